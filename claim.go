@@ -1,0 +1,41 @@
+package readback
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Status is what an agent says of its own work.
+type Status string
+
+// The statuses of a claim.
+const (
+	StatusDone    Status = "done"
+	StatusFailed  Status = "failed"
+	StatusUnknown Status = "unknown"
+)
+
+// Claim is an agent's report, as Readback keeps it.
+type Claim struct {
+	Status Status `json:"status"`
+	// Output is a JSON object, if the agent sent one.
+	Output json.RawMessage `json:"output,omitzero"`
+	By     string          `json:"by"`
+	At     time.Time       `json:"at"`
+}
+
+// ClaimRequest is an agent's report, as it sends it. It names a run, or carries
+// the opening of one.
+type ClaimRequest struct {
+	Run RunID `json:"run,omitempty"`
+	Opening
+	Status Status          `json:"status"`
+	Output json.RawMessage `json:"output,omitzero"`
+}
+
+// RunRequest asks for a run over NATS.
+type RunRequest struct {
+	Run RunID `json:"run"`
+	// Wait is how long to hold the reply back for a verdict, such as "10s".
+	Wait string `json:"wait,omitempty"`
+}

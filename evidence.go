@@ -1,0 +1,74 @@
+package readback
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Rung is a way to read a source.
+type Rung string
+
+// The rungs.
+const (
+	RungHTTP Rung = "http"
+)
+
+// Reason says why a source is unresolved.
+type Reason string
+
+// The reasons why a source is unresolved.
+const (
+	ReasonAuth        Reason = "auth"
+	ReasonThrottled   Reason = "throttled"
+	ReasonUnreachable Reason = "unreachable"
+	ReasonBadStatus   Reason = "bad_status"
+	ReasonRedirected  Reason = "redirected"
+	ReasonWrongType   Reason = "wrong_type"
+	ReasonIncomplete  Reason = "incomplete"
+	ReasonTooLarge    Reason = "too_large"
+	ReasonEmpty       Reason = "empty"
+	ReasonRequirement Reason = "requirement"
+	ReasonChangedTool Reason = "changed_tool"
+)
+
+var reasonMeanings = map[Reason]string{
+	ReasonAuth:        "Readback's credentials are missing, expired or refused",
+	ReasonThrottled:   "the source is limiting requests",
+	ReasonUnreachable: "the source could not be reached",
+	ReasonBadStatus:   "the source answered with an error",
+	ReasonRedirected:  "the source sent Readback somewhere else",
+	ReasonWrongType:   "the answer is not of the expected shape",
+	ReasonIncomplete:  "the source could not be read to its end",
+	ReasonTooLarge:    "the answer is past a size limit",
+	ReasonEmpty:       "the list is empty, which can also mean a lack of access",
+	ReasonRequirement: "the answer does not meet the source's requirements",
+	ReasonChangedTool: "the tool no longer matches its pin",
+}
+
+// Meaning explains the reason without quoting anything that was read.
+func (r Reason) Meaning() string { return reasonMeanings[r] }
+
+// Evidence is what Readback read from one source. Its zero value is unresolved.
+type Evidence struct {
+	Name     string `json:"name"`
+	Resolved bool   `json:"resolved"`
+	Reason   Reason `json:"reason,omitempty"`
+	// Detail gives the cause behind Reason, and what to do. It may quote evidence.
+	Detail string `json:"detail,omitempty"`
+	Rung   Rung   `json:"rung"`
+	// Location is where the read began, such as the first page's URL.
+	Location string `json:"location,omitempty"`
+	Pages    int    `json:"pages"`
+	// Items is the length of a list, 0 for an absent source and 1 for any other value.
+	Items  int       `json:"items"`
+	ReadAt time.Time `json:"read_at"`
+	// Millis is how long the read took.
+	Millis int64 `json:"millis"`
+	// RetryAt is when the source asked to be read again, if it said so.
+	RetryAt time.Time `json:"retry_at,omitzero"`
+	// Digest is the salted digest of Value, as the receipt states it.
+	Digest string `json:"digest,omitempty"`
+	// Value is the source as checks see it. It is left out of a run when it is
+	// large; Digest then names it in the store.
+	Value json.RawMessage `json:"value,omitzero"`
+}

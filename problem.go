@@ -1,0 +1,23 @@
+package readback
+
+import (
+	"fmt"
+	"net/http"
+)
+
+// Problem is a refusal, in the form of RFC 9457. NATS replies use it too.
+type Problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+}
+
+// Problemf makes a problem with an HTTP status.
+func Problemf(status int, format string, args ...any) *Problem {
+	return &Problem{Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...)}
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// Temporary reports whether the sender should wait a moment and send the same request again.
+func (p *Problem) Temporary() bool { return p.Status == http.StatusServiceUnavailable }

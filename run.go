@@ -1,0 +1,104 @@
+package readback
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// RunID is a run's UUID, which its contract's name and its key determine.
+type RunID string
+
+// Versions says what did the work: the model, the prompt, the tools and so on.
+type Versions map[string]string
+
+// Opening asks for a run. The same opener sending the same opening gets the same run.
+type Opening struct {
+	Contract string `json:"contract,omitempty"`
+	// Key names one logical run of the contract.
+	Key string `json:"key,omitempty"`
+	// Params is a JSON object with the contract's params.
+	Params   json.RawMessage `json:"params,omitzero"`
+	Versions Versions        `json:"versions,omitempty"`
+	// TraceID joins the spans of an existing trace to the run. Without it the run gets a new trace.
+	TraceID string `json:"trace_id,omitempty"`
+	// Parent is a run of which this one is a stage.
+	Parent RunID `json:"parent,omitempty"`
+	// Agent is the token name that may claim. It defaults to the opener's.
+	Agent string `json:"agent,omitempty"`
+	// Negative marks a run whose outcome is known not to hold. Only an admin may set it.
+	Negative bool `json:"negative,omitzero"`
+}
+
+// State is how far a run has come.
+type State string
+
+// The states of a run.
+const (
+	StateOpen      State = "open"      // waiting for a claim or the deadline
+	StateVerifying State = "verifying" // claimed, with no receipt yet
+	StateFinished  State = "finished"  // it has a receipt
+)
+
+// Run is one piece of an agent's work, and what Readback found about it.
+type Run struct {
+	ID RunID `json:"id"`
+	Opening
+	ContractDigest string `json:"contract_digest"`
+	Family         string `json:"family"`
+	// Position orders runs by their opening, from 1.
+	Position uint64    `json:"position"`
+	OpenedBy string    `json:"opened_by"`
+	OpenedAt time.Time `json:"opened_at"`
+	// OpenedByClaim is set when the objective was chosen after the work was done.
+	OpenedByClaim bool      `json:"opened_by_claim,omitzero"`
+	Deadline      time.Time `json:"deadline"`
+	// Traceparent is the W3C context under which the agent's spans join the run.
+	Traceparent string `json:"traceparent"`
+	State       State  `json:"state"`
+	Claim       *Claim `json:"claim,omitempty"`
+	// Before is what was read at opening.
+	Before  []Evidence `json:"before,omitempty"`
+	Effects []Effect   `json:"effects,omitempty"`
+
+	// Verdict, Summary, Checks and Sources are those of the newest receipt, and absent before the first.
+	Verdict *Verdict   `json:"verdict,omitempty"`
+	Summary string     `json:"summary,omitempty"`
+	Checks  []Check    `json:"checks,omitempty"`
+	Sources []Evidence `json:"sources,omitempty"`
+	// Receipts lists the run's receipts, oldest first. Each supersedes the one before it.
+	Receipts []Receipt `json:"receipts,omitempty"`
+}
+
+// FalseDone reports whether the agent said done and was refuted.
+func (r *Run) FalseDone() bool {
+	return r.Claim != nil && r.Claim.Status == StatusDone && r.Verdict != nil && *r.Verdict == Refuted
+}
+
+// Effect is something that an agent's spans say it did.
+type Effect struct {
+	Name string `json:"name"`
+	// SpanID is the first span that showed it.
+	SpanID    string `json:"span_id"`
+	Forbidden bool   `json:"forbidden,omitzero"`
+}
+
+// EffectsKnown says how a receipt's view of effects came about. Silence proves nothing.
+type EffectsKnown string
+
+// The ways in which effects are known.
+const (
+	EffectsUnobserved   EffectsKnown = "unobserved"
+	EffectsSelfReported EffectsKnown = "self_reported"
+	EffectsJournalled   EffectsKnown = "journalled"
+)
+
+// Receipt describes one signed receipt. The signed bytes are a leaf of the log.
+type Receipt struct {
+	// Digest is the SHA-256 of the receipt's statement.
+	Digest string `json:"digest"`
+	// Leaf is the receipt's number in the log, from 0.
+	Leaf     uint64       `json:"leaf"`
+	Verdict  Verdict      `json:"verdict"`
+	Effects  EffectsKnown `json:"effects"`
+	IssuedAt time.Time    `json:"issued_at"`
+}

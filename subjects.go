@@ -1,0 +1,21 @@
+package readback
+
+// Subject is the first part of a NATS subject. A token's name follows it.
+type Subject string
+
+// The subjects that agents use.
+const (
+	SubjectOpen     Subject = "readback.open"     // request: an Opening
+	SubjectClaims   Subject = "readback.claims"   // request: a ClaimRequest
+	SubjectRuns     Subject = "readback.runs"     // request: a RunRequest
+	SubjectSpans    Subject = "readback.spans"    // request: an OTLP protobuf batch
+	SubjectReceipts Subject = "readback.receipts" // announces a Run with its verdict; the run's id follows the name
+	SubjectRejected Subject = "readback.rejected" // announces the Problem with a message that could not be answered
+	SubjectInbox    Subject = "_INBOX"            // the prefix of a token's reply addresses
+)
+
+// For gives the subject of the token with that name.
+func (s Subject) For(name string) string { return string(s) + "." + name }
+
+// HeaderStatus holds the HTTP status of a NATS reply. From 400 on, the body is a Problem.
+const HeaderStatus = "Readback-Status"
