@@ -1,0 +1,25 @@
+# A refund is done when the payment provider shows exactly one for the order:
+# for the right amount, to the right customer, and settled.
+name: refund
+family: payments.refund
+params: {order: string, cents: int, currency: string, customer: string}
+settle: 2s
+within: 1m
+sources:
+  refunds:
+    http:
+      url: https://pay.example/v1/refunds{?order}
+      headers: {Authorization: "Bearer ${secret:PAY}"}
+      items: body.data
+      next: {param: starting_after, value: "body.has_more ? body.data[size(body.data) - 1].id : null"}
+checks:
+  - name: refunded exactly once
+    expect: size(refunds) == 1
+  - name: right amount
+    expect: refunds.all(r, r.amount == params.cents && r.currency == params.currency)
+  - name: right customer
+    expect: refunds.all(r, r.customer == params.customer)
+  - name: settled
+    expect: refunds.all(r, r.status == 'succeeded')
+    pending: refunds.exists(r, r.status == 'pending')
+forbid: [charge, "delete_*"]
