@@ -1,0 +1,74 @@
+package receipts
+
+import (
+	"time"
+
+	"github.com/readback/readback"
+)
+
+// PredicateType marks a statement as a receipt.
+const PredicateType = "urn:readback:receipt:v1"
+
+// Predicate is what a receipt states. It holds no value from the run's key,
+// params, claim or evidence, so it can be shared and can outlive their erasure.
+type Predicate struct {
+	Run     readback.RunID   `json:"run"`
+	Verdict readback.Verdict `json:"verdict"`
+	// Semantics names the rules by which the contract was judged.
+	Semantics string            `json:"semantics"`
+	Contract  Contract          `json:"contract"`
+	Family    string            `json:"family"`
+	Versions  readback.Versions `json:"versions"`
+	Negative  bool              `json:"negative"`
+	OpenedBy  string            `json:"opened_by"`
+	OpenedAt  time.Time         `json:"opened_at"`
+	// OpenedByClaim is set when the objective was chosen after the work was done.
+	OpenedByClaim bool      `json:"opened_by_claim"`
+	Deadline      time.Time `json:"deadline"`
+	// Claim is nil when none came before the deadline.
+	Claim   *Claim   `json:"claim,omitzero"`
+	Checks  []Check  `json:"checks"`
+	Sources []Source `json:"sources"`
+	// Before has the sources that were read at opening.
+	Before   []Source  `json:"before,omitempty"`
+	Effects  Effects   `json:"effects"`
+	IssuedAt time.Time `json:"issued_at"`
+	// Supersedes is the digest of the run's previous receipt, if it has one.
+	Supersedes string `json:"supersedes,omitempty"`
+}
+
+// Contract identifies the contract to which the run was bound.
+type Contract struct {
+	Name   string `json:"name"`
+	Digest string `json:"digest"`
+}
+
+// Claim is a claim without its output.
+type Claim struct {
+	Status readback.Status `json:"status"`
+	By     string          `json:"by"`
+	At     time.Time       `json:"at"`
+}
+
+// Check is how one check ended.
+type Check struct {
+	Name   string          `json:"name"`
+	Result readback.Result `json:"result"`
+}
+
+// Source is how one read ended.
+type Source struct {
+	Name     string          `json:"name"`
+	Rung     readback.Rung   `json:"rung"`
+	Resolved bool            `json:"resolved"`
+	Reason   readback.Reason `json:"reason,omitempty"`
+	ReadAt   time.Time       `json:"read_at,omitzero"`
+	// Digest is the evidence's salted [Digest].
+	Digest string `json:"digest,omitempty"`
+}
+
+// Effects says what was known of the agent's effects.
+type Effects struct {
+	Known         readback.EffectsKnown `json:"known"`
+	ForbiddenSeen bool                  `json:"forbidden_seen"`
+}
