@@ -1,0 +1,49 @@
+package verifiers
+
+import (
+	"slices"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/reading"
+)
+
+// A source that echoes a secret cannot be kept as it was read, and what is kept is what is
+// judged. So its scrubbed value stands only where that provably changes no result.
+var errEcho = reading.Unresolvedf(readback.ReasonWrongType,
+	"the answer repeats one of the contract's secrets, and hiding it could change a check's result; select less with items, or use a secret that is not also data")
+
+// feedsOthers reports whether a source's value is used beyond this attempt's checks: in another
+// source's request, which could carry a secret off, or in a comparison with another reading.
+func (a *attempt) feedsOthers(source *contract.Source) bool {
+	return source.AtOpening || slices.ContainsFunc(a.contract.Sources(), func(other *contract.Source) bool {
+		return slices.Contains(other.Needs, source.Name)
+	})
+}
+
+// scrubValues hides echoed secrets, and unresolves their sources if the checks can tell the difference.
+func (a *attempt) scrubValues(evidence []readback.Evidence) {
+	var echoing []*readback.Evidence
+	for i := range evidence {
+		if a.secrets.appearIn(evidence[i].Value) {
+			echoing = append(echoing, &evidence[i])
+		}
+	}
+	if echoing == nil {
+		return
+	}
+	truth := a.contract.Judge(a.facts, evidence)
+	for _, e := range echoing {
+		var err error
+		if e.Value, err = a.secrets.scrubJSON(e.Value); err != nil {
+			a.unresolve(e, errEcho)
+		}
+	}
+	scrubbed := a.contract.Judge(a.facts, evidence)
+	same := func(x, y readback.Check) bool { return x.Result == y.Result && x.Doubt == y.Doubt }
+	if truth.Verdict != scrubbed.Verdict || !slices.EqualFunc(truth.Checks, scrubbed.Checks, same) {
+		for _, e := range echoing {
+			a.unresolve(e, errEcho)
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package httpapi
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/reading"
+)
+
+const (
+	// maxRefusalBytes is how much is read of an answer that cannot be evidence.
+	maxRefusalBytes = 64 << 10
+	// maxPresize is how far a Content-Length is believed before the bytes have come.
+	maxPresize = 1 << 20
+)
+
+var defaultHeaders = http.Header{
+	"Accept":        {"application/json"},
+	"User-Agent":    {"readback"},
+	"Cache-Control": {"no-cache"},
+	"Pragma":        {"no-cache"},
+}
+
+// answer is a response, read and closed.
+type answer struct {
+	url    *url.URL
+	status int
+	header http.Header
+	body   []byte
+	at     time.Time
+	took   time.Duration
+}
+
+// exchange sends one request and reads its answer.
+func (r *Rung) exchange(ctx context.Context, request contract.Request) (*answer, error) {
+	timed, cancel := context.WithTimeout(ctx, r.pageTimeout)
+	defer cancel()
+	// explain prefers the reason why a context ended to the error that this caused.
+	explain := func(reason readback.Reason, what string, err error) error {
+		if wrapped, ok := errors.AsType[*url.Error](err); ok {
+			err = wrapped.Err // the wrapper quotes the whole URL
+		}
+		if ctx.Err() != nil {
+			return reading.Unresolvedf(reason, "the read of %s was stopped: %v", request.URL.Host, context.Cause(ctx))
+		} else if timed.Err() != nil {
+			return reading.Unresolvedf(reason, "%s did not answer in full within %s; check its health, or ask for smaller pages", request.URL.Host, r.pageTimeout)
+		}
+		return reading.Unresolvedf(reason, "%s %s: %v", request.URL.Host, what, err)
+	}
+
+	req, err := newRequest(timed, request)
+	if err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	resp, err := r.client.Do(req)
+	if err != nil {
+		return nil, explain(readback.ReasonUnreachable, "could not be reached; check the url and the network", err)
+	}
+	defer func() { _ = resp.Body.Close() }()
+	a := &answer{url: request.URL, status: resp.StatusCode, header: resp.Header, at: r.clock.Now(), took: time.Since(began)}
+
+	if a.status != http.StatusOK {
+		a.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxRefusalBytes)) // the status speaks for itself if this breaks off
+		return a, nil
+	}
+	if resp.ContentLength > reading.MaxPageBytes {
+		return nil, errPageTooLarge
+	}
+	body := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), maxPresize)+bytes.MinRead))
+	if _, err := body.ReadFrom(io.LimitReader(resp.Body, reading.MaxPageBytes+1)); err != nil {
+		return nil, explain(readback.ReasonIncomplete, "broke off its answer", err)
+	}
+	if a.body = body.Bytes(); len(a.body) > reading.MaxPageBytes {
+		return nil, errPageTooLarge
+	}
+	return a, nil
+}
+
+var errPageTooLarge = reading.Unresolvedf(readback.ReasonTooLarge, "a page is larger than %d MiB; ask for smaller pages", reading.MaxPageBytes>>20)
+
+func newRequest(ctx context.Context, request contract.Request) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, request.Method, request.URL.String(), bytes.NewReader(request.Body))
+	if err != nil {
+		return nil, reading.Unresolvedf(readback.ReasonUnreachable, "the url cannot be requested: %v", errors.Unwrap(err))
+	}
+	maps.Copy(req.Header, defaultHeaders)
+	if request.Body != nil {
+		req.Header.Set("Content-Type", "application/json")
+		// An empty key is not sent. It lets net/http repeat the query if a pooled connection proves dead.
+		req.Header["Idempotency-Key"] = nil
+	}
+	for name, values := range request.Header {
+		if slices.ContainsFunc(values, func(v string) bool { return !httpguts.ValidHeaderFieldValue(v) }) {
+			return nil, reading.Unresolvedf(readback.ReasonAuth, "the header %s holds a line break or a control character; check the secret or value in it", name)
+		}
+		req.Header[http.CanonicalHeaderKey(name)] = values
+	}
+	// net/http unpacks only the compression that it asked for itself.
+	req.Header.Del("Accept-Encoding")
+	return req, nil
+}

@@ -1,0 +1,209 @@
+package httpapi
+
+import (
+	"bytes"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/reading"
+)
+
+// role is what a well-known field says about further pages.
+type role uint8
+
+const (
+	noRole      role = iota
+	container        // holds paging fields on behalf of its parent
+	rows             // holds a page's items
+	moreFlag         // true: there is more; false: there is not, whatever tokens remain
+	lastFlag         // false: there is more
+	token            // set: there is more
+	vagueToken       // a token, if the answer is a listing; otherwise an ordinary word
+	vagueCursor      // likewise, and only as text
+)
+
+// roles is keyed by names in lower case without punctuation.
+var roles = func() map[string]role {
+	byName := map[string]role{}
+	for r, names := range map[role]string{
+		container:   "meta metadata responsemetadata pagination paging pager page pages pageinfo links cursor cursors info",
+		rows:        "data items results value values records entries rows nodes edges content hits",
+		moreFlag:    "hasmore hasnext hasnextpage hasmorepages hasmoreitems hasmoreresults moreresults morerecords moreavailable moreitemsincollection",
+		lastFlag:    "islast islastpage endofstream",
+		vagueToken:  "next more continue truncated continuation",
+		vagueCursor: "offset",
+		token: "nextpagetoken nextpagecursor nextpage nextpageurl nextpageuri nextpagelink odatanextlink nextlink nexturl nexturi nexthref " +
+			"nextrecordsurl nextcursor nexttoken nextmarker nextoffset continuationtoken nextcontinuationtoken lastevaluatedkey istruncated",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			byName[name] = r
+		}
+	}
+	return byName
+}()
+
+func plainName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune("_-.@", r) {
+			return -1
+		}
+		return r
+	}, strings.ToLower(name))
+}
+
+var (
+	tokenHeaders = []string{"X-Next-Page", "X-Next-Cursor", "X-Next-Page-Token", "X-Ms-Continuation", "X-Continuation-Token"}
+	contentRange = regexp.MustCompile(`\d+-(\d+)/(\d+)`)
+)
+
+// checkLastPage refuses to take a page for the last while it says that there is another.
+func checkLastPage(body, items contract.Value, header http.Header) error {
+	_, isList := items.Items()
+	marker := markerIn(body, "body", isList)
+	if i := slices.IndexFunc(tokenHeaders, func(name string) bool { return header.Get(name) != "" }); i >= 0 {
+		marker = "the header " + tokenHeaders[i]
+	}
+	if span := contentRange.FindStringSubmatch(header.Get("Content-Range")); span != nil && number(span[1])+1 < number(span[2]) {
+		marker = "the header Content-Range"
+	}
+	if marker != "" {
+		return reading.Unresolvedf(readback.ReasonIncomplete, "%s says that there is more, and the contract does not follow it; add or correct next", marker)
+	}
+	return nil
+}
+
+func number(text string) float64 {
+	n, _ := strconv.ParseFloat(strings.Trim(text, `"`), 64) // what is no number counts as 0
+	return n
+}
+
+// field is a member of an object, or of one of its paging containers.
+type field struct {
+	parent, name, plain string
+	value               contract.Value
+}
+
+func (f field) path() string { return f.parent + "." + f.name }
+
+func fieldsOf(object contract.Value, path string) []field {
+	names := object.Names()
+	fields := make([]field, 0, len(names))
+	for _, name := range names {
+		value, _ := object.Field(name)
+		f := field{path, name, plainName(name), value}
+		if roles[f.plain] == container && len(value.Names()) > 0 {
+			fields = append(fields, fieldsOf(value, f.path())...)
+		} else {
+			fields = append(fields, f)
+		}
+	}
+	return fields
+}
+
+// isListing reports whether an object holds rows under one of the usual names.
+func isListing(object contract.Value) bool {
+	return slices.ContainsFunc(object.Names(), func(name string) bool {
+		value, _ := object.Field(name)
+		_, isList := value.Items()
+		return roles[plainName(name)] == rows && (isList || isListing(value))
+	})
+}
+
+// markerIn gives the path of a field that announces another page. It looks through nested
+// objects, as GraphQL needs, but not into lists.
+func markerIn(object contract.Value, path string, listing bool) string {
+	fields := fieldsOf(object, path)
+	if len(fields) == 0 {
+		return ""
+	}
+	listing = listing || isListing(object)
+	var leftover string
+	var ended bool
+	for _, f := range fields {
+		switch r := roles[f.plain]; {
+		case r == moreFlag && isSet(f.value), r == lastFlag && isFalse(f.value):
+			return f.path()
+		case r == moreFlag && isFalse(f.value), r == lastFlag && isSet(f.value):
+			ended = true
+		case r == token, r == vagueToken && listing:
+			if isSet(f.value) {
+				leftover = f.path()
+			}
+		case r == vagueCursor && listing:
+			if text := string(f.value.JSON()); strings.Trim(text, `"0123456789`) != "" && text[0] == '"' {
+				leftover = f.path()
+			}
+		case len(f.value.Names()) > 0:
+			if marker := markerIn(f.value, f.path(), false); marker != "" {
+				return marker
+			}
+		}
+	}
+	if ended {
+		return ""
+	}
+	if leftover == "" && listing {
+		return counterIn(fields)
+	}
+	return leftover
+}
+
+func isFalse(v contract.Value) bool { return string(v.JSON()) == "false" }
+
+// counterIn finds page numbers or offsets that stop short of the stated end.
+func counterIn(fields []field) string {
+	find := func(names ...string) (path string, n float64) {
+		for _, f := range fields {
+			if slices.Contains(names, f.plain) && f.value.Count() == 1 {
+				return f.path(), number(string(f.value.JSON()))
+			}
+		}
+		return "", 0
+	}
+	// Pages are taken to be numbered from 1, which errs on the safe side.
+	if path, pages := find("totalpages", "pagecount", "lastpage", "pages"); pages > 1 {
+		if at, page := find("page", "currentpage", "pagenumber"); at != "" && page < pages {
+			return path
+		}
+	}
+	if path, total := find("total", "totalcount"); total > 0 {
+		at, offset := find("offset", "startat", "skip")
+		if _, limit := find("limit", "maxresults"); at != "" && limit > 0 && offset+limit < total {
+			return path
+		}
+	}
+	return ""
+}
+
+// checkRowsWhole refuses rows that hold only the first page of a list of their own, as
+// GraphQL connections and Stripe's expanded lists do. No next can follow those.
+func checkRowsWhole(items contract.Value, body []byte) error {
+	list, _ := items.Items()
+	// Most answers are spared the walk.
+	if len(list) == 0 || !bytes.Contains(body, []byte("hasNextPage")) && !bytes.Contains(body, []byte("has_more")) {
+		return nil
+	}
+	if slices.ContainsFunc(list, holdsCutList) {
+		return reading.Unresolvedf(readback.ReasonIncomplete,
+			"an item holds only the first page of a list of its own; read that list with for_each, or leave it out with items")
+	}
+	return nil
+}
+
+func holdsCutList(v contract.Value) bool {
+	if items, ok := v.Items(); ok {
+		return slices.ContainsFunc(items, holdsCutList)
+	}
+	return slices.ContainsFunc(v.Names(), func(name string) bool {
+		member, _ := v.Field(name)
+		if name == "hasNextPage" || name == "has_more" && isListing(v) {
+			return isSet(member)
+		}
+		return holdsCutList(member)
+	})
+}

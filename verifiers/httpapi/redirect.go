@@ -1,0 +1,87 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/reading"
+)
+
+const maxRedirects = 10
+
+var signInAddress = regexp.MustCompile(`(?i)//(login|signin|sso|auth|accounts)\.|/(log[-_]?[io]n|sign[-_]?[io]n|sso|saml2?|auth|authorize|authenticate|sessions?/new)([/.;]|$)`)
+
+// fetch gives the answer to a request, after any redirects within the source's origin.
+func (c *chain) fetch(ctx context.Context, request contract.Request) (*answer, error) {
+	for range maxRedirects + 1 {
+		a, err := c.exchange(ctx, request)
+		if err != nil || !isRedirect(a.status) {
+			return a, err
+		}
+		location := a.header.Get("Location")
+		target, err := a.url.Parse(location)
+		switch {
+		case err != nil || location == "":
+			return nil, reading.Unresolvedf(readback.ReasonRedirected, "the source answered %d with no usable Location", a.status)
+		case len(signInAddress.FindAllString(withoutQuery(target), -1)) > len(signInAddress.FindAllString(withoutQuery(c.home), -1)):
+			// Counting leaves alone a source whose own address has such a word in it.
+			return nil, reading.Unresolvedf(readback.ReasonAuth, "the source asks Readback to sign in; renew its credentials. It redirects to %s", withoutQuery(target))
+		case !sameOrigin(target, c.home):
+			return nil, reading.Unresolvedf(readback.ReasonRedirected, "the source redirects to another origin; if that is its new home, change the url to %s", withoutQuery(target))
+		case a.status == http.StatusSeeOther:
+			request.Method, request.Body = http.MethodGet, nil
+		}
+		// Other redirects keep the method and body: without its body a query asks something else.
+		request.URL = c.withCredentials(target)
+	}
+	return nil, reading.Unresolvedf(readback.ReasonRedirected, "the source redirects more than %d times in a row; check the url", maxRedirects)
+}
+
+func isRedirect(status int) bool {
+	switch status {
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return true
+	}
+	return false
+}
+
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
+func sameOrigin(a, b *url.URL) bool {
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) &&
+		cmp.Or(a.Port(), defaultPorts[a.Scheme]) == cmp.Or(b.Port(), defaultPorts[b.Scheme])
+}
+
+// withoutQuery shows a URL without the parts where tokens travel.
+func withoutQuery(u *url.URL) string { return u.Scheme + "://" + u.Host + u.Path }
+
+// withCredentials gives a URL on the home origin the secret parameters of the first one. Sources
+// leave them out of their links, and without them the rest of a list could be its public part only.
+func (c *chain) withCredentials(target *url.URL) *url.URL {
+	target.User = c.home.User
+	present := target.Query()
+	for pair := range strings.SplitSeq(c.home.RawQuery, "&") {
+		parsed, _ := url.ParseQuery(pair) // a pair that does not parse was not written by a template
+		for name := range parsed {
+			if !present.Has(name) && c.holdsSecret(parsed.Get(name)) {
+				target.RawQuery = strings.TrimPrefix(target.RawQuery+"&"+pair, "&")
+			}
+		}
+	}
+	return target
+}
+
+func (c *chain) holdsSecret(text string) bool {
+	for _, secret := range c.job.Secrets {
+		if strings.Contains(text, secret) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,83 @@
+// Package reading is what every rung shares: the job that it is given, the limits that it
+// works under, and the way it says that a source is unresolved.
+package reading
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+)
+
+// The limits of every rung. Sizes are those after decompression.
+const (
+	MaxPageBytes   = 32 << 20
+	MaxPages       = 1000      // of a source, over all items of for_each
+	MaxSourceBytes = 256 << 20 // likewise
+)
+
+// Job is one chain of pages: a whole source, or one item of its for_each.
+type Job struct {
+	Source *contract.Source
+	Read   *contract.Read
+	// Secrets holds the source's own secrets, and no others.
+	Secrets map[string]string
+	// Meter is shared by all jobs of the source.
+	Meter *Meter
+}
+
+// Unresolvedf makes the error with which a rung gives up. The detail may quote the source at
+// length, last: secrets are scrubbed from it before it is shortened.
+func Unresolvedf(reason readback.Reason, format string, args ...any) error {
+	return &contract.Unresolved{Reason: reason, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Meter records the reading of one source and holds it to the limits. It is safe for concurrent use.
+type Meter struct {
+	mu       sync.Mutex
+	location string
+	pages    int
+	bytes    int
+	retryAt  time.Time
+}
+
+// Visit notes where reading begins. The first call counts.
+func (m *Meter) Visit(location string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.location == "" {
+		m.location = location
+	}
+}
+
+// Page counts a page that was read, and fails if it takes the source past a limit.
+func (m *Meter) Page(size int) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.pages == MaxPages {
+		return Unresolvedf(readback.ReasonTooLarge, "the source has more than %d pages; narrow the query or ask for larger pages", MaxPages)
+	}
+	m.pages++
+	if m.bytes += size; m.bytes > MaxSourceBytes {
+		return Unresolvedf(readback.ReasonTooLarge, "the source is larger than %d MiB; narrow the query", MaxSourceBytes>>20)
+	}
+	return nil
+}
+
+// RetryAt notes when the source wants to be read again. The latest time counts.
+func (m *Meter) RetryAt(at time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if at.After(m.retryAt) {
+		m.retryAt = at
+	}
+}
+
+// Report writes what was recorded into the evidence.
+func (m *Meter) Report(e *readback.Evidence) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	e.Location, e.Pages, e.RetryAt = m.location, m.pages, m.retryAt
+}

@@ -1,0 +1,108 @@
+// Package verifiers gathers evidence: it reads a contract's sources with Readback's own credentials.
+//
+// Start with Verifier.Read. Dependencies, for_each, secrets and concurrency are handled here,
+// the same for every rung; a subpackage knows only how to read one chain of pages.
+package verifiers
+
+import (
+	"context"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/httpapi"
+	"github.com/readback/readback/verifiers/reading"
+)
+
+const (
+	// pageTimeout bounds one request, from dialling to the last byte.
+	pageTimeout = 30 * time.Second
+	// chainTimeout bounds one chain of pages. Like pageTimeout, it starts once the chain has a slot.
+	chainTimeout = 10 * time.Minute
+)
+
+// A rung reads one chain of pages to its end. Its error is a *contract.Unresolved.
+type rung interface {
+	Read(ctx context.Context, job reading.Job) (contract.Value, error)
+	Close()
+}
+
+// Config says where a Verifier finds its secrets and the time. The zero value is ready for use.
+type Config struct {
+	// SecretsDir is an optional folder with one file per secret. The environment comes first.
+	SecretsDir string
+	// Getenv looks up READBACK_SECRET_NAME. It defaults to os.Getenv.
+	Getenv func(string) string
+	// Clock stamps evidence. It defaults to the real one, by which time-outs always run.
+	Clock clockwork.Clock
+}
+
+// Verifier reads sources. It is safe for concurrent use, and keeps nothing between calls but connections.
+type Verifier struct {
+	config Config
+	rungs  map[readback.Rung]rung
+	lanes  *lanes
+}
+
+// New makes a Verifier.
+func New(config Config) *Verifier {
+	if config.Getenv == nil {
+		config.Getenv = os.Getenv
+	}
+	if config.Clock == nil {
+		config.Clock = clockwork.NewRealClock()
+	}
+	return &Verifier{
+		config: config,
+		rungs:  map[readback.Rung]rung{readback.RungHTTP: httpapi.New(config.Clock, pageTimeout)},
+		lanes:  newLanes(briskReads, maxReads, patience),
+	}
+}
+
+// Close drops idle connections. Reads in progress end with their contexts.
+func (v *Verifier) Close() {
+	for _, r := range v.rungs {
+		r.Close()
+	}
+}
+
+// Read makes one attempt at every source, and gives their evidence in the contract's order.
+// A failure is unresolved evidence; retrying is up to the caller.
+func (v *Verifier) Read(ctx context.Context, c *contract.Contract, facts contract.Facts) []readback.Evidence {
+	return v.readAll(ctx, c, facts, c.Sources())
+}
+
+// ReadBefore is Read for the sources that are used through before or diff, and those that they need.
+func (v *Verifier) ReadBefore(ctx context.Context, c *contract.Contract, facts contract.Facts) []readback.Evidence {
+	later := func(s *contract.Source) bool { return !s.AtOpening }
+	return v.readAll(ctx, c, facts, slices.DeleteFunc(slices.Clone(c.Sources()), later))
+}
+
+// readAll starts each source as soon as those that it needs have ended.
+func (v *Verifier) readAll(ctx context.Context, c *contract.Contract, facts contract.Facts, sources []*contract.Source) []readback.Evidence {
+	a := attempt{Verifier: v, contract: c, facts: facts, secrets: v.config.loadSecrets(c)}
+	evidence := make([]readback.Evidence, len(sources))
+	ended := make([]sync.WaitGroup, len(sources))
+	for i, source := range sources {
+		ended[i].Go(func() {
+			var needs []readback.Evidence
+			for j, earlier := range sources[:i] {
+				if slices.Contains(source.Needs, earlier.Name) {
+					ended[j].Wait()
+					needs = append(needs, evidence[j])
+				}
+			}
+			evidence[i] = a.readSource(ctx, source, needs)
+		})
+	}
+	for i := range ended {
+		ended[i].Wait()
+	}
+	a.scrubValues(evidence)
+	return evidence
+}
