@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	startTimeout = 5 * time.Minute // generous, as every table's parts are loaded first
+	stopTimeout  = 5 * time.Second
+	keptLines    = 20
+)
+
+// process is one life of the child.
+type process struct {
+	cmd     *exec.Cmd
+	address string
+	exited  chan struct{}
+	cause   error // why it exited; set before exited is closed
+}
+
+// spawn starts a child and waits until it listens.
+func spawn(ctx context.Context, cfg Config) (*process, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	childEnd, lifeline, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer childEnd.Close()
+
+	cmd := exec.Command(self, childCommand, cfg.Library) //nolint:noctx // it outlives ctx, until stop
+	cmd.Dir = cfg.Dir
+	cmd.Env = []string{"TZ=UTC"} // nothing is inherited: our environment holds secrets
+	cmd.ExtraFiles = []*os.File{childEnd}
+	// In its own group it misses a terminal's Ctrl-C, and so stays up while the server drains.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	output, err := cmd.StdoutPipe()
+	if err == nil {
+		cmd.Stderr = cmd.Stdout
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, errors.Join(err, lifeline.Close())
+	}
+
+	p := &process{cmd: cmd, exited: make(chan struct{})}
+	port := make(chan string, 1)
+	go func() {
+		defer close(p.exited)
+		defer lifeline.Close()
+		// The exit status says little: a refusal to start exits with 0.
+		last := follow(output, port, cfg.Log)
+		_ = cmd.Wait()
+		p.cause = fmt.Errorf("the engine exited (%s)%s", cmd.ProcessState, last)
+	}()
+
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("the engine did not listen within %s", startTimeout))
+	defer cancel()
+	select {
+	case <-p.exited:
+		return nil, p.cause
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	case number := <-port:
+		p.address = net.JoinHostPort(loopback, number)
+		err = writePrivate(cfg.Dir, pidFile, []byte(strconv.Itoa(cmd.Process.Pid)))
+	}
+	if err != nil {
+		p.stop()
+		return nil, err
+	}
+	return p, nil
+}
+
+// follow reads a child's output to its end, passes on the port that it announces, and returns its last lines.
+func follow(output io.Reader, port chan<- string, log *slog.Logger) string {
+	var last []string
+	for lines := bufio.NewReader(output); ; {
+		line, err := lines.ReadString('\n')
+		line = strings.TrimSpace(line)
+		if number, ok := strings.CutPrefix(line, portPrefix); ok && port != nil {
+			port <- number
+			port = nil
+		} else if line != "" {
+			log.Debug("engine output", "line", line)
+			last = append(last[max(0, len(last)+1-keptLines):], "\n"+line)
+		}
+		if err != nil {
+			return strings.Join(last, "")
+		}
+	}
+}
+
+// stop returns once the child is gone.
+func (p *process) stop() {
+	_ = p.cmd.Process.Signal(syscall.SIGTERM)
+	select {
+	case <-p.exited:
+	case <-time.After(stopTimeout):
+		_ = p.cmd.Process.Kill()
+		<-p.exited
+	}
+}

@@ -1,0 +1,34 @@
+<clickhouse>
+    <profiles>
+        <default/>
+        <!-- The engine logs itself in as "default", with no password, and so takes that user's only session. -->
+        <engine>
+            <max_sessions_for_user>1</max_sessions_for_user>
+        </engine>
+        <!-- A big query spills to disk, where a memory limit would make it fail. -->
+        <service>
+            <max_bytes_before_external_group_by>134217728</max_bytes_before_external_group_by>
+            <max_bytes_before_external_sort>134217728</max_bytes_before_external_sort>
+            <max_bytes_ratio_before_external_group_by>0</max_bytes_ratio_before_external_group_by>
+            <max_bytes_ratio_before_external_sort>0</max_bytes_ratio_before_external_sort>
+            <max_threads>4</max_threads>
+            <log_queries>0</log_queries>
+        </service>
+    </profiles>
+    <users>
+        <default>
+            <password/>
+            <networks><ip>127.0.0.1</ip></networks>
+            <profile>engine</profile>
+            <grants>
+                <query>GRANT SYSTEM LISTEN ON *.*</query>
+                <query>GRANT SELECT ON system.numbers</query>
+            </grants>
+        </default>
+        <readback>
+            <password_sha256_hex>%x</password_sha256_hex>
+            <networks><ip>127.0.0.1</ip></networks>
+            <profile>service</profile>
+        </readback>
+    </users>
+</clickhouse>
