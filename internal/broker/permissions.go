@@ -1,0 +1,30 @@
+package broker
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/nats-io/jwt/v2"
+
+	"github.com/readback/readback"
+)
+
+// permissions lists all that a token may reach. What a role may ask for on those subjects is decided per message.
+func permissions(token readback.Token) jwt.Permissions {
+	var p jwt.Permissions
+	name := token.Name
+	p.Pub.Allow.Add(
+		readback.SubjectOpen.For(name), readback.SubjectClaims.For(name),
+		readback.SubjectRuns.For(name), readback.SubjectSpans.For(name))
+	p.Sub.Allow.Add(
+		readback.SubjectInbox.For(name)+".>", readback.SubjectReceipts.For(name)+".>", readback.SubjectRejected.For(name))
+	if token.Role == readback.RoleAdmin || token.Role == readback.RoleReviewer {
+		p.Sub.Allow.Add(readback.SubjectReceipts.For(">"), readback.SubjectRejected.For(">"))
+	}
+	return p
+}
+
+// isSubjectToken reports whether name is one literal part of a subject. Any other name would widen its permissions.
+func isSubjectToken(name string) bool {
+	return name != "" && !strings.ContainsAny(name, ".*>") && !strings.ContainsFunc(name, unicode.IsSpace)
+}
