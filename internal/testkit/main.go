@@ -1,0 +1,33 @@
+// Package testkit gives tests a real ClickHouse and a real NATS. A package that uses it starts its tests with
+//
+//	func TestMain(m *testing.M) { testkit.Main(m) }
+//
+// One that needs only repeatable property tests imports the seed subpackage instead.
+package testkit
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/readback/readback/internal/engine"
+	_ "github.com/readback/readback/internal/testkit/seed" // makes property tests repeatable
+)
+
+// underMain says that this binary can act as the engine's child.
+var underMain bool
+
+// Main runs a package's tests, stops what they shared, and exits.
+func Main(m *testing.M) { os.Exit(Run(m)) }
+
+// Run is [Main] for callers that exit by themselves, such as testscript.Main. It returns the exit status.
+func Run(m *testing.M) int {
+	engine.RunIfChild()
+	underMain = true
+	status := m.Run()
+	if err := stopClickHouse(); err != nil {
+		fmt.Fprintln(os.Stderr, "stop the shared ClickHouse:", err)
+		return 1
+	}
+	return status
+}
