@@ -100,5 +100,6 @@ type Receipt struct {
 	Leaf     uint64       `json:"leaf"`
 	Verdict  Verdict      `json:"verdict"`
 	Effects  EffectsKnown `json:"effects"`
+	KeyID    string       `json:"key_id"`
 	IssuedAt time.Time    `json:"issued_at"`
 }

@@ -1,0 +1,65 @@
+// Package authority decides what a token may do and see. It is pure.
+package authority
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/readback/readback"
+)
+
+// Action is something that a role may be allowed, worded to follow "may not".
+type Action string
+
+// The actions.
+const (
+	Open           Action = "open runs"
+	Claim          Action = "claim"
+	ReadAll        Action = "read other tokens' work"
+	MarkNegative   Action = "open a negative"
+	WriteContracts Action = "write contracts"
+	ManageTokens   Action = "manage tokens"
+)
+
+// grants lists what each role but admin may do.
+var grants = map[readback.Role][]Action{
+	readback.RoleAgent:    {Open, Claim},
+	readback.RoleOpener:   {Open},
+	readback.RoleReviewer: {ReadAll},
+}
+
+// Roles lists every role.
+var Roles = []readback.Role{readback.RoleAdmin, readback.RoleAgent, readback.RoleOpener, readback.RoleReviewer}
+
+// Can reports whether the token's role allows the action.
+func Can(t readback.Token, a Action) bool {
+	return t.Role == readback.RoleAdmin || slices.Contains(grants[t.Role], a)
+}
+
+// Require refuses an action that the token's role does not allow.
+func Require(t readback.Token, a Action) error {
+	if Can(t, a) {
+		return nil
+	}
+	return readback.Problemf(http.StatusForbidden, "token %q has the role %s, which may not %s", t.Name, t.Role, a)
+}
+
+// CanRead reports whether the token may know of the run.
+func CanRead(t readback.Token, r *readback.Run) bool {
+	return Can(t, ReadAll) || t.Name == r.Agent || t.Name == r.OpenedBy
+}
+
+// SpeaksFor reports whether the token's claims and spans count for the run.
+// Were anyone's to count, one agent could get another refuted.
+func SpeaksFor(t readback.Token, r *readback.Run) bool {
+	return t.Role == readback.RoleAdmin || t.Role == readback.RoleAgent && t.Name == r.Agent
+}
+
+// NoSuchRun is the answer both for a run that does not exist and for one that
+// the token may not read, so that it cannot tell them apart.
+func NoSuchRun(t readback.Token, id readback.RunID) error {
+	if Can(t, ReadAll) {
+		return readback.Problemf(http.StatusNotFound, "there is no run %s", id)
+	}
+	return readback.Problemf(http.StatusNotFound, "there is no run %s that belongs to token %q", id, t.Name)
+}

@@ -1,0 +1,77 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
+)
+
+type claimRequest struct {
+	By    readback.Token
+	Claim readback.ClaimRequest
+}
+
+// Claim keeps a valid claim, opening its run if it carries the opening.
+func (l *Ledger) Claim(ctx context.Context, by readback.Token, claim readback.ClaimRequest) (*Record, error) {
+	return opClaim.call(ctx, l, claimRequest{by, claim})
+}
+
+var opClaim = define("claim", func(ctx context.Context, w *writer, req claimRequest) (*Record, error) {
+	if id := req.Claim.Run; id != "" {
+		return submit(ctx, w, []Handle{HandleOf(id)}, func(t *tx) (*Record, error) {
+			r := t.run(id)
+			if r == nil || !authority.CanRead(req.By, &r.Run) {
+				return nil, authority.NoSuchRun(req.By, id)
+			}
+			return t.claim(r, req)
+		})
+	}
+	opening := openRequest{req.By, req.Claim.Opening}
+	return submit(ctx, w, opening.handles(), func(t *tx) (*Record, error) {
+		r, existed, err := t.draft(opening)
+		if err != nil {
+			return nil, err
+		}
+		if !existed {
+			if t.contractOf(r).ReadsAtOpening() {
+				return nil, readback.Problemf(http.StatusUnprocessableEntity,
+					"contract %q compares with the state before the work, so open the run first and claim it by its id", r.Contract)
+			}
+			r.OpenedByClaim = true
+		}
+		return t.claim(r, req)
+	})
+})
+
+func (t *tx) claim(r *Record, req claimRequest) (*Record, error) {
+	claim := req.Claim
+	switch {
+	case !authority.SpeaksFor(req.By, &r.Run):
+		return nil, readback.Problemf(http.StatusForbidden, "run %s is for agent %q to claim, not %q", r.ID, r.Agent, req.By.Name)
+	case r.Claim != nil && r.Claim.Status == claim.Status && bytes.Equal(r.Claim.Output, claim.Output):
+		return r, nil
+	case r.Claim != nil:
+		return nil, readback.Problemf(http.StatusConflict,
+			"run %s already has a different claim (status %s), and a run takes only one", r.ID, r.Claim.Status)
+	case r.State != readback.StateOpen || t.now.After(r.Deadline):
+		return nil, readback.Problemf(http.StatusConflict,
+			"run %s passed its deadline at %s, and is judged without a claim", r.ID, r.Deadline.Format(time.RFC3339))
+	}
+	if err := t.contractOf(r).CheckOutput(claim.Status, claim.Output); err != nil {
+		return nil, readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
+	}
+	if err := t.admit(claimShare); err != nil {
+		return nil, err
+	}
+	if t.schedule.backlogged(r.Contract) {
+		return nil, unavailable("too many runs of this contract are waiting for its sources")
+	}
+	r = r.revise()
+	r.State = readback.StateVerifying
+	r.Claim = &readback.Claim{Status: claim.Status, Output: claim.Output, By: req.By.Name, At: t.now}
+	return r, t.putRun(r)
+}

@@ -1,0 +1,93 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+)
+
+type contractEntry struct {
+	readback.Contract
+	Body frozen `json:"body"`
+}
+
+// frozen is a contract that is written as its canonical JSON and compiled as it is read.
+type frozen struct{ *contract.Contract }
+
+func (f frozen) MarshalJSON() ([]byte, error) { return f.Canonical(), nil }
+
+func (f *frozen) UnmarshalJSON(data []byte) (err error) {
+	f.Contract, err = contract.Parse("", slices.Clone(data))
+	return err
+}
+
+var opApplyContract = defineCommand("apply_contract", func(t *tx, e contractEntry) (readback.Contract, error) {
+	if old, known := t.contracts.get(e.Digest); known {
+		e = old
+	} else {
+		e.AppliedAt = t.now
+		t.contracts.put(e.Digest, e)
+		t.size += len(e.Body.Canonical())
+	}
+	if digest, _ := t.current.get(e.Name); digest != e.Digest {
+		t.current.put(e.Name, e.Digest)
+	}
+	return e.Contract, nil
+})
+
+// ApplyContract makes c the version that new runs of its name get. Open runs keep theirs.
+func (l *Ledger) ApplyContract(ctx context.Context, by readback.Token, c *contract.Contract) (readback.Contract, error) {
+	about := readback.Contract{Name: c.Name, Digest: c.Digest, Family: c.Family, AppliedBy: by.Name}
+	return opApplyContract.call(ctx, l, contractEntry{Contract: about, Body: frozen{c}})
+}
+
+var opContracts = defineQuery("contracts", func(w *writer, _ none) (contracts []readback.Contract, _ error) {
+	for _, digest := range w.current.committed {
+		contracts = append(contracts, w.contracts.committed[digest].Contract)
+	}
+	slices.SortFunc(contracts, func(a, b readback.Contract) int { return strings.Compare(a.Name, b.Name) })
+	return contracts, nil
+})
+
+// Contracts lists the current version of each contract, by name.
+func (l *Ledger) Contracts(ctx context.Context) ([]readback.Contract, error) {
+	return opContracts.call(ctx, l, none{})
+}
+
+var opContract = defineQuery("contract", func(w *writer, ref string) (json.RawMessage, error) {
+	if digest, isName := w.current.committed[ref]; isName {
+		ref = digest
+	}
+	e, known := w.contracts.committed[ref]
+	if !known {
+		return nil, noSuchContract(ref)
+	}
+	return e.Body.Canonical(), nil
+})
+
+// Contract gives the canonical JSON of a contract, by its name or the digest of any version.
+func (l *Ledger) Contract(ctx context.Context, ref string) (json.RawMessage, error) {
+	return opContract.call(ctx, l, ref)
+}
+
+func noSuchContract(name string) error {
+	return readback.Problemf(http.StatusNotFound, "there is no contract %q; an admin adds one with `readback contracts apply FILE`", name)
+}
+
+// contractOf gives the contract that a run was frozen to.
+func (t *tx) contractOf(r *Record) *contract.Contract {
+	e, _ := t.contracts.get(r.ContractDigest)
+	return e.Body.Contract
+}
+
+// committedContract is contractOf for use outside the loop.
+func (w *writer) committedContract(r *Record) *contract.Contract {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return w.contracts.committed[r.ContractDigest].Body.Contract
+}

@@ -1,0 +1,131 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
+	"github.com/readback/readback/contract"
+)
+
+const (
+	// maxEffects is how many distinct effects a run lists, of the allowed and of the forbidden each.
+	maxEffects = 100
+	// observeChunk keeps a call within one NATS message.
+	observeChunk = 2000
+)
+
+func forbidden(e readback.Effect) bool { return e.Forbidden }
+
+// Observe notes the effects that spans show. A forbidden one refutes its run,
+// superseding the receipt if there is one. Observing the same again changes nothing.
+func (l *Ledger) Observe(ctx context.Context, sightings []readback.Sighting) error {
+	for chunk := range slices.Chunk(sightings, observeChunk) {
+		if _, err := opObserve.call(ctx, l, chunk); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var opObserve = define("observe", func(ctx context.Context, w *writer, sightings []readback.Sighting) (none, error) {
+	handles := w.suspects(sightings)
+	for {
+		done, err := submit(ctx, w, handles, func(t *tx) (bool, error) { return t.observe(sightings) })
+		if done || err != nil {
+			return none{}, err
+		}
+	}
+})
+
+func handleOfSighting(s readback.Sighting) Handle {
+	if s.Run != "" {
+		return HandleOf(s.Run)
+	}
+	return HandleOf(s.TraceID)
+}
+
+// suspects names the runs worth fetching from the store. Those are all finished,
+// so only an effect that some contract forbids can change them.
+func (w *writer) suspects(sightings []readback.Sighting) (handles []Handle) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	forbids := map[string]bool{}
+	for _, s := range sightings {
+		if _, decided := forbids[s.Effect]; !decided {
+			forbids[s.Effect] = false
+			for _, e := range w.contracts.committed {
+				if e.Body.Forbids(s.Effect) {
+					forbids[s.Effect] = true
+					break
+				}
+			}
+		}
+		if forbids[s.Effect] {
+			handles = append(handles, handleOfSighting(s))
+		}
+	}
+	return handles
+}
+
+// observe reports false if the batch filled up first. Running it again takes up the rest.
+func (t *tx) observe(sightings []readback.Sighting) (done bool, err error) {
+	for _, s := range sightings {
+		sender, _ := t.tokens.get(s.Sender)
+		for _, r := range t.runsBy(handleOfSighting(s)) {
+			if t.full() {
+				return false, nil
+			}
+			if err := t.note(r, s, sender.Token); err != nil {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}
+
+func (t *tx) note(r *Record, s readback.Sighting, sender readback.Token) error {
+	c := t.contractOf(r)
+	finished := r.State == readback.StateFinished
+	// A finished run changes only with a new receipt, and one forbidden effect is enough for that.
+	if finished && (!c.Forbids(s.Effect) || slices.ContainsFunc(r.Effects, forbidden)) {
+		return nil
+	}
+	next := r.revise()
+	if !next.witness(s, sender, c) {
+		return nil
+	}
+	if !finished {
+		return t.putRun(next)
+	}
+	// Signed in the loop, so that no reader sees the effect beside the old verdict.
+	superseding, err := t.sign(next, *r.Verdict, t.now)
+	if err != nil {
+		return err
+	}
+	return t.issue(superseding)
+}
+
+// witness adds a sighting to an unstaged revision, and reports whether it was news to the run.
+func (r *Record) witness(s readback.Sighting, sender readback.Token, c *contract.Contract) bool {
+	ours := s.Run == r.ID || s.Run == "" && s.TraceID == r.TraceID
+	if !ours || !authority.SpeaksFor(sender, &r.Run) {
+		return false
+	}
+	effect := readback.Effect{Name: s.Effect, SpanID: s.SpanID, Forbidden: c.Forbids(s.Effect)}
+	alike := 0
+	for _, e := range r.Effects {
+		if e.Name == effect.Name {
+			return false
+		}
+		if e.Forbidden == effect.Forbidden {
+			alike++
+		}
+	}
+	if alike >= maxEffects {
+		return false
+	}
+	r.Effects = append(slices.Clip(r.Effects), effect)
+	return true
+}

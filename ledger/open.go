@@ -1,0 +1,166 @@
+package ledger
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"maps"
+	"net/http"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/receipts"
+)
+
+// Shares of the memory cap, in percent.
+const (
+	openShare  = 80
+	claimShare = 100
+)
+
+type openRequest struct {
+	By      readback.Token
+	Opening readback.Opening
+}
+
+// Open gives the run that a valid opening stands for, opening it if it is new.
+func (l *Ledger) Open(ctx context.Context, by readback.Token, opening readback.Opening) (*Record, error) {
+	return opOpen.call(ctx, l, openRequest{by, opening})
+}
+
+var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest) (*Record, error) {
+	var before *Record // a draft with what was read at opening
+	for {
+		var unread *contract.Contract
+		r, err := submit(ctx, w, req.handles(), func(t *tx) (*Record, error) {
+			r, existed, err := t.draft(req)
+			if err != nil || existed {
+				return r, err
+			}
+			if c := t.contractOf(r); c.ReadsAtOpening() {
+				if before == nil || before.ContractDigest != c.Digest {
+					unread = c
+					return r, nil
+				}
+				r.Salt, r.Before = before.Salt, before.Before
+			}
+			return r, t.putRun(r)
+		})
+		if err != nil || unread == nil {
+			return r, err
+		}
+		// The read happens outside the loop. The draft is then made again, as anything may have changed.
+		if r.Before, err = w.readAtOpening(ctx, req.By, unread, r); err != nil {
+			return nil, err
+		}
+		before = r
+	}
+})
+
+func (req openRequest) handles() []Handle {
+	handles := []Handle{HandleOf(IDOf(req.Opening.Contract, req.Opening.Key))}
+	if req.Opening.Parent != "" {
+		handles = append(handles, HandleOf(req.Opening.Parent))
+	}
+	return handles
+}
+
+// draft gives the run that the request stands for: an existing one, or a new one that is not staged yet.
+func (t *tx) draft(req openRequest) (r *Record, existed bool, err error) {
+	o := req.Opening
+	o.Agent = cmp.Or(o.Agent, req.By.Name)
+	id := IDOf(o.Contract, o.Key)
+	if old := t.run(id); old != nil {
+		if what := t.difference(old, req.By, o); what != "" {
+			return nil, true, readback.Problemf(http.StatusConflict,
+				"contract %q already has a run with the key %q, opened %s; new work needs a new key", o.Contract, o.Key, what)
+		}
+		return old, true, nil
+	}
+
+	digest, known := t.current.get(o.Contract)
+	if !known {
+		return nil, false, noSuchContract(o.Contract)
+	}
+	entry, _ := t.contracts.get(digest)
+	c := entry.Body.Contract
+	if o.Params, err = c.Params(o.Params); err != nil {
+		return nil, false, readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
+	}
+	if err := cmp.Or(t.checkParties(req.By, o), t.admit(openShare)); err != nil {
+		return nil, false, err
+	}
+	r = &Record{Revision: 1, Salt: receipts.NewSalt(), Semantics: contract.Semantics, TraceGiven: o.TraceID != ""}
+	if !r.TraceGiven {
+		o.TraceID = randomHex(16)
+	}
+	r.Run = readback.Run{
+		ID: id, Opening: o, ContractDigest: digest, Family: c.Family, Position: t.next().Runs + 1,
+		OpenedBy: req.By.Name, OpenedAt: t.now, Deadline: t.now.Add(c.Deadline),
+		Traceparent: "00-" + o.TraceID + "-" + randomHex(8) + "-01", State: readback.StateOpen,
+	}
+	return r, false, nil
+}
+
+func (t *tx) checkParties(by readback.Token, o readback.Opening) error {
+	if agent, known := t.tokens.get(o.Agent); !known || !agent.RevokedAt.IsZero() || !authority.Can(agent.Token, authority.Claim) {
+		return readback.Problemf(http.StatusUnprocessableEntity,
+			"agent must name a live token that may claim, and %q is not one", o.Agent)
+	}
+	if o.Parent != "" {
+		if parent := t.run(o.Parent); parent == nil || !authority.CanRead(by, &parent.Run) {
+			return readback.Problemf(http.StatusUnprocessableEntity, "parent: %v", authority.NoSuchRun(by, o.Parent))
+		}
+	}
+	return nil
+}
+
+// difference says how an opening differs from the one that made the run, or is empty if it does not.
+func (t *tx) difference(r *Record, by readback.Token, o readback.Opening) string {
+	if r.OpenedBy != by.Name {
+		return "by another token"
+	}
+	// The run's own contract decides what the params mean, however it has been edited since.
+	params, err := t.contractOf(r).Params(o.Params)
+	switch {
+	case err != nil || !bytes.Equal(params, r.Params):
+		return "with other params"
+	case !maps.Equal(o.Versions, r.Versions):
+		return "with other versions"
+	case o.TraceID != r.TraceID && (o.TraceID != "" || r.TraceGiven):
+		return "with another trace_id"
+	case o.Parent != r.Parent:
+		return "with another parent"
+	case o.Agent != r.Agent:
+		return "for another agent"
+	case o.Negative != r.Negative:
+		return "with another value of negative"
+	}
+	return ""
+}
+
+// readAtOpening reads the sources that the contract compares with later. If one is unresolved, the run does not open.
+func (w *writer) readAtOpening(ctx context.Context, by readback.Token, c *contract.Contract, draft *Record) ([]readback.Evidence, error) {
+	task := newTask(c, draft)
+	task.Opening = true
+	reading, err := w.Verifier.Verify(ctx, task)
+	if err != nil {
+		return nil, unavailable("the read at opening got no answer (" + err.Error() + ")")
+	}
+	for _, e := range reading.Sources {
+		if !e.Resolved {
+			return nil, readback.Problemf(http.StatusFailedDependency, "the run was not opened: source %q must be read first, and is unresolved (%s): %s",
+				e.Name, e.Reason, authority.ViewSource(by, e).Detail)
+		}
+	}
+	return reading.Sources, nil
+}
+
+func randomHex(bytes int) string {
+	b := make([]byte, bytes)
+	rand.Read(b)
+	return hex.EncodeToString(b)
+}

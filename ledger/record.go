@@ -1,0 +1,136 @@
+package ledger
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/wire"
+)
+
+// Record is a run as the ledger keeps it. Once staged it is never changed: a
+// command changes a copy, so readers and the projection share records freely.
+type Record struct {
+	readback.Run `json:"run"`
+	// Revision counts the record's changes, from 1.
+	Revision uint64 `json:"revision"`
+	// Salt goes into every digest that a receipt states of this run.
+	Salt      string `json:"salt"`
+	Semantics string `json:"semantics"`
+	// TraceGiven is set when the opener named the trace, which may then have older spans.
+	TraceGiven bool `json:"trace_given,omitzero"`
+
+	encoded []byte
+}
+
+// DecodeRecord reads what [Record.Bytes] gave. It keeps data.
+func DecodeRecord(data []byte) (*Record, error) {
+	r := &Record{encoded: data}
+	if err := wire.Unmarshal(data, r); err != nil {
+		return nil, fmt.Errorf("reading a run's record: %w", err)
+	}
+	return r, nil
+}
+
+// Bytes is the record as it is journalled and stored.
+func (r *Record) Bytes() []byte { return r.encoded }
+
+// revise gives a copy to change. Its slices are shared: clip one before appending to it.
+func (r *Record) revise() *Record {
+	next := *r
+	next.Revision++
+	next.encoded = nil
+	return &next
+}
+
+func (r *Record) encode() (err error) {
+	if r.encoded == nil {
+		r.encoded, err = wire.Marshal(r)
+	}
+	return err
+}
+
+// Handle is 16 bytes by which runs can be found. Handles of different kinds
+// share one space, so whoever looks one up checks the records that come back.
+type Handle = uuid.UUID
+
+// HandleOf gives the handle of a run id or a trace id, and the zero handle for other text.
+func HandleOf[T ~string](id T) Handle {
+	h, err := uuid.Parse(string(id))
+	if err != nil {
+		return Handle{}
+	}
+	return h
+}
+
+// Handles lists what the run is known by.
+func (r *Record) Handles() []Handle { return []Handle{HandleOf(r.ID), HandleOf(r.TraceID)} }
+
+var runSpace = uuid.NewSHA1(uuid.NameSpaceURL, []byte("urn:readback:run"))
+
+// IDOf gives the id of the run that a contract's name and a key stand for.
+func IDOf(contract, key string) readback.RunID {
+	return readback.RunID(uuid.NewSHA1(runSpace, []byte(contract+"\x00"+key)).String())
+}
+
+// LeafKind says what a leaf of the log is.
+type LeafKind string
+
+// LeafReceipt is a run's receipt.
+const LeafReceipt LeafKind = "receipt"
+
+// Leaf is one signed record of the log.
+type Leaf struct {
+	Index       uint64          `json:"index"`
+	Kind        LeafKind        `json:"kind"`
+	RunPosition uint64          `json:"run_position,omitzero"`
+	Bundle      json.RawMessage `json:"bundle"`
+}
+
+// Entry is the new body of one row of the writer's small state.
+type Entry struct {
+	Kind string          `json:"kind"`
+	Key  string          `json:"key"`
+	Body json.RawMessage `json:"body"`
+}
+
+// Events is what a stretch of the journal changed, in order. Events state
+// results, not intentions, so replaying them decides and signs nothing.
+type Events struct {
+	Runs    []*Record
+	Leaves  []Leaf
+	Entries []Entry
+}
+
+func (e *Events) extend(more Events) {
+	e.Runs = append(e.Runs, more.Runs...)
+	e.Leaves = append(e.Leaves, more.Leaves...)
+	e.Entries = append(e.Entries, more.Entries...)
+}
+
+func (e *Events) empty() bool { return len(e.Runs)+len(e.Leaves)+len(e.Entries) == 0 }
+
+// newest drops the revisions and bodies that later events replace.
+func (e *Events) newest() Events {
+	return Events{
+		Runs:    lastOfEach(e.Runs, func(r *Record) uint64 { return r.Position }),
+		Leaves:  e.Leaves,
+		Entries: lastOfEach(e.Entries, func(e Entry) [2]string { return [2]string{e.Kind, e.Key} }),
+	}
+}
+
+func lastOfEach[T any, K comparable](all []T, key func(T) K) []T {
+	var kept []T
+	at := make(map[K]int, len(all))
+	for _, v := range all {
+		if i, seen := at[key(v)]; seen {
+			kept[i] = v
+		} else {
+			at[key(v)] = len(kept)
+			kept = append(kept, v)
+		}
+	}
+	return kept
+}

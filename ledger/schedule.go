@@ -1,0 +1,110 @@
+package ledger
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"github.com/readback/readback"
+)
+
+// Each contract has a lane of its own, so a slow source holds up only its own runs.
+const (
+	laneReads   = 512    // readings in progress
+	laneBacklog = 10_000 // runs that are due, past which its claims are refused
+)
+
+// A schedule starts each unfinished run's verification when it is due.
+type schedule struct {
+	w *writer
+	// began is when this writer took over. Readings due before then may have been started by another.
+	began time.Time
+	work  sync.WaitGroup
+
+	mu    sync.Mutex
+	plans map[readback.RunID]plan // nil once stopped
+	lanes map[string]*lane
+}
+
+type plan struct {
+	state  readback.State
+	timer  clockwork.Timer
+	cancel context.CancelFunc
+}
+
+type lane struct {
+	reads chan struct{}
+	due   int
+}
+
+func newSchedule(w *writer) *schedule {
+	return &schedule{w: w, plans: map[readback.RunID]plan{}, lanes: map[string]*lane{}}
+}
+
+// update plans a run's deciding read: settle after its claim, or at its deadline.
+func (s *schedule) update(r *Record) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if old, planned := s.plans[r.ID]; planned {
+		if old.state == r.State {
+			return
+		}
+		old.timer.Stop()
+		old.cancel()
+		delete(s.plans, r.ID)
+	}
+	if r.State == readback.StateFinished {
+		return
+	}
+	due := r.Deadline
+	if r.Claim != nil {
+		due = r.Claim.At.Add(s.w.committedContract(r).Settle)
+	}
+	ctx, cancel := context.WithCancel(s.w.ctx)
+	timer := s.w.Clock.AfterFunc(due.Sub(s.w.now()), func() { s.start(ctx, r, due.Before(s.began)) })
+	s.plans[r.ID] = plan{state: r.State, timer: timer, cancel: cancel}
+}
+
+func (s *schedule) start(ctx context.Context, r *Record, resumed bool) {
+	s.mu.Lock()
+	if s.plans == nil {
+		s.mu.Unlock()
+		return
+	}
+	l := s.lanes[r.Contract]
+	if l == nil {
+		l = &lane{reads: make(chan struct{}, laneReads)}
+		s.lanes[r.Contract] = l
+	}
+	l.due++
+	s.work.Add(1)
+	s.mu.Unlock()
+
+	defer s.work.Done()
+	v := verification{writer: s.w, run: r, contract: s.w.committedContract(r), reads: l.reads}
+	v.finish(ctx, resumed)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l.due--
+}
+
+func (s *schedule) backlogged(contract string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := s.lanes[contract]
+	return l != nil && l.due >= laneBacklog
+}
+
+// stop is called after the term has ended, and waits for the verifications to notice.
+func (s *schedule) stop() {
+	s.mu.Lock()
+	for _, p := range s.plans {
+		p.timer.Stop()
+	}
+	s.plans = nil
+	s.mu.Unlock()
+	s.work.Wait()
+}

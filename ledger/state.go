@@ -1,0 +1,135 @@
+package ledger
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/wire"
+)
+
+// state is the writer's memory. Only the writer's loop changes it, under mu and
+// after the journal has the change, so a reader never sees what may yet be lost.
+type state struct {
+	mu sync.RWMutex
+
+	// runs holds the unfinished runs, and the finished ones that the store may not have yet.
+	runs     map[readback.RunID]*Record
+	byHandle map[Handle][]readback.RunID
+	runBytes int
+	// finishing has a channel for each unfinished run that somebody waits for.
+	finishing map[readback.RunID]chan struct{}
+
+	counters  table[counters]
+	keys      table[string] // key id → public key
+	tokens    table[tokenEntry]
+	contracts table[contractEntry] // by digest
+	current   table[string]        // contract name → digest
+	tallies   table[tally]
+}
+
+type counters struct {
+	Runs   uint64 `json:"runs"`
+	Leaves uint64 `json:"leaves"`
+}
+
+// tables names each table as the journal and the store know it.
+func (s *state) tables() map[string]entryTable {
+	return map[string]entryTable{
+		"counters": &s.counters, "key": &s.keys, "token": &s.tokens,
+		"contract": &s.contracts, "current_contract": &s.current, "tally": &s.tallies,
+	}
+}
+
+func (s *state) keepRun(r *Record) {
+	var had []Handle
+	if old := s.runs[r.ID]; old != nil {
+		s.runBytes -= len(old.encoded)
+		had = old.Handles()
+	}
+	for _, h := range r.Handles() {
+		if !slices.Contains(had, h) {
+			s.byHandle[h] = append(s.byHandle[h], r.ID)
+		}
+	}
+	s.runs[r.ID] = r
+	s.runBytes += len(r.encoded)
+	if waiters := s.finishing[r.ID]; waiters != nil && r.State == readback.StateFinished {
+		close(waiters)
+		delete(s.finishing, r.ID)
+	}
+}
+
+// forgetRun drops a record that the store has, unless it has been revised since.
+func (s *state) forgetRun(r *Record) {
+	if s.runs[r.ID] != r {
+		return
+	}
+	delete(s.runs, r.ID)
+	s.runBytes -= len(r.encoded)
+	for _, h := range r.Handles() {
+		s.byHandle[h] = slices.DeleteFunc(s.byHandle[h], func(id readback.RunID) bool { return id == r.ID })
+		if len(s.byHandle[h]) == 0 {
+			delete(s.byHandle, h)
+		}
+	}
+}
+
+// A table is one kind of small state, held whole in memory and kept as entries.
+type table[V any] struct {
+	committed map[string]V // for readers, under state.mu
+	staged    map[string]V // what the batch in hand has put
+}
+
+type entryTable interface {
+	load(key string, body []byte) error
+	stagedEntries(kind string) ([]Entry, error)
+	commit()
+}
+
+// get is for commands: it sees what earlier commands of the batch have put.
+func (t *table[V]) get(key string) (V, bool) {
+	if v, ok := t.staged[key]; ok {
+		return v, true
+	}
+	v, ok := t.committed[key]
+	return v, ok
+}
+
+func (t *table[V]) put(key string, v V) {
+	if t.staged == nil {
+		t.staged = map[string]V{}
+	}
+	t.staged[key] = v
+}
+
+func (t *table[V]) load(key string, body []byte) error {
+	var v V
+	if err := wire.Unmarshal(body, &v); err != nil {
+		return err
+	}
+	t.put(key, v)
+	return nil
+}
+
+func (t *table[V]) stagedEntries(kind string) ([]Entry, error) {
+	var entries []Entry
+	for key, v := range t.staged {
+		body, err := wire.Marshal(v)
+		if err != nil {
+			return nil, fmt.Errorf("encoding %s %q: %w", kind, key, err)
+		}
+		entries = append(entries, Entry{Kind: kind, Key: key, Body: body})
+	}
+	return entries, nil
+}
+
+func (t *table[V]) commit() {
+	if t.committed == nil {
+		t.committed = map[string]V{}
+	}
+	maps.Copy(t.committed, t.staged)
+	clear(t.staged)
+}

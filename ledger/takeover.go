@@ -1,0 +1,61 @@
+package ledger
+
+import (
+	"fmt"
+)
+
+// replayChunk bounds how much of the journal's tail is held in memory at once.
+const replayChunk = 16 << 20
+
+// takeOver fences off any earlier writer, brings the store level with the
+// journal, and loads the writer's memory from it.
+func (w *writer) takeOver() error {
+	journal, watermark, err := w.openJournal(w.ctx)
+	if err != nil {
+		return err
+	}
+	if err := journal.append(w.ctx, Events{}); err != nil {
+		return err
+	}
+	var tail Events
+	held := 0
+	err = journal.replay(w.ctx, watermark, func(position uint64, events Events, size int) error {
+		tail.extend(events)
+		if held += size; held < replayChunk && position < journal.last {
+			return nil
+		}
+		chunk := tail.newest()
+		tail, held = Events{}, 0
+		return w.Store.Project(w.ctx, position, chunk)
+	})
+	if err != nil {
+		return fmt.Errorf("projecting the journal's tail: %w", err)
+	}
+	w.journal = journal
+	w.projector = newProjector(w.Store, journal, w.Log)
+	return w.load()
+}
+
+func (w *writer) load() error {
+	entries, err := w.Store.Entries(w.ctx)
+	if err != nil {
+		return fmt.Errorf("loading the ledger's state: %w", err)
+	}
+	tables := w.tables()
+	for _, e := range entries {
+		table := tables[e.Kind]
+		if table == nil {
+			return fmt.Errorf("%w: the store has entries of kind %q, from a newer Readback. Upgrade Readback", errUnusable, e.Kind)
+		}
+		if err := table.load(e.Key, e.Body); err != nil {
+			return fmt.Errorf("%w: %s %q: %w", errUnusable, e.Kind, e.Key, err)
+		}
+	}
+	unfinished, err := w.Store.Unfinished(w.ctx)
+	if err != nil {
+		return fmt.Errorf("loading the unfinished runs: %w", err)
+	}
+	w.schedule.began = w.now()
+	w.remember(unfinished)
+	return nil
+}

@@ -1,0 +1,115 @@
+package ledger
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/readback/readback"
+)
+
+// A token's secret is "rb_NAME_RANDOM". Only its hash is kept.
+const secretPrefix = "rb_"
+
+type tokenEntry struct {
+	readback.Token
+	Hash []byte `json:"hash"`
+}
+
+func hashSecret(secret string) []byte {
+	sum := sha256.Sum256([]byte(secret))
+	return sum[:]
+}
+
+var opCreateToken = defineCommand("create_token", func(t *tx, e tokenEntry) (readback.Token, error) {
+	if old, taken := t.tokens.get(e.Name); taken {
+		if slices.Equal(old.Hash, e.Hash) {
+			return old.Token, nil
+		}
+		return readback.Token{}, readback.Problemf(http.StatusConflict,
+			"the token name %q is taken; receipts name their agents, so a name is never used twice, even after revoking", e.Name)
+	}
+	e.CreatedAt = t.now
+	t.tokens.put(e.Name, e)
+	return e.Token, nil
+})
+
+// CreateToken makes a token. Its secret cannot be had again.
+func (l *Ledger) CreateToken(ctx context.Context, name string, role readback.Role) (token readback.Token, secret string, err error) {
+	secret = secretPrefix + name + "_" + rand.Text()
+	token, err = opCreateToken.call(ctx, l, tokenEntry{Token: readback.Token{Name: name, Role: role}, Hash: hashSecret(secret)})
+	return token, secret, err
+}
+
+var opRevokeToken = defineCommand("revoke_token", func(t *tx, name string) (readback.Token, error) {
+	e, ok := t.tokens.get(name)
+	if !ok {
+		return e.Token, readback.Problemf(http.StatusNotFound, "there is no token named %q", name)
+	}
+	if e.RevokedAt.IsZero() {
+		e.RevokedAt = t.now
+		t.tokens.put(name, e)
+	}
+	return e.Token, nil
+})
+
+// RevokeToken ends a token, from its next call on.
+func (l *Ledger) RevokeToken(ctx context.Context, name string) (readback.Token, error) {
+	return opRevokeToken.call(ctx, l, name)
+}
+
+var opTokens = defineQuery("tokens", func(w *writer, _ none) (tokens []readback.Token, _ error) {
+	for _, e := range w.tokens.committed {
+		tokens = append(tokens, e.Token)
+	}
+	slices.SortFunc(tokens, func(a, b readback.Token) int { return strings.Compare(a.Name, b.Name) })
+	return tokens, nil
+})
+
+// Tokens lists all tokens by name, revoked ones too.
+func (l *Ledger) Tokens(ctx context.Context) ([]readback.Token, error) {
+	return opTokens.call(ctx, l, none{})
+}
+
+var opToken = defineQuery("token", func(w *writer, name string) (tokenEntry, error) {
+	return w.tokens.committed[name], nil
+})
+
+// Authenticate gives the live token that has this secret.
+func (l *Ledger) Authenticate(ctx context.Context, secret string) (readback.Token, error) {
+	end := strings.LastIndexByte(secret, '_')
+	if !strings.HasPrefix(secret, secretPrefix) || end <= len(secretPrefix) {
+		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "that is not a Readback token, which looks like rb_NAME_…")
+	}
+	e, err := opToken.call(ctx, l, secret[len(secretPrefix):end])
+	if err != nil {
+		return readback.Token{}, err
+	}
+	if subtle.ConstantTimeCompare(e.Hash, hashSecret(secret)) != 1 {
+		e = tokenEntry{}
+	}
+	return e.live()
+}
+
+// Token gives the live token of that name, for a sender whom NATS has authenticated.
+func (l *Ledger) Token(ctx context.Context, name string) (readback.Token, error) {
+	e, err := opToken.call(ctx, l, name)
+	if err != nil {
+		return readback.Token{}, err
+	}
+	return e.live()
+}
+
+func (e tokenEntry) live() (readback.Token, error) {
+	switch {
+	case e.Name == "":
+		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "this server does not know that token")
+	case !e.RevokedAt.IsZero():
+		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "token %q has been revoked", e.Name)
+	}
+	return e.Token, nil
+}

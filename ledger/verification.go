@@ -1,0 +1,182 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/jonboulle/clockwork"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+)
+
+const (
+	firstRereadAfter = 200 * time.Millisecond
+	longestReread    = 30 * time.Second
+	// retryAfter paces retries of Readback's own faults, which use up none of a run's time.
+	retryAfter = 250 * time.Millisecond
+	// maxLostReadings ends a run whose reading keeps taking its verifier down with it.
+	maxLostReadings = 10
+)
+
+// A verification takes one run from its deciding read to its first receipt.
+type verification struct {
+	*writer
+	run      *Record
+	contract *contract.Contract
+	reads    chan struct{}
+}
+
+func newTask(c *contract.Contract, r *Record) Task {
+	return Task{
+		Run: r.ID, Salt: r.Salt, ContractDigest: c.Digest, Contract: c.Canonical(),
+		Facts: contract.Facts{Key: r.Key, OpenedAt: r.OpenedAt, Params: r.Params, Claim: r.Claim, Before: r.Before},
+	}
+}
+
+// finish returns when the run has its receipt, or ctx has ended.
+func (v *verification) finish(ctx context.Context, resumed bool) {
+	judgement, err := v.decide(ctx, resumed)
+	if err != nil {
+		return
+	}
+	for logged := false; ; {
+		err := v.conclude(ctx, judgement)
+		if errors.Is(err, errRevised) {
+			continue
+		}
+		if err == nil || !sleep(ctx, clockwork.NewRealClock(), retryAfter) {
+			return
+		}
+		if !logged {
+			v.Log.Warn("a receipt is held up; trying again", "run", v.run.ID, "cause", err)
+			logged = true
+		}
+	}
+}
+
+// decide reads until the answer is definite or the contract's `within` is used up.
+func (v *verification) decide(ctx context.Context, resumed bool) (readback.Judgement, error) {
+	// An earlier writer may have seen the outcome pending a moment ago.
+	wasPending := resumed && v.contract.HasPending()
+	pause := backoff.ExponentialBackOff{InitialInterval: firstRereadAfter, Multiplier: 1.6, RandomizationFactor: 0.2, MaxInterval: longestReread}
+	var end time.Time
+	for {
+		judgement, began, err := v.read(ctx)
+		if err != nil {
+			return judgement, err
+		}
+		if end.IsZero() {
+			end = began.Add(v.contract.Within)
+		}
+		var wait time.Duration
+		switch now, retryAt := v.now(), retryAt(judgement); {
+		case judgement.Verdict == readback.Unknown:
+			if !now.Before(end) || retryAt.After(end) || v.convicted() {
+				return judgement, nil
+			}
+			wasPending = wasPending || judgement.Pending()
+			wait = min(max(pause.NextBackOff(), retryAt.Sub(now)), end.Sub(now))
+		case wasPending && !judgement.Pending() && v.contract.Settle > 0:
+			// What was pending has only just landed, and a duplicate may be behind it.
+			wasPending, wait = false, v.contract.Settle
+		default:
+			return judgement, nil
+		}
+		if !sleep(ctx, v.Clock, wait) {
+			return judgement, ctx.Err()
+		}
+	}
+}
+
+// retryAt is the earliest time at which every source may be asked again.
+func retryAt(j readback.Judgement) (at time.Time) {
+	for _, s := range j.Sources {
+		if s.RetryAt.After(at) {
+			at = s.RetryAt
+		}
+	}
+	return at
+}
+
+// convicted reports whether the run is refuted whatever its sources say.
+func (v *verification) convicted() bool {
+	r := v.inMemory(v.run.ID)
+	return r != nil && slices.ContainsFunc(r.Effects, forbidden)
+}
+
+// read gets one reading from a verifier, and says when it began. It fails only when ctx ends.
+func (v *verification) read(ctx context.Context) (readback.Judgement, time.Time, error) {
+	select {
+	case v.reads <- struct{}{}:
+		defer func() { <-v.reads }()
+	case <-ctx.Done():
+		return readback.Judgement{}, time.Time{}, ctx.Err()
+	}
+	task := newTask(v.contract, v.run)
+	for lost := 0; ; {
+		began := v.now()
+		judgement, err := v.Verifier.Verify(ctx, task)
+		if err == nil {
+			return judgement, began, nil
+		}
+		if !sleep(ctx, clockwork.NewRealClock(), retryAfter) {
+			return readback.Judgement{}, began, ctx.Err()
+		}
+		if !errors.Is(err, ErrVerifierLost) {
+			continue
+		}
+		if lost++; lost == maxLostReadings {
+			return v.unread(task, began), began, nil
+		}
+	}
+}
+
+// unread is the judgement of a run that no verifier lived to report on.
+func (v *verification) unread(task Task, at time.Time) readback.Judgement {
+	judgement := v.contract.Judge(task.Facts, nil)
+	for i := range judgement.Sources {
+		s := &judgement.Sources[i]
+		s.Reason, s.Detail, s.ReadAt = readback.ReasonUnreachable, "every verifier that began to read it stopped answering", at
+	}
+	return judgement
+}
+
+// errRevised means that the run changed between signing and committing.
+var errRevised = errors.New("the run was revised")
+
+// conclude signs the judgement outside the loop, and commits it unless the run has changed meanwhile.
+func (v *verification) conclude(ctx context.Context, judgement readback.Judgement) error {
+	var earlier []readback.Sighting
+	if v.run.TraceGiven {
+		var err error
+		if earlier, err = v.Store.Sightings(ctx, v.run.TraceID); err != nil {
+			return err
+		}
+	}
+	base := v.inMemory(v.run.ID)
+	if base == nil || base.State != v.run.State {
+		return nil // a claim came in at the deadline, and has its own verification
+	}
+	next := base.revise()
+	v.mu.RLock()
+	for _, s := range earlier {
+		next.witness(s, v.tokens.committed[s.Sender].Token, v.contract)
+	}
+	v.mu.RUnlock()
+	next.Checks, next.Sources = judgement.Checks, judgement.Sources
+	issued, err := v.sign(next, judgement.Verdict, v.now())
+	if err != nil {
+		return err
+	}
+	_, err = submit(ctx, v.writer, nil, func(t *tx) (none, error) {
+		if t.run(base.ID) != base {
+			return none{}, errRevised
+		}
+		return none{}, t.issue(issued)
+	})
+	return err
+}

@@ -1,0 +1,65 @@
+package readback
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Summarize says in a sentence or two what the agent claimed and what was found.
+func (r *Run) Summarize() string {
+	switch {
+	case r.Verdict == nil && r.Claim == nil:
+		return "No claim yet."
+	case r.Verdict == nil:
+		return fmt.Sprintf("The agent said %s. No verdict yet.", r.Claim.Status)
+	case r.Claim == nil:
+		return "No claim came before the deadline. " + r.finding()
+	}
+	return fmt.Sprintf("The agent said %s. %s", r.Claim.Status, r.finding())
+}
+
+func (r *Run) finding() string {
+	var causes []string
+	switch *r.Verdict {
+	case Verified:
+		if len(r.Checks) == 1 {
+			return "Verified: its check passed."
+		}
+		return fmt.Sprintf("Verified: all %d checks passed.", len(r.Checks))
+	case Refuted:
+		for _, e := range r.Effects {
+			if e.Forbidden {
+				causes = append(causes, fmt.Sprintf("its spans show the forbidden effect %q", e.Name))
+			}
+		}
+		for _, c := range r.Checks {
+			if c.Result == Fail {
+				causes = append(causes, fmt.Sprintf("%q failed: %s", c.Name, c.Detail))
+			}
+		}
+		return "Refuted: " + firstCause(causes)
+	default:
+		for _, s := range r.Sources {
+			if !s.Resolved {
+				causes = append(causes, fmt.Sprintf("%s is unresolved (%s): %s", s.Name, s.Reason, s.Detail))
+			}
+		}
+		for _, c := range r.Checks {
+			if c.Result == Undecided && c.Doubt != DoubtUnresolved {
+				causes = append(causes, fmt.Sprintf("%q is undecided: %s", c.Name, c.Detail))
+			}
+		}
+		return "Unknown: " + firstCause(causes)
+	}
+}
+
+func firstCause(causes []string) string {
+	if len(causes) == 0 {
+		return "no cause was recorded."
+	}
+	first := strings.TrimSuffix(causes[0], ".")
+	if len(causes) > 1 {
+		return fmt.Sprintf("%s (and %d more).", first, len(causes)-1)
+	}
+	return first + "."
+}
