@@ -4,7 +4,7 @@ import "time"
 
 // Attributes by which a span speaks to Readback.
 const (
-	// AttrEffect names the effect that the span had. Without it, the span's tool name is taken.
+	// AttrEffect names the effect that the span had. The span's tool name counts as an effect too.
 	AttrEffect = "readback.effect"
 	// AttrRun ties the span to that one run. Without it, the span belongs to every run of its trace.
 	AttrRun = "readback.run"
@@ -24,8 +24,20 @@ type Span struct {
 	Sender string `json:"sender"`
 	Run    RunID  `json:"run,omitempty"`
 	Effect string `json:"effect,omitempty"`
+	// OtherEffects has the span's further effects, such as its tool name when Effect is from AttrEffect.
+	OtherEffects []string `json:"other_effects,omitempty"`
 	// Attributes holds the attributes that passed the allow-list, as text.
 	Attributes map[string]string `json:"attributes,omitempty"`
+	// Resource holds the same for the process that made the span. Spans may share one map.
+	Resource map[string]string `json:"resource,omitempty"`
+}
+
+// Effects lists every effect that the span shows.
+func (s *Span) Effects() []string {
+	if s.Effect == "" {
+		return s.OtherEffects
+	}
+	return append([]string{s.Effect}, s.OtherEffects...)
 }
 
 // Sighting is a span's statement that an effect happened.

@@ -1,0 +1,143 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/gather"
+)
+
+const (
+	// MaxSpansBody is the most bytes that a batch of spans may have, unpacked.
+	MaxSpansBody = 64 << 20
+	// maxSpanBytesInFlight bounds the batches that are held decoded at once.
+	maxSpanBytesInFlight = 2 * MaxSpansBody
+	// maxSightings keeps one call of the observer well inside a NATS message.
+	maxSightings = 500
+)
+
+// SpanStore keeps spans.
+type SpanStore interface {
+	// InsertSpans returns once the spans are durable and readable.
+	InsertSpans(ctx context.Context, spans []readback.Span) error
+}
+
+// Observer holds effects against the runs that they belong to.
+type Observer interface {
+	// Observe is idempotent.
+	Observe(ctx context.Context, sightings []readback.Sighting) error
+}
+
+// Spans takes OTLP batches from every transport.
+type Spans struct {
+	store    SpanStore
+	observer Observer
+	allowed  allowList
+	inFlight *semaphore.Weighted
+}
+
+// NewSpans makes the intake. Keep extends the allow-list of attributes, by exact names or prefixes that end in *.
+func NewSpans(store SpanStore, observer Observer, keep []string) *Spans {
+	return &Spans{store: store, observer: observer, allowed: newAllowList(keep), inFlight: semaphore.NewWeighted(maxSpanBytesInFlight)}
+}
+
+// Accept redacts and keeps an OTLP export request, and gives the export response
+// in the same encoding. Any error is a [*readback.Problem].
+func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, encoding Encoding) (reply []byte, err error) {
+	if err := maySendSpans(sender); err != nil {
+		return nil, err
+	}
+	if len(body) > MaxSpansBody {
+		return nil, errSpansTooLarge()
+	}
+	if !s.inFlight.TryAcquire(int64(len(body))) {
+		return nil, spansNotKept(ctx, "hold the batch", gather.ErrFull)
+	}
+	defer s.inFlight.Release(int64(len(body)))
+
+	traces, err := encoding.decode(body)
+	if err != nil {
+		return nil, err
+	}
+	spans, rejected := s.convert(traces, sender.Name)
+	if err := s.keep(ctx, spans); err != nil {
+		return nil, err
+	}
+	var remark string
+	if rejected > 0 {
+		remark = fmt.Sprintf("%d of %d spans were rejected: a span needs a trace id and a span id that are not zero", rejected, rejected+len(spans))
+	}
+	return encoding.response(rejected, remark)
+}
+
+// keep observes before the insert, so that no stored effect goes unjudged after
+// a crash, and again after it, for a run that opened in between and found nothing stored.
+func (s *Spans) keep(ctx context.Context, spans []readback.Span) error {
+	if len(spans) == 0 {
+		return nil
+	}
+	sightings := distinctSightings(spans)
+	if err := s.observe(ctx, sightings); err != nil {
+		return err
+	}
+	if err := s.store.InsertSpans(ctx, spans); err != nil {
+		return spansNotKept(ctx, "store the spans", err)
+	}
+	return s.observe(ctx, sightings)
+}
+
+func (s *Spans) observe(ctx context.Context, sightings []readback.Sighting) error {
+	for some := range slices.Chunk(sightings, maxSightings) {
+		if err := s.observer.Observe(ctx, some); err != nil {
+			return spansNotKept(ctx, "record the spans' effects", err)
+		}
+	}
+	return nil
+}
+
+// distinctSightings gives each effect of a trace and run once, by the first span that shows it.
+func distinctSightings(spans []readback.Span) []readback.Sighting {
+	var sightings []readback.Sighting
+	seen := map[readback.Sighting]bool{}
+	for i := range spans {
+		span := &spans[i]
+		for _, effect := range span.Effects() {
+			sighting := readback.Sighting{TraceID: span.TraceID, Run: span.Run, Sender: span.Sender, Effect: effect}
+			if !seen[sighting] {
+				seen[sighting] = true
+				sighting.SpanID = span.SpanID
+				sightings = append(sightings, sighting)
+			}
+		}
+	}
+	return sightings
+}
+
+func maySendSpans(sender readback.Token) error {
+	if sender.Role != readback.RoleAdmin && sender.Role != readback.RoleAgent {
+		return readback.Problemf(http.StatusForbidden, "token %q has the role %q; sending spans takes agent or admin", sender.Name, sender.Role)
+	}
+	return nil
+}
+
+func errSpansTooLarge() error {
+	return readback.Problemf(http.StatusRequestEntityTooLarge, "the batch is over %d MiB unpacked; send smaller batches", MaxSpansBody>>20)
+}
+
+// spansNotKept is always 503, which OTLP clients retry. The cause may name hosts or SQL, so it goes only to the log.
+func spansNotKept(ctx context.Context, step string, cause error) *readback.Problem {
+	if errors.Is(cause, gather.ErrFull) {
+		return readback.Problemf(http.StatusServiceUnavailable, "the queue of spans is full; send the batch again")
+	}
+	if ctx.Err() == nil {
+		slog.WarnContext(ctx, "could not "+step, "error", cause)
+	}
+	return readback.Problemf(http.StatusServiceUnavailable, "could not %s just now; send the batch again", step)
+}

@@ -1,0 +1,91 @@
+package ingest
+
+import (
+	"slices"
+	"strings"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/readback/readback"
+)
+
+// maxEffectName is eight times what MCP allows a tool's name.
+const maxEffectName = 1024
+
+// effectsOf lists what a span says was done: each readback.effect, then the
+// tool that ran, under every name that it is given. It reads the attributes as
+// sent, so no limit on what is kept can hide one, and nor can a repeated key.
+func effectsOf(spanName string, attributes pcommon.Map) []string {
+	var stated, tools, entities []string
+	var isTool, isModelCall, blocked bool
+	for key, value := range attributes.All() {
+		switch key {
+		case readback.AttrEffect:
+			stated = appendEffects(stated, value)
+		case "gen_ai.tool.name", "tool.name", "tool_call.function.name", "ai.toolCall.name", "openclaw.toolName":
+			tools = appendEffects(tools, value)
+		case "traceloop.entity.name": // also names agents, tasks and workflows
+			entities = appendEffects(entities, value)
+		case "gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", "llm.request.type", "ai.operationId":
+			switch strings.ToLower(value.Str()) {
+			case "execute_tool", "tool", "ai.toolcall":
+				isTool = true
+			case "chat", "completion", "text_completion", "generate_content", "llm":
+				isModelCall = true
+			}
+		case "openclaw.outcome":
+			blocked = value.Str() == "blocked"
+		}
+	}
+	named, saysExecute := strings.CutPrefix(spanName, "execute_tool ")
+	isTool = isTool || saysExecute
+	if blocked || isModelCall && !isTool {
+		return distinct(stated)
+	}
+	if isTool {
+		tools = append(tools, entities...)
+		if saysExecute || len(tools) == 0 {
+			tools = appendEffect(tools, strings.TrimSuffix(named, ".tool"))
+		}
+	}
+	return distinct(append(stated, tools...))
+}
+
+func appendEffects(effects []string, value pcommon.Value) []string {
+	switch value.Type() {
+	case pcommon.ValueTypeSlice:
+		for _, element := range value.Slice().All() {
+			effects = appendEffects(effects, element)
+		}
+		return effects
+	case pcommon.ValueTypeBytes:
+		return appendEffect(effects, string(value.Bytes().AsRaw()))
+	case pcommon.ValueTypeMap: // no name, and it may hold arguments
+		return effects
+	default:
+		return appendEffect(effects, value.AsString())
+	}
+}
+
+// appendEffect shortens an outsize name in its middle, so that patterns for its start or its end still match.
+func appendEffect(effects []string, name string) []string {
+	name = strings.TrimSpace(name)
+	if len(name) > maxEffectName {
+		name = name[:maxEffectName/2] + "…" + name[len(name)-maxEffectName/2:]
+	}
+	if name = strings.ToValidUTF8(name, ""); name == "" {
+		return effects
+	}
+	return append(effects, name)
+}
+
+// distinct keeps the first name in its place, and sorts the rest.
+func distinct(names []string) []string {
+	if len(names) < 2 {
+		return names
+	}
+	first, rest := names[0], names[1:]
+	slices.Sort(rest)
+	rest = slices.DeleteFunc(slices.Compact(rest), func(name string) bool { return name == first })
+	return names[:1+len(rest)]
+}

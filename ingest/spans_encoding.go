@@ -1,0 +1,160 @@
+package ingest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/readback/readback"
+)
+
+// Encoding is one of OTLP's two encodings.
+type Encoding uint8
+
+// The encodings.
+const (
+	Protobuf Encoding = iota
+	JSON
+)
+
+// An empty message is two bytes on the wire and hundreds in memory, so a
+// batch's messages are counted before it is decoded.
+const (
+	maxBatchSpans = 500_000
+	// maxBatchDetails counts the attributes, events and links of all spans.
+	maxBatchDetails = 5_000_000
+	maxOTLPNesting  = 200
+	// spanLevel is how deep a span lies: in a scope, in a resource, in the request.
+	spanLevel = 3
+)
+
+func (e Encoding) mediaType() string {
+	if e == JSON {
+		return "application/json"
+	}
+	return "application/x-protobuf"
+}
+
+func (e Encoding) decode(body []byte) (ptrace.Traces, error) {
+	request := ptraceotlp.NewExportRequest()
+	var size batchSize
+	measure, unmarshal := size.measureProtobuf, request.UnmarshalProto
+	if e == JSON {
+		body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
+		measure, unmarshal = size.measureJSON, request.UnmarshalJSON
+	}
+	if len(body) == 0 {
+		return request.Traces(), nil
+	}
+	err := measure(body)
+	if size.tooLarge() {
+		return ptrace.Traces{}, readback.Problemf(http.StatusRequestEntityTooLarge,
+			"the batch has over %d spans or %d attributes, events and links; send smaller batches", maxBatchSpans, maxBatchDetails)
+	}
+	if err == nil {
+		err = unmarshal(body)
+	}
+	if err != nil {
+		return ptrace.Traces{}, readback.Problemf(http.StatusBadRequest, "the body is not an OTLP trace export in %s: %v", e.mediaType(), err)
+	}
+	return request.Traces(), nil
+}
+
+func (e Encoding) response(rejected int, remark string) ([]byte, error) {
+	if rejected == 0 {
+		// pdata would write an empty partial success, which OTLP wants unset.
+		if e == JSON {
+			return []byte("{}"), nil
+		}
+		return []byte{}, nil
+	}
+	response := ptraceotlp.NewExportResponse()
+	response.PartialSuccess().SetRejectedSpans(int64(rejected))
+	response.PartialSuccess().SetErrorMessage(remark)
+	if e == JSON {
+		return response.MarshalJSON()
+	}
+	return response.MarshalProto()
+}
+
+// batchSize counts a request's messages at each level below it.
+type batchSize [spanLevel + 2]int
+
+func (n *batchSize) tooLarge() bool {
+	return max(n[1], n[2], n[spanLevel]) > maxBatchSpans || n[spanLevel+1] > maxBatchDetails
+}
+
+func (n *batchSize) measureProtobuf(request []byte) error { return n.measureMessage(request, 0) }
+
+func (n *batchSize) measureMessage(message []byte, level int) error {
+	for len(message) > 0 && !n.tooLarge() {
+		field, kind, tag := protowire.ConsumeTag(message)
+		if tag < 0 {
+			return protowire.ParseError(tag)
+		}
+		length := protowire.ConsumeFieldValue(field, kind, message[tag:])
+		if length < 0 {
+			return protowire.ParseError(length)
+		}
+		if kind == protowire.BytesType && holdsChildren(level, field) {
+			n[level+1]++
+			if level < spanLevel {
+				child, _ := protowire.ConsumeBytes(message[tag:])
+				if err := n.measureMessage(child, level+1); err != nil {
+					return err
+				}
+			}
+		}
+		message = message[tag+length:]
+	}
+	return nil
+}
+
+// holdsChildren knows the field numbers of trace.proto's repeated messages.
+func holdsChildren(level int, field protowire.Number) bool {
+	switch level {
+	case 0:
+		return field == 1 // resource_spans
+	case spanLevel:
+		return field == 9 || field == 11 || field == 13 // attributes, events, links
+	default:
+		return field == 2 || field == 1000 // scope_spans and its old number; spans
+	}
+}
+
+// measureJSON also refuses what pdata would pass over or overflow its stack on:
+// text after the request, spans under another name, and deep nesting.
+func (n *batchSize) measureJSON(request []byte) error {
+	if request[0] != '{' {
+		return errors.New(`it must be one object with "resourceSpans"`)
+	}
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(request), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for !n.tooLarge() {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return err
+		}
+		switch depth := decoder.StackDepth(); {
+		case depth == 0:
+			if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
+				return errors.New("more follows the first object; send one request at a time")
+			}
+			return nil
+		case depth > maxOTLPNesting:
+			return fmt.Errorf("it is nested over %d deep", maxOTLPNesting)
+		case depth == 1 && token.Kind() == '"' && token.String() == "batches":
+			return errors.New(`its spans are under "batches", as Grafana Tempo saves them; OTLP has them under "resourceSpans"`)
+		case token.Kind() == '{' && depth%2 == 1 && depth/2 < len(n):
+			// Each level is an object in an array.
+			n[depth/2]++
+		}
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+package ingest
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"os"
+	"strings"
+
+	"google.golang.org/genproto/googleapis/rpc/code"
+	"google.golang.org/genproto/googleapis/rpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/readback/readback"
+)
+
+// ServeOTLP answers an OTLP/HTTP trace export from a sender who is already authenticated.
+func (s *Spans) ServeOTLP(w http.ResponseWriter, r *http.Request, sender readback.Token) {
+	encoding, known := encodingOf(r)
+	if !known {
+		WriteOTLPError(w, r, readback.Problemf(http.StatusUnsupportedMediaType,
+			"Content-Type is %q; OTLP takes %s or %s", r.Header.Get("Content-Type"), Protobuf.mediaType(), JSON.mediaType()))
+		return
+	}
+	if err := maySendSpans(sender); err != nil {
+		WriteOTLPError(w, r, err)
+		return
+	}
+	body, err := readExport(w, r)
+	if err != nil {
+		WriteOTLPError(w, r, err)
+		return
+	}
+	reply, err := s.Accept(r.Context(), sender, body, encoding)
+	if err != nil {
+		WriteOTLPError(w, r, err)
+		return
+	}
+	writeOTLP(w, encoding, http.StatusOK, reply)
+}
+
+var rpcCodes = map[int]code.Code{
+	http.StatusUnauthorized:          code.Code_UNAUTHENTICATED,
+	http.StatusForbidden:             code.Code_PERMISSION_DENIED,
+	http.StatusRequestEntityTooLarge: code.Code_RESOURCE_EXHAUSTED,
+	http.StatusServiceUnavailable:    code.Code_UNAVAILABLE,
+}
+
+// WriteOTLPError refuses a request as OTLP prescribes: with a google.rpc.Status in the
+// request's encoding. Whatever is not the sender's fault becomes 503, since a client drops its spans on 500.
+func WriteOTLPError(w http.ResponseWriter, r *http.Request, err error) {
+	problem, ok := errors.AsType[*readback.Problem](err)
+	if !ok || problem.Status >= http.StatusInternalServerError && !problem.Temporary() {
+		problem = spansNotKept(r.Context(), "take the spans", err)
+	}
+	rpcCode, ok := rpcCodes[problem.Status]
+	if !ok {
+		rpcCode = code.Code_INVALID_ARGUMENT
+	}
+	switch problem.Status {
+	case http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	encoding, _ := encodingOf(r)
+	marshal := proto.Marshal
+	if encoding == JSON {
+		marshal = protojson.Marshal
+	}
+	// Only invalid UTF-8 could make it fail.
+	body, _ := marshal(&status.Status{Code: int32(rpcCode), Message: strings.ToValidUTF8(problem.Detail, "\ufffd")})
+	writeOTLP(w, encoding, problem.Status, body)
+}
+
+func writeOTLP(w http.ResponseWriter, encoding Encoding, httpStatus int, body []byte) {
+	w.Header().Set("Content-Type", encoding.mediaType())
+	w.WriteHeader(httpStatus)
+	_, _ = w.Write(body) // a sender who is gone will send again
+}
+
+// encodingOf falls back on JSON, so that a person can read the refusal.
+func encodingOf(r *http.Request) (encoding Encoding, known bool) {
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	if mediaType == Protobuf.mediaType() {
+		return Protobuf, true
+	}
+	return JSON, mediaType == JSON.mediaType()
+}
+
+func readExport(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if r.ContentLength > MaxSpansBody {
+		return nil, errSpansTooLarge()
+	}
+	body := http.MaxBytesReader(w, r.Body, MaxSpansBody)
+	switch packing := strings.ToLower(r.Header.Get("Content-Encoding")); packing {
+	case "", "identity":
+	case "gzip":
+		unpacked, err := gzip.NewReader(body)
+		if err != nil {
+			return nil, readback.Problemf(http.StatusBadRequest, "Content-Encoding is gzip, but the body is not: %v", err)
+		}
+		body = http.MaxBytesReader(w, unpacked, MaxSpansBody)
+	default:
+		return nil, readback.Problemf(http.StatusUnsupportedMediaType, "Content-Encoding is %q; use gzip or none", packing)
+	}
+	// The stated length is trusted only so far: it costs the sender nothing.
+	buffer := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 1<<20)+bytes.MinRead))
+	_, err := io.Copy(buffer, body)
+	switch {
+	case err == nil:
+		return buffer.Bytes(), nil
+	case errors.As(err, new(*http.MaxBytesError)):
+		return nil, errSpansTooLarge()
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, readback.Problemf(http.StatusServiceUnavailable, "the body took too long to arrive; send the batch again")
+	default:
+		return nil, readback.Problemf(http.StatusBadRequest, "could not read the body: %v", err)
+	}
+}
