@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"syscall"
 
@@ -69,9 +70,14 @@ func serve(library string) error {
 	var run func(argc int32, argv **byte) uintptr
 	purego.RegisterFunc(&run, entry)
 
-	// Every path is relative, so the folder's own name never meets ClickHouse's parsers.
+	// Syncing a part's directory fails under a relative --path. The configuration files go by relative names,
+	// as ClickHouse would paste the folder's own name into XML.
+	data, err := filepath.Abs(dataFolder)
+	if err != nil {
+		return err
+	}
 	args := []string{
-		"clickhouse", "--path=" + dataFolder, "--config-file=" + serverFile,
+		"clickhouse", "--path=" + data, "--config-file=" + serverFile,
 		"--listen_host=" + loopback, "--tcp_port=0", "--query", childScript,
 		"--log-level=fatal", // lower levels quote queries, and so users' data
 	}

@@ -1,0 +1,116 @@
+package engine_test
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha512"
+	"encoding/base64"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/readback/readback/internal/engine"
+)
+
+// fakeNPM stands in for npm and the registry behind it.
+type fakeNPM struct {
+	calls     string // a file with one line for each call
+	integrity string
+	size      int64
+}
+
+// newFakeNPM serves a package whose library holds content.
+func newFakeNPM(t *testing.T, content string) fakeNPM {
+	t.Helper()
+	var archive bytes.Buffer
+	zipper := gzip.NewWriter(&archive)
+	files := tar.NewWriter(zipper)
+	for _, file := range [][2]string{{"package/index.js", "other"}, {"package/libchdb.so", content}} {
+		must(t, files.WriteHeader(&tar.Header{Name: file[0], Size: int64(len(file[1]))}))
+		_, err := io.WriteString(files, file[1])
+		must(t, err)
+	}
+	must(t, files.Close())
+	must(t, zipper.Close())
+
+	dir := onPath(t, `here=$(dirname "$0")
+echo "$2" >>"$here/calls"
+mkdir cache && cp "$here/package" cache/ && cp "$here/package" lib.tgz`)
+	must(t, os.WriteFile(filepath.Join(dir, "package"), archive.Bytes(), 0o600))
+	sum := sha512.Sum512(archive.Bytes())
+	return fakeNPM{filepath.Join(dir, "calls"), "sha512-" + base64.StdEncoding.EncodeToString(sum[:]), int64(archive.Len())}
+}
+
+// onPath makes npm run script, and returns the script's folder.
+func onPath(t *testing.T, script string) string {
+	t.Helper()
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "npm"), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
+	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+	return dir
+}
+
+func TestLibraryIsFetchedOnceByCallersSideBySide(t *testing.T) {
+	npm := newFakeNPM(t, "the library")
+	path := filepath.Join(t.TempDir(), "a b & c", "libchdb.so")
+	must(t, os.MkdirAll(path+".partial/cache", 0o700)) // as an interrupted fetch leaves it
+
+	var callers errgroup.Group
+	var progress [4]bytes.Buffer
+	for i := range progress {
+		callers.Go(func() error { return engine.Install(t.Context(), "lib", npm.integrity, npm.size, path, &progress[i]) })
+	}
+	must(t, callers.Wait())
+
+	if got := read(t, path); got != "the library" {
+		t.Errorf("unpacked %q", got)
+	}
+	if got := read(t, npm.calls); got != "lib@26.7.3-stable.1\n" {
+		t.Errorf("npm was asked for %q, want the pinned version once", got)
+	}
+	var shown string
+	for i := range progress {
+		shown += progress[i].String()
+	}
+	if !strings.Contains(shown, "[##########]") || strings.ContainsAny(shown, "\r\x1b") {
+		t.Errorf("want progress up to the end in plain lines, got %q", shown)
+	}
+	if _, err := os.Stat(path + ".partial"); err == nil {
+		t.Error("the download was left behind")
+	}
+}
+
+func TestLibraryWithAnotherDigestIsRefused(t *testing.T) {
+	pinned := newFakeNPM(t, "the library")
+	newFakeNPM(t, "something else")
+	path := filepath.Join(t.TempDir(), "libchdb.so")
+	wantError(t, engine.Install(t.Context(), "lib", pinned.integrity, pinned.size, path, io.Discard), "integrity")
+	if _, err := os.Stat(path); err == nil {
+		t.Error("the refused library was installed")
+	}
+}
+
+func TestLibraryErrorsNameTheCauseAndTheSetting(t *testing.T) {
+	const flag, variable = "--engine-library", "READBACK_ENGINE_LIBRARY"
+	wantError(t, engine.CheckPlatform("plan9/386"), "plan9/386", flag, variable)
+	wantError(t, engine.CheckPlatform("darwin/arm64"), "npm pack @chdb/lib-darwin-arm64@", flag, variable)
+	if err := engine.CheckPlatform(runtime.GOOS + "/" + runtime.GOARCH); err != nil {
+		t.Skip(err)
+	}
+
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	onPath(t, "echo 'npm error code ETIMEDOUT' >&2; exit 1")
+	_, err := engine.Library(t.Context(), nil)
+	wantError(t, err, "ETIMEDOUT", flag, variable)
+
+	t.Setenv("PATH", t.TempDir())
+	_, err = engine.Library(t.Context(), nil)
+	wantError(t, err, "npm is not on PATH", flag, variable)
+}
