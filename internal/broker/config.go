@@ -9,7 +9,7 @@ const (
 	MaxPayload = 8 << 20
 
 	account            = "READBACK"
-	authTimeoutSeconds = 10
+	authTimeoutSeconds = 5
 )
 
 // ServerConfig returns the configuration that a nats-server needs to serve Readback. The issuer is the public key of
