@@ -1,0 +1,185 @@
+package lineage
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/gather"
+)
+
+const (
+	// MaxTraceSpans is the most spans that one read gives: the earliest. Sightings are never cut short.
+	MaxTraceSpans = 100_000
+
+	maxWaitingSpans = 200_000
+	// maxWaitingTraces keeps a lookup's text under ClickHouse's max_query_size.
+	maxWaitingTraces = 4096
+	spanFlushTimeout = 30 * time.Second
+)
+
+// spanTable holds the queues in which callers share inserts and lookups.
+type spanTable struct {
+	conn    driver.Conn
+	inserts *gather.Group[*spanColumns, struct{}]
+	lookups *gather.Group[string, map[string][]readback.Sighting]
+}
+
+// spanTables holds each store's queues, by its connection, for as long as the store lives.
+var spanTables sync.Map
+
+func (s *Store) spans() *spanTable {
+	t, ok := spanTables.Load(s.conn)
+	if !ok {
+		if t, ok = spanTables.LoadOrStore(s.conn, newSpanTable(s.conn)); !ok {
+			runtime.AddCleanup(s, spanTables.Delete, any(s.conn))
+		}
+	}
+	return t.(*spanTable)
+}
+
+func newSpanTable(conn driver.Conn) *spanTable {
+	t := &spanTable{conn: conn}
+	t.inserts = gather.New(maxWaitingSpans, spanFlushTimeout, t.insert)
+	t.lookups = gather.New(maxWaitingTraces, spanFlushTimeout, t.sightings)
+	return t
+}
+
+// InsertSpans returns once the spans are durable and readable. Concurrent calls
+// share one insert; when too many spans wait, the error is [gather.ErrFull].
+func (s *Store) InsertSpans(ctx context.Context, spans []readback.Span) error {
+	if len(spans) == 0 {
+		return nil
+	}
+	// Whatever can be wrong with a span is found here, where it fails only its own caller.
+	columns, err := newSpanColumns(spans)
+	if err == nil {
+		_, err = s.spans().inserts.Do(ctx, columns, len(spans))
+	}
+	if err != nil {
+		return fmt.Errorf("insert spans: %w", err)
+	}
+	return nil
+}
+
+func (t *spanTable) insert(ctx context.Context, parts []*spanColumns) (none struct{}, err error) {
+	batch, err := t.conn.PrepareBatch(ctx, "INSERT INTO spans ("+spanColumnNames+")")
+	if err != nil {
+		return none, err
+	}
+	defer func() { _ = batch.Close() }() // does nothing after Send
+	for _, part := range parts {
+		for i, column := range part.inOrder() {
+			if err := batch.Column(i).Append(column); err != nil {
+				return none, err
+			}
+		}
+	}
+	return none, batch.Send()
+}
+
+// Trace gives a trace's spans by their start. A span that was sent again appears once.
+func (s *Store) Trace(ctx context.Context, traceID string) ([]readback.Span, error) {
+	if _, err := canonicalTraceID(traceID); err != nil {
+		return nil, err
+	}
+	return s.readSpans(ctx, selectSpans+"WHERE "+isTrace, traceID)
+}
+
+// RunSpans gives, by their start, the spans of the run's trace that name no other run, and those of any trace that name this one.
+func (s *Store) RunSpans(ctx context.Context, run readback.RunID, traceID string) ([]readback.Span, error) {
+	if _, err := canonicalTraceID(traceID); err != nil {
+		return nil, err
+	}
+	if run == "" {
+		return nil, readback.Problemf(http.StatusBadRequest, "name the run whose spans to read")
+	}
+	// Each half of the union has an index of its own, which OR would not use.
+	return s.readSpans(ctx, selectSpans+"WHERE "+isTrace+" AND run = '' UNION ALL "+selectSpans+"WHERE run = ?", traceID, string(run))
+}
+
+const (
+	spanIdentity = "trace_id, span_id, sender, run, effects"
+	selectSpans  = "SELECT " + spanColumnNames + ", received FROM spans "
+	isTrace      = "trace_id = toFixedString(unhex(?), 16)"
+)
+
+// readSpans takes the first copy of each span, as a merge will.
+func (s *Store) readSpans(ctx context.Context, candidates string, args ...any) ([]readback.Span, error) {
+	query := "SELECT " + spanColumnNames + " FROM (SELECT * FROM (" + candidates + ") ORDER BY received LIMIT 1 BY " + spanIdentity +
+		") ORDER BY start, nanos DESC, " + spanIdentity + " LIMIT ?"
+	rows, err := s.conn.Query(ctx, query, append(args, MaxTraceSpans)...)
+	if err != nil {
+		return nil, fmt.Errorf("read spans: %w", err)
+	}
+	defer func() { _ = rows.Close() }() // Err reports the same
+	var spans []readback.Span
+	for rows.Next() {
+		span, err := scanSpan(rows)
+		if err != nil {
+			return nil, fmt.Errorf("read spans: %w", err)
+		}
+		spans = append(spans, span)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, fmt.Errorf("read spans: %w", err)
+	}
+	return spans, nil
+}
+
+// Sightings gives each effect that is stored for a trace, once for each sender and named
+// run, by the earliest span that shows it. It sees every insert that returned before the call.
+// Concurrent calls share one query.
+func (s *Store) Sightings(ctx context.Context, traceID string) ([]readback.Sighting, error) {
+	traceID, err := canonicalTraceID(traceID)
+	if err != nil {
+		return nil, err
+	}
+	byTrace, err := s.spans().lookups.Do(ctx, traceID, 1)
+	if err != nil {
+		return nil, fmt.Errorf("read the effects of trace %s: %w", traceID, err)
+	}
+	return slices.Clone(byTrace[traceID]), nil
+}
+
+func (t *spanTable) sightings(ctx context.Context, traceIDs []string) (map[string][]readback.Sighting, error) {
+	var rows []struct {
+		TraceID string `ch:"trace"`
+		SpanID  uint64 `ch:"first_span"`
+		Run     string `ch:"run"`
+		Sender  string `ch:"sender"`
+		Effect  string `ch:"effect"`
+	}
+	err := t.conn.Select(ctx, &rows, `
+		SELECT lower(hex(trace_id)) AS trace, argMin(span_id, (start, span_id)) AS first_span, run, sender, effect
+		FROM spans ARRAY JOIN effects AS effect
+		WHERE trace_id IN (SELECT toFixedString(unhex(arrayJoin(?)), 16))
+		GROUP BY trace_id, run, sender, effect
+		ORDER BY min(start), effect, run, sender`, traceIDs)
+	if err != nil {
+		return nil, err
+	}
+	byTrace := map[string][]readback.Sighting{}
+	for _, r := range rows {
+		byTrace[r.TraceID] = append(byTrace[r.TraceID], readback.Sighting{
+			TraceID: r.TraceID, SpanID: formatSpanID(r.SpanID), Run: readback.RunID(r.Run), Sender: r.Sender, Effect: r.Effect,
+		})
+	}
+	return byTrace, nil
+}
+
+// CountSpans counts the stored spans. A span that was sent again counts once.
+func (s *Store) CountSpans(ctx context.Context) (uint64, error) {
+	var n uint64
+	if err := s.conn.QueryRow(ctx, "SELECT count() FROM spans FINAL").Scan(&n); err != nil {
+		return 0, fmt.Errorf("count spans: %w", err)
+	}
+	return n, nil
+}

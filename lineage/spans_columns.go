@@ -1,0 +1,161 @@
+package lineage
+
+import (
+	"encoding/hex"
+	"fmt"
+	"math"
+	"net/http"
+	"reflect"
+	"strconv"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/wire"
+)
+
+// spanColumnNames is the order of [spanColumns.inOrder] and [scanSpan].
+const spanColumnNames = "trace_id, span_id, parent_id, sender, run, effects, name, service, start, nanos, error, attributes, resource"
+
+const traceIDSize = 16
+
+// spanColumns is one caller's spans, column by column.
+type spanColumns struct {
+	traceID                    []string
+	spanID, parentID           []uint64
+	sender, run, name, service []string
+	effects                    [][]string
+	start                      []time.Time
+	nanos                      []int64
+	failed                     []bool
+	attributes, resource       []string
+}
+
+func (c *spanColumns) inOrder() []any {
+	return []any{
+		c.traceID, c.spanID, c.parentID, c.sender, c.run, c.effects, c.name, c.service,
+		c.start, c.nanos, c.failed, c.attributes, c.resource,
+	}
+}
+
+func newSpanColumns(spans []readback.Span) (*spanColumns, error) {
+	n := len(spans)
+	c := &spanColumns{
+		traceID: make([]string, n), spanID: make([]uint64, n), parentID: make([]uint64, n),
+		sender: make([]string, n), run: make([]string, n), name: make([]string, n), service: make([]string, n),
+		effects: make([][]string, n), start: make([]time.Time, n), nanos: make([]int64, n), failed: make([]bool, n),
+		attributes: make([]string, n), resource: make([]string, n),
+	}
+	for i := range spans {
+		if err := c.set(spans, i); err != nil {
+			return nil, fmt.Errorf("span %q: %w", spans[i].SpanID, err)
+		}
+	}
+	return c, nil
+}
+
+// set fills row i. Neighbours mostly share their trace and resource, which are then encoded once.
+func (c *spanColumns) set(spans []readback.Span, i int) (err error) {
+	span := &spans[i]
+	if i > 0 && span.TraceID == spans[i-1].TraceID {
+		c.traceID[i] = c.traceID[i-1]
+	} else if c.traceID[i], err = parseTraceID(span.TraceID); err != nil {
+		return err
+	}
+	if i > 0 && reflect.ValueOf(span.Resource).Pointer() == reflect.ValueOf(spans[i-1].Resource).Pointer() {
+		c.resource[i] = c.resource[i-1]
+	} else if c.resource[i], err = encodeAttributes(span.Resource); err != nil {
+		return err
+	}
+	if c.spanID[i], err = strconv.ParseUint(span.SpanID, 16, 64); err != nil {
+		return err
+	}
+	if span.ParentID != "" {
+		if c.parentID[i], err = strconv.ParseUint(span.ParentID, 16, 64); err != nil {
+			return err
+		}
+	}
+	c.sender[i], c.run[i], c.name[i], c.service[i] = span.Sender, string(span.Run), span.Name, span.Service
+	c.effects[i], c.failed[i] = span.Effects(), span.Error
+	c.start[i] = storableTime(span.Start)
+	c.nanos[i] = storableTime(span.End).UnixNano() - c.start[i].UnixNano()
+	c.attributes[i], err = encodeAttributes(span.Attributes)
+	return err
+}
+
+func scanSpan(rows driver.Rows) (readback.Span, error) {
+	var (
+		span                               readback.Span
+		traceID, run, attributes, resource string
+		spanID, parentID                   uint64
+		effects                            []string
+		nanos                              int64
+	)
+	err := rows.Scan(&traceID, &spanID, &parentID, &span.Sender, &run, &effects, &span.Name, &span.Service,
+		&span.Start, &nanos, &span.Error, &attributes, &resource)
+	if err != nil {
+		return span, err
+	}
+	span.TraceID, span.SpanID, span.Run = hex.EncodeToString([]byte(traceID)), formatSpanID(spanID), readback.RunID(run)
+	span.End = span.Start.Add(time.Duration(nanos))
+	if parentID != 0 {
+		span.ParentID = formatSpanID(parentID)
+	}
+	if len(effects) > 0 {
+		span.Effect = effects[0]
+	}
+	if len(effects) > 1 {
+		span.OtherEffects = effects[1:]
+	}
+	if span.Attributes, err = decodeAttributes(attributes); err != nil {
+		return span, err
+	}
+	span.Resource, err = decodeAttributes(resource)
+	return span, err
+}
+
+func encodeAttributes(attributes map[string]string) (string, error) {
+	if len(attributes) == 0 {
+		return "", nil
+	}
+	text, err := wire.Marshal(attributes)
+	return string(text), err
+}
+
+func decodeAttributes(text string) (attributes map[string]string, err error) {
+	if text != "" {
+		err = wire.Unmarshal([]byte(text), &attributes)
+	}
+	return attributes, err
+}
+
+// The range of a DateTime64(9) in which any two times are an int64 of nanoseconds apart.
+var earliestSpanTime, latestSpanTime = time.Unix(0, 0), time.Unix(0, math.MaxInt64).Truncate(24 * time.Hour)
+
+func storableTime(t time.Time) time.Time {
+	switch {
+	case t.Before(earliestSpanTime):
+		return earliestSpanTime
+	case t.After(latestSpanTime):
+		return latestSpanTime
+	default:
+		return t
+	}
+}
+
+// parseTraceID gives the id's bytes.
+func parseTraceID(text string) (string, error) {
+	id, err := hex.DecodeString(text)
+	if err != nil || len(id) != traceIDSize {
+		return "", readback.Problemf(http.StatusBadRequest, "%.80q is not a trace id, which has 32 hex digits", text)
+	}
+	return string(id), nil
+}
+
+func canonicalTraceID(text string) (string, error) {
+	id, err := parseTraceID(text)
+	return hex.EncodeToString([]byte(id)), err
+}
+
+func formatSpanID(id uint64) string { return fmt.Sprintf("%016x", id) }
