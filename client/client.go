@@ -1,0 +1,146 @@
+// Package client is the Go SDK. It speaks to Readback over NATS.
+//
+// [Connect], give [Client.SpanProcessor] to your tracer provider, [Client.Open]
+// a run, do the work under the context that it returns, and then say
+// [Run.Done] and [Run.Wait] for the verdict.
+//
+// Every request is idempotent, so each is sent again through time-outs,
+// restarts and overload until its context ends. A refusal comes back at once,
+// as a [*readback.Problem].
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/readback/readback"
+)
+
+const (
+	reconnectWait = 250 * time.Millisecond
+	// closeTimeout is how long Close waits for the last spans to be delivered.
+	closeTimeout = 5 * time.Second
+)
+
+// ErrClosed is the error of a request on a client that was closed.
+var ErrClosed = errors.New("the Readback client is closed")
+
+// Client is one token's connection. It is safe for concurrent use.
+type Client struct {
+	conn *nats.Conn
+	name string
+
+	mu sync.Mutex
+	// link ends when the replies now awaited may never come, so that their requests need not time out.
+	link    context.Context
+	cutLink context.CancelFunc
+	// denied holds the server's words for each subject that it has refused.
+	denied    []error
+	processor sdktrace.SpanProcessor
+	// lostSpans is why spans were refused since the last claim.
+	lostSpans error
+}
+
+// Connect logs in with a token and its name. The server must be there now; from then on
+// the client reconnects by itself. Options add such things as TLS.
+func Connect(url, name, token string, options ...nats.Option) (*Client, error) {
+	token = strings.TrimSpace(token) // as read from a file
+	switch {
+	case name == "" || strings.ContainsAny(name, ".*> \t\r\n"):
+		return nil, fmt.Errorf("%q is not a token's name", name)
+	case token == "":
+		return nil, fmt.Errorf("the token of %q is empty", name)
+	}
+	c := &Client{name: name}
+	c.link, c.cutLink = context.WithCancel(context.Background())
+	all := []nats.Option{nats.Name(name), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait)}
+	all = append(all, options...)
+	all = append(all,
+		nats.UserInfo(name, token),
+		nats.CustomInboxPrefix(readback.SubjectInbox.For(name)),
+		nats.ReconnectBufSize(-1), // requests are sent again anyway, and a buffer would pile up their copies
+		c.watchConnection,
+	)
+	conn, err := nats.Connect(url, all...)
+	if err != nil {
+		if isAuthError(err) {
+			return nil, c.tokenRefused()
+		}
+		return nil, fmt.Errorf("connect to Readback: %w", err)
+	}
+	c.conn = conn
+	return c, nil
+}
+
+// Close delivers the spans that have ended, waiting up to five seconds, and disconnects.
+func (c *Client) Close() error {
+	defer c.conn.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	return c.drainSpans(ctx, sdktrace.SpanProcessor.Shutdown)
+}
+
+// watchConnection is an option that leaves the caller's own handlers in place.
+func (c *Client) watchConnection(o *nats.Options) error {
+	disconnected, failed := o.DisconnectedErrCB, o.AsyncErrorCB
+	o.DisconnectedErrCB = func(conn *nats.Conn, err error) {
+		c.interrupt(nil)
+		if disconnected != nil {
+			disconnected(conn, err)
+		}
+	}
+	o.AsyncErrorCB = func(conn *nats.Conn, sub *nats.Subscription, err error) {
+		if errors.Is(err, nats.ErrPermissionViolation) {
+			c.interrupt(err)
+		}
+		if failed != nil {
+			failed(conn, sub, err)
+		}
+	}
+	return nil
+}
+
+// interrupt makes every waiting request start again.
+func (c *Client) interrupt(denial error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if denial != nil {
+		c.denied = append(c.denied, denial)
+	}
+	c.cutLink()
+	c.link, c.cutLink = context.WithCancel(context.Background())
+}
+
+// linkFor gives the current link, or the reason why no request on the subject can ever succeed.
+func (c *Client) linkFor(subject string) (context.Context, error) {
+	if c.conn.IsClosed() {
+		if isAuthError(c.conn.LastError()) {
+			return nil, c.tokenRefused()
+		}
+		return nil, ErrClosed
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, denial := range c.denied {
+		if strings.Contains(denial.Error(), `"`+subject+`"`) {
+			return nil, readback.Problemf(http.StatusForbidden, "the role of token %q does not allow %s", c.name, subject)
+		}
+	}
+	return c.link, nil
+}
+
+func isAuthError(err error) bool {
+	return errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrAuthRevoked) || errors.Is(err, nats.ErrAuthExpired)
+}
+
+func (c *Client) tokenRefused() error {
+	return readback.Problemf(http.StatusUnauthorized, "the token of %q was refused: it is wrong, revoked, or belongs to another name", c.name)
+}
