@@ -1,0 +1,274 @@
+// Package contract parses, validates and freezes contracts, and judges evidence
+// against them. It does no I/O.
+//
+// Start with [Parse] and [Contract.Judge]. Code that gathers evidence goes through
+// [Contract.Sources], [Source.Plan], [Read.Request], [Read.Page] and [Source.Join].
+package contract
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"cel.dev/cel-go/cel"
+
+	"github.com/readback/readback/internal/wire"
+)
+
+// MaxSize is the most bytes that a contract may have, as written and in canonical form.
+const MaxSize = 1 << 20
+
+// Semantics is the version of the rules by which evidence is judged.
+const Semantics = "1"
+
+// The timings of a contract that states none.
+const (
+	defaultDeadline = time.Hour
+	defaultSettle   = 2 * time.Second
+	defaultWithin   = time.Minute
+)
+
+const (
+	maxSources = 100
+	maxChecks  = 200
+	maxForbid  = 1000
+	maxName    = 200
+)
+
+// Contract is compiled once. It is immutable and safe for concurrent use.
+type Contract struct {
+	// Name and Family are safe as a segment of a URL's path.
+	Name, Family string
+	// Digest is "sha256:" and the hex digest of Canonical.
+	Digest string
+	// Deadline is the time to claim, from opening. Settle is how long the world may
+	// lag a claim. Within is how long to keep reading while the answer is unknown.
+	Deadline, Settle, Within time.Duration
+	// Forbid holds the patterns behind Forbids.
+	Forbid []string
+
+	canonical      []byte
+	params, output fields
+	// sources is sorted by name; ordered has each source after those that it needs.
+	sources, ordered []*Source
+	checks           []check
+	forbidden        *regexp.Regexp
+}
+
+// Parse reads a contract from YAML or JSON. Errors start with the filename, which may be empty, and the line.
+func Parse(filename string, data []byte) (*Contract, error) {
+	c, err := parse(data)
+	if err == nil {
+		return c, nil
+	}
+	where := filename
+	if r, ok := errors.AsType[*refusal](err); ok && filename == "" {
+		where = fmt.Sprintf("line %d", r.line)
+	} else if ok {
+		where = fmt.Sprintf("%s:%d", filename, r.line)
+	}
+	if where != "" {
+		where += ": "
+	}
+	return nil, errors.New(where + oneLine(err.Error()))
+}
+
+func parse(data []byte) (*Contract, error) {
+	document, err := readDocument(data)
+	if err != nil {
+		return nil, err
+	}
+	spec := contractSpec{Deadline: duration(defaultDeadline), Settle: duration(defaultSettle), Within: duration(defaultWithin)}
+	root := place{lines: map[string]int{}}
+	if err := fill(reflect.ValueOf(&spec).Elem(), document, root); err != nil {
+		return nil, err
+	}
+	spec.Family = cmp.Or(spec.Family, spec.Name)
+	c := &Contract{
+		Name: spec.Name, Family: spec.Family, Forbid: spec.Forbid,
+		Deadline: time.Duration(spec.Deadline), Settle: time.Duration(spec.Settle), Within: time.Duration(spec.Within),
+	}
+	for _, step := range []func(*contractSpec, place) error{c.validate, c.declareFields, c.compileForbid, c.compile, c.freeze} {
+		if err := step(&spec, root); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+var pathSafe = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,127}$`)
+
+func (c *Contract) validate(spec *contractSpec, root place) error {
+	const rule = `use up to 128 letters, digits, ".", "_" and "-", starting with a letter or digit`
+	switch {
+	case c.Name == "":
+		return root.at("name").refuse("the contract has no name")
+	case !pathSafe.MatchString(c.Name):
+		return root.at("name").refuse("%q cannot be a name; %s", shorten(c.Name, maxShown), rule)
+	case !pathSafe.MatchString(c.Family):
+		return root.at("family").refuse("%q cannot be a family; %s", shorten(c.Family, maxShown), rule)
+	case c.Deadline == 0:
+		return root.at("deadline").refuse("a deadline of 0s leaves no time to claim")
+	case len(spec.Checks) == 0:
+		return root.at("checks").refuse("the contract has no checks")
+	case len(spec.Checks) > maxChecks:
+		return root.at("checks").refuse("the contract has more than %d checks", maxChecks)
+	case len(spec.Sources) > maxSources:
+		return root.at("sources").refuse("the contract has more than %d sources", maxSources)
+	case len(spec.Forbid) > maxForbid:
+		return root.at("forbid").refuse("forbid has more than %d entries", maxForbid)
+	}
+	return nil
+}
+
+func (c *Contract) compileForbid(spec *contractSpec, root place) (err error) {
+	if len(spec.Forbid) == 0 {
+		return nil
+	}
+	wildcards := strings.NewReplacer(`\*`, ".*", `\?`, ".")
+	patterns := make([]string, len(spec.Forbid))
+	for i, pattern := range spec.Forbid {
+		// "charge, refund" or "[a-z]" would match nothing, and so forbid nothing.
+		if pattern == "" || len(pattern) > maxName || strings.ContainsAny(pattern, `,[]{}|\^`) || strings.HasSuffix(pattern, "$") {
+			return root.at("forbid").at(i+1).refuse("cannot forbid %q; give a list with one effect name in each entry, and * or ? as wildcards", shorten(pattern, maxShown))
+		}
+		patterns[i] = wildcards.Replace(regexp.QuoteMeta(pattern))
+	}
+	c.forbidden, err = regexp.Compile(`(?is)^(?:` + strings.Join(patterns, "|") + `)$`)
+	return err
+}
+
+func (c *Contract) compile(spec *contractSpec, root place) error {
+	names := slices.Sorted(maps.Keys(spec.Sources))
+	for _, name := range names {
+		if err := checkSourceName(name); err != nil {
+			return root.at("sources").at(name).refuse("%v", err)
+		}
+	}
+	compiler, err := newCompiler(names, c.params.names)
+	if err != nil {
+		return err
+	}
+	for i, name := range names {
+		s := &Source{Name: name, contract: c, index: i, place: root.at("sources").at(name)}
+		if err := s.compile(compiler, spec.Sources[name]); err != nil {
+			return err
+		}
+		c.sources = append(c.sources, s)
+	}
+	for _, s := range c.sources {
+		if err := c.order(s, nil); err != nil {
+			return err
+		}
+	}
+	for i, check := range spec.Checks {
+		if err := c.addCheck(compiler, check, root.at("checks").at(i+1)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// order appends a source after those that it needs. waiting names the sources that led to it.
+func (c *Contract) order(s *Source, waiting []string) error {
+	if slices.Contains(c.ordered, s) {
+		return nil
+	}
+	if i := slices.Index(waiting, s.Name); i >= 0 {
+		return s.place.refuse("sources need each other in a cycle: %s needs %s", strings.Join(waiting[i:], " needs "), s.Name)
+	}
+	for _, need := range s.needs {
+		if err := c.order(c.sources[need], append(waiting, s.Name)); err != nil {
+			return err
+		}
+	}
+	c.ordered = append(c.ordered, s)
+	return nil
+}
+
+var checkScope = scope{slots: []int{slotParams, slotClaim, slotRun}, sources: true, history: true, result: cel.BoolType}
+
+func (c *Contract) addCheck(compiler *compiler, spec checkSpec, p place) (err error) {
+	switch {
+	case spec.Name == "":
+		return p.refuse("this check has no name")
+	case len(spec.Name) > maxName || oneLine(spec.Name) != spec.Name:
+		return p.refuse("a check's name must be one line of up to %d bytes, with plain spaces", maxName)
+	case slices.ContainsFunc(c.checks, func(other check) bool { return other.name == spec.Name }):
+		return p.refuse("two checks are named %q", spec.Name)
+	case spec.Expect == "":
+		return p.refuse("check %q has no expect", spec.Name)
+	}
+	added := check{name: spec.Name, text: string(spec.Expect), allowEmpty: spec.AllowEmpty}
+	if added.expect, err = compiler.compile(added.text, checkScope); err != nil {
+		return p.at("expect").refuse("check %q %v", spec.Name, err)
+	}
+	if added.uses = added.expect.uses; len(added.uses) == 0 {
+		return p.at("expect").refuse("check %q reads no evidence; it must read a source, as params and claims prove nothing", spec.Name)
+	}
+	if spec.Pending != "" {
+		if added.pending, err = compiler.compile(string(spec.Pending), checkScope); err != nil {
+			return p.at("pending").refuse("the pending of check %q %v", spec.Name, err)
+		}
+		added.uses = slices.Concat(added.uses, added.pending.uses)
+	}
+	for _, u := range added.uses {
+		s := c.sources[u.source]
+		if u.view == viewDiff && s.key == nil {
+			return p.at("expect").refuse("check %q reads diff.%s, so that source needs a key, such as `key: item.id`", spec.Name, s.Name)
+		}
+		if u.view == viewNow {
+			continue
+		}
+		if err := s.readAtOpening(spec.Name); err != nil {
+			return err
+		}
+	}
+	c.checks = append(c.checks, added)
+	return nil
+}
+
+// freeze includes the default timings, so that a digest keeps its meaning if those change.
+func (c *Contract) freeze(spec *contractSpec, _ place) error {
+	encoded, err := wire.Marshal(spec)
+	if err != nil {
+		return err
+	}
+	if c.canonical, err = CanonicalObject(encoded); err != nil {
+		return err
+	}
+	if len(c.canonical) > MaxSize {
+		return fmt.Errorf("as JSON, the contract has %d bytes; the limit is %d", len(c.canonical), MaxSize)
+	}
+	c.Digest = fmt.Sprintf("sha256:%x", sha256.Sum256(c.canonical))
+	return nil
+}
+
+// Canonical gives the contract as canonical JSON. Parsing that gives the same Digest.
+func (c *Contract) Canonical() []byte { return slices.Clone(c.canonical) }
+
+// Sources lists the sources in the contract's order: by name, but each after those that it needs.
+// The caller must not change them.
+func (c *Contract) Sources() []*Source { return slices.Clip(c.ordered) }
+
+// Forbids reports whether an effect's name matches a pattern of Forbid, in any letter case.
+func (c *Contract) Forbids(effect string) bool {
+	return c.forbidden != nil && effect != "" && c.forbidden.MatchString(strings.TrimSpace(effect))
+}
+
+// ReadsAtOpening reports whether a source must be read when a run opens.
+func (c *Contract) ReadsAtOpening() bool {
+	return slices.ContainsFunc(c.sources, func(s *Source) bool { return s.AtOpening })
+}
+
+// HasPending reports whether a check can be held back as pending.
+func (c *Contract) HasPending() bool {
+	return slices.ContainsFunc(c.checks, func(c check) bool { return c.pending != nil })
+}

@@ -1,0 +1,398 @@
+package contract
+
+import (
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	_ "time/tzdata" // Zones must resolve on a host that has no zone files.
+
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	exact "github.com/shopspring/decimal"
+)
+
+// function gets operands that are not faults. It must not keep the slice.
+type function func(m *machine, n *node, args []ref.Val) ref.Val
+
+// ownFunctions replace those of CEL's functions that round, compare loosely or take
+// quadratic time. One that returns nil leaves the call to the library.
+var ownFunctions = map[string]function{
+	operators.Add:      add,
+	operators.Subtract: arithmetic,
+	operators.Multiply: arithmetic,
+	operators.Divide:   arithmetic,
+	operators.Modulo:   arithmetic,
+	operators.Negate:   onNumber(exact.Decimal.Neg),
+	"math.abs":         onNumber(exact.Decimal.Abs),
+	"math.ceil":        onNumber(exact.Decimal.Ceil),
+	"math.floor":       onNumber(exact.Decimal.Floor),
+	"math.round":       onNumber(func(d exact.Decimal) exact.Decimal { return d.Round(0) }),
+	"math.trunc":       onNumber(truncate),
+	"int":              onNumber(truncate),
+	"math.greatest":    extreme(1),
+	"math.least":       extreme(-1),
+	"decimal":          toNumber,
+	"double":           toNumber,
+	"string":           numberToText,
+	"dyn":              func(_ *machine, _ *node, args []ref.Val) ref.Val { return args[0] },
+	"type":             func(_ *machine, _ *node, args []ref.Val) ref.Val { return convertToType(args[0], types.TypeType) },
+	"optional.of":      func(_ *machine, _ *node, args []ref.Val) ref.Val { return types.OptionalOf(args[0]) },
+	"value":            valueOfEnd,
+	"size":             size,
+	"time":             parseTime,
+	"matches":          matches,
+	"sort":             sortList,
+	"distinct":         distinct,
+	"sets.contains":    compareSets,
+	"sets.equivalent":  compareSets,
+	"sets.intersects":  compareSets,
+	"hasAll":           compareSets,
+	"hasAny":           compareSets,
+	"hasOnly":          compareSets,
+	"hasExactly":       compareSets,
+}
+
+func arithmetic(m *machine, n *node, args []ref.Val) ref.Val {
+	if kindOf(args[0]) != kindNumber || kindOf(args[1]) != kindNumber {
+		return nil
+	}
+	return m.calculate(n.name, args[0], args[1])
+}
+
+func add(m *machine, n *node, args []ref.Val) ref.Val {
+	if xs, ok := itemsOf(args[0]); ok {
+		if ys, ok := itemsOf(args[1]); ok {
+			m.spend(len(xs) + len(ys))
+			return newList(slices.Concat(xs, ys))
+		}
+	}
+	return arithmetic(m, n, args)
+}
+
+func truncate(d exact.Decimal) exact.Decimal { return d.Truncate(0) }
+
+func onNumber(f func(exact.Decimal) exact.Decimal) function {
+	return func(m *machine, _ *node, args []ref.Val) ref.Val {
+		if kindOf(args[0]) != kindNumber {
+			return nil
+		}
+		m.spend(8)
+		return fromExact(f(m.exactOf(args[0])))
+	}
+}
+
+func toNumber(m *machine, n *node, args []ref.Val) ref.Val {
+	switch v := args[0].(type) {
+	case types.Int, decimal:
+		return v
+	case types.String:
+		m.spend(8 + len(v)/2)
+		return numberOf(string(v))
+	}
+	return misuse(n, args)
+}
+
+func numberToText(_ *machine, _ *node, args []ref.Val) ref.Val {
+	if d, ok := args[0].(decimal); ok {
+		return types.String(d)
+	}
+	return nil
+}
+
+func extreme(sign int) function {
+	return func(m *machine, n *node, args []ref.Val) ref.Val {
+		if len(args) == 1 && kindOf(args[0]) == kindList {
+			args = rowsOf(args[0])
+		}
+		if len(args) == 0 {
+			return faultf(faultMiss, "%s is empty, so %s does not exist", n.args[0].text, n.text)
+		}
+		best := args[0]
+		for _, v := range args {
+			if kindOf(v) != kindNumber {
+				return misuse(n, []ref.Val{v})
+			}
+			if order, _ := m.order(v, best); order == sign {
+				best = v
+			}
+		}
+		return best
+	}
+}
+
+// valueOfEnd makes list.first().value() on an empty list the same miss as list[0].
+func valueOfEnd(_ *machine, n *node, args []ref.Val) ref.Val {
+	o, ok := args[0].(*types.Optional)
+	switch end := n.args[0]; {
+	case !ok:
+		return nil
+	case o.HasValue():
+		return o.GetValue()
+	case end.op == opCall && (end.name == "first" || end.name == "last"):
+		return faultf(faultMiss, "%s is empty, so %s does not exist", end.args[0].text, end.text)
+	}
+	return errorf("%s has no value", n.args[0].text)
+}
+
+func size(_ *machine, n *node, args []ref.Val) ref.Val {
+	if err := wholeMap(n.args[0], args[0]); err != nil {
+		return err
+	}
+	if items, ok := itemsOf(args[0]); ok {
+		return types.Int(len(items))
+	}
+	return nil
+}
+
+var zones sync.Map
+
+// zoneNamed knows IANA names, but not the host's own zone: a verdict must not depend on where it was reached.
+func zoneNamed(name string) *time.Location {
+	known, _ := zones.Load(name)
+	if zone, ok := known.(*time.Location); ok {
+		return zone
+	}
+	if offset, err := time.Parse("-07:00", name); err == nil {
+		_, seconds := offset.Zone()
+		return time.FixedZone(name, seconds)
+	}
+	if zoneName.MatchString(name) && name != "Local" {
+		if zone, err := time.LoadLocation(name); err == nil {
+			zones.Store(name, zone)
+			return zone
+		}
+	}
+	// Looking for a zone is too slow to let a loop go on trying.
+	panic(errorf("%s is not a time zone; use a name such as Europe/Paris, or an offset such as +02:00", shown{types.String(name)}))
+}
+
+var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*){0,2}$`)
+
+func parseTime(m *machine, n *node, args []ref.Val) ref.Val {
+	if slices.ContainsFunc(args, func(v ref.Val) bool { return kindOf(v) != kindText }) {
+		return misuse(n, args)
+	}
+	m.spend(8 + (length(args[0])+length(args[1]))/bytesPerStep)
+	zone := zoneNamed(textOf(args[2]))
+	t, err := time.ParseInLocation(textOf(args[1]), textOf(args[0]), zone)
+	if err != nil {
+		return errorf("%s is not a time in the layout %s", shown{args[0]}, shown{args[1]})
+	}
+	// Go reads an abbreviation that the zone does not have as UTC.
+	if name, offset := t.Zone(); t.Location() != zone && offset == 0 && name != "" && name != "UTC" && name != "GMT" {
+		return errorf("%s names the zone %s, which %s does not use", shown{args[0]}, name, shown{args[2]})
+	}
+	if t.Year() == 0 {
+		return errorf("the layout %s has no year", shown{args[1]})
+	}
+	return types.Timestamp{Time: t.UTC()}
+}
+
+const maxPatternSize = 5000
+
+// pattern is a regular expression with the size of its program, on which the cost of a match depends.
+type pattern struct {
+	*regexp.Regexp
+	size int
+}
+
+func compilePattern(text string) (*pattern, *fault) {
+	if len(text) > maxPatternSize {
+		return nil, errorf("the pattern is longer than %d bytes", maxPatternSize)
+	}
+	tree, err := syntax.Parse(text, syntax.Perl)
+	if err != nil {
+		return nil, errorf("%v", err)
+	}
+	size := patternSize(tree)
+	if size > maxPatternSize {
+		return nil, errorf("the pattern %s is too complex", shown{types.String(text)})
+	}
+	compiled, err := regexp.Compile(text)
+	if err != nil {
+		return nil, errorf("%v", err)
+	}
+	return &pattern{compiled, size}, nil
+}
+
+func patternSize(tree *syntax.Regexp) int {
+	size := 1
+	if tree.Op == syntax.OpLiteral {
+		size = len(tree.Rune)
+	}
+	for _, sub := range tree.Sub {
+		size += patternSize(sub) * max(1, tree.Min, tree.Max)
+	}
+	return size
+}
+
+func matches(m *machine, n *node, args []ref.Val) ref.Val {
+	if kindOf(args[0]) != kindText || kindOf(args[1]) != kindText {
+		return misuse(n, args)
+	}
+	p := n.pattern
+	if p == nil {
+		m.spend(50 + 20*length(args[1]))
+		var err *fault
+		if p, err = compilePattern(textOf(args[1])); err != nil {
+			return err
+		}
+		m.spend(5 * p.size)
+	}
+	m.spend(length(args[0]) * (p.size + 8) / 32)
+	return types.Bool(p.MatchString(textOf(args[0])))
+}
+
+func sortList(m *machine, n *node, args []ref.Val) ref.Val {
+	items, ok := itemsOf(args[0])
+	if !ok {
+		return misuse(n, args)
+	}
+	return m.sorted(items, items)
+}
+
+func (m *machine) sorted(items, keys []ref.Val) ref.Val {
+	places := make([]int, len(items))
+	for i := range places {
+		places[i] = i
+	}
+	var failed *fault
+	slices.SortFunc(places, func(i, j int) int {
+		order, err := m.order(keys[i], keys[j])
+		if failed == nil {
+			failed = err
+		}
+		if order == 0 {
+			return i - j
+		}
+		return order
+	})
+	if failed != nil {
+		return failed
+	}
+	sorted := make([]ref.Val, len(items))
+	for i, place := range places {
+		sorted[i] = items[place]
+	}
+	return newList(sorted)
+}
+
+// setOf gives the identities in a list, and the first item with each.
+func setOf(ids *identities, n *node, list ref.Val) (map[string]bool, []ref.Val, *fault) {
+	items, ok := itemsOf(list)
+	if !ok {
+		return nil, nil, misuse(n, []ref.Val{list})
+	}
+	set := make(map[string]bool, len(items))
+	var firsts []ref.Val
+	for _, item := range items {
+		id, err := ids.of(item)
+		if err != nil {
+			return nil, nil, errorf("%s: %s", n.text, err)
+		}
+		if !set[id] {
+			set[id], firsts = true, append(firsts, item)
+		}
+	}
+	return set, firsts, nil
+}
+
+func distinct(m *machine, n *node, args []ref.Val) ref.Val {
+	_, firsts, err := setOf(&identities{m: m}, n, args[0])
+	if err != nil {
+		return err
+	}
+	return newList(firsts)
+}
+
+func compareSets(m *machine, n *node, args []ref.Val) ref.Val {
+	ids := &identities{m: m}
+	var sets [2]map[string]bool
+	for i := range sets {
+		var err *fault
+		if sets[i], _, err = setOf(ids, n, args[i]); err != nil {
+			return err
+		}
+	}
+	shared := 0
+	for id := range sets[0] {
+		if sets[1][id] {
+			shared++
+		}
+	}
+	subset := 1
+	switch n.name {
+	case "sets.intersects", "hasAny":
+		return types.Bool(shared > 0)
+	case "sets.equivalent", "hasExactly":
+		return types.Bool(shared == len(sets[0]) && shared == len(sets[1]))
+	case "hasOnly":
+		subset = 0
+	}
+	// "Holds all of nothing" is all() over nothing by another name.
+	if len(sets[subset]) == 0 && m.doubtsEmpty {
+		return vacuous(n.args[subset], n.name)
+	}
+	return types.Bool(shared == len(sets[subset]))
+}
+
+// present resolves the optional entries of a list or map literal. It gives nil for one to leave out.
+func present(n *node, i int, v ref.Val) ref.Val {
+	if !slices.Contains(n.optionals, i) {
+		return v
+	}
+	o, ok := v.(*types.Optional)
+	switch {
+	case !ok:
+		return errorf("%s is %s, not an optional", n.args[i].text, kindOf(v))
+	case o.HasValue():
+		return o.GetValue()
+	}
+	return nil
+}
+
+func makeList(m *machine, n *node, args []ref.Val) ref.Val {
+	m.spend(4)
+	items := make([]ref.Val, 0, len(args))
+	for i, arg := range args {
+		if arg = present(n, i, arg); isFault(arg) {
+			return arg
+		} else if arg != nil {
+			items = append(items, arg)
+		}
+	}
+	return newList(items)
+}
+
+func makeMap(m *machine, n *node, args []ref.Val) ref.Val {
+	members := make([]member, 0, len(args)/2)
+	for i := 0; i < len(args); i += 2 {
+		m.spend(2 + length(args[i])/bytesPerStep)
+		if kindOf(args[i]) != kindText {
+			return errorf("a map's keys are text, but %s is %s", n.args[i].text, kindOf(args[i]))
+		}
+		if value := present(n, i+1, args[i+1]); isFault(value) {
+			return value
+		} else if value != nil {
+			members = append(members, member{textOf(args[i]), value})
+		}
+	}
+	o, repeated := newObject(members)
+	if repeated != nil {
+		return errorf("the key %s is repeated", strconv.Quote(shorten(*repeated, maxShown)))
+	}
+	return o
+}
+
+func misuse(n *node, args []ref.Val) *fault {
+	kinds := make([]string, len(args))
+	for i, arg := range args {
+		kinds[i] = string(kindOf(arg))
+	}
+	return errorf("%s cannot be worked out from %s", n.text, strings.Join(kinds, " and "))
+}

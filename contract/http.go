@@ -1,0 +1,291 @@
+package contract
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/readback/readback"
+)
+
+// HTTP is the http rung of a source.
+type HTTP struct {
+	// AbsentOn lists the statuses that mean "does not exist": the read's value is then null (the zero Value).
+	AbsentOn []int
+	// Pages reports whether the contract has a `next`.
+	Pages bool
+
+	method  string
+	url     *urlTemplate
+	headers []header
+	body    *bodyTemplate
+
+	items, total, nextURL, nextValue *expression
+	// cursor is next.param. Unless a template uses it, it is set in the query.
+	cursor        string
+	cursorInQuery bool
+}
+
+type header struct {
+	name  string
+	value template
+}
+
+var (
+	// absenceStatuses leaves out those that speak of access, load or failure.
+	absenceStatuses = []int{http.StatusNoContent, http.StatusBadRequest, http.StatusNotFound, http.StatusGone, http.StatusUnprocessableEntity}
+	// reservedHeaders would change where a request goes, how it is framed, or make it more than a read.
+	reservedHeaders = []string{"Host", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade"}
+	methodHeaders   = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
+	mutation        = regexp.MustCompile(`(?m)(^|\})\s*mutation\b\s*\w*\s*[({@]`)
+)
+
+func (sc *sourceCompiler) http(spec *httpSpec, p place) *HTTP {
+	h := &HTTP{AbsentOn: spec.AbsentOn, Pages: spec.Next != nil}
+	for _, status := range spec.AbsentOn {
+		if !slices.Contains(absenceStatuses, status) {
+			sc.refuse(p.at("absent_on"), "has %d, which cannot mean that something does not exist; use one of %v", status, absenceStatuses)
+		}
+	}
+	sc.source.mayBeAbsent = len(spec.AbsentOn) > 0
+	h.items = sc.optional(spec.Items, p.at("items"), sc.replying, nil)
+	h.total = sc.optional(spec.Total, p.at("total"), sc.replying, nil)
+	if next := spec.Next; next != nil {
+		if (next.URL == "") == (next.Param == "") || (next.Param == "") != (next.Value == "") {
+			sc.refuse(p.at("next"), "must have either url, or param and value")
+		}
+		h.nextURL = sc.optional(next.URL, p.at("next").at("url"), sc.replying, nil)
+		h.nextValue = sc.optional(next.Value, p.at("next").at("value"), sc.replying, nil)
+		h.cursor = next.Param
+	}
+	names := &templateNames{known: sc.variables, cursor: h.cursor}
+	var err error
+	if h.url, err = parseURL(spec.URL, names); err != nil {
+		sc.refuse(p.at("url"), "%v", err)
+	}
+	h.headers = sc.headers(spec.Headers, names, p.at("headers"))
+	sc.methodAndBody(h, spec, names, p)
+	h.cursorInQuery, sc.source.Secrets = !names.cursorUsed, names.secrets
+	return h
+}
+
+func (sc *sourceCompiler) headers(spec map[string]string, names *templateNames, p place) []header {
+	var headers []header
+	for _, written := range slices.Sorted(maps.Keys(spec)) {
+		name := http.CanonicalHeaderKey(written)
+		value, err := parseText(spec[written], names)
+		switch p := p.at(written); {
+		case !httpguts.ValidHeaderFieldName(name):
+			sc.refuse(p, "is not a valid header name")
+		case slices.Contains(reservedHeaders, name), slices.Contains(methodHeaders, name) && spec[written] != http.MethodGet:
+			sc.refuse(p, "cannot be set by a contract")
+		case slices.ContainsFunc(headers, func(h header) bool { return h.name == name }):
+			sc.refuse(p, "is repeated, in another letter case")
+		case !httpguts.ValidHeaderFieldValue(spec[written]):
+			sc.refuse(p, "holds a line break or a control character")
+		case err != nil:
+			sc.refuse(p, "%v", err)
+		}
+		headers = append(headers, header{name, value})
+	}
+	return headers
+}
+
+func (sc *sourceCompiler) methodAndBody(h *HTTP, spec *httpSpec, names *templateNames, p place) {
+	h.method = cmp.Or(strings.ToUpper(spec.Method), http.MethodGet)
+	switch {
+	case h.method != http.MethodGet && h.method != http.MethodPost:
+		sc.refuse(p.at("method"), "is %s, but Readback only reads: use GET, or POST for a query", spec.Method)
+	case h.method == http.MethodGet && spec.Body != nil:
+		sc.refuse(p.at("body"), "needs `method: POST`")
+	}
+	if spec.Body == nil {
+		return
+	}
+	body, err := Decode(spec.Body)
+	if k := kindOf(body.val()); err == nil && k != kindMap && k != kindList {
+		sc.refuse(p.at("body"), "must be a map or a list, which is sent as JSON")
+	}
+	if query, _ := body.Field("query"); kindOf(query.val()) == kindText && mutation.MatchString(textOf(query.v)) {
+		sc.refuse(p.at("body"), "holds a GraphQL mutation, but Readback only reads")
+	}
+	if err == nil {
+		h.body, err = parseBody(body.val(), names)
+	}
+	if err != nil {
+		sc.refuse(p.at("body"), "%v", err)
+	}
+}
+
+// Request is an expanded HTTP request. All but Location may hold secrets.
+type Request struct {
+	Method string
+	URL    *url.URL
+	Header http.Header
+	// Body is JSON, or nil.
+	Body []byte
+	// Location is the URL with secret references left unexpanded.
+	Location string
+}
+
+// Request expands the templates. cursor is the zero Value for the first page, and
+// Page.Cursor after that. secrets holds the value of each of Source.Secrets.
+func (r *Read) Request(secrets map[string]string, cursor Value) (Request, error) {
+	h := r.source.HTTP
+	for _, name := range r.source.Secrets {
+		if secrets[name] == "" {
+			return Request{}, unresolved(readback.ReasonAuth, "the secret %s is not set", name)
+		}
+	}
+	values := bindings{read: r, secrets: secrets, cursorName: h.cursor, cursor: cursor}
+	request := Request{Method: h.method, Header: make(http.Header, len(h.headers)+1)}
+	var err error
+	if request.URL, request.Location, err = h.expandURL(values); err != nil {
+		return Request{}, err
+	}
+	if h.body != nil {
+		body, err := h.body.expand(values)
+		if err != nil {
+			return Request{}, err
+		}
+		request.Body, request.Header["Content-Type"] = Value{body}.JSON(), []string{"application/json"}
+	}
+	for _, header := range h.headers {
+		text, err := header.value.expand(values)
+		if err != nil {
+			return Request{}, err
+		}
+		if !httpguts.ValidHeaderFieldValue(text) {
+			return Request{}, unusable("the header %s would hold a line break or a control character", header.name)
+		}
+		request.Header[header.name] = []string{text}
+	}
+	return request, nil
+}
+
+func (h *HTTP) expandURL(values bindings) (*url.URL, string, error) {
+	expand := func(values bindings) (string, error) {
+		text, err := h.url.expand(values)
+		if err == nil && h.cursorInQuery && !values.cursor.IsNull() {
+			text = withParam(text, h.cursor, textOf(values.cursor.v))
+		}
+		return text, err
+	}
+	text, err := expand(values)
+	location := text
+	if err == nil && len(values.secrets) > 0 {
+		values.secrets = nil
+		location, err = expand(values)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	parsed, err := url.Parse(text)
+	if err != nil {
+		// The parser's own message would quote the secrets.
+		return nil, "", unusable("%s is not a valid URL", location)
+	}
+	return parsed, location, nil
+}
+
+// Reply is a successful answer to a Request.
+type Reply struct {
+	Body   Value
+	Header http.Header
+	Now    time.Time
+}
+
+// Page is what a contract makes of a Reply.
+type Page struct {
+	// Items is the value of `items`: by default the body. It need not be a list, but is not null.
+	Items Value
+	// NextURL is the value of next.url, unchecked and possibly relative; "" at the end.
+	NextURL string
+	// Cursor is the value of next.value, to be passed to Request; null at the end.
+	Cursor Value
+	// Total is the value of `total`, if HasTotal.
+	Total    int64
+	HasTotal bool
+}
+
+// Page evaluates require, items, next and total. Link headers, unfollowed
+// next-page markers and holding Total against the items read are the caller's.
+func (r *Read) Page(reply Reply) (Page, error) {
+	h := r.source.HTTP
+	m := &machine{globals: slices.Clone(r.globals)}
+	m.globals[slotBody], m.globals[slotHeaders], m.globals[slotNow] = reply.Body.val(), headersOf(reply.Header), types.Timestamp{Time: reply.Now.UTC()}
+	if err := r.source.meets(m); err != nil {
+		return Page{}, err
+	}
+	page := Page{Items: reply.Body}
+	if h.items != nil {
+		m.steps = 0
+		page.Items = Value{m.export(h.items)}
+	}
+	if f, ok := page.Items.v.(*fault); ok {
+		return Page{}, unresolved(readback.ReasonWrongType, "cannot find the items: %s", f)
+	}
+	// Only absent_on can say that something does not exist. A null is as often a hidden error.
+	if page.Items.IsNull() {
+		return Page{}, unresolved(readback.ReasonWrongType, "the reply holds null in place of the items")
+	}
+	next, err := m.marker("next.url", h.nextURL, kindText)
+	if err != nil {
+		return Page{}, err
+	}
+	if !next.IsNull() {
+		page.NextURL = textOf(next.v)
+	}
+	if page.Cursor, err = m.marker("next.value", h.nextValue, kindText, kindNumber); err != nil || h.total == nil {
+		return page, err
+	}
+	total, err := m.marker("total", h.total, kindText, kindNumber)
+	if err != nil {
+		return Page{}, err
+	}
+	// Counts come as text when they are in a header.
+	count, ok := numberOf(textOf(total.val())).(types.Int)
+	if total.IsNull() || !ok || count < 0 {
+		return Page{}, unresolved(readback.ReasonIncomplete, "total is %s, not a count", show(total.val()))
+	}
+	page.Total, page.HasTotal = int64(count), true
+	return page, nil
+}
+
+// marker evaluates an expression on how far a list goes. Empty text, and no expression, give null.
+func (m *machine) marker(what string, e *expression, kinds ...kind) (Value, error) {
+	if e == nil {
+		return Value{}, nil
+	}
+	m.steps = 0
+	v := m.export(e)
+	if f, ok := v.(*fault); ok {
+		return Value{}, unresolved(readback.ReasonIncomplete, "cannot work out %s: %s", what, f)
+	}
+	if kindOf(v) == kindNull || kindOf(v) == kindText && length(v) == 0 {
+		return Value{}, nil
+	}
+	if !slices.Contains(kinds, kindOf(v)) {
+		return Value{}, unresolved(readback.ReasonIncomplete, "%s is %s, but must be %s or null", what, show(v), kinds[0])
+	}
+	return Value{v}, nil
+}
+
+func headersOf(header http.Header) ref.Val {
+	members := make([]member, 0, len(header))
+	for name, values := range header {
+		members = append(members, member{strings.ToLower(name), types.String(strings.Join(values, ", "))})
+	}
+	o := objectOf(members...)
+	o.caseless = true
+	return o
+}

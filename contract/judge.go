@@ -1,0 +1,245 @@
+package contract
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/readback/readback"
+)
+
+// Facts are what is known of a run besides its evidence.
+type Facts struct {
+	Key      string
+	OpenedAt time.Time
+	Params   json.RawMessage
+	// Claim is nil if none came. Expressions then see the status "none" and an empty output.
+	Claim *readback.Claim
+	// Before is what was read when the run opened.
+	Before []readback.Evidence
+}
+
+type check struct {
+	name, text      string
+	expect, pending *expression
+	allowEmpty      bool
+	// uses covers expect and pending.
+	uses []use
+}
+
+// globals gives the slots of a run, with those of the sources left empty.
+func (c *Contract) globals(facts Facts) []ref.Val {
+	decoded := func(what string, raw []byte) ref.Val {
+		o, err := decodeObject(raw)
+		if err != nil {
+			return errorf("%s: %v", what, err)
+		}
+		return o
+	}
+	claim := cmp.Or(facts.Claim, &readback.Claim{Status: "none"})
+	globals := make([]ref.Val, sourceSlot(len(c.sources), viewNow))
+	globals[slotParams] = decoded("params", facts.Params)
+	globals[slotRun] = objectOf(member{"key", types.String(facts.Key)}, member{"opened_at", types.Timestamp{Time: facts.OpenedAt.UTC()}})
+	if globals[slotClaim] = decoded("the claim's output", claim.Output); !isFault(globals[slotClaim]) {
+		globals[slotClaim] = objectOf(member{"output", globals[slotClaim]}, member{"status", types.String(claim.Status)})
+	}
+	return globals
+}
+
+// find gives the source's evidence and, if that is resolved, its value.
+func (s *Source) find(all []readback.Evidence) (readback.Evidence, ref.Val) {
+	i := slices.IndexFunc(all, func(e readback.Evidence) bool { return e.Name == s.Name })
+	if i < 0 {
+		return readback.Evidence{Name: s.Name, Rung: s.Rung, Reason: readback.ReasonIncomplete, Detail: "it was not read"}, nil
+	}
+	e := all[i]
+	if !e.Resolved {
+		return e, nil
+	}
+	v, err := decodeJSON(e.Value, maxEvidenceNesting)
+	if err != nil {
+		e.Resolved, e.Reason, e.Detail = false, readback.ReasonIncomplete, "its value is missing or damaged: "+err.Error()
+		return e, nil
+	}
+	if kindOf(v) == kindNull {
+		v = absent{}
+	}
+	return e, v
+}
+
+// Judge holds the contract's checks against one reading of its sources. It depends on
+// its arguments alone, and judging a Judgement's Sources again gives that Judgement.
+// A source that is missing from sources, or has no Value, is unresolved.
+func (c *Contract) Judge(facts Facts, sources []readback.Evidence) readback.Judgement {
+	j := judging{contract: c, facts: facts, machine: machine{globals: c.globals(facts)}, evidence: make([]readback.Evidence, len(c.sources))}
+	for i, s := range c.ordered {
+		j.evidence[i], j.globals[s.slot(viewNow)] = s.find(sources)
+		j.restore(s, &j.evidence[i])
+	}
+	judgement := readback.Judgement{Checks: make([]readback.Check, len(c.checks)), Sources: j.evidence}
+	complete := !slices.ContainsFunc(j.evidence, func(e readback.Evidence) bool { return !e.Resolved })
+	for i := range c.checks {
+		judged := j.check(&c.checks[i])
+		judged.Detail = oneLine(judged.Detail)
+		judgement.Checks[i] = judged
+		complete = complete && judged.Result == readback.Pass
+		if judged.Result == readback.Fail {
+			judgement.Verdict = readback.Refuted
+		}
+	}
+	if !complete || len(c.checks) == 0 {
+		return judgement
+	}
+	judgement.Verdict = readback.Verified
+	for i, s := range c.ordered {
+		if detail := j.emptiness(s, j.globals[s.slot(viewNow)]); detail != "" {
+			e := &j.evidence[i]
+			e.Resolved, e.Reason, e.Detail = false, readback.ReasonEmpty, detail+"; set allow_empty on the source if that is a valid answer"
+			judgement.Verdict = readback.Unknown
+		}
+	}
+	return judgement
+}
+
+// judging is the state of one call of Judge.
+type judging struct {
+	machine
+	contract *Contract
+	facts    Facts
+	// evidence is in the order of contract.ordered.
+	evidence []readback.Evidence
+}
+
+// restore undoes the mark of an earlier judgement on a source that was read whole but was empty.
+func (j *judging) restore(s *Source, e *readback.Evidence) {
+	if e.Resolved || e.Reason != readback.ReasonEmpty {
+		return
+	}
+	if v, err := decodeJSON(e.Value, maxEvidenceNesting); err == nil && j.emptiness(s, v) != "" {
+		e.Resolved, e.Reason, e.Detail = true, "", ""
+		j.globals[s.slot(viewNow)] = v
+	}
+}
+
+// emptiness says why a source's value is too empty to verify anything, or nothing.
+func (j *judging) emptiness(s *Source, v ref.Val) string {
+	rows, isList := itemsOf(v)
+	switch {
+	case s.allowEmpty || !isList:
+		return ""
+	case len(rows) == 0:
+		return "the list is empty, which can also mean a lack of access"
+	case s.forEach == nil || !s.mayBeAbsent:
+		return ""
+	}
+	// An item that does not exist leaves no row, so all() over the rest would overlook it.
+	found := map[string]bool{}
+	for _, row := range rows {
+		item, _ := Value{row}.Field(itemField)
+		found[string(item.JSON())] = true
+	}
+	items, err := s.itemsToRead(j.globals)
+	if err != nil {
+		return err.Error()
+	}
+	for _, item := range items {
+		if !found[string(appendJSON(nil, item))] {
+			return "nothing was found for the item " + show(item)
+		}
+	}
+	return ""
+}
+
+// load fills the slot of a use. It says what is unresolved, or nothing.
+func (j *judging) load(u use) string {
+	s := j.contract.sources[u.source]
+	if j.globals[s.slot(u.view)] != nil {
+		return ""
+	}
+	switch u.view {
+	case viewNow:
+		return unread(j.evidence[slices.Index(j.contract.ordered, s)], s.Name)
+	case viewBefore:
+		e, v := s.find(j.facts.Before)
+		if j.globals[s.slot(viewBefore)] = v; v == nil {
+			return unread(e, "before."+s.Name)
+		}
+	default:
+		if why := cmp.Or(j.load(use{u.source, viewNow}), j.load(use{u.source, viewBefore})); why != "" {
+			return why
+		}
+		j.globals[s.slot(viewDiff)] = s.diff(j.globals[s.slot(viewBefore)], j.globals[s.slot(viewNow)])
+	}
+	return ""
+}
+
+func unread(e readback.Evidence, name string) string {
+	if e.Reason == "" {
+		return "needs " + name + ", which was not read"
+	}
+	return fmt.Sprintf("needs %s, which is unresolved (%s): %s", name, e.Reason, cmp.Or(e.Detail, e.Reason.Meaning()))
+}
+
+func (j *judging) check(c *check) readback.Check {
+	judged := readback.Check{Name: c.name, Expect: c.text}
+	// A check that names an unresolved source is not evaluated at all, so no order of operands can decide it.
+	for _, u := range c.uses {
+		if why := j.load(u); why != "" {
+			judged.Doubt, judged.Detail = readback.DoubtUnresolved, why
+			return judged
+		}
+	}
+	j.doubtsEmpty = !c.allowEmpty
+	outcome := asCondition(c.expect.root, j.run(c.expect))
+	judged.Values = j.values(make([]readback.Value, 0, 4), c.expect.root, "")
+	switch f, _ := outcome.(*fault); {
+	case outcome == types.True:
+		judged.Result, judged.Detail = readback.Pass, j.why(c.expect.root, true)
+	case f == nil:
+		judged.Result, judged.Detail = readback.Fail, j.why(c.expect.root, false)
+	case f.kind == faultMiss:
+		judged.Result, judged.Detail = readback.Fail, f.String()
+	default:
+		judged.Doubt, judged.Detail = f.doubt(), f.String()
+	}
+	if c.pending != nil {
+		j.holdIfPending(c.pending, &judged)
+	}
+	return judged
+}
+
+func (f *fault) doubt() readback.Doubt {
+	if f.kind == faultError {
+		return readback.DoubtError
+	}
+	return readback.DoubtEmpty
+}
+
+func (j *judging) holdIfPending(pending *expression, judged *readback.Check) {
+	j.doubtsEmpty = true
+	outcome := asCondition(pending.root, j.run(pending))
+	switch f, _ := outcome.(*fault); {
+	case outcome == types.False:
+		return
+	case f == nil:
+		judged.Doubt, judged.Detail = readback.DoubtPending, "still pending: "+j.whyPending(pending.root)
+	case judged.Result == readback.Undecided, judged.Result == readback.Fail && f.kind != faultError:
+		// What does not exist is not on its way, so a failure stands.
+		return
+	default:
+		judged.Doubt, judged.Detail = f.doubt(), "cannot tell whether it is pending: "+f.String()
+	}
+	judged.Result, judged.Values = readback.Undecided, j.values(judged.Values, pending.root, "")
+}
+
+// whyPending leaves out "as expected": nobody hopes for a delay.
+func (j *judging) whyPending(n *node) string {
+	j.neutral = true
+	defer func() { j.neutral = false }()
+	return j.why(n, true)
+}

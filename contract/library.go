@@ -1,0 +1,189 @@
+package contract
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/functions"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/parser"
+)
+
+// anyNull stands in for null while types are checked. CEL would refuse
+// `more ? page + 1 : null`, which is how paging ends.
+const anyNull = "@null"
+
+// library is what contracts take from cel-go.
+type library struct {
+	// checker type-checks expressions.
+	checker *cel.Env
+	// parser leaves macros such as all() as the calls that their author wrote.
+	parser   *parser.Parser
+	bindings map[string]*functions.Overload
+}
+
+var loadLibrary = sync.OnceValues(func() (*library, error) {
+	checker, err := cel.NewEnv(
+		cel.OptionalTypes(), ext.Strings(), ext.Lists(), ext.Sets(), ext.Math(), ext.Bindings(),
+		cel.CrossTypeNumericComparisons(true), cel.EagerlyValidateDeclarations(true),
+		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
+		cel.Variable(anyNull, cel.DynType),
+		cel.Function("decimal", cel.Overload("decimal_dyn", []*cel.Type{cel.DynType}, cel.DynType)),
+		cel.Function("time", cel.Overload("time_in_zone", []*cel.Type{cel.StringType, cel.StringType, cel.StringType}, cel.TimestampType)),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("setting up CEL: %w", err)
+	}
+	lib := &library{checker: checker, bindings: map[string]*functions.Overload{}}
+	if lib.parser, err = parser.NewParser(parser.EnableOptionalSyntax(true), parser.EnableIdentEscapeSyntax(true)); err != nil {
+		return nil, fmt.Errorf("setting up CEL: %w", err)
+	}
+	for name, declaration := range checker.Functions() {
+		overloads, err := declaration.Bindings()
+		if err != nil {
+			return nil, fmt.Errorf("setting up CEL: %w", err)
+		}
+		for _, overload := range overloads {
+			if overload.Operator == name {
+				lib.bindings[name] = overload
+			}
+		}
+	}
+	return lib, nil
+})
+
+// function gives what a name calls, or nil.
+func (lib *library) function(name string) function {
+	own, binding := ownFunctions[name], lib.bindings[name]
+	if own == nil && binding == nil {
+		return nil
+	}
+	return func(m *machine, n *node, args []ref.Val) ref.Val {
+		if own != nil {
+			if v := own(m, n, args); v != nil {
+				return v
+			}
+		}
+		return m.callLibrary(binding, n, args)
+	}
+}
+
+func (m *machine) callLibrary(binding *functions.Overload, n *node, args []ref.Val) ref.Val {
+	if binding == nil || binding.OperandTrait != 0 && !args[0].Type().HasTrait(binding.OperandTrait) {
+		return misuse(n, args)
+	}
+	m.prepay(n.name, args)
+	for i, arg := range args {
+		if args[i] = toLibrary(arg, n.name == "format"); isFault(args[i]) {
+			return args[i]
+		}
+	}
+	// The library would load the zone from disk for each call of getHours(zone) and its kin.
+	if len(args) == 2 && strings.HasPrefix(n.name, "get") && kindOf(args[1]) == kindText {
+		if t, ok := args[0].(types.Timestamp); ok {
+			args[1] = types.String(t.In(zoneNamed(textOf(args[1]))).Format("-07:00"))
+		}
+	}
+	var v ref.Val
+	switch {
+	case len(args) == 1 && binding.Unary != nil:
+		v = binding.Unary(args[0])
+	case len(args) == 2 && binding.Binary != nil:
+		v = binding.Binary(args[0], args[1])
+	case binding.Function != nil:
+		v = binding.Function(args...)
+	default:
+		return misuse(n, args)
+	}
+	if err, ok := v.(*types.Err); ok {
+		if strings.HasPrefix(err.Error(), "no such overload") {
+			return misuse(n, args)
+		}
+		return errorf("%s: %v", n.text, err)
+	}
+	return fromLibrary(v)
+}
+
+// prepay charges a library call for the most that it may do, before it does it.
+func (m *machine) prepay(name string, args []ref.Val) {
+	m.spend(3)
+	for _, arg := range args {
+		m.spend(length(arg) / bytesPerStep)
+	}
+	switch name {
+	case "lists.range":
+		if n, ok := args[0].(types.Int); ok {
+			m.spend(max(0, int(n)))
+		}
+	case "replace":
+		m.spend(occurrences(args[0], args[1]) * (1 + length(args[2])) / bytesPerStep)
+	case "split":
+		m.spend(2 * occurrences(args[0], args[1]))
+	case "indexOf", "lastIndexOf":
+		m.spend(length(args[0]) * length(args[1]) / bytesPerStep)
+	case "join":
+		m.weigh(args[0])
+		m.spend(len(rowsOf(args[0])) * length(args[len(args)-1]) / bytesPerStep)
+	case "format":
+		m.spend(length(args[0]))
+		m.weigh(args[1])
+	case "flatten":
+		m.weigh(args[0])
+	case "slice", "reverse", "optional.unwrap", "unwrapOpt":
+		m.spend(len(rowsOf(args[0])))
+	}
+}
+
+func occurrences(text, part ref.Val) int {
+	if kindOf(text) != kindText || kindOf(part) != kindText {
+		return 0
+	}
+	return strings.Count(textOf(text), textOf(part))
+}
+
+// toLibrary makes a decimal the double that the library expects, unless that would change it.
+func toLibrary(v ref.Val, deep bool) ref.Val {
+	if d, ok := v.(decimal); ok {
+		f, _ := strconv.ParseFloat(string(d), 64)
+		if fromLibrary(types.Double(f)) != v {
+			return errorf("%s has more digits than this function keeps", shown{v})
+		}
+		return types.Double(f)
+	}
+	if !deep {
+		return v
+	}
+	parts := append([]ref.Val(nil), partsOf(v)...)
+	for i, part := range parts {
+		if parts[i] = toLibrary(part, true); isFault(parts[i]) {
+			return parts[i]
+		}
+	}
+	switch kindOf(v) {
+	case kindList:
+		return newList(parts)
+	case kindMap:
+		return makeMap(&machine{}, &node{}, parts)
+	default:
+		return v
+	}
+}
+
+// fromLibrary brings a result to the forms that the machine works with.
+func fromLibrary(v ref.Val) ref.Val {
+	switch v := v.(type) {
+	case types.Double:
+		return numberOf(strconv.FormatFloat(float64(v), 'g', -1, 64))
+	case types.Uint:
+		return numberOf(strconv.FormatUint(uint64(v), 10))
+	}
+	if items, ok := itemsOf(v); ok {
+		return newList(items)
+	}
+	return v
+}

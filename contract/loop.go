@@ -1,0 +1,129 @@
+package contract
+
+import (
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+)
+
+// wholeMap refuses to count or loop over a source that is a map. That is nearly always
+// an envelope or an error body, and its number of keys would pass for a number of rows.
+func wholeMap(n *node, v ref.Val) *fault {
+	if _, ok := v.(*object); ok && n.op == opGlobal && n.slot >= firstSourceSlot {
+		return errorf("%s is a map, not a list: %s; the source's `items` says where the list is", n.text, shown{v})
+	}
+	return nil
+}
+
+// rangeOf gives what a loop runs over: a list's items or a map's keys.
+func (m *machine) rangeOf(loop *node) ([]ref.Val, *fault) {
+	n := loop.args[0]
+	v := m.eval(n)
+	m.traces[loop.id] = trace{}
+	if err := wholeMap(n, v); err != nil {
+		return nil, err
+	}
+	switch v := v.(type) {
+	case *fault:
+		return nil, v
+	case absent:
+		return nil, missing(n)
+	case *object:
+		m.spend(len(v.members))
+		keys := make([]ref.Val, len(v.members))
+		for i, member := range v.members {
+			keys[i] = types.String(member.name)
+		}
+		return keys, nil
+	}
+	items, ok := itemsOf(v)
+	if !ok {
+		return nil, errorf("%s is %s, not a list", n.text, kindOf(v))
+	}
+	return items, nil
+}
+
+// visit evaluates a part of a loop on item i.
+func (m *machine) visit(loop, part *node, items []ref.Val, i int) ref.Val {
+	m.traces[loop.id] = trace{at: i + 1, of: len(items)}
+	return m.with(items[i], part)
+}
+
+func (f *fault) inItem(i, of int) *fault { return faultf(f.kind, "%s, in item %d of %d", f, i+1, of) }
+
+// quantify evaluates all() and exists(). One decisive item outweighs faults in the others.
+func (m *machine) quantify(n *node) ref.Val {
+	items, err := m.rangeOf(n)
+	if err != nil {
+		return err
+	}
+	if len(items) == 0 && n.op == opAll && m.doubtsEmpty {
+		return vacuous(n.args[0], "all")
+	}
+	decisive, body := types.Bool(n.op == opExists), n.args[1]
+	var held *fault
+	culprit := 0
+	for i := range items {
+		v := asCondition(body, m.visit(n, body, items, i))
+		if v == decisive {
+			return v
+		}
+		if f, ok := v.(*fault); ok && f.prevails(held, n.op == opAll) {
+			held, culprit = f, i
+		}
+	}
+	if held == nil {
+		return !decisive
+	}
+	// The traces must show the item at fault, not the last one.
+	if culprit != len(items)-1 {
+		m.visit(n, body, items, culprit)
+	}
+	return held.inItem(culprit, len(items))
+}
+
+func vacuous(list *node, function string) *fault {
+	return faultf(faultVacuous, "%s is empty, so %s() had nothing to test; set allow_empty on the check if that should pass", list.text, function)
+}
+
+// collect evaluates the loops that need an answer for every item.
+func (m *machine) collect(n *node) ref.Val {
+	items, err := m.rangeOf(n)
+	if err != nil {
+		return err
+	}
+	var test, transform *node
+	if n.op == opFilter || n.op == opExistsOne || len(n.args) == 3 {
+		test = n.args[1]
+	}
+	if n.op == opMap || n.op == opSortBy {
+		transform = n.args[len(n.args)-1]
+	}
+	var results []ref.Val
+	for i, v := range items {
+		if test != nil {
+			keep := asCondition(test, m.visit(n, test, items, i))
+			if f, ok := keep.(*fault); ok {
+				return f.inItem(i, len(items))
+			}
+			if keep == types.False {
+				continue
+			}
+		}
+		if transform != nil {
+			v = m.visit(n, transform, items, i)
+			if f, ok := v.(*fault); ok {
+				return f.inItem(i, len(items))
+			}
+		}
+		results = append(results, v)
+	}
+	switch n.op {
+	case opExistsOne:
+		m.traces[n.id].at = len(results)
+		return types.Bool(len(results) == 1)
+	case opSortBy:
+		return m.sorted(items, results)
+	default:
+		return newList(results)
+	}
+}

@@ -1,0 +1,172 @@
+package contract
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	exact "github.com/shopspring/decimal"
+)
+
+const (
+	// maxDigits bounds the numbers that take part in arithmetic and ordering.
+	maxDigits = 1000
+	// maxZeros is how many zeros a number is padded with before it takes an exponent.
+	maxZeros = 20
+	// quotientDigits is how many significant digits a division that never ends keeps, at least.
+	quotientDigits = 40
+)
+
+// decimal is any number that is not an int64, in its one canonical spelling. There is no
+// floating point here: two numbers are equal only if their Go values are.
+type decimal string
+
+func (d decimal) ConvertToNative(reflect.Type) (any, error) { return nil, errNotNative }
+func (d decimal) ConvertToType(t ref.Type) ref.Val          { return convertToType(d, t) }
+func (d decimal) Equal(other ref.Val) ref.Val               { return types.Bool(other == ref.Val(d)) }
+func (d decimal) Type() ref.Type                            { return types.DoubleType }
+func (d decimal) Value() any                                { return string(d) }
+
+var (
+	jsonNumber    = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
+	writtenNumber = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
+)
+
+// parseNumber reads text that matches writtenNumber.
+func parseNumber(text string) (ref.Val, error) {
+	mantissa, exponent := text, 0
+	if i := strings.IndexAny(text, "eE"); i >= 0 {
+		e, err := strconv.ParseInt(text[i+1:], 10, 32)
+		if err != nil {
+			return nil, fmt.Errorf("the exponent of %s is out of range", shorten(text, maxShown))
+		}
+		mantissa, exponent = text[:i], int(e)
+	}
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	if len(whole) == len(text) {
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return types.Int(n), nil
+		}
+	}
+	padded := strings.TrimLeft(whole+fraction, "+-0")
+	digits := strings.TrimRight(padded, "0")
+	if digits == "" {
+		return types.IntZero, nil
+	}
+	exponent += len(padded) - len(digits) - len(fraction)
+	if exponent != int(int32(exponent)) { //nolint:gosec // the truncation is the test
+		return nil, fmt.Errorf("the exponent of %s is out of range", shorten(text, maxShown))
+	}
+	spelled := spell(digits, exponent)
+	if text[0] == '-' {
+		spelled = "-" + spelled
+	}
+	if exponent >= 0 {
+		if n, err := strconv.ParseInt(spelled, 10, 64); err == nil {
+			return types.Int(n), nil
+		}
+	}
+	return decimal(spelled), nil
+}
+
+func spell(digits string, exponent int) string {
+	switch point := len(digits) + exponent; {
+	case exponent > maxZeros || point < -maxZeros:
+		return digits + "e" + strconv.Itoa(exponent)
+	case exponent >= 0:
+		return digits + strings.Repeat("0", exponent)
+	case point > 0:
+		return digits[:point] + "." + digits[point:]
+	default:
+		return "0." + strings.Repeat("0", -point) + digits
+	}
+}
+
+func numberOf(text string) ref.Val {
+	if !writtenNumber.MatchString(text) {
+		return errorf("%s is not a number", shown{types.String(text)})
+	}
+	n, err := parseNumber(text)
+	if err != nil {
+		return errorf("%v", err)
+	}
+	return n
+}
+
+func isWhole(v ref.Val) bool {
+	d, ok := v.(decimal)
+	return kindOf(v) == kindNumber && (!ok || !strings.Contains(string(d), ".") && !strings.Contains(string(d), "e-"))
+}
+
+// exactOf widens a number. It stops the evaluation at one too long to work with.
+func (m *machine) exactOf(v ref.Val) exact.Decimal {
+	if n, ok := v.(types.Int); ok {
+		return exact.NewFromInt(int64(n))
+	}
+	if text := textOf(v); len(text) <= maxDigits {
+		if d, err := exact.NewFromString(text); err == nil && math.Abs(float64(d.Exponent())) <= maxDigits {
+			m.spend(8 + (len(text)+int(math.Abs(float64(d.Exponent()))))/4)
+			return d
+		}
+	}
+	panic(errorf("%s has more than %d digits", shown{v}, maxDigits))
+}
+
+func fromExact(d exact.Decimal) ref.Val {
+	n, err := parseNumber(d.String())
+	if err != nil {
+		return errorf("%v", err)
+	}
+	return n
+}
+
+// calculate applies an arithmetic operator to two numbers, without overflow or truncation.
+func (m *machine) calculate(operator string, a, b ref.Val) ref.Val {
+	if (operator == operators.Divide || operator == operators.Modulo) && b == ref.Val(types.IntZero) {
+		return errorf("division by zero")
+	}
+	if x, ok := a.(types.Int); ok {
+		if y, ok := b.(types.Int); ok {
+			if n, ok := calculateInts(operator, x, y).(types.Int); ok {
+				return n
+			}
+		}
+	}
+	m.spend(8)
+	x, y := m.exactOf(a), m.exactOf(b)
+	switch operator {
+	case operators.Add:
+		return fromExact(x.Add(y))
+	case operators.Subtract:
+		return fromExact(x.Sub(y))
+	case operators.Multiply:
+		return fromExact(x.Mul(y))
+	case operators.Modulo:
+		return fromExact(x.Mod(y))
+	}
+	places := quotientDigits + int32(y.NumDigits()) + max(0, y.Exponent()-x.Exponent()) //nolint:gosec // at most maxDigits
+	return fromExact(x.DivRound(y, places))
+}
+
+// calculateInts gives something other than an Int where the result is not one.
+func calculateInts(operator string, x, y types.Int) ref.Val {
+	switch {
+	case operator == operators.Add:
+		return x.Add(y)
+	case operator == operators.Subtract:
+		return x.Subtract(y)
+	case operator == operators.Multiply:
+		return x.Multiply(y)
+	case operator == operators.Modulo:
+		return x.Modulo(y)
+	case x%y == 0:
+		return x.Divide(y)
+	}
+	return nil
+}

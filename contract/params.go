@@ -1,0 +1,134 @@
+package contract
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/readback/readback"
+)
+
+// fieldType is the declared type of a param or of a field of a claim's output.
+type fieldType string
+
+var fieldKinds = map[fieldType]kind{
+	"string": kindText, "int": kindNumber, "number": kindNumber, "bool": kindBool, "list": kindList, "map": kindMap,
+}
+
+func (t fieldType) admits(v ref.Val) bool {
+	return kindOf(v) == fieldKinds[t] && (t != "int" || isWhole(v))
+}
+
+// fields are declared names with their types.
+type fields struct {
+	// noun is what messages call one.
+	noun  string
+	names []string
+	types map[string]fieldType
+}
+
+var identifier = regexp.MustCompile(`^[A-Za-z_]\w{0,127}$`)
+
+const identifierRule = `use letters, digits and "_", starting with a letter`
+
+func (c *Contract) declareFields(spec *contractSpec, root place) (err error) {
+	if c.params, err = declare("param", spec.Params, root.at("params")); err != nil {
+		return err
+	}
+	for _, name := range c.params.names {
+		if !identifier.MatchString(name) {
+			return root.at("params").at(name).refuse("%q cannot name a param; %s", shorten(name, maxShown), identifierRule)
+		}
+	}
+	c.output, err = declare("output field", spec.Output, root.at("output"))
+	return err
+}
+
+func declare(noun string, declared map[string]fieldType, p place) (fields, error) {
+	f := fields{noun: noun, names: slices.Sorted(maps.Keys(declared)), types: declared}
+	for _, name := range f.names {
+		if _, ok := fieldKinds[declared[name]]; !ok {
+			return f, p.at(name).refuse("%s %q has the type %q; use string, int, number, bool, list or map", noun, name, declared[name])
+		}
+	}
+	return f, nil
+}
+
+// check requires every declared field, with its type.
+func (f fields) check(o *object) error {
+	for _, name := range f.names {
+		v, ok := o.get(name)
+		if !ok {
+			return fmt.Errorf("%s %q (%s) is missing", f.noun, name, f.types[name])
+		}
+		if !f.types[name].admits(v) {
+			return fmt.Errorf("%s %q must be of type %s, but is %s (%s)", f.noun, name, f.types[name], kindOf(v), show(v))
+		}
+	}
+	return nil
+}
+
+// Params checks a run's params against their declaration and gives them as canonical JSON.
+func (c *Contract) Params(raw json.RawMessage) (json.RawMessage, error) {
+	o, err := decodeObject(raw)
+	if err != nil {
+		return nil, fmt.Errorf("params: %w", err)
+	}
+	return c.canonicalParams(o)
+}
+
+func (c *Contract) canonicalParams(o *object) (json.RawMessage, error) {
+	for _, m := range o.members {
+		if _, ok := c.params.types[m.name]; !ok {
+			return nil, fmt.Errorf("unknown param %s%s", show(types.String(m.name)), suggest(m.name, c.params.names))
+		}
+	}
+	if err := c.params.check(o); err != nil {
+		return nil, err
+	}
+	return appendJSON(make([]byte, 0, 64), o), nil
+}
+
+// ParamsFromText is Params for values that were typed on a command line.
+// A string is taken as it stands, and any other type as JSON.
+func (c *Contract) ParamsFromText(texts map[string]string) (json.RawMessage, error) {
+	var members []member
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		text := texts[name]
+		if !utf8.ValidString(text) {
+			return nil, fmt.Errorf("param %q is not UTF-8 text", name)
+		}
+		var v ref.Val = types.String(text)
+		if t, declared := c.params.types[name]; declared && t != "string" {
+			if t == "bool" {
+				text = strings.ToLower(text)
+			}
+			var err error
+			if v, err = decodeJSON([]byte(text), maxNesting-1); err != nil {
+				return nil, fmt.Errorf("param %q must be of type %s, written as in JSON, but is %s", name, t, show(types.String(texts[name])))
+			}
+		}
+		members = append(members, member{name, v})
+	}
+	return c.canonicalParams(objectOf(members...))
+}
+
+// CheckOutput checks that a claim's output is a JSON object and, if the claim says
+// "done", that it has the declared fields. It may have others.
+func (c *Contract) CheckOutput(status readback.Status, output json.RawMessage) error {
+	o, err := decodeObject(output)
+	if err != nil {
+		return fmt.Errorf("output: %w", err)
+	}
+	if status != readback.StatusDone {
+		return nil
+	}
+	return c.output.check(o)
+}

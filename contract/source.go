@@ -1,0 +1,325 @@
+package contract
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/readback/readback"
+)
+
+const (
+	// itemField holds, in a row that was read under for_each, the item that it was read for.
+	itemField = "_item"
+	// maxReads is the most items that for_each may give. Each takes at least one of a source's 1,000 pages.
+	maxReads = 1000
+)
+
+// Source is one thing to read.
+type Source struct {
+	Name string
+	Rung readback.Rung
+	// Needs names the sources that must be resolved before this one is planned.
+	Needs []string
+	// AtOpening is set if the source is also read when a run opens. What it needs is then too.
+	AtOpening bool
+	// Secrets names the secrets that its requests carry.
+	Secrets []string
+	// HTTP is set for the http rung.
+	HTTP *HTTP
+
+	contract *Contract
+	// index, like each of needs, is a place in contract.sources.
+	index        int
+	needs        []int
+	place        place
+	vars         []variable
+	forEach, key *expression
+	require      []*expression
+	allowEmpty   bool
+	mayBeAbsent  bool
+	// claimUse is where the source reads the claim, if it does.
+	claimUse *place
+}
+
+type variable struct {
+	name  string
+	value *expression
+}
+
+// Unresolved is the error of every step of a read: why the source ends unresolved.
+type Unresolved struct {
+	Reason readback.Reason
+	Detail string
+}
+
+func (u *Unresolved) Error() string { return u.Detail }
+
+func unresolved(reason readback.Reason, format string, args ...any) error {
+	return &Unresolved{reason, oneLine(fmt.Sprintf(format, args...))}
+}
+
+func (s *Source) slot(v view) int { return sourceSlot(s.index, v) }
+
+var celWords = strings.Fields(`as break const continue else false for function if import in let loop
+	namespace null package return true var void while dyn`)
+
+func checkSourceName(name string) error {
+	_, isView := viewNames[name]
+	switch {
+	case !identifier.MatchString(name) || name[0] == '_':
+		return fmt.Errorf("%q cannot name a source; %s", shorten(name, maxShown), identifierRule)
+	case isView || typeNames[name] != nil || slices.Contains(slotNames, name) || slices.Contains(celWords, name):
+		return fmt.Errorf("%q cannot name a source, as it means something else in expressions", name)
+	}
+	return nil
+}
+
+// sourceCompiler compiles the parts of one source. It keeps the first error and carries on.
+type sourceCompiler struct {
+	*compiler
+	source *Source
+	// planning is the scope of vars; replying is that of expressions on a reply.
+	planning, replying scope
+	// variables are the names that templates may use.
+	variables []string
+	err       error
+}
+
+func (sc *sourceCompiler) refuse(p place, format string, args ...any) {
+	if sc.err == nil {
+		sc.err = p.refuse("%s %s", p, fmt.Sprintf(format, args...))
+	}
+}
+
+// optional compiles an expression that may have been left out, and notes what it reads.
+func (sc *sourceCompiler) optional(text celText, p place, s scope, result *cel.Type) *expression {
+	if text == "" || sc.err != nil {
+		return nil
+	}
+	s.result = result
+	e, err := sc.compile(string(text), s)
+	if err != nil {
+		sc.refuse(p, "%v", err)
+		return nil
+	}
+	if e.usesClaim {
+		sc.source.claimUse = &p
+	}
+	for _, u := range e.uses {
+		if u.source == sc.source.index {
+			sc.refuse(p, "reads its own source, which makes a cycle; a reply is called body")
+		}
+		sc.source.needs = append(sc.source.needs, u.source)
+	}
+	return e
+}
+
+func (s *Source) compile(c *compiler, spec sourceSpec) error {
+	sc := &sourceCompiler{compiler: c, source: s, planning: scope{slots: []int{slotParams, slotClaim, slotRun}, sources: true}}
+	s.allowEmpty = spec.AllowEmpty
+	if s.forEach = sc.optional(spec.ForEach, s.place.at("for_each"), sc.planning, cel.ListType(cel.DynType)); s.forEach != nil {
+		sc.planning.slots = append(sc.planning.slots, slotItem)
+	}
+	sc.replying = scope{slots: slices.Concat(sc.planning.slots, []int{slotBody, slotHeaders, slotNow}), sources: true}
+	s.key = sc.optional(spec.Key, s.place.at("key"), scope{slots: []int{slotItem}}, nil)
+	sc.variables = slices.Clone(c.params)
+	for _, name := range slices.Sorted(maps.Keys(spec.Vars)) {
+		p := s.place.at("vars").at(name)
+		if !identifier.MatchString(name) {
+			sc.refuse(p, "cannot name a variable; %s", identifierRule)
+		}
+		if _, isParam := s.contract.params.types[name]; isParam {
+			sc.refuse(p, "has the name of a param; choose another")
+		}
+		s.vars = append(s.vars, variable{name, sc.optional(spec.Vars[name], p, sc.planning, nil)})
+		sc.variables = append(sc.variables, name)
+	}
+	for i, text := range spec.Require {
+		s.require = append(s.require, sc.optional(text, s.place.at("require").at(i+1), sc.replying, cel.BoolType))
+	}
+	if spec.HTTP == nil {
+		sc.refuse(s.place, "does not say how it is read; add http")
+	} else {
+		s.Rung, s.HTTP = readback.RungHTTP, sc.http(spec.HTTP, s.place.at("http"))
+	}
+	slices.Sort(s.needs)
+	slices.Sort(s.Secrets)
+	s.needs, s.Secrets = slices.Compact(s.needs), slices.Compact(s.Secrets)
+	for _, need := range s.needs {
+		s.Needs = append(s.Needs, c.sources[need])
+	}
+	return sc.err
+}
+
+// readAtOpening marks the source and all that it needs, on behalf of a check.
+func (s *Source) readAtOpening(check string) error {
+	if s.AtOpening {
+		return nil
+	}
+	if p := s.claimUse; p != nil {
+		return p.refuse("%s reads claim, but check %q needs this source read when the run opens, before there is a claim", p, check)
+	}
+	s.AtOpening = true
+	for _, need := range s.needs {
+		if err := s.contract.sources[need].readAtOpening(check); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Read is one chain of pages. It is immutable.
+type Read struct {
+	source  *Source
+	globals []ref.Val
+	// vars is in the order of source.vars.
+	vars []ref.Val
+}
+
+// Plan evaluates for_each and vars. It gives one Read, or one for each item of
+// for_each (so possibly none). needs holds the evidence of s.Needs; more does no harm.
+func (s *Source) Plan(facts Facts, needs []readback.Evidence) ([]*Read, error) {
+	globals := s.contract.globals(facts)
+	for _, i := range s.needs {
+		need := s.contract.sources[i]
+		e, v := need.find(needs)
+		if v == nil {
+			return nil, unresolved(e.Reason, "%s", unread(e, need.Name))
+		}
+		globals[need.slot(viewNow)] = v
+	}
+	items, err := s.itemsToRead(globals)
+	if err != nil {
+		return nil, err
+	}
+	reads := make([]*Read, len(items))
+	// The items share one budget, so that the cost cap holds for the source as a whole.
+	var m machine
+	for i, item := range items {
+		r := &Read{source: s, globals: slices.Clone(globals), vars: make([]ref.Val, len(s.vars))}
+		r.globals[slotItem], m.globals = item, r.globals
+		for k, v := range s.vars {
+			r.vars[k] = m.export(v.value)
+			if f, ok := r.vars[k].(*fault); ok {
+				return nil, unresolved(readback.ReasonIncomplete, "cannot work out the variable %s: %s", v.name, f)
+			}
+		}
+		reads[i] = r
+	}
+	return reads, nil
+}
+
+// export evaluates an expression whose value will be written out, so its size counts against the budget.
+func (m *machine) export(e *expression) ref.Val {
+	return m.guard(func() ref.Val {
+		v := m.resume(e)
+		if o, ok := v.(*types.Optional); ok {
+			v = types.NullValue
+			if o.HasValue() {
+				v = o.GetValue()
+			}
+		}
+		// A part of something that was decoded is within the limits of that.
+		if !e.root.isPath() {
+			m.weigh(v)
+		}
+		return v
+	})
+}
+
+func (n *node) isPath() bool { return n.op == opGlobal || n.op == opSelect && n.args[0].isPath() }
+
+// itemsToRead gives the items of for_each or, without one, a single null.
+func (s *Source) itemsToRead(globals []ref.Val) ([]ref.Val, error) {
+	if s.forEach == nil {
+		return []ref.Val{types.NullValue}, nil
+	}
+	m := machine{globals: globals}
+	v := m.export(s.forEach)
+	if f, ok := v.(*fault); ok {
+		return nil, unresolved(readback.ReasonIncomplete, "cannot work out for_each: %s", f)
+	}
+	items, ok := itemsOf(v)
+	if !ok {
+		return nil, unresolved(readback.ReasonWrongType, "for_each is %s (%s), not a list", kindOf(v), show(v))
+	}
+	if len(items) > maxReads {
+		return nil, unresolved(readback.ReasonTooLarge, "for_each has %d items; the limit is %d", len(items), maxReads)
+	}
+	// Reading an item twice would double its rows, and let a claim pad a count by repeating an id.
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(items), func(item ref.Val) bool {
+		id := string(appendJSON(nil, item))
+		repeated := seen[id]
+		seen[id] = true
+		return repeated
+	}), nil
+}
+
+// lookUp gives a template variable, or nil.
+func (r *Read) lookUp(name string) ref.Val {
+	if i := slices.IndexFunc(r.source.vars, func(v variable) bool { return v.name == name }); i >= 0 {
+		return r.vars[i]
+	}
+	v, _ := Value{r.globals[slotParams]}.Field(name)
+	return v.v
+}
+
+// maxItemCopies bounds the bytes that the _item fields of a source take, which no page limit sees.
+const maxItemCopies = 256 << 20
+
+// Join makes the source's value from the value of each of Plan's reads, in the same
+// order. Under for_each it joins the rows, each with its _item. It refuses a row
+// that, by `key`, was read twice.
+func (s *Source) Join(reads []*Read, values []Value) (Value, error) {
+	if len(reads) != len(values) || s.forEach == nil && len(values) != 1 {
+		return Value{}, unresolved(readback.ReasonIncomplete, "%d of %d reads ended", len(values), len(reads))
+	}
+	var joined Value
+	if s.forEach == nil {
+		joined = values[0]
+	} else {
+		var rows []ref.Val
+		copies := 0
+		for i, r := range reads {
+			item, own := r.globals[slotItem], rowsOf(values[i].val())
+			if copies += len(own) * len(appendJSON(nil, item)); copies > maxItemCopies {
+				return Value{}, unresolved(readback.ReasonTooLarge, "the rows' %s fields take over %d bytes; make for_each a list of ids", itemField, maxItemCopies)
+			}
+			for _, row := range own {
+				o, ok := row.(*object)
+				if !ok {
+					return Value{}, unresolved(readback.ReasonWrongType, "under for_each a row must be a map, to hold %s, but one is %s", itemField, show(row))
+				}
+				rows = append(rows, o.with(itemField, item))
+			}
+		}
+		joined = Value{newList(rows)}
+	}
+	if s.key != nil {
+		if f := s.echo(rowsOf(joined.val())); f != nil {
+			return Value{}, unresolved(readback.ReasonIncomplete, "%s", f)
+		}
+	}
+	return joined, nil
+}
+
+// meets holds a reply, which is in m's globals, against `require`.
+func (s *Source) meets(m *machine) error {
+	for _, e := range s.require {
+		outcome := asCondition(e.root, m.run(e))
+		if f, ok := outcome.(*fault); ok {
+			return unresolved(readback.ReasonRequirement, "cannot tell whether %s: %s", e.root.text, f)
+		}
+		if outcome != types.True {
+			return unresolved(readback.ReasonRequirement, "a requirement is not met: %s", m.why(e.root, false))
+		}
+	}
+	return nil
+}

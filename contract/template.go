@@ -1,0 +1,237 @@
+package contract
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/readback/readback"
+)
+
+// Templates are cut into parts when the contract is parsed, and what is put into them
+// is never scanned again. So only the author can write a secret reference or a variable.
+
+// part is one of literal text, a secret reference and what stood between braces.
+type part struct{ literal, secret, braced string }
+
+type template []part
+
+var (
+	// In text, only a lone name in braces is a variable, so that JSON and GraphQL keep their braces.
+	textMarks       = regexp.MustCompile(`\$\{[^{}]*\}?|\{[A-Za-z_]\w*\}`)
+	urlMarks        = regexp.MustCompile(`\$\{[^{}]*\}?|\{[^{}]+\}`)
+	bodyMarks       = regexp.MustCompile(`(?i)\$\{\s*secret[^{}]*\}?`)
+	secretReference = regexp.MustCompile(`^\$\{secret:(\w{1,128})\}$`)
+)
+
+// templateNames checks and records what the templates of one source use.
+type templateNames struct {
+	known      []string
+	cursor     string
+	cursorUsed bool
+	secrets    []string
+}
+
+func (t *templateNames) has(name string) bool {
+	return name != "" && name == t.cursor || slices.Contains(t.known, name)
+}
+
+func (t *templateNames) use(name string) error {
+	if !t.has(name) {
+		return fmt.Errorf("uses the variable %q%s", name, suggest(name, t.known))
+	}
+	t.cursorUsed = t.cursorUsed || name == t.cursor
+	return nil
+}
+
+func cut(text string, marks *regexp.Regexp, names *templateNames) (template, error) {
+	var parts template
+	end := 0
+	for _, span := range marks.FindAllStringIndex(text, -1) {
+		parts, end = append(parts, part{literal: text[end:span[0]]}), span[1]
+		mark := text[span[0]:span[1]]
+		if mark[0] == '{' {
+			parts = append(parts, part{braced: mark[1 : len(mark)-1]})
+			continue
+		}
+		match := secretReference.FindStringSubmatch(mark)
+		if match == nil {
+			return nil, fmt.Errorf(`has %q; write a secret as ${secret:NAME}, with letters, digits and "_", and a variable as {name}`, shorten(mark, maxShown))
+		}
+		parts, names.secrets = append(parts, part{secret: match[1]}), append(names.secrets, match[1])
+	}
+	return append(parts, part{literal: text[end:]}), nil
+}
+
+func parseText(text string, names *templateNames) (template, error) {
+	parts, err := cut(text, textMarks, names)
+	for _, p := range parts {
+		if p.braced != "" && err == nil {
+			err = names.use(p.braced)
+		}
+	}
+	return parts, err
+}
+
+// bindings are the values for one expansion.
+type bindings struct {
+	read *Read
+	// secrets is nil to leave references as they were written.
+	secrets    map[string]string
+	cursorName string
+	cursor     Value
+}
+
+// variable gives nil for the cursor on the first page, unless a param or var gives it a start.
+func (b bindings) variable(name string) (ref.Val, error) {
+	if name == b.cursorName && !b.cursor.IsNull() {
+		return b.cursor.v, nil
+	}
+	v := b.read.lookUp(name)
+	// A filter that is left out or blank matches everything, and someone else's record could then pass the checks.
+	if v != nil && !isBlank(v) {
+		return v, nil
+	}
+	if name == b.cursorName {
+		return nil, nil
+	}
+	return nil, unusable("the variable %s is %s, so the request would not ask for anything in particular", name, show(Value{v}.val()))
+}
+
+func isBlank(v ref.Val) bool {
+	switch kindOf(v) {
+	case kindText:
+		return strings.TrimSpace(textOf(v)) == ""
+	case kindList:
+		return len(rowsOf(v)) == 0
+	default:
+		return kindOf(v) == kindNull
+	}
+}
+
+func unusable(format string, args ...any) error {
+	return unresolved(readback.ReasonIncomplete, "no request was sent: "+format, args...)
+}
+
+// scalarText refuses containers, whose keys or items would become syntax.
+func scalarText(name string, v ref.Val) (string, error) {
+	if k := kindOf(v); k == kindList || k == kindMap || k == kindOptional || isBlank(v) {
+		return "", unusable("the variable %s holds %s where a single value is needed", name, show(v))
+	}
+	return textOf(v), nil
+}
+
+func (t template) expand(values bindings) (string, error) {
+	var text strings.Builder
+	for _, p := range t {
+		text.WriteString(p.literal)
+		if p.secret != "" {
+			text.WriteString(values.secrets[p.secret])
+		}
+		if p.braced == "" {
+			continue
+		}
+		v, err := values.variable(p.braced)
+		if err != nil {
+			return "", err
+		}
+		if v == nil {
+			continue
+		}
+		value, err := scalarText(p.braced, v)
+		if err != nil {
+			return "", err
+		}
+		text.WriteString(value)
+	}
+	return text.String(), nil
+}
+
+// bodyTemplate is JSON in which a text that is just "{name}" stands for that variable, with its type.
+type bodyTemplate struct {
+	written  ref.Val
+	variable string
+	text     template
+	// children has one for each item or member of written.
+	children []*bodyTemplate
+}
+
+var bracedName = regexp.MustCompile(`\{([A-Za-z_]\w*)\}`)
+
+func parseBody(v ref.Val, names *templateNames) (t *bodyTemplate, err error) {
+	t = &bodyTemplate{written: v}
+	if kindOf(v) == kindText {
+		return t, t.parseText(textOf(v), names)
+	}
+	children, _ := itemsOf(v)
+	if o, ok := v.(*object); ok {
+		for _, m := range o.members {
+			// Without quotes, YAML reads {order} as a map with one key.
+			if len(o.members) == 1 && kindOf(m.value) == kindNull && names.has(m.name) {
+				return nil, fmt.Errorf(`has {%s} without quotes; write "{%[1]s}"`, m.name)
+			}
+			if bracedName.MatchString(m.name) || bodyMarks.MatchString(m.name) {
+				return nil, errors.New("has a variable or a secret in a key; only values may have them")
+			}
+			children = append(children, m.value)
+		}
+	}
+	t.children = make([]*bodyTemplate, len(children))
+	for i, child := range children {
+		if t.children[i], err = parseBody(child, names); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+func (t *bodyTemplate) parseText(text string, names *templateNames) (err error) {
+	for _, match := range bracedName.FindAllStringSubmatch(text, -1) {
+		if match[0] == text {
+			t.variable = match[1]
+			return names.use(t.variable)
+		}
+		if names.has(match[1]) {
+			return fmt.Errorf(`has %s inside a longer text, where a value could change the query; pass it as a value of its own, `+
+				`or write { %s } if the braces are the query's`, match[0], match[1])
+		}
+	}
+	t.text, err = cut(text, bodyMarks, names)
+	return err
+}
+
+// expand gives nil for a value to leave out.
+func (t *bodyTemplate) expand(values bindings) (ref.Val, error) {
+	if t.variable != "" {
+		return values.variable(t.variable)
+	}
+	if t.text != nil {
+		text, err := t.text.expand(values)
+		return types.String(text), err
+	}
+	o, isMap := t.written.(*object)
+	var items []ref.Val
+	var members []member
+	for i, child := range t.children {
+		switch v, err := child.expand(values); {
+		case err != nil:
+			return nil, err
+		case !isMap:
+			items = append(items, Value{v}.val())
+		case v != nil:
+			members = append(members, member{o.members[i].name, v})
+		}
+	}
+	switch {
+	case isMap:
+		return objectOf(members...), nil
+	case kindOf(t.written) == kindList:
+		return newList(items), nil
+	}
+	return t.written, nil
+}

@@ -1,0 +1,217 @@
+package contract
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cel.dev/cel-go/common/types"
+)
+
+// urlTemplate is the part of RFC 6570 that cannot change an origin or climb a path. Libraries for
+// it drop a null variable silently, and do not say which part of a URL a value lands in.
+type urlTemplate struct {
+	origin string
+	parts  []urlPart
+}
+
+type urlPart struct {
+	part
+	operator  string
+	variables []urlVariable
+}
+
+type urlVariable struct {
+	name    string
+	explode bool
+	// prefix is how many characters are kept; 0 keeps all.
+	prefix int
+}
+
+// expansion is how an operator writes its values.
+type expansion struct {
+	first, separator string
+	named            bool
+}
+
+var expansions = map[string]expansion{
+	"": {"", ",", false}, ".": {".", ".", false}, "/": {"/", "/", false},
+	";": {";", ";", true}, "?": {"?", "&", true}, "&": {"&", "&", true},
+}
+
+var (
+	originPrefix  = regexp.MustCompile(`^((?i:https?)://[^/?#{}$\s]+)($|[/?]|\{[/?])`)
+	variableSpec  = regexp.MustCompile(`^(\w+)(?:(\*)|:([1-9]\d{0,3}))?$`)
+	unsafeLiteral = regexp.MustCompile(`%[0-9A-Fa-f]{2}|[^\w.~:/?\[\]@!$&'()*+,;=-]`)
+	// dotSegment also finds what a server may turn into one, by decoding or by dropping a ";" suffix.
+	dotSegment = regexp.MustCompile(`(?i)(/|\\|%(25)*2f|%(25)*5c)(\.|%(25)*2e){1,2}($|/|\\|;|%(25)*(2f|5c|3b|3f|23|[01][0-9a-f]|20))`)
+)
+
+const maxURLSize = 64 << 10
+
+func parseURL(text string, names *templateNames) (*urlTemplate, error) {
+	match := originPrefix.FindStringSubmatch(text)
+	switch {
+	case text == "":
+		return nil, errors.New("is missing")
+	case match == nil:
+		return nil, errors.New("must start with http:// or https:// and a host, written out: variables and secrets may only follow the first / or ?")
+	case strings.Contains(match[1], "@"):
+		return nil, errors.New("holds a user name or password; send them in a header, as ${secret:NAME}")
+	}
+	t := &urlTemplate{origin: match[1]}
+	if origin, err := url.Parse(t.origin); err != nil || origin.Hostname() == "" {
+		return nil, fmt.Errorf("has the invalid host or port %q", t.origin)
+	}
+	if path, _, _ := strings.Cut(text[len(t.origin):], "?"); dotSegment.MatchString(path) {
+		return nil, errors.New(`has "." or ".." in its path`)
+	}
+	parts, err := cut(text[len(t.origin):], urlMarks, names)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range parts {
+		parsed, err := parseURLPart(p, names)
+		if err != nil {
+			return nil, err
+		}
+		t.parts = append(t.parts, parsed)
+	}
+	return t, nil
+}
+
+func parseURLPart(p part, names *templateNames) (urlPart, error) {
+	parsed := urlPart{part: p}
+	switch {
+	case strings.ContainsAny(p.literal, "{}"):
+		return parsed, errors.New("has a brace without a variable or a partner; write a literal one as %7B or %7D")
+	case strings.Contains(p.literal, "#"):
+		return parsed, errors.New(`has a "#", and what follows that is never sent; write a literal one as %23`)
+	case p.braced == "":
+		parsed.literal = unsafeLiteral.ReplaceAllStringFunc(p.literal, func(match string) string {
+			if len(match) == len("%00") && match[0] == '%' {
+				return match
+			}
+			return escape(match)
+		})
+		return parsed, nil
+	case p.braced[0] == '+' || p.braced[0] == '#':
+		return parsed, fmt.Errorf("has {%s}, whose value would not be escaped; use {%s}, or {/%[2]s*} with a list of segments", p.braced, p.braced[1:])
+	}
+	if _, ok := expansions[p.braced[:1]]; ok {
+		parsed.operator = p.braced[:1]
+	}
+	for spec := range strings.SplitSeq(p.braced[len(parsed.operator):], ",") {
+		match := variableSpec.FindStringSubmatch(strings.TrimSpace(spec))
+		if match == nil {
+			return parsed, fmt.Errorf("has {%s}, but only names of params and vars may stand in braces, as in {order}", p.braced)
+		}
+		if err := names.use(match[1]); err != nil {
+			return parsed, err
+		}
+		prefix, _ := strconv.Atoi(match[3])
+		parsed.variables = append(parsed.variables, urlVariable{match[1], match[2] != "", prefix})
+	}
+	return parsed, nil
+}
+
+// escape leaves only unreserved characters as they are.
+func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+func (t *urlTemplate) expand(values bindings) (string, error) {
+	rest := ""
+	for _, p := range t.parts {
+		terms, err := p.terms(values)
+		if err != nil {
+			return "", err
+		}
+		how := expansions[p.operator]
+		// Whichever of ? and & was written, the query gets one start.
+		if how.separator == "&" {
+			how.first = "?"
+			if strings.Contains(rest, "?") {
+				how.first = "&"
+			}
+		}
+		if len(terms) > 0 {
+			rest += how.first + strings.Join(terms, how.separator)
+		}
+		if len(rest) > maxURLSize {
+			return "", unusable("the URL would be longer than %d bytes", maxURLSize)
+		}
+	}
+	// Without this, an expression that came to nothing would let what follows it run on into the host.
+	if rest != "" && rest[0] != '/' && rest[0] != '?' {
+		rest = "/" + rest
+	}
+	if path, _, _ := strings.Cut(rest, "?"); strings.ContainsAny(path, ".%") && dotSegment.MatchString(path) {
+		return "", unusable(`a value would put "." or ".." into the URL's path`)
+	}
+	return t.origin + rest, nil
+}
+
+// terms gives the escaped pieces of a part, to be joined by its operator's separator.
+func (p urlPart) terms(values bindings) ([]string, error) {
+	switch {
+	case p.secret != "" && values.secrets == nil:
+		return []string{"${secret:" + p.secret + "}"}, nil
+	case p.secret != "":
+		return []string{escape(values.secrets[p.secret])}, nil
+	case p.braced == "":
+		return []string{p.literal}, nil
+	}
+	var terms []string
+	for _, variable := range p.variables {
+		texts, err := variable.texts(values)
+		if err != nil {
+			return nil, err
+		}
+		if !variable.explode && len(texts) > 1 {
+			texts = []string{strings.Join(texts, ",")}
+		}
+		for _, text := range texts {
+			if expansions[p.operator].named {
+				text = variable.name + "=" + text
+			}
+			terms = append(terms, text)
+		}
+	}
+	return terms, nil
+}
+
+func (v urlVariable) texts(values bindings) ([]string, error) {
+	value, err := values.variable(v.name)
+	if err != nil || value == nil {
+		return nil, err
+	}
+	var texts []string
+	for _, item := range rowsOf(value) {
+		text, err := scalarText(v.name, item)
+		if err != nil {
+			return nil, err
+		}
+		if v.prefix > 0 {
+			runes := []rune(text)
+			if text = string(runes[:min(v.prefix, len(runes))]); isBlank(types.String(text)) {
+				return nil, unusable("the variable %s starts with blanks", v.name)
+			}
+		}
+		texts = append(texts, escape(text))
+	}
+	return texts, nil
+}
+
+// withParam sets one query parameter, and leaves the others as they were written.
+func withParam(address, name, value string) string {
+	base, query, _ := strings.Cut(address, "?")
+	pairs := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
+		key, _, _ := strings.Cut(pair, "=")
+		key, _ = url.QueryUnescape(key)
+		return pair == "" || key == name
+	})
+	return base + "?" + strings.Join(append(pairs, escape(name)+"="+escape(value)), "&")
+}

@@ -1,0 +1,168 @@
+package contract
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+)
+
+const (
+	// maxShown is how many bytes of a value or an expression an explanation quotes.
+	maxShown = 160
+	// maxDetail is the length of a whole explanation.
+	maxDetail = 600
+)
+
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	for limit > 0 && !utf8.RuneStart(text[limit]) {
+		limit--
+	}
+	return text[:limit] + "…"
+}
+
+// oneLine makes text safe to print in a line of a terminal.
+func oneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, shorten(text, maxDetail))
+}
+
+// shown formats as show does, but only when it is printed.
+type shown struct{ value ref.Val }
+
+func (s shown) String() string { return show(s.value) }
+
+// show spells a value on one line, looking at no more of it than fits.
+func show(v ref.Val) string {
+	var buffer [2 * maxShown]byte
+	b := appendShown(buffer[:0], v)
+	text := shorten(string(b), maxShown)
+	if items, ok := itemsOf(v); ok && len(b) > maxShown {
+		text += " (" + plural(len(items), "item") + ")"
+	}
+	return text
+}
+
+func appendShown(b []byte, v ref.Val) []byte {
+	switch v := v.(type) {
+	case types.String:
+		return strconv.AppendQuote(b, shorten(string(v), maxShown))
+	case decimal:
+		return append(b, shorten(string(v), maxShown)...)
+	case types.Bytes:
+		return appendShown(append(b, 'b'), types.String(v[:min(len(v), maxShown)]))
+	case types.Timestamp, types.Duration, *types.Type:
+		return append(b, textOf(v)...)
+	case *types.Optional:
+		if !v.HasValue() {
+			return append(b, "none"...)
+		}
+		return appendShown(b, v.GetValue())
+	case *object:
+		b = append(b, '{')
+		for i := 0; i < len(v.members) && len(b) <= maxShown; i++ {
+			if i > 0 {
+				b = append(b, ", "...)
+			}
+			b = strconv.AppendQuote(b, shorten(v.members[i].name, maxShown))
+			b = appendShown(append(b, ": "...), v.members[i].value)
+		}
+		return append(b, '}')
+	}
+	items, ok := itemsOf(v)
+	if !ok {
+		return appendJSON(b, v)
+	}
+	b = append(b, '[')
+	for i := 0; i < len(items) && len(b) <= maxShown; i++ {
+		if i > 0 {
+			b = append(b, ", "...)
+		}
+		b = appendShown(b, items[i])
+	}
+	return append(b, ']')
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
+}
+
+// fieldHint says, when it is printed, what an object has instead of a missing field.
+type fieldHint struct {
+	object *object
+	field  ref.Val
+}
+
+func (h fieldHint) String() string {
+	names := h.object.names()
+	if len(names) == 0 {
+		return "; it is empty"
+	}
+	if hint := didYouMean(textOf(h.field), names); hint != "" {
+		return hint
+	}
+	return "; it has " + shorten(strings.Join(names[:min(len(names), maxShown)], ", "), maxShown)
+}
+
+// suggest finishes a message about an unknown name.
+func suggest(name string, known []string) string {
+	if hint := didYouMean(name, known); hint != "" {
+		return hint
+	}
+	if len(known) == 0 {
+		return ", but none is declared"
+	}
+	return ", which is not one of: " + shorten(strings.Join(known, ", "), maxShown)
+}
+
+func didYouMean(name string, known []string) string {
+	const longest = 64
+	best, least := "", 2+len(name)/5
+	for _, candidate := range known {
+		if len(name) > longest || len(candidate) > longest {
+			continue
+		}
+		if d := editDistance(strings.ToLower(name), strings.ToLower(candidate)); d < least && d < len(name) {
+			best, least = candidate, d
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return fmt.Sprintf("; did you mean %q?", best)
+}
+
+// editDistance counts a swap of neighbours as one edit.
+func editDistance(a, b string) int {
+	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for i := range len(a) + 1 {
+		older, old, row = old, row, older
+		for j := range row {
+			switch {
+			case i == 0 || j == 0:
+				row[j] = i + j
+			case a[i-1] == b[j-1]:
+				row[j] = old[j-1]
+			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
+				row[j] = 1 + min(older[j-2], old[j], row[j-1])
+			default:
+				row[j] = 1 + min(old[j-1], old[j], row[j-1])
+			}
+		}
+	}
+	return row[len(b)]
+}
