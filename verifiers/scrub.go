@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +22,8 @@ const (
 	// stubLength is the shortest beginning of a secret that is taken for a shortened quote of it.
 	stubLength = 8
 )
+
+var percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
 
 // scrubber finds secrets in the spellings in which they are sent and echoed.
 type scrubber struct{ spellings []string }
@@ -36,7 +39,7 @@ func (s *scrubber) learn(secret string) {
 		return // nothing in it is ever escaped
 	}
 	forHTML, _ := json.Marshal(secret) // text always encodes
-	s.add(query, strings.ReplaceAll(query, "+", "%20"), url.PathEscape(secret), (&url.URL{Path: secret}).EscapedPath(),
+	s.add(query, percentEscape.ReplaceAllStringFunc(query, strings.ToLower), strings.ReplaceAll(query, "+", "%20"), url.PathEscape(secret), (&url.URL{Path: secret}).EscapedPath(),
 		html.EscapeString(secret), unquoted(strconv.Quote(secret)), unquoted(string(forHTML)),
 		inJSON(secret), strings.ReplaceAll(inJSON(secret), "/", `\/`))
 }

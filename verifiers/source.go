@@ -62,10 +62,6 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, needs 
 	if err != nil {
 		return contract.Value{}, err
 	}
-	if len(reads) > reading.MaxPages {
-		return contract.Value{}, reading.Unresolvedf(readback.ReasonTooLarge,
-			"for_each has %d items, and a source may have %d pages; narrow the list", len(reads), reading.MaxPages)
-	}
 
 	values := make([]contract.Value, len(reads))
 	group, ctx := errgroup.WithContext(ctx)

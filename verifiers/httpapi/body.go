@@ -3,6 +3,7 @@ package httpapi
 import (
 	"bytes"
 	"errors"
+	"io"
 	"regexp"
 	"slices"
 
@@ -41,11 +42,13 @@ func (a *answer) decode() (body contract.Value, err error) {
 	case len(a.content()) == 0:
 		return body, reading.Unresolvedf(readback.ReasonWrongType, "the source answered with an empty body instead of JSON; check the url")
 	}
-	if body, err = contract.Decode(a.content()); err != nil {
-		if _, explained := errors.AsType[*contract.Unresolved](err); !explained {
-			err = reading.Unresolvedf(readback.ReasonWrongType, "the answer is not JSON: %v", err)
-		}
-		return body, err
+	switch body, err = contract.Decode(a.content()); {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return body, reading.Unresolvedf(readback.ReasonIncomplete, "the answer breaks off in the middle of its JSON")
+	case errors.Is(err, contract.ErrNesting):
+		return body, reading.Unresolvedf(readback.ReasonTooLarge, "the answer is refused: %v", contract.ErrNesting)
+	case err != nil:
+		return body, reading.Unresolvedf(readback.ReasonWrongType, "the answer cannot be used; check the url and the Accept header: %v", err)
 	}
 	return body, checkNoFailure(body)
 }

@@ -8,10 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"time"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
@@ -102,9 +99,6 @@ func newRequest(ctx context.Context, request contract.Request) (*http.Request, e
 		req.Header["Idempotency-Key"] = nil
 	}
 	for name, values := range request.Header {
-		if slices.ContainsFunc(values, func(v string) bool { return !httpguts.ValidHeaderFieldValue(v) }) {
-			return nil, reading.Unresolvedf(readback.ReasonAuth, "the header %s holds a line break or a control character; check the secret or value in it", name)
-		}
 		req.Header[http.CanonicalHeaderKey(name)] = values
 	}
 	// net/http unpacks only the compression that it asked for itself.

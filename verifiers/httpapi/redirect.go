@@ -64,7 +64,7 @@ func withoutQuery(u *url.URL) string { return u.Scheme + "://" + u.Host + u.Path
 // withCredentials gives a URL on the home origin the secret parameters of the first one. Sources
 // leave them out of their links, and without them the rest of a list could be its public part only.
 func (c *chain) withCredentials(target *url.URL) *url.URL {
-	target.User = c.home.User
+	target.User = nil
 	present := target.Query()
 	for pair := range strings.SplitSeq(c.home.RawQuery, "&") {
 		parsed, _ := url.ParseQuery(pair) // a pair that does not parse was not written by a template
