@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -44,7 +45,7 @@ func spawn(ctx context.Context, cfg Config) (*process, error) {
 
 	cmd := exec.Command(self, childCommand, cfg.Library) //nolint:noctx // it outlives ctx, until stop
 	cmd.Dir = cfg.Dir
-	cmd.Env = []string{"TZ=UTC"} // nothing is inherited: our environment holds secrets
+	cmd.Env = childEnvironment()
 	cmd.ExtraFiles = []*os.File{childEnd}
 	// In its own group it misses a terminal's Ctrl-C, and so stays up while the server drains.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -84,6 +85,16 @@ func spawn(ctx context.Context, cfg Config) (*process, error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+// childEnvironment inherits nothing, as our own environment holds secrets.
+func childEnvironment() []string {
+	env := []string{"TZ=UTC"}
+	if runtime.GOOS == "linux" {
+		// Without the allocator's background thread, which macOS lacks, an idle engine stays as large as its biggest query.
+		env = append(env, "JE_MALLOC_CONF=background_thread:true,dirty_decay_ms:1000")
+	}
+	return env
 }
 
 // follow reads a child's output to its end, passes on the port that it announces, and returns its last lines.

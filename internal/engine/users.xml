@@ -7,10 +7,11 @@
         </engine>
         <!-- A big query spills to disk, where a memory limit would make it fail. -->
         <service>
-            <max_bytes_before_external_group_by>134217728</max_bytes_before_external_group_by>
-            <max_bytes_before_external_sort>134217728</max_bytes_before_external_sort>
+            <max_bytes_before_external_group_by>67108864</max_bytes_before_external_group_by>
+            <max_bytes_before_external_sort>67108864</max_bytes_before_external_sort>
             <max_bytes_ratio_before_external_group_by>0</max_bytes_ratio_before_external_group_by>
             <max_bytes_ratio_before_external_sort>0</max_bytes_ratio_before_external_sort>
+            <prefer_external_sort_block_bytes>2097152</prefer_external_sort_block_bytes>
             <max_threads>4</max_threads>
             <log_queries>0</log_queries>
         </service>
