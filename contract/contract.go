@@ -38,6 +38,7 @@ const (
 const (
 	maxSources = 100
 	maxChecks  = 200
+	maxEntries = 200
 	maxForbid  = 1000
 	maxName    = 200
 )
@@ -172,6 +173,9 @@ func (c *Contract) compile(spec *contractSpec, root place) error {
 		if err := c.addCheck(compiler, check, root.at("checks").at(i+1)); err != nil {
 			return err
 		}
+	}
+	if !slices.ContainsFunc(c.checks, check.readsOutcome) {
+		return root.at("checks").refuse("the checks expect things only of `before`, so none of them can tell whether the work was done")
 	}
 	return nil
 }

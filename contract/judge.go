@@ -32,6 +32,10 @@ type check struct {
 	uses []use
 }
 
+func (c check) readsOutcome() bool {
+	return slices.ContainsFunc(c.expect.uses, func(u use) bool { return u.view != viewBefore })
+}
+
 // globals gives the slots of a run, with those of the sources left empty.
 func (c *Contract) globals(facts Facts) []ref.Val {
 	decoded := func(what string, raw []byte) ref.Val {

@@ -135,6 +135,8 @@ func fill(into reflect.Value, e *element, p place) error {
 		return p.refuse("%s must be a map of keys to values, not %s", p, e.kind)
 	case k == reflect.Struct:
 		return fillStruct(into, e, p)
+	case len(e.children) > maxEntries:
+		return p.refuse("%s has more than %d entries", p, maxEntries)
 	}
 	into.Set(reflect.MakeMap(into.Type()))
 	for _, child := range e.children {

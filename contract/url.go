@@ -58,6 +58,8 @@ func parseURL(text string, names *templateNames) (*urlTemplate, error) {
 	switch {
 	case text == "":
 		return nil, errors.New("is missing")
+	case len(text) > maxURLSize:
+		return nil, fmt.Errorf("is longer than %d bytes", maxURLSize)
 	case match == nil:
 		return nil, errors.New("must start with http:// or https:// and a host, written out: variables and secrets may only follow the first / or ?")
 	case strings.Contains(match[1], "@"):

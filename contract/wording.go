@@ -110,12 +110,12 @@ type fieldHint struct {
 func (h fieldHint) String() string {
 	names := h.object.names()
 	if len(names) == 0 {
-		return "; it is empty"
+		return " (it is empty)"
 	}
-	if hint := didYouMean(textOf(h.field), names); hint != "" {
-		return hint
+	if name := closest(textOf(h.field), names); name != "" {
+		return fmt.Sprintf(" (it has %q)", name)
 	}
-	return "; it has " + shorten(strings.Join(names[:min(len(names), maxShown)], ", "), maxShown)
+	return " (it has " + shorten(strings.Join(names[:min(len(names), maxShown)], ", "), maxShown) + ")"
 }
 
 // suggest finishes a message about an unknown name.
@@ -130,6 +130,14 @@ func suggest(name string, known []string) string {
 }
 
 func didYouMean(name string, known []string) string {
+	if best := closest(name, known); best != "" {
+		return fmt.Sprintf("; did you mean %q?", best)
+	}
+	return ""
+}
+
+// closest gives the known name of which name is most likely a slip, or nothing.
+func closest(name string, known []string) string {
 	const longest = 64
 	best, least := "", 2+len(name)/5
 	for _, candidate := range known {
@@ -140,10 +148,7 @@ func didYouMean(name string, known []string) string {
 			best, least = candidate, d
 		}
 	}
-	if best == "" {
-		return ""
-	}
-	return fmt.Sprintf("; did you mean %q?", best)
+	return best
 }
 
 // editDistance counts a swap of neighbours as one edit.
