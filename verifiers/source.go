@@ -63,12 +63,21 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, needs 
 		return contract.Value{}, err
 	}
 
+	slot, err := a.lanes.enter(ctx, laneKey{a.contract.Digest, source.Name}, int64(min(len(reads), forEachReads)))
+	if err != nil {
+		return contract.Value{}, fmt.Errorf("the read was stopped before it began: %w", err)
+	}
+	defer slot.leave()
+	meter.AwaitRoom = slot.awaitRoom
+	ctx, cancel := context.WithTimeoutCause(ctx, sourceTimeout, errSourceTimeout)
+	defer cancel()
+
 	values := make([]contract.Value, len(reads))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(forEachReads)
 	for i, read := range reads {
 		group.Go(func() (err error) {
-			values[i], err = a.readChain(ctx, reading.Job{Source: source, Read: read, Secrets: own, Meter: meter})
+			values[i], err = a.rungs[source.Rung].Read(ctx, reading.Job{Source: source, Read: read, Secrets: own, Meter: meter})
 			if err != nil && len(reads) > 1 {
 				cause := unresolved(err)
 				return reading.Unresolvedf(cause.Reason, "item %d of %d: %s", i+1, len(reads), cause.Detail)
@@ -82,18 +91,7 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, needs 
 	return source.Join(reads, values)
 }
 
-func (a *attempt) readChain(ctx context.Context, job reading.Job) (contract.Value, error) {
-	leave, err := a.lanes.enter(ctx, laneKey{a.contract.Digest, job.Source.Name})
-	if err != nil {
-		return contract.Value{}, fmt.Errorf("the read was stopped before it began: %w", err)
-	}
-	defer leave()
-	ctx, cancel := context.WithTimeoutCause(ctx, chainTimeout, errChainTimeout)
-	defer cancel()
-	return a.rungs[job.Source.Rung].Read(ctx, job)
-}
-
-var errChainTimeout = fmt.Errorf("the pages took more than %s in all; narrow the query", chainTimeout)
+var errSourceTimeout = fmt.Errorf("the source took more than %s in all; narrow the query", sourceTimeout)
 
 func unresolved(err error) *contract.Unresolved {
 	if cause, ok := errors.AsType[*contract.Unresolved](err); ok {

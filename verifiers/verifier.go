@@ -22,8 +22,8 @@ import (
 const (
 	// pageTimeout bounds one request, from dialling to the last byte.
 	pageTimeout = 30 * time.Second
-	// chainTimeout bounds one chain of pages. Like pageTimeout, it starts once the chain has a slot.
-	chainTimeout = 10 * time.Minute
+	// sourceTimeout bounds all pages of a source. Like pageTimeout, it starts once the read has a slot.
+	sourceTimeout = 10 * time.Minute
 )
 
 // A rung reads one chain of pages to its end. Its error is a *contract.Unresolved.

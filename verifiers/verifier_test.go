@@ -77,12 +77,9 @@ func TestHungReadsHoldUpNoOthers(t *testing.T) {
 		arrived <- struct{}{}
 		<-r.Context().Done()
 	}})
-	c := parse(t, "params: {path: string}\nsources: {s: {http: {url: '%s/{path}'}}}\nchecks: [{name: c, expect: size(s) == 1}]", url)
 	v := newVerifier(t, verifiers.Config{})
 	v.SetLanes(1, 4, time.Millisecond)
-	read := func(ctx context.Context, path string) readback.Evidence {
-		return v.Read(ctx, c, contract.Facts{Params: fmt.Appendf(nil, `{"path":%q}`, path)})[0]
-	}
+	read := pathReader(t, v, url)
 	ctx, stop := context.WithCancel(t.Context())
 	var hung sync.WaitGroup
 	hang := func() {
@@ -124,4 +121,39 @@ func TestWaitingForASlotIsNoTimeOut(t *testing.T) {
 		all.Go(func() { value(`[1]`).check(t, v.Read(t.Context(), c, noFacts)[0]) })
 	}
 	all.Wait()
+}
+
+func TestLargeReadsTakeTurnsAndHoldUpNoSmallOne(t *testing.T) {
+	const large = 4
+	// Each large read stops at its second page, which it can ask for only once it has room.
+	arrived, release := make(chan struct{}, 2*large), make(chan struct{})
+	url := serve(t, site{"/small": ok(`[1]`), "/large": ok(`[1]`+strings.Repeat(" ", 1<<20), linkOn), "/2": func(w http.ResponseWriter, r *http.Request) {
+		arrived <- struct{}{}
+		<-release
+		ok(`[2]`)(w, r)
+	}})
+	read := pathReader(t, newVerifier(t, verifiers.Config{}), url)
+	var all sync.WaitGroup
+	for range 2 * large {
+		all.Go(func() { value(`[1,2]`).check(t, read(t.Context(), "large")) })
+	}
+	for range large {
+		<-arrived
+	}
+	value(`[1]`).check(t, read(t.Context(), "small"))
+	select {
+	case <-arrived:
+		t.Errorf("more than %d large reads ran at once", large)
+	case <-time.After(100 * time.Millisecond):
+	}
+	close(release)
+	all.Wait()
+}
+
+// pathReader reads one and the same source for runs that differ in the path.
+func pathReader(t *testing.T, v *verifiers.Verifier, url string) func(ctx context.Context, path string) readback.Evidence {
+	c := parse(t, "params: {path: string}\nsources: {s: {http: {url: '%s/{path}'}}}\nchecks: [{name: c, expect: size(s) == 1}]", url)
+	return func(ctx context.Context, path string) readback.Evidence {
+		return v.Read(ctx, c, contract.Facts{Params: fmt.Appendf(nil, `{"path":%q}`, path)})[0]
+	}
 }

@@ -29,7 +29,7 @@ func (a *answer) content() []byte {
 func (a *answer) isHTML() bool { return bytes.HasPrefix(a.content(), []byte("<")) }
 
 func (a *answer) asksToSignIn() bool {
-	return a.isHTML() && signInForm.Match(a.body[:min(len(a.body), maxPresize)])
+	return a.isHTML() && signInForm.Match(a.body[:min(len(a.body), reading.SmallBytes)])
 }
 
 // decode gives the body's JSON, unless that is itself a report of failure.

@@ -15,12 +15,8 @@ import (
 	"github.com/readback/readback/verifiers/reading"
 )
 
-const (
-	// maxRefusalBytes is how much is read of an answer that cannot be evidence.
-	maxRefusalBytes = 64 << 10
-	// maxPresize is how far a Content-Length is believed before the bytes have come.
-	maxPresize = 1 << 20
-)
+// maxRefusalBytes is how much is read of an answer that cannot be evidence.
+const maxRefusalBytes = 64 << 10
 
 var defaultHeaders = http.Header{
 	"Accept":        {"application/json"},
@@ -40,9 +36,11 @@ type answer struct {
 }
 
 // exchange sends one request and reads its answer.
-func (r *Rung) exchange(ctx context.Context, request contract.Request) (*answer, error) {
-	timed, cancel := context.WithTimeout(ctx, r.pageTimeout)
+func (c *chain) exchange(ctx context.Context, request contract.Request) (*answer, error) {
+	timed, cancel := context.WithCancel(ctx)
 	defer cancel()
+	timeout := time.AfterFunc(c.pageTimeout, cancel)
+	defer timeout.Stop()
 	// explain prefers the reason why a context ended to the error that this caused.
 	explain := func(reason readback.Reason, what string, err error) error {
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
@@ -51,7 +49,7 @@ func (r *Rung) exchange(ctx context.Context, request contract.Request) (*answer,
 		if ctx.Err() != nil {
 			return reading.Unresolvedf(reason, "the read of %s was stopped: %v", request.URL.Host, context.Cause(ctx))
 		} else if timed.Err() != nil {
-			return reading.Unresolvedf(reason, "%s did not answer in full within %s; check its health, or ask for smaller pages", request.URL.Host, r.pageTimeout)
+			return reading.Unresolvedf(reason, "%s did not answer in full within %s; check its health, or ask for smaller pages", request.URL.Host, c.pageTimeout)
 		}
 		return reading.Unresolvedf(reason, "%s %s: %v", request.URL.Host, what, err)
 	}
@@ -61,12 +59,12 @@ func (r *Rung) exchange(ctx context.Context, request contract.Request) (*answer,
 		return nil, err
 	}
 	began := time.Now()
-	resp, err := r.client.Do(req)
+	resp, err := c.client.Do(req)
 	if err != nil {
 		return nil, explain(readback.ReasonUnreachable, "could not be reached; check the url and the network", err)
 	}
 	defer func() { _ = resp.Body.Close() }()
-	a := &answer{url: request.URL, status: resp.StatusCode, header: resp.Header, at: r.clock.Now(), took: time.Since(began)}
+	a := &answer{url: request.URL, status: resp.StatusCode, header: resp.Header, at: c.clock.Now(), took: time.Since(began)}
 
 	if a.status != http.StatusOK {
 		a.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxRefusalBytes)) // the status speaks for itself if this breaks off
@@ -75,8 +73,17 @@ func (r *Rung) exchange(ctx context.Context, request contract.Request) (*answer,
 	if resp.ContentLength > reading.MaxPageBytes {
 		return nil, errPageTooLarge
 	}
-	body := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), maxPresize)+bytes.MinRead))
-	if _, err := body.ReadFrom(io.LimitReader(resp.Body, reading.MaxPageBytes+1)); err != nil {
+	body := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), reading.SmallBytes)+bytes.MinRead))
+	if _, err = body.ReadFrom(io.LimitReader(resp.Body, reading.SmallBytes)); err == nil {
+		left := c.pageTimeout - time.Since(began)
+		timeout.Stop()
+		err = c.job.Meter.Reserve(body.Len())
+		timeout.Reset(left)
+	}
+	if err == nil && body.Len() == reading.SmallBytes {
+		_, err = body.ReadFrom(io.LimitReader(resp.Body, reading.MaxPageBytes-reading.SmallBytes+1))
+	}
+	if err != nil {
 		return nil, explain(readback.ReasonIncomplete, "broke off its answer", err)
 	}
 	if a.body = body.Bytes(); len(a.body) > reading.MaxPageBytes {

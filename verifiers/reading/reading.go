@@ -16,6 +16,8 @@ const (
 	MaxPageBytes   = 32 << 20
 	MaxPages       = 1000      // of a source, over all items of for_each
 	MaxSourceBytes = 256 << 20 // likewise
+	// SmallBytes is how much of a source may be held without asking Meter.Reserve.
+	SmallBytes = 1 << 20
 )
 
 // Job is one chain of pages: a whole source, or one item of its for_each.
@@ -36,6 +38,9 @@ func Unresolvedf(reason readback.Reason, format string, args ...any) error {
 
 // Meter records the reading of one source and holds it to the limits. It is safe for concurrent use.
 type Meter struct {
+	// AwaitRoom waits until there is memory for a large source. It may be called many times.
+	AwaitRoom func() error
+
 	mu       sync.Mutex
 	location string
 	pages    int
@@ -50,6 +55,18 @@ func (m *Meter) Visit(location string) {
 	if m.location == "" {
 		m.location = location
 	}
+}
+
+// Reserve waits for room if a page of this size makes the source large. A rung calls it before it
+// holds more than SmallBytes of a page, and does not count the wait against its time-out.
+func (m *Meter) Reserve(size int) error {
+	m.mu.Lock()
+	small := m.bytes+size < SmallBytes
+	m.mu.Unlock()
+	if small {
+		return nil
+	}
+	return m.AwaitRoom()
 }
 
 // Page counts a page that was read, and fails if it takes the source past a limit.
