@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"cel.dev/cel-go/cel"
 
@@ -203,8 +204,8 @@ func (c *Contract) addCheck(compiler *compiler, spec checkSpec, p place) (err er
 	switch {
 	case spec.Name == "":
 		return p.refuse("this check has no name")
-	case len(spec.Name) > maxName || oneLine(spec.Name) != spec.Name:
-		return p.refuse("a check's name must be one line of up to %d bytes, with plain spaces", maxName)
+	case len(spec.Name) > maxName || strings.ContainsFunc(spec.Name, unicode.IsControl):
+		return p.refuse("a check's name must be one line of up to %d bytes, with no control characters", maxName)
 	case slices.ContainsFunc(c.checks, func(other check) bool { return other.name == spec.Name }):
 		return p.refuse("two checks are named %q", spec.Name)
 	case spec.Expect == "":

@@ -117,6 +117,10 @@ var refusals = [][2]string{
 	{refundYAML + "# caf\xe9\n", `:21: this is not UTF-8`},
 	{"{\n\"name\": \"a\",\n\"name\": \"b\"}", `:3: the key "name" is repeated`},
 	{oneCheck("size(before.x) == 0", ""), "only of `before`"},
+	{"```yaml\n" + refundYAML + "```\n", `:1: this is a Markdown fence`},
+	{edited("name: ", "name:\u00a0"), `:1: this line has a no-break space`},
+	{"// why\n{\"name\": \"t\"}", `:1: JSON has no comments`},
+	{edited("right amount", `"a\e[0m"`), `no control characters`},
 	{"name: t\n", `has no checks`},
 	{"# nothing\n", `is empty`},
 	{"a: &a [*a]", `nests deeper`},
@@ -156,6 +160,13 @@ func TestRefusals(t *testing.T) {
 		if _, err := contract.Parse("c.yaml", []byte(c[0])); err == nil || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("got %v, want %s", err, c[1])
 		}
+	}
+}
+
+func TestNamesMayBeAnyText(t *testing.T) {
+	const name = "montant\u00a0exact 👩\u200d💻"
+	if got := parse(t, edited("right amount", name)).Judge(refundFacts, nil).Checks[1].Name; got != name {
+		t.Errorf("%q", got)
 	}
 }
 

@@ -97,6 +97,16 @@ func notYAML(err error, lines []string) error {
 	if i := slices.IndexFunc(lines, tabIndent.MatchString); i >= 0 && (strings.Contains(cause, "tab") || i+1 == line) {
 		return refuse(i+1, "this line is indented with a tab; YAML needs spaces")
 	}
+	for i, text := range lines {
+		switch text := strings.TrimLeft(text, " \t"); {
+		case strings.HasPrefix(text, "```"):
+			return refuse(i+1, "this is a Markdown fence; remove it")
+		case strings.HasPrefix(text, "//"), strings.HasPrefix(text, "/*"):
+			return refuse(i+1, `JSON has no comments, and YAML's start with "#"`)
+		case strings.HasPrefix(text, "\u00a0"), strings.Contains(text, ":\u00a0"):
+			return refuse(i+1, "this line has a no-break space where a plain one is needed")
+		}
+	}
 	return refuse(line, "invalid YAML at or after this line: %s; check the indentation, and quote any value that holds \": \" or starts with punctuation", cause)
 }
 

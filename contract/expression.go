@@ -197,11 +197,7 @@ func (c *compiler) compile(text string, s scope) (*expression, error) {
 	if b.root = b.build(written.Expr()); b.err != nil {
 		return nil, b.err
 	}
-	ast.PostOrderVisit(expanded.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		if e.Kind() == ast.LiteralKind && e.AsLiteral() == types.NullValue {
-			e.SetKindCase(ast.NewExprFactory().NewIdent(e.ID(), anyNull))
-		}
-	}))
+	loosen(expanded.NativeRep())
 	checked, issues := c.checker.Check(expanded)
 	if issues.Err() != nil {
 		return nil, notCEL(issues.Errors())
@@ -210,6 +206,25 @@ func (c *compiler) compile(text string, s scope) (*expression, error) {
 		return nil, fmt.Errorf("gives %s, but must give %s", got, s.result.TypeName())
 	}
 	return b.expression, nil
+}
+
+// loosen hides from the type checker what it would get wrong or choke on: the type of null,
+// and those of built containers, which can double in size with each step of an expression.
+func loosen(tree *ast.AST) {
+	factory, id := ast.NewExprFactory(), ast.MaxID(tree)
+	isBuilt := func(e ast.Expr) bool { return e.Kind() != ast.LiteralKind }
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		id++
+		switch {
+		case e.Kind() == ast.LiteralKind && e.AsLiteral() == types.NullValue:
+			e.SetKindCase(factory.NewIdent(id, anyNull))
+		case e.ID() == tree.Expr().ID():
+		case e.Kind() == ast.MapKind:
+			e.SetKindCase(factory.NewCall(id, "dyn", factory.NewMap(id, e.AsMap().Entries())))
+		case e.Kind() == ast.ListKind && slices.ContainsFunc(e.AsList().Elements(), isBuilt):
+			e.SetKindCase(factory.NewCall(id, "dyn", factory.NewList(id, e.AsList().Elements(), e.AsList().OptionalIndices())))
+		}
+	}))
 }
 
 func notCEL(errs []*common.Error) error {

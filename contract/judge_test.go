@@ -146,6 +146,8 @@ func TestExpressions(t *testing.T) {
 		{`size(x.filter(r, r.a == 1)) == 0`, `[{"b":1}]`, "error"},
 		{`size(x) == 1`, `{"error":"denied"}`, "error"},
 		{`x.paid`, `{"paid":"yes"}`, "error"},
+		{`'%.99999999f'.format([x]) != ''`, `1.5`, "error"},
+		{`size([x]` + strings.Repeat(".map(a, {a: a})", 40) + `) == 1`, `"k"`, "error"},
 		// The rest of the language.
 		{`has(x.a) && !has(x.b) && x.?b.c.orValue(2) == 2 && x[?'a'].optMap(v, v + 1).value() == 2`, `{"a":1}`, "pass"},
 		{`x.exists_one(n, n > 1) && x.map(n, n > 1, n * 2) == [4] && x + [3] == [1, 2, 3]`, `[1,2]`, "pass"},
@@ -314,6 +316,8 @@ func TestCostCap(t *testing.T) {
 		`x.text.replace('a', x.text) != ''`,
 		`x.text.indexOf(x.text.substring(100000) + 'b') < 0`,
 		`!x.text.matches('(a?){900}b')`,
+		`[x]` + strings.Repeat(".map(a, [a, a])", 40) + ` == [x]` + strings.Repeat(".map(a, [a, a])", 40),
+		`size([x]` + strings.Repeat(".map(a, {'k': a, string(size(a)): a})", 40) + `.distinct()) == 1`,
 		`x.rows.map(r, r.id).join(x.text) != ''`,
 	} {
 		if got := parse(t, oneCheck(expect, "")).Judge(refundFacts, x).Checks[0]; outcome(got) != "error" || !strings.Contains(got.Detail, "cost cap") {
