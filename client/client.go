@@ -26,6 +26,10 @@ import (
 
 const (
 	reconnectWait = 250 * time.Millisecond
+	// A server that is starting refuses logins in the same words as it does a revoked
+	// token, so a refusal on reconnecting is believed once it is repeated and has lasted.
+	believedRefusals = 3
+	refusalGrace     = 2 * time.Second
 	// closeTimeout is how long Close waits for the last spans to be delivered.
 	closeTimeout = 5 * time.Second
 )
@@ -42,8 +46,9 @@ type Client struct {
 	// link ends when the replies now awaited may never come, so that their requests need not time out.
 	link    context.Context
 	cutLink context.CancelFunc
-	// denied holds the server's words for each subject that it has refused.
-	denied    []error
+	// refusals counts the logins refused in a row, the first at refusedAt.
+	refusals  int
+	refusedAt time.Time
 	processor sdktrace.SpanProcessor
 	// lostSpans is why spans were refused since the last claim.
 	lostSpans error
@@ -67,6 +72,7 @@ func Connect(url, name, token string, options ...nats.Option) (*Client, error) {
 		nats.UserInfo(name, token),
 		nats.CustomInboxPrefix(readback.SubjectInbox.For(name)),
 		nats.ReconnectBufSize(-1), // requests are sent again anyway, and a buffer would pile up their copies
+		nats.IgnoreAuthErrorAbort(),
 		c.watchConnection,
 	)
 	conn, err := nats.Connect(url, all...)
@@ -90,16 +96,24 @@ func (c *Client) Close() error {
 
 // watchConnection is an option that leaves the caller's own handlers in place.
 func (c *Client) watchConnection(o *nats.Options) error {
-	disconnected, failed := o.DisconnectedErrCB, o.AsyncErrorCB
+	disconnected, reconnected, failed := o.DisconnectedErrCB, o.ReconnectedCB, o.AsyncErrorCB
+	o.ReconnectedCB = func(conn *nats.Conn) {
+		c.mu.Lock()
+		c.refusals = 0
+		c.mu.Unlock()
+		if reconnected != nil {
+			reconnected(conn)
+		}
+	}
 	o.DisconnectedErrCB = func(conn *nats.Conn, err error) {
-		c.interrupt(nil)
+		c.interrupt()
 		if disconnected != nil {
 			disconnected(conn, err)
 		}
 	}
 	o.AsyncErrorCB = func(conn *nats.Conn, sub *nats.Subscription, err error) {
-		if errors.Is(err, nats.ErrPermissionViolation) {
-			c.interrupt(err)
+		if isAuthError(err) {
+			c.noteRefusal()
 		}
 		if failed != nil {
 			failed(conn, sub, err)
@@ -108,31 +122,31 @@ func (c *Client) watchConnection(o *nats.Options) error {
 	return nil
 }
 
-// interrupt makes every waiting request start again.
-func (c *Client) interrupt(denial error) {
+func (c *Client) noteRefusal() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if denial != nil {
-		c.denied = append(c.denied, denial)
+	if c.refusals++; c.refusals == 1 {
+		c.refusedAt = time.Now()
 	}
+}
+
+// interrupt makes every waiting request start again.
+func (c *Client) interrupt() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.cutLink()
 	c.link, c.cutLink = context.WithCancel(context.Background())
 }
 
-// linkFor gives the current link, or the reason why no request on the subject can ever succeed.
-func (c *Client) linkFor(subject string) (context.Context, error) {
+// currentLink gives the link, or the reason why no request can succeed.
+func (c *Client) currentLink() (context.Context, error) {
 	if c.conn.IsClosed() {
-		if isAuthError(c.conn.LastError()) {
-			return nil, c.tokenRefused()
-		}
 		return nil, ErrClosed
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, denial := range c.denied {
-		if strings.Contains(denial.Error(), `"`+subject+`"`) {
-			return nil, readback.Problemf(http.StatusForbidden, "the role of token %q does not allow %s", c.name, subject)
-		}
+	if c.refusals >= believedRefusals && time.Since(c.refusedAt) >= refusalGrace {
+		return nil, c.tokenRefused()
 	}
 	return c.link, nil
 }

@@ -49,7 +49,7 @@ func (c *Client) request(ctx context.Context, kind readback.Subject, body []byte
 	timeout := replyTimeout
 	var setback error
 	reply, err := backoff.Retry(ctx, func() ([]byte, error) {
-		link, err := c.linkFor(subject)
+		link, err := c.currentLink()
 		if err != nil {
 			return nil, backoff.Permanent(err)
 		}

@@ -47,6 +47,7 @@ func New[T, R any](limit int, timeout time.Duration, flush func(context.Context,
 //
 // An item heavier than the limit is taken when nothing else waits. If ctx ends
 // first, the item may be flushed all the same, so it must not be changed afterwards.
+// The one caller that runs the flush returns only when it is over.
 func (g *Group[T, R]) Do(ctx context.Context, item T, weight int) (R, error) {
 	var none R
 	if err := ctx.Err(); err != nil {
