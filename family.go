@@ -2,15 +2,6 @@ package readback
 
 import "time"
 
-// Contract describes one frozen version of a contract.
-type Contract struct {
-	Name      string    `json:"name"`
-	Digest    string    `json:"digest"`
-	Family    string    `json:"family"`
-	AppliedBy string    `json:"applied_by"`
-	AppliedAt time.Time `json:"applied_at"`
-}
-
 // Tuple is everything that an error rate depends on. Runs under different tuples are never pooled.
 type Tuple struct {
 	Contract       string   `json:"contract"`
@@ -45,4 +36,9 @@ type Standing struct {
 type Family struct {
 	Name          string     `json:"family"`
 	Registrations []Standing `json:"registrations"`
+}
+
+// FamilyList is every family, by name.
+type FamilyList struct {
+	Families []Family `json:"families"`
 }

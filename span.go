@@ -49,3 +49,8 @@ type Sighting struct {
 	Sender string `json:"sender"`
 	Effect string `json:"effect"`
 }
+
+// Trace is a list of spans, in order of their start.
+type Trace struct {
+	Spans []Span `json:"spans"`
+}

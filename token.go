@@ -20,3 +20,20 @@ type Token struct {
 	CreatedAt time.Time `json:"created_at"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
 }
+
+// TokenRequest asks for a new token.
+type TokenRequest struct {
+	Name string `json:"name"`
+	Role Role   `json:"role"`
+}
+
+// NewToken is a token with its secret, which is shown only this once.
+type NewToken struct {
+	Token
+	Secret string `json:"token"`
+}
+
+// TokenList is every token, by name.
+type TokenList struct {
+	Tokens []Token `json:"tokens"`
+}

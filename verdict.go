@@ -23,7 +23,9 @@ func (v Verdict) String() string { return verdictNames[v] }
 func (v Verdict) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
 
 // UnmarshalText accepts only a verdict's exact name.
-func (v *Verdict) UnmarshalText(text []byte) error { return parseName(v, "verdict", verdictNames, text) }
+func (v *Verdict) UnmarshalText(text []byte) error {
+	return parseName(v, "verdict", verdictNames, text)
+}
 
 // Result is how one check ended. Its zero value is Undecided.
 type Result uint8

@@ -14,8 +14,10 @@ type Action string
 // The actions.
 const (
 	Open           Action = "open runs"
+	OpenForOthers  Action = "open a run for another agent"
 	Claim          Action = "claim"
-	ReadAll        Action = "read other tokens' work"
+	ReadAll        Action = "read more than its own runs"
+	ReadEvidence   Action = "read evidence"
 	MarkNegative   Action = "open a negative"
 	WriteContracts Action = "write contracts"
 	ManageTokens   Action = "manage tokens"
@@ -24,8 +26,8 @@ const (
 // grants lists what each role but admin may do.
 var grants = map[readback.Role][]Action{
 	readback.RoleAgent:    {Open, Claim},
-	readback.RoleOpener:   {Open},
-	readback.RoleReviewer: {ReadAll},
+	readback.RoleOpener:   {Open, OpenForOthers},
+	readback.RoleReviewer: {ReadAll, ReadEvidence},
 }
 
 // Roles lists every role.

@@ -6,9 +6,9 @@ import (
 
 // View is the run as the token may see it. Evidence is read with Readback's
 // credentials, for any params that an agent cares to name, so a token that may
-// not read everything learns what did not hold but no value that was read.
+// not read evidence learns what did not hold but no value that was read.
 func View(t readback.Token, r readback.Run) readback.Run {
-	if !Can(t, ReadAll) {
+	if !Can(t, ReadEvidence) {
 		r.Before, r.Sources, r.Checks = mapped(r.Before, outlineSource), mapped(r.Sources, outlineSource), mapped(r.Checks, outlineCheck)
 	}
 	r.Summary = r.Summarize()
@@ -17,7 +17,7 @@ func View(t readback.Token, r readback.Run) readback.Run {
 
 // ViewSource is one source's evidence as the token may see it.
 func ViewSource(t readback.Token, e readback.Evidence) readback.Evidence {
-	if Can(t, ReadAll) {
+	if Can(t, ReadEvidence) {
 		return e
 	}
 	return outlineSource(e)

@@ -1,0 +1,37 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
+	"github.com/readback/readback/contract"
+)
+
+// ApplyContract makes a YAML or JSON contract the current version of its name.
+func (s *Service) ApplyContract(ctx context.Context, by readback.Token, text []byte) (readback.Contract, error) {
+	if err := authority.Require(by, authority.WriteContracts); err != nil {
+		return readback.Contract{}, err
+	}
+	c, err := contract.Parse("", text)
+	if err != nil {
+		return readback.Contract{}, readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
+	}
+	return s.Ledger.ApplyContract(ctx, by, c)
+}
+
+// Contracts tells any token which contracts there are and what they take, but not where they read.
+func (s *Service) Contracts(ctx context.Context) (readback.ContractList, error) {
+	contracts, err := s.Ledger.Contracts(ctx)
+	return readback.ContractList{Contracts: contracts}, err
+}
+
+// Contract gives a contract's canonical JSON, by its name or the digest of any version.
+func (s *Service) Contract(ctx context.Context, by readback.Token, ref string) (json.RawMessage, error) {
+	if err := authority.Require(by, authority.ReadAll); err != nil {
+		return nil, err
+	}
+	return s.Ledger.Contract(ctx, ref)
+}

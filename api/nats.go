@@ -1,0 +1,138 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/wire"
+)
+
+const (
+	natsQueue = "readback"
+	// Each subject may have this many bytes in hand, a message counting for at least messageWeight.
+	subjectBudget = 64 << 20
+	messageWeight = 4 << 10
+)
+
+// A natsHandler answers one message with a status and a body.
+type natsHandler func(ctx context.Context, by readback.Token, body []byte) (status int, reply []byte, err error)
+
+func (s *Service) natsHandlers() map[readback.Subject]natsHandler {
+	return map[readback.Subject]natsHandler{
+		readback.SubjectOpen: overJSON(s.Open, alwaysOK),
+		readback.SubjectClaims: overJSON(func(ctx context.Context, by token, claim readback.ClaimRequest) (readback.Run, error) {
+			return s.Claim(ctx, by, claim, 0)
+		}, claimStatus),
+		readback.SubjectRuns: overJSON(func(ctx context.Context, by token, request readback.RunRequest) (readback.Run, error) {
+			wait, err := ingest.Wait(request.Wait)
+			if err != nil {
+				return readback.Run{}, err
+			}
+			return s.Run(ctx, by, string(request.Run), wait)
+		}, alwaysOK),
+		readback.SubjectSpans: func(ctx context.Context, by token, body []byte) (int, []byte, error) {
+			reply, err := s.Spans.Accept(ctx, by, body, ingest.Protobuf)
+			return http.StatusOK, reply, err
+		},
+	}
+}
+
+func alwaysOK[T any](T) int { return http.StatusOK }
+
+func overJSON[In, Out any](operation func(context.Context, token, In) (Out, error), status func(Out) int) natsHandler {
+	return func(ctx context.Context, by token, body []byte) (int, []byte, error) {
+		in, err := ingest.Decode[In](body)
+		if err != nil {
+			return 0, nil, err
+		}
+		out, err := operation(ctx, by, in)
+		if err != nil {
+			return 0, nil, err
+		}
+		reply, err := wire.Marshal(out)
+		return status(out), reply, err
+	}
+}
+
+// ServeNATS answers the agents' subjects until ctx ends. It takes the last part
+// of a subject for the sender, so NATS must be checking Readback's tokens.
+func (s *Service) ServeNATS(ctx context.Context, nc *nats.Conn) (wait func(), err error) {
+	var mu sync.Mutex // orders the last message before the wait for it
+	var working sync.WaitGroup
+	var subs []*nats.Subscription
+	for subject, handle := range s.natsHandlers() {
+		budget := semaphore.NewWeighted(subjectBudget)
+		sub, err := nc.QueueSubscribe(subject.For("*"), natsQueue, func(m *nats.Msg) {
+			weight := int64(max(len(m.Data), messageWeight))
+			if !budget.TryAcquire(weight) {
+				s.answer(ctx, nc, m, nil)
+				return
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if ctx.Err() == nil {
+				working.Go(func() {
+					defer budget.Release(weight)
+					s.answer(ctx, nc, m, handle)
+				})
+			}
+		})
+		if err != nil {
+			return nil, fmt.Errorf("subscribing to %s: %w", subject, err)
+		}
+		subs = append(subs, sub)
+	}
+	return func() {
+		for _, sub := range subs {
+			_ = sub.Unsubscribe() // fails only on a closed connection
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		working.Wait()
+	}, nc.Flush()
+}
+
+// answer handles one message, or with no handler refuses it for lack of room.
+func (s *Service) answer(ctx context.Context, nc *nats.Conn, m *nats.Msg, handle natsHandler) {
+	name := m.Subject[strings.LastIndexByte(m.Subject, '.')+1:]
+	out := nats.NewMsg(m.Reply)
+	var status int
+	var err error
+	// NATS does not check reply addresses, so an agent could otherwise have this connection publish anywhere.
+	switch inbox := readback.SubjectInbox.For(name) + "."; {
+	case m.Reply != "" && !strings.HasPrefix(m.Reply, inbox):
+		out.Subject = ""
+		err = readback.Problemf(http.StatusForbidden, "the reply address must start with %s; set that as the connection's inbox prefix", inbox)
+	case handle == nil:
+		err = readback.Problemf(http.StatusServiceUnavailable, "too many messages are waiting; send this one again shortly")
+	default:
+		var by readback.Token
+		if by, err = s.Ledger.Token(ctx, name); err == nil {
+			status, out.Data, err = handle(ctx, by, m.Data)
+		}
+	}
+	if err != nil {
+		problem := s.problem(err)
+		status = problem.Status
+		out.Data, _ = wire.Marshal(problem) // text and a number always encode
+		if out.Subject == "" {
+			out.Subject = readback.SubjectRejected.For(name)
+		}
+	}
+	if out.Subject == "" {
+		return
+	}
+	out.Header.Set(readback.HeaderStatus, strconv.Itoa(status))
+	if err := nc.PublishMsg(out); err != nil && ctx.Err() == nil {
+		s.Log.Warn("replying over NATS", "to", name, "cause", err)
+	}
+}

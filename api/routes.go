@@ -1,0 +1,174 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
+)
+
+// The parts that requests are made of. They are exported because huma fills only exported fields.
+type (
+	// Body is left as bytes, for ingest to read as it does on every transport.
+	Body struct{ RawBody []byte }
+	// RunPath names a run.
+	RunPath struct {
+		ID string `path:"id"`
+	}
+	// NamePath names a contract, a family or a token.
+	NamePath struct {
+		Name string `path:"name"`
+	}
+	// WaitQuery holds a reply back for a verdict.
+	WaitQuery struct {
+		Wait string `query:"wait" doc:"How long to wait for a verdict, such as 10s"`
+	}
+)
+
+type (
+	token    = readback.Token
+	runReply = reply[readback.Run]
+)
+
+func (r router) routes() {
+	r.runRoutes()
+	r.receiptRoutes()
+	r.traceRoutes()
+	r.contractRoutes()
+	r.familyRoutes()
+	r.tokenRoutes()
+}
+
+func (r router) runRoutes() {
+	route(r, "POST /v1/runs", "open-run", "Open a run", func(ctx context.Context, by token, in *Body) (*runReply, error) {
+		opening, err := ingest.Decode[readback.Opening](in.RawBody)
+		if err != nil {
+			return nil, err
+		}
+		return ok(r.Open(ctx, by, opening))
+	})
+	route(r, "POST /v1/claims", "claim", "Claim a run's outcome", func(ctx context.Context, by token, in *struct {
+		WaitQuery
+		RawBody []byte
+	},
+	) (*runReply, error) {
+		wait, err := ingest.Wait(in.Wait)
+		if err != nil {
+			return nil, err
+		}
+		claim, err := ingest.Decode[readback.ClaimRequest](in.RawBody)
+		if err != nil {
+			return nil, err
+		}
+		out, err := ok(r.Claim(ctx, by, claim, wait))
+		out.Status = claimStatus(out.Body)
+		return out, err
+	})
+	route(r, "GET /v1/runs/{id}", "get-run", "Read a run", func(ctx context.Context, by token, in *struct {
+		RunPath
+		WaitQuery
+	},
+	) (*runReply, error) {
+		wait, err := ingest.Wait(in.Wait)
+		if err != nil {
+			return nil, err
+		}
+		return ok(r.Run(ctx, by, in.ID, wait))
+	})
+	route(r, "GET /v1/runs", "list-runs", "List runs, newest first", func(ctx context.Context, by token, in *readback.RunFilter) (*reply[readback.RunList], error) {
+		return ok(r.Runs(ctx, by, *in))
+	})
+	route(r, "GET /v1/runs/{id}/evidence/{source}", "get-evidence", "Read all that a source returned", func(ctx context.Context, by token, in *struct {
+		RunPath
+		Source string `path:"source"`
+		Before bool   `query:"before" doc:"The read at opening, not the deciding one"`
+	},
+	) (*reply[[]byte], error) {
+		value, err := r.Evidence(ctx, by, in.ID, in.Source, in.Before)
+		return verbatim("application/json", value, err)
+	})
+}
+
+func claimStatus(run readback.Run) int {
+	if run.Verdict == nil {
+		return http.StatusAccepted
+	}
+	return http.StatusOK
+}
+
+func (r router) receiptRoutes() {
+	route(r, "GET /v1/runs/{id}/receipt", "get-receipt", "Download a run's receipt", func(ctx context.Context, by token, in *struct {
+		RunPath
+		N int `query:"n" doc:"Which receipt, from 1. The default is the newest"`
+	},
+	) (*reply[[]byte], error) {
+		bundle, err := r.Receipt(ctx, by, in.ID, in.N)
+		return verbatim("application/json", bundle, err)
+	})
+	route(r, "GET /v1/runs/{id}/subject", "get-subject", "Download the bytes that a run's receipts attest", func(ctx context.Context, by token, in *RunPath) (*reply[[]byte], error) {
+		subject, err := r.Subject(ctx, by, in.ID)
+		return verbatim("application/json", subject, err)
+	})
+	route(r, "GET /v1/public-key", "get-public-key", "Download the key that receipts are signed with", func(ctx context.Context, _ token, in *struct {
+		ID string `query:"id" doc:"A receipt's key_id. The default is the current key"`
+	},
+	) (*reply[[]byte], error) {
+		key, err := r.Ledger.PublicKey(ctx, in.ID)
+		return verbatim("application/x-pem-file", []byte(key), err)
+	})
+}
+
+func (r router) traceRoutes() {
+	route(r, "GET /v1/traces/{trace_id}", "get-trace", "Read a trace's spans", func(ctx context.Context, by token, in *struct {
+		TraceID string `path:"trace_id"`
+	},
+	) (*reply[readback.Trace], error) {
+		return ok(r.Trace(ctx, by, in.TraceID))
+	})
+	route(r, "GET /v1/runs/{id}/spans", "get-run-spans", "Read a run's spans", func(ctx context.Context, by token, in *RunPath) (*reply[readback.Trace], error) {
+		return ok(r.RunSpans(ctx, by, in.ID))
+	})
+}
+
+func (r router) contractRoutes() {
+	route(r, "POST /v1/contracts", "apply-contract", "Add or change a contract", func(ctx context.Context, by token, in *Body) (*reply[readback.Contract], error) {
+		return ok(r.ApplyContract(ctx, by, slices.Clone(in.RawBody))) // huma reuses the buffer
+	})
+	route(r, "GET /v1/contracts", "list-contracts", "List the contracts", func(ctx context.Context, _ token, _ *struct{}) (*reply[readback.ContractList], error) {
+		return ok(r.Contracts(ctx))
+	})
+	route(r, "GET /v1/contracts/{name}", "get-contract", "Read a contract, by name or digest", func(ctx context.Context, by token, in *NamePath) (*reply[[]byte], error) {
+		canonical, err := r.Contract(ctx, by, in.Name)
+		return verbatim("application/json", canonical, err)
+	})
+}
+
+func (r router) familyRoutes() {
+	route(r, "GET /v1/families", "list-families", "Read every family's standing", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.FamilyList], error) {
+		return ok(r.Families(ctx, by))
+	})
+	route(r, "GET /v1/families/{name}", "get-family", "Read a family's standing", func(ctx context.Context, by token, in *NamePath) (*reply[readback.Family], error) {
+		return ok(r.Family(ctx, by, in.Name))
+	})
+	route(r, "GET /v1/stats", "get-stats", "Count what is stored", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.Stats], error) {
+		return ok(r.Stats(ctx, by))
+	})
+}
+
+func (r router) tokenRoutes() {
+	route(r, "POST /v1/tokens", "create-token", "Make a token", func(ctx context.Context, by token, in *Body) (*reply[readback.NewToken], error) {
+		request, err := ingest.Decode[readback.TokenRequest](in.RawBody)
+		if err != nil {
+			return nil, err
+		}
+		return ok(r.CreateToken(ctx, by, request))
+	})
+	route(r, "GET /v1/tokens", "list-tokens", "List the tokens", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.TokenList], error) {
+		return ok(r.Tokens(ctx, by))
+	})
+	route(r, "DELETE /v1/tokens/{name}", "revoke-token", "Revoke a token", func(ctx context.Context, by token, in *NamePath) (*reply[token], error) {
+		return ok(r.RevokeToken(ctx, by, in.Name))
+	})
+}

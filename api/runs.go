@@ -1,0 +1,172 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
+	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/blob"
+	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/receipts"
+)
+
+// Open opens a run, or gives the one that the same opening made before.
+func (s *Service) Open(ctx context.Context, by readback.Token, opening readback.Opening) (readback.Run, error) {
+	if err := mayOpen(by, opening); err != nil {
+		return readback.Run{}, err
+	}
+	opening, err := ingest.Opening(opening)
+	if err != nil {
+		return readback.Run{}, err
+	}
+	r, err := s.Ledger.Open(ctx, by, opening)
+	return view(by, r, err)
+}
+
+func mayOpen(by readback.Token, o readback.Opening) error {
+	if err := authority.Require(by, authority.Open); err != nil {
+		return err
+	}
+	if o.Negative {
+		return authority.Require(by, authority.MarkNegative)
+	}
+	if o.Agent != "" && o.Agent != by.Name {
+		return authority.Require(by, authority.OpenForOthers)
+	}
+	return nil
+}
+
+// Claim keeps a claim, and waits up to wait for its verdict.
+func (s *Service) Claim(ctx context.Context, by readback.Token, claim readback.ClaimRequest, wait time.Duration) (readback.Run, error) {
+	if err := authority.Require(by, authority.Claim); err != nil {
+		return readback.Run{}, err
+	}
+	if err := mayOpen(by, claim.Opening); err != nil {
+		return readback.Run{}, err
+	}
+	claim, err := ingest.Claim(claim)
+	if err != nil {
+		return readback.Run{}, err
+	}
+	r, err := s.Ledger.Claim(ctx, by, claim)
+	if err == nil && r.Verdict == nil && wait > 0 {
+		// The claim is kept, so a failure to wait is only a verdict that has not come yet.
+		if finished, err := s.Ledger.Record(ctx, by, r.ID, wait); err == nil {
+			r = finished
+		}
+	}
+	return view(by, r, err)
+}
+
+// Run gives a run, waiting up to wait for its verdict.
+func (s *Service) Run(ctx context.Context, by readback.Token, id string, wait time.Duration) (readback.Run, error) {
+	r, err := s.record(ctx, by, id, wait)
+	return view(by, r, err)
+}
+
+func (s *Service) record(ctx context.Context, by readback.Token, id string, wait time.Duration) (*ledger.Record, error) {
+	run, err := ingest.RunID(id)
+	if err != nil {
+		return nil, readback.Problemf(http.StatusNotFound, "%v", err)
+	}
+	return s.Ledger.Record(ctx, by, run, wait)
+}
+
+func view(by readback.Token, r *ledger.Record, err error) (readback.Run, error) {
+	if err != nil {
+		return readback.Run{}, err
+	}
+	return authority.View(by, r.Run), nil
+}
+
+// Runs lists the runs that the token may read.
+func (s *Service) Runs(ctx context.Context, by readback.Token, filter readback.RunFilter) (list readback.RunList, err error) {
+	if filter, err = ingest.Filter(filter); err != nil {
+		return list, err
+	}
+	if err := s.Ledger.Sync(ctx); err != nil {
+		return list, err
+	}
+	party := by.Name
+	if authority.Can(by, authority.ReadAll) {
+		party = ""
+	}
+	records, err := s.Store.Runs(ctx, filter, party)
+	for _, r := range records {
+		run := authority.View(by, r.Run)
+		run.Params, run.Before, run.Checks, run.Sources = nil, nil, nil, nil
+		if c := run.Claim; c != nil {
+			run.Claim = &readback.Claim{Status: c.Status, By: c.By, At: c.At}
+		}
+		list.Runs = append(list.Runs, run)
+	}
+	if len(records) == filter.Limit {
+		list.Next = records[len(records)-1].Position
+	}
+	return list, err
+}
+
+// Receipt gives a run's nth receipt, counting from 1, or its newest for 0.
+func (s *Service) Receipt(ctx context.Context, by readback.Token, id string, n int) ([]byte, error) {
+	r, err := s.finished(ctx, by, id)
+	if err != nil {
+		return nil, err
+	}
+	if n == 0 {
+		n = len(r.Receipts)
+	}
+	if n < 0 || n > len(r.Receipts) {
+		return nil, readback.Problemf(http.StatusNotFound, "run %s has receipts 1 to %d", r.ID, len(r.Receipts))
+	}
+	if err := s.Ledger.Sync(ctx); err != nil {
+		return nil, err
+	}
+	return s.Store.Leaf(ctx, r.Receipts[n-1].Leaf)
+}
+
+// Subject gives the exact bytes that a run's receipts attest.
+func (s *Service) Subject(ctx context.Context, by readback.Token, id string) ([]byte, error) {
+	r, err := s.finished(ctx, by, id)
+	if err != nil {
+		return nil, err
+	}
+	return receipts.Subject(&r.Run, r.Salt), nil
+}
+
+func (s *Service) finished(ctx context.Context, by readback.Token, id string) (*ledger.Record, error) {
+	r, err := s.record(ctx, by, id, 0)
+	if err == nil && len(r.Receipts) == 0 {
+		return nil, readback.Problemf(http.StatusNotFound, "run %s has no receipt yet: it is %s", r.ID, r.State)
+	}
+	return r, err
+}
+
+// Evidence gives all that was read from one of a run's sources, at the deciding read or at opening.
+func (s *Service) Evidence(ctx context.Context, by readback.Token, id, source string, before bool) (json.RawMessage, error) {
+	if err := authority.Require(by, authority.ReadEvidence); err != nil {
+		return nil, err
+	}
+	r, err := s.record(ctx, by, id, 0)
+	if err != nil {
+		return nil, err
+	}
+	read := r.Sources
+	if before {
+		read = r.Before
+	}
+	i := slices.IndexFunc(read, func(e readback.Evidence) bool { return e.Name == source && e.Digest != "" })
+	if i < 0 {
+		return nil, readback.Problemf(http.StatusNotFound, "run %s has no evidence from a source %.100q", r.ID, source)
+	}
+	e, err := blob.Fetch(ctx, s.Store, r.ID, r.Salt, read[i])
+	if errors.Is(err, blob.ErrDamaged) {
+		err = readback.Problemf(http.StatusGone, "%v", err)
+	}
+	return e.Value, err
+}

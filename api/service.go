@@ -1,0 +1,46 @@
+// Package api is Readback's operations, and the thin adapters that offer them
+// over HTTP and NATS. Every rule about who may do what is applied in the
+// [Service], so no transport can forget one.
+package api
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/lineage"
+)
+
+// Service is the set of operations.
+type Service struct {
+	Ledger *ledger.Ledger
+	Store  *lineage.Store
+	Spans  *ingest.Spans
+	// Disconnect ends a revoked token's NATS connections, where this server can.
+	Disconnect func(tokenName string)
+	Log        *slog.Logger
+}
+
+// Ready reports whether claims can be kept and verified.
+func (s *Service) Ready(ctx context.Context) error {
+	if _, err := s.Ledger.PublicKey(ctx, ""); err != nil {
+		return err
+	}
+	return s.Store.Ping(ctx)
+}
+
+// problem words any error for a caller. One that is not a refusal is a fault of
+// a store or a queue: its text stays in the log, and the caller is told to retry.
+func (s *Service) problem(err error) *readback.Problem {
+	if problem, ok := errors.AsType[*readback.Problem](err); ok {
+		return problem
+	}
+	if !errors.Is(err, context.Canceled) {
+		s.Log.Warn("a request failed", "cause", err)
+	}
+	return readback.Problemf(http.StatusServiceUnavailable, "the store or the queue did not answer; send the request again shortly")
+}

@@ -1,0 +1,42 @@
+package api
+
+import (
+	"context"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
+	"github.com/readback/readback/ingest"
+)
+
+// CreateToken makes a token, and gives its secret this once.
+func (s *Service) CreateToken(ctx context.Context, by readback.Token, request readback.TokenRequest) (created readback.NewToken, err error) {
+	if err := authority.Require(by, authority.ManageTokens); err != nil {
+		return created, err
+	}
+	if err := ingest.CheckToken(request); err != nil {
+		return created, err
+	}
+	created.Token, created.Secret, err = s.Ledger.CreateToken(ctx, request.Name, request.Role)
+	return created, err
+}
+
+// Tokens lists the tokens, without their secrets.
+func (s *Service) Tokens(ctx context.Context, by readback.Token) (list readback.TokenList, err error) {
+	if err := authority.Require(by, authority.ManageTokens); err != nil {
+		return list, err
+	}
+	list.Tokens, err = s.Ledger.Tokens(ctx)
+	return list, err
+}
+
+// RevokeToken ends a token on every transport, from its next call on.
+func (s *Service) RevokeToken(ctx context.Context, by readback.Token, name string) (readback.Token, error) {
+	if err := authority.Require(by, authority.ManageTokens); err != nil {
+		return readback.Token{}, err
+	}
+	token, err := s.Ledger.RevokeToken(ctx, name)
+	if err == nil && s.Disconnect != nil {
+		s.Disconnect(name)
+	}
+	return token, err
+}

@@ -1,0 +1,20 @@
+package readback
+
+import "time"
+
+// Contract describes one frozen version of a contract.
+type Contract struct {
+	Name   string `json:"name"`
+	Digest string `json:"digest"`
+	Family string `json:"family"`
+	// Params and Output give the type of each field that an opening and a done claim must have.
+	Params    map[string]string `json:"params"`
+	Output    map[string]string `json:"output"`
+	AppliedBy string            `json:"applied_by"`
+	AppliedAt time.Time         `json:"applied_at"`
+}
+
+// ContractList is the current version of every contract, by name.
+type ContractList struct {
+	Contracts []Contract `json:"contracts"`
+}

@@ -1,0 +1,83 @@
+// Package blob keeps evidence that is too large to travel inside its run's record.
+package blob
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/receipts"
+)
+
+const (
+	// inlineBudget is how much evidence one reading keeps inside the record.
+	inlineBudget = 32 << 10
+	// partSize fits a NATS message after base64.
+	partSize = 4 << 20
+)
+
+// ErrDamaged means that stored evidence is missing or altered, which asking again will not cure.
+var ErrDamaged = errors.New("it is missing or does not match its digest")
+
+// Part is a piece of one source's value.
+type Part struct {
+	Run    readback.RunID
+	Digest string
+	Index  uint16
+	Data   []byte
+}
+
+// Parts is where they are kept: the store itself, or a server that is asked over NATS.
+type Parts interface {
+	PutPart(ctx context.Context, part Part) error
+	// GetPart gives nothing past the last part.
+	GetPart(ctx context.Context, run readback.RunID, digest string, index uint16) ([]byte, error)
+}
+
+// Stow gives each value its digest, and moves those that do not fit the record into parts.
+func Stow(ctx context.Context, parts Parts, run readback.RunID, salt string, sources []readback.Evidence) error {
+	room := inlineBudget
+	for i := range sources {
+		e := &sources[i]
+		if e.Value == nil {
+			continue
+		}
+		e.Digest = receipts.Digest(salt, e.Value)
+		if len(e.Value) <= room {
+			room -= len(e.Value)
+			continue
+		}
+		part := Part{Run: run, Digest: e.Digest}
+		for part.Data = range slices.Chunk([]byte(e.Value), partSize) {
+			if err := parts.PutPart(ctx, part); err != nil {
+				return fmt.Errorf("storing the evidence of %q: %w", e.Name, err)
+			}
+			part.Index++
+		}
+		e.Value = nil
+	}
+	return nil
+}
+
+// Fetch gives the evidence with its value, which it checks against the digest if it had to fetch it.
+func Fetch(ctx context.Context, parts Parts, run readback.RunID, salt string, e readback.Evidence) (readback.Evidence, error) {
+	if e.Value != nil || e.Digest == "" {
+		return e, nil
+	}
+	for index := uint16(0); ; index++ {
+		data, err := parts.GetPart(ctx, run, e.Digest, index)
+		if err != nil {
+			return e, fmt.Errorf("fetching the evidence of %q: %w", e.Name, err)
+		}
+		if e.Value = append(e.Value, data...); len(data) < partSize {
+			break
+		}
+	}
+	if receipts.Digest(salt, e.Value) != e.Digest {
+		e.Value = nil
+		return e, fmt.Errorf("the stored evidence of %q: %w", e.Name, ErrDamaged)
+	}
+	return e, nil
+}

@@ -1,0 +1,99 @@
+// Package datadir is a server's folder: its lock, its format, its keys, and how other commands find it.
+package datadir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/adrg/xdg"
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+)
+
+// Files in the folder.
+const (
+	AdminToken = "admin.token"
+	formatFile = "format"
+	lockFile   = "lock"
+)
+
+// format is the layout of the folder, with the versions of the engines that write in it.
+const format = "1"
+
+// lockPatience outlasts a command that is only looking whether the lock is held.
+const lockPatience = 300 * time.Millisecond
+
+// Default is the folder that is used when none is named.
+func Default() string { return filepath.Join(xdg.DataHome, "readback") }
+
+// Dir is a data folder.
+type Dir string
+
+// Open creates the folder if need be. One from a newer version is refused, untouched.
+func Open(path string) (Dir, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	d := Dir(path)
+	found, err := d.ReadOrCreate(formatFile, func() ([]byte, error) { return []byte(format + "\n"), nil })
+	if err != nil {
+		return "", fmt.Errorf("opening the data folder: %w", err)
+	}
+	if found := strings.TrimSpace(string(found)); found != format {
+		return "", fmt.Errorf("%s has format %.20q, from a newer Readback; this one knows format %s. Upgrade Readback", path, found, format)
+	}
+	return d, nil
+}
+
+// Path gives the path of something in the folder.
+func (d Dir) Path(name string) string { return filepath.Join(string(d), filepath.FromSlash(name)) }
+
+// Lock keeps other servers out of the folder, until unlock is called or the process ends.
+func (d Dir) Lock(ctx context.Context) (unlock func(), err error) {
+	lock := flock.New(d.Path(lockFile))
+	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	defer cancel()
+	_, err = lock.TryLockContext(ctx, lockPatience/10)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("another server is already using %s; stop it, or name another folder with --data", d)
+	}
+	return func() { _ = lock.Unlock() }, err // the lock ends with the process anyway
+}
+
+// ReadOrCreate reads a file, first making it if it is missing.
+func (d Dir) ReadOrCreate(name string, create func() ([]byte, error)) ([]byte, error) {
+	data, err := os.ReadFile(d.Path(name))
+	if !errors.Is(err, fs.ErrNotExist) {
+		return data, err
+	}
+	if data, err = create(); err != nil {
+		return nil, err
+	}
+	return data, d.Write(name, data)
+}
+
+// Write replaces a file whole and durably, for its owner's eyes only.
+func (d Dir) Write(name string, data []byte) error {
+	path := d.Path(name)
+	parent := filepath.Dir(path)
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(parent), renameio.WithStaticPermissions(0o600)); err != nil {
+		return err
+	}
+	// The new name is durable only once its folder is.
+	folder, err := os.Open(parent)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return folder.Sync()
+}

@@ -1,0 +1,238 @@
+// Package server puts Readback's parts together as one running process.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/jonboulle/clockwork"
+	"github.com/nats-io/nats.go"
+
+	"github.com/readback/readback/api"
+	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/blob"
+	"github.com/readback/readback/internal/broker"
+	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/rpc"
+	"github.com/readback/readback/internal/worker"
+	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/verifiers"
+)
+
+// Default addresses.
+const (
+	DefaultListen     = "127.0.0.1:8420"
+	DefaultNATSListen = "127.0.0.1:4222"
+)
+
+const (
+	signingKeyFile = "keys/signing.pem"
+	shutdownGrace  = 2 * time.Second
+)
+
+// Config is a server's settings.
+type Config struct {
+	Data   string
+	Listen string
+
+	// NATS is the URL of an outside server. Without it, one is embedded on NATSListen.
+	NATS       string
+	NATSListen string
+	Replicas   int
+
+	// ClickHouse is an outside server. Without it, one is embedded, from EngineLibrary or the user's cache.
+	ClickHouse    *clickhouse.Options
+	EngineLibrary string
+
+	Verifiers      verifiers.Config
+	KeepAttributes []string
+	// MaxMemory is the ledger's cap. Zero means its default.
+	MaxMemory int
+
+	Clock clockwork.Clock // nil means real time
+	Log   *slog.Logger
+	// Progress shows the engine's download.
+	Progress io.Writer
+}
+
+// Server is a running Readback.
+type Server struct {
+	// URL is where the HTTP API is, and NATSURL where agents connect, if they can.
+	URL, NATSURL string
+	Dir          datadir.Dir
+	AdminToken   string
+	Service      *api.Service
+
+	config   Config
+	ctx      context.Context
+	fail     context.CancelCauseFunc
+	listener net.Listener
+	broker   *broker.Broker // nil with an outside NATS
+	nats     *nats.Conn
+	closers  []func()
+	closed   sync.Once
+}
+
+// Start returns once claims can be verified. Only the start ends with ctx; the server runs until Close.
+func Start(ctx context.Context, config Config) (*Server, error) {
+	if config.Clock == nil {
+		config.Clock = clockwork.NewRealClock()
+	}
+	config.Verifiers.Clock = config.Clock
+	s := &Server{config: config, Service: &api.Service{Log: config.Log}}
+	s.ctx, s.fail = context.WithCancelCause(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, func() { s.fail(ctx.Err()) })()
+	// Ports come before the engine, so that a busy one is reported before any download.
+	for _, step := range []func() error{
+		s.lockFolder, s.listen, s.startNATS, s.startStore, s.startVerifiers, s.startLedger, s.ensureAdmin, s.serveAgents, s.serveHTTP,
+	} {
+		if err := step(); err != nil {
+			if cause := context.Cause(s.ctx); cause != nil {
+				err = cause
+			}
+			s.Close()
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Wait returns nil when ctx ends, or the cause if the server can go on no longer.
+func (s *Server) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-s.ctx.Done():
+		return context.Cause(s.ctx)
+	}
+}
+
+// Close stops the parts in the reverse of their starting order.
+func (s *Server) Close() {
+	s.closed.Do(func() {
+		for _, stop := range slices.Backward(s.closers) {
+			stop()
+		}
+		s.fail(errors.New("the server was closed"))
+	})
+}
+
+func (s *Server) onClose(stop func()) { s.closers = append(s.closers, stop) }
+
+// spawn runs a part until Close. If it fails, so does the server.
+func (s *Server) spawn(run func(context.Context) error) {
+	ctx, cancel := context.WithCancel(s.ctx)
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := run(ctx); err != nil {
+			s.fail(err)
+		}
+	})
+	s.onClose(func() {
+		cancel()
+		running.Wait()
+	})
+}
+
+func (s *Server) lockFolder() (err error) {
+	if s.Dir, err = datadir.Open(s.config.Data); err != nil {
+		return err
+	}
+	unlock, err := s.Dir.Lock(s.ctx)
+	if err == nil {
+		s.onClose(unlock)
+	}
+	return err
+}
+
+func (s *Server) listen() (err error) {
+	if s.listener, err = new(net.ListenConfig).Listen(s.ctx, "tcp", s.config.Listen); err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	s.onClose(func() { _ = s.listener.Close() }) // already closed if HTTP was served
+	address := *s.listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	s.URL = "http://" + address.String()
+	return nil
+}
+
+func (s *Server) startVerifiers() error {
+	evidence := rpc.NewServer(s.ctx, s.nats, s.config.Log)
+	s.onClose(evidence.Close)
+	if err := blob.Serve(evidence, s.Service.Store); err != nil {
+		return err
+	}
+	verifier := verifiers.New(s.config.Verifiers)
+	s.onClose(verifier.Close)
+	stop, err := worker.Start(s.ctx, s.nats, verifier, s.config.Log)
+	if err == nil {
+		s.onClose(stop)
+	}
+	return err
+}
+
+func (s *Server) startLedger() error {
+	key, err := s.Dir.ReadOrCreate(signingKeyFile, receipts.NewKey)
+	if err != nil {
+		return err
+	}
+	signer, err := receipts.LoadSigner(key)
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.Dir.Path(signingKeyFile), err)
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	l, err := ledger.New(ledger.Config{
+		Server: host + ":" + string(s.Dir), NATS: s.nats, Replicas: s.config.Replicas, Store: s.Service.Store,
+		Verifier: worker.Queue{NATS: s.nats}, Signer: signer, Clock: s.config.Clock, Log: s.config.Log, MaxMemory: s.config.MaxMemory,
+	})
+	if err != nil {
+		return err
+	}
+	s.Service.Ledger = l
+	s.Service.Spans = ingest.NewSpans(s.Service.Store, l, s.config.KeepAttributes)
+	s.spawn(l.Run)
+	// Each try waits for an election, and the ledger logs why there is no writer yet.
+	for l.Sync(s.ctx) != nil {
+		if err := s.ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Server) serveHTTP() error {
+	server := &http.Server{
+		Handler: s.Service.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
+	}
+	s.spawn(func(context.Context) error {
+		if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	s.onClose(func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), shutdownGrace)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close() // cuts off those still waiting for a verdict, who ask again
+		}
+	})
+	return nil
+}

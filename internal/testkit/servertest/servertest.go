@@ -1,0 +1,92 @@
+// Package servertest runs a whole Readback for a test: real NATS, real ClickHouse, real verifiers.
+// The test binary's TestMain must call testkit.Main.
+package servertest
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/world"
+)
+
+// Patience is how long a test waits for something that should happen soon, on a loaded machine.
+const Patience = time.Minute
+
+// Server is a running server, with a client that holds its admin token.
+type Server struct {
+	*server.Server
+	Admin  remote.Client
+	config server.Config
+}
+
+// Start runs a server until the test ends. It has a database of its own in the
+// test binary's shared engine, and the sample world's secrets.
+func Start(tb testing.TB, options ...func(*server.Config)) *Server {
+	tb.Helper()
+	config := server.Config{
+		Data: tb.TempDir(), Listen: "127.0.0.1:0", NATSListen: "127.0.0.1:0", ClickHouse: testkit.ClickHouse(tb),
+		Log: slog.New(slog.NewTextHandler(tb.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+	}
+	config.Verifiers.Getenv = world.Getenv
+	for _, option := range options {
+		option(&config)
+	}
+	s := &Server{config: config}
+	s.start(tb)
+	tb.Cleanup(func() { s.Close() })
+	return s
+}
+
+func (s *Server) start(tb testing.TB) {
+	tb.Helper()
+	ctx, cancel := context.WithTimeout(tb.Context(), 2*Patience)
+	defer cancel()
+	started, err := server.Start(ctx, s.config)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	s.Server, s.Admin = started, remote.Client{URL: started.URL, Token: started.AdminToken}
+}
+
+// Restart stops the server and starts it again on the same data, at new addresses.
+func (s *Server) Restart(tb testing.TB) {
+	tb.Helper()
+	s.Close()
+	s.start(tb)
+}
+
+// Apply adds a contract.
+func (s *Server) Apply(tb testing.TB, text []byte) readback.Contract {
+	tb.Helper()
+	c, err := s.Admin.Apply(tb.Context(), text)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return c
+}
+
+// Token makes a token and gives a client that holds it.
+func (s *Server) Token(tb testing.TB, name string, role readback.Role) remote.Client {
+	tb.Helper()
+	token, err := s.Admin.CreateToken(tb.Context(), name, role)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return remote.Client{URL: s.URL, Token: token.Secret}
+}
+
+// Finished waits for a run's verdict, and gives the run as an admin sees it.
+func (s *Server) Finished(tb testing.TB, id readback.RunID) readback.Run {
+	tb.Helper()
+	run, err := s.Admin.Run(tb.Context(), id, Patience)
+	if err != nil || run.Verdict == nil {
+		tb.Fatalf("run %s has no verdict: %v", id, err)
+	}
+	return run
+}

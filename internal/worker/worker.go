@@ -1,0 +1,106 @@
+// Package worker puts verifiers on a NATS queue. They keep no state: the ledger
+// sends all that a reading needs, and asks again if no answer comes.
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/nats-io/nats.go"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/blob"
+	"github.com/readback/readback/internal/rpc"
+	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/verifiers"
+)
+
+const (
+	subject = "readback.internal.verify"
+	queue   = "verifiers"
+
+	compiledContracts = 2048
+	// explanationBudget bounds the details and values of one judgement, so that its run's record stays writable.
+	explanationBudget = 512 << 10
+)
+
+// Queue hands the ledger's tasks to whichever worker is listening.
+type Queue struct{ NATS *nats.Conn }
+
+// Verify gets one reading.
+func (q Queue) Verify(ctx context.Context, task ledger.Task) (readback.Judgement, error) {
+	judgement, err := rpc.Call[readback.Judgement](ctx, q.NATS, subject, task)
+	if errors.Is(err, rpc.ErrSilent) {
+		err = ledger.ErrVerifierLost
+	}
+	return judgement, err
+}
+
+type worker struct {
+	verifier  *verifiers.Verifier
+	parts     blob.Parts
+	contracts *lru.Cache[string, *contract.Contract]
+}
+
+// Start joins the queue, until stop is called.
+func Start(ctx context.Context, nc *nats.Conn, verifier *verifiers.Verifier, log *slog.Logger) (stop func(), err error) {
+	w := worker{verifier: verifier, parts: blob.Remote{NATS: nc}}
+	if w.contracts, err = lru.New[string, *contract.Contract](compiledContracts); err != nil {
+		return nil, err
+	}
+	server := rpc.NewServer(ctx, nc, log)
+	if err := server.Serve(subject, queue, rpc.Handle(w.verify)); err != nil {
+		server.Close()
+		return nil, err
+	}
+	return server.Close, nil
+}
+
+func (w *worker) verify(ctx context.Context, task ledger.Task) (judgement readback.Judgement, err error) {
+	c, compiled := w.contracts.Get(task.ContractDigest)
+	if !compiled {
+		if c, err = contract.Parse("", task.Contract); err != nil {
+			return judgement, fmt.Errorf("this verifier cannot read the run's contract: %w", err)
+		}
+		w.contracts.Add(task.ContractDigest, c)
+	}
+	for i, e := range task.Facts.Before {
+		if e, err = blob.Fetch(ctx, w.parts, task.Run, task.Salt, e); errors.Is(err, blob.ErrDamaged) {
+			e.Resolved, e.Reason, e.Detail = false, readback.ReasonIncomplete, err.Error()
+		} else if err != nil {
+			return judgement, err
+		}
+		task.Facts.Before[i] = e
+	}
+	if task.Opening {
+		judgement.Sources = w.verifier.ReadBefore(ctx, c, task.Facts)
+	} else {
+		judgement = c.Judge(task.Facts, w.verifier.Read(ctx, c, task.Facts))
+		trimExplanations(judgement.Checks)
+	}
+	return judgement, blob.Stow(ctx, w.parts, task.Run, task.Salt, judgement.Sources)
+}
+
+// trimExplanations spends the budget on the checks that did not pass first.
+func trimExplanations(checks []readback.Check) {
+	room := explanationBudget
+	for _, passing := range []bool{false, true} {
+		for i := range checks {
+			c := &checks[i]
+			if (c.Result == readback.Pass) != passing {
+				continue
+			}
+			room -= len(c.Detail)
+			for _, v := range c.Values {
+				room -= len(v.Expr) + len(v.Value)
+			}
+			if room < 0 {
+				c.Detail, c.Values = "left out, for size", nil
+			}
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package lineage
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/readback/readback/ledger"
+)
+
+// watermarkKind is the entry whose journal position says how far the projection has come.
+const watermarkKind = "watermark"
+
+// Project stores the events. The watermark goes in last, so it never claims rows that are missing.
+func (s *Store) Project(ctx context.Context, through uint64, events ledger.Events) error {
+	rows, rowsCtx := errgroup.WithContext(ctx)
+	rows.Go(func() error { return insert(rowsCtx, s.conn, "runs", events.Runs, appendRun) })
+	rows.Go(func() error { return insert(rowsCtx, s.conn, "run_handles", events.Runs, appendHandles) })
+	rows.Go(func() error { return insert(rowsCtx, s.conn, "log", events.Leaves, appendLeaf) })
+	if err := rows.Wait(); err != nil {
+		return err
+	}
+	entries := append(slices.Clip(events.Entries), ledger.Entry{Kind: watermarkKind})
+	return insert(ctx, s.conn, "entries", entries, func(b driver.Batch, e ledger.Entry) error {
+		return b.Append(e.Kind, e.Key, through, []byte(e.Body))
+	})
+}
+
+// insert writes rows as one block, which ClickHouse keeps whole or not at all.
+func insert[T any](ctx context.Context, conn driver.Conn, table string, rows []T, appendRow func(driver.Batch, T) error) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	batch, err := conn.PrepareBatch(ctx, "INSERT INTO "+table)
+	if err != nil {
+		return fmt.Errorf("inserting into %s: %w", table, err)
+	}
+	defer batch.Close()
+	for _, row := range rows {
+		if err := appendRow(batch, row); err != nil {
+			return fmt.Errorf("inserting into %s: %w", table, err)
+		}
+	}
+	if err := batch.Send(); err != nil {
+		return fmt.Errorf("inserting into %s: %w", table, err)
+	}
+	return nil
+}
+
+func appendRun(b driver.Batch, r *ledger.Record) error {
+	var status, verdict string
+	if r.Claim != nil {
+		status = string(r.Claim.Status)
+	}
+	if r.Verdict != nil {
+		verdict = r.Verdict.String()
+	}
+	var reasons []string
+	for _, source := range r.Sources {
+		if !source.Resolved {
+			reasons = append(reasons, string(source.Reason))
+		}
+	}
+	return b.Append(r.Position, r.Revision, ledger.HandleOf(r.ID), r.Contract, r.ContractDigest, r.Family, r.Key,
+		map[string]string(r.Versions), r.Agent, r.OpenedBy, r.OpenedAt, string(r.State), status, verdict, reasons, r.Bytes())
+}
+
+func appendHandles(b driver.Batch, r *ledger.Record) error {
+	for _, h := range r.Handles() {
+		if err := b.Append(h, r.Position); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func appendLeaf(b driver.Batch, leaf ledger.Leaf) error {
+	return b.Append(leaf.Index, string(leaf.Kind), leaf.RunPosition, []byte(leaf.Bundle))
+}
+
+// Watermark gives the journal position up to which everything is stored.
+func (s *Store) Watermark(ctx context.Context) (position uint64, err error) {
+	err = s.conn.QueryRow(ctx, "SELECT max(journal_position) FROM entries WHERE kind = ?", watermarkKind).Scan(&position)
+	return position, err
+}
+
+// Entries gives the newest body of each of the writer's entries.
+func (s *Store) Entries(ctx context.Context) ([]ledger.Entry, error) {
+	return collect(ctx, s.conn, func(rows driver.Rows) (e ledger.Entry, err error) {
+		var body string
+		err = rows.Scan(&e.Kind, &e.Key, &body)
+		e.Body = []byte(body)
+		return e, err
+	}, "SELECT kind, key, body FROM entries FINAL WHERE kind != ?", watermarkKind)
+}

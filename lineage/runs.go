@@ -1,0 +1,135 @@
+package lineage
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/ledger"
+)
+
+// inListLength keeps a query's text under ClickHouse's default max_query_size.
+const inListLength = 4000
+
+// Find gives the runs that are known by any of the handles.
+func (s *Store) Find(ctx context.Context, handles []ledger.Handle) ([]*ledger.Record, error) {
+	var positions []uint64
+	for chunk := range slices.Chunk(handles, inListLength) {
+		ids := make([]string, len(chunk))
+		for i, h := range chunk {
+			ids[i] = h.String()
+		}
+		found, err := collect(ctx, s.conn, column[uint64], "SELECT position FROM run_handles WHERE handle IN (?)", ids)
+		if err != nil {
+			return nil, err
+		}
+		positions = append(positions, found...)
+	}
+	return s.records(ctx, positions)
+}
+
+// Unfinished gives the runs that have no receipt.
+func (s *Store) Unfinished(ctx context.Context) ([]*ledger.Record, error) {
+	positions, err := collect(ctx, s.conn, column[uint64], "SELECT position FROM runs FINAL WHERE state != ?", string(readback.StateFinished))
+	if err != nil {
+		return nil, err
+	}
+	return s.records(ctx, positions)
+}
+
+// records gives the newest revision at each position, newest run first.
+func (s *Store) records(ctx context.Context, positions []uint64) (all []*ledger.Record, _ error) {
+	slices.Sort(positions)
+	slices.Reverse(positions)
+	for chunk := range slices.Chunk(slices.Compact(positions), inListLength) {
+		records, err := collect(ctx, s.conn, scanRecord,
+			"SELECT record FROM runs WHERE position IN (?) ORDER BY position DESC, revision DESC LIMIT 1 BY position", chunk)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, records...)
+	}
+	return all, nil
+}
+
+func scanRecord(rows driver.Rows) (*ledger.Record, error) {
+	text, err := column[string](rows)
+	if err != nil {
+		return nil, err
+	}
+	return ledger.DecodeRecord([]byte(text))
+}
+
+// EachHandle visits the handles of all stored runs.
+func (s *Store) EachHandle(ctx context.Context, visit func(ledger.Handle)) error {
+	var h ledger.Handle
+	return each(ctx, s.conn, func(rows driver.Rows) error {
+		err := rows.Scan(&h)
+		visit(h)
+		return err
+	}, "SELECT handle FROM run_handles SETTINGS max_threads = 1")
+}
+
+// Runs gives the newest runs that pass the filter. A party, if not empty, must be the agent or the opener of each.
+func (s *Store) Runs(ctx context.Context, filter readback.RunFilter, party string) ([]*ledger.Record, error) {
+	conditions, args := runConditions(filter, party)
+	query := "SELECT position FROM runs FINAL WHERE " + strings.Join(conditions, " AND ") + " ORDER BY position DESC LIMIT ?"
+	var end uint64
+	if err := s.conn.QueryRow(ctx, "SELECT max(position) + 1 FROM runs").Scan(&end); err != nil {
+		return nil, err
+	}
+	if filter.Before > 0 {
+		end = min(end, filter.Before)
+	}
+	// Most searches are met by recent runs, so the search widens backwards and does not sort all history.
+	var positions []uint64
+	for width := uint64(4096); end > 0 && len(positions) < filter.Limit; width *= 16 {
+		start := end - min(end, width)
+		found, err := collect(ctx, s.conn, column[uint64], query, slices.Concat([]any{start, end}, args, []any{filter.Limit - len(positions)})...)
+		if err != nil {
+			return nil, err
+		}
+		positions, end = append(positions, found...), start
+	}
+	return s.records(ctx, positions)
+}
+
+func runConditions(f readback.RunFilter, party string) (conditions []string, args []any) {
+	conditions = []string{"position >= ? AND position < ?"}
+	for _, c := range [][2]string{
+		{"contract = ?", f.Contract}, {"family = ?", f.Family}, {"key = ?", f.Key}, {"agent = ?", f.Agent},
+		{"verdict = ?", f.Verdict}, {"state = ?", string(f.State)}, {"has(reasons, ?)", string(f.Reason)},
+		{"has([agent, opened_by], ?)", party},
+	} {
+		if c[1] != "" {
+			conditions, args = append(conditions, c[0]), append(args, c[1])
+		}
+	}
+	if f.FalseDone {
+		conditions = append(conditions, "claim_status = ? AND verdict = ?")
+		args = append(args, string(readback.StatusDone), readback.Refuted.String())
+	}
+	return conditions, args
+}
+
+// Leaf gives the signed bytes at an index of the log.
+func (s *Store) Leaf(ctx context.Context, index uint64) ([]byte, error) {
+	var bundle string
+	err := s.conn.QueryRow(ctx, "SELECT bundle FROM log WHERE leaf = ? LIMIT 1", index).Scan(&bundle)
+	return []byte(bundle), err
+}
+
+// Stats counts the rows themselves, not what the ledger believes of them.
+func (s *Store) Stats(ctx context.Context) (stats readback.Stats, err error) {
+	if err := s.conn.QueryRow(ctx, "SELECT count() FROM runs FINAL").Scan(&stats.Runs); err != nil {
+		return stats, err
+	}
+	if err := s.conn.QueryRow(ctx, "SELECT count() FROM log FINAL WHERE kind = ?", string(ledger.LeafReceipt)).Scan(&stats.Receipts); err != nil {
+		return stats, err
+	}
+	stats.Spans, err = s.CountSpans(ctx)
+	return stats, err
+}

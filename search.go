@@ -1,0 +1,31 @@
+package readback
+
+// RunFilter narrows a list of runs. An empty field matches every run.
+type RunFilter struct {
+	Contract string `json:"contract,omitempty" query:"contract"`
+	Family   string `json:"family,omitempty" query:"family"`
+	Key      string `json:"key,omitempty" query:"key"`
+	Agent    string `json:"agent,omitempty" query:"agent"`
+	Verdict  string `json:"verdict,omitempty" query:"verdict"`
+	State    State  `json:"state,omitempty" query:"state"`
+	// Reason matches runs with a source that is unresolved for it.
+	Reason    Reason `json:"reason,omitempty" query:"reason"`
+	FalseDone bool   `json:"false_done,omitzero" query:"false_done"`
+	// Before continues a list: it is the Next of the page before.
+	Before uint64 `json:"before,omitzero" query:"before"`
+	Limit  int    `json:"limit,omitzero" query:"limit"`
+}
+
+// RunList is a page of runs, newest first, without their params, outputs, checks and evidence.
+type RunList struct {
+	Runs []Run `json:"runs"`
+	// Next is set when there may be older runs.
+	Next uint64 `json:"next,omitzero"`
+}
+
+// Stats counts what is stored and queryable.
+type Stats struct {
+	Runs     uint64 `json:"runs"`
+	Receipts uint64 `json:"receipts"`
+	Spans    uint64 `json:"spans"`
+}
