@@ -2,6 +2,7 @@ package contract
 
 import (
 	"cmp"
+	"strconv"
 
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
@@ -161,6 +162,7 @@ func (ids *identities) admit(v ref.Val) *fault {
 	case kindOf(v) == kindNull:
 		return nil
 	case ids.sample == nil:
+		ids.m.spend(8)
 		ids.sample, ids.inner = v, map[string]*identities{}
 	case kindOf(ids.sample) != kindOf(v):
 		return mismatch(ids.sample, v)
@@ -173,8 +175,8 @@ func (ids *identities) admit(v ref.Val) *fault {
 		}
 		return nil
 	}
-	for _, part := range partsOf(v) {
-		if err := ids.at("").admit(part); err != nil {
+	for i, part := range partsOf(v) {
+		if err := ids.at(strconv.Itoa(i)).admit(part); err != nil {
 			return err
 		}
 	}

@@ -132,7 +132,7 @@ func (m *machine) whyLoop(n *node, holds, wanted bool) string {
 	case t.of == 0:
 		return list.text + " is empty"
 	case n.op == opExistsOne:
-		text := body.text + " holds for " + strconv.Itoa(t.at) + " of " + plural(t.of, "item") + " in " + list.text
+		text := body.text + " holds for " + strconv.Itoa(t.matches) + " of " + itemCount(t.of) + " in " + list.text
 		if !holds && !wanted {
 			text += ", expected exactly 1"
 		}
@@ -140,9 +140,9 @@ func (m *machine) whyLoop(n *node, holds, wanted bool) string {
 	case t.of == 1 || holds == (n.op == opExists):
 		return m.why(body, wanted) + ", in " + t.position()
 	case holds:
-		return body.text + " holds for all " + plural(t.of, "item") + " in " + list.text
+		return body.text + " holds for all " + itemCount(t.of) + " in " + list.text
 	}
-	return body.text + " holds for none of " + plural(t.of, "item") + " in " + list.text
+	return body.text + " holds for none of " + itemCount(t.of) + " in " + list.text
 }
 
 // values adds the parts of a node that a reader would ask about. note says which item they belong to.
@@ -167,11 +167,10 @@ func (m *machine) values(into []readback.Value, n *node, note string) []readback
 		into = m.values(into, arg, note)
 	}
 	t := m.traces[n.id]
-	isQuantifier := n.op == opAll || n.op == opExists
-	if t.of == 0 || !isQuantifier && !isFault(v) {
+	if t.of == 0 {
 		return into
 	}
-	if !isFault(v) && v != types.Bool(n.op == opExists) {
+	if decided := n.op == opAll && v == types.False || n.op == opExists && v == types.True; !decided && !isFault(v) {
 		// No one item decided, so the last stands as a sample.
 		if t.of > 1 {
 			note = " (" + t.position() + ")"

@@ -123,7 +123,9 @@ func (n *node) reaches(i int) bool {
 	case opSelect:
 		return !n.optional
 	case opRelate:
-		return n.name != operators.Equals && n.name != operators.NotEquals && (n.name != operators.In || i == 1)
+		// Only null and other evidence may be held against an absent source: `status != 'failed'` must not pass.
+		other := n.args[1-i]
+		return n.name != operators.Equals && n.name != operators.NotEquals || !other.observed && other.value != types.NullValue
 	default:
 		return n.name != "" && n.name != "type" && n.name != "dyn"
 	}

@@ -90,6 +90,7 @@ func TestExpressions(t *testing.T) {
 		{`x.at > run.opened_at`, `{"at":"2027-01-01T00:00:00Z"}`, "error"},
 		{`!sets.intersects(x, [7])`, `["7"]`, "error"},
 		{`size(x.distinct()) == 2`, `[{"id":7},{"id":"7"}]`, "error"},
+		{`size(x.map(r, [r.n, r.s]).distinct()) == 2`, `[{"n":1,"s":"a"},{"n":1,"s":"b"}]`, "pass"},
 		{`x.distinct() == [1, 2]`, `[1,2,1.0]`, "pass"},
 		{`sets.equivalent(x, [2, 1]) && x.hasAll([1]) && x.hasOnly([1, 2, 3]) && !x.hasAny([3]) && !x.hasExactly([1])`, `[1,2,1]`, "pass"},
 		// Numbers are exact.
@@ -135,6 +136,8 @@ func TestExpressions(t *testing.T) {
 		{`x.a != 1`, `null`, "fail"},
 		{`size(x) == 0`, `null`, "fail"},
 		{`x.all(r, r.ok)`, `null`, "fail"},
+		{`x != 'failed'`, `null`, "fail"},
+		{`!(x in ['failed'])`, `null`, "fail"},
 		{`x == null`, `null`, "pass"},
 		{`x == null || x.deleted`, `null`, "pass"},
 		{`x.?a.orValue(1) == 1`, `null`, "pass"},
@@ -227,6 +230,14 @@ func TestValuesNameTheCulprit(t *testing.T) {
 	}
 }
 
+func TestValuesShowWhatAFilterSought(t *testing.T) {
+	got := parse(t, oneCheck(`size(x.filter(r, r.order == params.order)) == 1`, "")).Judge(refundFacts, []readback.Evidence{read("x", `[{"order":"o_2"}]`)})
+	want := []readback.Value{{Expr: "r.order", Value: `"o_2"`}, {Expr: "params.order", Value: `"o_1"`}}
+	if diff := cmp.Diff(want, got.Checks[0].Values[3:]); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func refunds(n int) string {
 	rows := make([]string, n)
 	for i := range rows {
@@ -288,6 +299,7 @@ func TestDiff(t *testing.T) {
 			before, `[{"id":4,"n":4},{"id":3,"n":9},{"n":2.0,"id":2}]`, "pass",
 		},
 		{`size(x) == size(before.x) + 1`, before, before, "fail"},
+		{`before.x != x`, `null`, `{"id":1}`, "pass"},
 		{`size(diff.x.added) == 1`, `null`, `{"id":1}`, "pass"},
 		{`size(diff.x.added) == 1`, `[]`, `[{"id":1,"n":1},{"id":1,"n":2}]`, "error"},
 		{`size(diff.x.removed) == 0`, `[{"id":1,"n":1},{"id":1,"n":2}]`, `[{"id":1,"n":2}]`, "error"},

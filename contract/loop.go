@@ -119,7 +119,7 @@ func (m *machine) collect(n *node) ref.Val {
 	}
 	switch n.op {
 	case opExistsOne:
-		m.traces[n.id].at = len(results)
+		m.traces[n.id].matches = len(results)
 		return types.Bool(len(results) == 1)
 	case opSortBy:
 		return m.sorted(items, results)

@@ -59,6 +59,8 @@ func (f *fault) prevails(held *fault, needsAll bool) bool {
 type trace struct {
 	value  ref.Val
 	at, of int
+	// matches is how many items exists_one() found.
+	matches int
 }
 
 // machine is the state of one evaluation.
@@ -275,7 +277,7 @@ func (m *machine) selectFrom(n *node, from, key ref.Val) ref.Val {
 		return errorf("%s has no field %s%s", n.args[0].text, shown{key}, fieldHint{o, key})
 	}
 	if count := len(rowsOf(from)); count > 0 {
-		return faultf(faultMiss, "%s has %s, so %s does not exist", n.args[0].text, plural(count, "item"), n.text)
+		return faultf(faultMiss, "%s has %s, so %s does not exist", n.args[0].text, itemCount(count), n.text)
 	}
 	return faultf(faultMiss, "%s is empty, so %s does not exist", n.args[0].text, n.text)
 }

@@ -49,7 +49,7 @@ func show(v ref.Val) string {
 	b := appendShown(buffer[:0], v)
 	text := shorten(string(b), maxShown)
 	if items, ok := itemsOf(v); ok && len(b) > maxShown {
-		text += " (" + plural(len(items), "item") + ")"
+		text += " (" + itemCount(len(items)) + ")"
 	}
 	return text
 }
@@ -94,11 +94,11 @@ func appendShown(b []byte, v ref.Val) []byte {
 	return append(b, ']')
 }
 
-func plural(n int, noun string) string {
+func itemCount(n int) string {
 	if n == 1 {
-		return "1 " + noun
+		return "1 item"
 	}
-	return strconv.Itoa(n) + " " + noun + "s"
+	return strconv.Itoa(n) + " items"
 }
 
 // fieldHint says, when it is printed, what an object has instead of a missing field.
