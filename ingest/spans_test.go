@@ -325,6 +325,28 @@ func TestOTLPOverHTTP(t *testing.T) {
 	}
 }
 
+func TestADamagedBatchIsKeptOrRefusedAsBad(t *testing.T) {
+	batch := newOTLPBatch()
+	batch.resource().PutStr("service.name", "shop")
+	batch.add("execute_tool a", spanAttrs{"readback.effect": []any{"b", 1}, "readback.run": spanRun, "url.full": "/a?b"}).Events().AppendEmpty()
+	asJSON, err := ptraceotlp.NewExportRequestFromTraces(batch.Traces).MarshalJSON()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for encoding, whole := range map[ingest.Encoding][]byte{ingest.Protobuf: batch.bytes(), ingest.JSON: asJSON} {
+		for i := range whole {
+			for _, flip := range []byte{1, 2, 0x20, 0x80} {
+				body, sink := bytes.Clone(whole), &spanSink{}
+				body[i] ^= flip
+				_, err := ingest.NewSpans(sink, sink, nil).Accept(t.Context(), spanSender, body, encoding)
+				if problem, ok := errors.AsType[*readback.Problem](err); err != nil && (!ok || problem.Status != 400 || sink.calls != nil) {
+					t.Errorf("%q: %v after %v", body, err, sink.calls)
+				}
+			}
+		}
+	}
+}
+
 func TestOnlyAgentsAndAdminsSendSpans(t *testing.T) {
 	for role, allowed := range map[readback.Role]bool{"admin": true, "agent": true, "opener": false, "reviewer": false, "": false} {
 		_, err := ingest.NewSpans(nil, nil, nil).Accept(t.Context(), readback.Token{Role: role}, nil, ingest.Protobuf)

@@ -1,14 +1,17 @@
 package lineage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/readback/readback"
@@ -16,7 +19,7 @@ import (
 )
 
 const (
-	// MaxTraceSpans is the most spans that one read gives: the earliest. Sightings are never cut short.
+	// MaxTraceSpans is the most spans that one read gives. Sightings are never cut short.
 	MaxTraceSpans = 100_000
 
 	maxWaitingSpans = 200_000
@@ -90,7 +93,7 @@ func (s *Store) Trace(ctx context.Context, traceID string) ([]readback.Span, err
 	if _, err := canonicalTraceID(traceID); err != nil {
 		return nil, err
 	}
-	return s.readSpans(ctx, selectSpans+"WHERE "+isTrace, traceID)
+	return s.readSpans(ctx, selectSpans(isTrace), traceID)
 }
 
 // RunSpans gives, by their start, the spans of the run's trace that name no other run, and those of any trace that name this one.
@@ -102,20 +105,24 @@ func (s *Store) RunSpans(ctx context.Context, run readback.RunID, traceID string
 		return nil, readback.Problemf(http.StatusBadRequest, "name the run whose spans to read")
 	}
 	// Each half of the union has an index of its own, which OR would not use.
-	return s.readSpans(ctx, selectSpans+"WHERE "+isTrace+" AND run = '' UNION ALL "+selectSpans+"WHERE run = ?", traceID, string(run))
+	return s.readSpans(ctx, selectSpans(isTrace+" AND run = ''")+" UNION ALL "+selectSpans("run = ?"), traceID, string(run))
 }
 
-const (
-	spanIdentity = "trace_id, span_id, sender, run, effects"
-	selectSpans  = "SELECT " + spanColumnNames + ", received FROM spans "
-	isTrace      = "trace_id = toFixedString(unhex(?), 16)"
-)
+const isTrace = "trace_id = toFixedString(unhex(?), 16)"
 
-// readSpans takes the first copy of each span, as a merge will.
-func (s *Store) readSpans(ctx context.Context, candidates string, args ...any) ([]readback.Span, error) {
-	query := "SELECT " + spanColumnNames + " FROM (SELECT * FROM (" + candidates + ") ORDER BY received LIMIT 1 BY " + spanIdentity +
-		") ORDER BY start, nanos DESC, " + spanIdentity + " LIMIT ?"
-	rows, err := s.conn.Query(ctx, query, append(args, MaxTraceSpans)...)
+// selectSpans takes the first copy of each span, as a merge will.
+func selectSpans(condition string) string {
+	return "SELECT " + spanColumnNames + " FROM spans WHERE " + condition +
+		" ORDER BY received LIMIT 1 BY trace_id, span_id, sender, run, effects LIMIT " + strconv.Itoa(MaxTraceSpans)
+}
+
+// onOneThread suits a read of a few granules, which takes less time than starting threads for it.
+func onOneThread(ctx context.Context) context.Context {
+	return clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"max_threads": 1}))
+}
+
+func (s *Store) readSpans(ctx context.Context, query string, args ...any) ([]readback.Span, error) {
+	rows, err := s.conn.Query(onOneThread(ctx), query, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read spans: %w", err)
 	}
@@ -131,7 +138,16 @@ func (s *Store) readSpans(ctx context.Context, candidates string, args ...any) (
 	if err := rows.Err(); err != nil {
 		return nil, fmt.Errorf("read spans: %w", err)
 	}
-	return spans, nil
+	slices.SortFunc(spans, byStart)
+	return spans[:min(len(spans), MaxTraceSpans)], nil
+}
+
+// byStart puts the longer of two spans that start together first, as it may be the other's parent.
+func byStart(a, b readback.Span) int {
+	if order := cmp.Or(a.Start.Compare(b.Start), b.End.Compare(a.End)); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.SpanID, b.SpanID), cmp.Compare(a.Sender, b.Sender), cmp.Compare(a.Effect, b.Effect))
 }
 
 // Sightings gives each effect that is stored for a trace, once for each sender and named
@@ -157,7 +173,7 @@ func (t *spanTable) sightings(ctx context.Context, traceIDs []string) (map[strin
 		Sender  string `ch:"sender"`
 		Effect  string `ch:"effect"`
 	}
-	err := t.conn.Select(ctx, &rows, `
+	err := t.conn.Select(onOneThread(ctx), &rows, `
 		SELECT lower(hex(trace_id)) AS trace, argMin(span_id, (start, span_id)) AS first_span, run, sender, effect
 		FROM spans ARRAY JOIN effects AS effect
 		WHERE trace_id IN (SELECT toFixedString(unhex(arrayJoin(?)), 16))
