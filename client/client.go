@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"strings"
 	"sync"
@@ -26,6 +27,8 @@ import (
 
 const (
 	reconnectWait = 250 * time.Millisecond
+	// refusedWait keeps a client whose token is revoked from filling the server's log.
+	refusedWait = 15 * time.Second
 	// A server that is starting refuses logins in the same words as it does a revoked
 	// token, so a refusal on reconnecting is believed once it is repeated and has lasted.
 	believedRefusals = 3
@@ -49,6 +52,7 @@ type Client struct {
 	// refusals counts the logins refused in a row, the first at refusedAt.
 	refusals  int
 	refusedAt time.Time
+	refused   bool
 	processor sdktrace.SpanProcessor
 	// lostSpans is why spans were refused since the last claim.
 	lostSpans error
@@ -66,7 +70,7 @@ func Connect(url, name, token string, options ...nats.Option) (*Client, error) {
 	}
 	c := &Client{name: name}
 	c.link, c.cutLink = context.WithCancel(context.Background())
-	all := []nats.Option{nats.Name(name), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait)}
+	all := []nats.Option{nats.Name(name), nats.MaxReconnects(-1), nats.CustomReconnectDelay(c.reconnectDelay)}
 	all = append(all, options...)
 	all = append(all,
 		nats.UserInfo(name, token),
@@ -99,7 +103,7 @@ func (c *Client) watchConnection(o *nats.Options) error {
 	disconnected, reconnected, failed := o.DisconnectedErrCB, o.ReconnectedCB, o.AsyncErrorCB
 	o.ReconnectedCB = func(conn *nats.Conn) {
 		c.mu.Lock()
-		c.refusals = 0
+		c.refusals, c.refused = 0, false
 		c.mu.Unlock()
 		if reconnected != nil {
 			reconnected(conn)
@@ -128,6 +132,17 @@ func (c *Client) noteRefusal() {
 	if c.refusals++; c.refusals == 1 {
 		c.refusedAt = time.Now()
 	}
+	c.refused = c.refusals >= believedRefusals && time.Since(c.refusedAt) >= refusalGrace
+}
+
+// reconnectDelay has jitter, so that a fleet does not return all at once.
+func (c *Client) reconnectDelay(int) time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.refused {
+		return refusedWait
+	}
+	return reconnectWait + rand.N(reconnectWait)
 }
 
 // interrupt makes every waiting request start again.
@@ -145,7 +160,7 @@ func (c *Client) currentLink() (context.Context, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.refusals >= believedRefusals && time.Since(c.refusedAt) >= refusalGrace {
+	if c.refused {
 		return nil, c.tokenRefused()
 	}
 	return c.link, nil

@@ -1,0 +1,95 @@
+package client_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/internal/world"
+)
+
+func wantVerdicts(t *testing.T, run *client.Run, want ...readback.Verdict) *readback.Run {
+	t.Helper()
+	found, err := run.Wait(patient(t))
+	check(t, err)
+	if len(found.Receipts) != len(want) || *found.Verdict != want[len(want)-1] || found.Receipts[0].Verdict != want[0] {
+		t.Errorf("%s, with receipts %v; want %v", found.Summary, found.Receipts, want)
+	}
+	return found
+}
+
+func TestAgainstTheWholeServer(t *testing.T) {
+	t.Parallel()
+	shop := world.New()
+	site := httptest.NewServer(shop)
+	t.Cleanup(site.Close)
+	s := servertest.Start(t)
+	s.Apply(t, world.RefundContract(site.URL, 0, 30*time.Second))
+	rb, err := client.Connect(s.NATSURL, "bot", s.Token(t, "bot", readback.RoleAgent).Token)
+	check(t, err)
+	t.Cleanup(func() { _ = rb.Close() })
+	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(rb.SpanProcessor()))
+	tracer := provider.Tracer("test")
+	refunded := func(order string) client.Opening {
+		request := world.NewRequest(order, 1200)
+		shop.Put(request)
+		return client.Opening{Contract: "refund", Key: order, Params: request.Params()}
+	}
+
+	t.Run("an honest agent, then a late forbidden effect", func(t *testing.T) {
+		ctx, run, err := rb.Open(patient(t), refunded("honest"))
+		check(t, err)
+		_, span := tracer.Start(ctx, "execute_tool refund")
+		span.End()
+		check(t, run.Done(ctx, map[string]string{"note": "<ok>"}))
+		found := wantVerdicts(t, run, readback.Verified)
+		if len(found.Effects) != 1 || found.Receipts[0].Effects != readback.EffectsSelfReported {
+			t.Errorf("effects %v, receipts %v", found.Effects, found.Receipts)
+		}
+		check(t, run.Done(ctx, map[string]string{"note": "<ok>"}))
+		wantProblem(t, run.Unknown(ctx, nil), http.StatusConflict, "claim")
+
+		ctx, run, err = rb.Resume(patient(t), run.ID())
+		check(t, err)
+		_, span = tracer.Start(ctx, "execute_tool charge")
+		span.End()
+		check(t, provider.ForceFlush(ctx))
+		wantVerdicts(t, run, readback.Verified, readback.Refuted)
+	})
+	t.Run("a forbidden effect is in the first receipt", func(t *testing.T) {
+		ctx, run, err := rb.Open(patient(t), refunded("forbidden"))
+		check(t, err)
+		_, span := tracer.Start(ctx, "execute_tool delete_customer", effect("read"))
+		span.End()
+		check(t, run.Done(ctx, nil))
+		wantVerdicts(t, run, readback.Refuted)
+	})
+	t.Run("a claim that opens its run finds earlier spans", func(t *testing.T) {
+		ctx, span := tracer.Start(patient(t), "work", effect("charge"))
+		span.End()
+		opening := refunded("afterwards")
+		opening.TraceID = span.SpanContext().TraceID().String()
+		run, err := rb.Claim(ctx, opening, readback.StatusDone, nil)
+		check(t, err)
+		wantVerdicts(t, run, readback.Refuted)
+	})
+	t.Run("an unknown contract", func(t *testing.T) {
+		_, _, err := rb.Open(patient(t), client.Opening{Contract: "refnud", Key: "k"})
+		if err == nil || !strings.Contains(err.Error(), "refnud") {
+			t.Error(err)
+		}
+	})
+	t.Run("a revoked token", func(t *testing.T) {
+		_, err := s.Admin.Bytes(t.Context(), http.MethodDelete, "/v1/tokens/bot", nil)
+		check(t, err)
+		_, _, err = rb.Open(patient(t), refunded("revoked"))
+		wantProblem(t, err, http.StatusUnauthorized, "revoked")
+	})
+}
