@@ -13,12 +13,13 @@ func (r *Run) Summarize() string {
 	case r.Verdict == nil:
 		return fmt.Sprintf("The agent said %s. No verdict yet.", r.Claim.Status)
 	case r.Claim == nil:
-		return "No claim came before the deadline. " + r.finding()
+		return "No claim came before the deadline. " + r.Finding()
 	}
-	return fmt.Sprintf("The agent said %s. %s", r.Claim.Status, r.finding())
+	return fmt.Sprintf("The agent said %s. %s", r.Claim.Status, r.Finding())
 }
 
-func (r *Run) finding() string {
+// Finding gives the verdict of a run that has one, with its first cause.
+func (r *Run) Finding() string {
 	var causes []string
 	switch *r.Verdict {
 	case Verified:

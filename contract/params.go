@@ -81,10 +81,6 @@ func (c *Contract) Params(raw json.RawMessage) (json.RawMessage, error) {
 	if err != nil {
 		return nil, fmt.Errorf("params: %w", err)
 	}
-	return c.canonicalParams(o)
-}
-
-func (c *Contract) canonicalParams(o *object) (json.RawMessage, error) {
 	for _, m := range o.members {
 		if _, ok := c.params.types[m.name]; !ok {
 			return nil, fmt.Errorf("unknown param %s%s", show(types.String(m.name)), suggest(m.name, c.params.names))
@@ -97,27 +93,50 @@ func (c *Contract) canonicalParams(o *object) (json.RawMessage, error) {
 }
 
 // ParamsFromText is Params for values that were typed on a command line.
-// A string is taken as it stands, and any other type as JSON.
 func (c *Contract) ParamsFromText(texts map[string]string) (json.RawMessage, error) {
+	raw, err := FromText(c.ParamTypes(), texts)
+	if err != nil {
+		return nil, err
+	}
+	return c.Params(raw)
+}
+
+// ParamTypes gives the type of each param.
+func (c *Contract) ParamTypes() map[string]string { return c.params.typeNames() }
+
+// OutputTypes gives the type of each field that a "done" claim must have.
+func (c *Contract) OutputTypes() map[string]string { return c.output.typeNames() }
+
+func (f fields) typeNames() map[string]string {
+	names := make(map[string]string, len(f.types))
+	for name, t := range f.types {
+		names[name] = string(t)
+	}
+	return names
+}
+
+// FromText makes a JSON object of values that were typed on a command line. A
+// string, or a field that is not declared, is taken as it stands, and any other type as JSON.
+func FromText(declared, texts map[string]string) (json.RawMessage, error) {
 	var members []member
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		text := texts[name]
 		if !utf8.ValidString(text) {
-			return nil, fmt.Errorf("param %q is not UTF-8 text", name)
+			return nil, fmt.Errorf("%q is not UTF-8 text", name)
 		}
 		var v ref.Val = types.String(text)
-		if t, declared := c.params.types[name]; declared && t != "string" {
+		if t, ok := declared[name]; ok && t != "string" {
 			if t == "bool" {
 				text = strings.ToLower(text)
 			}
 			var err error
 			if v, err = decodeJSON([]byte(text), maxNesting-1); err != nil {
-				return nil, fmt.Errorf("param %q must be of type %s, written as in JSON, but is %s", name, t, show(types.String(texts[name])))
+				return nil, fmt.Errorf("%q must be of type %s, written as in JSON, but is %s", name, t, show(types.String(texts[name])))
 			}
 		}
 		members = append(members, member{name, v})
 	}
-	return c.canonicalParams(objectOf(members...))
+	return appendJSON(nil, objectOf(members...)), nil
 }
 
 // CheckOutput checks that a claim's output is a JSON object and, if the claim says

@@ -82,8 +82,8 @@ func CheckVersions(versions readback.Versions) error {
 
 // Claim checks a claim and gives it in canonical form.
 func Claim(c readback.ClaimRequest) (_ readback.ClaimRequest, err error) {
-	if !slices.Contains([]readback.Status{readback.StatusDone, readback.StatusFailed, readback.StatusUnknown}, c.Status) {
-		return c, invalid("status must be done, failed or unknown, not %.100q", c.Status)
+	if err := CheckStatus(c.Status); err != nil {
+		return c, err
 	}
 	if c.Output, err = object("output", c.Output); err != nil {
 		return c, err
@@ -99,6 +99,14 @@ func Claim(c readback.ClaimRequest) (_ readback.ClaimRequest, err error) {
 		err = invalid("a claim needs run, or else contract and key to open one")
 	}
 	return c, err
+}
+
+// CheckStatus checks what an agent says of its work.
+func CheckStatus(status readback.Status) error {
+	if !slices.Contains([]readback.Status{readback.StatusDone, readback.StatusFailed, readback.StatusUnknown}, status) {
+		return invalid("status must be done, failed or unknown, not %.100q", status)
+	}
+	return nil
 }
 
 // object gives a user's JSON object in canonical form, and nothing for one with no fields.

@@ -42,7 +42,7 @@ var opApplyContract = defineCommand("apply_contract", func(t *tx, e contractEntr
 
 // ApplyContract makes c the version that new runs of its name get. Open runs keep theirs.
 func (l *Ledger) ApplyContract(ctx context.Context, by readback.Token, c *contract.Contract) (readback.Contract, error) {
-	about := readback.Contract{Name: c.Name, Digest: c.Digest, Family: c.Family, AppliedBy: by.Name}
+	about := readback.Contract{Name: c.Name, Digest: c.Digest, Family: c.Family, Params: c.ParamTypes(), Output: c.OutputTypes(), AppliedBy: by.Name}
 	return opApplyContract.call(ctx, l, contractEntry{Contract: about, Body: frozen{c}})
 }
 

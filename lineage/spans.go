@@ -5,10 +5,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"runtime"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -35,19 +33,6 @@ type spanTable struct {
 	lookups *gather.Group[string, map[string][]readback.Sighting]
 }
 
-// spanTables holds each store's queues, by its connection, for as long as the store lives.
-var spanTables sync.Map
-
-func (s *Store) spans() *spanTable {
-	t, ok := spanTables.Load(s.conn)
-	if !ok {
-		if t, ok = spanTables.LoadOrStore(s.conn, newSpanTable(s.conn)); !ok {
-			runtime.AddCleanup(s, spanTables.Delete, any(s.conn))
-		}
-	}
-	return t.(*spanTable)
-}
-
 func newSpanTable(conn driver.Conn) *spanTable {
 	t := &spanTable{conn: conn}
 	t.inserts = gather.New(maxWaitingSpans, spanFlushTimeout, t.insert)
@@ -64,7 +49,7 @@ func (s *Store) InsertSpans(ctx context.Context, spans []readback.Span) error {
 	// Whatever can be wrong with a span is found here, where it fails only its own caller.
 	columns, err := newSpanColumns(spans)
 	if err == nil {
-		_, err = s.spans().inserts.Do(ctx, columns, len(spans))
+		_, err = s.spans.inserts.Do(ctx, columns, len(spans))
 	}
 	if err != nil {
 		return fmt.Errorf("insert spans: %w", err)
@@ -158,7 +143,7 @@ func (s *Store) Sightings(ctx context.Context, traceID string) ([]readback.Sight
 	if err != nil {
 		return nil, err
 	}
-	byTrace, err := s.spans().lookups.Do(ctx, traceID, 1)
+	byTrace, err := s.spans.lookups.Do(ctx, traceID, 1)
 	if err != nil {
 		return nil, fmt.Errorf("read the effects of trace %s: %w", traceID, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"maps"
 	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -25,7 +26,8 @@ var migrations embed.FS
 
 // Store reads and writes Readback's tables.
 type Store struct {
-	conn driver.Conn
+	conn  driver.Conn
+	spans *spanTable
 }
 
 // Open creates the database if it is missing and migrates it. A database that a
@@ -35,6 +37,10 @@ func Open(ctx context.Context, options *clickhouse.Options) (*Store, error) {
 	if named.Auth.Database == "" {
 		named.Auth.Database = DefaultDatabase
 	}
+	// Writes are batched here, and must be on disk when they return.
+	named.Settings = clickhouse.Settings{}
+	maps.Copy(named.Settings, options.Settings)
+	named.Settings["async_insert"] = 0
 	if err := createDatabase(ctx, named); err != nil {
 		return nil, fmt.Errorf("creating the ClickHouse database %q: %w", named.Auth.Database, err)
 	}
@@ -45,7 +51,7 @@ func Open(ctx context.Context, options *clickhouse.Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to ClickHouse: %w", err)
 	}
-	return &Store{conn: conn}, nil
+	return &Store{conn: conn, spans: newSpanTable(conn)}, nil
 }
 
 // Close ends the store's connections.

@@ -83,29 +83,45 @@ func openBundle(bundle, publicKeyPEM []byte, predicateType string) (*attestation
 	return &attestation{digestOf(payload), "sha256:" + st.Subject[0].Digest.SHA256, st.Predicate}, nil
 }
 
+type sigstoreBundle struct {
+	MediaType string `json:"mediaType"`
+	Material  struct {
+		PublicKey struct {
+			Hint string `json:"hint"`
+		} `json:"publicKey"`
+	} `json:"verificationMaterial"`
+	// Only these exact names reach the verifier, whose own decoder ignores case.
+	Envelope *struct {
+		PayloadType string `json:"payloadType"`
+		Payload     string `json:"payload"`
+		Signatures  []struct {
+			Sig string `json:"sig"`
+		} `json:"signatures"`
+	} `json:"dsseEnvelope"`
+}
+
+func decodeBundle(bundle []byte) (b sigstoreBundle, _ error) {
+	if err := json.Unmarshal(withoutBOM(bundle), &b); err != nil {
+		return b, fmt.Errorf("the receipt is not a Sigstore bundle in UTF-8 JSON: %w", err)
+	}
+	return b, nil
+}
+
+// KeyHint gives the id of the key that a bundle says it was signed with. It is
+// not signed, so it only helps to choose among keys that are already trusted.
+func KeyHint(bundle []byte) (string, error) {
+	b, err := decodeBundle(bundle)
+	return b.Material.PublicKey.Hint, err
+}
+
 func signedPayload(bundle, publicKeyPEM []byte) ([]byte, error) {
 	verifier, id, err := loadVerifier(publicKeyPEM)
 	if err != nil {
 		return nil, err
 	}
-	var b struct {
-		MediaType string `json:"mediaType"`
-		Material  struct {
-			PublicKey struct {
-				Hint string `json:"hint"`
-			} `json:"publicKey"`
-		} `json:"verificationMaterial"`
-		// Only these exact names reach the verifier, whose own decoder ignores case.
-		Envelope *struct {
-			PayloadType string `json:"payloadType"`
-			Payload     string `json:"payload"`
-			Signatures  []struct {
-				Sig string `json:"sig"`
-			} `json:"signatures"`
-		} `json:"dsseEnvelope"`
-	}
-	if err := json.Unmarshal(withoutBOM(bundle), &b); err != nil {
-		return nil, fmt.Errorf("the receipt is not a Sigstore bundle in UTF-8 JSON: %w", err)
+	b, err := decodeBundle(bundle)
+	if err != nil {
+		return nil, err
 	}
 	switch {
 	case b.MediaType != bundleType:

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/report"
+)
+
+type openingFlags struct {
+	readback.Opening
+	params pairs
+}
+
+func (f *openingFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.Key, "key", "", "names this piece of work; the same key gives the same run (default: a new one)")
+	flags.Var(&f.params, "param", "one of the contract's params")
+	flags.Var((*pairs)(&f.Versions), "version", "what does the work, such as model=m-2")
+	flags.StringVar(&f.TraceID, "trace-id", "", "join this trace's spans to the run")
+	flags.StringVar((*string)(&f.Parent), "parent", "", "the run of which this is a stage")
+	flags.StringVar(&f.Agent, "agent", "", "the name of the token that may claim (default: the opener)")
+	flags.BoolVar(&f.Negative, "negative", false, "the outcome is known not to hold; admins only")
+}
+
+// opening types the params as the server's contract declares them.
+func (f *openingFlags) opening(c readback.Contract) (o readback.Opening, err error) {
+	o = f.Opening
+	o.Contract = c.Name
+	if o.Key == "" {
+		o.Key = uuid.NewString()
+	}
+	o.Params, err = contract.FromText(c.Params, f.params)
+	return o, err
+}
+
+type claimFlags struct {
+	status string
+	output pairs
+}
+
+func (f *claimFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.status, "status", string(readback.StatusDone), "what the agent says: done, failed or unknown")
+	cmd.Flags().Var(&f.output, "output", "a field of the claim's output")
+}
+
+func (f *claimFlags) request(types map[string]string) (request readback.ClaimRequest, err error) {
+	request.Status = readback.Status(f.status)
+	request.Output, err = contract.FromText(types, f.output)
+	return request, err
+}
+
+// contractNamed gives what the server knows of a contract. For an unknown one it gives only the name, for the server to refuse.
+func (s session) contractNamed(ctx context.Context, name string) (readback.Contract, error) {
+	all, err := remote.Get[readback.ContractList](ctx, s.Client, "/v1/contracts")
+	if i := slices.IndexFunc(all.Contracts, func(c readback.Contract) bool { return c.Name == name }); i >= 0 {
+		return all.Contracts[i], nil
+	}
+	return readback.Contract{Name: name}, err
+}
+
+func openCommand() *cobra.Command {
+	var flags openingFlags
+	cmd := calling(&cobra.Command{
+		Use: "open CONTRACT", Short: "Open a run before the work, and print its id", Args: arguments(1, 1),
+		Example: "  run=$(readback open refund --key ticket-881 --param order=A-17 --param cents=1200)",
+	}, func(ctx context.Context, s session, args []string) error {
+		c, err := s.contractNamed(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		opening, err := flags.opening(c)
+		if err != nil {
+			return err
+		}
+		run, err := s.Open(ctx, opening)
+		if err != nil {
+			return err
+		}
+		return show(s.output, run, func(w io.Writer, r readback.Run) { fmt.Fprintln(w, r.ID) })
+	})
+	flags.register(cmd)
+	return cmd
+}
+
+func claimCommand() *cobra.Command {
+	var opening openingFlags
+	var claim claimFlags
+	var wait time.Duration
+	cmd := calling(&cobra.Command{
+		Use: "claim [RUN]", Short: "Say how a run ended", Args: arguments(0, 1),
+		Example: "  readback claim $run --wait\n  readback claim --contract refund --key ticket-881 --param order=A-17 --param cents=1200 --wait=30s",
+	}, func(ctx context.Context, s session, args []string) error {
+		request, err := buildClaim(ctx, s, args, &opening, &claim)
+		if err != nil {
+			return err
+		}
+		run, err := s.Claim(ctx, request, wait)
+		if err != nil {
+			return err
+		}
+		if wait == 0 {
+			return show(s.output, run, func(w io.Writer, r readback.Run) { fmt.Fprintln(w, r.ID) })
+		}
+		err = show(s.output, run, func(w io.Writer, r readback.Run) {
+			report.Verdict(w, r)
+			fmt.Fprintln(w, "run", r.ID)
+		})
+		if err != nil {
+			return err
+		}
+		return exitWith(run.Verdict)
+	})
+	claim.register(cmd)
+	cmd.Flags().StringVar(&opening.Contract, "contract", "", "in place of RUN, open a run of this contract with the claim")
+	opening.register(cmd)
+	waitFlag(cmd, &wait)
+	return cmd
+}
+
+func waitFlag(cmd *cobra.Command, wait *time.Duration) {
+	cmd.Flags().DurationVar(wait, "wait", 0, "wait for the verdict, and exit with it")
+	cmd.Flags().Lookup("wait").NoOptDefVal = "24h"
+}
+
+func buildClaim(ctx context.Context, s session, args []string, opening *openingFlags, claim *claimFlags) (request readback.ClaimRequest, err error) {
+	name := opening.Contract
+	if (len(args) == 1) == (name != "") || len(args) == 1 && len(opening.params) > 0 {
+		return request, errors.New("name the run to claim, or else open one with --contract and --param")
+	}
+	var run readback.Run
+	if name == "" {
+		if run, err = s.Run(ctx, runID(args[0]), 0); err != nil {
+			return request, err
+		}
+		name = run.Contract
+	}
+	c, err := s.contractNamed(ctx, name)
+	if err != nil {
+		return request, err
+	}
+	if request, err = claim.request(c.Output); err != nil {
+		return request, err
+	}
+	if request.Run = run.ID; run.ID == "" {
+		request.Opening, err = opening.opening(c)
+	}
+	return request, err
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/report"
+)
+
+func contractsCommand() *cobra.Command {
+	listContracts := func(ctx context.Context, s session, _ []string) error {
+		return list(ctx, s, "/v1/contracts", report.Contracts)
+	}
+	cmd := calling(&cobra.Command{Use: "contracts", Short: "List, add and show contracts", Args: cobra.NoArgs}, listContracts)
+	cmd.AddCommand(
+		calling(&cobra.Command{Use: "list", Short: "List the contracts", Args: arguments(0, 0)}, listContracts),
+		calling(&cobra.Command{Use: "apply FILE...", Short: "Add or change contracts; open runs keep the version that they have", Args: arguments(1, math.MaxInt)}, applyContracts),
+		calling(&cobra.Command{Use: "show NAME|DIGEST", Short: "Print a contract as it was frozen", Args: arguments(1, 1)},
+			func(ctx context.Context, s session, args []string) error {
+				canonical, err := s.Bytes(ctx, http.MethodGet, "/v1/contracts/"+url.PathEscape(args[0]), nil)
+				if err != nil {
+					return err
+				}
+				return s.indented(canonical)
+			}),
+	)
+	return cmd
+}
+
+// applyContracts reads every file first, so that a mistake in one leaves all as they were.
+func applyContracts(ctx context.Context, s session, paths []string) error {
+	var contracts []*contract.Contract
+	for _, path := range paths {
+		c, err := readContract(path)
+		if err != nil {
+			return err
+		}
+		contracts = append(contracts, c)
+	}
+	for _, c := range contracts {
+		applied, err := s.Apply(ctx, c.Canonical())
+		if err != nil {
+			return err
+		}
+		if err := show(s.output, applied, func(w io.Writer, c readback.Contract) { fmt.Fprintln(w, c.Name, c.Digest) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readContract(path string) (*contract.Contract, error) {
+	text, err := readFile(path, contract.MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	return contract.Parse(path, text)
+}

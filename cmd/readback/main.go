@@ -1,0 +1,116 @@
+// Command readback runs the server, and talks to it.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/engine"
+	"github.com/readback/readback/internal/report"
+)
+
+// exitStatus ends a command that has already said all there is to say.
+type exitStatus int
+
+const (
+	exitRefuted exitStatus = 1
+	exitUnknown exitStatus = 2
+	exitError   exitStatus = 3
+)
+
+func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// exitWith turns a verdict into an exit status. No verdict yet is as good as UNKNOWN.
+func exitWith(verdict *readback.Verdict) error {
+	switch {
+	case verdict == nil || *verdict == readback.Unknown:
+		return exitUnknown
+	case *verdict == readback.Refuted:
+		return exitRefuted
+	}
+	return nil
+}
+
+func main() {
+	engine.RunIfChild()
+	os.Exit(run())
+}
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal kills
+	err := rootCommand().ExecuteContext(ctx)
+	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
+		return int(status)
+	}
+	fmt.Fprint(os.Stderr, "readback: ")
+	for line := range strings.Lines(err.Error()) {
+		fmt.Fprintln(os.Stderr, report.Plain(strings.TrimSuffix(strings.ReplaceAll(line, "\t", "  "), "\n")))
+	}
+	return int(exitError)
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "readback",
+		Short: "Find out whether an agent's \"done\" is true",
+		Long: `Readback finds out whether an agent's "done" is true. Start with "readback demo".
+
+Every flag has a variable: --nats-listen is READBACK_NATS_LISTEN.
+A command that gives a verdict exits 0 for VERIFIED, 1 for REFUTED, 2 for UNKNOWN and 3 for an error.`,
+		SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	group(root, "Run Readback", demoCommand(), serveCommand(), natsConfigCommand(), tokensCommand())
+	group(root, "Write contracts", checkCommand(), contractsCommand())
+	group(root, "Act as an agent", openCommand(), claimCommand())
+	group(root, "Review", runsCommand(), whyCommand(), evidenceCommand(), familiesCommand())
+	group(root, "Check receipts", receiptCommand(), keyCommand(), verifyCommand())
+	return root
+}
+
+func group(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, c := range commands {
+		c.GroupID = title
+		root.AddCommand(c)
+	}
+}
+
+func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		name := "READBACK_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && !f.Changed {
+			if setErr := flags.Set(f.Name, value); setErr != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", name, setErr))
+			}
+		}
+	})
+	return err
+}
+
+// arguments accepts from least to most arguments, and otherwise shows how the command is used.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing; usage: %s", cmd.UseLine())
+		case len(args) > most:
+			return fmt.Errorf("unexpected argument %q; usage: %s", args[most], cmd.UseLine())
+		}
+		return nil
+	}
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/report"
+)
+
+const runArgument = "\nRUN is a run's id, or CONTRACT/KEY."
+
+func runsCommand() *cobra.Command {
+	filters := [][2]string{
+		{"contract", "only runs of this contract"},
+		{"family", "only runs of this family"},
+		{"key", "only runs with this key"},
+		{"agent", "only runs for this token name"},
+		{"verdict", "only VERIFIED, REFUTED or UNKNOWN runs"},
+		{"state", "only open, verifying or finished runs"},
+		{"reason", "only runs with a source unresolved for this reason, such as auth"},
+		{"before", "continue a list"},
+		{"limit", "how many runs, up to 1000 (default 50)"},
+	}
+	cmd := &cobra.Command{Use: "runs", Short: "List runs, newest first", Args: arguments(0, 0)}
+	for _, f := range filters {
+		cmd.Flags().String(f[0], "", f[1])
+	}
+	cmd.Flags().Bool("false-done", false, "only runs whose agent said done and was refuted")
+	filters = append(filters, [2]string{"false-done"})
+	return calling(cmd, func(ctx context.Context, s session, _ []string) error {
+		query := url.Values{}
+		for _, f := range filters {
+			if flag := cmd.Flags().Lookup(f[0]); flag.Changed {
+				query.Set(strings.ReplaceAll(flag.Name, "-", "_"), flag.Value.String())
+			}
+		}
+		return list(ctx, s, "/v1/runs?"+query.Encode(), report.Runs)
+	})
+}
+
+// explained is a run with its spans.
+type explained struct {
+	readback.Run
+	readback.Trace
+}
+
+func whyCommand() *cobra.Command {
+	var wait time.Duration
+	const short = "Explain a run: what was asked, said, done and read, and each check"
+	cmd := calling(&cobra.Command{Use: "why RUN", Short: short, Long: short + "." + runArgument, Args: arguments(1, 1)},
+		func(ctx context.Context, s session, args []string) (err error) {
+			var e explained
+			if e.Run, err = s.Run(ctx, runID(args[0]), wait); err != nil {
+				return err
+			}
+			if e.Trace, err = remote.Get[readback.Trace](ctx, s.Client, remote.RunPath(e.ID, "/spans")); err != nil {
+				return err
+			}
+			if err := show(s.output, e, func(w io.Writer, e explained) { report.Why(w, e.Run, e.Spans) }); err != nil {
+				return err
+			}
+			return exitWith(e.Verdict)
+		})
+	waitFlag(cmd, &wait)
+	return cmd
+}
+
+func evidenceCommand() *cobra.Command {
+	var before bool
+	const short = "Print all that was read from one of a run's sources"
+	cmd := calling(&cobra.Command{Use: "evidence RUN SOURCE", Short: short, Long: short + "." + runArgument, Args: arguments(2, 2)},
+		func(ctx context.Context, s session, args []string) error {
+			path := remote.RunPath(runID(args[0]), "/evidence/"+url.PathEscape(args[1])+"?before="+strconv.FormatBool(before))
+			value, err := s.Bytes(ctx, http.MethodGet, path, nil)
+			if err != nil {
+				return err
+			}
+			return s.indented(value)
+		})
+	cmd.Flags().BoolVar(&before, "at-opening", false, "the read at opening, not the deciding one")
+	return cmd
+}
+
+func familiesCommand() *cobra.Command {
+	return calling(&cobra.Command{Use: "families", Short: "Show each family's counts by version tuple", Args: arguments(0, 0)},
+		func(ctx context.Context, s session, _ []string) error { return list(ctx, s, "/v1/families", report.Families) })
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/ledger"
+)
+
+// output is where a command's result goes, and in which form.
+type output struct {
+	io.Writer
+	json bool
+}
+
+func (o *output) register(cmd *cobra.Command) {
+	o.Writer = os.Stdout
+	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
+}
+
+// show prints a value as JSON, or through its report.
+func show[T any](o output, value T, report func(io.Writer, T)) error {
+	if !o.json {
+		report(o, value)
+		return nil
+	}
+	data, err := wire.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return o.indented(data)
+}
+
+func (o output) indented(data jsontext.Value) error {
+	if err := data.Indent(jsontext.WithIndent("  ")); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(o, "%s\n", data)
+	return err
+}
+
+// target is the flags that say which server to call.
+type target struct{ url, token, data string }
+
+func (t *target) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&t.url, "url", "", "the server (default: the one running on this machine)")
+	cmd.Flags().StringVar(&t.token, "token", "", "the token (default: the local server's admin token)")
+	cmd.Flags().StringVar(&t.data, "data", "", "the local server's data folder, if several are running")
+}
+
+// connect never sends the local admin token to any server but its own.
+func (t target) connect() (remote.Client, error) {
+	client := remote.Client{URL: t.url, Token: strings.TrimSpace(t.token)}
+	if u, err := url.Parse(t.url); t.url != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return client, fmt.Errorf("--url must look like http://%s, not %q", server.DefaultListen, t.url)
+	}
+	if client.URL != "" && client.Token != "" {
+		return client, nil
+	}
+	local, err := datadir.Find(t.data, t.url)
+	if err != nil {
+		return client, err
+	}
+	client.URL = cmp.Or(client.URL, local.URL)
+	if client.Token == "" {
+		client.Token, err = local.Token()
+	}
+	return client, err
+}
+
+// A session is a command's connection to a server, with its output.
+type session struct {
+	remote.Client
+	output
+}
+
+// calling gives cmd the flags to reach a server, and runs it with a session.
+func calling(cmd *cobra.Command, run func(ctx context.Context, s session, args []string) error) *cobra.Command {
+	var t target
+	var s session
+	t.register(cmd)
+	s.register(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if s.Client, err = t.connect(); err != nil {
+			return err
+		}
+		return run(cmd.Context(), s, args)
+	}
+	return cmd
+}
+
+// list fetches something and shows it.
+func list[T any](ctx context.Context, s session, path string, report func(io.Writer, T)) error {
+	value, err := remote.Get[T](ctx, s.Client, path)
+	if err != nil {
+		return err
+	}
+	return show(s.output, value, report)
+}
+
+// runID reads a RUN argument: an id, or CONTRACT/KEY.
+func runID(argument string) readback.RunID {
+	if contract, key, named := strings.Cut(argument, "/"); named {
+		return ledger.IDOf(contract, key)
+	}
+	return readback.RunID(argument)
+}
+
+// readFile reads a file, or standard input for "-". It stops just past limit, for the reader's own refusal.
+func readFile(path string, limit int64) ([]byte, error) {
+	file := os.Stdin
+	if path != "-" {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	return io.ReadAll(io.LimitReader(file, limit+1))
+}

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/report"
+)
+
+func tokensCommand() *cobra.Command {
+	listTokens := func(ctx context.Context, s session, _ []string) error { return list(ctx, s, "/v1/tokens", report.Tokens) }
+	var role string
+	create := calling(&cobra.Command{Use: "create NAME", Short: "Make a token, and print its secret this once", Args: arguments(1, 1)},
+		func(ctx context.Context, s session, args []string) error {
+			token, err := s.CreateToken(ctx, args[0], readback.Role(role))
+			if err != nil {
+				return err
+			}
+			return show(s.output, token, func(w io.Writer, t readback.NewToken) { fmt.Fprintln(w, t.Secret) })
+		})
+	create.Flags().StringVar(&role, "role", string(readback.RoleAgent), "admin, agent, opener or reviewer")
+	revoke := calling(&cobra.Command{Use: "revoke NAME", Short: "End a token, from its next call on", Args: arguments(1, 1)},
+		func(ctx context.Context, s session, args []string) error {
+			token, err := remote.Call[readback.Token](ctx, s.Client, http.MethodDelete, "/v1/tokens/"+url.PathEscape(args[0]), nil)
+			if err != nil {
+				return err
+			}
+			return show(s.output, token, func(w io.Writer, t readback.Token) { fmt.Fprintln(w, "Revoked", t.Name) })
+		})
+	cmd := calling(&cobra.Command{Use: "tokens", Short: "List, make and revoke tokens", Args: cobra.NoArgs}, listTokens)
+	cmd.AddCommand(calling(&cobra.Command{Use: "list", Short: "List the tokens", Args: arguments(0, 0)}, listTokens), create, revoke)
+	return cmd
+}

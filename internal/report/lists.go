@@ -1,0 +1,66 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/readback/readback"
+)
+
+// Runs writes a line for each run.
+func Runs(w io.Writer, list readback.RunList) {
+	if len(list.Runs) == 0 {
+		fmt.Fprintln(w, "No runs.")
+		return
+	}
+	t := NewTable(w, "RUN", "OPENED (UTC)", "CONTRACT", "KEY", "AGENT", "SAID", "VERDICT")
+	for _, r := range list.Runs {
+		said := readback.Status("-")
+		if r.Claim != nil {
+			said = r.Claim.Status
+		}
+		t.Row(r.ID, r.OpenedAt, r.Contract, shorten(r.Key, 40), r.Agent, said, standing(r))
+	}
+	t.End()
+	if list.Next != 0 {
+		fmt.Fprintf(w, "For older runs, add --before %d\n", list.Next)
+	}
+}
+
+// Families writes a line for each version tuple.
+func Families(w io.Writer, list readback.FamilyList) {
+	t := NewTable(w, "FAMILY", "CONTRACT", "VERSIONS", "RUNS", "VERIFIED", "REFUTED", "FALSE DONE", "UNKNOWN", "UNFINISHED")
+	defer t.End()
+	for _, f := range list.Families {
+		if len(f.Registrations) == 0 {
+			t.Row(f.Name, "-", "-", 0, 0, 0, 0, 0, 0)
+		}
+		for _, s := range f.Registrations {
+			t.Row(f.Name, s.Contract+" "+shortDigest(s.ContractDigest), cmp.Or(versions(s.Versions), "-"),
+				s.Runs, s.Verified, s.Failures, s.FalseDone, s.Unknown, s.Unfinished)
+		}
+	}
+}
+
+// Contracts writes a line for each contract.
+func Contracts(w io.Writer, list readback.ContractList) {
+	t := NewTable(w, "CONTRACT", "FAMILY", "DIGEST", "APPLIED (UTC)", "BY", "PARAMS")
+	defer t.End()
+	for _, c := range list.Contracts {
+		t.Row(c.Name, c.Family, shortDigest(c.Digest), c.AppliedAt, c.AppliedBy, versions(c.Params))
+	}
+}
+
+// Tokens writes a line for each token.
+func Tokens(w io.Writer, list readback.TokenList) {
+	t := NewTable(w, "NAME", "ROLE", "CREATED (UTC)", "REVOKED (UTC)")
+	defer t.End()
+	for _, token := range list.Tokens {
+		var revoked any = "-"
+		if !token.RevokedAt.IsZero() {
+			revoked = token.RevokedAt
+		}
+		t.Row(token.Name, token.Role, token.CreatedAt, revoked)
+	}
+}

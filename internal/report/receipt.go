@@ -1,0 +1,39 @@
+package report
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/readback/readback/receipts"
+)
+
+// Statement writes what a receipt attests.
+func Statement(w io.Writer, p receipts.Predicate) {
+	fmt.Fprintf(w, "%s  The signature holds.\n", p.Verdict)
+	t := section(w, "The receipt states")
+	defer t.End()
+	t.Row("run", p.Run)
+	t.Row("contract", fmt.Sprintf("%s (%s)", p.Contract.Name, shortDigest(p.Contract.Digest)))
+	if p.Claim != nil {
+		t.Row("claim", fmt.Sprintf("%s, by %s at %s", p.Claim.Status, p.Claim.By, instant(p.Claim.At)))
+	}
+	for _, s := range p.Sources {
+		state := "resolved"
+		if !s.Resolved {
+			state = fmt.Sprintf("unresolved (%s)", s.Reason)
+		}
+		t.Row("source", fmt.Sprintf("%s: %s over %s", s.Name, state, s.Rung))
+	}
+	for _, c := range p.Checks {
+		t.Row("check", fmt.Sprintf("%s: %s", c.Name, c.Result))
+	}
+	effects := string(p.Effects.Known)
+	if p.Effects.ForbiddenSeen {
+		effects += "; a forbidden one was seen"
+	}
+	t.Row("effects", effects)
+	t.Row("issued", instant(p.IssuedAt))
+	if p.Supersedes != "" {
+		t.Row("supersedes", p.Supersedes)
+	}
+}
