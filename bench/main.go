@@ -1,0 +1,130 @@
+// Command bench measures a real Readback server, beside what its parts can do alone.
+//
+//	go -C bench run . [flags] [name...]
+//
+// To add a benchmark, write its file and list it in benchmarks.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"syscall"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/readback/readback/internal/engine"
+)
+
+// A benchmark runs once on each store.
+type benchmark struct {
+	name, about string
+	run         func(context.Context, *stage) error
+}
+
+var benchmarks = []benchmark{
+	{"claims", "claims verified, signed and stored each second, from many senders", claims},
+	{"latency", "claim to receipt, one at a time", latency},
+	{"old", "repeating an old key, and reading an old run", oldRuns},
+	{"startup", "from starting the process until it is ready", startup},
+}
+
+type settings struct {
+	runs, claims, senders, samples int
+	seed                           uint64
+	timeout                        time.Duration
+	profiles, library              string
+}
+
+func main() {
+	engine.RunIfChild()
+	run := measure
+	if len(os.Args) == 4 && os.Args[1] == serveCommand {
+		run = func(ctx context.Context) error { return serve(ctx, os.Args[2], os.Args[3]) }
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func parseArguments() (s settings, chosen []benchmark, err error) {
+	pflag.IntVar(&s.runs, "runs", 1_000_000, "finished runs in the full store; 0 measures only the empty one")
+	pflag.IntVar(&s.claims, "claims", 20_000, "claims in each throughput measurement")
+	pflag.IntVar(&s.senders, "senders", 256, "concurrent senders")
+	pflag.IntVar(&s.samples, "samples", 300, "samples in each latency measurement")
+	pflag.Uint64Var(&s.seed, "seed", 0, "repeat the inputs of an earlier run (default: a fresh seed)")
+	pflag.DurationVar(&s.timeout, "timeout", 15*time.Minute, "give up after this long")
+	pflag.StringVar(&s.profiles, "cpuprofile", "", "a `folder` for CPU profiles of the server, one for each throughput measurement")
+	pflag.StringVar(&s.library, "engine-library", os.Getenv("READBACK_ENGINE_LIBRARY"), "a libchdb.so to embed, so that none is fetched")
+	pflag.Usage = func() {
+		fmt.Fprintln(os.Stderr, "Usage: go -C bench run . [flags] [name...]")
+		for _, b := range benchmarks {
+			fmt.Fprintf(os.Stderr, "  %-8s %s\n", b.name, b.about)
+		}
+		pflag.PrintDefaults()
+	}
+	pflag.Parse()
+	if s.runs < 0 || min(s.claims, s.senders, s.samples) < 1 {
+		return s, nil, errors.New("--claims, --senders and --samples must be at least 1, and --runs at least 0")
+	}
+	if !pflag.CommandLine.Changed("seed") {
+		s.seed = rand.Uint64()
+	}
+	for _, name := range pflag.Args() {
+		i := slices.IndexFunc(benchmarks, func(b benchmark) bool { return b.name == name })
+		if i < 0 {
+			return s, nil, fmt.Errorf("there is no benchmark %q; --help lists them", name)
+		}
+		chosen = append(chosen, benchmarks[i])
+	}
+	if chosen == nil {
+		chosen = benchmarks
+	}
+	return s, chosen, nil
+}
+
+func measure(ctx context.Context) error {
+	s, chosen, err := parseArguments()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	if s.library == "" {
+		if s.library, err = engine.Library(ctx, os.Stderr); err != nil {
+			return err
+		}
+	}
+	fmt.Printf("seed %d, %d CPUs, %s/%s, %s\n", s.seed, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, runs := range slices.Compact([]int{0, s.runs}) {
+		if err = measureStore(ctx, &stage{settings: s, filled: runs, table: table}, chosen); err != nil {
+			break
+		}
+	}
+	return errors.Join(err, table.Flush())
+}
+
+func measureStore(ctx context.Context, s *stage, chosen []benchmark) (err error) {
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err := s.open(ctx); err != nil {
+		return fmt.Errorf("preparing the %s store: %w", s.label(), err)
+	}
+	for _, b := range chosen {
+		if err := b.run(ctx, s); err != nil {
+			return fmt.Errorf("%s on the %s store: %w", b.name, s.label(), err)
+		}
+	}
+	return s.checkStored(ctx)
+}
