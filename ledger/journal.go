@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,23 +14,26 @@ import (
 )
 
 const (
-	journalStream  = "READBACK_JOURNAL"
-	journalSubject = "readback.internal.journal"
-	journalFormat  = "1"
-	formatKey      = "readback.format"
-	journalTimeout = 10 * time.Second
+	journalStream   = "READBACK_JOURNAL"
+	journalSubject  = "readback.internal.journal"
+	journalFormat   = "1"
+	formatKey       = "readback.format"
+	installationKey = "readback.installation"
+	journalTimeout  = 10 * time.Second
 
 	maxMessage = 8 << 20
 	// A batch takes no further command past fullBatch, and one command stages at
 	// most about maxRecord and a receipt, so a message always fits.
 	fullBatch = 1 << 20
 	maxRecord = 5 << 20
+	// maxUnjudged leaves an acknowledged run the room that its findings need.
+	maxUnjudged = 3 << 20
 )
 
 // errUnusable marks stored data that no retry will make safe to write to.
 var errUnusable = errors.New("refusing to write")
 
-// message is one commit, as the journal holds it. A takeover is an empty one.
+// message is one commit, as the journal holds it. A takeover only names the installation.
 type message struct {
 	Writer  string            `json:"writer"`
 	Runs    []json.RawMessage `json:"runs,omitempty"`
@@ -42,6 +46,8 @@ type journal struct {
 	stream jetstream.Stream
 	writer string
 	last   uint64
+	// installation is a random name that the journal and its store both hold.
+	installation string
 }
 
 // openJournal finds the journal's end, and checks that the journal and the store continue each other.
@@ -52,11 +58,15 @@ func (l *Ledger) openJournal(ctx context.Context) (j *journal, watermark uint64,
 	if watermark, err = l.Store.Watermark(ctx); err != nil {
 		return nil, 0, fmt.Errorf("reading the watermark: %w", err)
 	}
+	installation, err := l.storedInstallation(ctx)
+	if err != nil {
+		return nil, 0, fmt.Errorf("reading the installation's name: %w", err)
+	}
 	if errors.Is(streamErr, jetstream.ErrStreamNotFound) {
 		stream, streamErr = l.js.CreateStream(ctx, jetstream.StreamConfig{
 			Name: journalStream, Subjects: []string{journalSubject}, Storage: jetstream.FileStorage,
 			Replicas: l.Replicas, FirstSeq: watermark + 1, Discard: jetstream.DiscardNew, DenyDelete: true,
-			Metadata: map[string]string{formatKey: journalFormat},
+			Metadata: map[string]string{formatKey: journalFormat, installationKey: cmp.Or(installation, randomHex(16))},
 		})
 	}
 	if streamErr != nil {
@@ -71,11 +81,26 @@ func (l *Ledger) openJournal(ctx context.Context) (j *journal, watermark uint64,
 		return nil, 0, fmt.Errorf("%w: the journal has format %q, from a newer Readback; this one knows format %s. Upgrade Readback",
 			errUnusable, format, journalFormat)
 	}
+	named := info.Config.Metadata[installationKey]
+	if installation != "" && installation != named {
+		return nil, 0, fmt.Errorf("%w: ClickHouse and NATS belong to different installations (%s and %s)", errUnusable, installation, named)
+	}
 	if first > watermark+1 || info.State.LastSeq < watermark {
 		return nil, 0, fmt.Errorf("%w: ClickHouse has the journal up to position %d, but NATS has positions %d to %d. "+
 			"They belong to different installations, or one was restored without the other", errUnusable, watermark, first, info.State.LastSeq)
 	}
-	return &journal{js: l.js, stream: stream, writer: l.Server, last: info.State.LastSeq}, watermark, nil
+	return &journal{js: l.js, stream: stream, writer: l.Server, last: info.State.LastSeq, installation: named}, watermark, nil
+}
+
+// storedInstallation is empty for a store that no writer has used.
+func (l *Ledger) storedInstallation(ctx context.Context) (string, error) {
+	entries, err := l.Store.Entries(ctx)
+	for _, e := range entries {
+		if e.Kind == installationKind {
+			return e.Key, err
+		}
+	}
+	return "", err
 }
 
 // append adds the events, unless anyone else has appended since this writer last

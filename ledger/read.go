@@ -51,9 +51,7 @@ func (w *writer) record(ctx context.Context, id readback.RunID) (*Record, error)
 	if r := w.inMemory(id); r != nil || !w.known.mayHave(HandleOf(id)) {
 		return r, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
-	defer cancel()
-	records, err := w.Store.Find(ctx, []Handle{HandleOf(id)})
+	records, err := w.find(ctx, []Handle{HandleOf(id)})
 	if err != nil {
 		w.Log.Warn("looking up a run", "cause", err)
 		return nil, errStoreAway

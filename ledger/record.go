@@ -58,6 +58,10 @@ type Handle = uuid.UUID
 
 // HandleOf gives the handle of a run id or a trace id, and the zero handle for other text.
 func HandleOf[T ~string](id T) Handle {
+	// Openers choose their trace ids, so one must never stand for a run id with the same digits.
+	if len(id) == traceIDLength {
+		return uuid.NewSHA1(traceSpace, []byte(id))
+	}
 	h, err := uuid.Parse(string(id))
 	if err != nil {
 		return Handle{}
@@ -68,7 +72,12 @@ func HandleOf[T ~string](id T) Handle {
 // Handles lists what the run is known by.
 func (r *Record) Handles() []Handle { return []Handle{HandleOf(r.ID), HandleOf(r.TraceID)} }
 
-var runSpace = uuid.NewSHA1(uuid.NameSpaceURL, []byte("urn:readback:run"))
+const traceIDLength = 32
+
+var (
+	runSpace   = uuid.NewSHA1(uuid.NameSpaceURL, []byte("urn:readback:run"))
+	traceSpace = uuid.NewSHA1(uuid.NameSpaceURL, []byte("urn:readback:trace"))
+)
 
 // IDOf gives the id of the run that a contract's name and a key stand for.
 func IDOf(contract, key string) readback.RunID {

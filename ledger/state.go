@@ -22,12 +22,13 @@ type state struct {
 	// finishing has a channel for each unfinished run that somebody waits for.
 	finishing map[readback.RunID]chan struct{}
 
-	counters  table[counters]
-	keys      table[string] // key id → public key
-	tokens    table[tokenEntry]
-	contracts table[contractEntry] // by digest
-	current   table[string]        // contract name → digest
-	tallies   table[tally]
+	installation table[none] // one row, keyed by its name
+	counters     table[counters]
+	keys         table[string] // key id → public key
+	tokens       table[tokenEntry]
+	contracts    table[contractEntry] // by digest
+	current      table[string]        // contract name → digest
+	tallies      table[tally]
 }
 
 type counters struct {
@@ -35,10 +36,13 @@ type counters struct {
 	Leaves uint64 `json:"leaves"`
 }
 
+const installationKind = "installation"
+
 // tables names each table as the journal and the store know it.
 func (s *state) tables() map[string]entryTable {
 	return map[string]entryTable{
-		"counters": &s.counters, "key": &s.keys, "token": &s.tokens,
+		installationKind: &s.installation,
+		"counters":       &s.counters, "key": &s.keys, "token": &s.tokens,
 		"contract": &s.contracts, "current_contract": &s.current, "tally": &s.tallies,
 	}
 }

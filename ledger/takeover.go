@@ -14,7 +14,8 @@ func (w *writer) takeOver() error {
 	if err != nil {
 		return err
 	}
-	if err := journal.append(w.ctx, Events{}); err != nil {
+	name := Entry{Kind: installationKind, Key: journal.installation, Body: []byte("{}")}
+	if err := journal.append(w.ctx, Events{Entries: []Entry{name}}); err != nil {
 		return err
 	}
 	var tail Events

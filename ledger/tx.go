@@ -57,10 +57,13 @@ func (t *tx) putRun(r *Record) error {
 	if err := r.encode(); err != nil {
 		return err
 	}
-	if len(r.encoded) > maxRecord {
-		return readback.Problemf(http.StatusRequestEntityTooLarge, "the run's record would be over %d MiB", maxRecord>>20)
+	old, limit := t.run(r.ID), maxRecord
+	if old == nil || old.Claim != r.Claim {
+		limit = maxUnjudged
 	}
-	old := t.run(r.ID)
+	if len(r.encoded) > limit {
+		return readback.Problemf(http.StatusRequestEntityTooLarge, "the run's record would be over %d MiB", limit>>20)
+	}
 	if old == nil {
 		t.index(r)
 		t.updateCounters(func(c *counters) { c.Runs = r.Position })

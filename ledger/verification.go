@@ -117,7 +117,7 @@ func (v *verification) read(ctx context.Context) (readback.Judgement, time.Time,
 		return readback.Judgement{}, time.Time{}, ctx.Err()
 	}
 	task := newTask(v.contract, v.run)
-	for lost := 0; ; {
+	for lost, logged := 0, false; ; {
 		began := v.now()
 		judgement, err := v.Verifier.Verify(ctx, task)
 		if err == nil {
@@ -125,6 +125,10 @@ func (v *verification) read(ctx context.Context) (readback.Judgement, time.Time,
 		}
 		if !sleep(ctx, clockwork.NewRealClock(), retryAfter) {
 			return readback.Judgement{}, began, ctx.Err()
+		}
+		if !logged {
+			v.Log.Warn("a reading is held up; trying again", "run", v.run.ID, "cause", err)
+			logged = true
 		}
 		if !errors.Is(err, ErrVerifierLost) {
 			continue

@@ -3,8 +3,10 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
+	"github.com/jonboulle/clockwork"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
@@ -29,6 +31,7 @@ type writer struct {
 	schedule  *schedule
 	known     *knownHandles
 	queue     chan *command
+	storeAway atomic.Bool
 }
 
 // A command is a function that runs in the writer's loop.
@@ -149,11 +152,8 @@ func (w *writer) lookUp(t *tx, commands []*command) {
 	if len(handles) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(w.ctx, lookupTimeout)
-	defer cancel()
-	records, err := w.Store.Find(ctx, handles)
+	records, err := w.findForLoop(handles)
 	if err != nil {
-		w.Log.Warn("looking up runs", "cause", err)
 		for _, c := range needy {
 			c.err = errStoreAway
 		}
@@ -162,6 +162,34 @@ func (w *writer) lookUp(t *tx, commands []*command) {
 		t.found[r.ID] = r
 		t.index(r)
 	}
+}
+
+// findForLoop waits for a failing store only once. Until a probe outside the loop
+// gets an answer it refuses at once, so commands that need no lookup keep their pace.
+func (w *writer) findForLoop(handles []Handle) ([]*Record, error) {
+	if w.storeAway.Load() {
+		return nil, errStoreAway
+	}
+	records, err := w.find(w.ctx, handles)
+	if err != nil {
+		w.Log.Warn("looking up runs", "cause", err)
+		w.storeAway.Store(true)
+		w.group.Go(func() error {
+			defer w.storeAway.Store(false)
+			for {
+				if _, err := w.find(w.ctx, handles[:1]); err == nil || !sleep(w.ctx, clockwork.NewRealClock(), retryAfter) {
+					return nil
+				}
+			}
+		})
+	}
+	return records, err
+}
+
+func (w *writer) find(ctx context.Context, handles []Handle) ([]*Record, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	return w.Store.Find(ctx, handles)
 }
 
 // remember makes the committed changes visible, and sets the runs' timers.
