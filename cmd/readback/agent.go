@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -42,6 +43,13 @@ func (f *openingFlags) opening(c readback.Contract) (o readback.Opening, err err
 	}
 	o.Params, err = contract.FromText(c.Params, f.params)
 	return o, err
+}
+
+// alters reports whether the flags ask for something that an opening lacks. They may repeat it, as variables do.
+func (f *openingFlags) alters(o readback.Opening) bool {
+	differs := func(given, has string) bool { return given != "" && given != has }
+	return len(f.params) > 0 || f.Negative && !o.Negative || f.Versions != nil && !maps.Equal(f.Versions, o.Versions) ||
+		differs(f.Key, o.Key) || differs(f.TraceID, o.TraceID) || differs(f.Agent, o.Agent) || differs(string(f.Parent), string(o.Parent))
 }
 
 type claimFlags struct {
@@ -135,13 +143,16 @@ func waitFlag(cmd *cobra.Command, wait *time.Duration) {
 
 func buildClaim(ctx context.Context, s session, args []string, opening *openingFlags, claim *claimFlags) (request readback.ClaimRequest, err error) {
 	name := opening.Contract
-	if (len(args) == 1) == (name != "") || len(args) == 1 && len(opening.params) > 0 {
+	if (len(args) == 1) == (name != "") {
 		return request, errors.New("name the run to claim, or else open one with --contract and --param")
 	}
 	var run readback.Run
 	if name == "" {
 		if run, err = s.Run(ctx, runID(args[0]), 0); err != nil {
 			return request, err
+		}
+		if opening.alters(run.Opening) {
+			return request, fmt.Errorf("run %s was frozen when it opened; leave out the flags that open a run, such as --param and --version", run.ID)
 		}
 		name = run.Contract
 	}
