@@ -16,27 +16,33 @@ import (
 const barePublishBytes = 400
 
 func claims(ctx context.Context, s *stage) error {
-	bare, err := barePublishes(ctx, s)
+	before, err := barePublishes(ctx, s)
 	if err != nil {
 		return err
 	}
-	s.report("bare synced JetStream publishes", "%.0f/s", bare.rate())
-	for _, over := range transports {
+	timings := make([]timing, len(transports))
+	for i, over := range transports {
 		jobs := s.jobs(s.claims)
-		if err := s.profiled(strings.ToLower(over.name), func() error {
-			t, err := s.sendAll(ctx, over, jobs, s.senders)
-			if err == nil {
-				err = s.checkStored(ctx)
-			}
-			if err != nil {
+		if err := s.profiled(strings.ToLower(over.name), func() (err error) {
+			if timings[i], err = s.sendAll(ctx, over, jobs, s.senders); err != nil {
 				return err
 			}
-			t.ended = time.Now() // a claim counts only once it is stored
-			s.report("claims over "+over.name, "%.0f/s (%.2f × bare); %s", t.rate(), t.rate()/bare.rate(), t)
-			return nil
+			err = s.checkStored(ctx)
+			timings[i].ended = time.Now() // a claim counts only once it is stored
+			return err
 		}); err != nil {
 			return err
 		}
+	}
+	after, err := barePublishes(ctx, s)
+	if err != nil {
+		return err
+	}
+	// A disturbed baseline would flatter the ratio, so the faster one counts.
+	bare := max(before.rate(), after.rate())
+	s.report("bare synced JetStream publishes", "%.0f/s before, %.0f/s after", before.rate(), after.rate())
+	for i, t := range timings {
+		s.report("claims over "+transports[i].name, "%.0f/s (%.2f × bare); %s", t.rate(), t.rate()/bare, t)
 	}
 	return nil
 }

@@ -7,11 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/wire"
@@ -20,7 +23,10 @@ import (
 	"github.com/readback/readback/receipts"
 )
 
-const fillBatch = 20_000
+const (
+	fillBatch = 20_000
+	mergePoll = 250 * time.Millisecond
+)
 
 // filledKey is the key of the filled run with that index, from 0.
 func (s *stage) filledKey(i int) string { return fmt.Sprintf("old_%x_%d", s.seed, i) }
@@ -52,7 +58,7 @@ func (s *stage) offline(ctx context.Context, work func(*lineage.Store) error) er
 	}
 	store, err := lineage.Open(ctx, e.Options())
 	if err == nil {
-		err = errors.Join(work(store), store.Close())
+		err = errors.Join(work(store), store.Close(), awaitMerges(ctx, e))
 	}
 	if err := errors.Join(err, e.Close()); err != nil {
 		return err
@@ -60,8 +66,23 @@ func (s *stage) offline(ctx context.Context, work func(*lineage.Store) error) er
 	return s.start(ctx)
 }
 
+// awaitMerges keeps the work left over from bulk inserts out of the measurements.
+func awaitMerges(ctx context.Context, e *engine.Engine) (err error) {
+	conn, err := clickhouse.Open(e.Options())
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, conn.Close()) }()
+	fmt.Fprintln(os.Stderr, "waiting for ClickHouse's merges")
+	for merges := uint64(1); merges > 0 && err == nil; {
+		time.Sleep(mergePoll)
+		err = conn.QueryRow(ctx, "SELECT count() FROM system.merges").Scan(&merges)
+	}
+	return err
+}
+
 // copyFirstRun projects copies of a run that went the real way. Their leaves
-// repeat its receipt, which therefore does not attest them: signing is most of a run's cost.
+// repeat its receipt, which therefore does not attest them, so that filling needs no signing.
 func (s *stage) copyFirstRun(ctx context.Context, store *lineage.Store) error {
 	found, findErr := store.Find(ctx, []ledger.Handle{ledger.HandleOf(ledger.IDOf(contractName, s.first.claim.Key))})
 	bundle, leafErr := store.Leaf(ctx, 0)
