@@ -52,6 +52,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, environment(t, env.WorkDir)...)
 			env.Setenv("ESC", "\x1b")
+			env.Setenv("CSI", "\u009b")
 			return os.WriteFile(filepath.Join(env.WorkDir, "refund.yaml"), world.RefundContract(site.URL, 0, time.Second), 0o600)
 		},
 		Condition: func(string) (bool, error) { // [cosign]: CI must not pass without it

@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/ledger"
@@ -48,7 +49,7 @@ func (o output) indented(data jsontext.Value) error {
 	if err := data.Indent(jsontext.WithIndent("  ")); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(o, "%s\n", data)
+	_, err := fmt.Fprintln(o, report.PlainJSON(string(data)))
 	return err
 }
 

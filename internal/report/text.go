@@ -16,13 +16,30 @@ import (
 func Plain(text string) string {
 	var out strings.Builder
 	for _, r := range text {
-		if unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if drivesTerminal(r) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			out.WriteRune(r)
 		}
 	}
 	return out.String()
+}
+
+// PlainJSON is [Plain] for JSON, whose own rules escape only the controls below the space. The value stays the same.
+func PlainJSON(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r > ' ' && drivesTerminal(r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+func drivesTerminal(r rune) bool {
+	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // A Table aligns rows of cells. Every cell goes through [Plain].
