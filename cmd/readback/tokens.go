@@ -15,7 +15,9 @@ import (
 )
 
 func tokensCommand() *cobra.Command {
-	listTokens := func(ctx context.Context, s session, _ []string) error { return list(ctx, s, "/v1/tokens", report.Tokens) }
+	listTokens := func(ctx context.Context, s session, _ []string) error {
+		return list(ctx, s, "/v1/tokens", report.Tokens)
+	}
 	var role string
 	create := calling(&cobra.Command{Use: "create NAME", Short: "Make a token, and print its secret this once", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
