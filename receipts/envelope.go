@@ -101,8 +101,8 @@ type sigstoreBundle struct {
 }
 
 func decodeBundle(bundle []byte) (b sigstoreBundle, _ error) {
-	if err := json.Unmarshal(withoutBOM(bundle), &b); err != nil {
-		return b, fmt.Errorf("the receipt is not a Sigstore bundle in UTF-8 JSON: %w", err)
+	if err := json.Unmarshal(asText(bundle), &b); err != nil {
+		return b, fmt.Errorf("the receipt is not a Sigstore bundle in JSON: %w", err)
 	}
 	return b, nil
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/sigstore/sigstore/pkg/signature"
 	"github.com/sigstore/sigstore/pkg/signature/dsse"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Signer signs with one ECDSA P-256 key. It is safe for concurrent use.
@@ -30,7 +32,7 @@ func NewKey() (pem []byte, err error) {
 
 // LoadSigner reads a private key such as [NewKey] makes.
 func LoadSigner(pem []byte) (*Signer, error) {
-	parsed, err := cryptoutils.UnmarshalPEMToPrivateKey(withoutBOM(pem), nil)
+	parsed, err := cryptoutils.UnmarshalPEMToPrivateKey(asText(pem), nil)
 	if err != nil {
 		return nil, fmt.Errorf("the signing key is not an unencrypted private key in PEM form: %w", err)
 	}
@@ -65,7 +67,7 @@ func keyID(der []byte) string {
 }
 
 func loadVerifier(pem []byte) (verifier signature.Verifier, id string, err error) {
-	parsed, err := cryptoutils.UnmarshalPEMToPublicKey(withoutBOM(pem))
+	parsed, err := cryptoutils.UnmarshalPEMToPublicKey(asText(pem))
 	if err != nil {
 		return nil, "", fmt.Errorf("the key is not a public key in PEM form: %w", err)
 	}
@@ -81,5 +83,8 @@ func loadVerifier(pem []byte) (verifier signature.Verifier, id string, err error
 	return verifier, keyID(der), err
 }
 
-// withoutBOM drops the mark that some editors put at the start of a saved file.
-func withoutBOM(file []byte) []byte { return bytes.TrimPrefix(file, []byte("\ufeff")) }
+// asText reads a saved file by its byte order mark, if an editor or a shell gave it one.
+func asText(file []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), file) // the decoders replace what they cannot read
+	return text
+}

@@ -50,7 +50,7 @@ func (st *Statement) CheckSubject(subject []byte) error {
 	if got == st.SubjectDigest {
 		return nil
 	}
-	if digestOf(bytes.TrimSpace(withoutBOM(subject))) == st.SubjectDigest {
+	if digestOf(bytes.TrimSpace(asText(subject))) == st.SubjectDigest {
 		return errors.New("the subject gained a line ending, space or byte order mark when it was saved; save its exact bytes, as `curl -o` does")
 	}
 	return fmt.Errorf("the receipt is not about this subject: it attests %s, and the subject is %s", st.SubjectDigest, got)

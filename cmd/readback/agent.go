@@ -26,6 +26,7 @@ type openingFlags struct {
 func (f *openingFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.Key, "key", "", "names this piece of work; the same key gives the same run (default: a new one)")
+	flags.Lookup("key").Annotations = map[string][]string{perRun: {}}
 	flags.Var(&f.params, "param", "one of the contract's params")
 	flags.Var((*pairs)(&f.Versions), "version", "what does the work, such as model=m-2")
 	flags.StringVar(&f.TraceID, "trace-id", "", "join this trace's spans to the run")

@@ -66,10 +66,10 @@ func rootCommand() *cobra.Command {
 		Short: "Find out whether an agent's \"done\" is true",
 		Long: `Readback finds out whether an agent's "done" is true. Start with "readback demo".
 
-Every flag has a variable: --nats-listen is READBACK_NATS_LISTEN.
+Every flag but a run's --key has a variable: --nats-listen is READBACK_NATS_LISTEN.
 A command that gives a verdict exits 0 for VERIFIED, 1 for REFUTED, 2 for UNKNOWN and 3 for an error.`,
 		SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return settleFlags(cmd.Flags()) },
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
@@ -90,13 +90,24 @@ func group(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
-func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
+// perRun marks a flag that has no variable. A key left in the environment would give new work an old run's verdict.
+const perRun = "per-run"
+
+// settleFlags fills the flags from their variables. An empty value is usually a
+// shell variable that was never set, so it is refused and not taken for the default.
+func settleFlags(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		name := "READBACK_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		if value := os.Getenv(name); value != "" && !f.Changed {
+		switch value, set := os.LookupEnv(name); {
+		case f.Changed && f.Value.Type() == "string" && strings.TrimSpace(f.Value.String()) == "":
+			err = errors.Join(err, fmt.Errorf("--%s is empty; give it a value or leave it out", f.Name))
+		case f.Changed || f.Annotations[perRun] != nil:
+		case strings.TrimSpace(value) != "":
 			if setErr := flags.Set(f.Name, value); setErr != nil {
 				err = errors.Join(err, fmt.Errorf("%s: %w", name, setErr))
 			}
+		case set && f.Name == "token": // whose default is the admin's
+			err = errors.Join(err, fmt.Errorf("%s is empty; give it a token or unset it", name))
 		}
 	})
 	return err
@@ -108,6 +119,8 @@ func arguments(least, most int) cobra.PositionalArgs {
 		switch {
 		case len(args) < least:
 			return fmt.Errorf("an argument is missing; usage: %s", cmd.UseLine())
+		case len(args) > most && cmd.Flags().Changed("wait"):
+			return fmt.Errorf("unexpected argument %q; if it is how long to wait, write --wait=%s", args[len(args)-1], args[len(args)-1])
 		case len(args) > most:
 			return fmt.Errorf("unexpected argument %q; usage: %s", args[most], cmd.UseLine())
 		}

@@ -66,21 +66,14 @@ func verifyCommand() *cobra.Command {
 	var keyPath, subjectPath string
 	cmd := &cobra.Command{
 		Use: "verify RECEIPT", Short: "Check a receipt's signature, and exit with its verdict", Args: arguments(1, 1),
-		Long: "Check a receipt's signature, and exit with its verdict.\nWith --key it works offline. Without, it asks the server for its key, and whether the receipt still stands.",
+		Long: "Check a receipt's signature, and exit with its verdict.\nWith --key alone it works offline. Otherwise it also asks the server whether the receipt still stands.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			bundle, err := readFile(args[0], maxSignedFile)
 			if err != nil {
 				return err
 			}
-			var statement *receipts.Statement
 			var v verification
-			if keyPath != "" {
-				statement, err = verifyOffline(bundle, keyPath)
-				v.NotChecked = append(v.NotChecked, "whether a later receipt supersedes it")
-			} else {
-				statement, v.Superseded, err = verifyAtServer(cmd.Context(), server, bundle)
-				v.NotChecked = append(v.NotChecked, "that the server's key is one that you trust (give --key)")
-			}
+			statement, err := v.check(cmd.Context(), bundle, keyPath, server)
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
@@ -106,42 +99,48 @@ func verifyCommand() *cobra.Command {
 	return cmd
 }
 
-func verifyOffline(bundle []byte, keyPath string) (*receipts.Statement, error) {
-	key, err := os.ReadFile(keyPath)
+// check verifies the signature. It asks a server only if one is named, or is needed for its key.
+func (v *verification) check(ctx context.Context, bundle []byte, keyPath string, server target) (*receipts.Statement, error) {
+	hint, err := receipts.KeyHint(bundle)
 	if err != nil {
 		return nil, err
 	}
-	return receipts.Verify(bundle, key)
-}
-
-func verifyAtServer(ctx context.Context, server target, bundle []byte) (*receipts.Statement, *readback.Receipt, error) {
-	hint, err := receipts.KeyHint(bundle)
-	if err != nil {
-		return nil, nil, err
+	var key []byte
+	if keyPath != "" {
+		if key, err = os.ReadFile(keyPath); err != nil {
+			return nil, err
+		}
+		if server.url == "" && server.data == "" {
+			v.NotChecked = append(v.NotChecked, "whether a later receipt supersedes it (give --url)")
+			return receipts.Verify(bundle, key)
+		}
 	}
 	client, err := server.connect()
 	if err != nil {
-		return nil, nil, fmt.Errorf("give --key to check it offline, because %w", err)
+		return nil, fmt.Errorf("%w. With --key and no server, a receipt is checked offline", err)
 	}
-	key, err := client.Bytes(ctx, http.MethodGet, "/v1/public-key?id="+url.QueryEscape(hint), nil)
-	if err != nil {
-		return nil, nil, err
+	if keyPath == "" {
+		v.NotChecked = append(v.NotChecked, "that the server's key is one that you trust (give --key and --url)")
+		if key, err = client.Bytes(ctx, http.MethodGet, "/v1/public-key?id="+url.QueryEscape(hint), nil); err != nil {
+			return nil, err
+		}
 	}
 	statement, err := receipts.Verify(bundle, key)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	run, err := client.Run(ctx, statement.Predicate.Run, 0)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	switch slices.IndexFunc(run.Receipts, func(r readback.Receipt) bool { return r.Digest == statement.Digest }) {
-	case -1:
-		return nil, nil, fmt.Errorf("the signature holds, but the server has no such receipt for run %s", run.ID)
-	case len(run.Receipts) - 1:
-		return statement, nil, nil
+	i := slices.IndexFunc(run.Receipts, func(r readback.Receipt) bool { return r.Digest == statement.Digest })
+	if i < 0 {
+		return nil, fmt.Errorf("the signature holds, but the server has no such receipt for run %s", run.ID)
 	}
-	return statement, &run.Receipts[len(run.Receipts)-1], nil
+	if newest := len(run.Receipts) - 1; i < newest {
+		v.Superseded = &run.Receipts[newest]
+	}
+	return statement, nil
 }
 
 func checkSubject(statement *receipts.Statement, path string) error {

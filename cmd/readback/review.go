@@ -34,6 +34,7 @@ func runsCommand() *cobra.Command {
 	for _, f := range filters {
 		cmd.Flags().String(f[0], "", f[1])
 	}
+	cmd.Flags().Lookup("key").Annotations = map[string][]string{perRun: {}}
 	cmd.Flags().Bool("false-done", false, "only runs whose agent said done and was refuted")
 	filters = append(filters, [2]string{"false-done"})
 	return calling(cmd, func(ctx context.Context, s session, _ []string) error {

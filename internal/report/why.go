@@ -112,7 +112,7 @@ func did(w io.Writer, r readback.Run, spans []readback.Span) {
 			notes = append(notes, "ended in error")
 		}
 		if s.Sender != r.Agent {
-			notes = append(notes, "sent by "+s.Sender)
+			notes = append(notes, "sent by "+s.Sender+", not by the run's agent; only the agent's and admins' spans count")
 		}
 		t.Row(s.Start.UTC().Format("15:04:05.000"), shorten(s.Name, 80), s.End.Sub(s.Start).Round(100*time.Microsecond), strings.Join(notes, ", "))
 	}
