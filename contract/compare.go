@@ -2,7 +2,9 @@ package contract
 
 import (
 	"cmp"
+	"regexp"
 	"strconv"
+	"strings"
 
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
@@ -108,12 +110,23 @@ func (m *machine) order(a, b ref.Val) (int, *fault) {
 	if kindOf(a) == kindNumber {
 		return m.exactOf(a).Cmp(m.exactOf(b)), nil
 	}
+	if kindOf(a) == kindText && numerals(textOf(a), textOf(b)) {
+		return 0, errorf("%s and %s are text, which is ordered letter by letter; wrap each in decimal() to order them as numbers", shown{a}, shown{b})
+	}
 	if comparer, ok := a.(traits.Comparer); ok {
 		if order, ok := comparer.Compare(b).(types.Int); ok {
 			return int(order), nil
 		}
 	}
 	return 0, errorf("%s has no order", kindOf(a))
+}
+
+var numeral = regexp.MustCompile(`^\s*[-+]?(\d[\d,]*\.?\d*|\.\d+)\s*$`)
+
+// numerals reports whether two texts look like numbers. Digits of one width, as in 20260301, have the same order either way.
+func numerals(a, b string) bool {
+	sameWidth := len(a) == len(b) && strings.Trim(a+b, "0123456789") == ""
+	return !sameWidth && numeral.MatchString(a) && numeral.MatchString(b)
 }
 
 func (m *machine) contains(container, wanted ref.Val) ref.Val {

@@ -62,6 +62,7 @@ type Contract struct {
 	sources, ordered []*Source
 	checks           []check
 	forbidden        *regexp.Regexp
+	fieldUses        map[fieldUse]bool
 }
 
 // Parse reads a contract from YAML or JSON. Errors start with the filename, which may be empty, and the line.
@@ -158,6 +159,7 @@ func (c *Contract) compile(spec *contractSpec, root place) error {
 	if err != nil {
 		return err
 	}
+	c.fieldUses = compiler.fieldUses
 	for i, name := range names {
 		s := &Source{Name: name, contract: c, index: i, place: root.at("sources").at(name)}
 		if err := s.compile(compiler, spec.Sources[name]); err != nil {

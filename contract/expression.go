@@ -161,6 +161,7 @@ type compiler struct {
 	// sources and params are sorted.
 	sources, params []string
 	size            int
+	fieldUses       map[fieldUse]bool
 }
 
 func newCompiler(sources, params []string) (*compiler, error) {
@@ -173,7 +174,7 @@ func newCompiler(sources, params []string) (*compiler, error) {
 		variables = append(variables, cel.Variable(name, cel.DynType))
 	}
 	checker, err := lib.checker.Extend(variables...)
-	return &compiler{lib: lib, checker: checker, sources: sources, params: params}, err
+	return &compiler{lib: lib, checker: checker, sources: sources, params: params, fieldUses: map[fieldUse]bool{}}, err
 }
 
 // compile words its errors to follow the name of the expression's owner.
@@ -206,6 +207,9 @@ func (c *compiler) compile(text string, s scope) (*expression, error) {
 	}
 	if got := checked.OutputType(); s.result != nil && got.Kind() != types.DynKind && got.Kind() != s.result.Kind() {
 		return nil, fmt.Errorf("gives %s, but must give %s", got, s.result.TypeName())
+	}
+	for _, u := range b.root.fieldUses() {
+		c.fieldUses[u] = true
 	}
 	return b.expression, nil
 }

@@ -146,6 +146,9 @@ func size(_ *machine, n *node, args []ref.Val) ref.Val {
 	if items, ok := itemsOf(args[0]); ok {
 		return types.Int(len(items))
 	}
+	if of := n.args[0]; of.op == opGlobal && of.slot >= firstSourceSlot && kindOf(args[0]) == kindText {
+		return errorf("%s is text, not a list: %s; correct `items`, or count characters with size(string(%[1]s))", of.text, shown{args[0]})
+	}
 	return nil
 }
 

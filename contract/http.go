@@ -74,6 +74,11 @@ func (sc *sourceCompiler) http(spec *httpSpec, p place) *HTTP {
 	}
 	h.headers = sc.headers(spec.Headers, names, p.at("headers"))
 	sc.methodAndBody(h, spec, names, p)
+	for _, name := range names.asked {
+		if slices.Contains(sc.params, name) {
+			sc.fieldUses[fieldUse{slotParams, name}] = true
+		}
+	}
 	h.cursorInQuery, sc.source.Secrets = !names.cursorUsed, names.secrets
 	return h
 }

@@ -133,6 +133,9 @@ func (j *judging) restore(s *Source, e *readback.Evidence) {
 // emptiness says why a source's value is too empty to verify anything, or nothing.
 func (j *judging) emptiness(s *Source, v ref.Val) string {
 	rows, isList := itemsOf(v)
+	if !isList {
+		rows, isList = wrapped(v)
+	}
 	switch {
 	case s.allowEmpty || !isList:
 		return ""

@@ -156,7 +156,7 @@ func TestExpressions(t *testing.T) {
 		{`x.exists_one(n, n > 1) && x.map(n, n > 1, n * 2) == [4] && x + [3] == [1, 2, 3]`, `[1,2]`, "pass"},
 		{`x.sortBy(r, r.n).map(r, r.n) == [1, 1.5] && cel.bind(n, size(x), n * n == 4)`, `[{"n":1.5},{"n":1}]`, "pass"},
 		{`x.flatten().reverse().slice(0, 2).sort() == [2, 3] && lists.range(2) == [0, 1]`, `[[1],[2,3]]`, "pass"},
-		{`x.trim().lowerAscii().split(',').join('-').replace('a', 'c') == 'c-b' && x.matches('^ A') && size(x) == 4`, `" A,B"`, "pass"},
+		{`x.trim().lowerAscii().split(',').join('-').replace('a', 'c') == 'c-b' && x.matches('^ A') && size(string(x)) == 4`, `" A,B"`, "pass"},
 		{`type(x.a) == string && type(x) == map && type(x.n) == int && [?x.?b] == [] && x.m.all(k, k == 'k')`, `{"a":"","n":1,"m":{"k":1}}`, "pass"},
 		{`timestamp(x) - run.opened_at == duration('1h') && timestamp(x).getHours('Europe/Paris') == 14`, `"2026-03-01T13:00:00Z"`, "pass"},
 		{`time(x, '02/01/2006 15:04', 'America/New_York') == run.opened_at`, `"01/03/2026 07:00"`, "pass"},

@@ -11,6 +11,9 @@ func wholeMap(n *node, v ref.Val) *fault {
 	if _, ok := v.(*object); ok && n.op == opGlobal && n.slot >= firstSourceSlot {
 		return errorf("%s is a map, not a list: %s; the source's `items` says where the list is", n.text, shown{v})
 	}
+	if o, ok := v.(*object); ok && n.observed && n.op == opSelect && standsForList(o) {
+		return errorf("%s is a map, not a list: %s", n.text, shown{v})
+	}
 	return nil
 }
 

@@ -43,6 +43,7 @@ type Source struct {
 	require      []*expression
 	allowEmpty   bool
 	mayBeAbsent  bool
+	replyUses    []fieldUse
 	// claimUse is where the source reads the claim, if it does.
 	claimUse *place
 }
@@ -108,6 +109,7 @@ func (sc *sourceCompiler) optional(text celText, p place, s scope, result *cel.T
 		sc.refuse(p, "%v", err)
 		return nil
 	}
+	sc.source.replyUses = append(sc.source.replyUses, e.root.fieldUses()...)
 	if e.usesClaim {
 		sc.source.claimUse = &p
 	}

@@ -31,13 +31,16 @@ var (
 
 // templateNames checks and records what the templates of one source use.
 type templateNames struct {
-	known      []string
+	known []string
+	// asked holds every name that a template looked for.
+	asked      []string
 	cursor     string
 	cursorUsed bool
 	secrets    []string
 }
 
 func (t *templateNames) has(name string) bool {
+	t.asked = append(t.asked, name)
 	return name != "" && name == t.cursor || slices.Contains(t.known, name)
 }
 
