@@ -1,6 +1,8 @@
 package verifiers
 
 import (
+	"bytes"
+	"math"
 	"slices"
 
 	"github.com/readback/readback"
@@ -46,4 +48,57 @@ func (a *attempt) scrubValues(evidence []readback.Evidence) {
 			a.unresolve(e, errEcho)
 		}
 	}
+}
+
+// page is Read.Page for a reply that may echo a secret. An expression could reshape the secret past
+// recognition, so the reply is also read with it hidden, and nothing else may differ between the two.
+func (s *scrubber) page(read *contract.Read, reply contract.Reply) (contract.Page, error) {
+	page, err := read.Page(reply)
+	if len(s.spellings) == 0 {
+		return page, err
+	}
+	clean, echoes, hideErr := s.scrubReply(reply)
+	if !echoes {
+		return page, err
+	} else if hideErr != nil {
+		return contract.Page{}, errEcho
+	}
+	blind, blindErr := read.Page(clean)
+	if err != nil && blindErr != nil {
+		return contract.Page{}, blindErr
+	}
+	if err != nil || blindErr != nil || page.Total != blind.Total || s.hide(page.NextURL, math.MaxInt) != blind.NextURL ||
+		!s.hidesAs(page.Items, blind.Items) || !s.hidesAs(page.Cursor, blind.Cursor) {
+		return contract.Page{}, errEcho
+	}
+	return page, nil
+}
+
+func (s *scrubber) scrubReply(reply contract.Reply) (clean contract.Reply, echoes bool, err error) {
+	clean = reply
+	clean.Header = reply.Header.Clone()
+	for _, values := range clean.Header {
+		for i, value := range values {
+			values[i] = s.hide(value, math.MaxInt)
+			echoes = echoes || values[i] != value
+		}
+	}
+	if !s.appearIn(reply.Body.JSON()) {
+		return clean, echoes, nil
+	}
+	clean.Body, err = s.scrubValue(reply.Body)
+	return clean, true, err
+}
+
+func (s *scrubber) scrubValue(v contract.Value) (contract.Value, error) {
+	text, err := s.scrubJSON(v.JSON())
+	if err != nil {
+		return contract.Value{}, err
+	}
+	return contract.Decode(text)
+}
+
+func (s *scrubber) hidesAs(v, want contract.Value) bool {
+	hidden, err := s.scrubValue(v)
+	return err == nil && bytes.Equal(hidden.JSON(), want.JSON())
 }

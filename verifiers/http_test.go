@@ -152,8 +152,8 @@ func TestUnfollowedMarkers(t *testing.T) {
 		`"meta":{"has_more":false},"links":{"next":"/2"}`:  "",
 		`"pageInfo":{"hasNextPage":false,"endCursor":"a"}`: "",
 		`"nextSyncToken":"a","@odata.deltaLink":"/d"`:      "",
-		`"page":2,"total_pages":2`:                         "",
-		`"offset":"20","limit":10,"total":21`:              "",
+		`"page":1,"total_pages":1`:                         "",
+		`"offset":"0","limit":10,"total":1`:                "",
 	} {
 		t.Run(fields, func(t *testing.T) {
 			want := value(`[1]`)

@@ -77,7 +77,8 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, needs 
 	group.SetLimit(forEachReads)
 	for i, read := range reads {
 		group.Go(func() (err error) {
-			values[i], err = a.rungs[source.Rung].Read(ctx, reading.Job{Source: source, Read: read, Secrets: own, Meter: meter})
+			page := func(reply contract.Reply) (contract.Page, error) { return a.secrets.page(read, reply) }
+			values[i], err = a.rungs[source.Rung].Read(ctx, reading.Job{Source: source, Read: read, Secrets: own, Page: page, Meter: meter})
 			if err != nil && len(reads) > 1 {
 				cause := unresolved(err)
 				return reading.Unresolvedf(cause.Reason, "item %d of %d: %s", i+1, len(reads), cause.Detail)

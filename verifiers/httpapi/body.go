@@ -33,7 +33,7 @@ func (a *answer) asksToSignIn() bool {
 }
 
 // decode gives the body's JSON, unless that is itself a report of failure.
-func (a *answer) decode() (body contract.Value, err error) {
+func (a *answer) decode(source *contract.Source) (body contract.Value, err error) {
 	switch {
 	case a.asksToSignIn():
 		return body, reading.Unresolvedf(readback.ReasonAuth, "the source answered with a sign-in page; renew Readback's credentials for it")
@@ -49,6 +49,9 @@ func (a *answer) decode() (body contract.Value, err error) {
 		return body, reading.Unresolvedf(readback.ReasonTooLarge, "the answer is refused: %v", contract.ErrNesting)
 	case err != nil:
 		return body, reading.Unresolvedf(readback.ReasonWrongType, "the answer cannot be used; check the url and the Accept header: %v", err)
+	}
+	if name := failureFlag(body); name != "" && !source.Reads(name) {
+		return body, reported(body.JSON(), "that the request failed (if "+name+" is data, read it in a check or in require)")
 	}
 	return body, checkNoFailure(body)
 }
@@ -68,13 +71,11 @@ func checkNoFailure(body contract.Value) error {
 		if !hasData && slices.ContainsFunc(body.Names(), func(n string) bool { return !slices.Contains(failureFields, n) }) {
 			continue
 		}
-		reason, text := readback.ReasonBadStatus, report.JSON()
-		if throttlingWords.Match(text) {
-			reason = readback.ReasonThrottled
-		} else if refusalWords.Match(text) {
-			reason = readback.ReasonAuth
-		}
-		return reading.Unresolvedf(reason, "the source answered 200 but reported errors, so its data may have holes: %s", text)
+		return reported(report.JSON(), "errors, so its data may have holes")
+	}
+	shards, _ := body.Field("_shards")
+	if failed, _ := shards.Field("failed"); isSet(failed) {
+		return reading.Unresolvedf(readback.ReasonIncomplete, "some shards did not answer (_shards.failed); check the source's health")
 	}
 	for _, name := range []string{"incomplete_results", "incompleteSearch", "timed_out"} {
 		if flag, _ := body.Field(name); isSet(flag) && isListing(body) {
@@ -82,6 +83,45 @@ func checkNoFailure(body contract.Value) error {
 		}
 	}
 	return nil
+}
+
+func reported(text []byte, what string) error {
+	reason := readback.ReasonBadStatus
+	if throttlingWords.Match(text) {
+		reason = readback.ReasonThrottled
+	} else if refusalWords.Match(text) {
+		reason = readback.ReasonAuth
+	}
+	return reading.Unresolvedf(reason, "the source answered 200 but reported %s: %s", what, text[:min(len(text), maxRefusalBytes)])
+}
+
+var (
+	errorStatus = regexp.MustCompile(`(?i)^"(error|fail|failure)"$`)
+	// aboutFailure matches the plain names of what a failed reply says about itself.
+	aboutFailure = regexp.MustCompile(`^(ok|success|status|statuscode|code|msg|message|messages|reason|details?|warnings?|needed|provided|requestid|timestamp|meta|responsemetadata|error.*)$`)
+)
+
+// failureFlag names the field by which a reply says that the request failed. A reply that
+// also describes some thing, other than a list of rows, is speaking of that thing.
+func failureFlag(body contract.Value) string {
+	for _, name := range body.Names() {
+		flag, _ := body.Field(name)
+		switch plain := plainName(name); {
+		case (plain == "ok" || plain == "success") && isFalse(flag):
+		case plain == "status" && errorStatus.Match(flag.JSON()):
+		case plain == "status" && string(flag.JSON()) == `"failed"` && isListing(body) && rowsIn(body) == 0:
+		default:
+			continue
+		}
+		describes := slices.ContainsFunc(body.Names(), func(other string) bool {
+			member, _ := body.Field(other)
+			return !aboutFailure.MatchString(plainName(other)) && isSet(member)
+		})
+		if !body.IsResource() && (!describes || body.IsEnvelope()) {
+			return name
+		}
+	}
+	return ""
 }
 
 // isSet tells a value that says something from the ways in which APIs write "none".

@@ -18,7 +18,9 @@ type chain struct {
 	// home is the first page's URL. No request leaves its origin.
 	home  *url.URL
 	pages int
-	list  list
+	// rows is how many rows those pages held.
+	rows int
+	list list
 }
 
 func (c *chain) read(ctx context.Context, request contract.Request) (contract.Value, error) {
@@ -52,12 +54,12 @@ func (c *chain) readPage(ctx context.Context, request contract.Request) (whole c
 	if err := errors.Join(answer.checkAge(), c.job.Meter.Page(len(answer.body))); err != nil || absent {
 		return whole, nil, err
 	}
-	body, err := answer.decode()
+	body, err := answer.decode(c.job.Source)
 	if err != nil {
 		c.job.Meter.RetryAt(answer.retryAt())
 		return whole, nil, err
 	}
-	page, err := c.job.Read.Page(contract.Reply{Body: body, Header: answer.header, Now: answer.at})
+	page, err := c.job.Page(contract.Reply{Body: body, Header: answer.header, Now: answer.at})
 	if err != nil {
 		return whole, nil, err
 	}
@@ -67,8 +69,12 @@ func (c *chain) readPage(ctx context.Context, request contract.Request) (whole c
 	if next, err = c.following(request, answer, page); err != nil {
 		return whole, nil, err
 	}
+	c.rows += max(rowsIn(body), rowsIn(page.Items))
 	if next == nil {
 		if err := checkLastPage(body, page.Items, answer.header); err != nil {
+			return whole, nil, err
+		}
+		if err := c.checkCounts(body, page, answer.header); err != nil {
 			return whole, nil, err
 		}
 		if c.pages == 1 {

@@ -26,6 +26,8 @@ type Job struct {
 	Read   *contract.Read
 	// Secrets holds the source's own secrets, and no others.
 	Secrets map[string]string
+	// Page stands in for Read.Page, and keeps the contract's expressions from disguising an echoed secret.
+	Page func(contract.Reply) (contract.Page, error)
 	// Meter is shared by all jobs of the source.
 	Meter *Meter
 }

@@ -1,0 +1,96 @@
+package httpapi
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/reading"
+)
+
+var (
+	itemCounts       = strings.Fields("total count totalcount totalelements totalitems totalresults totalrecords totalentries totalsize totalrows totalhits nbhits numfound odatacount")
+	pageCounts       = strings.Fields("totalpages nbpages pagecount")
+	itemCountHeaders = []string{"X-Total-Count", "X-Total", "X-Wp-Total", "Total", "Total-Count", "X-Pagination-Total-Count"}
+	pageCountHeaders = []string{"X-Total-Pages", "X-Wp-Totalpages", "X-Pagination-Page-Count"}
+)
+
+// rowsIn counts a page's rows as they were sent, before items could filter them.
+func rowsIn(v contract.Value) (most int) {
+	if isList(v) {
+		return v.Count()
+	}
+	for _, name := range v.Names() {
+		member, _ := v.Field(name)
+		if roles[plainName(name)] == rows && isList(member) {
+			return member.Count()
+		}
+		most = max(most, rowsIn(member))
+	}
+	return most
+}
+
+func isList(v contract.Value) bool {
+	_, ok := v.Items()
+	return ok
+}
+
+// checkCounts holds the counts that a listing volunteers on its last page against all that was read.
+func (c *chain) checkCounts(body contract.Value, page contract.Page, header http.Header) error {
+	if page.HasTotal || body.IsResource() || !isList(page.Items) && !body.IsEnvelope() && !isSearch(body) {
+		return nil
+	}
+	where := c.countIn(body, "body")
+	exceeding := func(names []string, read int) {
+		if i := slices.IndexFunc(names, func(name string) bool { return number(header.Get(name)) > float64(read) }); i >= 0 {
+			where = "the header " + names[i]
+		}
+	}
+	exceeding(pageCountHeaders, c.pages)
+	exceeding(itemCountHeaders, c.rows)
+	if where == "" {
+		return nil
+	}
+	return reading.Unresolvedf(readback.ReasonIncomplete, "%s counts more than was read (items: %d, pages: %d); add or correct next to follow the paging or, "+
+		"if that number means something else, set items and state the count yourself, as in `total: size(body.data)`", where, c.rows, c.pages)
+}
+
+// countIn gives the path of a count that the read falls short of.
+func (c *chain) countIn(object contract.Value, path string) string {
+	if object.IsResource() {
+		return ""
+	}
+	fields := fieldsOf(object, path)
+	hasRows := slices.ContainsFunc(fields, func(f field) bool {
+		return isList(f.value) || roles[f.plain] == rows && rowsIn(f.value) > 0 || f.plain == "embedded"
+	})
+	for _, f := range fields {
+		stated := f.value
+		if inner, ok := stated.Field("value"); ok {
+			stated = inner // as Elasticsearch writes its total
+		}
+		switch {
+		case slices.Contains(itemCounts, f.plain):
+			if hasRows && number(string(stated.JSON())) > float64(c.rows) {
+				return f.path()
+			}
+		case slices.Contains(pageCounts, f.plain):
+			if hasRows && number(string(stated.JSON())) > float64(c.pages) {
+				return f.path()
+			}
+		case roles[f.plain] == rows || !hasRows && f.plain != "shards":
+			if where := c.countIn(f.value, f.path()); where != "" {
+				return where
+			}
+		}
+	}
+	return ""
+}
+
+// isSearch knows the answer of Elasticsearch and its kin.
+func isSearch(body contract.Value) bool {
+	hits, _ := body.Field("hits")
+	return hits.IsEnvelope()
+}
