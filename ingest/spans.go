@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/semaphore"
 
@@ -70,11 +72,23 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	if err := s.keep(ctx, spans); err != nil {
 		return nil, err
 	}
-	var remark string
+	var remarks []string
 	if rejected > 0 {
-		remark = fmt.Sprintf("%d of %d spans were rejected: a span needs a trace id and a span id that are not zero", rejected, rejected+len(spans))
+		remarks = append(remarks, fmt.Sprintf("%d of %d spans were rejected: a span needs a trace id and a span id that are not zero", rejected, rejected+len(spans)))
 	}
-	return encoding.response(rejected, remark)
+	if traces.SpanCount() == 0 && !emptyRequest.Match(body) {
+		remarks = append(remarks, "the request holds no spans, so nothing was kept; OTLP nests them as resourceSpans[].scopeSpans[].spans[]")
+	}
+	if slices.ContainsFunc(spans, misnamesRun) {
+		remarks = append(remarks, readback.AttrRun+" was ignored where it is not a run's id (a UUID); those spans count for the runs of their trace")
+	}
+	return encoding.response(rejected, strings.Join(remarks, ". "))
+}
+
+var emptyRequest = regexp.MustCompile(`^\s*(\{\s*("resource_?[sS]pans"\s*:\s*\[\s*\]\s*)?\}\s*)?$`)
+
+func misnamesRun(span readback.Span) bool {
+	return span.Run == "" && (span.Attributes[readback.AttrRun] != "" || span.Resource[readback.AttrRun] != "")
 }
 
 // keep observes before the insert, so that no stored effect goes unjudged after

@@ -68,7 +68,7 @@ func (e Encoding) decode(body []byte) (ptrace.Traces, error) {
 }
 
 func (e Encoding) response(rejected int, remark string) ([]byte, error) {
-	if rejected == 0 {
+	if remark == "" {
 		// pdata would write an empty partial success, which OTLP wants unset.
 		if e == JSON {
 			return []byte("{}"), nil

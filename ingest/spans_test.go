@@ -289,7 +289,7 @@ func TestOTLPOverHTTP(t *testing.T) {
 	}{
 		{asProto, "gzip", packed, 200, ""},
 		{asProto, "", nil, 200, ""},
-		{asJSON + "; charset=utf-8", "", []byte("\ufeff{\"other\":[1]}\r\n"), 200, "{}"},
+		{asJSON + "; charset=utf-8", "", []byte("\ufeff{\"other\":[1]}\r\n"), 200, "holds no spans"},
 		{asJSON, "", []byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[{}]}]}]}`), 200, `"rejectedSpans":"1"`},
 		{asProto, "", batch.bytes()[:9], 400, "not an OTLP trace export"},
 		{asProto, "gzip", batch.bytes(), 400, "gzip"},
