@@ -34,10 +34,11 @@ const (
 	slotBody
 	slotHeaders
 	slotNow
+	slotPage
 	firstSourceSlot
 )
 
-var slotNames = []string{"params", "claim", "run", "item", "body", "headers", "now"}
+var slotNames = []string{"params", "claim", "run", "item", "body", "headers", "now", "page"}
 
 // view is one of the ways in which an expression sees a source.
 type view int
