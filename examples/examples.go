@@ -7,3 +7,8 @@ import _ "embed"
 //
 //go:embed refund.yaml
 var Refund string
+
+// Portal is portal.yaml.
+//
+//go:embed portal.yaml
+var Portal string

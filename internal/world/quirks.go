@@ -48,7 +48,24 @@ const (
 	PaymentAsText       // payment is text instead of a number
 	EmptyPage           // an empty page that has more follows each page
 	PageLoop            // starting_after is ignored, and there is always more
+
+	// The portal knows Outage, LoginPage, CutOff and PageLoop, and also these.
+
+	SignInRedirect // a redirect to a sign-in form on another host
+	EndlessSpinner // the app shows its first row and a spinner, and the rest never comes
+	LateRows       // the app shows its first row and a spinner, and the rest comes after RowDelay
+	VirtualList    // the scrolling app keeps only the rows that are in view
+	RenamedClass   // rows have another class
+	RenamedCell    // the amount's cell has another class
+	FailedData     // the app's request for data fails, and it says that there are no refunds
+	PostsOnLoad    // each page sends a POST as it loads
+	DataByPost     // the app asks for its data by POST, and says that there are no refunds if that fails
+	ChangedTool    // list_refunds has another input schema
+	ThrowingTool   // list_refunds fails
 )
+
+// RowDelay is how late LateRows are.
+const RowDelay = 700 * time.Millisecond
 
 const loginPage = `<!doctype html><title>Sign in</title>
 <form method="post" action="/login"><input name="email"><input name="password" type="password"></form>`

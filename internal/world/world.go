@@ -2,11 +2,13 @@
 // Readback to read. It shares no state with Readback and knows nothing of runs or verdicts.
 //
 // Serve New's result, act on it through a Client, and make it misbehave with SetQuirks.
+// The same refunds show in a JSON API (refunds.go), a portal (portal.go) and an MCP server (mcp.go).
 package world
 
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -25,11 +27,15 @@ const (
 type World struct {
 	clock clockwork.Clock
 	mux   *http.ServeMux
+	// portal holds the pages, which know their users by a cookie and not by a key.
+	portal *http.ServeMux
 
 	mu      sync.RWMutex
 	expired map[string]bool
 	quirks  map[string]Quirks
 	book    refundBook
+	cookies map[string]*cookie
+	writes  []string
 }
 
 // An Option changes how a world is made.
@@ -46,6 +52,7 @@ func New(options ...Option) *World {
 		expired: map[string]bool{},
 		quirks:  map[string]Quirks{},
 		book:    newRefundBook(),
+		cookies: map[string]*cookie{},
 	}
 	for _, option := range options {
 		option(w)
@@ -53,6 +60,8 @@ func New(options ...Option) *World {
 	w.mux.HandleFunc("POST /v1/refunds", w.createRefund)
 	w.mux.HandleFunc("GET /v1/refunds", w.listRefunds)
 	w.mux.HandleFunc("GET /v1/refunds/search", w.searchRefunds)
+	w.mux.Handle(mcpPath, w.mcpHandler())
+	w.portal = w.portalRoutes()
 	return w
 }
 
@@ -72,7 +81,11 @@ func (w *World) SetExpired(key string, expired bool) {
 }
 
 func (w *World) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
-	key, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if strings.HasPrefix(r.URL.Path, "/portal/") {
+		w.servePortal(rw, r)
+		return
+	}
+	key := keyOf(r.Header)
 	w.mu.RLock()
 	expired := w.expired[key]
 	w.mu.RUnlock()
@@ -81,11 +94,29 @@ func (w *World) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 		refuse(rw, http.StatusUnauthorized, "api_key_invalid", "This API key is not known.")
 	case expired:
 		refuseExpired(rw)
-	case key == ReadKey && r.Method != http.MethodGet:
+	case key == ReadKey && r.Method != http.MethodGet && r.URL.Path != mcpPath:
+		w.noteWrite(r.Method + " " + r.URL.Path)
 		refuse(rw, http.StatusForbidden, "permission_denied", "This API key may only read.")
 	default:
 		w.mux.ServeHTTP(rw, r)
 	}
+}
+
+func keyOf(header http.Header) string {
+	return strings.TrimPrefix(header.Get("Authorization"), "Bearer ")
+}
+
+// Writes lists each attempt to change something by a caller who should only read.
+func (w *World) Writes() []string {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return slices.Clone(w.writes)
+}
+
+func (w *World) noteWrite(what string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.writes = append(w.writes, what)
 }
 
 // Error is the API's refusal.
