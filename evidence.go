@@ -10,7 +10,12 @@ type Rung string
 
 // The rungs.
 const (
-	RungHTTP Rung = "http"
+	RungHTTP    Rung = "http"
+	RungSQL     Rung = "sql"
+	RungMCP     Rung = "mcp"
+	RungWebMCP  Rung = "webmcp"
+	RungBrowser Rung = "browser"
+	RungFile    Rung = "file"
 )
 
 // Reason says why a source is unresolved.
@@ -55,7 +60,13 @@ type Evidence struct {
 	Reason   Reason `json:"reason,omitempty"`
 	// Detail gives the cause behind Reason, and what to do. It may quote evidence.
 	Detail string `json:"detail,omitempty"`
-	Rung   Rung   `json:"rung"`
+	// Rung is the one that answered or, if none did, the last that was tried.
+	Rung Rung `json:"rung"`
+	// Tried lists the rungs above that one, in order.
+	Tried []Attempt `json:"tried,omitempty"`
+	// Blocked lists what a page tried to do and was kept from doing.
+	Blocked     []string     `json:"blocked,omitempty"`
+	Attachments []Attachment `json:"attachments,omitempty"`
 	// Location is where the read began, such as the first page's URL.
 	Location string `json:"location,omitempty"`
 	Pages    int    `json:"pages"`
@@ -71,4 +82,23 @@ type Evidence struct {
 	// Value is the source as checks see it. It is left out of a run when it is
 	// large; Digest then names it in the store.
 	Value json.RawMessage `json:"value,omitzero"`
+}
+
+// Attempt says why a rung did not answer.
+type Attempt struct {
+	Rung   Rung   `json:"rung"`
+	Reason Reason `json:"reason"`
+	// Detail may quote evidence.
+	Detail string `json:"detail,omitempty"`
+}
+
+// Attachment is something kept for reviewers, such as a screenshot. No check sees it.
+type Attachment struct {
+	// Name is unique within its source, and safe as a file's name and in a URL's path.
+	Name      string `json:"name"`
+	MediaType string `json:"media_type"`
+	// Digest is the salted digest of Data, as the receipt states it.
+	Digest string `json:"digest,omitempty"`
+	// Data is never part of a run; Digest names it in the store.
+	Data []byte `json:"-"`
 }

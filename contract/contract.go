@@ -191,7 +191,7 @@ func (c *Contract) order(s *Source, waiting []string) error {
 	if i := slices.Index(waiting, s.Name); i >= 0 {
 		return s.place.refuse("sources need each other in a cycle: %s needs %s", strings.Join(waiting[i:], " needs "), s.Name)
 	}
-	for _, need := range s.needs {
+	for _, need := range s.allNeeds() {
 		if err := c.order(c.sources[need], append(waiting, s.Name)); err != nil {
 			return err
 		}

@@ -141,7 +141,7 @@ func (j *judging) emptiness(s *Source, v ref.Val) string {
 		return ""
 	case len(rows) == 0:
 		return "the list is empty, which can also mean a lack of access"
-	case s.forEach == nil || !s.mayBeAbsent:
+	case s.forEach == nil || !slices.ContainsFunc(s.Ladder, func(rung *Source) bool { return rung.mayBeAbsent }):
 		return ""
 	}
 	// An item that does not exist leaves no row, so all() over the rest would overlook it.
@@ -175,6 +175,11 @@ func (j *judging) load(u use) string {
 		e, v := s.find(j.facts.Before)
 		if j.globals[s.slot(viewBefore)] = v; v == nil {
 			return unread(e, "before."+s.Name)
+		}
+		// Two rungs may show different rows or spell them differently, which would pass for a change.
+		if now := j.evidence[slices.Index(j.contract.ordered, s)]; now.Resolved && len(now.Tried) != len(e.Tried) {
+			j.globals[s.slot(viewBefore)] = nil
+			return fmt.Sprintf("needs before.%s, which was read on another rung (%s, then %s), so the two cannot be compared", s.Name, e.Rung, now.Rung)
 		}
 	default:
 		if why := cmp.Or(j.load(use{u.source, viewNow}), j.load(use{u.source, viewBefore})); why != "" {

@@ -20,18 +20,27 @@ const (
 	maxReads = 1000
 )
 
-// Source is one thing to read.
+// Source is one thing to read, and one rung to read it by.
 type Source struct {
 	Name string
 	Rung readback.Rung
-	// Needs names the sources that must be resolved before this one is planned.
+	// Needs names the sources that must be resolved before this one is planned on this rung.
 	Needs []string
 	// AtOpening is set if the source is also read when a run opens. What it needs is then too.
 	AtOpening bool
 	// Secrets names the secrets that its requests carry.
 	Secrets []string
+	// Login names the saved browser state that its requests carry, if any.
+	Login string
+	// Rate is the most requests a second that it may send to an origin, or 0 for no limit.
+	Rate float64
+	// Ladder holds the source itself and then its fallbacks. Each of those is the same source
+	// on another rung, with its own Needs and Secrets and no Ladder.
+	Ladder []*Source
 	// HTTP is set for the http rung.
 	HTTP *HTTP
+	// Browser is set for the browser rung.
+	Browser *Browser
 
 	contract *Contract
 	// index, like each of needs, is a place in contract.sources.
@@ -122,7 +131,8 @@ func (sc *sourceCompiler) optional(text celText, p place, s scope, result *cel.T
 	return e
 }
 
-func (s *Source) compile(c *compiler, spec sourceSpec) error {
+// compileRung compiles all but the fallbacks.
+func (s *Source) compileRung(c *compiler, spec sourceSpec) error {
 	sc := &sourceCompiler{compiler: c, source: s, planning: scope{slots: []int{slotParams, slotClaim, slotRun}, sources: true}}
 	s.allowEmpty = spec.AllowEmpty
 	if s.forEach = sc.optional(spec.ForEach, s.place.at("for_each"), sc.planning, cel.ListType(cel.DynType)); s.forEach != nil {
@@ -142,13 +152,11 @@ func (s *Source) compile(c *compiler, spec sourceSpec) error {
 		s.vars = append(s.vars, variable{name, sc.optional(spec.Vars[name], p, sc.planning, nil)})
 		sc.variables = append(sc.variables, name)
 	}
+	sc.rate(spec.Rate)
+	// The rung comes first, as it may add to what require sees.
+	sc.rung(spec.rungSpec)
 	for i, text := range spec.Require {
 		s.require = append(s.require, sc.optional(text, s.place.at("require").at(i+1), sc.replying, cel.BoolType))
-	}
-	if spec.HTTP == nil {
-		sc.refuse(s.place, "does not say how it is read; add http")
-	} else {
-		s.Rung, s.HTTP = readback.RungHTTP, sc.http(spec.HTTP, s.place.at("http"))
 	}
 	slices.Sort(s.needs)
 	slices.Sort(s.Secrets)
@@ -159,16 +167,29 @@ func (s *Source) compile(c *compiler, spec sourceSpec) error {
 	return sc.err
 }
 
+// rung compiles the one rung that a spec names.
+func (sc *sourceCompiler) rung(spec rungSpec) {
+	s := sc.source
+	s.Rung = sc.chosen(spec)
+	p := s.place.at(s.Rung)
+	switch {
+	case spec.HTTP != nil:
+		s.HTTP = sc.http(spec.HTTP, p)
+	}
+}
+
 // readAtOpening marks the source and all that it needs, on behalf of a check.
 func (s *Source) readAtOpening(check string) error {
 	if s.AtOpening {
 		return nil
 	}
-	if p := s.claimUse; p != nil {
-		return p.refuse("%s reads claim, but check %q needs this source read when the run opens, before there is a claim", p, check)
+	for _, rung := range s.Ladder {
+		if p := rung.claimUse; p != nil {
+			return p.refuse("%s reads claim, but check %q needs this source read when the run opens, before there is a claim", p, check)
+		}
+		rung.AtOpening = true
 	}
-	s.AtOpening = true
-	for _, need := range s.needs {
+	for _, need := range s.allNeeds() {
 		if err := s.contract.sources[need].readAtOpening(check); err != nil {
 			return err
 		}

@@ -33,8 +33,23 @@ type checkSpec struct {
 	AllowEmpty bool    `json:"allow_empty,omitzero"`
 }
 
+// rungSpec has one field for each rung, of which exactly one is set.
+type rungSpec struct {
+	HTTP *httpSpec `json:"http,omitzero"`
+}
+
+// fallbackSpec is a lower rung. It takes from its source what it does not state.
+type fallbackSpec struct {
+	rungSpec
+	Vars    map[string]celText `json:"vars,omitempty"`
+	Require *[]celText         `json:"require,omitzero"`
+	Rate    string             `json:"rate,omitempty"`
+}
+
 type sourceSpec struct {
-	HTTP       *httpSpec          `json:"http,omitzero"`
+	rungSpec
+	Rate       string             `json:"rate,omitempty"`
+	Fallback   []fallbackSpec     `json:"fallback,omitempty"`
 	Vars       map[string]celText `json:"vars,omitempty"`
 	ForEach    celText            `json:"for_each,omitempty"`
 	Key        celText            `json:"key,omitempty"`
@@ -149,17 +164,25 @@ func fill(into reflect.Value, e *element, p place) error {
 	return nil
 }
 
-func fillStruct(into reflect.Value, e *element, p place) error {
-	keys := make([]string, into.NumField())
-	for i := range keys {
-		keys[i], _, _ = strings.Cut(into.Type().Field(i).Tag.Get("json"), ",")
+// keysOf lists the keys of a spec type with their fields, including those of embedded types.
+func keysOf(spec reflect.Type) (keys []string, fields []reflect.StructField) {
+	for _, field := range reflect.VisibleFields(spec) {
+		if !field.Anonymous {
+			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			keys, fields = append(keys, key), append(fields, field)
+		}
 	}
+	return keys, fields
+}
+
+func fillStruct(into reflect.Value, e *element, p place) error {
+	keys, fields := keysOf(into.Type())
 	for _, child := range e.children {
 		i := slices.Index(keys, child.key)
 		if i < 0 {
 			return refuse(child.line, "%s has the unknown key %q%s", p, shorten(child.key, maxShown), suggest(child.key, keys))
 		}
-		if err := fill(into.Field(i), child, p.at(child.key)); err != nil {
+		if err := fill(into.FieldByIndex(fields[i].Index), child, p.at(child.key)); err != nil {
 			return err
 		}
 	}

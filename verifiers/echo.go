@@ -19,7 +19,7 @@ var errEcho = reading.Unresolvedf(readback.ReasonWrongType,
 // source's request, which could carry a secret off, or in a comparison with another reading.
 func (a *attempt) feedsOthers(source *contract.Source) bool {
 	return source.AtOpening || slices.ContainsFunc(a.contract.Sources(), func(other *contract.Source) bool {
-		return slices.Contains(other.Needs, source.Name)
+		return other.MayNeed(source.Name)
 	})
 }
 
@@ -54,7 +54,7 @@ func (a *attempt) scrubValues(evidence []readback.Evidence) {
 // recognition, so the reply is also read with it hidden, and nothing else may differ between the two.
 func (s *scrubber) page(read *contract.Read, reply contract.Reply) (contract.Page, error) {
 	page, err := read.Page(reply)
-	if len(s.spellings) == 0 {
+	if len(s.known()) == 0 {
 		return page, err
 	}
 	clean, echoes, hideErr := s.scrubReply(reply)

@@ -20,8 +20,11 @@ const (
 	largeReads = 4
 )
 
-// laneKey names a source. Sources share no slots, even on one origin.
-type laneKey struct{ contractDigest, source string }
+// laneKey names one rung of a source. They share no slots, even on one origin.
+type laneKey struct {
+	contractDigest, source string
+	step                   int
+}
 
 type lane struct {
 	brisk, all, large *semaphore.Weighted

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -26,7 +27,17 @@ const (
 var percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
 
 // scrubber finds secrets in the spellings in which they are sent and echoed.
-type scrubber struct{ spellings []string }
+// It may learn more while it is in use.
+type scrubber struct {
+	mu        sync.Mutex
+	spellings []string
+}
+
+func (s *scrubber) known() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.spellings
+}
 
 func (s *scrubber) learn(secret string) {
 	// HTTP trims header values, so this is the part that every echo holds.
@@ -45,6 +56,8 @@ func (s *scrubber) learn(secret string) {
 }
 
 func (s *scrubber) add(spellings ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, spelling := range spellings {
 		if !slices.Contains(s.spellings, spelling) {
 			s.spellings = append(s.spellings, spelling)
@@ -62,7 +75,7 @@ func inJSON(text string) string {
 
 // appearIn reports whether canonical JSON holds a secret.
 func (s *scrubber) appearIn(value json.RawMessage) bool {
-	return slices.ContainsFunc(s.spellings, func(spelling string) bool { return bytes.Contains(value, []byte(inJSON(spelling))) })
+	return slices.ContainsFunc(s.known(), func(spelling string) bool { return bytes.Contains(value, []byte(inJSON(spelling))) })
 }
 
 // scrubText hides secrets in a message, even where it quotes only their beginning.
@@ -72,7 +85,7 @@ func (s *scrubber) scrubText(text string) string { return s.hide(text, stubLengt
 // beginning. All are marked before any is replaced, as they may overlap.
 func (s *scrubber) hide(text string, stub int) string {
 	var hidden []bool
-	for _, spelling := range s.spellings {
+	for _, spelling := range s.known() {
 		head := spelling[:min(stub, len(spelling))]
 		for at := 0; ; at++ {
 			found := strings.Index(text[at:], head)

@@ -26,14 +26,16 @@ type secret struct {
 	err   error
 }
 
-func (c Config) loadSecrets(of *contract.Contract) secrets {
-	s := secrets{byName: map[string]secret{}}
+func (c Config) loadSecrets(of *contract.Contract) *secrets {
+	s := &secrets{byName: map[string]secret{}}
 	for _, source := range of.Sources() {
-		for _, name := range source.Secrets {
-			if _, loaded := s.byName[name]; !loaded {
-				value, err := c.lookUpSecret(name)
-				s.byName[name] = secret{value, err}
-				s.learn(value)
+		for _, rung := range source.Ladder {
+			for _, name := range rung.Secrets {
+				if _, loaded := s.byName[name]; !loaded {
+					value, err := c.lookUpSecret(name)
+					s.byName[name] = secret{value, err}
+					s.learn(value)
+				}
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -27,16 +28,17 @@ type attempt struct {
 	*Verifier
 	contract *contract.Contract
 	facts    contract.Facts
-	secrets  secrets
+	secrets  *secrets
 }
 
-func (a *attempt) readSource(ctx context.Context, source *contract.Source, needs []readback.Evidence) readback.Evidence {
+// readRung reads a source on one rung of its ladder.
+func (a *attempt) readRung(ctx context.Context, source *contract.Source, step int, needs []readback.Evidence) readback.Evidence {
 	began := a.config.Clock.Now()
 	e := readback.Evidence{Name: source.Name, Rung: source.Rung, ReadAt: began.UTC()}
 	var meter reading.Meter
-	value, err := a.readValue(ctx, source, needs, &meter)
+	value, err := a.readValue(ctx, source, step, needs, &meter)
 	meter.Report(&e)
-	e.Location = a.secrets.scrubText(e.Location)
+	a.scrubNotes(&e)
 	if err == nil {
 		e.Resolved, e.Value, e.Items = true, value.JSON(), value.Count()
 		if a.feedsOthers(source) && a.secrets.appearIn(e.Value) {
@@ -50,8 +52,8 @@ func (a *attempt) readSource(ctx context.Context, source *contract.Source, needs
 	return e
 }
 
-func (a *attempt) readValue(ctx context.Context, source *contract.Source, needs []readback.Evidence, meter *reading.Meter) (contract.Value, error) {
-	if i := slices.IndexFunc(needs, func(e readback.Evidence) bool { return !e.Resolved }); i >= 0 {
+func (a *attempt) readValue(ctx context.Context, source *contract.Source, step int, needs []readback.Evidence, meter *reading.Meter) (contract.Value, error) {
+	if i := slices.IndexFunc(needs, func(e readback.Evidence) bool { return !e.Resolved && slices.Contains(source.Needs, e.Name) }); i >= 0 {
 		return contract.Value{}, reading.Unresolvedf(needs[i].Reason, "it needs the source %q, which is unresolved: %s", needs[i].Name, needs[i].Detail)
 	}
 	own, err := a.secrets.of(source)
@@ -63,7 +65,7 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, needs 
 		return contract.Value{}, err
 	}
 
-	slot, err := a.lanes.enter(ctx, laneKey{a.contract.Digest, source.Name}, int64(min(len(reads), forEachReads)))
+	slot, err := a.lanes.enter(ctx, laneKey{a.contract.Digest, source.Name, step}, int64(min(len(reads), forEachReads)))
 	if err != nil {
 		return contract.Value{}, fmt.Errorf("the read was stopped before it began: %w", err)
 	}
@@ -72,13 +74,14 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, needs 
 	ctx, cancel := context.WithTimeoutCause(ctx, sourceTimeout, errSourceTimeout)
 	defer cancel()
 
+	pass := a.gate.Pass(credentials(source, own), source.Rate, meter.RetryAt)
 	values := make([]contract.Value, len(reads))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(forEachReads)
 	for i, read := range reads {
 		group.Go(func() (err error) {
 			page := func(reply contract.Reply) (contract.Page, error) { return a.secrets.page(read, reply) }
-			values[i], err = a.rungs[source.Rung].Read(ctx, reading.Job{Source: source, Read: read, Secrets: own, Page: page, Meter: meter})
+			values[i], err = a.rungs[source.Rung].Read(ctx, reading.Job{Source: source, Read: read, Secrets: own, Page: page, Meter: meter, Gate: pass, Hide: a.secrets.learn})
 			if err != nil && len(reads) > 1 {
 				cause := unresolved(err)
 				return reading.Unresolvedf(cause.Reason, "item %d of %d: %s", i+1, len(reads), cause.Detail)
@@ -104,13 +107,36 @@ func unresolved(err error) *contract.Unresolved {
 // unresolve drops whatever was read: a part of a source must never be judged.
 func (a *attempt) unresolve(e *readback.Evidence, err error) {
 	cause := unresolved(err)
-	// Scrubbing comes first, or a secret could be cut in two and slip through.
-	detail := strings.Join(strings.FieldsFunc(a.secrets.scrubText(cause.Detail), isBlank), " ")
-	if len(detail) > maxDetail {
-		detail = detail[:maxDetail] + "…"
-	}
 	e.Resolved, e.Value, e.Items = false, nil, 0
-	e.Reason, e.Detail = cause.Reason, strings.ToValidUTF8(detail, "")
+	e.Reason, e.Detail = cause.Reason, a.line(cause.Detail)
+}
+
+// line makes a source's words fit to keep and show.
+func (a *attempt) line(text string) string {
+	// Scrubbing comes first, or a secret could be cut in two and slip through.
+	text = strings.Join(strings.FieldsFunc(a.secrets.scrubText(text), isBlank), " ")
+	if len(text) > maxDetail {
+		text = text[:maxDetail] + "…"
+	}
+	return strings.ToValidUTF8(text, "")
+}
+
+// scrubNotes hides secrets in all that a rung reports beside its value.
+func (a *attempt) scrubNotes(e *readback.Evidence) {
+	e.Location = a.secrets.scrubText(e.Location)
+	for i, what := range e.Blocked {
+		e.Blocked[i] = a.line(what)
+	}
+	for i, attached := range e.Attachments {
+		if !strings.HasPrefix(attached.MediaType, "image/") {
+			e.Attachments[i].Data = []byte(a.secrets.scrubText(string(attached.Data)))
+		}
+	}
+}
+
+// credentials is the same for two sources if an origin takes them for the same caller.
+func credentials(source *contract.Source, secrets map[string]string) string {
+	return strings.Join(append(slices.Sorted(maps.Values(secrets)), source.Login), "\x00")
 }
 
 // isBlank takes in control characters, so that a source cannot write to a reviewer's terminal.

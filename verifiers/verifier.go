@@ -15,6 +15,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/httpapi"
 	"github.com/readback/readback/verifiers/reading"
 )
@@ -40,13 +42,24 @@ type Config struct {
 	Getenv func(string) string
 	// Clock stamps evidence. It defaults to the real one, by which time-outs always run.
 	Clock clockwork.Clock
+	// Vault keeps browser logins and rotated tokens. Without one, sources that need it are unresolved.
+	Vault vault.Vault
+	// FileRoots lists the folders that file sources may read. DataDir is never among them.
+	FileRoots []string
+	DataDir   string
+	// Chromium is the browser's executable. By default it is looked for.
+	Chromium string
+	// Rates holds the most requests a second for some origins, whatever contracts say.
+	Rates gate.Rates
 }
 
-// Verifier reads sources. It is safe for concurrent use, and keeps nothing between calls but connections.
+// Verifier reads sources. It is safe for concurrent use, and keeps nothing between calls but
+// connections and what origins have said of their limits.
 type Verifier struct {
 	config Config
 	rungs  map[readback.Rung]rung
 	lanes  *lanes
+	gate   *gate.Gate
 }
 
 // New makes a Verifier.
@@ -59,8 +72,11 @@ func New(config Config) *Verifier {
 	}
 	return &Verifier{
 		config: config,
-		rungs:  map[readback.Rung]rung{readback.RungHTTP: httpapi.New(config.Clock, pageTimeout)},
-		lanes:  newLanes(briskReads, maxReads, patience),
+		rungs: map[readback.Rung]rung{
+			readback.RungHTTP: httpapi.New(config.Clock, pageTimeout),
+		},
+		gate:  gate.New(config.Clock, config.Rates),
+		lanes: newLanes(briskReads, maxReads, patience),
 	}
 }
 
@@ -69,6 +85,7 @@ func (v *Verifier) Close() {
 	for _, r := range v.rungs {
 		r.Close()
 	}
+	v.gate.Close()
 }
 
 // Read makes one attempt at every source, and gives their evidence in the contract's order.
@@ -92,7 +109,7 @@ func (v *Verifier) readAll(ctx context.Context, c *contract.Contract, facts cont
 		ended[i].Go(func() {
 			var needs []readback.Evidence
 			for j, earlier := range sources[:i] {
-				if slices.Contains(source.Needs, earlier.Name) {
+				if source.MayNeed(earlier.Name) {
 					ended[j].Wait()
 					needs = append(needs, evidence[j])
 				}

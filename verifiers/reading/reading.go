@@ -4,11 +4,13 @@ package reading
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/gate"
 )
 
 // The limits of every rung. Sizes are those after decompression.
@@ -18,6 +20,10 @@ const (
 	MaxSourceBytes = 256 << 20 // likewise
 	// SmallBytes is how much of a source may be held without asking Meter.Reserve.
 	SmallBytes = 1 << 20
+	// MaxAttachments and MaxAttachmentBytes bound what one rung keeps for reviewers.
+	MaxAttachments     = 8
+	MaxAttachmentBytes = 8 << 20
+	maxBlocked         = 20
 )
 
 // Job is one chain of pages: a whole source, or one item of its for_each.
@@ -30,6 +36,11 @@ type Job struct {
 	Page func(contract.Reply) (contract.Page, error)
 	// Meter is shared by all jobs of the source.
 	Meter *Meter
+	// Gate is the way to the network: an http.RoundTripper over shared connections, with Enter
+	// and Observe for a rung that has its own.
+	Gate *gate.Pass
+	// Hide adds a secret that the rung came by, such as a token or a cookie, to those that are scrubbed.
+	Hide func(secret string)
 }
 
 // Unresolvedf makes the error with which a rung gives up. The detail may quote the source at
@@ -43,11 +54,13 @@ type Meter struct {
 	// AwaitRoom waits until there is memory for a large source. It may be called many times.
 	AwaitRoom func() error
 
-	mu       sync.Mutex
-	location string
-	pages    int
-	bytes    int
-	retryAt  time.Time
+	mu          sync.Mutex
+	location    string
+	pages       int
+	bytes       int
+	retryAt     time.Time
+	blocked     []string
+	attachments []readback.Attachment
 }
 
 // Visit notes where reading begins. The first call counts.
@@ -94,9 +107,34 @@ func (m *Meter) RetryAt(at time.Time) {
 	}
 }
 
+// Block notes something that a page was kept from doing, such as "POST https://host/path".
+// Repeats, and all after the first few, are dropped.
+func (m *Meter) Block(what string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.blocked) < maxBlocked && !slices.Contains(m.blocked, what) {
+		m.blocked = append(m.blocked, what)
+	}
+}
+
+// Attach keeps something for reviewers under a plain file name, such as screenshot.png, in place
+// of anything earlier of that name. What is past the limits is dropped.
+func (m *Meter) Attach(name, mediaType string, data []byte) {
+	if len(data) == 0 || len(data) > MaxAttachmentBytes {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.attachments = slices.DeleteFunc(m.attachments, func(a readback.Attachment) bool { return a.Name == name })
+	if len(m.attachments) < MaxAttachments {
+		m.attachments = append(m.attachments, readback.Attachment{Name: name, MediaType: mediaType, Data: data})
+	}
+}
+
 // Report writes what was recorded into the evidence.
 func (m *Meter) Report(e *readback.Evidence) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	e.Location, e.Pages, e.RetryAt = m.location, m.pages, m.retryAt
+	e.Blocked, e.Attachments = slices.Clone(m.blocked), slices.Clone(m.attachments)
 }

@@ -1,0 +1,49 @@
+package gate
+
+import (
+	"net/http"
+	"time"
+)
+
+const (
+	idleConnections  = 1024
+	idleTimeout      = 90 * time.Second
+	handshakeTimeout = 30 * time.Second
+	// pingAfter finds a dead HTTP/2 connection, which would otherwise swallow every read of its origin.
+	pingAfter      = 10 * time.Second
+	maxHeaderBytes = 1 << 20
+)
+
+func newTransport() *http.Transport {
+	return &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		MaxIdleConns:           idleConnections,
+		MaxIdleConnsPerHost:    promptRequests,
+		IdleConnTimeout:        idleTimeout,
+		TLSHandshakeTimeout:    handshakeTimeout,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: pingAfter},
+	}
+}
+
+// RoundTrip is Enter and then Send. It follows no redirect and keeps no cookie.
+func (p *Pass) RoundTrip(req *http.Request) (*http.Response, error) {
+	leave, err := p.Enter(req.Context(), req.URL)
+	if err != nil {
+		if req.Body != nil {
+			_ = req.Body.Close() // as a RoundTripper must
+		}
+		return nil, err
+	}
+	defer leave()
+	return p.Send(req)
+}
+
+// Send sends a request for which Enter has been called, and observes the answer.
+func (p *Pass) Send(req *http.Request) (*http.Response, error) {
+	resp, err := p.gate.transport.RoundTrip(req)
+	if err == nil {
+		p.Observe(req.URL, resp.StatusCode, resp.Header)
+	}
+	return resp, err
+}
