@@ -11,6 +11,7 @@ const (
 	RoleAgent    Role = "agent"    // opens runs, claims, sends spans and reads its own runs
 	RoleOpener   Role = "opener"   // opens runs for agents, and reads those
 	RoleReviewer Role = "reviewer" // reads everything
+	RoleWorker   Role = "worker"   // reads sources for the server, over NATS, and nothing else
 )
 
 // Token describes a bearer token. A name is never used twice, so it says for good who acted.

@@ -14,6 +14,7 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/wire"
 )
@@ -87,7 +88,11 @@ func (s *Service) authenticate(r *http.Request) (readback.Token, error) {
 	if !strings.EqualFold(scheme, "Bearer") {
 		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "this call needs a token: send the header Authorization: Bearer TOKEN")
 	}
-	return s.Ledger.Authenticate(r.Context(), strings.TrimSpace(secret))
+	token, err := s.Ledger.Authenticate(r.Context(), strings.TrimSpace(secret))
+	if err != nil {
+		return token, err
+	}
+	return token, authority.Require(token, authority.UseHTTP)
 }
 
 func (s *Service) requireToken(c *gin.Context) {

@@ -39,6 +39,7 @@ func (r router) routes() {
 	r.contractRoutes()
 	r.familyRoutes()
 	r.tokenRoutes()
+	r.loginRoutes()
 }
 
 func (r router) runRoutes() {

@@ -9,8 +9,11 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/jonboulle/clockwork"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage"
 )
@@ -20,6 +23,10 @@ type Service struct {
 	Ledger *ledger.Ledger
 	Store  *lineage.Store
 	Spans  *ingest.Spans
+	Vault  vault.Store
+	Clock  clockwork.Clock
+	// VerifiersReady reports whether some verifier answers.
+	VerifiersReady func(context.Context) error
 	// Disconnect ends a revoked token's NATS connections, where this server can.
 	Disconnect func(tokenName string)
 	Log        *slog.Logger
@@ -30,7 +37,10 @@ func (s *Service) Ready(ctx context.Context) error {
 	if _, err := s.Ledger.PublicKey(ctx, ""); err != nil {
 		return err
 	}
-	return s.Store.Ping(ctx)
+	if err := s.Store.Ping(ctx); err != nil {
+		return err
+	}
+	return s.VerifiersReady(ctx)
 }
 
 // problem words any error for a caller. One that is not a refusal is a fault of

@@ -21,17 +21,19 @@ const (
 	MarkNegative   Action = "open a negative"
 	WriteContracts Action = "write contracts"
 	ManageTokens   Action = "manage tokens"
+	ManageLogins   Action = "manage logins"
+	UseHTTP        Action = "use the HTTP API"
 )
 
 // grants lists what each role but admin may do.
 var grants = map[readback.Role][]Action{
-	readback.RoleAgent:    {Open, Claim},
-	readback.RoleOpener:   {Open, OpenForOthers},
-	readback.RoleReviewer: {ReadAll, ReadEvidence},
+	readback.RoleAgent:    {UseHTTP, Open, Claim},
+	readback.RoleOpener:   {UseHTTP, Open, OpenForOthers},
+	readback.RoleReviewer: {UseHTTP, ReadAll, ReadEvidence},
 }
 
 // Roles lists every role.
-var Roles = []readback.Role{readback.RoleAdmin, readback.RoleAgent, readback.RoleOpener, readback.RoleReviewer}
+var Roles = []readback.Role{readback.RoleAdmin, readback.RoleAgent, readback.RoleOpener, readback.RoleReviewer, readback.RoleWorker}
 
 // Can reports whether the token's role allows the action.
 func Can(t readback.Token, a Action) bool {

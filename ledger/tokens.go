@@ -79,13 +79,22 @@ var opToken = defineQuery("token", func(w *writer, name string) (tokenEntry, err
 	return w.tokens.committed[name], nil
 })
 
-// Authenticate gives the live token that has this secret.
-func (l *Ledger) Authenticate(ctx context.Context, secret string) (readback.Token, error) {
+// TokenName gives the name that a secret says it has.
+func TokenName(secret string) (string, error) {
 	end := strings.LastIndexByte(secret, '_')
 	if !strings.HasPrefix(secret, secretPrefix) || end <= len(secretPrefix) {
-		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "that is not a Readback token, which looks like rb_NAME_…")
+		return "", readback.Problemf(http.StatusUnauthorized, "that is not a Readback token, which looks like rb_NAME_…")
 	}
-	e, err := opToken.call(ctx, l, secret[len(secretPrefix):end])
+	return secret[len(secretPrefix):end], nil
+}
+
+// Authenticate gives the live token that has this secret.
+func (l *Ledger) Authenticate(ctx context.Context, secret string) (readback.Token, error) {
+	name, err := TokenName(secret)
+	if err != nil {
+		return readback.Token{}, err
+	}
+	e, err := opToken.call(ctx, l, name)
 	if err != nil {
 		return readback.Token{}, err
 	}

@@ -1,17 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"os/exec"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers"
 )
 
@@ -28,7 +31,11 @@ func serveCommand() *cobra.Command {
 				}
 			}
 			return serve(cmd.Context(), config, slog.LevelInfo, func(s *server.Server) error {
-				fmt.Println("Readback is ready.")
+				if config.NoVerifiers {
+					fmt.Println("Readback is keeping claims, and verifies them while a `readback worker` is connected.")
+				} else {
+					fmt.Println("Readback is ready.")
+				}
 				printAddresses(s)
 				return s.Wait(cmd.Context())
 			})
@@ -37,6 +44,7 @@ func serveCommand() *cobra.Command {
 	serverFlags(cmd, &config, server.Config{Data: datadir.Default(), Listen: server.DefaultListen, NATSListen: server.DefaultNATSListen})
 	flags := cmd.Flags()
 	flags.StringVar(&config.NATS, "nats", "", "use the NATS server at this URL; see nats-config")
+	flags.BoolVar(&config.NoVerifiers, "no-verifiers", false, "read no sources here, and leave that to workers")
 	flags.IntVar(&config.Replicas, "replicas", 1, "copies of the journal, when it is created on a NATS cluster")
 	flags.StringVar(&dsn, "clickhouse", "", "use the ClickHouse server at this DSN")
 	flags.StringSliceVar(&config.KeepAttributes, "keep-attribute", nil, "also keep this text attribute of spans; a trailing * matches any ending")
@@ -54,6 +62,27 @@ func serverFlags(cmd *cobra.Command, config *server.Config, defaults server.Conf
 
 func verifierFlags(cmd *cobra.Command, config *verifiers.Config) {
 	cmd.Flags().StringVar(&config.SecretsDir, "secrets", "", "a folder with a file for each secret, besides the READBACK_SECRET_NAME variables")
+	cmd.Flags().StringArrayVar(&config.FileRoots, "file-root", nil, "a folder that file sources may read; repeat it for more")
+	cmd.Flags().StringVar(&config.Chromium, "chromium", "", "the browser's executable (default: the one on PATH)")
+	if cmd.Flags().Lookup("data") == nil {
+		cmd.Flags().StringVar(&config.DataDir, "data", "", "the data folder, which has the logins and which no file source may read (default: the local server's)")
+	}
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		for _, root := range config.FileRoots {
+			if info, err := os.Stat(root); err != nil || !info.IsDir() {
+				return fmt.Errorf("--file-root must be a folder that exists, and %q is not", root)
+			}
+		}
+		if _, err := exec.LookPath(config.Chromium); config.Chromium != "" && err != nil {
+			return fmt.Errorf("--chromium: %w", err)
+		}
+		if config.DataDir == "" {
+			local, _ := datadir.Find("", "") // with none, or several, the default folder is meant
+			config.DataDir = cmp.Or(string(local.Dir), datadir.Default())
+		}
+		config.Vault = vault.Files(config.DataDir)
+		return nil
+	}
 }
 
 // serve starts a server that other commands can find, and stops it when use returns.

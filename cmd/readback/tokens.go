@@ -27,7 +27,7 @@ func tokensCommand() *cobra.Command {
 			}
 			return show(s.output, token, func(w io.Writer, t readback.NewToken) { fmt.Fprintln(w, t.Secret) })
 		})
-	create.Flags().StringVar(&role, "role", string(readback.RoleAgent), "admin, agent, opener or reviewer")
+	create.Flags().StringVar(&role, "role", string(readback.RoleAgent), "admin, agent, opener, reviewer or worker")
 	revoke := calling(&cobra.Command{Use: "revoke NAME", Short: "End a token, from its next call on", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
 			token, err := remote.Call[readback.Token](ctx, s.Client, http.MethodDelete, "/v1/tokens/"+url.PathEscape(args[0]), nil)

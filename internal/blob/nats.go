@@ -7,11 +7,12 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/rpc"
+	"github.com/readback/readback/internal/subjects"
 )
 
 const (
-	subjectPut = "readback.internal.evidence.put"
-	subjectGet = "readback.internal.evidence.get"
+	subjectPut = subjects.Evidence + "put"
+	subjectGet = subjects.Evidence + "get"
 	queue      = "readback"
 )
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -27,7 +28,13 @@ const (
 // A client logs in with a token's name as its user and the token as its password. Any error from authenticate
 // refuses it. Several processes may answer for one server or cluster.
 func Authorize(nc *nats.Conn, issuer nkeys.KeyPair, authenticate func(ctx context.Context, secret string) (readback.Token, error), log *slog.Logger) (stop func(), err error) {
-	c := callout{issuer: issuer, authenticate: authenticate, log: cmp.Or(log, slog.New(slog.DiscardHandler))}
+	return AuthorizeFor(0, nc, issuer, authenticate, log)
+}
+
+// AuthorizeFor is [Authorize] for a server on which [Broker.Disconnect] is not to be had. NATS ends each login
+// within its lifetime, unless that is zero. A client then reconnects, which a revoked token cannot.
+func AuthorizeFor(lifetime time.Duration, nc *nats.Conn, issuer nkeys.KeyPair, authenticate func(ctx context.Context, secret string) (readback.Token, error), log *slog.Logger) (stop func(), err error) {
+	c := callout{lifetime: lifetime, issuer: issuer, authenticate: authenticate, log: cmp.Or(log, slog.New(slog.DiscardHandler))}
 	requests := make(chan *nats.Msg, calloutBacklog)
 	sub, err := nc.ChanQueueSubscribe(server.AuthCalloutSubject, calloutQueue, requests)
 	if err != nil {
@@ -61,6 +68,7 @@ func Authorize(nc *nats.Conn, issuer nkeys.KeyPair, authenticate func(ctx contex
 }
 
 type callout struct {
+	lifetime     time.Duration
 	issuer       nkeys.KeyPair
 	authenticate func(ctx context.Context, secret string) (readback.Token, error)
 	log          *slog.Logger
@@ -110,5 +118,9 @@ func (c callout) admit(ctx context.Context, request *jwt.AuthorizationRequestCla
 	user.Name = token.Name
 	user.Audience = account
 	user.Permissions = permissions(token)
+	if c.lifetime > 0 {
+		// Clients that came together do not all come back together.
+		user.Expires = time.Now().Add(c.lifetime - rand.N(c.lifetime/4)).Unix()
+	}
 	return user.Encode(c.issuer)
 }

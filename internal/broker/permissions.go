@@ -7,12 +7,19 @@ import (
 	"github.com/nats-io/jwt/v2"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/subjects"
 )
 
 // permissions lists all that a token may reach. What a role may ask for on those subjects is decided per message.
 func permissions(token readback.Token) jwt.Permissions {
 	var p jwt.Permissions
 	name := token.Name
+	if token.Role == readback.RoleWorker {
+		p.Pub.Allow.Add(subjects.Evidence+"*", subjects.Vault+"*", subjects.RepliesTo(subjects.Verify), subjects.RepliesTo(subjects.Ping))
+		// Only as one of the queue group, so that it hears no task but its own.
+		p.Sub.Allow.Add(subjects.Verify+" "+subjects.Verifiers, subjects.Ping+" "+subjects.Verifiers, subjects.RepliesFor(name))
+		return p
+	}
 	p.Pub.Allow.Add(
 		readback.SubjectOpen.For(name), readback.SubjectClaims.For(name),
 		readback.SubjectRuns.For(name), readback.SubjectSpans.For(name))

@@ -16,14 +16,13 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/subjects"
 	"github.com/readback/readback/internal/wire"
 )
 
 const (
 	heartbeat = time.Second
 	silence   = 4 * heartbeat
-	// replyPrefix is out of every agent's reach, so none can forge a reply.
-	replyPrefix = "readback.internal.reply."
 )
 
 var (
@@ -47,7 +46,7 @@ func Call[R any](ctx context.Context, nc *nats.Conn, subject string, request any
 		return r.Value, err
 	}
 	messages := make(chan *nats.Msg, 8)
-	sub, err := nc.ChanSubscribe(replyPrefix+nats.NewInbox()[len(nats.InboxPrefix):], messages)
+	sub, err := nc.ChanSubscribe(subjects.NewReply(nc.Opts.User, subject), messages)
 	if err != nil {
 		return r.Value, err
 	}
@@ -122,7 +121,7 @@ func (s *Server) Serve(subject, queue string, h Handler) error {
 	sub, err := s.nc.QueueSubscribe(subject, queue, func(m *nats.Msg) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.working != nil {
+		if s.working != nil && subjects.IsReply(m.Reply, m.Subject) {
 			s.working[m] = struct{}{}
 			s.calls.Go(func() { s.answer(m, h) })
 		}

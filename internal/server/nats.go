@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/readback/readback/internal/broker"
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/rpc"
+	"github.com/readback/readback/internal/vault"
 )
 
 const (
@@ -109,7 +112,11 @@ func (s *Server) serveAgents() error {
 	if err != nil {
 		return err
 	}
-	stop, err := broker.Authorize(s.nats, pair, s.Service.Ledger.Authenticate, s.config.Log)
+	var lifetime time.Duration
+	if s.broker == nil {
+		lifetime = cmp.Or(s.config.NATSLifetime, DefaultNATSLifetime)
+	}
+	stop, err := broker.AuthorizeFor(lifetime, s.nats, pair, s.Service.Ledger.Authenticate, s.config.Log)
 	if err != nil {
 		return err
 	}
@@ -119,6 +126,12 @@ func (s *Server) serveAgents() error {
 	} else if s.NATSURL, err = s.checkedNATS(); err != nil {
 		s.config.Log.Warn("agents can use HTTP only, and must be kept off this NATS server; `readback nats-config` prints what it needs to admit them", "cause", err)
 		return nil
+	}
+	// The vault answers in the clear, so only on a NATS that is known to keep strangers out.
+	secrets := rpc.NewServer(s.ctx, s.nats, s.config.Log)
+	s.onClose(secrets.Close)
+	if err := vault.Serve(secrets, s.Service.Vault); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithCancel(s.ctx)
 	wait, err := s.Service.ServeNATS(ctx, s.nats)

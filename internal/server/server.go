@@ -24,6 +24,7 @@ import (
 	"github.com/readback/readback/internal/broker"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/rpc"
+	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/internal/worker"
 	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/receipts"
@@ -35,6 +36,9 @@ const (
 	DefaultListen     = "127.0.0.1:8420"
 	DefaultNATSListen = "127.0.0.1:4222"
 )
+
+// DefaultNATSLifetime is how long a revoked token can keep its subscriptions on an outside NATS.
+const DefaultNATSLifetime = 2 * time.Minute
 
 const (
 	signingKeyFile = "keys/signing.pem"
@@ -50,12 +54,16 @@ type Config struct {
 	NATS       string
 	NATSListen string
 	Replicas   int
+	// NATSLifetime is how long a token's login to an outside server lasts. Zero means the default.
+	NATSLifetime time.Duration
 
 	// ClickHouse is an outside server. Without it, one is embedded, from EngineLibrary or the user's cache.
 	ClickHouse    *clickhouse.Options
 	EngineLibrary string
 
+	// Verifiers gets its Vault and DataDir from the server. With NoVerifiers, only workers read sources.
 	Verifiers      verifiers.Config
+	NoVerifiers    bool
 	KeepAttributes []string
 	// MaxMemory is the ledger's cap. Zero means its default.
 	MaxMemory int
@@ -84,18 +92,19 @@ type Server struct {
 	closed   sync.Once
 }
 
-// Start returns once claims can be verified. Only the start ends with ctx; the server runs until Close.
+// Start returns once claims can be kept and, unless that is left to workers, verified.
+// Only the start ends with ctx; the server runs until Close.
 func Start(ctx context.Context, config Config) (*Server, error) {
 	if config.Clock == nil {
 		config.Clock = clockwork.NewRealClock()
 	}
 	config.Verifiers.Clock = config.Clock
-	s := &Server{config: config, Service: &api.Service{Log: config.Log}}
+	s := &Server{config: config, Service: &api.Service{Log: config.Log, Clock: config.Clock}}
 	s.ctx, s.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, func() { s.fail(ctx.Err()) })()
 	// Ports come before the engine, so that a busy one is reported before any download.
 	for _, step := range []func() error{
-		s.lockFolder, s.listen, s.startNATS, s.startStore, s.startVerifiers, s.startLedger, s.ensureAdmin, s.serveAgents, s.serveHTTP,
+		s.lockFolder, s.listen, s.startNATS, s.openVault, s.startStore, s.startVerifiers, s.startLedger, s.ensureAdmin, s.serveAgents, s.serveHTTP,
 	} {
 		if err := step(); err != nil {
 			if cause := context.Cause(s.ctx); cause != nil {
@@ -169,12 +178,26 @@ func (s *Server) listen() (err error) {
 	return nil
 }
 
+func (s *Server) openVault() (err error) {
+	if s.broker != nil {
+		s.Service.Vault = vault.Files(s.Dir)
+		return nil
+	}
+	s.Service.Vault, err = vault.OpenBucket(s.ctx, s.nats, s.Dir, s.config.Replicas)
+	return err
+}
+
 func (s *Server) startVerifiers() error {
 	evidence := rpc.NewServer(s.ctx, s.nats, s.config.Log)
 	s.onClose(evidence.Close)
 	if err := blob.Serve(evidence, s.Service.Store); err != nil {
 		return err
 	}
+	s.Service.VerifiersReady = worker.Queue{NATS: s.nats}.Ready
+	if s.config.NoVerifiers {
+		return nil
+	}
+	s.config.Verifiers.Vault, s.config.Verifiers.DataDir = s.Service.Vault, string(s.Dir)
 	verifier := verifiers.New(s.config.Verifiers)
 	s.onClose(verifier.Close)
 	stop, err := worker.Start(s.ctx, s.nats, verifier, s.config.Log)

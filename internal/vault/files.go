@@ -8,8 +8,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -91,24 +89,18 @@ func (f Files) Delete(ctx context.Context, name string) error {
 }
 
 // Names implements [Store].
-func (f Files) Names(_ context.Context, prefix string) (names []string, _ error) {
+func (f Files) Names(_ context.Context, prefix string) ([]string, error) {
 	files, err := os.ReadDir(f.dir().Path(folder))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
+	var slots []string
 	for _, file := range files {
-		if len(file.Name()) != 2*sha256.Size {
-			continue // the lock, or a write in progress
-		}
-		switch e, err := f.read(file.Name()); {
-		case err != nil && !errors.Is(err, ErrNotFound):
-			return nil, err
-		case err == nil && strings.HasPrefix(e.Name, prefix):
-			names = append(names, e.Name)
+		if len(file.Name()) == 2*sha256.Size { // not the lock, or a write in progress
+			slots = append(slots, file.Name())
 		}
 	}
-	slices.Sort(names)
-	return names, nil
+	return namesIn(slots, prefix, f.read)
 }
 
 func (f Files) lock(ctx context.Context) (unlock func(), err error) {

@@ -2,6 +2,7 @@ package vault
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"sync"
 	"time"
@@ -12,7 +13,6 @@ const (
 	lease    = 10 * time.Second
 	lockPoll = 50 * time.Millisecond
 
-	held = "held"
 	free = "free"
 )
 
@@ -23,7 +23,8 @@ func Lock(ctx context.Context, v Vault, name string) (unlock func(), err error) 
 }
 
 func lock(ctx context.Context, v Vault, name string, lease time.Duration) (unlock func(), err error) {
-	revision, err := acquire(ctx, v, name, lease)
+	held := rand.Text() // the holder's own, so that it can tell its write from a rival's
+	revision, err := acquire(ctx, v, name, held, lease)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +55,7 @@ func lock(ctx context.Context, v Vault, name string, lease time.Duration) (unloc
 	}), nil
 }
 
-func acquire(ctx context.Context, v Vault, name string, lease time.Duration) (uint64, error) {
+func acquire(ctx context.Context, v Vault, name, held string, lease time.Duration) (uint64, error) {
 	var seen uint64
 	var since time.Time
 	for {
@@ -65,7 +66,7 @@ func acquire(ctx context.Context, v Vault, name string, lease time.Duration) (ui
 		if revision != seen {
 			seen, since = revision, time.Now()
 		}
-		if string(state) != held || time.Since(since) > lease {
+		if revision == 0 || string(state) == free || time.Since(since) > lease {
 			if revision, err = v.Put(ctx, name, []byte(held), revision); !errors.Is(err, ErrConflict) {
 				return revision, err
 			}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go"
@@ -15,14 +16,12 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/blob"
 	"github.com/readback/readback/internal/rpc"
+	"github.com/readback/readback/internal/subjects"
 	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/verifiers"
 )
 
 const (
-	subject = "readback.internal.verify"
-	queue   = "verifiers"
-
 	compiledContracts = 2048
 	// explanationBudget bounds the details and values of one judgement, so that its run's record stays writable.
 	explanationBudget = 512 << 10
@@ -33,11 +32,19 @@ type Queue struct{ NATS *nats.Conn }
 
 // Verify gets one reading.
 func (q Queue) Verify(ctx context.Context, task ledger.Task) (readback.Judgement, error) {
-	judgement, err := rpc.Call[readback.Judgement](ctx, q.NATS, subject, task)
+	judgement, err := rpc.Call[readback.Judgement](ctx, q.NATS, subjects.Verify, task)
 	if errors.Is(err, rpc.ErrSilent) {
 		err = ledger.ErrVerifierLost
 	}
 	return judgement, err
+}
+
+// Ready reports whether some verifier answers.
+func (q Queue) Ready(ctx context.Context) error {
+	if _, err := rpc.Call[bool](ctx, q.NATS, subjects.Ping, nil); err != nil {
+		return readback.Problemf(http.StatusServiceUnavailable, "no verifier answers, so claims are kept but wait; start one with `readback worker`")
+	}
+	return nil
 }
 
 type worker struct {
@@ -53,7 +60,10 @@ func Start(ctx context.Context, nc *nats.Conn, verifier *verifiers.Verifier, log
 		return nil, err
 	}
 	server := rpc.NewServer(ctx, nc, log)
-	if err := server.Serve(subject, queue, rpc.Handle(w.verify)); err != nil {
+	if err := errors.Join(
+		server.Serve(subjects.Verify, subjects.Verifiers, rpc.Handle(w.verify)),
+		server.Serve(subjects.Ping, subjects.Verifiers, func(context.Context, []byte) (any, error) { return true, nil }),
+	); err != nil {
 		server.Close()
 		return nil, err
 	}

@@ -1,0 +1,60 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
+	"github.com/readback/readback/internal/login"
+	"github.com/readback/readback/internal/vault"
+)
+
+// SaveLogin adds or renews a login, from a Playwright storage state.
+func (s *Service) SaveLogin(ctx context.Context, by readback.Token, name string, storageState []byte) (readback.Login, error) {
+	if err := authority.Require(by, authority.ManageLogins); err != nil {
+		return readback.Login{}, err
+	}
+	state, err := login.Parse(storageState)
+	if err := errors.Join(login.CheckName(name), err); err != nil {
+		return readback.Login{}, readback.Problemf(http.StatusBadRequest, "%v", err)
+	}
+	return login.Save(ctx, s.Vault, name, state, s.Clock.Now())
+}
+
+// Logins describes the logins, without their state.
+func (s *Service) Logins(ctx context.Context, by readback.Token) (readback.LoginList, error) {
+	if err := authority.Require(by, authority.ManageLogins); err != nil {
+		return readback.LoginList{}, err
+	}
+	return login.List(ctx, s.Vault)
+}
+
+// RemoveLogin deletes a login.
+func (s *Service) RemoveLogin(ctx context.Context, by readback.Token, name string) error {
+	if err := authority.Require(by, authority.ManageLogins); err != nil {
+		return err
+	}
+	err := login.Remove(ctx, s.Vault, name)
+	if errors.Is(err, vault.ErrNotFound) {
+		return readback.Problemf(http.StatusNotFound, "%v", err)
+	}
+	return err
+}
+
+func (r router) loginRoutes() {
+	route(r, "PUT /v1/logins/{name}", "save-login", "Add or renew a browser login", func(ctx context.Context, by token, in *struct {
+		NamePath
+		RawBody []byte
+	},
+	) (*reply[readback.Login], error) {
+		return ok(r.SaveLogin(ctx, by, in.Name, in.RawBody))
+	})
+	route(r, "GET /v1/logins", "list-logins", "List the browser logins", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.LoginList], error) {
+		return ok(r.Logins(ctx, by))
+	})
+	route(r, "DELETE /v1/logins/{name}", "remove-login", "Remove a browser login", func(ctx context.Context, by token, in *NamePath) (*reply[struct{}], error) {
+		return ok(struct{}{}, r.RemoveLogin(ctx, by, in.Name))
+	})
+}

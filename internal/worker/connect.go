@@ -1,0 +1,96 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/verifiers"
+)
+
+const (
+	// The first try to reconnect is at once, as NATS ends logins by design. Each further one waits a step longer.
+	reconnectStep    = 250 * time.Millisecond
+	longestReconnect = 5 * time.Second
+	connectTimeout   = 10 * time.Second
+)
+
+// Config is the settings of a worker that has a process to itself.
+type Config struct {
+	NATS  string
+	Token string // of the role worker
+	// Verifiers gets the server's vault.
+	Verifiers verifiers.Config
+	Log       *slog.Logger
+}
+
+// Connect joins a server's queue from outside, until stop is called. The server must be there now;
+// from then on the worker reconnects by itself.
+func Connect(ctx context.Context, config Config) (stop func(), err error) {
+	nc, err := dial(config)
+	if err != nil {
+		return nil, err
+	}
+	config.Verifiers.Vault = vault.Remote{NATS: nc}
+	verifier := verifiers.New(config.Verifiers)
+	leave, err := Start(ctx, nc, verifier, config.Log)
+	stop = func() {
+		if leave != nil {
+			leave()
+		}
+		verifier.Close()
+		nc.Close()
+	}
+	if err == nil {
+		err = admitted(nc)
+	}
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	return stop, nil
+}
+
+func dial(config Config) (*nats.Conn, error) {
+	secret := strings.TrimSpace(config.Token)
+	name, err := ledger.TokenName(secret)
+	if err != nil {
+		return nil, err
+	}
+	nc, err := nats.Connect(config.NATS,
+		nats.Name(name), nats.UserInfo(name, secret), nats.Timeout(connectTimeout), nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(), // a server that is starting refuses every login
+		nats.CustomReconnectDelay(func(tries int) time.Duration {
+			return min(time.Duration(tries-1)*reconnectStep, longestReconnect)
+		}),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if !errors.Is(err, nats.ErrAuthExpired) {
+				config.Log.Warn("NATS", "cause", err)
+			}
+		}))
+	switch {
+	case errors.Is(err, nats.ErrAuthorization):
+		return nil, fmt.Errorf("the token %q was refused: it is wrong or revoked, or the server is still starting", name)
+	case err != nil:
+		return nil, fmt.Errorf("connecting to NATS: %w; --nats takes the NATS address that `readback serve` prints", err)
+	}
+	return nc, nil
+}
+
+// admitted finds out whether NATS took the subscriptions, which it refuses only in passing.
+func admitted(nc *nats.Conn) error {
+	if err := nc.Flush(); err != nil {
+		return err
+	}
+	if errors.Is(nc.LastError(), nats.ErrPermissionViolation) {
+		return fmt.Errorf("the token %q does not have the role worker; make one with `readback tokens create NAME --role worker`", nc.Opts.User)
+	}
+	return nil
+}
