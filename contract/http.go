@@ -23,6 +23,8 @@ type HTTP struct {
 	AbsentOn []int
 	// Pages reports whether the contract has a `next`.
 	Pages bool
+	// OAuth2 is set if requests carry an access token.
+	OAuth2 *OAuth2
 
 	method  string
 	url     *urlTemplate
@@ -74,6 +76,9 @@ func (sc *sourceCompiler) http(spec *httpSpec, p place) *HTTP {
 	}
 	h.headers = sc.headers(spec.Headers, names, p.at("headers"))
 	sc.methodAndBody(h, spec, names, p)
+	if spec.OAuth2 != nil {
+		h.OAuth2 = sc.oauth2(spec.OAuth2, h.headers, names, p.at("oauth2"))
+	}
 	for _, name := range names.asked {
 		if slices.Contains(sc.params, name) {
 			sc.fieldUses[fieldUse{slotParams, name}] = true

@@ -66,6 +66,7 @@ type httpSpec struct {
 	Next     *nextSpec         `json:"next,omitzero"`
 	Total    celText           `json:"total,omitempty"`
 	AbsentOn []int             `json:"absent_on,omitempty"`
+	OAuth2   *oauth2Spec       `json:"oauth2,omitzero"`
 }
 
 type nextSpec struct {

@@ -9,7 +9,7 @@ import (
 
 // SetPageTimeout spares tests the real time-out.
 func (v *Verifier) SetPageTimeout(timeout time.Duration) {
-	v.rungs[readback.RungHTTP] = httpapi.New(v.config.Clock, timeout)
+	v.rungs[readback.RungHTTP] = httpapi.New(v.config.Clock, timeout, v.config.Vault)
 }
 
 // SetLanes lets tests fill a source's slots with a few reads.

@@ -73,7 +73,7 @@ func New(config Config) *Verifier {
 	return &Verifier{
 		config: config,
 		rungs: map[readback.Rung]rung{
-			readback.RungHTTP: httpapi.New(config.Clock, pageTimeout),
+			readback.RungHTTP: httpapi.New(config.Clock, pageTimeout, config.Vault),
 		},
 		gate:  gate.New(config.Clock, config.Rates),
 		lanes: newLanes(briskReads, maxReads, patience),

@@ -63,7 +63,7 @@ func serverFlags(cmd *cobra.Command, config *server.Config, defaults server.Conf
 func verifierFlags(cmd *cobra.Command, config *verifiers.Config) {
 	cmd.Flags().StringVar(&config.SecretsDir, "secrets", "", "a folder with a file for each secret, besides the READBACK_SECRET_NAME variables")
 	cmd.Flags().StringArrayVar(&config.FileRoots, "file-root", nil, "a folder that file sources may read; repeat it for more")
-	cmd.Flags().StringVar(&config.Chromium, "chromium", "", "the browser's executable (default: the one on PATH)")
+	chromiumFlag(cmd, &config.Chromium)
 	if cmd.Flags().Lookup("data") == nil {
 		cmd.Flags().StringVar(&config.DataDir, "data", "", "the data folder, which has the logins and which no file source may read (default: the local server's)")
 	}
@@ -83,6 +83,10 @@ func verifierFlags(cmd *cobra.Command, config *verifiers.Config) {
 		config.Vault = vault.Files(config.DataDir)
 		return nil
 	}
+}
+
+func chromiumFlag(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVar(path, "chromium", "", "the browser's executable (default: the one on PATH)")
 }
 
 // serve starts a server that other commands can find, and stops it when use returns.

@@ -21,6 +21,8 @@ type chain struct {
 	// rows is how many rows those pages held.
 	rows int
 	list list
+	// renewed is set once a 401 has been met with a new token.
+	renewed bool
 }
 
 func (c *chain) read(ctx context.Context, request contract.Request) (contract.Value, error) {
@@ -47,7 +49,7 @@ func (c *chain) readPage(ctx context.Context, request contract.Request) (whole c
 	absent := c.pages == 1 && slices.Contains(c.job.Source.HTTP.AbsentOn, answer.status) && !answer.throttled() && !answer.asksToSignIn()
 	if !absent {
 		if err := answer.checkStatus(); err != nil {
-			c.job.Meter.RetryAt(answer.retryAt())
+			c.heed(answer, err)
 			return whole, nil, err
 		}
 	}
@@ -56,7 +58,7 @@ func (c *chain) readPage(ctx context.Context, request contract.Request) (whole c
 	}
 	body, err := answer.decode(c.job.Source)
 	if err != nil {
-		c.job.Meter.RetryAt(answer.retryAt())
+		c.heed(answer, err)
 		return whole, nil, err
 	}
 	page, err := c.job.Page(contract.Reply{Body: body, Header: answer.header, Now: answer.at})

@@ -37,15 +37,17 @@ type answer struct {
 
 // exchange sends one request and reads its answer.
 func (c *chain) exchange(ctx context.Context, request contract.Request) (*answer, error) {
+	leave, err := c.job.Gate.Enter(ctx, request.URL)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	timed, cancel := context.WithCancel(ctx)
 	defer cancel()
 	timeout := time.AfterFunc(c.pageTimeout, cancel)
 	defer timeout.Stop()
 	// explain prefers the reason why a context ended to the error that this caused.
 	explain := func(reason readback.Reason, what string, err error) error {
-		if wrapped, ok := errors.AsType[*url.Error](err); ok {
-			err = wrapped.Err // the wrapper quotes the whole URL
-		}
 		if ctx.Err() != nil {
 			return reading.Unresolvedf(reason, "the read of %s was stopped: %v", request.URL.Host, context.Cause(ctx))
 		} else if timed.Err() != nil {
@@ -59,7 +61,7 @@ func (c *chain) exchange(ctx context.Context, request contract.Request) (*answer
 		return nil, err
 	}
 	began := time.Now()
-	resp, err := c.client.Do(req)
+	resp, err := c.job.Gate.Send(req)
 	if err != nil {
 		return nil, explain(readback.ReasonUnreachable, "could not be reached; check the url and the network", err)
 	}

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -20,7 +20,7 @@ var signInAddress = regexp.MustCompile(`(?i)//(login|signin|sso|auth|accounts)\.
 // fetch gives the answer to a request, after any redirects within the source's origin.
 func (c *chain) fetch(ctx context.Context, request contract.Request) (*answer, error) {
 	for range maxRedirects + 1 {
-		a, err := c.exchange(ctx, request)
+		a, err := c.authorized(ctx, request)
 		if err != nil || !isRedirect(a.status) {
 			return a, err
 		}
@@ -51,12 +51,7 @@ func isRedirect(status int) bool {
 	return false
 }
 
-var defaultPorts = map[string]string{"http": "80", "https": "443"}
-
-func sameOrigin(a, b *url.URL) bool {
-	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) &&
-		cmp.Or(a.Port(), defaultPorts[a.Scheme]) == cmp.Or(b.Port(), defaultPorts[b.Scheme])
-}
+func sameOrigin(a, b *url.URL) bool { return gate.Origin(a) == gate.Origin(b) }
 
 // withoutQuery shows a URL without the parts where tokens travel.
 func withoutQuery(u *url.URL) string { return u.Scheme + "://" + u.Host + u.Path }

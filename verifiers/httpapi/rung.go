@@ -9,43 +9,25 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/verifiers/oauth"
 	"github.com/readback/readback/verifiers/reading"
 )
 
-const (
-	idleConnections        = 1024
-	idleConnectionsPerHost = 256
-	idleTimeout            = 90 * time.Second
-	// pingAfter finds a dead HTTP/2 connection, which would otherwise swallow every read of its origin.
-	pingAfter      = 10 * time.Second
-	maxHeaderBytes = 1 << 20
-)
-
-// Rung reads http sources over one pool of connections. It has no cache and keeps no cookies.
+// Rung reads http sources. It keeps access tokens, but no answers and no cookies.
 type Rung struct {
-	client      *http.Client
 	clock       clockwork.Clock
 	pageTimeout time.Duration
+	tokens      *oauth.Tokens
 }
 
-// New makes a Rung that gives each request pageTimeout to be answered in full.
-func New(clock clockwork.Clock, pageTimeout time.Duration) *Rung {
-	return &Rung{clock: clock, pageTimeout: pageTimeout, client: &http.Client{
-		Transport: &http.Transport{
-			Proxy:                  http.ProxyFromEnvironment,
-			MaxIdleConns:           idleConnections,
-			MaxIdleConnsPerHost:    idleConnectionsPerHost,
-			IdleConnTimeout:        idleTimeout,
-			TLSHandshakeTimeout:    pageTimeout,
-			MaxResponseHeaderBytes: maxHeaderBytes,
-			HTTP2:                  &http.HTTP2Config{SendPingTimeout: pingAfter},
-		},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+// New makes a Rung that gives each request pageTimeout to be answered in full. The vault may be nil.
+func New(clock clockwork.Clock, pageTimeout time.Duration, v vault.Vault) *Rung {
+	return &Rung{clock: clock, pageTimeout: pageTimeout, tokens: oauth.New(v, pageTimeout)}
 }
 
-// Close drops idle connections.
-func (r *Rung) Close() { r.client.CloseIdleConnections() }
+// Close has nothing to release: connections belong to the gate.
+func (r *Rung) Close() {}
 
 // Read gives the items of all pages, or null if the first page's status is one of absent_on.
 func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error) {
@@ -55,4 +37,24 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error
 	}
 	job.Meter.Visit(first.Location)
 	return (&chain{Rung: r, job: job, home: first.URL}).read(ctx, first)
+}
+
+// authorized is exchange with the source's access token, if it has oauth2.
+func (c *chain) authorized(ctx context.Context, request contract.Request) (*answer, error) {
+	if c.job.Source.HTTP.OAuth2 == nil {
+		return c.exchange(ctx, request)
+	}
+	var token string
+	for {
+		var err error
+		if token, err = c.tokens.Access(ctx, c.job, token); err != nil {
+			return nil, err
+		}
+		request.Header.Set("Authorization", "Bearer "+token)
+		a, err := c.exchange(ctx, request)
+		if err != nil || a.status != http.StatusUnauthorized || c.renewed {
+			return a, err
+		}
+		c.renewed = true
+	}
 }

@@ -1,25 +1,17 @@
 package httpapi
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/reading"
-)
-
-const (
-	// maxRetryWait caps what a source can ask for.
-	maxRetryWait = 24 * time.Hour
-	// A rate limit's reset is a count of seconds, or from these sizes on a Unix time.
-	epochSeconds = 1e9
-	epochMillis  = 1e12
 )
 
 var throttlingWords = regexp.MustCompile(`(?i)rate[ _-]?limit|too many requests|throttl|quota[ _]?exceeded`)
@@ -60,50 +52,17 @@ func (a *answer) quote() string {
 }
 
 func (a *answer) throttled() bool {
-	return a.status == http.StatusTooManyRequests ||
-		a.status == http.StatusForbidden && (a.header.Get("Retry-After") != "" || a.quotaSpent() || throttlingWords.Match(a.body))
+	return gate.Throttled(a.status, a.header) || a.status == http.StatusForbidden && throttlingWords.Match(a.body)
 }
 
-// rateLimit reads a numeric rate-limit header under any of its usual spellings.
-func (a *answer) rateLimit(field string) (float64, bool) {
-	text := cmp.Or(a.header.Get("X-Ratelimit-"+field), a.header.Get("X-Rate-Limit-"+field), a.header.Get("Ratelimit-"+field))
-	n, err := strconv.ParseFloat(text, 64)
-	return n, err == nil
-}
-
-func (a *answer) quotaSpent() bool {
-	remaining, ok := a.rateLimit("Remaining")
-	return ok && remaining <= 0
-}
-
-// retryAt is when the source wants the next request, or the zero time.
-func (a *answer) retryAt() time.Time {
-	// The source's times are taken relative to its own clock, which may differ from ours.
-	theirNow, err := http.ParseTime(a.header.Get("Date"))
-	if err != nil {
-		theirNow = a.at
+// heed notes when an answer that could not be used wants the next request. Throttling
+// holds for other runs too, also where only the body tells of it.
+func (c *chain) heed(a *answer, err error) {
+	at := gate.RetryAt(a.header, a.throttled(), a.at)
+	c.job.Meter.RetryAt(at)
+	if cause, ok := errors.AsType[*contract.Unresolved](err); ok && cause.Reason == readback.ReasonThrottled {
+		c.job.Gate.Pause(a.url, at)
 	}
-	after := a.header.Get("Retry-After")
-	reset, hasReset := a.rateLimit("Reset")
-	_, hasRemaining := a.rateLimit("Remaining")
-
-	var seconds float64
-	if n, err := strconv.ParseFloat(after, 64); err == nil {
-		seconds = n
-	} else if date, err := http.ParseTime(after); err == nil {
-		seconds = date.Sub(theirNow).Seconds()
-	} else if hasReset && (a.quotaSpent() || !hasRemaining && a.throttled()) {
-		if seconds = reset; seconds >= epochMillis {
-			seconds /= 1000
-		}
-		if seconds >= epochSeconds {
-			seconds -= float64(theirNow.Unix())
-		}
-	}
-	if seconds > 0 {
-		return a.at.Add(time.Duration(min(seconds, maxRetryWait.Seconds()) * float64(time.Second))).UTC()
-	}
-	return time.Time{}
 }
 
 // checkAge refuses a cache's copy from before the request, which could miss the very write in question.
