@@ -90,6 +90,16 @@ func (r router) runRoutes() {
 		value, err := r.Evidence(ctx, by, in.ID, in.Source, in.Before)
 		return verbatim("application/json", value, err)
 	})
+	route(r, "GET /v1/runs/{id}/evidence/{source}/{attachment}", "get-attachment", "Download a screenshot or snapshot of a source", func(ctx context.Context, by token, in *struct {
+		RunPath
+		Source     string `path:"source"`
+		Attachment string `path:"attachment"`
+		Before     bool   `query:"before" doc:"The read at opening, not the deciding one"`
+	},
+	) (*reply[[]byte], error) {
+		a, err := r.Attachment(ctx, by, in.ID, in.Source, in.Attachment, in.Before)
+		return verbatim(inertType(a.MediaType), a.Data, err)
+	})
 }
 
 func claimStatus(run readback.Run) int {

@@ -2,16 +2,12 @@ package api
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/blob"
 	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/receipts"
 )
@@ -145,28 +141,4 @@ func (s *Service) finished(ctx context.Context, by readback.Token, id string) (*
 		return nil, readback.Problemf(http.StatusNotFound, "run %s has no receipt yet: it is %s", r.ID, r.State)
 	}
 	return r, err
-}
-
-// Evidence gives all that was read from one of a run's sources, at the deciding read or at opening.
-func (s *Service) Evidence(ctx context.Context, by readback.Token, id, source string, before bool) (json.RawMessage, error) {
-	if err := authority.Require(by, authority.ReadEvidence); err != nil {
-		return nil, err
-	}
-	r, err := s.record(ctx, by, id, 0)
-	if err != nil {
-		return nil, err
-	}
-	read := r.Sources
-	if before {
-		read = r.Before
-	}
-	i := slices.IndexFunc(read, func(e readback.Evidence) bool { return e.Name == source && e.Digest != "" })
-	if i < 0 {
-		return nil, readback.Problemf(http.StatusNotFound, "run %s has no evidence from a source %.100q", r.ID, source)
-	}
-	e, err := blob.Fetch(ctx, s.Store, r.ID, r.Salt, read[i])
-	if errors.Is(err, blob.ErrDamaged) {
-		err = readback.Problemf(http.StatusGone, "%v", err)
-	}
-	return e.Value, err
 }

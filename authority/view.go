@@ -29,7 +29,12 @@ func outlineSource(e readback.Evidence) readback.Evidence {
 	return readback.Evidence{
 		Name: e.Name, Resolved: e.Resolved, Reason: e.Reason, Detail: e.Reason.Meaning(), Rung: e.Rung,
 		Pages: e.Pages, Items: e.Items, ReadAt: e.ReadAt, Millis: e.Millis, Digest: e.Digest,
+		Tried: mapped(e.Tried, outlineAttempt),
 	}
+}
+
+func outlineAttempt(a readback.Attempt) readback.Attempt {
+	return readback.Attempt{Rung: a.Rung, Reason: a.Reason, Detail: a.Reason.Meaning()}
 }
 
 var doubts = map[readback.Doubt]string{

@@ -65,6 +65,21 @@ type Source struct {
 	ReadAt   time.Time       `json:"read_at,omitzero"`
 	// Digest is the evidence's salted [Digest].
 	Digest string `json:"digest,omitempty"`
+	// Tried lists the higher rungs, which did not answer.
+	Tried       []Attempt    `json:"tried,omitempty"`
+	Attachments []Attachment `json:"attachments,omitempty"`
+}
+
+// Attempt is why a rung did not answer.
+type Attempt struct {
+	Rung   readback.Rung   `json:"rung"`
+	Reason readback.Reason `json:"reason"`
+}
+
+// Attachment identifies something that was kept for reviewers, by its salted [Digest].
+type Attachment struct {
+	Name   string `json:"name"`
+	Digest string `json:"digest"`
 }
 
 // Effects says what was known of the agent's effects.

@@ -81,6 +81,12 @@ func sources(evidence []readback.Evidence) []Source {
 	out := make([]Source, len(evidence))
 	for i, e := range evidence {
 		out[i] = Source{Name: e.Name, Rung: e.Rung, Resolved: e.Resolved, Reason: e.Reason, ReadAt: e.ReadAt.UTC(), Digest: e.Digest}
+		for _, a := range e.Tried {
+			out[i].Tried = append(out[i].Tried, Attempt{Rung: a.Rung, Reason: a.Reason})
+		}
+		for _, a := range e.Attachments {
+			out[i].Attachments = append(out[i].Attachments, Attachment{Name: a.Name, Digest: a.Digest})
+		}
 	}
 	return out
 }

@@ -3,6 +3,9 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,6 +25,7 @@ func checkCommand() *cobra.Command {
 	var config verifiers.Config
 	var params pairs
 	var claim claimFlags
+	var folder string
 	facts := contract.Facts{}
 	cmd := &cobra.Command{
 		Use: "check CONTRACT", Short: "Try a contract file against the real sources, with no server", Args: arguments(1, 1),
@@ -53,12 +57,17 @@ func checkCommand() *cobra.Command {
 			}
 			facts.Claim = &readback.Claim{Status: request.Status, Output: request.Output, At: time.Now().UTC()}
 			judgement := c.Judge(facts, verifier.Read(cmd.Context(), c, facts))
+			saved, err := saveAttachments(folder, judgement.Sources)
+			if err != nil {
+				return err
+			}
 			err = show(out, judgement, func(w io.Writer, j readback.Judgement) {
 				run := readback.Run{Verdict: &j.Verdict, Checks: j.Checks, Sources: j.Sources}
 				run.Summary = run.Finding()
 				report.Verdict(w, run)
 				report.Sources(w, "Read", j.Sources, shownByCheck)
 				report.Checks(w, j.Checks)
+				report.Notes(w, append(saved, hints(c, j.Sources, folder)...))
 			})
 			if err != nil {
 				return err
@@ -68,8 +77,42 @@ func checkCommand() *cobra.Command {
 	}
 	cmd.Flags().Var(&params, "param", "one of the contract's params")
 	cmd.Flags().StringVar(&facts.Key, "key", "check", "what checks see as run.key")
+	cmd.Flags().StringVar(&folder, "save", "", "a folder in which to save screenshots and other attachments")
 	claim.register(cmd)
 	verifierFlags(cmd, &config)
 	out.register(cmd)
 	return cmd
+}
+
+// saveAttachments says where it put each one. With no folder it saves nothing.
+func saveAttachments(folder string, sources []readback.Evidence) (notes []string, err error) {
+	if folder == "" {
+		return nil, nil
+	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, err
+	}
+	for _, e := range sources {
+		for _, a := range e.Attachments {
+			path := filepath.Join(folder, e.Name+"-"+a.Name)
+			if err := os.WriteFile(path, a.Data, 0o600); err != nil {
+				return nil, err
+			}
+			notes = append(notes, "Saved "+path)
+		}
+	}
+	if notes == nil {
+		notes = []string{"Nothing was saved, as no source gave an attachment."}
+	}
+	return notes, nil
+}
+
+func hints(c *contract.Contract, sources []readback.Evidence, folder string) (notes []string) {
+	for _, name := range c.UnusedParams() {
+		notes = append(notes, fmt.Sprintf("No source or check reads the param %s, so any value of it gives the same verdict.", name))
+	}
+	if folder == "" && slices.ContainsFunc(sources, func(e readback.Evidence) bool { return len(e.Attachments) > 0 }) {
+		notes = append(notes, "Add --save FOLDER to see the attachments.")
+	}
+	return notes
 }

@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -77,18 +79,35 @@ func whyCommand() *cobra.Command {
 
 func evidenceCommand() *cobra.Command {
 	var before bool
+	var attachment string
 	const short = "Print all that was read from one of a run's sources"
 	cmd := calling(&cobra.Command{Use: "evidence RUN SOURCE", Short: short, Long: short + "." + runArgument, Args: arguments(2, 2)},
 		func(ctx context.Context, s session, args []string) error {
-			path := remote.RunPath(runID(args[0]), "/evidence/"+url.PathEscape(args[1])+"?before="+strconv.FormatBool(before))
-			value, err := s.Bytes(ctx, http.MethodGet, path, nil)
+			path := remote.RunPath(runID(args[0]), "/evidence/"+url.PathEscape(args[1]))
+			if attachment != "" {
+				path += "/" + url.PathEscape(attachment)
+			}
+			value, err := s.Bytes(ctx, http.MethodGet, path+"?before="+strconv.FormatBool(before), nil)
 			if err != nil {
 				return err
+			}
+			if attachment != "" {
+				return writeAttachment(os.Stdout, value)
 			}
 			return s.indented(value)
 		})
 	cmd.Flags().BoolVar(&before, "at-opening", false, "the read at opening, not the deciding one")
+	cmd.Flags().StringVar(&attachment, "attachment", "", "write this attachment instead, such as screenshot.png; redirect it to a file")
 	return cmd
+}
+
+// writeAttachment keeps a page's own bytes away from a terminal, which would obey any escapes in them.
+func writeAttachment(to *os.File, data []byte) error {
+	if info, err := to.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
+		return errors.New("an attachment is not printed to a terminal; add > FILE")
+	}
+	_, err := to.Write(data)
+	return err
 }
 
 func familiesCommand() *cobra.Command {

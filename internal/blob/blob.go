@@ -21,7 +21,7 @@ const (
 // ErrDamaged means that stored evidence is missing or altered, which asking again will not cure.
 var ErrDamaged = errors.New("it is missing or does not match its digest")
 
-// Part is a piece of one source's value.
+// Part is a piece of one source's value or of an attachment.
 type Part struct {
 	Run    readback.RunID
 	Digest string
@@ -36,11 +36,19 @@ type Parts interface {
 	GetPart(ctx context.Context, run readback.RunID, digest string, index uint16) ([]byte, error)
 }
 
-// Stow gives each value its digest, and moves those that do not fit the record into parts.
+// Stow gives each value and attachment its digest. It moves attachments, and values that do not fit the record, into parts.
 func Stow(ctx context.Context, parts Parts, run readback.RunID, salt string, sources []readback.Evidence) error {
 	room := inlineBudget
 	for i := range sources {
 		e := &sources[i]
+		for k := range e.Attachments {
+			a := &e.Attachments[k]
+			a.Digest = receipts.Digest(salt, a.Data)
+			if err := put(ctx, parts, run, a.Digest, a.Data); err != nil {
+				return fmt.Errorf("storing %s of %q: %w", a.Name, e.Name, err)
+			}
+			a.Data = nil
+		}
 		if e.Value == nil {
 			continue
 		}
@@ -49,35 +57,50 @@ func Stow(ctx context.Context, parts Parts, run readback.RunID, salt string, sou
 			room -= len(e.Value)
 			continue
 		}
-		part := Part{Run: run, Digest: e.Digest}
-		for part.Data = range slices.Chunk([]byte(e.Value), partSize) {
-			if err := parts.PutPart(ctx, part); err != nil {
-				return fmt.Errorf("storing the evidence of %q: %w", e.Name, err)
-			}
-			part.Index++
+		if err := put(ctx, parts, run, e.Digest, e.Value); err != nil {
+			return fmt.Errorf("storing the evidence of %q: %w", e.Name, err)
 		}
 		e.Value = nil
 	}
 	return nil
 }
 
+func put(ctx context.Context, parts Parts, run readback.RunID, digest string, data []byte) error {
+	part := Part{Run: run, Digest: digest}
+	for part.Data = range slices.Chunk(data, partSize) {
+		if err := parts.PutPart(ctx, part); err != nil {
+			return err
+		}
+		part.Index++
+	}
+	return nil
+}
+
 // Fetch gives the evidence with its value, which it checks against the digest if it had to fetch it.
-func Fetch(ctx context.Context, parts Parts, run readback.RunID, salt string, e readback.Evidence) (readback.Evidence, error) {
+func Fetch(ctx context.Context, parts Parts, run readback.RunID, salt string, e readback.Evidence) (_ readback.Evidence, err error) {
 	if e.Value != nil || e.Digest == "" {
 		return e, nil
 	}
+	if e.Value, err = Get(ctx, parts, run, salt, e.Digest); err != nil {
+		return e, fmt.Errorf("the stored evidence of %q: %w", e.Name, err)
+	}
+	return e, nil
+}
+
+// Get gives the stored bytes that have this digest.
+func Get(ctx context.Context, parts Parts, run readback.RunID, salt, digest string) ([]byte, error) {
+	var whole []byte
 	for index := uint16(0); ; index++ {
-		data, err := parts.GetPart(ctx, run, e.Digest, index)
+		data, err := parts.GetPart(ctx, run, digest, index)
 		if err != nil {
-			return e, fmt.Errorf("fetching the evidence of %q: %w", e.Name, err)
+			return nil, err
 		}
-		if e.Value = append(e.Value, data...); len(data) < partSize {
+		if whole = append(whole, data...); len(data) < partSize {
 			break
 		}
 	}
-	if receipts.Digest(salt, e.Value) != e.Digest {
-		e.Value = nil
-		return e, fmt.Errorf("the stored evidence of %q: %w", e.Name, ErrDamaged)
+	if receipts.Digest(salt, whole) != digest {
+		return nil, ErrDamaged
 	}
-	return e, nil
+	return whole, nil
 }

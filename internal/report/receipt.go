@@ -23,6 +23,9 @@ func Statement(w io.Writer, p receipts.Predicate) {
 			state = fmt.Sprintf("unresolved (%s)", s.Reason)
 		}
 		t.Row("source", fmt.Sprintf("%s: %s over %s", s.Name, state, s.Rung))
+		for _, a := range s.Tried {
+			t.Row("", fmt.Sprintf("  after %s was unresolved (%s)", a.Rung, a.Reason))
+		}
 	}
 	for _, c := range p.Checks {
 		t.Row("check", fmt.Sprintf("%s: %s", c.Name, c.Result))

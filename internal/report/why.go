@@ -127,15 +127,24 @@ func Sources(w io.Writer, title string, sources []readback.Evidence, limit int) 
 	defer t.End()
 	for _, s := range sources {
 		t.Row(s.Name, strings.TrimSpace(fmt.Sprintf("%s %s", s.Rung, s.Location)))
+		for _, a := range s.Tried {
+			t.Row("", fmt.Sprintf("after %s was unresolved (%s): %s", a.Rung, a.Reason, a.Detail))
+		}
 		when := fmt.Sprintf("at %s, in %d ms", instant(s.ReadAt), s.Millis)
-		if !s.Resolved {
+		if s.Resolved {
+			t.Row("", fmt.Sprintf("%s on %s, %s", counted(s.Items, "item"), counted(s.Pages, "page"), when))
+		} else {
 			t.Row("", fmt.Sprintf("UNRESOLVED (%s) %s", s.Reason, when))
 			t.Row("", s.Detail)
-			continue
 		}
-		t.Row("", fmt.Sprintf("%s on %s, %s", counted(s.Items, "item"), counted(s.Pages, "page"), when))
-		if s.Value != nil {
+		if s.Resolved && s.Value != nil {
 			t.Row("", shorten(string(s.Value), limit))
+		}
+		for _, what := range s.Blocked {
+			t.Row("", "blocked: "+what)
+		}
+		for _, a := range s.Attachments {
+			t.Row("", "attachment: "+a.Name)
 		}
 	}
 }
@@ -157,6 +166,18 @@ func Checks(w io.Writer, checks []readback.Check) {
 		if c.Result != readback.Pass {
 			t.Row("", "  → "+c.Detail)
 		}
+	}
+}
+
+// Notes writes remarks, if there are any.
+func Notes(w io.Writer, notes []string) {
+	if len(notes) == 0 {
+		return
+	}
+	t := section(w, "Notes")
+	defer t.End()
+	for _, note := range notes {
+		t.Row(note)
 	}
 }
 
