@@ -17,8 +17,7 @@ import (
 	"github.com/readback/readback/internal/world"
 )
 
-// startOutside runs a server on a NATS with this configuration and on the shared ClickHouse, with a claim that is true.
-func startOutside(t *testing.T, data, natsConfig string) (_ *process, natsURL string, _ readback.ClaimRequest) {
+func startNATS(t *testing.T, natsConfig string) *natsserver.Server {
 	t.Helper()
 	options := new(natsserver.Options)
 	must(t, options.ProcessConfigString(natsConfig))
@@ -30,6 +29,13 @@ func startOutside(t *testing.T, data, natsConfig string) (_ *process, natsURL st
 	if !ns.ReadyForConnections(servertest.Patience) {
 		t.Fatal("NATS did not start")
 	}
+	return ns
+}
+
+// startOutside runs a server on a NATS with this configuration and on the shared ClickHouse, with a claim that is true.
+func startOutside(t *testing.T, data, natsConfig string) (_ *process, natsURL string, _ readback.ClaimRequest) {
+	t.Helper()
+	ns := startNATS(t, natsConfig)
 	ch := testkit.ClickHouse(t)
 	dsn := url.URL{Scheme: "clickhouse", User: url.UserPassword(ch.Auth.Username, ch.Auth.Password), Host: ch.Addr[0], Path: ch.Auth.Database}
 	p := startProcess(t, data, "--nats", ns.ClientURL(), "--clickhouse", dsn.String())
@@ -38,7 +44,7 @@ func startOutside(t *testing.T, data, natsConfig string) (_ *process, natsURL st
 	w.Put(request)
 	site := httptest.NewServer(w)
 	t.Cleanup(site.Close)
-	_, err = p.admin.Apply(t.Context(), world.RefundContract(site.URL, 0, time.Minute))
+	_, err := p.admin.Apply(t.Context(), world.RefundContract(site.URL, 0, time.Minute))
 	must(t, err)
 	return p, ns.ClientURL(), claimOf(request)
 }

@@ -30,6 +30,7 @@ var tokens = map[string]readback.Token{
 	"opener-secret":   {Name: "opener", Role: readback.RoleOpener},
 	"admin-secret":    {Name: "admin", Role: readback.RoleAdmin},
 	"reviewer-secret": {Name: "reviewer", Role: readback.RoleReviewer},
+	"readback-secret": {Name: "readback", Role: readback.RoleWorker}, // named like the start of the service's user
 	"gone-secret":     {Name: "gone", Role: readback.RoleAgent, RevokedAt: time.Unix(1, 0)},
 	"*-secret":        {Name: "*", Role: readback.RoleAgent},
 	"ann.x-secret":    {Name: "ann.x", Role: readback.RoleAgent},

@@ -61,13 +61,22 @@ func Find(dir, url string) (Local, error) {
 	case url != "":
 		return Local{}, fmt.Errorf("%s needs a token: give --token or set READBACK_TOKEN", url)
 	case dir != "":
-		return Local{}, fmt.Errorf("no server is running on %s; start one with `readback serve --data %s`", dir, dir)
+		return Local{}, idleFolder(dir)
 	}
 	return Local{}, ErrNoServer
 }
 
 // ErrNoServer means that this user has no server running.
 var ErrNoServer = errors.New("no server is running here; start one with `readback serve`, or name one with --url and --token")
+
+// idleFolder is [ErrNoServer] for one folder.
+type idleFolder string
+
+func (d idleFolder) Error() string {
+	return fmt.Sprintf("no server is running on %s; start one with `readback serve --data %[1]s`", string(d))
+}
+
+func (idleFolder) Unwrap() error { return ErrNoServer }
 
 func sameServer(given, announced string) bool {
 	return strings.Replace(strings.TrimRight(given, "/"), "//localhost:", "//127.0.0.1:", 1) == announced

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/internal/world"
+)
+
+func workerCmd(t *testing.T, s *servertest.Server, token string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), "readback", "worker", "--nats", s.NATSURL)
+	cmd.Env = append(environment(t, t.TempDir()), "READBACK_TOKEN="+token)
+	return cmd
+}
+
+func startWorker(t *testing.T, s *servertest.Server, token string) *process {
+	t.Helper()
+	cmd := workerCmd(t, s, token)
+	cmd.Stderr = t.Output()
+	out, err := cmd.StdoutPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	_, err = bufio.NewReader(out).ReadString('\n')
+	must(t, err)
+	return &process{cmd: cmd}
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for end := time.Now().Add(servertest.Patience); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(end) {
+			t.Fatalf("still waiting until %s", what)
+		}
+	}
+}
+
+func readiness(t *testing.T, s *servertest.Server) error {
+	_, err := s.Admin.Bytes(t.Context(), http.MethodGet, "/readyz", nil)
+	return err
+}
+
+func TestAWorkerKilledMidReadLosesNothing(t *testing.T) {
+	w, request := world.New(), world.NewRequest("order", 100)
+	w.Put(request)
+	var reads atomic.Int32
+	site := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		if reads.Add(1) == 1 {
+			<-r.Context().Done()
+			return
+		}
+		w.ServeHTTP(rw, r)
+	}))
+	t.Cleanup(site.Close)
+	s := servertest.Start(t, func(c *server.Config) { c.NoVerifiers = true })
+	s.Apply(t, world.RefundContract(site.URL, 0, time.Second))
+	if err := readiness(t, s); err == nil || !strings.Contains(err.Error(), "readback worker") {
+		t.Errorf("with no worker, /readyz gave %v", err)
+	}
+	run, err := s.Admin.Claim(t.Context(), claimOf(request), 0)
+	must(t, err)
+
+	edge := s.Token(t, "edge", readback.RoleWorker)
+	first := startWorker(t, s, edge.Token)
+	eventually(t, "the worker reads", func() bool { return reads.Load() == 1 })
+	first.kill(t)
+	if readiness(t, s) == nil {
+		t.Error("ready, though the only worker is dead")
+	}
+	startWorker(t, s, edge.Token)
+	if run = s.Finished(t, run.ID); *run.Verdict != readback.Verified {
+		t.Errorf("got %+v", run)
+	}
+	eventually(t, "the server is ready", func() bool { return readiness(t, s) == nil })
+
+	for _, path := range []string{"/v1/contracts", "/v1/public-key", "/v1/logins", "/v1/runs/" + string(run.ID)} {
+		_, err := edge.Bytes(t.Context(), http.MethodGet, path, nil)
+		if problem, ok := errors.AsType[*readback.Problem](err); !ok || problem.Status != http.StatusForbidden {
+			t.Errorf("a worker's GET %s gave %v", path, err)
+		}
+	}
+	for token, want := range map[string]string{s.AdminToken: "--role worker", edge.Token + "X": "wrong or revoked", "nonsense": "not a Readback token"} {
+		if out, err := workerCmd(t, s, token).CombinedOutput(); err == nil || !strings.Contains(string(out), want) {
+			t.Errorf("got %v and %q, want %q", err, out, want)
+		}
+	}
+}
+
+func TestLoginsToAnOutsideNATSLapse(t *testing.T) {
+	data := t.TempDir()
+	config, err := server.NATSConfig(data)
+	must(t, err)
+	natsURL := startNATS(t, config).ClientURL()
+	s := servertest.Start(t, func(c *server.Config) {
+		c.Data, c.NATS, c.NATSLifetime, c.NoVerifiers = data, natsURL, 5*time.Second, true
+	})
+	w, request := world.New(), world.NewRequest("order", 100)
+	w.Put(request)
+	site := httptest.NewServer(w)
+	t.Cleanup(site.Close)
+	s.Apply(t, world.RefundContract(site.URL, 0, time.Minute))
+	startWorker(t, s, s.Token(t, "edge", readback.RoleWorker).Token)
+	var reconnects atomic.Int32
+	agent, err := client.Connect(natsURL, "agent", s.Token(t, "agent", readback.RoleAgent).Token,
+		nats.Timeout(servertest.Patience), nats.ReconnectHandler(func(*nats.Conn) { reconnects.Add(1) }))
+	must(t, err)
+	defer agent.Close()
+	reviewer, err := nats.Connect(natsURL, nats.UserInfo("reviewer", s.Token(t, "reviewer", readback.RoleReviewer).Token),
+		nats.Timeout(servertest.Patience), nats.ReconnectWait(50*time.Millisecond), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	must(t, err)
+	defer reviewer.Close()
+	revoke := func(name string) {
+		_, err := s.Admin.Bytes(t.Context(), http.MethodDelete, "/v1/tokens/"+name, nil)
+		must(t, err)
+	}
+	revoke("reviewer")
+	eventually(t, "the revoked token is off NATS", reviewer.IsClosed)
+	eventually(t, "the agent has logged in again twice", func() bool { return reconnects.Load() >= 2 })
+
+	_, err = agent.Claim(t.Context(), client.Opening{Contract: "refund", Key: "k", Params: request}, readback.StatusDone, nil)
+	must(t, err)
+	if run := s.Finished(t, runID("refund/k")); *run.Verdict != readback.Verified {
+		t.Errorf("got %+v", run)
+	}
+	revoke("edge")
+	eventually(t, "the revoked worker is off the queue", func() bool { return readiness(t, s) != nil })
+}
