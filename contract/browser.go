@@ -29,6 +29,7 @@ type browserSpec struct {
 	Render    *bool                `json:"render,omitzero"`
 	Origins   []string             `json:"origins,omitempty"`
 	AllowPost []string             `json:"allow_post,omitempty"`
+	Ignore    []string             `json:"ignore,omitempty"`
 }
 
 type stepSpec struct {
@@ -132,6 +133,8 @@ type Confines struct {
 	Origins []string
 	// AllowPost holds the addresses, without a query, that may be sent a POST. A final * stands for any rest.
 	AllowPost []string
+	// Ignore holds addresses, written likewise, that are blocked and that the contract declares to carry none of its data.
+	Ignore []string
 }
 
 // OriginOf writes a URL's origin in lower case, and without a default port.
@@ -145,25 +148,30 @@ func OriginOf(u *url.URL) string {
 
 // Allows reports whether a request may be sent.
 func (c Confines) Allows(method string, u *url.URL) bool {
-	origin := OriginOf(u)
-	if !slices.Contains(c.Origins, origin) {
+	if !slices.Contains(c.Origins, OriginOf(u)) || c.Ignores(u) {
 		return false
 	}
-	address := origin + cmp.Or(u.EscapedPath(), "/")
-	return method == "GET" || method == "HEAD" || method == "POST" && !dotSegment.MatchString(u.EscapedPath()) &&
-		slices.ContainsFunc(c.AllowPost, func(allowed string) bool {
-			prefix, open := strings.CutSuffix(allowed, "*")
-			return address == allowed || open && strings.HasPrefix(address, prefix)
-		})
+	return method == "GET" || method == "HEAD" || method == "POST" && !dotSegment.MatchString(u.EscapedPath()) && listed(c.AllowPost, u)
 }
 
-var loginName = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,63}$`)
+// Ignores reports whether a read can do without a request.
+func (c Confines) Ignores(u *url.URL) bool { return listed(c.Ignore, u) }
+
+func listed(addresses []string, u *url.URL) bool {
+	address := OriginOf(u) + cmp.Or(u.EscapedPath(), "/")
+	return slices.ContainsFunc(addresses, func(entry string) bool {
+		prefix, open := strings.CutSuffix(entry, "*")
+		return address == entry || open && strings.HasPrefix(address, prefix)
+	})
+}
+
+var loginName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,99}$`)
 
 // confines compiles the keys that every rung with a page has. home is nil if the url was refused.
 func (sc *sourceCompiler) confines(home *urlTemplate, login string, origins, allowPost []string, p place) Confines {
 	c := Confines{Login: login}
 	if login != "" && !loginName.MatchString(login) {
-		sc.refuse(p.at("login"), `must be the name given to "readback login": letters, digits, "_" and "-"`)
+		sc.refuse(p.at("login"), `must be the name given to "readback login": letters, digits, ".", "_" and "-"`)
 	}
 	if home == nil {
 		return c
@@ -191,6 +199,22 @@ func (sc *sourceCompiler) confines(home *urlTemplate, login string, origins, all
 	return c
 }
 
+// ignored takes an origin for all that is on it.
+func (sc *sourceCompiler) ignored(texts []string, c Confines, p place) (addresses []string) {
+	for i, text := range texts {
+		if strings.HasPrefix(text, "/") && len(c.Origins) > 0 {
+			text = c.Origins[0] + text
+		}
+		u, err := url.Parse(text)
+		if err != nil || u.Hostname() == "" || strings.ContainsAny(text, "?#") || strings.Contains(u.Host, "*") {
+			sc.refuse(p.at(i+1), "must be a path such as /track, an origin or an address, with no query")
+			return nil
+		}
+		addresses = append(addresses, OriginOf(u)+cmp.Or(u.EscapedPath(), "/*"))
+	}
+	return addresses
+}
+
 func (sc *sourceCompiler) browser(spec *browserSpec, p place) *Browser {
 	b := &Browser{Render: spec.Render == nil || *spec.Render, Scroll: spec.Scroll}
 	names := &templateNames{known: sc.variables}
@@ -199,6 +223,8 @@ func (sc *sourceCompiler) browser(spec *browserSpec, p place) *Browser {
 		sc.refuse(p.at("url"), "%v", err)
 	}
 	b.Confines = sc.confines(b.url, spec.Login, spec.Origins, spec.AllowPost, p)
+	b.Ignore = sc.ignored(spec.Ignore, b.Confines, p.at("ignore"))
+	sc.replying.slots = append(sc.replying.slots, slotPage)
 	if spec.Items == nil || len(spec.Fields) == 0 {
 		sc.refuse(p, "needs items, a target for the rows, and fields, which says what to read in each")
 		return b

@@ -42,6 +42,10 @@ type Source struct {
 	// Browser is set for the browser rung.
 	Browser *Browser
 
+	sql  *sqlRung
+	tool *toolRung
+	file *fileRung
+
 	contract *Contract
 	// index, like each of needs, is a place in contract.sources.
 	index        int
@@ -175,6 +179,16 @@ func (sc *sourceCompiler) rung(spec rungSpec) {
 	switch {
 	case spec.HTTP != nil:
 		s.HTTP = sc.http(spec.HTTP, p)
+	case spec.Browser != nil:
+		s.Browser = sc.browser(spec.Browser, p)
+	case spec.SQL != nil:
+		s.sql = sc.sql(spec.SQL, p)
+	case spec.MCP != nil:
+		s.tool = sc.mcp(spec.MCP, p)
+	case spec.WebMCP != nil:
+		s.tool = sc.webMCP(spec.WebMCP, p)
+	case spec.File != nil:
+		s.file = sc.file(spec.File, p)
 	}
 }
 

@@ -35,7 +35,12 @@ type checkSpec struct {
 
 // rungSpec has one field for each rung, of which exactly one is set.
 type rungSpec struct {
-	HTTP *httpSpec `json:"http,omitzero"`
+	HTTP    *httpSpec    `json:"http,omitzero"`
+	Browser *browserSpec `json:"browser,omitzero"`
+	SQL     *sqlSpec     `json:"sql,omitzero"`
+	MCP     *mcpSpec     `json:"mcp,omitzero"`
+	WebMCP  *webMCPSpec  `json:"webmcp,omitzero"`
+	File    *fileSpec    `json:"file,omitzero"`
 }
 
 // fallbackSpec is a lower rung. It takes from its source what it does not state.
