@@ -49,3 +49,87 @@ need_cosign() {
 		fail "The tests check receipts with cosign. Put cosign 3 on PATH, or micromamba, which then installs it."
 	provide cosign from_conda_forge 'cosign>=3'
 }
+
+can_apt() { [[ $EUID == 0 ]] && have apt-get; }
+
+from_apt() {
+	echo "Installing $* with apt" >&2
+	apt-get -qq update
+	DEBIAN_FRONTEND=noninteractive apt-get -qq install --yes --no-install-recommends "$@" >/dev/null
+}
+
+# need_package NAME APT_PACKAGES CONDA_PACKAGE WHY
+need_package() {
+	if [[ ! -e $tools/$1/.complete ]] && can_apt; then
+		# shellcheck disable=SC2086 # a list of names
+		from_apt $2
+		return
+	fi
+	[[ -e $tools/$1/.complete ]] || have micromamba || fail "$4 Put it on PATH, or micromamba, which then installs it."
+	provide "$1" from_conda_forge "$3"
+}
+
+need_postgres() {
+	have initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ||
+		need_package postgresql postgresql postgresql "The tests read from PostgreSQL."
+}
+
+need_node() {
+	{ have node && have npm; } || need_package nodejs "nodejs npm" nodejs "Node.js fetches ClickHouse and runs Playwright."
+}
+
+# The first browser to start fetches Playwright's driver. It should come from wherever npm's packages do.
+need_playwright() {
+	need_node
+	local registry=${PLAYWRIGHT_GO_NPM_REGISTRY:-$(npm config get registry)}
+	export PLAYWRIGHT_GO_NPM_REGISTRY=${registry%/}
+}
+
+# unpack_chromium FOLDER: Debian's Chromium and the libraries that this machine lacks, without root.
+unpack_chromium() {
+	local folder=$1 work=$1/apt deb
+	mkdir -p "$work"/{lists,archives}/partial "$folder/bin"
+	local apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o Debug::NoLocking=true)
+	"${apt[@]}" update
+	"${apt[@]}" install --yes --download-only --no-install-recommends chromium fonts-liberation >/dev/null ||
+		fail "The tests need Chromium, and apt could not download it. Install it, and put it on PATH."
+	for deb in "$work"/archives/*.deb; do
+		dpkg-deb --extract "$deb" "$folder/root"
+	done
+	rm -rf "$work"
+	cat >"$folder/fonts.conf" <<-'END'
+		<fontconfig>
+		  <dir prefix="relative">root/usr/share/fonts</dir>
+		  <dir>/usr/share/fonts</dir>
+		  <cachedir prefix="relative">font-cache</cachedir>
+		</fontconfig>
+	END
+	cat >"$folder/bin/chromium" <<-'END'
+		#!/bin/sh
+		folder=$(dirname "$(dirname "$(readlink -f "$0")")")
+		for libraries in "$folder"/root/lib/*-linux-gnu "$folder"/root/usr/lib/*-linux-gnu "$folder"/root/usr/lib/*-linux-gnu/pulseaudio; do
+		  LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+		done
+		export LD_LIBRARY_PATH FONTCONFIG_FILE="$folder/fonts.conf"
+		exec "$folder/root/usr/lib/chromium/chromium" "$@"
+	END
+	chmod +x "$folder/bin/chromium"
+	"$folder/bin/chromium" --version >&2 || fail "The tests need Chromium, and the one unpacked from apt does not start. Install it, and put it on PATH."
+}
+
+need_chromium() {
+	have chromium || have chromium-browser || have google-chrome || have google-chrome-stable && return
+	if [[ ! -e $tools/chromium/.complete ]] && can_apt; then
+		from_apt chromium fonts-liberation
+		return
+	fi
+	have apt-get || fail "The tests read pages with Chromium. Install it, and put it on PATH as chromium."
+	provide chromium unpack_chromium
+}
+
+# Only the test of the sign-in window needs a display, and it says so when it skips.
+want_xvfb() {
+	if ! have Xvfb && can_apt; then
+		from_apt xvfb
+	fi
+}
