@@ -24,7 +24,7 @@ const lastExpiry = 253402300799
 var (
 	validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
 
-	errShape = errors.New(`it is not a Playwright storage state, which is a JSON object with "cookies" and "origins"`)
+	errShape = errors.New(`it is not a Playwright storage state, which starts with { and has "cookies" and "origins"`)
 )
 
 // CheckName refuses a name that a login cannot have.
@@ -102,7 +102,7 @@ func (c *Cookie) settle() error {
 	case c.Name == "" && c.Value == "":
 		return errors.New(`it has no "name" and no "value"`)
 	case strings.ContainsAny(c.Name+c.Value, ";\r\n\x00"):
-		return errors.New("its name or value has a semicolon or a line break")
+		return errors.New("its name or value has a semicolon, a line break or a NUL")
 	case strings.Trim(c.Domain, ".") == "" || strings.ContainsAny(c.Domain, "/ \t\r\n"):
 		return errors.New(`"domain" must be a host name, such as portal.example`)
 	case c.Path[0] != '/':
