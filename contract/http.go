@@ -150,7 +150,7 @@ type Request struct {
 // Request expands the templates. cursor is the zero Value for the first page, and
 // Page.Cursor after that. secrets holds the value of each of Source.Secrets.
 func (r *Read) Request(secrets map[string]string, cursor Value) (Request, error) {
-	h := r.source.HTTP
+	h := r.source.exchange()
 	for _, name := range r.source.Secrets {
 		if secrets[name] == "" {
 			return Request{}, unresolved(readback.ReasonAuth, "the secret %s is not set", name)
@@ -230,7 +230,7 @@ type Page struct {
 // Page evaluates require, items, next and total. Link headers, unfollowed
 // next-page markers and holding Total against the items read are the caller's.
 func (r *Read) Page(reply Reply) (Page, error) {
-	h := r.source.HTTP
+	h := r.source.exchange()
 	m := &machine{globals: slices.Clone(r.globals)}
 	m.globals[slotBody], m.globals[slotHeaders], m.globals[slotNow] = reply.Body.val(), headersOf(reply.Header), types.Timestamp{Time: reply.Now.UTC()}
 	if err := r.source.meets(m); err != nil {

@@ -16,9 +16,12 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/verifiers/file"
 	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/httpapi"
+	"github.com/readback/readback/verifiers/mcp"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/sql"
 )
 
 const (
@@ -74,6 +77,9 @@ func New(config Config) *Verifier {
 		config: config,
 		rungs: map[readback.Rung]rung{
 			readback.RungHTTP: httpapi.New(config.Clock, pageTimeout, config.Vault),
+			readback.RungSQL:  sql.New(config.Clock, pageTimeout),
+			readback.RungMCP:  mcp.New(config.Clock, pageTimeout),
+			readback.RungFile: file.New(config.Clock, config.FileRoots, config.DataDir, config.SecretsDir),
 		},
 		gate:  gate.New(config.Clock, config.Rates),
 		lanes: newLanes(briskReads, maxReads, patience),

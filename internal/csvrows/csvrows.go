@@ -1,0 +1,151 @@
+// Package csvrows reads a table with a header line, as people and spreadsheets save it.
+package csvrows
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const separators = ",;\t|"
+
+// Table is a file's cells as text, without the space around them.
+type Table struct {
+	// Columns are distinct and not blank. There are none only in a file with nothing in it.
+	Columns []string
+	Rows    []Row
+}
+
+// Row has one cell for each column.
+type Row struct {
+	// Line is where the row begins in the file, from 1.
+	Line  int
+	Cells []string
+}
+
+// Text decodes UTF-8, or UTF-16 with a byte order mark, and ends every line with "\n".
+func Text(data []byte) (string, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(data) || slices.Contains(data, 0) {
+		return "", errors.New("it is not text in UTF-8, or in UTF-16 with a byte order mark; save it as UTF-8")
+	}
+	return lineEnds.Replace(string(data)), nil
+}
+
+var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
+
+// Read parses cells that are separated by commas, semicolons, tabs or bars. It skips blank rows and
+// unused columns, and refuses a file that can be read in two ways.
+func Read(data []byte) (Table, error) {
+	text, err := Text(data)
+	if err != nil {
+		return Table{}, err
+	}
+	if first, rest, _ := strings.Cut(text, "\n"); len(first) == len("sep=;") && strings.HasPrefix(first, "sep=") {
+		return parse("\n"+rest, rune(first[4]))
+	}
+	var tables []Table
+	var firstErr error
+	for _, separator := range separators {
+		if header, _ := reader(text, separator).Read(); len(header) < 2 {
+			continue
+		}
+		if table, err := parse(text, separator); err == nil {
+			tables = append(tables, table)
+		} else if firstErr == nil {
+			firstErr = err
+		}
+	}
+	switch {
+	case len(tables) == 1:
+		return tables[0], nil
+	case len(tables) > 1:
+		return Table{}, errors.New(`its header can be split in more than one way; name the separator in a first line such as "sep=;"`)
+	case firstErr != nil:
+		return Table{}, firstErr
+	}
+	// One column, unless the first line is a title above a wider table.
+	for _, separator := range separators[1:] {
+		if _, err := parse(text, separator); errors.Is(err, errWidth) {
+			return Table{}, err
+		}
+	}
+	return parse(text, ',')
+}
+
+func reader(text string, separator rune) *csv.Reader {
+	r := csv.NewReader(strings.NewReader(text))
+	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = separator, -1, separator != '\t'
+	return r
+}
+
+var errWidth = errors.New("the header must be the first line, and a cell that holds the separator needs quotes")
+
+func parse(text string, separator rune) (Table, error) {
+	r := reader(text, separator)
+	var header []string
+	var table Table
+	for {
+		cells, err := r.Read()
+		if errors.Is(err, io.EOF) {
+			return table, nil
+		} else if err != nil {
+			return Table{}, err
+		}
+		for i, cell := range cells {
+			cells[i] = strings.TrimSpace(cell)
+		}
+		line, _ := r.FieldPos(0)
+		switch {
+		case !slices.ContainsFunc(cells, func(cell string) bool { return cell != "" }):
+		case header == nil:
+			header = cells
+			table.Columns, err = columnsOf(header)
+		case slices.Equal(cells, header):
+			err = errors.New("it repeats the header; keep one table to a file")
+		default:
+			cells, err = underColumns(header, cells)
+			table.Rows = append(table.Rows, Row{line, cells})
+		}
+		if err != nil {
+			return Table{}, fmt.Errorf("line %d: %w", line, err)
+		}
+	}
+}
+
+func columnsOf(header []string) ([]string, error) {
+	var columns []string
+	seen := map[string]bool{}
+	for _, name := range header {
+		if seen[name] {
+			return nil, fmt.Errorf("two columns are called %q; rename one", name)
+		}
+		if name != "" {
+			seen[name], columns = true, append(columns, name)
+		}
+	}
+	return columns, nil
+}
+
+// underColumns drops the empty cells that stand under no name.
+func underColumns(header, cells []string) ([]string, error) {
+	if len(cells) < len(header) && slices.ContainsFunc(header[len(cells):], func(name string) bool { return name != "" }) {
+		return nil, fmt.Errorf("it has %d of the header's %d cells, so the file may be cut short or end in a note", len(cells), len(header))
+	}
+	kept := cells[:0]
+	for i, cell := range cells {
+		if i < len(header) && header[i] != "" {
+			kept = append(kept, cell)
+		} else if cell != "" {
+			return nil, fmt.Errorf("cell %d stands under no column name; %w", i+1, errWidth)
+		}
+	}
+	return kept, nil
+}

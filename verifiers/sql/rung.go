@@ -1,0 +1,161 @@
+// Package sql is the sql rung: it runs one read-only query on PostgreSQL or ClickHouse, and gives all of its rows or none.
+package sql
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/jonboulle/clockwork"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/reading"
+)
+
+const (
+	maxRows = 100_000
+	// maxDatabases is how many DSNs keep a pool, of maxConnections each.
+	maxDatabases   = 64
+	maxConnections = 8
+	idleTimeout    = 90 * time.Second
+)
+
+// database is a pool of connections. Its errors are *contract.Unresolved.
+type database interface {
+	query(ctx context.Context, q contract.Query, into *result) error
+	close()
+}
+
+// Rung reads sql sources.
+type Rung struct {
+	clock   clockwork.Clock
+	timeout time.Duration
+
+	mu        sync.Mutex
+	databases *simplelru.LRU[string, database]
+	closing   sync.WaitGroup
+}
+
+// New makes a Rung that gives each query timeout to be answered in full.
+func New(clock clockwork.Clock, timeout time.Duration) *Rung {
+	r := &Rung{clock: clock, timeout: timeout}
+	// Closing waits for queries in progress. The only error is for a size below 1.
+	r.databases, _ = simplelru.NewLRU(maxDatabases, func(_ string, db database) { r.closing.Go(db.close) })
+	return r
+}
+
+// Close drops all connections.
+func (r *Rung) Close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.databases.Purge()
+	r.closing.Wait()
+}
+
+// Read gives the query's rows, each a map from column names.
+func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error) {
+	q, err := job.Read.Query(job.Secrets)
+	if err != nil {
+		return contract.Value{}, err
+	}
+	job.Meter.Visit(q.Location)
+	address, err := url.Parse(q.DSN)
+	if err != nil {
+		return contract.Value{}, errDSN
+	}
+	leave, err := job.Gate.Enter(ctx, &url.URL{Scheme: address.Scheme, Host: address.Host})
+	if err != nil {
+		return contract.Value{}, err
+	}
+	defer leave()
+	db, err := r.database(q.DSN)
+	if err != nil {
+		return contract.Value{}, err
+	}
+	// It is no deadline, which ClickHouse's driver would turn into a setting that a read-only user may not send.
+	timed, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(nil)
+	defer context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) })()
+	defer time.AfterFunc(r.timeout, func() { cancel(fmt.Errorf("it took more than %s; narrow it, or add an index", r.timeout)) }).Stop()
+
+	rows := result{meter: job.Meter}
+	if err := db.query(timed, q, &rows); err != nil && timed.Err() != nil {
+		return contract.Value{}, reading.Unresolvedf(readback.ReasonUnreachable, "the query was stopped: %v", context.Cause(timed))
+	} else if err != nil {
+		return contract.Value{}, err
+	}
+	if err := job.Meter.Page(rows.bytes); err != nil {
+		return contract.Value{}, err
+	}
+	page, err := job.Page(contract.Reply{Body: contract.List(rows.rows), Now: r.clock.Now()})
+	return page.Items, err
+}
+
+// errDSN quotes no parser, as their messages may hold the password.
+var errDSN = reading.Unresolvedf(readback.ReasonUnreachable,
+	"the dsn cannot be used; write postgres://user:password@host:5432/database or clickhouse://user:password@host:9000/database, with special characters percent-encoded")
+
+func (r *Rung) database(dsn string) (db database, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if db, ok := r.databases.Get(dsn); ok {
+		return db, nil
+	}
+	switch scheme, _, _ := strings.Cut(dsn, "://"); scheme {
+	case "postgres", "postgresql":
+		db, err = openPostgres(dsn, r.timeout)
+	case "clickhouse":
+		db, err = openClickHouse(dsn, r.timeout)
+	}
+	if db == nil || err != nil {
+		return nil, errDSN
+	}
+	r.databases.Add(dsn, db)
+	return db, nil
+}
+
+// result gathers rows, and holds them to the limits.
+type result struct {
+	meter *reading.Meter
+	rows  []contract.Value
+	bytes int
+}
+
+var errTooLarge = reading.Unresolvedf(readback.ReasonTooLarge,
+	"the query gives more than %d rows or %d MiB; narrow it, or count in the query", maxRows, reading.MaxPageBytes>>20)
+
+// add takes a row as a JSON object.
+func (r *result) add(text []byte) error {
+	if r.bytes += len(text); len(r.rows) == maxRows || r.bytes > reading.MaxPageBytes {
+		return errTooLarge
+	}
+	if err := r.meter.Reserve(r.bytes); err != nil {
+		return err
+	}
+	row, err := contract.Decode(text)
+	if err != nil {
+		return reading.Unresolvedf(readback.ReasonWrongType, "row %d cannot be used: %v", len(r.rows)+1, err)
+	}
+	r.rows = append(r.rows, row)
+	return nil
+}
+
+func checkColumns(names []string) error {
+	seen := map[string]bool{}
+	for _, name := range names {
+		if seen[name] {
+			return reading.Unresolvedf(readback.ReasonWrongType, "the query has two columns called %q; rename one with AS", name)
+		}
+		seen[name] = true
+	}
+	return nil
+}
+
+func misfit(format string, args ...any) error {
+	return reading.Unresolvedf(readback.ReasonIncomplete, "the query was not run: "+format, args...)
+}

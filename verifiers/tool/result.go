@@ -1,0 +1,82 @@
+package tool
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/httpapi"
+	"github.com/readback/readback/verifiers/reading"
+)
+
+// Value makes a source's value of a tool's result: MCP's content blocks or, from a page, any JSON.
+func Value(job reading.Job, result []byte, now time.Time) (contract.Value, error) {
+	if len(result) > reading.MaxPageBytes {
+		return contract.Value{}, ErrTooLarge
+	}
+	if err := errors.Join(job.Meter.Reserve(len(result)), job.Meter.Page(len(result))); err != nil {
+		return contract.Value{}, err
+	}
+	body, err := decode(result)
+	if err == nil && isWrapper(body) {
+		body, err = unwrap(body)
+	}
+	if inner := text(body); err == nil && body.JSON()[0] == '"' {
+		body, err = decode([]byte(inner))
+	}
+	if err != nil {
+		return contract.Value{}, err
+	}
+	if body.IsNull() {
+		return contract.Value{}, reading.Unresolvedf(readback.ReasonWrongType, "the tool gave null, which says nothing about what exists")
+	}
+	return httpapi.OnlyPage(job, contract.Reply{Body: body, Now: now})
+}
+
+// ErrTooLarge refuses an answer past the size of a page.
+var ErrTooLarge = reading.Unresolvedf(readback.ReasonTooLarge, "the answer is larger than %d MiB; narrow the tool's args", reading.MaxPageBytes>>20)
+
+// decode refuses prose, in which "no such order" cannot be told from "please sign in".
+func decode(data []byte) (contract.Value, error) {
+	v, err := contract.Decode(data)
+	if err != nil {
+		return v, reading.Unresolvedf(readback.ReasonWrongType, "the tool's answer is not usable JSON (%v): %s", err, data)
+	}
+	return v, nil
+}
+
+var wrapperFields = []string{"content", "structuredContent", "isError", "_meta", "resultType", "nextCursor"}
+
+// isWrapper tells MCP's result, which pages' tools often imitate, from data that happens to have a field called content.
+func isWrapper(v contract.Value) bool {
+	for _, name := range []string{"structuredContent", "isError", "resultType"} {
+		if _, ok := v.Field(name); ok {
+			return true
+		}
+	}
+	blocks, isList := member(v, "content").Items()
+	if len(blocks) > 0 {
+		return !v.IsResource() && slices.Contains([]string{"text", "image", "audio", "resource", "resource_link"}, text(member(blocks[0], "type")))
+	}
+	return isList && !slices.ContainsFunc(v.Names(), func(name string) bool { return !slices.Contains(wrapperFields, name) })
+}
+
+func unwrap(result contract.Value) (contract.Value, error) {
+	content := member(result, "content")
+	blocks, _ := content.Items()
+	switch kind, structured := text(member(result, "resultType")), member(result, "structuredContent"); {
+	case string(member(result, "isError").JSON()) == "true":
+		return contract.Value{}, reading.Unresolvedf(readback.ReasonBadStatus, "the tool failed. It said: %s", content.JSON())
+	case kind != "" && kind != "complete":
+		return contract.Value{}, reading.Unresolvedf(readback.ReasonIncomplete, "the tool has not finished: %s", kind)
+	case text(member(result, "nextCursor"))+text(member(result, "_meta", "nextCursor")) != "":
+		return contract.Value{}, reading.Unresolvedf(readback.ReasonIncomplete, "nextCursor says that there is more; narrow the tool's args")
+	case !structured.IsNull():
+		return structured, nil
+	case len(blocks) != 1 || text(member(blocks[0], "type")) != "text":
+		return contract.Value{}, reading.Unresolvedf(readback.ReasonWrongType, "the tool gave %d content blocks; it must give structuredContent, or one text that is JSON", len(blocks))
+	}
+	return member(blocks[0], "text"), nil
+}
