@@ -1,0 +1,198 @@
+// Package browser is the rendered browser rung: it reads a list off a live page to its end, or says why it could not.
+//
+// Start with [Pool.Read]. [Pool.Borrow] lends the guarded tab that it works in to other rungs. The scripts
+// under page/ run inside every document, and only report: what counts as complete is decided here.
+package browser
+
+import (
+	"context"
+	"slices"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/reading"
+)
+
+// The names of a plan's marks. A page field's is its own name after markPage.
+const (
+	markEmpty = "empty"
+	markTotal = "total"
+	markBusy  = "busy"
+	markNext  = "next"
+	markMore  = "more"
+	markPage  = "page."
+)
+
+// Read gives the rows of all pages of a browser source.
+func (p *Pool) Read(ctx context.Context, job reading.Job) (contract.Value, error) {
+	visit, err := job.Read.Visit()
+	if err != nil {
+		return contract.Value{}, err
+	}
+	job.Meter.Visit(visit.URL.String())
+	var rows []contract.Value
+	err = p.Borrow(ctx, job, job.Source.Browser.Confines, func(t *Tab) (err error) {
+		r := reader{Tab: t, job: job, spec: job.Source.Browser, plan: planFor(job.Source.Browser), config: p.config}
+		rows, err = r.read(visit)
+		return err
+	})
+	if err != nil {
+		return contract.Value{}, err
+	}
+	return contract.List(rows), nil
+}
+
+func planFor(spec *contract.Browser) plan {
+	p := plan{Items: &spec.Items, Fields: spec.Fields, Scrolls: spec.Scroll, Marks: map[string]contract.Field{}}
+	for name, target := range map[string]*contract.Target{markEmpty: spec.Empty, markTotal: spec.Total, markBusy: spec.Busy, markNext: spec.Next, markMore: spec.More} {
+		if target != nil {
+			p.Marks[name] = contract.Field{Target: *target}
+		}
+	}
+	for _, field := range spec.Page {
+		p.Marks[markPage+field.Name] = field
+	}
+	return p
+}
+
+// reader reads one chain of pages.
+type reader struct {
+	*Tab
+	job    reading.Job
+	spec   *contract.Browser
+	plan   plan
+	config Config
+	// firstRows holds what each page showed at first.
+	firstRows [][]row
+	// counts holds the numbers of rows that the site has stated for the whole list.
+	counts []int
+}
+
+func (r *reader) read(visit contract.Visit) ([]contract.Value, error) {
+	if err := r.Open(visit.URL); err != nil {
+		return nil, err
+	}
+	for _, step := range visit.Steps {
+		if err := r.do(step); err != nil {
+			return nil, err
+		}
+	}
+	var all []contract.Value
+	for {
+		rows, s, err := r.page()
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, rows...)
+		next, err := control(s.Marks[markNext], r.spec.Next)
+		if err != nil {
+			return nil, err
+		}
+		if next < 0 {
+			return all, r.checkEnd(s, len(all))
+		}
+		if err := r.act(s.Marks[markNext][next].frame, contract.Step{Action: contract.ActionClick, Target: *r.spec.Next}, next); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// page reads all rows of the present page.
+func (r *reader) page() ([]contract.Value, *sight, error) {
+	s, err := r.settle(r.plan, r.isNewPage)
+	if err != nil {
+		return nil, nil, err
+	}
+	r.firstRows = append(r.firstRows, s.List.Rows)
+	rows, s, err := r.unfold(s)
+	if err != nil {
+		return nil, nil, err
+	}
+	sheet := contract.Sheet{Header: r.watch.documentHeader(), Now: r.config.Clock.Now()}
+	for _, row := range rows {
+		sheet.Rows = append(sheet.Rows, row)
+	}
+	for _, field := range r.spec.Page {
+		text, err := only(s.Marks[markPage+field.Name], field.Target)
+		if err != nil {
+			return nil, nil, err
+		}
+		sheet.Page = append(sheet.Page, text)
+	}
+	if err := r.noteCounts(s, len(rows)); err != nil {
+		return nil, nil, err
+	}
+	values, err := r.job.Read.Rows(sheet)
+	return values, s, err
+}
+
+func only(marks []mark, target contract.Target) (*string, error) {
+	switch len(marks) {
+	case 0:
+		return nil, nil
+	case 1:
+		return marks[0].Text, nil
+	}
+	return nil, incomplete("%s is ambiguous: it matches %d elements", target, len(marks))
+}
+
+// isNewPage objects to a list that is neither filled nor marked empty, and to one that was read before.
+func (r *reader) isNewPage(s *sight) error {
+	rows, empty := s.List.Rows, len(s.Marks[markEmpty]) > 0
+	switch {
+	case len(rows) == 0 && r.spec.Empty == nil:
+		return incomplete("nothing matches %s; if the page says so when the list is empty, name those words under empty", r.spec.Items)
+	case len(rows) == 0 && !empty:
+		return incomplete("the page shows neither rows, %s, nor the empty marker, %s; it may have changed", r.spec.Items, r.spec.Empty)
+	case len(rows) > 0 && empty:
+		return incomplete("the page shows both rows and the empty marker, %s", r.spec.Empty)
+	}
+	for i, earlier := range r.firstRows {
+		if sameRows(rows, earlier) {
+			return incomplete("next leads to the rows of page %d again", i+1)
+		}
+		if len(earlier) > 0 && len(rows) > len(earlier) && sameRows(rows[:len(earlier)], earlier) {
+			return incomplete("next adds to the rows in place of replacing them; name the control under more")
+		}
+	}
+	return nil
+}
+
+func (r *reader) noteCounts(s *sight, read int) error {
+	// ARIA may count the rows of this page, or those of all pages.
+	if stated := s.List.Stated; stated != nil && *stated < 0 && !r.spec.Scroll && r.spec.More == nil && r.spec.Next == nil {
+		return incomplete("the list says that it has more rows than it shows; add scroll: true, more or next")
+	} else if stated != nil && *stated >= 0 && (*stated != read || r.spec.Next == nil) {
+		r.counts = append(r.counts, *stated)
+	}
+	if r.spec.Total == nil {
+		return nil
+	}
+	text, err := only(s.Marks[markTotal], *r.spec.Total)
+	switch {
+	case err != nil || text == nil && read == 0:
+		return err
+	case text == nil:
+		return incomplete("the page does not show its total, %s", r.spec.Total)
+	}
+	total, err := contract.TotalIn(*text)
+	r.counts = append(r.counts, total)
+	return err
+}
+
+// checkEnd looks for signs that the list goes on, or was not drawn in full.
+func (r *reader) checkEnd(s *sight, read int) error {
+	if i := slices.IndexFunc(r.counts, func(count int) bool { return count != read }); i >= 0 {
+		return incomplete("the page says that the list has %d rows, but %d were read; it may need scroll: true, more or next", r.counts[i], read)
+	}
+	if r.spec.Total != nil && read > 0 {
+		return nil
+	}
+	if s.Pager != "" {
+		return incomplete("the page has a control, %q, that the contract does not follow; name it under next or more, or give a total", s.Pager)
+	}
+	if thrown := r.watch.traffic().thrown; thrown != "" {
+		return reading.Unresolvedf(readback.ReasonIncomplete, "a script failed, so the list may be half drawn; a total would show that it is whole. The error: %s", thrown)
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+// Follows what a document still has to do: timers, bodies being read, messages and frames.
+// This file and the three beside it share one scope, and run before the page's own scripts.
+
+// A timer further off than this is taken for a time-out, and not for part of drawing the page.
+const HORIZON = 5000;
+// Work with no visible end, such as a clock or a socket, counts as over once the list has been still for this long.
+const STILL = 1000;
+
+const later = setTimeout.bind(window), cancel = clearTimeout.bind(window), nextFrame = requestAnimationFrame.bind(window);
+const post = MessagePort.prototype.postMessage;
+const timers = new Map(), firings = new Map();
+let stirs = 0, reads = 0, restless = false, watchesLayout = false, tainted = false, retired = false, leavingSince = -Infinity, failure = '';
+
+function wrap(owner, name, around) {
+  if (typeof owner?.[name] !== 'function') return;
+  owner[name] = new Proxy(owner[name], {apply: (inner, self, args) => around(args, (changed = args) => Reflect.apply(inner, self, changed), self)});
+}
+
+function followTimers(start, stop, kind, repeats) {
+  const clear = window[stop].bind(window);
+  wrap(window, start, ([callback, ...rest], run) => {
+    if (retired) return 0;
+    const delay = kind === 'timer' ? Number(rest[0]) || 0 : 0;
+    const act = typeof callback === 'function' ? callback : () => (0, eval)(callback);
+    // The same code on the same delay, over and over, is a loop however it is scheduled.
+    const loop = delay + String(callback);
+    const id = run([function (...args) {
+      if (!repeats) timers.delete(kind + id);
+      firings.set(loop, (firings.get(loop) ?? 0) + 1);
+      return act.apply(this, args);
+    }, ...rest]);
+    timers.set(kind + id, {delay, recurs: repeats || firings.get(loop) >= 3, clear: () => clear(id)});
+    return id;
+  });
+  wrap(window, stop, ([id], run) => (timers.delete(kind + id), run()));
+}
+followTimers('setTimeout', 'clearTimeout', 'timer', false);
+followTimers('setInterval', 'clearInterval', 'timer', true);
+followTimers('requestAnimationFrame', 'cancelAnimationFrame', 'frame', false);
+followTimers('requestIdleCallback', 'cancelIdleCallback', 'idle', false);
+
+const followPromise = (_, run) => (reads++, run().finally(() => (reads--, stirs++)));
+for (const name of ['text', 'arrayBuffer', 'blob', 'bytes', 'formData']) wrap(Response.prototype, name, followPromise);
+wrap(Response.prototype, 'json', (args, run, response) => followPromise(args, run).catch(error => {
+  if (error.name === 'SyntaxError' && response.status === 200) failure ||= `the page expected JSON from ${response.url.split('?')[0]}, and got something else`;
+  throw error;
+}));
+wrap(window, 'fetch', followPromise);
+wrap(window.Scheduler?.prototype, 'postTask', followPromise);
+wrap(window.Scheduler?.prototype, 'yield', followPromise);
+wrap(XMLHttpRequest.prototype, 'send', (_, run, request) => {
+  let open = true;
+  const end = () => { if (open) reads--, stirs++, open = false; };
+  request.addEventListener('loadend', end, {once: true});
+  reads++;
+  try { return run(); } catch (error) { end(); throw error; }
+});
+for (const owner of [MessagePort.prototype, ReadableStreamDefaultReader.prototype]) {
+  for (const name of ['postMessage', 'read']) wrap(owner, name, (_, run) => (stirs++, run()));
+}
+addEventListener('message', () => stirs++);
+for (const observer of [IntersectionObserver, ResizeObserver]) wrap(observer.prototype, 'observe', (_, run) => (watchesLayout = true, run()));
+
+// These work out of sight, and leave state that only a new browser context is sure to be rid of.
+const outOfSight = (_, run) => (restless = tainted = true, run());
+wrap(IDBFactory.prototype, 'open', outOfSight);
+wrap(window.CacheStorage?.prototype, 'open', outOfSight);
+wrap(window.StorageManager?.prototype, 'getDirectory', outOfSight);
+wrap(window.StorageBucketManager?.prototype, 'open', outOfSight);
+
+new MutationObserver(() => stirs++).observe(document, {subtree: true, childList: true, characterData: true});
+window.navigation?.addEventListener('navigate', event => { if (!event.destination.sameDocument) leavingSince = performance.now(); });
+
+const turn = () => new Promise(resolve => {
+  const {port1, port2} = new MessageChannel();
+  port1.onmessage = () => (port1.close(), resolve());
+  post.call(port2, 0);
+});
+// A frame that is out of view is not painted, so the wait needs an end of its own.
+const painted = () => new Promise(resolve => (nextFrame(() => nextFrame(resolve)), later(resolve, STILL)));
+
+function work() {
+  if (document.readyState !== 'complete') return 'it is still loading';
+  if (performance.now() - leavingSince < STILL) return 'it is going to another page';
+  if (parseFloat(document.querySelector('meta[http-equiv=refresh i]')?.content) * 1000 <= HORIZON) return 'it is about to reload';
+  if (reads > 0) return 'it is still reading data';
+  for (const timer of timers.values()) if (!timer.recurs && timer.delay <= HORIZON) return 'a timer is still to fire';
+  return '';
+}
+
+// stillFor is how long the list must go unchanged before endless work can be discounted.
+function stillFor() {
+  let wait = restless ? STILL : 0;
+  for (const timer of timers.values()) if (timer.recurs && timer.delay <= HORIZON) wait = Math.max(wait, STILL, 1.5 * timer.delay);
+  return wait;
+}

@@ -1,0 +1,156 @@
+// What Go calls in a document.
+
+const BUSY = '[aria-busy=true],progress:not([value]),[role=progressbar]:not([aria-valuenow]),.spinner,.spinner-border,.loading,.skeleton';
+const LOADING = /^(loading|please wait)\b.{0,40}$/i;
+const PAGER = /^(next( page)?|(load|show|view) more( results| rows| items)?|older)\W*$/i;
+// One look waits this long at most, so that Go keeps the say over time-outs.
+const LOOK = 250;
+const OUTLINE_LINES = 5000;
+
+function busyMarker() {
+  const marker = select(document, BUSY).find(e => isShown(e) && (e.ariaBusy === 'true' || e.checkVisibility({opacityProperty: true}) && e.getBoundingClientRect().height > 0))
+    ?? select(document, '[role=status],[aria-live]').find(e => LOADING.test(tidy(textOf(e))));
+  return marker ? marker.cloneNode().outerHTML.slice(0, 120) : '';
+}
+
+// pager leaves out the controls inside rows, which unfold a row and not the list.
+function pager(rows) {
+  const label = e => tidy(e.ariaLabel ?? e.textContent);
+  const control = select(document, 'a[href],button,[role=button],[role=link]')
+    .find(e => (e.relList?.contains('next') || PAGER.test(label(e))) && isShown(e) && !isDisabled(e) && !rows.some(row => row.contains(e)));
+  return control ? label(control) || 'rel=next' : '';
+}
+
+// scrollers lists the boxes that can move an element, innermost first.
+function scrollers(element) {
+  const boxes = [];
+  for (let box = element && parentOf(element); box && box !== document.documentElement; box = parentOf(box)) {
+    if (box.scrollHeight > box.clientHeight && /auto|scroll/.test(getComputedStyle(box).overflowY)) boxes.push(box);
+  }
+  return element && document.scrollingElement ? [...boxes, document.scrollingElement] : boxes;
+}
+const hasBelow = box => box.scrollHeight - box.scrollTop - box.clientHeight > 1;
+
+function statedCount(rows) {
+  if (rows[0]?.hasAttribute('aria-setsize')) return parseInt(rows[0].ariaSetSize);
+  const grid = rows[0]?.closest('[aria-rowcount]');
+  if (!grid) return null;
+  // The count takes in headers, and whatever other rows are not items.
+  const count = parseInt(grid.ariaRowCount), items = new Set(rows.map(row => row.closest('tr,[role=row]')));
+  const others = find({role: 'row'}, grid).filter(row => !items.has(row) && tidy(row.textContent) !== '').length;
+  return count < 0 ? -1 : count === rows.length ? count : count - others;
+}
+
+function readList(plan, rows) {
+  const top = row => row.getBoundingClientRect().top;
+  // A list that reuses its elements may hold them in any order.
+  if (plan.scrolls) rows.sort((a, b) => top(a) - top(b));
+  const boxes = scrollers(rows[0]), places = rows.map(row => parseInt(row.ariaRowIndex ?? row.ariaPosInSet));
+  const read = (row, field, i) => {
+    const {role, label, text, css} = field.target, found = role || label || text || css ? find(field.target, row) : [row];
+    if (found.length > 1) throw new Error(`in row ${i + 1}, the field ${field.name} is ambiguous: it matches ${found.length} elements`);
+    return found.length ? valueOf(found[0], field.attr) : null;
+  };
+  return {
+    rows: rows.map((row, i) => plan.fields.map(field => read(row, field, i))),
+    places: plan.scrolls && !places.some(isNaN) && new Set(places).size === places.length ? places : [],
+    top: rows.length ? Math.round(top(rows[0]) + boxes.reduce((sum, box) => sum + box.scrollTop, 0)) : 0,
+    stated: statedCount(rows),
+    below: boxes.some(hasBelow),
+  };
+}
+
+function see(plan) {
+  const sight = {busy: busyMarker(), password: select(document, 'input[type=password]:not([autocomplete=new-password])').some(isShown), marks: {}};
+  try {
+    const rows = plan.items ? find(plan.items) : [];
+    sight.pager = pager(rows);
+    if (plan.items) sight.list = readList(plan, rows);
+    for (const [name, field] of Object.entries(plan.marks)) {
+      sight.marks[name] = find(field.target).map(e => ({text: valueOf(e, field.attr), disabled: isDisabled(e), link: e.matches('a[href]:not([href^="#"])') ? e.href : ''}));
+    }
+  } catch (error) {
+    sight.problem = error.message;
+  }
+  return sight;
+}
+
+let lastSeen = '', seenSince = 0, scrolled = false;
+
+async function look(plan) {
+  const end = performance.now() + LOOK;
+  for (;;) {
+    let working = work(), sight = {};
+    if (!working) {
+      const before = stirs;
+      if (watchesLayout || scrolled) await painted();
+      scrolled = false;
+      await turn();
+      await turn();
+      working = work();
+      if (!working) {
+        sight = see(plan);
+        const seen = JSON.stringify(sight), wait = stillFor();
+        if (seen !== lastSeen) lastSeen = seen, seenSince = performance.now();
+        if (performance.now() - seenSince < (wait || stirs !== before && STILL)) working = 'it keeps changing';
+      }
+    }
+    if (!working || performance.now() > end) return {...sight, working, failure, blocked: blocked.splice(0), sockets: sockets.splice(0)};
+    await new Promise(resolve => later(resolve, sight.marks && stillFor() ? LOOK / 5 : 2));
+  }
+}
+
+// scroll goes to the end or, to read every row, only as far as keeps the last row in sight.
+function scroll(plan) {
+  const rows = find(plan.items), box = scrollers(rows[0]).find(hasBelow);
+  if (!box) return false;
+  const from = box.scrollTop, edge = box === document.scrollingElement ? 0 : box.getBoundingClientRect().top;
+  const lowest = rows.reduce((y, row) => Math.max(y, row.getBoundingClientRect().top), -Infinity) - edge;
+  box.scrollBy({top: Math.max(lowest - box.clientHeight / 4, plan.scrolls ? box.clientHeight / 4 : box.clientHeight), behavior: 'instant'});
+  scrolled = true;
+  lastSeen = '';
+  return box.scrollTop !== from;
+}
+// Whatever is done to a page starts its stillness afresh.
+for (const type of ['click', 'input', 'keydown', 'submit']) addEventListener(type, () => (lastSeen = '', firings.clear()), true);
+
+function outline() {
+  const lines = [];
+  const visit = (node, indent) => {
+    if (lines.length >= OUTLINE_LINES) return;
+    if (node.nodeType === Node.TEXT_NODE && tidy(node.data)) lines.push(`${indent}- text: ${JSON.stringify(tidy(node.data))}`);
+    if (node.nodeType !== Node.ELEMENT_NODE || node.ariaHidden === 'true' || !isShown(node)) return;
+    const role = roleOf(node), named = role && node.matches('input,select,textarea,img,[aria-label],[aria-labelledby]');
+    const states = ['busy', 'checked', 'selected', 'expanded'].filter(state => node.getAttribute(`aria-${state}`) === 'true' || node[state] === true);
+    if (role) lines.push(`${indent}- ${role}${named ? ` ${JSON.stringify(node.computedName ?? '')}` : ''}${states.map(state => ` [${state}]`).join('')}${node.disabled ? ' [disabled]' : ''}`);
+    for (const child of childrenOf(node)) visit(child, role ? `${indent}  ` : indent);
+  };
+  if (document.body) visit(document.body, '');
+  return lines.join('\n') + (lines.length >= OUTLINE_LINES ? '\n# cut short' : '');
+}
+
+// retire leaves the document with no timers, listeners or frames, so that it cannot touch the state of the next read.
+async function retire() {
+  const unfinished = reads > 0 || frames.length > 0 && [...document.querySelectorAll('iframe,frame')].some(frame => frame.contentWindow.__readback?.isTainted() ?? true);
+  const origin = {origin: location.origin, localStorage: Object.keys(localStorage).map(name => ({name, value: localStorage.getItem(name)}))};
+  retired = true;
+  for (const timer of timers.values()) timer.clear();
+  document.open();
+  document.close();
+  // At another address, the next visit is no reload, which would bring back form values and scroll positions.
+  History.prototype.replaceState.call(history, null, '', `${location.origin}/.readback-idle`);
+  return {origin, tainted: tainted || unfinished};
+}
+
+function seed(items) {
+  window.name = '';
+  sessionStorage.clear();
+  localStorage.clear();
+  for (const {name, value} of items) localStorage.setItem(name, value);
+  return true;
+}
+
+const functions = {look, scroll, outline, retire, seed}, stringify = JSON.stringify;
+Object.defineProperty(window, '__readback', {value: Object.freeze({
+  find, submit, isTainted: () => tainted, call: async (name, argument) => stringify(await functions[name](argument)),
+})});

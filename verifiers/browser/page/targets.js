@@ -1,0 +1,87 @@
+// Finds the visible elements that a target names, and reads them.
+
+const IMPLICIT = {
+  link: 'a[href],area[href]', button: 'button,input[type=button],input[type=submit],input[type=reset],input[type=image]',
+  heading: 'h1,h2,h3,h4,h5,h6', list: 'ul,ol,menu', listitem: 'li', table: 'table', rowgroup: 'thead,tbody,tfoot', row: 'tr', cell: 'td',
+  rowheader: 'th[scope=row]', columnheader: 'th:not([scope=row])', caption: 'caption', checkbox: 'input[type=checkbox]', radio: 'input[type=radio]',
+  searchbox: 'input[type=search]', spinbutton: 'input[type=number]', slider: 'input[type=range]',
+  textbox: 'textarea,input:not([type]),input[type=text],input[type=email],input[type=tel],input[type=url],input[type=password]',
+  listbox: 'select[multiple]', combobox: 'select:not([multiple])', option: 'option', img: 'img:not([alt=""])', form: 'form', search: 'search',
+  navigation: 'nav', main: 'main', banner: 'header', contentinfo: 'footer', complementary: 'aside', article: 'article', dialog: 'dialog',
+  region: 'section[aria-label],section[aria-labelledby]', group: 'fieldset,details', figure: 'figure', paragraph: 'p',
+  progressbar: 'progress', status: 'output', term: 'dt', definition: 'dd', time: 'time', separator: 'hr',
+};
+
+const tidy = text => text.replace(/\s+/g, ' ').trim();
+const parentOf = element => element.assignedSlot ?? element.parentElement ?? element.getRootNode().host;
+
+let hasShadows = false;
+wrap(Element.prototype, 'attachShadow', (_, run) => (hasShadows = true, run()));
+
+// select also looks inside open shadow roots.
+function select(root, selector) {
+  const found = [...root.querySelectorAll(selector)];
+  if (!hasShadows) return found;
+  return found.concat(...[root, ...root.querySelectorAll('*')].filter(host => host.shadowRoot).map(host => select(host.shadowRoot, selector)));
+}
+
+function isShown(element) {
+  if (element.checkVisibility({visibilityProperty: true})) return true;
+  const boxless = element.matches('option') || getComputedStyle(element).display === 'contents';
+  return boxless && isShown(parentOf(element));
+}
+
+const ROLED = Object.values(IMPLICIT).join();
+function roleOf(element) {
+  const stated = element.getAttribute('role')?.trim().split(/\s+/)[0];
+  return stated || element.matches(ROLED) && Object.keys(IMPLICIT).find(role => element.matches(IMPLICIT[role])) || '';
+}
+
+function nameOf(element) {
+  if (element.computedName === undefined) throw new Error('this Chromium does not give accessible names; use a css target');
+  return tidy(element.computedName || (element.matches('tr,td,th,li') ? element.innerText : ''));
+}
+
+// textOf gives the words that are shown, as the page wrote them: innerText would apply text-transform.
+function textOf(node) {
+  if (node.nodeType === Node.TEXT_NODE) return node.data;
+  if (node.nodeType !== Node.ELEMENT_NODE || !isShown(node)) return '';
+  if (node.matches('select')) return [...node.selectedOptions].map(option => option.label).join(', ');
+  if (node.matches('input,textarea')) return node.type === 'password' ? '' : node.value;
+  const text = childrenOf(node).map(textOf).join('');
+  return node.matches('br') || !/^(inline|contents)/.test(getComputedStyle(node).display) ? ` ${text} ` : text;
+}
+
+const childrenOf = node => node.assignedNodes?.().length ? node.assignedNodes() : [...(node.shadowRoot ?? node).childNodes];
+
+function find(target, root = document) {
+  if (target.css) return select(root, target.css).filter(isShown);
+  if (target.role) {
+    const candidates = select(root, [`[role~="${CSS.escape(target.role)}"]`, IMPLICIT[target.role] ?? []].flat().join());
+    return candidates.filter(e => roleOf(e) === target.role && isShown(e) && !e.closest('[aria-hidden=true]') && (!target.name || nameOf(e) === tidy(target.name)));
+  }
+  if (target.label) {
+    const labelled = select(root, 'input,select,textarea,output,meter,progress,[aria-label],[aria-labelledby]');
+    return labelled.filter(e => isShown(e) && nameOf(e) === tidy(target.label));
+  }
+  const text = tidy(target.text), start = text.split(' ')[0][0];
+  const matches = select(root, root === document ? 'body,body *' : '*').filter(e => e.textContent.includes(start) && tidy(textOf(e)) === text);
+  return matches.filter(outer => !matches.some(inner => inner !== outer && outer.contains(inner)));
+}
+
+// A form control's state is in its properties: the attribute holds only what it started with.
+function valueOf(element, attr) {
+  if (!attr) return tidy(textOf(element));
+  if (attr === 'value' && element.matches('input,select,textarea')) return element.type === 'password' ? null : element.value;
+  if (attr === 'checked' && element.matches('input')) return element.checked ? '' : null;
+  return element.getAttribute(attr);
+}
+
+const isDisabled = element => !!element.closest(':disabled,[disabled]:not([disabled=false]),[aria-disabled=true],.disabled');
+
+function submit(element) {
+  const form = element.form ?? element.closest('form');
+  if (!form) throw new Error('it is not in a form');
+  if (!HTMLFormElement.prototype.checkValidity.call(form)) throw new Error('the form is not filled in as it demands');
+  HTMLFormElement.prototype.requestSubmit.call(form, element.type === 'submit' ? element : undefined);
+}

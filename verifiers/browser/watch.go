@@ -1,0 +1,268 @@
+package browser
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mxschmitt/playwright-go"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/login"
+	"github.com/readback/readback/verifiers/gate"
+	"github.com/readback/readback/verifiers/reading"
+)
+
+const aborted = "net::ERR_ABORTED"
+
+var (
+	// vital are the kinds of request whose loss can change what a list shows.
+	vital         = []string{"document", "xhr", "fetch", "script", "stylesheet", "eventsource", "websocket"}
+	signInAddress = regexp.MustCompile(`(?i)//(login|signin|sso|auth|accounts)\.|/(log[-_]?[io]n|sign[-_]?[io]n|sso|saml2?|auth|authorize|authenticate|sessions?/new)([/.;]|$)`)
+)
+
+// watch follows the requests of one read. It is safe for concurrent use.
+type watch struct {
+	job      reading.Job
+	confines contract.Confines
+	// changed is signalled when a request starts or ends.
+	changed chan struct{}
+
+	mu       sync.Mutex
+	inFlight map[playwright.Request]answer
+	events   int
+	failures []failure
+	thrown   string
+	header   http.Header
+	home     *url.URL
+	strayed  bool
+	// documents counts the main frame's requests, and leaving says that one is under way.
+	documents int
+	leaving   bool
+}
+
+// answer is a response's status, or 0 before there is one.
+type answer int
+
+// failure is a vital request that went wrong. A later success of the same request makes up for it.
+type failure struct {
+	request string
+	err     error
+}
+
+func newWatch(job reading.Job, confines contract.Confines) *watch {
+	return &watch{job: job, confines: confines, changed: make(chan struct{}, 1), inFlight: map[playwright.Request]answer{}}
+}
+
+// withoutQuery shows an address without the parts where tokens travel.
+func withoutQuery(address string) string {
+	if i := strings.IndexAny(address, "?#"); i >= 0 {
+		return address[:i]
+	}
+	return address
+}
+
+func (w *watch) update(change func()) {
+	w.mu.Lock()
+	change()
+	w.events++
+	w.mu.Unlock()
+	select {
+	case w.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (w *watch) fail(request string, err error) {
+	w.update(func() { w.failures = append(w.failures, failure{request, err}) })
+}
+
+func (w *watch) signedOut(what string) error {
+	if w.confines.Login == "" {
+		return reading.Unresolvedf(readback.ReasonAuth, "%s; %s, and name it under login", what, login.Renewal("NAME"))
+	}
+	return reading.Unresolvedf(readback.ReasonAuth, "%s, so the login %q has expired or lacks access; %s", what, w.confines.Login, login.Renewal(w.confines.Login))
+}
+
+// isSignIn counts, so as to leave alone a source whose own address has such a word in it.
+func (w *watch) isSignIn(address string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	words := func(address string) int { return len(signInAddress.FindAllString(withoutQuery(address), -1)) }
+	return w.home != nil && words(address) > words(w.home.String())
+}
+
+// admit decides whether a request may leave, and records a refusal.
+func (w *watch) admit(method string, target *url.URL, kind string) bool {
+	origin := contract.OriginOf(target)
+	if w.confines.Allows(method, target) {
+		if kind == "document" && origin != w.confines.Origins[0] {
+			w.stray()
+		}
+		return true
+	}
+	what := method + " " + origin + target.EscapedPath()
+	w.job.Meter.Block(what)
+	if !slices.Contains(vital, kind) || w.confines.Ignores(target) {
+		return false
+	}
+	foreign, remedy := !slices.Contains(w.confines.Origins, origin), "list it under allow_post if it is a POST that only reads"
+	if foreign {
+		remedy = "add " + origin + " to origins if the page needs it"
+	}
+	switch {
+	case method == http.MethodGet && (kind == "document" || kind == "fetch" || kind == "xhr") && w.isSignIn(target.String()):
+		w.fail("", w.signedOut("the site sends Readback to sign in at "+origin+target.EscapedPath()))
+	case kind == "document" && foreign:
+		w.fail("", reading.Unresolvedf(readback.ReasonRedirected, "the page or a frame leads to another origin, and %s was blocked; %s", what, remedy))
+	default:
+		w.fail("", reading.Unresolvedf(readback.ReasonIncomplete, "%s was blocked, so the page may lack data; %s, or under ignore if it carries none", what, remedy))
+	}
+	return false
+}
+
+// stray notes that the read has left state where a reset would not find it.
+func (w *watch) stray() { w.update(func() { w.strayed = true }) }
+
+func (w *watch) stayedHome() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return !w.strayed
+}
+
+func isMain(r playwright.Request) bool {
+	return r.IsNavigationRequest() && r.Frame() != nil && r.Frame().ParentFrame() == nil
+}
+
+func (w *watch) started(r playwright.Request) {
+	target, err := url.Parse(r.URL())
+	if err != nil || !slices.Contains(vital, r.ResourceType()) || !strings.HasPrefix(target.Scheme, "http") || w.confines.Ignores(target) {
+		return
+	}
+	w.update(func() {
+		w.inFlight[r] = 0
+		if isMain(r) {
+			w.documents++
+			w.leaving = true
+		}
+	})
+}
+
+func (w *watch) answered(response playwright.Response) {
+	r, status, header := response.Request(), response.Status(), http.Header{}
+	for name, value := range response.Headers() {
+		header.Set(name, value)
+	}
+	w.update(func() {
+		if _, tracked := w.inFlight[r]; !tracked {
+			return
+		}
+		w.inFlight[r] = answer(status)
+		if target, err := url.Parse(r.URL()); err == nil && w.job.Gate != nil {
+			w.job.Gate.Observe(target, status, header)
+		}
+		if err := w.checkStatus(r, status, header); err != nil {
+			w.failures = append(w.failures, failure{identify(r), err})
+		} else if isMain(r) && status == http.StatusOK {
+			// What the page before this one left unfinished ends with it.
+			w.header, w.inFlight = header, map[playwright.Request]answer{r: http.StatusOK}
+		}
+		if r.ResourceType() == "eventsource" {
+			delete(w.inFlight, r)
+		}
+	})
+}
+
+func (w *watch) checkStatus(r playwright.Request, status int, header http.Header) error {
+	what := fmt.Sprintf("%s %s was answered %d %s", r.Method(), withoutQuery(r.URL()), status, http.StatusText(status))
+	switch {
+	case gate.Throttled(status, header):
+		return reading.Unresolvedf(readback.ReasonThrottled, "%s; the site is limiting requests", what)
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return w.signedOut(what)
+	case status >= http.StatusBadRequest:
+		return reading.Unresolvedf(readback.ReasonBadStatus, "%s, so the page may lack data", what)
+	case status == http.StatusAccepted || status == http.StatusPartialContent && r.ResourceType() == "document":
+		return reading.Unresolvedf(readback.ReasonIncomplete, "%s, which is not a whole answer", what)
+	}
+	return nil
+}
+
+// identify includes the body, as one address may serve many queries.
+func identify(r playwright.Request) string {
+	body, _ := r.PostData() // A body that cannot be read counts as none.
+	return r.Method() + " " + r.URL() + " " + body
+}
+
+func (w *watch) finished(r playwright.Request) {
+	w.update(func() {
+		if status, tracked := w.inFlight[r]; tracked && status == http.StatusOK && len(w.failures) > 0 {
+			id := identify(r)
+			w.failures = slices.DeleteFunc(w.failures, func(f failure) bool { return f.request == id })
+		}
+		w.end(r)
+	})
+}
+
+func (w *watch) failed(r playwright.Request) {
+	cause := fmt.Sprint(r.Failure())
+	target, _ := url.Parse(r.URL()) // Only addresses that parse are in flight.
+	w.update(func() {
+		status, tracked := w.inFlight[r]
+		// Chromium also calls it an abort when there is no body to read, or when the page is left.
+		harmless := strings.Contains(cause, aborted) && (status == http.StatusNoContent || status != 0 && r.Method() == http.MethodHead || w.leaving && !isMain(r))
+		if tracked && !harmless && w.confines.Allows(r.Method(), target) {
+			reason := readback.ReasonUnreachable
+			if status != 0 {
+				reason = readback.ReasonIncomplete
+			}
+			w.failures = append(w.failures, failure{identify(r), reading.Unresolvedf(reason, "%s %s failed (%s), so the page may lack data", r.Method(), withoutQuery(r.URL()), cause)})
+		}
+		w.end(r)
+	})
+}
+
+func (w *watch) end(r playwright.Request) {
+	delete(w.inFlight, r)
+	w.leaving = w.leaving && !isMain(r)
+}
+
+func (w *watch) threw(err error) {
+	w.update(func() { w.thrown = cmp.Or(w.thrown, err.Error()) })
+}
+
+// traffic is a watch at one moment.
+type traffic struct {
+	events, documents int
+	// awaited is a request in flight, thrown a script's first uncaught error, and failure the gravest failure.
+	awaited, thrown string
+	failure         error
+}
+
+func (w *watch) traffic() traffic {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	t := traffic{events: w.events, documents: w.documents, thrown: w.thrown}
+	for r := range w.inFlight {
+		t.awaited = max(t.awaited, r.Method()+" "+withoutQuery(r.URL()))
+	}
+	for _, f := range w.failures {
+		if t.failure == nil || f.request == "" && reasonOf(t.failure) == readback.ReasonUnreachable || reasonOf(f.err) == readback.ReasonAuth {
+			t.failure = f.err
+		}
+	}
+	return t
+}
+
+// documentHeader is that of the latest page, or nil if none has come.
+func (w *watch) documentHeader() http.Header {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.header
+}
