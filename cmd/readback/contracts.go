@@ -31,8 +31,17 @@ func contractsCommand() *cobra.Command {
 				}
 				return s.indented(canonical)
 			}),
+		&cobra.Command{Use: "schema", Short: "Print a JSON Schema of contracts, for editors", Args: arguments(0, 0), RunE: printSchema},
 	)
 	return cmd
+}
+
+func printSchema(cmd *cobra.Command, _ []string) error {
+	schema, err := contract.Schema()
+	if err == nil {
+		_, err = cmd.OutOrStdout().Write(schema)
+	}
+	return err
 }
 
 // applyContracts reads every file first, so that a mistake in one leaves all as they were.

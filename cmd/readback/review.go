@@ -97,7 +97,7 @@ func evidenceCommand() *cobra.Command {
 			return s.indented(value)
 		})
 	cmd.Flags().BoolVar(&before, "at-opening", false, "the read at opening, not the deciding one")
-	cmd.Flags().StringVar(&attachment, "attachment", "", "write this attachment instead, such as screenshot.png; redirect it to a file")
+	cmd.Flags().StringVar(&attachment, "attachment", "", "write this attachment instead, such as screenshot.jpg; redirect it to a file")
 	return cmd
 }
 

@@ -61,6 +61,7 @@ func serverFlags(cmd *cobra.Command, config *server.Config, defaults server.Conf
 }
 
 func verifierFlags(cmd *cobra.Command, config *verifiers.Config) {
+	cmd.Flags().Var(&config.Rates, "rate", "the most requests to an origin, as https://api.example=10/s; repeat it for more")
 	cmd.Flags().StringVar(&config.SecretsDir, "secrets", "", "a folder with a file for each secret, besides the READBACK_SECRET_NAME variables")
 	cmd.Flags().StringArrayVar(&config.FileRoots, "file-root", nil, "a folder that file sources may read; repeat it for more")
 	chromiumFlag(cmd, &config.Chromium)

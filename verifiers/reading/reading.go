@@ -117,7 +117,7 @@ func (m *Meter) Block(what string) {
 	}
 }
 
-// Attach keeps something for reviewers under a plain file name, such as screenshot.png, in place
+// Attach keeps something for reviewers under a plain file name, such as screenshot.jpg, in place
 // of anything earlier of that name. What is past the limits is dropped.
 func (m *Meter) Attach(name, mediaType string, data []byte) {
 	if len(data) == 0 || len(data) > MaxAttachmentBytes {

@@ -1,0 +1,86 @@
+package contract
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// Schema gives a JSON Schema of the contract format, for editors. It knows keys and shapes; only Parse knows the rest.
+func Schema() ([]byte, error) {
+	definitions := schemas{}
+	root := definitions.ofStruct(reflect.TypeFor[contractSpec]())
+	root.Schema, root.Title, root.Definitions = "http://json-schema.org/draft-07/schema#", "Readback contract", definitions
+	text, err := json.MarshalIndent(root, "", "  ")
+	return append(text, '\n'), err
+}
+
+// schemas holds the definition of each spec type, by its specName.
+type schemas map[string]*jsonschema.Schema
+
+func specName(t reflect.Type) string { return strings.ToLower(strings.TrimSuffix(t.Name(), "Spec")) }
+
+// of admits what fill admits: any scalar as text, and a scalar as a list of one.
+func (defs schemas) of(t reflect.Type) *jsonschema.Schema {
+	switch t {
+	case reflect.TypeFor[json.RawMessage]():
+		return &jsonschema.Schema{}
+	case reflect.TypeFor[duration]():
+		return &jsonschema.Schema{Types: []string{"string", "integer"}, Pattern: `^([0-9. ]+(ns|us|µs|ms|s|m|h))+$|^0$`, Maximum: new(0.0)}
+	case reflect.TypeFor[fieldType]():
+		s := &jsonschema.Schema{}
+		for _, name := range slices.Sorted(maps.Keys(fieldKinds)) {
+			s.Enum = append(s.Enum, string(name))
+		}
+		return s
+	}
+	switch t.Kind() {
+	case reflect.Pointer:
+		return defs.of(t.Elem())
+	case reflect.Bool:
+		return &jsonschema.Schema{Type: "boolean"}
+	case reflect.Int:
+		return &jsonschema.Schema{Type: "integer"}
+	case reflect.Map:
+		return &jsonschema.Schema{Types: []string{"object", "null"}, AdditionalProperties: defs.of(t.Elem())}
+	case reflect.Slice:
+		s := &jsonschema.Schema{Types: []string{"array", "null"}, Items: defs.of(t.Elem())}
+		if s.Items.Type != "" {
+			s.Types = append(s.Types, s.Items.Type)
+		}
+		s.Types = append(s.Types, s.Items.Types...)
+		return s
+	case reflect.Struct:
+		if defs[specName(t)] == nil {
+			defs[specName(t)] = defs.ofStruct(t)
+		}
+		// Beside a bare $ref, a description would be ignored.
+		return &jsonschema.Schema{AllOf: []*jsonschema.Schema{{Ref: "#/definitions/" + specName(t)}}}
+	default:
+		return &jsonschema.Schema{Types: []string{"string", "number", "boolean"}}
+	}
+}
+
+func (defs schemas) ofStruct(t reflect.Type) *jsonschema.Schema {
+	keys, fields := keysOf(t)
+	s := &jsonschema.Schema{
+		Type: "object", Properties: map[string]*jsonschema.Schema{}, PropertyOrder: keys,
+		Required: requiredKeys[specName(t)], AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
+	}
+	for i, key := range keys {
+		owner := t
+		if path := fields[i].Index; len(path) > 1 {
+			owner = t.FieldByIndex(path[:len(path)-1]).Type
+		}
+		s.Properties[key] = defs.of(fields[i].Type)
+		s.Properties[key].Description = descriptions[specName(owner)][key]
+		if owner == reflect.TypeFor[rungSpec]() {
+			s.OneOf = append(s.OneOf, &jsonschema.Schema{Required: []string{key}})
+		}
+	}
+	return s
+}
