@@ -16,6 +16,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/verifiers/browser"
+	"github.com/readback/readback/verifiers/document"
 	"github.com/readback/readback/verifiers/file"
 	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/httpapi"
@@ -73,13 +75,15 @@ func New(config Config) *Verifier {
 	if config.Clock == nil {
 		config.Clock = clockwork.NewRealClock()
 	}
+	browsers := browser.NewPool(browser.Config{Chromium: config.Chromium, Vault: config.Vault, Clock: config.Clock, Timeout: pageTimeout})
 	return &Verifier{
 		config: config,
 		rungs: map[readback.Rung]rung{
-			readback.RungHTTP: httpapi.New(config.Clock, pageTimeout, config.Vault),
-			readback.RungSQL:  sql.New(config.Clock, pageTimeout),
-			readback.RungMCP:  mcp.New(config.Clock, pageTimeout),
-			readback.RungFile: file.New(config.Clock, config.FileRoots, config.DataDir, config.SecretsDir),
+			readback.RungHTTP:    httpapi.New(config.Clock, pageTimeout, config.Vault),
+			readback.RungSQL:     sql.New(config.Clock, pageTimeout),
+			readback.RungMCP:     mcp.New(config.Clock, pageTimeout),
+			readback.RungFile:    file.New(config.Clock, config.FileRoots, config.DataDir, config.SecretsDir),
+			readback.RungBrowser: pages{browsers, document.New(config.Clock, config.Vault, pageTimeout)},
 		},
 		gate:  gate.New(config.Clock, config.Rates),
 		lanes: newLanes(briskReads, maxReads, patience),
