@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/world"
@@ -137,4 +139,38 @@ func TestLoginsToAnOutsideNATSLapse(t *testing.T) {
 	}
 	revoke("edge")
 	eventually(t, "the revoked worker is off the queue", func() bool { return readiness(t, s) != nil })
+}
+
+func TestAWorkerReadsWithTheServersLogin(t *testing.T) {
+	w, request := world.New(), world.NewRequest("order", 100)
+	w.Put(request)
+	site := httptest.NewServer(w)
+	t.Cleanup(site.Close)
+	s := servertest.Start(t, func(c *server.Config) { c.NoVerifiers = true })
+	s.Apply(t, bytes.Replace(world.PortalContract(site.URL, 0, time.Second), []byte("render: true"), []byte("render: false"), 1))
+	startWorker(t, s, s.Token(t, "edge", readback.RoleWorker).Token)
+	signIn := func() {
+		_, err := s.Admin.Bytes(t.Context(), http.MethodPut, "/v1/logins/portal", w.StorageState(site.URL, world.Login{Rotates: true}))
+		must(t, err)
+	}
+	expect := func(key string, want readback.Verdict) {
+		t.Helper()
+		claim := claimOf(request)
+		claim.Key = key
+		run, err := s.Admin.Claim(t.Context(), claim, 0)
+		must(t, err)
+		run = s.Finished(t, run.ID)
+		list, err := remote.Get[readback.LoginList](t.Context(), s.Admin, "/v1/logins")
+		must(t, err)
+		if l := list.Logins[0]; *run.Verdict != want || l.RefreshedAt.IsZero() || l.ExpiredAt.IsZero() != (want == readback.Verified) {
+			t.Fatalf("%s: got %v from %+v, with %+v", key, *run.Verdict, run.Sources, l)
+		}
+	}
+	signIn()
+	expect("first", readback.Verified)
+	expect("rotated", readback.Verified)
+	w.ExpireLogins()
+	expect("expired", readback.Unknown)
+	signIn()
+	expect("renewed", readback.Verified)
 }
