@@ -24,6 +24,7 @@ import (
 	"github.com/readback/readback/verifiers/mcp"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/sql"
+	"github.com/readback/readback/verifiers/webmcp"
 )
 
 const (
@@ -83,6 +84,7 @@ func New(config Config) *Verifier {
 			readback.RungSQL:     sql.New(config.Clock, pageTimeout),
 			readback.RungMCP:     mcp.New(config.Clock, pageTimeout),
 			readback.RungFile:    file.New(config.Clock, config.FileRoots, config.DataDir, config.SecretsDir),
+			readback.RungWebMCP:  webmcp.New(config.Clock, browsers),
 			readback.RungBrowser: pages{browsers, document.New(config.Clock, config.Vault, pageTimeout)},
 		},
 		gate:  gate.New(config.Clock, config.Rates),

@@ -75,7 +75,7 @@ A command that gives a verdict exits 0 for VERIFIED, 1 for REFUTED, 2 for UNKNOW
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	group(root, "Run Readback", demoCommand(), serveCommand(), workerCommand(), natsConfigCommand(), tokensCommand())
-	group(root, "Write contracts", checkCommand(), contractsCommand(), loginCommand(), loginsCommand())
+	group(root, "Write contracts", checkCommand(), discoverCommand(), contractsCommand(), loginCommand(), loginsCommand())
 	group(root, "Act as an agent", openCommand(), claimCommand())
 	group(root, "Review", runsCommand(), whyCommand(), evidenceCommand(), familiesCommand())
 	group(root, "Check receipts", receiptCommand(), keyCommand(), verifyCommand())
