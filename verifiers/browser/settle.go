@@ -3,7 +3,6 @@ package browser
 import (
 	"cmp"
 	"context"
-	"net/url"
 	"slices"
 	"time"
 
@@ -218,9 +217,7 @@ func (t *Tab) record(s *sight) {
 		t.watch.job.Meter.Block(withoutQuery(what))
 	}
 	for _, address := range s.Sockets {
-		if target, err := url.Parse(address); err == nil {
-			t.watch.admit("WebSocket", target, "websocket")
-		}
+		t.watch.refuseSocket(address)
 	}
 }
 

@@ -88,7 +88,9 @@ func (b *instance) newTab(key string, confines contract.Confines, state login.St
 	if t.devtools, err = browsing.NewCDPSession(t.Page); err != nil {
 		return nil, err
 	}
+	t.devtools.On("Log.entryAdded", during(b, (*watch).logged))
 	return t, errors.Join(
+		send(t.devtools, "Log.enable", nil),
 		send(t.devtools, "Network.enable", map[string]any{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1}),
 		send(t.devtools, "Network.setCacheDisabled", map[string]any{"cacheDisabled": true}),
 	)

@@ -233,6 +233,22 @@ func (w *watch) end(r playwright.Request) {
 	w.leaving = w.leaving && !isMain(r)
 }
 
+var refusedSocket = regexp.MustCompile(`'(wss?://[^']+)'.*Content Security Policy`)
+
+// logged finds the sockets that a worker was refused, of which only the console tells.
+func (w *watch) logged(event map[string]any) {
+	text, _ := member(event["entry"], "text").(string)
+	if match := refusedSocket.FindStringSubmatch(text); match != nil {
+		w.refuseSocket(match[1])
+	}
+}
+
+func (w *watch) refuseSocket(address string) {
+	if target, err := url.Parse(address); err == nil {
+		w.admit("WebSocket", target, "websocket")
+	}
+}
+
 func (w *watch) threw(err error) {
 	w.update(func() { w.thrown = cmp.Or(w.thrown, err.Error()) })
 }
