@@ -249,8 +249,8 @@ func (sc *sourceCompiler) browser(spec *browserSpec, p place) *Browser {
 	for i, step := range spec.Steps {
 		b.steps = append(b.steps, sc.step(step, names, p.at("steps").at(i+1), b))
 	}
-	if !b.Render && (len(spec.Steps) > 0 || b.More != nil || b.Scroll || len(spec.AllowPost) > 0) {
-		sc.refuse(p.at("render"), "is false, but steps, more, scroll and allow_post need a browser")
+	if !b.Render && (b.More != nil || b.Scroll || len(spec.AllowPost) > 0) {
+		sc.refuse(p.at("render"), "is false, but more, scroll and allow_post need a browser")
 	}
 	if len(names.secrets) > 0 {
 		sc.refuse(p, `uses a secret, which a screenshot could show; sign in with "readback login" and name it under login`)
@@ -299,6 +299,9 @@ func (sc *sourceCompiler) step(spec stepSpec, names *templateNames, p place, b *
 	}
 	if needsValue := s.Action == ActionFill || s.Action == ActionSelect || s.Action == ActionPress; needsValue != (spec.Value != "") {
 		sc.refuse(p, "must have a value if, and only if, it is fill, select or press")
+	}
+	if clicksScript := s.Action == ActionClick && !slices.Contains([]string{"", "link", "button"}, s.Target.Role); !b.Render && (clicksScript || s.Action == ActionPress) {
+		sc.refuse(p, "needs a browser; with render: false, a step can follow a link, or fill in and submit a GET form")
 	}
 	parse := func(text string) template {
 		t, err := parseText(text, names)

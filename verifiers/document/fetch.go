@@ -1,0 +1,126 @@
+package document
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/gate"
+	"github.com/readback/readback/verifiers/reading"
+)
+
+const maxRedirects = 10
+
+var signInAddress = regexp.MustCompile(`(?i)//(login|signin|sso|auth|accounts)\.|/(log[-_]?[io]n|sign[-_]?[io]n|sso|saml2?|auth|authorize|authenticate|sessions?/new)([/.;]|$)`)
+
+// answer is a response, read and closed.
+type answer struct {
+	url    *url.URL
+	status int
+	header http.Header
+	body   []byte
+	took   time.Duration
+}
+
+func withoutQuery(u *url.URL) string { return u.Scheme + "://" + u.Host + u.Path }
+
+// leadsToSignIn counts, which leaves alone a source whose own address has such a word in it.
+func (t *tab) leadsToSignIn(u *url.URL) bool {
+	count := func(u *url.URL) int { return len(signInAddress.FindAllString(withoutQuery(u), -1)) }
+	return u != t.home && count(u) > count(t.home)
+}
+
+// fetch follows redirects among the contract's origins.
+func (t *tab) fetch(ctx context.Context, target *url.URL, accept string) (*answer, error) {
+	for range maxRedirects + 1 {
+		if !t.spec.Allows(http.MethodGet, target) {
+			t.job.Meter.Block("GET " + withoutQuery(target))
+			if t.leadsToSignIn(target) {
+				return nil, t.signedOut("sends Readback to " + withoutQuery(target))
+			}
+			return nil, reading.Unresolvedf(readback.ReasonRedirected, "the page leads to another origin; if it belongs to the site, list it under origins: %s", withoutQuery(target))
+		}
+		a, err := t.exchange(ctx, target, accept)
+		if err != nil || a.status/100 != 3 || a.header.Get("Location") == "" {
+			return a, err
+		}
+		if target, err = target.Parse(a.header.Get("Location")); err != nil {
+			return nil, reading.Unresolvedf(readback.ReasonRedirected, "the site answered %d with no usable Location", a.status)
+		}
+	}
+	return nil, reading.Unresolvedf(readback.ReasonRedirected, "the site redirects more than %d times in a row; check the url", maxRedirects)
+}
+
+func (t *tab) exchange(ctx context.Context, target *url.URL, accept string) (*answer, error) {
+	leave, err := t.job.Gate.Enter(ctx, target)
+	if err != nil {
+		return nil, failure(readback.ReasonUnreachable, target, "could not be reached", err)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timeout := time.AfterFunc(t.pageTimeout, func() { cancel(context.DeadlineExceeded) })
+	defer timeout.Stop()
+	req := (&http.Request{Method: http.MethodGet, URL: target, Header: http.Header{
+		"Accept": {accept}, "User-Agent": {"readback"}, "Cache-Control": {"no-cache"}, "Pragma": {"no-cache"},
+	}}).WithContext(ctx)
+	if cookies := t.jar.header(target, t.clock.Now()); cookies != "" {
+		req.Header.Set("Cookie", cookies)
+	}
+	began := time.Now()
+	resp, err := t.job.Gate.Send(req)
+	leave()
+	if err != nil {
+		return nil, failure(readback.ReasonUnreachable, target, "could not be reached; check the url and the network", err)
+	}
+	defer func() { _ = resp.Body.Close() }()
+	a := &answer{url: target, status: resp.StatusCode, header: resp.Header, took: time.Since(began)}
+	for _, line := range resp.Header["Set-Cookie"] {
+		t.jar.set(target, line, t.clock.Now())
+	}
+
+	var body bytes.Buffer
+	if _, err = body.ReadFrom(io.LimitReader(resp.Body, reading.SmallBytes)); err == nil {
+		timeout.Stop()
+		err = t.job.Meter.Reserve(body.Len())
+		timeout.Reset(t.pageTimeout)
+	}
+	if err == nil {
+		_, err = body.ReadFrom(io.LimitReader(resp.Body, reading.MaxPageBytes-reading.SmallBytes+1))
+	}
+	if err != nil && a.status == http.StatusOK {
+		return nil, failure(readback.ReasonIncomplete, target, "broke off its answer", err)
+	}
+	if a.body = body.Bytes(); len(a.body) > reading.MaxPageBytes {
+		return nil, reading.Unresolvedf(readback.ReasonTooLarge, "a page is larger than %d MiB", reading.MaxPageBytes>>20)
+	}
+	return a, nil
+}
+
+func failure(reason readback.Reason, target *url.URL, what string, err error) error {
+	if _, worded := errors.AsType[*contract.Unresolved](err); worded {
+		return err
+	}
+	return reading.Unresolvedf(reason, "%s %s: %v", target.Host, what, err)
+}
+
+// check passes only a whole and present answer.
+func (t *tab) check(a *answer) error {
+	switch {
+	case gate.Throttled(a.status, a.header):
+		t.job.Meter.RetryAt(gate.RetryAt(a.header, true, t.clock.Now()))
+		return reading.Unresolvedf(readback.ReasonThrottled, "the site answered %d; it is limiting requests, so allow a longer within or read less often", a.status)
+	case a.status == http.StatusUnauthorized || a.status == http.StatusForbidden:
+		return t.signedOut("answered " + strconv.Itoa(a.status))
+	case a.status != http.StatusOK:
+		return reading.Unresolvedf(readback.ReasonBadStatus, "%s answered %d %s; check the url and the site's health", withoutQuery(a.url), a.status, http.StatusText(a.status))
+	}
+	return nil
+}
