@@ -18,7 +18,7 @@ const separators = ",;\t|"
 
 // Table is a file's cells as text, without the space around them.
 type Table struct {
-	// Columns are distinct and not blank. There are none only in a file with nothing in it.
+	// Columns are distinct and not blank.
 	Columns []string
 	Rows    []Row
 }
@@ -94,9 +94,13 @@ func parse(text string, separator rune) (Table, error) {
 	var table Table
 	for {
 		cells, err := r.Read()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF) && header == nil:
+			// A failed export leaves this, and it must not pass for a table with no rows.
+			return Table{}, errors.New("it is empty, with not even a header")
+		case errors.Is(err, io.EOF):
 			return table, nil
-		} else if err != nil {
+		case err != nil:
 			return Table{}, err
 		}
 		for i, cell := range cells {
