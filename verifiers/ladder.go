@@ -17,8 +17,8 @@ func (a *attempt) readSource(ctx context.Context, source *contract.Source, needs
 	for step := 1; step < len(source.Ladder) && !e.Resolved && ctx.Err() == nil; step++ {
 		higher := e
 		e = a.readRung(ctx, source.Ladder[step], step, needs)
-		e.Tried = append(higher.Tried, readback.Attempt{Rung: higher.Rung, Reason: higher.Reason, Detail: higher.Detail})
-		e.Blocked = append(higher.Blocked, e.Blocked...)
+		e.Tried = slices.Concat(higher.Tried, []readback.Attempt{{Rung: higher.Rung, Reason: higher.Reason, Detail: higher.Detail}})
+		e.Blocked = slices.Concat(higher.Blocked, e.Blocked)
 		for i, attached := range higher.Attachments {
 			higher.Attachments[i].Name = "tried-" + attached.Name
 		}

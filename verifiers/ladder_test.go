@@ -65,7 +65,7 @@ checks: [{name: any, expect: has(a.account)}]`, url, keys)
 
 func TestNoDiffAcrossRungs(t *testing.T) {
 	var down atomic.Bool
-	url := serve(t, site{"/all": ok(`[{"id":1},{"id":2}]`), "/some": func(w http.ResponseWriter, r *http.Request) {
+	url := serve(t, site{"/all": ok(`[{"id":1},{"id":2}]`), "/some": func(w http.ResponseWriter, _ *http.Request) {
 		if down.Load() {
 			w.WriteHeader(http.StatusBadGateway)
 		}
