@@ -45,6 +45,7 @@ func TestWholeListsAreRead(t *testing.T) {
 		spec, want string
 	}{
 		"hidden rows are left out": {pages{"/": `<ul><li>a<li hidden>x<li style="text-transform:uppercase">b<span hidden>x</span></ul>`}, "", "a b"},
+		"beside idle frames":       {pages{"/": `<li>a</li><iframe sandbox srcdoc=x></iframe><iframe src=/ad></iframe><iframe></iframe>`}, ", ignore: /ad", "a"},
 		"marked empty":             {pages{"/": `<p>Nothing  here</p>`}, "", ""},
 		"fetched":                  {pages{"/": script(`fetch('/data').then(r => r.json()).then(d => add(...d))`), "/data": `["a","b"]`}, "", "a b"},
 		"added by timers":          {pages{"/": script(`add('a'); setTimeout(() => setTimeout(() => add('b'), 200), 200)`)}, "", "a b"},

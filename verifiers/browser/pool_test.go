@@ -115,3 +115,20 @@ func TestALostBrowserIsReplaced(t *testing.T) {
 		t.Errorf("the pool holds %d browsers, want one new one", len(pool.idle))
 	}
 }
+
+func TestACachesOldCopyIsRefused(t *testing.T) {
+	t.Parallel()
+	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/fresh" {
+			w.Header().Set("Age", "3600")
+		}
+		page := "<li>a"
+		if data := r.FormValue("data"); data != "" {
+			page = script(`fetch('` + data + `').then(r => r.text()).then(() => add('b'))`)
+		}
+		_, _ = fmt.Fprint(w, page)
+	})
+	read(t, shared, s.URL, plainList).wantUnresolved(t, readback.ReasonRequirement, "3600 seconds old")
+	read(t, shared, s.URL+"/?data=/old", plainList).wantUnresolved(t, readback.ReasonRequirement, "/old")
+	read(t, shared, s.URL+"/?data=/fresh", plainList).wantRows(t, "b")
+}

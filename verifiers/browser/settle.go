@@ -143,6 +143,8 @@ func (t *Tab) fault(s *sight, seen traffic) error {
 		return t.watch.signedOut("the page shows a sign-in form")
 	case seen.failure != nil:
 		return seen.failure
+	case seen.staleDocument != nil:
+		return seen.staleDocument
 	case s.Failure != "":
 		return reading.Unresolvedf(readback.ReasonWrongType, "%s", s.Failure)
 	}
@@ -183,6 +185,10 @@ func (t *Tab) look(p plan) (*sight, error) {
 		}
 		var s sight
 		if err := t.call(frame, "look", plans[frame], &s); err != nil {
+			// A frame that may run no scripts cannot answer, and cannot add rows to another.
+			if frame != top && plans[frame].Items == nil && len(plans[frame].Marks) == 0 {
+				continue
+			}
 			return nil, err
 		}
 		t.record(&s)

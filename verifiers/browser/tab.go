@@ -64,7 +64,7 @@ func (b *instance) newTab(key string, confines contract.Confines, state login.St
 		return nil, err
 	}
 	browsing, err := b.NewContext(playwright.BrowserNewContextOptions{
-		StorageState: &storage, Viewport: &viewport, AcceptDownloads: new(false), ServiceWorkers: playwright.ServiceWorkerPolicyBlock,
+		StorageState: &storage, Viewport: &viewport, AcceptDownloads: new(false),
 		// A page must read the same wherever the verifier runs.
 		Locale: new("en-US"), TimezoneId: new("UTC"), ReducedMotion: playwright.ReducedMotionReduce,
 	})

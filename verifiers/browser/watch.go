@@ -7,8 +7,10 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/mxschmitt/playwright-go"
 
@@ -42,6 +44,10 @@ type watch struct {
 	header   http.Header
 	home     *url.URL
 	strayed  bool
+	began    time.Time
+	// staleDocument matters only if no data was fetched: an app's shell may well come from a cache.
+	staleDocument error
+	fetched       bool
 	// documents counts the main frame's requests, and leaving says that one is under way.
 	documents int
 	leaving   bool
@@ -57,7 +63,7 @@ type failure struct {
 }
 
 func newWatch(job reading.Job, confines contract.Confines) *watch {
-	return &watch{job: job, confines: confines, changed: make(chan struct{}, 1), inFlight: map[playwright.Request]answer{}}
+	return &watch{job: job, confines: confines, began: time.Now(), changed: make(chan struct{}, 1), inFlight: map[playwright.Request]answer{}}
 }
 
 // withoutQuery shows an address without the parts where tokens travel.
@@ -173,10 +179,26 @@ func (w *watch) answered(response playwright.Response) {
 			// What the page before this one left unfinished ends with it.
 			w.header, w.inFlight = header, map[playwright.Request]answer{r: http.StatusOK}
 		}
-		if r.ResourceType() == "eventsource" {
+		switch stale := w.checkAge(r, header); r.ResourceType() {
+		case "eventsource":
 			delete(w.inFlight, r)
+		case "document":
+			w.staleDocument = cmp.Or(w.staleDocument, stale)
+		case "fetch", "xhr":
+			if w.fetched = true; stale != nil {
+				w.failures = append(w.failures, failure{"", stale})
+			}
 		}
 	})
+}
+
+// checkAge refuses a cache's copy from before the read, which could miss the very write in question.
+func (w *watch) checkAge(r playwright.Request, header http.Header) error {
+	age, err := strconv.ParseFloat(header.Get("Age"), 64)
+	if err == nil && age > time.Since(w.began).Seconds()+1 && !strings.Contains(header.Get("Cache-Control"), "immutable") {
+		return reading.Unresolvedf(readback.ReasonRequirement, "a cache answered %s with a copy %.0f seconds old", withoutQuery(r.URL()), age)
+	}
+	return nil
 }
 
 func (w *watch) checkStatus(r playwright.Request, status int, header http.Header) error {
@@ -257,14 +279,17 @@ func (w *watch) threw(err error) {
 type traffic struct {
 	events, documents int
 	// awaited is a request in flight, thrown a script's first uncaught error, and failure the gravest failure.
-	awaited, thrown string
-	failure         error
+	awaited, thrown        string
+	failure, staleDocument error
 }
 
 func (w *watch) traffic() traffic {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	t := traffic{events: w.events, documents: w.documents, thrown: w.thrown}
+	if !w.fetched {
+		t.staleDocument = w.staleDocument
+	}
 	for r := range w.inFlight {
 		t.awaited = max(t.awaited, r.Method()+" "+withoutQuery(r.URL()))
 	}

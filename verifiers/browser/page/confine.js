@@ -31,7 +31,7 @@ for (const name of ['WebSocketStream', 'WebTransport', 'RTCPeerConnection', 'web
 }
 
 wrap(window, 'open', ([address]) => (blocked.push(`pop-up ${absolute(address ?? '')}`), null));
-wrap(navigator.serviceWorker, 'register', ([address]) => (blocked.push(`service worker ${absolute(address)}`), new Promise(() => {})));
+wrap(window.ServiceWorkerContainer?.prototype, 'register', ([address]) => (blocked.push(`service worker ${absolute(address)}`), new Promise(() => {})));
 
 // refuses says whether a link or a form would open a window or save a file.
 function refuses(element) {
