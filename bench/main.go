@@ -34,10 +34,13 @@ var benchmarks = []benchmark{
 	{"latency", "claim to receipt, one at a time", latency},
 	{"old", "repeating an old key, and reading an old run", oldRuns},
 	{"startup", "from starting the process until it is ready", startup},
+	{"browser", "checks of a web page each second, beside plain Playwright", browserChecks},
+	{"memory", "memory over many checks in a browser", browserMemory},
 }
 
 type settings struct {
 	runs, claims, senders, samples int
+	pages, memoryChecks            int
 	seed                           uint64
 	timeout                        time.Duration
 	profiles, library              string
@@ -63,6 +66,8 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 	pflag.IntVar(&s.claims, "claims", 20_000, "claims in each throughput measurement")
 	pflag.IntVar(&s.senders, "senders", 256, "concurrent senders")
 	pflag.IntVar(&s.samples, "samples", 300, "samples in each latency measurement")
+	pflag.IntVar(&s.pages, "pages", 200, "checks in each measurement of a browser")
+	pflag.IntVar(&s.memoryChecks, "memory-checks", 1000, "browser checks over which memory is followed")
 	pflag.Uint64Var(&s.seed, "seed", 0, "repeat the inputs of an earlier run (default: a fresh seed)")
 	pflag.DurationVar(&s.timeout, "timeout", 15*time.Minute, "give up after this long")
 	pflag.StringVar(&s.profiles, "cpuprofile", "", "a `folder` for CPU profiles of the server, one for each throughput measurement")
@@ -75,8 +80,8 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 		pflag.PrintDefaults()
 	}
 	pflag.Parse()
-	if s.runs < 0 || min(s.claims, s.senders, s.samples) < 1 {
-		return s, nil, errors.New("--claims, --senders and --samples must be at least 1, and --runs at least 0")
+	if s.runs < 0 || min(s.claims, s.senders, s.samples, s.pages, s.memoryChecks) < 1 {
+		return s, nil, errors.New("--claims, --senders, --samples, --pages and --memory-checks must be at least 1, and --runs at least 0")
 	}
 	if !pflag.CommandLine.Changed("seed") {
 		s.seed = rand.Uint64()

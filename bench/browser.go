@@ -1,0 +1,145 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/mxschmitt/playwright-go"
+
+	"github.com/readback/readback/internal/chromium"
+)
+
+const (
+	// readers is how many checks run at once, on either side: as many as the pool has browsers.
+	readers = 4
+	warmUps = 3 * readers
+	// fetchedFactor lengthens the measurement without a browser, which would otherwise be over at once.
+	fetchedFactor = 25
+	memorySamples = 10
+)
+
+// browserChecks does not touch the store, so it runs on the empty one only.
+func browserChecks(ctx context.Context, s *stage) (err error) {
+	if s.filled > 0 {
+		return nil
+	}
+	p, err := openPortal(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	plain, err := chromium.Launch(ctx, chromium.Options{})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, plain.Stop()) }()
+	for _, way := range []struct {
+		name, path string
+		render     bool
+		checks     int
+	}{{"rendered", "/app", true, s.pages}, {"render: false", "/page", false, s.pages * fetchedFactor}} {
+		bare, err := timeChecks(ctx, "plain Playwright on "+way.path, s.pages, p.playwright(plain, way.path))
+		if err != nil {
+			return err
+		}
+		own, err := p.readback(way.path, way.render)
+		if err != nil {
+			return err
+		}
+		t, err := timeChecks(ctx, way.name, way.checks, own)
+		if err != nil {
+			return err
+		}
+		s.report("plain Playwright, "+way.path, "%.1f checks/s, %s", bare.rate(), bare)
+		s.report("browser, "+way.name, "%.1f checks/s (%.1f × plain), %s", t.rate(), t.rate()/bare.rate(), t)
+	}
+	return nil
+}
+
+func timeChecks(ctx context.Context, what string, n int, one check) (timing, error) {
+	if _, err := timeCalls(ctx, what+": warming up", warmUps, readers, one); err != nil {
+		return timing{}, err
+	}
+	return timeCalls(ctx, what, n, readers, one)
+}
+
+// playwright is a check as a script would do it: a new context, and no guard, screenshot or wait for the list's end.
+func (p *portal) playwright(browser playwright.Browser, path string) check {
+	state := &playwright.OptionalStorageState{Cookies: []playwright.OptionalCookie{{Name: p.cookie.Name, Value: p.cookie.Value, URL: &p.URL}}}
+	return func(_ context.Context, order int) (err error) {
+		browsing, err := browser.NewContext(playwright.BrowserNewContextOptions{StorageState: state})
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, browsing.Close()) }()
+		page, err := browsing.NewPage()
+		if err != nil {
+			return err
+		}
+		if _, err := page.Goto(fmt.Sprintf("%s%s?order=%d", p.URL, path, order)); err != nil {
+			return err
+		}
+		rows := page.Locator("tr.refund")
+		if err := rows.First().WaitFor(); err != nil {
+			return err
+		}
+		text, err := rows.EvaluateAll(`rows => JSON.stringify(rows.map(r => ({order: +r.cells[0].textContent, cents: +r.cells[1].textContent})))`)
+		if err != nil {
+			return err
+		}
+		return checkRows(fmt.Append(nil, text), order)
+	}
+}
+
+func browserMemory(ctx context.Context, s *stage) error {
+	if s.filled > 0 {
+		return nil
+	}
+	p, err := openPortal(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	one, err := p.readback("/app", true)
+	if err != nil {
+		return err
+	}
+	batch := max(1, s.memoryChecks/memorySamples)
+	for done := batch; done <= s.memoryChecks; done += batch {
+		if _, err := timeCalls(ctx, fmt.Sprintf("memory: up to check %d", done), batch, readers, one); err != nil {
+			return err
+		}
+		runtime.GC()
+		var own runtime.MemStats
+		runtime.ReadMemStats(&own)
+		s.report(fmt.Sprintf("memory after %d browser checks", done), "Go heap %d MiB; drivers and browsers %d MiB", own.HeapAlloc>>20, browserKiB("self", false)>>10)
+	}
+	return nil
+}
+
+// browserKiB adds up the proportional set sizes of the drivers below a process, and of all below them. It needs Linux.
+func browserKiB(pid string, belowDriver bool) (total int) {
+	// A process may end at any moment, and then counts for nothing.
+	file := func(path string) string {
+		text, _ := os.ReadFile(path) //nolint:gosec // The paths are under /proc.
+		return string(text)
+	}
+	if belowDriver = belowDriver || strings.Contains(file("/proc/"+pid+"/cmdline"), "run-driver"); belowDriver {
+		_, size, _ := strings.Cut(file("/proc/"+pid+"/smaps_rollup"), "\nPss:")
+		size, _, _ = strings.Cut(size, "kB")
+		total, _ = strconv.Atoi(strings.TrimSpace(size))
+	}
+	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
+	for _, list := range lists {
+		for child := range strings.FieldsSeq(file(list)) {
+			total += browserKiB(child, belowDriver)
+		}
+	}
+	return total
+}
