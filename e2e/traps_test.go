@@ -13,6 +13,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/world"
 )
@@ -220,7 +221,10 @@ func TestHTTPTraps(t *testing.T) { runTraps(t, httpTraps) }
 // runTraps plays all traps at once on one stage, and counts the two kinds of error apart.
 func runTraps(t *testing.T, traps []trap) {
 	t.Parallel()
-	st := newStage(t)
+	newStage(t).playAll(t, traps)
+}
+
+func (st *stage) playAll(t *testing.T, traps []trap) {
 	var falseOnes, wrongPasses, trueOnes, wrongBlocks atomic.Int64
 	// Traps mostly wait, so they are not held to t.Parallel's limit.
 	var all sync.WaitGroup
@@ -251,15 +255,15 @@ func runTraps(t *testing.T, traps []trap) {
 		wrongPasses.Load(), falseOnes.Load(), wrongBlocks.Load(), trueOnes.Load())
 }
 
-func newStage(t *testing.T) *stage {
+func newStage(t *testing.T, options ...func(*server.Config)) *stage {
 	t.Helper()
 	w := world.New()
 	site := httptest.NewServer(w)
 	t.Cleanup(site.Close)
 	client := world.NewClient(site.URL)
 	t.Cleanup(client.Close)
-	server := servertest.Start(t)
-	return &stage{server: server, agent: server.Token(t, "agent", readback.RoleAgent), world: w, worldURL: site.URL, client: client}
+	s := servertest.Start(t, options...)
+	return &stage{server: s, agent: s.Token(t, "agent", readback.RoleAgent), world: w, worldURL: site.URL, client: client}
 }
 
 // play takes a trap from its contract to its verdict. id names its contract and its order.

@@ -43,7 +43,7 @@ func demoCommand() *cobra.Command {
 					return err
 				}
 				defer d.Close()
-				caught, err := d.Play(ctx, os.Stdout)
+				caught, err := d.Play(ctx, os.Stdout, config.Verifiers.Chromium)
 				if err != nil || once {
 					return err
 				}

@@ -40,6 +40,12 @@ var agents = []agent{
 	}},
 }
 
+// portalAgent's work is read back from the portal's pages, in a browser.
+var portalAgent = agent{"sloppy", "This one refunds 420 cents instead of 4200. Readback reads the provider's portal in Chromium.", func(ctx context.Context, t task) (string, error) {
+	t.request.Cents /= 10
+	return t.refund(ctx)
+}}
+
 type task struct {
 	*Demo
 	request world.Request
@@ -58,7 +64,7 @@ func (t task) refund(ctx context.Context) (string, error) {
 }
 
 // run takes one agent from opening a run to its verdict.
-func (d *Demo) run(ctx context.Context, a agent, request world.Request) (readback.RunID, error) {
+func (d *Demo) run(ctx context.Context, a agent, contract string, request world.Request) (readback.RunID, error) {
 	token, err := d.admin.CreateToken(ctx, a.name+d.suffix, readback.RoleAgent)
 	if err != nil {
 		return "", err
@@ -71,7 +77,7 @@ func (d *Demo) run(ctx context.Context, a agent, request world.Request) (readbac
 	tracer := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(rb.SpanProcessor())).Tracer(a.name)
 
 	ctx, run, err := rb.Open(ctx, client.Opening{
-		Contract: "refund", Key: request.Order, Params: request.Params(), Versions: readback.Versions{"agent": a.name},
+		Contract: contract, Key: request.Order, Params: request.Params(), Versions: readback.Versions{"agent": a.name},
 	})
 	if err != nil {
 		return "", err

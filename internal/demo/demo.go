@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/chromium"
+	"github.com/readback/readback/internal/login"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/server"
@@ -86,24 +88,56 @@ func (d *Demo) Close() {
 }
 
 // Play runs each agent and prints its verdict. It returns the last run that was a false done.
-func (d *Demo) Play(ctx context.Context, out io.Writer) (caught readback.RunID, _ error) {
-	fmt.Fprintf(out, "Each of %d agents is asked to refund an order, and each will say \"done\".\n", len(agents))
+// browser is Chromium's executable, or "" to look for it.
+func (d *Demo) Play(ctx context.Context, out io.Writer, browser string) (caught readback.RunID, _ error) {
+	fmt.Fprintln(out, "Each agent is asked to refund an order, and each will say \"done\".")
 	fmt.Fprintln(out, "Readback reads the payment service itself, and signs what it finds.")
 	for i, a := range agents {
-		fmt.Fprintf(out, "\n%d. %s\n   ", i+1, a.story)
-		id, err := d.run(ctx, a, world.NewRequest(fmt.Sprintf("order-%d%s", 1001+i, d.suffix), 4200))
-		if err != nil {
-			return "", fmt.Errorf("the sample agent %s: %w", a.name, err)
-		}
-		run, err := d.admin.Run(ctx, id, 0)
+		run, err := d.show(ctx, out, i+1, a, "refund")
 		if err != nil {
 			return "", err
 		}
-		report.Verdict(out, run)
-		fmt.Fprintln(out, "   run", id)
 		if run.FalseDone() {
-			caught = id
+			caught = run.ID
 		}
 	}
-	return caught, nil
+	if _, missing := chromium.Find(browser); missing != nil {
+		fmt.Fprintf(out, "\nReadback also reads portals that have no API. To see that, run the demo again once this is put right:\n   %v\n", missing)
+		return caught, nil
+	}
+	if err := d.preparePortal(ctx); err != nil {
+		return "", err
+	}
+	_, err := d.show(ctx, out, len(agents)+1, portalAgent, portalContract)
+	return caught, err
+}
+
+func (d *Demo) show(ctx context.Context, out io.Writer, number int, a agent, contract string) (readback.Run, error) {
+	fmt.Fprintf(out, "\n%d. %s\n   ", number, a.story)
+	id, err := d.run(ctx, a, contract, world.NewRequest(fmt.Sprintf("order-%d%s", 1000+number, d.suffix), 4200))
+	if err != nil {
+		return readback.Run{}, fmt.Errorf("the sample agent %s: %w", a.name, err)
+	}
+	run, err := d.admin.Run(ctx, id, 0)
+	if err == nil {
+		report.Verdict(out, run)
+		fmt.Fprintln(out, "   run", id)
+	}
+	return run, err
+}
+
+// portalContract also names the demo's login, which keeps it apart from any of the user's own.
+const portalContract = "sample-portal"
+
+func (d *Demo) preparePortal(ctx context.Context) error {
+	state, err := login.Parse(d.world.StorageState(d.WorldURL, world.Login{}))
+	if err != nil {
+		return err
+	}
+	if _, err := login.Save(ctx, d.server.Service.Vault, portalContract, state, time.Now()); err != nil {
+		return err
+	}
+	rename := strings.NewReplacer("name: refund\n", "name: "+portalContract+"\n", "login: "+world.LoginName, "login: "+portalContract)
+	_, err = d.admin.Apply(ctx, []byte(rename.Replace(string(world.PortalContract(d.WorldURL, settle, within)))))
+	return err
 }

@@ -118,6 +118,7 @@ func (t *tab) check(a *answer) error {
 		t.job.Meter.RetryAt(gate.RetryAt(a.header, true, t.clock.Now()))
 		return reading.Unresolvedf(readback.ReasonThrottled, "the site answered %d; it is limiting requests, so allow a longer within or read less often", a.status)
 	case a.status == http.StatusUnauthorized || a.status == http.StatusForbidden:
+		t.forbidden = a.status == http.StatusForbidden
 		return t.signedOut("answered " + strconv.Itoa(a.status))
 	case a.status != http.StatusOK:
 		return reading.Unresolvedf(readback.ReasonBadStatus, "%s answered %d %s; check the url and the site's health", withoutQuery(a.url), a.status, http.StatusText(a.status))

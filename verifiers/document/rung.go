@@ -56,6 +56,8 @@ type tab struct {
 	home *url.URL
 	jar  jar
 	top  *page
+	// forbidden is set by a 403, which refuses one page to a login that may still be good.
+	forbidden bool
 }
 
 // Read gives the rows of all pages.
@@ -85,7 +87,8 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error
 
 	var saving error
 	switch cause, _ := errors.AsType[*contract.Unresolved](err); {
-	case cause != nil && cause.Reason == readback.ReasonAuth && !t.jar.renewed:
+	case cause != nil && cause.Reason == readback.ReasonAuth && !t.forbidden:
+		// A sign-in screen may hand out a stranger's cookie, which must not replace the login's.
 		saving = session.Expire(ctx, r.clock.Now())
 	case err == nil || t.jar.renewed:
 		// Even after a failed read, the site may no longer take the old cookie.
