@@ -179,13 +179,9 @@ func (t *Tab) look(p plan) (*sight, error) {
 		}
 	}
 	for _, frame := range frames {
-		// A frame that has yet to load anything, such as a lazy or a blocked one, has no scripts to ask.
-		if frame != top && frame.URL() == "" {
-			continue
-		}
 		var s sight
 		if err := t.call(frame, "look", plans[frame], &s); err != nil {
-			// A frame that may run no scripts cannot answer, and cannot add rows to another.
+			// A frame that runs no scripts cannot answer, and cannot add rows to another.
 			if frame != top && plans[frame].Items == nil && len(plans[frame].Marks) == 0 {
 				continue
 			}

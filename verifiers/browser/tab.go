@@ -173,20 +173,48 @@ func (t *Tab) call(frame playwright.Frame, function string, argument, result any
 		reply, err = t.devtools.Send("Runtime.evaluate", map[string]any{"expression": expression, "awaitPromise": true, "returnByValue": true})
 		reply = member(member(reply, "result"), "value")
 	} else {
-		reply, err = frame.Evaluate(expression)
+		reply, err = t.evaluateIn(frame, expression)
 	}
 	if err != nil {
 		return err
 	}
 	encoded, ok := reply.(string)
 	if !ok {
-		return errors.New("the page is not ready to be read")
+		return errNotReady
 	}
 	if len(encoded) > reading.MaxPageBytes {
 		return reading.Unresolvedf(readback.ReasonTooLarge, "the page's rows take more than %d MiB", reading.MaxPageBytes>>20)
 	}
 	return json.Unmarshal([]byte(encoded), result)
 }
+
+// evaluateIn gives up on a frame without a document, such as a lazy or a blocked one, for which Playwright waits for ever.
+func (t *Tab) evaluateIn(frame playwright.Frame, expression string) (any, error) {
+	if frame.URL() == "" {
+		return nil, errNotReady
+	}
+	// A frame with no address of its own is most often one that will never answer. If it matters, it is asked again.
+	wait := 2 * patience
+	if !strings.HasPrefix(frame.URL(), "http") {
+		wait = time.Second
+	}
+	var reply any
+	// The goroutine ends with the frame at the latest.
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		reply, err = frame.Evaluate(expression)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return reply, err
+	case <-time.After(wait):
+		return nil, errNotReady
+	}
+}
+
+var errNotReady = errors.New("it is not ready")
 
 // attach keeps what the page shows at the end of a read. A page that cannot be captured changes no verdict.
 func (t *Tab) attach() {
