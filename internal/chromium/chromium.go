@@ -146,7 +146,7 @@ func install(ctx context.Context, options *playwright.RunOptions) error {
 	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
 		return err
 	}
-	defer lock.Close() //nolint:errcheck // Closing the file frees the lock whatever it returns.
+	defer lock.Close()
 	if _, err := os.Stat(folder); err == nil {
 		return nil
 	}
