@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/adrg/xdg"
@@ -115,7 +116,12 @@ func Launch(ctx context.Context, options Options) (*Browser, error) {
 // Stop ends the browser and its driver.
 func (b *Browser) Stop() error { return errors.Join(b.Close(), b.driver.Stop()) }
 
+// starting keeps calls apart that write to playwright-go's package variables.
+var starting sync.Mutex
+
 func startDriver(ctx context.Context) (*playwright.Playwright, error) {
+	starting.Lock()
+	defer starting.Unlock()
 	node, err := findNode()
 	if err != nil {
 		return nil, err
