@@ -148,6 +148,10 @@ func (p *Pool) lend(ctx context.Context, job reading.Job, confines contract.Conf
 		err = use(tab)
 		tab.progress()
 		tab.attach()
+		// A dying browser fails its requests before it is seen to have gone, and that is no fault of the site's.
+		if err != nil && (tab.crashed.Load() || send(tab.devtools, "Page.getFrameTree", nil) != nil) {
+			tab.crashed.Store(true)
+		}
 		err = p.handBack(ctx, b, tab, session, err)
 	}
 	b.watch.Store(nil)
