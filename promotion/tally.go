@@ -1,0 +1,129 @@
+package promotion
+
+import (
+	"slices"
+	"sort"
+)
+
+// Class is how a run ended. The zero value is not a success.
+type Class int
+
+// From best to worst, a run is Clean, Unknown or Failed. A missed slot is Unknown.
+const (
+	Unknown Class = iota
+	Clean
+	Failed
+)
+
+// Tally follows a registration's counted runs, which may finish in any order.
+//
+// Its size depends on what happened since the oldest open run, not on history. Its methods
+// never write into a slice, so a plain copy is a snapshot. The fields are exported to be stored.
+type Tally struct {
+	Budget float64 `json:"budget"`
+	Opened int     `json:"opened"`
+	// Waiting are the unfinished runs, as ascending ranges of first and last ordinal.
+	Waiting [][2]int `json:"waiting,omitempty"`
+	// Failures has the failed runs, and Bad has those and the unknown ones.
+	Failures alarm `json:"failures,omitzero"`
+	Bad      alarm `json:"bad,omitzero"`
+}
+
+// NewTally starts from no runs.
+func (t Terms) NewTally() Tally { return Tally{Budget: t.Budget} }
+
+// Open adds a run and returns its ordinal, from 1.
+func (t *Tally) Open() int {
+	t.Opened++
+	kept, last := t.Waiting, [2]int{t.Opened, t.Opened}
+	if n := len(kept); n > 0 && kept[n-1][1] == t.Opened-1 {
+		kept, last[0] = kept[:n-1], kept[n-1][0]
+	}
+	t.Waiting = append(slices.Clip(kept), last)
+	return t.Opened
+}
+
+// Finish records a run's first receipt. It does nothing for a run that is not waiting.
+func (t *Tally) Finish(ordinal int, class Class) {
+	i, waiting := t.find(ordinal)
+	if !waiting {
+		return
+	}
+	var rest [][2]int
+	for _, part := range [][2]int{{t.Waiting[i][0], ordinal - 1}, {ordinal + 1, t.Waiting[i][1]}} {
+		if part[0] <= part[1] {
+			rest = append(rest, part)
+		}
+	}
+	t.Waiting = slices.Concat(t.Waiting[:i], rest, t.Waiting[i+1:])
+	t.Worsen(ordinal, Clean, class)
+}
+
+// Worsen moves a finished run from the class that it is counted in to another, if that is worse.
+// It returns the class that now counts, which the caller keeps for the next call.
+func (t *Tally) Worsen(ordinal int, from, to Class) Class {
+	if _, waiting := t.find(ordinal); waiting || ordinal < 1 || ordinal > t.Opened {
+		return from
+	}
+	now := from
+	if from == Clean && to != Clean {
+		t.Bad.add(ordinal)
+		now = to
+	}
+	if from != Failed && to == Failed {
+		t.Failures.add(ordinal)
+		now = to
+	}
+	t.Bad.forget(t.prefix(), t.Budget)
+	t.Failures.forget(t.prefix(), t.Budget)
+	return now
+}
+
+func (t *Tally) find(ordinal int) (index int, waiting bool) {
+	i := sort.Search(len(t.Waiting), func(i int) bool { return t.Waiting[i][1] >= ordinal })
+	return i, i < len(t.Waiting) && t.Waiting[i][0] <= ordinal
+}
+
+func (t *Tally) prefix() int {
+	if len(t.Waiting) > 0 {
+		return t.Waiting[0][0] - 1
+	}
+	return t.Opened
+}
+
+// Counts describe the longest stretch of runs, from the first, that have all finished.
+type Counts struct {
+	// Runs include Failures and Unknown.
+	Runs     int `json:"runs"`
+	Failures int `json:"failures"`
+	Unknown  int `json:"unknown"`
+	// FailureAlarm and BlindAlarm never clear.
+	FailureAlarm bool `json:"failure_alarm"`
+	BlindAlarm   bool `json:"blind_alarm"`
+	// Open runs have not finished.
+	Open  int   `json:"open"`
+	Ahead Ahead `json:"ahead,omitzero"`
+}
+
+// Ahead are the runs that finished while an earlier one is open. They can withhold PROMOTE, and never earn it.
+type Ahead struct {
+	Runs int `json:"runs"`
+	Bad  int `json:"bad"`
+	// Alarm says that the blind alarm will have fired, however the open runs end.
+	Alarm bool `json:"alarm"`
+}
+
+// Counts reads the tally.
+func (t *Tally) Counts() Counts {
+	prefix, open := t.prefix(), 0
+	for _, part := range t.Waiting {
+		open += part[1] - part[0] + 1
+	}
+	failures, _ := t.Failures.read(prefix, t.Budget)
+	bad, known := t.Bad.read(prefix, t.Budget)
+	return Counts{
+		Runs: prefix, Failures: failures.Count, Unknown: bad.Count - failures.Count,
+		FailureAlarm: failures.Fired, BlindAlarm: bad.Fired, Open: open,
+		Ahead: Ahead{Runs: t.Opened - prefix - open, Bad: known.Count - bad.Count, Alarm: known.Fired && !bad.Fired},
+	}
+}
