@@ -67,6 +67,8 @@ type Run struct {
 	Sources []Evidence `json:"sources,omitempty"`
 	// Receipts lists the run's receipts, oldest first. Each supersedes the one before it.
 	Receipts []Receipt `json:"receipts,omitempty"`
+	Reviews  []Review  `json:"reviews,omitempty"`
+	Choices  []Choice  `json:"choices,omitempty"`
 }
 
 // FalseDone reports whether the agent said done and was refuted.

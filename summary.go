@@ -20,6 +20,9 @@ func (r *Run) Summarize() string {
 
 // Finding gives the verdict of a run that has one, with its first cause.
 func (r *Run) Finding() string {
+	if review := r.Overturned(); review != nil {
+		return fmt.Sprintf("%s overturned the verdict to %s.", review.By, r.Verdict)
+	}
 	var causes []string
 	switch *r.Verdict {
 	case Verified:

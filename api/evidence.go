@@ -13,9 +13,15 @@ import (
 	"github.com/readback/readback/internal/blob"
 )
 
+// Reading picks one of a run's readings. The zero value is the one behind the newest receipt.
+type Reading struct {
+	Before  bool `query:"before" doc:"The read at opening, not the deciding one"`
+	Receipt int  `query:"n" doc:"The read behind this receipt, from 1. The default is the newest"`
+}
+
 // Evidence gives all that was read from one of a run's sources, at the deciding read or at opening.
-func (s *Service) Evidence(ctx context.Context, by readback.Token, id, source string, before bool) (json.RawMessage, error) {
-	e, stored, err := s.source(ctx, by, id, source, before)
+func (s *Service) Evidence(ctx context.Context, by readback.Token, id, source string, which Reading) (json.RawMessage, error) {
+	e, stored, err := s.source(ctx, by, id, source, which)
 	switch {
 	case err != nil || e.Value != nil:
 		return e.Value, err
@@ -26,8 +32,8 @@ func (s *Service) Evidence(ctx context.Context, by readback.Token, id, source st
 }
 
 // Attachment gives something that was kept beside a source's evidence, with its data.
-func (s *Service) Attachment(ctx context.Context, by readback.Token, id, source, name string, before bool) (a readback.Attachment, err error) {
-	e, stored, err := s.source(ctx, by, id, source, before)
+func (s *Service) Attachment(ctx context.Context, by readback.Token, id, source, name string, which Reading) (a readback.Attachment, err error) {
+	e, stored, err := s.source(ctx, by, id, source, which)
 	if err != nil {
 		return a, err
 	}
@@ -41,7 +47,7 @@ func (s *Service) Attachment(ctx context.Context, by readback.Token, id, source,
 }
 
 // source gives one source's evidence, and a way to get its run's stored bytes by digest.
-func (s *Service) source(ctx context.Context, by readback.Token, id, name string, before bool) (e readback.Evidence, stored func(digest string) ([]byte, error), err error) {
+func (s *Service) source(ctx context.Context, by readback.Token, id, name string, which Reading) (e readback.Evidence, stored func(digest string) ([]byte, error), err error) {
 	if err := authority.Require(by, authority.ReadEvidence); err != nil {
 		return e, nil, err
 	}
@@ -50,8 +56,13 @@ func (s *Service) source(ctx context.Context, by readback.Token, id, name string
 		return e, nil, err
 	}
 	read := r.Sources
-	if before {
+	switch {
+	case which.Receipt < 0 || which.Receipt > len(r.Receipts):
+		return e, nil, readback.Problemf(http.StatusNotFound, "run %s has no receipt %d", r.ID, which.Receipt)
+	case which.Before:
 		read = r.Before
+	case which.Receipt > 0:
+		read = r.SourcesOf(which.Receipt)
 	}
 	i := slices.IndexFunc(read, func(e readback.Evidence) bool { return e.Name == name })
 	if i < 0 {

@@ -40,6 +40,8 @@ func (r router) routes() {
 	r.familyRoutes()
 	r.tokenRoutes()
 	r.loginRoutes()
+	r.reviewRoutes()
+	r.deliveryRoutes()
 }
 
 func (r router) runRoutes() {
@@ -84,20 +86,20 @@ func (r router) runRoutes() {
 	route(r, "GET /v1/runs/{id}/evidence/{source}", "get-evidence", "Read all that a source returned", func(ctx context.Context, by token, in *struct {
 		RunPath
 		Source string `path:"source"`
-		Before bool   `query:"before" doc:"The read at opening, not the deciding one"`
+		Reading
 	},
 	) (*reply[[]byte], error) {
-		value, err := r.Evidence(ctx, by, in.ID, in.Source, in.Before)
+		value, err := r.Evidence(ctx, by, in.ID, in.Source, in.Reading)
 		return verbatim("application/json", value, err)
 	})
 	route(r, "GET /v1/runs/{id}/evidence/{source}/{attachment}", "get-attachment", "Download a screenshot or snapshot of a source", func(ctx context.Context, by token, in *struct {
 		RunPath
 		Source     string `path:"source"`
 		Attachment string `path:"attachment"`
-		Before     bool   `query:"before" doc:"The read at opening, not the deciding one"`
+		Reading
 	},
 	) (*reply[[]byte], error) {
-		a, err := r.Attachment(ctx, by, in.ID, in.Source, in.Attachment, in.Before)
+		a, err := r.Attachment(ctx, by, in.ID, in.Source, in.Attachment, in.Reading)
 		return verbatim(inertType(a.MediaType), a.Data, err)
 	})
 }

@@ -97,6 +97,7 @@ func (s *Service) Runs(ctx context.Context, by readback.Token, filter readback.R
 	for _, r := range records {
 		run := authority.View(by, r.Run)
 		run.Params, run.Before, run.Checks, run.Sources = nil, nil, nil, nil
+		run.Reviews, run.Choices = nil, nil
 		if c := run.Claim; c != nil {
 			run.Claim = &readback.Claim{Status: c.Status, By: c.By, At: c.At}
 		}

@@ -22,6 +22,7 @@ const (
 	WriteContracts Action = "write contracts"
 	ManageTokens   Action = "manage tokens"
 	ManageLogins   Action = "manage logins"
+	Review         Action = "review runs or label choices"
 	UseHTTP        Action = "use the HTTP API"
 )
 
@@ -29,7 +30,7 @@ const (
 var grants = map[readback.Role][]Action{
 	readback.RoleAgent:    {UseHTTP, Open, Claim},
 	readback.RoleOpener:   {UseHTTP, Open, OpenForOthers},
-	readback.RoleReviewer: {UseHTTP, ReadAll, ReadEvidence},
+	readback.RoleReviewer: {UseHTTP, ReadAll, ReadEvidence, Review},
 }
 
 // Roles lists every role.

@@ -10,6 +10,7 @@ import (
 func View(t readback.Token, r readback.Run) readback.Run {
 	if !Can(t, ReadEvidence) {
 		r.Before, r.Sources, r.Checks = mapped(r.Before, outlineSource), mapped(r.Sources, outlineSource), mapped(r.Checks, outlineCheck)
+		r.Reviews = mapped(r.Reviews, outlineReview)
 	}
 	r.Summary = r.Summarize()
 	return r

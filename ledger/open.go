@@ -93,7 +93,7 @@ func (t *tx) draft(req openRequest) (r *Record, existed bool, err error) {
 	if err := cmp.Or(t.checkParties(req.By, o), t.admit(openShare)); err != nil {
 		return nil, false, err
 	}
-	r = &Record{Revision: 1, Salt: receipts.NewSalt(), Semantics: contract.Semantics, TraceGiven: o.TraceID != ""}
+	r = &Record{Revision: 1, Lot: drawLot(), Salt: receipts.NewSalt(), Semantics: contract.Semantics, TraceGiven: o.TraceID != ""}
 	if !r.TraceGiven {
 		o.TraceID = randomHex(16)
 	}

@@ -21,6 +21,8 @@ type Record struct {
 	Semantics string `json:"semantics"`
 	// TraceGiven is set when the opener named the trace, which may then have older spans.
 	TraceGiven bool `json:"trace_given,omitzero"`
+	// Lot is random and shown to nobody. The runs with the lowest are offered to reviewers.
+	Lot uint32 `json:"lot"`
 
 	encoded []byte
 }

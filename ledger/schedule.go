@@ -48,14 +48,14 @@ func (s *schedule) update(r *Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if old, planned := s.plans[r.ID]; planned {
-		if old.state == r.State {
+		if old.state == r.phase() {
 			return
 		}
 		old.timer.Stop()
 		old.cancel()
 		delete(s.plans, r.ID)
 	}
-	if r.State == readback.StateFinished {
+	if r.phase() == readback.StateFinished {
 		return
 	}
 	due := r.Deadline
@@ -64,7 +64,7 @@ func (s *schedule) update(r *Record) {
 	}
 	ctx, cancel := context.WithCancel(s.w.ctx)
 	timer := s.w.Clock.AfterFunc(due.Sub(s.w.now()), func() { s.start(ctx, r, due.Before(s.began)) })
-	s.plans[r.ID] = plan{state: r.State, timer: timer, cancel: cancel}
+	s.plans[r.ID] = plan{state: r.phase(), timer: timer, cancel: cancel}
 }
 
 func (s *schedule) start(ctx context.Context, r *Record, resumed bool) {

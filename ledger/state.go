@@ -28,6 +28,7 @@ type state struct {
 	tokens       table[tokenEntry]
 	contracts    table[contractEntry] // by digest
 	current      table[string]        // contract name → digest
+	cursors      table[Cursor]        // by destination
 	tallies      table[tally]
 }
 
@@ -42,6 +43,7 @@ const installationKind = "installation"
 func (s *state) tables() map[string]entryTable {
 	return map[string]entryTable{
 		installationKind: &s.installation,
+		"cursor":         &s.cursors,
 		"counters":       &s.counters, "key": &s.keys, "token": &s.tokens,
 		"contract": &s.contracts, "current_contract": &s.current, "tally": &s.tallies,
 	}
@@ -60,7 +62,7 @@ func (s *state) keepRun(r *Record) {
 	}
 	s.runs[r.ID] = r
 	s.runBytes += len(r.encoded)
-	if waiters := s.finishing[r.ID]; waiters != nil && r.State == readback.StateFinished {
+	if waiters := s.finishing[r.ID]; waiters != nil && r.phase() == readback.StateFinished {
 		close(waiters)
 		delete(s.finishing, r.ID)
 	}

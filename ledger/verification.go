@@ -162,7 +162,7 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 		}
 	}
 	base := v.inMemory(v.run.ID)
-	if base == nil || base.State != v.run.State {
+	if base == nil || base.phase() != v.run.phase() {
 		return nil // a claim came in at the deadline, and has its own verification
 	}
 	next := base.revise()
@@ -171,6 +171,7 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 		next.witness(s, v.tokens.committed[s.Sender].Token, v.contract)
 	}
 	v.mu.RUnlock()
+	next.endReread()
 	next.Checks, next.Sources = judgement.Checks, judgement.Sources
 	issued, err := v.sign(next, judgement.Verdict, v.now())
 	if err != nil {

@@ -217,7 +217,7 @@ func (w *writer) evict() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, r := range stored {
-		if r.State == readback.StateFinished {
+		if r.phase() == readback.StateFinished {
 			w.forgetRun(r)
 		}
 	}

@@ -31,9 +31,9 @@ func (s *Store) Find(ctx context.Context, handles []ledger.Handle) ([]*ledger.Re
 	return s.records(ctx, positions)
 }
 
-// Unfinished gives the runs that have no receipt.
+// Unfinished gives the runs that wait for a receipt.
 func (s *Store) Unfinished(ctx context.Context) ([]*ledger.Record, error) {
-	positions, err := collect(ctx, s.conn, column[uint64], "SELECT position FROM runs FINAL WHERE state != ?", string(readback.StateFinished))
+	positions, err := collect(ctx, s.conn, column[uint64], "SELECT position FROM runs FINAL WHERE state != ? OR rereading", string(readback.StateFinished))
 	if err != nil {
 		return nil, err
 	}

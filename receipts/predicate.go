@@ -35,6 +35,8 @@ type Predicate struct {
 	IssuedAt time.Time `json:"issued_at"`
 	// Supersedes is the digest of the run's previous receipt, if it has one.
 	Supersedes string `json:"supersedes,omitempty"`
+	// Review is set when a reviewer brought this receipt about.
+	Review *Review `json:"review,omitzero"`
 }
 
 // Contract identifies the contract to which the run was bound.

@@ -64,6 +64,7 @@ func (f Finding) predicate() *Predicate {
 			ForbiddenSeen: slices.ContainsFunc(run.Effects, func(e readback.Effect) bool { return e.Forbidden }),
 		},
 		IssuedAt: f.IssuedAt.UTC(),
+		Review:   f.review(),
 	}
 	if c := run.Claim; c != nil {
 		p.Claim = &Claim{Status: c.Status, By: c.By, At: c.At.UTC()}
@@ -98,6 +99,9 @@ func (p *Predicate) validate() error {
 	}
 	if p.Verdict != readback.Verified {
 		return nil
+	}
+	if p.Review != nil && p.Review.Action == readback.ReviewOverturn {
+		return errors.New("it says VERIFIED on a reviewer's word")
 	}
 	if p.Effects.ForbiddenSeen {
 		return errors.New("it says VERIFIED though a forbidden effect was seen")

@@ -80,6 +80,7 @@ func whyCommand() *cobra.Command {
 func evidenceCommand() *cobra.Command {
 	var before bool
 	var attachment string
+	var receipt int
 	const short = "Print all that was read from one of a run's sources"
 	cmd := calling(&cobra.Command{Use: "evidence RUN SOURCE", Short: short, Long: short + "." + runArgument, Args: arguments(2, 2)},
 		func(ctx context.Context, s session, args []string) error {
@@ -87,7 +88,7 @@ func evidenceCommand() *cobra.Command {
 			if attachment != "" {
 				path += "/" + url.PathEscape(attachment)
 			}
-			value, err := s.Bytes(ctx, http.MethodGet, path+"?before="+strconv.FormatBool(before), nil)
+			value, err := s.Bytes(ctx, http.MethodGet, path+"?before="+strconv.FormatBool(before)+"&n="+strconv.Itoa(receipt), nil)
 			if err != nil {
 				return err
 			}
@@ -97,6 +98,7 @@ func evidenceCommand() *cobra.Command {
 			return s.indented(value)
 		})
 	cmd.Flags().BoolVar(&before, "at-opening", false, "the read at opening, not the deciding one")
+	cmd.Flags().IntVar(&receipt, "of-receipt", 0, "the read behind this receipt, from 1 (default: the newest)")
 	cmd.Flags().StringVar(&attachment, "attachment", "", "write this attachment instead, such as screenshot.jpg; redirect it to a file")
 	return cmd
 }

@@ -19,7 +19,12 @@ CREATE TABLE IF NOT EXISTS runs (
     claim_status LowCardinality(String),
     verdict LowCardinality(String),
     reasons Array(LowCardinality(String)),
-    record String CODEC(ZSTD)
+    rereading Bool,
+    pile LowCardinality(String),
+    unlabelled Bool,
+    lot UInt32,
+    record String CODEC(ZSTD),
+    INDEX by_lot lot TYPE minmax GRANULARITY 1
 ) ENGINE = ReplacingMergeTree(revision)
 ORDER BY position
 SETTINGS index_granularity = 256, fsync_after_insert = 1, fsync_part_directory = 1;

@@ -1,0 +1,140 @@
+package readback
+
+import "time"
+
+// ReviewAction is what a reviewer does with a verdict.
+type ReviewAction string
+
+// The actions of a review. None lets a person give VERIFIED.
+const (
+	ReviewConfirm  ReviewAction = "confirm"  // the verdict stands
+	ReviewOverturn ReviewAction = "overturn" // VERIFIED becomes REFUTED, and REFUTED becomes UNKNOWN
+	ReviewReread   ReviewAction = "reread"   // Readback reads the sources again
+)
+
+// ReviewRequest asks for a review.
+type ReviewRequest struct {
+	Action ReviewAction `json:"action"`
+	// Receipt is the digest of the receipt that the reviewer looked at, or its first 12 or more hex digits.
+	Receipt string `json:"receipt"`
+	Note    string `json:"note,omitempty"`
+}
+
+// Review is one reviewer's action on a run.
+type Review struct {
+	Action ReviewAction `json:"action"`
+	By     string       `json:"by"`
+	At     time.Time    `json:"at"`
+	// Note may quote evidence. A receipt states only its salted digest.
+	Note string `json:"note,omitempty"`
+	// Reviewed and Issued number the run's receipts from 1: the one that was looked at,
+	// and the one that states this review. Issued is 0 until a re-read has ended.
+	Reviewed int `json:"reviewed"`
+	Issued   int `json:"issued,omitzero"`
+	// EarlierChecks and EarlierSources are the reading that a re-read replaced.
+	EarlierChecks  []Check    `json:"earlier_checks,omitempty"`
+	EarlierSources []Evidence `json:"earlier_sources,omitempty"`
+}
+
+// Rereading reports whether a reviewer has asked for a read-back that has not ended.
+func (r *Run) Rereading() bool {
+	return len(r.Reviews) > 0 && r.Reviews[len(r.Reviews)-1].Issued == 0
+}
+
+// ReviewOf gives the review that the nth receipt states, counting from 1, or nil.
+func (r *Run) ReviewOf(n int) *Review {
+	for i := range r.Reviews {
+		if n > 0 && r.Reviews[i].Issued == n {
+			return &r.Reviews[i]
+		}
+	}
+	return nil
+}
+
+// Overturned gives the review to which the newest verdict is owed, or nil if it is owed to a reading or an effect.
+func (r *Run) Overturned() *Review {
+	for n := len(r.Receipts); ; n-- {
+		switch review := r.ReviewOf(n); {
+		case review == nil || review.Action == ReviewReread:
+			return nil
+		case review.Action == ReviewOverturn:
+			return review
+		}
+	}
+}
+
+// SourcesOf gives the evidence on which the nth receipt rests, counting from 1.
+func (r *Run) SourcesOf(n int) []Evidence {
+	for _, review := range r.Reviews {
+		if review.Action == ReviewReread && review.Issued > n {
+			return review.EarlierSources
+		}
+	}
+	return r.Sources
+}
+
+// The piles of the review queue. A run that is UNKNOWN lies on the pile named by its cause.
+const (
+	PileVerified  = "verified"
+	PileFalseDone = "false_done"
+)
+
+// Pile names where the run waits for a reviewer, and is empty if it does not.
+func (r *Run) Pile() string {
+	review := r.ReviewOf(len(r.Receipts))
+	switch {
+	case r.Verdict == nil || r.Negative || r.Rereading() || review != nil && review.Action != ReviewReread:
+		return ""
+	case *r.Verdict == Verified:
+		return PileVerified
+	case r.FalseDone():
+		return PileFalseDone
+	case *r.Verdict == Refuted:
+		return ""
+	}
+	for _, s := range r.Sources {
+		if !s.Resolved && s.Reason != "" {
+			return string(s.Reason)
+		}
+	}
+	for _, c := range r.Checks {
+		if c.Doubt != "" {
+			return string(c.Doubt)
+		}
+	}
+	return string(DoubtUnresolved)
+}
+
+// QueueFilter narrows what is offered to a reviewer.
+type QueueFilter struct {
+	Family string `json:"family,omitempty" query:"family"`
+	Limit  int    `json:"limit,omitzero" query:"limit"`
+}
+
+// ReviewQueue is the runs that nobody has confirmed or overturned.
+type ReviewQueue struct {
+	// Verified lists a random sample. The other piles list their newest runs.
+	Verified  Pile `json:"verified"`
+	FalseDone Pile `json:"false_done"`
+	// Unknown has a pile for each cause, largest first.
+	Unknown []Pile `json:"unknown"`
+}
+
+// Pile is some of the runs that wait for a reviewer for one cause.
+type Pile struct {
+	Cause   string      `json:"cause,omitempty"`
+	Waiting uint64      `json:"waiting"`
+	Runs    []QueuedRun `json:"runs"`
+}
+
+// QueuedRun is enough of a run to pick it and to review it.
+type QueuedRun struct {
+	ID       RunID     `json:"id"`
+	Family   string    `json:"family"`
+	Key      string    `json:"key"`
+	Agent    string    `json:"agent"`
+	OpenedAt time.Time `json:"opened_at"`
+	Summary  string    `json:"summary"`
+	// Receipt is the digest of its newest receipt.
+	Receipt string `json:"receipt"`
+}
