@@ -30,6 +30,8 @@ type Service struct {
 	// Disconnect ends a revoked token's NATS connections, where this server can.
 	Disconnect func(tokenName string)
 	Log        *slog.Logger
+	// Destinations names the followers of the log that this server has.
+	Destinations []string
 }
 
 // Ready reports whether claims can be kept and verified.
