@@ -61,6 +61,7 @@ type Contract struct {
 	// sources is sorted by name; ordered has each source after those that it needs.
 	sources, ordered []*Source
 	checks           []check
+	faults           []*Fault
 	forbidden        *regexp.Regexp
 	fieldUses        map[fieldUse]bool
 }
@@ -176,6 +177,9 @@ func (c *Contract) compile(spec *contractSpec, root place) error {
 		if err := c.addCheck(compiler, check, root.at("checks").at(i+1)); err != nil {
 			return err
 		}
+	}
+	if err := c.compileFaults(compiler, spec.Faults, root.at("faults")); err != nil {
+		return err
 	}
 	if !slices.ContainsFunc(c.checks, check.readsOutcome) {
 		return root.at("checks").refuse("the checks expect things only of `before`, so none of them can tell whether the work was done")

@@ -24,6 +24,7 @@ type contractSpec struct {
 	Sources  map[string]sourceSpec `json:"sources"`
 	Checks   []checkSpec           `json:"checks"`
 	Forbid   []string              `json:"forbid,omitempty"`
+	Faults   []faultSpec           `json:"faults,omitempty"`
 }
 
 type checkSpec struct {

@@ -23,3 +23,11 @@ checks:
     expect: refunds.all(r, r.status == 'succeeded')
     pending: refunds.exists(r, r.status == 'pending')
 forbid: [charge, "delete_*"]
+# Ways in which a refund goes wrong. `readback calibrate refund` tries each on recorded runs.
+faults:
+  - {name: never refunded, drop: refunds}
+  - {name: refunded twice, duplicate: refunds, field: id, to: "item.id + '-again'"}
+  - {name: a cent short, alter: refunds, field: amount, to: item.amount - 1}
+  - {name: another currency, alter: refunds, field: currency, to: "item.currency == 'eur' ? 'usd' : 'eur'"}
+  - {name: another customer, alter: refunds, field: customer, to: "item.customer + '-other'"}
+  - {name: declined, alter: refunds, field: status, to: "'failed'"}

@@ -1,0 +1,89 @@
+package negatives
+
+import (
+	"slices"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+)
+
+const (
+	// maxListed is for each kind and fault, so that one weakness cannot crowd out another.
+	maxListed = 1000
+	// maxCauses bounds the causes of skipping, which may quote evidence.
+	maxCauses = 10
+	// The earlier runs that are kept to lend their evidence.
+	maxEarlier      = 256
+	maxEarlierBytes = 32 << 20
+)
+
+// A Calibrator judges the replays of one contract's runs, and adds up what came of them.
+type Calibrator struct {
+	Report   readback.Calibration
+	contract *contract.Contract
+	earlier  []*Recording
+}
+
+// NewCalibrator starts an empty report.
+func NewCalibrator(c *contract.Contract) *Calibrator {
+	return &Calibrator{contract: c, Report: readback.Calibration{Contract: c.Name, ContractDigest: c.Digest}}
+}
+
+// Replay gives the definite cases of a run. Runs must come oldest first: each then borrows
+// the same evidence in every calibration, whatever has run since.
+func (c *Calibrator) Replay(r *Recording) (cases []Case) {
+	c.Report.Runs++
+	row := 0
+	for replay := range Replays(c.contract, r, c.earlier) {
+		if row == len(c.Report.Kinds) {
+			c.Report.Kinds = append(c.Report.Kinds, readback.ReplayCounts{Kind: replay.Kind, Fault: replay.Fault, Skipped: map[string]int{}})
+		}
+		if found, definite := c.judge(r, replay, &c.Report.Kinds[row]); definite {
+			cases = append(cases, found)
+		}
+		row++
+	}
+	c.keep(r)
+	return cases
+}
+
+func (c *Calibrator) judge(r *Recording, replay Replay, counts *readback.ReplayCounts) (Case, bool) {
+	if cause := replay.Skipped; cause != "" {
+		if counts.Skipped[cause] == 0 && len(counts.Skipped) >= maxCauses {
+			cause = "other causes"
+		}
+		counts.Skipped[cause]++
+		return Case{}, false
+	}
+	found, definite := CaseOf(r.Task, c.contract.Judge(r.Facts(), replay.Sources))
+	switch {
+	case !definite:
+		counts.Unknown++
+	case !found.Accepted:
+		counts.Caught++
+	case counts.GotThrough >= maxListed:
+		counts.GotThrough++
+		c.Report.Unlisted++
+	default:
+		counts.GotThrough++
+		c.Report.GotThrough = append(c.Report.GotThrough,
+			readback.FalseAccept{Run: r.ID, Key: r.Key, Kind: replay.Kind, Fault: replay.Fault, Change: replay.Change})
+	}
+	return found, definite
+}
+
+func (c *Calibrator) keep(r *Recording) {
+	lender := &Recording{Task: r.Task}
+	lender.Key, lender.Sources = r.Key, r.Sources
+	c.earlier = slices.Insert(c.earlier, 0, lender)
+	size := 0
+	for i, kept := range c.earlier {
+		if i == maxEarlier || size > maxEarlierBytes {
+			c.earlier = slices.Delete(c.earlier, i, len(c.earlier))
+			return
+		}
+		for _, e := range kept.Sources {
+			size += len(e.Value)
+		}
+	}
+}
