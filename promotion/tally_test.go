@@ -1,0 +1,114 @@
+package promotion_test
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/promotion"
+)
+
+// scan reads the rule off the whole history, one run at a time.
+func scan(classes map[int]promotion.Class, budget float64) (c promotion.Counts) {
+	var failure, blind float64
+	for {
+		class, finished := classes[c.Runs+1]
+		if !finished {
+			return c
+		}
+		c.Runs++
+		switch class {
+		case promotion.Failed:
+			c.Failures, failure, blind = c.Failures+1, failure+math.Log(5), blind+math.Log(5)
+		case promotion.Unknown:
+			c.Unknown, blind = c.Unknown+1, blind+math.Log(5)
+		case promotion.Clean:
+		}
+		failure, blind = max(0, failure-math.Log(1+4*budget)), max(0, blind-math.Log(1+4*budget))
+		c.FailureAlarm, c.BlindAlarm = c.FailureAlarm || failure >= math.Log(1000), c.BlindAlarm || blind >= math.Log(1000)
+	}
+}
+
+func TestTallyMatchesAScan(t *testing.T) {
+	order := []promotion.Class{promotion.Clean, promotion.Unknown, promotion.Failed}
+	rapid.Check(t, func(t *rapid.T) {
+		tally, classes := promotion.DefaultTerms(0.1).NewTally(), map[int]promotion.Class{}
+		for range 100 {
+			snapshot := tally
+			stored, _ := wire.Marshal(snapshot)
+			at, class := rapid.IntRange(1, tally.Opened+1).Draw(t, "run"), rapid.SampledFrom(order).Draw(t, "class")
+			if was, finished := classes[at]; finished {
+				tally.Finish(at, class) // a repeat changes nothing
+				classes[at] = order[max(slices.Index(order, was), slices.Index(order, class))]
+				if now := tally.Worsen(at, was, class); now != classes[at] {
+					t.Fatalf("%v then %v counts as %v", was, class, now)
+				}
+			} else if at > tally.Opened {
+				tally.Open()
+				tally.Open()
+			} else {
+				tally.Finish(at, class)
+				classes[at] = class
+			}
+			got, want := tally.Counts(), scan(classes, 0.1)
+			want.Open, want.Ahead = tally.Opened-len(classes), promotion.Ahead{Runs: len(classes) - want.Runs, Alarm: got.Ahead.Alarm}
+			for at, class := range classes {
+				if at > want.Runs && class != promotion.Clean {
+					want.Ahead.Bad++
+				}
+			}
+			var loaded promotion.Tally
+			if err := wire.Unmarshal(stored, &loaded); err != nil || got != want || loaded.Counts() != snapshot.Counts() {
+				t.Fatalf("got %+v; want %+v; snapshot %+v, stored as %s: %v", got, want, snapshot, stored, err)
+			}
+		}
+	})
+}
+
+func TestTallyStaysSmall(t *testing.T) {
+	tally, classes := promotion.DefaultTerms(0.1).NewTally(), map[int]promotion.Class{}
+	for at := 1; at <= 30_010; at++ {
+		classes[at] = promotion.Clean
+		if at%10 == 0 || at > 30_000 {
+			classes[at] = promotion.Failed
+		}
+		tally.Finish(tally.Open(), classes[at])
+		if at == 30_000 {
+			classes[1] = tally.Worsen(1, promotion.Clean, promotion.Failed)
+		}
+		if at >= 30_000 && tally.Counts() != scan(classes, 0.1) {
+			t.Fatalf("got %+v; want %+v", tally.Counts(), scan(classes, 0.1))
+		}
+	}
+	if stored, _ := wire.Marshal(tally); len(stored) > 8<<10 || !tally.Counts().FailureAlarm {
+		t.Errorf("%d bytes, %+v", len(stored), tally.Counts())
+	}
+}
+
+func TestAnOpenRunHidesNothing(t *testing.T) {
+	terms := promotion.DefaultTerms(0.01)
+	for _, c := range []struct {
+		before, clean, failed int
+		want                  promotion.Decision
+	}{
+		{554, 1000, 0, promotion.Hold}, {555, 10, 0, promotion.Promote}, {555, 0, 1, promotion.Hold},
+		{20_000, 0, 4, promotion.Promote}, {20_000, 0, 5, promotion.Hold},
+	} {
+		tally := terms.NewTally()
+		finish := func(n int, class promotion.Class) {
+			for range n {
+				tally.Finish(tally.Open(), class)
+			}
+		}
+		finish(c.before, promotion.Clean)
+		tally.Open()
+		finish(c.clean, promotion.Clean)
+		finish(c.failed, promotion.Failed)
+		if got := terms.Decide(gated(tally.Counts())); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
