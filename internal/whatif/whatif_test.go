@@ -1,0 +1,72 @@
+package whatif_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/readback/readback/internal/whatif"
+	"github.com/readback/readback/promotion"
+)
+
+func counts(text string, columns whatif.Columns) string {
+	r, err := whatif.Read([]byte(text), columns, promotion.DefaultTerms(0.01))
+	if err != nil {
+		return err.Error()
+	}
+	return fmt.Sprintf("%d runs, %d failed, %d unknown.", r.Total.Runs, r.Total.Failures, r.Total.Unknown)
+}
+
+func TestSpellings(t *testing.T) {
+	for want, cells := range map[string]string{
+		"1 runs, 0 failed, 0 unknown.": "1|1.0|1,00|TRUE|Yes| pass |VERIFIED|100%",
+		"1 runs, 1 failed, 0 unknown.": "0|0.0|0,0|False|no|FAIL|REFUTED|0%",
+		"1 runs, 0 failed, 1 unknown.": "UNKNOWN",
+		"line 2: ok is":                "|0.5|2|-1|1%|1,000|10|done|n/a|#N/A|NaN|not ok|pass?",
+	} {
+		for cell := range strings.SplitSeq(cells, "|") {
+			if got := counts("kind;ok\na;"+cell, whatif.Columns{Family: "kind", Outcome: "ok"}); !strings.HasPrefix(got, want) {
+				t.Errorf("%q: got %s; want %s", cell, got, want)
+			}
+		}
+	}
+}
+
+func TestFiles(t *testing.T) {
+	const first = `{"kind":"a","ok":true}` + "\n"
+	for text, want := range map[string]string{
+		first + "\n" + `{"ok":0.0,"kind":"b","x":[1]}`: "2 runs, 1 failed",
+		first + `{"kind":"a","ok":null}`:               "line 2: ok is blank",
+		first + `{"kind":"a"}`:                         "line 2: ok is blank",
+		first + `{"kind":"a","ok":0,"ok":1}`:           "line 2: it must be one whole",
+		first + `{"kind":"a","ok":1`:                   "line 2: it must be one whole",
+		"[" + first + "]":                              "one JSON array",
+		"Kind,OK\na,1":                                 "1 runs, 0 failed",
+		"kind,ok\na,1\nTotal,1":                        "line 3: it looks like a row of totals",
+		"kind,ok\na,1\na Total,1":                      "line 3: it looks like a row of totals",
+		"id,kind,ok\n7,a,1\nGrand total,1,1":           "line 3: it looks like a row of totals",
+		"kind,ok\na,1\n,1":                             "line 3: kind is blank",
+		"kind,ok\n":                                    "no runs",
+		"kind,result\na,1":                             `no column is called "ok"`,
+	} {
+		if got := counts(text, whatif.Columns{Family: "kind", Outcome: "ok"}); !strings.Contains(got, want) {
+			t.Errorf("%q: got %s; want %s", text, got, want)
+		}
+	}
+	if got := counts("kind,failed\na,TRUE", whatif.Columns{Family: "kind", Outcome: "failed"}); !strings.Contains(got, "success or failure") {
+		t.Errorf("TRUE under failed: got %s", got)
+	}
+}
+
+func TestTauBench(t *testing.T) {
+	data, err := os.ReadFile("../../../shared/data/tau-bench/runs.csv")
+	if err != nil {
+		t.Skipf("the tau-bench results are not beside the repository: %v", err)
+	}
+	for task, want := range map[string]string{"": "200 runs, 116 failed", "task_id": "50 runs,"} {
+		if got := counts(string(data), whatif.Columns{Family: "expected_write_family", Outcome: "reward", Task: task}); !strings.HasPrefix(got, want) {
+			t.Errorf("task %q: got %s; want %s", task, got, want)
+		}
+	}
+}
