@@ -34,9 +34,11 @@ type (
 
 func (r router) routes() {
 	r.runRoutes()
+	r.effectRoutes()
 	r.receiptRoutes()
 	r.traceRoutes()
 	r.contractRoutes()
+	r.calibrationRoutes()
 	r.familyRoutes()
 	r.tokenRoutes()
 	r.loginRoutes()

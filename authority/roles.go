@@ -16,9 +16,11 @@ const (
 	Open           Action = "open runs"
 	OpenForOthers  Action = "open a run for another agent"
 	Claim          Action = "claim"
+	HaveEffects    Action = "ask for effects or report them"
 	ReadAll        Action = "read more than its own runs"
 	ReadEvidence   Action = "read evidence"
 	MarkNegative   Action = "open a negative"
+	Calibrate      Action = "calibrate a contract"
 	WriteContracts Action = "write contracts"
 	ManageTokens   Action = "manage tokens"
 	ManageLogins   Action = "manage logins"
@@ -28,9 +30,10 @@ const (
 
 // grants lists what each role but admin may do.
 var grants = map[readback.Role][]Action{
-	readback.RoleAgent:    {UseHTTP, Open, Claim},
-	readback.RoleOpener:   {UseHTTP, Open, OpenForOthers},
-	readback.RoleReviewer: {UseHTTP, ReadAll, ReadEvidence, Review},
+	readback.RoleAgent:      {UseHTTP, Open, HaveEffects, Claim},
+	readback.RoleOpener:     {UseHTTP, Open, OpenForOthers},
+	readback.RoleReviewer:   {UseHTTP, ReadAll, ReadEvidence, Review},
+	readback.RoleCapability: {UseHTTP, HaveEffects, Claim},
 }
 
 // Roles lists every role.
@@ -51,13 +54,13 @@ func Require(t readback.Token, a Action) error {
 
 // CanRead reports whether the token may know of the run.
 func CanRead(t readback.Token, r *readback.Run) bool {
-	return Can(t, ReadAll) || t.Name == r.Agent || t.Name == r.OpenedBy
+	return Can(t, ReadAll) || t.Name == r.Agent || t.Name == r.OpenedBy || isCapabilityOf(t, r)
 }
 
 // SpeaksFor reports whether the token's claims and spans count for the run.
 // Were anyone's to count, one agent could get another refuted.
 func SpeaksFor(t readback.Token, r *readback.Run) bool {
-	return t.Role == readback.RoleAdmin || t.Role == readback.RoleAgent && t.Name == r.Agent
+	return t.Role == readback.RoleAdmin || t.Role == readback.RoleAgent && t.Name == r.Agent || isCapabilityOf(t, r)
 }
 
 // NoSuchRun is the answer both for a run that does not exist and for one that

@@ -24,6 +24,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/blob"
 	"github.com/readback/readback/receipts"
 )
 
@@ -36,6 +37,9 @@ type Store interface {
 	Watermark(ctx context.Context) (uint64, error)
 	// Entries gives the newest body of every entry.
 	Entries(ctx context.Context) ([]Entry, error)
+	// Cases gives those of the entries of CaseKind that are stored, and whether each was accepted.
+	Cases(ctx context.Context, keys []string) (map[string]bool, error)
+	blob.Parts
 	// Unfinished gives the runs that still need a receipt.
 	Unfinished(ctx context.Context) ([]*Record, error)
 	// Find gives the runs that are known by any of the handles.

@@ -25,6 +25,8 @@ type state struct {
 	installation table[none] // one row, keyed by its name
 	counters     table[counters]
 	keys         table[string] // key id → public key
+	cases        caseTable
+	calibrated   table[Calibrated] // by contract digest and semantics
 	tokens       table[tokenEntry]
 	contracts    table[contractEntry] // by digest
 	current      table[string]        // contract name → digest
@@ -43,6 +45,8 @@ const installationKind = "installation"
 func (s *state) tables() map[string]entryTable {
 	return map[string]entryTable{
 		installationKind: &s.installation,
+		CaseKind:         &s.cases,
+		"calibrated":     &s.calibrated,
 		"cursor":         &s.cursors,
 		"counters":       &s.counters, "key": &s.keys, "token": &s.tokens,
 		"contract": &s.contracts, "current_contract": &s.current, "tally": &s.tallies,

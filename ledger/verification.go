@@ -177,11 +177,15 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 	if err != nil {
 		return err
 	}
+	live, err := v.liveCaseOf(ctx, next)
+	if err != nil {
+		return err
+	}
 	_, err = submit(ctx, v.writer, nil, func(t *tx) (none, error) {
 		if t.run(base.ID) != base {
 			return none{}, errRevised
 		}
-		return none{}, t.issue(issued)
+		return none{}, t.issueCounted(issued, live)
 	})
 	return err
 }

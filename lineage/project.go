@@ -90,10 +90,12 @@ func (s *Store) Watermark(ctx context.Context) (position uint64, err error) {
 
 // Entries gives the newest body of each of the writer's entries.
 func (s *Store) Entries(ctx context.Context) ([]ledger.Entry, error) {
-	return collect(ctx, s.conn, func(rows driver.Rows) (e ledger.Entry, err error) {
-		var body string
-		err = rows.Scan(&e.Kind, &e.Key, &body)
-		e.Body = []byte(body)
-		return e, err
-	}, "SELECT kind, key, body FROM entries FINAL WHERE kind != ?", watermarkKind)
+	return collect(ctx, s.conn, scanEntry, "SELECT kind, key, body FROM entries FINAL WHERE kind NOT IN (?, ?)", watermarkKind, ledger.CaseKind)
+}
+
+func scanEntry(rows driver.Rows) (e ledger.Entry, err error) {
+	var body string
+	err = rows.Scan(&e.Kind, &e.Key, &body)
+	e.Body = []byte(body)
+	return e, err
 }

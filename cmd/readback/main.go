@@ -75,9 +75,10 @@ A command that gives a verdict exits 0 for VERIFIED, 1 for REFUTED, 2 for UNKNOW
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	group(root, "Run Readback", demoCommand(), serveCommand(), workerCommand(), natsConfigCommand(), tokensCommand())
-	group(root, "Write contracts", checkCommand(), discoverCommand(), contractsCommand(), loginCommand(), loginsCommand())
+	group(root, "Write contracts", checkCommand(), discoverCommand(), contractsCommand(), calibrateCommand(), loginCommand(), loginsCommand())
 	group(root, "Act as an agent", openCommand(), claimCommand())
-	group(root, "Review", runsCommand(), whyCommand(), evidenceCommand(), familiesCommand())
+	group(root, "Review", runsCommand(), whyCommand(), evidenceCommand(), reviewCommand(), labelsCommand(), workflowCommand(), familiesCommand())
+	group(root, "Plan a budget", planCommand(), boundCommand())
 	group(root, "Check receipts", receiptCommand(), keyCommand(), verifyCommand())
 	return root
 }
