@@ -18,7 +18,7 @@ checks:
   - name: right amount
     expect: refunds.all(r, r.amount == params.cents && r.currency == params.currency)
   - name: right customer
-    expect: refunds.all(r, r.customer == params.customer)
+    expect: refunds.all(r, r.customer == params.customer && r.order == params.order)
   - name: settled
     expect: refunds.all(r, r.status == 'succeeded')
     pending: refunds.exists(r, r.status == 'pending')
