@@ -24,7 +24,11 @@ func ReadRecords(data []byte) (Table, error) {
 	case strings.HasPrefix(start, "[") && jsontext.Value(start).IsValid():
 		return Table{}, errors.New("it is one JSON array; write one object to a line, as `jq -c '.[]'` does")
 	}
-	return Read(data)
+	table, err := Read(data)
+	if err != nil && strings.Contains(text, "\n{\"") {
+		return readLines(text) // names the stray line above the objects
+	}
+	return table, err
 }
 
 // maxNames keeps objects that each have names of their own from making a vast, empty table.

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/readback/readback/internal/csvrows"
 	"github.com/readback/readback/promotion"
 )
@@ -129,7 +131,7 @@ func runsOf(table csvrows.Table, columns Columns) ([]run, error) {
 
 // runOf takes the places of the family, the outcome and perhaps the task.
 func runOf(columns, cells []string, places []int, families map[string]bool) (r run, err error) {
-	r.family = cells[places[0]]
+	r.family = norm.NFC.String(cells[places[0]])
 	of := subtotal.FindStringSubmatch(r.family)
 	if total.MatchString(cells[0]) || total.MatchString(r.family) || of != nil && families[of[1]] {
 		return r, errors.New("it looks like a row of totals, not a run; remove it")
@@ -140,7 +142,7 @@ func runOf(columns, cells []string, places []int, families map[string]bool) (r r
 		}
 	}
 	if len(places) > 2 {
-		r.task = cells[places[2]]
+		r.task = norm.NFC.String(cells[places[2]])
 	}
 	r.class, err = classOf(columns[places[1]], cells[places[1]])
 	return r, err

@@ -42,6 +42,7 @@ func TestFiles(t *testing.T) {
 		first + `{"kind":"a","ok":0,"ok":1}`:           "line 2: it must be one whole",
 		first + `{"kind":"a","ok":1`:                   "line 2: it must be one whole",
 		"[" + first + "]":                              "one JSON array",
+		"# results\n" + first:                          "line 1: it must be one whole",
 		"Kind,OK\na,1":                                 "1 runs, 0 failed",
 		"kind,ok\na,1\nTotal,1":                        "line 3: it looks like a row of totals",
 		"kind,ok\na,1\na Total,1":                      "line 3: it looks like a row of totals",
@@ -56,6 +57,13 @@ func TestFiles(t *testing.T) {
 	}
 	if got := counts("kind,failed\na,TRUE", whatif.Columns{Family: "kind", Outcome: "failed"}); !strings.Contains(got, "success or failure") {
 		t.Errorf("TRUE under failed: got %s", got)
+	}
+}
+
+func TestATaskCountsOnceHoweverItsAccentsAreStored(t *testing.T) {
+	got := counts("kind,task,ok\n\u00e9,\u00e9,0\ne\u0301,e\u0301,1", whatif.Columns{Family: "kind", Outcome: "ok", Task: "task"})
+	if !strings.HasPrefix(got, "1 runs, 1 failed") {
+		t.Errorf("got %s", got)
 	}
 }
 
