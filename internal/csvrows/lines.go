@@ -45,7 +45,7 @@ func readLines(text string) (Table, error) {
 		if err := json.Unmarshal([]byte(line), &object); err != nil {
 			return Table{}, fmt.Errorf("line %d: it must be one whole JSON object: %w", i+1, err)
 		}
-		cells := make([]string, len(table.Columns))
+		cells := slices.Repeat([]string{""}, len(table.Columns))
 		for _, name := range slices.Sorted(maps.Keys(object)) {
 			if _, known := place[name]; !known {
 				place[name], table.Columns, cells = len(cells), append(table.Columns, name), append(cells, "")
@@ -64,7 +64,7 @@ func readLines(text string) (Table, error) {
 		table.Rows = append(table.Rows, Row{i + 1, cells})
 	}
 	for i, row := range table.Rows {
-		table.Rows[i].Cells = append(row.Cells, make([]string, len(table.Columns)-len(row.Cells))...)
+		table.Rows[i].Cells = slices.Concat(row.Cells, make([]string, len(table.Columns)-len(row.Cells)))
 	}
 	return table, nil
 }
