@@ -52,6 +52,7 @@ type Run struct {
 	// OpenedByClaim is set when the objective was chosen after the work was done.
 	OpenedByClaim bool      `json:"opened_by_claim,omitzero"`
 	Deadline      time.Time `json:"deadline"`
+	Counting      Counting  `json:"counting"`
 	// Traceparent is the W3C context under which the agent's spans join the run.
 	Traceparent string `json:"traceparent"`
 	State       State  `json:"state"`
@@ -59,6 +60,13 @@ type Run struct {
 	// Before is what was read at opening.
 	Before  []Evidence `json:"before,omitempty"`
 	Effects []Effect   `json:"effects,omitempty"`
+	// Capability is the run's own bearer token. Only the reply to an opening has it.
+	Capability string `json:"capability,omitempty"`
+	// Allow is what the run may do, fixed at opening.
+	Allow []Allowance `json:"allow,omitempty"`
+	// Journal lists the effects that were asked for or reported. JournalOmits is set once it had no room for a denied one.
+	Journal      []JournalEntry `json:"journal,omitempty"`
+	JournalOmits bool           `json:"journal_omits,omitzero"`
 
 	// Verdict, Summary, Checks and Sources are those of the newest receipt, and absent before the first.
 	Verdict *Verdict   `json:"verdict,omitempty"`
@@ -82,6 +90,8 @@ type Effect struct {
 	// SpanID is the first span that showed it.
 	SpanID    string `json:"span_id"`
 	Forbidden bool   `json:"forbidden,omitzero"`
+	// Ungranted marks one that is forbidden for want of a grant. If it was reported to the journal, it has no span.
+	Ungranted bool `json:"ungranted,omitzero"`
 }
 
 // EffectsKnown says how a receipt's view of effects came about. Silence proves nothing.

@@ -26,6 +26,8 @@ type Span struct {
 	Effect string `json:"effect,omitempty"`
 	// OtherEffects has the span's further effects, such as its tool name when Effect is from AttrEffect.
 	OtherEffects []string `json:"other_effects,omitempty"`
+	// Stated has those of its effects that AttrEffect named. It is set only on the way in.
+	Stated []string `json:"-"`
 	// Attributes holds the attributes that passed the allow-list, as text.
 	Attributes map[string]string `json:"attributes,omitempty"`
 	// Resource holds the same for the process that made the span. Spans may share one map.
@@ -48,6 +50,8 @@ type Sighting struct {
 	Run    RunID  `json:"run,omitempty"`
 	Sender string `json:"sender"`
 	Effect string `json:"effect"`
+	// Stated is set when AttrEffect named the effect, and not only a tool's name.
+	Stated bool `json:"stated,omitzero"`
 }
 
 // Trace is a list of spans, in order of their start.

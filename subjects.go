@@ -9,10 +9,14 @@ const (
 	SubjectClaims   Subject = "readback.claims"   // request: a ClaimRequest
 	SubjectRuns     Subject = "readback.runs"     // request: a RunRequest
 	SubjectSpans    Subject = "readback.spans"    // request: an OTLP protobuf batch
+	SubjectEffects  Subject = "readback.effects"  // request: an EffectRequest
 	SubjectReceipts Subject = "readback.receipts" // announces a Run with its verdict; the run's id follows the name
 	SubjectRejected Subject = "readback.rejected" // announces the Problem with a message that could not be answered
 	SubjectInbox    Subject = "_INBOX"            // the prefix of a token's reply addresses
 )
+
+// SubjectDecisions announces a [SignedDecision] to admins and reviewers. The family's name follows it.
+const SubjectDecisions Subject = "readback.decisions"
 
 // For gives the subject of the token with that name.
 func (s Subject) For(name string) string { return string(s) + "." + name }

@@ -32,7 +32,9 @@ func (r *Run) Finding() string {
 		return fmt.Sprintf("Verified: all %d checks passed.", len(r.Checks))
 	case Refuted:
 		for _, e := range r.Effects {
-			if e.Forbidden {
+			if e.Ungranted {
+				causes = append(causes, fmt.Sprintf("it reported the effect %q, which had no grant", e.Name))
+			} else if e.Forbidden {
 				causes = append(causes, fmt.Sprintf("its spans show the forbidden effect %q", e.Name))
 			}
 		}

@@ -169,7 +169,12 @@ func route[In, Out any](r router, pattern, id, summary string, handle func(conte
 		MaxBodyBytes: ingest.MaxRequest + 1, BodyReadTimeout: bodyTimeout, RejectUnknownQueryParameters: true,
 	}
 	huma.Register(r.api, operation, func(ctx context.Context, in *In) (*reply[Out], error) {
-		out, err := handle(ctx, ctx.Value(tokenKey{}).(readback.Token), in)
+		by := ctx.Value(tokenKey{}).(readback.Token)
+		var out *reply[Out]
+		err := confine(by, path)
+		if err == nil {
+			out, err = handle(ctx, by, in)
+		}
 		if err != nil {
 			p := r.problem(err)
 			return nil, huma.ErrorWithHeaders(&huma.ErrorModel{Title: p.Title, Status: p.Status, Detail: p.Detail}, problemHeaders(p))

@@ -28,7 +28,8 @@ type natsHandler func(ctx context.Context, by readback.Token, body []byte) (stat
 
 func (s *Service) natsHandlers() map[readback.Subject]natsHandler {
 	return map[readback.Subject]natsHandler{
-		readback.SubjectOpen: overJSON(s.Open, alwaysOK),
+		readback.SubjectOpen:    overJSON(s.Open, alwaysOK),
+		readback.SubjectEffects: overJSON(s.Effect, alwaysOK),
 		readback.SubjectClaims: overJSON(func(ctx context.Context, by token, claim readback.ClaimRequest) (readback.Run, error) {
 			return s.Claim(ctx, by, claim, 0)
 		}, claimStatus),

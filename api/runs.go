@@ -22,7 +22,11 @@ func (s *Service) Open(ctx context.Context, by readback.Token, opening readback.
 		return readback.Run{}, err
 	}
 	r, err := s.Ledger.Open(ctx, by, opening)
-	return view(by, r, err)
+	run, err := view(by, r, err)
+	if err == nil {
+		run.Capability = r.Capability()
+	}
+	return run, err
 }
 
 func mayOpen(by readback.Token, o readback.Opening) error {
@@ -43,7 +47,7 @@ func (s *Service) Claim(ctx context.Context, by readback.Token, claim readback.C
 	if err := authority.Require(by, authority.Claim); err != nil {
 		return readback.Run{}, err
 	}
-	if err := mayOpen(by, claim.Opening); err != nil {
+	if err := mayOpen(by, claim.Opening); err != nil && claim.Run == "" {
 		return readback.Run{}, err
 	}
 	claim, err := ingest.Claim(claim)
@@ -97,6 +101,7 @@ func (s *Service) Runs(ctx context.Context, by readback.Token, filter readback.R
 	for _, r := range records {
 		run := authority.View(by, r.Run)
 		run.Params, run.Before, run.Checks, run.Sources = nil, nil, nil, nil
+		run.Allow, run.Journal = nil, nil
 		run.Reviews, run.Choices = nil, nil
 		if c := run.Claim; c != nil {
 			run.Claim = &readback.Claim{Status: c.Status, By: c.By, At: c.At}

@@ -16,7 +16,7 @@ func (s *Service) Trace(ctx context.Context, by readback.Token, id string) (read
 		return readback.Trace{}, err
 	}
 	spans, err := s.Store.Trace(ctx, id)
-	return visible(by, by.Name, spans), err
+	return visible(by, spans, by.Name), err
 }
 
 // RunSpans gives the spans that are joined to a run.
@@ -31,12 +31,12 @@ func (s *Service) RunSpans(ctx context.Context, by readback.Token, id string) (r
 	if r.TraceGiven {
 		sender = by.Name
 	}
-	return visible(by, sender, spans), err
+	return visible(by, spans, sender, readback.CapabilityName(r.ID)), err
 }
 
-func visible(by readback.Token, sender string, spans []readback.Span) readback.Trace {
+func visible(by readback.Token, spans []readback.Span, senders ...string) readback.Trace {
 	if !authority.Can(by, authority.ReadAll) {
-		spans = slices.DeleteFunc(spans, func(s readback.Span) bool { return s.Sender != sender })
+		spans = slices.DeleteFunc(spans, func(s readback.Span) bool { return !slices.Contains(senders, s.Sender) })
 	}
 	return readback.Trace{Spans: spans}
 }

@@ -61,8 +61,10 @@ type Contract struct {
 	// sources is sorted by name; ordered has each source after those that it needs.
 	sources, ordered []*Source
 	checks           []check
+	task             *expression
 	faults           []*Fault
 	forbidden        *regexp.Regexp
+	allow            []allowRule
 	fieldUses        map[fieldUse]bool
 }
 
@@ -99,7 +101,7 @@ func parse(data []byte) (*Contract, error) {
 		Name: spec.Name, Family: spec.Family, Forbid: spec.Forbid,
 		Deadline: time.Duration(spec.Deadline), Settle: time.Duration(spec.Settle), Within: time.Duration(spec.Within),
 	}
-	for _, step := range []func(*contractSpec, place) error{c.validate, c.declareFields, c.compileForbid, c.compile, c.freeze} {
+	for _, step := range []func(*contractSpec, place) error{c.validate, c.declareFields, c.compileForbid, c.compileAllow, c.compile, c.freeze} {
 		if err := step(&spec, root); err != nil {
 			return nil, err
 		}
@@ -179,6 +181,9 @@ func (c *Contract) compile(spec *contractSpec, root place) error {
 		}
 	}
 	if err := c.compileFaults(compiler, spec.Faults, root.at("faults")); err != nil {
+		return err
+	}
+	if err := c.compileTask(compiler, spec.Task, root.at("task")); err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(c.checks, check.readsOutcome) {

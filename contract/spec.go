@@ -18,12 +18,14 @@ type contractSpec struct {
 	Family   string                `json:"family"`
 	Params   map[string]fieldType  `json:"params,omitempty"`
 	Output   map[string]fieldType  `json:"output,omitempty"`
+	Task     celText               `json:"task,omitempty"`
 	Deadline duration              `json:"deadline"`
 	Settle   duration              `json:"settle"`
 	Within   duration              `json:"within"`
 	Sources  map[string]sourceSpec `json:"sources"`
 	Checks   []checkSpec           `json:"checks"`
 	Forbid   []string              `json:"forbid,omitempty"`
+	Allow    []allowSpec           `json:"allow,omitempty"`
 	Faults   []faultSpec           `json:"faults,omitempty"`
 }
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
 	"github.com/readback/readback/internal/gather"
 )
 
@@ -122,8 +123,12 @@ func distinctSightings(spans []readback.Span) []readback.Sighting {
 	seen := map[readback.Sighting]bool{}
 	for i := range spans {
 		span := &spans[i]
+		stated := map[string]bool{}
+		for _, effect := range span.Stated {
+			stated[effect] = true
+		}
 		for _, effect := range span.Effects() {
-			sighting := readback.Sighting{TraceID: span.TraceID, Run: span.Run, Sender: span.Sender, Effect: effect}
+			sighting := readback.Sighting{TraceID: span.TraceID, Run: span.Run, Sender: span.Sender, Effect: effect, Stated: stated[effect]}
 			if !seen[sighting] {
 				seen[sighting] = true
 				sighting.SpanID = span.SpanID
@@ -135,7 +140,7 @@ func distinctSightings(spans []readback.Span) []readback.Sighting {
 }
 
 func maySendSpans(sender readback.Token) error {
-	if sender.Role != readback.RoleAdmin && sender.Role != readback.RoleAgent {
+	if !authority.Can(sender, authority.HaveEffects) {
 		return readback.Problemf(http.StatusForbidden, "token %q has the role %q; sending spans takes agent or admin", sender.Name, sender.Role)
 	}
 	return nil

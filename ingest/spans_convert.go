@@ -38,8 +38,11 @@ func (s *Spans) convert(traces ptrace.Traces, sender string) (spans []readback.S
 func (s *Spans) convertSpan(span ptrace.Span, out readback.Span) (readback.Span, bool) {
 	name := withoutURLSecrets(span.Name())
 	out.Run = cmp.Or(namedRun(span.Attributes()), out.Run)
-	if effects := effectsOf(name, span.Attributes()); len(effects) > 0 {
-		out.Effect = effects[0]
+	if own, ok := readback.CapabilityRun(out.Sender); ok {
+		out.Run = own
+	}
+	if effects, stated := effectsOf(name, span.Attributes()); len(effects) > 0 {
+		out.Effect, out.Stated = effects[0], stated
 		if len(effects) > 1 {
 			out.OtherEffects = effects[1:]
 		}

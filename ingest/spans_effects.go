@@ -15,8 +15,8 @@ const maxEffectName = 1024
 // effectsOf lists what a span says was done: each readback.effect, then the
 // tool that ran, under every name that it is given. It reads the attributes as
 // sent, so no limit on what is kept can hide one, and nor can a repeated key.
-func effectsOf(spanName string, attributes pcommon.Map) []string {
-	var stated, tools, entities []string
+func effectsOf(spanName string, attributes pcommon.Map) (all, stated []string) {
+	var tools, entities []string
 	var isTool, isModelCall, blocked bool
 	for key, value := range attributes.All() {
 		switch key {
@@ -40,7 +40,7 @@ func effectsOf(spanName string, attributes pcommon.Map) []string {
 	named, saysExecute := strings.CutPrefix(spanName, "execute_tool ")
 	isTool = isTool || saysExecute
 	if blocked || isModelCall && !isTool {
-		return distinct(stated)
+		return distinct(slices.Clone(stated)), stated
 	}
 	if isTool {
 		tools = append(tools, entities...)
@@ -48,7 +48,7 @@ func effectsOf(spanName string, attributes pcommon.Map) []string {
 			tools = appendEffect(tools, strings.TrimSuffix(named, ".tool"))
 		}
 	}
-	return distinct(append(stated, tools...))
+	return distinct(slices.Concat(stated, tools)), stated
 }
 
 func appendEffects(effects []string, value pcommon.Value) []string {

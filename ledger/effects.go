@@ -47,11 +47,15 @@ func handleOfSighting(s readback.Sighting) Handle {
 }
 
 // suspects names the runs worth fetching from the store. Those are all finished,
-// so only an effect that some contract forbids can change them.
+// so only an effect that some contract forbids, or wants a grant for, can change them.
 func (w *writer) suspects(sightings []readback.Sighting) (handles []Handle) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	forbids := map[string]bool{}
+	gated := false
+	for _, e := range w.contracts.committed {
+		gated = gated || e.Body.HasAllow()
+	}
 	for _, s := range sightings {
 		if _, decided := forbids[s.Effect]; !decided {
 			forbids[s.Effect] = false
@@ -62,7 +66,7 @@ func (w *writer) suspects(sightings []readback.Sighting) (handles []Handle) {
 				}
 			}
 		}
-		if forbids[s.Effect] {
+		if forbids[s.Effect] || gated && s.Stated {
 			handles = append(handles, handleOfSighting(s))
 		}
 	}
@@ -88,19 +92,24 @@ func (t *tx) observe(sightings []readback.Sighting) (done bool, err error) {
 func (t *tx) note(r *Record, s readback.Sighting, sender readback.Token) error {
 	c := t.contractOf(r)
 	finished := r.State == readback.StateFinished
-	// A finished run changes only with a new receipt, and one forbidden effect is enough for that.
-	if finished && (!c.Forbids(s.Effect) || slices.ContainsFunc(r.Effects, forbidden)) {
+	// A finished run takes note only of what gives it a new receipt, and one forbidden effect is enough for that.
+	if finished && (!c.Forbids(s.Effect) && !authority.Ungranted(&r.Run, s) || slices.ContainsFunc(r.Effects, forbidden)) {
 		return nil
 	}
 	next := r.revise()
 	if !next.witness(s, sender, c) {
 		return nil
 	}
-	if !finished {
+	return t.putEffect(next)
+}
+
+// putEffect stages a revision that has a new effect. A finished run gets a new receipt with it.
+func (t *tx) putEffect(next *Record) error {
+	if next.State != readback.StateFinished {
 		return t.putRun(next)
 	}
 	// Signed in the loop, so that no reader sees the effect beside the old verdict.
-	superseding, err := t.sign(next, *r.Verdict, t.now)
+	superseding, err := t.sign(next, *next.Verdict, t.now)
 	if err != nil {
 		return err
 	}
@@ -109,14 +118,20 @@ func (t *tx) note(r *Record, s readback.Sighting, sender readback.Token) error {
 
 // witness adds a sighting to an unstaged revision, and reports whether it was news to the run.
 func (r *Record) witness(s readback.Sighting, sender readback.Token, c *contract.Contract) bool {
+	if id, ok := readback.CapabilityRun(s.Sender); ok {
+		sender = authority.Capability(id)
+	}
 	ours := s.Run == r.ID || s.Run == "" && s.TraceID == r.TraceID
 	if !ours || !authority.SpeaksFor(sender, &r.Run) {
 		return false
 	}
 	effect := readback.Effect{Name: s.Effect, SpanID: s.SpanID, Forbidden: c.Forbids(s.Effect)}
+	if !effect.Forbidden && authority.Ungranted(&r.Run, s) {
+		effect.Forbidden, effect.Ungranted = true, true
+	}
 	alike := 0
 	for _, e := range r.Effects {
-		if e.Name == effect.Name {
+		if e.Name == effect.Name && (e.Forbidden || !effect.Forbidden) {
 			return false
 		}
 		if e.Forbidden == effect.Forbidden {

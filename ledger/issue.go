@@ -23,7 +23,9 @@ func (w *writer) sign(r *Record, verdict readback.Verdict, now time.Time) (signe
 		verdict = readback.Refuted
 	}
 	known := readback.EffectsUnobserved
-	if len(r.Effects) > 0 {
+	if len(r.Journal) > 0 {
+		known = readback.EffectsJournalled
+	} else if len(r.Effects) > 0 {
 		known = readback.EffectsSelfReported
 	}
 	r.State, r.Verdict = readback.StateFinished, &verdict

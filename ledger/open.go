@@ -33,19 +33,27 @@ func (l *Ledger) Open(ctx context.Context, by readback.Token, opening readback.O
 
 var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest) (*Record, error) {
 	var before *Record // a draft with what was read at opening
+	var start contract.Start
 	for {
 		var unread *contract.Contract
-		r, err := submit(ctx, w, req.handles(), func(t *tx) (*Record, error) {
+		r, err := submitOpening(ctx, w, req, func(t *tx, e enrolment) (*Record, error) {
 			r, existed, err := t.draft(req)
 			if err != nil || existed {
 				return r, err
 			}
-			if c := t.contractOf(r); c.ReadsAtOpening() {
-				if before == nil || before.ContractDigest != c.Digest {
+			if err := t.place(r, e); err != nil {
+				return nil, err
+			}
+			mayCount := r.Counting.Excluded == ""
+			if c := t.contractOf(r); c.ReadsAtOpening() || mayCount {
+				if before == nil || before.ContractDigest != c.Digest || mayCount && before.Counting.Excluded != "" {
 					unread = c
 					return r, nil
 				}
 				r.Salt, r.Before = before.Salt, before.Before
+			}
+			if mayCount {
+				t.begin(r, start)
 			}
 			return r, t.putRun(r)
 		})
@@ -53,7 +61,13 @@ var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest
 			return r, err
 		}
 		// The read happens outside the loop. The draft is then made again, as anything may have changed.
-		if r.Before, err = w.readAtOpening(ctx, req.By, unread, r); err != nil {
+		if unread.ReadsAtOpening() {
+			r.Before, err = w.readAtOpening(ctx, req.By, unread, r)
+		}
+		if err == nil && r.Counting.Excluded == "" {
+			start, err = w.readStart(ctx, unread, r)
+		}
+		if err != nil {
 			return nil, err
 		}
 		before = r
@@ -101,6 +115,10 @@ func (t *tx) draft(req openRequest) (r *Record, existed bool, err error) {
 		ID: id, Opening: o, ContractDigest: digest, Family: c.Family, Position: t.next().Runs + 1,
 		OpenedBy: req.By.Name, OpenedAt: t.now, Deadline: t.now.Add(c.Deadline),
 		Traceparent: "00-" + o.TraceID + "-" + randomHex(8) + "-01", State: readback.StateOpen,
+	}
+	r.Secret = rand.Text()
+	if r.Allow, err = c.Allow(o.Params); err != nil {
+		return nil, false, readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
 	}
 	return r, false, nil
 }

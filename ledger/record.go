@@ -21,8 +21,12 @@ type Record struct {
 	Semantics string `json:"semantics"`
 	// TraceGiven is set when the opener named the trace, which may then have older spans.
 	TraceGiven bool `json:"trace_given,omitzero"`
+	// Secret is the random part of the run's capability. The salt cannot serve, as the subject shows it.
+	Secret string `json:"secret,omitempty"`
 	// Lot is random and shown to nobody. The runs with the lowest are offered to reviewers.
 	Lot uint32 `json:"lot"`
+	// Task is set on the first run of a task under a registration.
+	Task Handle `json:"task,omitzero"`
 
 	encoded []byte
 }
@@ -72,7 +76,13 @@ func HandleOf[T ~string](id T) Handle {
 }
 
 // Handles lists what the run is known by.
-func (r *Record) Handles() []Handle { return []Handle{HandleOf(r.ID), HandleOf(r.TraceID)} }
+func (r *Record) Handles() []Handle {
+	handles := []Handle{HandleOf(r.ID), HandleOf(r.TraceID)}
+	if r.Task != (Handle{}) {
+		handles = append(handles, r.Task)
+	}
+	return handles
+}
 
 const traceIDLength = 32
 
@@ -89,8 +99,12 @@ func IDOf(contract, key string) readback.RunID {
 // LeafKind says what a leaf of the log is.
 type LeafKind string
 
-// LeafReceipt is a run's receipt.
-const LeafReceipt LeafKind = "receipt"
+// The kinds of leaf.
+const (
+	LeafReceipt      LeafKind = "receipt"
+	LeafRegistration LeafKind = "registration"
+	LeafDecision     LeafKind = "decision"
+)
 
 // Leaf is one signed record of the log.
 type Leaf struct {
@@ -98,6 +112,8 @@ type Leaf struct {
 	Kind        LeafKind        `json:"kind"`
 	RunPosition uint64          `json:"run_position,omitzero"`
 	Bundle      json.RawMessage `json:"bundle"`
+	// Registration is the [RegistrationKey] of a registration or a decision.
+	Registration string `json:"registration,omitempty"`
 }
 
 // Entry is the new body of one row of the writer's small state.

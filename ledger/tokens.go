@@ -18,6 +18,8 @@ const secretPrefix = "rb_"
 type tokenEntry struct {
 	readback.Token
 	Hash []byte `json:"hash"`
+	// Lapse says why a capability has ended.
+	Lapse string `json:"lapse,omitempty"`
 }
 
 func hashSecret(secret string) []byte {
@@ -75,7 +77,12 @@ func (l *Ledger) Tokens(ctx context.Context) ([]readback.Token, error) {
 	return opTokens.call(ctx, l, none{})
 }
 
-var opToken = defineQuery("token", func(w *writer, name string) (tokenEntry, error) {
+var opToken = define("token", func(ctx context.Context, w *writer, name string) (tokenEntry, error) {
+	if id, ok := readback.CapabilityRun(name); ok {
+		return w.capability(ctx, id)
+	}
+	w.mu.RLock()
+	defer w.mu.RUnlock()
 	return w.tokens.committed[name], nil
 })
 
@@ -117,6 +124,8 @@ func (e tokenEntry) live() (readback.Token, error) {
 	switch {
 	case e.Name == "":
 		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "this server does not know that token")
+	case e.Lapse != "":
+		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "%s", e.Lapse)
 	case !e.RevokedAt.IsZero():
 		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "token %q has been revoked", e.Name)
 	}

@@ -157,9 +157,12 @@ func (t *spanTable) sightings(ctx context.Context, traceIDs []string) (map[strin
 		Run     string `ch:"run"`
 		Sender  string `ch:"sender"`
 		Effect  string `ch:"effect"`
+		Stated  bool   `ch:"stated"`
 	}
 	err := t.conn.Select(onOneThread(ctx), &rows, `
-		SELECT lower(hex(trace_id)) AS trace, argMin(span_id, (start, span_id)) AS first_span, run, sender, effect
+		WITH JSONExtractString(attributes, 'readback.effect') AS said
+		SELECT lower(hex(trace_id)) AS trace, argMin(span_id, (start, span_id)) AS first_span, run, sender, effect,
+			toBool(max(trimBoth(said) = effect OR has(JSONExtract(said, 'Array(String)'), effect))) AS stated
 		FROM spans ARRAY JOIN effects AS effect
 		WHERE trace_id IN (SELECT toFixedString(unhex(arrayJoin(?)), 16))
 		GROUP BY trace_id, run, sender, effect
@@ -170,7 +173,7 @@ func (t *spanTable) sightings(ctx context.Context, traceIDs []string) (map[strin
 	byTrace := map[string][]readback.Sighting{}
 	for _, r := range rows {
 		byTrace[r.TraceID] = append(byTrace[r.TraceID], readback.Sighting{
-			TraceID: r.TraceID, SpanID: formatSpanID(r.SpanID), Run: readback.RunID(r.Run), Sender: r.Sender, Effect: r.Effect,
+			TraceID: r.TraceID, SpanID: formatSpanID(r.SpanID), Run: readback.RunID(r.Run), Sender: r.Sender, Effect: r.Effect, Stated: r.Stated,
 		})
 	}
 	return byTrace, nil

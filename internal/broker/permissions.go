@@ -21,12 +21,12 @@ func permissions(token readback.Token) jwt.Permissions {
 		return p
 	}
 	p.Pub.Allow.Add(
-		readback.SubjectOpen.For(name), readback.SubjectClaims.For(name),
+		readback.SubjectOpen.For(name), readback.SubjectClaims.For(name), readback.SubjectEffects.For(name),
 		readback.SubjectRuns.For(name), readback.SubjectSpans.For(name))
 	p.Sub.Allow.Add(
 		readback.SubjectInbox.For(name)+".>", readback.SubjectReceipts.For(name)+".>", readback.SubjectRejected.For(name))
 	if token.Role == readback.RoleAdmin || token.Role == readback.RoleReviewer {
-		p.Sub.Allow.Add(readback.SubjectReceipts.For(">"), readback.SubjectRejected.For(">"))
+		p.Sub.Allow.Add(readback.SubjectReceipts.For(">"), readback.SubjectRejected.For(">"), readback.SubjectDecisions.For(">"))
 	}
 	return p
 }

@@ -33,7 +33,9 @@ func Why(w io.Writer, r readback.Run, spans []readback.Span) {
 	Verdict(w, r)
 	asked(w, r)
 	said(w, r)
+	effectJournal(w, r)
 	did(w, r, spans)
+	chose(w, r)
 	if len(r.Before) > 0 {
 		Sources(w, "Read at opening", r.Before, shownValue)
 	}
@@ -51,6 +53,7 @@ func Why(w io.Writer, r readback.Run, spans []readback.Span) {
 		t.Row(fmt.Sprintf("leaf %d", receipt.Leaf), receipt.Verdict, instant(receipt.IssuedAt), shortDigest(receipt.Digest), note)
 	}
 	t.End()
+	reviews(w, r)
 }
 
 func asked(w io.Writer, r readback.Run) {
@@ -96,7 +99,9 @@ func did(w io.Writer, r readback.Run, spans []readback.Span) {
 	t := section(w, "The agent did, by its own spans")
 	defer t.End()
 	for _, e := range r.Effects {
-		if e.Forbidden {
+		if e.Ungranted && e.SpanID != "" {
+			t.Row("UNGRANTED", fmt.Sprintf("effect %s, in span %s", e.Name, e.SpanID))
+		} else if e.Forbidden && !e.Ungranted {
 			t.Row("FORBIDDEN", fmt.Sprintf("effect %s, in span %s", e.Name, e.SpanID))
 		}
 	}
@@ -111,7 +116,7 @@ func did(w io.Writer, r readback.Run, spans []readback.Span) {
 		if s.Error {
 			notes = append(notes, "ended in error")
 		}
-		if s.Sender != r.Agent {
+		if s.Sender != r.Agent && s.Sender != readback.CapabilityName(r.ID) {
 			notes = append(notes, "sent by "+s.Sender+", not by the run's agent; only the agent's and admins' spans count")
 		}
 		t.Row(s.Start.UTC().Format("15:04:05.000"), shorten(s.Name, 80), s.End.Sub(s.Start).Round(100*time.Microsecond), strings.Join(notes, ", "))
