@@ -1,0 +1,143 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/internal/world"
+)
+
+func TestWorkingFromACapability(t *testing.T) {
+	t.Parallel()
+	shop := world.New()
+	site := httptest.NewServer(shop)
+	t.Cleanup(site.Close)
+	s := servertest.Start(t)
+	s.Apply(t, append(world.RefundContract(site.URL, 0, 30*time.Second), "\nallow: [{operation: refund, origin: pay, object: 'order/{order}'}]\n"...))
+	planner, bot := s.Token(t, "planner", readback.RoleOpener), s.Token(t, "bot", readback.RoleAgent)
+	open := func(t *testing.T, order string) readback.Run {
+		request := world.NewRequest(order, 1200)
+		shop.Put(request)
+		run, err := planner.Open(t.Context(), readback.Opening{Contract: "refund", Key: order, Params: request.Params(), Agent: "bot"})
+		check(t, err)
+		return run
+	}
+	join := func(t *testing.T, opened readback.Run) (context.Context, *client.Run, *sdktrace.TracerProvider) {
+		rb, id, err := client.ConnectCapability(s.NATSURL, opened.Capability)
+		check(t, err)
+		t.Cleanup(func() { _ = rb.Close() })
+		ctx, run, err := rb.Resume(patient(t), id)
+		check(t, err)
+		return ctx, run, sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(rb.SpanProcessor()))
+	}
+
+	t.Run("it acts once, and a time-out stays unknown", func(t *testing.T) {
+		ctx, run, provider := join(t, open(t, "once"))
+		refund, calls := readback.Action{Operation: "refund", Origin: "pay", Object: "order/once"}, 0
+		want := func(key string, outcome readback.Status, cause error) {
+			t.Helper()
+			ctx, giveUp := context.WithCancel(ctx)
+			defer giveUp()
+			answer, err := run.Act(ctx, key, refund, func(ctx context.Context) error {
+				calls++
+				_, span := provider.Tracer("test").Start(ctx, "pay", effect("refund"))
+				span.End()
+				giveUp()
+				return context.DeadlineExceeded
+			})
+			if answer.Outcome != outcome || !errors.Is(err, cause) || calls != 1 {
+				t.Errorf("%v, %v, after %d calls; want %q, %v", answer, err, calls, outcome, cause)
+			}
+		}
+		want("k", readback.StatusUnknown, context.DeadlineExceeded)
+		want("k", readback.StatusUnknown, client.ErrRepeat)
+		want("another", "", client.ErrDenied)
+		check(t, run.Report(ctx, "k", refund, readback.StatusDone))
+		want("k", readback.StatusDone, nil)
+		wantProblem(t, run.Report(ctx, "k", refund, readback.StatusFailed), http.StatusConflict, "done")
+		check(t, run.Done(ctx, nil))
+		found := wantVerdicts(t, run, readback.Verified)
+		var why strings.Builder
+		report.Why(&why, *found, nil)
+		for _, text := range []string{"effects journalled", "reported done", "the quota is used up"} {
+			if !strings.Contains(why.String(), text) {
+				t.Errorf("no %q in\n%s", text, &why)
+			}
+		}
+	})
+	t.Run("a stated effect needs a grant", func(t *testing.T) {
+		ctx, run, provider := join(t, open(t, "unasked"))
+		_, span := provider.Tracer("test").Start(ctx, "pay", effect("refund"))
+		span.End()
+		check(t, run.Done(ctx, nil))
+		wantVerdicts(t, run, readback.Refuted)
+	})
+	t.Run("so does one from before the opening", func(t *testing.T) {
+		rb, err := client.Connect(s.NATSURL, "bot", bot.Token)
+		check(t, err)
+		defer rb.Close()
+		ctx, span := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(rb.SpanProcessor())).Tracer("test").Start(patient(t), "pay", effect("refund"))
+		span.End()
+		request := world.NewRequest("earlier", 1200)
+		shop.Put(request)
+		run, err := rb.Claim(ctx, client.Opening{Contract: "refund", Key: "earlier", Params: request.Params(), TraceID: span.SpanContext().TraceID().String()}, readback.StatusDone, nil)
+		check(t, err)
+		wantVerdicts(t, run, readback.Refuted)
+	})
+	t.Run("it is for one run, and shown only to the opener", func(t *testing.T) {
+		ctx, mine, other := patient(t), open(t, "mine"), open(t, "other")
+		if again := open(t, "mine"); again.Capability != mine.Capability || mine.Capability == other.Capability {
+			t.Error("a capability must be the same for a run, and differ between runs")
+		}
+		holder := remote.Client{URL: s.URL, Token: mine.Capability}
+		ask := readback.EffectRequest{Key: "k", Action: mine.Allow[0].Action}
+		answer, err := remote.Post[readback.EffectAnswer](ctx, holder, remote.RunPath(mine.ID, "/effects"), ask)
+		if err != nil || answer.Decision != readback.PermissionAllow {
+			t.Error(answer, err)
+		}
+		_, err = remote.Post[readback.EffectAnswer](ctx, holder, remote.RunPath(other.ID, "/effects"), ask)
+		wantProblem(t, err, http.StatusNotFound, "no run")
+		ask.Object = "order/other"
+		_, err = remote.Post[readback.EffectAnswer](ctx, holder, remote.RunPath(mine.ID, "/effects"), ask)
+		wantProblem(t, err, http.StatusConflict, "key")
+		_, err = holder.Claim(ctx, readback.ClaimRequest{Opening: readback.Opening{Contract: "refund", Key: "new"}, Status: readback.StatusDone}, 0)
+		wantProblem(t, err, http.StatusForbidden, "open runs")
+		_, err = holder.Bytes(ctx, http.MethodGet, "/v1/contracts", nil)
+		wantProblem(t, err, http.StatusForbidden, "own run")
+		_, err = remote.Client{URL: s.URL, Token: mine.Capability + "A"}.Run(ctx, mine.ID, 0)
+		wantProblem(t, err, http.StatusUnauthorized, "does not know")
+
+		check(t, servertest.SendToolSpan(s.URL, mine.Capability, other.TraceID, "charge"))
+		for id, want := range map[readback.RunID]readback.Verdict{mine.ID: readback.Refuted, other.ID: readback.Verified} {
+			_, err := bot.Claim(ctx, readback.ClaimRequest{Run: id, Status: readback.StatusDone}, 0)
+			check(t, err)
+			if got := s.Finished(t, id); *got.Verdict != want {
+				t.Errorf("%s: %s", got.Key, got.Summary)
+			}
+		}
+		secret := mine.Capability[strings.LastIndex(mine.Capability, "_")+1:]
+		for _, path := range []string{"/v1/runs", remote.RunPath(mine.ID, ""), remote.RunPath(mine.ID, "/subject"), remote.RunPath(mine.ID, "/spans")} {
+			if body, err := s.Admin.Bytes(ctx, http.MethodGet, path, nil); err != nil || strings.Contains(string(body), secret) {
+				t.Errorf("%s shows the capability, or failed: %v", path, err)
+			}
+		}
+	})
+	t.Run("it ends with its opener", func(t *testing.T) {
+		ctx, run, _ := join(t, open(t, "revoked"))
+		_, err := s.Admin.Bytes(ctx, http.MethodDelete, "/v1/tokens/planner", nil)
+		check(t, err)
+		wantProblem(t, run.Done(ctx, nil), http.StatusUnauthorized, "revoked")
+	})
+}
