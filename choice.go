@@ -1,6 +1,9 @@
 package readback
 
 import (
+	"errors"
+	"fmt"
+	"net/http"
 	"slices"
 	"time"
 )
@@ -55,6 +58,19 @@ type Label struct {
 	Correct *bool `json:"correct"`
 	// Line is where the label stands in its file, if it came from one, for errors to name.
 	Line int `json:"line,omitzero"`
+}
+
+// Blame refuses a list of labels for a fault in this one, which has index i.
+func (l Label) Blame(i int, cause error) error {
+	place, status := fmt.Sprintf("label %d", i+1), http.StatusUnprocessableEntity
+	if l.Line > 0 {
+		place = fmt.Sprintf("line %d", l.Line)
+	}
+	var problem *Problem
+	if errors.As(cause, &problem) {
+		status = problem.Status
+	}
+	return Problemf(status, "%s: %v; no label was kept", place, cause)
 }
 
 // LabelList is labels that are accepted or refused together.

@@ -43,6 +43,7 @@ func (r router) routes() {
 	r.tokenRoutes()
 	r.loginRoutes()
 	r.reviewRoutes()
+	r.choiceRoutes()
 	r.deliveryRoutes()
 }
 

@@ -105,7 +105,29 @@ func (t *tx) rule(r *Record, action readback.ReviewAction) error {
 	if *r.Verdict != verdict {
 		return readback.Problemf(http.StatusConflict, "run %s had an effect that its contract does not allow, and no review undoes that", r.ID)
 	}
-	return t.issue(superseding)
+	if err := t.issue(superseding); err != nil {
+		return err
+	}
+	if falseAccept {
+		t.countFalseAccept(r)
+	}
+	return nil
+}
+
+// countFalseAccept adds a run whose VERIFIED has just been overturned to its contract's negatives, once.
+// A negative is among them already.
+func (t *tx) countFalseAccept(r *Record) {
+	before := slices.ContainsFunc(r.Reviews[:len(r.Reviews)-1], func(review readback.Review) bool {
+		return review.Action == readback.ReviewOverturn && r.Receipts[review.Reviewed-1].Verdict == readback.Verified
+	})
+	if before || r.Negative {
+		return
+	}
+	key := verifierKey(r.ContractDigest, r.Semantics)
+	counts, _ := t.negativeCounts.get(key)
+	counts.Cases++
+	counts.Accepted++
+	t.negativeCounts.put(key, counts)
 }
 
 // endReread makes the coming receipt of an unstaged revision that of its re-read, if

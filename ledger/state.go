@@ -31,7 +31,14 @@ type state struct {
 	contracts    table[contractEntry] // by digest
 	current      table[string]        // contract name → digest
 	cursors      table[Cursor]        // by destination
+	pairs        table[pairLabels]
 	tallies      table[tally]
+
+	registrations  table[registrationEntry] // by RegistrationKey
+	progress       table[progress]          // by RegistrationKey
+	inForce        table[int]               // tuple → the number of its newest registration
+	negativeCounts table[negativeCounts]    // by verifierKey
+	negativeCases  table[bool]              // verifierKey and case → whether it was accepted
 }
 
 type counters struct {
@@ -47,9 +54,12 @@ func (s *state) tables() map[string]entryTable {
 		installationKind: &s.installation,
 		CaseKind:         &s.cases,
 		"calibrated":     &s.calibrated,
+		"pair":           &s.pairs,
 		"cursor":         &s.cursors,
 		"counters":       &s.counters, "key": &s.keys, "token": &s.tokens,
 		"contract": &s.contracts, "current_contract": &s.current, "tally": &s.tallies,
+		"registration": &s.registrations, "progress": &s.progress, "in_force": &s.inForce,
+		"negative_counts": &s.negativeCounts, "negative_case": &s.negativeCases,
 	}
 }
 

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/report"
+)
+
+// maxLabelFile leaves room for columns that are not sent.
+const maxLabelFile = 16 << 20
+
+func labelsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "labels", Short: "List and label typed choices", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(
+		calling(&cobra.Command{Use: "import FILE", Short: "Keep the labels in CSV or JSON Lines with run, key and correct: all or none", Args: arguments(1, 1)}, importLabels),
+		queueCommand("queue", "List the unlabelled choices of a random sample of runs", func(ctx context.Context, s session, query string) error {
+			return list(ctx, s, "/v1/choices/unlabelled?"+query, report.Choices)
+		}),
+	)
+	return cmd
+}
+
+func importLabels(ctx context.Context, s session, args []string) error {
+	data, err := readFile(args[0], maxLabelFile)
+	if err != nil {
+		return err
+	}
+	if len(data) > maxLabelFile {
+		return fmt.Errorf("%s is over the limit of %d MiB; split it", args[0], maxLabelFile>>20)
+	}
+	labels, err := ingest.LabelFile(data)
+	if err != nil {
+		return fmt.Errorf("%s: %w", args[0], err)
+	}
+	counts, err := remote.Post[readback.LabelCounts](ctx, s.Client, "/v1/labels", readback.LabelList{Labels: labels})
+	if err != nil {
+		return fmt.Errorf("%s: %w", args[0], err)
+	}
+	return show(s.output, counts, report.Labelled)
+}
+
+func workflowCommand() *cobra.Command {
+	return calling(&cobra.Command{Use: "workflow FAMILY...", Short: "Bound the chance that any step of a workflow goes wrong", Args: cobra.MinimumNArgs(1)},
+		func(ctx context.Context, s session, args []string) error {
+			return list(ctx, s, "/v1/workflow?"+url.Values{"family": args}.Encode(), report.Workflow)
+		})
+}

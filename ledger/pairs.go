@@ -1,0 +1,70 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/promotion"
+)
+
+// pairLabels counts the labelled choices of one pair that a registration lists.
+type pairLabels struct {
+	Labels int `json:"labels"`
+	Wrong  int `json:"wrong"`
+}
+
+// pairKey names a choice's pair under its run's registration, if that lists it.
+func (t *tx) pairKey(r *Record, c readback.ChoiceRequest) (key string, listed bool) {
+	registration, _ := t.registrations.get(r.registrationKey())
+	i := slices.Index(registration.Pairs, readback.Pair{Operation: c.Operation, Target: c.Target})
+	return fmt.Sprintf("%s/%d", r.registrationKey(), i), i >= 0
+}
+
+// countLabel takes in a choice's first label, or its change from correct to wrong.
+func (t *tx) countLabel(r *Record, c readback.Choice, first bool) {
+	key, listed := t.pairKey(r, c.ChoiceRequest)
+	counts, _ := t.pairs.get(key)
+	if first {
+		counts.Labels++
+		t.countLabels(r.registrationKey(), 1)
+	}
+	if !*c.Correct {
+		counts.Wrong++
+	}
+	if listed {
+		t.pairs.put(key, counts)
+	}
+}
+
+// answer fills in a choice's answer from what is known now. It never looks at a confidence.
+func (t *tx) answer(r *Record, c *readback.Choice) {
+	c.Answer, c.Bound = readback.AnswerEscalate, 1
+	standing, err := t.standingOf(r)
+	if err != nil {
+		t.Log.Warn("deciding for a choice", "run", r.ID, "cause", err)
+		c.Why = "the family's decision could not be worked out"
+		return
+	}
+	registration := standing.Registration
+	if registration == nil {
+		c.Why = "the run was not opened under a registration"
+		return
+	}
+	c.Budget = registration.ActionBudget
+	key, listed := t.pairKey(r, c.ChoiceRequest)
+	if !listed {
+		c.Why = "the registration does not list this pair"
+		return
+	}
+	counts, _ := t.pairs.get(key)
+	c.Bound = TermsOf(registration).PairUpper(len(registration.Pairs), counts.Labels, counts.Wrong)
+	switch {
+	case standing.Decision != readback.Promote:
+		c.Why = fmt.Sprintf("the family's decision is %s", standing.Decision)
+	case !promotion.MayAct(promotion.Promote, c.Bound, c.Budget):
+		c.Why = fmt.Sprintf("the pair's bound is over the budget, with %d wrong of %d labelled", counts.Wrong, counts.Labels)
+	default:
+		c.Answer = readback.AnswerAct
+	}
+}
