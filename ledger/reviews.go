@@ -124,10 +124,10 @@ func (t *tx) countFalseAccept(r *Record) {
 		return
 	}
 	key := verifierKey(r.ContractDigest, r.Semantics)
-	counts, _ := t.negativeCounts.get(key)
-	counts.Cases++
+	counts, _ := t.calibrated.get(key)
+	counts.Negatives++
 	counts.Accepted++
-	t.negativeCounts.put(key, counts)
+	t.calibrated.put(key, counts)
 }
 
 // endReread makes the coming receipt of an unstaged revision that of its re-read, if
