@@ -47,6 +47,8 @@ func serveCommand() *cobra.Command {
 	flags.BoolVar(&config.NoVerifiers, "no-verifiers", false, "read no sources here, and leave that to workers")
 	flags.IntVar(&config.Replicas, "replicas", 1, "copies of the journal, when it is created on a NATS cluster")
 	flags.StringVar(&dsn, "clickhouse", "", "use the ClickHouse server at this DSN")
+	flags.StringArrayVar(&config.Webhooks, "webhook", nil, "post each changed decision to this URL; repeat it for more")
+	flags.StringVar(&config.WebhookSecret, "webhook-secret", "", "the whsec_… secret that signs webhooks (default: one made in the data folder, as keys/webhook.secret)")
 	flags.StringSliceVar(&config.KeepAttributes, "keep-attribute", nil, "also keep this text attribute of spans; a trailing * matches any ending")
 	return cmd
 }
@@ -64,11 +66,15 @@ func verifierFlags(cmd *cobra.Command, config *verifiers.Config) {
 	cmd.Flags().Var(&config.Rates, "rate", "the most requests to an origin, as https://api.example=10/s; repeat it for more")
 	cmd.Flags().StringVar(&config.SecretsDir, "secrets", "", "a folder with a file for each secret, besides the READBACK_SECRET_NAME variables")
 	cmd.Flags().StringArrayVar(&config.FileRoots, "file-root", nil, "a folder that file sources may read; repeat it for more")
+	cmd.Flags().DurationVar(&config.PageTimeout, "page-timeout", verifiers.DefaultPageTimeout, "how long one request, query or rendered page may take")
 	chromiumFlag(cmd, &config.Chromium)
 	if cmd.Flags().Lookup("data") == nil {
 		cmd.Flags().StringVar(&config.DataDir, "data", "", "the data folder, which has the logins and which no file source may read (default: the local server's)")
 	}
 	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if config.PageTimeout <= 0 {
+			return fmt.Errorf("--page-timeout must be more than zero, and %s is not", config.PageTimeout)
+		}
 		for _, root := range config.FileRoots {
 			if info, err := os.Stat(root); err != nil || !info.IsDir() {
 				return fmt.Errorf("--file-root must be a folder that exists, and %q is not", root)

@@ -23,6 +23,7 @@ import (
 	"github.com/readback/readback/internal/blob"
 	"github.com/readback/readback/internal/broker"
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/rpc"
 	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/internal/worker"
@@ -68,6 +69,12 @@ type Config struct {
 	// MaxMemory is the ledger's cap. Zero means its default.
 	MaxMemory int
 
+	// Webhooks are URLs that get each changed decision. Without a WebhookSecret, one is made in the data folder.
+	Webhooks      []string
+	WebhookSecret string
+	// Destinations follow the log besides those.
+	Destinations []delivery.Destination
+
 	Clock clockwork.Clock // nil means real time
 	Log   *slog.Logger
 	// Progress shows the engine's download.
@@ -90,6 +97,8 @@ type Server struct {
 	nats     *nats.Conn
 	closers  []func()
 	closed   sync.Once
+
+	destinations []delivery.Destination
 }
 
 // Start returns once claims can be kept and, unless that is left to workers, verified.
@@ -104,7 +113,8 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	defer context.AfterFunc(ctx, func() { s.fail(ctx.Err()) })()
 	// Ports come before the engine, so that a busy one is reported before any download.
 	for _, step := range []func() error{
-		s.lockFolder, s.listen, s.startNATS, s.openVault, s.startStore, s.startVerifiers, s.startLedger, s.ensureAdmin, s.serveAgents, s.serveHTTP,
+		s.lockFolder, s.checkDestinations, s.listen, s.startNATS, s.openVault, s.startStore, s.startVerifiers, s.startLedger,
+		s.startDeliveries, s.ensureAdmin, s.serveAgents, s.serveHTTP,
 	} {
 		if err := step(); err != nil {
 			if cause := context.Cause(s.ctx); cause != nil {
