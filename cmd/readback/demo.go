@@ -44,19 +44,22 @@ func demoCommand() *cobra.Command {
 				}
 				defer d.Close()
 				caught, err := d.Play(ctx, os.Stdout, config.Verifiers.Chromium)
-				if err != nil || once {
+				if err != nil {
+					return err
+				}
+				if err := d.Decide(ctx, os.Stdout); err != nil || once {
 					return err
 				}
 				fmt.Println("\nStill serving; stop with Ctrl-C.")
 				printAddresses(s)
 				fmt.Println("  sample world", d.WorldURL)
-				fmt.Printf("\nIn another terminal:\n  %[1]s runs\n  %[1]s why %[2]s\n", invocation(), caught)
+				fmt.Printf("\nIn another terminal:\n  %[1]s runs\n  %[1]s why %[2]s\n  %[1]s families\n", invocation(), caught)
 				return s.Wait(ctx)
 			})
 		},
 	}
 	serverFlags(cmd, &config, server.Config{Listen: server.DefaultListen, NATSListen: server.DefaultNATSListen})
-	cmd.Flags().BoolVar(&once, "once", false, "exit after the verdicts")
+	cmd.Flags().BoolVar(&once, "once", false, "exit after the decisions")
 	return cmd
 }
 

@@ -65,11 +65,7 @@ func (t task) refund(ctx context.Context) (string, error) {
 
 // run takes one agent from opening a run to its verdict.
 func (d *Demo) run(ctx context.Context, a agent, contract string, request world.Request) (readback.RunID, error) {
-	token, err := d.admin.CreateToken(ctx, a.name+d.suffix, readback.RoleAgent)
-	if err != nil {
-		return "", err
-	}
-	rb, err := client.Connect(d.server.NATSURL, token.Name, token.Secret)
+	rb, err := d.connect(ctx, a.name)
 	if err != nil {
 		return "", err
 	}
@@ -88,9 +84,23 @@ func (d *Demo) run(ctx context.Context, a agent, contract string, request world.
 	if err != nil {
 		return "", err
 	}
-	if err := run.Done(ctx, map[string]string{"refund": refund}); err != nil {
-		return "", err
+	return run.ID(), finish(ctx, run, refund)
+}
+
+// connect gives an agent a token of its own.
+func (d *Demo) connect(ctx context.Context, name string) (*client.Client, error) {
+	token, err := d.admin.CreateToken(ctx, name+d.suffix, readback.RoleAgent)
+	if err != nil {
+		return nil, err
 	}
-	_, err = run.Wait(ctx)
-	return run.ID(), err
+	return client.Connect(d.server.NATSURL, token.Name, token.Secret)
+}
+
+// finish says "done", and waits for the verdict.
+func finish(ctx context.Context, run *client.Run, refund string) error {
+	if err := run.Done(ctx, map[string]string{"refund": refund}); err != nil {
+		return err
+	}
+	_, err := run.Wait(ctx)
+	return err
 }
