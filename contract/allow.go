@@ -121,7 +121,7 @@ func (rule allowRule) objectFor(params *object) (string, error) {
 		}
 		// An executor may use the object as a path, where these would name a parent or everything in it.
 		v, ok := params.get(part.braced)
-		if !ok || isBlank(v) || climbs(textOf(v)) {
+		if !ok || isBlank(v) || leavesObject(textOf(v)) {
 			return "", fmt.Errorf(`param %q names what %q is allowed on, so it cannot be blank or have "." or ".." as a part of a path`, part.braced, rule.Operation)
 		}
 		text.WriteString(textOf(v))
@@ -132,7 +132,7 @@ func (rule allowRule) objectFor(params *object) (string, error) {
 	return text.String(), nil
 }
 
-func climbs(value string) bool {
+func leavesObject(value string) bool {
 	segments := strings.FieldsFunc(value, func(r rune) bool { return r == '/' || r == '\\' })
 	return len(segments) == 0 || slices.Contains(segments, ".") || slices.Contains(segments, "..")
 }
