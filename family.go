@@ -11,7 +11,8 @@ type Tuple struct {
 	Semantics string `json:"semantics"`
 }
 
-// Counts sorts runs by their newest receipt. Negatives are left out.
+// Counts sorts a registration's counted runs by their worst receipt, up to the first that is unfinished.
+// For a tuple with no registration, it sorts all runs but negatives by their newest.
 type Counts struct {
 	// Runs is Verified, Failures and Unknown together.
 	Runs     int `json:"runs"`
@@ -25,11 +26,38 @@ type Counts struct {
 	Unfinished int `json:"unfinished"`
 }
 
-// Standing is how one version tuple of a family has done.
+// Standing is how one registration has done, or one version tuple that has none.
 type Standing struct {
 	Tuple
+	Assessment
 	Counts
+	Rates
 	Since time.Time `json:"since"`
+	// Registration is nil for a tuple that has none, which is HOLD.
+	Registration *Registration `json:"registration,omitzero"`
+	Retired      Retirement    `json:"retired,omitempty"`
+	// Ahead are the runs that finished while an earlier one is open. They are not in Runs yet.
+	Ahead int `json:"ahead"`
+	// Progress is how much there is of what the gates ask for.
+	Progress Gates `json:"progress"`
+	// FalseAccepts are the negatives that were VERIFIED.
+	FalseAccepts int               `json:"false_accepts"`
+	Alarms       Alarms            `json:"alarms"`
+	Uncounted    map[Exclusion]int `json:"uncounted"`
+}
+
+// Rates are shares of the finished runs, those ahead included.
+type Rates struct {
+	FalseDoneRate float64 `json:"false_done_rate"`
+	// UnknownRates is by each run's first cause: a [Reason], a [Doubt], "start_unknown" or "review".
+	UnknownRates map[string]float64 `json:"unknown_rates"`
+}
+
+// Alarms tell of drift. They stay on until the next registration.
+type Alarms struct {
+	// Failure watches the REFUTED runs, and Blind those and the UNKNOWN ones.
+	Failure bool `json:"failure"`
+	Blind   bool `json:"blind"`
 }
 
 // Family is one kind of action, with its version tuples, newest first.

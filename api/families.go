@@ -8,7 +8,7 @@ import (
 	"github.com/readback/readback/authority"
 )
 
-// Families gives every family's counts by version tuple.
+// Families gives every family's standings.
 func (s *Service) Families(ctx context.Context, by readback.Token) (readback.FamilyList, error) {
 	if err := authority.Require(by, authority.ReadAll); err != nil {
 		return readback.FamilyList{}, err
@@ -17,7 +17,7 @@ func (s *Service) Families(ctx context.Context, by readback.Token) (readback.Fam
 	return readback.FamilyList{Families: families}, err
 }
 
-// Family gives one family's counts by version tuple.
+// Family gives one family's standings.
 func (s *Service) Family(ctx context.Context, by readback.Token, name string) (readback.Family, error) {
 	if err := authority.Require(by, authority.ReadAll); err != nil {
 		return readback.Family{}, err

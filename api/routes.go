@@ -40,6 +40,7 @@ func (r router) routes() {
 	r.contractRoutes()
 	r.calibrationRoutes()
 	r.familyRoutes()
+	r.registrationRoutes()
 	r.tokenRoutes()
 	r.loginRoutes()
 	r.reviewRoutes()

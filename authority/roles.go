@@ -22,6 +22,7 @@ const (
 	MarkNegative   Action = "open a negative"
 	Calibrate      Action = "calibrate a contract"
 	WriteContracts Action = "write contracts"
+	Register       Action = "register a version tuple"
 	ManageTokens   Action = "manage tokens"
 	ManageLogins   Action = "manage logins"
 	Review         Action = "review runs or label choices"

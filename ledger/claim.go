@@ -31,7 +31,7 @@ var opClaim = define("claim", func(ctx context.Context, w *writer, req claimRequ
 		})
 	}
 	opening := openRequest{req.By, req.Claim.Opening}
-	return submit(ctx, w, opening.handles(), func(t *tx) (*Record, error) {
+	return submitOpening(ctx, w, opening, func(t *tx, e enrolment) (*Record, error) {
 		r, existed, err := t.draft(opening)
 		if err != nil {
 			return nil, err
@@ -42,6 +42,9 @@ var opClaim = define("claim", func(ctx context.Context, w *writer, req claimRequ
 					"contract %q compares with the state before the work, so open the run first and claim it by its id", r.Contract)
 			}
 			r.OpenedByClaim = true
+			if err := t.place(r, e); err != nil {
+				return nil, err
+			}
 		}
 		return t.claim(r, req)
 	})

@@ -34,11 +34,9 @@ type state struct {
 	pairs        table[pairLabels]
 	tallies      table[tally]
 
-	registrations  table[registrationEntry] // by RegistrationKey
-	progress       table[progress]          // by RegistrationKey
-	inForce        table[int]               // tuple → the number of its newest registration
-	negativeCounts table[negativeCounts]    // by verifierKey
-	negativeCases  table[bool]              // verifierKey and case → whether it was accepted
+	registrations table[registrationEntry] // by RegistrationKey
+	progress      table[progress]          // by RegistrationKey
+	inForce       table[int]               // tuple → the number of its newest registration
 }
 
 type counters struct {
@@ -59,7 +57,6 @@ func (s *state) tables() map[string]entryTable {
 		"counters":       &s.counters, "key": &s.keys, "token": &s.tokens,
 		"contract": &s.contracts, "current_contract": &s.current, "tally": &s.tallies,
 		"registration": &s.registrations, "progress": &s.progress, "in_force": &s.inForce,
-		"negative_counts": &s.negativeCounts, "negative_case": &s.negativeCases,
 	}
 }
 

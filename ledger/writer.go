@@ -59,6 +59,7 @@ func (w *writer) run() error {
 	}
 	w.group.Go(func() error { return w.projector.run(w.ctx) })
 	w.group.Go(func() error { return w.known.load(w.ctx, w.Store, w.Log) })
+	w.group.Go(w.keepDeciding)
 	if _, err := w.commit([]*command{{apply: (*tx).recordKey, done: make(chan struct{})}}); err != nil {
 		return err
 	}

@@ -51,7 +51,10 @@ func insert[T any](ctx context.Context, conn driver.Conn, table string, rows []T
 }
 
 func appendRun(b driver.Batch, r *ledger.Record) error {
-	var status, verdict string
+	var status, verdict, countsAs string
+	if r.Counting.Ordinal != 0 && r.CountsAs() != nil {
+		countsAs = r.CountsAs().String()
+	}
 	if r.Claim != nil {
 		status = string(r.Claim.Status)
 	}
@@ -66,7 +69,8 @@ func appendRun(b driver.Batch, r *ledger.Record) error {
 	}
 	return b.Append(r.Position, r.Revision, ledger.HandleOf(r.ID), r.Contract, r.ContractDigest, r.Family, r.Key,
 		map[string]string(r.Versions), r.Agent, r.OpenedBy, r.OpenedAt, string(r.State), status, verdict, reasons,
-		r.Rereading(), r.Pile(), r.HasUnlabelled(), r.Lot, r.Bytes())
+		r.Rereading(), r.Pile(), r.HasUnlabelled(), r.Lot,
+		uint32(r.Counting.Registration), uint64(r.Counting.Ordinal), countsAs, r.Bytes())
 }
 
 func appendHandles(b driver.Batch, r *ledger.Record) error {
@@ -79,7 +83,7 @@ func appendHandles(b driver.Batch, r *ledger.Record) error {
 }
 
 func appendLeaf(b driver.Batch, leaf ledger.Leaf) error {
-	return b.Append(leaf.Index, string(leaf.Kind), leaf.RunPosition, []byte(leaf.Bundle))
+	return b.Append(leaf.Index, string(leaf.Kind), leaf.RunPosition, leaf.Registration, []byte(leaf.Bundle))
 }
 
 // Watermark gives the journal position up to which everything is stored.

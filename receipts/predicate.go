@@ -25,6 +25,8 @@ type Predicate struct {
 	// OpenedByClaim is set when the objective was chosen after the work was done.
 	OpenedByClaim bool      `json:"opened_by_claim"`
 	Deadline      time.Time `json:"deadline"`
+	// Counting says whether the run counts towards promotion.
+	Counting readback.Counting `json:"counting,omitzero"`
 	// Claim is nil when none came before the deadline.
 	Claim   *Claim   `json:"claim,omitzero"`
 	Checks  []Check  `json:"checks"`

@@ -56,6 +56,7 @@ func (f Finding) predicate() *Predicate {
 		OpenedAt:      run.OpenedAt.UTC(),
 		OpenedByClaim: run.OpenedByClaim,
 		Deadline:      run.Deadline.UTC(),
+		Counting:      run.Counting,
 		Checks:        make([]Check, len(run.Checks)),
 		Sources:       sources(run.Sources),
 		Before:        sources(run.Before),

@@ -77,7 +77,8 @@ A command that gives a verdict exits 0 for VERIFIED, 1 for REFUTED, 2 for UNKNOW
 	group(root, "Run Readback", demoCommand(), serveCommand(), workerCommand(), natsConfigCommand(), tokensCommand())
 	group(root, "Write contracts", checkCommand(), discoverCommand(), contractsCommand(), calibrateCommand(), loginCommand(), loginsCommand())
 	group(root, "Act as an agent", openCommand(), claimCommand())
-	group(root, "Review", runsCommand(), whyCommand(), evidenceCommand(), reviewCommand(), labelsCommand(), workflowCommand(), familiesCommand())
+	group(root, "Review", runsCommand(), whyCommand(), evidenceCommand(), reviewCommand(), labelsCommand(), workflowCommand())
+	group(root, "Promote", registerCommand(), familiesCommand(), gateCommand())
 	group(root, "Plan a budget", planCommand(), boundCommand())
 	group(root, "Check receipts", receiptCommand(), keyCommand(), verifyCommand())
 	return root

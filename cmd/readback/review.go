@@ -111,10 +111,3 @@ func writeAttachment(to *os.File, data []byte) error {
 	_, err := to.Write(data)
 	return err
 }
-
-func familiesCommand() *cobra.Command {
-	return calling(&cobra.Command{Use: "families", Short: "Show each family's counts by version tuple", Args: arguments(0, 0)},
-		func(ctx context.Context, s session, _ []string) error {
-			return list(ctx, s, "/v1/families", report.Families)
-		})
-}

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 
@@ -25,21 +24,6 @@ func Runs(w io.Writer, list readback.RunList) {
 	t.End()
 	if list.Next != 0 {
 		fmt.Fprintf(w, "For older runs, add --before %d\n", list.Next)
-	}
-}
-
-// Families writes a line for each version tuple.
-func Families(w io.Writer, list readback.FamilyList) {
-	t := NewTable(w, "FAMILY", "CONTRACT", "VERSIONS", "RUNS", "VERIFIED", "REFUTED", "FALSE DONE", "UNKNOWN", "UNFINISHED")
-	defer t.End()
-	for _, f := range list.Families {
-		if len(f.Registrations) == 0 {
-			t.Row(f.Name, "-", "-", 0, 0, 0, 0, 0, 0)
-		}
-		for _, s := range f.Registrations {
-			t.Row(f.Name, s.Contract+" "+shortDigest(s.ContractDigest), cmp.Or(versions(s.Versions), "-"),
-				s.Runs, s.Verified, s.Failures, s.FalseDone, s.Unknown, s.Unfinished)
-		}
 	}
 }
 

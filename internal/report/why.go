@@ -74,6 +74,9 @@ func asked(w io.Writer, r readback.Run) {
 		opened += ", with its claim, after the work"
 	}
 	t.Row("opened", opened)
+	if r.Counting != (readback.Counting{}) {
+		t.Row("counts", counting(r.Counting))
+	}
 	if r.Parent != "" {
 		t.Row("stage of", r.Parent)
 	}

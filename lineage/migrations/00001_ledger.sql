@@ -23,6 +23,9 @@ CREATE TABLE IF NOT EXISTS runs (
     pile LowCardinality(String),
     unlabelled Bool,
     lot UInt32,
+    registration UInt32 CODEC(ZSTD),
+    ordinal UInt64 CODEC(ZSTD),
+    counts_as LowCardinality(String),
     record String CODEC(ZSTD),
     INDEX by_lot lot TYPE minmax GRANULARITY 1
 ) ENGINE = ReplacingMergeTree(revision)
@@ -42,6 +45,7 @@ CREATE TABLE IF NOT EXISTS log (
     leaf UInt64 CODEC(Delta, ZSTD),
     kind LowCardinality(String),
     run_position UInt64 CODEC(Delta, ZSTD),
+    registration LowCardinality(String),
     bundle String CODEC(ZSTD)
 ) ENGINE = ReplacingMergeTree
 ORDER BY leaf

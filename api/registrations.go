@@ -1,0 +1,98 @@
+package api
+
+import (
+	"context"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
+	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/receipts"
+)
+
+// The most that one page of a history holds.
+const (
+	decisionsPage = 200
+	badRunsPage   = 5000
+)
+
+// Register starts counting a version tuple's runs towards promotion.
+func (s *Service) Register(ctx context.Context, by readback.Token, request readback.RegistrationRequest) (readback.Standing, error) {
+	if err := authority.Require(by, authority.Register); err != nil {
+		return readback.Standing{}, err
+	}
+	draft, err := ingest.Registration(request)
+	if err != nil {
+		return readback.Standing{}, err
+	}
+	draft.RegisteredBy = by.Name
+	return s.Ledger.Register(ctx, draft)
+}
+
+// HistoryRequest names a registration, and where its lists continue.
+type HistoryRequest struct {
+	NamePath
+	Number          int    `path:"number"`
+	DecisionsBefore uint64 `query:"decisions_before" doc:"The next_decisions of the page before"`
+	BadRunsBefore   uint64 `query:"bad_runs_before" doc:"The next_bad_runs of the page before"`
+}
+
+// History gives a registration's changes of decision, and the places of its bad runs.
+func (s *Service) History(ctx context.Context, by readback.Token, req HistoryRequest) (h readback.History, err error) {
+	if err := authority.Require(by, authority.ReadAll); err != nil {
+		return h, err
+	}
+	if h.Registration, err = s.Ledger.Registration(ctx, req.Name, req.Number); err != nil {
+		return h, err
+	}
+	if err := s.Ledger.Sync(ctx); err != nil {
+		return h, err
+	}
+	if h.Bundle, err = s.Store.Leaf(ctx, h.Registration.Leaf); err != nil {
+		return h, err
+	}
+	bundles, err := s.Store.RegistrationLeaves(ctx, h.Registration, ledger.LeafDecision, req.DecisionsBefore, decisionsPage)
+	if err != nil {
+		return h, err
+	}
+	for _, bundle := range bundles {
+		d, err := s.openDecision(ctx, bundle)
+		if err != nil {
+			return h, err
+		}
+		h.Decisions = append(h.Decisions, readback.SignedDecision{DecisionChange: d.DecisionChange, Bundle: bundle})
+	}
+	if len(h.Decisions) == decisionsPage {
+		h.NextDecisions = h.Decisions[decisionsPage-1].Leaf
+	}
+	if h.BadRuns, err = s.Store.BadRuns(ctx, h.Registration, req.BadRunsBefore, badRunsPage); len(h.BadRuns) == badRunsPage {
+		h.NextBadRuns = h.BadRuns[badRunsPage-1].Ordinal
+	}
+	return h, err
+}
+
+func (s *Service) openDecision(ctx context.Context, bundle []byte) (*receipts.Decision, error) {
+	id, err := receipts.KeyHint(bundle)
+	if err != nil {
+		return nil, err
+	}
+	key, err := s.Ledger.PublicKey(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	d, _, err := receipts.VerifyDecision(bundle, []byte(key))
+	return d, err
+}
+
+func (r router) registrationRoutes() {
+	route(r, "POST /v1/registrations", "register", "Register a version tuple for promotion", func(ctx context.Context, by token, in *Body) (*reply[readback.Standing], error) {
+		request, err := ingest.Decode[readback.RegistrationRequest](in.RawBody)
+		if err != nil {
+			return nil, err
+		}
+		return ok(r.Register(ctx, by, request))
+	})
+	route(r, "GET /v1/families/{name}/registrations/{number}", "get-history", "Read a registration's decisions and bad runs", func(ctx context.Context, by token, in *HistoryRequest) (*reply[readback.History], error) {
+		return ok(r.History(ctx, by, *in))
+	})
+}

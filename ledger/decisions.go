@@ -1,0 +1,156 @@
+package ledger
+
+import (
+	"strings"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/promotion"
+	"github.com/readback/readback/receipts"
+)
+
+// decideEvery is how far the log's decisions may lag the counts. Nobody is shown one that lags: see [tx.standing].
+const decideEvery = 200 * time.Millisecond
+
+// progress is the part of a registration that changes.
+type progress struct {
+	Tally     promotion.Tally            `json:"tally"`
+	Outcomes  outcomes                   `json:"outcomes"`
+	Uncounted map[readback.Exclusion]int `json:"uncounted,omitempty"`
+	Scheduled int                        `json:"scheduled"`
+	Labels    int                        `json:"labels"`
+
+	// Assessment was made from the above, unless Stale, and from Setting.
+	Assessment readback.Assessment `json:"assessment"`
+	Stale      bool                `json:"stale,omitzero"`
+	Setting    setting             `json:"setting"`
+	// Statement is the digest of the registration's newest leaf.
+	Statement string `json:"statement"`
+}
+
+// A setting is what a decision takes from outside its registration.
+type setting struct {
+	Negatives Calibrated          `json:"negatives"`
+	Retired   readback.Retirement `json:"retired,omitempty"`
+}
+
+func verifierKey(digest, semantics string) string { return digest + " " + semantics }
+
+// countLabels adds newly labelled choices to a registration's gate.
+func (t *tx) countLabels(key string, n int) {
+	if p, known := t.progress.get(key); known {
+		p.Labels, p.Stale = p.Labels+n, true
+		t.progress.put(key, p)
+	}
+}
+
+// retirement is for a registration of the tuple, or for number 0 if it has none.
+func (t *tx) retirement(tuple readback.Tuple, number int) readback.Retirement {
+	digest, _ := t.current.get(tuple.Contract)
+	switch inForce, _ := t.inForce.get(tupleKey(tuple)); {
+	case inForce != number:
+		return readback.RetiredReplaced
+	case digest != tuple.ContractDigest:
+		return readback.RetiredEdited
+	case tuple.Semantics != contract.Semantics:
+		return readback.RetiredSemantics
+	}
+	return ""
+}
+
+func (p *progress) evidence() promotion.Evidence {
+	return promotion.Evidence{
+		Counts: p.Tally.Counts(), Negatives: p.Setting.Negatives.Negatives, FalseAccepts: p.Setting.Negatives.Accepted,
+		Scheduled: p.Scheduled, Labels: p.Labels,
+	}
+}
+
+var decisions = map[promotion.Decision]readback.Decision{promotion.Promote: readback.Promote, promotion.Demote: readback.Demote}
+
+var retirements = map[readback.Retirement]string{
+	readback.RetiredReplaced:  "nothing can promote it, as a newer registration has replaced it",
+	readback.RetiredEdited:    "a registration of the contract as it is now, since it has been edited",
+	readback.RetiredSemantics: "a new registration, as Readback's rules of judging have changed",
+}
+
+func published(a promotion.Assessment, retired readback.Retirement) readback.Assessment {
+	if retired != "" && a.Decision != promotion.Demote {
+		a.Decision, a.Missing = promotion.Hold, []promotion.Missing{{Kind: promotion.NeedRegistration, Amount: 1, Text: retirements[retired]}}
+	}
+	out := readback.Assessment{
+		Decision: decisions[a.Decision], Upper: a.Upper, Lower: a.Lower, UpperObserved: a.UpperObserved, FalseAcceptUpper: a.FalseAcceptUpper,
+	}
+	for _, m := range a.Missing {
+		out.Missing = append(out.Missing, readback.Missing{Kind: string(m.Kind), Amount: m.Amount, Text: m.Text})
+	}
+	return out
+}
+
+// decide brings a registration's decision up to date, and logs it if it has changed.
+func (t *tx) decide(key string) (progress, error) {
+	r, _ := t.registrations.get(key)
+	p, _ := t.progress.get(key)
+	now := setting{Retired: t.retirement(r.Tuple, r.Number)}
+	now.Negatives, _ = t.calibrated.get(verifierKey(r.ContractDigest, r.Semantics))
+	if !p.Stale && p.Setting == now {
+		return p, nil
+	}
+	p.Stale, p.Setting = false, now
+	previous, terms, evidence := p.Assessment.Decision, TermsOf(&r.Registration), p.evidence()
+	p.Assessment = published(terms.Assess(evidence), now.Retired)
+	if c, _ := t.contracts.get(r.ContractDigest); p.Assessment.Decision == readback.Hold && !c.Body.CanShowWorkLeft() {
+		p.Assessment.Missing = append(p.Assessment.Missing, readback.Missing{
+			Kind: "contract", Amount: 1, Text: "a check that does not need the claim, to tell new work from work that was already done",
+		})
+	}
+	if p.Assessment.Decision != previous {
+		change := readback.DecisionChange{
+			Family: r.Family, Registration: r.Number, Tuple: r.Tuple, Previous: previous, Assessment: p.Assessment, Budget: r.Budget,
+			Runs: evidence.Runs, Failures: evidence.Failures, Unknown: evidence.Unknown, Retired: now.Retired, DecidedAt: t.now, Leaf: t.next().Leaves,
+		}
+		bundle, statement, err := t.Signer.SignDecision(receipts.Decision{DecisionChange: change, Terms: terms, Evidence: evidence, Follows: p.Statement})
+		if err != nil {
+			return p, err
+		}
+		p.Statement = statement
+		t.appendLeaf(Leaf{Kind: LeafDecision, Registration: key, Bundle: bundle})
+		t.afterCommit = append(t.afterCommit, func() { t.announceDecision(readback.SignedDecision{DecisionChange: change, Bundle: bundle}) })
+	}
+	t.progress.put(key, p)
+	return p, nil
+}
+
+// announceDecision is best effort. Whoever must not miss a change follows the log.
+func (w *writer) announceDecision(d readback.SignedDecision) {
+	// A family's name may have two dots in a row or end in one, and a subject may not.
+	name := strings.Join(strings.FieldsFunc(d.Family, func(r rune) bool { return r == '.' }), ".")
+	data, err := wire.Marshal(d)
+	if err == nil {
+		err = w.NATS.Publish(readback.SubjectDecisions.For(name), data)
+	}
+	if err != nil {
+		w.Log.Warn("announcing a decision", "family", d.Family, "cause", err)
+	}
+}
+
+// keepDeciding runs until the term ends. A round in which nothing has changed writes nothing.
+func (w *writer) keepDeciding() error {
+	for sleep(w.ctx, clockwork.NewRealClock(), decideEvery) {
+		_, err := submit(w.ctx, w, nil, func(t *tx) (none, error) {
+			for key := range t.registrations.committed {
+				if _, err := t.decide(key); err != nil || t.full() {
+					return none{}, err
+				}
+			}
+			return none{}, nil
+		})
+		if err != nil && w.ctx.Err() == nil {
+			w.Log.Warn("working out decisions", "cause", err)
+		}
+	}
+	return nil
+}

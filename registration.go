@@ -1,0 +1,100 @@
+package readback
+
+import "time"
+
+// RegistrationRequest fixes the terms on which one version tuple may be promoted.
+// The same request gets the same registration, however much later it is sent.
+type RegistrationRequest struct {
+	Contract string   `json:"contract"`
+	Versions Versions `json:"versions"`
+	// Budget is the highest acceptable error rate.
+	Budget float64 `json:"budget"`
+	// Gates, Alpha and Families take their defaults where they are nil.
+	Gates    GateRequest `json:"gates,omitzero"`
+	Alpha    *float64    `json:"alpha,omitzero"`
+	Families *int        `json:"families,omitzero"`
+	// Pairs are the typed choices that may be acted on, each within ActionBudget.
+	Pairs        []Pair  `json:"pairs,omitempty"`
+	ActionBudget float64 `json:"action_budget,omitzero"`
+	// Replaces is the number of the tuple's current registration. It tells starting again on the same terms from a resend.
+	Replaces int `json:"replaces,omitzero"`
+}
+
+// GateRequest sets some of the [Gates].
+type GateRequest struct {
+	ScheduledRuns *int `json:"scheduled_runs,omitzero"`
+	Negatives     *int `json:"negatives,omitzero"`
+	Labels        *int `json:"labels,omitzero"`
+}
+
+// Gates are amounts of the evidence that PROMOTE needs beside the bound.
+type Gates struct {
+	ScheduledRuns int `json:"scheduled_runs"`
+	Negatives     int `json:"negatives"`
+	Labels        int `json:"labels"`
+}
+
+// Pair is a typed choice: an operation on a class of target.
+type Pair struct {
+	Operation string `json:"operation"`
+	Target    string `json:"target"`
+}
+
+// Registration never changes. Only runs of its tuple that are opened after it count towards it.
+type Registration struct {
+	Family string `json:"family"`
+	// Number counts the family's registrations, from 1.
+	Number int `json:"number"`
+	Tuple
+	Budget   float64 `json:"budget"`
+	Alpha    float64 `json:"alpha"`
+	Families int     `json:"families"`
+	// Spend is this registration's part of Alpha.
+	Spend        float64 `json:"spend"`
+	Gates        Gates   `json:"gates"`
+	Pairs        []Pair  `json:"pairs,omitempty"`
+	ActionBudget float64 `json:"action_budget,omitzero"`
+	// Replaces is the number of the tuple's previous registration.
+	Replaces int `json:"replaces,omitzero"`
+	// After is the position of the last run that was opened before it.
+	After        uint64    `json:"after"`
+	RegisteredBy string    `json:"registered_by"`
+	RegisteredAt time.Time `json:"registered_at"`
+	// Leaf is its number in the log.
+	Leaf uint64 `json:"leaf"`
+}
+
+// Exclusion says why a run does not count towards promotion.
+type Exclusion string
+
+// The exclusions.
+const (
+	ExcludedUnregistered  Exclusion = "unregistered"
+	ExcludedNegative      Exclusion = "negative"
+	ExcludedOpenedByClaim Exclusion = "opened_by_claim"
+	ExcludedRepeat        Exclusion = "repeat"
+	ExcludedAlreadyTrue   Exclusion = "already_true"
+)
+
+var exclusionMeanings = map[Exclusion]string{
+	ExcludedUnregistered:  "its version tuple was not registered when it opened",
+	ExcludedNegative:      "it is a negative, which tests the verifier",
+	ExcludedOpenedByClaim: "its own claim opened it, after the work",
+	ExcludedRepeat:        "an earlier run had the same task",
+	ExcludedAlreadyTrue:   "every check passed before the work began",
+}
+
+// Meaning explains the exclusion.
+func (e Exclusion) Meaning() string { return exclusionMeanings[e] }
+
+// Counting is a run's part in promotion, settled when it opens.
+type Counting struct {
+	// Registration is the number, within the family, of the one in force for the run's tuple.
+	Registration int `json:"registration,omitzero"`
+	// Ordinal numbers the registration's counted runs, from 1. A run has either that or Excluded.
+	Ordinal  int       `json:"ordinal,omitzero"`
+	Excluded Exclusion `json:"excluded,omitempty"`
+	// StartUnknown is set when the read at opening could not show that the work was still to do.
+	// The run counts, but at best as UNKNOWN.
+	StartUnknown bool `json:"start_unknown,omitzero"`
+}
