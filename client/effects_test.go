@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
@@ -140,4 +142,38 @@ func TestWorkingFromACapability(t *testing.T) {
 		check(t, err)
 		wantProblem(t, run.Done(ctx, nil), http.StatusUnauthorized, "revoked")
 	})
+}
+
+func TestAGrantWhoseReplyIsLostIsActedOnOnce(t *testing.T) {
+	s := newStage(t)
+	ctx, run, _ := s.open()
+	action, now := readback.Action{Operation: "refund"}, time.Now()
+	kept := readback.Run{State: readback.StateOpen, Deadline: now.Add(time.Hour), Allow: []readback.Allowance{{Action: action, Quota: 1}}}
+	s.on(readback.SubjectEffects, func(n int, body []byte) any {
+		var request readback.EffectRequest
+		if err := json.Unmarshal(body, &request); err != nil {
+			t.Error(err)
+		}
+		ruling, err := authority.Ask(&kept, "bot", request, false, now)
+		if request.Outcome != "" {
+			ruling, err = authority.Report(&kept, "bot", request, now)
+		}
+		if err != nil {
+			return err
+		}
+		if ruling.Journal != nil {
+			kept.Journal = ruling.Journal
+		}
+		if n == 1 {
+			return readback.Problemf(http.StatusServiceUnavailable, "the writer went away after its commit")
+		}
+		return ruling.Answer
+	})
+	calls := 0
+	for _, want := range []error{client.ErrNoEffect, client.ErrRepeat} {
+		answer, err := run.Act(ctx, "k", action, func(context.Context) error { calls++; return client.ErrNoEffect })
+		if !errors.Is(err, want) || answer.Outcome != readback.StatusFailed || calls != 1 {
+			t.Errorf("%v, %v, after %d calls; want %v", answer, err, calls, want)
+		}
+	}
 }
