@@ -67,8 +67,13 @@ func (s *Service) recording(ctx context.Context, c *contract.Contract, r *ledger
 		return nil, ctx.Err()
 	}
 	recording := &negatives.Recording{Run: r.Run, Task: r.TaskUnder(c)}
-	if recording.Sources, err = r.WithValues(ctx, s.Store, r.Sources); err == nil {
-		recording.Before, err = r.WithValues(ctx, s.Store, r.Before)
+	if recording.Start = r.Start; r.Start == nil {
+		recording.Start = r.Before
+	}
+	for _, evidence := range []*[]readback.Evidence{&recording.Sources, &recording.Before, &recording.Start} {
+		if *evidence, err = r.WithValues(ctx, s.Store, *evidence); err != nil {
+			break
+		}
 	}
 	if errors.Is(err, blob.ErrDamaged) {
 		return nil, readback.Problemf(http.StatusGone, "the stored evidence of run %s: %v; replay only newer runs, with --runs", r.ID, err)
@@ -79,7 +84,8 @@ func (s *Service) recording(ctx context.Context, c *contract.Contract, r *ledger
 		return nil, err
 	}
 	facts.Claim = nil
-	recording.AlreadyTrue = c.Judge(facts, recording.Before).Verdict == readback.Verified
+	recording.AlreadyTrue = r.Counting.StartUnknown || r.Counting.Excluded == readback.ExcludedRepeat ||
+		c.Start(c.Judge(facts, recording.Start)) == contract.StartDone
 	return recording, ctx.Err()
 }
 

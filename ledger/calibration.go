@@ -26,7 +26,7 @@ type caseBatch struct {
 	Cases                     []negatives.Case
 }
 
-func (b caseBatch) verifier() string { return b.ContractDigest + " " + b.Semantics }
+func (b caseBatch) verifier() string { return verifierKey(b.ContractDigest, b.Semantics) }
 
 func (b caseBatch) keys() []string {
 	keys := make([]string, len(b.Cases))
@@ -163,5 +163,8 @@ func (r *Record) WithValues(ctx context.Context, parts blob.Parts, evidence []re
 	return whole, err
 }
 
-// TaskUnder names the run's objective.
-func (r *Record) TaskUnder(*contract.Contract) string { return string(r.Params) }
+// TaskUnder names the run's objective. All runs whose task cannot be worked out share one.
+func (r *Record) TaskUnder(c *contract.Contract) string {
+	task, _ := c.Task(contract.Facts{Key: r.Key, OpenedAt: r.OpenedAt, Params: r.Params})
+	return string(task)
+}

@@ -50,7 +50,7 @@ var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest
 					unread = c
 					return r, nil
 				}
-				r.Salt, r.Before = before.Salt, before.Before
+				r.Salt, r.Before, r.Start = before.Salt, before.Before, before.Start
 			}
 			if mayCount {
 				t.begin(r, start)

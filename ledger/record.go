@@ -19,6 +19,8 @@ type Record struct {
 	// Salt goes into every digest that a receipt states of this run.
 	Salt      string `json:"salt"`
 	Semantics string `json:"semantics"`
+	// Start is every source as a run that may count found it at opening. No check sees it; calibration replays it.
+	Start []readback.Evidence `json:"start,omitempty"`
 	// TraceGiven is set when the opener named the trace, which may then have older spans.
 	TraceGiven bool `json:"trace_given,omitzero"`
 	// Secret is the random part of the run's capability. The salt cannot serve, as the subject shows it.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	_ "github.com/readback/readback/internal/testkit"
+	_ "github.com/readback/readback/internal/testkit/seed"
 	"github.com/readback/readback/negatives"
 )
 
@@ -38,7 +38,7 @@ func rows(value string, second int) []readback.Evidence {
 func recording(n int, value string) *negatives.Recording {
 	r := &negatives.Recording{Task: fmt.Sprint(n)}
 	r.Key, r.Params, r.OpenedAt = r.Task, fmt.Appendf(nil, `{"n":%d}`, n), time.Unix(int64(10*n), 0)
-	r.Before, r.Sources = rows("[]", 10*n), rows(value, 10*n+5)
+	r.Start, r.Sources = rows("[]", 10*n), rows(value, 10*n+5)
 	return r
 }
 
@@ -96,8 +96,8 @@ func TestReplaysThatMayLeaveTheOutcomeTrueAreSkipped(t *testing.T) {
 	}{
 		"sound":               {func(_, _ *negatives.Recording) {}, true, true},
 		"already true":        {func(r, _ *negatives.Recording) { r.AlreadyTrue = true }, false, false},
-		"not read at opening": {func(r, _ *negatives.Recording) { r.Before = nil }, false, true},
-		"no change":           {func(r, _ *negatives.Recording) { r.Before = r.Sources }, false, true},
+		"not read at opening": {func(r, _ *negatives.Recording) { r.Start = nil }, false, true},
+		"no change":           {func(r, _ *negatives.Recording) { r.Start = r.Sources }, false, true},
 		"same task":           {func(r, o *negatives.Recording) { o.Task = r.Task }, true, false},
 		"same evidence":       {func(_, o *negatives.Recording) { o.Sources = rows("[2]", 0) }, true, false},
 		"shared list, later":  {func(_, o *negatives.Recording) { o.Sources = rows("[1,2]", 26) }, true, false},

@@ -15,7 +15,9 @@ type Recording struct {
 	readback.Run
 	// Task names the run's objective.
 	Task string
-	// AlreadyTrue is set if the outcome held when the run opened.
+	// Start is what was read when the run opened.
+	Start []readback.Evidence
+	// AlreadyTrue is set if there is reason to think that the outcome held then.
 	AlreadyTrue bool
 }
 
@@ -34,7 +36,7 @@ type Replay struct {
 	Change  string
 }
 
-const alreadyTrue = "the outcome held before the run opened"
+const alreadyTrue = "the outcome held, or may have, before the run opened"
 
 // Replays gives one replay of each kind and of each declared fault, always in the same order.
 // earlier are runs of the same contract, nearest first. No check has a say in what is made.
@@ -56,13 +58,13 @@ func before(r *Recording) Replay {
 	switch {
 	case r.AlreadyTrue:
 		replay.Skipped = alreadyTrue
-	case !every(r.Sources, r.Before, func(_, then readback.Evidence) bool { return len(then.Value) > 0 }):
+	case !every(r.Sources, r.Start, func(_, then readback.Evidence) bool { return len(then.Value) > 0 }):
 		// Filling the gap from the deciding read could put the outcome back.
 		replay.Skipped = "not every source was read at opening"
-	case every(r.Sources, r.Before, sameValue):
+	case every(r.Sources, r.Start, sameValue):
 		replay.Skipped = "the evidence did not change during the run"
 	default:
-		replay.Sources, replay.Change = r.Before, "every source as it was when the run opened"
+		replay.Sources, replay.Change = r.Start, "every source as it was when the run opened"
 	}
 	return replay
 }
@@ -74,8 +76,9 @@ func otherRun(r *Recording, earlier []*Recording) Replay {
 		return replay
 	}
 	// A list that two runs share may show the work of both, unless it was read before this one's began.
+	fresh := !r.OpenedByClaim && !slices.ContainsFunc(earlier, func(e *Recording) bool { return e.Task == r.Task })
 	blind := func(own, other readback.Evidence) bool {
-		return own.Location != other.Location && own.Rung == other.Rung || !r.OpenedByClaim && other.ReadAt.Before(r.OpenedAt)
+		return own.Location != other.Location && own.Rung == other.Rung || fresh && other.ReadAt.Before(r.OpenedAt)
 	}
 	for _, other := range earlier {
 		if other.Task != r.Task && !every(r.Sources, other.Sources, sameValue) && every(r.Sources, other.Sources, blind) {
