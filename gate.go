@@ -1,29 +1,32 @@
 package readback
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
-// Matching gives the standings that a question about some versions could mean. An empty contract
-// matches any. A retired standing is given only if no other matches, and then only the newest.
+// Matching gives the standings that a question about some versions could mean: one for each contract
+// and versions, which is retired only if they have no other. An empty contract matches any.
 func (f Family) Matching(contract string, versions Versions) []Standing {
-	var current, exact, retired []Standing
+	var found []Standing
 	for _, s := range f.Registrations {
-		switch {
-		case contract != "" && s.Contract != contract || !s.Versions.include(versions):
-		case s.Retired != "":
-			retired = append(retired, s)
-		case len(versions) > 0 && maps.Equal(s.Versions, versions):
-			exact = append(exact, s)
-		default:
-			current = append(current, s)
+		if contract != "" && s.Contract != contract || !s.Versions.include(versions) {
+			continue
+		}
+		i := slices.IndexFunc(found, func(newer Standing) bool {
+			return newer.Contract == s.Contract && maps.Equal(newer.Versions, s.Versions)
+		})
+		if i < 0 {
+			found = append(found, s)
+		} else if s.Retired == "" {
+			found[i] = s
 		}
 	}
-	switch {
-	case len(exact) > 0:
+	exact := slices.DeleteFunc(slices.Clone(found), func(s Standing) bool { return !maps.Equal(s.Versions, versions) })
+	if len(versions) > 0 && len(exact) > 0 {
 		return exact
-	case len(current) > 0:
-		return current
 	}
-	return retired[:min(1, len(retired))]
+	return found
 }
 
 func (v Versions) include(some Versions) bool {
