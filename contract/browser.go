@@ -219,7 +219,11 @@ func (sc *sourceCompiler) browser(spec *browserSpec, p place) *Browser {
 	b := &Browser{Render: spec.Render == nil || *spec.Render, Scroll: spec.Scroll}
 	names := &templateNames{known: sc.variables}
 	var err error
-	if b.url, err = parseURL(spec.URL, names); err != nil {
+	parse := parseURL
+	if b.Render {
+		parse = parsePageURL
+	}
+	if b.url, err = parse(spec.URL, names); err != nil {
 		sc.refuse(p.at("url"), "%v", err)
 	}
 	b.Confines = sc.confines(b.url, spec.Login, spec.Origins, spec.AllowPost, p)

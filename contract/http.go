@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -48,7 +47,6 @@ var (
 	// reservedHeaders would change where a request goes, how it is framed, or make it more than a read.
 	reservedHeaders = []string{"Host", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade"}
 	methodHeaders   = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
-	mutation        = regexp.MustCompile(`(?m)(^|\})\s*mutation\b\s*\w*\s*[({@]`)
 )
 
 func (sc *sourceCompiler) http(spec *httpSpec, p place) *HTTP {

@@ -38,10 +38,10 @@ type toolRung struct {
 
 var writtenPin = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
-func (sc *sourceCompiler) tool(spec toolSpec, names *templateNames, p place) *toolRung {
+func (sc *sourceCompiler) tool(spec toolSpec, parse func(string, *templateNames) (*urlTemplate, error), names *templateNames, p place) *toolRung {
 	t := &toolRung{name: spec.Tool, pin: spec.Pin}
 	var err error
-	if t.exchange.url, err = parseURL(spec.URL, names); err != nil {
+	if t.exchange.url, err = parse(spec.URL, names); err != nil {
 		sc.refuse(p.at("url"), "%v", err)
 	}
 	if spec.Tool == "" {
@@ -58,7 +58,7 @@ func (sc *sourceCompiler) tool(spec toolSpec, names *templateNames, p place) *to
 
 func (sc *sourceCompiler) mcp(spec *mcpSpec, p place) *toolRung {
 	names := &templateNames{known: sc.variables}
-	t := sc.tool(spec.toolSpec, names, p)
+	t := sc.tool(spec.toolSpec, parseURL, names, p)
 	t.exchange.headers = sc.headers(spec.Headers, names, p.at("headers"))
 	sc.noteUses(names)
 	return t
@@ -66,7 +66,7 @@ func (sc *sourceCompiler) mcp(spec *mcpSpec, p place) *toolRung {
 
 func (sc *sourceCompiler) webMCP(spec *webMCPSpec, p place) *toolRung {
 	names := &templateNames{known: sc.variables}
-	t := sc.tool(spec.toolSpec, names, p)
+	t := sc.tool(spec.toolSpec, parsePageURL, names, p)
 	t.confines, sc.source.Login = sc.confines(t.exchange.url, spec.Login, spec.Origins, spec.AllowPost, p), spec.Login
 	if len(names.secrets) > 0 {
 		sc.refuse(p, `uses a secret, which the page's scripts would see; sign in with "readback login" and name it under login`)

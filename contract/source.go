@@ -83,6 +83,9 @@ func (s *Source) slot(v view) int { return sourceSlot(s.index, v) }
 var celWords = strings.Fields(`as break const continue else false for function if import in let loop
 	namespace null package return true var void while dyn`)
 
+// CanNameSource reports whether a contract may give a source this name.
+func CanNameSource(name string) bool { return checkSourceName(name) == nil }
+
 func checkSourceName(name string) error {
 	_, isView := viewNames[name]
 	switch {

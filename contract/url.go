@@ -17,6 +17,8 @@ import (
 type urlTemplate struct {
 	origin string
 	parts  []urlPart
+	// route follows the "#" of a page's address.
+	route []urlPart
 }
 
 type urlPart struct {
@@ -72,18 +74,41 @@ func parseURL(text string, names *templateNames) (*urlTemplate, error) {
 	if path, _, _ := strings.Cut(text[len(t.origin):], "?"); dotSegment.MatchString(path) {
 		return nil, errors.New(`has "." or ".." in its path`)
 	}
-	parts, err := cut(text[len(t.origin):], urlMarks, names)
+	var err error
+	if t.parts, err = parseURLParts(text[len(t.origin):], names); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// parsePageURL also takes a route after "#", which a page's scripts read.
+func parsePageURL(text string, names *templateNames) (*urlTemplate, error) {
+	address, route, routed := strings.Cut(text, "#")
+	if !routed || strings.HasSuffix(address, "{") {
+		return parseURL(text, names)
+	}
+	t, err := parseURL(address, names)
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range parts {
-		parsed, err := parseURLPart(p, names)
-		if err != nil {
-			return nil, err
-		}
-		t.parts = append(t.parts, parsed)
+	if t.route, err = parseURLParts(route, names); err != nil {
+		return nil, err
 	}
 	return t, nil
+}
+
+func parseURLParts(text string, names *templateNames) ([]urlPart, error) {
+	parts, err := cut(text, urlMarks, names)
+	if err != nil {
+		return nil, err
+	}
+	parsed := make([]urlPart, len(parts))
+	for i, p := range parts {
+		if parsed[i], err = parseURLPart(p, names); err != nil {
+			return nil, err
+		}
+	}
+	return parsed, nil
 }
 
 func parseURLPart(p part, names *templateNames) (urlPart, error) {
@@ -125,8 +150,35 @@ func parseURLPart(p part, names *templateNames) (urlPart, error) {
 func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
 func (t *urlTemplate) expand(values bindings) (string, error) {
+	rest, err := expandParts(t.parts, values)
+	if err != nil {
+		return "", err
+	}
+	// Without this, an expression that came to nothing would let what follows it run on into the host.
+	if rest != "" && rest[0] != '/' && rest[0] != '?' {
+		rest = "/" + rest
+	}
+	route, err := expandParts(t.route, values)
+	if err != nil {
+		return "", err
+	}
+	if climbsPath(rest) || climbsPath(route) {
+		return "", unusable(`a value would put "." or ".." into the URL's path`)
+	}
+	if route != "" {
+		rest += "#" + route
+	}
+	return t.origin + rest, nil
+}
+
+func climbsPath(rest string) bool {
+	path, _, _ := strings.Cut(rest, "?")
+	return strings.ContainsAny(path, ".%") && dotSegment.MatchString(path)
+}
+
+func expandParts(parts []urlPart, values bindings) (string, error) {
 	rest := ""
-	for _, p := range t.parts {
+	for _, p := range parts {
 		terms, err := p.terms(values)
 		if err != nil {
 			return "", err
@@ -146,14 +198,7 @@ func (t *urlTemplate) expand(values bindings) (string, error) {
 			return "", unusable("the URL would be longer than %d bytes", maxURLSize)
 		}
 	}
-	// Without this, an expression that came to nothing would let what follows it run on into the host.
-	if rest != "" && rest[0] != '/' && rest[0] != '?' {
-		rest = "/" + rest
-	}
-	if path, _, _ := strings.Cut(rest, "?"); strings.ContainsAny(path, ".%") && dotSegment.MatchString(path) {
-		return "", unusable(`a value would put "." or ".." into the URL's path`)
-	}
-	return t.origin + rest, nil
+	return rest, nil
 }
 
 // terms gives the escaped pieces of a part, to be joined by its operator's separator.

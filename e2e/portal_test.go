@@ -98,6 +98,14 @@ func refundForty(oldestCents int64) func(*scene) {
 	}
 }
 
+// The spinner has a server of its own, so that its short time-out cannot fail an honest page on a slow machine.
+func TestPortalSpinnerThatNeverEnds(t *testing.T) {
+	p := newPortal(t, func(c *server.Config) { c.Verifiers.PageTimeout = 5 * time.Second })
+	spinner := spoilt("a spinner that never ends", world.EndlessSpinner, readback.ReasonIncomplete)
+	spinner.contract = through(p.app)
+	p.playAll(t, []trap{spinner})
+}
+
 func TestPortalTraps(t *testing.T) {
 	p := newPortal(t)
 	hidden := func(name, source string, fault world.Fault, reason readback.Reason) trap {
@@ -107,7 +115,6 @@ func TestPortalTraps(t *testing.T) {
 	}
 	late, virtual := world.Quirks{Fault: world.LateRows}, world.Quirks{Fault: world.VirtualList}
 	traps := []trap{
-		hidden("a spinner that never ends", p.app, world.EndlessSpinner, readback.ReasonIncomplete),
 		hidden("a failed data request behind an empty table", p.app, world.FailedData, readback.ReasonBadStatus),
 		hidden("a blocked data request behind an empty table", p.app, world.DataByPost, readback.ReasonIncomplete),
 		hidden("a page that tries to POST", p.pages, world.PostsOnLoad, readback.ReasonIncomplete),

@@ -32,7 +32,7 @@ func (v *Verifier) Discover(ctx context.Context, address string, header http.Hea
 	}
 	var asServer, asPage error
 	if !isPage {
-		if offer.Tools, err = mcp.New(v.config.Clock, pageTimeout).Tools(ctx, target, header); err != nil {
+		if offer.Tools, err = mcp.New(v.config.Clock, v.config.PageTimeout).Tools(ctx, target, header); err != nil {
 			asServer = fmt.Errorf("as an MCP server: %w", err)
 		}
 	}

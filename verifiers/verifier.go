@@ -5,6 +5,7 @@
 package verifiers
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -28,9 +29,9 @@ import (
 )
 
 const (
-	// pageTimeout bounds one request, from dialling to the last byte.
-	pageTimeout = 30 * time.Second
-	// sourceTimeout bounds all pages of a source. Like pageTimeout, it starts once the read has a slot.
+	// DefaultPageTimeout is the PageTimeout of a Config that has none.
+	DefaultPageTimeout = 30 * time.Second
+	// sourceTimeout bounds all pages of a source. Like PageTimeout, it starts once the read has a slot.
 	sourceTimeout = 10 * time.Minute
 )
 
@@ -55,6 +56,8 @@ type Config struct {
 	DataDir   string
 	// Chromium is the browser's executable. By default it is looked for.
 	Chromium string
+	// PageTimeout bounds one request or query to its last byte, and the wait for a rendered page to be complete.
+	PageTimeout time.Duration
 	// Rates holds the most requests a second for some origins, whatever contracts say.
 	Rates gate.Rates
 }
@@ -76,6 +79,8 @@ func New(config Config) *Verifier {
 	if config.Clock == nil {
 		config.Clock = clockwork.NewRealClock()
 	}
+	config.PageTimeout = cmp.Or(max(config.PageTimeout, 0), DefaultPageTimeout)
+	pageTimeout := config.PageTimeout
 	browsers := browser.NewPool(browser.Config{Chromium: config.Chromium, Vault: config.Vault, Clock: config.Clock, Timeout: pageTimeout})
 	return &Verifier{
 		config: config,

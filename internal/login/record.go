@@ -28,10 +28,20 @@ func (r record) describe(name string) readback.Login {
 	return readback.Login{Name: name, Sites: r.State.sites(), SavedAt: r.SavedAt, RefreshedAt: r.RefreshedAt, ExpiredAt: r.ExpiredAt}
 }
 
-type missing string
+type missing struct {
+	name  string
+	vault vault.Vault
+}
 
 func (m missing) Error() string {
-	return fmt.Sprintf("there is no login named %q; %s", string(m), Renewal(string(m)))
+	where := "on the server"
+	switch v := m.vault.(type) {
+	case nil:
+		where = "here, as no data folder was given"
+	case vault.Files:
+		where = "in the data folder " + string(v) + " (--data names another)"
+	}
+	return fmt.Sprintf("there is no login named %q %s; %s", m.name, where, Renewal(m.name))
 }
 
 func (missing) Unwrap() error { return vault.ErrNotFound }
@@ -39,7 +49,7 @@ func (missing) Unwrap() error { return vault.ErrNotFound }
 func read(ctx context.Context, v vault.Vault, name string) (r record, revision uint64, _ error) {
 	data, revision, err := v.Get(ctx, prefix+name)
 	if errors.Is(err, vault.ErrNotFound) {
-		return r, 0, missing(name)
+		return r, 0, missing{name, v}
 	}
 	if err == nil {
 		err = wire.Unmarshal(data, &r)
@@ -77,7 +87,7 @@ func List(ctx context.Context, store vault.Store) (list readback.LoginList, _ er
 func Remove(ctx context.Context, store vault.Store, name string) error {
 	err := store.Delete(ctx, prefix+name)
 	if errors.Is(err, vault.ErrNotFound) {
-		return missing(name)
+		return missing{name, store}
 	}
 	return err
 }

@@ -26,7 +26,7 @@ type Session struct {
 // Load gives the login with that name. If there is none, the error is [vault.ErrNotFound] and says how to make one.
 func Load(ctx context.Context, v vault.Vault, name string) (*Session, error) {
 	if v == nil {
-		return nil, missing(name)
+		return nil, missing{name: name}
 	}
 	r, revision, err := read(ctx, v, name)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/signs"
 )
 
 // The names of a plan's marks. A page field's is its own name after markPage.
@@ -188,8 +189,19 @@ func (r *reader) checkEnd(s *sight, read int) error {
 	if r.spec.Total != nil && read > 0 {
 		return nil
 	}
-	if s.Pager != "" {
-		return incomplete("the page has a control, %q, that the contract does not follow; name it under next or more, or give a total", s.Pager)
+	progress := signs.Progress{Rows: read, Pages: len(r.firstRows)}
+	for _, m := range s.Marks[markEmpty] {
+		if m.Text != nil {
+			progress.Empty = append(progress.Empty, *m.Text)
+		}
+	}
+	for _, around := range s.Around {
+		if err := around.Doubt(progress); err != nil {
+			return err
+		}
+	}
+	if err := r.watch.checkListings(s.List.Rows); err != nil {
+		return err
 	}
 	if thrown := r.watch.traffic().thrown; thrown != "" {
 		return reading.Unresolvedf(readback.ReasonIncomplete, "a script failed, so the list may be half drawn; a total would show that it is whole. The error: %s", thrown)

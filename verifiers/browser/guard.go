@@ -5,14 +5,20 @@ import (
 	"strings"
 
 	"github.com/mxschmitt/playwright-go"
+
+	"github.com/readback/readback/contract"
 )
 
 // paused is a request that DevTools holds back, before it is sent or, with a status, once it is answered.
 type paused struct {
 	RequestID string `json:"requestId"`
 	Request   struct {
-		URL    string `json:"url"`
-		Method string `json:"method"`
+		URL     string `json:"url"`
+		Method  string `json:"method"`
+		HasBody bool   `json:"hasPostData"`
+		Body    []struct {
+			Bytes []byte `json:"bytes"`
+		} `json:"postDataEntries"`
 	} `json:"request"`
 	ResourceType    string                 `json:"resourceType"`
 	ResponseError   string                 `json:"responseErrorReason"`
@@ -56,11 +62,23 @@ func (p paused) decide(w *watch) (method string, params map[string]any) {
 			headers = append(headers, map[string]any{"name": h.Name, "value": h.Value})
 		}
 		return "Fetch.continueResponse", map[string]any{"responseCode": p.ResponseStatus, "responseHeaders": headers}
-	case p.ResponseStatus != 0 || p.ResponseError != "", w.admit(p.Request.Method, target, strings.ToLower(p.ResourceType)):
+	case p.ResponseStatus != 0 || p.ResponseError != "", w.admit(p.Request.Method, target, strings.ToLower(p.ResourceType), p.mayWrite(target)):
 		return "Fetch.continueRequest", map[string]any{}
 	}
 	// Unlike other reasons, this one leaves the present page in view.
 	return "Fetch.failRequest", map[string]any{"errorReason": "Aborted"}
+}
+
+// mayWrite also holds for a body that DevTools does not show, such as a stream or a file.
+func (p paused) mayWrite(target *url.URL) bool {
+	var body []byte
+	for _, part := range p.Request.Body {
+		if part.Bytes == nil {
+			return true
+		}
+		body = append(body, part.Bytes...)
+	}
+	return p.Request.HasBody && len(p.Request.Body) == 0 || contract.HoldsMutation(string(body)) || strings.Contains(target.RawQuery, "query=") && contract.HoldsMutation(target.RawQuery)
 }
 
 // socketPolicy forbids a worker the WebSockets that are not listed, as DevTools cannot hold those back.

@@ -3,6 +3,7 @@ package browser
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -91,7 +92,7 @@ func TestLoginsRotateExpireAndStayApart(t *testing.T) {
 		read(t, shared, s.URL, plainList+", login: "+want[:3]).wantRows(t, want+" "+want)
 	}
 	read(t, shared, s.URL, plainList).wantUnresolved(t, readback.ReasonAuth, "sign-in form")
-	read(t, shared, s.URL, plainList+", login: three").wantUnresolved(t, readback.ReasonAuth, "no login named")
+	read(t, shared, s.URL, plainList+", login: three").wantUnresolved(t, readback.ReasonAuth, `no login named "three" in the data folder `+os.TempDir())
 	expired.Store(true)
 	read(t, shared, s.URL, plainList+", login: one").wantUnresolved(t, readback.ReasonAuth, "readback login one")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/signs"
 )
 
 const (
@@ -41,11 +42,12 @@ type sight struct {
 	Password bool     `json:"password"`
 	Blocked  []string `json:"blocked"`
 	Sockets  []string `json:"sockets"`
+	Replies  []reply  `json:"replies"`
 
 	Marks map[string][]mark `json:"marks"`
-	// Pager is the name of a control that seems to lead to more rows.
-	Pager string `json:"pager"`
-	List  *list  `json:"list"`
+	// Around holds the surroundings in the top frame and in that of the rows.
+	Around []signs.Surroundings `json:"around"`
+	List   *list                `json:"list"`
 }
 
 type mark struct {
@@ -200,7 +202,7 @@ func (s *sight) add(part *sight, frame playwright.Frame, bearsOnList bool) {
 	s.Working, s.Problem, s.Failure = cmp.Or(s.Working, part.Working), cmp.Or(s.Problem, part.Problem), cmp.Or(s.Failure, part.Failure)
 	s.Password = s.Password || part.Password
 	if bearsOnList {
-		s.Busy, s.Pager = cmp.Or(s.Busy, part.Busy), cmp.Or(s.Pager, part.Pager)
+		s.Busy, s.Around = cmp.Or(s.Busy, part.Busy), append(s.Around, part.Around...)
 	}
 	if part.List != nil {
 		s.List, part.List.frame = part.List, frame
@@ -213,10 +215,13 @@ func (s *sight) add(part *sight, frame playwright.Frame, bearsOnList bool) {
 	}
 }
 
-// record notes what a frame's own scripts kept it from doing.
+// record notes what a frame's own scripts kept it from doing, and the data that it was given.
 func (t *Tab) record(s *sight) {
 	for _, what := range s.Blocked {
 		t.watch.job.Meter.Block(withoutQuery(what))
+	}
+	for _, r := range s.Replies {
+		t.watch.heard(r)
 	}
 	for _, address := range s.Sockets {
 		t.watch.refuseSocket(address)

@@ -18,6 +18,7 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/login"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/signs"
 )
 
 const screenshotQuality = 60
@@ -75,8 +76,12 @@ func (b *instance) newTab(key string, confines contract.Confines, state login.St
 	if err != nil {
 		return nil, err
 	}
-	script := fmt.Sprintf("(() => {'use strict'; const origins = %s, policy = %q;\n%s})()",
-		origins, socketPolicy(confines.Origins), activityScript+confineScript+targetsScript+lookScript)
+	known, err := json.Marshal(signs.ForScripts())
+	if err != nil {
+		return nil, err
+	}
+	script := fmt.Sprintf("(() => {'use strict'; const signs = %s, origins = %s, policy = %q;\n%s})()",
+		known, origins, socketPolicy(confines.Origins), activityScript+confineScript+targetsScript+lookScript)
 	if err := browsing.AddInitScript(playwright.Script{Content: &script}); err != nil {
 		return nil, err
 	}

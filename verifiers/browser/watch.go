@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -19,14 +18,14 @@ import (
 	"github.com/readback/readback/internal/login"
 	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/signs"
 )
 
 const aborted = "net::ERR_ABORTED"
 
 var (
 	// vital are the kinds of request whose loss can change what a list shows.
-	vital         = []string{"document", "xhr", "fetch", "script", "stylesheet", "eventsource", "websocket"}
-	signInAddress = regexp.MustCompile(`(?i)//(login|signin|sso|auth|accounts)\.|/(log[-_]?[io]n|sign[-_]?[io]n|sso|saml2?|auth|authorize|authenticate|sessions?/new)([/.;]|$)`)
+	vital = []string{"document", "xhr", "fetch", "script", "stylesheet", "eventsource", "websocket"}
 )
 
 // watch follows the requests of one read. It is safe for concurrent use.
@@ -40,6 +39,7 @@ type watch struct {
 	inFlight map[playwright.Request]answer
 	events   int
 	failures []failure
+	listings map[string]listing
 	thrown   string
 	header   http.Header
 	home     *url.URL
@@ -63,7 +63,7 @@ type failure struct {
 }
 
 func newWatch(job reading.Job, confines contract.Confines) *watch {
-	return &watch{job: job, confines: confines, began: time.Now(), changed: make(chan struct{}, 1), inFlight: map[playwright.Request]answer{}}
+	return &watch{job: job, confines: confines, began: time.Now(), changed: make(chan struct{}, 1), inFlight: map[playwright.Request]answer{}, listings: map[string]listing{}}
 }
 
 // withoutQuery shows an address without the parts where tokens travel.
@@ -96,18 +96,17 @@ func (w *watch) signedOut(what string) error {
 	return reading.Unresolvedf(readback.ReasonAuth, "%s, so the login %q has expired or lacks access; %s", what, w.confines.Login, login.Renewal(w.confines.Login))
 }
 
-// isSignIn counts, so as to leave alone a source whose own address has such a word in it.
 func (w *watch) isSignIn(address string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	words := func(address string) int { return len(signInAddress.FindAllString(withoutQuery(address), -1)) }
-	return w.home != nil && words(address) > words(w.home.String())
+	return w.home != nil && signs.LeadsToSignIn(w.home.String(), address)
 }
 
-// admit decides whether a request may leave, and records a refusal.
-func (w *watch) admit(method string, target *url.URL, kind string) bool {
+// admit decides whether a request may leave, and records a refusal. One that mayWrite never does.
+func (w *watch) admit(method string, target *url.URL, kind string, mayWrite bool) bool {
 	origin := contract.OriginOf(target)
-	if w.confines.Allows(method, target) {
+	listed := w.confines.Allows(method, target)
+	if listed && !mayWrite {
 		if kind == "document" && origin != w.confines.Origins[0] {
 			w.stray()
 		}
@@ -123,6 +122,8 @@ func (w *watch) admit(method string, target *url.URL, kind string) bool {
 		remedy = "add " + origin + " to origins if the page needs it"
 	}
 	switch {
+	case listed:
+		w.fail("", incomplete("%s was blocked, as it holds a GraphQL mutation or a body that cannot be checked, and Readback only reads", what))
 	case method == http.MethodGet && (kind == "document" || kind == "fetch" || kind == "xhr") && w.isSignIn(target.String()):
 		w.fail("", w.signedOut("the site sends Readback to sign in at "+origin+target.EscapedPath()))
 	case kind == "document" && foreign:
@@ -194,8 +195,7 @@ func (w *watch) answered(response playwright.Response) {
 
 // checkAge refuses a cache's copy from before the read, which could miss the very write in question.
 func (w *watch) checkAge(r playwright.Request, header http.Header) error {
-	age, err := strconv.ParseFloat(header.Get("Age"), 64)
-	if err == nil && age > time.Since(w.began).Seconds()+1 && !strings.Contains(header.Get("Cache-Control"), "immutable") {
+	if age, stale := signs.Stale(header, time.Since(w.began)); stale && !strings.Contains(header.Get("Cache-Control"), "immutable") {
 		return reading.Unresolvedf(readback.ReasonRequirement, "a cache answered %s with a copy %.0f seconds old", withoutQuery(r.URL()), age)
 	}
 	return nil
@@ -267,7 +267,7 @@ func (w *watch) logged(event map[string]any) {
 
 func (w *watch) refuseSocket(address string) {
 	if target, err := url.Parse(address); err == nil {
-		w.admit("WebSocket", target, "websocket")
+		w.admit("WebSocket", target, "websocket", false)
 	}
 }
 

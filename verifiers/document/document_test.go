@@ -23,7 +23,8 @@ const (
 	justA = `[{"t":"a"}]`
 )
 
-// Each page's want is its rows, or the reason why it has none. A browser must give the same rows.
+// Each page's want is its rows, or the reason why it has none. A browser must give the same rows,
+// and the same reason where the name starts with "both:".
 var pages = []struct{ name, keys, html, want string }{
 	{"hidden rows", rows, `<link rel=stylesheet href=/s.css><style>.x{display:none} #k{display:block} @media print{li{display:none}}</style>
 		<li hidden>1<li class=x>2<li class=x id=k>a<li class=gone>3<li style="visibility:hidden">4</li><details><li>5</details><template><li>6</template>`, justA},
@@ -44,6 +45,20 @@ var pages = []struct{ name, keys, html, want string }{
 	{"a spinner", rows, `<ul aria-busy=true><li>a</ul>`, "incomplete"},
 	{"a POST form", rows + `, steps: [{submit: {css: form}}]`, `<form method=post action=/echo>x</form>`, "incomplete"},
 	{"a sign-in screen", rows, `<input type=password>`, "auth"},
+	{"a row for wide windows", rows, `<style>.d{display:none}@media(min-width:768px){.d{display:block}}</style><li>a<li class=d>b`, "incomplete"},
+	{"a row for narrow windows", rows, `<style media="(min-width:768px)">.m{display:none}</style><li>a</li><div class=m><li>a</div>`, "incomplete"},
+	{"a responsive layout", rows, `<style>@media(max-width:600px){li{display:block} nav{display:none}} .x{display:none}</style><nav>n</nav><li>a<li class=x>b`, justA},
+	{"form fields", rows, `<li><input value=paid><li><select><option>paid<option selected>void</select><li><textarea>x</textarea><li><input type=password value=p>a`,
+		`[{"t":"paid"},{"t":"void"},{"t":"x"},{"t":"a"}]`},
+	{"ticks", `items: {css: li}, fields: {t: {css: input}}`, `<li><input type=checkbox value=paid><li><input type=radio value=paid checked>`, `[{"t":"false"},{"t":"true"}]`},
+	{"a whole list with a pager", rows, `<li>a</li><p>Showing 1 to 1 of 1<h2>Loading dock</h2><nav class=pagination><a href="?page=1">1</a><button>25</button></nav>`, justA},
+	{"numbered pages", rows + `, next: {text: Weiter}`, `<li>a</li><a href="/echo?page=2">2</a> <a href="/echo?page=2">Weiter</a>`, `[{"t":"a"},{"t":"page=2"}]`},
+	{"an empty marker that is an alert", rows + `, empty: {text: No failed refunds}`, `<p role=alert>No failed refunds<p role=alert>Welcome back`, `[]`},
+	{"both: a later page", rows, `<li>a</li><a href="?page=2">Weiter</a>`, "incomplete"},
+	{"both: numbered buttons", rows, `<li>a</li><nav aria-label=Pagination><b>1</b><button>2</button></nav>`, "incomplete"},
+	{"both: a range", rows, `<li>a</li><p>Showing <b>1</b> to <b>1</b> of <b>2</b> entries`, "incomplete"},
+	{"both: loading", rows, `<li>a</li><p>Loading&hellip;`, "incomplete"},
+	{"both: an error", rows + `, empty: {text: None}`, `<div role=alert>Could not load refunds.</div><p>None`, "incomplete"},
 }
 
 func TestFetchedPages(t *testing.T) { readPages(t, false) }
@@ -57,7 +72,7 @@ func readPages(t *testing.T, render bool) {
 	v := verifiers.New(verifiers.Config{})
 	defer v.Close()
 	for _, page := range pages {
-		if render && page.want[0] != '[' {
+		if render && page.want[0] != '[' && !strings.HasPrefix(page.name, "both:") {
 			continue
 		}
 		site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

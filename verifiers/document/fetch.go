@@ -1,13 +1,10 @@
 package document
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"time"
 
@@ -15,11 +12,10 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/signs"
 )
 
 const maxRedirects = 10
-
-var signInAddress = regexp.MustCompile(`(?i)//(login|signin|sso|auth|accounts)\.|/(log[-_]?[io]n|sign[-_]?[io]n|sso|saml2?|auth|authorize|authenticate|sessions?/new)([/.;]|$)`)
 
 // answer is a response, read and closed.
 type answer struct {
@@ -32,10 +28,8 @@ type answer struct {
 
 func withoutQuery(u *url.URL) string { return u.Scheme + "://" + u.Host + u.Path }
 
-// leadsToSignIn counts, which leaves alone a source whose own address has such a word in it.
 func (t *tab) leadsToSignIn(u *url.URL) bool {
-	count := func(u *url.URL) int { return len(signInAddress.FindAllString(withoutQuery(u), -1)) }
-	return u != t.home && count(u) > count(t.home)
+	return u != t.home && signs.LeadsToSignIn(withoutQuery(t.home), withoutQuery(u))
 }
 
 // fetch follows redirects among the contract's origins.
@@ -86,20 +80,8 @@ func (t *tab) exchange(ctx context.Context, target *url.URL, accept string) (*an
 		t.jar.set(target, line, t.clock.Now())
 	}
 
-	var body bytes.Buffer
-	if _, err = body.ReadFrom(io.LimitReader(resp.Body, reading.SmallBytes)); err == nil {
-		timeout.Stop()
-		err = t.job.Meter.Reserve(body.Len())
-		timeout.Reset(t.pageTimeout)
-	}
-	if err == nil {
-		_, err = body.ReadFrom(io.LimitReader(resp.Body, reading.MaxPageBytes-reading.SmallBytes+1))
-	}
-	if err != nil && a.status == http.StatusOK {
+	if a.body, err = t.job.Meter.Body(resp, timeout, began.Add(t.pageTimeout)); err != nil && a.status == http.StatusOK {
 		return nil, failure(readback.ReasonIncomplete, target, "broke off its answer", err)
-	}
-	if a.body = body.Bytes(); len(a.body) > reading.MaxPageBytes {
-		return nil, reading.Unresolvedf(readback.ReasonTooLarge, "a page is larger than %d MiB", reading.MaxPageBytes>>20)
 	}
 	return a, nil
 }

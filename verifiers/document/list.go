@@ -3,7 +3,6 @@ package document
 import (
 	"context"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/signs"
 )
 
 // list is what the pages so far have shown.
@@ -20,6 +20,7 @@ type list struct {
 	// seen holds each page's rows as JSON, and totals what each gave as the size of the list.
 	seen   map[string]bool
 	totals []int
+	pages  int
 }
 
 func (t *tab) readList(ctx context.Context) (contract.Value, error) {
@@ -28,6 +29,9 @@ func (t *tab) readList(ctx context.Context) (contract.Value, error) {
 		err := t.readPage(ctx, &l)
 		if err == nil {
 			more, err = t.turn(ctx)
+		}
+		if l.pages = number; err == nil && !more {
+			err = t.checkLast(ctx, &l)
 		}
 		if err != nil {
 			return contract.Value{}, t.explain(err, "page", number)
@@ -116,21 +120,36 @@ func (t *tab) field(p *page, scope *html.Node, f contract.Field) (*string, error
 		return nil, nil
 	case len(found) > 1:
 		return nil, ambiguous(f.Target, found)
+	case f.Attr == "value" && found[0].Data == "select":
+		if options := chosen(found[0]); len(options) > 0 {
+			return new(p.optionValue(options[0])), nil
+		}
+		return new(""), nil
+	case f.Attr == "value" && inputType(found[0]) == "password":
+		return nil, nil
+	case f.Attr == "value" && found[0].Data == "textarea":
+		return new(fieldValue(found[0])), nil
 	case f.Attr != "":
 		if value, ok := lookup(found[0], strings.ToLower(f.Attr)); ok {
 			return &value, nil
 		}
 		return nil, nil
-	case found[0].Data == "input" || found[0].Data == "textarea":
-		return new(fieldValue(found[0])), nil
-	case found[0].Data == "select":
-		var texts []string
-		for _, option := range chosen(found[0]) {
-			texts = append(texts, p.text(option))
-		}
-		return new(strings.Join(texts, ", ")), nil
 	}
-	return new(p.text(found[0])), nil
+	return new(p.words(found[0], asField)), nil
+}
+
+// checkCertain refuses a target that a browser would show or hide by its window or its abilities.
+func (t *tab) checkCertain(ctx context.Context, target contract.Target) error {
+	p, err := t.frame(ctx, target.Frame)
+	if err != nil || !slices.ContainsFunc(p.rules, func(r rule) bool { return r.conditional }) {
+		return err
+	}
+	p.lenient = true
+	defer func() { p.lenient = false }()
+	if slices.ContainsFunc(t.find(p, p.root, target), func(n *html.Node) bool { return p.look(n).doubtful }) {
+		return incomplete("whether %s is shown depends on a media query or another condition, so it needs render: true", target)
+	}
+	return nil
 }
 
 // checkWhole refuses a list that a script has yet to fill, and no rows where the page does not say so.
@@ -149,31 +168,29 @@ func (t *tab) checkWhole(ctx context.Context, p *page, rows int) error {
 	if busy || slices.ContainsFunc(p.elements, p.spins) {
 		return incomplete("the page says that it is still loading, so it needs render: true")
 	}
-	if rows > 0 {
-		return nil
-	}
-	if empty, err := shows(t.spec.Empty); empty || err != nil {
+	if err := t.checkCertain(ctx, t.spec.Items); err != nil || rows > 0 {
 		return err
+	}
+	if empty, err := shows(t.spec.Empty); err != nil {
+		return err
+	} else if empty {
+		return t.checkCertain(ctx, *t.spec.Empty)
 	}
 	return reading.Unresolvedf(readback.ReasonIncomplete,
 		"nothing matches %s, and no `empty` marker shows that the list is empty; the page may have changed, or need render: true", t.spec.Items)
 }
 
-func (p *page) spins(n *html.Node) bool {
-	return (attr(n, "aria-busy") == "true" || roleOf(n) == "progressbar" && !has(n, "aria-valuenow") && !has(n, "value")) && p.visible(n)
-}
-
 // turn goes to the next page, if there is one.
 func (t *tab) turn(ctx context.Context) (turned bool, _ error) {
 	if t.spec.Next == nil {
-		return false, t.checkLast(ctx)
+		return false, nil
 	}
 	p, found, err := t.locate(ctx, *t.spec.Next)
 	if err != nil {
 		return false, err
 	}
 	if found = slices.DeleteFunc(found, spent); len(found) == 0 {
-		return false, t.checkLast(ctx)
+		return false, nil
 	}
 	// The same link above and below a list is one way on.
 	var target *url.URL
@@ -196,22 +213,24 @@ func spent(n *html.Node) bool {
 	return disabled(n) || greyed(n) || greyed(n.Parent)
 }
 
-var onwards = regexp.MustCompile(`(?i)^(((go to )?next( page| \d+)?|older( posts| entries)?|(load|show|view) more( results)?|more results)\s*[›»>→]*|[›»>→]+)$`)
-
-// checkLast refuses a page that plainly goes on.
-func (t *tab) checkLast(ctx context.Context) error {
+// checkLast refuses a page that goes on, or that failed. A total, which the rows must match, outweighs such signs.
+func (t *tab) checkLast(ctx context.Context, l *list) error {
 	p, items, err := t.locate(ctx, t.spec.Items)
-	if err != nil {
+	if err != nil || t.spec.Total != nil && len(l.rows) > 0 {
 		return err
 	}
-	for _, n := range p.elements {
-		role, next := roleOf(n), slices.Contains(strings.Fields(attr(n, "rel")), "next")
-		if n.Data == "link" && next || (role == "link" || role == "button") && p.visible(n) && !spent(n) && (next || onwards.MatchString(p.name(n))) {
-			// A control inside a row belongs to that row.
-			if closest(n, func(a *html.Node) bool { return slices.Contains(items, a) }) == nil {
-				return incomplete("the page has a way to more rows that the contract does not follow; name it under next: %s %q", n.Data, p.name(n))
-			}
+	read := signs.Progress{Rows: len(l.rows), Pages: l.pages}
+	if t.spec.Empty != nil && read.Rows == 0 {
+		frame, markers, err := t.locate(ctx, *t.spec.Empty)
+		if err != nil {
+			return err
+		}
+		for _, n := range markers {
+			read.Empty = append(read.Empty, frame.text(n))
 		}
 	}
-	return nil
+	if err := p.surroundings(items).Doubt(read); err != nil || p == t.top {
+		return err
+	}
+	return t.top.surroundings(nil).Doubt(read)
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/PuerkitoBio/goquery"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/signs"
 )
 
 // page is a parsed document: the tab's own, or a frame's.
@@ -28,10 +28,12 @@ type page struct {
 	// elements holds those outside templates, in document order.
 	elements []*html.Node
 	rules    []rule
-	looks    map[*html.Node]look
-	frames   map[*html.Node]*page
-	ids      map[string]*html.Node
-	labels   map[*html.Node][]*html.Node
+	// lenient makes what may be shown count as visible.
+	lenient bool
+	looks   map[*html.Node]look
+	frames  map[*html.Node]*page
+	ids     map[string]*html.Node
+	labels  map[*html.Node][]*html.Node
 }
 
 func (t *tab) load(ctx context.Context, target *url.URL) (*page, error) {
@@ -42,8 +44,7 @@ func (t *tab) load(ctx context.Context, target *url.URL) (*page, error) {
 	if err := t.check(a); err != nil {
 		return nil, err
 	}
-	// Age is in whole seconds, so a fresh answer may show one too many.
-	if age, err := strconv.ParseFloat(a.header.Get("Age"), 64); err == nil && age > a.took.Seconds()+1 {
+	if age, stale := signs.Stale(a.header, a.took); stale {
 		return nil, reading.Unresolvedf(readback.ReasonRequirement, "a cache answered with a copy %.0f seconds old; read from an address that is not cached", age)
 	}
 	return t.parse(ctx, a)

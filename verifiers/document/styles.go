@@ -23,6 +23,8 @@ type rule struct {
 	selector        cascadia.Sel
 	property, value string
 	important       bool
+	// conditional marks a rule that holds only in some windows or browsers.
+	conditional bool
 }
 
 type sheetKey struct{ login, url string }
@@ -36,12 +38,18 @@ var (
 	cssComment = regexp.MustCompile(`(?s)/\*.*?\*/`)
 	// alwaysApplies matches the groups of rules that do not depend on a window's size or on the device.
 	alwaysApplies = regexp.MustCompile(`(?i)^@(layer\b.*|media\s*(only )?(screen|all)?)$`)
+	mayApply      = regexp.MustCompile(`(?i)^@(media|supports|container|scope)\b`)
+	neverApplies  = regexp.MustCompile(`(?i)^@media\s*(only )?(print|speech)\b[^,]*$`)
 )
 
 func (t *tab) loadStyles(ctx context.Context, p *page) error {
 	linked := 0
 	for _, n := range p.elements {
-		if n.Data != "style" && n.Data != "link" || !alwaysApplies.MatchString("@media "+attr(n, "media")) {
+		if n.Data != "style" && n.Data != "link" {
+			continue
+		}
+		media, first := "@media "+attr(n, "media"), len(p.rules)
+		if neverApplies.MatchString(media) {
 			continue
 		}
 		if n.FirstChild != nil {
@@ -55,6 +63,11 @@ func (t *tab) loadStyles(ctx context.Context, p *page) error {
 				return err
 			}
 			p.rules = append(p.rules, rules...)
+		}
+		if !alwaysApplies.MatchString(media) {
+			for i := first; i < len(p.rules); i++ {
+				p.rules[i].conditional = true
+			}
 		}
 	}
 	slices.SortStableFunc(p.rules, func(a, b rule) int {
@@ -89,11 +102,13 @@ func (t *tab) linkedSheet(ctx context.Context, p *page, href string) ([]rule, er
 	return rules, nil
 }
 
-// parseSheet keeps the rules that say whether an element is shown, whatever the window.
+// parseSheet keeps the rules that say whether an element is shown.
 func parseSheet(css string) (rules []rule) {
 	css = cssComment.ReplaceAllString(css, "")
-	// skipped counts the open blocks from the first conditional or nested one inwards.
+	// skipped counts the open blocks from the first that is nested or has no bearing on a screen.
 	var selectors string
+	// groups says of each open at-rule whether it is conditional.
+	var groups []bool
 	for skipped := 0; ; {
 		i := strings.IndexAny(css, "{}")
 		if i < 0 {
@@ -103,14 +118,19 @@ func parseSheet(css string) (rules []rule) {
 		css = css[i+1:]
 		head := strings.TrimSpace(text[strings.LastIndex(text, ";")+1:])
 		switch {
-		case opens && (skipped > 0 || selectors != "" || strings.HasPrefix(head, "@") && !alwaysApplies.MatchString(head)):
+		case opens && (skipped > 0 || selectors != "" || strings.HasPrefix(head, "@") && !alwaysApplies.MatchString(head) && !mayApply.MatchString(head) || neverApplies.MatchString(head)):
 			skipped++
 		case opens && !strings.HasPrefix(head, "@"):
 			selectors = head
+		case opens:
+			groups = append(groups, !alwaysApplies.MatchString(head))
 		case skipped > 0:
 			skipped--
-		case !opens:
+		case selectors == "":
+			groups = groups[:max(len(groups)-1, 0)]
+		default:
 			for _, r := range parseDeclarations(text) {
+				r.conditional = slices.Contains(groups, true)
 				group, _ := cascadia.ParseGroupWithPseudoElements(selectors) // one that cannot be read selects nothing
 				for _, r.selector = range group {
 					if r.selector.PseudoElement() == "" {
@@ -135,7 +155,20 @@ func parseDeclarations(text string) (rules []rule) {
 }
 
 // look is how an element is shown. A gone element takes its descendants with it; those of an invisible one may show.
-type look struct{ gone, invisible, block bool }
+// It is doubtful if a conditional rule could turn that round.
+type look struct{ gone, invisible, block, doubtful bool }
+
+// outranks leaves a tie, which the order in the sheet would decide, open.
+func (r rule) outranks(other rule) bool {
+	if r.value == "" || r.important != other.important {
+		return r.important
+	}
+	return r.selector == nil || other.selector.Specificity().Less(r.selector.Specificity())
+}
+
+func (r rule) hides() bool {
+	return r.value == "none" || r.value == "hidden" || r.property == "visibility" && r.value == "collapse"
+}
 
 var (
 	undisplayed = setOf("head script style template noscript title meta link base datalist noframes rp")
@@ -151,7 +184,14 @@ func (p *page) look(n *html.Node) look {
 		return known
 	}
 	var display, visibility rule
+	var conditional []rule
 	for _, r := range slices.Concat(p.rules, parseDeclarations(attr(n, "style"))) {
+		if r.conditional {
+			if r.selector.Match(n) {
+				conditional = append(conditional, r)
+			}
+			continue
+		}
 		winner := &display
 		if r.property == "visibility" {
 			winner = &visibility
@@ -160,10 +200,11 @@ func (p *page) look(n *html.Node) look {
 			*winner = r
 		}
 	}
-	l := p.look(n.Parent)
+	parent := p.look(n.Parent)
+	l := look{invisible: parent.invisible}
 	l.block = blocks[n.Data]
 	if display.value == "" {
-		l.gone = l.gone || undisplayed[n.Data] || has(n, "hidden") || n.Data == "dialog" && !has(n, "open")
+		l.gone = undisplayed[n.Data] || has(n, "hidden") || n.Data == "dialog" && !has(n, "open")
 	} else {
 		l.block = !strings.HasPrefix(display.value, "inline") && display.value != "contents"
 	}
@@ -171,6 +212,15 @@ func (p *page) look(n *html.Node) look {
 	if visibility.value != "" && visibility.value != "inherit" {
 		l.invisible = visibility.value == "hidden" || visibility.value == "collapse"
 	}
+	turns := slices.ContainsFunc(conditional, func(r rule) bool {
+		winner, hidden := display, l.gone
+		if r.property == "visibility" {
+			winner, hidden = visibility, l.invisible
+		}
+		return !winner.outranks(r) && r.hides() != hidden
+	})
+	l.doubtful = turns && (!parent.gone || parent.doubtful) || parent.doubtful && !l.gone
+	l.gone = l.gone || parent.gone
 	p.looks[n] = l
 	return l
 }
@@ -182,5 +232,5 @@ func folded(n *html.Node) bool {
 
 func (p *page) visible(n *html.Node) bool {
 	l := p.look(n)
-	return !l.gone && !l.invisible
+	return !l.gone && !l.invisible || p.lenient && l.doubtful
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/signs"
 )
 
 func tidy(text string) string { return strings.Join(strings.Fields(text), " ") }
@@ -84,21 +85,57 @@ func (t *tab) find(p *page, scope *html.Node, target contract.Target) (found []*
 
 func ariaHidden(n *html.Node) bool { return attr(n, "aria-hidden") == "true" }
 
+// voice is a way of putting an element into words.
+type voice uint8
+
+const (
+	asSeen voice = iota
+	// asField adds the state of checkboxes and radio buttons.
+	asField
+	asSpoken
+)
+
 // text is what a person would see in an element.
-func (p *page) text(n *html.Node) string {
-	var b strings.Builder
-	p.write(&b, n, false)
-	return tidy(b.String())
-}
+func (p *page) text(n *html.Node) string { return p.words(n, asSeen) }
 
 // spoken is what a screen reader would say of an element's content.
-func (p *page) spoken(n *html.Node) string {
+func (p *page) spoken(n *html.Node) string { return p.words(n, asSpoken) }
+
+func (p *page) words(n *html.Node, v voice) string {
 	var b strings.Builder
-	p.write(&b, n, true)
+	p.write(&b, n, v)
 	return tidy(b.String())
 }
 
-func (p *page) write(b *strings.Builder, n *html.Node, spoken bool) {
+// held is what a form field shows.
+func (p *page) held(n *html.Node, v voice) string {
+	switch kind := inputType(n); {
+	case n.Data == "select":
+		var texts []string
+		for _, option := range chosen(n) {
+			texts = append(texts, cmp.Or(attr(option, "label"), p.text(option)))
+		}
+		return strings.Join(texts, ", ")
+	case kind == "password":
+		return ""
+	case kind != "checkbox" && kind != "radio":
+		return fieldValue(n)
+	case v != asField:
+		return ""
+	case has(n, "checked"):
+		return " " + signs.Ticked + " "
+	}
+	return " " + signs.Unticked + " "
+}
+
+func (p *page) write(b *strings.Builder, n *html.Node, v voice) {
+	spoken := v == asSpoken
+	if isControl(n) && n.Data != "button" {
+		if !spoken && !p.look(n).invisible {
+			b.WriteString(p.held(n, v))
+		}
+		return
+	}
 	own := p.look(n)
 	for child := range n.ChildNodes() {
 		if child.Type == html.TextNode && !own.invisible && !folded(child) {
@@ -106,8 +143,7 @@ func (p *page) write(b *strings.Builder, n *html.Node, spoken bool) {
 		}
 		l := p.look(child)
 		// Naming a hidden element, as aria-labelledby may, brings its content with it.
-		if child.Type != html.ElementNode || l.gone && !own.gone || child.Data == "textarea" || child.Data == "iframe" ||
-			spoken && (ariaHidden(child) || child.Data == "select") {
+		if child.Type != html.ElementNode || l.gone && !own.gone || child.Data == "iframe" || spoken && ariaHidden(child) {
 			continue
 		}
 		if l.block {
@@ -116,7 +152,7 @@ func (p *page) write(b *strings.Builder, n *html.Node, spoken bool) {
 		if said := cmp.Or(attr(child, "aria-label"), attr(child, "alt")); spoken && said != "" {
 			b.WriteString(said)
 		} else {
-			p.write(b, child, spoken)
+			p.write(b, child, v)
 		}
 		if l.block {
 			b.WriteByte(' ')

@@ -1,6 +1,10 @@
 package file
 
 import (
+	"errors"
+	"regexp"
+	"slices"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -10,6 +14,8 @@ import (
 	"github.com/readback/readback/verifiers/reading"
 )
 
+var numeral = regexp.MustCompile(`^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$`)
+
 func contentOf(data []byte, as contract.FileFormat) (jsontext.Value, error) {
 	unreadable := func(err error) error {
 		return reading.Unresolvedf(readback.ReasonWrongType, "the file cannot be read as %s: %v", as, err)
@@ -18,6 +24,9 @@ func contentOf(data []byte, as contract.FileFormat) (jsontext.Value, error) {
 		table, err := csvrows.Read(data)
 		if err != nil {
 			return nil, unreadable(err)
+		}
+		if !slices.ContainsFunc(table.Columns, func(name string) bool { return !numeral.MatchString(name) }) {
+			return nil, unreadable(errors.New("its first row holds only numbers, so it has no header; add one, or read it as text"))
 		}
 		return recordsOf(table)
 	}

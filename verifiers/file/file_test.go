@@ -18,7 +18,7 @@ func TestFiles(t *testing.T) {
 	root := filepath.Join(base, "root")
 	at := func(name string) string { return filepath.Join(root, name) }
 	for name, text := range map[string]string{
-		"a": "abc", "../outside": "abc", "data/keys/k": "key", "secrets/S": "secret", "t.csv": "\uFEFFid;n\r\n1;2,5\r\n", "j": "\xff\xfe[\x001\x00]\x00",
+		"a": "abc", "bare.csv": "1,5\n2,6", "../outside": "abc", "data/keys/k": "key", "secrets/S": "secret", "t.csv": "\uFEFFid;n\r\n1;2,5\r\n", "j": "\xff\xfe[\x001\x00]\x00",
 	} {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(at(name)), 0o700), os.WriteFile(at(name), []byte(text), 0o600),
 			os.Chtimes(at(name), time.Time{}, time.Unix(60, 0))); err != nil {
@@ -42,6 +42,7 @@ func TestFiles(t *testing.T) {
 		trial.Want(t, name, trial.Read(t, v, fmt.Sprintf(`{file: {path: "%s/{x}", as: text}}`, root), name), want)
 	}
 	trial.Want(t, "outside", trial.Read(t, v, `{file: {path: "{x}"}}`, filepath.Join(base, "outside")), "auth: --file-root")
+	trial.Want(t, "no header", trial.Read(t, v, `{file: {path: "{x}", as: csv}}`, at("bare.csv")), "wrong_type: no header")
 	trial.Want(t, "not JSON", trial.Read(t, v, `{file: {path: "{x}", as: json}}`, at("a")), "wrong_type: as json")
 	for name, source := range map[string]string{
 		"t.csv": `{file: {path: "{x}", as: csv}, require: ["body.content == [{'id': '1', 'n': '2,5'}]"]}`,

@@ -68,7 +68,7 @@ func checkNoFailure(body contract.Value) error {
 			continue
 		}
 		_, hasData := body.Field("data")
-		if !hasData && slices.ContainsFunc(body.Names(), func(n string) bool { return !slices.Contains(failureFields, n) }) {
+		if !hasData && !isBareList(body) && slices.ContainsFunc(body.Names(), func(n string) bool { return !slices.Contains(failureFields, n) }) {
 			continue
 		}
 		return reported(report.JSON(), "errors, so its data may have holes")
@@ -83,6 +83,20 @@ func checkNoFailure(body contract.Value) error {
 		}
 	}
 	return nil
+}
+
+// isBareList reports whether an object holds a list and, apart from how the request went, says nothing else.
+func isBareList(body contract.Value) (found bool) {
+	for _, name := range body.Names() {
+		switch member, _ := body.Field(name); {
+		case aboutFailure.MatchString(plainName(name)):
+		case isList(member):
+			found = true
+		case isSet(member):
+			return false
+		}
+	}
+	return found && !body.IsResource()
 }
 
 func reported(text []byte, what string) error {

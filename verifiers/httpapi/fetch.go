@@ -72,29 +72,13 @@ func (c *chain) exchange(ctx context.Context, request contract.Request) (*answer
 		a.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxRefusalBytes)) // the status speaks for itself if this breaks off
 		return a, nil
 	}
-	if resp.ContentLength > reading.MaxPageBytes {
-		return nil, errPageTooLarge
-	}
-	body := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), reading.SmallBytes)+bytes.MinRead))
-	if _, err = body.ReadFrom(io.LimitReader(resp.Body, reading.SmallBytes)); err == nil {
-		left := c.pageTimeout - time.Since(began)
-		timeout.Stop()
-		err = c.job.Meter.Reserve(body.Len())
-		timeout.Reset(left)
-	}
-	if err == nil && body.Len() == reading.SmallBytes {
-		_, err = body.ReadFrom(io.LimitReader(resp.Body, reading.MaxPageBytes-reading.SmallBytes+1))
-	}
-	if err != nil {
+	if a.body, err = c.job.Meter.Body(resp, timeout, began.Add(c.pageTimeout)); errors.Is(err, reading.ErrPageTooLarge) {
+		return nil, err
+	} else if err != nil {
 		return nil, explain(readback.ReasonIncomplete, "broke off its answer", err)
-	}
-	if a.body = body.Bytes(); len(a.body) > reading.MaxPageBytes {
-		return nil, errPageTooLarge
 	}
 	return a, nil
 }
-
-var errPageTooLarge = reading.Unresolvedf(readback.ReasonTooLarge, "a page is larger than %d MiB; ask for smaller pages", reading.MaxPageBytes>>20)
 
 func newRequest(ctx context.Context, request contract.Request) (*http.Request, error) {
 	req, err := http.NewRequestWithContext(ctx, request.Method, request.URL.String(), bytes.NewReader(request.Body))

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 
 	"github.com/readback/readback"
@@ -24,6 +25,46 @@ func OnlyPage(job reading.Job, reply contract.Reply) (contract.Value, error) {
 	c := &chain{job: job, pages: 1, rows: max(rowsIn(body), rowsIn(page.Items))}
 	return page.Items, cmp.Or(checkRowsWhole(page.Items, a.body), checkLastPage(body, page.Items, nil),
 		c.checkCounts(body, page, nil), checkTotal(page, page.Items.Count()))
+}
+
+// Signs is what a reply that a page fetched for itself says about its own worth.
+type Signs struct {
+	// Failure is set if it reports one.
+	Failure readback.Reason
+	// List is the path of its rows, and More that of a field which announces further ones.
+	List, More string
+	Rows       int
+}
+
+// SignsIn reads a reply for which no contract gives items or paging.
+func SignsIn(body contract.Value) Signs {
+	s := Signs{List: listIn(body, "body"), More: markerIn(body, "body", false), Rows: rowsIn(body)}
+	err := checkNoFailure(body)
+	if failureFlag(body) != "" {
+		err = reported(body.JSON(), "that the request failed")
+	}
+	if cause, ok := errors.AsType[*contract.Unresolved](err); ok {
+		s.Failure = cause.Reason
+	}
+	return s
+}
+
+// listIn gives the path of the list that rowsIn counts.
+func listIn(v contract.Value, path string) (found string) {
+	if isList(v) {
+		return path
+	}
+	most := -1
+	for _, name := range v.Names() {
+		member, _ := v.Field(name)
+		if roles[plainName(name)] == rows && isList(member) {
+			return path + "." + name
+		}
+		if inner := listIn(member, path+"."+name); inner != "" && rowsIn(member) > most {
+			found, most = inner, rowsIn(member)
+		}
+	}
+	return found
 }
 
 // Refusal explains the status of another rung's response, if that is no success.

@@ -4,18 +4,16 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/signs"
 )
 
 const maxRedirects = 10
-
-var signInAddress = regexp.MustCompile(`(?i)//(login|signin|sso|auth|accounts)\.|/(log[-_]?[io]n|sign[-_]?[io]n|sso|saml2?|auth|authorize|authenticate|sessions?/new)([/.;]|$)`)
 
 // fetch gives the answer to a request, after any redirects within the source's origin.
 func (c *chain) fetch(ctx context.Context, request contract.Request) (*answer, error) {
@@ -29,8 +27,7 @@ func (c *chain) fetch(ctx context.Context, request contract.Request) (*answer, e
 		switch {
 		case err != nil || location == "":
 			return nil, reading.Unresolvedf(readback.ReasonRedirected, "the source answered %d with no usable Location", a.status)
-		case len(signInAddress.FindAllString(withoutQuery(target), -1)) > len(signInAddress.FindAllString(withoutQuery(c.home), -1)):
-			// Counting leaves alone a source whose own address has such a word in it.
+		case signs.LeadsToSignIn(withoutQuery(c.home), withoutQuery(target)):
 			return nil, reading.Unresolvedf(readback.ReasonAuth, "the source asks Readback to sign in; renew its credentials. It redirects to %s", withoutQuery(target))
 		case !sameOrigin(target, c.home):
 			return nil, reading.Unresolvedf(readback.ReasonRedirected, "the source redirects to another origin; if that is its new home, change the url to %s", withoutQuery(target))

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/signs"
 )
 
 var throttlingWords = regexp.MustCompile(`(?i)rate[ _-]?limit|too many requests|throttl|quota[ _]?exceeded`)
@@ -67,8 +67,7 @@ func (c *chain) heed(a *answer, err error) {
 
 // checkAge refuses a cache's copy from before the request, which could miss the very write in question.
 func (a *answer) checkAge() error {
-	// Age is in whole seconds, so a fresh answer may show one too many.
-	if age, err := strconv.ParseFloat(a.header.Get("Age"), 64); err == nil && age > a.took.Seconds()+1 {
+	if age, stale := signs.Stale(a.header, a.took); stale {
 		return reading.Unresolvedf(readback.ReasonRequirement, "a cache answered with a copy %.0f seconds old, despite no-cache; read from an address that is not cached", age)
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -85,7 +86,7 @@ func (p *postgres) transact(ctx context.Context, conn *pgconn.PgConn, q contract
 	}
 	// The server writes every type as JSON itself, with all of a number's digits.
 	// The limit spares it the rest of a result that is already refused.
-	wrapped := fmt.Sprintf("SELECT pg_catalog.row_to_json(found.*) FROM (\n%s\n) AS found LIMIT %d", q.Text, maxRows+1)
+	wrapped := fmt.Sprintf("SELECT pg_catalog.row_to_json(found.*) FROM (SELECT %s FROM (\n%s\n) AS asked) AS found LIMIT %d", unpadded(statement.Fields), q.Text, maxRows+1)
 	rows := conn.ExecParams(ctx, wrapped, args, statement.ParamOIDs, nil, nil)
 	for rows.NextRow() {
 		if err := into.add(rows.Values()[0]); err != nil {
@@ -94,6 +95,17 @@ func (p *postgres) transact(ctx context.Context, conn *pgconn.PgConn, q contract
 	}
 	_, err = rows.Close()
 	return err
+}
+
+// unpadded selects every column, with char(n) as text: PostgreSQL itself ignores the padding when it compares.
+func unpadded(fields []pgconn.FieldDescription) string {
+	casts := map[uint32]string{pgtype.BPCharOID: "::pg_catalog.text", pgtype.BPCharArrayOID: "::pg_catalog.text[]"}
+	columns := make([]string, len(fields))
+	for i, field := range fields {
+		name := pgx.Identifier{field.Name}.Sanitize()
+		columns[i] = "asked." + name + casts[field.DataTypeOID] + " AS " + name
+	}
+	return strings.Join(columns, ", ")
 }
 
 var arrayEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)

@@ -36,6 +36,7 @@ func TestPostgreSQL(t *testing.T) {
 		{`SELECT id FROM t WHERE id = ANY($1) -- note`, `[[1, 2]]`, `[{"id":1}]`},
 		{`SELECT 12345678901234567890.123456789 a, 9007199254740993 b, NULL c, '{"n":9007199254740993}'::jsonb d, '2026-01-02 03:04:05.678901+02'::timestamptz e`, `[]`,
 			`[{"a":12345678901234567890.123456789,"b":9007199254740993,"c":null,"d":{"n":9007199254740993},"e":"2026-01-02T01:04:05.678901+00:00"}]`},
+		{`SELECT 'ab'::char(5) "a ""b", ARRAY['c'::char(3)] c, 'd '::varchar(5) d`, `[]`, `[{"a \"b":"ab","c":["c"],"d":"d "}]`},
 		{`SELECT id FROM t WHERE false`, `[]`, `[]`},
 		{`SELECT id, id FROM t WHERE false`, `[]`, `wrong_type: two columns`},
 		{`SELECT id FROM t`, `[1]`, `incomplete: placeholders`},

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
 )
 
 // Offer is the tools at one address, and how they were reached.
@@ -31,12 +32,21 @@ func (o Offer) Sources() string {
 		line("# Set READBACK_SECRET_%s to the whole value of the header %s.", o.Secrets[header], header)
 	}
 	line("sources:")
+	taken := map[string]bool{}
 	for _, d := range o.Tools {
 		line("  # %q", d.Description)
 		if !d.SaysReadOnly {
 			line("  # It does not say that it only reads.")
 		}
-		line("  %s:\n    %s:\n      url: %q", Identifier(d.Name), o.Rung, o.URL)
+		name := Identifier(d.Name)
+		if !contract.CanNameSource(name) {
+			name += "_tool"
+		}
+		for base, n := name, 2; taken[name]; n++ {
+			name = base + "_" + strconv.Itoa(n)
+		}
+		taken[name] = true
+		line("  %s:\n    %s:\n      url: %q", name, o.Rung, o.URL)
 		if o.Login != "" {
 			line("      login: %q", o.Login)
 		}

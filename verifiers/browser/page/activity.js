@@ -8,7 +8,7 @@ const STILL = 1000;
 
 const later = setTimeout.bind(window), cancel = clearTimeout.bind(window), nextFrame = requestAnimationFrame.bind(window);
 const post = MessagePort.prototype.postMessage;
-const timers = new Map(), firings = new Map();
+const timers = new Map(), firings = new Map(), streams = [];
 let stirs = 0, reads = 0, restless = false, watchesLayout = false, tainted = false, retired = false, leavingSince = -Infinity, failure = '';
 
 function wrap(owner, name, around) {
@@ -45,10 +45,29 @@ wrap(Response.prototype, 'json', (args, run, response) => followPromise(args, ru
   if (error.name === 'SyntaxError' && response.status === 200) failure ||= `the page expected JSON from ${response.url.split('?')[0]}, and got something else`;
   throw error;
 }));
-wrap(window, 'fetch', followPromise);
+// replies holds the JSON objects that the page has read, until Go takes them.
+const replies = [], askedFor = new WeakMap(), toJSON = JSON.stringify;
+const asking = body => ({sent: typeof body === 'string' ? body : '', at: performance.timeOrigin + performance.now()});
+function hear(address, asked, body) {
+  const text = typeof body === 'string' ? body : body?.constructor === Object ? toJSON(body) : '';
+  if (asked && /^\s*\{/.test(text)) replies.push({address, ...asked, text});
+  return body;
+}
+wrap(window, 'fetch', (args, run) => {
+  const asked = asking(args[1]?.body);
+  return followPromise(args, run).then(response => (response.ok && askedFor.set(response, asked), response));
+});
+wrap(Response.prototype, 'clone', (_, run, response) => {
+  const copy = run();
+  askedFor.set(copy, askedFor.get(response));
+  return copy;
+});
+for (const name of ['json', 'text']) wrap(Response.prototype, name, (_, run, response) => run().then(body => hear(response.url, askedFor.get(response), body)));
 wrap(window.Scheduler?.prototype, 'postTask', followPromise);
 wrap(window.Scheduler?.prototype, 'yield', followPromise);
-wrap(XMLHttpRequest.prototype, 'send', (_, run, request) => {
+wrap(XMLHttpRequest.prototype, 'send', ([body], run, request) => {
+  const asked = asking(body);
+  request.addEventListener('load', () => request.status === 200 && hear(request.responseURL, asked, request.response), {once: true});
   let open = true;
   const end = () => { if (open) reads--, stirs++, open = false; };
   request.addEventListener('loadend', end, {once: true});
@@ -90,7 +109,8 @@ function work() {
 
 // stillFor is how long the list must go unchanged before endless work can be discounted.
 function stillFor() {
-  let wait = restless ? STILL : 0;
+  // An open stream of events may bring rows as late as a timer could.
+  let wait = streams.some(stream => stream.readyState !== stream.CLOSED) ? HORIZON : restless ? STILL : 0;
   for (const timer of timers.values()) if (timer.recurs && timer.delay <= HORIZON) wait = Math.max(wait, STILL, 1.5 * timer.delay);
   return wait;
 }

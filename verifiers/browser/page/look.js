@@ -1,24 +1,45 @@
 // What Go calls in a document.
 
-const BUSY = '[aria-busy=true],progress:not([value]),[role=progressbar]:not([aria-valuenow]),.spinner,.spinner-border,.loading,.skeleton';
-const LOADING = /^(loading|please wait)\b.{0,40}$/i;
-const PAGER = /^(next( page)?|(load|show|view) more( results| rows| items)?|older)\W*$/i;
+const PATTERNS = Object.fromEntries(Object.entries(signs.patterns).map(([name, source]) => [name, new RegExp(source, 'i')]));
 // One look waits this long at most, so that Go keeps the say over time-outs.
 const LOOK = 250;
 const OUTLINE_LINES = 5000;
 
-function busyMarker() {
-  const marker = select(document, BUSY).find(e => isShown(e) && (e.ariaBusy === 'true' || e.checkVisibility({opacityProperty: true}) && e.getBoundingClientRect().height > 0))
-    ?? select(document, '[role=status],[aria-live]').find(e => LOADING.test(tidy(textOf(e))));
-  return marker ? marker.cloneNode().outerHTML.slice(0, 120) : '';
+// notes finds the shown elements with words of their own whose short text fits a pattern.
+function notes(pattern) {
+  const worded = e => [...e.childNodes].some(node => node.nodeType === Node.TEXT_NODE && node.data.trim());
+  return select(document, 'body,body :not(script,style,option)').filter(e => {
+    const text = worded(e) ? tidy(e.textContent) : '';
+    return text.length <= signs.maxNote && pattern.test(text) && isShown(e);
+  });
 }
 
-// pager leaves out the controls inside rows, which unfold a row and not the list.
-function pager(rows) {
-  const label = e => tidy(e.ariaLabel ?? e.textContent);
-  const control = select(document, 'a[href],button,[role=button],[role=link]')
-    .find(e => (e.relList?.contains('next') || PAGER.test(label(e))) && isShown(e) && !isDisabled(e) && !rows.some(row => row.contains(e)));
-  return control ? label(control) || 'rel=next' : '';
+function busyMarker(plan) {
+  const drawn = e => e.checkVisibility({opacityProperty: true}) && e.getBoundingClientRect().height > 0;
+  // A list that grows as it is scrolled may keep such words at its foot, for when they come into view.
+  const waiting = e => plan.scrolls && scrollers(e).some(hasBelow);
+  const marker = select(document, signs.busy).find(e => isShown(e) && (e.ariaBusy === 'true' || drawn(e)))
+    ?? select(document, signs.status).find(e => PATTERNS.loadingStatus.test(tidy(textOf(e))));
+  if (marker) return marker.cloneNode().outerHTML.slice(0, signs.maxNote);
+  return tidy(notes(PATTERNS.loading).find(e => drawn(e) && !waiting(e))?.textContent ?? '');
+}
+
+// surroundings leaves out what is inside a row, which belongs to that row.
+function surroundings(rows) {
+  const items = new Set(rows), within = (e, fits) => !!e && (fits(e) || within(parentOf(e), fits));
+  const outside = e => isShown(e) && !within(e, a => items.has(a));
+  const controls = select(document, `${signs.control},input[type=submit],input[type=button]`).filter(e => outside(e) && !isDisabled(e)).map(e => ({
+    label: tidy(e.ariaLabel ?? (e.matches('input') ? e.value : e.textContent)), link: e.matches('a') && typeof e.href === 'string' ? e.href : '', next: !!e.relList?.contains('next'),
+    current: e.matches(signs.current) || !!e.parentElement?.matches(signs.current),
+    inPager: within(e, a => PATTERNS.pager.test(`${a.getAttribute('class')} ${a.ariaLabel}`)),
+  }));
+  if (document.querySelector('link[rel~=next]')) controls.push({label: 'rel=next', link: '', next: true});
+  return {
+    address: location.href,
+    controls: controls.filter(c => c.next || PATTERNS.onward.test(c.label) || PATTERNS.number.test(c.label) || c.link.startsWith(location.origin) && /\d/.test(c.link.slice(location.origin.length))),
+    ranges: notes(PATTERNS.range).filter(outside).map(e => tidy(e.textContent)),
+    alerts: select(document, signs.alert).filter(outside).map(e => ({text: tidy(textOf(e)), class: e.getAttribute('class') ?? ''})),
+  };
 }
 
 // scrollers lists the boxes that can move an element, innermost first.
@@ -61,10 +82,10 @@ function readList(plan, rows) {
 }
 
 function see(plan) {
-  const sight = {busy: busyMarker(), password: select(document, 'input[type=password]:not([autocomplete=new-password])').some(isShown), marks: {}};
+  const sight = {busy: busyMarker(plan), password: select(document, 'input[type=password]:not([autocomplete=new-password])').some(isShown), marks: {}};
   try {
     const rows = plan.items ? find(plan.items) : [];
-    sight.pager = pager(rows);
+    sight.around = [surroundings(rows)];
     if (plan.items) sight.list = readList(plan, rows);
     for (const [name, field] of Object.entries(plan.marks)) {
       sight.marks[name] = find(field.target).map(e => ({text: valueOf(e, field.attr), disabled: isDisabled(e), link: e.matches('a[href]:not([href^="#"])') ? e.href : ''}));
@@ -90,12 +111,12 @@ async function look(plan) {
       working = work();
       if (!working) {
         sight = see(plan);
-        const seen = JSON.stringify(sight), wait = stillFor();
+        const seen = JSON.stringify({...sight, around: null}), wait = stillFor();
         if (seen !== lastSeen) lastSeen = seen, seenSince = performance.now();
         if (performance.now() - seenSince < (wait || stirs !== before && STILL)) working = 'it keeps changing';
       }
     }
-    if (!working || performance.now() > end) return {...sight, working, failure, blocked: blocked.splice(0), sockets: sockets.splice(0)};
+    if (!working || performance.now() > end) return {...sight, working, failure, blocked: blocked.splice(0), sockets: sockets.splice(0), replies: replies.splice(0)};
     await new Promise(resolve => later(resolve, sight.marks && stillFor() ? LOOK / 5 : 2));
   }
 }

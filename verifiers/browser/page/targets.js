@@ -43,12 +43,14 @@ function nameOf(element) {
 }
 
 // textOf gives the words that are shown, as the page wrote them: innerText would apply text-transform.
-function textOf(node) {
+// Only a field has ticks, the states of checkboxes and radio buttons.
+function textOf(node, ticks = false) {
   if (node.nodeType === Node.TEXT_NODE) return node.data;
   if (node.nodeType !== Node.ELEMENT_NODE || !isShown(node)) return '';
   if (node.matches('select')) return [...node.selectedOptions].map(option => option.label).join(', ');
+  if (node.matches('input[type=checkbox],input[type=radio]')) return ticks ? ` ${node.checked ? signs.ticked : signs.unticked} ` : '';
   if (node.matches('input,textarea')) return node.type === 'password' ? '' : node.value;
-  const text = childrenOf(node).map(textOf).join('');
+  const text = childrenOf(node).map(child => textOf(child, ticks)).join('');
   return node.matches('br') || !/^(inline|contents)/.test(getComputedStyle(node).display) ? ` ${text} ` : text;
 }
 
@@ -71,7 +73,7 @@ function find(target, root = document) {
 
 // A form control's state is in its properties: the attribute holds only what it started with.
 function valueOf(element, attr) {
-  if (!attr) return tidy(textOf(element));
+  if (!attr) return tidy(textOf(element, true));
   if (attr === 'value' && element.matches('input,select,textarea')) return element.type === 'password' ? null : element.value;
   if (attr === 'checked' && element.matches('input')) return element.checked ? '' : null;
   return element.getAttribute(attr);

@@ -1,0 +1,25 @@
+package contract
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+)
+
+var (
+	mutation = regexp.MustCompile(`(?m)(^|\})[\s,]*mutation\b\s*\w*\s*([({@#]|$)`)
+	// queryMember finds the documents in one JSON request, in a batch of them, and in a multipart upload.
+	queryMember = regexp.MustCompile(`"query"\s*:\s*("(?:[^"\\]|\\.)*")`)
+)
+
+// HoldsMutation reports whether a request's body or query string carries a GraphQL mutation.
+func HoldsMutation(sent string) bool {
+	form, _ := url.ParseQuery(sent) // what is no form has no query
+	documents := append(form["query"], sent)
+	for _, member := range queryMember.FindAllStringSubmatch(sent, -1) {
+		if text, err := Decode([]byte(member[1])); err == nil {
+			documents = append(documents, textOf(text.v))
+		}
+	}
+	return slices.ContainsFunc(documents, mutation.MatchString)
+}

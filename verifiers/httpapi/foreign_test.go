@@ -1,0 +1,19 @@
+package httpapi
+
+import (
+	"testing"
+
+	"github.com/readback/readback/contract"
+)
+
+func TestAnErrorBesideABareListIsAFailure(t *testing.T) {
+	for text, want := range map[string]bool{
+		`{"error":"Session expired","refunds":[]}`: true, `{"error":"Timed out","refunds":[{"id":1}],"count":0}`: true,
+		`{"error":null,"refunds":[]}`: false, `{"id":"job_1","error":"disk full","steps":[]}`: false,
+	} {
+		body, err := contract.Decode([]byte(text))
+		if err != nil || (checkNoFailure(body) != nil) != want {
+			t.Errorf("%s: want a failure: %t (%v)", text, want, err)
+		}
+	}
+}
