@@ -57,6 +57,10 @@ type Run struct {
 	Traceparent string `json:"traceparent"`
 	State       State  `json:"state"`
 	Claim       *Claim `json:"claim,omitempty"`
+	// Sensitive is set when the contract was. The content is then stored encrypted, and shown only under a grant.
+	Sensitive bool `json:"sensitive,omitzero"`
+	// Erased is set once nothing but the outline is kept.
+	Erased bool `json:"erased,omitzero"`
 	// Before is what was read at opening.
 	Before  []Evidence `json:"before,omitempty"`
 	Effects []Effect   `json:"effects,omitempty"`

@@ -20,12 +20,15 @@ type Token struct {
 	Role      Role      `json:"role"`
 	CreatedAt time.Time `json:"created_at"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
+	// Grants names the sensitive contracts whose content the token may see, as far as its role allows.
+	Grants []string `json:"grants,omitempty"`
 }
 
 // TokenRequest asks for a new token.
 type TokenRequest struct {
-	Name string `json:"name"`
-	Role Role   `json:"role"`
+	Name   string   `json:"name"`
+	Role   Role     `json:"role"`
+	Grants []string `json:"grants,omitempty"`
 }
 
 // NewToken is a token with its secret, which is shown only this once.

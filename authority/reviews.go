@@ -15,8 +15,3 @@ func RequireOutsider(t readback.Token, r *readback.Run) error {
 	}
 	return nil
 }
-
-// outlineReview leaves out the note and the earlier reading, as both may hold evidence.
-func outlineReview(r readback.Review) readback.Review {
-	return readback.Review{Action: r.Action, By: r.By, At: r.At, Reviewed: r.Reviewed, Issued: r.Issued}
-}

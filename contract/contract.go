@@ -55,6 +55,8 @@ type Contract struct {
 	Deadline, Settle, Within time.Duration
 	// Forbid holds the patterns behind Forbids.
 	Forbid []string
+	// Sensitive has the content of its runs encrypted, and shown only under a grant.
+	Sensitive bool
 
 	canonical      []byte
 	params, output fields
@@ -98,7 +100,7 @@ func parse(data []byte) (*Contract, error) {
 	}
 	spec.Family = cmp.Or(spec.Family, spec.Name)
 	c := &Contract{
-		Name: spec.Name, Family: spec.Family, Forbid: spec.Forbid,
+		Name: spec.Name, Family: spec.Family, Forbid: spec.Forbid, Sensitive: spec.Sensitive,
 		Deadline: time.Duration(spec.Deadline), Settle: time.Duration(spec.Settle), Within: time.Duration(spec.Within),
 	}
 	for _, step := range []func(*contractSpec, place) error{c.validate, c.declareFields, c.compileForbid, c.compileAllow, c.compile, c.freeze} {

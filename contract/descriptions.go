@@ -30,6 +30,8 @@ var descriptions = map[string]map[string]string{
 		"forbid":   "Effect or tool names that refute a run. * and ? are wildcards.",
 		"allow":    "The effects that a run can be granted.",
 		"faults":   "Changes to the evidence that would mean that the work was not done. readback calibrate replays them.",
+
+		"sensitive": "Encrypt the content of its runs, and show it only to tokens with a grant for this contract.",
 	},
 	"allow": {
 		"operation": "The effect's exact name.",

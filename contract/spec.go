@@ -27,6 +27,8 @@ type contractSpec struct {
 	Forbid   []string              `json:"forbid,omitempty"`
 	Allow    []allowSpec           `json:"allow,omitempty"`
 	Faults   []faultSpec           `json:"faults,omitempty"`
+
+	Sensitive bool `json:"sensitive,omitzero"`
 }
 
 type checkSpec struct {

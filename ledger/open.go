@@ -171,7 +171,7 @@ func (w *writer) readAtOpening(ctx context.Context, by readback.Token, c *contra
 	for _, e := range reading.Sources {
 		if !e.Resolved {
 			return nil, readback.Problemf(http.StatusFailedDependency, "the run was not opened: source %q must be read first, and is unresolved (%s): %s",
-				e.Name, e.Reason, authority.ViewSource(by, e).Detail)
+				e.Name, e.Reason, authority.ViewSource(by, &draft.Run, e).Detail)
 		}
 	}
 	return reading.Sources, nil
