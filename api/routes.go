@@ -46,6 +46,7 @@ func (r router) routes() {
 	r.reviewRoutes()
 	r.choiceRoutes()
 	r.deliveryRoutes()
+	r.logRoutes()
 }
 
 func (r router) runRoutes() {

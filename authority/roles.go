@@ -24,6 +24,7 @@ const (
 	WriteContracts Action = "write contracts"
 	Register       Action = "register a version tuple"
 	ManageTokens   Action = "manage tokens"
+	RotateKey      Action = "rotate the signing key"
 	ManageLogins   Action = "manage logins"
 	Review         Action = "review runs or label choices"
 	UseHTTP        Action = "use the HTTP API"

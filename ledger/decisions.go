@@ -112,7 +112,7 @@ func (t *tx) decide(key string) (progress, error) {
 			Family: r.Family, Registration: r.Number, Tuple: r.Tuple, Previous: previous, Assessment: p.Assessment, Budget: r.Budget,
 			Runs: evidence.Runs, Failures: evidence.Failures, Unknown: evidence.Unknown, Retired: now.Retired, DecidedAt: t.now, Leaf: t.next().Leaves,
 		}
-		bundle, statement, err := t.Signer.SignDecision(receipts.Decision{DecisionChange: change, Terms: terms, Evidence: evidence, Follows: p.Statement})
+		bundle, statement, err := t.signer().SignDecision(receipts.Decision{DecisionChange: change, Terms: terms, Evidence: evidence, Follows: p.Statement})
 		if err != nil {
 			return p, err
 		}

@@ -32,18 +32,16 @@ func TestAFollowerForwardsAndThenTakesOver(t *testing.T) {
 	g.apply("slow", "settle: 5s\n")
 	g.Ledger = g.newLedger("second", g.store)
 	g.run(g.Ledger)
-	first := g.want(must(g.claim(opening("job", "a"))), readback.Verified)
-	if first.Receipts[0].KeyID == g.Signer.KeyID() {
-		t.Fatal("the follower signed")
+	g.want(must(g.claim(opening("job", "a"))), readback.Verified)
+	if g.Indexed() {
+		t.Fatal("the follower writes")
 	}
 	g.status(http.StatusNotFound)(g.open(opening("missing", "a")))
 	waiting := must(g.claim(opening("slow", "b")))
 	g.stop()
 	g.eventually("the takeover", g.Indexed)
 	g.advance(5e9)
-	if r := g.want(waiting, readback.Verified); r.Receipts[0].KeyID != g.Signer.KeyID() {
-		t.Error("the new writer did not sign")
-	}
+	g.want(waiting, readback.Verified)
 	g.stored(2, 2)
 }
 

@@ -29,14 +29,19 @@ func (w *writer) sign(r *Record, verdict readback.Verdict, now time.Time) (signe
 		known = readback.EffectsSelfReported
 	}
 	r.State, r.Verdict = readback.StateFinished, &verdict
-	bundle, digest, err := w.Signer.Sign(receipts.Finding{Run: &r.Run, Salt: r.Salt, Semantics: contract.Semantics, Effects: known, IssuedAt: now})
-	receipt := readback.Receipt{Digest: digest, Verdict: verdict, Effects: known, KeyID: w.Signer.KeyID(), IssuedAt: now}
+	signer := w.signer()
+	bundle, digest, err := signer.Sign(receipts.Finding{Run: &r.Run, Salt: r.Salt, Semantics: contract.Semantics, Effects: known, IssuedAt: now})
+	receipt := readback.Receipt{Digest: digest, Verdict: verdict, Effects: known, KeyID: signer.KeyID(), IssuedAt: now}
 	r.Receipts = append(slices.Clip(r.Receipts), receipt)
 	return signed{r, bundle}, err
 }
 
 // issue numbers a receipt as the log's next leaf, and announces it once it is kept.
 func (t *tx) issue(s signed) error {
+	s, err := t.signAgain(s)
+	if err != nil {
+		return err
+	}
 	r := s.record
 	r.Receipts[len(r.Receipts)-1].Leaf = t.next().Leaves
 	if err := t.putRun(r); err != nil {

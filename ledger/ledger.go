@@ -79,7 +79,8 @@ type Config struct {
 	Replicas int
 	Store    Store
 	Verifier Verifier
-	Signer   *receipts.Signer
+	// Signer is the log's first key, the same on every server. It unlocks the keys that rotation makes.
+	Signer *receipts.Signer
 	// Clock times runs. The lease always keeps real time.
 	Clock clockwork.Clock
 	Log   *slog.Logger

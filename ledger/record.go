@@ -106,6 +106,7 @@ const (
 	LeafReceipt      LeafKind = "receipt"
 	LeafRegistration LeafKind = "registration"
 	LeafDecision     LeafKind = "decision"
+	LeafRotation     LeafKind = "rotation"
 )
 
 // Leaf is one signed record of the log.
@@ -116,6 +117,8 @@ type Leaf struct {
 	Bundle      json.RawMessage `json:"bundle"`
 	// Registration is the [RegistrationKey] of a registration or a decision.
 	Registration string `json:"registration,omitempty"`
+	// Hashes are those of the subtrees that the leaf completes, end to end, from its own upwards.
+	Hashes []byte `json:"hashes"`
 }
 
 // Entry is the new body of one row of the writer's small state.

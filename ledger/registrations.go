@@ -59,7 +59,7 @@ var opRegister = defineCommand("register", func(t *tx, r readback.Registration) 
 	}
 	terms := TermsOf(&r)
 	r.Spend, r.After, r.RegisteredAt, r.Leaf = terms.Spend(), t.next().Runs, t.now, t.next().Leaves
-	bundle, statement, err := t.Signer.SignRegistration(r)
+	bundle, statement, err := t.signer().SignRegistration(r)
 	if err != nil {
 		return readback.Standing{}, err
 	}

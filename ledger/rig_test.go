@@ -152,10 +152,11 @@ func (g *rig) answer(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// newLedger has a key of its own, so a receipt shows which ledger signed it.
+var firstKey = must(receipts.LoadSigner(must(receipts.NewKey())))
+
 func (g *rig) newLedger(name string, store ledger.Store) *ledger.Ledger {
 	return must(ledger.New(ledger.Config{
-		Server: name, NATS: g.nc, Store: store, Verifier: g.verifier, Signer: must(receipts.LoadSigner(must(receipts.NewKey()))),
+		Server: name, NATS: g.nc, Store: store, Verifier: g.verifier, Signer: firstKey,
 		Clock: g.clock, MaxMemory: g.memory, Log: slog.New(slog.NewTextHandler(g.t.Output(), nil)),
 	}))
 }

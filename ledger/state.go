@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/receipts"
 )
 
 // state is the writer's memory. Only the writer's loop changes it, under mu and
@@ -24,7 +25,10 @@ type state struct {
 
 	installation table[none] // one row, keyed by its name
 	counters     table[counters]
-	keys         table[string] // key id → public key
+	keys         table[string]            // key id → public key
+	signing      table[signingKey]        // one row
+	rotations    table[rotationEntry]     // by the old public key
+	tree         table[receipts.Frontier] // one row
 	cases        caseTable
 	calibrated   table[Calibrated] // by contract digest and semantics
 	tokens       table[tokenEntry]
@@ -50,6 +54,9 @@ const installationKind = "installation"
 func (s *state) tables() map[string]entryTable {
 	return map[string]entryTable{
 		installationKind: &s.installation,
+		TreeKind:         &s.tree,
+		"signing":        &s.signing,
+		"rotation":       &s.rotations,
 		CaseKind:         &s.cases,
 		"calibrated":     &s.calibrated,
 		"pair":           &s.pairs,

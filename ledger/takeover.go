@@ -58,5 +58,5 @@ func (w *writer) load() error {
 	}
 	w.schedule.began = w.now()
 	w.remember(unfinished)
-	return nil
+	return w.resumeLog()
 }

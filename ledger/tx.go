@@ -89,6 +89,7 @@ func (t *tx) updateCounters(update func(*counters)) {
 func (t *tx) appendLeaf(leaf Leaf) {
 	leaf.Index = t.next().Leaves
 	t.updateCounters(func(c *counters) { c.Leaves++ })
+	t.grow(&leaf)
 	t.leaves = append(t.leaves, leaf)
 	t.size += len(leaf.Bundle)
 }

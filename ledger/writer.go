@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/receipts"
 )
 
 const (
@@ -32,6 +33,8 @@ type writer struct {
 	known     *knownHandles
 	queue     chan *command
 	storeAway atomic.Bool
+
+	inForceKey atomic.Pointer[receipts.Signer]
 }
 
 // A command is a function that runs in the writer's loop.

@@ -83,7 +83,7 @@ func appendHandles(b driver.Batch, r *ledger.Record) error {
 }
 
 func appendLeaf(b driver.Batch, leaf ledger.Leaf) error {
-	return b.Append(leaf.Index, string(leaf.Kind), leaf.RunPosition, leaf.Registration, []byte(leaf.Bundle))
+	return b.Append(leaf.Index, string(leaf.Kind), leaf.RunPosition, leaf.Registration, leaf.Hashes, []byte(leaf.Bundle))
 }
 
 // Watermark gives the journal position up to which everything is stored.

@@ -19,6 +19,8 @@ import (
 
 // Signer signs with one ECDSA P-256 key. It is safe for concurrent use.
 type Signer struct {
+	private   *ecdsa.PrivateKey
+	plain     signature.Signer
 	envelopes signature.Signer
 	publicPEM []byte
 	keyID     string
@@ -49,6 +51,8 @@ func LoadSigner(pem []byte) (*Signer, error) {
 		return nil, fmt.Errorf("encode the public key: %w", err)
 	}
 	return &Signer{
+		private:   key,
+		plain:     signer,
 		envelopes: dsse.WrapSigner(signer, payloadType),
 		publicPEM: cryptoutils.PEMEncode(cryptoutils.PublicKeyPEMType, der),
 		keyID:     keyID(der),

@@ -46,6 +46,7 @@ CREATE TABLE IF NOT EXISTS log (
     kind LowCardinality(String),
     run_position UInt64 CODEC(Delta, ZSTD),
     registration LowCardinality(String),
+    hashes String CODEC(NONE),
     bundle String CODEC(ZSTD)
 ) ENGINE = ReplacingMergeTree
 ORDER BY leaf
