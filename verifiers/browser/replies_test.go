@@ -65,6 +65,7 @@ func TestAnOpenEventStreamSettles(t *testing.T) {
 		<-r.Context().Done()
 	})
 	read(t, shared, s.URL, plainList).wantRows(t, "a b")
+	read(t, shared, s.URL+"/events", plainList).wantUnresolved(t, readback.ReasonWrongType, "stream of events")
 }
 
 func TestARouteReachesThePage(t *testing.T) {

@@ -3,6 +3,7 @@ package browser
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -85,7 +86,10 @@ func (t *Tab) settle(p plan, ready func(*sight) error) (*sight, error) {
 	began, idleSince := time.Now(), time.Time{}
 	for {
 		before := t.watch.traffic()
-		objection, working := incomplete("%s has not been answered", before.awaited), true
+		if errors.Is(before.failure, errStream) {
+			return nil, errStream
+		}
+		objection, working := incomplete("%s", before.awaited), true
 		if before.awaited == "" {
 			s, err := t.look(p)
 			after := t.watch.traffic()

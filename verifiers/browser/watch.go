@@ -85,8 +85,8 @@ func (w *watch) update(change func()) {
 	}
 }
 
-func (w *watch) fail(request string, err error) {
-	w.update(func() { w.failures = append(w.failures, failure{request, err}) })
+func (w *watch) fail(err error) {
+	w.update(func() { w.failures = append(w.failures, failure{"", err}) })
 }
 
 func (w *watch) signedOut(what string) error {
@@ -123,13 +123,13 @@ func (w *watch) admit(method string, target *url.URL, kind string, mayWrite bool
 	}
 	switch {
 	case listed:
-		w.fail("", incomplete("%s was blocked, as it holds a GraphQL mutation or a body that cannot be checked, and Readback only reads", what))
+		w.fail(incomplete("%s was blocked, as it holds a GraphQL mutation or a body that cannot be checked, and Readback only reads", what))
 	case method == http.MethodGet && (kind == "document" || kind == "fetch" || kind == "xhr") && w.isSignIn(target.String()):
-		w.fail("", w.signedOut("the site sends Readback to sign in at "+origin+target.EscapedPath()))
+		w.fail(w.signedOut("the site sends Readback to sign in at "+origin+target.EscapedPath()))
 	case kind == "document" && foreign:
-		w.fail("", reading.Unresolvedf(readback.ReasonRedirected, "the page or a frame leads to another origin, and %s was blocked; %s", what, remedy))
+		w.fail(reading.Unresolvedf(readback.ReasonRedirected, "the page or a frame leads to another origin, and %s was blocked; %s", what, remedy))
 	default:
-		w.fail("", reading.Unresolvedf(readback.ReasonIncomplete, "%s was blocked, so the page may lack data; %s, or under ignore if it carries none", what, remedy))
+		w.fail(reading.Unresolvedf(readback.ReasonIncomplete, "%s was blocked, so the page may lack data; %s, or under ignore if it carries none", what, remedy))
 	}
 	return false
 }
@@ -201,6 +201,8 @@ func (w *watch) checkAge(r playwright.Request, header http.Header) error {
 	return nil
 }
 
+var errStream = reading.Unresolvedf(readback.ReasonWrongType, "the address gives a stream of events, which is no page; check the url")
+
 func (w *watch) checkStatus(r playwright.Request, status int, header http.Header) error {
 	what := fmt.Sprintf("%s %s was answered %d %s", r.Method(), withoutQuery(r.URL()), status, http.StatusText(status))
 	switch {
@@ -210,6 +212,8 @@ func (w *watch) checkStatus(r playwright.Request, status int, header http.Header
 		return w.signedOut(what)
 	case status >= http.StatusBadRequest:
 		return reading.Unresolvedf(readback.ReasonBadStatus, "%s, so the page may lack data", what)
+	case isMain(r) && strings.HasPrefix(header.Get("Content-Type"), "text/event-stream"):
+		return errStream
 	case status == http.StatusAccepted || status == http.StatusPartialContent && r.ResourceType() == "document":
 		return reading.Unresolvedf(readback.ReasonIncomplete, "%s, which is not a whole answer", what)
 	}
@@ -278,7 +282,7 @@ func (w *watch) threw(err error) {
 // traffic is a watch at one moment.
 type traffic struct {
 	events, documents int
-	// awaited is a request in flight, thrown a script's first uncaught error, and failure the gravest failure.
+	// awaited tells of a request in flight, thrown a script's first uncaught error, and failure the gravest failure.
 	awaited, thrown        string
 	failure, staleDocument error
 }
@@ -290,8 +294,12 @@ func (w *watch) traffic() traffic {
 	if !w.fetched {
 		t.staleDocument = w.staleDocument
 	}
-	for r := range w.inFlight {
-		t.awaited = max(t.awaited, r.Method()+" "+withoutQuery(r.URL()))
+	for r, status := range w.inFlight {
+		state := " has not been answered"
+		if status != 0 {
+			state = " was answered, but the answer has not ended"
+		}
+		t.awaited = max(t.awaited, r.Method()+" "+withoutQuery(r.URL())+state)
 	}
 	for _, f := range w.failures {
 		if t.failure == nil || f.request == "" && reasonOf(t.failure) == readback.ReasonUnreachable || reasonOf(f.err) == readback.ReasonAuth {

@@ -15,7 +15,11 @@ intercept('WebSocket', ([address], open) => {
   sockets.push(url.href);
   return Object.assign(new EventTarget(), {url: url.href, readyState: WebSocket.CLOSED, send() {}, close() {}});
 });
-intercept('EventSource', (args, open) => streams[streams.push(outOfSight(args, open)) - 1]);
+intercept('EventSource', (args, open) => {
+  const stream = outOfSight(args, open);
+  streams.push(stream);
+  return stream;
+});
 intercept('BroadcastChannel', (_, open) => (tainted = true, open()));
 // A worker made from a blob has no response to carry the policy on sockets, and takes the document's.
 intercept('Worker', (args, start) => {
