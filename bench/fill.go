@@ -94,6 +94,12 @@ func (s *stage) copyFirstRun(ctx context.Context, store *lineage.Store) error {
 	if len(found) != 1 {
 		return errors.New("the first run is not in the store")
 	}
+	var tree receipts.Frontier
+	tree.Append(bundle)
+	hashes := make([][]byte, s.filled)
+	for i := range hashes {
+		hashes[i] = ledger.JoinHashes(tree.Append(bundle))
+	}
 	what, batches := fmt.Sprintf("filling a store with %d runs", s.filled), (s.filled+fillBatch-1)/fillBatch
 	if _, err := timeCalls(ctx, what, batches, min(runtime.NumCPU(), 4), func(ctx context.Context, batch int) error {
 		var events ledger.Events
@@ -103,7 +109,7 @@ func (s *stage) copyFirstRun(ctx context.Context, store *lineage.Store) error {
 				return err
 			}
 			events.Runs = append(events.Runs, r)
-			events.Leaves = append(events.Leaves, ledger.Leaf{Index: r.Receipts[0].Leaf, Kind: ledger.LeafReceipt, RunPosition: r.Position, Bundle: bundle})
+			events.Leaves = append(events.Leaves, ledger.Leaf{Index: r.Receipts[0].Leaf, Kind: ledger.LeafReceipt, RunPosition: r.Position, Bundle: bundle, Hashes: hashes[i]})
 		}
 		return store.Project(ctx, watermark, events)
 	}); err != nil {
@@ -111,7 +117,12 @@ func (s *stage) copyFirstRun(ctx context.Context, store *lineage.Store) error {
 	}
 	for i, e := range entries {
 		var err error
-		if entries[i].Body, err = raise(e.Body, countedIn[e.Kind], s.filled); err != nil {
+		if e.Kind == ledger.TreeKind {
+			entries[i].Body, err = wire.Marshal(tree)
+		} else {
+			entries[i].Body, err = raise(e.Body, countedIn[e.Kind], s.filled)
+		}
+		if err != nil {
 			return fmt.Errorf("%s %q: %w", e.Kind, e.Key, err)
 		}
 	}

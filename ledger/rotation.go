@@ -30,8 +30,8 @@ type rotationEntry struct {
 func (w *writer) unlock(key signingKey) (*receipts.Signer, error) {
 	switch {
 	case key.First != w.Signer.KeyID():
-		return nil, fmt.Errorf("this server's signing key is %q, and the log began with %q; copy keys/signing.pem from the server that began it, and start again",
-			w.Signer.KeyID(), key.First)
+		return nil, fmt.Errorf("%w: this server's signing key is %q, and the log began with %q; copy keys/signing.pem from the server that began it, and start again",
+			errUnusable, w.Signer.KeyID(), key.First)
 	case key.ID == key.First:
 		return w.Signer, nil
 	}

@@ -79,6 +79,12 @@ func (t *Tally) Worsen(ordinal int, from, to Class) Class {
 	return now
 }
 
+// IsOpen reports whether a run has been opened and has not finished.
+func (t *Tally) IsOpen(ordinal int) bool {
+	_, waiting := t.find(ordinal)
+	return waiting
+}
+
 func (t *Tally) find(ordinal int) (index int, waiting bool) {
 	i := sort.Search(len(t.Waiting), func(i int) bool { return t.Waiting[i][1] >= ordinal })
 	return i, i < len(t.Waiting) && t.Waiting[i][0] <= ordinal

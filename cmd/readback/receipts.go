@@ -45,10 +45,12 @@ func receiptCommand() *cobra.Command {
 }
 
 func keyCommand() *cobra.Command {
-	return calling(&cobra.Command{Use: "key [ID]", Short: "Print the public key that receipts are signed with", Args: arguments(0, 1)},
+	cmd := calling(&cobra.Command{Use: "key [ID]", Short: "Print the public key that receipts are signed with", Args: arguments(0, 1)},
 		func(ctx context.Context, s session, args []string) error {
 			return s.download(ctx, "/v1/public-key?"+url.Values{"id": args}.Encode())
 		})
+	cmd.AddCommand(rotateCommand())
+	return cmd
 }
 
 // verification is what `verify` found.
