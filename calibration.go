@@ -17,6 +17,8 @@ type Calibration struct {
 	// Runs is how many runs were replayed.
 	Runs  int            `json:"runs"`
 	Kinds []ReplayCounts `json:"kinds"`
+	// Erased is how many more could not be, as their content is gone.
+	Erased int `json:"erased,omitzero"`
 	// GotThrough lists the replays that were wrongly VERIFIED. Unlisted counts those past the list's limit.
 	GotThrough []FalseAccept `json:"got_through"`
 	Unlisted   int           `json:"unlisted,omitzero"`

@@ -45,9 +45,9 @@ type Choice struct {
 	LabelledBy string `json:"labelled_by,omitempty"`
 }
 
-// HasUnlabelled reports whether any of the run's choices waits for a label.
+// HasUnlabelled reports whether any of the run's choices waits for a label. Those of a withheld run are offered to nobody.
 func (r *Run) HasUnlabelled() bool {
-	return slices.ContainsFunc(r.Choices, func(c Choice) bool { return c.Correct == nil })
+	return !r.Withheld() && slices.ContainsFunc(r.Choices, func(c Choice) bool { return c.Correct == nil })
 }
 
 // Label says whether a choice was right.

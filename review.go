@@ -83,7 +83,7 @@ const (
 func (r *Run) Pile() string {
 	review := r.ReviewOf(len(r.Receipts))
 	switch {
-	case r.Verdict == nil || r.Negative || r.Rereading() || review != nil && review.Action != ReviewReread:
+	case r.Verdict == nil || r.Negative || r.Erased || r.Rereading() || review != nil && review.Action != ReviewReread:
 		return ""
 	case *r.Verdict == Verified:
 		return PileVerified

@@ -7,6 +7,13 @@ import (
 
 // Summarize says in a sentence or two what the agent claimed and what was found.
 func (r *Run) Summarize() string {
+	if r.Erased {
+		return r.outcome() + " Its content was erased."
+	}
+	return r.outcome()
+}
+
+func (r *Run) outcome() string {
 	switch {
 	case r.Verdict == nil && r.Claim == nil:
 		return "No claim yet."

@@ -35,6 +35,11 @@ func (s *Service) Calibrate(ctx context.Context, by readback.Token, ref string, 
 	if err != nil {
 		return report, err
 	}
+	if c.Sensitive {
+		if err := authority.RequireGrant(by, c.Name); err != nil {
+			return report, err
+		}
+	}
 	if err := s.Ledger.Sync(ctx); err != nil {
 		return report, err
 	}
@@ -42,6 +47,15 @@ func (s *Service) Calibrate(ctx context.Context, by readback.Token, ref string, 
 	var cases []negatives.Case
 	err = s.Store.EachVerified(ctx, c.Digest, runs, func(records []*ledger.Record) error {
 		for _, r := range records {
+			if r.Sealed != nil {
+				if r, err = s.Ledger.Record(ctx, by, r.ID, 0); err != nil {
+					return err
+				}
+			}
+			if r.Erased {
+				calibrator.Report.Erased++
+				continue
+			}
 			recording, err := s.recording(ctx, c, r)
 			if err != nil {
 				return err

@@ -55,6 +55,9 @@ func (s *Service) source(ctx context.Context, by readback.Token, id, name string
 	if err != nil {
 		return e, nil, err
 	}
+	if err := authority.RequireContent(by, &r.Run); err != nil {
+		return e, nil, err
+	}
 	read := r.Sources
 	switch {
 	case which.Receipt < 0 || which.Receipt > len(r.Receipts):

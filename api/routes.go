@@ -37,6 +37,7 @@ func (r router) routes() {
 	r.effectRoutes()
 	r.receiptRoutes()
 	r.traceRoutes()
+	r.graphRoutes()
 	r.contractRoutes()
 	r.calibrationRoutes()
 	r.familyRoutes()
@@ -46,6 +47,9 @@ func (r router) routes() {
 	r.reviewRoutes()
 	r.choiceRoutes()
 	r.deliveryRoutes()
+	r.openLineageRoutes()
+	r.exportRoutes()
+	r.erasureRoutes()
 	r.logRoutes()
 }
 

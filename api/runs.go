@@ -99,7 +99,7 @@ func (s *Service) Runs(ctx context.Context, by readback.Token, filter readback.R
 	}
 	records, err := s.Store.Runs(ctx, filter, party)
 	for _, r := range records {
-		run := authority.View(by, r.Run)
+		run := authority.View(by, r.Shareable())
 		run.Params, run.Before, run.Checks, run.Sources = nil, nil, nil, nil
 		run.Allow, run.Journal = nil, nil
 		run.Reviews, run.Choices = nil, nil
@@ -136,6 +136,9 @@ func (s *Service) Receipt(ctx context.Context, by readback.Token, id string, n i
 func (s *Service) Subject(ctx context.Context, by readback.Token, id string) ([]byte, error) {
 	r, err := s.finished(ctx, by, id)
 	if err != nil {
+		return nil, err
+	}
+	if err := authority.RequireContent(by, &r.Run); err != nil {
 		return nil, err
 	}
 	return receipts.Subject(&r.Run, r.Salt), nil

@@ -7,6 +7,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/usage"
 )
 
 // Trace gives a trace's spans: all of them, or for a token that may not read everything, those that it sent.
@@ -15,8 +16,8 @@ func (s *Service) Trace(ctx context.Context, by readback.Token, id string) (read
 	if err != nil {
 		return readback.Trace{}, err
 	}
-	spans, err := s.Store.Trace(ctx, id)
-	return visible(by, spans, by.Name), err
+	spans, err := s.withheld(ctx)(s.Store.Trace(ctx, id))
+	return usage.OfTrace(visible(by, spans, by.Name)), err
 }
 
 // RunSpans gives the spans that are joined to a run.
@@ -25,18 +26,34 @@ func (s *Service) RunSpans(ctx context.Context, by readback.Token, id string) (r
 	if err != nil {
 		return readback.Trace{}, err
 	}
-	spans, err := s.Store.RunSpans(ctx, r.ID, r.TraceID)
+	if r.Erased {
+		return readback.Trace{}, nil
+	}
+	spans, err := s.withheld(ctx)(s.Store.RunSpans(ctx, r.ID, r.TraceID))
 	// An opener may name any trace, so it sees only the spans of a trace that Readback made for its run.
 	sender := r.Agent
 	if r.TraceGiven {
 		sender = by.Name
 	}
-	return visible(by, spans, sender, readback.CapabilityName(r.ID)), err
+	return usage.OfRun(&r.Run, visible(by, spans, sender, readback.CapabilityName(r.ID))), err
 }
 
-func visible(by readback.Token, spans []readback.Span, senders ...string) readback.Trace {
+// withheld covers the spans that were stored before their sensitive run opened, or that wait to be deleted.
+func (s *Service) withheld(ctx context.Context) func([]readback.Span, error) ([]readback.Span, error) {
+	return func(spans []readback.Span, err error) ([]readback.Span, error) {
+		if err == nil {
+			err = s.Ledger.WithholdSpans(ctx, spans)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return spans, nil
+	}
+}
+
+func visible(by readback.Token, spans []readback.Span, senders ...string) []readback.Span {
 	if !authority.Can(by, authority.ReadAll) {
 		spans = slices.DeleteFunc(spans, func(s readback.Span) bool { return !slices.Contains(senders, s.Sender) })
 	}
-	return readback.Trace{Spans: spans}
+	return spans
 }

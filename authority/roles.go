@@ -17,6 +17,7 @@ const (
 	OpenForOthers  Action = "open a run for another agent"
 	Claim          Action = "claim"
 	HaveEffects    Action = "ask for effects or report them"
+	SendLineage    Action = "send OpenLineage events"
 	ReadAll        Action = "read more than its own runs"
 	ReadEvidence   Action = "read evidence"
 	MarkNegative   Action = "open a negative"
@@ -27,12 +28,13 @@ const (
 	RotateKey      Action = "rotate the signing key"
 	ManageLogins   Action = "manage logins"
 	Review         Action = "review runs or label choices"
+	Erase          Action = "erase runs"
 	UseHTTP        Action = "use the HTTP API"
 )
 
 // grants lists what each role but admin may do.
 var grants = map[readback.Role][]Action{
-	readback.RoleAgent:      {UseHTTP, Open, HaveEffects, Claim},
+	readback.RoleAgent:      {UseHTTP, Open, HaveEffects, SendLineage, Claim},
 	readback.RoleOpener:     {UseHTTP, Open, OpenForOthers},
 	readback.RoleReviewer:   {UseHTTP, ReadAll, ReadEvidence, Review},
 	readback.RoleCapability: {UseHTTP, HaveEffects, Claim},

@@ -30,6 +30,8 @@ const (
 type SpanStore interface {
 	// InsertSpans returns once the spans are durable and readable.
 	InsertSpans(ctx context.Context, spans []readback.Span) error
+	// InsertEdges does the same for the edges that they declare.
+	InsertEdges(ctx context.Context, edges []readback.Edge) error
 }
 
 // Observer holds effects against the runs that they belong to.
@@ -40,6 +42,9 @@ type Observer interface {
 
 // Spans takes OTLP batches from every transport.
 type Spans struct {
+	// Withhold, if set, takes out of spans, in place, what may not be stored.
+	Withhold func(context.Context, []readback.Span) error
+
 	store    SpanStore
 	observer Observer
 	allowed  allowList
@@ -65,7 +70,7 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	}
 	defer s.inFlight.Release(int64(len(body)))
 
-	traces, err := encoding.decode(body)
+	traces, broken, err := encoding.decode(body)
 	if err != nil {
 		return nil, err
 	}
@@ -73,9 +78,15 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	if err := s.keep(ctx, spans); err != nil {
 		return nil, err
 	}
-	var remarks []string
+	remarks, err := s.keepEdges(ctx, sender, spans)
+	if err != nil {
+		return nil, err
+	}
 	if rejected > 0 {
 		remarks = append(remarks, fmt.Sprintf("%d of %d spans were rejected: a span needs a trace id and a span id that are not zero", rejected, rejected+len(spans)))
+	}
+	if broken > 0 {
+		remarks = append(remarks, BrokenSpans(broken))
 	}
 	if traces.SpanCount() == 0 && !emptyRequest.Match(body) {
 		remarks = append(remarks, "the request holds no spans, so nothing was kept; OTLP nests them as resourceSpans[].scopeSpans[].spans[]")
@@ -83,7 +94,12 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	if slices.ContainsFunc(spans, misnamesRun) {
 		remarks = append(remarks, readback.AttrRun+" was ignored where it is not a run's id (a UUID); those spans count for the runs of their trace")
 	}
-	return encoding.response(rejected, strings.Join(remarks, ". "))
+	return encoding.response(rejected+broken, strings.Join(remarks, ". "))
+}
+
+// BrokenSpans says why n spans were left out of their batch.
+func BrokenSpans(n int) string {
+	return fmt.Sprintf("%d spans were rejected as undecodable: a trace id has 16 bytes, a span id 8, and a time is a count of nanoseconds", n)
 }
 
 var emptyRequest = regexp.MustCompile(`^\s*(\{\s*("resource_?[sS]pans"\s*:\s*\[\s*\]\s*)?\}\s*)?$`)
@@ -101,6 +117,11 @@ func (s *Spans) keep(ctx context.Context, spans []readback.Span) error {
 	sightings := distinctSightings(spans)
 	if err := s.observe(ctx, sightings); err != nil {
 		return err
+	}
+	if s.Withhold != nil {
+		if err := s.Withhold(ctx, spans); err != nil {
+			return spansNotKept(ctx, "find the spans' runs", err)
+		}
 	}
 	if err := s.store.InsertSpans(ctx, spans); err != nil {
 		return spansNotKept(ctx, "store the spans", err)

@@ -55,6 +55,8 @@ func (t *tx) claim(r *Record, req claimRequest) (*Record, error) {
 	switch {
 	case !authority.SpeaksFor(req.By, &r.Run):
 		return nil, readback.Problemf(http.StatusForbidden, "run %s is for agent %q to claim, not %q", r.ID, r.Agent, req.By.Name)
+	case r.Erased:
+		return nil, errErased(r)
 	case r.Claim != nil && r.Claim.Status == claim.Status && bytes.Equal(r.Claim.Output, claim.Output):
 		return r, nil
 	case r.Claim != nil:

@@ -40,6 +40,9 @@ func (t *tx) ruleOnEffect(r *Record, by readback.Token, q readback.EffectRequest
 		return authority.Ruling{}, authority.NoSuchRun(by, q.Run)
 	case !authority.SpeaksFor(by, &r.Run):
 		return authority.Ruling{}, readback.Problemf(http.StatusForbidden, "the effects of run %s are for agent %q or the run's capability, not %q", r.ID, r.Agent, by.Name)
+	// Only the report of an operation that never had a grant can be judged without the keys and objects.
+	case r.Erased && (q.Outcome == "" || slices.ContainsFunc(r.Journal, func(e readback.JournalEntry) bool { return e.Granted() && e.Operation == q.Operation })):
+		return authority.Ruling{}, errErased(r)
 	case q.Outcome != "":
 		return authority.Report(&r.Run, by.Name, q, t.now)
 	}

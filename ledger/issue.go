@@ -30,7 +30,7 @@ func (w *writer) sign(r *Record, verdict readback.Verdict, now time.Time) (signe
 	}
 	r.State, r.Verdict = readback.StateFinished, &verdict
 	signer := w.signer()
-	bundle, digest, err := signer.Sign(receipts.Finding{Run: &r.Run, Salt: r.Salt, Semantics: contract.Semantics, Effects: known, IssuedAt: now})
+	bundle, digest, err := signer.Sign(receipts.Finding{Run: &r.Run, Salt: r.Salt, SubjectDigest: r.SubjectDigest, Semantics: contract.Semantics, Effects: known, IssuedAt: now})
 	receipt := readback.Receipt{Digest: digest, Verdict: verdict, Effects: known, KeyID: signer.KeyID(), IssuedAt: now}
 	r.Receipts = append(slices.Clip(r.Receipts), receipt)
 	return signed{r, bundle}, err
@@ -58,7 +58,7 @@ func (t *tx) issue(s signed) error {
 
 // announce is best effort. Whoever must not miss a verdict asks for the run.
 func (w *writer) announce(to readback.Token, r *Record) {
-	data, err := wire.Marshal(authority.View(to, r.Run))
+	data, err := wire.Marshal(authority.View(to, r.Shareable()))
 	if err == nil {
 		err = w.NATS.Publish(readback.SubjectReceipts.For(to.Name)+"."+string(r.ID), data)
 	}

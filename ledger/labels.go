@@ -29,7 +29,7 @@ func (l *Ledger) Label(ctx context.Context, by readback.Token, labels []readback
 }
 
 // The runs may not fit one journal message, so all are checked before any is changed.
-// A choice is never removed, so the second pass finds all that the first did.
+// Only erasure removes a choice, so the second pass finds all that the first did.
 var opLabel = define("label", func(ctx context.Context, w *writer, req labelRequest) (counts readback.LabelCounts, _ error) {
 	groups := req.byRun()
 	if err := w.eachGroup(ctx, groups, req.check); err != nil {
@@ -84,6 +84,9 @@ func (req labelRequest) check(t *tx, g runLabels) error {
 	if err := authority.RequireOutsider(req.By, &r.Run); err != nil {
 		return req.Labels[first].Blame(first, err)
 	}
+	if err := authority.RequireContent(req.By, &r.Run); err != nil {
+		return req.Labels[first].Blame(first, err)
+	}
 	for _, i := range g.indexes {
 		if label := req.Labels[i]; r.choiceIndex(label.Key) < 0 {
 			return label.Blame(i, fmt.Errorf("run %s has no choice with the key %q", r.ID, label.Key))
@@ -94,6 +97,9 @@ func (req labelRequest) check(t *tx, g runLabels) error {
 
 func (req labelRequest) apply(t *tx, g runLabels, counts *readback.LabelCounts) error {
 	old := t.run(g.run)
+	if old.Erased { // since it was checked
+		return errErased(old)
+	}
 	r := old.revise()
 	r.Choices = slices.Clone(old.Choices)
 	for _, i := range g.indexes {

@@ -46,6 +46,10 @@ type Store interface {
 	Find(ctx context.Context, handles []Handle) ([]*Record, error)
 	// EachHandle visits the handles of all runs.
 	EachHandle(ctx context.Context, visit func(Handle)) error
+	// Unerased gives the first finished runs after a position that opened before a time and still have their content.
+	Unerased(ctx context.Context, openedBefore time.Time, after uint64, limit int) ([]*Record, error)
+	// Scrub deletes the content of the runs whose erasures are numbered after one number and through another.
+	Scrub(ctx context.Context, after, through uint64) error
 	// Sightings gives the effects that a trace's stored spans show.
 	Sightings(ctx context.Context, traceID string) ([]readback.Sighting, error)
 }
@@ -81,6 +85,10 @@ type Config struct {
 	Verifier Verifier
 	// Signer is the log's first key, the same on every server. It unlocks the keys that rotation makes.
 	Signer *receipts.Signer
+	// ContentKey encrypts sensitive runs.
+	ContentKey ContentKey
+	// Retention is how long a run keeps its content after its newest receipt. Zero means for good.
+	Retention time.Duration
 	// Clock times runs. The lease always keeps real time.
 	Clock clockwork.Clock
 	Log   *slog.Logger

@@ -12,7 +12,6 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/receipts"
 )
 
 // Shares of the memory cap, in percent.
@@ -88,6 +87,9 @@ func (t *tx) draft(req openRequest) (r *Record, existed bool, err error) {
 	o.Agent = cmp.Or(o.Agent, req.By.Name)
 	id := IDOf(o.Contract, o.Key)
 	if old := t.run(id); old != nil {
+		if old.Erased && old.OpenedBy == req.By.Name {
+			return nil, true, errErased(old)
+		}
 		if what := t.difference(old, req.By, o); what != "" {
 			return nil, true, readback.Problemf(http.StatusConflict,
 				"contract %q already has a run with the key %q, opened %s; new work needs a new key", o.Contract, o.Key, what)
@@ -107,14 +109,14 @@ func (t *tx) draft(req openRequest) (r *Record, existed bool, err error) {
 	if err := cmp.Or(t.checkParties(req.By, o), t.admit(openShare)); err != nil {
 		return nil, false, err
 	}
-	r = &Record{Revision: 1, Lot: drawLot(), Salt: receipts.NewSalt(), Semantics: contract.Semantics, TraceGiven: o.TraceID != ""}
+	r = &Record{Revision: 1, Lot: drawLot(), Salt: newSalt(c.Sensitive), Semantics: contract.Semantics, TraceGiven: o.TraceID != ""}
 	if !r.TraceGiven {
 		o.TraceID = randomHex(16)
 	}
 	r.Run = readback.Run{
 		ID: id, Opening: o, ContractDigest: digest, Family: c.Family, Position: t.next().Runs + 1,
 		OpenedBy: req.By.Name, OpenedAt: t.now, Deadline: t.now.Add(c.Deadline),
-		Traceparent: "00-" + o.TraceID + "-" + randomHex(8) + "-01", State: readback.StateOpen,
+		Traceparent: "00-" + o.TraceID + "-" + randomHex(8) + "-01", State: readback.StateOpen, Sensitive: c.Sensitive,
 	}
 	r.Secret = rand.Text()
 	if r.Allow, err = c.Allow(o.Params); err != nil {

@@ -123,7 +123,7 @@ func (p *projector) project(ctx context.Context) error {
 	through := commits[n-1].position
 	ctx, cancel := context.WithTimeout(ctx, projectTimeout)
 	defer cancel()
-	if err := p.store.Project(ctx, through, events); err != nil {
+	if err := p.store.Project(ctx, through, events.atRest()); err != nil {
 		return err
 	}
 

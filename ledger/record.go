@@ -29,8 +29,16 @@ type Record struct {
 	Lot uint32 `json:"lot"`
 	// Task is set on the first run of a task under a registration.
 	Task Handle `json:"task,omitzero"`
+	// Erasure numbers the erased runs, from 1.
+	Erasure uint64 `json:"erasure,omitzero"`
+	// SubjectDigest lets a later receipt of an erased run name the subject that the earlier ones did.
+	SubjectDigest string `json:"subject_digest,omitempty"`
+	// Sealed is the whole record of a sensitive run, encrypted. A record that has it is otherwise an outline.
+	Sealed []byte `json:"sealed,omitempty"`
 
 	encoded []byte
+	// sealed is what is stored in place of a sensitive run's whole record.
+	sealed *Record
 }
 
 // DecodeRecord reads what [Record.Bytes] gave. It keeps data.
@@ -49,15 +57,8 @@ func (r *Record) Bytes() []byte { return r.encoded }
 func (r *Record) revise() *Record {
 	next := *r
 	next.Revision++
-	next.encoded = nil
+	next.encoded, next.sealed = nil, nil
 	return &next
-}
-
-func (r *Record) encode() (err error) {
-	if r.encoded == nil {
-		r.encoded, err = wire.Marshal(r)
-	}
-	return err
 }
 
 // Handle is 16 bytes by which runs can be found. Handles of different kinds

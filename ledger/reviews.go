@@ -38,6 +38,12 @@ func (t *tx) review(req reviewRequest) (*Record, error) {
 	if err := authority.RequireOutsider(req.By, &r.Run); err != nil {
 		return nil, err
 	}
+	// An erased run can still be confirmed or overturned, but takes no new content.
+	if r.Erased && req.Review.Action != readback.ReviewReread {
+		req.Review.Note = ""
+	} else if err := authority.RequireContent(req.By, &r.Run); err != nil {
+		return nil, err
+	}
 	review := readback.Review{Action: req.Review.Action, By: req.By.Name, At: t.now, Note: req.Review.Note}
 	review.Reviewed = 1 + slices.IndexFunc(r.Receipts, func(receipt readback.Receipt) bool {
 		return strings.HasPrefix(strings.TrimPrefix(receipt.Digest, "sha256:"), req.Review.Receipt)

@@ -37,6 +37,8 @@ type state struct {
 	cursors      table[Cursor]        // by destination
 	pairs        table[pairLabels]
 	tallies      table[tally]
+	contentKey   table[string]   // one row: the id of the key that sealed the sensitive runs
+	erasures     table[erasures] // one row
 
 	registrations table[registrationEntry] // by RegistrationKey
 	progress      table[progress]          // by RegistrationKey
@@ -59,6 +61,8 @@ func (s *state) tables() map[string]entryTable {
 		"rotation":       &s.rotations,
 		CaseKind:         &s.cases,
 		"calibrated":     &s.calibrated,
+		"content_key":    &s.contentKey,
+		"erasures":       &s.erasures,
 		"pair":           &s.pairs,
 		"cursor":         &s.cursors,
 		"counters":       &s.counters, "key": &s.keys, "token": &s.tokens,

@@ -52,7 +52,11 @@ func (w *writer) load() error {
 			return fmt.Errorf("%w: %s %q: %w", errUnusable, e.Kind, e.Key, err)
 		}
 	}
-	unfinished, err := w.Store.Unfinished(w.ctx)
+	used, _ := w.contentKey.get("")
+	if err := w.ContentKey.matches(used); err != nil {
+		return err
+	}
+	unfinished, err := w.ContentKey.unseal(w.Store.Unfinished(w.ctx))
 	if err != nil {
 		return fmt.Errorf("loading the unfinished runs: %w", err)
 	}

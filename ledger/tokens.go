@@ -35,15 +35,20 @@ var opCreateToken = defineCommand("create_token", func(t *tx, e tokenEntry) (rea
 		return readback.Token{}, readback.Problemf(http.StatusConflict,
 			"the token name %q is taken; receipts name their agents, so a name is never used twice, even after revoking", e.Name)
 	}
+	for _, name := range e.Grants {
+		if _, known := t.current.get(name); !known {
+			return readback.Token{}, noSuchContract(name)
+		}
+	}
 	e.CreatedAt = t.now
 	t.tokens.put(e.Name, e)
 	return e.Token, nil
 })
 
 // CreateToken makes a token. Its secret cannot be had again.
-func (l *Ledger) CreateToken(ctx context.Context, name string, role readback.Role) (token readback.Token, secret string, err error) {
+func (l *Ledger) CreateToken(ctx context.Context, name string, role readback.Role, grants ...string) (token readback.Token, secret string, err error) {
 	secret = secretPrefix + name + "_" + rand.Text()
-	token, err = opCreateToken.call(ctx, l, tokenEntry{Token: readback.Token{Name: name, Role: role}, Hash: hashSecret(secret)})
+	token, err = opCreateToken.call(ctx, l, tokenEntry{Token: readback.Token{Name: name, Role: role, Grants: grants}, Hash: hashSecret(secret)})
 	return token, secret, err
 }
 

@@ -54,7 +54,7 @@ func (t *tx) index(r *Record) {
 
 // putRun stages a new or revised record, with all that follows from it.
 func (t *tx) putRun(r *Record) error {
-	if err := r.encode(); err != nil {
+	if err := r.encode(t.ContentKey); err != nil {
 		return err
 	}
 	old, limit := t.run(r.ID), maxRecord
@@ -67,6 +67,9 @@ func (t *tx) putRun(r *Record) error {
 	if old == nil {
 		t.index(r)
 		t.updateCounters(func(c *counters) { c.Runs = r.Position })
+	}
+	if _, used := t.contentKey.get(""); r.Sensitive && !used {
+		t.contentKey.put("", t.ContentKey.id)
 	}
 	t.recount(old, r)
 	t.staged[r.ID] = r

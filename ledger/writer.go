@@ -63,6 +63,7 @@ func (w *writer) run() error {
 	w.group.Go(func() error { return w.projector.run(w.ctx) })
 	w.group.Go(func() error { return w.known.load(w.ctx, w.Store, w.Log) })
 	w.group.Go(w.keepDeciding)
+	w.group.Go(w.keepErasing)
 	if _, err := w.commit([]*command{{apply: (*tx).recordKey, done: make(chan struct{})}}); err != nil {
 		return err
 	}
@@ -193,7 +194,7 @@ func (w *writer) findForLoop(handles []Handle) ([]*Record, error) {
 func (w *writer) find(ctx context.Context, handles []Handle) ([]*Record, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	return w.Store.Find(ctx, handles)
+	return w.ContentKey.unseal(w.Store.Find(ctx, handles))
 }
 
 // remember makes the committed changes visible, and sets the runs' timers.

@@ -38,8 +38,12 @@ type resource struct {
 
 // attest signs a predicate of any type about a subject, and gives the bundle and the statement's digest.
 func (s *Signer) attest(name string, subject []byte, predicateType string, predicate any) (bundle []byte, digest string, err error) {
+	return s.attestDigest(name, sha256Hex(subject), predicateType, predicate)
+}
+
+func (s *Signer) attestDigest(name, subjectDigest, predicateType string, predicate any) (bundle []byte, digest string, err error) {
 	about := resource{Name: name}
-	about.Digest.SHA256 = sha256Hex(subject)
+	about.Digest.SHA256 = subjectDigest
 	payload, err := wire.Marshal(&statement[any]{statementType, []resource{about}, predicateType, predicate})
 	if err != nil {
 		return nil, "", fmt.Errorf("encode the statement: %w", err)

@@ -16,6 +16,8 @@ type Finding struct {
 	// Evidence digests are taken from it as they stand.
 	Run  *readback.Run
 	Salt string
+	// SubjectDigest, in hex, stands in for the salt and the content of a run that was erased.
+	SubjectDigest string
 	// Semantics names the rules by which the contract was judged.
 	Semantics string
 	Effects   readback.EffectsKnown
@@ -28,12 +30,15 @@ func (s *Signer) Sign(f Finding) (bundle []byte, digest string, err error) {
 	switch {
 	case f.Run == nil || f.Run.Verdict == nil:
 		return nil, "", errors.New("cannot sign a run that has no verdict")
-	case f.Salt == "":
+	case f.Salt == "" && f.SubjectDigest == "":
 		return nil, "", errors.New("cannot sign without a salt: the subject could be guessed")
 	}
 	predicate := f.predicate()
 	if err := predicate.validate(); err != nil {
 		return nil, "", fmt.Errorf("cannot sign run %s: %w", f.Run.ID, err)
+	}
+	if f.SubjectDigest != "" {
+		return s.attestDigest(subjectName(f.Run), f.SubjectDigest, PredicateType, predicate)
 	}
 	subject, err := encodeSubject(f.Run, f.Salt)
 	if err != nil {

@@ -24,6 +24,9 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Run the server, with NATS and ClickHouse inside it unless told otherwise", Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if cmd.Flags().Changed("retention") && config.Retention <= 0 {
+				return errors.New("--retention must be more than zero; leave it out to keep content for good")
+			}
 			if dsn != "" {
 				if config.ClickHouse, err = clickhouse.ParseDSN(dsn); err != nil {
 					// The parser's own message may quote the password.
@@ -46,9 +49,12 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.NATS, "nats", "", "use the NATS server at this URL; see nats-config")
 	flags.BoolVar(&config.NoVerifiers, "no-verifiers", false, "read no sources here, and leave that to workers")
 	flags.IntVar(&config.Replicas, "replicas", 1, "copies of the journal, when it is created on a NATS cluster")
+	flags.DurationVar(&config.Retention, "retention", 0, "erase a run's content this long after its newest receipt, as in 720h (default: never)")
 	flags.StringVar(&dsn, "clickhouse", "", "use the ClickHouse server at this DSN")
 	flags.StringArrayVar(&config.Webhooks, "webhook", nil, "post each changed decision to this URL; repeat it for more")
 	flags.StringVar(&config.WebhookSecret, "webhook-secret", "", "the whsec_… secret that signs webhooks (default: one made in the data folder, as keys/webhook.secret)")
+	flags.StringVar(&config.OpenLineage, "openlineage", "", "post every run's OpenLineage events to the consumer at this URL, such as Marquez")
+	flags.StringVar(&config.OpenLineageKey, "openlineage-key", "", "that consumer's API key, sent as a bearer token")
 	flags.StringSliceVar(&config.KeepAttributes, "keep-attribute", nil, "also keep this text attribute of spans; a trailing * matches any ending")
 	return cmd
 }

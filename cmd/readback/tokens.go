@@ -19,15 +19,17 @@ func tokensCommand() *cobra.Command {
 		return list(ctx, s, "/v1/tokens", report.Tokens)
 	}
 	var role string
+	var grants []string
 	create := calling(&cobra.Command{Use: "create NAME", Short: "Make a token, and print its secret this once", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
-			token, err := s.CreateToken(ctx, args[0], readback.Role(role))
+			token, err := remote.Post[readback.NewToken](ctx, s.Client, "/v1/tokens", readback.TokenRequest{Name: args[0], Role: readback.Role(role), Grants: grants})
 			if err != nil {
 				return err
 			}
 			return show(s.output, token, func(w io.Writer, t readback.NewToken) { fmt.Fprintln(w, t.Secret) })
 		})
 	create.Flags().StringVar(&role, "role", string(readback.RoleAgent), "admin, agent, opener, reviewer or worker")
+	create.Flags().StringSliceVar(&grants, "grant", nil, "a sensitive contract whose content the token may see; repeat it for more")
 	revoke := calling(&cobra.Command{Use: "revoke NAME", Short: "End a token, from its next call on", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
 			token, err := remote.Call[readback.Token](ctx, s.Client, http.MethodDelete, "/v1/tokens/"+url.PathEscape(args[0]), nil)

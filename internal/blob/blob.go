@@ -44,7 +44,7 @@ func Stow(ctx context.Context, parts Parts, run readback.RunID, salt string, sou
 		for k := range e.Attachments {
 			a := &e.Attachments[k]
 			a.Digest = receipts.Digest(salt, a.Data)
-			if err := put(ctx, parts, run, a.Digest, a.Data); err != nil {
+			if err := put(ctx, parts, run, salt, a.Digest, a.Data); err != nil {
 				return fmt.Errorf("storing %s of %q: %w", a.Name, e.Name, err)
 			}
 			a.Data = nil
@@ -57,7 +57,7 @@ func Stow(ctx context.Context, parts Parts, run readback.RunID, salt string, sou
 			room -= len(e.Value)
 			continue
 		}
-		if err := put(ctx, parts, run, e.Digest, e.Value); err != nil {
+		if err := put(ctx, parts, run, salt, e.Digest, e.Value); err != nil {
 			return fmt.Errorf("storing the evidence of %q: %w", e.Name, err)
 		}
 		e.Value = nil
@@ -65,9 +65,12 @@ func Stow(ctx context.Context, parts Parts, run readback.RunID, salt string, sou
 	return nil
 }
 
-func put(ctx context.Context, parts Parts, run readback.RunID, digest string, data []byte) error {
+func put(ctx context.Context, parts Parts, run readback.RunID, salt, digest string, data []byte) (err error) {
 	part := Part{Run: run, Digest: digest}
-	for part.Data = range slices.Chunk(data, partSize) {
+	for chunk := range slices.Chunk(data, partSize) {
+		if part.Data, err = seal(salt, chunk); err != nil {
+			return err
+		}
 		if err := parts.PutPart(ctx, part); err != nil {
 			return err
 		}
@@ -92,6 +95,9 @@ func Get(ctx context.Context, parts Parts, run readback.RunID, salt, digest stri
 	var whole []byte
 	for index := uint16(0); ; index++ {
 		data, err := parts.GetPart(ctx, run, digest, index)
+		if err == nil {
+			data, err = unseal(salt, data)
+		}
 		if err != nil {
 			return nil, err
 		}

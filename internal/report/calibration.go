@@ -17,6 +17,9 @@ func Calibration(w io.Writer, c readback.Calibration) {
 		fmt.Fprintf(w, "Replayed %s of %s with the outcome made false.\n\n", counted(c.Runs, "VERIFIED run"), c.Contract)
 		replays(w, c.Kinds)
 	}
+	if c.Erased > 0 {
+		fmt.Fprintf(w, "The content of %s was erased, and cannot be replayed.\n", counted(c.Erased, "VERIFIED run"))
+	}
 	if len(c.GotThrough) > 0 {
 		t := section(w, "Got through: no check noticed these changes")
 		for _, g := range c.GotThrough {

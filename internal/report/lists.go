@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/readback/readback"
 )
@@ -38,13 +39,13 @@ func Contracts(w io.Writer, list readback.ContractList) {
 
 // Tokens writes a line for each token.
 func Tokens(w io.Writer, list readback.TokenList) {
-	t := NewTable(w, "NAME", "ROLE", "CREATED (UTC)", "REVOKED (UTC)")
+	t := NewTable(w, "NAME", "ROLE", "CREATED (UTC)", "REVOKED (UTC)", "GRANTS")
 	defer t.End()
 	for _, token := range list.Tokens {
 		var revoked any = "-"
 		if !token.RevokedAt.IsZero() {
 			revoked = token.RevokedAt
 		}
-		t.Row(token.Name, token.Role, token.CreatedAt, revoked)
+		t.Row(token.Name, token.Role, token.CreatedAt, revoked, strings.Join(token.Grants, ", "))
 	}
 }

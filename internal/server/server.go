@@ -43,6 +43,7 @@ const DefaultNATSLifetime = 2 * time.Minute
 
 const (
 	signingKeyFile = "keys/signing.pem"
+	contentKeyFile = "keys/content.key"
 	shutdownGrace  = 2 * time.Second
 )
 
@@ -68,10 +69,14 @@ type Config struct {
 	KeepAttributes []string
 	// MaxMemory is the ledger's cap. Zero means its default.
 	MaxMemory int
+	// Retention is how long a run keeps its content after its newest receipt. Zero means for good.
+	Retention time.Duration
 
 	// Webhooks are URLs that get each changed decision. Without a WebhookSecret, one is made in the data folder.
 	Webhooks      []string
 	WebhookSecret string
+	// OpenLineage is the URL of a consumer that gets every run's events, with OpenLineageKey as its bearer token.
+	OpenLineage, OpenLineageKey string
 	// Destinations follow the log besides those.
 	Destinations []delivery.Destination
 
@@ -113,7 +118,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	defer context.AfterFunc(ctx, func() { s.fail(ctx.Err()) })()
 	// Ports come before the engine, so that a busy one is reported before any download.
 	for _, step := range []func() error{
-		s.lockFolder, s.checkDestinations, s.listen, s.startNATS, s.openVault, s.startStore, s.startVerifiers, s.startLedger,
+		s.lockFolder, s.checkDestinations, s.checkOpenLineage, s.listen, s.startNATS, s.openVault, s.startStore, s.startVerifiers, s.startLedger,
 		s.startDeliveries, s.ensureAdmin, s.serveAgents, s.serveHTTP,
 	} {
 		if err := step(); err != nil {
@@ -226,6 +231,14 @@ func (s *Server) startLedger() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.Dir.Path(signingKeyFile), err)
 	}
+	secret, err := s.Dir.ReadOrCreate(contentKeyFile, ledger.NewContentKey)
+	if err != nil {
+		return err
+	}
+	contentKey, err := ledger.LoadContentKey(secret)
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.Dir.Path(contentKeyFile), err)
+	}
 	host, err := os.Hostname()
 	if err != nil {
 		return err
@@ -233,12 +246,14 @@ func (s *Server) startLedger() error {
 	l, err := ledger.New(ledger.Config{
 		Server: host + ":" + string(s.Dir), NATS: s.nats, Replicas: s.config.Replicas, Store: s.Service.Store,
 		Verifier: worker.Queue{NATS: s.nats}, Signer: signer, Clock: s.config.Clock, Log: s.config.Log, MaxMemory: s.config.MaxMemory,
+		ContentKey: contentKey, Retention: s.config.Retention,
 	})
 	if err != nil {
 		return err
 	}
 	s.Service.Ledger = l
 	s.Service.Spans = ingest.NewSpans(s.Service.Store, l, s.config.KeepAttributes)
+	s.Service.Spans.Withhold = l.WithholdSpans
 	s.spawn(l.Run)
 	// Each try waits for an election, and the ledger logs why there is no writer yet.
 	for l.Sync(s.ctx) != nil {
@@ -246,7 +261,7 @@ func (s *Server) startLedger() error {
 			return err
 		}
 	}
-	return nil
+	return l.CheckContentKey(s.ctx)
 }
 
 func (s *Server) serveHTTP() error {
@@ -254,6 +269,9 @@ func (s *Server) serveHTTP() error {
 		Handler: s.Service.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
 	}
+	server.Protocols = new(http.Protocols)
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true) // for OTLP/gRPC
 	s.spawn(func(context.Context) error {
 		if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 			return err

@@ -23,14 +23,19 @@ CREATE TABLE IF NOT EXISTS runs (
     pile LowCardinality(String),
     unlabelled Bool,
     lot UInt32,
+    erasure UInt64 CODEC(ZSTD),
     registration UInt32 CODEC(ZSTD),
     ordinal UInt64 CODEC(ZSTD),
     counts_as LowCardinality(String),
+    parent String CODEC(ZSTD),
+    sources Array(String) CODEC(ZSTD),
     record String CODEC(ZSTD),
+    INDEX by_erasure erasure TYPE minmax GRANULARITY 1,
     INDEX by_lot lot TYPE minmax GRANULARITY 1
 ) ENGINE = ReplacingMergeTree(revision)
 ORDER BY position
-SETTINGS index_granularity = 256, fsync_after_insert = 1, fsync_part_directory = 1;
+-- Erased content stays on disk for as long as a replaced part does.
+SETTINGS old_parts_lifetime = 5, min_rows_to_fsync_after_merge = 1, index_granularity = 256, fsync_after_insert = 1, fsync_part_directory = 1;
 
 -- Finds a run's position from any 16 bytes that it is known by, such as its id or its trace's.
 CREATE TABLE IF NOT EXISTS run_handles (
@@ -70,4 +75,4 @@ CREATE TABLE IF NOT EXISTS evidence (
     data String CODEC(ZSTD)
 ) ENGINE = ReplacingMergeTree
 ORDER BY (run, digest, part)
-SETTINGS index_granularity = 16, merge_max_block_size = 16, fsync_after_insert = 1, fsync_part_directory = 1;
+SETTINGS old_parts_lifetime = 5, min_rows_to_fsync_after_merge = 1, index_granularity = 16, merge_max_block_size = 16, fsync_after_insert = 1, fsync_part_directory = 1;

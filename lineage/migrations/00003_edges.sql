@@ -14,4 +14,4 @@ CREATE TABLE IF NOT EXISTS edges (
 ) ENGINE = ReplacingMergeTree
 PRIMARY KEY (node, up)
 ORDER BY (node, up, other, relation, asserter, by_admin, within)
-SETTINGS index_granularity = 1024, fsync_after_insert = 1, fsync_part_directory = 1;
+SETTINGS old_parts_lifetime = 5, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 5, min_rows_to_fsync_after_merge = 1, index_granularity = 1024, fsync_after_insert = 1, fsync_part_directory = 1;

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/remote"
+)
+
+func eraseCommand() *cobra.Command {
+	return calling(&cobra.Command{Use: "erase RUN...", Short: "Remove the content of finished runs for good, and keep their receipts", Args: arguments(1, math.MaxInt)},
+		func(ctx context.Context, s session, ids []string) (failures error) {
+			for _, id := range ids {
+				run, err := remote.Call[readback.Run](ctx, s.Client, http.MethodDelete, remote.RunPath(readback.RunID(id), "/content"), nil)
+				if err == nil {
+					err = show(s.output, run, func(w io.Writer, r readback.Run) { fmt.Fprintln(w, "Erased", r.ID) })
+				}
+				failures = errors.Join(failures, err)
+			}
+			return failures
+		})
+}

@@ -1,0 +1,314 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/jonboulle/clockwork"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/receipts"
+)
+
+// A clinic is a server with a plain contract and a sensitive one, whose sources echo their param.
+type clinic struct {
+	office
+	t      *testing.T
+	config server.Config
+	agent  caller
+}
+
+func newClinic(t *testing.T, option func(*server.Config)) *clinic {
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		padding := 0
+		if r.URL.Path == "/large" {
+			padding = 40 << 10
+		}
+		fmt.Fprintf(w, `{"id":%q,"padding":%q}`, r.URL.Query().Get("id"), strings.Repeat(" ", padding))
+	}))
+	t.Cleanup(site.Close)
+	c := &clinic{t: t}
+	c.Server = servertest.Start(t, option, func(config *server.Config) { c.config = *config })
+	for name, sensitive := range map[string]bool{"plain": false, "chart": true} {
+		c.Apply(t, fmt.Appendf(nil, `{name: %s, sensitive: %t, params: {id: string}, settle: 0s, within: 0s, forbid: [purge],
+  allow: [{operation: write, origin: "https://clinic.example", object: "chart/{id}"}],
+  sources: {small: {http: {url: "%[3]s/{?id}"}}, large: {http: {url: "%[3]s/large{?id}"}}},
+  checks: [{name: same, expect: "small.id == params.id && large.id == params.id"}]}`, name, sensitive, site.URL))
+	}
+	c.agent = c.caller(t, "agent", readback.RoleAgent)
+	return c
+}
+
+func (c *clinic) granted(name string, role readback.Role) caller {
+	token, err := remote.Post[readback.NewToken](c.t.Context(), c.Admin, "/v1/tokens", readback.TokenRequest{Name: name, Role: role, Grants: []string{"chart"}})
+	check(c.t, err)
+	return caller{Client: remote.Client{URL: c.URL, Token: token.Secret}}
+}
+
+func (c *clinic) admin() caller { return caller{Client: c.Admin} }
+
+func markedOpening(contract, marker string) string {
+	return fmt.Sprintf(`{"contract":%q,"key":%[2]q,"params":{"id":%[2]q}}`, contract, marker)
+}
+
+// open puts the marker into a run's key, params, allowance, effects, choices and spans.
+func (c *clinic) open(contract, marker string) readback.Run {
+	c.t.Helper()
+	run, err := remote.Post[readback.Run](c.t.Context(), c.agent.Client, "/v1/runs", []byte(markedOpening(contract, marker)))
+	check(c.t, err)
+	c.want(c.agent, "POST "+remote.RunPath(run.ID, "/effects"),
+		fmt.Sprintf(`{"key":%q,"operation":"write","origin":"https://clinic.example","object":"chart/%[1]s"}`, marker), 200, "allow")
+	c.want(c.agent, "POST "+remote.RunPath(run.ID, "/choices"), fmt.Sprintf(`{"key":%q,"operation":"click"}`, marker), 200, "escalate")
+	check(c.t, servertest.SendToolSpan(c.URL, c.agent.Token, run.TraceID, marker))
+	return run
+}
+
+func (c *clinic) finish(run readback.Run, marker string) readback.Run {
+	c.t.Helper()
+	claim := readback.ClaimRequest{Run: run.ID, Status: readback.StatusDone, Output: fmt.Appendf(nil, `{"said":%q}`, marker)}
+	run, err := c.agent.Claim(c.t.Context(), claim, servertest.Patience)
+	if err != nil || run.Verdict == nil || *run.Verdict != readback.Verified {
+		c.t.Fatalf("%s: %v", run.Summary, err)
+	}
+	return run
+}
+
+func reviewJSON(run readback.Run, action, note string) string {
+	return fmt.Sprintf(`{"action":%q,"receipt":%q,"note":%q}`, action, run.Receipts[len(run.Receipts)-1].Digest, note)
+}
+
+func (c *clinic) want(by caller, target, body string, status int, text string) string {
+	c.t.Helper()
+	got := by.call(c.t, target, body)
+	if got.status != status || !strings.Contains(got.body, text) {
+		c.t.Errorf("%s: got %d %.300s, want %d with %q", target, got.status, got.body, status, text)
+	}
+	return got.body
+}
+
+var (
+	listPaths = []string{"/v1/runs", "/v1/reviews/queue", "/v1/choices/unlabelled", "/v1/families"}
+	runPaths  = []string{"", "/subject", "/receipt", "/spans", "/evidence/small", "/evidence/large", "/evidence/large?n=1", "/pack", "/prov", "/openlineage"}
+)
+
+func (c *clinic) hidden(by caller, run readback.Run, marker string) {
+	c.t.Helper()
+	paths := append([]string{"/v1/traces/" + run.TraceID}, listPaths...)
+	for _, path := range runPaths {
+		paths = append(paths, remote.RunPath(run.ID, path))
+	}
+	for _, path := range paths {
+		if got := by.call(c.t, "GET "+path, ""); strings.Contains(got.body, marker) || got.status >= 500 {
+			c.t.Errorf("%s gives %d %.300s", path, got.status, got.body)
+		}
+	}
+}
+
+// holders names the tables and the files that have the marker. It also counts the replaced parts that are still on disk.
+func (c *clinic) holders(marker string) (places []string, oldParts uint64) {
+	c.t.Helper()
+	ctx := c.t.Context()
+	check(c.t, c.Service.Ledger.Sync(ctx))
+	conn, err := clickhouse.Open(c.config.ClickHouse)
+	check(c.t, err)
+	defer conn.Close()
+	var tables []string
+	check(c.t, conn.QueryRow(ctx, "SELECT groupArray(name) FROM system.tables WHERE database = currentDatabase()").Scan(&tables))
+	for _, table := range tables {
+		var rows uint64
+		check(c.t, conn.QueryRow(ctx, "SELECT countIf(position(toString(tuple(*)), ?) > 0) FROM "+table+" SETTINGS apply_deleted_mask = 0", marker).Scan(&rows))
+		if rows > 0 {
+			places = append(places, table)
+		}
+	}
+	check(c.t, conn.QueryRow(ctx, `SELECT count() FROM system.parts WHERE database = currentDatabase()
+		AND table IN ('runs', 'evidence', 'spans', 'edges') AND NOT active`).Scan(&oldParts))
+	check(c.t, filepath.WalkDir(c.config.Data, func(path string, _ fs.DirEntry, _ error) error {
+		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(marker)) { // files come and go
+			places = append(places, path)
+		}
+		return nil
+	}))
+	return places, oldParts
+}
+
+func (c *clinic) awaitGone(marker string, oldPartsToo bool) {
+	c.t.Helper()
+	for end := time.Now().Add(servertest.Patience); ; time.Sleep(500 * time.Millisecond) {
+		places, oldParts := c.holders(marker)
+		if len(places) == 0 && (oldParts == 0 || !oldPartsToo) {
+			return
+		}
+		if time.Now().After(end) {
+			c.t.Fatalf("the marker is still in %v, and %d replaced parts are on disk", places, oldParts)
+		}
+	}
+}
+
+func (c *clinic) restart() {
+	c.Restart(c.t)
+	c.agent.URL = c.URL
+}
+
+func (c *clinic) verifies(run readback.Run, subject string) {
+	c.t.Helper()
+	bundle, key := c.want(c.admin(), "GET "+remote.RunPath(run.ID, "/receipt"), "", 200, ""), c.want(c.admin(), "GET /v1/public-key", "", 200, "")
+	verified, err := receipts.Verify([]byte(bundle), []byte(key))
+	check(c.t, err)
+	check(c.t, verified.CheckSubject([]byte(subject)))
+}
+
+func TestSensitiveContent(t *testing.T) {
+	t.Parallel()
+	const marker = "zq7patient4711"
+	c := newClinic(t, func(*server.Config) {})
+	doctor, root := c.granted("doctor", readback.RoleReviewer), c.granted("root", readback.RoleAdmin)
+	reviewer := c.caller(t, "reviewer", readback.RoleReviewer)
+	c.want(c.admin(), "POST /v1/tokens", `{"name":"typo","role":"agent","grants":["chrat"]}`, 404, "chrat")
+
+	announced := c.agent.subscribe(t, "readback.receipts.agent.>")
+	run, unfinished := c.finish(c.open("chart", marker), marker), c.open("chart", marker+"-open")
+	if data := announced().Data; bytes.Contains(data, []byte(marker)) {
+		t.Errorf("announced %s", data)
+	}
+	path := remote.RunPath(run.ID, "")
+	c.want(reviewer, "POST "+path+"/reviews", reviewJSON(run, "confirm", ""), 403, "grant")
+	c.want(doctor, "POST "+path+"/reviews?wait=1m", reviewJSON(run, "reread", marker), 200, marker)
+	c.want(c.admin(), "POST /v1/contracts/chart/calibrate", "", 403, "grant")
+	c.want(root, "POST /v1/contracts/chart/calibrate", "", 200, `"runs":1`)
+	for _, by := range []caller{c.admin(), reviewer, c.agent} {
+		c.hidden(by, run, marker)
+	}
+	for _, list := range listPaths {
+		if body := c.want(doctor, "GET "+list, "", 200, ""); strings.Contains(body, marker) {
+			t.Errorf("%s shows %s", list, body)
+		}
+	}
+	if places, _ := c.holders(marker); len(places) > 0 {
+		t.Errorf("the marker is in the clear in %v", places)
+	}
+
+	keyFile := c.Dir.Path("keys/content.key")
+	key, err := os.ReadFile(keyFile)
+	check(t, err)
+	c.Close()
+	check(t, os.Remove(keyFile))
+	quiet := c.config
+	quiet.Log = slog.New(slog.DiscardHandler)
+	if s, err := server.Start(t.Context(), quiet); err == nil {
+		s.Close()
+		t.Error("it started with another key")
+	} else if !strings.Contains(err.Error(), "keys/content.key") {
+		t.Errorf("with another key: %v", err)
+	}
+	check(t, os.WriteFile(keyFile, key, 0o600))
+	c.restart()
+	doctor.URL = c.URL
+	for _, more := range []string{"", "/subject", "/evidence/small", "/evidence/large", "/evidence/large?n=1"} {
+		c.want(doctor, "GET "+path+more, "", 200, marker)
+	}
+	c.verifies(run, c.want(doctor, "GET "+path+"/subject", "", 200, ""))
+	c.want(c.agent, "POST /v1/runs", markedOpening("chart", marker), 200, string(run.ID))
+	c.finish(unfinished, marker)
+
+	check(t, servertest.SendToolSpan(c.URL, c.agent.Token, run.TraceID, "purge"))
+	c.want(doctor, "GET "+path, "", 200, `"verdict":"REFUTED"`)
+	c.want(c.admin(), "DELETE "+path+"/content", "", 200, `"erased":true`)
+	c.hidden(doctor, run, marker)
+}
+
+func TestErasure(t *testing.T) {
+	t.Parallel()
+	const marker, kept = "zq7forget0815", "zq7keep0816"
+	c := newClinic(t, func(*server.Config) {})
+	run, other := c.open("plain", marker), c.finish(c.open("plain", kept), kept)
+	path := remote.RunPath(run.ID, "")
+	c.want(c.admin(), "DELETE "+path+"/content", "", 409, "once it has its receipt")
+	check(t, c.Service.Store.InsertEdges(t.Context(), []readback.Edge{{
+		From: readback.KindDatum.Node(marker), Relation: "wasDerivedFrom", To: readback.KindDatum.Node("input"), By: "agent", Within: readback.KindTrace.Node(run.TraceID),
+	}}))
+	run = c.finish(run, marker)
+	c.want(c.admin(), "POST "+path+"/reviews?wait=1m", reviewJSON(run, "reread", marker), 200, marker)
+	run = c.Finished(t, run.ID)
+	subject, families := c.want(c.admin(), "GET "+path+"/subject", "", 200, marker), c.want(c.admin(), "GET /v1/families", "", 200, "")
+	places, _ := c.holders(marker)
+	for _, table := range []string{"runs", "evidence", "spans", "edges"} {
+		if !strings.Contains(fmt.Sprint(places), table) {
+			t.Errorf("before erasure the search finds the marker in %v, and not in %s", places, table)
+		}
+	}
+
+	// The restart comes before the disks are clean, so the next writer must take that up.
+	for range 2 {
+		c.want(c.admin(), "DELETE "+path+"/content", "", 200, "erased")
+	}
+	c.hidden(c.admin(), run, marker)
+	c.restart()
+	c.awaitGone(marker, true)
+	c.verifies(run, subject)
+	c.want(c.admin(), "GET /v1/families", "", 200, families)
+	c.want(c.admin(), "GET /v1/stats", "", 200, `"runs":2,"receipts":3`)
+	c.want(c.admin(), "GET "+remote.RunPath(other.ID, "/evidence/large"), "", 200, kept)
+	c.want(c.admin(), "GET "+remote.RunPath(other.ID, "/spans"), "", 200, kept)
+	c.want(c.admin(), "GET "+path+"/subject", "", 410, "erased")
+	c.want(c.admin(), "GET "+path+"/evidence/large", "", 410, "erased")
+	c.want(c.admin(), "POST "+path+"/reviews", reviewJSON(run, "reread", ""), 410, "erased")
+	c.want(c.admin(), "POST /v1/contracts/plain/calibrate", "", 200, `"erased":1`)
+	c.want(c.agent, "POST /v1/runs", markedOpening("plain", marker), 410, "stays used")
+	c.want(c.admin(), "POST /v1/runs", markedOpening("plain", marker), 409, "another token")
+
+	// What comes late can still refute the run, and brings no content back.
+	check(t, servertest.SendToolSpan(c.URL, c.agent.Token, run.TraceID, marker))
+	c.want(c.admin(), "POST "+path+"/reviews", reviewJSON(run, "confirm", marker), 200, "VERIFIED")
+	check(t, servertest.SendToolSpan(c.URL, c.agent.Token, run.TraceID, "purge"))
+	c.want(c.admin(), "GET "+path, "", 200, `"verdict":"REFUTED"`)
+	c.verifies(run, subject)
+	if places, _ := c.holders(marker); len(places) > 0 {
+		t.Errorf("the marker is back in %v", places)
+	}
+}
+
+func TestRetentionUnderLoad(t *testing.T) {
+	t.Parallel()
+	const marker = "zq7expire0817"
+	clock := clockwork.NewFakeClockAt(time.Now())
+	c := newClinic(t, func(config *server.Config) { config.Retention, config.Clock = 10*time.Minute, clock })
+	old, unfinished := c.finish(c.open("plain", marker), marker), c.open("plain", "unfinished")
+	clock.Advance(6 * time.Minute)
+	young := c.finish(c.open("plain", "young"), "young")
+
+	// With commits that never pause, the ordinary purge never finds the journal empty.
+	ctx, cancel := context.WithTimeout(t.Context(), 2*servertest.Patience)
+	var load sync.WaitGroup
+	defer load.Wait()
+	defer cancel()
+	load.Go(func() {
+		for i := 0; ctx.Err() == nil; i++ {
+			if _, err := c.agent.Bytes(ctx, http.MethodPost, "/v1/runs", []byte(markedOpening("plain", fmt.Sprint(i)))); err != nil && ctx.Err() == nil {
+				t.Error(err)
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+	})
+	clock.Advance(6 * time.Minute)
+	c.awaitGone(marker, false)
+	c.want(c.admin(), "GET "+remote.RunPath(old.ID, ""), "", 200, `"erased":true`)
+	c.want(c.admin(), "GET "+remote.RunPath(young.ID, ""), "", 200, `"key":"young"`)
+	c.want(c.admin(), "GET "+remote.RunPath(unfinished.ID, ""), "", 200, `"key":"unfinished"`)
+}

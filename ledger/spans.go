@@ -1,0 +1,111 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+
+	"github.com/readback/readback"
+)
+
+// WithholdSpans reduces, in place, the spans of sensitive and erased runs to their ids, their times and
+// the effects that can refute a run: those that they state, and those that some contract forbids.
+func (l *Ledger) WithholdSpans(ctx context.Context, spans []readback.Span) error {
+	if some, err := opWithholds.call(ctx, l, none{}); err != nil || !some {
+		return err
+	}
+	for chunk := range slices.Chunk(spans, observeChunk) {
+		var q spanQuestion
+		for i := range chunk {
+			q.Owners = append(q.Owners, chunk[i].TraceID, string(chunk[i].Run))
+			q.Effects = append(q.Effects, chunk[i].Effects()...)
+		}
+		slices.Sort(q.Owners)
+		slices.Sort(q.Effects)
+		answer, err := opWithheld.call(ctx, l, spanQuestion{slices.Compact(q.Owners), slices.Compact(q.Effects)})
+		if err != nil {
+			return err
+		}
+		for i, s := range chunk {
+			if answer.Withheld[string(s.Run)] || s.Run == "" && answer.Withheld[s.TraceID] {
+				chunk[i] = outlineSpan(s, answer.Forbidden)
+			}
+		}
+	}
+	return nil
+}
+
+func outlineSpan(s readback.Span, forbidden map[string]bool) readback.Span {
+	o := readback.Span{
+		TraceID: s.TraceID, SpanID: s.SpanID, ParentID: s.ParentID, Name: readback.WithheldName,
+		Start: s.Start, End: s.End, Error: s.Error, Sender: s.Sender, Run: s.Run, Stated: s.Stated,
+	}
+	if stated := s.Attributes[readback.AttrEffect]; stated != "" && len(s.Stated) > 0 {
+		o.Attributes = map[string]string{readback.AttrEffect: stated}
+	}
+	kept := slices.DeleteFunc(slices.Clone(s.Effects()), func(e string) bool { return !forbidden[e] && !slices.Contains(s.Stated, e) })
+	if len(kept) > 0 {
+		o.Effect, o.OtherEffects = kept[0], kept[1:]
+	}
+	return o
+}
+
+// opWithholds spares an installation with no such runs all lookups.
+var opWithholds = defineQuery("withholds", func(w *writer, _ none) (bool, error) {
+	return w.contentKey.committed[""] != "" || w.erasures.committed[""].Ordered > 0, nil
+})
+
+// A spanQuestion names run ids and trace ids as Owners.
+type spanQuestion struct{ Owners, Effects []string }
+
+type spanAnswer struct{ Withheld, Forbidden map[string]bool }
+
+var opWithheld = define("withheld", func(ctx context.Context, w *writer, q spanQuestion) (spanAnswer, error) {
+	answer := spanAnswer{map[string]bool{}, map[string]bool{}}
+	records, err := w.recordsOf(ctx, q.Owners)
+	if err != nil {
+		return answer, err
+	}
+	// A trace is withheld if any of its runs is sensitive, or all of them are erased.
+	sensitive, live := map[string]bool{}, map[string]bool{}
+	for _, r := range records {
+		sensitive[r.TraceID], live[r.TraceID] = sensitive[r.TraceID] || r.Sensitive, live[r.TraceID] || !r.Erased
+		answer.Withheld[string(r.ID)], answer.Withheld[r.TraceID] = r.Withheld(), sensitive[r.TraceID] || !live[r.TraceID]
+	}
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	for _, effect := range q.Effects {
+		for _, c := range w.contracts.committed {
+			answer.Forbidden[effect] = answer.Forbidden[effect] || c.Body.Forbids(effect)
+		}
+	}
+	return answer, nil
+})
+
+// recordsOf gives the runs that have any of the ids as their own or their trace's. Stored ones stay sealed.
+func (w *writer) recordsOf(ctx context.Context, ids []string) (map[readback.RunID]*Record, error) {
+	records := map[readback.RunID]*Record{}
+	var stored []Handle
+	w.mu.RLock()
+	for _, id := range ids {
+		h := HandleOf(id)
+		for _, run := range w.byHandle[h] {
+			records[run] = w.runs[run]
+		}
+		// A trace that Readback made for a run in memory can have had no run before it.
+		settled := slices.ContainsFunc(w.byHandle[h], func(run readback.RunID) bool { return string(run) == id || !w.runs[run].TraceGiven })
+		if id != "" && !settled && w.known.mayHave(h) {
+			stored = append(stored, h)
+		}
+	}
+	w.mu.RUnlock()
+	if len(stored) == 0 {
+		return records, nil
+	}
+	found, err := w.Store.Find(ctx, stored)
+	for _, r := range found {
+		if records[r.ID] == nil {
+			records[r.ID] = r
+		}
+	}
+	return records, err
+}
