@@ -249,3 +249,36 @@ type LineageRequest struct {
 	Limit     int       `query:"limit" doc:"The most runs to take at each level, up to 1000. The default is 100"`
 	Before    uint64    `query:"before" doc:"The next of the page before"`
 }
+
+// SourceNode names the source at a location. The query is left out: it differs from run to run, and may hold a secret.
+func SourceNode(location string) NodeID {
+	if origin, rest, isURL := strings.Cut(location, "://"); isURL {
+		if i := strings.IndexAny(rest, "?#"); i >= 0 {
+			rest = rest[:i]
+		}
+		host, _, _ := strings.Cut(rest, "/")
+		location = origin + "://" + rest[strings.LastIndex(host, "@")+1:]
+	}
+	return KindSource.Node(location)
+}
+
+// VersionNode names one of a run's versions, such as its model.
+func VersionNode(name, value string) NodeID { return KindVersion.Node(name + "=" + value) }
+
+// Attributes by which a span adds to the lineage graph.
+const (
+	AttrUsed      = "readback.used"
+	AttrGenerated = "readback.generated"
+	AttrKind      = "readback.kind"
+)
+
+// Declaration is what those attributes of a span say, as they were sent.
+type Declaration struct {
+	Kind            string
+	Used, Generated []string
+}
+
+// DecisionNode names the standing decision of one of a family's registrations.
+func DecisionNode(family string, registration int) NodeID {
+	return KindDecision.Node(fmt.Sprintf("%s/%d", family, registration))
+}

@@ -28,10 +28,16 @@ type Span struct {
 	OtherEffects []string `json:"other_effects,omitempty"`
 	// Stated has those of its effects that AttrEffect named. It is set only on the way in.
 	Stated []string `json:"-"`
+	// Declared is what the span says of its lineage, if anything. It is set only on the way in.
+	Declared *Declaration `json:"-"`
 	// Attributes holds the attributes that passed the allow-list, as text.
 	Attributes map[string]string `json:"attributes,omitempty"`
 	// Resource holds the same for the process that made the span. Spans may share one map.
 	Resource map[string]string `json:"resource,omitempty"`
+	// Orphan is set, when a trace is read, on a span whose parent is not in it.
+	Orphan bool `json:"orphan,omitzero"`
+	// UndeclaredModel is set, when a run's spans are read, on a call of a model that its versions do not name.
+	UndeclaredModel string `json:"undeclared_model,omitempty"`
 }
 
 // Effects lists every effect that the span shows.
@@ -57,4 +63,5 @@ type Sighting struct {
 // Trace is a list of spans, in order of their start.
 type Trace struct {
 	Spans []Span `json:"spans"`
+	Usage Usage  `json:"usage"`
 }

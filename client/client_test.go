@@ -117,6 +117,8 @@ func (s *stage) open() (context.Context, *client.Run, trace.Tracer) {
 	return ctx, run, sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(s.client.SpanProcessor())).Tracer("test")
 }
 
+func (*stage) InsertEdges(context.Context, []readback.Edge) error { return nil }
+
 func (s *stage) InsertSpans(_ context.Context, spans []readback.Span) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

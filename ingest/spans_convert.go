@@ -61,6 +61,7 @@ func (s *Spans) convertSpan(span ptrace.Span, out readback.Span) (readback.Span,
 	out.Start, out.End = spanTime(span.StartTimestamp()), spanTime(span.EndTimestamp())
 	out.Error = span.Status().Code() == ptrace.StatusCodeError
 	out.Attributes = s.allowed.redact(span.Attributes())
+	out.Declared = declarationOf(span.Attributes())
 	noteException(&out, span.Events())
 	return out, true
 }

@@ -60,6 +60,10 @@ func (s *spanSink) call(name string) error {
 	return nil
 }
 
+func (*spanSink) InsertEdges(context.Context, []readback.Edge) error {
+	return errors.New("a batch with no declarations must not reach the edges")
+}
+
 func (s *spanSink) InsertSpans(_ context.Context, spans []readback.Span) error {
 	s.spans = spans
 	return s.call("insert")

@@ -50,6 +50,14 @@ need_cosign() {
 	provide cosign from_conda_forge 'cosign>=3'
 }
 
+# Its Python stays off PATH. The tests find it by this variable.
+need_prov() {
+	[[ -n ${PROV_PYTHON:-} ]] && return
+	[[ -e $tools/prov/.complete ]] || have micromamba || return 0
+	(provide prov from_conda_forge prov)
+	export PROV_PYTHON=$tools/prov/bin/python
+}
+
 can_apt() { [[ $EUID == 0 ]] && have apt-get; }
 
 from_apt() {

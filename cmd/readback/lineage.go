@@ -1,0 +1,42 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/report"
+)
+
+func lineageCommand() *cobra.Command {
+	var request readback.LineageRequest
+	var up, down bool
+	const short = "Show what something rests on, or what rests on it"
+	cmd := calling(&cobra.Command{
+		Use: "lineage ID --up|--down", Short: short, Args: arguments(1, 1),
+		Long: short + ".\n\nID is a run's id, CONTRACT/KEY, a source's URL, a version such as model=NAME, a contract, a datum, a dataset, a job, or any node's id.",
+	}, func(ctx context.Context, s session, args []string) error {
+		if up == down {
+			return errors.New("give either --up, for what it rests on, or --down, for what rests on it")
+		}
+		direction := readback.Up
+		if down {
+			direction = readback.Down
+		}
+		query := url.Values{
+			"id": {args[0]}, "direction": {string(direction)}, "depth": {strconv.Itoa(request.Depth)},
+			"limit": {strconv.Itoa(request.Limit)}, "before": {strconv.FormatUint(request.Before, 10)},
+		}
+		return list(ctx, s, "/v1/lineage?"+query.Encode(), report.Lineage)
+	})
+	cmd.Flags().BoolVar(&up, "up", false, "what it rests on")
+	cmd.Flags().BoolVar(&down, "down", false, "what rests on it")
+	cmd.Flags().IntVar(&request.Depth, "depth", 0, "the most edges to follow, up to 200 (default 50)")
+	cmd.Flags().IntVar(&request.Limit, "limit", 0, "the most runs to take at each level, up to 1000 (default 100)")
+	cmd.Flags().Uint64Var(&request.Before, "before", 0, "continue a walk that was cut, with older runs")
+	return cmd
+}

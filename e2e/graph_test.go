@@ -1,0 +1,309 @@
+package e2e
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"os/exec"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/internal/testkit/servertest"
+)
+
+// A workshop is a server whose one contract reads a job that is always done.
+type workshop struct {
+	*servertest.Server
+	site  string
+	spans int
+}
+
+func newWorkshop(t *testing.T) *workshop {
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"state":"done"}`)
+	}))
+	t.Cleanup(site.Close)
+	w := &workshop{Server: servertest.Start(t), site: site.URL}
+	for name, sensitive := range map[string]bool{"job": false, "private": true} {
+		w.Apply(t, fmt.Appendf(nil, `{name: %s, sensitive: %t, settle: 0s, within: 0s, params: {id: string},
+			sources: {job: {http: {url: "%s/jobs/{id}?view=full"}}}, checks: [{name: done, expect: "job.state == 'done'"}]}`, name, sensitive, site.URL))
+	}
+	return w
+}
+
+func (w *workshop) finish(t *testing.T, by remote.Client, name, model string, parent readback.RunID) readback.Run {
+	t.Helper()
+	contract, key, _ := strings.Cut(name, "/")
+	run, err := by.Claim(t.Context(), readback.ClaimRequest{Status: readback.StatusDone, Opening: readback.Opening{
+		Contract: contract, Key: key, Params: fmt.Appendf(nil, `{"id":%q}`, key), Versions: readback.Versions{"model": model}, Parent: parent,
+	}}, 0)
+	check(t, err)
+	return w.Finished(t, run.ID)
+}
+
+// declare sends a span twice, with attributes as NAME=VALUE,VALUE, and gives the reply.
+func (w *workshop) declare(t *testing.T, by remote.Client, trace string, attributes ...string) (reply string) {
+	t.Helper()
+	var list []string
+	for _, a := range attributes {
+		name, text, _ := strings.Cut(a, "=")
+		var values []string
+		for v := range strings.SplitSeq(text, ",") {
+			values = append(values, fmt.Sprintf(`{"stringValue":%q}`, v))
+		}
+		if len(values) > 1 {
+			values[0] = `{"arrayValue":{"values":[` + strings.Join(values, ",") + `]}}`
+		}
+		list = append(list, fmt.Sprintf(`{"key":%q,"value":%s}`, name, values[0]))
+	}
+	w.spans++
+	body := fmt.Sprintf(`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":%q,"spanId":"%016x","name":"step","attributes":[%s]}]}]}]}`, trace, w.spans, strings.Join(list, ","))
+	for range 2 {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, w.URL+"/v1/traces", strings.NewReader(body))
+		check(t, err)
+		request.Header = http.Header{"Authorization": {"Bearer " + by.Token}, "Content-Type": {"application/json"}}
+		response, err := http.DefaultClient.Do(request)
+		check(t, err)
+		var text bytes.Buffer
+		_, err = text.ReadFrom(response.Body)
+		check(t, errors.Join(err, response.Body.Close()))
+		if reply = text.String(); response.StatusCode != http.StatusOK {
+			t.Fatalf("%s: %s", response.Status, reply)
+		}
+	}
+	return reply
+}
+
+func walkFrom(t *testing.T, by remote.Client, id, more string) readback.Graph {
+	t.Helper()
+	return graphAt(t, by, "/v1/lineage?id="+url.QueryEscape(id)+"&direction="+more)
+}
+
+func graphAt(t *testing.T, by remote.Client, path string) readback.Graph {
+	t.Helper()
+	g, err := remote.Get[readback.Graph](t.Context(), by, path)
+	check(t, err)
+	for _, e := range g.Edges {
+		if nodeIn(g, e.From).ID == "" || nodeIn(g, e.To).ID == "" {
+			t.Errorf("%s: an end of %v is missing", path, e)
+		}
+		if (e.Basis == readback.Observed) != (e.By == readback.Observer) {
+			t.Errorf("%s: %v", path, e)
+		}
+	}
+	return g
+}
+
+func nodeIn(g readback.Graph, id readback.NodeID) readback.Node {
+	if i := slices.IndexFunc(g.Nodes, func(n readback.Node) bool { return n.ID == id }); i >= 0 {
+		return g.Nodes[i]
+	}
+	return readback.Node{}
+}
+
+func wantReceipts(t *testing.T, g readback.Graph, observed, asserted []readback.Run) {
+	t.Helper()
+	got, want := map[readback.RunID]readback.Basis{}, map[readback.RunID]readback.Basis{}
+	for _, n := range g.Nodes {
+		if n.Kind == readback.KindReceipt {
+			got[n.Run] = n.Basis
+		}
+	}
+	for basis, runs := range map[readback.Basis][]readback.Run{readback.Observed: observed, readback.Asserted: asserted} {
+		for _, r := range runs {
+			want[r.ID] = basis
+		}
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("from %v: got the receipts %v, want %v", g.Start, got, want)
+	}
+}
+
+func TestLineageGraph(t *testing.T) {
+	type runs = []readback.Run
+	w := newWorkshop(t)
+	agent, stranger := w.Token(t, "maker", readback.RoleAgent), w.Token(t, "stranger", readback.RoleAgent)
+	first := w.finish(t, agent, "job/first", "old", "")
+	stage := w.finish(t, agent, "job/stage", "new", first.ID)
+	other := w.finish(t, agent, "job/other", "new", "")
+	private := w.finish(t, agent, "private/hush", "secretive", "")
+	const oddName = `it's a "name" ? $1 \ é.`
+	w.declare(t, agent, first.TraceID, "readback.used=dataset:s3://me:password@lake#orders,loop,"+oddName, "readback.generated=summary", "gen_ai.request.model=small")
+	w.declare(t, agent, other.TraceID, "readback.run="+string(other.ID), "readback.used=summary", "readback.generated=loop")
+	w.declare(t, stranger, stage.TraceID, "readback.used=rumour")
+	w.declare(t, agent, private.TraceID, "readback.used=summary", "readback.generated=hush-notes")
+
+	t.Run("down", func(t *testing.T) {
+		wantReceipts(t, walkFrom(t, w.Admin, "model=old", "down"), runs{first, stage}, nil)
+		wantReceipts(t, walkFrom(t, w.Admin, "job/first", "down"), runs{first, stage}, nil)
+		wantReceipts(t, walkFrom(t, w.Admin, w.site+"/jobs/other?view=full", "down"), runs{other}, nil)
+		wantReceipts(t, walkFrom(t, w.Admin, w.site+"/jobs/", "down"), runs{first, stage, other}, nil)
+		wantReceipts(t, walkFrom(t, w.Admin, "job", "down"), runs{first, stage, other}, nil)
+		wantReceipts(t, walkFrom(t, w.Admin, "rumour", "down"), nil, nil)
+		for _, id := range []string{"orders", "s3://lake#orders", "model=small", oddName} {
+			g := walkFrom(t, w.Admin, id, "down")
+			wantReceipts(t, g, nil, runs{first, stage, other})
+			if !g.Complete {
+				t.Errorf("the walk from %s is cut", id)
+			}
+		}
+	})
+	t.Run("up", func(t *testing.T) {
+		g := walkFrom(t, w.Admin, "receipt:"+string(stage.ID)+"/1", "up")
+		for id, want := range map[readback.NodeID]readback.Basis{
+			readback.SourceNode(w.site + "/jobs/stage"): readback.Observed, "version:model=old": readback.Observed,
+			"dataset:s3://lake#orders": readback.Asserted, "datum:summary": readback.Asserted,
+		} {
+			if n := nodeIn(g, id); n.ID == "" || n.Basis != want {
+				t.Errorf("%s is %+v, want it %s", id, n, want)
+			}
+		}
+		if nodeIn(g, "datum:rumour").ID != "" {
+			t.Error("a stranger's span joined the run")
+		}
+	})
+	t.Run("bounds", func(t *testing.T) {
+		g := walkFrom(t, w.Admin, "model=old", "down&depth=1")
+		var text bytes.Buffer
+		report.Lineage(&text, g)
+		if g.Complete || len(g.Nodes) != 2 || g.Nodes[1].Cut != readback.CutDepth || !strings.Contains(text.String(), "cut here") {
+			t.Errorf("%+v\n%s", g, &text)
+		}
+		g = walkFrom(t, w.Admin, "model=new", "down&limit=1")
+		wantReceipts(t, g, runs{other}, nil)
+		if g.Complete || g.Nodes[0].Cut != readback.CutRuns {
+			t.Errorf("no cut in %+v", g)
+		}
+		g = walkFrom(t, w.Admin, "model=new", fmt.Sprint("down&limit=1&before=", g.Next))
+		wantReceipts(t, g, runs{stage}, nil)
+		if !g.Complete || g.Next != 0 {
+			t.Errorf("the last page is %+v", g)
+		}
+	})
+	t.Run("text", func(t *testing.T) {
+		var text bytes.Buffer
+		report.Lineage(&text, walkFrom(t, w.Admin, "orders", "down"))
+		if s := text.String(); !strings.Contains(s, "[asserted by maker] <- used inference") || !strings.Contains(s, "only by assertions") || strings.Contains(s, "that rest on it") {
+			t.Error(s)
+		}
+	})
+	t.Run("refusals", func(t *testing.T) {
+		before := walkFrom(t, w.Admin, "receipt:"+string(first.ID)+"/1", "up")
+		for attribute, want := range map[string]string{
+			"readback.generated=receipt:" + string(first.ID) + "/1": "only Readback", "readback.generated=source:" + w.site + "/jobs/first": "only Readback",
+			"readback.generated=version:model=old": "only Readback", "readback.kind=read-back": "must be one of", "readback.used=a,": "none empty",
+		} {
+			if reply := w.declare(t, agent, first.TraceID, attribute); !strings.Contains(reply, want) {
+				t.Errorf("%s: %s", attribute, reply)
+			}
+		}
+		if after := walkFrom(t, w.Admin, "receipt:"+string(first.ID)+"/1", "up"); !reflect.DeepEqual(before, after) {
+			t.Errorf("the graph became %+v", after)
+		}
+		for query, want := range map[string]string{
+			"id=model%3Dnone": "is known as", "id=": "missing", "id=a&depth=201": "depth", "id=a&direction=left": "up or down", "id=" + w.site + "/job": "is known as",
+		} {
+			if _, err := w.Admin.Bytes(t.Context(), http.MethodGet, "/v1/lineage?"+query, nil); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: %v", query, err)
+			}
+		}
+	})
+	t.Run("views", func(t *testing.T) {
+		all, own := graphAt(t, w.Admin, remote.RunPath(first.ID, "/graph")), graphAt(t, agent, remote.RunPath(first.ID, "/graph"))
+		if !strings.Contains(fmt.Sprint(all), w.site) || strings.Contains(fmt.Sprint(own), w.site) || nodeIn(own, "datum:summary").ID == "" || nodeIn(all, readback.RunNode(other.ID)).ID != "" {
+			t.Errorf("an admin sees %+v\nthe agent sees %+v", all, own)
+		}
+		for _, g := range []readback.Graph{
+			graphAt(t, w.Admin, remote.RunPath(private.ID, "/graph")), walkFrom(t, w.Admin, "model=secretive", "down"),
+			walkFrom(t, w.Admin, string(private.ID), "up"), walkFrom(t, w.Admin, "summary", "down"),
+		} {
+			if text := fmt.Sprint(g); strings.Contains(text, "hush") {
+				t.Errorf("a sensitive run's content is in %s", text)
+			}
+		}
+	})
+	t.Run("decisions", func(t *testing.T) {
+		tr := newTrial(t, w.Server, "counted")
+		tr.register(0)
+		tr.batch("clean", 2, func(*job) {})
+		if n := nodeIn(walkFrom(t, w.Admin, "model=one", "down"), "decision:counted/1"); n.Status != "HOLD" || n.Basis != readback.Observed {
+			t.Errorf("the decision is %+v", n)
+		}
+		g := walkFrom(t, w.Admin, "decision:counted/1", "up")
+		if n := len(slices.DeleteFunc(g.Nodes, func(n readback.Node) bool { return n.Kind != readback.KindReceipt })); n != 2 {
+			t.Errorf("it rests on %d receipts, want 2", n)
+		}
+	})
+
+	t.Run("erasure", func(t *testing.T) {
+		gone := w.finish(t, agent, "job/gone", "erased", "")
+		w.declare(t, agent, gone.TraceID, "readback.used=gone-datum")
+		wantReceipts(t, walkFrom(t, w.Admin, "gone-datum", "down"), nil, runs{gone})
+		_, err := w.Admin.Bytes(t.Context(), http.MethodDelete, remote.RunPath(gone.ID, "/content"), nil)
+		check(t, err)
+		if g := walkFrom(t, w.Admin, "receipt:"+string(gone.ID)+"/1", "up"); strings.Contains(fmt.Sprint(g), "gone") {
+			t.Errorf("an erased run's content is in %+v", g)
+		}
+		for end := time.Now().Add(servertest.Patience); err == nil && time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
+			_, err = w.Admin.Bytes(t.Context(), http.MethodGet, "/v1/lineage?id=gone-datum", nil)
+		}
+		if err == nil || !strings.Contains(err.Error(), "is known as") {
+			t.Errorf("the erased run's datum is still stored: %v", err)
+		}
+	})
+
+	document, err := w.Admin.Bytes(t.Context(), http.MethodGet, remote.RunPath(first.ID, "/prov"), nil)
+	check(t, err)
+	t.Run("PROV schema", func(t *testing.T) { validatePROV(t, document) })
+	t.Run("PROV in Python", func(t *testing.T) {
+		python := cmp.Or(os.Getenv("PROV_PYTHON"), "python3")
+		if err := exec.CommandContext(t.Context(), python, "-c", "import prov").Run(); err != nil && os.Getenv("CI") != "true" {
+			t.Skip("set PROV_PYTHON to a Python that has the prov package")
+		}
+		load := exec.CommandContext(t.Context(), python, "-c", `
+import sys, prov.model as m
+d = m.ProvDocument.deserialize(sys.stdin, format="json")
+nodes = {r.identifier for r in d.get_records(m.ProvElement)}
+print(len(nodes), sum(r.args[0] in nodes and r.args[1] in nodes for r in d.get_records(m.ProvRelation)))`)
+		load.Stdin = bytes.NewReader(document)
+		got, err := load.CombinedOutput()
+		g := graphAt(t, w.Admin, remote.RunPath(first.ID, "/graph"))
+		if want := fmt.Sprintln(len(g.Nodes), len(g.Edges)); err != nil || string(got) != want {
+			t.Errorf("got %s (%v), want the nodes and edges %s", got, err, want)
+		}
+	})
+}
+
+func validatePROV(t *testing.T, document []byte) {
+	text, err := os.ReadFile("../../shared/data/prov/prov-json.schema.json")
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Skip("the PROV-JSON schema is not in ../shared/data/prov")
+	}
+	var schema jsonschema.Schema
+	var value map[string]any
+	check(t, errors.Join(err, json.Unmarshal(text, &schema), json.Unmarshal(document, &value)))
+	schema.Schema = "http://json-schema.org/draft-07/schema#" // it uses nothing that changed after draft 4
+	resolved, err := schema.Resolve(nil)
+	check(t, err)
+	check(t, resolved.Validate(value))
+	value["used"] = map[string]any{"_:e": map[string]any{}}
+	if resolved.Validate(value) == nil {
+		t.Error("the schema accepts a usage of nothing")
+	}
+}

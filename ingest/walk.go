@@ -1,0 +1,33 @@
+package ingest
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/readback/readback"
+)
+
+// The bounds of a walk through the lineage graph.
+const (
+	defaultWalkDepth, maxWalkDepth = 50, 200
+	defaultWalkRuns, maxWalkRuns   = 100, 1000
+)
+
+// Walk checks a request for lineage, and fills in its defaults.
+func Walk(r readback.LineageRequest) (readback.LineageRequest, error) {
+	r.ID, r.Direction = strings.TrimSpace(r.ID), cmp.Or(r.Direction, readback.Up)
+	r.Depth, r.Limit = cmp.Or(r.Depth, defaultWalkDepth), cmp.Or(r.Limit, defaultWalkRuns)
+	switch {
+	case r.ID == "":
+		return r, invalid("id is missing: give a run's id, CONTRACT/KEY, a source's URL, NAME=VERSION or a dataset")
+	case len(r.ID) > readback.MaxNodeID:
+		return r, invalid("id is over %d bytes", readback.MaxNodeID)
+	case r.Direction != readback.Up && r.Direction != readback.Down:
+		return r, invalid("direction is %.40q, and must be up or down", r.Direction)
+	case r.Depth < 1 || r.Depth > maxWalkDepth:
+		return r, invalid("depth must be from 1 to %d", maxWalkDepth)
+	case r.Limit < 1 || r.Limit > maxWalkRuns:
+		return r, invalid("limit must be from 1 to %d", maxWalkRuns)
+	}
+	return r, nil
+}
