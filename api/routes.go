@@ -36,6 +36,7 @@ func (r router) routes() {
 	r.runRoutes()
 	r.effectRoutes()
 	r.receiptRoutes()
+	r.packRoutes()
 	r.traceRoutes()
 	r.graphRoutes()
 	r.contractRoutes()

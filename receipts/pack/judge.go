@@ -1,0 +1,158 @@
+package pack
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/receipts"
+)
+
+// A retrial holds a run's receipts against the subject, contract and evidence in its pack.
+type retrial struct {
+	*reader
+	run  *readback.Run
+	salt string
+	// contract is nil until a receipt needs it, as one judged by other rules may not parse.
+	contract *contract.Contract
+	text     []byte
+}
+
+// retry takes the subject and the contract on which all of a run's receipts agree.
+func (r *reader) retry(st *receipts.Statement) (*retrial, error) {
+	subject, err := r.take(subjectName)
+	if err != nil {
+		return nil, err
+	}
+	if err := st.CheckSubject(subject); err != nil {
+		return nil, fmt.Errorf("%s: %w", subjectName, err)
+	}
+	t := &retrial{reader: r}
+	if t.run, t.salt, err = receipts.ReadSubject(subject); err != nil {
+		return nil, err
+	}
+	p := &st.Predicate
+	if t.run.ID != p.Run || t.run.ContractDigest != p.Contract.Digest || status(t.run.Claim) != statedStatus(p.Claim) {
+		return nil, errors.New("the subject and the receipts name another run, contract or claim status")
+	}
+	if t.text, err = r.take(contractName); err != nil {
+		return nil, err
+	}
+	if got := digestOf(t.text); got != p.Contract.Digest {
+		return nil, fmt.Errorf("%s is %s, and the run was bound to %s", contractName, got, p.Contract.Digest)
+	}
+	return t, nil
+}
+
+func status(c *readback.Claim) readback.Status {
+	if c == nil {
+		return ""
+	}
+	return c.Status
+}
+
+func statedStatus(c *receipts.Claim) readback.Status {
+	if c == nil {
+		return ""
+	}
+	return c.Status
+}
+
+// judge checks a receipt's digests and gives the verdict of its evidence, which is nil
+// if the receipt was judged by rules that this build does not have.
+func (t *retrial) judge(p *receipts.Predicate) (*readback.Verdict, error) {
+	before, err := t.evidence(p.Before)
+	if err != nil {
+		return nil, err
+	}
+	sources, err := t.evidence(p.Sources)
+	if err != nil || p.Semantics != contract.Semantics {
+		return nil, err
+	}
+	if t.contract == nil {
+		if t.contract, err = contract.Parse(contractName, t.text); err != nil {
+			return nil, err
+		}
+	}
+	facts := contract.Facts{Key: t.run.Key, OpenedAt: t.run.OpenedAt, Params: t.run.Params, Claim: t.run.Claim, Before: before}
+	j := t.contract.Judge(facts, sources)
+	if !slices.EqualFunc(j.Checks, p.Checks, func(c readback.Check, stated receipts.Check) bool { return c.Name == stated.Name }) ||
+		!slices.EqualFunc(j.Sources, p.Sources, func(e readback.Evidence, stated receipts.Source) bool { return e.Name == stated.Name }) {
+		return nil, errors.New("its checks and sources are not those of the contract")
+	}
+	for i, c := range j.Checks {
+		if stated := p.Checks[i].Result; c.Result != stated {
+			return nil, fmt.Errorf("it says that check %q ended %s, but the evidence gives %s: %s", c.Name, stated, c.Result, c.Detail)
+		}
+	}
+	for i, e := range j.Sources {
+		if stated := p.Sources[i].Resolved; e.Resolved != stated {
+			return nil, fmt.Errorf("it says resolved: %t of source %q, but the evidence gives %t", stated, e.Name, e.Resolved)
+		}
+	}
+	return &j.Verdict, nil
+}
+
+// evidence gives sources as the judge saw them, from nothing but what a receipt states and digests.
+func (t *retrial) evidence(sources []receipts.Source) (all []readback.Evidence, err error) {
+	for _, s := range sources {
+		e := readback.Evidence{Name: s.Name, Resolved: s.Resolved, Reason: s.Reason, Rung: s.Rung, ReadAt: s.ReadAt}
+		for _, a := range s.Tried {
+			e.Tried = append(e.Tried, readback.Attempt{Rung: a.Rung, Reason: a.Reason})
+		}
+		if s.Digest != "" {
+			if e.Value, err = t.digested(valueName(s.Name, s.Digest), s.Digest); err != nil {
+				return nil, err
+			}
+		}
+		for _, a := range s.Attachments {
+			if _, err := t.digested(attachmentName(s.Name, a.Name, a.Digest), a.Digest); err != nil {
+				return nil, err
+			}
+		}
+		all = append(all, e)
+	}
+	return all, nil
+}
+
+func (t *retrial) digested(name, digest string) ([]byte, error) {
+	data, err := t.take(name)
+	if err == nil && receipts.Digest(t.salt, data) != digest {
+		return nil, fmt.Errorf("%s does not have the digest that the receipt states", name)
+	}
+	return data, err
+}
+
+// account holds a receipt's verdict against that of its evidence, if it was judged. Only what
+// the receipt itself states can excuse a difference, and nothing excuses a VERIFIED.
+func account(p, previous *receipts.Predicate, judged *readback.Verdict) (because string, _ error) {
+	want := judged
+	switch review := p.Review; {
+	case review != nil && previous == nil:
+		return "", errors.New("it states a review, and there was no receipt to review")
+	case p.Effects.ForbiddenSeen:
+		want, because = new(readback.Refuted), "a forbidden effect was seen"
+	case previous != nil && previous.Effects.ForbiddenSeen:
+		return "", errors.New("it leaves out the forbidden effect that the receipt before it states")
+	case review == nil || review.Action == readback.ReviewReread:
+	case review.Action == readback.ReviewConfirm:
+		want, because = &previous.Verdict, review.By+" confirmed the verdict before it"
+	case review.Action == readback.ReviewOverturn && previous.Verdict == readback.Verified:
+		want, because = new(readback.Refuted), review.By+" overturned VERIFIED"
+	case review.Action == readback.ReviewOverturn && previous.Verdict == readback.Refuted:
+		want, because = new(readback.Unknown), review.By+" overturned REFUTED"
+	default:
+		return "", fmt.Errorf("it states the review %q, which cannot follow %s", review.Action, previous.Verdict)
+	}
+	switch {
+	case judged != nil && p.Verdict != *judged && (because == "" || p.Verdict == readback.Verified):
+		return "", fmt.Errorf("it says %s, but the evidence gives %s", p.Verdict, judged)
+	case want != nil && p.Verdict != *want:
+		return "", fmt.Errorf("it says %s, but %s, which gives %s", p.Verdict, because, want)
+	case judged != nil && p.Verdict == *judged:
+		return "", nil
+	}
+	return because, nil
+}
