@@ -120,8 +120,8 @@ func (c *clinic) hidden(by caller, run readback.Run, marker string) {
 	}
 }
 
-// holders names the tables and the files that have the marker. It also counts the replaced parts that are still on disk.
-func (c *clinic) holders(marker string) (places []string, oldParts uint64) {
+// holders names the tables and the files that have the marker. It also names the replaced parts that are still on disk.
+func (c *clinic) holders(marker string) (places []string, oldParts []string) {
 	c.t.Helper()
 	ctx := c.t.Context()
 	check(c.t, c.Service.Ledger.Sync(ctx))
@@ -137,7 +137,7 @@ func (c *clinic) holders(marker string) (places []string, oldParts uint64) {
 			places = append(places, table)
 		}
 	}
-	check(c.t, conn.QueryRow(ctx, `SELECT count() FROM system.parts WHERE database = currentDatabase()
+	check(c.t, conn.QueryRow(ctx, `SELECT groupArray(concat(table, '/', name, ': ', removal_state)) FROM system.parts WHERE database = currentDatabase()
 		AND table IN ('runs', 'evidence', 'spans', 'edges') AND NOT active`).Scan(&oldParts))
 	check(c.t, filepath.WalkDir(c.config.Data, func(path string, _ fs.DirEntry, _ error) error {
 		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(marker)) { // files come and go
@@ -152,11 +152,11 @@ func (c *clinic) awaitGone(marker string, oldPartsToo bool) {
 	c.t.Helper()
 	for end := time.Now().Add(servertest.Patience); ; time.Sleep(500 * time.Millisecond) {
 		places, oldParts := c.holders(marker)
-		if len(places) == 0 && (oldParts == 0 || !oldPartsToo) {
+		if len(places) == 0 && (len(oldParts) == 0 || !oldPartsToo) {
 			return
 		}
 		if time.Now().After(end) {
-			c.t.Fatalf("the marker is still in %v, and %d replaced parts are on disk", places, oldParts)
+			c.t.Fatalf("the marker is still in %v, and these replaced parts are on disk: %q", places, oldParts)
 		}
 	}
 }

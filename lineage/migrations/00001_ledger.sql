@@ -34,8 +34,9 @@ CREATE TABLE IF NOT EXISTS runs (
     INDEX by_lot lot TYPE minmax GRANULARITY 1
 ) ENGINE = ReplacingMergeTree(revision)
 ORDER BY position
--- Erased content stays on disk for as long as a replaced part does.
-SETTINGS old_parts_lifetime = 5, min_rows_to_fsync_after_merge = 1, index_granularity = 256, fsync_after_insert = 1, fsync_part_directory = 1;
+-- Erased content stays on disk for as long as a replaced part does, and by default the clean-up may sleep for minutes.
+SETTINGS old_parts_lifetime = 5, cleanup_delay_period = 2, max_cleanup_delay_period = 5, cleanup_delay_period_random_add = 1,
+    min_rows_to_fsync_after_merge = 1, index_granularity = 256, fsync_after_insert = 1, fsync_part_directory = 1;
 
 -- Finds a run's position from any 16 bytes that it is known by, such as its id or its trace's.
 CREATE TABLE IF NOT EXISTS run_handles (
@@ -75,4 +76,5 @@ CREATE TABLE IF NOT EXISTS evidence (
     data String CODEC(ZSTD)
 ) ENGINE = ReplacingMergeTree
 ORDER BY (run, digest, part)
-SETTINGS old_parts_lifetime = 5, min_rows_to_fsync_after_merge = 1, index_granularity = 16, merge_max_block_size = 16, fsync_after_insert = 1, fsync_part_directory = 1;
+SETTINGS old_parts_lifetime = 5, cleanup_delay_period = 2, max_cleanup_delay_period = 5, cleanup_delay_period_random_add = 1,
+    min_rows_to_fsync_after_merge = 1, index_granularity = 16, merge_max_block_size = 16, fsync_after_insert = 1, fsync_part_directory = 1;

@@ -26,4 +26,5 @@ CREATE TABLE IF NOT EXISTS spans (
 ENGINE = ReplacingMergeTree(precedence)
 PRIMARY KEY trace_id
 ORDER BY (trace_id, span_id, sender, run, effects)
-SETTINGS old_parts_lifetime = 5, min_rows_to_fsync_after_merge = 1, index_granularity = 2048, fsync_after_insert = 1, fsync_part_directory = 1;
+SETTINGS old_parts_lifetime = 5, cleanup_delay_period = 2, max_cleanup_delay_period = 5, cleanup_delay_period_random_add = 1,
+    min_rows_to_fsync_after_merge = 1, index_granularity = 2048, fsync_after_insert = 1, fsync_part_directory = 1;
