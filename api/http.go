@@ -46,6 +46,9 @@ func (s *Service) Handler() http.Handler {
 	})
 	engine.GET("/readyz", s.serveReady)
 	engine.POST("/v1/traces", s.serveOTLP)
+	engine.POST("/api/v1/lineage", s.requireToken, s.serveLineage(false))
+	engine.POST("/api/v1/lineage/batch", s.requireToken, s.serveLineage(true))
+	engine.POST(ingest.GRPCPath, gin.WrapH(s.Spans.GRPC(s.authenticate)))
 
 	format := huma.Format{Unmarshal: wire.Unmarshal, Marshal: func(w io.Writer, v any) error {
 		data, err := wire.Marshal(v)

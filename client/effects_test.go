@@ -72,7 +72,7 @@ func TestWorkingFromACapability(t *testing.T) {
 		check(t, run.Done(ctx, nil))
 		found := wantVerdicts(t, run, readback.Verified)
 		var why strings.Builder
-		report.Why(&why, *found, nil)
+		report.Why(&why, *found, readback.Trace{})
 		for _, text := range []string{"effects journalled", "reported done", "the quota is used up"} {
 			if !strings.Contains(why.String(), text) {
 				t.Errorf("no %q in\n%s", text, &why)

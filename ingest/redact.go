@@ -50,8 +50,8 @@ var keptNames = strings.Fields(`
 // urlNames are the attributes that are one URL, or the path of one.
 var urlNames = []string{"url.full", "url.path", "url.template", "http.url", "http.target", "http.route"}
 
-// countPrefixes hold token counts, which some libraries send as text.
-var countPrefixes = []string{"gen_ai.usage.", "llm.token_count.", "llm.usage.", "ai.usage."}
+// countPrefixes hold token counts and costs, which some libraries send as text.
+var countPrefixes = []string{"gen_ai.usage.", "llm.token_count.", "llm.usage.", "ai.usage.", "openclaw.tokens.", "llm.cost."}
 
 // contentPrefixes hold flattened arguments, results and headers, where a number is content too.
 var contentPrefixes = []string{
@@ -120,7 +120,7 @@ func (l allowList) text(key string, value pcommon.Value) (text string, keep bool
 		return value.AsString(), !hasAnyPrefix(key, contentPrefixes)
 	case pcommon.ValueTypeStr:
 		if hasAnyPrefix(key, countPrefixes) {
-			_, err := strconv.ParseUint(value.Str(), 10, 64)
+			_, err := strconv.ParseFloat(value.Str(), 64)
 			return value.Str(), err == nil
 		}
 		return "", false

@@ -42,29 +42,34 @@ func (e Encoding) mediaType() string {
 	return "application/x-protobuf"
 }
 
-func (e Encoding) decode(body []byte) (ptrace.Traces, error) {
-	request := ptraceotlp.NewExportRequest()
+// decode leaves out, and counts, the spans that cannot be decoded, unless there are no others.
+func (e Encoding) decode(body []byte) (traces ptrace.Traces, broken int, err error) {
 	var size batchSize
-	measure, unmarshal := size.measureProtobuf, request.UnmarshalProto
+	measure := size.measureProtobuf
 	if e == JSON {
 		body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
-		measure, unmarshal = size.measureJSON, request.UnmarshalJSON
+		measure = size.measureJSON
 	}
 	if len(body) == 0 {
-		return request.Traces(), nil
+		return ptrace.NewTraces(), 0, nil
 	}
-	err := measure(body)
+	err = measure(body)
 	if size.tooLarge() {
-		return ptrace.Traces{}, readback.Problemf(http.StatusRequestEntityTooLarge,
+		return traces, 0, readback.Problemf(http.StatusRequestEntityTooLarge,
 			"the batch has over %d spans or %d attributes, events and links; send smaller batches", maxBatchSpans, maxBatchDetails)
 	}
 	if err == nil {
-		err = unmarshal(body)
+		if traces, err = e.unmarshal(body); err != nil {
+			body, broken = e.withoutBrokenSpans(body)
+			if rest, restErr := e.unmarshal(body); restErr == nil && broken > 0 && rest.SpanCount() > 0 {
+				traces, err = rest, nil
+			}
+		}
 	}
 	if err != nil {
-		return ptrace.Traces{}, readback.Problemf(http.StatusBadRequest, "the body is not an OTLP trace export in %s: %v", e.mediaType(), err)
+		return traces, 0, readback.Problemf(http.StatusBadRequest, "the body is not an OTLP trace export in %s: %v", e.mediaType(), err)
 	}
-	return request.Traces(), nil
+	return traces, broken, nil
 }
 
 func (e Encoding) response(rejected int, remark string) ([]byte, error) {

@@ -3,6 +3,7 @@ package ingest
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"io"
 	"mime"
@@ -53,15 +54,8 @@ var rpcCodes = map[int]code.Code{
 // WriteOTLPError refuses a request as OTLP prescribes: with a google.rpc.Status in the
 // request's encoding. Whatever is not the sender's fault becomes 503, since a client drops its spans on 500.
 func WriteOTLPError(w http.ResponseWriter, r *http.Request, err error) {
-	problem, ok := errors.AsType[*readback.Problem](err)
-	if !ok || problem.Status >= http.StatusInternalServerError && !problem.Temporary() {
-		problem = spansNotKept(r.Context(), "take the spans", err)
-	}
-	rpcCode, ok := rpcCodes[problem.Status]
-	if !ok {
-		rpcCode = code.Code_INVALID_ARGUMENT
-	}
-	switch problem.Status {
+	httpStatus, refusal := otlpStatus(r.Context(), err)
+	switch httpStatus {
 	case http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 	case http.StatusUnauthorized:
@@ -73,8 +67,20 @@ func WriteOTLPError(w http.ResponseWriter, r *http.Request, err error) {
 		marshal = protojson.Marshal
 	}
 	// Only invalid UTF-8 could make it fail.
-	body, _ := marshal(&status.Status{Code: int32(rpcCode), Message: strings.ToValidUTF8(problem.Detail, "\ufffd")})
-	writeOTLP(w, encoding, problem.Status, body)
+	body, _ := marshal(refusal)
+	writeOTLP(w, encoding, httpStatus, body)
+}
+
+func otlpStatus(ctx context.Context, err error) (httpStatus int, refusal *status.Status) {
+	problem, ok := errors.AsType[*readback.Problem](err)
+	if !ok || problem.Status >= http.StatusInternalServerError && !problem.Temporary() {
+		problem = spansNotKept(ctx, "take the spans", err)
+	}
+	rpcCode, ok := rpcCodes[problem.Status]
+	if !ok {
+		rpcCode = code.Code_INVALID_ARGUMENT
+	}
+	return problem.Status, &status.Status{Code: int32(rpcCode), Message: strings.ToValidUTF8(problem.Detail, "\ufffd")}
 }
 
 func writeOTLP(w http.ResponseWriter, encoding Encoding, httpStatus int, body []byte) {

@@ -81,7 +81,7 @@ A command that gives a verdict exits 0 for VERIFIED, 1 for REFUTED, 2 for UNKNOW
 	group(root, "Read traces", importCommand(), traceCommand())
 	group(root, "Promote", registerCommand(), familiesCommand(), gateCommand())
 	group(root, "Plan a budget", planCommand(), boundCommand())
-	group(root, "Check receipts", receiptCommand(), keyCommand(), verifyCommand())
+	group(root, "Check receipts", receiptCommand(), packCommand(), keyCommand(), verifyCommand())
 	group(root, "Audit the log", checkpointCommand(), logCommand(), auditCommand())
 	return root
 }

@@ -21,7 +21,16 @@ import (
 const runArgument = "\nRUN is a run's id, or CONTRACT/KEY."
 
 func runsCommand() *cobra.Command {
-	filters := [][2]string{
+	cmd := &cobra.Command{Use: "runs", Short: "List runs, newest first", Args: arguments(0, 0)}
+	filter := runFilterFlags(cmd, [2]string{"before", "continue a list"}, [2]string{"limit", "how many runs, up to 1000 (default 50)"})
+	return calling(cmd, func(ctx context.Context, s session, _ []string) error {
+		return list(ctx, s, "/v1/runs?"+filter().Encode(), report.Runs)
+	})
+}
+
+// runFilterFlags gives cmd the flags that choose runs, and more, each a name and its help. The result makes their query.
+func runFilterFlags(cmd *cobra.Command, more ...[2]string) func() url.Values {
+	filters := append([][2]string{
 		{"contract", "only runs of this contract"},
 		{"family", "only runs of this family"},
 		{"key", "only runs with this key"},
@@ -29,25 +38,22 @@ func runsCommand() *cobra.Command {
 		{"verdict", "only VERIFIED, REFUTED or UNKNOWN runs"},
 		{"state", "only open, verifying or finished runs"},
 		{"reason", "only runs with a source unresolved for this reason, such as auth"},
-		{"before", "continue a list"},
-		{"limit", "how many runs, up to 1000 (default 50)"},
-	}
-	cmd := &cobra.Command{Use: "runs", Short: "List runs, newest first", Args: arguments(0, 0)}
+	}, more...)
 	for _, f := range filters {
 		cmd.Flags().String(f[0], "", f[1])
 	}
 	cmd.Flags().Lookup("key").Annotations = map[string][]string{perRun: {}}
 	cmd.Flags().Bool("false-done", false, "only runs whose agent said done and was refuted")
 	filters = append(filters, [2]string{"false-done"})
-	return calling(cmd, func(ctx context.Context, s session, _ []string) error {
+	return func() url.Values {
 		query := url.Values{}
 		for _, f := range filters {
 			if flag := cmd.Flags().Lookup(f[0]); flag.Changed {
 				query.Set(strings.ReplaceAll(flag.Name, "-", "_"), flag.Value.String())
 			}
 		}
-		return list(ctx, s, "/v1/runs?"+query.Encode(), report.Runs)
-	})
+		return query
+	}
 }
 
 // explained is a run with its spans.
@@ -68,7 +74,7 @@ func whyCommand() *cobra.Command {
 			if e.Trace, err = remote.Get[readback.Trace](ctx, s.Client, remote.RunPath(e.ID, "/spans")); err != nil {
 				return err
 			}
-			if err := show(s.output, e, func(w io.Writer, e explained) { report.Why(w, e.Run, e.Spans) }); err != nil {
+			if err := show(s.output, e, func(w io.Writer, e explained) { report.Why(w, e.Run, e.Trace) }); err != nil {
 				return err
 			}
 			return exitWith(e.Verdict)

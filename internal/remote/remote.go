@@ -23,21 +23,7 @@ type Client struct {
 
 // Bytes sends a request and gives the reply's body. A refusal is a *readback.Problem.
 func (c Client) Bytes(ctx context.Context, method, path string, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.URL, "/")+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Authorization", "Bearer "+c.Token)
-	client := c.HTTP
-	if client == nil {
-		client = http.DefaultClient
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	reply, err := io.ReadAll(response.Body)
+	response, reply, err := c.send(ctx, method, path, "", bytes.NewReader(body)) //nolint:bodyclose // send closed it.
 	if err != nil || response.StatusCode < http.StatusMultipleChoices {
 		return reply, err
 	}
@@ -46,6 +32,29 @@ func (c Client) Bytes(ctx context.Context, method, path string, body []byte) ([]
 		return nil, readback.Problemf(response.StatusCode, "%s answered %s; is it a Readback server?", c.URL, response.Status)
 	}
 	return nil, &problem
+}
+
+// send gives a response, and its body read to the end.
+func (c Client) send(ctx context.Context, method, path, contentType string, body io.Reader) (*http.Response, []byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.URL, "/")+path, body)
+	if err != nil {
+		return nil, nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.Token)
+	if contentType != "" {
+		request.Header.Set("Content-Type", contentType)
+	}
+	client := c.HTTP
+	if client == nil {
+		client = http.DefaultClient
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	return response, reply, err
 }
 
 // Call sends request as JSON, or as it is if it is bytes, and decodes the reply.

@@ -29,12 +29,13 @@ func standing(r readback.Run) string {
 }
 
 // Why writes all that a verdict rests on: what was asked, what the agent said and did, what was read, and each check.
-func Why(w io.Writer, r readback.Run, spans []readback.Span) {
+func Why(w io.Writer, r readback.Run, trace readback.Trace) {
 	Verdict(w, r)
 	asked(w, r)
 	said(w, r)
 	effectJournal(w, r)
-	did(w, r, spans)
+	did(w, r, trace.Spans)
+	usage(w, trace.Usage)
 	chose(w, r)
 	if len(r.Before) > 0 {
 		Sources(w, "Read at opening", r.Before, shownValue)
@@ -112,13 +113,7 @@ func did(w io.Writer, r readback.Run, spans []readback.Span) {
 		t.Row("no spans were sent, which proves nothing")
 	}
 	for _, s := range spans[:min(len(spans), shownSpans)] {
-		var notes []string
-		for _, effect := range s.Effects() {
-			notes = append(notes, "effect "+effect)
-		}
-		if s.Error {
-			notes = append(notes, "ended in error")
-		}
+		notes := spanNotes(&s)
 		if s.Sender != r.Agent && s.Sender != readback.CapabilityName(r.ID) {
 			notes = append(notes, "sent by "+s.Sender+", not by the run's agent; only the agent's and admins' spans count")
 		}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/report"
+)
+
+func importCommand() *cobra.Command {
+	const short = "Load saved traces"
+	return calling(&cobra.Command{
+		Use: "import FILE...", Short: short, Args: arguments(1, math.MaxInt),
+		Long: short + `: OTLP in JSON, JSON Lines or protobuf, or a Tempo export, plain or in gzip.
+"-" is standard input. Loading a file again adds nothing.`,
+	}, func(ctx context.Context, s session, paths []string) error {
+		var failures error
+		var loaded []readback.Imported
+		for _, path := range paths {
+			result, err := importFile(ctx, s.Client, path)
+			if err == nil && result.Rejected > 0 {
+				err = errors.New("not all of its spans were kept")
+			}
+			if err != nil {
+				failures = errors.Join(failures, fmt.Errorf("%s: %w", path, err))
+			}
+			if result.File = path; result.Spans+result.Rejected > 0 {
+				loaded = append(loaded, result)
+			}
+		}
+		return errors.Join(failures, show(s.output, loaded, report.Imported))
+	})
+}
+
+func importFile(ctx context.Context, client remote.Client, path string) (result readback.Imported, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return result, errors.Unwrap(err) // the caller names the file
+		}
+		defer file.Close()
+	}
+	return client.Import(ctx, file, func(spans int) { fmt.Fprintf(os.Stderr, "%s: %d spans so far\n", report.Plain(path), spans) })
+}
+
+func traceCommand() *cobra.Command {
+	return calling(&cobra.Command{Use: "trace ID", Short: "Show a trace's spans as a tree, with its tokens and cost", Args: arguments(1, 1)},
+		func(ctx context.Context, s session, args []string) error {
+			id := strings.TrimSpace(args[0])
+			trace, err := remote.Get[readback.Trace](ctx, s.Client, "/v1/traces/"+url.PathEscape(id))
+			if err != nil {
+				return err
+			}
+			if len(trace.Spans) == 0 {
+				return fmt.Errorf("trace %s has no spans that this token may read", id)
+			}
+			return show(s.output, trace, report.Trace)
+		})
+}

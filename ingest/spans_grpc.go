@@ -1,0 +1,82 @@
+package ingest
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	_ "google.golang.org/grpc/encoding/gzip" // every OTLP server must take gzip
+	grpcstatus "google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/anypb"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/readback/readback"
+)
+
+const traceService = "opentelemetry.proto.collector.trace.v1.TraceService"
+
+// GRPCPath is where OTLP/gRPC clients send spans.
+const GRPCPath = "/" + traceService + "/Export"
+
+type senderKey struct{}
+
+// GRPC answers OTLP/gRPC trace exports that arrive over HTTP/2.
+func (s *Spans) GRPC(authenticate func(*http.Request) (readback.Token, error)) http.Handler {
+	type identity struct {
+		sender readback.Token
+		err    error
+	}
+	// As a stream, the call can refuse a sender before it unpacks the batch. On the wire it is the same.
+	export := func(_ any, stream grpc.ServerStream) error {
+		ctx := stream.Context()
+		who := ctx.Value(senderKey{}).(identity)
+		if who.err != nil {
+			return grpcError(ctx, who.err)
+		}
+		var body []byte
+		if err := stream.RecvMsg(&body); err != nil {
+			return err
+		}
+		reply, err := s.Accept(ctx, who.sender, body, Protobuf)
+		if err != nil {
+			return grpcError(ctx, err)
+		}
+		return stream.SendMsg(&reply)
+	}
+	server := grpc.NewServer(grpc.ForceServerCodec(rawCodec{}), grpc.MaxRecvMsgSize(MaxSpansBody))
+	server.RegisterService(&grpc.ServiceDesc{ServiceName: traceService, Streams: []grpc.StreamDesc{{StreamName: "Export", Handler: export}}}, nil)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var who identity
+		if who.sender, who.err = authenticate(r); who.err == nil {
+			who.err = maySendSpans(who.sender)
+		}
+		r = r.WithContext(context.WithValue(r.Context(), senderKey{}, who))
+		// gRPC buffers all that arrives, read or not. Its own limit, which clients know not to retry, comes first.
+		r.Body = http.MaxBytesReader(w, r.Body, MaxSpansBody+1<<20)
+		server.ServeHTTP(w, r)
+	})
+}
+
+func grpcError(ctx context.Context, err error) error {
+	httpStatus, refusal := otlpStatus(ctx, err)
+	if httpStatus == http.StatusServiceUnavailable {
+		if retry, err := anypb.New(&errdetails.RetryInfo{RetryDelay: durationpb.New(time.Second)}); err == nil {
+			refusal.Details = append(refusal.Details, retry)
+		}
+	}
+	return grpcstatus.ErrorProto(refusal)
+}
+
+// rawCodec leaves messages as bytes, since Accept measures a batch before it decodes it.
+type rawCodec struct{}
+
+func (rawCodec) Name() string { return "proto" }
+
+func (rawCodec) Marshal(v any) ([]byte, error) { return *v.(*[]byte), nil }
+
+func (rawCodec) Unmarshal(data []byte, v any) error {
+	*v.(*[]byte) = data
+	return nil
+}

@@ -1,0 +1,143 @@
+package ingest
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// ReadSaved reads a file of saved traces, piece by piece. It gives each piece to
+// yield, with the number of its spans that could not be decoded.
+func ReadSaved(file io.Reader, yield func(traces ptrace.Traces, broken int) error) error {
+	packed := bufio.NewReader(file)
+	file = packed
+	if magic, _ := packed.Peek(2); string(magic) == "\x1f\x8b" {
+		var err error
+		if file, err = gzip.NewReader(packed); err != nil {
+			return err
+		}
+	}
+	r := bufio.NewReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	// The first byte cannot tell: protobuf starts with a newline. But its tags are control characters, which JSON never has.
+	head, err := r.Peek(512)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	encoding, read := JSON, readSavedJSON
+	if slices.ContainsFunc(head, func(b byte) bool { return b < ' ' && b != '\n' && b != '\r' && b != '\t' }) {
+		encoding, read = Protobuf, readSavedProtobuf
+	}
+	return read(r, func(request []byte) error {
+		traces, broken, err := encoding.decode(request)
+		if err != nil {
+			return err
+		}
+		return yield(traces, broken)
+	})
+}
+
+// readSavedProtobuf takes one request, or many with a length before each, as the Collector's file exporter writes them.
+func readSavedProtobuf(r *bufio.Reader, yield func(request []byte) error) error {
+	const resourceSpansTag = 0x0a
+	for {
+		first, err := r.Peek(1)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		var size uint64
+		framed := first[0] != resourceSpansTag
+		if framed {
+			var frame uint32
+			err = binary.Read(r, binary.BigEndian, &frame)
+			size = uint64(frame)
+		} else if _, err = r.Discard(1); err == nil {
+			size, err = binary.ReadUvarint(r)
+		}
+		if err != nil || size > MaxSpansBody {
+			return fmt.Errorf("it is neither JSON nor OTLP protobuf in pieces of up to %d MiB, plain or in gzip", MaxSpansBody>>20)
+		}
+		message := make([]byte, size)
+		if _, err := io.ReadFull(r, message); err != nil {
+			return fmt.Errorf("it is cut short, or is not OTLP protobuf: %w", err)
+		}
+		if !framed {
+			message = appendField(nil, 1, message)
+		}
+		if err := yield(message); err != nil {
+			return err
+		}
+	}
+}
+
+func readSavedJSON(r *bufio.Reader, yield func(request []byte) error) error {
+	decoder := jsontext.NewDecoder(r, laxJSON)
+	for {
+		err := findResources(decoder, false, func(resource []byte) error {
+			return yield(editJSONSpans(slices.Concat([]byte(`{"resourceSpans":[`), resource, []byte(`]}`)), 0, withHexIDs))
+		})
+		if err == io.EOF { //nolint:errorlint // Only the bare error is the end between two values.
+			return nil
+		} else if _, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+			return fmt.Errorf("it is not JSON, or is cut short: %w", err)
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// findResources reads one value, and yields the elements of each list of resource spans in it, however that is wrapped.
+func findResources(decoder *jsontext.Decoder, isList bool, yield func(resource []byte) error) error {
+	token, err := decoder.ReadToken()
+	open := token.Kind()
+	if err != nil || open != '{' && open != '[' {
+		return err
+	}
+	for err == nil && decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
+		switch {
+		case open == '{':
+			if token, err = decoder.ReadToken(); err == nil {
+				name := token.String()
+				err = findResources(decoder, name == "batches" || slices.Contains(childNames[0], name), yield)
+			}
+		case isList:
+			var resource jsontext.Value
+			if resource, err = decoder.ReadValue(); err == nil {
+				err = yield(resource)
+			}
+		default:
+			err = findResources(decoder, false, yield)
+		}
+	}
+	if err == nil {
+		_, err = decoder.ReadToken()
+	}
+	return err
+}
+
+// withHexIDs rewrites the ids that protobuf's own JSON has in base64. Those always end in =, which hex never does.
+func withHexIDs(span []byte) []byte {
+	return editJSONObject(span, func(fields map[string]jsontext.Value) {
+		delete(fields, "links") // they are not kept, and have ids too
+		for _, name := range []string{"traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id"} {
+			if text, err := jsontext.AppendUnquote(nil, fields[name]); err == nil && bytes.HasSuffix(text, []byte("=")) {
+				if id, err := base64.StdEncoding.AppendDecode(nil, text); err == nil {
+					fields[name] = jsontext.Value(`"` + hex.EncodeToString(id) + `"`)
+				}
+			}
+		}
+	})
+}

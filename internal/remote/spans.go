@@ -1,0 +1,113 @@
+package remote
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
+	"google.golang.org/genproto/googleapis/rpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
+)
+
+const (
+	importBatchBytes = 4 << 20
+	importPatience   = time.Minute
+	listedTraces     = 10
+)
+
+// Import sends a file of saved traces in batches, and tells progress how many spans are kept so far.
+func (c Client) Import(ctx context.Context, file io.Reader, progress func(spans int)) (result readback.Imported, err error) {
+	var batch []byte // requests in protobuf, end to end, are one request
+	var waiting int
+	flush := func() error {
+		reply, err := c.exportSpans(ctx, batch)
+		if err != nil {
+			return err
+		}
+		rejected := int(reply.PartialSuccess().RejectedSpans())
+		result.Spans, result.Rejected = result.Spans+waiting-rejected, result.Rejected+rejected
+		if remark := reply.PartialSuccess().ErrorMessage(); remark != "" && !slices.Contains(result.Remarks, remark) {
+			result.Remarks = append(result.Remarks, remark)
+		}
+		batch, waiting = nil, 0
+		return nil
+	}
+	undecoded := 0
+	err = ingest.ReadSaved(file, func(traces ptrace.Traces, broken int) error {
+		undecoded += broken
+		request, err := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
+		if err != nil || traces.SpanCount() == 0 {
+			return err
+		}
+		if waiting > 0 && len(batch)+len(request) > importBatchBytes {
+			if err := flush(); err != nil {
+				return err
+			}
+			progress(result.Spans)
+		}
+		noteTraces(&result, traces)
+		batch, waiting = append(batch, request...), waiting+traces.SpanCount()
+		return nil
+	})
+	if err != nil {
+		return result, err
+	}
+	if waiting == 0 {
+		return result, errors.New(`it holds no spans; OTLP has them under "resourceSpans", and Tempo under "batches"`)
+	}
+	if undecoded > 0 {
+		result.Rejected, result.Remarks = result.Rejected+undecoded, append(result.Remarks, ingest.BrokenSpans(undecoded))
+	}
+	err = flush()
+	return result, err
+}
+
+func noteTraces(result *readback.Imported, traces ptrace.Traces) {
+	for _, resource := range traces.ResourceSpans().All() {
+		for _, scope := range resource.ScopeSpans().All() {
+			for _, span := range scope.Spans().All() {
+				switch id := span.TraceID().String(); {
+				case id == "" || slices.Contains(result.Traces, id):
+				case len(result.Traces) == listedTraces:
+					result.MoreTraces = true
+					return
+				default:
+					result.Traces = append(result.Traces, id)
+				}
+			}
+		}
+	}
+}
+
+// exportSpans sends the batch again while the server says that it is busy.
+func (c Client) exportSpans(ctx context.Context, batch []byte) (ptraceotlp.ExportResponse, error) {
+	return backoff.Retry(ctx, func() (ptraceotlp.ExportResponse, error) {
+		reply := ptraceotlp.NewExportResponse()
+		response, body, err := c.send(ctx, http.MethodPost, "/v1/traces", "application/x-protobuf", bytes.NewReader(batch)) //nolint:bodyclose // send closed it.
+		if err != nil {
+			return reply, backoff.Permanent(err)
+		}
+		if response.StatusCode == http.StatusOK {
+			return reply, backoff.Permanent(reply.UnmarshalProto(body))
+		}
+		var refusal status.Status
+		if proto.Unmarshal(body, &refusal) != nil || refusal.GetMessage() == "" {
+			refusal.Message = c.URL + " answered " + response.Status
+		}
+		problem := readback.Problemf(response.StatusCode, "%s", refusal.GetMessage())
+		if problem.Temporary() {
+			return reply, problem
+		}
+		return reply, backoff.Permanent(problem)
+	}, backoff.WithMaxElapsedTime(importPatience))
+}

@@ -1,0 +1,120 @@
+package usage
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"github.com/readback/readback"
+)
+
+type kind uint8
+
+const (
+	otherStep kind = iota
+	modelCall
+	toolCall
+)
+
+// An amount holds input tokens, output tokens and dollars.
+type amount [3]float64
+
+const (
+	input = iota
+	output
+	dollars
+)
+
+// maxAmount is past any true count, and keeps sums over a whole trace within an int64.
+const maxAmount = 1e12
+
+type model struct{ name, provider string }
+
+// A step is what one span says, in whichever convention.
+type step struct {
+	kind        kind
+	model       model
+	tool, agent string
+	amount      amount
+	priced      bool
+	// retrieval marks embedding and reranking, which a run's model does not do.
+	retrieval bool
+}
+
+type attributes map[string]string
+
+func (a attributes) first(keys ...string) string {
+	for _, key := range keys {
+		if value := strings.TrimSpace(a[key]); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+func (a attributes) number(keys ...string) (n float64, stated bool) {
+	for _, key := range keys {
+		if text, ok := a[key]; ok {
+			if n, err := strconv.ParseFloat(text, 64); err == nil && n >= 0 && n <= maxAmount {
+				return n, true
+			}
+		}
+	}
+	return 0, false
+}
+
+func readStep(span *readback.Span) step {
+	a := attributes(span.Attributes)
+	s := step{
+		model: model{
+			// The model that answered outranks the one that was asked for.
+			name: a.first("gen_ai.response.model", "llm.response.model_name", "ai.response.model", "llm.model_name", "gen_ai.request.model",
+				"llm.request.model_name", "ai.model.id", "openclaw.model", "embedding.model_name", "reranker.model_name"),
+			provider: a.first("gen_ai.provider.name", "llm.provider", "openclaw.provider", "gen_ai.system", "llm.system", "ai.model.provider"),
+		},
+		tool:  a.first("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "openclaw.toolName"),
+		agent: a.first("gen_ai.agent.name", "agent.name", "openclaw.agent", "gen_ai.agent.id"),
+	}
+	s.amount[input], _ = a.number("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt",
+		"ai.usage.inputTokens", "ai.usage.promptTokens", "openclaw.tokens.input")
+	s.amount[output], _ = a.number("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion",
+		"ai.usage.outputTokens", "ai.usage.completionTokens", "openclaw.tokens.output")
+	s.amount[dollars], s.priced = a.cost()
+
+	operation := strings.ToLower(a.first("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", "llm.request.type", "ai.operationId"))
+	switch operation {
+	case "chat", "completion", "text_completion", "generate_content", "llm":
+		s.kind = modelCall
+	case "embeddings", "embedding", "reranker", "rerank", "ai.embed.doembed", "ai.embedmany.doembed":
+		s.kind, s.retrieval = modelCall, true
+	case "execute_tool", "tool", "ai.toolcall":
+		s.kind = toolCall
+		s.tool = cmp.Or(s.tool, a.first("traceloop.entity.name"), strings.TrimPrefix(span.Name, "execute_tool "))
+	case "agent", "invoke_agent":
+		s.agent = cmp.Or(s.agent, a.first("traceloop.entity.name"))
+	case "create_agent", "invoke_workflow", "workflow", "task", "chain", "retrieval", "retriever",
+		"ai.generatetext", "ai.streamtext", "ai.generateobject", "ai.streamobject", "ai.embed", "ai.embedmany":
+	default:
+		switch {
+		case s.tool != "":
+			s.kind = toolCall
+		case strings.HasPrefix(span.Name, "openclaw.") && !strings.HasPrefix(span.Name, "openclaw.model."):
+			// OpenClaw names the model on a whole turn too.
+		case s.model.name != "":
+			s.kind = modelCall
+		}
+	}
+	if s.kind == toolCall && a["openclaw.outcome"] == "blocked" {
+		s.kind = otherStep
+	}
+	return s
+}
+
+func (a attributes) cost() (usd float64, stated bool) {
+	if total, ok := a.number("llm.cost.total", "gen_ai.usage.cost", "openclaw.cost.usd"); ok {
+		return total, true
+	}
+	prompt, hasPrompt := a.number("llm.cost.prompt")
+	completion, hasCompletion := a.number("llm.cost.completion")
+	return prompt + completion, hasPrompt || hasCompletion
+}

@@ -1,0 +1,169 @@
+// Package usage reads models, tools, agents, tokens and cost from spans. It does no I/O. Start at [OfTrace].
+package usage
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/readback/readback"
+)
+
+// OfTrace sums up one trace's spans, and marks the orphans among them in place.
+func OfTrace(spans []readback.Span) readback.Trace {
+	markOrphans(spans)
+	return readback.Trace{Spans: spans, Usage: count(spans).usage()}
+}
+
+// OfRun sums up a run's spans and reads, and marks in place the calls of models that its versions do not name.
+func OfRun(run *readback.Run, spans []readback.Span) readback.Trace {
+	t := count(spans)
+	u := t.usage()
+	var verifier, browser int64
+	for _, e := range slices.Concat(run.Before, run.Sources) {
+		verifier += e.Millis
+		if e.Rung == readback.RungBrowser || e.Rung == readback.RungWebMCP {
+			browser += e.Millis
+		}
+	}
+	u.VerifierMillis, u.BrowserMillis = &verifier, &browser
+	declared := declaredModels(run.Versions)
+	for _, call := range t.calls {
+		if !call.retrieval && undeclared(call.model.name, declared) {
+			call.span.UndeclaredModel = call.model.name
+			u.UndeclaredModels = append(u.UndeclaredModels, call.model.name)
+		}
+	}
+	slices.Sort(u.UndeclaredModels)
+	u.UndeclaredModels = slices.Compact(u.UndeclaredModels)
+	return readback.Trace{Spans: spans, Usage: u}
+}
+
+type share struct {
+	amount          amount
+	calls, unpriced int
+	millis          float64
+	priced          bool
+}
+
+type tally struct {
+	models map[model]*share
+	tools  map[string]*share
+	agents map[string]bool
+	calls  []*node
+}
+
+func count(spans []readback.Span) *tally {
+	t := &tally{models: map[model]*share{}, tools: map[string]*share{}, agents: map[string]bool{}}
+	roots, all := forest(spans)
+	foldSummaries(all)
+	for _, root := range roots {
+		t.visit(root, false, "")
+	}
+	return t
+}
+
+// A subtree is what was counted at and below a span.
+type subtree struct {
+	// direct is what a model call around the subtree would repeat. What a tool spent is no part of that call.
+	direct, inTools amount
+	// call is one of the direct calls, and mixed says that they are of several models.
+	call  *node
+	mixed bool
+}
+
+// visit counts of each span only what the spans below it do not account for.
+func (t *tally) visit(n *node, priced bool, inTool string) (below subtree) {
+	priced = priced || n.priced
+	if n.agent != "" {
+		t.agents[n.agent] = true
+	}
+	if n.kind == modelCall {
+		inTool = ""
+	} else if n.kind == toolCall && n.tool != inTool {
+		inTool = n.tool
+		shareOf(t.tools, n.tool).add(share{calls: 1, millis: millis(n.span)})
+	}
+	for _, child := range n.children {
+		sub := t.visit(child, priced && (child.kind != toolCall || n.kind != modelCall), inTool)
+		below.direct, below.inTools = below.direct.plus(sub.direct), below.inTools.plus(sub.inTools)
+		below.call = cmp.Or(below.call, sub.call)
+		below.mixed = below.mixed || sub.mixed || sub.call != nil && sub.call.model != below.call.model
+	}
+	own := share{amount: n.amount.beyond(below.direct), priced: n.priced}
+	if n.kind != modelCall {
+		own.amount = own.amount.beyond(below.inTools)
+	}
+	owner := n.model
+	if below.call != nil && !below.mixed {
+		owner = below.call.model
+	}
+	if n.kind == modelCall && below.call == nil {
+		below.call, own.calls, own.millis = n, 1, millis(n.span)
+		if !priced {
+			own.unpriced = 1
+		}
+		t.calls = append(t.calls, n)
+	}
+	if own.calls > 0 || own.amount[input]+own.amount[output] > 0 || own.amount[dollars] > costGrain || own.priced && !below.mixed {
+		shareOf(t.models, owner).add(own)
+	}
+	below.direct = below.direct.plus(own.amount)
+	if n.kind == toolCall {
+		return subtree{inTools: below.direct.plus(below.inTools)}
+	}
+	return below
+}
+
+func millis(span *readback.Span) float64 {
+	if span.Start.UnixNano() == 0 { // the sender left it out
+		return 0
+	}
+	return max(0, float64(span.End.Sub(span.Start))/float64(time.Millisecond))
+}
+
+func shareOf[K comparable](shares map[K]*share, key K) *share {
+	if shares[key] == nil {
+		shares[key] = new(share)
+	}
+	return shares[key]
+}
+
+func (s *share) add(more share) {
+	s.amount, s.priced = s.amount.plus(more.amount), s.priced || more.priced
+	s.calls, s.unpriced, s.millis = s.calls+more.calls, s.unpriced+more.unpriced, s.millis+more.millis
+}
+
+// Costs are rounded to a billionth of a dollar, which hides the error of adding floats.
+const (
+	grainsPerDollar = 1e9
+	costGrain       = 1 / grainsPerDollar
+)
+
+func (s *share) spend() readback.Spend {
+	spend := readback.Spend{
+		Calls: s.calls, InputTokens: int64(s.amount[input]), OutputTokens: int64(s.amount[output]), ModelMillis: int64(math.Round(s.millis)),
+	}
+	if s.priced {
+		spend.CostUSD, spend.UnpricedCalls = new(math.Round(s.amount[dollars]*grainsPerDollar)/grainsPerDollar), s.unpriced
+	}
+	return spend
+}
+
+func (t *tally) usage() readback.Usage {
+	u := readback.Usage{Agents: slices.Sorted(maps.Keys(t.agents))}
+	var total share
+	for _, m := range slices.SortedFunc(maps.Keys(t.models), func(a, b model) int {
+		return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.provider, b.provider))
+	}) {
+		total.add(*t.models[m])
+		u.Models = append(u.Models, readback.ModelUsage{Model: m.name, Provider: m.provider, Spend: t.models[m].spend()})
+	}
+	u.Spend = total.spend()
+	for _, name := range slices.Sorted(maps.Keys(t.tools)) {
+		u.Tools = append(u.Tools, readback.ToolUsage{Tool: name, Calls: t.tools[name].calls, Millis: int64(math.Round(t.tools[name].millis))})
+	}
+	return u
+}
