@@ -101,13 +101,17 @@ func gateCommand() *cobra.Command {
 		if err := show(s.output, standing, func(w io.Writer, s readback.Standing) { report.Standing(w, family.Name, s) }); err != nil {
 			return err
 		}
-		switch standing.Decision {
-		case readback.Promote:
-			return nil
-		case readback.Demote:
-			return exitRefuted
-		default:
-			return exitUnknown
-		}
+		return exitWithDecision(standing.Decision)
 	})
+}
+
+func exitWithDecision(decision readback.Decision) error {
+	switch decision {
+	case readback.Promote:
+		return nil
+	case readback.Demote:
+		return exitRefuted
+	default:
+		return exitUnknown
+	}
 }

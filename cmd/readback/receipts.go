@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/receipts/pack"
 )
 
 // maxSignedFile is well above the largest receipt or subject that a server makes.
@@ -62,75 +64,110 @@ type verification struct {
 	NotChecked []string          `json:"not_checked"`
 }
 
+// verifyFlags is how `verify` was called.
+type verifyFlags struct {
+	out                      output
+	server                   target
+	key, subject, checkpoint string
+}
+
 func verifyCommand() *cobra.Command {
-	var out output
-	var server target
-	var keyPath, subjectPath string
+	var f verifyFlags
 	cmd := &cobra.Command{
-		Use: "verify RECEIPT", Short: "Check a receipt's signature, and exit with its verdict", Args: arguments(1, 1),
-		Long: "Check a receipt's signature, and exit with its verdict.\nWith --key alone it works offline. Otherwise it also asks the server whether the receipt still stands.",
+		Use: "verify FILE", Short: "Check a receipt, a pack, a registration or a decision", Args: arguments(1, 1),
+		Long: "Check a receipt, a pack, a registration or a decision, and exit with what it says.\n" +
+			"With --key alone it works offline. Otherwise it also asks the server whether a receipt still stands.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			bundle, err := readFile(args[0], maxSignedFile)
+			file, err := readSigned(args[0])
 			if err != nil {
 				return err
 			}
-			var v verification
-			statement, err := v.check(cmd.Context(), bundle, keyPath, server)
-			if err != nil {
+			if err := f.verify(cmd.Context(), file); err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
-			if subjectPath == "" {
-				v.NotChecked = append(v.NotChecked, "which params and output it is about (give --subject)")
-			} else if err := checkSubject(statement, subjectPath); err != nil {
-				return err
-			}
-			v.Predicate, v.Digest = statement.Predicate, statement.Digest
-			if err := show(out, v, printVerification); err != nil {
-				return err
-			}
-			if v.Superseded != nil {
-				return exitWith(&v.Superseded.Verdict)
-			}
-			return exitWith(&v.Verdict)
+			return nil
 		},
 	}
-	cmd.Flags().StringVar(&keyPath, "key", "", "the public key to trust, as PEM")
-	cmd.Flags().StringVar(&subjectPath, "subject", "", "also check that the receipt attests this file")
-	server.register(cmd)
-	out.register(cmd)
+	cmd.Flags().StringVar(&f.key, "key", "", "the public key to trust, as PEM")
+	cmd.Flags().StringVar(&f.subject, "subject", "", "also check that the receipt attests this file")
+	cmd.Flags().StringVar(&f.checkpoint, "checkpoint", "", "a checkpoint kept earlier, to hold a pack's log against")
+	f.server.register(cmd)
+	f.out.register(cmd)
 	return cmd
 }
 
-// check verifies the signature. It asks a server only if one is named, or is needed for its key.
-func (v *verification) check(ctx context.Context, bundle []byte, keyPath string, server target) (*receipts.Statement, error) {
-	hint, err := receipts.KeyHint(bundle)
+func (f *verifyFlags) verify(ctx context.Context, file []byte) error {
+	if pack.Is(file) {
+		return f.pack(ctx, file)
+	}
+	if f.checkpoint != "" {
+		return errors.New("this is not a pack, so it has no proof to hold against --checkpoint")
+	}
+	if kind := receipts.TypeHint(file); kind == receipts.RegistrationType || kind == receipts.DecisionType {
+		return f.promotion(ctx, file, kind)
+	}
+	return f.receipt(ctx, file)
+}
+
+func (f *verifyFlags) receipt(ctx context.Context, bundle []byte) error {
+	key, client, err := f.keyOf(ctx, bundle)
 	if err != nil {
-		return nil, err
-	}
-	var key []byte
-	if keyPath != "" {
-		if key, err = os.ReadFile(keyPath); err != nil {
-			return nil, err
-		}
-		if server.url == "" && server.data == "" {
-			v.NotChecked = append(v.NotChecked, "whether a later receipt supersedes it (give --url)")
-			return receipts.Verify(bundle, key)
-		}
-	}
-	client, err := server.connect()
-	if err != nil {
-		return nil, fmt.Errorf("%w. With --key and no server, a receipt is checked offline", err)
-	}
-	if keyPath == "" {
-		v.NotChecked = append(v.NotChecked, "that the server's key is one that you trust (give --key and --url)")
-		if key, err = client.Bytes(ctx, http.MethodGet, "/v1/public-key?id="+url.QueryEscape(hint), nil); err != nil {
-			return nil, err
-		}
+		return err
 	}
 	statement, err := receipts.Verify(bundle, key)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	var v verification
+	if f.offline() {
+		v.NotChecked = append(v.NotChecked, "whether a later receipt supersedes it (give --url)")
+	} else if v.Superseded, err = supersededBy(ctx, client, statement); err != nil {
+		return err
+	}
+	if f.key == "" {
+		v.NotChecked = append(v.NotChecked, "that the server's key is one that you trust (give --key and --url)")
+	}
+	if f.subject == "" {
+		v.NotChecked = append(v.NotChecked, "which params and output it is about (give --subject)")
+	} else if err := checkSubject(statement, f.subject); err != nil {
+		return err
+	}
+	v.Predicate, v.Digest = statement.Predicate, statement.Digest
+	if err := show(f.out, v, printVerification); err != nil {
+		return err
+	}
+	if v.Superseded != nil {
+		return exitWith(&v.Superseded.Verdict)
+	}
+	return exitWith(&v.Verdict)
+}
+
+func (f *verifyFlags) offline() bool { return f.key != "" && f.server.url == "" && f.server.data == "" }
+
+// keyOf gives the key to check a bundle with. It connects only if a server is named, or is needed for its key.
+func (f *verifyFlags) keyOf(ctx context.Context, bundle []byte) (key []byte, client remote.Client, _ error) {
+	hint, err := receipts.KeyHint(bundle)
+	if err != nil {
+		return nil, client, err
+	}
+	if f.key != "" {
+		if key, err = os.ReadFile(f.key); err != nil || f.offline() {
+			return key, client, err
+		}
+	}
+	if client, err = f.server.connect(); err != nil {
+		return nil, client, fmt.Errorf("%w. With --key and no server, a file is checked offline", err)
+	}
+	if f.key == "" {
+		key, err = client.Bytes(ctx, http.MethodGet, "/v1/public-key?id="+url.QueryEscape(hint), nil)
+	} else {
+		key, err = vouchedKey(ctx, client, key, bundle)
+	}
+	return key, client, err
+}
+
+// supersededBy gives the run's newest receipt, if that is a later one.
+func supersededBy(ctx context.Context, client remote.Client, statement *receipts.Statement) (newer *readback.Receipt, _ error) {
 	run, err := client.Run(ctx, statement.Predicate.Run, 0)
 	if err != nil {
 		return nil, err
@@ -140,9 +177,9 @@ func (v *verification) check(ctx context.Context, bundle []byte, keyPath string,
 		return nil, fmt.Errorf("the signature holds, but the server has no such receipt for run %s", run.ID)
 	}
 	if newest := len(run.Receipts) - 1; i < newest {
-		v.Superseded = &run.Receipts[newest]
+		newer = &run.Receipts[newest]
 	}
-	return statement, nil
+	return newer, nil
 }
 
 func checkSubject(statement *receipts.Statement, path string) error {
@@ -161,8 +198,5 @@ func printVerification(w io.Writer, v verification) {
 		fmt.Fprintf(w, "%s  A later receipt supersedes this one, which says:\n\n", v.Superseded.Verdict)
 	}
 	report.Statement(w, v.Predicate)
-	fmt.Fprintln(w, "\nNot checked")
-	for _, what := range v.NotChecked {
-		fmt.Fprintln(w, " ", what)
-	}
+	report.Lines(w, "Not checked", v.NotChecked)
 }

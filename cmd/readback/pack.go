@@ -1,0 +1,179 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/receipts/pack"
+)
+
+// savedPack is what `pack` wrote.
+type savedPack struct {
+	File    string           `json:"file"`
+	Bytes   int              `json:"bytes"`
+	Run     readback.RunID   `json:"run"`
+	Verdict readback.Verdict `json:"verdict"`
+	Erased  bool             `json:"erased"`
+}
+
+func packCommand() *cobra.Command {
+	var path, sincePath string
+	const short = "Save a run's receipts, evidence and proofs as one zip"
+	cmd := calling(&cobra.Command{Use: "pack RUN", Short: short, Long: short + "." + runArgument, Args: arguments(1, 1)},
+		func(ctx context.Context, s session, args []string) error {
+			since, err := checkpointSize(sincePath)
+			if err != nil {
+				return err
+			}
+			key, err := s.Bytes(ctx, http.MethodGet, "/v1/public-key", nil)
+			if err != nil {
+				return err
+			}
+			id := runID(args[0])
+			file, err := s.Bytes(ctx, http.MethodGet, remote.RunPath(id, fmt.Sprintf("/pack?since=%d", since)), nil)
+			if err != nil {
+				return err
+			}
+			path = cmp.Or(path, string(id)+".zip")
+			if err := saveNew(path, file); err != nil {
+				return err
+			}
+			found, err := pack.Verify(file, pack.Trust{Key: key})
+			if err != nil {
+				return fmt.Errorf("%s was saved, but does not hold under the server's own key: %w", path, err)
+			}
+			return show(s.output, savedPack{path, len(file), found.Run, found.Verdict, found.Erased}, printSavedPack)
+		})
+	cmd.Flags().StringVarP(&path, "out", "o", "", "the file to make (default: the run's id and .zip)")
+	cmd.Flags().StringVar(&sincePath, "since", "", "a checkpoint kept earlier; adds the proof that the log has only grown since")
+	return cmd
+}
+
+func checkpointSize(path string) (uint64, error) {
+	if path == "" {
+		return 0, nil
+	}
+	signed, err := readFile(path, maxSignedFile)
+	if err != nil {
+		return 0, err
+	}
+	kept, err := receipts.ParseCheckpointUnsafe(signed)
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", path, err)
+	}
+	return kept.Size, nil
+}
+
+// saveNew never replaces a file: an older pack may hold evidence that has since been erased.
+func saveNew(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, os.ErrExist) {
+		return fmt.Errorf("%s exists; name another file with --out", path)
+	} else if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}
+
+func printSavedPack(w io.Writer, p savedPack) {
+	fmt.Fprintf(w, "Saved %s (%d bytes): run %s, %s.\n", report.Plain(p.File), p.Bytes, report.Plain(string(p.Run)), p.Verdict)
+	if p.Erased {
+		fmt.Fprintln(w, "The run was erased, so the pack has only its receipts and their proofs.")
+	} else {
+		fmt.Fprintln(w, "It holds the run's params, output and evidence in the clear.")
+	}
+}
+
+// readSigned reads a bundle or a pack, each to just past its own limit.
+func readSigned(path string) ([]byte, error) {
+	file := os.Stdin
+	if path != "-" {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	buffered, limit := bufio.NewReader(file), int64(maxSignedFile)
+	if start, _ := buffered.Peek(2); pack.Is(start) { // reading on meets the same error
+		if info, err := file.Stat(); err == nil && info.Size() > pack.MaxSize {
+			return nil, fmt.Errorf("%s: %w", path, pack.ErrTooLarge)
+		}
+		limit = pack.MaxSize
+	}
+	return io.ReadAll(io.LimitReader(buffered, limit+1))
+}
+
+// packVerification is what `verify` found in a pack.
+type packVerification struct {
+	*pack.Report
+	Superseded *readback.Receipt `json:"superseded_by,omitempty"`
+}
+
+func (f *verifyFlags) pack(ctx context.Context, file []byte) (err error) {
+	switch {
+	case f.key == "":
+		return errors.New("a pack is checked against a key that you trust: give --key, as `readback key` prints it")
+	case f.subject != "":
+		return errors.New("a pack has its own subject; leave out --subject")
+	}
+	var trust pack.Trust
+	if trust.Key, err = readFile(f.key, maxSignedFile); err != nil {
+		return err
+	}
+	if f.checkpoint != "" {
+		if trust.Checkpoint, err = readFile(f.checkpoint, maxSignedFile); err != nil {
+			return err
+		}
+	}
+	var v packVerification
+	if v.Report, err = pack.Verify(file, trust); err != nil {
+		return err
+	}
+	if v.Superseded, err = f.supersededSince(ctx, v.Report); err != nil {
+		return err
+	}
+	if v.Superseded != nil {
+		v.Verdict = v.Superseded.Verdict
+	}
+	if err := show(f.out, v, printPackVerification); err != nil {
+		return err
+	}
+	return exitWith(&v.Verdict)
+}
+
+// supersededSince asks a server only if one is named.
+func (f *verifyFlags) supersededSince(ctx context.Context, found *pack.Report) (newer *readback.Receipt, _ error) {
+	if f.offline() {
+		found.NotChecked = append(found.NotChecked, "whether a receipt was issued after the pack was made (give --url)")
+		return newer, nil
+	}
+	client, err := f.server.connect()
+	if err != nil {
+		return nil, err
+	}
+	return supersededBy(ctx, client, found.Newest().Statement)
+}
+
+func printPackVerification(w io.Writer, v packVerification) {
+	if v.Superseded != nil {
+		fmt.Fprintf(w, "%s  A later receipt supersedes this pack, which says:\n\n", v.Superseded.Verdict)
+	}
+	report.Pack(w, v.Report)
+}
