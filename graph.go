@@ -90,8 +90,11 @@ func (id NodeID) Kind() NodeKind {
 
 var namespaceEscapes = strings.NewReplacer("%", "%25", "#", "%23")
 
-// DatasetNode names an OpenLineage dataset.
+// DatasetNode names an OpenLineage dataset. One that a rung could read is that source's node.
 func DatasetNode(namespace, name string) NodeID {
+	if source, ok := sourceAt(namespace, name); ok {
+		return source
+	}
 	return KindDataset.Node(namespaceEscapes.Replace(namespace) + "#" + name)
 }
 
@@ -182,6 +185,7 @@ func (e Edge) Assertable() error {
 	case !known || ends != [2]Class{from.Class(), to.Class()} || to == KindTrace:
 		return fmt.Errorf("%q cannot lead from %.80q to %.80q", e.Relation, e.From, e.To)
 	case from == KindDatum, from == KindDataset, from == KindJob, from == KindJobRun,
+		from == KindSource && e.Within == "", // a pipeline may have written what Readback reads
 		from == KindStep && strings.HasSuffix(name, "/"+e.By),
 		(from == KindRun || from == KindTrace) && to == KindStep && e.From == e.Within:
 		return nil

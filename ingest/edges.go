@@ -135,6 +135,9 @@ func declaredNode(text string) readback.NodeID {
 	kind, name := readback.NodeID(text).Split()
 	switch {
 	case name == "" || kind.Class() != readback.ClassEntity:
+		if dataset, ok := readback.StoredObjectNode(withoutURLSecrets(text)); ok {
+			return dataset
+		}
 		return readback.KindDatum.Node(withoutURLSecrets(text))
 	case kind == readback.KindSource:
 		return readback.SourceNode(name)

@@ -70,6 +70,9 @@ func (s *Store) meanings(ctx context.Context, text string) ([]readback.NodeID, e
 	_, bare := source.Split()
 	ids = append(ids, source, readback.KindDatum.Node(bare), readback.KindVersion.Node(text),
 		readback.KindDataset.Node(text), readback.KindJob.Node(text), readback.KindContract.Node(text))
+	if dataset, ok := readback.StoredObjectNode(bare); ok {
+		ids = append(ids, dataset)
+	}
 	beneath := strings.TrimSuffix(string(source), "/") + "/"
 	found, err := collect(ctx, s.conn, column[string], `SELECT DISTINCT name FROM (
 		SELECT arrayJoin(arrayFilter(s -> startsWith(s, ?) OR concat(s, '/') = ?, sources)) AS name FROM runs

@@ -10,6 +10,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
+	"math"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -37,6 +38,8 @@ type Destination struct {
 	Kinds []ledger.LeafKind
 	// FromStart has a new destination begin at the log's first leaf, and not at its end.
 	FromStart bool
+	// After names an earlier destination. This one gets a leaf only once that one's saved cursor is past it.
+	After string
 	// Deliver sends one leaf. It gets the state that it returned for the leaf before, nil at
 	// first, and must not change those bytes. After an error it gets the same leaf and state again.
 	// The error is stored and shown, so it must hold no address or secret; those of [Endpoint.Post] do not.
@@ -102,8 +105,16 @@ func (f Follower) step(ctx context.Context) (delivered bool, err error) {
 	if err != nil || cursor.Lag == 0 {
 		return false, err
 	}
+	end := uint64(math.MaxUint64)
+	if f.After != "" {
+		ahead, err := f.Ledger.Cursor(ctx, f.After)
+		if err != nil || ahead.Next <= cursor.Next {
+			return false, err
+		}
+		end = ahead.Next
+	}
 	progress := ledger.Progress{Name: f.Name, From: cursor.Next, To: cursor.Next, State: cursor.State}
-	if err = f.deliverPage(ctx, &progress); err != nil {
+	if err = f.deliverPage(ctx, &progress, end); err != nil {
 		progress.Failure = err.Error()
 	}
 	if ctx.Err() != nil {
@@ -118,7 +129,7 @@ func (f Follower) step(ctx context.Context) (delivered bool, err error) {
 	return progress.Delivered, err
 }
 
-func (f Follower) deliverPage(ctx context.Context, progress *ledger.Progress) error {
+func (f Follower) deliverPage(ctx context.Context, progress *ledger.Progress, end uint64) error {
 	reading, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	leaves, next, err := f.Store.LeavesFrom(reading, progress.From, f.Kinds, pageSize)
@@ -128,7 +139,7 @@ func (f Follower) deliverPage(ctx context.Context, progress *ledger.Progress) er
 	began := time.Now()
 	for _, leaf := range leaves {
 		progress.To = leaf.Index
-		if time.Since(began) > saveEvery || !f.Ledger.Writing() {
+		if leaf.Index >= end || time.Since(began) > saveEvery || !f.Ledger.Writing() {
 			return nil
 		}
 		state, err := f.Deliver(ctx, leaf, progress.State)

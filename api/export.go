@@ -1,0 +1,88 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
+	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/lineage/openlineage"
+)
+
+// An exporter gives a run's lines.
+type exporter func(ctx context.Context, by readback.Token, r *ledger.Record) ([]any, error)
+
+// Export gives a page of the runs that the token may read. No grant puts a sensitive run's content in it.
+func (s *Service) Export(ctx context.Context, by readback.Token, format readback.ExportFormat, filter readback.RunFilter) (page readback.ExportPage, err error) {
+	lines, known := map[readback.ExportFormat]exporter{
+		readback.ExportOpenLineage: s.exportEvents, readback.ExportPROV: s.exportPROV, readback.ExportRuns: exportRun,
+	}[format]
+	if !known {
+		return page, readback.Problemf(http.StatusUnprocessableEntity, "format must be openlineage, prov or runs, not %.100q", format)
+	}
+	if filter, err = ingest.Filter(filter); err != nil {
+		return page, err
+	}
+	if err := s.Ledger.Sync(ctx); err != nil {
+		return page, err
+	}
+	party := by.Name
+	if authority.Can(by, authority.ReadAll) {
+		party = ""
+	}
+	records, err := s.Store.Runs(ctx, filter, party)
+	if err != nil {
+		return page, err
+	}
+	for _, r := range records {
+		values, err := lines(ctx, by, r)
+		if err != nil {
+			return page, err
+		}
+		for _, value := range values {
+			line, err := wire.Marshal(value)
+			if err != nil {
+				return page, err
+			}
+			page.Lines = append(page.Lines, line)
+		}
+	}
+	if page.Runs = len(records); page.Runs == filter.Limit {
+		page.Next = records[page.Runs-1].Position
+	}
+	return page, nil
+}
+
+func exportRun(_ context.Context, by readback.Token, r *ledger.Record) ([]any, error) {
+	return []any{authority.View(by, r.Shareable())}, nil
+}
+
+func (s *Service) exportPROV(ctx context.Context, by readback.Token, r *ledger.Record) ([]any, error) {
+	document, err := s.RunPROV(ctx, by, string(r.ID))
+	return []any{json.RawMessage(document)}, err
+}
+
+func (s *Service) exportEvents(ctx context.Context, by readback.Token, r *ledger.Record) (lines []any, _ error) {
+	h, err := s.eventHistory(ctx, by, r)
+	if err != nil {
+		return nil, err
+	}
+	for _, event := range openlineage.Events(h) {
+		lines = append(lines, event)
+	}
+	return lines, nil
+}
+
+func (r router) exportRoutes() {
+	route(r, "GET /v1/export", "export", "Export a page of runs, newest first", func(ctx context.Context, by token, in *struct {
+		readback.RunFilter
+		Format readback.ExportFormat `query:"format" default:"openlineage" doc:"openlineage, prov or runs"`
+	},
+	) (*reply[readback.ExportPage], error) {
+		return ok(r.Export(ctx, by, in.Format, in.RunFilter))
+	})
+}

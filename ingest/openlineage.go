@@ -1,0 +1,232 @@
+package ingest
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"net/http"
+	"reflect"
+	"regexp"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/uuid"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/readback/readback"
+)
+
+// The limits of one request of OpenLineage events.
+const (
+	MaxLineageEvents = 10_000
+	MaxLineageEdges  = 100_000
+)
+
+// lineageEvent has only what edges are made of. No other facet is even decoded, so none can be kept:
+// they hold SQL, source code, environment variables and connection strings.
+type lineageEvent struct {
+	Time      string `json:"eventTime"`
+	Type      string `json:"eventType"`
+	Producer  string `json:"producer"`
+	SchemaURL string `json:"schemaURL"`
+	Run       *struct {
+		ID     string `json:"runId"`
+		Facets struct {
+			Parent *lineageParent `json:"parent"`
+		} `json:"facets"`
+	} `json:"run"`
+	Job     *lineageName     `json:"job"`
+	Dataset *lineageDataset  `json:"dataset"`
+	Inputs  []lineageDataset `json:"inputs"`
+	Outputs []lineageDataset `json:"outputs"`
+}
+
+type lineageParent struct {
+	Run struct {
+		ID string `json:"runId"`
+	} `json:"run"`
+	Job lineageName `json:"job"`
+}
+
+type lineageName struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+type lineageDataset struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Facets    struct {
+		Symlinks struct {
+			Identifiers []lineageName `json:"identifiers"`
+		} `json:"symlinks"`
+	} `json:"facets"`
+}
+
+var (
+	lineageTypes = []string{"START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"}
+	// Some clients leave the zone out. The time is not kept, so only its shape is checked.
+	lineageTime = regexp.MustCompile(`^\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d`)
+	// A JDBC address has its settings, passwords among them, after a semicolon.
+	jdbcSettings = regexp.MustCompile(`;[^;=/]*=(?s:.*)`)
+	// Oracle's has user/password@ before the host, with no slashes in front.
+	oracleLogin = regexp.MustCompile(`(?i)(oracle:\w+:)[^@]*@`)
+)
+
+// LineageBody reads a request's OpenLineage events: one, or a batch.
+func LineageBody(w http.ResponseWriter, r *http.Request, batch bool) (events []jsontext.Value, _ error) {
+	body, err := readExport(w, r)
+	if err != nil {
+		return nil, err
+	}
+	if body, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), body); err != nil {
+		return nil, readback.Problemf(http.StatusBadRequest, "the body is not text: %v", err)
+	}
+	switch kind := jsontext.Value(body).Kind(); {
+	case !batch && kind == '[':
+		return nil, readback.Problemf(http.StatusBadRequest, "this endpoint takes one event; send a list to /api/v1/lineage/batch")
+	case !batch:
+		return []jsontext.Value{body}, nil
+	case kind != '[':
+		return nil, readback.Problemf(http.StatusBadRequest, "this endpoint takes a JSON list of events; send a single one to /api/v1/lineage")
+	}
+	// A fault inside one event is found when that event is read, and sinks no other.
+	list := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for _, err = list.ReadToken(); err == nil && list.PeekKind() != ']'; {
+		if len(events) == MaxLineageEvents {
+			return nil, readback.Problemf(http.StatusRequestEntityTooLarge, "the batch has over %d events; send smaller batches", MaxLineageEvents)
+		}
+		var event jsontext.Value
+		event, err = list.ReadValue()
+		events = append(events, event.Clone())
+	}
+	if err != nil {
+		return nil, readback.Problemf(http.StatusBadRequest, "%s", describe(err, body, reflect.TypeOf(events)))
+	}
+	if string(bytes.TrimSpace(body[list.InputOffset():])) != "]" {
+		return nil, readback.Problemf(http.StatusBadRequest, "the body goes on after its list of events")
+	}
+	return events, nil
+}
+
+// ErrTooManyEdges refuses a request that would add more than MaxLineageEdges edges.
+var ErrTooManyEdges = readback.Problemf(http.StatusRequestEntityTooLarge, "the request makes over %d edges; send fewer datasets at a time", MaxLineageEdges)
+
+// LineageEdges gives what a run, job or dataset event asserts. The edges depend on no other
+// event, so any order of arrival, with any repeats, makes one graph.
+func LineageEdges(by readback.Token, text []byte) ([]readback.Edge, error) {
+	var e lineageEvent
+	if jsontext.Value(text).Kind() != '{' {
+		return nil, readback.Problemf(http.StatusBadRequest, "an event must be a JSON object")
+	}
+	if err := json.Unmarshal(text, &e); err != nil {
+		return nil, readback.Problemf(http.StatusBadRequest, "%s", describe(err, text, reflect.TypeOf(e)))
+	}
+	a := assertions{by: by}
+	switch {
+	case !lineageTime.MatchString(e.Time):
+		return nil, invalid("eventTime must be a time such as 2026-01-31T09:00:00Z, not %.100q", e.Time)
+	case e.Producer == "" || e.SchemaURL == "":
+		return nil, invalid("an event needs both producer and schemaURL")
+	case e.Type != "" && !slices.Contains(lineageTypes, e.Type):
+		return nil, invalid("eventType must be one of %q, not %.100q", lineageTypes, e.Type)
+	case len(e.Inputs)+len(e.Outputs) > MaxLineageEdges:
+		return nil, ErrTooManyEdges
+	case e.Job != nil && e.Run != nil:
+		run := a.jobRun("run.runId", e.Run.ID)
+		a.add(run, readback.Used, a.job("job", *e.Job))
+		if p := e.Run.Facets.Parent; p != nil {
+			parent := a.jobRun("run.facets.parent.run.runId", p.Run.ID)
+			a.add(run, readback.WasInformedBy, parent)
+			a.add(parent, readback.Used, a.job("run.facets.parent.job", p.Job))
+		}
+		a.flow(&e, run, readback.Used, readback.WasGeneratedBy)
+	case e.Job != nil:
+		job := a.job("job", *e.Job)
+		a.add(job, readback.WasAttributedTo, readback.KindAgent.Node(by.Name))
+		a.flow(&e, job, readback.WasDerivedFrom, readback.WasDerivedFrom)
+	case e.Run == nil && e.Dataset != nil:
+		a.add(a.dataset("dataset", *e.Dataset), readback.WasAttributedTo, readback.KindAgent.Node(by.Name))
+	default:
+		return nil, invalid("an event needs a run and a job, a job alone, or a dataset")
+	}
+	if a.err != nil {
+		return nil, a.err
+	}
+	return a.edges, nil
+}
+
+// assertions gathers one event's edges. It keeps the first error.
+type assertions struct {
+	by    readback.Token
+	edges []readback.Edge
+	err   error
+}
+
+func (a *assertions) refuse(format string, args ...any) {
+	if a.err == nil {
+		a.err = invalid(format, args...)
+	}
+}
+
+func (a *assertions) add(from readback.NodeID, relation readback.Relation, to readback.NodeID) {
+	edge := readback.Edge{From: from, Relation: relation, To: to, By: a.by.Name, ByAdmin: a.by.Role == readback.RoleAdmin}
+	if err := edge.Assertable(); err != nil {
+		a.refuse("%v", err)
+	}
+	if len(a.edges) == MaxLineageEdges {
+		a.err = cmp.Or(a.err, error(ErrTooManyEdges))
+	}
+	if a.err == nil && from != to {
+		a.edges = append(a.edges, edge)
+	}
+}
+
+func (a *assertions) flow(e *lineageEvent, work readback.NodeID, in, out readback.Relation) {
+	for i, d := range e.Inputs {
+		a.add(work, in, a.dataset(fmt.Sprint("inputs.", i), d))
+	}
+	for i, d := range e.Outputs {
+		a.add(a.dataset(fmt.Sprint("outputs.", i), d), out, work)
+	}
+}
+
+func (a *assertions) jobRun(field, id string) readback.NodeID {
+	parsed, err := uuid.Parse(id)
+	if err != nil {
+		a.refuse("%s must be a UUID, not %.100q", field, id)
+	}
+	return readback.JobRunNode(parsed.String())
+}
+
+func (a *assertions) job(field string, n lineageName) readback.NodeID {
+	return readback.JobNode(a.name(field, n))
+}
+
+// dataset also joins a dataset to its other names, both ways, as they are the same data.
+func (a *assertions) dataset(field string, d lineageDataset) readback.NodeID {
+	node := readback.DatasetNode(a.name(field, lineageName{d.Namespace, d.Name}))
+	for _, other := range d.Facets.Symlinks.Identifiers {
+		alias := readback.DatasetNode(a.name("each symlink of "+field, other))
+		a.add(node, readback.WasDerivedFrom, alias)
+		a.add(alias, readback.WasDerivedFrom, node)
+	}
+	return node
+}
+
+// name drops the credentials that producers leave in addresses.
+func (a *assertions) name(field string, n lineageName) (namespace, name string) {
+	if n.Namespace == "" || n.Name == "" {
+		a.refuse("%s needs both a namespace and a name", field)
+	}
+	namespace = jdbcSettings.ReplaceAllString(oracleLogin.ReplaceAllString(n.Namespace, "$1@"), "")
+	// In Azure's addresses, what stands before the @ is the container.
+	if !azureContainer.MatchString(namespace) {
+		namespace = bareURL(namespace)
+	}
+	return namespace, withoutURLSecrets(n.Name)
+}
+
+var azureContainer = regexp.MustCompile(`^(abfss?|wasbs?)://[\w$-]+@[\w.-]+/?$`)

@@ -1,0 +1,51 @@
+// Package export streams a server's runs as JSON Lines.
+package export
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/report"
+)
+
+// PageSize is how many runs are in memory at once.
+const PageSize = 200
+
+const progressEvery = 2 * time.Second
+
+// Stream writes every run that the query matches, a whole page at a time, and counts them.
+func Stream(ctx context.Context, c remote.Client, query url.Values, out, progress io.Writer) (runs int, _ error) {
+	query = maps.Clone(query)
+	query.Set("limit", strconv.Itoa(PageSize))
+	for told := time.Now(); ; {
+		page, err := remote.Get[readback.ExportPage](ctx, c, "/v1/export?"+query.Encode())
+		if err != nil && runs > 0 {
+			return runs, fmt.Errorf("the export stopped after %d runs; add --before %s for the rest: %w", runs, query.Get("before"), err)
+		} else if err != nil {
+			return 0, err
+		}
+		var text bytes.Buffer
+		for _, line := range page.Lines {
+			fmt.Fprintln(&text, report.PlainJSON(string(line)))
+		}
+		if _, err := text.WriteTo(out); err != nil {
+			return runs, err
+		}
+		if runs += page.Runs; page.Next == 0 {
+			return runs, nil
+		}
+		query.Set("before", strconv.FormatUint(page.Next, 10))
+		if time.Since(told) >= progressEvery {
+			told = time.Now()
+			fmt.Fprintf(progress, "%d runs so far, and at most %d to go\n", runs, page.Next-1)
+		}
+	}
+}

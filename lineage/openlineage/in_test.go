@@ -1,0 +1,161 @@
+package openlineage_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/testkit/servertest"
+)
+
+const single, batch = "/api/v1/lineage", "/api/v1/lineage/batch"
+
+// post sends a body packed, as clients do.
+func post(t *testing.T, c remote.Client, path string, body []byte) (int, string) {
+	t.Helper()
+	var packed bytes.Buffer
+	w, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
+	_, err := w.Write(body)
+	check(t, err)
+	check(t, w.Close())
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, c.URL+path, &packed)
+	check(t, err)
+	request.Header.Set("Authorization", "Bearer "+c.Token)
+	request.Header.Set("Content-Encoding", "gzip")
+	response, err := http.DefaultClient.Do(request)
+	check(t, err)
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	check(t, err)
+	return response.StatusCode, string(reply)
+}
+
+func walk(t *testing.T, s *servertest.Server, id string, direction readback.Direction) readback.Graph {
+	t.Helper()
+	g, err := remote.Get[readback.Graph](t.Context(), s.Admin, "/v1/lineage?direction="+string(direction)+"&id="+url.QueryEscape(id))
+	check(t, err)
+	return g
+}
+
+func wantNodes(t *testing.T, g readback.Graph, ids ...readback.NodeID) {
+	t.Helper()
+	for _, id := range ids {
+		if !slices.ContainsFunc(g.Nodes, func(n readback.Node) bool { return n.ID == id }) {
+			t.Errorf("%s is not reached from %s: %v", id, g.Start, g.Edges)
+		}
+	}
+}
+
+func TestPublishedEventsMakeOneGraph(t *testing.T) {
+	events := published(t, "events/*/*.json")
+	if len(events) != 36 {
+		t.Fatalf("there are %d events", len(events))
+	}
+	inOrder, shuffled := servertest.Start(t), servertest.Start(t)
+	sender := inOrder.Token(t, "pipeline", readback.RoleAgent)
+	jobs := map[readback.NodeID]bool{}
+	for _, e := range events {
+		if status, reply := post(t, sender, single, e); status != http.StatusOK {
+			t.Fatal(status, reply)
+		}
+		job := decode(t, e).Job
+		jobs[readback.JobNode(job.Namespace, job.Name)] = true
+	}
+	twice := slices.Concat(events, events)
+	rand.New(rand.NewPCG(1, 2)).Shuffle(len(twice), func(i, j int) { twice[i], twice[j] = twice[j], twice[i] })
+	sender = shuffled.Token(t, "pipeline", readback.RoleAgent)
+	for some := range slices.Chunk(twice, 9) {
+		if _, reply := post(t, sender, batch, fmt.Appendf(nil, "[%s]", bytes.Join(some, []byte(",")))); !strings.Contains(reply, `"successful":9`) {
+			t.Fatal(reply)
+		}
+	}
+	for job := range jobs {
+		if diff := cmp.Diff(walk(t, inOrder, string(job), readback.Down), walk(t, shuffled, string(job), readback.Down)); diff != "" {
+			t.Errorf("below %s: %s", job, diff)
+		}
+	}
+	g := walk(t, shuffled, "gs://mock-bucket/result.csv", readback.Up)
+	wantNodes(t, g, "dataset:bigquery#mock-project.test.upload", "dataset:gs://mock-bucket#test.csv", "job:airflow#BQ")
+	for _, e := range g.Edges {
+		if e.Basis != readback.Asserted || e.By != "pipeline" {
+			t.Errorf("the edge %+v is not the sender's word", e)
+		}
+	}
+}
+
+func event(fields string) string {
+	return `{"eventTime":"2026-01-31T09:00:00Z","producer":"urn:p","schemaURL":"urn:s",` + fields + `}`
+}
+
+const (
+	jobRun = "0b0e7a52-0000-4000-8000-000000000001"
+	work   = `"run":{"runId":"` + jobRun + `"},"job":{"namespace":"etl","name":"load","facets":{"sql":{"query":"HIDDEN"}}}`
+)
+
+func TestPipelinesJoinRuns(t *testing.T) {
+	s := newShop(t)
+	run := s.finish(t, opening("k", "good"))
+	_, reply := post(t, s.Admin, batch, []byte("["+strings.Join([]string{
+		event(work + `,"inputs":[{"namespace":"postgres://u:HIDDEN@db:5432?password=HIDDEN","name":"shop.orders"},
+			{"namespace":"sqlserver://db;password=HIDDEN","name":"t"},{"namespace":"jdbc:oracle:thin:u/HIDDEN@db","name":"t"},
+			{"namespace":"abfss://box@lake.example","name":"t"}],"outputs":[{"namespace":"` + s.site + `","name":"state?key=HIDDEN"}]`),
+		event(`"run":{}`),
+		event(`"job":{"namespace":"etl","name":"plan"},"inputs":[{"namespace":"s3://lake","name":"raw"}],"outputs":[{"namespace":"postgres://db:5432","name":"shop.orders"}]`),
+		event(`"dataset":{"namespace":"s3://lake","name":"raw","facets":{"symlinks":{"identifiers":[{"namespace":"hive://h","name":"raw"}]}}}`),
+	}, ",")+"]"))
+	if !strings.Contains(reply, `"partial_success"`) || !strings.Contains(reply, `"successful":3`) || !strings.Contains(reply, `"index":1`) {
+		t.Fatal(reply)
+	}
+	up := walk(t, s.Server, "receipt:"+string(run.ID)+"/1", readback.Up)
+	wantNodes(t, up, readback.JobRunNode(jobRun), "job:etl#plan", "dataset:hive://h#raw", "dataset:abfss://box@lake.example#t")
+	if strings.Contains(fmt.Sprint(up), "HIDDEN") {
+		t.Errorf("a secret was kept: %v", up.Edges)
+	}
+	wantNodes(t, walk(t, s.Server, "s3://lake/raw", readback.Down), readback.KindReceipt.Node(string(run.ID)+"/1"))
+
+	for _, c := range []struct {
+		path, body string
+		status     int
+		says       string
+	}{
+		{single, "\ufeff " + event(work), 200, "success"},
+		{batch, "[]", 200, "success"},
+		{single, "", 400, "JSON object"},
+		{single, `{"eventTime":`, 400, "not valid JSON"},
+		{single, "[]", 400, batch},
+		{batch, "[" + event(work), 400, "not valid JSON"},
+		{batch, "[] []", 400, "goes on"},
+		{batch, "[\n" + event(work) + "\n]\r\n", 200, `"successful":1`},
+		{batch, event(work), 400, "list"},
+		{single, `{` + work + `}`, 422, "eventTime"},
+		{single, event(work + `,"eventType":"DONE"`), 422, "eventType"},
+		{single, event(work + `,"inputs":{}`), 400, "must be a list"},
+		{single, event(work + `,"outputs":[{"name":"x"}]`), 422, "outputs.0"},
+		{single, event(strings.Replace(work, jobRun, "7", 1)), 422, "run.runId"},
+		{single, event(strings.Replace(work, "load", strings.Repeat("x", readback.MaxNodeID), 1)), 422, "bytes"},
+		{batch, "[" + strings.Repeat("1,", ingest.MaxLineageEvents-1) + "1]", 200, "partial_success"},
+		{batch, "[" + strings.Repeat("1,", ingest.MaxLineageEvents) + "1]", 413, "events"},
+		{single, strings.Repeat(" ", ingest.MaxSpansBody+1), 413, "MiB"},
+	} {
+		if status, reply := post(t, s.Admin, c.path, []byte(c.body)); status != c.status || !strings.Contains(reply, c.says) {
+			t.Errorf("%.150q: got %d %.300s, want %d with %q", c.body, status, reply, c.status, c.says)
+		}
+	}
+	for want, c := range map[int]remote.Client{401: {URL: s.URL, Token: "wrong"}, 403: s.Token(t, "reader", readback.RoleReviewer)} {
+		if status, _ := post(t, c, single, []byte(event(work))); status != want {
+			t.Errorf("got %d, want %d", status, want)
+		}
+	}
+}
