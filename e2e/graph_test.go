@@ -165,7 +165,7 @@ func TestLineageGraph(t *testing.T) {
 		}
 	})
 	t.Run("up", func(t *testing.T) {
-		g := walkFrom(t, w.Admin, "receipt:"+string(stage.ID)+"/1", "up")
+		g := walkFrom(t, w.Admin, "job/stage", "up")
 		for id, want := range map[readback.NodeID]readback.Basis{
 			readback.SourceNode(w.site + "/jobs/stage"): readback.Observed, "version:model=old": readback.Observed,
 			"dataset:s3://lake#orders": readback.Asserted, "datum:summary": readback.Asserted,

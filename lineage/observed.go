@@ -85,7 +85,7 @@ func (o *observation) readBack(r *readback.Run, contract readback.NodeID) readba
 	var newest readback.NodeID
 	for i, receipt := range r.Receipts {
 		n := readback.Node{
-			ID: readback.KindReceipt.Node(id + "/" + strconv.Itoa(i+1)), Run: r.ID, Label: "receipt " + strconv.Itoa(i+1),
+			ID: receiptNode(r.ID, i+1), Run: r.ID, Label: "receipt " + strconv.Itoa(i+1),
 			Status: receipt.Verdict.String(), Digest: receipt.Digest, At: receipt.IssuedAt,
 		}
 		if i < len(r.Receipts)-1 {
@@ -117,6 +117,10 @@ func (o *observation) evidence(r *readback.Run, reader readback.NodeID, when str
 			o.link(n.ID, readback.WasDerivedFrom, readback.SourceNode(e.Location))
 		}
 	}
+}
+
+func receiptNode(run readback.RunID, n int) readback.NodeID {
+	return readback.KindReceipt.Node(string(run) + "/" + strconv.Itoa(n))
 }
 
 // sourcesOf gives the ids by which the runs table finds a run from its sources.

@@ -96,6 +96,14 @@ func (w *walk) start(ctx context.Context, name string) ([]readback.NodeID, error
 	if len(ids) == 0 {
 		return nil, readback.Problemf(http.StatusNotFound, "no run, source, version, contract, datum, dataset or job is known as %.200q", name)
 	}
+	// Whoever asks what a run rests on means its verdict too, and the evidence is behind the receipt.
+	for _, id := range ids {
+		if run, _ := owner(id); w.direction == readback.Up && id.Kind() == readback.KindRun && w.read[run] != nil {
+			if n := len(w.read[run].Receipts); n > 0 {
+				ids = append(ids, receiptNode(run, n))
+			}
+		}
+	}
 	return ids, nil
 }
 
