@@ -66,6 +66,7 @@ const (
 	DenialQuota      Denial = "quota"
 	DenialClaimed    Denial = "claimed"
 	DenialExpired    Denial = "expired"
+	DenialRefuted    Denial = "refuted"
 	DenialUnasked    Denial = "unasked"
 )
 
@@ -75,6 +76,7 @@ var denialMeanings = map[Denial]string{
 	DenialQuota:      "the quota is used up",
 	DenialClaimed:    "the run has been claimed",
 	DenialExpired:    "the run's deadline has passed",
+	DenialRefuted:    "the run has had an effect that refutes it",
 	DenialUnasked:    "it was never asked for",
 }
 

@@ -46,13 +46,13 @@ type Missing struct {
 	Text   string `json:"text"`
 }
 
-// Retirement says why new runs no longer join a tuple or a registration. One that is retired is never promoted.
+// Retirement says why a tuple or a registration is out of use. A registration that is retired is never promoted again.
 type Retirement string
 
 // The retirements.
 const (
 	RetiredReplaced  Retirement = "replaced"          // the tuple has a newer registration
-	RetiredEdited    Retirement = "contract_edited"   // the contract has another digest now
+	RetiredEdited    Retirement = "contract_edited"   // the contract has had another digest since
 	RetiredSemantics Retirement = "semantics_changed" // Readback judges by other rules now
 )
 

@@ -38,12 +38,16 @@ type Standing struct {
 	Retired      Retirement    `json:"retired,omitempty"`
 	// Ahead are the runs that finished while an earlier one is open. They are not in Runs yet.
 	Ahead int `json:"ahead"`
+	// Convicted are the unfinished runs that an effect has already refuted.
+	Convicted int `json:"convicted,omitzero"`
 	// Progress is how much there is of what the gates ask for.
 	Progress Gates `json:"progress"`
 	// FalseAccepts are the negatives that were VERIFIED.
 	FalseAccepts int               `json:"false_accepts"`
 	Alarms       Alarms            `json:"alarms"`
 	Uncounted    map[Exclusion]int `json:"uncounted"`
+	// UncountedFailures are those of Uncounted that were REFUTED.
+	UncountedFailures map[Exclusion]int `json:"uncounted_failures,omitempty"`
 }
 
 // Rates are shares of the finished runs, those ahead included.

@@ -3,7 +3,7 @@ package readback
 import "time"
 
 // RegistrationRequest fixes the terms on which one version tuple may be promoted.
-// The same request gets the same registration, however much later it is sent.
+// A request for the terms that are in force gets the registration that has them.
 type RegistrationRequest struct {
 	Contract string   `json:"contract"`
 	Versions Versions `json:"versions"`

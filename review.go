@@ -1,6 +1,9 @@
 package readback
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // ReviewAction is what a reviewer does with a verdict.
 type ReviewAction string
@@ -92,6 +95,11 @@ func (r *Run) Pile() string {
 	case *r.Verdict == Refuted:
 		return ""
 	}
+	return cmp.Or(r.FirstDoubt(), string(DoubtUnresolved))
+}
+
+// FirstDoubt is the first [Reason] or [Doubt] in the newest reading, and empty if it has none.
+func (r *Run) FirstDoubt() string {
 	for _, s := range r.Sources {
 		if !s.Resolved && s.Reason != "" {
 			return string(s.Reason)
@@ -102,7 +110,7 @@ func (r *Run) Pile() string {
 			return string(c.Doubt)
 		}
 	}
-	return string(DoubtUnresolved)
+	return ""
 }
 
 // QueueFilter narrows what is offered to a reviewer.

@@ -2,6 +2,7 @@ package readback
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 )
 
@@ -86,6 +87,11 @@ type Run struct {
 // FalseDone reports whether the agent said done and was refuted.
 func (r *Run) FalseDone() bool {
 	return r.Claim != nil && r.Claim.Status == StatusDone && r.Verdict != nil && *r.Verdict == Refuted
+}
+
+// Convicted reports whether a forbidden or ungranted effect is on record. The run can then only be REFUTED.
+func (r *Run) Convicted() bool {
+	return slices.ContainsFunc(r.Effects, func(e Effect) bool { return e.Forbidden })
 }
 
 // Effect is something that an agent's spans say it did.

@@ -52,7 +52,8 @@ func Ask(r *readback.Run, by string, q readback.EffectRequest, forbidden bool, n
 // even under a key that is taken, since refusing it would throw a confession away.
 func Report(r *readback.Run, by string, q readback.EffectRequest, now time.Time) (Ruling, error) {
 	i := entryFor(r, q)
-	if i < 0 {
+	// A grant is for one try, so a success after a failure is a second try that nobody asked for.
+	if i < 0 || r.Journal[i].Outcome == readback.StatusFailed && q.Outcome == readback.StatusDone {
 		e := readback.JournalEntry{
 			Key: q.Key, Action: q.Action, Decision: readback.PermissionDeny, Reason: readback.DenialUnasked,
 			By: by, At: now, Outcome: q.Outcome, ReportedAt: now,
@@ -84,8 +85,14 @@ func Ungranted(r *readback.Run, s readback.Sighting) bool {
 		!slices.ContainsFunc(r.Journal, func(e readback.JournalEntry) bool { return e.Granted() && e.Operation == s.Effect })
 }
 
+// entryFor gives the newest entry of the request's effect, or -1.
 func entryFor(r *readback.Run, q readback.EffectRequest) int {
-	return slices.IndexFunc(r.Journal, func(e readback.JournalEntry) bool { return e.Key == q.Key && e.Action == q.Action })
+	for i, e := range slices.Backward(r.Journal) {
+		if e.Key == q.Key && e.Action == q.Action {
+			return i
+		}
+	}
+	return -1
 }
 
 func recorded(e readback.JournalEntry) readback.EffectAnswer {
@@ -111,6 +118,8 @@ func closed(r *readback.Run, now time.Time) readback.Denial {
 		return readback.DenialClaimed
 	case r.State != readback.StateOpen || !now.Before(r.Deadline):
 		return readback.DenialExpired
+	case r.Convicted():
+		return readback.DenialRefuted
 	}
 	return ""
 }

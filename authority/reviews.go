@@ -8,10 +8,12 @@ import (
 )
 
 // RequireOutsider refuses a token that did any of the run's work, whatever its role.
+// That includes the opener: it holds the capability, under which work bears no token's name.
 func RequireOutsider(t readback.Token, r *readback.Run) error {
 	chose := slices.ContainsFunc(r.Choices, func(c readback.Choice) bool { return c.By == t.Name })
-	if chose || t.Name == r.Agent || r.Claim != nil && t.Name == r.Claim.By {
-		return readback.Problemf(http.StatusForbidden, "token %q did the work of run %s, and may not judge it; use a reviewer's token", t.Name, r.ID)
+	acted := slices.ContainsFunc(r.Journal, func(e readback.JournalEntry) bool { return e.By == t.Name })
+	if chose || acted || t.Name == r.OpenedBy || t.Name == r.Agent || r.Claim != nil && t.Name == r.Claim.By {
+		return readback.Problemf(http.StatusForbidden, "token %q did the work of run %s or opened it, and may not judge it; use a reviewer's token", t.Name, r.ID)
 	}
 	return nil
 }

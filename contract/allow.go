@@ -31,6 +31,9 @@ type allowRule struct {
 }
 
 func (c *Contract) compileAllow(spec *contractSpec, root place) error {
+	if _, given := root.lines[root.at("allow").path]; given && len(spec.Allow) == 0 {
+		return root.at("allow").refuse(`allow is empty; list what a run may do, or leave it out and write forbid: ["*"] to allow nothing`)
+	}
 	grants := 0
 	for i := range spec.Allow {
 		entry, p := &spec.Allow[i], root.at("allow").at(i+1)

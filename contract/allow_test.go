@@ -48,3 +48,12 @@ func TestAllowFillsInObjects(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyAllowIsRefused(t *testing.T) {
+	for _, empty := range []string{"[]", ""} {
+		_, err := contract.Parse("", []byte("name: n\nsources: {s: {http: {url: 'https://pay.example/'}}}\nchecks: [{name: c, expect: s.ok}]\nallow: "+empty))
+		if err == nil || !strings.Contains(err.Error(), "allow is empty") {
+			t.Errorf("allow: %s gave %v", empty, err)
+		}
+	}
+}

@@ -84,6 +84,11 @@ func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
 	if c := d.choose(run, "3", "unlisted", 1); c.Answer != readback.AnswerEscalate || c.Bound != 1 {
 		t.Errorf("an unlisted pair: %+v", c)
 	}
+	repeat, err := d.agent.Open(t.Context(), readback.Opening{Contract: "ticket", Key: "repeat", Params: run.Params})
+	check(t, err)
+	if c := d.choose(repeat, "1", "close", 1); c.Answer != readback.AnswerEscalate || !strings.Contains(c.Why, "does not count") {
+		t.Errorf("a run that cannot count: %+v", c)
+	}
 	for body, status := range map[string]int{
 		`{"key":"2","operation":"TYPE"}`: 409, `{"key":"4","operation":"CLICK","target":"Dear Ann, your"}`: 422,
 		`{"key":"4","operation":"CLICK","request":"page"}`: 400, `{"key":"4","operation":"CLICK","confidence":82}`: 422,
@@ -108,6 +113,12 @@ func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
 	if c := d.choose(run, "2", "close", 0.01); c.Answer != readback.AnswerEscalate || !strings.Contains(c.Why, "60 wrong of 60") {
 		t.Errorf("an act that is no longer earned, sent again: %+v", c)
 	}
+	convicted := d.open(d.agent, "convicted", false)
+	_, err = remote.Post[readback.EffectAnswer](t.Context(), d.agent, remote.RunPath(convicted.ID, "/effects"), []byte(`{"key":"k","operation":"purge","outcome":"done"}`))
+	check(t, err)
+	if c := d.choose(convicted, "1", "close", 1); c.Answer != readback.AnswerEscalate || !strings.Contains(c.Why, "refutes") {
+		t.Errorf("a run that can only be refuted: %+v", c)
+	}
 }
 
 func TestNobodyLabelsTheirOwnChoice(t *testing.T) {
@@ -117,6 +128,13 @@ func TestNobodyLabelsTheirOwnChoice(t *testing.T) {
 	check(t, err)
 	_, err = d.label(d.Admin, readback.Label{Run: run.ID, Key: "1", Correct: new(true)})
 	wantRefusal(t, err, 403, "did the work")
+
+	run, err = d.Admin.Open(t.Context(), readback.Opening{Contract: "ticket", Key: "b", Params: run.Params, Agent: run.Agent})
+	check(t, err)
+	_, err = remote.Post[readback.Choice](t.Context(), remote.Client{URL: d.URL, Token: run.Capability}, remote.RunPath(run.ID, "/choices"), []byte(`{"key":"1","operation":"DONE"}`))
+	check(t, err)
+	_, err = d.label(d.Admin, readback.Label{Run: run.ID, Key: "1", Correct: new(true)})
+	wantRefusal(t, err, 403, "opened it")
 }
 
 func TestReviewsOnlyWorsenTheCounts(t *testing.T) {
@@ -125,7 +143,7 @@ func TestReviewsOnlyWorsenTheCounts(t *testing.T) {
 	d.register()
 	run := d.reviewed(d.work("a", "closed"), readback.ReviewOverturn, readback.Refuted)
 	run = d.reviewed(d.reviewed(run, readback.ReviewOverturn, readback.Unknown), readback.ReviewReread, readback.Verified)
-	if s := d.standing(); s.Runs != 1 || s.Failures != 1 || s.FalseAccepts != 2 {
+	if s := d.standing(); s.Progress.Negatives != 0 || s.Runs != 1 || s.Failures != 1 || s.FalseAccepts != 2 {
 		t.Errorf("got %+v", s)
 	}
 	d.reviewed(run, readback.ReviewOverturn, readback.Refuted)

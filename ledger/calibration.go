@@ -2,22 +2,27 @@ package ledger
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/blob"
 	"github.com/readback/readback/negatives"
+	"github.com/readback/readback/promotion"
 )
 
 // caseChunk keeps a command within one journal message.
-const caseChunk = 2000
+const caseChunk = 1000
 
 // Calibrated is how many distinct negatives a verifier has met, and how many of them it accepted.
 type Calibrated struct {
 	Negatives int `json:"negatives"`
 	Accepted  int `json:"accepted"`
+	// Overturned are those of both that came from reviews.
+	Overturned int `json:"overturned,omitzero"`
 }
 
 // A caseBatch is cases of one contract, as judged under one version of the rules.
@@ -26,12 +31,16 @@ type caseBatch struct {
 	Cases                     []negatives.Case
 }
 
-func (b caseBatch) verifier() string { return verifierKey(b.ContractDigest, b.Semantics) }
+// keysOf names a case among all of its verifier's, and among those of its kind. Two kinds may give the same case.
+func (b caseBatch) keysOf(c negatives.Case) (pooled, ofKind string) {
+	pooled = verifierKey(b.ContractDigest, b.Semantics) + " " + c.ID
+	return pooled, fmt.Sprintf("%s %.8x", pooled, sha256.Sum256([]byte(c.Kind)))
+}
 
-func (b caseBatch) keys() []string {
-	keys := make([]string, len(b.Cases))
-	for i, c := range b.Cases {
-		keys[i] = b.verifier() + " " + c.ID
+func (b caseBatch) keys() (keys []string) {
+	for _, c := range b.Cases {
+		pooled, ofKind := b.keysOf(c)
+		keys = append(keys, pooled, ofKind)
 	}
 	return keys
 }
@@ -41,30 +50,55 @@ type casesCounted struct {
 	Total Calibrated
 }
 
-// countCases counts each case once. One that was ever accepted stays so. stored must not be outdated.
+// countCase gives what a case adds to the counts, each 0 or 1. One that was ever accepted stays so.
+func (t *tx) countCase(key string, accepted bool, stored storedCases) (cases, accepts int) {
+	was, seen := t.cases.get(key, stored)
+	if !seen {
+		cases = 1
+	}
+	if accepted && !was {
+		accepts = 1
+	}
+	if cases+accepts > 0 {
+		t.putCase(key, accepted)
+	}
+	return cases, accepts
+}
+
+// countCases counts each case once in all, and once for its kind. stored must not be outdated.
 func (t *tx) countCases(b caseBatch, stored storedCases) casesCounted {
-	var more Calibrated
-	for i, key := range b.keys() {
-		was, seen := t.cases.get(key, stored)
-		worse := b.Cases[i].Accepted && !was
-		if !seen {
-			more.Negatives++
+	verifier := verifierKey(b.ContractDigest, b.Semantics)
+	before, _ := t.calibrated.get(verifier)
+	kindsBefore, _ := t.replayed.get(verifier)
+	total, kinds := before, slices.Clone(kindsBefore)
+	for _, c := range b.Cases {
+		pooled, ofKind := b.keysOf(c)
+		cases, accepts := t.countCase(pooled, c.Accepted, stored)
+		total.Negatives, total.Accepted = total.Negatives+cases, total.Accepted+accepts
+		if c.Kind == "" {
+			continue
 		}
-		if worse {
-			more.Accepted++
+		i := slices.IndexFunc(kinds, func(k promotion.Replayed) bool { return k.Kind == c.Kind })
+		if i < 0 {
+			i, kinds = len(kinds), append(kinds, promotion.Replayed{Kind: c.Kind})
 		}
-		if !seen || worse {
-			t.putCase(key, worse)
-		}
+		cases, accepts = t.countCase(ofKind, c.Accepted, stored)
+		kinds[i].Cases, kinds[i].Accepted = kinds[i].Cases+cases, kinds[i].Accepted+accepts
 	}
 	t.sweepCases()
-	total, _ := t.calibrated.get(b.verifier())
-	if more != (Calibrated{}) {
-		total.Negatives += more.Negatives
-		total.Accepted += more.Accepted
-		t.calibrated.put(b.verifier(), total)
+	if total != before {
+		t.calibrated.put(verifier, total)
 	}
-	return casesCounted{Added: more.Negatives, Total: total}
+	if !slices.Equal(kinds, kindsBefore) {
+		t.replayed.put(verifier, kinds)
+	}
+	return casesCounted{Added: total.Negatives - before.Negatives, Total: total}
+}
+
+// leaks gives the kinds of replay of which a verifier has accepted any.
+func (t *tx) leaks(verifier string) []promotion.Replayed {
+	kinds, _ := t.replayed.get(verifier)
+	return slices.DeleteFunc(slices.Clone(kinds), func(k promotion.Replayed) bool { return k.Accepted == 0 })
 }
 
 var opCountCases = define("count_cases", func(ctx context.Context, w *writer, b caseBatch) (casesCounted, error) {

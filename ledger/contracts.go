@@ -14,6 +14,8 @@ import (
 type contractEntry struct {
 	readback.Contract
 	Body frozen `json:"body"`
+	// Reverts counts the times that this version came back after another.
+	Reverts int `json:"reverts,omitzero"`
 }
 
 // frozen is a contract that is written as its canonical JSON and compiled as it is read.
@@ -29,12 +31,13 @@ func (f *frozen) UnmarshalJSON(data []byte) (err error) {
 var opApplyContract = defineCommand("apply_contract", func(t *tx, e contractEntry) (readback.Contract, error) {
 	if old, known := t.contracts.get(e.Digest); known {
 		e = old
+		e.Reverts++
 	} else {
 		e.AppliedAt = t.now
-		t.contracts.put(e.Digest, e)
-		t.size += len(e.Body.Canonical())
 	}
 	if digest, _ := t.current.get(e.Name); digest != e.Digest {
+		t.contracts.put(e.Digest, e)
+		t.size += len(e.Body.Canonical())
 		t.current.put(e.Name, e.Digest)
 	}
 	return e.Contract, nil

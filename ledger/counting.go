@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -150,21 +151,32 @@ func (r *Record) CountsAs() *readback.Verdict {
 	return new(readback.Verified)
 }
 
+func (r *Record) failed() bool {
+	as := r.CountsAs()
+	return as != nil && *as == readback.Refuted
+}
+
 var classes = map[readback.Verdict]promotion.Class{
 	readback.Verified: promotion.Clean, readback.Unknown: promotion.Unknown, readback.Refuted: promotion.Failed,
 }
 
 // advance takes a new or revised run of a registration into its progress.
 func (t *tx) advance(old, r *Record) {
-	if old != nil && (r.Counting.Ordinal == 0 || len(old.Receipts) == len(r.Receipts)) {
+	if old != nil && len(old.Receipts) == len(r.Receipts) && old.Convicted() == r.Convicted() {
 		return
 	}
 	p, _ := t.progress.get(r.registrationKey())
 	switch {
-	case r.Counting.Ordinal == 0:
+	case r.Counting.Ordinal == 0 && old == nil:
 		p.Uncounted = added(p.Uncounted, r.Counting.Excluded, 1)
+	case r.Counting.Ordinal == 0:
+		if old.failed() || !r.failed() {
+			return
+		}
+		p.UncountedFailures = added(p.UncountedFailures, r.Counting.Excluded, 1)
 	case old == nil:
 		p.Tally.Open()
+	case r.CountsAs() == nil: // it is convicted, and still waits
 	case old.CountsAs() == nil:
 		p.Tally.Finish(r.Counting.Ordinal, classes[*r.CountsAs()])
 		p.Outcomes.add(r, *r.CountsAs(), 1)
@@ -172,6 +184,9 @@ func (t *tx) advance(old, r *Record) {
 		p.Tally.Worsen(r.Counting.Ordinal, classes[*old.CountsAs()], classes[*r.CountsAs()])
 		p.Outcomes.add(old, *old.CountsAs(), -1)
 		p.Outcomes.add(r, *r.CountsAs(), 1)
+	}
+	if r.Convicted() {
+		p.Tally.Convict(r.Counting.Ordinal)
 	}
 	p.Stale = p.Stale || r.Counting.Ordinal != 0
 	t.progress.put(r.registrationKey(), p)
@@ -200,13 +215,7 @@ func (r *Record) whyUnknown() string {
 	if *r.Verdict == readback.Verified {
 		return "start_unknown"
 	}
-	if i := slices.IndexFunc(r.Sources, func(e readback.Evidence) bool { return !e.Resolved }); i >= 0 {
-		return string(r.Sources[i].Reason)
-	}
-	if i := slices.IndexFunc(r.Checks, func(c readback.Check) bool { return c.Doubt != "" }); i >= 0 {
-		return string(r.Checks[i].Doubt)
-	}
-	return "review"
+	return cmp.Or(r.FirstDoubt(), "review")
 }
 
 // added gives a changed copy, as readers share the original.

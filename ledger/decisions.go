@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -21,8 +22,10 @@ type progress struct {
 	Tally     promotion.Tally            `json:"tally"`
 	Outcomes  outcomes                   `json:"outcomes"`
 	Uncounted map[readback.Exclusion]int `json:"uncounted,omitempty"`
-	Scheduled int                        `json:"scheduled"`
-	Labels    int                        `json:"labels"`
+	// UncountedFailures are those of Uncounted that were REFUTED.
+	UncountedFailures map[readback.Exclusion]int `json:"uncounted_failures,omitempty"`
+	Scheduled         int                        `json:"scheduled"`
+	Labels            int                        `json:"labels"`
 
 	// Assessment was made from the above, unless Stale, and from Setting.
 	Assessment readback.Assessment `json:"assessment"`
@@ -34,8 +37,13 @@ type progress struct {
 
 // A setting is what a decision takes from outside its registration.
 type setting struct {
-	Negatives Calibrated          `json:"negatives"`
-	Retired   readback.Retirement `json:"retired,omitempty"`
+	Negatives Calibrated           `json:"negatives"`
+	Leaks     []promotion.Replayed `json:"leaks,omitempty"`
+	Retired   readback.Retirement  `json:"retired,omitempty"`
+}
+
+func (s setting) equal(other setting) bool {
+	return s.Negatives == other.Negatives && s.Retired == other.Retired && slices.Equal(s.Leaks, other.Leaks)
 }
 
 func verifierKey(digest, semantics string) string { return digest + " " + semantics }
@@ -62,14 +70,21 @@ func (t *tx) retirement(tuple readback.Tuple, number int) readback.Retirement {
 	return ""
 }
 
+// retirementOf outlasts a revert of the contract: nothing was measured while the other version was in use.
+func (t *tx) retirementOf(r registrationEntry) readback.Retirement {
+	retired := t.retirement(r.Tuple, r.Number)
+	if c, _ := t.contracts.get(r.ContractDigest); retired == "" && c.Reverts != r.Reverts {
+		return readback.RetiredEdited
+	}
+	return retired
+}
+
 func (p *progress) evidence() promotion.Evidence {
 	return promotion.Evidence{
 		Counts: p.Tally.Counts(), Negatives: p.Setting.Negatives.Negatives, FalseAccepts: p.Setting.Negatives.Accepted,
-		Scheduled: p.Scheduled, Labels: p.Labels,
+		Overturned: p.Setting.Negatives.Overturned, Leaks: p.Setting.Leaks, Scheduled: p.Scheduled, Labels: p.Labels,
 	}
 }
-
-var decisions = map[promotion.Decision]readback.Decision{promotion.Promote: readback.Promote, promotion.Demote: readback.Demote}
 
 var retirements = map[readback.Retirement]string{
 	readback.RetiredReplaced:  "nothing can promote it, as a newer registration has replaced it",
@@ -77,26 +92,21 @@ var retirements = map[readback.Retirement]string{
 	readback.RetiredSemantics: "a new registration, as Readback's rules of judging have changed",
 }
 
-func published(a promotion.Assessment, retired readback.Retirement) readback.Assessment {
-	if retired != "" && a.Decision != promotion.Demote {
-		a.Decision, a.Missing = promotion.Hold, []promotion.Missing{{Kind: promotion.NeedRegistration, Amount: 1, Text: retirements[retired]}}
+func published(a readback.Assessment, retired readback.Retirement) readback.Assessment {
+	if retired != "" && a.Decision != readback.Demote {
+		a.Decision, a.Missing = readback.Hold, promotion.Lacking(promotion.NeedRegistration, retirements[retired])
 	}
-	out := readback.Assessment{
-		Decision: decisions[a.Decision], Upper: a.Upper, Lower: a.Lower, UpperObserved: a.UpperObserved, FalseAcceptUpper: a.FalseAcceptUpper,
-	}
-	for _, m := range a.Missing {
-		out.Missing = append(out.Missing, readback.Missing{Kind: string(m.Kind), Amount: m.Amount, Text: m.Text})
-	}
-	return out
+	return a
 }
 
 // decide brings a registration's decision up to date, and logs it if it has changed.
 func (t *tx) decide(key string) (progress, error) {
 	r, _ := t.registrations.get(key)
 	p, _ := t.progress.get(key)
-	now := setting{Retired: t.retirement(r.Tuple, r.Number)}
-	now.Negatives, _ = t.calibrated.get(verifierKey(r.ContractDigest, r.Semantics))
-	if !p.Stale && p.Setting == now {
+	verifier := verifierKey(r.ContractDigest, r.Semantics)
+	now := setting{Retired: t.retirementOf(r), Leaks: t.leaks(verifier)}
+	now.Negatives, _ = t.calibrated.get(verifier)
+	if !p.Stale && p.Setting.equal(now) {
 		return p, nil
 	}
 	p.Stale, p.Setting = false, now
@@ -104,7 +114,7 @@ func (t *tx) decide(key string) (progress, error) {
 	p.Assessment = published(terms.Assess(evidence), now.Retired)
 	if c, _ := t.contracts.get(r.ContractDigest); p.Assessment.Decision == readback.Hold && !c.Body.CanShowWorkLeft() {
 		p.Assessment.Missing = append(p.Assessment.Missing, readback.Missing{
-			Kind: "contract", Amount: 1, Text: "a check that does not need the claim, to tell new work from work that was already done",
+			Kind: promotion.NeedContract, Amount: 1, Text: "a check that does not need the claim, to tell new work from work that was already done",
 		})
 	}
 	if p.Assessment.Decision != previous {

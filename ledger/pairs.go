@@ -60,9 +60,13 @@ func (t *tx) answer(r *Record, c *readback.Choice) {
 	counts, _ := t.pairs.get(key)
 	c.Bound = TermsOf(registration).PairUpper(len(registration.Pairs), counts.Labels, counts.Wrong)
 	switch {
+	case r.Convicted():
+		c.Why = readback.DenialRefuted.Meaning()
+	case r.Counting.Ordinal == 0: // its failure could never take the promotion away
+		c.Why = "the run does not count towards promotion: " + r.Counting.Excluded.Meaning()
 	case standing.Decision != readback.Promote:
 		c.Why = fmt.Sprintf("the family's decision is %s", standing.Decision)
-	case !promotion.MayAct(promotion.Promote, c.Bound, c.Budget):
+	case !promotion.MayAct(readback.Promote, c.Bound, c.Budget):
 		c.Why = fmt.Sprintf("the pair's bound is over the budget, with %d wrong of %d labelled", counts.Wrong, counts.Labels)
 	default:
 		c.Answer = readback.AnswerAct

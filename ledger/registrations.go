@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -17,6 +16,8 @@ type registrationEntry struct {
 	readback.Registration
 	// Asked is the request's `replaces`, by which a resend is known.
 	Asked int `json:"asked,omitzero"`
+	// Reverts is that of the contract's version at the time.
+	Reverts int `json:"reverts,omitzero"`
 }
 
 // RegistrationKey names a registration among those of all families.
@@ -43,19 +44,20 @@ var opRegister = defineCommand("register", func(t *tx, r readback.Registration) 
 	}
 	c, _ := t.contracts.get(digest)
 	r.Family, r.ContractDigest, r.Semantics = c.Family, digest, contract.Semantics
-	for r.Number = 1; ; r.Number++ {
-		old, taken := t.registrations.get(RegistrationKey(r.Family, r.Number))
-		if !taken {
-			break
-		}
-		if old.Asked == r.Replaces && sameTerms(&old.Registration, &r) {
-			return t.standing(RegistrationKey(r.Family, r.Number))
-		}
-	}
 	asked := r.Replaces
-	if r.Replaces, _ = t.inForce.get(tupleKey(r.Tuple)); asked != 0 && asked != r.Replaces {
+	r.Replaces, _ = t.inForce.get(tupleKey(r.Tuple))
+	current := RegistrationKey(r.Family, r.Replaces)
+	if old, has := t.registrations.get(current); has && (asked == 0 || asked == old.Asked) && t.retirementOf(old) == "" && sameTerms(old.Registration, r) {
+		return t.standing(current)
+	}
+	if asked != 0 && asked != r.Replaces {
 		return readback.Standing{}, readback.Problemf(http.StatusConflict,
 			"registration %d of %s is not the one in force for this contract and these versions; see `readback families`", asked, r.Family)
+	}
+	for r.Number = r.Replaces + 1; ; r.Number++ {
+		if _, taken := t.registrations.get(RegistrationKey(r.Family, r.Number)); !taken {
+			break
+		}
 	}
 	terms := TermsOf(&r)
 	r.Spend, r.After, r.RegisteredAt, r.Leaf = terms.Spend(), t.next().Runs, t.now, t.next().Leaves
@@ -67,17 +69,21 @@ var opRegister = defineCommand("register", func(t *tx, r readback.Registration) 
 	p := progress{Tally: terms.NewTally(), Statement: statement, Stale: true}
 	if earlier, ran := t.tallies.get(tupleKey(r.Tuple)); ran && r.Replaces == 0 {
 		p.Uncounted = added(p.Uncounted, readback.ExcludedUnregistered, earlier.Runs+earlier.Unfinished)
+		if earlier.Failures > 0 {
+			p.UncountedFailures = added(p.UncountedFailures, readback.ExcludedUnregistered, earlier.Failures)
+		}
 	}
 	t.appendLeaf(Leaf{Kind: LeafRegistration, Registration: key, Bundle: bundle})
-	t.registrations.put(key, registrationEntry{r, asked})
+	t.registrations.put(key, registrationEntry{r, asked, c.Reverts})
 	t.inForce.put(tupleKey(r.Tuple), r.Number)
 	t.progress.put(key, p)
 	return t.standing(key)
 })
 
-func sameTerms(a, b *readback.Registration) bool {
-	return a.ContractDigest == b.ContractDigest && a.Semantics == b.Semantics && maps.Equal(a.Versions, b.Versions) &&
-		TermsOf(a) == TermsOf(b) && slices.Equal(a.Pairs, b.Pairs) && a.ActionBudget == b.ActionBudget
+// sameTerms compares two registrations of one tuple, whatever their numbers.
+func sameTerms(a, b readback.Registration) bool {
+	b.Number = a.Number
+	return TermsOf(&a) == TermsOf(&b) && slices.Equal(a.Pairs, b.Pairs) && a.ActionBudget == b.ActionBudget
 }
 
 var opRegistration = defineQuery("registration", func(w *writer, key string) (readback.Registration, error) {

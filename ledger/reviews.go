@@ -133,6 +133,7 @@ func (t *tx) countFalseAccept(r *Record) {
 	counts, _ := t.calibrated.get(key)
 	counts.Negatives++
 	counts.Accepted++
+	counts.Overturned++
 	t.calibrated.put(key, counts)
 }
 

@@ -21,8 +21,9 @@ func (t *tx) standing(key string) (readback.Standing, error) {
 			Runs: e.Runs, Verified: e.Runs - e.Failures - e.Unknown, Failures: e.Failures, Unknown: e.Unknown,
 			FalseDone: p.Outcomes.FalseDone, Unfinished: e.Open,
 		},
-		Ahead: e.Ahead.Runs, Rates: p.Outcomes.rates(), Uncounted: p.Uncounted, FalseAccepts: e.FalseAccepts,
-		Progress: readback.Gates{ScheduledRuns: e.Scheduled, Negatives: e.Negatives, Labels: e.Labels},
+		Ahead: e.Ahead.Runs, Rates: p.Outcomes.rates(), Uncounted: p.Uncounted, UncountedFailures: p.UncountedFailures,
+		Convicted: e.Ahead.Convicted, FalseAccepts: e.FalseAccepts,
+		Progress: readback.Gates{ScheduledRuns: e.Scheduled, Negatives: e.GateNegatives(), Labels: e.Labels},
 		Alarms:   readback.Alarms{Failure: e.FailureAlarm, Blind: e.BlindAlarm || e.Ahead.Alarm},
 	}, err
 }
@@ -44,7 +45,7 @@ func (t *tx) unregistered(counts tally) readback.Standing {
 	return readback.Standing{
 		Tuple: counts.Tuple, Counts: counts.Counts, Since: counts.Since, Retired: retired,
 		Assessment: published(promotion.Unregistered(), retired), Rates: counts.Outcomes.rates(),
-		Progress: readback.Gates{Negatives: negatives.Negatives}, FalseAccepts: negatives.Accepted,
+		Progress: readback.Gates{Negatives: negatives.Negatives - negatives.Overturned}, FalseAccepts: negatives.Accepted,
 	}
 }
 

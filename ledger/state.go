@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts"
 )
 
@@ -30,7 +31,8 @@ type state struct {
 	rotations    table[rotationEntry]     // by the old public key
 	tree         table[receipts.Frontier] // one row
 	cases        caseTable
-	calibrated   table[Calibrated] // by contract digest and semantics
+	replayed     table[[]promotion.Replayed] // by contract digest and semantics
+	calibrated   table[Calibrated]           // by contract digest and semantics
 	tokens       table[tokenEntry]
 	contracts    table[contractEntry] // by digest
 	current      table[string]        // contract name → digest
@@ -60,6 +62,7 @@ func (s *state) tables() map[string]entryTable {
 		"signing":        &s.signing,
 		"rotation":       &s.rotations,
 		CaseKind:         &s.cases,
+		"replayed":       &s.replayed,
 		"calibrated":     &s.calibrated,
 		"content_key":    &s.contentKey,
 		"erasures":       &s.erasures,

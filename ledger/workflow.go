@@ -56,7 +56,7 @@ func (t *tx) step(family string) (step, error) {
 		if !exists {
 			return s, nil
 		}
-		if t.retirement(r.Tuple, number) != "" {
+		if t.retirementOf(r) != "" {
 			continue
 		}
 		p, err := t.decide(RegistrationKey(family, number))
@@ -66,6 +66,8 @@ func (t *tx) step(family string) (step, error) {
 		s.Versions, s.Why, s.terms, s.evidence = r.Versions, "", TermsOf(&r.Registration), p.evidence()
 		if e := s.evidence; e.FailureAlarm || e.BlindAlarm || e.Ahead.Alarm {
 			s.Why = "a drift alarm has fired, so its history no longer describes it"
+		} else if e.Exposed() {
+			s.Why = "calibration has shown that its contract misses a kind of fault"
 		}
 	}
 }
@@ -77,6 +79,6 @@ func (s step) bound(families int) float64 {
 	}
 	s.terms.Families *= families
 	known := s.evidence
-	known.Runs, known.Unknown = known.Runs+known.Ahead.Runs, known.Unknown+known.Ahead.Bad
+	known.Runs, known.Unknown = known.Runs+known.Ahead.Runs+known.Ahead.Convicted, known.Unknown+known.Ahead.Bad
 	return max(s.terms.Assess(s.evidence).Upper, s.terms.Assess(known).Upper)
 }

@@ -56,6 +56,9 @@ func (c *Calibrator) judge(r *Recording, replay Replay, counts *readback.ReplayC
 		return Case{}, false
 	}
 	found, definite := CaseOf(r.Task, c.contract.Judge(r.Facts(), replay.Sources))
+	if found.Kind = string(replay.Kind); replay.Fault != "" {
+		found.Kind += ": " + replay.Fault
+	}
 	switch {
 	case !definite:
 		counts.Unknown++

@@ -18,6 +18,8 @@ type Case struct {
 	ID string
 	// Accepted is set if it was wrongly VERIFIED.
 	Accepted bool
+	// Kind names a replay's kind, with its fault if it has one. It is empty for a live negative.
+	Kind string
 }
 
 // CaseOf reports false for a judgement that says nothing about the verifier: one that is

@@ -1,5 +1,7 @@
 package promotion
 
+import "github.com/readback/readback"
+
 // PairUpper bounds how often a typed choice is wrong, for one of a registration's pairs.
 // The pairs share the registration's α equally. With no labels it is 1.
 func (t Terms) PairUpper(pairs, labels, wrong int) float64 {
@@ -7,8 +9,8 @@ func (t Terms) PairUpper(pairs, labels, wrong int) float64 {
 }
 
 // MayAct reports whether a choice may be acted on, and need not be escalated.
-func MayAct(family Decision, pairUpper, actionBudget float64) bool {
-	return family == Promote && pairUpper < 1 && pairUpper <= actionBudget
+func MayAct(family readback.Decision, pairUpper, actionBudget float64) bool {
+	return family == readback.Promote && pairUpper < 1 && pairUpper <= actionBudget
 }
 
 // Step is the record of one step of a workflow.

@@ -1,41 +1,10 @@
 package promotion
 
 import (
-	"fmt"
 	"slices"
+
+	"github.com/readback/readback"
 )
-
-// Decision is what a family has earned. The zero value is Hold.
-type Decision int
-
-// The decisions.
-const (
-	Hold Decision = iota
-	Promote
-	Demote
-)
-
-var decisionNames = []string{"HOLD", "PROMOTE", "DEMOTE"}
-
-func (d Decision) String() string {
-	if d != Promote && d != Demote {
-		d = Hold
-	}
-	return decisionNames[d]
-}
-
-// MarshalText writes HOLD, PROMOTE or DEMOTE.
-func (d Decision) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
-
-// UnmarshalText reads what MarshalText writes.
-func (d *Decision) UnmarshalText(text []byte) error {
-	i := slices.Index(decisionNames, string(text))
-	if i < 0 {
-		return fmt.Errorf("%q is not HOLD, PROMOTE or DEMOTE", text)
-	}
-	*d = Decision(i)
-	return nil
-}
 
 // Evidence is all that a decision rests on, besides the terms.
 type Evidence struct {
@@ -43,46 +12,53 @@ type Evidence struct {
 	// Negatives are the distinct ones with a definite verdict, and FalseAccepts those of them that were VERIFIED.
 	Negatives    int `json:"negatives"`
 	FalseAccepts int `json:"false_accepts"`
+	// Overturned are the false accepts that reviewers found. They widen the bound, and meet no gate.
+	Overturned int `json:"overturned,omitzero"`
+	// Leaks are the kinds of replay of which any got through.
+	Leaks []Replayed `json:"leaks,omitempty"`
 	// Scheduled are the complete scheduled runs, and Labels the labelled choices.
 	Scheduled int `json:"scheduled"`
 	Labels    int `json:"labels"`
 }
 
-func (c Counts) bad() int { return c.Failures + c.Unknown }
-
-// Assessment is a decision with its bounds.
-type Assessment struct {
-	Decision Decision `json:"decision"`
-	// Upper and Lower bound the true error rate.
-	Upper float64 `json:"upper"`
-	Lower float64 `json:"lower"`
-	// UpperObserved is Upper without the verifier's share: as if it never accepted a failure.
-	UpperObserved float64 `json:"upper_observed"`
-	// FalseAcceptUpper bounds the rate at which the verifier accepts a failure.
-	FalseAcceptUpper float64 `json:"false_accept_upper"`
-	// Missing is set for Hold only.
-	Missing []Missing `json:"missing"`
+// Replayed counts the distinct replays of one kind, or of one declared fault.
+type Replayed struct {
+	Kind     string `json:"kind"`
+	Cases    int    `json:"cases"`
+	Accepted int    `json:"accepted"`
 }
 
+// systematic reports whether one in ten, or more, got through. The bound pools all
+// negatives, so kinds that are easy to catch would hide one to which the checks are blind.
+func (r Replayed) systematic() bool { return r.Accepted > 0 && 10*r.Accepted >= r.Cases }
+
+// Exposed reports whether some kind of replay gets through systematically.
+func (e Evidence) Exposed() bool { return slices.ContainsFunc(e.Leaks, Replayed.systematic) }
+
+// GateNegatives is how many negatives count towards their gate.
+func (e Evidence) GateNegatives() int { return e.Negatives - e.Overturned }
+
+func (c Counts) bad() int { return c.Failures + c.Unknown }
+
 // Decide gives the decision alone, at a small part of the cost of [Terms.Assess].
-func (t Terms) Decide(e Evidence) Decision {
+func (t Terms) Decide(e Evidence) readback.Decision {
 	switch {
 	case t.Validate() != nil:
-		return Hold
+		return readback.Hold
 	case e.FailureAlarm || excludesOdds(e.Runs, e.Runs-e.Failures, t.Spend(), (1-t.Budget)/t.Budget):
-		return Demote
-	case e.BlindAlarm || e.Ahead.Alarm,
-		e.Scheduled < t.Gates.Scheduled || e.Negatives < t.Gates.Negatives || e.Labels < t.Gates.Labels,
+		return readback.Demote
+	case e.BlindAlarm || e.Ahead.Alarm || e.Exposed(),
+		e.Scheduled < t.Gates.Scheduled || e.GateNegatives() < t.Gates.Negatives || e.Labels < t.Gates.Labels,
 		!t.fits(e.Runs, e.bad(), 0), // spares solving for the verifier's bound
 		!t.fitsKnown(e.Counts, t.falseAcceptUpper(e.Negatives, e.FalseAccepts)):
-		return Hold
+		return readback.Hold
 	}
-	return Promote
+	return readback.Promote
 }
 
 // Assess decides, and shows why.
-func (t Terms) Assess(e Evidence) Assessment {
-	a := Assessment{
+func (t Terms) Assess(e Evidence) readback.Assessment {
+	a := readback.Assessment{
 		Decision: t.Decide(e), Upper: 1, Lower: Lower(e.Runs, e.Failures, t.Spend()),
 		UpperObserved:    Upper(e.Runs, e.bad(), agentShare*t.Spend()),
 		FalseAcceptUpper: t.falseAcceptUpper(e.Negatives, e.FalseAccepts),
@@ -90,7 +66,7 @@ func (t Terms) Assess(e Evidence) Assessment {
 	if a.FalseAcceptUpper < 1 {
 		a.Upper = min(1, a.UpperObserved/(1-a.FalseAcceptUpper))
 	}
-	if a.Decision == Hold {
+	if a.Decision == readback.Hold {
 		a.Missing = t.missing(e)
 	}
 	return a
@@ -105,7 +81,7 @@ func (t Terms) fits(runs, bad int, falseAccept float64) bool {
 	return excludes(runs, bad, agentShare*t.Spend(), t.Budget*(1-falseAccept))
 }
 
-// fitsKnown also asks it of all finished runs, so that one run left open cannot hide later failures.
+// fitsKnown also asks it of all runs whose end is known, so that one run left open cannot hide later failures.
 func (t Terms) fitsKnown(c Counts, falseAccept float64) bool {
-	return t.fits(c.Runs, c.bad(), falseAccept) && t.fits(c.Runs+c.Ahead.Runs, c.bad()+c.Ahead.Bad, falseAccept)
+	return t.fits(c.Runs, c.bad(), falseAccept) && t.fits(c.Runs+c.Ahead.Runs+c.Ahead.Convicted, c.bad()+c.Ahead.Bad, falseAccept)
 }

@@ -6,6 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/readback/readback"
 	_ "github.com/readback/readback/internal/testkit/seed"
 	"github.com/readback/readback/promotion"
 )
@@ -24,14 +25,14 @@ func TestMissingInWords(t *testing.T) {
 	}
 }
 
-func supply(e promotion.Evidence, missing []promotion.Missing) promotion.Evidence {
+func supply(e promotion.Evidence, missing []readback.Missing) promotion.Evidence {
 	for _, m := range missing {
 		if m.Kind == promotion.NeedOpenRuns {
 			e.Runs, e.Unknown = e.Runs+m.Amount+e.Ahead.Runs, e.Unknown+e.Ahead.Bad
 			e.Open, e.Ahead = e.Open-m.Amount, promotion.Ahead{}
 			continue
 		}
-		*map[promotion.Need]*int{
+		*map[string]*int{
 			promotion.NeedRuns: &e.Runs, promotion.NeedNegatives: &e.Negatives,
 			promotion.NeedScheduled: &e.Scheduled, promotion.NeedLabels: &e.Labels,
 		}[m.Kind] += m.Amount
@@ -51,11 +52,11 @@ func TestWhatIsMissingPromotes(t *testing.T) {
 			e.Unknown, e.Ahead.Runs = upTo(e.Runs-e.Failures), upTo(100*e.Open)
 			e.Ahead.Bad = upTo(e.Ahead.Runs)
 			a := terms.Assess(e)
-			if (a.Decision == promotion.Hold) != (len(a.Missing) > 0) || (a.Decision == promotion.Demote) != (a.Lower > terms.Budget) ||
-				a.Decision == promotion.Promote && a.Upper > terms.Budget {
+			if (a.Decision == readback.Hold) != (len(a.Missing) > 0) || (a.Decision == readback.Demote) != (a.Lower > terms.Budget) ||
+				a.Decision == readback.Promote && a.Upper > terms.Budget {
 				t.Fatalf("%+v: %+v", e, a)
 			}
-			if a.Decision == promotion.Hold && terms.Decide(supply(e, a.Missing)) != promotion.Promote {
+			if a.Decision == readback.Hold && terms.Decide(supply(e, a.Missing)) != readback.Promote {
 				t.Fatalf("%+v: %v is not enough", e, a.Missing)
 			}
 			for i, m := range a.Missing {
@@ -64,7 +65,7 @@ func TestWhatIsMissingPromotes(t *testing.T) {
 					continue
 				}
 				a.Missing[i].Amount--
-				if terms.Decide(supply(e, a.Missing)) == promotion.Promote {
+				if terms.Decide(supply(e, a.Missing)) == readback.Promote {
 					t.Fatalf("%+v: %v asks too much", e, m)
 				}
 				a.Missing[i].Amount++
@@ -78,7 +79,7 @@ func TestInvalidTermsHold(t *testing.T) {
 	noNegatives := promotion.DefaultTerms(0.01)
 	noNegatives.Gates.Negatives = 0
 	for _, terms := range []promotion.Terms{{}, noNegatives, promotion.DefaultTerms(1), promotion.DefaultTerms(math.NaN())} {
-		if a := terms.Assess(e); terms.Validate() == nil || a.Decision != promotion.Hold || len(a.Missing) == 0 {
+		if a := terms.Assess(e); terms.Validate() == nil || a.Decision != readback.Hold || len(a.Missing) == 0 {
 			t.Errorf("%+v: %+v", terms, a)
 		}
 	}
@@ -96,11 +97,11 @@ func TestChoices(t *testing.T) {
 	terms := promotion.DefaultTerms(0.01)
 	terms.Alpha = 0.1 // so that one pair spends 0.05, as in the vectors
 	enough := terms.PairUpper(1, 449, 0)
-	if !promotion.MayAct(promotion.Promote, enough, 0.01) || promotion.MayAct(promotion.Hold, enough, 0.01) {
+	if !promotion.MayAct(readback.Promote, enough, 0.01) || promotion.MayAct(readback.Hold, enough, 0.01) {
 		t.Error("a pair within its budget acts if, and only if, its family is promoted")
 	}
 	for _, upper := range []float64{terms.PairUpper(1, 448, 0), terms.PairUpper(2, 449, 0), terms.PairUpper(1, 0, 0), terms.PairUpper(0, 449, 0)} {
-		if promotion.MayAct(promotion.Promote, upper, 0.01) {
+		if promotion.MayAct(readback.Promote, upper, 0.01) {
 			t.Errorf("acts at %v", upper)
 		}
 	}

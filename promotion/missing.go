@@ -5,36 +5,35 @@ import (
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/readback/readback"
 )
 
-// Need is a kind of evidence that can be missing.
-type Need string
-
-// The needs, in the order in which they are listed.
+// The kinds of [readback.Missing]. Meeting all of a list, with nothing going wrong, gives PROMOTE.
 const (
 	// NeedRegistration stands alone: no evidence helps until there is a new registration.
-	NeedRegistration Need = "registration"
-	NeedOpenRuns     Need = "open_runs"
-	NeedRuns         Need = "clean_runs"
-	NeedNegatives    Need = "negatives"
-	NeedScheduled    Need = "scheduled_runs"
-	NeedLabels       Need = "labels"
+	NeedRegistration = "registration"
+	// NeedContract asks for a new version of the contract.
+	NeedContract  = "contract"
+	NeedOpenRuns  = "open_runs"
+	NeedRuns      = "clean_runs"
+	NeedNegatives = "negatives"
+	NeedScheduled = "scheduled_runs"
+	NeedLabels    = "labels"
 )
 
-// Missing is one unmet condition. Meeting all of a list, with nothing going wrong, gives Promote.
-type Missing struct {
-	Kind   Need   `json:"kind"`
-	Amount int    `json:"amount"`
-	Text   string `json:"text"`
+// Lacking is a list of one unmet condition.
+func Lacking(kind, text string) []readback.Missing {
+	return []readback.Missing{{Kind: kind, Amount: 1, Text: text}}
 }
 
 // Unregistered is the assessment of runs that no registration covers.
-func Unregistered() Assessment {
-	return Assessment{Upper: 1, UpperObserved: 1, FalseAcceptUpper: 1, Missing: []Missing{{NeedRegistration, 1, "a registration"}}}
+func Unregistered() readback.Assessment {
+	return readback.Assessment{Upper: 1, UpperObserved: 1, FalseAcceptUpper: 1, Missing: Lacking(NeedRegistration, "a registration")}
 }
 
 // Words joins a list for a person: "212 more clean runs; 40 more negatives".
-func Words(missing []Missing) string {
+func Words(missing []readback.Missing) string {
 	texts := make([]string, len(missing))
 	for i, m := range missing {
 		texts[i] = m.Text
@@ -46,15 +45,26 @@ func Words(missing []Missing) string {
 // beyond their gate. As that bound nears 1, the runs needed grow without limit.
 const usableFalseAccept = 0.5
 
-func (t Terms) missing(e Evidence) []Missing {
+func (t Terms) missing(e Evidence) []readback.Missing {
 	if t.Validate() != nil {
 		return Unregistered().Missing
 	}
+	var missing []readback.Missing
+	printer := message.NewPrinter(language.English)
+	for _, leak := range e.Leaks {
+		if leak.systematic() {
+			missing = append(missing, Lacking(NeedContract, printer.Sprintf(
+				"a stronger contract: add a check that catches %q, which got through %d of %d replays", leak.Kind, leak.Accepted, leak.Cases))...)
+		}
+	}
+	if missing != nil {
+		return missing
+	}
 	if e.BlindAlarm || e.Ahead.Alarm {
-		return []Missing{{NeedRegistration, 1, "a new registration, as too many runs close together were UNKNOWN or REFUTED"}}
+		return Lacking(NeedRegistration, "a new registration, as too many runs close together were UNKNOWN or REFUTED")
 	}
 	var open, runs int
-	negatives := max(0, t.Gates.Negatives-e.Negatives)
+	negatives := max(0, t.Gates.Negatives-e.GateNegatives())
 	if !t.fitsKnown(e.Counts, t.falseAcceptUpper(e.Negatives+negatives, e.FalseAccepts)) {
 		// New runs count only once the open ones have finished, and then so do those ahead.
 		open = e.Open
@@ -65,17 +75,19 @@ func (t Terms) missing(e Evidence) []Missing {
 		falseAccept := t.falseAcceptUpper(e.Negatives+negatives, e.FalseAccepts)
 		runs = least(func(more int) bool { return t.fits(total+more, bad, falseAccept) })
 	}
-	var missing []Missing
-	printer := message.NewPrinter(language.English)
-	add := func(kind Need, amount int, one, many string) {
+	add := func(kind string, amount int, one, many string) {
 		if amount == 1 {
 			many = one
 		}
 		if amount > 0 {
-			missing = append(missing, Missing{kind, amount, printer.Sprintf("%d %s", amount, many)})
+			missing = append(missing, readback.Missing{Kind: kind, Amount: amount, Text: printer.Sprintf("%d %s", amount, many)})
 		}
 	}
-	add(NeedOpenRuns, open, "open run to finish clean", "open runs to finish clean")
+	how := " clean"
+	if e.Ahead.Convicted > 0 {
+		how = printer.Sprintf(" (%d certain to be REFUTED)", e.Ahead.Convicted)
+	}
+	add(NeedOpenRuns, open, "open run to finish"+how, "open runs to finish"+how)
 	add(NeedRuns, runs, "more clean run", "more clean runs")
 	add(NeedNegatives, negatives, "more negative", "more negatives")
 	add(NeedScheduled, t.Gates.Scheduled-e.Scheduled, "more scheduled run", "more scheduled runs")

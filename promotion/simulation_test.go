@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/readback/readback"
 	"github.com/readback/readback/promotion"
 )
 
@@ -22,7 +23,7 @@ func everPromoted(random *rand.Rand, terms promotion.Terms, rate float64, late i
 		}
 		e := gated(tally.Counts())
 		e.Negatives = 1_000_000 // leaves next to no slack in the verifier's share
-		if terms.Decide(e) == promotion.Promote {
+		if terms.Decide(e) == readback.Promote {
 			return true
 		}
 	}
@@ -56,13 +57,13 @@ func TestDemotionAfterALongCleanRecord(t *testing.T) {
 	for range 100_000 {
 		clean.Finish(clean.Open(), promotion.Clean)
 	}
-	if got := terms.Decide(gated(clean.Counts())); got != promotion.Promote {
+	if got := terms.Decide(gated(clean.Counts())); got != readback.Promote {
 		t.Fatalf("the clean record is %v", got)
 	}
 	const trials = 1000
 	runs := 0
 	for range trials {
-		for tally := clean; terms.Decide(gated(tally.Counts())) != promotion.Demote && runs < 100*trials; runs++ {
+		for tally := clean; terms.Decide(gated(tally.Counts())) != readback.Demote && runs < 100*trials; runs++ {
 			class := promotion.Clean
 			if random.Float64() < 0.2 {
 				class = promotion.Failed

@@ -59,6 +59,13 @@ func (t *Tally) Finish(ordinal int, class Class) {
 	t.Worsen(ordinal, Clean, class)
 }
 
+// Convict notes that a waiting run can only fail. Until it finishes, that can withhold PROMOTE and no more.
+func (t *Tally) Convict(ordinal int) {
+	if _, waiting := t.find(ordinal); waiting {
+		t.Bad.add(ordinal)
+	}
+}
+
 // Worsen moves a finished run from the class that it is counted in to another, if that is worse.
 // It returns the class that now counts, which the caller keeps for the next call.
 func (t *Tally) Worsen(ordinal int, from, to Class) Class {
@@ -115,6 +122,8 @@ type Counts struct {
 type Ahead struct {
 	Runs int `json:"runs"`
 	Bad  int `json:"bad"`
+	// Convicted are the open runs that can only fail. They are in Bad, and not in Runs.
+	Convicted int `json:"convicted,omitzero"`
 	// Alarm says that the blind alarm will have fired, however the open runs end.
 	Alarm bool `json:"alarm"`
 }
@@ -127,9 +136,15 @@ func (t *Tally) Counts() Counts {
 	}
 	failures, _ := t.Failures.read(prefix, t.Budget)
 	bad, known := t.Bad.read(prefix, t.Budget)
+	convicted := 0
+	for _, ordinal := range t.Bad.Recent[t.Bad.within(prefix):] {
+		if _, waiting := t.find(ordinal); waiting {
+			convicted++
+		}
+	}
 	return Counts{
 		Runs: prefix, Failures: failures.Count, Unknown: bad.Count - failures.Count,
 		FailureAlarm: failures.Fired, BlindAlarm: bad.Fired, Open: open,
-		Ahead: Ahead{Runs: t.Opened - prefix - open, Bad: known.Count - bad.Count, Alarm: known.Fired && !bad.Fired},
+		Ahead: Ahead{Runs: t.Opened - prefix - open, Bad: known.Count - bad.Count, Convicted: convicted, Alarm: known.Fired && !bad.Fired},
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/readback/readback"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/promotion"
 )
@@ -92,10 +93,10 @@ func TestAnOpenRunHidesNothing(t *testing.T) {
 	terms := promotion.DefaultTerms(0.01)
 	for _, c := range []struct {
 		before, clean, failed int
-		want                  promotion.Decision
+		want                  readback.Decision
 	}{
-		{554, 1000, 0, promotion.Hold}, {555, 10, 0, promotion.Promote}, {555, 0, 1, promotion.Hold},
-		{20_000, 0, 4, promotion.Promote}, {20_000, 0, 5, promotion.Hold},
+		{554, 1000, 0, readback.Hold}, {555, 10, 0, readback.Promote}, {555, 0, 1, readback.Hold},
+		{20_000, 0, 4, readback.Promote}, {20_000, 0, 5, readback.Hold},
 	} {
 		tally := terms.NewTally()
 		finish := func(n int, class promotion.Class) {
@@ -109,6 +110,43 @@ func TestAnOpenRunHidesNothing(t *testing.T) {
 		finish(c.failed, promotion.Failed)
 		if got := terms.Decide(gated(tally.Counts())); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+func TestConvictedRunsWithholdPromotionAtOnce(t *testing.T) {
+	terms := promotion.DefaultTerms(0.01)
+	tally := terms.NewTally()
+	for range 555 {
+		tally.Finish(tally.Open(), promotion.Clean)
+	}
+	open := tally.Open()
+	if got := terms.Decide(gated(tally.Counts())); got != readback.Promote {
+		t.Fatal("with one run open:", got)
+	}
+	tally.Convict(open)
+	tally.Convict(open)
+	if c := tally.Counts(); terms.Decide(gated(c)) != readback.Hold || c.Ahead != (promotion.Ahead{Bad: 1, Convicted: 1}) {
+		t.Errorf("once it is convicted: %+v", c)
+	}
+	tally.Finish(open, promotion.Failed)
+	if c := tally.Counts(); c != (promotion.Counts{Runs: 556, Failures: 1}) {
+		t.Errorf("once it has finished: %+v", c)
+	}
+}
+
+func TestConditionsBesideTheBound(t *testing.T) {
+	for want, e := range map[string]promotion.Evidence{
+		"": {Negatives: 930, FalseAccepts: 31, Leaks: []promotion.Replayed{{Kind: "before", Cases: 310, Accepted: 30}}},
+		`a stronger contract: add a check that catches "fault: twice", which got through 310 of 310 replays`: {
+			Negatives: 930, FalseAccepts: 310, Leaks: []promotion.Replayed{{Kind: "fault: twice", Cases: 310, Accepted: 310}},
+		},
+		"1 more negative": {Negatives: 300, FalseAccepts: 1, Overturned: 1},
+	} {
+		e.Runs, e.Scheduled, e.Labels = 100_000, 28, 500
+		a := promotion.DefaultTerms(0.01).Assess(e)
+		if got := promotion.Words(a.Missing); got != want || (a.Decision == readback.Promote) != (want == "") {
+			t.Errorf("%s, missing %q; want %q", a.Decision, got, want)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/readback/readback"
 	"github.com/readback/readback/promotion"
 )
 
@@ -16,7 +17,7 @@ type vectors struct {
 		Alpha, Budget float64
 		Upper         float64 `json:"anytime_upper,string"`
 		Lower         float64 `json:"anytime_lower,string"`
-		Decision      promotion.Decision
+		Decision      readback.Decision
 	}
 	Rule []struct {
 		Alpha, Budget                                                         float64
@@ -27,7 +28,7 @@ type vectors struct {
 		FalseAccept                                                           float64 `json:"far_upper,string"`
 		Upper                                                                 float64 `json:"error_upper,string"`
 		Lower                                                                 float64 `json:"error_lower,string"`
-		Decision                                                              promotion.Decision
+		Decision                                                              readback.Decision
 	} `json:"full_rule_cases"`
 	Alarms []struct {
 		Budget float64
@@ -52,11 +53,11 @@ func near(got, want float64) bool { return math.Abs(got-want) <= 1e-9*want }
 
 func TestBoundVectors(t *testing.T) {
 	for _, c := range load(t).Cases {
-		upper, lower, decision := promotion.Upper(c.N, c.K, c.Alpha), promotion.Lower(c.N, c.K, c.Alpha), promotion.Hold
+		upper, lower, decision := promotion.Upper(c.N, c.K, c.Alpha), promotion.Lower(c.N, c.K, c.Alpha), readback.Hold
 		if lower > c.Budget {
-			decision = promotion.Demote
+			decision = readback.Demote
 		} else if upper <= c.Budget {
-			decision = promotion.Promote
+			decision = readback.Promote
 		}
 		if !near(upper, c.Upper) || !near(lower, c.Lower) || decision != c.Decision {
 			t.Errorf("%+v: got %v, %v, %v", c, upper, lower, decision)

@@ -77,10 +77,10 @@ func openAs[P any](bundle, publicKeyPEM []byte, predicateType string) (_ *P, dig
 
 func (d *Decision) validate() error {
 	want := d.Terms.Decide(d.Evidence)
-	if want == promotion.Promote && d.Retired != "" {
-		want = promotion.Hold
+	if want == readback.Promote && d.Retired != "" {
+		want = readback.Hold
 	}
-	if want.String() != d.Decision.String() {
+	if want != d.Decision {
 		return fmt.Errorf("the decision says %s, but its inputs give %s", d.Decision, want)
 	}
 	return nil

@@ -60,7 +60,7 @@ func planCommand() *cobra.Command {
 	out.register(cmd)
 	boundFlags(cmd, &terms)
 	cmd.Flags().Float64Var(&perDay, "per-day", 1, "how many runs there are in a day")
-	cmd.Flags().IntVar(&terms.Gates.Scheduled, "scheduled", terms.Gates.Scheduled, "the gate of scheduled runs")
+	cmd.Flags().IntVar(&terms.Gates.Scheduled, "scheduled-runs", terms.Gates.Scheduled, "the gate of scheduled runs")
 	cmd.Flags().IntVar(&terms.Gates.Labels, "labels", terms.Gates.Labels, "the gate of labelled choices")
 	_ = cmd.MarkFlagRequired("budget") // fails only for a flag that does not exist
 	return cmd

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -23,18 +24,21 @@ func reviewCommand() *cobra.Command {
 		func(ctx context.Context, s session, args []string) error {
 			request.Action = readback.ReviewAction(args[1])
 			id := runID(args[0])
+			before, err := s.Run(ctx, id, 0)
+			if err != nil {
+				return err
+			}
 			if request.Receipt == "" {
-				run, err := s.Run(ctx, id, 0)
-				if err != nil {
-					return err
-				}
-				if request.Receipt, err = receiptUnderReview(run, request); err != nil {
+				if request.Receipt, err = receiptUnderReview(before, request); err != nil {
 					return err
 				}
 			}
 			run, err := remote.Post[readback.Run](ctx, s.Client, remote.RunPath(id, "/reviews?wait="+url.QueryEscape(wait.String())), request)
 			if err != nil {
 				return err
+			}
+			if len(run.Reviews) == len(before.Reviews) {
+				fmt.Fprintln(os.Stderr, "Nothing changed: the run already has this review.")
 			}
 			if err := show(s.output, run, report.Reviewed); err != nil {
 				return err

@@ -183,7 +183,7 @@ func (h *history) standings() (all []Standing) {
 		evidence := t.last.Evidence
 		evidence.Counts = s.Counts
 		// The other inputs may have changed unlogged, so the receipts alone never make PROMOTE due.
-		if due := ledger.TermsOf(t.Registration).Decide(evidence); due != promotion.Promote && due.String() != s.Decision.String() {
+		if due := ledger.TermsOf(t.Registration).Decide(evidence); due != readback.Promote && due.String() != s.Decision.String() {
 			s.Due = due.String()
 		}
 		all = append(all, s)

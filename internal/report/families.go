@@ -66,6 +66,9 @@ func Standing(w io.Writer, family string, s readback.Standing) {
 	if s.Unfinished > 0 {
 		t.Row("unfinished", fmt.Sprintf("%d, with %d finished behind them", s.Unfinished, s.Ahead))
 	}
+	if s.Convicted > 0 {
+		t.Row("", fmt.Sprintf("%d of the unfinished had an effect that refutes them", s.Convicted))
+	}
 	t.Row("false done", asPercent(s.FalseDoneRate))
 	for _, reason := range slices.Sorted(maps.Keys(s.UnknownRates)) {
 		t.Row("unknown", asPercent(s.UnknownRates[reason])+" "+reason)
@@ -84,7 +87,7 @@ func Standing(w io.Writer, family string, s readback.Standing) {
 		t.Row("alarm", "too many runs close together were UNKNOWN or REFUTED")
 	}
 	for _, why := range slices.Sorted(maps.Keys(s.Uncounted)) {
-		t.Row("not counted", fmt.Sprintf("%d %s: %s", s.Uncounted[why], why, why.Meaning()))
+		t.Row("not counted", fmt.Sprintf("%d %s, %d refuted: %s", s.Uncounted[why], why, s.UncountedFailures[why], why.Meaning()))
 	}
 }
 

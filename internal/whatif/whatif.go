@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/readback/readback"
 	"github.com/readback/readback/internal/csvrows"
 	"github.com/readback/readback/promotion"
 )
@@ -32,7 +33,7 @@ type Bound struct {
 	// OverBudget says that the lower bound or the failure alarm shows the budget to be broken.
 	OverBudget bool `json:"over_budget"`
 	// Missing supposes that the gates are met, with no negative accepted.
-	Missing []promotion.Missing `json:"missing"`
+	Missing []readback.Missing `json:"missing"`
 }
 
 // Result has a bound for each family, by name, and one for all runs together.
@@ -85,7 +86,7 @@ func (g *group) bound(family string, terms promotion.Terms) Bound {
 	a := terms.Assess(promotion.Evidence{Counts: c, Negatives: plan.Negatives, Scheduled: plan.Scheduled, Labels: plan.Labels})
 	return Bound{
 		Family: family, Runs: c.Runs, Failures: c.Failures, Unknown: c.Unknown, Repeats: g.repeats,
-		Lower: a.Lower, Upper: a.UpperObserved, OverBudget: a.Decision == promotion.Demote, Missing: a.Missing,
+		Lower: a.Lower, Upper: a.UpperObserved, OverBudget: a.Decision == readback.Demote, Missing: a.Missing,
 	}
 }
 
