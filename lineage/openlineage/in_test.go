@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -33,6 +34,7 @@ func post(t *testing.T, c remote.Client, path string, body []byte) (int, string)
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, c.URL+path, &packed)
 	check(t, err)
 	request.Header.Set("Authorization", "Bearer "+c.Token)
+	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Content-Encoding", "gzip")
 	response, err := http.DefaultClient.Do(request)
 	check(t, err)
@@ -104,6 +106,9 @@ const (
 	work   = `"run":{"runId":"` + jobRun + `"},"job":{"namespace":"etl","name":"load","facets":{"sql":{"query":"HIDDEN"}}}`
 )
 
+const usingSpan = `{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":%q,"spanId":"00000000000000a1","name":"read",
+	"startTimeUnixNano":"%[2]d","endTimeUnixNano":"%[2]d","attributes":[{"key":"readback.used","value":{"stringValue":"s3://lake/raw"}}]}]}]}]}`
+
 func TestPipelinesJoinRuns(t *testing.T) {
 	s := newShop(t)
 	run := s.finish(t, opening("k", "good"))
@@ -124,6 +129,11 @@ func TestPipelinesJoinRuns(t *testing.T) {
 		t.Errorf("a secret was kept: %v", up.Edges)
 	}
 	wantNodes(t, walk(t, s.Server, "s3://lake/raw", readback.Down), readback.KindReceipt.Node(string(run.ID)+"/1"))
+
+	if status, reply := post(t, s.Admin, "/v1/traces", fmt.Appendf(nil, usingSpan, run.TraceID, time.Now().UnixNano())); status != http.StatusOK {
+		t.Fatal(status, reply)
+	}
+	wantNodes(t, walk(t, s.Server, "dataset:hive://h#raw", readback.Down), readback.RunNode(run.ID))
 
 	for _, c := range []struct {
 		path, body string
