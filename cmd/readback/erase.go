@@ -18,7 +18,7 @@ func eraseCommand() *cobra.Command {
 	return calling(&cobra.Command{Use: "erase RUN...", Short: "Remove the content of finished runs for good, and keep their receipts", Args: arguments(1, math.MaxInt)},
 		func(ctx context.Context, s session, ids []string) (failures error) {
 			for _, id := range ids {
-				run, err := remote.Call[readback.Run](ctx, s.Client, http.MethodDelete, remote.RunPath(readback.RunID(id), "/content"), nil)
+				run, err := remote.Call[readback.Run](ctx, s.Client, http.MethodDelete, remote.RunPath(runID(id), "/content"), nil)
 				if err == nil {
 					err = show(s.output, run, func(w io.Writer, r readback.Run) { fmt.Fprintln(w, "Erased", r.ID) })
 				}
