@@ -185,7 +185,8 @@ func (e Edge) Assertable() error {
 	case !known || ends != [2]Class{from.Class(), to.Class()} || to == KindTrace:
 		return fmt.Errorf("%q cannot lead from %.80q to %.80q", e.Relation, e.From, e.To)
 	case from == KindDatum, from == KindDataset, from == KindJob, from == KindJobRun,
-		from == KindSource && e.Within == "", // a pipeline may have written what Readback reads
+		// A pipeline may have written what Readback reads. No span may say so.
+		from == KindSource && e.Within == "" && slices.Contains([]NodeKind{KindJobRun, KindJob, KindDataset, KindSource, KindAgent}, to),
 		from == KindStep && strings.HasSuffix(name, "/"+e.By),
 		(from == KindRun || from == KindTrace) && to == KindStep && e.From == e.Within:
 		return nil

@@ -9,10 +9,10 @@ import (
 
 func TestNothingObservedCanBeAsserted(t *testing.T) {
 	step := readback.StepNode(readback.KindTransform, &readback.Span{TraceID: "t", SpanID: "s", Sender: "me"})
-	open := []readback.NodeID{step, "datum:d", "dataset:n#d", "job:n#j", "job-run:r"}
+	open := []readback.NodeID{step, "datum:d", "dataset:n#d", "job:n#j", "job-run:r", "source:s"}
 	closed := []readback.NodeID{
 		"receipt:r/1", "claim:r", "evidence:r/after/s", "read-back:r", "decision:f/1", "effect:r/1", "run:r", "trace:t",
-		"source:s", "contract:c", "version:model=m", "agent:a", "step:transform/t/s/other", "nonsense",
+		"contract:c", "version:model=m", "agent:a", "step:transform/t/s/other", "nonsense",
 	}
 	relations := []readback.Relation{
 		readback.Used, readback.WasGeneratedBy, readback.WasDerivedFrom, readback.WasInformedBy, readback.WasAssociatedWith, readback.WasAttributedTo,
@@ -33,6 +33,20 @@ func TestNothingObservedCanBeAsserted(t *testing.T) {
 		}
 		if (accepted > 0) != slices.Contains(open, from) {
 			t.Errorf("%d edges from %s may be asserted", accepted, from)
+		}
+	}
+}
+
+func TestOnlyPipelinesWriteSources(t *testing.T) {
+	for e, allowed := range map[readback.Edge]bool{
+		{Relation: readback.WasGeneratedBy, To: "job-run:r"}:                  true,
+		{Relation: readback.WasGeneratedBy, To: "job-run:r", Within: "run:r"}: false,
+		{Relation: readback.WasGeneratedBy, To: "step:transform/t/s/me"}:      false,
+		{Relation: readback.WasGeneratedBy, To: "run:r"}:                      false,
+		{Relation: readback.WasDerivedFrom, To: "receipt:r/1"}:                false,
+	} {
+		if e.From, e.By = "source:s", "me"; (e.Assertable() == nil) != allowed {
+			t.Errorf("%v: %v", e, e.Assertable())
 		}
 	}
 }
