@@ -293,7 +293,7 @@ func TestRetentionUnderLoad(t *testing.T) {
 	clock.Advance(6 * time.Minute)
 	young := c.finish(c.open("plain", "young"), "young")
 
-	// With commits that never pause, the ordinary purge never finds the journal empty.
+	// Under steady commits the ordinary purge seldom finds the journal empty.
 	ctx, cancel := context.WithTimeout(t.Context(), 2*servertest.Patience)
 	var load sync.WaitGroup
 	defer load.Wait()
