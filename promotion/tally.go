@@ -128,6 +128,15 @@ type Ahead struct {
 	Alarm bool `json:"alarm"`
 }
 
+// WithConvicted adds the convictions that a decision states to counts made from receipts, which show none.
+// They may be taken on trust, as they can only withhold PROMOTE.
+func (c Counts) WithConvicted(stated Ahead) Counts {
+	if n := stated.Convicted; n > 0 && n <= c.Open {
+		c.Ahead.Convicted, c.Ahead.Bad, c.Ahead.Alarm = n, c.Ahead.Bad+n, c.Ahead.Alarm || stated.Alarm
+	}
+	return c
+}
+
 // Counts reads the tally.
 func (t *Tally) Counts() Counts {
 	prefix, open := t.prefix(), 0

@@ -124,8 +124,12 @@ func TestConvictedRunsWithholdPromotionAtOnce(t *testing.T) {
 	if got := terms.Decide(gated(tally.Counts())); got != readback.Promote {
 		t.Fatal("with one run open:", got)
 	}
+	fromReceipts := tally.Counts()
 	tally.Convict(open)
 	tally.Convict(open)
+	if c := tally.Counts(); fromReceipts.WithConvicted(c.Ahead) != c {
+		t.Errorf("an audit of the receipts would not arrive at %+v", c)
+	}
 	if c := tally.Counts(); terms.Decide(gated(c)) != readback.Hold || c.Ahead != (promotion.Ahead{Bad: 1, Convicted: 1}) {
 		t.Errorf("once it is convicted: %+v", c)
 	}

@@ -163,7 +163,7 @@ func (h *history) decision(d *receipts.Decision, digest string) error {
 		return err
 	}
 	name := fmt.Sprintf("the %s of %q", d.Decision, ledger.RegistrationKey(d.Family, d.Registration))
-	switch counts, bounds := t.tally.Counts(), d.Terms.Assess(d.Evidence); {
+	switch counts, bounds := t.tally.Counts().WithConvicted(stated.Ahead), d.Terms.Assess(d.Evidence); {
 	case d.Follows != t.statement || d.Previous != t.last.Decision:
 		return fmt.Errorf("%s does not follow the registration's previous leaf, so one was dropped or moved", name)
 	case d.Terms != ledger.TermsOf(t.Registration) || d.Budget != t.Budget:
