@@ -42,6 +42,10 @@ type Standing struct {
 	Convicted int `json:"convicted,omitzero"`
 	// Progress is how much there is of what the gates ask for.
 	Progress Gates `json:"progress"`
+	// Missed are the slots that were never run. They are among the Unknown.
+	Missed int `json:"missed,omitzero"`
+	// Earliest is the first slot at which a monitor could be promoted, if all goes well. Only the reply to registering has it.
+	Earliest time.Time `json:"earliest,omitzero"`
 	// FalseAccepts are the negatives that were VERIFIED.
 	FalseAccepts int               `json:"false_accepts"`
 	Alarms       Alarms            `json:"alarms"`
@@ -53,7 +57,7 @@ type Standing struct {
 // Rates are shares of the finished runs, those ahead included.
 type Rates struct {
 	FalseDoneRate float64 `json:"false_done_rate"`
-	// UnknownRates is by each run's first cause: a [Reason], a [Doubt], "start_unknown" or "review".
+	// UnknownRates is by each run's first cause: a [Reason], a [Doubt], "start_unknown", "not_done", "missed" or "review".
 	UnknownRates map[string]float64 `json:"unknown_rates"`
 }
 

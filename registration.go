@@ -74,6 +74,7 @@ const (
 	ExcludedOpenedByClaim Exclusion = "opened_by_claim"
 	ExcludedRepeat        Exclusion = "repeat"
 	ExcludedAlreadyTrue   Exclusion = "already_true"
+	ExcludedUnscheduled   Exclusion = "unscheduled"
 )
 
 var exclusionMeanings = map[Exclusion]string{
@@ -82,6 +83,7 @@ var exclusionMeanings = map[Exclusion]string{
 	ExcludedOpenedByClaim: "its own claim opened it, after the work",
 	ExcludedRepeat:        "an earlier run had the same task",
 	ExcludedAlreadyTrue:   "every check passed before the work began",
+	ExcludedUnscheduled:   "only the slots that its monitor's schedule names count",
 }
 
 // Meaning explains the exclusion.
@@ -97,4 +99,7 @@ type Counting struct {
 	// StartUnknown is set when the read at opening could not show that the work was still to do.
 	// The run counts, but at best as UNKNOWN.
 	StartUnknown bool `json:"start_unknown,omitzero"`
+	// NeedsDone is set on a slot that an agent works. Its checks can pass with no work done,
+	// so without the claim "done" it counts at best as UNKNOWN.
+	NeedsDone bool `json:"needs_done,omitzero"`
 }

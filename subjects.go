@@ -11,6 +11,7 @@ const (
 	SubjectSpans    Subject = "readback.spans"    // request: an OTLP protobuf batch
 	SubjectEffects  Subject = "readback.effects"  // request: an EffectRequest
 	SubjectReceipts Subject = "readback.receipts" // announces a Run with its verdict; the run's id follows the name
+	SubjectSlots    Subject = "readback.slots"    // announces a monitor's Run that waits for this agent's claim
 	SubjectRejected Subject = "readback.rejected" // announces the Problem with a message that could not be answered
 	SubjectInbox    Subject = "_INBOX"            // the prefix of a token's reply addresses
 )

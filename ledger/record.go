@@ -108,6 +108,7 @@ const (
 	LeafRegistration LeafKind = "registration"
 	LeafDecision     LeafKind = "decision"
 	LeafRotation     LeafKind = "rotation"
+	LeafMissed       LeafKind = "missed"
 )
 
 // Leaf is one signed record of the log.

@@ -22,6 +22,8 @@ const (
 type Tally struct {
 	Budget float64 `json:"budget"`
 	Opened int     `json:"opened"`
+	// Unplaced are the missed slots that have no ordinal. They count in the bounds at once, and not in the alarm.
+	Unplaced int `json:"unplaced,omitzero"`
 	// Waiting are the unfinished runs, as ascending ranges of first and last ordinal.
 	Waiting [][2]int `json:"waiting,omitempty"`
 	// Failures has the failed runs, and Bad has those and the unknown ones.
@@ -152,7 +154,7 @@ func (t *Tally) Counts() Counts {
 		}
 	}
 	return Counts{
-		Runs: prefix, Failures: failures.Count, Unknown: bad.Count - failures.Count,
+		Runs: prefix + t.Unplaced, Failures: failures.Count, Unknown: bad.Count - failures.Count + t.Unplaced,
 		FailureAlarm: failures.Fired, BlindAlarm: bad.Fired, Open: open,
 		Ahead: Ahead{Runs: t.Opened - prefix - open, Bad: known.Count - bad.Count, Convicted: convicted, Alarm: known.Fired && !bad.Fired},
 	}

@@ -22,6 +22,7 @@ type Leaf struct {
 	Registration *readback.Registration
 	Decision     *Decision
 	Rotation     *Rotation
+	Missed       *readback.MissedSlots
 	// Digest is that of a registration's or a decision's statement.
 	Digest string
 }
@@ -43,6 +44,10 @@ func (k *Keyring) OpenLeaf(index uint64, bundle []byte) (leaf Leaf, _ error) {
 	case DecisionType:
 		if leaf.Decision, leaf.Digest, err = VerifyDecision(bundle, key); err == nil {
 			stated = leaf.Decision.Leaf
+		}
+	case MissedType:
+		if leaf.Missed, err = VerifyMissed(bundle, key); err == nil {
+			stated = leaf.Missed.Leaf
 		}
 	case RotationType:
 		if leaf.Rotation, err = openRotation(bundle); err == nil {

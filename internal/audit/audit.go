@@ -51,6 +51,7 @@ type Report struct {
 	Runs      int                  `json:"runs"`
 	Decisions int                  `json:"decisions"`
 	Rotations int                  `json:"rotations"`
+	Missed    int                  `json:"missed_slots"`
 	Standings []Standing           `json:"registrations"`
 	// Trusted is what the log cannot show.
 	Trusted []string `json:"taken_on_trust"`
@@ -186,6 +187,9 @@ func (p *pass) follow(leaf receipts.Leaf) error {
 	case leaf.Decision != nil:
 		p.Decisions++
 		return p.decision(leaf.Decision, leaf.Digest)
+	case leaf.Missed != nil:
+		p.Missed += leaf.Missed.Count
+		return p.missed(leaf.Missed)
 	case leaf.Rotation != nil:
 		p.Rotations++
 		return nil

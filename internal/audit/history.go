@@ -92,6 +92,8 @@ func classOf(p *receipts.Predicate) promotion.Class {
 	switch {
 	case p.Verdict == readback.Refuted:
 		return promotion.Failed
+	case p.Counting.NeedsDone && (p.Claim == nil || p.Claim.Status != readback.StatusDone):
+		return promotion.Unknown
 	case p.Verdict == readback.Verified && !p.Counting.StartUnknown:
 		return promotion.Clean
 	}
@@ -130,6 +132,27 @@ func (h *history) receipt(st *receipts.Statement) error {
 	return nil
 }
 
+func (h *history) missed(m *readback.MissedSlots) error {
+	if m.Count < 1 {
+		return fmt.Errorf("it records %d missed slots", m.Count)
+	}
+	if m.Counting.Registration == 0 {
+		return nil
+	}
+	t, err := h.trial(m.Family, m.Counting.Registration, m.Tuple)
+	if err != nil {
+		return err
+	}
+	if err := t.openTo(m.Counting.Ordinal - 1); err != nil {
+		return err
+	}
+	if t.tally.Opened >= m.Counting.Ordinal {
+		return fmt.Errorf("a missed slot and a run were both counted as number %d", m.Counting.Ordinal)
+	}
+	t.tally.Miss(m.Count)
+	return nil
+}
+
 // openTo catches up with openings, which are not in the log.
 func (t *trial) openTo(opened int) error {
 	if opened-t.tally.Opened > maxOpen {
@@ -159,7 +182,7 @@ func (h *history) decision(d *receipts.Decision, digest string) error {
 		return err
 	}
 	stated := d.Evidence.Counts
-	if err := t.openTo(stated.Runs + stated.Ahead.Runs + stated.Open); err != nil {
+	if err := t.openTo(stated.Runs + stated.Ahead.Runs + stated.Open - t.tally.Unplaced); err != nil {
 		return err
 	}
 	name := fmt.Sprintf("the %s of %q", d.Decision, ledger.RegistrationKey(d.Family, d.Registration))

@@ -24,7 +24,8 @@ func permissions(token readback.Token) jwt.Permissions {
 		readback.SubjectOpen.For(name), readback.SubjectClaims.For(name), readback.SubjectEffects.For(name),
 		readback.SubjectRuns.For(name), readback.SubjectSpans.For(name))
 	p.Sub.Allow.Add(
-		readback.SubjectInbox.For(name)+".>", readback.SubjectReceipts.For(name)+".>", readback.SubjectRejected.For(name))
+		readback.SubjectInbox.For(name)+".>", readback.SubjectReceipts.For(name)+".>", readback.SubjectRejected.For(name),
+		readback.SubjectSlots.For(name))
 	if token.Role == readback.RoleAdmin || token.Role == readback.RoleReviewer {
 		p.Sub.Allow.Add(readback.SubjectReceipts.For(">"), readback.SubjectRejected.For(">"), readback.SubjectDecisions.For(">"))
 	}
