@@ -64,6 +64,8 @@ type Evidence struct {
 	Rung Rung `json:"rung"`
 	// Tried lists the rungs above that one, in order.
 	Tried []Attempt `json:"tried,omitempty"`
+	// Needs names the sources whose evidence went into this read.
+	Needs []string `json:"needs,omitempty"`
 	// Blocked lists what a page tried to do and was kept from doing.
 	Blocked     []string     `json:"blocked,omitempty"`
 	Attachments []Attachment `json:"attachments,omitempty"`

@@ -37,7 +37,7 @@ func OutlineSources(sources []Evidence) []Evidence { return outlines(sources, Ev
 // Outline says how a read went, with nothing that was read or asked for.
 func (e Evidence) Outline() Evidence {
 	return Evidence{
-		Name: e.Name, Resolved: e.Resolved, Reason: e.Reason, Detail: e.Reason.Meaning(), Rung: e.Rung,
+		Name: e.Name, Resolved: e.Resolved, Reason: e.Reason, Detail: e.Reason.Meaning(), Rung: e.Rung, Needs: e.Needs,
 		Pages: e.Pages, Items: e.Items, ReadAt: e.ReadAt, Millis: e.Millis, Digest: e.Digest,
 		Tried: outlines(e.Tried, func(a Attempt) Attempt { return Attempt{Rung: a.Rung, Reason: a.Reason, Detail: a.Reason.Meaning()} }),
 	}

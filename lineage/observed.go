@@ -104,15 +104,21 @@ func (o *observation) readBack(r *readback.Run, contract readback.NodeID) readba
 }
 
 func (o *observation) evidence(r *readback.Run, reader readback.NodeID, when string, all []readback.Evidence) {
+	node := func(name string) readback.NodeID {
+		return readback.KindEvidence.Node(string(r.ID) + "/" + when + "/" + name)
+	}
 	for _, e := range all {
 		n := readback.Node{
-			ID: readback.KindEvidence.Node(string(r.ID) + "/" + when + "/" + e.Name), Run: r.ID, Label: e.Name + " (" + when + ")",
+			ID: node(e.Name), Run: r.ID, Label: e.Name + " (" + when + ")",
 			Status: cmp.Or(string(e.Reason), "unresolved"), Digest: e.Digest, At: e.ReadAt,
 		}
 		if e.Resolved {
 			n.Status = "resolved"
 		}
 		o.link(reader, readback.Used, o.add(n))
+		for _, need := range e.Needs {
+			o.link(n.ID, readback.WasDerivedFrom, node(need))
+		}
 		if e.Location != "" && !r.Withheld() {
 			o.link(n.ID, readback.WasDerivedFrom, readback.SourceNode(e.Location))
 		}

@@ -132,6 +132,9 @@ func (v *Verifier) readAll(ctx context.Context, c *contract.Contract, facts cont
 				}
 			}
 			evidence[i] = a.readSource(ctx, source, needs)
+			for _, need := range needs {
+				evidence[i].Needs = append(evidence[i].Needs, need.Name)
+			}
 		})
 	}
 	for i := range ended {
