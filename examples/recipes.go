@@ -15,13 +15,14 @@ var files embed.FS
 
 // A Recipe is a set of working contracts for one kind of task.
 type Recipe struct {
-	Name, Summary string
+	Name    string `json:"name"`
+	Summary string `json:"summary"`
 	// Files are in this folder, and are written out under the same names.
-	Files    []string
-	Services []Service
-	Secrets  []Secret
+	Files    []string  `json:"files"`
+	Services []Service `json:"-"`
+	Secrets  []Secret  `json:"-"`
 	// Next are the commands to run once the secrets are set.
-	Next []string
+	Next []string `json:"-"`
 }
 
 // A Service is a system that a recipe reads.
@@ -46,7 +47,11 @@ type File struct {
 // Recipes lists them all.
 func Recipes() []Recipe {
 	return []Recipe{
+		github,
+		calendar,
+		pocketsmith,
 		refund,
+		university,
 	}
 }
 
