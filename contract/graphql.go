@@ -15,7 +15,7 @@ var (
 // HoldsMutation reports whether a request's body or query string carries a GraphQL mutation.
 func HoldsMutation(sent string) bool {
 	form, _ := url.ParseQuery(sent) // what is no form has no query
-	documents := append(form["query"], sent)
+	documents := append([]string{sent}, form["query"]...)
 	for _, member := range queryMember.FindAllStringSubmatch(sent, -1) {
 		if text, err := Decode([]byte(member[1])); err == nil {
 			documents = append(documents, textOf(text.v))

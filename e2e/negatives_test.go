@@ -38,7 +38,9 @@ func (g provingGround) enrol(name, expect string) {
 	g.t.Helper()
 	text := strings.NewReplacer("name: refund\n", "name: "+name+"\n", "payments.refund", name).Replace(string(world.RefundContract(g.site.URL, 0, 0)))
 	if expect != "" {
-		text = text[:strings.Index(text, "checks:")] + fmt.Sprintf("checks: [{name: c, expect: %q}]\n", expect) + text[strings.Index(text, "forbid:"):]
+		head, _, _ := strings.Cut(text, "checks:")
+		_, tail, _ := strings.Cut(text, "forbid:")
+		text = head + fmt.Sprintf("checks: [{name: c, expect: %q}]\n", expect) + "forbid:" + tail
 	}
 	g.Apply(g.t, []byte(text))
 	terms := fmt.Appendf(nil, `{"contract": %q, "versions": {"model": "m"}, "budget": 0.5, "gates": {"scheduled_runs": 0, "negatives": 20, "labels": 0}}`, name)

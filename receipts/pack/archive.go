@@ -48,7 +48,7 @@ func (m members) write(w io.Writer) error {
 		data := m[name]
 		member, err := archive.CreateRaw(&zip.FileHeader{
 			Name: name, CreatorVersion: zipVersion, ReaderVersion: zipVersion,
-			ModifiedDate: zipFirstDay, //nolint:staticcheck // CreateRaw does not look at Modified
+			ModifiedDate: zipFirstDay, // CreateRaw does not look at Modified
 			CRC32:        crc32.ChecksumIEEE(data), CompressedSize64: uint64(len(data)), UncompressedSize64: uint64(len(data)),
 		})
 		if err != nil {

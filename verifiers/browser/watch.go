@@ -125,7 +125,7 @@ func (w *watch) admit(method string, target *url.URL, kind string, mayWrite bool
 	case listed:
 		w.fail(incomplete("%s was blocked, as it holds a GraphQL mutation or a body that cannot be checked, and Readback only reads", what))
 	case method == http.MethodGet && (kind == "document" || kind == "fetch" || kind == "xhr") && w.isSignIn(target.String()):
-		w.fail(w.signedOut("the site sends Readback to sign in at "+origin+target.EscapedPath()))
+		w.fail(w.signedOut("the site sends Readback to sign in at " + origin + target.EscapedPath()))
 	case kind == "document" && foreign:
 		w.fail(reading.Unresolvedf(readback.ReasonRedirected, "the page or a frame leads to another origin, and %s was blocked; %s", what, remedy))
 	default:
