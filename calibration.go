@@ -8,6 +8,9 @@ const (
 	NegativeBefore   NegativeKind = "before"    // the evidence from before the action
 	NegativeOtherRun NegativeKind = "other_run" // the evidence of another task
 	NegativeFault    NegativeKind = "fault"     // one of the contract's faults
+	NegativeAltered  NegativeKind = "altered"   // a watched field has another value
+	NegativeAdded    NegativeKind = "added"     // a watched source has one more item
+	NegativeDropped  NegativeKind = "dropped"   // a watched source has lost an item
 )
 
 // Calibration is what came of replaying a contract's VERIFIED runs with their outcomes made false.

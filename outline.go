@@ -25,6 +25,8 @@ func (r *Run) Outline() Run {
 		Effects: outlines(r.Effects, Effect.outline), Journal: outlines(r.Journal, JournalEntry.outline), JournalOmits: r.JournalOmits,
 		Verdict: r.Verdict, Receipts: r.Receipts, Reviews: outlines(r.Reviews, Review.outline), Choices: outlines(r.Choices, Choice.outline),
 	}
+	o.Change = r.Change.Outline()
+	o.Slot = r.Slot
 	if c := r.Claim; c != nil {
 		o.Claim = &Claim{Status: c.Status, By: c.By, At: c.At}
 	}
@@ -47,6 +49,7 @@ var doubtMeanings = map[Doubt]string{
 	DoubtUnresolved: "it needs a source that could not be read",
 	DoubtPending:    "the outcome is still pending",
 	DoubtEmpty:      "there was nothing to test",
+	DoubtBaseline:   "there is no earlier read to compare with",
 	DoubtError:      "it could not be evaluated on what was read",
 }
 

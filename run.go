@@ -58,6 +58,8 @@ type Run struct {
 	Traceparent string `json:"traceparent"`
 	State       State  `json:"state"`
 	Claim       *Claim `json:"claim,omitempty"`
+	// Slot is set on a run that a monitor opened.
+	Slot *Slot `json:"slot,omitzero"`
 	// Sensitive is set when the contract was. The content is then stored encrypted, and shown only under a grant.
 	Sensitive bool `json:"sensitive,omitzero"`
 	// Erased is set once nothing but the outline is kept.
@@ -78,6 +80,8 @@ type Run struct {
 	Summary string     `json:"summary,omitempty"`
 	Checks  []Check    `json:"checks,omitempty"`
 	Sources []Evidence `json:"sources,omitempty"`
+	// Change is set with the first receipt, if the contract watches anything.
+	Change *Change `json:"change,omitzero"`
 	// Receipts lists the run's receipts, oldest first. Each supersedes the one before it.
 	Receipts []Receipt `json:"receipts,omitempty"`
 	Reviews  []Review  `json:"reviews,omitempty"`

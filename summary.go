@@ -7,10 +7,14 @@ import (
 
 // Summarize says in a sentence or two what the agent claimed and what was found.
 func (r *Run) Summarize() string {
-	if r.Erased {
-		return r.outcome() + " Its content was erased."
+	summary := r.outcome()
+	if r.Change != nil {
+		summary += " " + r.Change.Summarize()
 	}
-	return r.outcome()
+	if r.Erased {
+		summary += " Its content was erased."
+	}
+	return summary
 }
 
 func (r *Run) outcome() string {
@@ -33,6 +37,9 @@ func (r *Run) Finding() string {
 	var causes []string
 	switch *r.Verdict {
 	case Verified:
+		if len(r.Checks) == 0 {
+			return "Verified: every source was read whole."
+		}
 		if len(r.Checks) == 1 {
 			return "Verified: its check passed."
 		}

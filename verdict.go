@@ -64,6 +64,7 @@ const (
 	DoubtUnresolved Doubt = "unresolved" // it needs a source that was not read
 	DoubtPending    Doubt = "pending"    // its pending condition holds
 	DoubtEmpty      Doubt = "empty"      // it held only because there was nothing to test
+	DoubtBaseline   Doubt = "baseline"   // it reads change, and there is nothing to compare with
 	DoubtError      Doubt = "error"      // it could not be evaluated, as when a field is missing
 )
 
@@ -91,6 +92,8 @@ type Judgement struct {
 	Checks  []Check `json:"checks"`
 	// Sources has every source of the contract, in the contract's order.
 	Sources []Evidence `json:"sources"`
+	// Change is nil unless the contract watches something.
+	Change *Change `json:"change,omitzero"`
 }
 
 // Pending reports whether the world said that some outcome is still on its way.

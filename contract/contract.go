@@ -57,12 +57,15 @@ type Contract struct {
 	Forbid []string
 	// Sensitive has the content of its runs encrypted, and shown only under a grant.
 	Sensitive bool
+	// Schedule is nil unless the contract opens its own runs.
+	Schedule *Schedule
 
 	canonical      []byte
 	params, output fields
 	// sources is sorted by name; ordered has each source after those that it needs.
 	sources, ordered []*Source
 	checks           []check
+	watches          []*watch
 	task             *expression
 	faults           []*Fault
 	forbidden        *regexp.Regexp
@@ -103,7 +106,7 @@ func parse(data []byte) (*Contract, error) {
 		Name: spec.Name, Family: spec.Family, Forbid: spec.Forbid, Sensitive: spec.Sensitive,
 		Deadline: time.Duration(spec.Deadline), Settle: time.Duration(spec.Settle), Within: time.Duration(spec.Within),
 	}
-	for _, step := range []func(*contractSpec, place) error{c.validate, c.declareFields, c.compileForbid, c.compileAllow, c.compile, c.freeze} {
+	for _, step := range []func(*contractSpec, place) error{c.validate, c.declareFields, c.compileForbid, c.compileAllow, c.compile, c.compileSchedule, c.freeze} {
 		if err := step(&spec, root); err != nil {
 			return nil, err
 		}
@@ -124,8 +127,8 @@ func (c *Contract) validate(spec *contractSpec, root place) error {
 		return root.at("family").refuse("%q cannot be a family; %s", shorten(c.Family, maxShown), rule)
 	case c.Deadline == 0:
 		return root.at("deadline").refuse("a deadline of 0s leaves no time to claim")
-	case len(spec.Checks) == 0:
-		return root.at("checks").refuse("the contract has no checks")
+	case len(spec.Checks) == 0 && len(spec.Watch) == 0:
+		return root.at("checks").refuse("the contract has no checks, and watches nothing")
 	case len(spec.Checks) > maxChecks:
 		return root.at("checks").refuse("the contract has more than %d checks", maxChecks)
 	case len(spec.Sources) > maxSources:
@@ -177,6 +180,9 @@ func (c *Contract) compile(spec *contractSpec, root place) error {
 			return err
 		}
 	}
+	if err := c.compileWatches(spec, root.at("watch")); err != nil {
+		return err
+	}
 	for i, check := range spec.Checks {
 		if err := c.addCheck(compiler, check, root.at("checks").at(i+1)); err != nil {
 			return err
@@ -188,7 +194,7 @@ func (c *Contract) compile(spec *contractSpec, root place) error {
 	if err := c.compileTask(compiler, spec.Task, root.at("task")); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(c.checks, check.readsOutcome) {
+	if !c.IsMonitor() && !slices.ContainsFunc(c.checks, check.readsOutcome) {
 		return root.at("checks").refuse("the checks expect things only of `before`, so none of them can tell whether the work was done")
 	}
 	return nil
@@ -225,14 +231,18 @@ func (c *Contract) addCheck(compiler *compiler, spec checkSpec, p place) (err er
 		return p.refuse("check %q has no expect", spec.Name)
 	}
 	added := check{name: spec.Name, text: string(spec.Expect), allowEmpty: spec.AllowEmpty}
-	if added.expect, err = compiler.compile(added.text, checkScope); err != nil {
+	visible := checkScope
+	if c.IsMonitor() {
+		visible.slots = append(slices.Clip(visible.slots), slotChange)
+	}
+	if added.expect, err = compiler.compile(added.text, visible); err != nil {
 		return p.at("expect").refuse("check %q %v", spec.Name, err)
 	}
-	if added.uses = added.expect.uses; len(added.uses) == 0 {
+	if added.uses = added.expect.uses; len(added.uses) == 0 && !added.expect.usesChange {
 		return p.at("expect").refuse("check %q reads no evidence; it must read a source, as params and claims prove nothing", spec.Name)
 	}
 	if spec.Pending != "" {
-		if added.pending, err = compiler.compile(string(spec.Pending), checkScope); err != nil {
+		if added.pending, err = compiler.compile(string(spec.Pending), visible); err != nil {
 			return p.at("pending").refuse("the pending of check %q %v", spec.Name, err)
 		}
 		added.uses = slices.Concat(added.uses, added.pending.uses)

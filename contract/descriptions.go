@@ -6,6 +6,8 @@ var requiredKeys = map[string][]string{
 	"allow":    {"operation", "origin", "object"},
 	"http":     {"url"},
 	"fault":    {"name"},
+	"watch":    {"source"},
+	"schedule": {"cron"},
 	"oauth2":   {"token_url", "client_id"},
 	"browser":  {"url"},
 	"sql":      {"dsn", "query"},
@@ -31,7 +33,21 @@ var descriptions = map[string]map[string]string{
 		"allow":    "The effects that a run can be granted.",
 		"faults":   "Changes to the evidence that would mean that the work was not done. readback calibrate replays them.",
 
+		"watch":     "The sources to compare with their last complete read.",
+		"schedule":  "When Readback opens a run by itself.",
 		"sensitive": "Encrypt the content of its runs, and show it only to tokens with a grant for this contract.",
+	},
+	"watch": {
+		"source": "A source that has a key.",
+		"fields": "The fields of an item that matter. A dot reaches into a map.",
+		"on":     "Which of added, removed and changed count. Default: all three.",
+	},
+	"schedule": {
+		"cron":     "Minute, hour, day of the month, month and day of the week, as in 0 6 * * *.",
+		"timezone": "The IANA zone in which cron is read, such as Europe/London. Default: UTC.",
+		"params":   "The params of each slot's run.",
+		"agent":    "The token that works each slot. The read then waits for its claim.",
+		"versions": "The versions of each slot's run.",
 	},
 	"allow": {
 		"operation": "The effect's exact name.",

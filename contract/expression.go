@@ -35,10 +35,11 @@ const (
 	slotHeaders
 	slotNow
 	slotPage
+	slotChange
 	firstSourceSlot
 )
 
-var slotNames = []string{"params", "claim", "run", "item", "body", "headers", "now", "page"}
+var slotNames = []string{"params", "claim", "run", "item", "body", "headers", "now", "page", "change"}
 
 // view is one of the ways in which an expression sees a source.
 type view int
@@ -140,10 +141,11 @@ type use struct {
 
 // expression is compiled CEL.
 type expression struct {
-	root      *node
-	nodes     int
-	uses      []use
-	usesClaim bool
+	root       *node
+	nodes      int
+	uses       []use
+	usesClaim  bool
+	usesChange bool
 }
 
 // scope says what an expression may read, and what it must give.
@@ -357,6 +359,7 @@ func (b *builder) identifier(n *node, name string) {
 	case slices.Contains(b.scope.slots, slot):
 		n.op, n.slot, n.observed = opGlobal, slot, slot >= slotItem
 		b.usesClaim = b.usesClaim || slot == slotClaim
+		b.usesChange = b.usesChange || slot == slotChange
 	case b.scope.sources && slices.Contains(b.sources, name):
 		b.source(n, name, viewNow)
 	case typeNames[name] != nil:
@@ -416,6 +419,8 @@ func (b *builder) fieldsOf(n *node) (fields []string, known bool) {
 		return b.params, true
 	case n.slot == slotClaim:
 		return []string{"status", "output"}, true
+	case n.slot == slotChange:
+		return []string{"result", "added", "removed", "changed"}, true
 	case n.slot == slotRun:
 		return []string{"key", "opened_at"}, true
 	}

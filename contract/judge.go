@@ -22,6 +22,8 @@ type Facts struct {
 	Claim *readback.Claim
 	// Before is what was read when the run opened.
 	Before []readback.Evidence
+	// Baselines has the earlier reading of each watched source that has one.
+	Baselines []Baseline
 }
 
 type check struct {
@@ -33,7 +35,7 @@ type check struct {
 }
 
 func (c check) readsOutcome() bool {
-	return slices.ContainsFunc(c.expect.uses, func(u use) bool { return u.view != viewBefore })
+	return c.expect.usesChange || slices.ContainsFunc(c.expect.uses, func(u use) bool { return u.view != viewBefore })
 }
 
 // globals gives the slots of a run, with those of the sources left empty.
@@ -86,6 +88,9 @@ func (c *Contract) Judge(facts Facts, sources []readback.Evidence) readback.Judg
 		j.restore(s, &j.evidence[i])
 	}
 	judgement := readback.Judgement{Checks: make([]readback.Check, len(c.checks)), Sources: j.evidence}
+	if c.IsMonitor() {
+		judgement.Change = j.compare()
+	}
 	complete := !slices.ContainsFunc(j.evidence, func(e readback.Evidence) bool { return !e.Resolved })
 	for i := range c.checks {
 		judged := j.check(&c.checks[i])
@@ -95,6 +100,12 @@ func (c *Contract) Judge(facts Facts, sources []readback.Evidence) readback.Judg
 		if judged.Result == readback.Fail {
 			judgement.Verdict = readback.Refuted
 		}
+	}
+	if c.IsMonitor() {
+		if j.markFlaws(); complete && len(j.flaws) == 0 {
+			judgement.Verdict = readback.Verified
+		}
+		return judgement
 	}
 	if !complete || len(c.checks) == 0 {
 		return judgement
@@ -117,10 +128,18 @@ type judging struct {
 	facts    Facts
 	// evidence is in the order of contract.ordered.
 	evidence []readback.Evidence
+	// flaws are the sources of a monitor that were read to their end, and still cannot be trusted.
+	flaws map[*Source]*Unresolved
+	// uncompared is how a check that reads change ends, if its slot is empty.
+	uncompared readback.Check
 }
 
 // restore undoes the mark of an earlier judgement on a source that was read whole but was empty.
 func (j *judging) restore(s *Source, e *readback.Evidence) {
+	if j.contract.IsMonitor() {
+		j.restoreFlawed(s, e)
+		return
+	}
 	if e.Resolved || e.Reason != readback.ReasonEmpty {
 		return
 	}
@@ -145,11 +164,7 @@ func (j *judging) emptiness(s *Source, v ref.Val) string {
 		return ""
 	}
 	// An item that does not exist leaves no row, so all() over the rest would overlook it.
-	found := map[string]bool{}
-	for _, row := range rows {
-		item, _ := Value{row}.Field(itemField)
-		found[string(item.JSON())] = true
-	}
+	found := itemsWithRows(v)
 	items, err := s.itemsToRead(j.globals)
 	if err != nil {
 		return err.Error()
@@ -205,6 +220,10 @@ func (j *judging) check(c *check) readback.Check {
 			judged.Doubt, judged.Detail = readback.DoubtUnresolved, why
 			return judged
 		}
+	}
+	if j.globals[slotChange] == nil && (c.expect.usesChange || c.pending != nil && c.pending.usesChange) {
+		judged.Doubt, judged.Detail = j.uncompared.Doubt, j.uncompared.Detail
+		return judged
 	}
 	j.doubtsEmpty = !c.allowEmpty
 	outcome := asCondition(c.expect.root, j.run(c.expect))

@@ -28,6 +28,9 @@ type contractSpec struct {
 	Allow    []allowSpec           `json:"allow,omitempty"`
 	Faults   []faultSpec           `json:"faults,omitempty"`
 
+	Watch    []watchSpec   `json:"watch,omitempty"`
+	Schedule *scheduleSpec `json:"schedule,omitzero"`
+
 	Sensitive bool `json:"sensitive,omitzero"`
 }
 

@@ -126,6 +126,7 @@ func (w *writer) keepErasing() error {
 }
 
 // expire erases the finished runs whose newest receipt is older than the cutoff.
+// A baseline waits until it is replaced: without it, the next change would go unseen.
 func (w *writer) expire(cutoff time.Time) error {
 	expired := func(r *Record) bool {
 		return r.phase() == readback.StateFinished && r.Receipts[len(r.Receipts)-1].IssuedAt.Before(cutoff)
@@ -146,7 +147,7 @@ func (w *writer) expire(cutoff time.Time) error {
 			due = append(due, runLabels{run: r.ID})
 		}
 		err = w.eachGroup(w.ctx, due, func(t *tx, g runLabels) (err error) {
-			if r := t.run(g.run); expired(r) {
+			if r := t.run(g.run); expired(r) && !t.isBaseline(r) {
 				_, err = t.erase(r)
 			}
 			return err

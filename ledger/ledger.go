@@ -70,6 +70,8 @@ type Task struct {
 	ContractDigest string
 	Contract       []byte
 	Facts          contract.Facts
+	// BaselineSalts opens the stored evidence of the runs in Facts.Baselines. One that was erased has none.
+	BaselineSalts map[readback.RunID]string
 	// Opening asks only for the sources that are read when the run opens, and no verdict.
 	Opening bool
 }

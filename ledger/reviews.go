@@ -88,6 +88,8 @@ func (r *Record) reviewable(review readback.Review) error {
 		return conflict("is UNKNOWN, so there is nothing to overturn; only a reread can settle it")
 	case reread && *r.Verdict == readback.Refuted && r.Overturned() != nil:
 		return conflict("was refuted by %s although its checks passed, and they would pass again; to withdraw that, overturn it first", r.Overturned().By)
+	case reread && r.Change != nil:
+		return conflict("says what had changed when it was read, which a later reading cannot show; run an extra slot instead")
 	case reread && len(r.encoded) > maxUnjudged:
 		return conflict("has no room for the evidence of another reading")
 	}

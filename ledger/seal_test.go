@@ -50,6 +50,7 @@ var clearTexts = regexp.MustCompile(`^\.(Semantics|SubjectDigest|Run\.(` + strin
 	`(Before|Sources)\.(Name|Reason|Rung|Digest|Tried\.(Rung|Reason))`,
 	`Checks\.(Name|Expect|Doubt)`,
 	`Effects\.SpanID`,
+	`Change\.Sources\.(Name|Obstacle|Baseline\.(Run|Digest|Compared))`,
 	`Journal\.(Decision|Reason|By|Outcome)`,
 	`Receipts\.(Digest|Effects|KeyID)`,
 	`Reviews\.(Action|By)`,

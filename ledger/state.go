@@ -34,13 +34,16 @@ type state struct {
 	replayed     table[[]promotion.Replayed] // by contract digest and semantics
 	calibrated   table[Calibrated]           // by contract digest and semantics
 	tokens       table[tokenEntry]
-	contracts    table[contractEntry] // by digest
-	current      table[string]        // contract name → digest
-	cursors      table[Cursor]        // by destination
+	contracts    table[contractEntry]  // by digest
+	current      table[string]         // contract name → digest
+	cursors      table[Cursor]         // by destination
+	baselines    table[readback.RunID] // by baselineKey
 	pairs        table[pairLabels]
 	tallies      table[tally]
 	contentKey   table[string]   // one row: the id of the key that sealed the sensitive runs
 	erasures     table[erasures] // one row
+
+	monitors table[monitorEntry] // by contract name
 
 	registrations table[registrationEntry] // by RegistrationKey
 	progress      table[progress]          // by RegistrationKey
@@ -66,7 +69,9 @@ func (s *state) tables() map[string]entryTable {
 		"calibrated":     &s.calibrated,
 		"content_key":    &s.contentKey,
 		"erasures":       &s.erasures,
+		"baseline":       &s.baselines,
 		"pair":           &s.pairs,
+		"monitor":        &s.monitors,
 		"cursor":         &s.cursors,
 		"counters":       &s.counters, "key": &s.keys, "token": &s.tokens,
 		"contract": &s.contracts, "current_contract": &s.current, "tally": &s.tallies,

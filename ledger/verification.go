@@ -28,6 +28,9 @@ type verification struct {
 	run      *Record
 	contract *contract.Contract
 	reads    chan struct{}
+	// baselines are what a monitor's run is compared with, and salts those of their runs.
+	baselines []contract.Baseline
+	salts     map[readback.RunID]string
 }
 
 func newTask(c *contract.Contract, r *Record) Task {
@@ -39,6 +42,9 @@ func newTask(c *contract.Contract, r *Record) Task {
 
 // finish returns when the run has its receipt, or ctx has ended.
 func (v *verification) finish(ctx context.Context, resumed bool) {
+	if v.takeBaselines(ctx) != nil {
+		return
+	}
 	judgement, err := v.decide(ctx, resumed)
 	if err != nil {
 		return
@@ -75,7 +81,7 @@ func (v *verification) decide(ctx context.Context, resumed bool) (readback.Judge
 		var wait time.Duration
 		switch now, retryAt := v.now(), retryAt(judgement); {
 		case judgement.Verdict == readback.Unknown:
-			if !now.Before(end) || retryAt.After(end) || v.convicted() {
+			if !now.Before(end) || retryAt.After(end) || v.convicted() || !worthRereading(judgement) {
 				return judgement, nil
 			}
 			wasPending = wasPending || judgement.Pending()
@@ -117,6 +123,7 @@ func (v *verification) read(ctx context.Context) (readback.Judgement, time.Time,
 		return readback.Judgement{}, time.Time{}, ctx.Err()
 	}
 	task := newTask(v.contract, v.run)
+	task.Facts.Baselines, task.BaselineSalts = v.baselines, v.salts
 	for lost, logged := 0, false; ; {
 		began := v.now()
 		judgement, err := v.Verifier.Verify(ctx, task)
@@ -172,7 +179,7 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 	}
 	v.mu.RUnlock()
 	next.endReread()
-	next.Checks, next.Sources = judgement.Checks, judgement.Sources
+	next.Checks, next.Sources, next.Change = judgement.Checks, judgement.Sources, judgement.Change
 	issued, err := v.sign(next, judgement.Verdict, v.now())
 	if err != nil {
 		return err

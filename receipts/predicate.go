@@ -35,6 +35,8 @@ type Predicate struct {
 	Before   []Source  `json:"before,omitempty"`
 	Effects  Effects   `json:"effects"`
 	IssuedAt time.Time `json:"issued_at"`
+	// Change is the outline of what a monitor found: results, counts and the baselines' digests.
+	Change *Change `json:"change,omitzero"`
 	// Supersedes is the digest of the run's previous receipt, if it has one.
 	Supersedes string `json:"supersedes,omitempty"`
 	// Review is set when a reviewer brought this receipt about.

@@ -71,6 +71,7 @@ func (f Finding) predicate() *Predicate {
 		},
 		IssuedAt: f.IssuedAt.UTC(),
 		Review:   f.review(),
+		Change:   ChangeOf(run.Change),
 	}
 	if c := run.Claim; c != nil {
 		p.Claim = &Claim{Status: c.Status, By: c.By, At: c.At.UTC()}
@@ -102,6 +103,9 @@ func sources(evidence []readback.Evidence) []Source {
 func (p *Predicate) validate() error {
 	if p.Run == "" {
 		return errors.New("it names no run")
+	}
+	if err := p.validateChange(); err != nil {
+		return err
 	}
 	if p.Verdict != readback.Verified {
 		return nil

@@ -18,7 +18,7 @@ var errEcho = reading.Unresolvedf(readback.ReasonWrongType,
 // feedsOthers reports whether a source's value is used beyond this attempt's checks: in another
 // source's request, which could carry a secret off, or in a comparison with another reading.
 func (a *attempt) feedsOthers(source *contract.Source) bool {
-	return source.AtOpening || slices.ContainsFunc(a.contract.Sources(), func(other *contract.Source) bool {
+	return source.AtOpening || slices.Contains(a.contract.Watched(), source.Name) || slices.ContainsFunc(a.contract.Sources(), func(other *contract.Source) bool {
 		return other.MayNeed(source.Name)
 	})
 }

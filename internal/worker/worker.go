@@ -86,6 +86,9 @@ func (w *worker) verify(ctx context.Context, task ledger.Task) (judgement readba
 		}
 		task.Facts.Before[i] = e
 	}
+	if err := w.fetchBaselines(ctx, task); err != nil {
+		return judgement, err
+	}
 	if task.Opening {
 		judgement.Sources = w.verifier.ReadBefore(ctx, c, task.Facts)
 	} else {

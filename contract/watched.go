@@ -1,0 +1,119 @@
+package contract
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/readback/readback/monitors"
+)
+
+// reading keeps what matters of each row. Two rows with one key are a fault, as nothing says which of them changed.
+func (w *watch) reading(ids *identities, v ref.Val) (monitors.Reading, *fault) {
+	rows := rowsOf(v)
+	reading := make(monitors.Reading, len(rows))
+	ids.m.steps = 0
+	outcome := ids.m.guard(func() ref.Val {
+		if f := w.source.eachKey(ids, rows, func(i int, _ string, key ref.Val) *fault {
+			item := monitors.Item{Key: watchedValue(key), Fields: make([]monitors.Value, len(w.Fields))}
+			if _, taken := reading[item.Key.Meaning]; taken {
+				return errorf("two items of %s have the duplicate key %s; choose a key that tells them apart", w.Source, shown{key})
+			}
+			for k, path := range w.Fields {
+				if value := fieldAt(rows[i], path); value != nil {
+					item.Fields[k] = watchedValue(value)
+				}
+			}
+			reading[item.Key.Meaning] = item
+			return nil
+		}); f != nil {
+			return f
+		}
+		return types.True
+	})
+	f, _ := outcome.(*fault)
+	return reading, f
+}
+
+// missingField names a watched field that none of the rows has, or nothing.
+func (w *watch) missingField(rows []ref.Val) string {
+	for _, path := range w.Fields {
+		has := func(row ref.Val) bool { return fieldAt(row, path) != nil }
+		// A null on the way says nothing of the field's name, so it cannot vouch for rows that lack the field.
+		lacks := slices.ContainsFunc(rows, func(row ref.Val) bool { return !has(row) })
+		if lacks && !slices.ContainsFunc(rows, func(row ref.Val) bool { return has(row) && fieldAt(row, path) != ref.Val(absent{}) }) {
+			return path
+		}
+	}
+	return ""
+}
+
+// fieldAt gives nil for a field that is missing, and absent for one behind a null. A name may itself hold dots.
+func fieldAt(row ref.Val, path string) ref.Val {
+	o, ok := row.(*object)
+	if !ok {
+		return nil
+	}
+	if v, ok := o.get(path); ok {
+		return v
+	}
+	first, rest, _ := strings.Cut(path, ".")
+	inner, ok := o.get(first)
+	if ok && kindOf(inner) == kindNull {
+		return absent{}
+	}
+	return fieldAt(inner, rest)
+}
+
+func watchedValue(v ref.Val) monitors.Value {
+	return monitors.Value{JSON: appendJSON(nil, v), Meaning: string(appendMeaning(nil, v))}
+}
+
+// appendMeaning is like appendJSON, which gives each number one spelling, but also gives each instant one.
+func appendMeaning(b []byte, v ref.Val) []byte {
+	switch kindOf(v) {
+	case kindText:
+		if at, layout := instantOf(textOf(v)); layout == wallClock {
+			return at.AppendFormat(b, wallClock)
+		} else if layout != "" {
+			return at.UTC().AppendFormat(b, time.RFC3339Nano)
+		}
+	case kindList:
+		b = append(b, '[')
+		for _, item := range partsOf(v) {
+			b = append(appendMeaning(b, item), ',')
+		}
+		return append(b, ']')
+	case kindMap:
+		b = append(b, '{')
+		for pair := range slices.Chunk(partsOf(v), 2) {
+			b = append(appendMeaning(append(appendJSON(b, pair[0]), ':'), pair[1]), ',')
+		}
+		return append(b, '}')
+	default:
+	}
+	return appendJSON(b, v)
+}
+
+// wallClock has no zone, so it equals no instant.
+const wallClock = "2006-01-02T15:04:05.999999999"
+
+var instantLayouts = []string{time.RFC3339Nano, wallClock + "Z0700", wallClock + "Z07", "2006-01-02T15:04Z07:00", wallClock}
+
+// instantOf gives an empty layout for text that is no ISO 8601 date and time.
+func instantOf(text string) (at time.Time, layout string) {
+	const date = len(time.DateOnly)
+	if len(text) <= date || len(text) > len(time.RFC3339Nano) || text[4] != '-' || text[date] != 'T' && text[date] != ' ' {
+		return at, ""
+	}
+	text = text[:date] + "T" + text[date+1:]
+	for _, layout := range instantLayouts {
+		if at, err := time.Parse(layout, text); err == nil {
+			return at, layout
+		}
+	}
+	return at, ""
+}

@@ -1,0 +1,115 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jonboulle/clockwork"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+)
+
+// baselineKey names the entry that holds the last slot to have read a watched source whole.
+// The entry is only that run's id, so sealing and erasure have nothing to reach in it.
+func baselineKey(monitor, source string) string { return monitor + "/" + source }
+
+// takeBaselines waits for the monitor's earlier slots, and then finds what this run is compared with. It fails only when ctx ends.
+func (v *verification) takeBaselines(ctx context.Context) error {
+	if !v.contract.IsMonitor() {
+		return nil
+	}
+	for _, id := range v.earlierSlots() {
+		if finished := v.whenFinished(id); finished != nil {
+			select {
+			case <-finished:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	// Its only failure is a store that is away, which the lookup logs.
+	for v.loadBaselines(ctx) != nil {
+		if !sleep(ctx, clockwork.NewRealClock(), retryAfter) {
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (v *verification) earlierSlots() (ids []readback.RunID) {
+	if v.run.Slot == nil {
+		return nil
+	}
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	for id, r := range v.runs {
+		if r.Slot != nil && r.Contract == v.run.Contract && r.Position < v.run.Position && len(r.Receipts) == 0 {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func (v *verification) loadBaselines(ctx context.Context) (err error) {
+	v.baselines, v.salts = nil, map[readback.RunID]string{}
+	var r *Record
+	for _, source := range v.contract.Watched() {
+		v.mu.RLock()
+		id, has := v.state.baselines.committed[baselineKey(v.run.Contract, source)]
+		v.mu.RUnlock()
+		if !has {
+			continue
+		}
+		if r == nil || r.ID != id {
+			if r, err = v.record(ctx, id); err != nil {
+				return err
+			}
+		}
+		b := contract.Baseline{Source: source, Baseline: readback.Baseline{Run: id}}
+		if r != nil {
+			if !v.contract.Continues(v.committedContract(r), source, v.run.Params, r.Params) {
+				continue
+			}
+			e := r.Sources[slices.IndexFunc(r.Sources, func(e readback.Evidence) bool { return e.Name == source })]
+			b.ReadAt, b.Fallback, b.Digest, b.Value = e.ReadAt.UTC(), len(e.Tried), e.Digest, e.Value
+			if !r.Erased {
+				v.salts[id] = r.Salt
+			}
+		}
+		v.baselines = append(v.baselines, b)
+	}
+	return nil
+}
+
+// moveBaselines is staged with a slot's first receipt, so no crash can report a change twice or never.
+func (t *tx) moveBaselines(r *Record) {
+	if r.Slot == nil || r.Change == nil || len(r.Receipts) != 1 {
+		return
+	}
+	for _, c := range r.Change.Sources {
+		if c.Advances() {
+			t.baselines.put(baselineKey(r.Contract, c.Name), r.ID)
+		}
+	}
+}
+
+// isBaseline reports whether the monitor's next slot will be compared with the run.
+func (t *tx) isBaseline(r *Record) bool {
+	if r.Slot == nil || r.Change == nil {
+		return false
+	}
+	digest, _ := t.current.get(r.Contract)
+	entry, known := t.contracts.get(digest)
+	return known && slices.ContainsFunc(entry.Body.Watched(), func(source string) bool {
+		id, _ := t.baselines.get(baselineKey(r.Contract, source))
+		return id == r.ID && entry.Body.Continues(t.contractOf(r), source, nil, nil)
+	})
+}
+
+// worthRereading reports whether reading a monitor again could tell more than the judgement does.
+func worthRereading(j readback.Judgement) bool {
+	return j.Change == nil ||
+		slices.ContainsFunc(j.Sources, func(e readback.Evidence) bool { return !e.Resolved }) ||
+		slices.ContainsFunc(j.Checks, func(c readback.Check) bool { return c.Doubt != "" && c.Doubt != readback.DoubtBaseline })
+}
