@@ -41,6 +41,7 @@ func (r router) routes() {
 	r.graphRoutes()
 	r.contractRoutes()
 	r.calibrationRoutes()
+	r.monitorRoutes()
 	r.familyRoutes()
 	r.registrationRoutes()
 	r.tokenRoutes()

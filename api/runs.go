@@ -55,13 +55,20 @@ func (s *Service) Claim(ctx context.Context, by readback.Token, claim readback.C
 		return readback.Run{}, err
 	}
 	r, err := s.Ledger.Claim(ctx, by, claim)
-	if err == nil && r.Verdict == nil && wait > 0 {
-		// The claim is kept, so a failure to wait is only a verdict that has not come yet.
+	if err != nil {
+		return readback.Run{}, err
+	}
+	return view(by, s.awaited(ctx, by, r, wait), nil)
+}
+
+// awaited waits for a run's verdict. The run is kept, so a failure to wait is only a verdict that has not come yet.
+func (s *Service) awaited(ctx context.Context, by readback.Token, r *ledger.Record, wait time.Duration) *ledger.Record {
+	if r.Verdict == nil && wait > 0 {
 		if finished, err := s.Ledger.Record(ctx, by, r.ID, wait); err == nil {
-			r = finished
+			return finished
 		}
 	}
-	return view(by, r, err)
+	return r
 }
 
 // Run gives a run, waiting up to wait for its verdict.

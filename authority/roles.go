@@ -28,6 +28,7 @@ const (
 	RotateKey      Action = "rotate the signing key"
 	ManageLogins   Action = "manage logins"
 	Review         Action = "review runs or label choices"
+	RunMonitors    Action = "open an extra slot of a monitor"
 	Erase          Action = "erase runs"
 	UseHTTP        Action = "use the HTTP API"
 )

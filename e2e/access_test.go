@@ -168,6 +168,8 @@ func TestRoles(t *testing.T) {
 		{[]string{"GET /v1/log/checkpoint", "GET /v1/log/rotations", "GET /v1/log/inclusion?leaf=0&size=1", "GET /v1/log/consistency?from=0&to=1"}, "", everyone},
 		{[]string{"GET /v1/log/leaves?from=0&to=1"}, "", readers},
 		{[]string{"POST /v1/log/rotations"}, "", admins},
+		{[]string{"GET /v1/monitors"}, "", readers},
+		{[]string{"POST /v1/monitors/refund/run"}, "", [5]int{422, 403, 403, 403, 403}},
 		{[]string{"GET /v1/tokens"}, "", admins},
 		{[]string{"DELETE /v1/tokens/nobody"}, "", [5]int{404, 403, 403, 403, 403}},
 	} {

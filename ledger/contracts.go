@@ -36,6 +36,9 @@ var opApplyContract = defineCommand("apply_contract", func(t *tx, e contractEntr
 		e.AppliedAt = t.now
 	}
 	if digest, _ := t.current.get(e.Name); digest != e.Digest {
+		if err := t.reschedule(e.Body.Contract); err != nil {
+			return readback.Contract{}, err
+		}
 		t.contracts.put(e.Digest, e)
 		t.size += len(e.Body.Canonical())
 		t.current.put(e.Name, e.Digest)

@@ -86,6 +86,10 @@ func (t *tx) place(r *Record, e enrolment) error {
 		return nil
 	}
 	r.Counting.Registration = e.registration
+	if scheduledAs(t.contractOf(r), r.Versions) {
+		r.Counting.Excluded = readback.ExcludedUnscheduled
+		return nil
+	}
 	// Only a task's first run bears its handle, so a lookup finds one record however often it is repeated.
 	if slices.ContainsFunc(t.runsBy(e.task), func(earlier *Record) bool { return earlier.Task == e.task }) {
 		r.Counting.Excluded = readback.ExcludedRepeat
@@ -145,7 +149,7 @@ func (r *Record) CountsAs() *readback.Verdict {
 		return nil
 	case says(readback.Refuted):
 		return new(readback.Refuted)
-	case says(readback.Unknown) || r.Counting.StartUnknown:
+	case says(readback.Unknown) || r.Counting.StartUnknown || r.lacksDone():
 		return new(readback.Unknown)
 	}
 	return new(readback.Verified)
@@ -188,6 +192,7 @@ func (t *tx) advance(old, r *Record) {
 	if r.Convicted() {
 		p.Tally.Convict(r.Counting.Ordinal)
 	}
+	p.Scheduled += r.towardsGate() - old.towardsGate()
 	p.Stale = p.Stale || r.Counting.Ordinal != 0
 	t.progress.put(r.registrationKey(), p)
 }
@@ -212,6 +217,9 @@ func (o *outcomes) add(r *Record, as readback.Verdict, n int) {
 
 // whyUnknown names the first cause of a run's counting as UNKNOWN.
 func (r *Record) whyUnknown() string {
+	if *r.Verdict == readback.Verified && r.lacksDone() {
+		return causeNotDone
+	}
 	if *r.Verdict == readback.Verified {
 		return "start_unknown"
 	}

@@ -84,6 +84,9 @@ func (req openRequest) handles() []Handle {
 // draft gives the run that the request stands for: an existing one, or a new one that is not staged yet.
 func (t *tx) draft(req openRequest) (r *Record, existed bool, err error) {
 	o := req.Opening
+	if err := checkNotSlotKey(o.Key); err != nil {
+		return nil, false, err
+	}
 	o.Agent = cmp.Or(o.Agent, req.By.Name)
 	id := IDOf(o.Contract, o.Key)
 	if old := t.run(id); old != nil {
@@ -109,24 +112,36 @@ func (t *tx) draft(req openRequest) (r *Record, existed bool, err error) {
 	if err := cmp.Or(t.checkParties(req.By, o), t.admit(openShare)); err != nil {
 		return nil, false, err
 	}
-	r = &Record{Revision: 1, Lot: drawLot(), Salt: newSalt(c.Sensitive), Semantics: contract.Semantics, TraceGiven: o.TraceID != ""}
+	r, err = t.newRecord(c, req.By.Name, o)
+	return r, false, err
+}
+
+// newRecord makes the first revision of a run, from an opening whose params are valid.
+func (t *tx) newRecord(c *contract.Contract, openedBy string, o readback.Opening) (*Record, error) {
+	r := &Record{Revision: 1, Lot: drawLot(), Salt: newSalt(c.Sensitive), Semantics: contract.Semantics, TraceGiven: o.TraceID != ""}
 	if !r.TraceGiven {
 		o.TraceID = randomHex(16)
 	}
 	r.Run = readback.Run{
-		ID: id, Opening: o, ContractDigest: digest, Family: c.Family, Position: t.next().Runs + 1,
-		OpenedBy: req.By.Name, OpenedAt: t.now, Deadline: t.now.Add(c.Deadline),
+		ID: IDOf(o.Contract, o.Key), Opening: o, ContractDigest: c.Digest, Family: c.Family, Position: t.next().Runs + 1,
+		OpenedBy: openedBy, OpenedAt: t.now, Deadline: t.now.Add(c.Deadline),
 		Traceparent: "00-" + o.TraceID + "-" + randomHex(8) + "-01", State: readback.StateOpen, Sensitive: c.Sensitive,
 	}
 	r.Secret = rand.Text()
+	var err error
 	if r.Allow, err = c.Allow(o.Params); err != nil {
-		return nil, false, readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
+		return nil, readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
 	}
-	return r, false, nil
+	return r, nil
+}
+
+func (t *tx) liveAgent(name string) (readback.Token, bool) {
+	agent, known := t.tokens.get(name)
+	return agent.Token, known && agent.RevokedAt.IsZero() && authority.Can(agent.Token, authority.Claim)
 }
 
 func (t *tx) checkParties(by readback.Token, o readback.Opening) error {
-	if agent, known := t.tokens.get(o.Agent); !known || !agent.RevokedAt.IsZero() || !authority.Can(agent.Token, authority.Claim) {
+	if _, live := t.liveAgent(o.Agent); !live {
 		return readback.Problemf(http.StatusUnprocessableEntity,
 			"agent must name a live token that may claim, and %q is not one", o.Agent)
 	}

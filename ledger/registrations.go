@@ -37,12 +37,24 @@ func (l *Ledger) Register(ctx context.Context, draft readback.Registration) (rea
 	return opRegister.call(ctx, l, draft)
 }
 
-var opRegister = defineCommand("register", func(t *tx, r readback.Registration) (readback.Standing, error) {
+var opRegister = define("register", func(ctx context.Context, w *writer, r readback.Registration) (readback.Standing, error) {
+	s, err := submit(ctx, w, nil, func(t *tx) (readback.Standing, error) { return t.register(r) })
+	if err == nil {
+		s.Earliest = w.earliest(s)
+	}
+	return s, err
+})
+
+func (t *tx) register(r readback.Registration) (readback.Standing, error) {
 	digest, known := t.current.get(r.Contract)
 	if !known {
 		return readback.Standing{}, noSuchContract(r.Contract)
 	}
 	c, _ := t.contracts.get(digest)
+	// Slots that are missed already belong to the registration before this one.
+	if err := t.recordMissed(c.Body.Contract, slotGrace); err != nil {
+		return readback.Standing{}, err
+	}
 	r.Family, r.ContractDigest, r.Semantics = c.Family, digest, contract.Semantics
 	asked := r.Replaces
 	r.Replaces, _ = t.inForce.get(tupleKey(r.Tuple))
@@ -78,7 +90,7 @@ var opRegister = defineCommand("register", func(t *tx, r readback.Registration) 
 	t.inForce.put(tupleKey(r.Tuple), r.Number)
 	t.progress.put(key, p)
 	return t.standing(key)
-})
+}
 
 // sameTerms compares two registrations of one tuple, whatever their numbers.
 func sameTerms(a, b readback.Registration) bool {

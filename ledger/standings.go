@@ -22,7 +22,7 @@ func (t *tx) standing(key string) (readback.Standing, error) {
 			FalseDone: p.Outcomes.FalseDone, Unfinished: e.Open,
 		},
 		Ahead: e.Ahead.Runs, Rates: p.Outcomes.rates(), Uncounted: p.Uncounted, UncountedFailures: p.UncountedFailures,
-		Convicted: e.Ahead.Convicted, FalseAccepts: e.FalseAccepts,
+		Convicted: e.Ahead.Convicted, FalseAccepts: e.FalseAccepts, Missed: p.Outcomes.UnknownBy[causeMissed],
 		Progress: readback.Gates{ScheduledRuns: e.Scheduled, Negatives: e.GateNegatives(), Labels: e.Labels},
 		Alarms:   readback.Alarms{Failure: e.FailureAlarm, Blind: e.BlindAlarm || e.Ahead.Alarm},
 	}, err

@@ -72,6 +72,7 @@ func (t *tx) putRun(r *Record) error {
 		t.contentKey.put("", t.ContentKey.id)
 	}
 	t.recount(old, r)
+	t.followSlot(old, r)
 	t.staged[r.ID] = r
 	t.size += len(r.encoded)
 	return nil

@@ -64,6 +64,7 @@ func (w *writer) run() error {
 	w.group.Go(func() error { return w.known.load(w.ctx, w.Store, w.Log) })
 	w.group.Go(w.keepDeciding)
 	w.group.Go(w.keepErasing)
+	w.group.Go(w.keepSlots)
 	if _, err := w.commit([]*command{{apply: (*tx).recordKey, done: make(chan struct{})}}); err != nil {
 		return err
 	}

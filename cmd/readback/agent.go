@@ -118,17 +118,7 @@ func claimCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if wait == 0 {
-			return show(s.output, run, func(w io.Writer, r readback.Run) { fmt.Fprintln(w, r.ID) })
-		}
-		err = show(s.output, run, func(w io.Writer, r readback.Run) {
-			report.Verdict(w, r)
-			fmt.Fprintln(w, "run", r.ID)
-		})
-		if err != nil {
-			return err
-		}
-		return exitWith(run.Verdict)
+		return showOutcome(s, run, wait)
 	})
 	claim.register(cmd)
 	cmd.Flags().StringVar(&opening.Contract, "contract", "", "in place of RUN, open a run of this contract with the claim")

@@ -74,10 +74,11 @@ A command that gives a verdict exits 0 for VERIFIED, 1 for REFUTED, 2 for UNKNOW
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	group(root, "Run Readback", demoCommand(), serveCommand(), workerCommand(), natsConfigCommand(), tokensCommand(), eraseCommand())
-	group(root, "Write contracts", checkCommand(), discoverCommand(), contractsCommand(), calibrateCommand(), loginCommand(), loginsCommand())
+	group(root, "Run Readback", demoCommand(), serveCommand(), workerCommand(), natsConfigCommand(), tokensCommand(), notifyCommand(), eraseCommand())
+	group(root, "Write contracts", initCommand(), checkCommand(), discoverCommand(), contractsCommand(), calibrateCommand(), loginCommand(), loginsCommand())
 	group(root, "Act as an agent", openCommand(), claimCommand())
 	group(root, "Review", runsCommand(), exportCommand(), whyCommand(), evidenceCommand(), lineageCommand(), reviewCommand(), labelsCommand(), workflowCommand())
+	group(root, "Monitor", monitorsCommand())
 	group(root, "Read traces", importCommand(), traceCommand())
 	group(root, "Promote", registerCommand(), familiesCommand(), gateCommand())
 	group(root, "Plan a budget", planCommand(), boundCommand())

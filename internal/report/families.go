@@ -80,6 +80,12 @@ func Standing(w io.Writer, family string, s readback.Standing) {
 	t.Row("", fmt.Sprintf("up to %s without the verifier's share", asPercent(s.UpperObserved)))
 	t.Row("negatives", fmt.Sprintf("%d of %d needed; %d got through", s.Progress.Negatives, r.Gates.Negatives, s.FalseAccepts))
 	t.Row("scheduled runs", fmt.Sprintf("%d of %d needed", s.Progress.ScheduledRuns, r.Gates.ScheduledRuns))
+	if s.Missed > 0 {
+		t.Row("missed slots", fmt.Sprintf("%d, counted as unknown", s.Missed))
+	}
+	if !s.Earliest.IsZero() {
+		t.Row("earliest promotion", instant(s.Earliest))
+	}
 	t.Row("labels", fmt.Sprintf("%d of %d needed", s.Progress.Labels, r.Gates.Labels))
 	if s.Alarms.Failure {
 		t.Row("alarm", "too many runs close together were REFUTED")
@@ -106,6 +112,9 @@ func counting(c readback.Counting) string {
 		return fmt.Sprintf("no (%s): %s", c.Excluded, c.Excluded.Meaning())
 	}
 	text := fmt.Sprintf("as run %d of registration %d", c.Ordinal, c.Registration)
+	if c.NeedsDone {
+		text += ", and as clean only if the agent says done"
+	}
 	if c.StartUnknown {
 		text += ", at best as UNKNOWN: the read at opening could not show that the work was still to do"
 	}
