@@ -1,5 +1,5 @@
 # A booking is undone when its event is gone and the calendar is as it was before the booking.
-# earlier is that state, as the booking's run kept it: readback evidence RUN events --before
+# earlier is that state, as the booking's run kept it: readback evidence RUN events --at-opening
 name: calendar-undo
 family: calendar.undo
 params: {calendar: string, event: string, earlier: list}

@@ -40,4 +40,4 @@ sources:
 watch:
   - {source: accounts, fields: [title, currency_code, current_balance]}
   - {source: transactions, fields: [date, payee, amount, status, account]}
-forbid: ["create_*", "update_*", "delete_*", "pay*", "transfer*"]
+forbid: ["create_*", "update_*", "delete_*", pay, "pay_*", transfer, "transfer_*"]
