@@ -8,6 +8,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/ingest"
 )
 
 // ApplyContract makes a YAML or JSON contract the current version of its name.
@@ -18,6 +19,12 @@ func (s *Service) ApplyContract(ctx context.Context, by readback.Token, text []b
 	c, err := contract.Parse("", text)
 	if err != nil {
 		return readback.Contract{}, readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
+	}
+	if schedule := c.Schedule; schedule != nil {
+		// Slots do not pass through ingest, so what they will open with is held to its rules here.
+		if _, err := ingest.Opening(readback.Opening{Contract: c.Name, Key: "slot", Agent: schedule.Agent, Versions: schedule.Versions}); err != nil {
+			return readback.Contract{}, readback.Problemf(http.StatusUnprocessableEntity, "schedule: %v", err)
+		}
 	}
 	return s.Ledger.ApplyContract(ctx, by, c)
 }

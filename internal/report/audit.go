@@ -11,6 +11,9 @@ import (
 func Audit(w io.Writer, r audit.Report) {
 	fmt.Fprintf(w, "PASSED  %s at size %d: %s of %s, %s, %s\n", Plain(r.Origin), r.Size,
 		counted(r.Receipts, "receipt"), counted(r.Runs, "run"), counted(r.Decisions, "decision"), counted(r.Rotations, "key rotation"))
+	if r.Missed > 0 {
+		fmt.Fprintf(w, "It records %s.\n", counted(r.Missed, "missed slot"))
+	}
 	if r.Earlier != nil {
 		fmt.Fprintf(w, "It has only grown since the earlier checkpoint, of size %d.\n", r.Earlier.Size)
 	}

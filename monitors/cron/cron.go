@@ -91,13 +91,11 @@ func (t *Timetable) instant(reading time.Time) time.Time {
 		switch at := reading.Add(-time.Duration(offset) * time.Second); {
 		case at.Before(from):
 			return from.UTC()
-		case end.IsZero() || at.Before(end):
+		// An end that is not ahead is no end: where a zone's rules are extrapolated, ZoneBounds closes a leap year a day early.
+		case !end.After(from) || at.Before(end):
 			return at
-		case end.After(from):
-			from = end
-		default: // ZoneBounds ends a leap year a day early, where the zone's rules are extrapolated
-			from = from.Add(time.Hour)
 		}
+		from = end
 	}
 }
 
