@@ -15,7 +15,6 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 )
 
 type openingFlags struct {
