@@ -47,7 +47,7 @@ var clearTexts = regexp.MustCompile(`^\.(Semantics|SubjectDigest|Run\.(` + strin
 	`ID|ContractDigest|Family|OpenedBy|Traceparent|State|Counting\.Excluded`,
 	`Opening\.(Contract|Versions|TraceID|Parent|Agent)`,
 	`Claim\.(Status|By)`,
-	`(Before|Sources)\.(Name|Reason|Rung|Digest|Tried\.(Rung|Reason))`,
+	`(Before|Sources)\.(Name|Needs|Reason|Rung|Digest|Tried\.(Rung|Reason))`,
 	`Checks\.(Name|Expect|Doubt)`,
 	`Effects\.SpanID`,
 	`Change\.Sources\.(Name|Obstacle|Baseline\.(Run|Digest|Compared))`,
