@@ -14,6 +14,16 @@ type Delivery struct {
 	// LastError and FailingSince are empty unless the last try failed.
 	LastError    string    `json:"last_error,omitempty"`
 	FailingSince time.Time `json:"failing_since,omitzero"`
+	// Rejected counts the messages that were given up because the receiver would not take them.
+	Rejected      int        `json:"rejected"`
+	LastRejection *Rejection `json:"last_rejection,omitempty"`
+}
+
+// Rejection is a message that was given up.
+type Rejection struct {
+	Leaf  uint64    `json:"leaf"`
+	Cause string    `json:"cause"`
+	At    time.Time `json:"at"`
 }
 
 // DeliveryList has a server's destinations, in the order of its settings.

@@ -28,6 +28,8 @@ type Progress struct {
 	Delivered bool
 	// Failure says why the leaf at To was not delivered. It is stored and shown.
 	Failure string
+	// Rejection says why the leaf before To was given up. It is stored and shown.
+	Rejection string
 }
 
 type followRequest struct {
@@ -84,6 +86,10 @@ var opAdvance = defineCommand("advance", func(t *tx, p Progress) (none, error) {
 	}
 	if p.Delivered {
 		c.DeliveredAt = t.now
+	}
+	if p.Rejection != "" {
+		c.Rejected++
+		c.LastRejection = &readback.Rejection{Leaf: p.To - 1, Cause: p.Rejection, At: t.now}
 	}
 	switch {
 	case p.Failure == "":

@@ -60,6 +60,10 @@ func (e Endpoint) Post(ctx context.Context, header http.Header, body []byte) err
 	if response.StatusCode/100 == 2 {
 		return nil
 	}
+	return refusalOf(response)
+}
+
+func refusalOf(response *http.Response) refusal {
 	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32) // without it, the back-off alone applies
 	return refusal{response.StatusCode, min(time.Duration(seconds)*time.Second, maxRetryAfter)}
 }
@@ -95,5 +99,5 @@ func withoutAddress(err error) error {
 	case errors.As(err, &network) && network.Timeout():
 		return errors.New("the destination did not answer in time")
 	}
-	return errors.New("the connection ended without an HTTP answer")
+	return errors.New("the connection ended without a proper answer")
 }

@@ -2,12 +2,13 @@
 //
 // A [Destination] says which leaves it wants and how one is sent. A [Follower] keeps
 // its cursor in the ledger and reads from the store, so a backlog costs no memory,
-// and the next writer goes on where this one stopped. See webhook.go for a destination.
+// and the next writer goes on where this one stopped. See notification.go for a destination.
 package delivery
 
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -31,6 +32,9 @@ const (
 	maxBackoff = time.Minute
 )
 
+// errNothingToSend, from Deliver, passes a leaf over and keeps the state that came with it.
+var errNothingToSend = errors.New("nothing to send")
+
 // Destination is somewhere that leaves are sent.
 type Destination struct {
 	// Name keys the cursor. It is stored, logged and shown; see [Name].
@@ -40,6 +44,8 @@ type Destination struct {
 	FromStart bool
 	// After names an earlier destination. This one gets a leaf only once that one's saved cursor is past it.
 	After string
+	// GivesUp has a leaf that the receiver keeps rejecting recorded and passed over, with the state that came with the error.
+	GivesUp bool
 	// Deliver sends one leaf. It gets the state that it returned for the leaf before, nil at
 	// first, and must not change those bytes. After an error it gets the same leaf and state again.
 	// The error is stored and shown, so it must hold no address or secret; those of [Endpoint.Post] do not.
@@ -64,6 +70,8 @@ type Follower struct {
 	Ledger *ledger.Ledger
 	Store  *lineage.Store
 	Log    *slog.Logger
+
+	strikes *strikes
 }
 
 // Run delivers whenever this server is the writer, until ctx ends. The cursor must exist; see [ledger.Ledger.Follow].
@@ -71,6 +79,7 @@ func (f Follower) Run(ctx context.Context) error {
 	retry := backoff.NewExponentialBackOff()
 	retry.MaxInterval = maxBackoff
 	failing := false
+	f.strikes = new(strikes)
 	for {
 		delivered, err := f.step(ctx)
 		if ctx.Err() != nil {
@@ -96,7 +105,7 @@ func (f Follower) Run(ctx context.Context) error {
 	}
 }
 
-// step delivers up to a page and saves the cursor. It reports whether it delivered anything.
+// step delivers up to a page and saves the cursor. It reports whether it got anywhere.
 func (f Follower) step(ctx context.Context) (delivered bool, err error) {
 	if !f.Ledger.Writing() {
 		return false, nil
@@ -126,7 +135,8 @@ func (f Follower) step(ctx context.Context) (delivered bool, err error) {
 	if saveErr := f.Ledger.Advance(saving, progress); saveErr != nil {
 		return false, fmt.Errorf("saving the cursor: %w", saveErr)
 	}
-	return progress.Delivered, err
+	// After a whole page that was passed over, more is likely to be waiting.
+	return progress.Delivered || progress.Rejection != "" || progress.To-progress.From >= pageSize, err
 }
 
 func (f Follower) deliverPage(ctx context.Context, progress *ledger.Progress, end uint64) error {
@@ -143,6 +153,15 @@ func (f Follower) deliverPage(ctx context.Context, progress *ledger.Progress, en
 			return nil
 		}
 		state, err := f.Deliver(ctx, leaf, progress.State)
+		if errors.Is(err, errNothingToSend) {
+			progress.State = state
+			continue
+		}
+		if err != nil && f.GivesUp && f.strikes.out(leaf.Index, err, time.Now()) {
+			f.Log.Error("a message was rejected and is given up", "destination", f.Name, "leaf", leaf.Index, "cause", err)
+			progress.To, progress.State, progress.Rejection = leaf.Index+1, state, err.Error()
+			return nil
+		}
 		if err != nil {
 			return err
 		}

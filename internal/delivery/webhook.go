@@ -12,10 +12,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/readback/readback"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/ledger"
-	"github.com/readback/readback/receipts"
 )
 
 const (
@@ -55,49 +52,17 @@ func (s Secret) headers(id string, body []byte) (http.Header, error) {
 	return header, err
 }
 
-// DecisionEvent is a webhook's body.
-type DecisionEvent struct {
-	Type      string                  `json:"type"`
-	Timestamp time.Time               `json:"timestamp"`
-	Data      readback.SignedDecision `json:"data"`
-}
-
-// PublicKeys gives the PEM of one of the ledger's keys, by its id.
-type PublicKeys func(ctx context.Context, id string) (string, error)
-
-// Webhook posts each changed decision.
-func Webhook(to Endpoint, secret Secret, keys PublicKeys) Destination {
-	return Destination{
-		Name: Name("webhook", to.url), Kinds: []ledger.LeafKind{ledger.LeafDecision},
-		Deliver: func(ctx context.Context, leaf ledger.Leaf, _ []byte) ([]byte, error) {
-			body, err := decisionEvent(ctx, leaf.Bundle, keys)
-			if err != nil {
-				return nil, fmt.Errorf("reading the decision at leaf %d: %w", leaf.Index, err)
-			}
-			header, err := secret.headers(MessageID(leaf), body)
-			if err != nil {
-				return nil, err
-			}
-			return nil, to.Post(ctx, header, body)
-		},
-	}
-}
-
-// decisionEvent checks the bundle first, so that a row forged in the store is never sent as Readback's word.
-func decisionEvent(ctx context.Context, bundle []byte, keys PublicKeys) ([]byte, error) {
-	id, err := receipts.KeyHint(bundle)
-	if err != nil {
-		return nil, err
-	}
-	key, err := keys(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	d, _, err := receipts.VerifyDecision(bundle, []byte(key))
-	if err != nil {
-		return nil, err
-	}
-	return wire.Marshal(DecisionEvent{
-		Type: "decision.changed", Timestamp: d.DecidedAt, Data: readback.SignedDecision{DecisionChange: d.DecisionChange, Bundle: bundle},
-	})
+// Webhook posts each notification as signed JSON.
+func Webhook(to Endpoint, secret Secret) Channel {
+	return Channel{Name: Name("webhook", to.url), send: func(ctx context.Context, id string, n Notification[any]) error {
+		body, err := wire.Marshal(n)
+		if err != nil {
+			return err
+		}
+		header, err := secret.headers(id, body)
+		if err != nil {
+			return err
+		}
+		return to.Post(ctx, header, body)
+	}}
 }

@@ -57,19 +57,30 @@ func TestWebhookHearsEachChangeThroughAnOutageAndARestart(t *testing.T) {
 	await(t, s.Server, 0, caughtUp)
 	taken, refused := hook.messages()
 	var changes, ids []string
+	refuted := 0
 	for _, m := range taken {
 		if err := verifier.Verify(m.body, m.header); err != nil {
 			t.Error(err)
 		}
-		var event delivery.DecisionEvent
+		if strings.HasPrefix(string(m.body), `{"type":"run.refuted"`) {
+			refuted++
+			continue
+		}
+		var event delivery.Notification[readback.SignedDecision]
 		if err := wire.Unmarshal(m.body, &event); err != nil || event.Type != "decision.changed" || event.Data.Family != "payments.refund" {
 			t.Fatalf("%s: %v", m.body, err)
+		}
+		if !strings.HasSuffix(event.URL, "/families/payments.refund") {
+			t.Errorf("the link is %s", event.URL)
 		}
 		changes = append(changes, event.Data.Previous.String()+">"+event.Data.Decision.String())
 		ids = append(ids, m.header.Get("webhook-id"))
 	}
 	if want := []string{"HOLD>PROMOTE", "PROMOTE>HOLD", "HOLD>DEMOTE"}; !slices.Equal(changes, want) {
 		t.Fatalf("heard %v, want %v", changes, want)
+	}
+	if refuted != 15 {
+		t.Errorf("heard of %d refuted runs, want the 15 that are no negatives", refuted)
 	}
 	if first := refused[0].header.Get("webhook-id"); first != ids[0] || len(slices.Compact(ids)) != 3 {
 		t.Errorf("the first try had the id %s, and the messages %v", first, ids)

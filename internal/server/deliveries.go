@@ -1,10 +1,11 @@
 package server
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/delivery"
 )
 
@@ -12,7 +13,12 @@ const webhookSecretFile = "keys/webhook.secret" //nolint:gosec // a path
 
 // startDeliveries comes before any request is served, so a new destination misses nothing that follows the start.
 func (s *Server) startDeliveries() error {
-	for _, destination := range s.destinations {
+	notifier := delivery.Notifier{Ledger: s.Service.Ledger, PublicURL: cmp.Or(s.config.PublicURL, s.URL)}
+	var destinations []delivery.Destination
+	for _, channel := range s.channels {
+		destinations = append(destinations, notifier.To(channel))
+	}
+	for _, destination := range append(destinations, s.destinations...) {
 		if slices.Contains(s.Service.Destinations, destination.Name) {
 			continue
 		}
@@ -26,35 +32,52 @@ func (s *Server) startDeliveries() error {
 }
 
 // checkDestinations runs early, so that a mistyped setting is reported before any download.
-func (s *Server) checkDestinations() error {
+func (s *Server) checkDestinations() (err error) {
 	s.destinations = slices.Clone(s.config.Destinations)
-	if len(s.config.Webhooks) == 0 {
-		return nil
-	}
-	secret, err := s.webhookSecret()
-	if err != nil {
-		return err
-	}
-	// The ledger does not exist yet, so its method cannot be taken here.
-	keys := func(ctx context.Context, id string) (string, error) { return s.Service.Ledger.PublicKey(ctx, id) }
-	for i, address := range s.config.Webhooks {
-		endpoint, err := delivery.ParseEndpoint(address)
-		if err != nil {
-			return fmt.Errorf("--webhook number %d: %w", i+1, err)
+	if s.config.PublicURL != "" {
+		if s.config.PublicURL, err = delivery.ParsePublicURL(s.config.PublicURL); err != nil {
+			return fmt.Errorf("--public-url: %w", err)
 		}
-		s.destinations = append(s.destinations, delivery.Webhook(endpoint, secret, keys))
 	}
-	return nil
+	s.channels, err = Channels(s.config)
+	return err
 }
 
-func (s *Server) webhookSecret() (delivery.Secret, error) {
-	text, from := s.config.WebhookSecret, "--webhook-secret"
+// Channels gives the webhooks and then the services that the settings name.
+func Channels(config Config) (channels []delivery.Channel, _ error) {
+	for i, address := range config.Webhooks {
+		secret, err := webhookSecret(config)
+		if err != nil {
+			return nil, err
+		}
+		endpoint, err := delivery.ParseEndpoint(address)
+		if err != nil {
+			return nil, fmt.Errorf("--webhook number %d: %w", i+1, err)
+		}
+		channels = append(channels, delivery.Webhook(endpoint, secret))
+	}
+	for i, address := range config.Notify {
+		channel, err := delivery.Service(address)
+		if err != nil {
+			return nil, fmt.Errorf("--notify number %d: %w", i+1, err)
+		}
+		channels = append(channels, channel)
+	}
+	return channels, nil
+}
+
+func webhookSecret(config Config) (delivery.Secret, error) {
+	text, from := config.WebhookSecret, "--webhook-secret"
 	if text == "" {
-		made, err := s.Dir.ReadOrCreate(webhookSecretFile, delivery.NewSecret)
+		dir, err := datadir.Open(config.Data)
 		if err != nil {
 			return delivery.Secret{}, err
 		}
-		text, from = string(made), s.Dir.Path(webhookSecretFile)
+		made, err := dir.ReadOrCreate(webhookSecretFile, delivery.NewSecret)
+		if err != nil {
+			return delivery.Secret{}, err
+		}
+		text, from = string(made), dir.Path(webhookSecretFile)
 	}
 	secret, err := delivery.ParseSecret(text)
 	if err != nil {

@@ -72,9 +72,13 @@ type Config struct {
 	// Retention is how long a run keeps its content after its newest receipt. Zero means for good.
 	Retention time.Duration
 
-	// Webhooks are URLs that get each changed decision. Without a WebhookSecret, one is made in the data folder.
+	// Webhooks are URLs that get each notification. Without a WebhookSecret, one is made in the data folder.
 	Webhooks      []string
 	WebhookSecret string
+	// Notify has slack://, ntfy:// and smtp:// URLs that get them too.
+	Notify []string
+	// PublicURL is where their links lead. Without it, they lead to the address that is listened on.
+	PublicURL string
 	// OpenLineage is the URL of a consumer that gets every run's events, with OpenLineageKey as its bearer token.
 	OpenLineage, OpenLineageKey string
 	// Destinations follow the log besides those.
@@ -104,6 +108,7 @@ type Server struct {
 	closed   sync.Once
 
 	destinations []delivery.Destination
+	channels     []delivery.Channel
 }
 
 // Start returns once claims can be kept and, unless that is left to workers, verified.
