@@ -78,6 +78,9 @@ var httpSource = regexp.MustCompile(`(?s)    http:.*\nchecks:`)
 // through has the refund contract read another source, and keeps its checks.
 func through(source string) func(string) string {
 	return func(refund string) string {
+		if strings.Contains(source, "browser:") { // the portal has a page for each order, whose rows do not repeat it
+			refund = strings.Replace(refund, " && r.order == params.order", "", 1)
+		}
 		return httpSource.ReplaceAllLiteralString(refund, "    "+source+"\nchecks:")
 	}
 }
@@ -149,7 +152,7 @@ func TestPortalTraps(t *testing.T) {
 
 func TestOneOutcomeGivesOneVerdictOnEveryRung(t *testing.T) {
 	folder, db := t.TempDir(), postgres.Start(t)
-	db.Exec(t, "CREATE TABLE refunds (order_id text, amount bigint, currency text, customer text, status text)")
+	db.Exec(t, "CREATE TABLE refunds (\"order\" text, amount bigint, currency text, customer text, status text)")
 	p := newPortal(t, func(c *server.Config) {
 		c.Verifiers.FileRoots = []string{folder}
 		c.Verifiers.Getenv = func(name string) string {
@@ -177,7 +180,7 @@ func TestOneOutcomeGivesOneVerdictOnEveryRung(t *testing.T) {
 	}
 	rungs := map[string]func(string) string{
 		"http": nil, "mcp": through(p.mcp), "webmcp": through(p.webMCP), "browser": through(p.pages),
-		"sql": through(`sql: {dsn: "${secret:DB}", query: "SELECT * FROM refunds WHERE order_id = $1", args: ["{order}"]}`),
+		"sql": through(`sql: {dsn: "${secret:DB}", query: 'SELECT * FROM refunds WHERE "order" = $1', args: ["{order}"]}`),
 		"file": func(refund string) string {
 			text := through(fmt.Sprintf(`file: {path: "%s/{order}.json", as: json}`, folder))(refund)
 			return strings.NewReplacer("(refunds)", "(refunds.content)", " refunds.", " refunds.content.").Replace(text)
