@@ -92,6 +92,9 @@ func (s *Service) recording(ctx context.Context, c *contract.Contract, r *ledger
 	if errors.Is(err, blob.ErrDamaged) {
 		return nil, readback.Problemf(http.StatusGone, "the stored evidence of run %s: %v; replay only newer runs, with --runs", r.ID, err)
 	}
+	if err == nil && c.IsMonitor() {
+		return recording, ctx.Err()
+	}
 	facts := recording.Facts()
 	// If the run's own evidence does not pass, as when a reviewer overruled the checks, catching a change to it shows nothing.
 	if err != nil || c.Judge(facts, recording.Sources).Verdict != readback.Verified {

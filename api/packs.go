@@ -49,6 +49,9 @@ func (s *Service) pack(ctx context.Context, by readback.Token, id string, since 
 		if c.Contract, err = s.Ledger.Contract(ctx, r.ContractDigest); err != nil {
 			return nil, err
 		}
+		if c.Baselines, err = s.baselines(ctx, by, r.Change); err != nil {
+			return nil, err
+		}
 		c.Stored = func(digest string) ([]byte, error) { return blob.Get(ctx, s.Store, r.ID, r.Salt, digest) }
 	}
 	if err := s.proveReceipts(ctx, &c, since); err != nil {
@@ -91,6 +94,16 @@ func (s *Service) proveReceipts(ctx context.Context, c *pack.Contents, since uin
 			return err
 		}
 		c.Consistency = &proof
+	}
+	rotations, err := c.Rotations.Leaves()
+	if err != nil {
+		return err
+	}
+	c.RotationProofs = make([]receipts.Inclusion, len(rotations))
+	for i, leaf := range rotations {
+		if c.RotationProofs[i], err = s.Inclusion(ctx, leaf, log.Size); err != nil {
+			return err
+		}
 	}
 	c.Receipts = make([]pack.Logged, len(c.Run.Receipts))
 	for i, receipt := range c.Run.Receipts {

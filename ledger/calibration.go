@@ -148,7 +148,7 @@ type liveCase struct {
 
 // liveCaseOf prepares, outside the loop, the counting of a revision that has just been signed.
 func (w *writer) liveCaseOf(ctx context.Context, r *Record) (live liveCase, err error) {
-	judgement := readback.Judgement{Verdict: *r.Verdict, Checks: r.Checks, Sources: r.Sources}
+	judgement := readback.Judgement{Verdict: *r.Verdict, Checks: r.Checks, Sources: r.Sources, Change: r.Change}
 	// Reading one run again and again must not earn anything.
 	reread := len(r.Receipts) > 1 && judgement.Verdict != readback.Verified
 	if !r.Negative || reread || !negatives.Definite(judgement) {

@@ -22,32 +22,36 @@ type Calibrator struct {
 	Report   readback.Calibration
 	contract *contract.Contract
 	earlier  []*Recording
+	efforts  map[string]*effort // by watched source
 }
 
 // NewCalibrator starts an empty report.
 func NewCalibrator(c *contract.Contract) *Calibrator {
-	return &Calibrator{contract: c, Report: readback.Calibration{Contract: c.Name, ContractDigest: c.Digest}}
+	return &Calibrator{contract: c, efforts: map[string]*effort{}, Report: readback.Calibration{Contract: c.Name, ContractDigest: c.Digest}}
 }
 
 // Replay gives the definite cases of a run. Runs must come oldest first: each then borrows
 // the same evidence in every calibration, whatever has run since.
 func (c *Calibrator) Replay(r *Recording) (cases []Case) {
+	if c.contract.IsMonitor() {
+		return c.replayMonitor(r)
+	}
 	c.Report.Runs++
-	row := 0
 	for replay := range Replays(c.contract, r, c.earlier) {
-		if row == len(c.Report.Kinds) {
-			c.Report.Kinds = append(c.Report.Kinds, readback.ReplayCounts{Kind: replay.Kind, Fault: replay.Fault, Skipped: map[string]int{}})
+		var found Case
+		var definite bool
+		if replay.Skipped == "" {
+			found, definite = CaseOf(r.Task, c.contract.Judge(r.Facts(), replay.Sources))
 		}
-		if found, definite := c.judge(r, replay, &c.Report.Kinds[row]); definite {
+		if found, definite = c.count(r, replay, c.row(replay), found, definite); definite {
 			cases = append(cases, found)
 		}
-		row++
 	}
 	c.keep(r)
 	return cases
 }
 
-func (c *Calibrator) judge(r *Recording, replay Replay, counts *readback.ReplayCounts) (Case, bool) {
+func (c *Calibrator) count(r *Recording, replay Replay, counts *readback.ReplayCounts, found Case, definite bool) (Case, bool) {
 	if cause := replay.Skipped; cause != "" {
 		if counts.Skipped[cause] == 0 && len(counts.Skipped) >= maxCauses {
 			cause = "other causes"
@@ -55,7 +59,6 @@ func (c *Calibrator) judge(r *Recording, replay Replay, counts *readback.ReplayC
 		counts.Skipped[cause]++
 		return Case{}, false
 	}
-	found, definite := CaseOf(r.Task, c.contract.Judge(r.Facts(), replay.Sources))
 	if found.Kind = string(replay.Kind); replay.Fault != "" {
 		found.Kind += ": " + replay.Fault
 	}

@@ -28,13 +28,16 @@ func CaseOf(task string, j readback.Judgement) (Case, bool) {
 	if !Definite(j) {
 		return Case{}, false
 	}
-	return Case{ID: identity(task, j.Sources), Accepted: j.Verdict == readback.Verified}, true
+	return Case{ID: identity(task, j.Sources), Accepted: j.Verdict == readback.Verified && (j.Change == nil || j.Change.Result == readback.Unchanged)}, true
 }
 
 // Definite reports whether the checks decided the verdict, on sources that were all read.
 func Definite(j readback.Judgement) bool {
 	failed := slices.ContainsFunc(j.Checks, func(c readback.Check) bool { return c.Result == readback.Fail })
 	unread := slices.ContainsFunc(j.Sources, func(e readback.Evidence) bool { return !e.Resolved })
+	if j.Change != nil && !settled(j) && !failed {
+		return false
+	}
 	return !unread && (j.Verdict == readback.Verified || j.Verdict == readback.Refuted && failed)
 }
 

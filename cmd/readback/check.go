@@ -36,7 +36,9 @@ func checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if facts.Params, err = c.ParamsFromText(params); err != nil {
+			if c.Schedule != nil && len(params) == 0 {
+				facts.Params = c.Schedule.Params
+			} else if facts.Params, err = c.ParamsFromText(params); err != nil {
 				return fmt.Errorf("%w (give each with --param name=value)", err)
 			}
 			request, err := claim.request(c.OutputTypes())
@@ -63,9 +65,12 @@ func checkCommand() *cobra.Command {
 			}
 			err = show(out, judgement, func(w io.Writer, j readback.Judgement) {
 				run := readback.Run{Verdict: &j.Verdict, Checks: j.Checks, Sources: j.Sources}
-				run.Summary = run.Finding()
+				if run.Summary = run.Finding(); j.Change != nil {
+					run.Summary += " " + j.Change.Summarize()
+				}
 				report.Verdict(w, run)
 				report.Sources(w, "Read", j.Sources, shownByCheck)
+				report.Change(w, j.Change)
 				report.Checks(w, j.Checks)
 				report.Notes(w, append(saved, hints(c, j.Sources, folder)...))
 			})

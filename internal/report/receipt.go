@@ -30,6 +30,9 @@ func Statement(w io.Writer, p receipts.Predicate) {
 	for _, c := range p.Checks {
 		t.Row("check", fmt.Sprintf("%s: %s", c.Name, c.Result))
 	}
+	if c := p.Change; c != nil {
+		t.Row("change", fmt.Sprintf("%s: %s", c.Result, c.Counts))
+	}
 	effects := string(p.Effects.Known)
 	if p.Effects.ForbiddenSeen {
 		effects += "; a forbidden one was seen"

@@ -44,6 +44,7 @@ func Why(w io.Writer, r readback.Run, trace readback.Trace) {
 		return
 	}
 	Sources(w, "Read back", r.Sources, shownValue)
+	Change(w, r.Change)
 	Checks(w, r.Checks)
 	t := section(w, "Receipts")
 	for i, receipt := range r.Receipts {
@@ -154,6 +155,9 @@ func Sources(w io.Writer, title string, sources []readback.Evidence, limit int) 
 
 // Checks writes each check's expression with the values that it met.
 func Checks(w io.Writer, checks []readback.Check) {
+	if len(checks) == 0 {
+		return
+	}
 	t := section(w, "Checks")
 	defer t.End()
 	for _, c := range checks {

@@ -68,6 +68,10 @@ func (t *retrial) judge(p *receipts.Predicate) (*readback.Verdict, error) {
 		return nil, err
 	}
 	sources, err := t.evidence(p.Sources)
+	if err != nil {
+		return nil, err
+	}
+	baselines, err := t.baselines(p.Change)
 	if err != nil || p.Semantics != contract.Semantics {
 		return nil, err
 	}
@@ -76,7 +80,7 @@ func (t *retrial) judge(p *receipts.Predicate) (*readback.Verdict, error) {
 			return nil, err
 		}
 	}
-	facts := contract.Facts{Key: t.run.Key, OpenedAt: t.run.OpenedAt, Params: t.run.Params, Claim: t.run.Claim, Before: before}
+	facts := contract.Facts{Key: t.run.Key, OpenedAt: t.run.OpenedAt, Params: t.run.Params, Claim: t.run.Claim, Before: before, Baselines: baselines}
 	j := t.contract.Judge(facts, sources)
 	if !slices.EqualFunc(j.Checks, p.Checks, func(c readback.Check, stated receipts.Check) bool { return c.Name == stated.Name }) ||
 		!slices.EqualFunc(j.Sources, p.Sources, func(e readback.Evidence, stated receipts.Source) bool { return e.Name == stated.Name }) {
@@ -91,6 +95,9 @@ func (t *retrial) judge(p *receipts.Predicate) (*readback.Verdict, error) {
 		if stated := p.Sources[i].Resolved; e.Resolved != stated {
 			return nil, fmt.Errorf("it says resolved: %t of source %q, but the evidence gives %t", stated, e.Name, e.Resolved)
 		}
+	}
+	if err := sameChange(p.Change, j.Change); err != nil {
+		return nil, err
 	}
 	return &j.Verdict, nil
 }

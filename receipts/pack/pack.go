@@ -32,6 +32,8 @@ const (
 	consistencyName = "log/consistency.json"
 )
 
+func rotationProofName(n int) string { return fmt.Sprintf("log/rotation-%d.proof.json", n) }
+
 func receiptName(n int) string { return fmt.Sprintf("receipts/%d.json", n) }
 
 func proofName(n int) string { return fmt.Sprintf("log/inclusion-%d.json", n) }
@@ -67,11 +69,15 @@ type Contents struct {
 	Contract []byte
 	// Stored gives, by its digest, evidence that the run does not hold itself.
 	Stored func(digest string) ([]byte, error)
+	// Baselines has, by source, what a monitor's run was compared with, as far as that is still kept.
+	Baselines map[string][]byte
 	// Receipts has all of the run's, oldest first.
 	Receipts   []Logged
 	Checkpoint []byte
 	// Rotations ends with the key that signed Checkpoint.
 	Rotations receipts.Rotations
+	// RotationProofs has the place of each rotation in the log.
+	RotationProofs []receipts.Inclusion
 	// Consistency, if set, leads from an earlier size of the log to Checkpoint.
 	Consistency *receipts.Consistency
 	PackedAt    time.Time
@@ -101,6 +107,9 @@ func (c Contents) members() (_ members, err error) {
 	if len(c.Rotations.Bundles) > 0 {
 		proofs[rotationsName] = c.Rotations
 	}
+	for i, proof := range c.RotationProofs {
+		proofs[rotationProofName(i+1)] = proof
+	}
 	if c.Consistency != nil {
 		proofs[consistencyName] = c.Consistency
 	}
@@ -113,6 +122,7 @@ func (c Contents) members() (_ members, err error) {
 		return m, nil
 	}
 	m[subjectName], m[contractName] = receipts.Subject(c.Run, c.Salt), c.Contract
+	c.addBaselines(m)
 	return m, c.addEvidence(m)
 }
 

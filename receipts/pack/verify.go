@@ -1,7 +1,6 @@
 package pack
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -56,8 +55,30 @@ type reader struct {
 	Report
 	members members
 	// unused has the members that nothing has called for yet.
-	unused members
-	keys   *receipts.Keyring
+	unused    members
+	keys      *receipts.Keyring
+	rotations receipts.Rotations
+}
+
+// OtherKeyError says that nothing in a pack ties its key to the trusted one. That is so
+// of a forgery, and also of an honest pack that was made before the trusted key was.
+type OtherKeyError struct {
+	// ID is the key that the pack names, and Signature the bundle that names it. Neither is checked.
+	ID        string
+	Signature []byte
+	cause     error
+}
+
+func (e *OtherKeyError) Error() string {
+	return fmt.Sprintf("the pack names key %.100q, and may have been made before a change of key (%v)", e.ID, e.cause)
+}
+
+func (r *reader) otherKey(cause error) error {
+	id, err := receipts.KeyHint(r.members[signatureName])
+	if err != nil {
+		return cause
+	}
+	return &OtherKeyError{id, r.members[signatureName], cause}
 }
 
 // Verify checks a pack offline and judges its evidence again. A key inside
@@ -127,13 +148,14 @@ func (r *reader) newestKey() []byte { return r.keys.At(math.MaxUint64) }
 
 // readManifest ties every member to the trusted key, and gives the number of receipts.
 func (r *reader) readManifest(trusted []byte) (count int, err error) {
-	var rotations receipts.Rotations
 	if _, rotated := r.members[rotationsName]; rotated {
-		if err := r.decode(rotationsName, &rotations); err != nil {
+		if err := r.decode(rotationsName, &r.rotations); err != nil {
 			return 0, err
 		}
 	}
-	if r.keys, err = receipts.FollowKeys(trusted, rotations); err != nil {
+	if r.keys, err = receipts.FollowKeys(trusted, r.rotations); errors.Is(err, receipts.ErrNotVouched) {
+		return 0, r.otherKey(err)
+	} else if err != nil {
 		return 0, err
 	}
 	text, textErr := r.takeRecord(manifestName)
@@ -141,7 +163,9 @@ func (r *reader) readManifest(trusted []byte) (count int, err error) {
 	if err := errors.Join(textErr, signatureErr); err != nil {
 		return 0, err
 	}
-	if err := receipts.VerifyManifest(signature, text, r.newestKey()); err != nil {
+	if err := receipts.VerifyManifest(signature, text, r.newestKey()); errors.Is(err, receipts.ErrOtherKey) && len(r.rotations.Bundles) == 0 {
+		return 0, r.otherKey(err)
+	} else if err != nil {
 		return 0, fmt.Errorf("%s: %w", signatureName, err)
 	}
 	var list manifest
@@ -153,7 +177,7 @@ func (r *reader) readManifest(trusted []byte) (count int, err error) {
 	}
 	r.Run, r.Erased, r.PackedAt = list.Run, list.Erased, list.PackedAt
 	r.Checked = append(r.Checked, "every byte of the pack, against its signed manifest")
-	if len(rotations.Bundles) > 0 {
+	if len(r.rotations.Bundles) > 0 {
 		r.Checked = append(r.Checked, "the rotations that tie the log's other keys to the given one")
 	}
 	return list.Receipts, nil
@@ -185,11 +209,13 @@ func (r *reader) readLog(keptNote []byte) error {
 	if err != nil {
 		return err
 	}
-	if r.Checkpoint, err = r.keys.OpenCheckpoint(note); err != nil {
+	if r.Checkpoint, err = r.keys.OpenLatest(note); err != nil {
 		return fmt.Errorf("%s: %w", checkpointName, err)
 	}
-	if !bytes.Equal(r.keys.At(r.Checkpoint.Size), r.newestKey()) {
-		return fmt.Errorf("%s is older than the last key rotation", checkpointName)
+	for i, bundle := range r.rotations.Bundles {
+		if err := r.readRotation(i+1, bundle); err != nil {
+			return fmt.Errorf("key rotation %d is not in the log: %w", i+1, err)
+		}
 	}
 	var proof receipts.Consistency
 	if _, has := r.members[consistencyName]; has {
@@ -205,6 +231,18 @@ func (r *reader) readLog(keptNote []byte) error {
 		return fmt.Errorf("against the kept checkpoint: %w", err)
 	}
 	return nil
+}
+
+func (r *reader) readRotation(n int, bundle []byte) error {
+	var proof receipts.Inclusion
+	if err := r.decode(rotationProofName(n), &proof); err != nil {
+		return err
+	}
+	if err := proof.Check(r.Checkpoint, bundle); err != nil {
+		return err
+	}
+	_, err := r.keys.OpenLeaf(proof.Leaf, bundle)
+	return err
 }
 
 func (r *reader) follow(keptNote []byte, proof receipts.Consistency) error {
@@ -282,13 +320,20 @@ func (r *reader) judgeAgain() (err error) {
 	for i := range r.Receipts {
 		receipt := &r.Receipts[i]
 		p := &receipt.Predicate
-		if receipt.Judged, err = judge(p); err == nil {
+		receipt.Judged, err = judge(p)
+		uncompared := errors.Is(err, errNoBaseline)
+		if err == nil || uncompared {
 			receipt.Because, err = account(p, previous, receipt.Judged)
 		}
 		switch {
 		case err != nil:
 			return fmt.Errorf("receipt %d: %w", i+1, err)
+		case uncompared:
+			r.NotChecked = append(r.NotChecked, fmt.Sprintf("the change and the checks of receipt %d: %v", i+1, errNoBaseline))
 		case receipt.Judged != nil:
+			if p.Change != nil {
+				r.Checked = append(r.Checked, fmt.Sprintf("the change that receipt %d states, by comparing its evidence with the baselines again", i+1))
+			}
 			r.Checked = append(r.Checked, fmt.Sprintf("each check and the verdict of receipt %d, by judging its evidence again", i+1))
 		case !r.Erased:
 			r.NotChecked = append(r.NotChecked, fmt.Sprintf("the checks of receipt %d: they were judged by rules %q, and this build has %q", i+1, p.Semantics, contract.Semantics))
