@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -155,7 +156,32 @@ func (s *Service) AcceptLineage(ctx context.Context, by readback.Token, events [
 	}
 	outcome.Summary.Received, outcome.Summary.Failed = len(events), len(outcome.Failed)
 	outcome.Summary.Successful = len(events) - len(outcome.Failed)
+	edges, err := s.withoutErased(ctx, edges)
+	if err != nil {
+		return outcome, err
+	}
 	return outcome, s.Store.InsertEdges(ctx, edges)
+}
+
+// withoutErased drops the edges of job-runs that have an erased run's id: an earlier export would bring its locations back.
+func (s *Service) withoutErased(ctx context.Context, edges []readback.Edge) ([]readback.Edge, error) {
+	jobRuns := map[string]bool{}
+	for _, e := range edges {
+		for _, end := range []readback.NodeID{e.From, e.To} {
+			if kind, id := end.Split(); kind == readback.KindJobRun {
+				jobRuns[id] = true
+			}
+		}
+	}
+	if len(jobRuns) == 0 {
+		return edges, nil
+	}
+	erased, err := s.Ledger.Erased(ctx, slices.Collect(maps.Keys(jobRuns)))
+	gone := func(end readback.NodeID) bool {
+		kind, id := end.Split()
+		return kind == readback.KindJobRun && erased[id]
+	}
+	return slices.DeleteFunc(edges, func(e readback.Edge) bool { return gone(e.From) || gone(e.To) }), err
 }
 
 // serveLineage is outside huma, whose bodies are neither packed nor this large.

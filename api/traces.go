@@ -38,7 +38,7 @@ func (s *Service) RunSpans(ctx context.Context, by readback.Token, id string) (r
 	return usage.OfRun(&r.Run, visible(by, spans, sender, readback.CapabilityName(r.ID))), err
 }
 
-// withheld covers the spans that were stored before their sensitive run opened, or that wait to be deleted.
+// withheld covers the spans that were stored before the sensitive run that they name opened, or that wait to be deleted.
 func (s *Service) withheld(ctx context.Context) func([]readback.Span, error) ([]readback.Span, error) {
 	return func(spans []readback.Span, err error) ([]readback.Span, error) {
 		if err == nil {

@@ -81,8 +81,12 @@ func Report(r *readback.Run, by string, q readback.EffectRequest, now time.Time)
 // Ungranted reports whether a span owns up to an effect that the run was bound to ask for and was not granted.
 // A tool's name is no such statement: the tool may only read, or may have been denied and done nothing.
 func Ungranted(r *readback.Run, s readback.Sighting) bool {
-	return s.Stated && len(r.Allow) > 0 &&
-		!slices.ContainsFunc(r.Journal, func(e readback.JournalEntry) bool { return e.Granted() && e.Operation == s.Effect })
+	return len(r.Allow) > 0 && StatedWithoutGrant(r, s)
+}
+
+// StatedWithoutGrant is [Ungranted] for a run that is known to have had allowances.
+func StatedWithoutGrant(r *readback.Run, s readback.Sighting) bool {
+	return s.Stated && !slices.ContainsFunc(r.Journal, func(e readback.JournalEntry) bool { return e.Granted() && e.Operation == s.Effect })
 }
 
 // entryFor gives the newest entry of the request's effect, or -1.

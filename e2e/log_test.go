@@ -209,6 +209,17 @@ func TestAnyKeyOfTheLogChecksAllOfIt(t *testing.T) {
 	if _, err := ring.OpenCheckpoint([]byte(whole.signedBy(t, retired).Checkpoint)); err == nil {
 		t.Error("a retired key signed a checkpoint")
 	}
+	leaves, err := whole.Leaves()
+	check(t, err)
+	if then, err := whole.Within(leaves[1]); err != nil || len(then.Bundles) != 1 {
+		t.Errorf("%d rotations come before the second: %v", len(then.Bundles), err)
+	}
+	for _, size := range []uint64{0, leaves[0]} {
+		cut := whole.with(whole.leaves[:size]).signedBy(t, retired).text(t)
+		if _, err := (audit.Audit{Key: keys[3]}).Check(t.Context(), strings.NewReader(cut)); !errors.Is(err, audit.ErrFailed) || !strings.Contains(err.Error(), "older than the last key rotation") {
+			t.Errorf("cut to %d leaves by a retired key: %v", size, err)
+		}
+	}
 	if _, err := ring.OpenLeaf(head.Size, whole.leaves[0]); err == nil {
 		t.Error("a retired key signed a leaf")
 	}

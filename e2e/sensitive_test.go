@@ -312,3 +312,50 @@ func TestRetentionUnderLoad(t *testing.T) {
 	c.want(c.admin(), "GET "+remote.RunPath(young.ID, ""), "", 200, `"key":"young"`)
 	c.want(c.admin(), "GET "+remote.RunPath(unfinished.ID, ""), "", 200, `"key":"unfinished"`)
 }
+
+func TestNothingEscapesBySideDoors(t *testing.T) {
+	t.Parallel()
+	const marker, secret, kept = "zq7side0818", "zq7side0819", "zq7side0820"
+	const stray = "readback.run=00000000-0000-4000-8000-000000000001"
+	c := newClinic(t, func(*server.Config) {})
+	w := &workshop{Server: c.Server}
+	absent := func(marker string) {
+		t.Helper()
+		if places, _ := c.holders(marker); len(places) > 0 {
+			t.Errorf("%s is in %v", marker, places)
+		}
+	}
+	joining := func(contract, trace string) string {
+		return fmt.Sprintf(`{"contract":%q,"key":"joins","params":{"id":"x"},"trace_id":%q}`, contract, trace)
+	}
+	c.want(c.agent, "POST /v1/runs", joining("chart", strings.Repeat("4", 32)), 422, "take no trace_id")
+	w.declare(t, c.agent.Client, c.open("chart", secret).TraceID, stray, "readback.generated="+secret, "gen_ai.request.model="+secret)
+	absent(secret)
+
+	run, other := c.finish(c.open("plain", marker), marker), c.finish(c.open("plain", "other"), "other")
+	path := remote.RunPath(run.ID, "")
+	w.declare(t, c.agent.Client, run.TraceID, stray, "readback.generated="+marker, "gen_ai.request.model="+marker)
+	w.declare(t, c.agent.Client, other.TraceID, stray, "readback.generated="+kept+"-elsewhere")
+	w.declare(t, c.agent.Client, run.TraceID, "readback.run="+string(other.ID), "gen_ai.request.model="+kept)
+	export := fmt.Sprintf(`{"eventTime":"2027-01-02T03:04:05Z","producer":"p","schemaURL":"s","run":{"runId":%q},
+		"job":{"namespace":"readback","name":"plain"},"inputs":[{"namespace":"https://clinic.example","name":"/%s"}]}`, run.ID, marker)
+	c.want(c.agent, "POST /api/v1/lineage", export, 200, "")
+	c.want(c.admin(), "DELETE "+path+"/content", "", 200, "erased")
+	c.awaitGone(marker, false)
+	c.want(c.admin(), "GET "+remote.RunPath(other.ID, "/spans"), "", 200, kept)
+	c.want(c.admin(), "GET /v1/lineage?id="+kept+"-elsewhere", "", 200, kept)
+
+	c.want(c.agent, "POST /api/v1/lineage", export, 200, "")
+	w.declare(t, c.agent.Client, run.TraceID, stray, "readback.generated="+marker)
+	w.declare(t, c.agent.Client, run.TraceID, "readback.effect="+marker)
+	c.want(c.admin(), "GET "+path, "", 200, `"verdict":"REFUTED"`)
+	absent(marker)
+	c.want(c.agent, "POST /v1/runs", joining("plain", run.TraceID), 409, "use a new trace")
+
+	// This stands for a span that was on its way to the store during the first erasure.
+	check(t, c.Service.Store.InsertSpans(t.Context(), []readback.Span{{
+		TraceID: run.TraceID, SpanID: "00000000000000ff", Name: marker, Sender: "agent", Start: run.OpenedAt, End: run.OpenedAt,
+	}}))
+	c.want(c.admin(), "DELETE "+path+"/content", "", 200, "erased")
+	c.awaitGone(marker, false)
+}

@@ -58,6 +58,9 @@ func (w *writer) enrol(o readback.Opening) (e enrolment) {
 
 // submitOpening is submit for a command that may open a run, which it must then pass to place.
 func submitOpening(ctx context.Context, w *writer, req openRequest, apply func(*tx, enrolment) (*Record, error)) (*Record, error) {
+	if err := w.refuseErasedTrace(ctx, req.Opening); err != nil {
+		return nil, err
+	}
 	for {
 		e, handles := w.enrol(req.Opening), req.handles()
 		if e.task != (Handle{}) {

@@ -93,7 +93,7 @@ func (t *tx) note(r *Record, s readback.Sighting, sender readback.Token) error {
 	c := t.contractOf(r)
 	finished := r.State == readback.StateFinished
 	// A finished run takes note only of what gives it a new receipt, and one forbidden effect is enough for that.
-	if finished && (!c.Forbids(s.Effect) && !authority.Ungranted(&r.Run, s) || slices.ContainsFunc(r.Effects, forbidden)) {
+	if finished && (!c.Forbids(s.Effect) && !r.ungranted(s, c) || slices.ContainsFunc(r.Effects, forbidden)) {
 		return nil
 	}
 	next := r.revise()
@@ -126,7 +126,7 @@ func (r *Record) witness(s readback.Sighting, sender readback.Token, c *contract
 		return false
 	}
 	effect := readback.Effect{Name: s.Effect, SpanID: s.SpanID, Forbidden: c.Forbids(s.Effect)}
-	if !effect.Forbidden && authority.Ungranted(&r.Run, s) {
+	if !effect.Forbidden && r.ungranted(s, c) {
 		effect.Forbidden, effect.Ungranted = true, true
 	}
 	alike := 0
@@ -143,4 +143,9 @@ func (r *Record) witness(s readback.Sighting, sender readback.Token, c *contract
 	}
 	r.Effects = append(slices.Clip(r.Effects), effect)
 	return true
+}
+
+// ungranted goes by the contract for an erased run, which no longer has its allowances.
+func (r *Record) ungranted(s readback.Sighting, c *contract.Contract) bool {
+	return authority.Ungranted(&r.Run, s) || r.Erased && c.HasAllow() && authority.StatedWithoutGrant(&r.Run, s)
 }

@@ -72,17 +72,18 @@ func (w *writer) handOverEffects(ctx context.Context, r *Record) error {
 }
 
 func (t *tx) erase(r *Record) (*Record, error) {
-	if r.Erased {
-		return r, nil
-	}
 	if r.phase() != readback.StateFinished {
 		return nil, readback.Problemf(http.StatusConflict, "run %s is %s, and its content is needed to judge it; erase it once it has its receipt", r.ID, r.phase())
 	}
 	count, _ := t.erasures.get("")
 	count.Ordered++
-	subject := sha256.Sum256(receipts.Subject(&r.Run, r.Salt))
 	next := r.revise()
-	next.Erased, next.Erasure, next.SubjectDigest = true, count.Ordered, hex.EncodeToString(subject[:])
+	// A run that is erased again takes a new number, and so is scrubbed again.
+	next.Erased, next.Erasure = true, count.Ordered
+	if !r.Erased {
+		subject := sha256.Sum256(receipts.Subject(&r.Run, r.Salt))
+		next.SubjectDigest = hex.EncodeToString(subject[:])
+	}
 	if err := t.putRun(next); err != nil {
 		return nil, err
 	}
@@ -93,6 +94,31 @@ func (t *tx) erase(r *Record) (*Record, error) {
 // errErased answers a request that could only be told from an earlier one by the run's content.
 func errErased(r *Record) error {
 	return readback.Problemf(http.StatusGone, "the content of run %s was erased, so this request cannot be compared with it; its key stays used, and its verdict and receipts remain", r.ID)
+}
+
+// refuseErasedTrace keeps a new run out of a trace whose runs are all erased.
+// The effects of that trace's spans are not stored, so the run would pass over a forbidden one.
+func (w *writer) refuseErasedTrace(ctx context.Context, o readback.Opening) error {
+	if o.TraceID == "" {
+		return nil
+	}
+	w.mu.RLock()
+	some := w.erasures.committed[""].Ordered > 0
+	w.mu.RUnlock()
+	if !some {
+		return nil
+	}
+	id := IDOf(o.Contract, o.Key)
+	records, err := w.recordsOf(ctx, []string{o.TraceID})
+	if err != nil || len(records) == 0 {
+		return err
+	}
+	for _, r := range records {
+		if !r.Erased || r.ID == id {
+			return nil
+		}
+	}
+	return readback.Problemf(http.StatusConflict, "the runs of trace %s were erased, so its spans are not kept and their effects cannot be judged; use a new trace", o.TraceID)
 }
 
 // keepErasing applies the retention period, and takes erased content off the disks.
@@ -147,7 +173,7 @@ func (w *writer) expire(cutoff time.Time) error {
 			due = append(due, runLabels{run: r.ID})
 		}
 		err = w.eachGroup(w.ctx, due, func(t *tx, g runLabels) (err error) {
-			if r := t.run(g.run); expired(r) && !t.isBaseline(r) {
+			if r := t.run(g.run); !r.Erased && expired(r) && !t.isBaseline(r) {
 				_, err = t.erase(r)
 			}
 			return err

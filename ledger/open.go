@@ -106,6 +106,10 @@ func (t *tx) draft(req openRequest) (r *Record, existed bool, err error) {
 	}
 	entry, _ := t.contracts.get(digest)
 	c := entry.Body.Contract
+	if c.Sensitive && o.TraceID != "" {
+		return nil, false, readback.Problemf(http.StatusUnprocessableEntity,
+			"contract %q is sensitive, so its runs take no trace_id: spans sent before the opening are stored in the clear. Open the run first, and send spans under its traceparent", o.Contract)
+	}
 	if o.Params, err = c.Params(o.Params); err != nil {
 		return nil, false, readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
 	}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/readback/readback"
@@ -9,6 +10,7 @@ import (
 
 // WithholdSpans reduces, in place, the spans of sensitive and erased runs to their ids, their times and
 // the effects that can refute a run: those that they state, and those that some contract forbids.
+// Those of erased runs lose their effects too, so [Ledger.Observe] comes first.
 func (l *Ledger) WithholdSpans(ctx context.Context, spans []readback.Span) error {
 	if some, err := opWithholds.call(ctx, l, none{}); err != nil || !some {
 		return err
@@ -26,12 +28,35 @@ func (l *Ledger) WithholdSpans(ctx context.Context, spans []readback.Span) error
 			return err
 		}
 		for i, s := range chunk {
-			if answer.Withheld[string(s.Run)] || s.Run == "" && answer.Withheld[s.TraceID] {
+			owner := string(s.Run)
+			if _, exists := answer.Withheld[owner]; !exists {
+				owner = s.TraceID
+			}
+			if answer.Erased[owner] {
+				s.Effect, s.OtherEffects, s.Stated = "", nil, nil
+			}
+			if answer.Withheld[owner] {
 				chunk[i] = outlineSpan(s, answer.Forbidden)
 			}
 		}
 	}
 	return nil
+}
+
+// Erased tells which of the ids are those of erased runs.
+func (l *Ledger) Erased(ctx context.Context, ids []string) (map[string]bool, error) {
+	erased := map[string]bool{}
+	if some, err := opWithholds.call(ctx, l, none{}); err != nil || !some {
+		return erased, err
+	}
+	for chunk := range slices.Chunk(ids, observeChunk) {
+		answer, err := opWithheld.call(ctx, l, spanQuestion{Owners: chunk})
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(erased, answer.Erased)
+	}
+	return erased, nil
 }
 
 func outlineSpan(s readback.Span, forbidden map[string]bool) readback.Span {
@@ -57,10 +82,11 @@ var opWithholds = defineQuery("withholds", func(w *writer, _ none) (bool, error)
 // A spanQuestion names run ids and trace ids as Owners.
 type spanQuestion struct{ Owners, Effects []string }
 
-type spanAnswer struct{ Withheld, Forbidden map[string]bool }
+// A spanAnswer has an entry in Withheld for each owner that exists.
+type spanAnswer struct{ Withheld, Erased, Forbidden map[string]bool }
 
 var opWithheld = define("withheld", func(ctx context.Context, w *writer, q spanQuestion) (spanAnswer, error) {
-	answer := spanAnswer{map[string]bool{}, map[string]bool{}}
+	answer := spanAnswer{map[string]bool{}, map[string]bool{}, map[string]bool{}}
 	records, err := w.recordsOf(ctx, q.Owners)
 	if err != nil {
 		return answer, err
@@ -70,6 +96,7 @@ var opWithheld = define("withheld", func(ctx context.Context, w *writer, q spanQ
 	for _, r := range records {
 		sensitive[r.TraceID], live[r.TraceID] = sensitive[r.TraceID] || r.Sensitive, live[r.TraceID] || !r.Erased
 		answer.Withheld[string(r.ID)], answer.Withheld[r.TraceID] = r.Withheld(), sensitive[r.TraceID] || !live[r.TraceID]
+		answer.Erased[string(r.ID)], answer.Erased[r.TraceID] = r.Erased, !live[r.TraceID]
 	}
 	w.mu.RLock()
 	defer w.mu.RUnlock()

@@ -28,12 +28,23 @@ func (s *Store) Scrub(ctx context.Context, after, through uint64) error {
 	}
 	const id, trace = "toString(id)", "JSONExtractString(record, 'run', 'trace_id')"
 	nodes := fmt.Sprintf("arrayJoin([concat('%s', %s), concat('%s', %s)])", readback.KindRun.Node(""), id, readback.KindTrace.Node(""), trace)
+	inTrace := "trace_id IN " + erased("toFixedString(unhex("+trace+"), 16)")
+	// A span that names a run which does not exist belongs to its trace.
+	named := "SELECT run FROM spans WHERE " + inTrace
+	strays := named + " AND run NOT IN (SELECT toString(id) FROM runs WHERE toString(id) IN (" + named + "))"
+	// One end of a span's edge is its step, which names the trace. Another trace may name the same missing run.
+	stepOf := func(end string) string {
+		return fmt.Sprintf("extract(%s, '^%s[a-z]+/([0-9a-f]+)/') IN %s", end, readback.KindStep.Node(""), erased(trace))
+	}
+	strayEdges := fmt.Sprintf("within IN (SELECT concat('%s', run) FROM (%s)) AND (%s OR %s)", readback.KindRun.Node(""), strays, stepOf("node"), stepOf("other"))
+	// The run's own OpenLineage events may have been sent back in.
+	jobRuns := erased(fmt.Sprintf("concat('%s', %s)", readback.JobRunNode(""), id))
 	for _, rows := range []struct{ table, condition string }{
 		{"runs", "erasure = 0 AND position IN " + erased("position")},
 		{"evidence", "run IN " + erased("id")},
-		{"edges", "within IN " + erased("concat('run:', toString(id))") + " OR within IN " + erased("concat('trace:', JSONExtractString(record, 'run', 'trace_id'))")},
-		{"spans", "run IN " + erased(id) + " OR run = '' AND trace_id IN " + erased("toFixedString(unhex("+trace+"), 16)")},
-		{"edges", "within IN " + erased(nodes)},
+		// Edges go first, as the stray ones are found by their spans.
+		{"edges", "within IN " + erased(nodes) + " OR " + strayEdges + " OR node IN " + jobRuns + " OR other IN " + jobRuns},
+		{"spans", "run IN " + erased(id) + " OR " + inTrace + " AND run IN (" + strays + ")"},
 	} {
 		if err := s.conn.Exec(ctx, "ALTER TABLE "+rows.table+" DELETE WHERE "+rows.condition+" SETTINGS mutations_sync = 2"); err != nil {
 			return fmt.Errorf("deleting erased content from %s: %w", rows.table, err)

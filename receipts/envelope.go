@@ -148,7 +148,7 @@ func signedPayload(bundle, publicKeyPEM []byte) ([]byte, error) {
 	}
 	// The hint is not signed, so it only words the error.
 	if hint := b.Material.PublicKey.Hint; hint != id {
-		return nil, fmt.Errorf("the signature is not by this key: the receipt names key %q, and the given key is %q", hint, id)
+		return nil, fmt.Errorf("%w: the receipt names key %q, and the given key is %q", ErrOtherKey, hint, id)
 	}
 	return nil, fmt.Errorf("the signature does not match, so the receipt was changed after signing: %w", err)
 }
@@ -159,3 +159,6 @@ func sha256Hex(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
 }
+
+// ErrOtherKey is wrapped when a bundle that fails names another key than the one given.
+var ErrOtherKey = errors.New("the signature is not by this key")

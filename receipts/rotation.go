@@ -39,6 +39,28 @@ type Rotations struct {
 	Bundles []json.RawMessage `json:"rotations"`
 }
 
+// Leaves gives the place in the log that each rotation states. It checks no signature.
+func (r Rotations) Leaves() (leaves []uint64, _ error) {
+	for i, bundle := range r.Bundles {
+		claimed, err := peek[Rotation](bundle)
+		if err != nil {
+			return nil, fmt.Errorf("key rotation %d: %w", i+1, err)
+		}
+		leaves = append(leaves, claimed.Predicate.Leaf)
+	}
+	return leaves, nil
+}
+
+// Within leaves out the rotations that came after the log had that size.
+func (r Rotations) Within(size uint64) (Rotations, error) {
+	leaves, err := r.Leaves()
+	n, _ := slices.BinarySearch(leaves, size)
+	return Rotations{r.Bundles[:n]}, err
+}
+
+// ErrNotVouched is wrapped when sound rotations do not have the trusted key among theirs.
+var ErrNotVouched = errors.New("the log's keys are not vouched for")
+
 // SignRotation has each key vouch for the other. It fills in r.Old and r.New.
 func (s *Signer) SignRotation(next *Signer, r *Rotation) (bundle []byte, err error) {
 	r.Old, r.New = string(s.publicPEM), string(next.publicPEM)
@@ -115,7 +137,7 @@ func FollowKeys(trustedPEM []byte, rotations Rotations) (*Keyring, error) {
 		}
 	}
 	if k.byID(trusted) == nil {
-		return nil, fmt.Errorf("no rotation leads to or from the trusted key %q, so the log's keys are not vouched for", trusted)
+		return nil, fmt.Errorf("no rotation leads to or from the trusted key %q, so %w", trusted, ErrNotVouched)
 	}
 	return k, nil
 }
@@ -163,4 +185,17 @@ func (k *Keyring) For(bundle []byte) []byte {
 		return k.byID(hint)
 	}
 	return k.keys[len(k.keys)-1].pem
+}
+
+// OpenLatest is [Keyring.OpenCheckpoint] for a checkpoint that stands for the whole log. Only the newest key
+// may sign that: a retired one could otherwise cut the log back to its own time for whoever trusts a later one.
+func (k *Keyring) OpenLatest(signed []byte) (Checkpoint, error) {
+	c, err := k.OpenCheckpoint(signed)
+	if err != nil {
+		return Checkpoint{}, err
+	}
+	if from := k.keys[len(k.keys)-1].from; c.Size < from {
+		return Checkpoint{}, fmt.Errorf("the checkpoint is older than the last key rotation: that is leaf %d, and the log has %d leaves, so it was cut or emptied", from-1, c.Size)
+	}
+	return c, nil
 }

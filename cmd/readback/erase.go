@@ -15,7 +15,8 @@ import (
 )
 
 func eraseCommand() *cobra.Command {
-	return calling(&cobra.Command{Use: "erase RUN...", Short: "Remove the content of finished runs for good, and keep their receipts", Args: arguments(1, math.MaxInt)},
+	const short = "Remove the content of finished runs for good, and keep their receipts"
+	return calling(&cobra.Command{Use: "erase RUN...", Short: short, Long: short + "." + runArgument, Args: arguments(1, math.MaxInt)},
 		func(ctx context.Context, s session, ids []string) (failures error) {
 			for _, id := range ids {
 				run, err := remote.Call[readback.Run](ctx, s.Client, http.MethodDelete, remote.RunPath(runID(id), "/content"), nil)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/audit"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/receipts"
@@ -143,7 +145,11 @@ func (f *verifyFlags) pack(ctx context.Context, file []byte) (err error) {
 		}
 	}
 	var v packVerification
-	if v.Report, err = pack.Verify(file, trust); err != nil {
+	v.Report, err = pack.Verify(file, trust)
+	if other, is := errors.AsType[*pack.OtherKeyError](err); is {
+		v.Report, err = f.olderPack(ctx, file, trust, other)
+	}
+	if err != nil {
 		return err
 	}
 	if v.Superseded, err = f.supersededSince(ctx, v.Report); err != nil {
@@ -156,6 +162,49 @@ func (f *verifyFlags) pack(ctx context.Context, file []byte) (err error) {
 		return err
 	}
 	return exitWith(&v.Verdict)
+}
+
+// olderPack checks a pack with the retired key that the server's rotations lead back to.
+// As that key may since have been stolen, the newest must vouch for the pack's log.
+func (f *verifyFlags) olderPack(ctx context.Context, file []byte, trust pack.Trust, other *pack.OtherKeyError) (*pack.Report, error) {
+	if f.offline() {
+		return nil, fmt.Errorf("%w. Give --url to follow the log's rotations from your key, or check it with the key that it names: `readback key KEY_ID` prints that, from a server that you trust", other)
+	}
+	server, err := f.server.connect()
+	if err != nil {
+		return nil, err
+	}
+	header, err := audit.Head(ctx, server)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := receipts.FollowKeys(trust.Key, header.Rotations)
+	if err != nil {
+		return nil, err
+	}
+	now, err := keys.OpenLatest([]byte(header.Checkpoint))
+	if err != nil {
+		return nil, err
+	}
+	trust.Key = keys.For(other.Signature)
+	found, err := pack.Verify(file, trust)
+	if _, is := errors.AsType[*pack.OtherKeyError](err); is {
+		return nil, fmt.Errorf("the pack names key %.100q, which this server's log has never had", other.ID)
+	} else if err != nil {
+		return nil, err
+	}
+	if !bytes.Equal(keys.At(found.Checkpoint.Size), trust.Key) {
+		return nil, fmt.Errorf("the pack's key was not in force when the log had %d leaves", found.Checkpoint.Size)
+	}
+	proof, err := remote.Get[receipts.Consistency](ctx, server, fmt.Sprintf("/v1/log/consistency?from=%d&to=%d", found.Checkpoint.Size, now.Size))
+	if err == nil {
+		err = proof.Check(found.Checkpoint, now)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the pack's key is retired, and the server's log must begin with the pack's: %w", err)
+	}
+	found.Checked = append(found.Checked, "that the server's rotations tie the pack's retired key to the given one, and that its log begins with the pack's")
+	return found, nil
 }
 
 // supersededSince asks a server only if one is named.

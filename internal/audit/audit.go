@@ -117,18 +117,25 @@ func (a Audit) begin(lines *bufio.Scanner) (*pass, error) {
 		return nil, err
 	}
 	var header Header
-	if !lines.Scan() && lines.Err() != nil {
-		return nil, lines.Err()
+	var first []byte
+	for len(first) == 0 && lines.Scan() {
+		first = bytes.TrimSpace(lines.Bytes())
 	}
-	if wire.Unmarshal(lines.Bytes(), &header) != nil || header.Format != Format {
-		return nil, errors.New("the log is empty or does not begin as `readback log export` writes it")
+	if err := lines.Err(); err != nil {
+		return nil, err
+	}
+	if len(first) == 0 {
+		return nil, failf("the file was emptied: even a log without leaves has a checkpoint")
+	}
+	if wire.Unmarshal(first, &header) != nil || header.Format != Format {
+		return nil, errors.New("the log does not begin as `readback log export` writes it")
 	}
 	p := &pass{Report: Report{Signed: header.Checkpoint}, history: newHistory()}
 	var err error
 	if p.keys, err = receipts.FollowKeys(a.Key, header.Rotations); err != nil {
 		return nil, failf("%w", err)
 	}
-	if p.Checkpoint, err = p.keys.OpenCheckpoint([]byte(header.Checkpoint)); err != nil {
+	if p.Checkpoint, err = p.keys.OpenLatest([]byte(header.Checkpoint)); err != nil {
 		return nil, failf("%w", err)
 	}
 	if a.Earlier == nil {

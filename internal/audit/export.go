@@ -26,21 +26,36 @@ type Header struct {
 // Progress is told how many of the log's leaves are done.
 type Progress func(done, size uint64)
 
-// Export writes a server's log as it is now. It checks nothing.
-func Export(ctx context.Context, server remote.Client, w io.Writer, progress Progress) error {
+// Head gives a server's checkpoint, with just the rotations that are in its log. It checks nothing.
+func Head(ctx context.Context, server remote.Client) (Header, error) {
 	signed, err := server.Bytes(ctx, http.MethodGet, "/v1/log/checkpoint", nil)
 	if err != nil {
-		return err
+		return Header{}, err
 	}
 	head, err := receipts.ParseCheckpointUnsafe(signed)
 	if err != nil {
-		return err
+		return Header{}, err
 	}
 	rotations, err := remote.Get[receipts.Rotations](ctx, server, "/v1/log/rotations")
 	if err != nil {
+		return Header{}, err
+	}
+	// The key may have changed since the checkpoint was read.
+	rotations, err = rotations.Within(head.Size)
+	return Header{Format, string(signed), rotations}, err
+}
+
+// Export writes a server's log as it is now. It checks nothing.
+func Export(ctx context.Context, server remote.Client, w io.Writer, progress Progress) error {
+	h, err := Head(ctx, server)
+	if err != nil {
 		return err
 	}
-	header, err := wire.Marshal(Header{Format, string(signed), rotations})
+	head, err := receipts.ParseCheckpointUnsafe([]byte(h.Checkpoint))
+	if err != nil {
+		return err
+	}
+	header, err := wire.Marshal(h)
 	if err != nil {
 		return err
 	}

@@ -125,6 +125,9 @@ func (s *issuer) checkpoint() []byte {
 
 func (s *issuer) contents() Contents {
 	c := Contents{Run: &s.run, Salt: salt, Contract: rules.Canonical(), Checkpoint: s.checkpoint(), Rotations: s.rotations, PackedAt: opened}
+	for _, leaf := range must(s.rotations.Leaves()) {
+		c.RotationProofs = append(c.RotationProofs, receipts.Inclusion{Leaf: leaf, Size: uint64(s.size()), Hashes: must(tlog.ProveRecord(s.size(), int64(leaf), s))})
+	}
 	for _, r := range s.run.Receipts {
 		proof := receipts.Inclusion{Leaf: r.Leaf, Size: uint64(s.size()), Hashes: must(tlog.ProveRecord(s.size(), int64(r.Leaf), s))}
 		c.Receipts = append(c.Receipts, Logged{s.leaves[r.Leaf], proof})
@@ -319,6 +322,23 @@ func TestOnlyTheGivenKeyIsTrusted(t *testing.T) {
 	before.Rotations = s.rotations
 	refused(t, must(before.Build(retired.SignManifest)), current, "not by this key")
 	refused(t, must(before.Build(s.signer.SignManifest)), current, "older than the last key rotation")
+}
+
+func TestARotationMustBeInTheLog(t *testing.T) {
+	s := newIssuer("[1,2,3]").issue(readback.Verified)
+	next := newSigner()
+	s.rotations.Bundles = append(s.rotations.Bundles, must(s.signer.SignRotation(next, &receipts.Rotation{Leaf: s.append([]byte("no rotation"))})))
+	s.signer = next
+	refused(t, s.pack(), s.trust, "key rotation 1 is not in the log")
+}
+
+func TestAnOlderPackNamesItsKey(t *testing.T) {
+	s := newIssuer("[1,2,3]").issue(readback.Verified)
+	for range 2 {
+		file := s.pack()
+		s.rotate()
+		refused(t, file, Trust{Key: s.signer.PublicKeyPEM()}, "before a change of key")
+	}
 }
 
 func TestAKeptCheckpoint(t *testing.T) {
