@@ -26,12 +26,10 @@ func TestDamageNeverHidesAChange(t *testing.T) {
 			after := r.replies(t)
 			all := slices.Sorted(maps.Keys(after))
 			// Damage matters most in the replies that show the change, so half of it goes there.
-			telling := slices.DeleteFunc(slices.Clone(all), func(uri string) bool { return bytes.Equal(before[uri].Body, after[uri].Body) })
-			rapid.Check(t, func(rt *rapid.T) {
-				uri := rapid.OneOf(rapid.SampledFrom(telling), rapid.SampledFrom(all)).Draw(rt, "reply")
-				damaged := damage(rt, after[uri])
+			telling := slices.DeleteFunc(slices.Clone(all), func(uri string) bool { return reflect.DeepEqual(before[uri], after[uri]) })
+			try := func(fail func(string, ...any), uri string, damaged campus.Reply) {
 				if passesForEarlier(damaged, before[uri], after[uri]) {
-					rt.Skip("the damage is a true reply from before the change")
+					return
 				}
 				r.Intercept(func(request *http.Request, reply *campus.Reply) {
 					if request.RequestURI == uri {
@@ -39,8 +37,17 @@ func TestDamageNeverHidesAChange(t *testing.T) {
 					}
 				})
 				if got := r.judge(t).Change.Result; got != readback.Changed && got != readback.ChangeUnknown {
-					rt.Fatalf("%s after %s gave %d %q %s", got, uri, damaged.Status, damaged.Header, damaged.Body)
+					fail("%s after %s gave %d %q %s", got, uri, damaged.Status, damaged.Header, damaged.Body)
 				}
+			}
+			for _, uri := range telling {
+				for _, damaged := range omissions(t, after[uri]) {
+					try(t.Fatalf, uri, damaged)
+				}
+			}
+			rapid.Check(t, func(rt *rapid.T) {
+				uri := rapid.OneOf(rapid.SampledFrom(telling), rapid.SampledFrom(all)).Draw(rt, "reply")
+				try(rt.Fatalf, uri, damage(rt, after[uri]))
 			})
 			r.Intercept(nil)
 			if got := reported(r.judge(t).Change); !slices.Equal(got, e.want) {
@@ -69,6 +76,9 @@ func (r *reader) replies(t *testing.T) map[string]campus.Reply {
 func passesForEarlier(damaged, before, after campus.Reply) bool {
 	got, isJSON := decode(damaged.Body)
 	was, _ := decode(before.Body)
+	if before.Body == nil && after.Header.Get("Link") != "" {
+		was = []any{} // Canvas may end a list with an empty page
+	}
 	return isJSON && reflect.DeepEqual(got, was) && !bytes.Equal(before.Body, after.Body)
 }
 
@@ -80,6 +90,50 @@ func decode(body []byte) (value any, ok bool) {
 		return nil, false
 	}
 	return value, true
+}
+
+// omissions gives the reply without each of its headers, JSON fields, JSON items or lines in turn. Chance would miss some.
+func omissions(t *testing.T, reply campus.Reply) (replies []campus.Reply) {
+	for name := range reply.Header {
+		header := reply.Header.Clone()
+		header.Del(name)
+		replies = append(replies, campus.Reply{Status: reply.Status, Header: header, Body: reply.Body})
+	}
+	if value, isJSON := decode(reply.Body); isJSON {
+		for _, less := range withoutOnePart(value) {
+			replies = append(replies, campus.Reply{Status: reply.Status, Header: reply.Header, Body: must(json.Marshal(less))(t)})
+		}
+		return replies
+	}
+	lines := bytes.SplitAfter(reply.Body, []byte("\n"))
+	for i := range lines {
+		replies = append(replies, campus.Reply{Status: reply.Status, Header: reply.Header, Body: bytes.Join(slices.Concat(lines[:i], lines[i+1:]), nil)})
+	}
+	return replies
+}
+
+func withoutOnePart(value any) (values []any) {
+	switch v := value.(type) {
+	case []any:
+		for i := range v {
+			values = append(values, slices.Delete(slices.Clone(v), i, i+1))
+			for _, less := range withoutOnePart(v[i]) {
+				values = append(values, slices.Concat(v[:i], []any{less}, v[i+1:]))
+			}
+		}
+	case map[string]any:
+		for name := range v {
+			without := maps.Clone(v)
+			delete(without, name)
+			values = append(values, without)
+			for _, less := range withoutOnePart(v[name]) {
+				with := maps.Clone(v)
+				with[name] = less
+				values = append(values, with)
+			}
+		}
+	}
+	return values
 }
 
 func damage(t *rapid.T, reply campus.Reply) campus.Reply {
@@ -96,10 +150,6 @@ func damage(t *rapid.T, reply campus.Reply) campus.Reply {
 			t.Fatal(err)
 		}
 		reply.Body = body
-	case kind == "part":
-		lines := bytes.SplitAfter(reply.Body, []byte("\n"))
-		i := at("line", 0, len(lines)-1)
-		reply.Body = bytes.Join(slices.Delete(lines, i, i+1), nil)
 	case kind == "header":
 		name := rapid.SampledFrom([]string{"Link", "Content-Type"}).Draw(t, "header")
 		if text := reply.Header.Get(name); rapid.Bool().Draw(t, "cut short") {
@@ -109,7 +159,7 @@ func damage(t *rapid.T, reply campus.Reply) campus.Reply {
 		}
 	case kind == "cut":
 		reply.Body = reply.Body[:at("end", 0, len(reply.Body)-1)]
-	case kind == "gap":
+	case kind == "gap" || kind == "part":
 		from := at("from", 0, len(reply.Body)-1)
 		reply.Body = slices.Concat(reply.Body[:from], reply.Body[at("to", from+1, len(reply.Body)):])
 	case kind == "byte":

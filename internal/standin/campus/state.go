@@ -61,6 +61,7 @@ type Message struct {
 const FirstID int64 = 1 << 56
 
 // Term is a student's state on the given day. Most lists run to a second page, and some are empty.
+// Announcements and the inbox fill their pages, so that one more item is alone on a new one.
 func Term(day time.Time) State {
 	day = day.UTC().Truncate(24 * time.Hour)
 	s := State{HubSession: "session-first", Courses: []Course{
@@ -73,8 +74,10 @@ func Term(day time.Time) State {
 	for i := range 7 {
 		n, due, past := int64(i), day.AddDate(0, 0, 40+i), day.AddDate(0, 0, -1-i)
 		s.Courses[4].Assignments = append(s.Courses[4].Assignments, Assignment{ID: FirstID + 100 + n, Name: fmt.Sprint("Lab ", i+1), Points: 12.5, Due: due})
-		if i < 4 {
+		if i < pageSize {
 			s.Courses[0].Announcements = append(s.Courses[0].Announcements, Announcement{FirstID + 200 + n, fmt.Sprint("Week ", i+1), "<p>Read the next chapter.</p>"})
+		}
+		if i < 2*pageSize {
 			s.Inbox = append(s.Inbox, Message{fmt.Sprint("AAkALg-in-", i), fmt.Sprint("Newsletter ", i+1), past})
 		}
 	}
