@@ -15,7 +15,8 @@ const leafStretch = 1 << 18
 // No other leaf of those kinds comes before next.
 func (s *Store) LeavesFrom(ctx context.Context, from uint64, kinds []ledger.LeafKind, limit int) (leaves []ledger.Leaf, next uint64, err error) {
 	// The end is fixed first. Leaves are stored in order, so none can turn up before it later.
-	err = s.conn.QueryRow(ctx, "SELECT max(leaf + 1) FROM log WHERE leaf >= ? AND leaf < ?", from, from+leafStretch).Scan(&next)
+	// The maximum of no rows is 0, so without the count an empty log would seem to hold leaf 0.
+	err = s.conn.QueryRow(ctx, "SELECT if(count() = 0, 0, max(leaf) + 1) FROM log WHERE leaf >= ? AND leaf < ?", from, from+leafStretch).Scan(&next)
 	if err != nil || next <= from {
 		return nil, from, err
 	}

@@ -258,3 +258,10 @@ func TestErrorsQuoteNoPartOfTheURL(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFirstLeafIsNotPassedBeforeItIsStored(t *testing.T) {
+	s := servertest.Start(t)
+	if _, next, err := s.Service.Store.LeavesFrom(t.Context(), 0, []ledger.LeafKind{ledger.LeafReceipt}, 1); next != 0 || err != nil {
+		t.Errorf("an empty log goes on at leaf %d: %v", next, err)
+	}
+}
