@@ -18,7 +18,12 @@ func (r *Run) Summarize() string {
 }
 
 func (r *Run) outcome() string {
-	switch {
+	// A slot with no agent is due as it opens, and no claim is expected.
+	switch unattended := r.Slot != nil && !r.Deadline.After(r.OpenedAt); {
+	case unattended && r.Verdict == nil:
+		return "No verdict yet."
+	case unattended:
+		return r.Finding()
 	case r.Verdict == nil && r.Claim == nil:
 		return "No claim yet."
 	case r.Verdict == nil:
