@@ -72,16 +72,22 @@ func (s *Service) History(ctx context.Context, by readback.Token, req HistoryReq
 }
 
 func (s *Service) openDecision(ctx context.Context, bundle []byte) (*receipts.Decision, error) {
+	key, err := s.signerOf(ctx, bundle)
+	if err != nil {
+		return nil, err
+	}
+	d, _, err := receipts.VerifyDecision(bundle, key)
+	return d, err
+}
+
+// signerOf gives the public key of ours that a bundle names.
+func (s *Service) signerOf(ctx context.Context, bundle []byte) ([]byte, error) {
 	id, err := receipts.KeyHint(bundle)
 	if err != nil {
 		return nil, err
 	}
 	key, err := s.Ledger.PublicKey(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	d, _, err := receipts.VerifyDecision(bundle, []byte(key))
-	return d, err
+	return []byte(key), err
 }
 
 func (r router) registrationRoutes() {

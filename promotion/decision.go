@@ -58,18 +58,20 @@ func (t Terms) Decide(e Evidence) readback.Decision {
 
 // Assess decides, and shows why.
 func (t Terms) Assess(e Evidence) readback.Assessment {
-	a := readback.Assessment{
-		Decision: t.Decide(e), Upper: 1, Lower: Lower(e.Runs, e.Failures, t.Spend()),
-		UpperObserved:    Upper(e.Runs, e.bad(), agentShare*t.Spend()),
-		FalseAcceptUpper: t.falseAcceptUpper(e.Negatives, e.FalseAccepts),
-	}
-	if a.FalseAcceptUpper < 1 {
-		a.Upper = min(1, a.UpperObserved/(1-a.FalseAcceptUpper))
-	}
+	a := readback.Assessment{Decision: t.Decide(e), FalseAcceptUpper: t.falseAcceptUpper(e.Negatives, e.FalseAccepts)}
+	a.Lower, a.UpperObserved, a.Upper = t.bounds(e.Runs, e.Failures, e.Unknown, a.FalseAcceptUpper)
 	if a.Decision == readback.Hold {
 		a.Missing = t.missing(e)
 	}
 	return a
+}
+
+func (t Terms) bounds(runs, failures, unknown int, falseAccept float64) (lower, observed, upper float64) {
+	observed, upper = Upper(runs, failures+unknown, agentShare*t.Spend()), 1
+	if falseAccept < 1 {
+		upper = min(1, observed/(1-falseAccept))
+	}
+	return Lower(runs, failures, t.Spend()), observed, upper
 }
 
 func (t Terms) falseAcceptUpper(negatives, accepted int) float64 {
