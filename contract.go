@@ -18,3 +18,10 @@ type Contract struct {
 type ContractList struct {
 	Contracts []Contract `json:"contracts"`
 }
+
+// ContractVersions is every version of one contract, the most recently written first.
+type ContractVersions struct {
+	// Current is the digest that new runs get. After a revert it is not the first version's.
+	Current  string     `json:"current"`
+	Versions []Contract `json:"versions"`
+}

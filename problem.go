@@ -10,11 +10,19 @@ type Problem struct {
 	Title  string `json:"title"`
 	Status int    `json:"status"`
 	Detail string `json:"detail"`
+	// Wording is the detail with formatting verbs in place of its values, so it quotes nothing from a request.
+	Wording string `json:"-"`
 }
 
 // Problemf makes a problem with an HTTP status.
 func Problemf(status int, format string, args ...any) *Problem {
-	return &Problem{Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...)}
+	return &Problem{Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...), Wording: format}
+}
+
+// Worded sets the wording of a problem whose whole detail is another error's text.
+func (p *Problem) Worded(wording string) *Problem {
+	p.Wording = wording
+	return p
 }
 
 func (p *Problem) Error() string { return p.Detail }

@@ -41,3 +41,26 @@ type NewToken struct {
 type TokenList struct {
 	Tokens []Token `json:"tokens"`
 }
+
+// TokenActivity is a token with what is known of its use.
+type TokenActivity struct {
+	Token
+	// LastUsed is the minute of its last call or NATS login.
+	LastUsed time.Time    `json:"last_used,omitzero"`
+	Clients  []NATSClient `json:"clients,omitempty"`
+}
+
+// NATSClient is an open connection to the embedded NATS server. Name and Library are the client's own words.
+type NATSClient struct {
+	Name    string    `json:"name,omitempty"`
+	Library string    `json:"library,omitempty"`
+	Address string    `json:"address"`
+	Since   time.Time `json:"since"`
+}
+
+// TokenActivityList is every token, by name.
+type TokenActivityList struct {
+	Tokens []TokenActivity `json:"tokens"`
+	// SeesClients is false on an outside NATS, whose connections the server cannot list.
+	SeesClients bool `json:"sees_clients"`
+}

@@ -18,7 +18,7 @@ func (s *Service) ApplyContract(ctx context.Context, by readback.Token, text []b
 	}
 	c, err := contract.Parse("", text)
 	if err != nil {
-		return readback.Contract{}, readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
+		return readback.Contract{}, readback.Problemf(http.StatusUnprocessableEntity, "%v", err).Worded("the contract is not valid")
 	}
 	if schedule := c.Schedule; schedule != nil {
 		// Slots do not pass through ingest, so what they will open with is held to its rules here.
@@ -41,4 +41,12 @@ func (s *Service) Contract(ctx context.Context, by readback.Token, ref string) (
 		return nil, err
 	}
 	return s.Ledger.Contract(ctx, ref)
+}
+
+// ContractVersions lists every version of a contract.
+func (s *Service) ContractVersions(ctx context.Context, by readback.Token, name string) (readback.ContractVersions, error) {
+	if err := authority.Require(by, authority.ReadAll); err != nil {
+		return readback.ContractVersions{}, err
+	}
+	return s.Ledger.ContractVersions(ctx, name)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/activity"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -37,6 +38,7 @@ type router struct {
 func (s *Service) Handler() http.Handler {
 	gin.SetMode(gin.ReleaseMode)
 	engine := gin.New()
+	engine.Use(s.recordRefusal)
 	engine.HandleMethodNotAllowed = true
 	engine.NoRoute(func(c *gin.Context) {
 		s.refuse(c, readback.Problemf(http.StatusNotFound, "there is no endpoint %.200q", c.Request.URL.Path))
@@ -91,7 +93,7 @@ func (s *Service) authenticate(r *http.Request) (readback.Token, error) {
 	if !strings.EqualFold(scheme, "Bearer") {
 		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "this call needs a token: send the header Authorization: Bearer TOKEN")
 	}
-	token, err := s.Ledger.Authenticate(r.Context(), strings.TrimSpace(secret))
+	token, err := s.Authenticate(r.Context(), strings.TrimSpace(secret))
 	if err != nil {
 		return token, err
 	}
@@ -111,6 +113,7 @@ func (s *Service) requireToken(c *gin.Context) {
 
 func (s *Service) refuse(c *gin.Context, err error) {
 	problem := s.problem(err)
+	activity.CallOf(c.Request.Context()).Refuse(problem)
 	for name, values := range problemHeaders(problem) {
 		c.Writer.Header()[name] = values
 	}
@@ -180,6 +183,7 @@ func route[In, Out any](r router, pattern, id, summary string, handle func(conte
 		}
 		if err != nil {
 			p := r.problem(err)
+			activity.CallOf(ctx).Refuse(p)
 			return nil, huma.ErrorWithHeaders(&huma.ErrorModel{Title: p.Title, Status: p.Status, Detail: p.Detail}, problemHeaders(p))
 		}
 		return out, nil

@@ -118,11 +118,13 @@ func (s *Service) answer(ctx context.Context, nc *nats.Conn, m *nats.Msg, handle
 	default:
 		var by readback.Token
 		if by, err = s.Ledger.Token(ctx, name); err == nil {
+			s.Activity.Used(by)
 			status, out.Data, err = handle(ctx, by, m.Data)
 		}
 	}
 	if err != nil {
 		problem := s.problem(err)
+		s.rejected(name, readback.TransportNATS, m.Subject, problem)
 		status = problem.Status
 		out.Data, _ = wire.Marshal(problem) // text and a number always encode
 		if out.Subject == "" {

@@ -45,6 +45,7 @@ func (r router) routes() {
 	r.familyRoutes()
 	r.registrationRoutes()
 	r.tokenRoutes()
+	r.activityRoutes()
 	r.loginRoutes()
 	r.reviewRoutes()
 	r.choiceRoutes()
@@ -166,6 +167,9 @@ func (r router) contractRoutes() {
 	route(r, "GET /v1/contracts/{name}", "get-contract", "Read a contract, by name or digest", func(ctx context.Context, by token, in *NamePath) (*reply[[]byte], error) {
 		canonical, err := r.Contract(ctx, by, in.Name)
 		return verbatim("application/json", canonical, err)
+	})
+	route(r, "GET /v1/contracts/{name}/versions", "list-contract-versions", "List a contract's versions", func(ctx context.Context, by token, in *NamePath) (*reply[readback.ContractVersions], error) {
+		return ok(r.ContractVersions(ctx, by, in.Name))
 	})
 }
 

@@ -80,7 +80,7 @@ func (s *Service) Run(ctx context.Context, by readback.Token, id string, wait ti
 func (s *Service) record(ctx context.Context, by readback.Token, id string, wait time.Duration) (*ledger.Record, error) {
 	run, err := ingest.RunID(id)
 	if err != nil {
-		return nil, readback.Problemf(http.StatusNotFound, "%v", err)
+		return nil, readback.Problemf(http.StatusNotFound, "%v", err).Worded("that is not the id of a run")
 	}
 	return s.Ledger.Record(ctx, by, run, wait)
 }

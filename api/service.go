@@ -13,6 +13,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/activity"
 	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage"
@@ -32,6 +33,10 @@ type Service struct {
 	Log        *slog.Logger
 	// Destinations names the followers of the log that this server has.
 	Destinations []string
+	// Activity records refused calls and the use of tokens.
+	Activity *activity.Recorder
+	// Clients lists the NATS connections by token. It is nil where this server cannot see them.
+	Clients func() (map[string][]readback.NATSClient, error)
 }
 
 // Ready reports whether claims can be kept and verified.

@@ -35,7 +35,8 @@ func Decode[T any](body []byte) (request T, _ error) {
 		err = json.Unmarshal(text, &request, json.RejectUnknownMembers(true))
 	}
 	if err != nil {
-		return request, readback.Problemf(http.StatusBadRequest, "%s", describe(err, text, reflect.TypeFor[T]()))
+		return request, readback.Problemf(http.StatusBadRequest, "%s", describe(err, text, reflect.TypeFor[T]())).
+			Worded("the body is not valid JSON, or a field is unknown, repeated or of the wrong type")
 	}
 	return request, nil
 }

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/activity"
 )
 
 // ServeOTLP answers an OTLP/HTTP trace export from a sender who is already authenticated.
@@ -76,6 +77,7 @@ func otlpStatus(ctx context.Context, err error) (httpStatus int, refusal *status
 	if !ok || problem.Status >= http.StatusInternalServerError && !problem.Temporary() {
 		problem = spansNotKept(ctx, "take the spans", err)
 	}
+	activity.CallOf(ctx).Refuse(problem)
 	rpcCode, ok := rpcCodes[problem.Status]
 	if !ok {
 		rpcCode = code.Code_INVALID_ARGUMENT

@@ -67,7 +67,7 @@ func (t *tx) claim(r *Record, req claimRequest) (*Record, error) {
 			"run %s passed its deadline at %s, and is judged without a claim", r.ID, r.Deadline.Format(time.RFC3339))
 	}
 	if err := t.contractOf(r).CheckOutput(claim.Status, claim.Output); err != nil {
-		return nil, readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
+		return nil, readback.Problemf(http.StatusUnprocessableEntity, "%v", err).Worded("the output does not fit the contract")
 	}
 	if err := t.admit(claimShare); err != nil {
 		return nil, err

@@ -49,7 +49,7 @@ func (w *writer) enrol(o readback.Opening) (e enrolment) {
 		task, err = c.Task(contract.Facts{Key: o.Key, OpenedAt: w.now(), Params: params})
 	}
 	if err != nil {
-		e.err = readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
+		e.err = readback.Problemf(http.StatusUnprocessableEntity, "%v", err).Worded("the params do not fit the contract")
 		return e
 	}
 	e.task = uuid.NewSHA1(taskSpace, append([]byte(RegistrationKey(c.Family, e.registration)+"\x00"), task...))

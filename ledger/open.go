@@ -111,7 +111,7 @@ func (t *tx) draft(req openRequest) (r *Record, existed bool, err error) {
 			"contract %q is sensitive, so its runs take no trace_id: spans sent before the opening are stored in the clear. Open the run first, and send spans under its traceparent", o.Contract)
 	}
 	if o.Params, err = c.Params(o.Params); err != nil {
-		return nil, false, readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
+		return nil, false, readback.Problemf(http.StatusUnprocessableEntity, "%v", err).Worded("the params do not fit the contract")
 	}
 	if err := cmp.Or(t.checkParties(req.By, o), t.admit(openShare)); err != nil {
 		return nil, false, err
@@ -134,7 +134,7 @@ func (t *tx) newRecord(c *contract.Contract, openedBy string, o readback.Opening
 	r.Secret = rand.Text()
 	var err error
 	if r.Allow, err = c.Allow(o.Params); err != nil {
-		return nil, readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
+		return nil, readback.Problemf(http.StatusUnprocessableEntity, "%v", err).Worded("the params do not fit the contract")
 	}
 	return r, nil
 }

@@ -21,7 +21,7 @@ const (
 )
 
 func unavailable(cause string) error {
-	return readback.Problemf(http.StatusServiceUnavailable, "%s; send the request again shortly", cause)
+	return readback.Problemf(http.StatusServiceUnavailable, "%s; send the request again shortly", cause).Worded("the ledger was busy or away")
 }
 
 var (

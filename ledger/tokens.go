@@ -125,14 +125,22 @@ func (l *Ledger) Token(ctx context.Context, name string) (readback.Token, error)
 	return e.live()
 }
 
+// EndedError refuses a token that is known, but revoked or lapsed.
+type EndedError struct {
+	Token string
+	*readback.Problem
+}
+
+func (e *EndedError) Unwrap() error { return e.Problem }
+
 func (e tokenEntry) live() (readback.Token, error) {
 	switch {
 	case e.Name == "":
 		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "this server does not know that token")
 	case e.Lapse != "":
-		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "%s", e.Lapse)
+		return readback.Token{}, &EndedError{e.Name, readback.Problemf(http.StatusUnauthorized, "%s", e.Lapse).Worded("the capability has ended")}
 	case !e.RevokedAt.IsZero():
-		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "token %q has been revoked", e.Name)
+		return readback.Token{}, &EndedError{e.Name, readback.Problemf(http.StatusUnauthorized, "token %q has been revoked", e.Name)}
 	}
 	return e.Token, nil
 }

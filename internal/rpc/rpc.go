@@ -36,6 +36,8 @@ var (
 type reply[R any] struct {
 	Value   R                 `json:"value,omitzero"`
 	Problem *readback.Problem `json:"problem,omitzero"`
+	// Wording is the problem's, whose own JSON leaves it out.
+	Wording string `json:"wording,omitempty"`
 }
 
 // Call sends a request and waits for its reply. With nobody listening it returns [nats.ErrNoResponders].
@@ -70,7 +72,7 @@ func Call[R any](ctx context.Context, nc *nats.Conn, subject string, request any
 				return r.Value, fmt.Errorf("reading the reply to %s: %w", subject, err)
 			}
 			if r.Problem != nil {
-				return r.Value, r.Problem
+				return r.Value, r.Problem.Worded(r.Wording)
 			}
 			return r.Value, nil
 		case <-timer.C:
@@ -152,7 +154,7 @@ func (s *Server) answer(m *nats.Msg, h Handler) {
 	if !ok {
 		problem = readback.Problemf(http.StatusServiceUnavailable, "%v", err)
 	}
-	if err := send(m, reply[any]{Problem: problem}); err != nil && s.ctx.Err() == nil {
+	if err := send(m, reply[any]{Problem: problem, Wording: problem.Wording}); err != nil && s.ctx.Err() == nil {
 		s.log.Warn("replying", "subject", m.Subject, "cause", err)
 	}
 }

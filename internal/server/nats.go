@@ -90,7 +90,7 @@ func (s *Server) embedNATS(options []nats.Option) (*nats.Conn, error) {
 		return nil, err
 	}
 	s.onClose(s.broker.Close)
-	s.Service.Disconnect = s.broker.Disconnect
+	s.Service.Disconnect, s.Service.Clients = s.broker.Disconnect, s.broker.Clients
 	return s.broker.Connect(options...)
 }
 
@@ -116,7 +116,7 @@ func (s *Server) serveAgents() error {
 	if s.broker == nil {
 		lifetime = cmp.Or(s.config.NATSLifetime, DefaultNATSLifetime)
 	}
-	stop, err := broker.AuthorizeFor(lifetime, s.nats, pair, s.Service.Ledger.Authenticate, s.config.Log)
+	stop, err := broker.AuthorizeFor(lifetime, s.nats, pair, s.Service.AdmitToNATS, s.config.Log)
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/readback/readback/api"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/activity"
 	"github.com/readback/readback/internal/blob"
 	"github.com/readback/readback/internal/broker"
 	"github.com/readback/readback/internal/datadir"
@@ -124,7 +125,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	// Ports come before the engine, so that a busy one is reported before any download.
 	for _, step := range []func() error{
 		s.lockFolder, s.checkDestinations, s.checkOpenLineage, s.listen, s.startNATS, s.openVault, s.startStore, s.startVerifiers, s.startLedger,
-		s.startDeliveries, s.ensureAdmin, s.serveAgents, s.serveHTTP,
+		s.startDeliveries, s.recordActivity, s.ensureAdmin, s.serveAgents, s.serveHTTP,
 	} {
 		if err := step(); err != nil {
 			if cause := context.Cause(s.ctx); cause != nil {
@@ -267,6 +268,12 @@ func (s *Server) startLedger() error {
 		}
 	}
 	return l.CheckContentKey(s.ctx)
+}
+
+func (s *Server) recordActivity() error {
+	s.Service.Activity = activity.NewRecorder(s.Service.Store, s.config.Clock, s.config.Log)
+	s.spawn(s.Service.Activity.Run)
+	return nil
 }
 
 func (s *Server) serveHTTP() error {

@@ -1,0 +1,131 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"regexp"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
+	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/activity"
+	"github.com/readback/readback/ledger"
+)
+
+const (
+	defaultRejections = 200
+	maxRejections     = 1000
+)
+
+// Authenticate gives the live token that has this secret, and notes its use.
+func (s *Service) Authenticate(ctx context.Context, secret string) (readback.Token, error) {
+	by, err := s.Ledger.Authenticate(ctx, secret)
+	if ended, ok := errors.AsType[*ledger.EndedError](err); ok {
+		activity.CallOf(ctx).From(ended.Token)
+	} else if err == nil {
+		activity.CallOf(ctx).From(by.Name)
+		s.Activity.Used(by)
+	}
+	return by, err
+}
+
+// AdmitToNATS is Authenticate for a NATS login, whose refusal it records.
+func (s *Service) AdmitToNATS(ctx context.Context, secret string) (readback.Token, error) {
+	ctx, call := activity.Begin(ctx)
+	by, err := s.Authenticate(ctx, secret)
+	if problem, ok := errors.AsType[*readback.Problem](err); ok {
+		name, _ := call.Outcome()
+		s.rejected(name, readback.TransportNATS, "CONNECT", problem)
+	}
+	return by, err
+}
+
+var (
+	formatVerb = regexp.MustCompile(`%[^a-zA-Z%]*[a-zA-Z]`)
+	routeParam = regexp.MustCompile(`:(\w+)`)
+)
+
+// rejected records a refusal by its wording, never its detail, which may quote the request.
+func (s *Service) rejected(name string, transport readback.Transport, target string, problem *readback.Problem) {
+	cause := formatVerb.ReplaceAllString(problem.Wording, "…")
+	if cause == "" || cause == "…" {
+		cause = http.StatusText(problem.Status)
+	}
+	s.Activity.Refused(readback.Refusal{Token: name, Transport: transport, Target: target, Status: problem.Status, Cause: cause})
+}
+
+// recordRefusal keeps the route and not the path, into which a sender may have put anything.
+func (s *Service) recordRefusal(c *gin.Context) {
+	ctx, call := activity.Begin(c.Request.Context())
+	c.Request = c.Request.WithContext(ctx)
+	c.Next()
+	name, problem := call.Outcome()
+	if status := c.Writer.Status(); problem == nil && status >= http.StatusBadRequest {
+		problem = readback.Problemf(status, "a parameter or the body is not what this endpoint takes")
+	}
+	// A sender who hung up was not refused.
+	if problem == nil || problem.Temporary() && ctx.Err() != nil || c.FullPath() == "/readyz" {
+		return
+	}
+	transport, target := readback.TransportHTTP, ""
+	if route := c.FullPath(); route == ingest.GRPCPath {
+		transport, target = readback.TransportGRPC, route
+	} else if route != "" {
+		target = c.Request.Method + " " + routeParam.ReplaceAllString(route, "{$1}")
+	}
+	s.rejected(name, transport, target, problem)
+}
+
+// Rejected lists the calls that were refused, newest first.
+func (s *Service) Rejected(ctx context.Context, by readback.Token, filter readback.RejectionFilter) (list readback.RejectionList, err error) {
+	if err := authority.Require(by, authority.ReadAll); err != nil {
+		return list, err
+	}
+	limit := cmp.Or(filter.Limit, defaultRejections)
+	if limit < 1 || limit > maxRejections {
+		return list, readback.Problemf(http.StatusUnprocessableEntity, "limit must be from 1 to %d", maxRejections)
+	}
+	if err := s.Activity.Flush(ctx); err != nil {
+		return list, err
+	}
+	rows, err := s.Store.Rejections(ctx, filter.Token, limit+1)
+	return readback.RejectionList{Rejected: rows[:min(len(rows), limit)], More: len(rows) > limit}, err
+}
+
+// TokenActivity lists the tokens with their last use and their NATS connections.
+func (s *Service) TokenActivity(ctx context.Context, by readback.Token) (list readback.TokenActivityList, err error) {
+	tokens, err := s.Tokens(ctx, by)
+	if err != nil {
+		return list, err
+	}
+	if err := s.Activity.Flush(ctx); err != nil {
+		return list, err
+	}
+	uses, err := s.Store.TokenUses(ctx)
+	if err != nil {
+		return list, err
+	}
+	var clients map[string][]readback.NATSClient
+	if list.SeesClients = s.Clients != nil; list.SeesClients {
+		if clients, err = s.Clients(); err != nil {
+			return list, err
+		}
+	}
+	for _, t := range tokens.Tokens {
+		list.Tokens = append(list.Tokens, readback.TokenActivity{Token: t, LastUsed: uses[t.Name], Clients: clients[t.Name]})
+	}
+	return list, nil
+}
+
+func (r router) activityRoutes() {
+	route(r, "GET /v1/rejected", "list-rejected", "List the calls that were refused", func(ctx context.Context, by token, in *readback.RejectionFilter) (*reply[readback.RejectionList], error) {
+		return ok(r.Rejected(ctx, by, *in))
+	})
+	route(r, "GET /v1/token-activity", "list-token-activity", "List the tokens with their last use and connections", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.TokenActivityList], error) {
+		return ok(r.TokenActivity(ctx, by))
+	})
+}

@@ -1,0 +1,51 @@
+package lineage
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"github.com/google/uuid"
+
+	"github.com/readback/readback"
+)
+
+// SaveRejections stores one process's counts so far. A higher count replaces a lower one of the same kind and hour.
+func (s *Store) SaveRejections(ctx context.Context, process uuid.UUID, rejections []readback.RefusedCalls) error {
+	return insert(ctx, s.conn, "rejections", rejections, func(b driver.Batch, r readback.RefusedCalls) error {
+		return b.Append(r.First.Truncate(time.Hour), r.Token, string(r.Transport), r.Target, uint16(r.Status), r.Cause, process, r.Count, r.First, r.Last)
+	})
+}
+
+// Rejections gives the newest rejections, of one token or with "" of all, summed over the processes.
+func (s *Store) Rejections(ctx context.Context, token string, limit int) ([]readback.RefusedCalls, error) {
+	return collect(ctx, s.conn, func(rows driver.Rows) (r readback.RefusedCalls, err error) {
+		var transport string
+		var status uint16
+		err = rows.Scan(&r.Token, &transport, &r.Target, &status, &r.Cause, &r.Count, &r.First, &r.Last)
+		r.Transport, r.Status = readback.Transport(transport), int(status)
+		return r, err
+	}, `SELECT token, transport, target, status, cause, sum(calls), min(first_at), max(last_at) AS latest FROM rejections FINAL
+		WHERE ? IN ('', token) GROUP BY hour, token, transport, target, status, cause ORDER BY latest DESC LIMIT ?`, token, limit)
+}
+
+// SaveTokenUses stores when tokens were used. The latest time of each is kept.
+func (s *Store) SaveTokenUses(ctx context.Context, uses map[string]time.Time) error {
+	return insert(ctx, s.conn, "token_uses", slices.Collect(maps.Keys(uses)), func(b driver.Batch, token string) error {
+		return b.Append(token, uses[token])
+	})
+}
+
+// TokenUses gives the last use of each token that has had one.
+func (s *Store) TokenUses(ctx context.Context) (map[string]time.Time, error) {
+	uses := map[string]time.Time{}
+	return uses, each(ctx, s.conn, func(rows driver.Rows) error {
+		var token string
+		var minute time.Time
+		err := rows.Scan(&token, &minute)
+		uses[token] = minute
+		return err
+	}, "SELECT token, max(minute) FROM token_uses GROUP BY token")
+}
