@@ -19,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback/api"
+	"github.com/readback/readback/dashboards"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/activity"
 	"github.com/readback/readback/internal/blob"
@@ -98,6 +99,7 @@ type Server struct {
 	Dir          datadir.Dir
 	AdminToken   string
 	Service      *api.Service
+	Dashboard    *dashboards.Dashboard
 
 	config   Config
 	ctx      context.Context
@@ -125,7 +127,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	// Ports come before the engine, so that a busy one is reported before any download.
 	for _, step := range []func() error{
 		s.lockFolder, s.checkDestinations, s.checkOpenLineage, s.listen, s.startNATS, s.openVault, s.startStore, s.startVerifiers, s.startLedger,
-		s.startDeliveries, s.recordActivity, s.ensureAdmin, s.serveAgents, s.serveHTTP,
+		s.startDeliveries, s.recordActivity, s.ensureAdmin, s.serveAgents, s.openDashboard, s.serveHTTP,
 	} {
 		if err := step(); err != nil {
 			if cause := context.Cause(s.ctx); cause != nil {
@@ -278,7 +280,7 @@ func (s *Server) recordActivity() error {
 
 func (s *Server) serveHTTP() error {
 	server := &http.Server{
-		Handler: s.Service.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: s.Service.Beside(s.Dashboard), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
 	}
 	server.Protocols = new(http.Protocols)

@@ -1,0 +1,30 @@
+package api
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
+)
+
+// Problem words an operation's error for an adapter outside this package.
+func (s *Service) Problem(err error) *readback.Problem { return s.problem(err) }
+
+// Beside serves the HTTP API, and leaves every other path to the pages. A request with
+// an Authorization header for Readback is a program's, and is told of a wrong path as a problem.
+func (s *Service) Beside(pages http.Handler) http.Handler {
+	calls := s.Handler()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+		if apiRoots[first] || r.URL.Path == ingest.GRPCPath || strings.HasPrefix(r.Header.Get("Authorization"), "Bearer rb_") {
+			calls.ServeHTTP(w, r)
+		} else {
+			pages.ServeHTTP(w, r)
+		}
+	})
+}
+
+var apiRoots = map[string]bool{
+	"v1": true, "api": true, "readyz": true, "healthz": true, "metrics": true, "mcp": true, "openapi.json": true, ".well-known": true,
+}

@@ -1,0 +1,104 @@
+package dashboards
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/wire"
+)
+
+const sessionBucket = "readback_sessions"
+
+// A pass is a kind of secret that a browser holds. One kind never serves as another.
+type pass struct {
+	name     string
+	lifetime time.Duration
+}
+
+var (
+	sessionPass = pass{"session", 12 * time.Hour}
+	linkPass    = pass{"link", 15 * time.Minute}
+)
+
+// key is a hash, so reading the bucket signs nobody in.
+func (p pass) key(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return p.name + "." + hex.EncodeToString(sum[:])
+}
+
+var errSignedOut = errors.New("not signed in")
+
+// holder is who a pass stands for: a token, which is looked up anew at each request,
+// or a person for whom the OIDC provider vouched.
+type holder struct {
+	Token   string          `json:"token,omitempty"`
+	Person  *readback.Token `json:"person,omitzero"`
+	Expires time.Time       `json:"expires"`
+}
+
+// sessions keeps passes in JetStream, so that one ends on every server at once.
+type sessions struct {
+	bucket jetstream.KeyValue
+	clock  clockwork.Clock
+}
+
+func openSessions(ctx context.Context, config Config) (*sessions, error) {
+	js, err := jetstream.New(config.NATS)
+	if err != nil {
+		return nil, err
+	}
+	bucket, err := js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: sessionBucket, TTL: sessionPass.lifetime, Replicas: config.Replicas})
+	if err != nil {
+		return nil, fmt.Errorf("opening the dashboard's sessions: %w", err)
+	}
+	return &sessions{bucket, config.Service.Clock}, nil
+}
+
+func (s *sessions) issue(ctx context.Context, p pass, h holder) (secret string, err error) {
+	h.Expires = s.clock.Now().Add(p.lifetime)
+	value, err := wire.Marshal(h)
+	if err != nil {
+		return "", err
+	}
+	secret = rand.Text()
+	_, err = s.bucket.Put(ctx, p.key(secret), value)
+	return secret, err
+}
+
+func (s *sessions) find(ctx context.Context, p pass, secret string) (h holder, revision uint64, err error) {
+	entry, err := s.bucket.Get(ctx, p.key(secret))
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return h, 0, errSignedOut
+	} else if err != nil {
+		return h, 0, err
+	}
+	if err := wire.Unmarshal(entry.Value(), &h); err != nil {
+		return holder{}, 0, err
+	}
+	if !s.clock.Now().Before(h.Expires) {
+		return holder{}, 0, errSignedOut
+	}
+	return h, entry.Revision(), nil
+}
+
+// take ends a pass. Of several callers at once, only one gets its holder.
+func (s *sessions) take(ctx context.Context, p pass, secret string) (holder, error) {
+	h, revision, err := s.find(ctx, p, secret)
+	if err != nil {
+		return holder{}, err
+	}
+	err = s.bucket.Delete(ctx, p.key(secret), jetstream.LastRevision(revision))
+	if errors.Is(err, jetstream.ErrKeyExists) {
+		return holder{}, errSignedOut
+	}
+	return h, err
+}
