@@ -130,8 +130,10 @@ type ReviewQueue struct {
 
 // Pile is some of the runs that wait for a reviewer for one cause.
 type Pile struct {
-	Cause   string      `json:"cause,omitempty"`
-	Waiting uint64      `json:"waiting"`
+	Cause   string `json:"cause,omitempty"`
+	Waiting uint64 `json:"waiting"`
+	// AtLeast is set when Waiting counts only recent runs, as it does for VERIFIED ones in a long history.
+	AtLeast bool        `json:"at_least,omitzero"`
 	Runs    []QueuedRun `json:"runs"`
 }
 

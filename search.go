@@ -11,6 +11,13 @@ type RunFilter struct {
 	// Reason matches runs with a source that is unresolved for it.
 	Reason    Reason `json:"reason,omitempty" query:"reason"`
 	FalseDone bool   `json:"false_done,omitzero" query:"false_done"`
+	// Find is a run's id, its key or its trace's id.
+	Find string `json:"q,omitempty" query:"q"`
+	// Version is NAME=VALUE, or a value under any name.
+	Version string `json:"version,omitempty" query:"version"`
+	// Since and Until bound the time of opening. Each is a time, a date or an age such as 24h or 7d.
+	Since string `json:"since,omitempty" query:"since"`
+	Until string `json:"until,omitempty" query:"until"`
 	// Before continues a list: it is the Next of the page before.
 	Before uint64 `json:"before,omitzero" query:"before"`
 	Limit  int    `json:"limit,omitzero" query:"limit"`

@@ -7,7 +7,6 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
-	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage/openlineage"
@@ -24,17 +23,10 @@ func (s *Service) Export(ctx context.Context, by readback.Token, format readback
 	if !known {
 		return page, readback.Problemf(http.StatusUnprocessableEntity, "format must be openlineage, prov or runs, not %.100q", format)
 	}
-	if filter, err = ingest.Filter(filter); err != nil {
-		return page, err
-	}
 	if err := s.Ledger.Sync(ctx); err != nil {
 		return page, err
 	}
-	party := by.Name
-	if authority.Can(by, authority.ReadAll) {
-		party = ""
-	}
-	records, err := s.Store.Runs(ctx, filter, party)
+	records, next, err := s.search(ctx, by, filter)
 	if err != nil {
 		return page, err
 	}
@@ -51,9 +43,7 @@ func (s *Service) Export(ctx context.Context, by readback.Token, format readback
 			page.Lines = append(page.Lines, line)
 		}
 	}
-	if page.Runs = len(records); page.Runs == filter.Limit {
-		page.Next = records[page.Runs-1].Position
-	}
+	page.Runs, page.Next = len(records), next
 	return page, nil
 }
 

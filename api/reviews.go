@@ -39,7 +39,7 @@ func (s *Service) ReviewQueue(ctx context.Context, by readback.Token, filter rea
 	}
 	piles, err := s.Store.Piles(ctx, filter)
 	for _, p := range piles {
-		pile := readback.Pile{Waiting: p.Waiting}
+		pile := readback.Pile{Waiting: p.Waiting, AtLeast: p.AtLeast}
 		for _, r := range p.Runs {
 			pile.Runs = append(pile.Runs, readback.QueuedRun{
 				ID: r.ID, Family: r.Family, Key: r.Key, Agent: r.Agent, OpenedAt: r.OpenedAt,

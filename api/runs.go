@@ -93,18 +93,32 @@ func view(by readback.Token, r *ledger.Record, err error) (readback.Run, error) 
 }
 
 // Runs lists the runs that the token may read.
-func (s *Service) Runs(ctx context.Context, by readback.Token, filter readback.RunFilter) (list readback.RunList, err error) {
-	if filter, err = ingest.Filter(filter); err != nil {
-		return list, err
-	}
+func (s *Service) Runs(ctx context.Context, by readback.Token, filter readback.RunFilter) (readback.RunList, error) {
 	if err := s.Ledger.Sync(ctx); err != nil {
-		return list, err
+		return readback.RunList{}, err
+	}
+	return s.StoredRuns(ctx, by, filter)
+}
+
+// search gives a page of the stored runs that the token may read, and where the next begins if there may be one.
+func (s *Service) search(ctx context.Context, by readback.Token, filter readback.RunFilter) (records []*ledger.Record, next uint64, err error) {
+	if filter, err = ingest.Filter(filter, s.Clock.Now()); err != nil {
+		return nil, 0, err
 	}
 	party := by.Name
 	if authority.Can(by, authority.ReadAll) {
 		party = ""
 	}
-	records, err := s.Store.Runs(ctx, filter, party)
+	if records, err = s.Store.Runs(ctx, filter, party); len(records) == filter.Limit {
+		next = records[len(records)-1].Position
+	}
+	return records, next, err
+}
+
+// StoredRuns is [Service.Runs] for those who poll. It does not hurry the projection, so it may be half a second behind.
+func (s *Service) StoredRuns(ctx context.Context, by readback.Token, filter readback.RunFilter) (readback.RunList, error) {
+	records, next, err := s.search(ctx, by, filter)
+	list := readback.RunList{Next: next}
 	for _, r := range records {
 		run := authority.View(by, r.Shareable())
 		run.Params, run.Before, run.Checks, run.Sources = nil, nil, nil, nil
@@ -114,9 +128,6 @@ func (s *Service) Runs(ctx context.Context, by readback.Token, filter readback.R
 			run.Claim = &readback.Claim{Status: c.Status, By: c.By, At: c.At}
 		}
 		list.Runs = append(list.Runs, run)
-	}
-	if len(records) == filter.Limit {
-		list.Next = records[len(records)-1].Position
 	}
 	return list, err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ledger"
@@ -14,54 +15,103 @@ import (
 // inFamily takes the family twice, and matches every run if it is empty.
 const inFamily = "(? = '' OR family = ?)"
 
+// countedRuns is how many of the newest runs are looked at to count the VERIFIED ones, which are nearly all runs.
+const countedRuns = 100_000
+
 // Pile is the runs that wait for a reviewer under one [readback.Run.Pile].
 type Pile struct {
 	Name    string
 	Waiting uint64
+	// AtLeast is set when older runs were not counted.
+	AtLeast bool
 	Runs    []*ledger.Record
 }
 
-// Piles gives the piles that are not empty, largest first. That of VERIFIED runs is sampled; the others give their newest.
+// Piles gives the piles that are not empty: a sample of VERIFIED runs, and then the newest of the others, largest pile first.
 func (s *Store) Piles(ctx context.Context, filter readback.QueueFilter) ([]Pile, error) {
+	var verified Pile
+	var others []Pile
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() (err error) { verified, err = s.verifiedPile(ctx, filter); return err })
+	both.Go(func() (err error) { others, err = s.doubtedPiles(ctx, filter); return err })
+	if err := both.Wait(); err != nil || len(verified.Runs) == 0 {
+		return others, err
+	}
+	return append([]Pile{verified}, others...), nil
+}
+
+func (s *Store) verifiedPile(ctx context.Context, filter readback.QueueFilter) (Pile, error) {
+	const condition = "pile = '" + readback.PileVerified + "'"
+	p := Pile{Name: readback.PileVerified}
+	last, err := s.lastPosition(ctx)
+	if err != nil {
+		return p, err
+	}
+	if p.Runs, err = s.draw(ctx, condition, filter, last); err != nil {
+		return p, err
+	}
+	p.keepOwn()
+	if p.Waiting = uint64(len(p.Runs)); len(p.Runs) < filter.Limit {
+		return p, nil
+	}
+	var recent uint64
+	err = s.conn.QueryRow(ctx, "SELECT count() FROM runs FINAL WHERE position > ? AND "+condition+" AND "+inFamily,
+		last-min(last, countedRuns), filter.Family, filter.Family).Scan(&recent)
+	p.Waiting, p.AtLeast = max(p.Waiting, recent), last > countedRuns
+	return p, err
+}
+
+// doubtedPiles covers all history, but compares the revisions only of runs that were ever on such a pile.
+func (s *Store) doubtedPiles(ctx context.Context, filter readback.QueueFilter) ([]Pile, error) {
+	const doubted = " NOT IN ('', '" + readback.PileVerified + "')"
 	var positions []uint64
 	piles, err := collect(ctx, s.conn, func(rows driver.Rows) (p Pile, err error) {
 		var newest []uint64
 		err = rows.Scan(&p.Name, &p.Waiting, &newest)
 		positions = append(positions, newest...)
 		return p, err
-	}, `SELECT pile, count() AS waiting, arrayMap(p -> bitNot(p), groupArraySortedIf(?)(bitNot(position), pile != ?))
-		FROM runs FINAL WHERE pile != '' AND `+inFamily+` GROUP BY pile ORDER BY waiting DESC, pile`,
-		filter.Limit, readback.PileVerified, filter.Family, filter.Family)
+	}, `SELECT latest, count() AS waiting, arrayMap(p -> bitNot(p), groupArraySorted(?)(bitNot(position)))
+		FROM (SELECT position, argMax(pile, revision) AS latest FROM runs
+			WHERE position IN (SELECT position FROM runs WHERE pile`+doubted+` AND `+inFamily+`) GROUP BY position)
+		WHERE latest`+doubted+` GROUP BY latest ORDER BY waiting DESC, latest SETTINGS use_index_for_in_with_subqueries_max_values = 1000`,
+		filter.Limit, filter.Family, filter.Family)
 	if err != nil {
 		return nil, err
 	}
 	newest, err := s.records(ctx, positions)
-	if err != nil {
-		return nil, err
+	for i := range piles {
+		piles[i].Runs = slices.Clone(newest)
+		piles[i].keepOwn()
 	}
-	for i, p := range piles {
-		runs := slices.Clone(newest)
-		if p.Name == readback.PileVerified {
-			if runs, err = s.draw(ctx, "pile = '"+readback.PileVerified+"'", filter); err != nil {
-				return nil, err
-			}
-		}
-		piles[i].Runs = slices.DeleteFunc(runs, func(r *ledger.Record) bool { return r.Pile() != p.Name })
-	}
-	return piles, nil
+	return piles, err
+}
+
+// keepOwn drops the runs of other piles, which includes any that moved between two queries.
+func (p *Pile) keepOwn() {
+	p.Runs = slices.DeleteFunc(p.Runs, func(r *ledger.Record) bool { return r.Pile() != p.Name })
 }
 
 // Unlabelled gives a random sample of the runs that have choices with no label.
 func (s *Store) Unlabelled(ctx context.Context, filter readback.QueueFilter) ([]*ledger.Record, error) {
-	return s.draw(ctx, "unlabelled", filter)
+	last, err := s.lastPosition(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.draw(ctx, "unlabelled = true", filter, last)
 }
 
-// draw gives the runs with the lowest lots among those that meet a condition. It looks under
+func (s *Store) lastPosition(ctx context.Context) (last uint64, err error) {
+	err = s.conn.QueryRow(ctx, "SELECT max(position) FROM runs").Scan(&last)
+	return last, err
+}
+
+// draw gives the runs with the lowest lots among those, of so many in all, that meet a condition. It looks under
 // a ceiling that rises, so the index on lot spares it all but a few granules of a long history.
-func (s *Store) draw(ctx context.Context, condition string, filter readback.QueueFilter) ([]*ledger.Record, error) {
+func (s *Store) draw(ctx context.Context, condition string, filter readback.QueueFilter, among uint64) ([]*ledger.Record, error) {
 	query := "SELECT position FROM runs FINAL WHERE position IN (SELECT position FROM runs WHERE lot <= ? AND " +
 		condition + " AND " + inFamily + ") AND " + condition + " ORDER BY lot, position LIMIT ?"
-	for ceiling := uint64(1<<18 - 1); ; ceiling = ceiling<<4 | 0xf {
+	// About four times as many runs as are wanted lie under the first ceiling.
+	for ceiling := max(1, 4*uint64(filter.Limit)<<32/max(among, 1)); ; ceiling *= 32 {
 		positions, err := collect(ctx, s.conn, column[uint64], query, ceiling, filter.Family, filter.Family, filter.Limit)
 		if err != nil {
 			return nil, err

@@ -3,7 +3,6 @@ package lineage
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
@@ -71,48 +70,6 @@ func (s *Store) EachHandle(ctx context.Context, visit func(ledger.Handle)) error
 		visit(h)
 		return err
 	}, "SELECT handle FROM run_handles SETTINGS max_threads = 1")
-}
-
-// Runs gives the newest runs that pass the filter. A party, if not empty, must be the agent or the opener of each.
-func (s *Store) Runs(ctx context.Context, filter readback.RunFilter, party string) ([]*ledger.Record, error) {
-	conditions, args := runConditions(filter, party)
-	query := "SELECT position FROM runs FINAL WHERE " + strings.Join(conditions, " AND ") + " ORDER BY position DESC LIMIT ?"
-	var end uint64
-	if err := s.conn.QueryRow(ctx, "SELECT max(position) + 1 FROM runs").Scan(&end); err != nil {
-		return nil, err
-	}
-	if filter.Before > 0 {
-		end = min(end, filter.Before)
-	}
-	// Most searches are met by recent runs, so the search widens backwards and does not sort all history.
-	var positions []uint64
-	for width := uint64(4096); end > 0 && len(positions) < filter.Limit; width *= 16 {
-		start := end - min(end, width)
-		found, err := collect(ctx, s.conn, column[uint64], query, slices.Concat([]any{start, end}, args, []any{filter.Limit - len(positions)})...)
-		if err != nil {
-			return nil, err
-		}
-		positions, end = append(positions, found...), start
-	}
-	return s.records(ctx, positions)
-}
-
-func runConditions(f readback.RunFilter, party string) (conditions []string, args []any) {
-	conditions = []string{"position >= ? AND position < ?"}
-	for _, c := range [][2]string{
-		{"contract = ?", f.Contract}, {"family = ?", f.Family}, {"key = ?", f.Key}, {"agent = ?", f.Agent},
-		{"verdict = ?", f.Verdict}, {"state = ?", string(f.State)}, {"has(reasons, ?)", string(f.Reason)},
-		{"has([agent, opened_by], ?)", party},
-	} {
-		if c[1] != "" {
-			conditions, args = append(conditions, c[0]), append(args, c[1])
-		}
-	}
-	if f.FalseDone {
-		conditions = append(conditions, "claim_status = ? AND verdict = ?")
-		args = append(args, string(readback.StatusDone), readback.Refuted.String())
-	}
-	return conditions, args
 }
 
 // Leaf gives the signed bytes at an index of the log.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/testkit"
@@ -67,6 +68,45 @@ func TestRunListFiltersAndPages(t *testing.T) {
 	}
 	wantListed(t, store, filter{}, "planner", 1)
 	wantListed(t, store, filter{Contract: "a"}, "y", 100_000)
+}
+
+func TestRunsAreFoundByVersionTimeAndName(t *testing.T) {
+	store, _ := spanStore(t)
+	noon := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	run := func(position uint64, key string, versions readback.Versions) readback.Run {
+		opening := readback.Opening{Contract: "c", Key: key, Versions: versions, TraceID: traceNo(0xa0 + int(position))}
+		return readback.Run{Position: position, Opening: opening, OpenedAt: noon.Add(time.Duration(position) * time.Hour)}
+	}
+	projectRun(t, store, 1, run(1, "one", readback.Versions{"model": "a", "prompt": "b"}))
+	projectRun(t, store, 1, run(2, traceNo(0xa1), readback.Versions{"model": "b"}))
+	projectRun(t, store, 1, run(3, traceNo(0xff), nil))
+	projectRun(t, store, 2, run(3, "", nil)) // erased
+	for f, want := range map[readback.RunFilter][]uint64{
+		{Version: "b"}: {2, 1}, {Version: "model=b"}: {2}, {Version: "tools=b"}: nil,
+		{Since: "2026-03-01T14:00:00Z"}: {3, 2}, {Until: "2026-03-01T14:00:00Z"}: {1},
+		{Find: "one"}: {1}, {Find: string(ledger.IDOf("c", "one"))}: {1}, {Find: "on"}: nil,
+		{Find: strings.ToUpper(traceNo(0xa2))}: {2}, {Find: traceNo(0xa1)}: {2, 1}, {Find: traceNo(0xff)}: nil,
+	} {
+		wantListed(t, store, f, "", want...)
+	}
+}
+
+func TestSearchAndPilesSeeOnlyTheNewestRevision(t *testing.T) {
+	store, conn := spanStore(t)
+	// Every run was a false done. All but the first two were reviewed, and their revisions are not merged.
+	for _, statement := range []string{"SYSTEM STOP MERGES runs", `INSERT INTO runs (position, revision, state, pile, record)
+		SELECT number + 1, 1, 'open', 'false_done', concat('{"run":{"position":', toString(number + 1), '}}') FROM numbers(9000)`,
+		"INSERT INTO runs (position, revision, state) SELECT number, 2, 'finished' FROM numbers(3, 8998)",
+	} {
+		if err := conn.Exec(t.Context(), statement); err != nil {
+			t.Fatal(err)
+		}
+	}
+	wantListed(t, store, readback.RunFilter{State: readback.StateOpen, Limit: 5}, "", 2, 1)
+	piles, err := store.Piles(t.Context(), readback.QueueFilter{Limit: 5})
+	if err != nil || len(piles) != 1 || piles[0].Name != readback.PileFalseDone || piles[0].Waiting != 2 {
+		t.Errorf("got %+v, %v", piles, err)
+	}
 }
 
 func TestFilterTextStaysText(t *testing.T) {

@@ -38,6 +38,9 @@ func runFilterFlags(cmd *cobra.Command, more ...[2]string) func() url.Values {
 		{"verdict", "only VERIFIED, REFUTED or UNKNOWN runs"},
 		{"state", "only open, verifying or finished runs"},
 		{"reason", "only runs with a source unresolved for this reason, such as auth"},
+		{"version", "only runs with this version: NAME=VALUE, or a value under any name"},
+		{"since", "only runs opened since this time, date (UTC) or age, such as 24h or 7d"},
+		{"until", "only runs opened before this time or age, or up to the end of this date (UTC)"},
 	}, more...)
 	for _, f := range filters {
 		cmd.Flags().String(f[0], "", f[1])

@@ -53,7 +53,11 @@ func pile(w io.Writer, title string, p readback.Pile) {
 	if p.Waiting == 0 {
 		return
 	}
-	t := section(w, fmt.Sprintf("%s: %d of %d", title, len(p.Runs), p.Waiting))
+	heading := fmt.Sprintf("%s: %d of %d", title, len(p.Runs), p.Waiting)
+	if p.AtLeast {
+		heading += " or more"
+	}
+	t := section(w, heading)
 	defer t.End()
 	for _, r := range p.Runs {
 		t.Row(r.ID, r.OpenedAt, r.Family, shorten(r.Key, 40), r.Agent, shortDigest(r.Receipt))

@@ -31,6 +31,10 @@ CREATE TABLE IF NOT EXISTS runs (
     sources Array(String) CODEC(ZSTD),
     record String CODEC(ZSTD),
     INDEX by_erasure erasure TYPE minmax GRANULARITY 1,
+    INDEX by_key key TYPE bloom_filter(0.001) GRANULARITY 32,
+    INDEX by_version mapValues(versions) TYPE bloom_filter(0.001) GRANULARITY 32,
+    INDEX by_opening opened_at TYPE minmax GRANULARITY 32,
+    INDEX by_unlabelled unlabelled TYPE minmax GRANULARITY 32,
     INDEX by_lot lot TYPE minmax GRANULARITY 1
 ) ENGINE = ReplacingMergeTree(revision)
 ORDER BY position
