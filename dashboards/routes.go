@@ -5,5 +5,6 @@ package dashboards
 func (d *Dashboard) routes() []route {
 	return []route{
 		{"POST /sign-out", d.signOut},
+		{"POST /runs/{id}/review", d.postReview},
 	}
 }
