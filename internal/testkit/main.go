@@ -8,6 +8,8 @@ package testkit
 import (
 	"fmt"
 	"os"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/readback/readback/internal/engine"
@@ -25,9 +27,24 @@ func Run(m *testing.M) int {
 	engine.RunIfChild()
 	underMain = true
 	status := m.Run()
+	for _, stop := range slices.Backward(atExit.stops) {
+		stop()
+	}
 	if err := stopClickHouse(); err != nil {
 		fmt.Fprintln(os.Stderr, "stop the shared ClickHouse:", err)
 		return 1
 	}
 	return status
+}
+
+var atExit struct {
+	sync.Mutex
+	stops []func()
+}
+
+// AtExit calls stop after the last test, while ClickHouse still runs. The last to be added is called first.
+func AtExit(stop func()) {
+	atExit.Lock()
+	defer atExit.Unlock()
+	atExit.stops = append(atExit.stops, stop)
 }
