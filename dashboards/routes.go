@@ -4,7 +4,17 @@ package dashboards
 // and each POST only when it comes from the dashboard's own origin.
 func (d *Dashboard) routes() []route {
 	return []route{
+		{"GET /monitors", d.monitorsPage},
+		{"GET /contracts", d.contractsPage},
+		{"GET /contracts/{name}", d.contractPage},
+		{"GET /tokens", d.tokensPage},
+		{"GET /tokens/{name}/revoke", d.revokeTokenPage},
+		{"POST /tokens/{name}/revoke", d.revokeToken},
+		{"GET /rejected", d.rejectedPage},
 		{"POST /sign-out", d.signOut},
+		{"GET /{$}", d.boardPage},
+		{"GET /families/{name}", d.familyPage},
+		{"GET /registrations", d.registrationsPage},
 		{"POST /runs/{id}/review", d.postReview},
 	}
 }
