@@ -16,5 +16,10 @@ func (d *Dashboard) routes() []route {
 		{"GET /families/{name}", d.familyPage},
 		{"GET /registrations", d.registrationsPage},
 		{"POST /runs/{id}/review", d.postReview},
+		{"GET /runs", d.runsPage},
+		{"GET /runs/live", d.liveRuns},
+		{"GET /runs.csv", d.runsCSV},
+		{"GET /review", d.queuePage},
+		{"POST /review/label", d.postLabel},
 	}
 }

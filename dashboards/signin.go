@@ -83,6 +83,9 @@ func (d *Dashboard) admit(ctx context.Context, h holder) (by readback.Token, err
 	if !authority.Can(by, authority.ReadAll) {
 		return readback.Token{}, readback.Problemf(http.StatusForbidden, "the dashboard is for reviewers and admins, and %q has the role %s", by.Name, by.Role)
 	}
+	if h.Person == nil {
+		d.service.Activity.Used(by)
+	}
 	return by, nil
 }
 

@@ -1,0 +1,181 @@
+package dashboards
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
+	"github.com/readback/readback/dashboards/ui"
+)
+
+const (
+	// slotRunsRead bounds the changes, and the troubled slots, whose runs one page reads.
+	slotRunsRead = 8
+	// changeRowsShown is for each run; its own page has the rest.
+	changeRowsShown = 8
+	slotTimeLayout  = "2006-01-02 15:04 UTC"
+)
+
+type monitorsData struct {
+	Monitors []readback.Monitor
+	// Changes has the newest first. Troubles has the newest slot of each monitor that is not well.
+	Changes, Troubles []readback.Run
+	Expired           []readback.Login
+}
+
+func (d *Dashboard) monitorsPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
+	list, err := d.service.Monitors(r.Context(), by)
+	if err != nil {
+		return err
+	}
+	data := monitorsData{Monitors: list.Monitors}
+	var changed, troubled []readback.RecentSlot
+	for _, m := range list.Monitors {
+		for _, s := range m.Slots {
+			if s.Change != nil && *s.Change == readback.Changed {
+				changed = append(changed, s)
+			}
+		}
+		if s, found := settledSlot(m); found && s.Run != "" && slices.Contains([]slotLook{slotRefuted, slotUnknown}, lookOfSlot(s)) {
+			troubled = append(troubled, s)
+		}
+	}
+	if data.Changes, err = d.newestSlotRuns(r.Context(), by, changed); err != nil {
+		return err
+	}
+	if data.Troubles, err = d.newestSlotRuns(r.Context(), by, troubled); err != nil {
+		return err
+	}
+	if authority.Can(by, authority.ManageLogins) {
+		logins, err := d.service.Logins(r.Context(), by)
+		if err != nil {
+			return err
+		}
+		data.Expired = slices.DeleteFunc(logins.Logins, func(l readback.Login) bool { return l.ExpiredAt.IsZero() })
+	}
+	return d.render(w, r, by, page{Title: "Monitors", Section: "/monitors", Assets: []string{"monitors.css"}}, monitorsView(data))
+}
+
+func (d *Dashboard) newestSlotRuns(ctx context.Context, by readback.Token, slots []readback.RecentSlot) ([]readback.Run, error) {
+	slices.SortStableFunc(slots, func(a, b readback.RecentSlot) int { return b.At.Compare(a.At) })
+	runs := make([]readback.Run, min(len(slots), slotRunsRead))
+	reads, ctx := errgroup.WithContext(ctx)
+	for i := range runs {
+		reads.Go(func() (err error) {
+			runs[i], err = d.service.Run(ctx, by, string(slots[i].Run), 0)
+			return err
+		})
+	}
+	return runs, reads.Wait()
+}
+
+// settledSlot gives the newest slot that is not still being worked.
+func settledSlot(m readback.Monitor) (readback.RecentSlot, bool) {
+	for _, s := range m.Slots {
+		if lookOfSlot(s) != slotWaiting {
+			return s, true
+		}
+	}
+	return readback.RecentSlot{}, false
+}
+
+func oldestSlotFirst(m readback.Monitor) []readback.RecentSlot {
+	slots := slices.Clone(m.Slots)
+	slices.Reverse(slots)
+	return slots
+}
+
+// slotLook is how a slot is drawn. Each has its own sign, so none rests on colour.
+type slotLook struct {
+	word, sign string
+	tone       ui.Tone
+}
+
+var (
+	slotUnchanged = slotLook{"Unchanged", "M4 6h8M4 10h8", ui.Good}
+	slotVerified  = slotLook{"Verified", "M3 8.5l3.5 3.5L13 4.5", ui.Good}
+	slotChanged   = slotLook{"Changed", "M8 3l5.5 10h-11z", ui.Info}
+	slotBaseline  = slotLook{"Baseline", "M12 8a4 4 0 1 1-8 0 4 4 0 0 1 8 0z", ui.Neutral}
+	slotRefuted   = slotLook{"Refuted", "M4 4l8 8M12 4l-8 8", ui.Bad}
+	slotUnknown   = slotLook{"Unknown", "M5.3 5.6a2.7 2.7 0 1 1 4.2 2.3C8.6 8.5 8 8.9 8 10M8 13h.01", ui.Warn}
+	slotMissed    = slotLook{"Missed", "M4 12l8-8", ui.Warn}
+	slotWaiting   = slotLook{"No verdict yet", "M3.5 8h.1M8 8h.1M12.5 8h.1", ui.Neutral}
+
+	slotLegend = []slotLook{slotUnchanged, slotChanged, slotBaseline, slotVerified, slotRefuted, slotUnknown, slotMissed, slotWaiting}
+)
+
+// lookOfSlot puts bad news and doubt before what the comparison found.
+func lookOfSlot(s readback.RecentSlot) slotLook {
+	switch {
+	case s.Kind == readback.SlotMissed:
+		return slotMissed
+	case s.Verdict == nil:
+		return slotWaiting
+	case *s.Verdict == readback.Refuted:
+		return slotRefuted
+	case *s.Verdict == readback.Unknown:
+		return slotUnknown
+	case s.Change == nil:
+		return slotVerified
+	}
+	return [...]slotLook{
+		readback.ChangeUnknown: slotUnknown, readback.ChangeBaseline: slotBaseline, readback.Unchanged: slotUnchanged, readback.Changed: slotChanged,
+	}[*s.Change]
+}
+
+func slotLabel(s readback.RecentSlot) string {
+	at := s.At.UTC().Format(slotTimeLayout)
+	if s.Kind == readback.SlotMissed {
+		if s.Missed == 1 {
+			return at + ": missed"
+		}
+		return fmt.Sprintf("%s to %s: %d slots missed", at, s.Last.UTC().Format(slotTimeLayout), s.Missed)
+	}
+	label := fmt.Sprintf("%s, %s: ", at, strings.ReplaceAll(string(s.Kind), "_", "-"))
+	if s.Verdict == nil {
+		return label + "no verdict yet"
+	}
+	if s.Change == nil {
+		return label + s.Verdict.String()
+	}
+	return fmt.Sprintf("%s%s, change %s", label, s.Verdict, s.Change)
+}
+
+// slotChangeRow is one field of an item that came, went or changed. Values are JSON, and empty where missing.
+type slotChangeRow struct{ Verb, Item, Field, From, To string }
+
+func slotChangeRows(c *readback.Change) (rows []slotChangeRow, more bool) {
+	if c == nil {
+		return nil, false
+	}
+	for i, items := range [][]readback.ItemChange{c.Changed, c.Added, c.Removed} {
+		for _, item := range items {
+			row := slotChangeRow{Verb: []string{"changed", "added", "removed"}[i], Item: item.Source + " " + clippedValue(item.Key)}
+			if len(item.Fields) == 0 {
+				rows = append(rows, row)
+			}
+			for _, f := range item.Fields {
+				row.Field, row.From, row.To = f.Name, clippedValue(f.From), clippedValue(f.To)
+				rows = append(rows, row)
+			}
+		}
+	}
+	return rows[:min(len(rows), changeRowsShown)], len(rows) > changeRowsShown || c.Counts.Total() > len(c.Changed)+len(c.Added)+len(c.Removed)
+}
+
+func clippedValue(value []byte) string {
+	text := fmt.Sprintf("%.200s", value)
+	if len(text) < len(value) {
+		return text + "…"
+	}
+	return text
+}
+
+func monitorSchedule(m readback.Monitor) string { return m.Cron + " " + cmp.Or(m.Timezone, "UTC") }

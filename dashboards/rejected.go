@@ -1,0 +1,19 @@
+package dashboards
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/readback/readback"
+)
+
+func (d *Dashboard) rejectedPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
+	filter := readback.RejectionFilter{Token: strings.TrimSpace(r.FormValue("token"))}
+	list, err := d.service.Rejected(r.Context(), by, filter)
+	if err != nil {
+		return err
+	}
+	return d.render(w, r, by, page{Title: "Rejected", Section: "/rejected", Assets: []string{"rejected.css"}}, rejectedView(list, filter.Token))
+}
+
+var transportNames = map[readback.Transport]string{readback.TransportHTTP: "HTTP", readback.TransportGRPC: "gRPC", readback.TransportNATS: "NATS"}
