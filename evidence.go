@@ -2,6 +2,8 @@ package readback
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -49,6 +51,9 @@ var reasonMeanings = map[Reason]string{
 	ReasonRequirement: "the answer does not meet the source's requirements",
 	ReasonChangedTool: "the tool no longer matches its pin",
 }
+
+// Reasons lists every reason, by name.
+func Reasons() []Reason { return slices.Sorted(maps.Keys(reasonMeanings)) }
 
 // Meaning explains the reason without quoting anything that was read.
 func (r Reason) Meaning() string { return reasonMeanings[r] }

@@ -53,6 +53,9 @@ var doubtMeanings = map[Doubt]string{
 	DoubtError:      "it could not be evaluated on what was read",
 }
 
+// Meaning explains the doubt without quoting anything that was read.
+func (d Doubt) Meaning() string { return doubtMeanings[d] }
+
 // Outline says how the check ended, with no value that it met.
 func (c Check) Outline() Check {
 	o := Check{Name: c.Name, Expect: c.Expect, Result: c.Result, Doubt: c.Doubt, Detail: doubtMeanings[c.Doubt]}
