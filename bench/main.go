@@ -33,6 +33,7 @@ var benchmarks = []benchmark{
 	{"claims", "claims verified, signed and stored each second, from many senders", claims},
 	{"latency", "claim to receipt, one at a time", latency},
 	{"old", "repeating an old key, and reading an old run", oldRuns},
+	{"pages", "serving each page of the dashboard", dashboardPages},
 	{"startup", "from starting the process until it is ready", startup},
 	{"browser", "checks of a web page each second, beside plain Playwright", browserChecks},
 	{"memory", "memory over many checks in a browser", browserMemory},

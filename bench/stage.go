@@ -42,6 +42,8 @@ type stage struct {
 	first job
 	// expected is what the server must have counted, once every job made so far is done.
 	expected readback.Counts
+	// elsewhere counts the runs of other families.
+	elsewhere int
 }
 
 // A job is a claim, with the verdict that it must get.
@@ -144,7 +146,7 @@ func (s *stage) checkStored(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if want := uint64(s.expected.Runs); stats.Runs != want || stats.Receipts != want {
+	if want := uint64(s.expected.Runs + s.elsewhere); stats.Runs != want || stats.Receipts != want {
 		return fmt.Errorf("%d runs and %d receipts are stored, and there should be %d of each", stats.Runs, stats.Receipts, want)
 	}
 	family, err := remote.Get[readback.Family](ctx, s.admin(), "/v1/families/payments.refund")
