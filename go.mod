@@ -1,6 +1,6 @@
 module github.com/readback/readback
 
-go 1.26.0
+go 1.26.5
 
 require (
 	cel.dev/cel-go v0.33.4
@@ -36,6 +36,8 @@ require (
 	github.com/aymanbagabas/go-udiff v0.4.2 // indirect
 	github.com/cenkalti/backoff/v4 v4.3.0 // indirect
 	github.com/cli/browser v1.3.0 // indirect
+	github.com/coreos/go-oidc/v3 v3.22.0 // indirect
+	github.com/d2lang/dagro v0.4.1 // indirect
 	github.com/fatih/color v1.19.0 // indirect
 	github.com/fsnotify/fsnotify v1.10.1 // indirect
 	github.com/natefinch/atomic v1.0.1 // indirect

@@ -1,0 +1,254 @@
+package dashboards
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"mime"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/api"
+	"github.com/readback/readback/authority"
+	"github.com/readback/readback/dashboards/ui"
+)
+
+// Evidence that is stored apart from its run is fetched for a preview only within these limits.
+const (
+	fetchedItems   = 500
+	fetchedSources = 6
+)
+
+// runView is all that the run page shows. A part that could not be had says why, and the rest stands.
+type runView struct {
+	readback.Run
+	Viewer readback.Token
+	// Content is set when the person may see more than the outline.
+	Content  bool
+	Readings []sourceReading
+	Usage    readback.Usage
+	Spans    waterfall
+	Graph    graphDrawing
+	Chain    []chainLink
+
+	SpansProblem, GraphProblem, ChainProblem string
+}
+
+// A sourceReading is one source, as it was read at opening and for the verdict. Either may be nil.
+type sourceReading struct{ Before, After *shownEvidence }
+
+type shownEvidence struct {
+	readback.Evidence
+	AtOpening bool
+	// Preview is nil for a value that is withheld, unread or too large.
+	Preview *valuePreview
+	Problem string
+	run     readback.RunID
+}
+
+func (d *Dashboard) runPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
+	ctx := r.Context()
+	run, err := d.service.Run(ctx, by, r.PathValue("id"), 0)
+	if err != nil {
+		return err
+	}
+	v, id := &runView{Run: run, Viewer: by, Content: authority.SeesContent(by, &run)}, string(run.ID)
+	var parts sync.WaitGroup
+	parts.Go(func() { v.Readings = d.readings(ctx, by, &run, v.Content) })
+	parts.Go(func() {
+		trace, err := d.service.RunSpans(ctx, by, id)
+		v.Usage, v.Spans, v.SpansProblem = trace.Usage, drawWaterfall(&run, trace.Spans), d.partProblem(err)
+	})
+	parts.Go(func() {
+		g, err := d.service.RunGraph(ctx, by, id)
+		if err == nil {
+			v.Graph, err = drawGraph(g)
+		}
+		v.GraphProblem = d.partProblem(err)
+	})
+	if len(run.Receipts) > 0 {
+		material, err := fetchChain(ctx, d.service, by, &run)
+		v.Chain, v.ChainProblem = checkChain(&run, material), d.partProblem(err)
+	}
+	parts.Wait()
+	p := page{Title: "Run " + cmp.Or(run.Key, id), Section: "/runs", Assets: []string{"run.css", "lineage.css", "run.js"}}
+	return d.render(w, r, by, p, runBody(v))
+}
+
+func (d *Dashboard) partProblem(err error) string {
+	if err == nil {
+		return ""
+	}
+	return ui.Sentence(d.service.Problem(err).Detail)
+}
+
+func (d *Dashboard) readings(ctx context.Context, by readback.Token, run *readback.Run, content bool) (readings []sourceReading) {
+	fetched := 0
+	show := func(e readback.Evidence, atOpening bool) *shownEvidence {
+		s := &shownEvidence{Evidence: e, AtOpening: atOpening, run: run.ID}
+		if content && e.Resolved && e.Value == nil && e.Items <= fetchedItems && fetched < fetchedSources {
+			fetched++
+			// The receipt is named, so that a re-read which ends meanwhile cannot put its values under this verdict.
+			value, err := d.service.Evidence(ctx, by, string(run.ID), e.Name, api.Reading{Before: atOpening, Receipt: len(run.Receipts)})
+			s.Value, s.Problem = value, d.partProblem(err)
+		}
+		return s
+	}
+	for _, e := range run.Sources {
+		readings = append(readings, sourceReading{After: show(e, false)})
+	}
+	for _, e := range run.Before {
+		i := slices.IndexFunc(run.Sources, func(after readback.Evidence) bool { return after.Name == e.Name })
+		if i < 0 {
+			i, readings = len(readings), append(readings, sourceReading{})
+		}
+		readings[i].Before = show(e, true)
+	}
+	for _, r := range readings {
+		r.Before.preview(r.After)
+		r.After.preview(r.Before)
+	}
+	return readings
+}
+
+func (e *shownEvidence) value() []byte {
+	if e == nil || !e.Resolved {
+		return nil
+	}
+	return e.Value
+}
+
+func (e *shownEvidence) preview(other *shownEvidence) {
+	if value := e.value(); value != nil {
+		e.Preview = new(previewValue(value, other.value()))
+	}
+}
+
+// link leads to the evidence itself, or to one of its attachments.
+func (e *shownEvidence) link(attachment ...string) string {
+	path := "/runs/" + string(e.run) + "/evidence/" + url.PathEscape(e.Name)
+	for _, name := range attachment {
+		path += "/" + url.PathEscape(name)
+	}
+	if e.AtOpening {
+		path += "?before=true"
+	}
+	return path
+}
+
+func (e *shownEvidence) when() string {
+	if e.AtOpening {
+		return "at opening"
+	}
+	return "read back"
+}
+
+// reads lists every read, those for the verdict first.
+func (v *runView) reads() (reads []*shownEvidence) {
+	for _, r := range v.Readings {
+		reads = append(reads, r.After)
+	}
+	for _, r := range v.Readings {
+		reads = append(reads, r.Before)
+	}
+	return slices.DeleteFunc(reads, func(e *shownEvidence) bool { return e == nil })
+}
+
+func (v *runView) link(more string) string { return "/runs/" + string(v.ID) + more }
+
+func (v *runView) tone() ui.Tone {
+	if v.Verdict == nil {
+		return ui.Neutral
+	}
+	return ui.VerdictTone(*v.Verdict)
+}
+
+// worstChecksFirst keeps the contract's order among checks that ended alike.
+func worstChecksFirst(checks []readback.Check) []readback.Check {
+	rank := map[readback.Result]int{readback.Fail: 0, readback.Undecided: 1, readback.Pass: 2}
+	return slices.SortedStableFunc(slices.Values(checks), func(a, b readback.Check) int { return rank[a.Result] - rank[b.Result] })
+}
+
+func countingText(c readback.Counting) string {
+	switch {
+	case c.Ordinal == 0:
+		return "No: " + c.Excluded.Meaning()
+	case c.StartUnknown:
+		return fmt.Sprintf("Run %d of registration %d, at best as UNKNOWN: the work may have been done before it opened", c.Ordinal, c.Registration)
+	}
+	return fmt.Sprintf("Run %d of registration %d", c.Ordinal, c.Registration)
+}
+
+// journalState says how an entry of the journal stands, and why.
+func journalState(e readback.JournalEntry) (tone ui.Tone, state, why string) {
+	switch {
+	case e.Granted() && e.Reported():
+		return ui.Good, "allowed", "Reported " + string(e.Outcome) + "."
+	case e.Granted():
+		return ui.Good, "allowed", "No outcome was reported."
+	case e.Reported():
+		return ui.Bad, "done with no grant", fmt.Sprintf("Reported %s, though %s.", e.Outcome, e.Reason.Meaning())
+	}
+	return ui.Warn, "denied", ui.Sentence(e.Reason.Meaning())
+}
+
+func isPicture(a readback.Attachment) bool {
+	return a.MediaType == "image/png" || a.MediaType == "image/jpeg"
+}
+
+func readingOf(r *http.Request) api.Reading {
+	return api.Reading{Before: r.FormValue("before") == "true"}
+}
+
+func (d *Dashboard) runEvidence(w http.ResponseWriter, r *http.Request, by readback.Token) error {
+	value, err := d.service.Evidence(r.Context(), by, r.PathValue("id"), r.PathValue("source"), readingOf(r))
+	if err != nil {
+		return err
+	}
+	return sendRunFile(w, r.PathValue("source")+".json", value)
+}
+
+// runAttachment shows a picture as a picture. Whatever else a page left behind can only be saved.
+func (d *Dashboard) runAttachment(w http.ResponseWriter, r *http.Request, by readback.Token) error {
+	a, err := d.service.Attachment(r.Context(), by, r.PathValue("id"), r.PathValue("source"), r.PathValue("name"), readingOf(r))
+	if err != nil {
+		return err
+	}
+	if !isPicture(a) {
+		return sendRunFile(w, a.Name, a.Data)
+	}
+	w.Header().Set("Content-Type", a.MediaType)
+	_, _ = w.Write(a.Data) // fails only when the reader has left
+	return nil
+}
+
+func (d *Dashboard) runPack(w http.ResponseWriter, r *http.Request, by readback.Token) error {
+	file, err := d.service.Pack(r.Context(), by, r.PathValue("id"), 0)
+	if err != nil {
+		return err
+	}
+	return sendRunFile(w, r.PathValue("id")+".zip", file)
+}
+
+func (d *Dashboard) runReceipt(w http.ResponseWriter, r *http.Request, by readback.Token) error {
+	n, err := strconv.Atoi(r.PathValue("n"))
+	if err != nil {
+		return noSuchPage(w, r, by)
+	}
+	bundle, err := d.service.Receipt(r.Context(), by, r.PathValue("id"), n)
+	if err != nil {
+		return err
+	}
+	return sendRunFile(w, fmt.Sprintf("%s.%d.sigstore.json", r.PathValue("id"), n), bundle)
+}
+
+func sendRunFile(w http.ResponseWriter, name string, data []byte) error {
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	_, _ = w.Write(data) // fails only when the reader has left
+	return nil
+}

@@ -1,0 +1,165 @@
+package dashboards
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/usage"
+)
+
+const (
+	waterfallRows  = 200
+	waterfallDepth = 8
+	// thinnestBar keeps an instant visible, in percent of the track.
+	thinnestBar = 0.5
+)
+
+// A waterfall is a run's spans on one time axis, each under its parent.
+type waterfall struct {
+	Rows   []waterfallRow
+	Length time.Duration
+	// Omitted counts the spans that had no room.
+	Omitted int
+}
+
+type waterfallRow struct {
+	*readback.Span
+	Depth  int
+	Offset time.Duration
+	// Left and Width are in percent of the track.
+	Left, Width float64
+	// Spend is what the span itself states. Nested spans may repeat it.
+	Spend readback.Spend
+	// Alerts are what went wrong, and Notes anything else of interest.
+	Alerts, Notes []string
+}
+
+// drawWaterfall keeps, of a trace that is too long, the spans that convict, then those that went wrong, then the earliest.
+func drawWaterfall(run *readback.Run, spans []readback.Span) (w waterfall) {
+	if len(spans) == 0 {
+		return w
+	}
+	rows := spanTree(spans)
+	start, end := spans[0].Start, spans[0].Start
+	for i := range spans {
+		start, end = slices.MinFunc([]time.Time{start, spans[i].Start}, time.Time.Compare),
+			slices.MaxFunc([]time.Time{end, spans[i].Start, spans[i].End}, time.Time.Compare)
+	}
+	w.Length, w.Omitted = end.Sub(start), max(0, len(rows)-waterfallRows)
+
+	convicting := map[string]bool{}
+	for _, e := range run.Effects {
+		convicting[e.SpanID] = convicting[e.SpanID] || e.Forbidden
+	}
+	var ranked [3][]int
+	for i, row := range rows {
+		rank := 2
+		if convicting[row.SpanID] {
+			rank = 0
+		} else if row.Error || row.UndeclaredModel != "" {
+			rank = 1
+		}
+		ranked[rank] = append(ranked[rank], i)
+	}
+	kept := slices.Concat(ranked[:]...)[:len(rows)-w.Omitted]
+	slices.Sort(kept)
+
+	share := func(d time.Duration) float64 { return 100 * float64(d) / float64(max(w.Length, 1)) }
+	for _, i := range kept {
+		row := rows[i]
+		row.Width = min(100, max(thinnestBar, share(row.End.Sub(row.Start))))
+		row.Offset = row.Start.Sub(start)
+		row.Left = min(share(row.Offset), 100-row.Width)
+		row.Spend = usage.OfTrace([]readback.Span{*row.Span}).Usage.Spend
+		row.annotate(run, convicting[row.SpanID])
+		w.Rows = append(w.Rows, row)
+	}
+	return w
+}
+
+func (r *waterfallRow) annotate(run *readback.Run, convicts bool) {
+	if convicts {
+		r.Alerts = append(r.Alerts, "forbidden effect")
+	}
+	if r.Error {
+		r.Alerts = append(r.Alerts, "error")
+	}
+	if r.UndeclaredModel != "" {
+		r.Alerts = append(r.Alerts, "undeclared model")
+	}
+	if effects := r.Effects(); len(effects) > 0 {
+		r.Notes = append(r.Notes, "effect "+clipText(strings.Join(effects, ", "), previewCell))
+	}
+	if r.Sender != run.Agent && r.Sender != readback.CapabilityName(run.ID) {
+		r.Notes = append(r.Notes, "sent by "+r.Sender+", not the run's agent")
+	}
+}
+
+// spanTree lists every span once, below its parent. A span with a missing parent is a root, and so is one of each cycle.
+func spanTree(spans []readback.Span) (rows []waterfallRow) {
+	children, present := map[string][]int{}, map[string]bool{}
+	for i := range spans {
+		children[spans[i].ParentID], present[spans[i].SpanID] = append(children[spans[i].ParentID], i), true
+	}
+	listed := make([]bool, len(spans))
+	var list func(i, depth int)
+	list = func(i, depth int) {
+		if listed[i] {
+			return
+		}
+		listed[i], rows = true, append(rows, waterfallRow{Span: &spans[i], Depth: min(depth, waterfallDepth)})
+		below := children[spans[i].SpanID]
+		delete(children, spans[i].SpanID) // copies of a span would each go through them again
+		for _, child := range below {
+			list(child, depth+1)
+		}
+	}
+	for i := range spans {
+		if !present[spans[i].ParentID] {
+			list(i, 0)
+		}
+	}
+	for i := range spans {
+		list(i, 0)
+	}
+	return rows
+}
+
+func spanTime(d time.Duration) string {
+	switch {
+	case d < 10*time.Millisecond:
+		return fmt.Sprintf("%.1f ms", max(0, d.Seconds()*1000))
+	case d < time.Second:
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	case d < time.Minute:
+		return fmt.Sprintf("%.2f s", d.Seconds())
+	}
+	return d.Round(time.Second).String()
+}
+
+func spentTokens(s readback.Spend) string {
+	if s.InputTokens+s.OutputTokens == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d in, %d out", s.InputTokens, s.OutputTokens)
+}
+
+func spentDollars(s readback.Spend) string {
+	if s.CostUSD == nil {
+		return ""
+	}
+	return "$" + strconv.FormatFloat(*s.CostUSD, 'f', -1, 64)
+}
+
+// totalCost never passes a part of the cost off as the whole.
+func totalCost(s readback.Spend) string {
+	if s.CostUSD != nil && s.UnpricedCalls > 0 {
+		return fmt.Sprintf("%s, and %d with no stated cost", spentDollars(s), s.UnpricedCalls)
+	}
+	return cmp.Or(spentDollars(s), "not stated")
+}
