@@ -1,0 +1,85 @@
+package dashboards
+
+import (
+	"encoding/csv"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/readback/readback"
+)
+
+const csvPage = 1000
+
+var csvColumns = []string{"id", "opened_at", "verdict", "claim", "false_done", "family", "contract", "key", "agent", "versions", "trace_id", "summary"}
+
+// runsCSV sends every run that passes the filter, a page at a time.
+func (d *Dashboard) runsCSV(w http.ResponseWriter, r *http.Request, by readback.Token) error {
+	filter, err := runFilterOf(r.Form)
+	if err != nil {
+		return err
+	}
+	filter.Limit = csvPage
+	list, err := d.service.Runs(r.Context(), by, filter)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+	w.Header().Set("Content-Disposition", `attachment; filename="runs.csv"`)
+	// Without the byte order mark, Excel reads the file in the local code page.
+	_, err = io.WriteString(w, "\ufeff")
+	out, rows := csv.NewWriter(w), [][]string{csvColumns}
+	for err == nil {
+		for _, run := range list.Runs {
+			rows = append(rows, csvRow(run))
+		}
+		if err = out.WriteAll(rows); err != nil {
+			break
+		}
+		if list.Next == 0 {
+			return nil
+		}
+		rows, filter.Before = nil, list.Next
+		list, err = d.service.StoredRuns(r.Context(), by, filter)
+	}
+	// Breaking the connection makes the download fail, where ending it would pass part of the list off as all.
+	panic(http.ErrAbortHandler)
+}
+
+func csvRow(run readback.Run) []string {
+	var verdict, claim string
+	if run.Verdict != nil {
+		verdict = run.Verdict.String()
+	}
+	if run.Claim != nil {
+		claim = string(run.Claim.Status)
+	}
+	trace := run.TraceID
+	if digitsAlone.MatchString(trace) {
+		trace = asText(trace)
+	}
+	return []string{
+		string(run.ID), run.OpenedAt.UTC().Format(time.RFC3339), verdict, claim, strconv.FormatBool(run.FalseDone()),
+		asText(run.Family), asText(run.Contract), asText(run.Key), asText(run.Agent),
+		asText(strings.Join(versionPairs(run.Versions), " ")), trace, asText(run.Summary),
+	}
+}
+
+var (
+	digitsAlone = regexp.MustCompile(`^\d+(e\d+)?$`)
+	// A spreadsheet may take for a formula, a number or a date whatever does not begin with a letter.
+	notAWord = regexp.MustCompile(`^\PL`)
+	// Where the list separator is not a comma, a cell may begin in the middle of a field.
+	innerFormula = regexp.MustCompile(`([;\t\r\n])([ "]*[-=+@])`)
+)
+
+// asText marks text with an apostrophe wherever a spreadsheet would otherwise interpret it.
+func asText(text string) string {
+	if notAWord.MatchString(text) {
+		text = "'" + text
+	}
+	return innerFormula.ReplaceAllString(text, "$1'$2")
+}
