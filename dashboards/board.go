@@ -29,7 +29,7 @@ type shelved struct {
 func shelve(families []readback.Family) []*shelf {
 	alone := &shelf{id: "alone", title: "Can be left alone", meaning: "Every version in use is within its error budget.", tone: ui.Good}
 	partly := &shelf{id: "partly", title: "Only some versions can be left alone", meaning: "Keep checking the work of the others.", tone: ui.Info}
-	demoted := &shelf{id: "demoted", title: "Needs a person", meaning: "Over its budget, or an alarm has fired.", tone: ui.Bad}
+	demoted := &shelf{id: "demoted", title: "Needs a person", meaning: "Over its budget, or its failure alarm has fired.", tone: ui.Bad}
 	held := &shelf{id: "held", title: "Not proven yet", meaning: "Keep checking until the evidence is in.", tone: ui.Neutral}
 	for _, f := range families {
 		live := slices.DeleteFunc(slices.Clone(f.Registrations), func(s readback.Standing) bool { return s.Retired != "" })
