@@ -40,6 +40,7 @@ require (
 	github.com/d2lang/dagro v0.4.1 // indirect
 	github.com/fatih/color v1.19.0 // indirect
 	github.com/fsnotify/fsnotify v1.10.1 // indirect
+	github.com/go-jose/go-jose/v4 v4.1.8 // indirect
 	github.com/natefinch/atomic v1.0.1 // indirect
 )
 

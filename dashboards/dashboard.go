@@ -33,7 +33,8 @@ type Config struct {
 	NATS     *nats.Conn
 	Replicas int
 	// URL is where people reach the dashboard.
-	URL string
+	URL  string
+	OIDC OIDC
 }
 
 // Dashboard serves the pages.
@@ -41,6 +42,7 @@ type Dashboard struct {
 	service  *api.Service
 	url      string
 	sessions *sessions
+	provider provider
 	mux      *http.ServeMux
 }
 
@@ -51,7 +53,7 @@ type route struct {
 	handle  func(w http.ResponseWriter, r *http.Request, by readback.Token) error
 }
 
-// New makes a dashboard.
+// New makes a dashboard. Its OIDC settings must have passed [OIDC.Check].
 func New(ctx context.Context, config Config) (*Dashboard, error) {
 	sessions, err := openSessions(ctx, config)
 	if err != nil {
@@ -64,6 +66,11 @@ func New(ctx context.Context, config Config) (*Dashboard, error) {
 	d.mux.Handle("GET /static/{file}", d.public(serveStatic))
 	d.mux.Handle("GET /sign-in", d.public(d.signInPage))
 	d.mux.Handle("POST /sign-in", d.public(d.signInByToken))
+	d.mux.Handle("GET "+linkPath, d.public(d.signInByLink))
+	if d.provider.OIDC = config.OIDC; config.OIDC.Issuer != "" {
+		d.mux.Handle("GET /sign-in/oidc", d.public(d.leaveForProvider))
+		d.mux.Handle("GET "+callbackPath, d.public(d.returnFromProvider))
+	}
 	return d, nil
 }
 

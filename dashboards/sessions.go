@@ -12,7 +12,6 @@ import (
 	"github.com/jonboulle/clockwork"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/readback/readback"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -40,9 +39,9 @@ var errSignedOut = errors.New("not signed in")
 // holder is who a pass stands for: a token, which is looked up anew at each request,
 // or a person for whom the OIDC provider vouched.
 type holder struct {
-	Token   string          `json:"token,omitempty"`
-	Person  *readback.Token `json:"person,omitzero"`
-	Expires time.Time       `json:"expires"`
+	Token   string    `json:"token,omitempty"`
+	Person  *person   `json:"person,omitzero"`
+	Expires time.Time `json:"expires"`
 }
 
 // sessions keeps passes in JetStream, so that one ends on every server at once.

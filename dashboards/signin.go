@@ -18,6 +18,7 @@ const sessionCookie = "readback_session"
 // signInForm is what the sign-in page shows.
 type signInForm struct {
 	Next, Refusal string
+	OIDC          bool
 }
 
 // localPath matches what no browser reads as another site's address.
@@ -41,8 +42,8 @@ func sendToSignIn(w http.ResponseWriter, r *http.Request) {
 
 // cookie is Lax, not Strict, so that a link in a notification opens signed in. No GET changes a record.
 // Under https its name has the prefix that stops a neighbouring host from planting one.
-func (d *Dashboard) cookie(name, value string, lifetime time.Duration) *http.Cookie {
-	secure := strings.HasPrefix(d.url, "https:")
+func (d *Dashboard) cookie(r *http.Request, name, value string, lifetime time.Duration) *http.Cookie {
+	secure := strings.HasPrefix(strings.ToLower(d.url), "https:") || r.Header.Get("X-Forwarded-Proto") == "https"
 	if secure {
 		name = "__Host-" + name
 	}
@@ -53,7 +54,7 @@ func (d *Dashboard) cookie(name, value string, lifetime time.Duration) *http.Coo
 }
 
 func (d *Dashboard) cookieValue(r *http.Request, name string) string {
-	cookie, err := r.Cookie(d.cookie(name, "", 0).Name)
+	cookie, err := r.Cookie(d.cookie(r, name, "", 0).Name)
 	if err != nil {
 		return ""
 	}
@@ -76,8 +77,9 @@ func (d *Dashboard) whoIs(r *http.Request) (readback.Token, error) {
 // admit gives the token that a holder acts as, if it may see the dashboard.
 func (d *Dashboard) admit(ctx context.Context, h holder) (by readback.Token, err error) {
 	if h.Person != nil {
-		by = *h.Person
-	} else if by, err = d.service.Ledger.Token(ctx, h.Token); err != nil {
+		return d.provider.token(*h.Person)
+	}
+	if by, err = d.service.Ledger.Token(ctx, h.Token); err != nil {
 		return by, err
 	}
 	if !authority.Can(by, authority.ReadAll) {
@@ -86,6 +88,7 @@ func (d *Dashboard) admit(ctx context.Context, h holder) (by readback.Token, err
 	if h.Person == nil {
 		d.service.Activity.Used(by)
 	}
+	d.service.Activity.Used(by)
 	return by, nil
 }
 
@@ -101,7 +104,7 @@ func (d *Dashboard) signInPage(w http.ResponseWriter, r *http.Request) error {
 
 // offerSignIn shows the form, with why the last try was refused, if it was.
 func (d *Dashboard) offerSignIn(w http.ResponseWriter, r *http.Request, next string, refusal error) error {
-	p, form := page{Title: "Sign in"}, signInForm{Next: nextPage(next)}
+	p, form := page{Title: "Sign in"}, signInForm{Next: nextPage(next), OIDC: d.provider.Issuer != ""}
 	if refusal != nil {
 		problem := d.service.Problem(refusal)
 		p.Status, form.Refusal = problem.Status, problem.Detail
@@ -129,7 +132,7 @@ func (d *Dashboard) startSession(w http.ResponseWriter, r *http.Request, h holde
 	if err != nil {
 		return err
 	}
-	http.SetCookie(w, d.cookie(sessionCookie, secret, sessionPass.lifetime))
+	http.SetCookie(w, d.cookie(r, sessionCookie, secret, sessionPass.lifetime))
 	return seeOther(w, r, nextPage(next))
 }
 
@@ -144,6 +147,6 @@ func (d *Dashboard) signOut(w http.ResponseWriter, r *http.Request, _ readback.T
 	if err := d.endSession(r); err != nil {
 		return err
 	}
-	http.SetCookie(w, d.cookie(sessionCookie, "", -time.Second))
+	http.SetCookie(w, d.cookie(r, sessionCookie, "", -time.Second))
 	return seeOther(w, r, "/sign-in")
 }

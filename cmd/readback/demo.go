@@ -51,7 +51,7 @@ func demoCommand() *cobra.Command {
 					return err
 				}
 				fmt.Println("\nStill serving; stop with Ctrl-C.")
-				printAddresses(s)
+				printAddresses(ctx, s)
 				fmt.Println("  sample world", d.WorldURL)
 				fmt.Printf("\nIn another terminal:\n  %[1]s runs\n  %[1]s why %[2]s\n  %[1]s families\n", invocation(), caught)
 				return s.Wait(ctx)

@@ -39,7 +39,7 @@ func serveCommand() *cobra.Command {
 				} else {
 					fmt.Println("Readback is ready.")
 				}
-				printAddresses(s)
+				printAddresses(cmd.Context(), s)
 				return s.Wait(cmd.Context())
 			})
 		},
@@ -52,7 +52,8 @@ func serveCommand() *cobra.Command {
 	flags.DurationVar(&config.Retention, "retention", 0, "erase a run's content this long after its newest receipt, as in 720h (default: never)")
 	flags.StringVar(&dsn, "clickhouse", "", "use the ClickHouse server at this DSN")
 	channelFlags(cmd, &config)
-	flags.StringVar(&config.PublicURL, "public-url", "", "where people reach this server, for the links in notifications (default: the HTTP address)")
+	oidcFlags(cmd, &config.OIDC)
+	flags.StringVar(&config.PublicURL, "public-url", "", "where people reach this server, for signing in and the links in notifications (default: the HTTP address)")
 	flags.StringVar(&config.OpenLineage, "openlineage", "", "post every run's OpenLineage events to the consumer at this URL, such as Marquez")
 	flags.StringVar(&config.OpenLineageKey, "openlineage-key", "", "that consumer's API key, sent as a bearer token")
 	flags.StringSliceVar(&config.KeepAttributes, "keep-attribute", nil, "also keep this text attribute of spans; a trailing * matches any ending")
@@ -119,7 +120,12 @@ func serve(ctx context.Context, config server.Config, level slog.Level, use func
 	return use(s)
 }
 
-func printAddresses(s *server.Server) {
+func printAddresses(ctx context.Context, s *server.Server) {
+	if link, err := s.Dashboard.Link(ctx, s.AdminToken); err != nil {
+		s.Service.Log.Warn("there is no sign-in link; sign in to the dashboard with a token", "cause", err)
+	} else {
+		fmt.Println("  dashboard   ", link)
+	}
 	fmt.Println("  HTTP        ", s.URL)
 	if s.NATSURL != "" {
 		fmt.Println("  NATS        ", s.NATSURL)

@@ -86,6 +86,9 @@ type Config struct {
 	// Destinations follow the log besides those.
 	Destinations []delivery.Destination
 
+	// OIDC lets people sign in to the dashboard through a provider.
+	OIDC dashboards.OIDC
+
 	Clock clockwork.Clock // nil means real time
 	Log   *slog.Logger
 	// Progress shows the engine's download.
@@ -126,7 +129,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	defer context.AfterFunc(ctx, func() { s.fail(ctx.Err()) })()
 	// Ports come before the engine, so that a busy one is reported before any download.
 	for _, step := range []func() error{
-		s.lockFolder, s.checkDestinations, s.checkOpenLineage, s.listen, s.startNATS, s.openVault, s.startStore, s.startVerifiers, s.startLedger,
+		config.OIDC.Check, s.lockFolder, s.checkDestinations, s.checkOpenLineage, s.listen, s.startNATS, s.openVault, s.startStore, s.startVerifiers, s.startLedger,
 		s.startDeliveries, s.recordActivity, s.ensureAdmin, s.serveAgents, s.openDashboard, s.serveHTTP,
 	} {
 		if err := step(); err != nil {

@@ -1,0 +1,214 @@
+package dashboards
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+
+	"github.com/readback/readback"
+)
+
+const (
+	// personPrefix has a character that no token's name may have.
+	personPrefix = "oidc:"
+
+	callbackPath    = "/sign-in/oidc/callback"
+	attemptCookie   = "readback_oidc"
+	attemptLifetime = 10 * time.Minute
+	providerTimeout = 10 * time.Second
+)
+
+var personName = regexp.MustCompile(`^[^\p{C}]{1,255}$`)
+
+// OIDC says which provider vouches for people, and which of them get in. The zero value has no provider.
+type OIDC struct {
+	Issuer, ClientID, ClientSecret string
+	// Scopes are asked for besides openid.
+	Scopes []string
+	// NameClaim and RoleClaim name claims of the ID token. A dot reaches into an object.
+	NameClaim, RoleClaim string
+	// Admins and Reviewers are the values of RoleClaim that give each role.
+	Admins, Reviewers []string
+}
+
+// Check refuses settings under which nobody could sign in, or not safely.
+func (o OIDC) Check() error {
+	roles := slices.Concat(o.Admins, o.Reviewers)
+	if o.Issuer == "" {
+		if o.ClientID != "" || o.ClientSecret != "" || len(roles) > 0 {
+			return errors.New("the --oidc flags need --oidc-issuer")
+		}
+		return nil
+	}
+	switch {
+	case !privateOnTheWire(o.Issuer):
+		return errors.New("--oidc-issuer must be an https URL, or an http one on loopback")
+	case o.ClientID == "":
+		return errors.New("--oidc-issuer needs --oidc-client-id")
+	case len(roles) == 0:
+		return errors.New("--oidc-issuer needs --oidc-admin or --oidc-reviewer, or nobody could sign in")
+	case slices.Contains(roles, "") || o.NameClaim == "" || o.RoleClaim == "":
+		return errors.New("--oidc-admin, --oidc-reviewer, --oidc-name-claim and --oidc-role-claim may not be empty")
+	}
+	return nil
+}
+
+func privateOnTheWire(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" {
+		return false
+	}
+	ip, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address, which is not loopback
+	return u.Scheme == "https" || u.Scheme == "http" && (ip.IsLoopback() || u.Hostname() == "localhost")
+}
+
+// person is what a provider said of someone. The role is worked out at each
+// request, so that a change of the server's settings reaches open sessions.
+type person struct {
+	Issuer string   `json:"issuer"`
+	Name   string   `json:"name"`
+	Groups []string `json:"groups"`
+}
+
+func (o OIDC) token(p person) (readback.Token, error) {
+	in := func(groups []string) bool {
+		return p.Issuer == o.Issuer && slices.ContainsFunc(p.Groups, func(g string) bool { return slices.Contains(groups, g) })
+	}
+	switch {
+	case in(o.Admins):
+		return readback.Token{Name: personPrefix + p.Name, Role: readback.RoleAdmin}, nil
+	case in(o.Reviewers):
+		return readback.Token{Name: personPrefix + p.Name, Role: readback.RoleReviewer}, nil
+	}
+	return readback.Token{}, readback.Problemf(http.StatusForbidden, "your account's %q claim gives it no role here; ask an admin for one", o.RoleClaim)
+}
+
+func (o OIDC) person(claims map[string]any) (person, error) {
+	p := person{Issuer: o.Issuer}
+	if p.Name, _ = claimAt(claims, o.NameClaim).(string); !personName.MatchString(p.Name) {
+		return person{}, readback.Problemf(http.StatusForbidden, "the provider gave no usable name in the %q claim", o.NameClaim)
+	}
+	if o.NameClaim == "email" && claims["email_verified"] != true {
+		return person{}, readback.Problemf(http.StatusForbidden, "the provider has not verified your email address")
+	}
+	value := claimAt(claims, o.RoleClaim)
+	values, _ := value.([]any)
+	for _, group := range slices.Concat(o.Admins, o.Reviewers) {
+		if value == any(group) || slices.Contains(values, any(group)) {
+			p.Groups = append(p.Groups, group)
+		}
+	}
+	return p, nil
+}
+
+// claimAt prefers a claim of that very name, since some providers name claims by URL.
+func claimAt(claims map[string]any, path string) any {
+	value, found := claims[path]
+	if first, rest, nested := strings.Cut(path, "."); !found && nested {
+		inner, _ := claims[first].(map[string]any)
+		return claimAt(inner, rest)
+	}
+	return value
+}
+
+// provider is discovered at the first sign-in, so that its being down keeps no server from starting.
+type provider struct {
+	OIDC
+	found atomic.Pointer[oidc.Provider]
+}
+
+func providerContext(r *http.Request) context.Context {
+	return oidc.ClientContext(r.Context(), &http.Client{Timeout: providerTimeout})
+}
+
+func (d *Dashboard) oauthClient(ctx context.Context) (*oauth2.Config, error) {
+	p := &d.provider
+	if p.found.Load() == nil {
+		found, err := oidc.NewProvider(ctx, p.Issuer)
+		if err != nil {
+			return nil, d.providerFault(http.StatusBadGateway, "the provider could not be reached", err)
+		}
+		p.found.Store(found)
+	}
+	return &oauth2.Config{
+		ClientID: p.ClientID, ClientSecret: p.ClientSecret, Endpoint: p.found.Load().Endpoint(),
+		RedirectURL: d.url + callbackPath, Scopes: append([]string{oidc.ScopeOpenID}, p.Scopes...),
+	}, nil
+}
+
+// providerFault keeps the cause from the visitor, who is not yet known.
+func (d *Dashboard) providerFault(status int, what string, cause error) error {
+	d.service.Log.Warn("a sign-in by OIDC failed", "step", what, "cause", cause)
+	return readback.Problemf(status, "%s; the server's log says why", what)
+}
+
+// leaveForProvider keeps the attempt in a cookie, which ties the answer to this browser and costs the server nothing.
+func (d *Dashboard) leaveForProvider(w http.ResponseWriter, r *http.Request) error {
+	next := nextPage(r.FormValue("next"))
+	client, err := d.oauthClient(providerContext(r))
+	if err != nil {
+		return d.offerSignIn(w, r, next, err)
+	}
+	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
+	attempt := url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}, "next": {next}}
+	http.SetCookie(w, d.cookie(r, attemptCookie, attempt.Encode(), attemptLifetime))
+	return seeOther(w, r, client.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)))
+}
+
+func (d *Dashboard) returnFromProvider(w http.ResponseWriter, r *http.Request) error {
+	attempt, _ := url.ParseQuery(d.cookieValue(r, attemptCookie)) // what cannot be read is missing, and refused below
+	http.SetCookie(w, d.cookie(r, attemptCookie, "", -time.Second))
+	p, err := d.vouchedFor(r, attempt)
+	if err != nil {
+		return d.offerSignIn(w, r, attempt.Get("next"), err)
+	}
+	return d.startSession(w, r, holder{Person: &p}, attempt.Get("next"))
+}
+
+func (d *Dashboard) vouchedFor(r *http.Request, attempt url.Values) (person, error) {
+	if state := attempt.Get("state"); state == "" || state != r.FormValue("state") {
+		return person{}, readback.Problemf(http.StatusUnauthorized, "that sign-in took too long, or did not begin in this browser at %s; try again", d.url)
+	}
+	if code := r.FormValue("error"); code != "" {
+		return person{}, readback.Problemf(http.StatusUnauthorized, "the provider refused the sign-in: %.100s", code)
+	}
+	ctx := providerContext(r)
+	client, err := d.oauthClient(ctx)
+	if err != nil {
+		return person{}, err
+	}
+	claims, err := d.provider.redeem(ctx, client, r.FormValue("code"), attempt)
+	if err != nil {
+		return person{}, d.providerFault(http.StatusUnauthorized, "the provider's answer was not accepted", err)
+	}
+	return d.provider.person(claims)
+}
+
+func (p *provider) redeem(ctx context.Context, client *oauth2.Config, code string, attempt url.Values) (claims map[string]any, _ error) {
+	token, err := client.Exchange(ctx, code, oauth2.VerifierOption(attempt.Get("verifier")))
+	if err != nil {
+		return nil, fmt.Errorf("exchanging the code: %w", err)
+	}
+	raw, _ := token.Extra("id_token").(string)
+	id, err := p.found.Load().Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, raw)
+	if err != nil {
+		return nil, err
+	}
+	if id.Nonce == "" || id.Nonce != attempt.Get("nonce") {
+		return nil, errors.New("the ID token has another sign-in's nonce")
+	}
+	err = id.Claims(&claims)
+	return claims, err
+}
