@@ -25,6 +25,9 @@ const (
 	token            // set: there is more
 	vagueToken       // a token, if the answer is a listing; otherwise an ordinary word
 	vagueCursor      // likewise, and only as text
+	vagueLast        // false, in a listing: there is more. Anything else says nothing, as it may be a link to the last page
+	cutFlag          // set, in a listing: rows are missing, whatever is said of further pages
+	relation         // names what the link that it is part of leads to
 )
 
 // roles is keyed by names in lower case without punctuation.
@@ -35,7 +38,10 @@ var roles = func() map[string]role {
 		rows:        "data items results value values records entries rows nodes edges content hits",
 		moreFlag:    "hasmore hasnext hasnextpage hasmorepages hasmoreitems hasmoreresults moreresults morerecords moreavailable moreitemsincollection",
 		lastFlag:    "islast islastpage endofstream",
-		vagueToken:  "next more continue truncated continuation",
+		vagueToken:  "next more continue continuation",
+		vagueLast:   "last lastpage",
+		cutFlag:     "truncated partial ispartial partialresult partialresults incomplete isincomplete",
+		relation:    "rel relation",
 		vagueCursor: "offset",
 		token: "nextpagetoken nextpagecursor nextpage nextpageurl nextpageuri nextpagelink odatanextlink nextlink nexturl nexturi nexthref " +
 			"nextrecordsurl nextcursor nexttoken nextmarker nextoffset continuationtoken nextcontinuationtoken lastevaluatedkey istruncated",
@@ -96,7 +102,7 @@ func fieldsOf(object contract.Value, path string) []field {
 	for _, name := range names {
 		value, _ := object.Field(name)
 		f := field{path, name, plainName(name), value}
-		if roles[f.plain] == container && len(value.Names()) > 0 {
+		if roles[f.plain] == container && len(value.Names()) > 0 && !isNextLink(value) {
 			fields = append(fields, fieldsOf(value, f.path())...)
 		} else {
 			fields = append(fields, f)
@@ -126,8 +132,11 @@ func markerIn(object contract.Value, path string, listing bool) string {
 	var ended bool
 	for _, f := range fields {
 		switch r := roles[f.plain]; {
-		case r == moreFlag && isSet(f.value), r == lastFlag && isFalse(f.value):
+		case r == moreFlag && isSet(f.value), r == lastFlag && isFalse(f.value),
+			r == vagueLast && listing && isFalse(f.value), r == cutFlag && listing && isSet(f.value):
 			return f.path()
+		case holdsNextLink(f):
+			leftover = f.path()
 		case r == moreFlag && isFalse(f.value), r == lastFlag && isSet(f.value):
 			ended = true
 		case r == token, r == vagueToken && listing:
@@ -151,6 +160,32 @@ func markerIn(object contract.Value, path string, listing bool) string {
 		return counterIn(fields)
 	}
 	return leftover
+}
+
+// holdsNextLink finds a link that gives its relation as a value, alone or in a list, as Atom, FHIR and Siren do.
+func holdsNextLink(f field) bool {
+	if roles[f.plain] != container && !strings.HasSuffix(f.plain, "link") && !strings.HasSuffix(f.plain, "links") {
+		return false
+	}
+	links, _ := f.value.Items()
+	return isNextLink(f.value) || slices.ContainsFunc(links, isNextLink)
+}
+
+var nextRelation = regexp.MustCompile(`(?i)["\s/]next([-_]?page)?["\s]`)
+
+// isNextLink is false for a link whose target is left blank.
+func isNextLink(link contract.Value) bool {
+	var next, blank bool
+	for _, name := range link.Names() {
+		value, _ := link.Field(name)
+		switch plain := plainName(name); {
+		case roles[plain] == relation:
+			next = next || nextRelation.Match(value.JSON())
+		case plain == "href" || plain == "url" || plain == "uri":
+			blank = !isSet(value)
+		}
+	}
+	return next && !blank
 }
 
 func isFalse(v contract.Value) bool { return string(v.JSON()) == "false" }
