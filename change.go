@@ -3,6 +3,7 @@ package readback
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -91,6 +92,10 @@ type Baseline struct {
 	Digest string `json:"digest,omitempty"`
 	// Compared is the digest of the same bytes under this run's salt. It is empty if they were gone.
 	Compared string `json:"compared,omitempty"`
+	// Redefined is set if the source has been defined anew since. Only Run is then given.
+	Redefined bool `json:"redefined,omitzero"`
+	// OutOfStep is set if the monitor's agent may have last seen another state than this. Checks then do not get the change.
+	OutOfStep bool `json:"out_of_step,omitzero"`
 }
 
 // Obstacle says why a watched source was not compared.
@@ -103,6 +108,7 @@ const (
 	ObstacleHigherRung   Obstacle = "higher_rung"
 	ObstacleBaselineLost Obstacle = "baseline_lost"
 	ObstacleKeysChanged  Obstacle = "keys_changed"
+	ObstacleRedefined    Obstacle = "redefined"
 )
 
 var obstacleMeanings = map[Obstacle]string{
@@ -111,14 +117,33 @@ var obstacleMeanings = map[Obstacle]string{
 	ObstacleHigherRung:   "it was read on a higher rung than its baseline, so a change may have been missed",
 	ObstacleBaselineLost: "its baseline was erased or is damaged, so a change may have been missed",
 	ObstacleKeysChanged:  "its keys are of another type than in its baseline, so a change may have been missed",
+	ObstacleRedefined:    "what it reads or watches is not as in its baseline, so a change may have been missed",
 }
 
 // Meaning explains the obstacle.
 func (o Obstacle) Meaning() string { return obstacleMeanings[o] }
 
+// LeavesGap reports whether the baseline is given up, so that no later slot will report what changed since.
+func (o Obstacle) LeavesGap() bool {
+	return o == ObstacleHigherRung || o == ObstacleBaselineLost || o == ObstacleKeysChanged || o == ObstacleRedefined
+}
+
+// Gaps names the sources whose baselines are given up. Nil has none.
+func (c *Change) Gaps() (sources []string) {
+	if c == nil {
+		return nil
+	}
+	for _, s := range c.Sources {
+		if s.Obstacle.LeavesGap() {
+			sources = append(sources, s.Name)
+		}
+	}
+	return sources
+}
+
 // Advances reports whether a slot's reading becomes the source's baseline.
 func (c Comparison) Advances() bool {
-	return c.Result != ChangeUnknown || c.Obstacle == ObstacleHigherRung || c.Obstacle == ObstacleBaselineLost || c.Obstacle == ObstacleKeysChanged
+	return c.Result != ChangeUnknown || c.Obstacle.LeavesGap()
 }
 
 // Outline is the change with no key and no value. That of nil is nil.
@@ -129,8 +154,15 @@ func (c *Change) Outline() *Change {
 	return &Change{Result: c.Result, Counts: c.Counts, Sources: c.Sources}
 }
 
-// Summarize says in a sentence what was found, with nothing that was read.
+// Summarize says what was found, and what is left for a person to do, with nothing that was read.
 func (c *Change) Summarize() string {
+	if gaps := c.Gaps(); len(gaps) > 0 {
+		return fmt.Sprintf("%s Check %s by hand: no later slot will report what changed in this gap.", c.finding(), strings.Join(gaps, ", "))
+	}
+	return c.finding()
+}
+
+func (c *Change) finding() string {
 	switch c.Result {
 	case Changed:
 		return fmt.Sprintf("CHANGED: %s.", c.Counts)

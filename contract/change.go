@@ -55,6 +55,9 @@ func (j *judging) flaw(s *Source, v ref.Val) *Unresolved {
 	if _, f := w.reading(newIdentities(), v); f != nil {
 		return &Unresolved{readback.ReasonWrongType, oneLine(f.String())}
 	}
+	if why := w.blockedField(rowsOf(v)); why != "" {
+		return &Unresolved{readback.ReasonWrongType, why}
+	}
 	if field := w.missingField(rowsOf(v)); field != "" {
 		return &Unresolved{readback.ReasonWrongType, fmt.Sprintf("no item has the watched field %q; it may be misspelt, or the source may have renamed it", field)}
 	}
@@ -146,6 +149,9 @@ func (j *judging) compare() *readback.Change {
 			j.uncompared = readback.Check{Doubt: readback.DoubtUnresolved, Detail: why + c.Obstacle.Meaning()}
 		case j.uncompared.Doubt == "" && (c.Obstacle != "" || c.Result == readback.ChangeBaseline):
 			j.uncompared = readback.Check{Doubt: readback.DoubtBaseline, Detail: why + cmp.Or(c.Obstacle.Meaning(), "it has no earlier read")}
+		case j.uncompared.Doubt == "" && c.Baseline != nil && c.Baseline.OutOfStep:
+			j.uncompared = readback.Check{Doubt: readback.DoubtBaseline, Detail: "needs change, but the agent's last report and the baseline of " +
+				w.Source + " are from different slots, so a true report could differ from it"}
 		}
 	}
 	change.Result = monitors.Result(change.Sources, whole)
@@ -169,6 +175,8 @@ func (j *judging) compareSource(into *readback.Change, w *watch) readback.Compar
 		c.Obstacle = readback.ObstacleUnresolved
 	case baseline == nil:
 		c.Result = readback.ChangeBaseline
+	case baseline.Redefined:
+		c.Obstacle = readback.ObstacleRedefined
 	case old == nil:
 		c.Obstacle = readback.ObstacleBaselineLost
 	case fallback > baseline.Fallback:

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -49,6 +50,38 @@ func (w *watch) missingField(rows []ref.Val) string {
 		}
 	}
 	return ""
+}
+
+// blockedField explains a watched field whose path, in some row, meets a value that has no fields.
+// To take the field for missing there would hide every change inside that value.
+func (w *watch) blockedField(rows []ref.Val) string {
+	for _, path := range w.Fields {
+		for _, row := range rows {
+			if rest, blocked := blockedAt(row, path); blocked && rest == path {
+				return fmt.Sprintf("an item is not a map, so it cannot have the watched field %q", path)
+			} else if blocked {
+				outer := strings.TrimSuffix(path, "."+rest)
+				return fmt.Sprintf("in an item, %q is not a map, so the watched field %q cannot reach into it; watch %q itself, or reshape it with items", outer, path, outer)
+			}
+		}
+	}
+	return ""
+}
+
+// blockedAt follows a path as fieldAt does, and gives what is left of it at a value that is neither a map nor null.
+func blockedAt(v ref.Val, path string) (rest string, blocked bool) {
+	o, ok := v.(*object)
+	if !ok {
+		return path, kindOf(v) != kindNull
+	}
+	if _, direct := o.get(path); direct {
+		return "", false
+	}
+	first, rest, _ := strings.Cut(path, ".")
+	if inner, ok := o.get(first); ok {
+		return blockedAt(inner, rest)
+	}
+	return "", false
 }
 
 // fieldAt gives nil for a field that is missing, and absent for one behind a null. A name may itself hold dots.

@@ -27,6 +27,7 @@ type lookout struct {
 	*servertest.Server
 	t    *testing.T
 	list atomic.Value
+	url  string
 	// secret, if set, is that of an admin with a grant for the monitor.
 	secret string
 }
@@ -39,6 +40,7 @@ func newLookout(t *testing.T, more string, options ...func(*server.Config)) *loo
 		_, _ = io.WriteString(w, list)
 	}))
 	t.Cleanup(site.Close)
+	l.url = site.URL
 	l.Apply(t, fmt.Appendf(nil, `name: tasks
 settle: 0s
 within: 0s

@@ -69,10 +69,13 @@ func (v *verification) loadBaselines(ctx context.Context) (err error) {
 		b := contract.Baseline{Source: source, Baseline: readback.Baseline{Run: id}}
 		if r != nil {
 			if !v.contract.Continues(v.committedContract(r), source, v.run.Params, r.Params) {
+				b.Redefined = true
+				v.baselines = append(v.baselines, b)
 				continue
 			}
 			e := r.Sources[slices.IndexFunc(r.Sources, func(e readback.Evidence) bool { return e.Name == source })]
 			b.ReadAt, b.Fallback, b.Digest, b.Value = e.ReadAt.UTC(), len(e.Tried), e.Digest, e.Value
+			b.OutOfStep = r.movedUnreported(source) || v.agentWorkedSince(id)
 			if !r.Erased {
 				v.salts[id] = r.Salt
 			}
@@ -80,6 +83,34 @@ func (v *verification) loadBaselines(ctx context.Context) (err error) {
 		v.baselines = append(v.baselines, b)
 	}
 	return nil
+}
+
+// movedUnreported reports whether a slot leaves a source's baseline ahead of what its agent last reported on.
+func (r *Record) movedUnreported(source string) bool {
+	if r.Agent == readback.Scheduler || r.Change == nil || r.Claim != nil && r.Claim.Status == readback.StatusDone {
+		return false
+	}
+	return slices.ContainsFunc(r.Change.Sources, func(c readback.Comparison) bool {
+		return c.Name == source && (c.Result != readback.Unchanged || c.Baseline.OutOfStep)
+	})
+}
+
+// agentWorkedSince reports whether a slot lies between a baseline and this one. That slot could not
+// read the source, but its agent may have, and will not report the same change again.
+func (v *verification) agentWorkedSince(baseline readback.RunID) bool {
+	if v.run.Slot == nil || v.run.Agent == readback.Scheduler {
+		return false
+	}
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	passed := false
+	for _, s := range v.monitors.committed[v.run.Contract].Recent {
+		if passed && s.Run != "" {
+			return s.Run != baseline
+		}
+		passed = passed || s.Run == v.run.ID
+	}
+	return true // the slot before is no longer at hand
 }
 
 // moveBaselines is staged with a slot's first receipt, so no crash can report a change twice or never.

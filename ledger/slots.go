@@ -166,6 +166,11 @@ func (t *tx) draftSlot(req slotRequest) (r *Record, existed bool, err error) {
 	r.Slot = slot
 	if o.Agent == readback.Scheduler {
 		r.State, r.Deadline = readback.StateVerifying, t.now
+	} else if c.Schedule != nil {
+		// A slot that stayed open would hold up the next, and its read would take the next one's change.
+		if next := c.Schedule.Timetable.Next(t.now); next.Before(r.Deadline) {
+			r.Deadline = next
+		}
 	}
 	return r, false, nil
 }

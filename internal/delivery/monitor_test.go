@@ -74,3 +74,29 @@ func TestMissedSlotsAreToldAndSoIsTheCatchUp(t *testing.T) {
 		t.Errorf("heard %q, want %q", heard, want)
 	}
 }
+
+func TestEveryGapIsTold(t *testing.T) {
+	t.Parallel()
+	inbox := servertest.NewInbox(t)
+	b := newBoard(t, inbox.Option)
+	b.contract(t, "board", watching)
+	b.slot(t, "board", done)
+	const textKeys = `[{"id":"1","state":"done"}]`
+	retyped := b.slot(t, "board", textKeys)
+	back := b.slot(t, "board", done)
+	b.contract(t, "board", strings.Replace(watching, "[state]", "[state, id]", 1))
+	edited := b.slot(t, "board", done)
+	if after := b.slot(t, "board", done); after.Change.Result != readback.Unchanged {
+		t.Errorf("after the gap: %s", after.Summary)
+	}
+	messages := inbox.Collect(t, b.Admin)
+	if len(messages) != 3 || edited.Change.Sources[0].Obstacle != readback.ObstacleRedefined {
+		t.Fatalf("heard %q, and the edit gave %+v", titlesOf(messages), edited.Change)
+	}
+	for i, run := range []readback.Run{retyped, back, edited} {
+		const advice = "Check tasks by hand"
+		if m := messages[i]; !strings.Contains(run.Summary, advice) || !strings.Contains(m.Text, advice) || !slices.Equal(m.Data.Gaps, []string{"tasks"}) {
+			t.Errorf("the run says %q, and its message %q", run.Summary, m.Text)
+		}
+	}
+}

@@ -21,6 +21,8 @@ type RunNews struct {
 	Verdict  readback.Verdict `json:"verdict"`
 	// Causes say what is unknown or, on recovery, what was.
 	Causes []string `json:"causes,omitempty"`
+	// Gaps names the watched sources whose baselines were given up, and which need checking by hand.
+	Gaps []string `json:"gaps,omitempty"`
 	// Change is set for a monitor's run. It has only counts if the run is withheld.
 	Change *readback.Change `json:"change,omitzero"`
 	// Withheld is set for a sensitive or erased run.
@@ -63,7 +65,7 @@ func (n Notifier) ofReceipt(ctx context.Context, leaf uint64, statement *receipt
 	if len(news.Events) == 0 {
 		return nil, nil
 	}
-	news.Withheld, news.Change = run.Withheld(), run.Change
+	news.Withheld, news.Change, news.Gaps = run.Withheld(), run.Change, change.Gaps()
 	var words []string
 	for _, event := range news.Events {
 		words = append(words, headlines[event])
@@ -85,7 +87,8 @@ func events(p *receipts.Predicate, change *readback.Change, told troubles) (all 
 		all = append(all, RunRefuted)
 	}
 	causes = unknowns(p, change)
-	if first && told.add(p.Contract.Name, causes, p.IssuedAt) {
+	// Nothing recovers from a gap, so it is no standing cause, and each one is told.
+	if first && (told.add(p.Contract.Name, causes, p.IssuedAt) || len(change.Gaps()) > 0) {
 		return append(all, RunUnknown), causes
 	}
 	if before, troubled := told[p.Contract.Name]; troubled && len(causes) == 0 && readSince(p.Sources, before.At) {
@@ -106,7 +109,7 @@ func unknowns(p *receipts.Predicate, change *readback.Change) (causes []string) 
 	}
 	if change != nil {
 		for _, s := range change.Sources {
-			if s.Obstacle != "" && (s.Obstacle != readback.ObstacleUnresolved || len(causes) == 0) {
+			if s.Obstacle != "" && !s.Obstacle.LeavesGap() && (s.Obstacle != readback.ObstacleUnresolved || len(causes) == 0) {
 				causes = append(causes, fmt.Sprintf("watch %s: %s", s.Name, s.Obstacle))
 			}
 		}
@@ -118,7 +121,7 @@ func unknowns(p *receipts.Predicate, change *readback.Change) (causes []string) 
 			}
 		}
 	}
-	if len(causes) == 0 && (p.Verdict == readback.Unknown || change != nil && change.Result == readback.ChangeUnknown) {
+	if len(causes) == 0 && (p.Verdict == readback.Unknown || change != nil && change.Result == readback.ChangeUnknown && len(change.Gaps()) == 0) {
 		return []string{"no result"}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(causes)))
@@ -142,6 +145,8 @@ func explain(news RunNews, run *readback.Run) (lines []string) {
 		lines = append(lines, fmt.Sprintf("It was %s, and has a newer receipt by now, which says %s.", news.Verdict, run.Verdict))
 	} else if has(RunRefuted) || has(RunUnknown) && news.Verdict == readback.Unknown {
 		lines = append(lines, run.Summarize())
+	} else if len(news.Gaps) > 0 && !has(RunChanged) {
+		lines = append(lines, run.Change.Summarize())
 	}
 	if has(RunRecovered) {
 		lines = append(lines, "The state is known again. What stood in the way: "+strings.Join(news.Causes, "; "))

@@ -42,6 +42,9 @@ func Change(w io.Writer, c *readback.Change) {
 func comparison(c readback.Comparison) string {
 	switch c.Result {
 	case readback.ChangeUnknown:
+		if c.Obstacle.LeavesGap() {
+			return "UNKNOWN: " + c.Obstacle.Meaning() + "; check the gap by hand"
+		}
 		return "UNKNOWN: " + c.Obstacle.Meaning()
 	case readback.Changed, readback.Unchanged:
 		if c.Baseline != nil {
