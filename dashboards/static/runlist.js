@@ -26,18 +26,18 @@ function show(html) {
 }
 
 async function update() {
-  if (!live.checked || document.hidden) return say("Live");
+  if (!live.checked || document.hidden) return say("");
   const reply = await fetch(live.dataset.from, { signal: AbortSignal.timeout(15_000) });
-  if (reply.redirected) return say("Live: signed out");
+  if (reply.redirected) return say("(signed out)");
   if (!reply.ok) throw new Error(reply.statusText);
   const html = await reply.text();
-  if (inUse()) return say("Live: paused while in use");
+  if (inUse()) return say("(paused while in use)");
   if (live.checked && html !== shown) show(html);
-  say("Live");
+  say("");
 }
 
 async function poll() {
-  await update().catch(() => say("Live: reconnecting"));
+  await update().catch(() => say("(reconnecting)"));
   setTimeout(poll, pollEvery);
 }
 
