@@ -241,7 +241,7 @@ func TestErrorsQuoteNoPartOfTheURL(t *testing.T) {
 				http.Redirect(w, r, "/sign-in", http.StatusFound)
 			}
 		}),
-		"the connection ended without a proper answer":                                       serve(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }),
+		"the connection ended without a proper answer":                                      serve(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }),
 		"the destination's certificate is not trusted, has expired, or is for another name": untrusted,
 	} {
 		endpoint, err := delivery.ParseEndpoint(site.URL + secretPath)

@@ -49,7 +49,8 @@ func TestOnlyARejectedMessageIsGivenUp(t *testing.T) {
 	} {
 		var s strikes
 		now := time.Now()
-		if s.out(7, c.err, now) || s.out(7, c.err, now) || s.out(7, c.err, now) != c.soon || s.out(7, c.err, now.Add(doubtfulFor)) != c.atLast {
+		first, second := s.out(7, c.err, now), s.out(7, c.err, now)
+		if first || second || s.out(7, c.err, now) != c.soon || s.out(7, c.err, now.Add(doubtfulFor)) != c.atLast {
 			t.Errorf("%v: want given up soon %t, and at last %t", c.err, c.soon, c.atLast)
 		}
 		if s.out(8, c.err, now.Add(doubtfulFor)) {
