@@ -146,11 +146,13 @@ func edgePath(route []dagro.Point, from, to dagro.NodeLayout) string {
 	return path.String()
 }
 
-// nodeLink leads to a run's page, unless that is the page in view, and for anything else to a walk from the node.
+// nodeLink leads from a run or a receipt to the run's page, unless that is the page in view, and for anything else to a walk from the node.
 func nodeLink(n readback.Node, here readback.RunID) string {
 	switch _, name := n.ID.Split(); {
 	case n.Kind == readback.KindRun && name != string(here):
 		return "/runs/" + url.PathEscape(name)
+	case n.Kind == readback.KindReceipt && n.Run != "" && n.Run != here:
+		return "/runs/" + string(n.Run)
 	case n.Class == readback.ClassAgent, slices.Contains(originKinds, n.Kind):
 		return walkLink(string(n.ID), readback.Down)
 	}
@@ -196,4 +198,12 @@ func nodeTone(n readback.Node) ui.Tone {
 		return ui.DecisionTone(decision)
 	}
 	return ui.Neutral
+}
+
+// nodeName tells the receipts of several runs apart, as a walk may pass the runs themselves by.
+func nodeName(n readback.Node, here readback.RunID) string {
+	if n.Kind == readback.KindReceipt && n.Run != "" && n.Run != here {
+		return fmt.Sprintf("%s of run %.8s", strings.Replace(n.Label, "receipt ", "#", 1), n.Run)
+	}
+	return n.Label
 }

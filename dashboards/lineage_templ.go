@@ -549,9 +549,9 @@ func lineageGraph(g graphDrawing, here readback.RunID) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var32 string
-				templ_7745c5c3_Var32, templ_7745c5c3_Err = templ.JoinStringErrs(shortLabel(n.Label))
+				templ_7745c5c3_Var32, templ_7745c5c3_Err = templ.JoinStringErrs(shortLabel(nodeName(n.Node, here)))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `dashboards/lineage.templ`, Line: 60, Col: 91}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `dashboards/lineage.templ`, Line: 60, Col: 106}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var32))
 				if templ_7745c5c3_Err != nil {
@@ -562,7 +562,7 @@ func lineageGraph(g graphDrawing, here readback.RunID) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 42, "</svg></div><p class=\"row small muted graph-key\"><span><svg width=\"26\" height=\"8\" aria-hidden=\"true\"><path class=\"graph-edge\" d=\"M0 4h26\"></path></svg> observed by Readback</span> <span><svg width=\"26\" height=\"8\" aria-hidden=\"true\"><path class=\"graph-edge asserted\" d=\"M0 4h26\"></path></svg> asserted: only a token's word</span> <span>An arrow leads to what rests on its start. Choose a box to follow it.</span></p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 42, "</svg></div><p class=\"row small muted graph-key\"><span><svg width=\"26\" height=\"8\" aria-hidden=\"true\"><path class=\"graph-edge\" d=\"M0 4h26\"></path></svg> observed by Readback</span> <span><svg width=\"26\" height=\"8\" aria-hidden=\"true\"><path class=\"graph-edge asserted\" d=\"M0 4h26\"></path></svg> asserted: only a token's word</span> <span>Arrows point to what came after. Choose a box to follow it.</span></p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -749,9 +749,9 @@ func nodeCell(n readback.Node, here readback.RunID) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var41 string
-		templ_7745c5c3_Var41, templ_7745c5c3_Err = templ.JoinStringErrs(clipText(n.Label, previewCell))
+		templ_7745c5c3_Var41, templ_7745c5c3_Err = templ.JoinStringErrs(clipText(nodeName(n, here), previewCell))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `dashboards/lineage.templ`, Line: 99, Col: 64}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `dashboards/lineage.templ`, Line: 99, Col: 74}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var41))
 		if templ_7745c5c3_Err != nil {
