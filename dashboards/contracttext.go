@@ -14,8 +14,8 @@ import (
 )
 
 // contractKeyOrder is the order in which people write a contract. Canonical JSON sorts its keys, which buries the name.
-var contractKeyOrder = strings.Fields(`name family sensitive params output deadline settle within schedule sources checks watch
-	cron source http sql mcp webmcp browser file url method expect pending`)
+var contractKeyOrder = strings.Fields(`name family sensitive cron timezone params output deadline settle within schedule sources checks watch
+	source http sql mcp webmcp browser file url method expect pending`)
 
 // contractYAML writes a contract's canonical JSON as YAML that has the same digest.
 func contractYAML(canonical []byte) (string, error) {

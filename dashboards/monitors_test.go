@@ -1,0 +1,104 @@
+package dashboards_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/pagetest"
+	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/internal/world"
+)
+
+// laggingClock runs at the real pace, some way behind.
+type laggingClock struct {
+	clockwork.Clock
+	lag atomic.Int64
+}
+
+func (c *laggingClock) Now() time.Time                  { return c.Clock.Now().Add(-time.Duration(c.lag.Load())) }
+func (c *laggingClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
+func (c *laggingClock) Until(t time.Time) time.Duration { return t.Sub(c.Now()) }
+
+func TestMonitorsPage(t *testing.T) {
+	t.Parallel()
+	var reply atomic.Value
+	source := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/portal" {
+			http.Error(w, "sign in", http.StatusUnauthorized)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, reply.Load())
+	}))
+	defer source.Close()
+	clock := &laggingClock{Clock: clockwork.NewRealClock()}
+	clock.lag.Store(int64(72 * time.Hour))
+	s := servertest.Start(t, func(c *server.Config) { c.Clock = clock })
+	monitor := func(name, rung, more string) {
+		s.Apply(t, fmt.Appendf(nil, "name: %s\nsettle: 0s\nwithin: 0s\nsources: {tasks: {key: item.id, %s}}\nwatch: [{source: tasks, fields: [due]}]\n%s", name, rung, more))
+	}
+	slot := func(name, body string) readback.Run {
+		reply.Store(body)
+		run, err := remote.Post[readback.Run](t.Context(), s.Admin, "/v1/monitors/"+name+"/run", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return s.Finished(t, run.ID)
+	}
+	const before, after = `[{"id":1,"due":"Monday"},{"id":2,"due":"Friday"}]`, `[{"id":1,"due":"Tuesday"},{"id":3,"due":"<img src=x onerror=alert(1)>"}]`
+	api := fmt.Sprintf("http: {url: %q}", source.URL)
+	// Half a day from now, so that no slot falls due during the test.
+	monitor("assignments", api, fmt.Sprintf("schedule: {cron: '0 %d * * *', timezone: UTC}", (time.Now().UTC().Hour()+12)%24))
+	monitor("grades", api, "sensitive: true")
+	monitor("timetable", fmt.Sprintf("browser: {url: '%s/portal', login: campus, render: false, items: {css: tr}, fields: {id: {css: th}, due: {css: td}}}", source.URL), "")
+	for _, body := range []string{before, before, "{", before} {
+		slot("assignments", body)
+	}
+	s.Close()
+	clock.lag.Store(0)
+	s.Restart(t)
+	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		list, err := remote.Get[readback.MonitorList](t.Context(), s.Admin, "/v1/monitors")
+		if err != nil || time.Since(began) > servertest.Patience {
+			t.Fatalf("no catch-up: %+v, %v", list, err)
+		}
+		if newest := list.Monitors[0].Slots[0]; newest.Kind == readback.SlotCatchUp && newest.Verdict != nil {
+			break
+		}
+	}
+	changed := slot("assignments", after)
+	slot("grades", before)
+	slot("grades", `[{"id":1,"due":"PRIVATE"}]`)
+	if _, err := s.Service.SaveLogin(t.Context(), readback.Token{Role: readback.RoleAdmin}, "campus", world.New().StorageState(source.URL, world.Login{})); err != nil {
+		t.Fatal(err)
+	}
+	slot("timetable", "")
+
+	page := pagetest.Open(t, s.Admin, "/monitors")
+	page.Sees("3 missed", `"Monday"`, `"Tuesday"`, "onerror=alert(1)", "The login campus needs renewing", "readback login campus URL", "This contract is sensitive")
+	page.Audit("monitors")
+	page.Click(page.Link("change CHANGED"))
+	if !strings.HasSuffix(page.URL(), "/runs/"+string(changed.ID)) {
+		t.Errorf("the changed slot leads to %s", page.URL())
+	}
+
+	seen := pagetest.Visit(t, s.Token(t, "reviewer", readback.RoleReviewer)).Get("/monitors").Body
+	if strings.Contains(seen, "PRIVATE") || !strings.Contains(seen, "Tuesday") || !strings.Contains(seen, "readback login campus") {
+		t.Errorf("a reviewer with no grant sees %s", seen)
+	}
+	granted, err := s.Service.CreateToken(t.Context(), readback.Token{Role: readback.RoleAdmin}, readback.TokenRequest{Name: "tutor", Role: readback.RoleReviewer, Grants: []string{"grades"}})
+	page.Must(err)
+	if !strings.Contains(pagetest.Visit(t, remote.Client{URL: s.URL, Token: granted.Secret}).Get("/monitors").Body, "PRIVATE") {
+		t.Error("a grant does not show the values")
+	}
+}
