@@ -52,8 +52,9 @@ func contractNode(value any) *yaml.Node {
 		}
 	case string:
 		node.Tag, node.Value = "!!str", v
-		// A block loses leading white space, and a bare << is a merge.
-		if v == "<<" || v != strings.TrimLeft(v, " \t\n\u0085\u2028\u2029") {
+		// A block loses leading white space, and in single quotes CEL's own would be doubled.
+		if strings.HasPrefix(v, "'") || strings.Contains(v, "'") && strings.Contains(v, ": ") ||
+			v != strings.TrimLeft(v, " \t\n\u0085\u2028\u2029") {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 	case nil:
