@@ -27,6 +27,7 @@ type ReviewRequest struct {
 type Review struct {
 	Action ReviewAction `json:"action"`
 	By     string       `json:"by"`
+	Via    Via          `json:"via,omitempty"`
 	At     time.Time    `json:"at"`
 	// Note may quote evidence. A receipt states only its salted digest.
 	Note string `json:"note,omitempty"`

@@ -37,7 +37,7 @@ func (r *Run) outcome() string {
 // Finding gives the verdict of a run that has one, with its first cause.
 func (r *Run) Finding() string {
 	if review := r.Overturned(); review != nil {
-		return fmt.Sprintf("%s overturned the verdict to %s.", review.By, r.Verdict)
+		return fmt.Sprintf("%s overturned the verdict to %s.", review.Reviewer(), r.Verdict)
 	}
 	var causes []string
 	switch *r.Verdict {

@@ -22,6 +22,8 @@ type Token struct {
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
 	// Grants names the sensitive contracts whose content the token may see, as far as its role allows.
 	Grants []string `json:"grants,omitempty"`
+	// Via holds for one call, and is never stored with the token.
+	Via Via `json:"-"`
 }
 
 // TokenRequest asks for a new token.

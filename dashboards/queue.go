@@ -77,9 +77,9 @@ func lastReview(run readback.Run) string {
 	case review.Action == readback.ReviewReread:
 		return "was read again. " + run.Finding()
 	case review.Action == readback.ReviewOverturn:
-		return fmt.Sprintf("was overturned to %s by %s.", run.Receipts[review.Issued-1].Verdict, review.By)
+		return fmt.Sprintf("was overturned to %s by %s.", run.Receipts[review.Issued-1].Verdict, review.Reviewer())
 	}
-	return fmt.Sprintf("was confirmed as %s by %s.", run.Receipts[review.Issued-1].Verdict, review.By)
+	return fmt.Sprintf("was confirmed as %s by %s.", run.Receipts[review.Issued-1].Verdict, review.Reviewer())
 }
 
 func causeMeaning(cause string) string {

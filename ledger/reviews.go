@@ -17,13 +17,14 @@ const maxReviews = 20
 
 type reviewRequest struct {
 	By     readback.Token
+	Via    readback.Via
 	Run    readback.RunID
 	Review readback.ReviewRequest
 }
 
 // Review keeps a valid review. A re-read's receipt comes later; the others' is in the record given back.
 func (l *Ledger) Review(ctx context.Context, by readback.Token, id readback.RunID, review readback.ReviewRequest) (*Record, error) {
-	return opReview.call(ctx, l, reviewRequest{by, id, review})
+	return opReview.call(ctx, l, reviewRequest{by, by.Via, id, review})
 }
 
 var opReview = define("review", func(ctx context.Context, w *writer, req reviewRequest) (*Record, error) {
@@ -44,7 +45,7 @@ func (t *tx) review(req reviewRequest) (*Record, error) {
 	} else if err := authority.RequireContent(req.By, &r.Run); err != nil {
 		return nil, err
 	}
-	review := readback.Review{Action: req.Review.Action, By: req.By.Name, At: t.now, Note: req.Review.Note}
+	review := readback.Review{Action: req.Review.Action, By: req.By.Name, Via: req.Via, At: t.now, Note: req.Review.Note}
 	review.Reviewed = 1 + slices.IndexFunc(r.Receipts, func(receipt readback.Receipt) bool {
 		return strings.HasPrefix(strings.TrimPrefix(receipt.Digest, "sha256:"), req.Review.Receipt)
 	})

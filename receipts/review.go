@@ -10,6 +10,7 @@ import (
 type Review struct {
 	Action readback.ReviewAction `json:"action"`
 	By     string                `json:"by"`
+	Via    readback.Via          `json:"via,omitempty"`
 	At     time.Time             `json:"at"`
 	// NoteDigest is the note's salted [Digest], if there was a note.
 	NoteDigest string `json:"note_digest,omitempty"`
@@ -20,7 +21,7 @@ func (f Finding) review() *Review {
 	if r == nil {
 		return nil
 	}
-	stated := &Review{Action: r.Action, By: r.By, At: r.At.UTC()}
+	stated := &Review{Action: r.Action, By: r.By, Via: r.Via, At: r.At.UTC()}
 	if r.Note != "" {
 		stated.NoteDigest = Digest(f.Salt, []byte(r.Note))
 	}

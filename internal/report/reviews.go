@@ -26,7 +26,7 @@ func reviews(w io.Writer, r readback.Run) {
 		if review.Issued > 0 {
 			outcome = r.Receipts[review.Issued-1].Verdict.String()
 		}
-		t.Row(review.Action, "by "+review.By, instant(review.At), fmt.Sprintf("%s → %s", r.Receipts[review.Reviewed-1].Verdict, outcome), shorten(review.Note, shownValue))
+		t.Row(review.Action, "by "+review.Reviewer(), instant(review.At), fmt.Sprintf("%s → %s", r.Receipts[review.Reviewed-1].Verdict, outcome), shorten(review.Note, shownValue))
 	}
 	t.End()
 	for _, review := range r.Reviews {
