@@ -8,6 +8,8 @@ const (
 	AttrEffect = "readback.effect"
 	// AttrRun ties the span to that one run. Without it, the span belongs to every run of its trace.
 	AttrRun = "readback.run"
+	// AttrClaim begins the name of each attribute by which a span claims, such as readback.claim.status.
+	AttrClaim = "readback.claim."
 )
 
 // Span is one step of an agent's work, after redaction.

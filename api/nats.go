@@ -13,6 +13,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/activity"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -41,7 +42,11 @@ func (s *Service) natsHandlers() map[readback.Subject]natsHandler {
 			return s.Run(ctx, by, string(request.Run), wait)
 		}, alwaysOK),
 		readback.SubjectSpans: func(ctx context.Context, by token, body []byte) (int, []byte, error) {
+			ctx, call := activity.Begin(ctx)
 			reply, err := s.Spans.Accept(ctx, by, body, ingest.Protobuf)
+			if _, refusedClaim := call.Outcome(); refusedClaim != nil && err == nil {
+				s.rejected(by.Name, readback.TransportNATS, readback.SubjectSpans.For(by.Name), refusedClaim)
+			}
 			return http.StatusOK, reply, err
 		},
 	}

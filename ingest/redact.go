@@ -106,6 +106,10 @@ func (l allowList) redact(attributes pcommon.Map) map[string]string {
 }
 
 func (l allowList) text(key string, value pcommon.Value) (text string, keep bool) {
+	// A claim's content belongs to its run alone, where it can be encrypted and erased.
+	if IsClaimAttribute(key) && key != attrClaimState {
+		return "", false
+	}
 	if clean, ok := l.names[key]; ok {
 		return clean(value.AsString()), true
 	}

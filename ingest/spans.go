@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -44,6 +45,8 @@ type Observer interface {
 type Spans struct {
 	// Withhold, if set, takes out of spans, in place, what may not be stored.
 	Withhold func(context.Context, []readback.Span) error
+	// Claim, if set, keeps the claims that spans make.
+	Claim func(ctx context.Context, by readback.Token, claim readback.ClaimRequest, wait time.Duration) (readback.Run, error)
 
 	store    SpanStore
 	observer Observer
@@ -74,7 +77,7 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	if err != nil {
 		return nil, err
 	}
-	spans, rejected := s.convert(traces, sender.Name)
+	spans, claims, rejected := s.convert(traces, sender.Name)
 	if err := s.keep(ctx, spans); err != nil {
 		return nil, err
 	}
@@ -82,6 +85,12 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	if err != nil {
 		return nil, err
 	}
+	// Claims come last, so that a verdict knows of every effect in the batch.
+	refusals, err := s.keepClaims(ctx, sender, claims)
+	if err != nil {
+		return nil, err
+	}
+	remarks = append(remarks, refusals...)
 	if rejected > 0 {
 		remarks = append(remarks, fmt.Sprintf("%d of %d spans were rejected: a span needs a trace id and a span id that are not zero", rejected, rejected+len(spans)))
 	}
@@ -164,7 +173,7 @@ func maySendSpans(sender readback.Token) error {
 	if !authority.Can(sender, authority.HaveEffects) {
 		return readback.Problemf(http.StatusForbidden, "token %q has the role %q; sending spans takes agent or admin", sender.Name, sender.Role)
 	}
-	return nil
+	return authority.RequireTool(sender, readback.ToolReportEffect) // a span reports effects
 }
 
 func errSpansTooLarge() error {

@@ -14,8 +14,8 @@ import (
 	"github.com/readback/readback"
 )
 
-// convert gives the redacted spans of a batch, and the number that it rejected.
-func (s *Spans) convert(traces ptrace.Traces, sender string) (spans []readback.Span, rejected int) {
+// convert gives the redacted spans of a batch, their claims, and the number that it rejected.
+func (s *Spans) convert(traces ptrace.Traces, sender string) (spans []readback.Span, claims []spanClaim, rejected int) {
 	spans = make([]readback.Span, 0, traces.SpanCount())
 	for _, resource := range traces.ResourceSpans().All() {
 		attributes := resource.Resource().Attributes()
@@ -25,13 +25,16 @@ func (s *Spans) convert(traces ptrace.Traces, sender string) (spans []readback.S
 			for _, span := range scope.Spans().All() {
 				if kept, ok := s.convertSpan(span, shared); ok {
 					spans = append(spans, kept)
+					if claim, ok := claimOf(span.Attributes(), &kept); ok {
+						claims = append(claims, claim)
+					}
 				} else {
 					rejected++
 				}
 			}
 		}
 	}
-	return spans, rejected
+	return spans, claims, rejected
 }
 
 // convertSpan fills in out, which comes with what the span's resource says.

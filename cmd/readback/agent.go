@@ -45,6 +45,18 @@ func (f *openingFlags) opening(c readback.Contract) (o readback.Opening, err err
 	return o, err
 }
 
+func (f *openingFlags) open(ctx context.Context, s session, name string) (readback.Run, error) {
+	c, err := s.contractNamed(ctx, name)
+	if err != nil {
+		return readback.Run{}, err
+	}
+	opening, err := f.opening(c)
+	if err != nil {
+		return readback.Run{}, err
+	}
+	return s.Open(ctx, opening)
+}
+
 // alters reports whether the flags ask for something that an opening lacks. They may repeat it, as variables do.
 func (f *openingFlags) alters(o readback.Opening) bool {
 	differs := func(given, has string) bool { return given != "" && given != has }
@@ -83,15 +95,7 @@ func openCommand() *cobra.Command {
 		Use: "open CONTRACT", Short: "Open a run before the work, and print its id", Args: arguments(1, 1),
 		Example: "  run=$(readback open refund --key ticket-881 --param order=A-17 --param cents=1200)",
 	}, func(ctx context.Context, s session, args []string) error {
-		c, err := s.contractNamed(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		opening, err := flags.opening(c)
-		if err != nil {
-			return err
-		}
-		run, err := s.Open(ctx, opening)
+		run, err := flags.open(ctx, s, args[0])
 		if err != nil {
 			return err
 		}

@@ -74,9 +74,9 @@ A command that gives a verdict exits 0 for VERIFIED, 1 for REFUTED, 2 for UNKNOW
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	group(root, "Run Readback", demoCommand(), serveCommand(), workerCommand(), natsConfigCommand(), tokensCommand(), notifyCommand(), eraseCommand())
+	group(root, "Run Readback", demoCommand(), serveCommand(), doctorCommand(), workerCommand(), natsConfigCommand(), tokensCommand(), notifyCommand(), eraseCommand())
 	group(root, "Write contracts", initCommand(), checkCommand(), discoverCommand(), contractsCommand(), calibrateCommand(), loginCommand(), loginsCommand())
-	group(root, "Act as an agent", openCommand(), claimCommand())
+	group(root, "Act as an agent", openCommand(), claimCommand(), execCommand())
 	group(root, "Review", runsCommand(), exportCommand(), whyCommand(), evidenceCommand(), lineageCommand(), reviewCommand(), labelsCommand(), workflowCommand())
 	group(root, "Monitor", monitorsCommand())
 	group(root, "Read traces", importCommand(), traceCommand())
@@ -84,6 +84,8 @@ A command that gives a verdict exits 0 for VERIFIED, 1 for REFUTED, 2 for UNKNOW
 	group(root, "Plan a budget", planCommand(), boundCommand())
 	group(root, "Check receipts", receiptCommand(), packCommand(), keyCommand(), verifyCommand())
 	group(root, "Audit the log", checkpointCommand(), logCommand(), auditCommand())
+	root.Version = version()
+	complete(root)
 	return root
 }
 

@@ -48,23 +48,31 @@ func (b build) spec() string { return b.name + "@" + libraryVersion }
 // Library returns the path of the ClickHouse library in the user's cache folder. The first call fetches it with npm,
 // checks it against a pinned digest and reports to progress, which may be nil. Processes may call it side by side.
 func Library(ctx context.Context, progress io.Writer) (string, error) {
-	platform := runtime.GOOS + "/" + runtime.GOARCH
-	b, err := buildFor(platform)
+	path, err := CachedLibrary()
 	if err != nil {
+		return "", err
+	}
+	if progress == nil {
+		progress = io.Discard
+	}
+	if err := builds[thisPlatform].install(ctx, path, progress); err != nil {
+		return "", fmt.Errorf("fetch ClickHouse: %w; or %s", err, libraryHint)
+	}
+	return path, nil
+}
+
+const thisPlatform = runtime.GOOS + "/" + runtime.GOARCH
+
+// CachedLibrary gives the path at which [Library] keeps the library, whether or not it is there yet.
+func CachedLibrary() (string, error) {
+	if _, err := buildFor(thisPlatform); err != nil {
 		return "", err
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", fmt.Errorf("find a cache folder for ClickHouse: %w; or %s", err, libraryHint)
 	}
-	if progress == nil {
-		progress = io.Discard
-	}
-	path := filepath.Join(cache, "readback", "engine", libraryVersion, platform, libraryFile)
-	if err := b.install(ctx, path, progress); err != nil {
-		return "", fmt.Errorf("fetch ClickHouse: %w; or %s", err, libraryHint)
-	}
-	return path, nil
+	return filepath.Join(cache, "readback", "engine", libraryVersion, thisPlatform, libraryFile), nil
 }
 
 func buildFor(platform string) (build, error) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 	"google.golang.org/genproto/googleapis/rpc/status"
@@ -45,6 +46,9 @@ func (c Client) Import(ctx context.Context, file io.Reader, progress func(spans 
 	undecoded := 0
 	err = ingest.ReadSaved(file, func(traces ptrace.Traces, broken int) error {
 		undecoded += broken
+		if dropClaims(traces) && !slices.Contains(result.Remarks, claimsDropped) {
+			result.Remarks = append(result.Remarks, claimsDropped)
+		}
 		request, err := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
 		if err != nil || traces.SpanCount() == 0 {
 			return err
@@ -70,6 +74,22 @@ func (c Client) Import(ctx context.Context, file io.Reader, progress func(spans 
 	}
 	err = flush()
 	return result, err
+}
+
+const claimsDropped = "the spans' claims were not made: a saved claim would be judged by the world as it is now"
+
+// dropClaims takes the claims out of spans, and reports whether there were any.
+func dropClaims(traces ptrace.Traces) (dropped bool) {
+	for _, resource := range traces.ResourceSpans().All() {
+		for _, scope := range resource.ScopeSpans().All() {
+			for _, span := range scope.Spans().All() {
+				before := span.Attributes().Len()
+				span.Attributes().RemoveIf(func(key string, _ pcommon.Value) bool { return ingest.IsClaimAttribute(key) })
+				dropped = dropped || span.Attributes().Len() < before
+			}
+		}
+	}
+	return dropped
 }
 
 func noteTraces(result *readback.Imported, traces ptrace.Traces) {

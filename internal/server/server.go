@@ -265,6 +265,7 @@ func (s *Server) startLedger() error {
 	s.Service.Ledger = l
 	s.Service.Spans = ingest.NewSpans(s.Service.Store, l, s.config.KeepAttributes)
 	s.Service.Spans.Withhold = l.WithholdSpans
+	s.Service.Spans.Claim = s.Service.Claim
 	s.spawn(l.Run)
 	// Each try waits for an election, and the ledger logs why there is no writer yet.
 	for l.Sync(s.ctx) != nil {
