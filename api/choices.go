@@ -64,10 +64,10 @@ func (s *Service) Workflow(ctx context.Context, by readback.Token, families []st
 func (r router) choiceRoutes() {
 	route(r, "POST /v1/runs/{id}/choices", "choose", "Ask whether to act on a typed choice", func(ctx context.Context, by token, in *struct {
 		RunPath
-		RawBody []byte
+		JSON[readback.ChoiceRequest]
 	},
 	) (*reply[readback.Choice], error) {
-		choice, err := ingest.Decode[readback.ChoiceRequest](in.RawBody)
+		choice, err := in.decode()
 		if err != nil {
 			return nil, err
 		}
@@ -76,8 +76,8 @@ func (r router) choiceRoutes() {
 	route(r, "GET /v1/choices/unlabelled", "list-unlabelled", "List choices that wait for a label", func(ctx context.Context, by token, in *readback.QueueFilter) (*reply[readback.ChoiceList], error) {
 		return ok(r.Unlabelled(ctx, by, *in))
 	})
-	route(r, "POST /v1/labels", "label", "Label choices", func(ctx context.Context, by token, in *Body) (*reply[readback.LabelCounts], error) {
-		list, err := ingest.Decode[readback.LabelList](in.RawBody)
+	route(r, "POST /v1/labels", "label", "Label choices", func(ctx context.Context, by token, in *JSON[readback.LabelList]) (*reply[readback.LabelCounts], error) {
+		list, err := in.decode()
 		if err != nil {
 			return nil, err
 		}

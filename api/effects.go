@@ -13,7 +13,11 @@ import (
 
 // Effect asks leave for an effect, or reports its outcome.
 func (s *Service) Effect(ctx context.Context, by readback.Token, q readback.EffectRequest) (readback.EffectAnswer, error) {
-	if err := authority.Require(by, authority.HaveEffects); err != nil {
+	tool := readback.ToolAskEffect
+	if q.Outcome != "" {
+		tool = readback.ToolReportEffect
+	}
+	if err := authority.RequireTool(by, tool); err != nil {
 		return readback.EffectAnswer{}, err
 	}
 	if own, ok := readback.CapabilityRun(by.Name); ok {
@@ -29,10 +33,10 @@ func (s *Service) Effect(ctx context.Context, by readback.Token, q readback.Effe
 func (r router) effectRoutes() {
 	route(r, "POST /v1/runs/{id}/effects", "effect", "Ask leave for an effect, or report its outcome", func(ctx context.Context, by token, in *struct {
 		RunPath
-		RawBody []byte
+		JSON[readback.EffectRequest]
 	},
 	) (*reply[readback.EffectAnswer], error) {
-		q, err := ingest.Decode[readback.EffectRequest](in.RawBody)
+		q, err := in.decode()
 		if err != nil {
 			return nil, err
 		}

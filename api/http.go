@@ -50,6 +50,7 @@ func (s *Service) Handler() http.Handler {
 	engine.POST("/v1/traces", s.serveOTLP)
 	engine.POST("/api/v1/lineage", s.requireToken, s.serveLineage(false))
 	engine.POST("/api/v1/lineage/batch", s.requireToken, s.serveLineage(true))
+	engine.Match([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, MCPPath, s.requireToken, s.serveMCP())
 	engine.POST(ingest.GRPCPath, gin.WrapH(s.Spans.GRPC(s.authenticate)))
 
 	format := huma.Format{Unmarshal: wire.Unmarshal, Marshal: func(w io.Writer, v any) error {
@@ -66,6 +67,7 @@ func (s *Service) Handler() http.Handler {
 		Transformers:  []huma.Transformer{plainProblem},
 	})
 	router{s, api}.routes()
+	s.serveDescription(engine, api.OpenAPI())
 	return engine
 }
 
@@ -171,13 +173,13 @@ func verbatim(contentType string, body []byte, err error) (*reply[[]byte], error
 func route[In, Out any](r router, pattern, id, summary string, handle func(context.Context, readback.Token, *In) (*reply[Out], error)) {
 	method, path, _ := strings.Cut(pattern, " ")
 	operation := huma.Operation{
-		OperationID: id, Method: method, Path: path, Summary: summary,
+		OperationID: id, Method: method, Path: path, Summary: summary, Metadata: signatureOf[In, Out](),
 		MaxBodyBytes: ingest.MaxRequest + 1, BodyReadTimeout: bodyTimeout, RejectUnknownQueryParameters: true,
 	}
 	huma.Register(r.api, operation, func(ctx context.Context, in *In) (*reply[Out], error) {
 		by := ctx.Value(tokenKey{}).(readback.Token)
 		var out *reply[Out]
-		err := confine(by, path)
+		err := admitToEndpoint(by, id, path)
 		if err == nil {
 			out, err = handle(ctx, by, in)
 		}

@@ -91,8 +91,8 @@ func (s *Service) signerOf(ctx context.Context, bundle []byte) ([]byte, error) {
 }
 
 func (r router) registrationRoutes() {
-	route(r, "POST /v1/registrations", "register", "Register a version tuple for promotion", func(ctx context.Context, by token, in *Body) (*reply[readback.Standing], error) {
-		request, err := ingest.Decode[readback.RegistrationRequest](in.RawBody)
+	route(r, "POST /v1/registrations", "register", "Register a version tuple for promotion", func(ctx context.Context, by token, in *JSON[readback.RegistrationRequest]) (*reply[readback.Standing], error) {
+		request, err := in.decode()
 		if err != nil {
 			return nil, err
 		}

@@ -12,7 +12,7 @@ import (
 
 // Review keeps a review, and waits up to wait for the receipt of a re-read.
 func (s *Service) Review(ctx context.Context, by readback.Token, id string, review readback.ReviewRequest, wait time.Duration) (readback.Run, error) {
-	if err := authority.Require(by, authority.Review); err != nil {
+	if err := authority.RequireTool(by, readback.ToolReviewRun); err != nil {
 		return readback.Run{}, err
 	}
 	run, err := ingest.RunID(id)
@@ -79,14 +79,14 @@ func (r router) reviewRoutes() {
 	route(r, "POST /v1/runs/{id}/reviews", "review-run", "Confirm or overturn a verdict, or have it read again", func(ctx context.Context, by token, in *struct {
 		RunPath
 		WaitQuery
-		RawBody []byte
+		JSON[readback.ReviewRequest]
 	},
 	) (*runReply, error) {
 		wait, err := ingest.Wait(in.Wait)
 		if err != nil {
 			return nil, err
 		}
-		review, err := ingest.Decode[readback.ReviewRequest](in.RawBody)
+		review, err := in.decode()
 		if err != nil {
 			return nil, err
 		}

@@ -11,7 +11,7 @@ import (
 
 // The parts that requests are made of. They are exported because huma fills only exported fields.
 type (
-	// Body is left as bytes, for ingest to read as it does on every transport.
+	// Body is a document with a reader of its own. Any other body is a [JSON].
 	Body struct{ RawBody []byte }
 	// RunPath names a run.
 	RunPath struct {
@@ -57,8 +57,8 @@ func (r router) routes() {
 }
 
 func (r router) runRoutes() {
-	route(r, "POST /v1/runs", "open-run", "Open a run", func(ctx context.Context, by token, in *Body) (*runReply, error) {
-		opening, err := ingest.Decode[readback.Opening](in.RawBody)
+	route(r, "POST /v1/runs", "open-run", "Open a run", func(ctx context.Context, by token, in *JSON[readback.Opening]) (*runReply, error) {
+		opening, err := in.decode()
 		if err != nil {
 			return nil, err
 		}
@@ -66,14 +66,14 @@ func (r router) runRoutes() {
 	})
 	route(r, "POST /v1/claims", "claim", "Claim a run's outcome", func(ctx context.Context, by token, in *struct {
 		WaitQuery
-		RawBody []byte
+		JSON[readback.ClaimRequest]
 	},
 	) (*runReply, error) {
 		wait, err := ingest.Wait(in.Wait)
 		if err != nil {
 			return nil, err
 		}
-		claim, err := ingest.Decode[readback.ClaimRequest](in.RawBody)
+		claim, err := in.decode()
 		if err != nil {
 			return nil, err
 		}
@@ -161,8 +161,8 @@ func (r router) contractRoutes() {
 	route(r, "POST /v1/contracts", "apply-contract", "Add or change a contract", func(ctx context.Context, by token, in *Body) (*reply[readback.Contract], error) {
 		return ok(r.ApplyContract(ctx, by, slices.Clone(in.RawBody))) // huma reuses the buffer
 	})
-	route(r, "GET /v1/contracts", "list-contracts", "List the contracts", func(ctx context.Context, _ token, _ *struct{}) (*reply[readback.ContractList], error) {
-		return ok(r.Contracts(ctx))
+	route(r, "GET /v1/contracts", "list-contracts", "List the contracts", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.ContractList], error) {
+		return ok(r.ContractsFor(ctx, by))
 	})
 	route(r, "GET /v1/contracts/{name}", "get-contract", "Read a contract, by name or digest", func(ctx context.Context, by token, in *NamePath) (*reply[[]byte], error) {
 		canonical, err := r.Contract(ctx, by, in.Name)
@@ -186,8 +186,8 @@ func (r router) familyRoutes() {
 }
 
 func (r router) tokenRoutes() {
-	route(r, "POST /v1/tokens", "create-token", "Make a token", func(ctx context.Context, by token, in *Body) (*reply[readback.NewToken], error) {
-		request, err := ingest.Decode[readback.TokenRequest](in.RawBody)
+	route(r, "POST /v1/tokens", "create-token", "Make a token", func(ctx context.Context, by token, in *JSON[readback.TokenRequest]) (*reply[readback.NewToken], error) {
+		request, err := in.decode()
 		if err != nil {
 			return nil, err
 		}

@@ -26,5 +26,5 @@ func (s *Service) Beside(pages http.Handler) http.Handler {
 }
 
 var apiRoots = map[string]bool{
-	"v1": true, "api": true, "readyz": true, "healthz": true, "metrics": true, "mcp": true, "openapi.json": true, ".well-known": true,
+	"v1": true, "api": true, "readyz": true, "healthz": true, "metrics": true, "mcp": true, "openapi.json": true, "docs": true, ".well-known": true,
 }
