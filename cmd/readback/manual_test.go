@@ -1,0 +1,120 @@
+package main
+
+import (
+	"maps"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/chromium"
+	"github.com/readback/readback/internal/chromium/chromiumtest"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/testkit/npm"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/internal/world"
+)
+
+// readmeDemoBlocks is how many of the README's blocks are about the demo, which starts in the checkout.
+const readmeDemoBlocks = 2
+
+func TestManualFirstReceipt(t *testing.T) {
+	t.Parallel()
+	term := newTerminal(t, t.TempDir())
+	term.follow(t, blocksOf(t, "docs/first-receipt.md"))
+	term.enter(t, "readback verify receipt.json") // exits with 0 only for VERIFIED
+}
+
+func TestManualOwnAgent(t *testing.T) {
+	t.Parallel()
+	w := world.New()
+	w.Put(world.NewRequest("A-17", 1200))
+	site := httptest.NewServer(w)
+	t.Cleanup(site.Close)
+	term := newTerminal(t, t.TempDir())
+	term.follow(t, blocksOf(t, "README.md")[readmeDemoBlocks:], "https://pay.example", site.URL, "PAY=...", "PAY="+world.ReadKey)
+	if !strings.Contains(term.shown, "VERIFIED") {
+		t.Errorf("the last commands printed:\n%s", term.shown)
+	}
+}
+
+func TestManualDemoAndExampleAgents(t *testing.T) {
+	t.Parallel()
+	term := newTerminal(t, checkoutTop)
+	term.follow(t, blocksOf(t, "README.md")[:readmeDemoBlocks])
+	url := printedAfter(t, "HTTP", term.shown)
+	term.follow(t, blocksOf(t, "examples/agents/README.md"), "http://127.0.0.1:8420", url,
+		"nats://127.0.0.1:4222", printedAfter(t, "NATS", term.shown), "http://127.0.0.1:PORT", printedAfter(t, "sample world", term.shown))
+	term.enter(t, "readback tokens create looker --role reviewer")
+	reviewer := remote.Client{URL: url, Token: strings.TrimSpace(term.shown)}
+
+	for _, example := range []struct {
+		name, command string
+		spans         int
+	}{
+		{"go", "go run ./examples/agents/go", 1},
+		{"python", "python3 examples/agents/python/agent.py", 0},
+		{"typescript", "npm start", 1},
+		{"browser", "npm start", 0},
+	} {
+		t.Run(example.name, func(t *testing.T) {
+			t.Parallel()
+			term := terminal{dir: term.dir, env: slices.Clone(term.env)}
+			if example.name == "browser" {
+				chromiumtest.Need(t)
+				path, err := chromium.Find("")
+				must(t, err)
+				term.env = append(term.env, "CHROMIUM="+path)
+			}
+			if example.command == "npm start" {
+				term.dir = installExample(t, example.name)
+			}
+			for mistake, want := range map[string]string{"": "VERIFIED", "PAY_CENTS=120 ": "REFUTED"} {
+				out, err := term.command(t.Context(), mistake+example.command).CombinedOutput()
+				if (err == nil) != (want == "VERIFIED") || !strings.Contains(string(out), want) {
+					t.Fatalf("want %s, got %v:\n%s", want, err, out)
+				}
+				run, err := reviewer.Run(t.Context(), readback.RunID(printedAfter(t, "run", string(out))), 0)
+				must(t, err)
+				if run.Verdict == nil || run.Verdict.String() != want || (want == "REFUTED" && !strings.Contains(run.Summary, "right amount")) {
+					t.Errorf("want %s, but the server has %v: %s", want, run.Verdict, run.Summary)
+				}
+				eventually(t, "the run has the agent's spans", func() bool {
+					trace, err := remote.Get[readback.Trace](t.Context(), reviewer, remote.RunPath(run.ID, "/spans"))
+					must(t, err)
+					return len(trace.Spans) == example.spans
+				})
+			}
+		})
+	}
+}
+
+// installExample gives a copy of an example's folder, with the packages that its package.json names.
+func installExample(t *testing.T, name string) string {
+	t.Helper()
+	source, dir := filepath.Join(checkoutTop, "examples", "agents", name), t.TempDir()
+	files, err := filepath.Glob(filepath.Join(source, "agent.*"))
+	must(t, err)
+	var text []byte
+	for _, file := range append(files, filepath.Join(source, "package.json")) {
+		text, err = os.ReadFile(file)
+		must(t, err)
+		must(t, os.WriteFile(filepath.Join(dir, filepath.Base(file)), text, 0o600))
+	}
+	var manifest struct {
+		Private      bool              `json:"private"`
+		Type         string            `json:"type"`
+		Scripts      map[string]string `json:"scripts"`
+		Dependencies map[string]string `json:"dependencies"`
+	}
+	must(t, wire.Unmarshal(text, &manifest))
+	var packages []string
+	for _, name := range slices.Sorted(maps.Keys(manifest.Dependencies)) {
+		packages = append(packages, name+"@"+manifest.Dependencies[name])
+	}
+	must(t, os.Symlink(filepath.Join(npm.Install(t, packages...), "node_modules"), filepath.Join(dir, "node_modules")))
+	return dir
+}
