@@ -198,7 +198,12 @@ func (r *yamlDocument) element(n *yaml.Node, depth int) (*element, error) {
 	if err := e.pairUp(); err != nil {
 		return nil, err
 	}
-	return e, e.merge()
+	for i := 0; i < len(n.Content); i += 2 {
+		if n.Content[i].ShortTag() == "!!merge" { // in quotes it is a key like any other
+			return e, e.merge(i / 2)
+		}
+	}
+	return e, nil
 }
 
 func (r *yamlDocument) scalar(n *yaml.Node) (*element, error) {
@@ -231,12 +236,8 @@ func (r *yamlDocument) textAt(n *yaml.Node) string {
 	return string(line[start:min(start+len(n.Anchor)+16, len(line))])
 }
 
-// merge applies YAML's "<<" key.
-func (e *element) merge() error {
-	i := slices.IndexFunc(e.children, func(child *element) bool { return child.key == "<<" })
-	if i < 0 {
-		return nil
-	}
+// merge applies YAML's "<<" key, which is child i.
+func (e *element) merge(i int) error {
 	bases := []*element{e.children[i]}
 	if bases[0].kind == kindList {
 		bases = bases[0].children

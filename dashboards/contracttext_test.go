@@ -14,9 +14,8 @@ func TestAContractsYAMLHasItsDigest(t *testing.T) {
 	text := rapid.OneOf(rapid.String(), rapid.StringMatching(`[ \t\n\r#:a'"-]{0,8}`),
 		rapid.SampledFrom([]string{"true", "no", "null", "~", "1", "0x10", "1e3", "010", "2027-01-01", "<<", "*a", ".inf", ""}))
 	rapid.Check(t, func(t *rapid.T) {
-		// A YAML contract cannot have the key "<<": it is read as a merge, even in quotes.
 		body := map[string]any{
-			text.Filter(func(key string) bool { return key != "<<" }).Draw(t, "key"): []any{text.Draw(t, "text"), rapid.Int64().Draw(t, "int"), rapid.Float64Range(-1e9, 1e9).Draw(t, "float"), nil, true, map[string]any{}},
+			text.Draw(t, "key"): []any{text.Draw(t, "text"), rapid.Int64().Draw(t, "int"), rapid.Float64Range(-1e9, 1e9).Draw(t, "float"), nil, true, map[string]any{}},
 		}
 		written, err := json.Marshal(map[string]any{
 			"name": "c", "params": map[string]string{"p": "map"}, "checks": []any{map[string]string{"name": "n", "expect": "size(s) == 1"}},
