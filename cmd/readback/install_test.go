@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const ownContract = `name: report
+sources:
+  report:
+    file: {path: report.txt, as: text}
+checks:
+  - name: it is signed off
+    expect: report.exists && report.content == "signed off"
+`
+
+// The builds inherit GOFLAGS and add no flag, so they share the test run's compiled dependencies.
+func TestInstalledOutsideTheCheckout(t *testing.T) {
+	root, err := filepath.Abs("../..")
+	must(t, err)
+	t.Run("go build", func(t *testing.T) {
+		t.Parallel()
+		bin := t.TempDir()
+		succeeds(t, root, nil, "go", "build", "-o", bin, "./cmd/readback")
+		tryInstalled(t, bin)
+	})
+	t.Run("go install from a clone", func(t *testing.T) {
+		t.Parallel()
+		if _, err := os.Stat(filepath.Join(root, ".git")); err != nil {
+			t.Skip("this is not a git checkout, so there is nothing to clone")
+		}
+		bin, clone := t.TempDir(), t.TempDir()
+		succeeds(t, clone, nil, "git", "clone", "--quiet", "--depth=1", "file://"+root, ".")
+		succeeds(t, clone, []string{"GOBIN=" + bin}, "go", "install", "./cmd/readback")
+		must(t, os.RemoveAll(clone)) // the program may need nothing of its source
+		tryInstalled(t, bin)
+	})
+}
+
+func tryInstalled(t *testing.T, bin string) {
+	program, folder, env := filepath.Join(bin, "readback"), t.TempDir(), environment(t, t.TempDir())
+	demo := succeeds(t, folder, env, program, "demo", "--once")
+	for _, word := range []string{"VERIFIED", "REFUTED", "UNKNOWN", "PROMOTE"} {
+		if !strings.Contains(demo, word) {
+			t.Errorf("the demo shows no %s:\n%s", word, demo)
+		}
+	}
+
+	must(t, os.WriteFile(filepath.Join(folder, "report.yaml"), []byte(ownContract), 0o600))
+	check := []string{"check", "report.yaml", "--file-root", folder}
+	out, err := runIn(t, folder, env, program, check...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != int(exitRefuted) || !strings.Contains(out, "REFUTED") {
+		t.Errorf("before the work: %v\n%s", err, out)
+	}
+	must(t, os.WriteFile(filepath.Join(folder, "report.txt"), []byte("signed off"), 0o600))
+	if out := succeeds(t, folder, env, program, check...); !strings.Contains(out, "VERIFIED") {
+		t.Errorf("after the work:\n%s", out)
+	}
+}
+
+func runIn(t *testing.T, folder string, env []string, program string, args ...string) (string, error) {
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Dir = folder
+	cmd.Env = append(cmd.Environ(), env...)
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func succeeds(t *testing.T, folder string, env []string, program string, args ...string) string {
+	t.Helper()
+	out, err := runIn(t, folder, env, program, args...)
+	if err != nil {
+		t.Fatalf("%s %q: %v\n%s", program, args, err, out)
+	}
+	return out
+}
