@@ -42,6 +42,7 @@ type Dashboard struct {
 	service  *api.Service
 	url      string
 	sessions *sessions
+	calls    callLog
 	provider provider
 	mux      *http.ServeMux
 }
@@ -60,6 +61,9 @@ func New(ctx context.Context, config Config) (*Dashboard, error) {
 		return nil, err
 	}
 	d := &Dashboard{service: config.Service, url: strings.TrimSuffix(config.URL, "/"), sessions: sessions, mux: http.NewServeMux()}
+	if d.calls, err = openCallLog(ctx, config); err != nil {
+		return nil, err
+	}
 	for _, route := range append(d.routes(), route{"/", noSuchPage}) {
 		d.mux.Handle(route.pattern, d.signedIn(route))
 	}

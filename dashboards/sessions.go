@@ -42,6 +42,8 @@ type holder struct {
 	Token   string    `json:"token,omitempty"`
 	Person  *person   `json:"person,omitzero"`
 	Expires time.Time `json:"expires"`
+	// Tools are what a pass for browser access may call. Its session says who.
+	Tools []string `json:"tools,omitempty"`
 }
 
 // sessions keeps passes in JetStream, so that one ends on every server at once.
@@ -87,6 +89,23 @@ func (s *sessions) find(ctx context.Context, p pass, secret string) (h holder, r
 		return holder{}, 0, errSignedOut
 	}
 	return h, entry.Revision(), nil
+}
+
+// renew gives a pass its whole lifetime again. It never brings back one that has ended.
+func (s *sessions) renew(ctx context.Context, p pass, secret string) error {
+	h, revision, err := s.find(ctx, p, secret)
+	if err != nil || s.clock.Until(h.Expires) > p.lifetime*3/4 {
+		return err
+	}
+	h.Expires = s.clock.Now().Add(p.lifetime)
+	value, err := wire.Marshal(h)
+	if err != nil {
+		return err
+	}
+	if _, err = s.bucket.Update(ctx, p.key(secret), value, revision); errors.Is(err, jetstream.ErrKeyExists) {
+		_, _, err = s.find(ctx, p, secret)
+	}
+	return err
 }
 
 // take ends a pass. Of several callers at once, only one gets its holder.
