@@ -24,6 +24,7 @@ type Token struct {
 	Grants []string `json:"grants,omitempty"`
 	// Via holds for one call, and is never stored with the token.
 	Via Via `json:"-"`
+	Scope
 }
 
 // TokenRequest asks for a new token.
@@ -31,6 +32,7 @@ type TokenRequest struct {
 	Name   string   `json:"name"`
 	Role   Role     `json:"role"`
 	Grants []string `json:"grants,omitempty"`
+	Scope
 }
 
 // NewToken is a token with its secret, which is shown only this once.

@@ -19,7 +19,7 @@ func (s *Service) Families(ctx context.Context, by readback.Token) (readback.Fam
 
 // Family gives one family's standings.
 func (s *Service) Family(ctx context.Context, by readback.Token, name string) (readback.Family, error) {
-	if err := authority.Require(by, authority.ReadAll); err != nil {
+	if err := s.requireFamily(ctx, by, name); err != nil {
 		return readback.Family{}, err
 	}
 	families, err := s.Ledger.Families(ctx, name)

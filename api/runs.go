@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -30,7 +31,7 @@ func (s *Service) Open(ctx context.Context, by readback.Token, opening readback.
 }
 
 func mayOpen(by readback.Token, o readback.Opening) error {
-	if err := authority.Require(by, authority.Open); err != nil {
+	if err := cmp.Or(authority.RequireTool(by, readback.ToolOpenRun), authority.RequireContract(by, o.Contract)); err != nil {
 		return err
 	}
 	if o.Negative {
@@ -44,7 +45,7 @@ func mayOpen(by readback.Token, o readback.Opening) error {
 
 // Claim keeps a claim, and waits up to wait for its verdict.
 func (s *Service) Claim(ctx context.Context, by readback.Token, claim readback.ClaimRequest, wait time.Duration) (readback.Run, error) {
-	if err := authority.Require(by, authority.Claim); err != nil {
+	if err := authority.RequireTool(by, readback.ToolSubmitClaim); err != nil {
 		return readback.Run{}, err
 	}
 	if err := mayOpen(by, claim.Opening); err != nil && claim.Run == "" {
@@ -73,6 +74,9 @@ func (s *Service) awaited(ctx context.Context, by readback.Token, r *ledger.Reco
 
 // Run gives a run, waiting up to wait for its verdict.
 func (s *Service) Run(ctx context.Context, by readback.Token, id string, wait time.Duration) (readback.Run, error) {
+	if err := authority.RequireTool(by, readback.ToolExplainRun); err != nil {
+		return readback.Run{}, err
+	}
 	r, err := s.record(ctx, by, id, wait)
 	return view(by, r, err)
 }
@@ -94,6 +98,9 @@ func view(by readback.Token, r *ledger.Record, err error) (readback.Run, error) 
 
 // Runs lists the runs that the token may read.
 func (s *Service) Runs(ctx context.Context, by readback.Token, filter readback.RunFilter) (readback.RunList, error) {
+	if err := authority.RequireTool(by, readback.ToolSearchRuns); err != nil {
+		return readback.RunList{}, err
+	}
 	if err := s.Ledger.Sync(ctx); err != nil {
 		return readback.RunList{}, err
 	}
@@ -109,7 +116,7 @@ func (s *Service) search(ctx context.Context, by readback.Token, filter readback
 	if authority.Can(by, authority.ReadAll) {
 		party = ""
 	}
-	if records, err = s.Store.Runs(ctx, filter, party); len(records) == filter.Limit {
+	if records, err = s.Store.Runs(ctx, filter, party, by.Contracts...); len(records) == filter.Limit {
 		next = records[len(records)-1].Position
 	}
 	return records, next, err

@@ -16,7 +16,7 @@ func (s *Service) CreateToken(ctx context.Context, by readback.Token, request re
 	if err := ingest.CheckToken(request); err != nil {
 		return created, err
 	}
-	created.Token, created.Secret, err = s.Ledger.CreateToken(ctx, request.Name, request.Role, request.Grants...)
+	created.Token, created.Secret, err = s.Ledger.IssueToken(ctx, request)
 	return created, err
 }
 

@@ -46,6 +46,9 @@ var Roles = []readback.Role{readback.RoleAdmin, readback.RoleAgent, readback.Rol
 
 // Can reports whether the token's role allows the action.
 func Can(t readback.Token, a Action) bool {
+	if t.Narrowed() && !slices.Contains(toolActions, a) {
+		return false
+	}
 	return t.Role == readback.RoleAdmin || slices.Contains(grants[t.Role], a)
 }
 
@@ -54,24 +57,27 @@ func Require(t readback.Token, a Action) error {
 	if Can(t, a) {
 		return nil
 	}
+	if t.Narrowed() && !slices.Contains(toolActions, a) {
+		return RequireWhole(t)
+	}
 	return readback.Problemf(http.StatusForbidden, "token %q has the role %s, which may not %s", t.Name, t.Role, a)
 }
 
 // CanRead reports whether the token may know of the run.
 func CanRead(t readback.Token, r *readback.Run) bool {
-	return Can(t, ReadAll) || t.Name == r.Agent || t.Name == r.OpenedBy || isCapabilityOf(t, r)
+	return Covers(t, r.Contract) && (Can(t, ReadAll) || t.Name == r.Agent || t.Name == r.OpenedBy || isCapabilityOf(t, r))
 }
 
 // SpeaksFor reports whether the token's claims and spans count for the run.
 // Were anyone's to count, one agent could get another refuted.
 func SpeaksFor(t readback.Token, r *readback.Run) bool {
-	return t.Role == readback.RoleAdmin || t.Role == readback.RoleAgent && t.Name == r.Agent || isCapabilityOf(t, r)
+	return Covers(t, r.Contract) && (t.Role == readback.RoleAdmin || t.Role == readback.RoleAgent && t.Name == r.Agent || isCapabilityOf(t, r))
 }
 
 // NoSuchRun is the answer both for a run that does not exist and for one that
 // the token may not read, so that it cannot tell them apart.
 func NoSuchRun(t readback.Token, id readback.RunID) error {
-	if Can(t, ReadAll) {
+	if Can(t, ReadAll) && len(t.Contracts) == 0 {
 		return readback.Problemf(http.StatusNotFound, "there is no run %s", id)
 	}
 	return readback.Problemf(http.StatusNotFound, "there is no run %s that belongs to token %q", id, t.Name)

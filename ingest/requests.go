@@ -174,5 +174,5 @@ func CheckToken(t readback.TokenRequest) error {
 	if !slices.Contains(authority.Roles, t.Role) {
 		return invalid("role must be one of %q, not %.100q", authority.Roles, t.Role)
 	}
-	return nil
+	return authority.CheckScope(t)
 }

@@ -20,8 +20,11 @@ func (w *writer) capability(ctx context.Context, id readback.RunID) (tokenEntry,
 	}
 	w.mu.RLock()
 	defer w.mu.RUnlock()
+	opener, agent := w.tokens.committed[r.OpenedBy].Token, w.tokens.committed[r.Agent].Token
+	token := authority.Capability(id)
+	token.Scope = authority.Shared(opener, agent)
 	return tokenEntry{
-		Token: authority.Capability(id), Hash: hashSecret(r.Capability()),
-		Lapse: authority.Lapse(&r.Run, w.tokens.committed[r.OpenedBy].Token, w.tokens.committed[r.Agent].Token, w.now()),
+		Token: token, Hash: hashSecret(r.Capability()),
+		Lapse: authority.Lapse(&r.Run, opener, agent, w.now()),
 	}, nil
 }

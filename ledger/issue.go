@@ -50,7 +50,7 @@ func (t *tx) issue(s signed) error {
 	t.moveBaselines(r)
 	t.appendLeaf(Leaf{Kind: LeafReceipt, RunPosition: r.Position, Bundle: s.bundle})
 	for _, name := range slices.Compact([]string{r.Agent, r.OpenedBy}) {
-		if to, _ := t.tokens.get(name); to.RevokedAt.IsZero() {
+		if to, _ := t.tokens.get(name); to.RevokedAt.IsZero() && authority.Covers(to.Token, r.Contract) {
 			to.Name = name // a slot's parties need not be tokens
 			t.afterCommit = append(t.afterCommit, func() { t.announce(to.Token, r) })
 		}

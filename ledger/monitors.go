@@ -205,7 +205,7 @@ var opMonitors = defineQuery("monitors", func(w *writer, _ none) (monitors []rea
 		monitor := readback.Monitor{Contract: name, ContractDigest: c.Digest, Family: c.Family, Slots: m.Recent}
 		if s := c.Schedule; s != nil {
 			monitor.Cron, monitor.Timezone, monitor.Agent, monitor.Next = s.Cron, s.Timezone, s.Agent, s.Timetable.Next(m.Through)
-			if agent, err := w.tokens.committed[s.Agent].live(); s.Agent != "" && (err != nil || !authority.Can(agent, authority.Claim)) {
+			if agent, err := w.tokens.committed[s.Agent].live(); s.Agent != "" && (err != nil || !authority.CanUse(agent, readback.ToolSubmitClaim) || !authority.Covers(agent, name)) {
 				monitor.Problem = fmt.Sprintf("agent %q is not a live token that may claim, so each slot waits for its deadline", s.Agent)
 			}
 		}

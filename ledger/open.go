@@ -145,7 +145,7 @@ func (t *tx) liveAgent(name string) (readback.Token, bool) {
 }
 
 func (t *tx) checkParties(by readback.Token, o readback.Opening) error {
-	if _, live := t.liveAgent(o.Agent); !live {
+	if agent, live := t.liveAgent(o.Agent); !live || !authority.Covers(agent, o.Contract) {
 		return readback.Problemf(http.StatusUnprocessableEntity,
 			"agent must name a live token that may claim, and %q is not one", o.Agent)
 	}

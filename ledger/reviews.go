@@ -33,7 +33,7 @@ var opReview = define("review", func(ctx context.Context, w *writer, req reviewR
 
 func (t *tx) review(req reviewRequest) (*Record, error) {
 	r := t.run(req.Run)
-	if r == nil {
+	if r == nil || !authority.Covers(req.By, r.Contract) {
 		return nil, authority.NoSuchRun(req.By, req.Run)
 	}
 	if err := authority.RequireOutsider(req.By, &r.Run); err != nil {

@@ -189,7 +189,7 @@ func (t *tx) putSlot(r *Record) error {
 	if err := t.putRun(r); err != nil {
 		return err
 	}
-	if agent, live := t.liveAgent(r.Agent); live {
+	if agent, live := t.liveAgent(r.Agent); live && authority.Covers(agent, r.Contract) {
 		t.afterCommit = append(t.afterCommit, func() { t.announceSlot(agent, r) })
 	}
 	return nil

@@ -35,7 +35,7 @@ var opCreateToken = defineCommand("create_token", func(t *tx, e tokenEntry) (rea
 		return readback.Token{}, readback.Problemf(http.StatusConflict,
 			"the token name %q is taken; receipts name their agents, so a name is never used twice, even after revoking", e.Name)
 	}
-	for _, name := range e.Grants {
+	for _, name := range slices.Concat(e.Grants, e.Contracts) {
 		if _, known := t.current.get(name); !known {
 			return readback.Token{}, noSuchContract(name)
 		}
@@ -47,8 +47,13 @@ var opCreateToken = defineCommand("create_token", func(t *tx, e tokenEntry) (rea
 
 // CreateToken makes a token. Its secret cannot be had again.
 func (l *Ledger) CreateToken(ctx context.Context, name string, role readback.Role, grants ...string) (token readback.Token, secret string, err error) {
-	secret = secretPrefix + name + "_" + rand.Text()
-	token, err = opCreateToken.call(ctx, l, tokenEntry{Token: readback.Token{Name: name, Role: role, Grants: grants}, Hash: hashSecret(secret)})
+	return l.IssueToken(ctx, readback.TokenRequest{Name: name, Role: role, Grants: grants})
+}
+
+// IssueToken is [Ledger.CreateToken] for a whole request, which may narrow the token.
+func (l *Ledger) IssueToken(ctx context.Context, r readback.TokenRequest) (token readback.Token, secret string, err error) {
+	secret = secretPrefix + r.Name + "_" + rand.Text()
+	token, err = opCreateToken.call(ctx, l, tokenEntry{Token: readback.Token{Name: r.Name, Role: r.Role, Grants: r.Grants, Scope: r.Scope}, Hash: hashSecret(secret)})
 	return token, secret, err
 }
 

@@ -15,10 +15,13 @@ import (
 //
 // Merging revisions costs far more than reading columns, so it first finds the rows of any revision
 // that match, and then merges only those runs to see whether they still do.
-func (s *Store) Runs(ctx context.Context, filter readback.RunFilter, party string) ([]*ledger.Record, error) {
+func (s *Store) Runs(ctx context.Context, filter readback.RunFilter, party string, contracts ...string) ([]*ledger.Record, error) {
 	where, err := runConditions(filter, party)
 	if err != nil {
 		return nil, err
+	}
+	if len(contracts) > 0 {
+		where.and("contract IN (?)", contracts)
 	}
 	matching := "position >= ? AND position < ?" + where.text
 	end := uint64(math.MaxInt64)

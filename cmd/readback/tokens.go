@@ -19,10 +19,14 @@ func tokensCommand() *cobra.Command {
 		return list(ctx, s, "/v1/tokens", report.Tokens)
 	}
 	var role string
-	var grants []string
+	var grants, tools, contracts []string
 	create := calling(&cobra.Command{Use: "create NAME", Short: "Make a token, and print its secret this once", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
-			token, err := remote.Post[readback.NewToken](ctx, s.Client, "/v1/tokens", readback.TokenRequest{Name: args[0], Role: readback.Role(role), Grants: grants})
+			request := readback.TokenRequest{Name: args[0], Role: readback.Role(role), Grants: grants, Scope: readback.Scope{Contracts: contracts}}
+			for _, tool := range tools {
+				request.Tools = append(request.Tools, readback.Tool(tool))
+			}
+			token, err := remote.Post[readback.NewToken](ctx, s.Client, "/v1/tokens", request)
 			if err != nil {
 				return err
 			}
@@ -30,6 +34,9 @@ func tokensCommand() *cobra.Command {
 		})
 	create.Flags().StringVar(&role, "role", string(readback.RoleAgent), "admin, agent, opener, reviewer or worker")
 	create.Flags().StringSliceVar(&grants, "grant", nil, "a sensitive contract whose content the token may see; repeat it for more")
+	// Not StringSlice, which reads an empty value as no names: a shell variable that was never set would then narrow nothing.
+	create.Flags().StringArrayVar(&tools, "tool", nil, "narrow the token to this tool, such as submit_claim; repeat it for more")
+	create.Flags().StringArrayVar(&contracts, "contract", nil, "narrow the token to this contract; repeat it for more")
 	revoke := calling(&cobra.Command{Use: "revoke NAME", Short: "End a token, from its next call on", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
 			token, err := remote.Call[readback.Token](ctx, s.Client, http.MethodDelete, "/v1/tokens/"+url.PathEscape(args[0]), nil)

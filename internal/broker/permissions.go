@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/jwt/v2"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
 	"github.com/readback/readback/internal/subjects"
 )
 
@@ -23,10 +24,12 @@ func permissions(token readback.Token) jwt.Permissions {
 	p.Pub.Allow.Add(
 		readback.SubjectOpen.For(name), readback.SubjectClaims.For(name), readback.SubjectEffects.For(name),
 		readback.SubjectRuns.For(name), readback.SubjectSpans.For(name))
-	p.Sub.Allow.Add(
-		readback.SubjectInbox.For(name)+".>", readback.SubjectReceipts.For(name)+".>", readback.SubjectRejected.For(name),
-		readback.SubjectSlots.For(name))
-	if token.Role == readback.RoleAdmin || token.Role == readback.RoleReviewer {
+	p.Sub.Allow.Add(readback.SubjectInbox.For(name)+".>", readback.SubjectRejected.For(name))
+	// An announcement is a run, so it is for a token with a tool that gives one back.
+	if authority.InScope(token, readback.ToolExplainRun) || authority.InScope(token, readback.ToolSubmitClaim) {
+		p.Sub.Allow.Add(readback.SubjectReceipts.For(name)+".>", readback.SubjectSlots.For(name))
+	}
+	if !token.Narrowed() && (token.Role == readback.RoleAdmin || token.Role == readback.RoleReviewer) {
 		p.Sub.Allow.Add(readback.SubjectReceipts.For(">"), readback.SubjectRejected.For(">"), readback.SubjectDecisions.For(">"))
 	}
 	return p

@@ -39,13 +39,20 @@ func Contracts(w io.Writer, list readback.ContractList) {
 
 // Tokens writes a line for each token.
 func Tokens(w io.Writer, list readback.TokenList) {
-	t := NewTable(w, "NAME", "ROLE", "CREATED (UTC)", "REVOKED (UTC)", "GRANTS")
+	t := NewTable(w, "NAME", "ROLE", "CREATED (UTC)", "REVOKED (UTC)", "GRANTS", "NARROWED TO")
 	defer t.End()
 	for _, token := range list.Tokens {
 		var revoked any = "-"
 		if !token.RevokedAt.IsZero() {
 			revoked = token.RevokedAt
 		}
-		t.Row(token.Name, token.Role, token.CreatedAt, revoked, strings.Join(token.Grants, ", "))
+		var scope []string
+		for _, tool := range token.Tools {
+			scope = append(scope, "tool "+string(tool))
+		}
+		for _, contract := range token.Contracts {
+			scope = append(scope, "contract "+contract)
+		}
+		t.Row(token.Name, token.Role, token.CreatedAt, revoked, strings.Join(token.Grants, ", "), strings.Join(scope, ", "))
 	}
 }

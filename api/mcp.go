@@ -1,0 +1,79 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"github.com/gin-gonic/gin"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
+)
+
+// MCPPath is where the catalog is served over Streamable HTTP.
+const MCPPath = "/mcp"
+
+const mcpInstructions = "Readback checks whether your work really happened, by reading the system that it should have changed. " +
+	"Call open_run before the work and submit_claim after it. Report success only if the verdict is VERIFIED."
+
+// NewMCPServer gives a server that has no tools yet. Its list is one token's, so no cache may share it.
+func NewMCPServer() *mcp.Server {
+	server := mcp.NewServer(&mcp.Implementation{Name: "readback", Title: "Readback", Version: "1"}, &mcp.ServerOptions{
+		Instructions: mcpInstructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+	})
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			result, err := next(ctx, method, request)
+			if list, ok := result.(*mcp.ListToolsResult); ok && list != nil {
+				list.CacheScope = "private"
+			}
+			return result, err
+		}
+	})
+	return server
+}
+
+// serveMCP keeps no session: each request has a server of its own, made for the token that it has just shown.
+func (s *Service) serveMCP() gin.HandlerFunc {
+	return gin.WrapH(mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
+		by := r.Context().Value(tokenKey{}).(readback.Token)
+		server := NewMCPServer()
+		for _, t := range s.Tools(by) {
+			hints := t.Annotations
+			server.AddTool(&mcp.Tool{
+				Name: t.Name, Title: t.Title, Description: t.Description, InputSchema: t.InputSchema,
+				Annotations: &mcp.ToolAnnotations{
+					ReadOnlyHint: hints.ReadOnly, DestructiveHint: &hints.Destructive, IdempotentHint: hints.Idempotent, OpenWorldHint: &hints.OpenWorld,
+				},
+			}, func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+				// The request's own context ends a wait when the caller hangs up.
+				result, err := s.CallTool(r.Context(), by, t.Name, call.Params.Arguments)
+				if err != nil {
+					problem := s.problem(err)
+					if r.Context().Err() == nil {
+						s.rejected(by.Name, readback.TransportHTTP, "POST "+MCPPath+" "+t.Name, problem)
+					}
+					return MCPRefusal(problem), nil
+				}
+				return MCPResult(result), nil
+			})
+		}
+		return server
+	}, &mcp.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: ingest.MaxRequest,
+		// A rebound name has no bearer token to send, and the check would refuse a reverse proxy on the same machine.
+		DisableLocalhostProtection: true,
+	}))
+}
+
+// MCPResult gives a tool's JSON both as text, which no client rounds, and as structure.
+func MCPResult(result json.RawMessage) *mcp.CallToolResult {
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(result)}}, StructuredContent: result}
+}
+
+// MCPRefusal gives an error as a result, where a model can read it and mend its call.
+func MCPRefusal(err error) *mcp.CallToolResult {
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: err.Error()}}, IsError: true}
+}
