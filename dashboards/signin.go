@@ -82,6 +82,9 @@ func (d *Dashboard) admit(ctx context.Context, h holder) (by readback.Token, err
 	if by, err = d.service.Ledger.Token(ctx, h.Token); err != nil {
 		return by, err
 	}
+	if err := authority.RequireWhole(by); err != nil {
+		return readback.Token{}, err
+	}
 	if !authority.Can(by, authority.ReadAll) {
 		return readback.Token{}, readback.Problemf(http.StatusForbidden, "the dashboard is for reviewers and admins, and %q has the role %s", by.Name, by.Role)
 	}
