@@ -162,6 +162,7 @@ func TestRoles(t *testing.T) {
 		{[]string{"GET " + path + "/openlineage"}, "", party},
 		{[]string{"GET /v1/export", "GET /v1/export?format=prov", "GET /v1/export?format=runs"}, "", everyone},
 		{[]string{"POST /api/v1/lineage/batch"}, "[]", [5]int{200, 403, 403, 200, 200}},
+		{[]string{"GET /mcp"}, "", [5]int{405, 405, 405, 405, 405}}, // every role is admitted, and there is no stream to open
 		{[]string{"POST /v1/contracts"}, o.contract, admins},
 		{[]string{"POST /v1/tokens"}, `{"name":"WHO","role":"admin"}`, admins},
 		{[]string{"DELETE /v1/runs/00000000-0000-5000-8000-000000000000/content"}, "", [5]int{404, 403, 403, 403, 403}},
