@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/readback/readback"
 )
@@ -25,6 +26,21 @@ func (f familyDetail) isChosen(s readback.Standing) bool {
 }
 
 func (f familyDetail) runsURL() string { return "/runs?family=" + url.QueryEscape(f.Name) }
+
+// registerCommand registers the family's first listed tuple. Agents choose the versions, so every word is quoted for a POSIX shell.
+func (f familyDetail) registerCommand() string {
+	if len(f.Registrations) == 0 {
+		return registerHint
+	}
+	s := f.Registrations[0]
+	command := "readback register " + shellWord(s.Contract)
+	for _, part := range tupleParts(s.Versions) {
+		command += " --version " + shellWord(part)
+	}
+	return command + " --budget 1%"
+}
+
+func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // chooseStanding gives the registration with that number or, with none asked for, the newest in use, or else the newest.
 func chooseStanding(f readback.Family, number string) (*readback.Standing, error) {

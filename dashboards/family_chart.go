@@ -137,7 +137,7 @@ func (c *boundChart) turns() (turns []moment) {
 		runs int
 		text string
 	}{
-		{c.BlindAlarm, "Blind alarm: too many runs close together were unknown or refuted"},
+		{c.BlindAlarm, "Blind alarm: too many runs close together were not verified (refuted runs count here, as unknown ones do)"},
 		{c.FailureAlarm, "Failure alarm: too many runs close together were refuted"},
 	} {
 		if i, _ := slices.BinarySearch(c.Places, alarm.runs+1); alarm.runs > 0 {
@@ -148,7 +148,7 @@ func (c *boundChart) turns() (turns []moment) {
 	for _, d := range c.Decisions {
 		turns = append(turns, moment{
 			kind: momentDecision, runs: d.Runs, at: d.DecidedAt, decision: d.Decision, anchor: fmt.Sprintf("leaf-%d", d.Leaf),
-			text: fmt.Sprintf("From %s to %s, with the error rate between %s and %s (leaf %d)", d.Previous, d.Decision, rateText(d.Lower), rateText(d.Upper), d.Leaf),
+			text: fmt.Sprintf("From %s to %s, with the error rate between %s and %s as known then (leaf %d)", d.Previous, d.Decision, rateText(d.Lower), rateText(d.Upper), d.Leaf),
 		})
 	}
 	return turns

@@ -76,6 +76,23 @@ func (d *Dashboard) newestSlotRuns(ctx context.Context, by readback.Token, slots
 	return runs, reads.Wait()
 }
 
+// noChangeWords speaks only for the slots that were compared, so that missing data does not read as good news.
+func noChangeWords(monitors []readback.Monitor) (title, detail string) {
+	compared := 0
+	for _, m := range monitors {
+		for _, s := range m.Slots {
+			if s.Change != nil && *s.Change == readback.Unchanged {
+				compared++
+			}
+		}
+	}
+	if compared == 0 {
+		return "Nothing was compared in these slots", "Whether anything changed is not known. A comparison needs a watch in the contract and two complete reads."
+	}
+	return "No change in the " + amountOf(compared, "slot that was", "slots that were") + " compared",
+		"A slot that is unknown, missed, a baseline or without a watch says nothing either way."
+}
+
 // settledSlot gives the newest slot that is not still being worked.
 func settledSlot(m readback.Monitor) (readback.RecentSlot, bool) {
 	for _, s := range m.Slots {

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/readback/readback"
@@ -156,6 +157,27 @@ func (v *runView) reads() (reads []*shownEvidence) {
 		reads = append(reads, r.Before)
 	}
 	return slices.DeleteFunc(reads, func(e *shownEvidence) bool { return e == nil })
+}
+
+// withoutReadDetails keeps the source and the reason of a failed read. Its detail is shown once, with the evidence.
+func (v *runView) withoutReadDetails(text string) string {
+	for _, e := range slices.Concat(v.Sources, v.Before) {
+		if !e.Resolved && e.Detail != "" {
+			reason := "(" + string(e.Reason) + ")"
+			text = strings.Replace(text, reason+": "+strings.TrimSuffix(e.Detail, "."), reason, 1)
+		}
+	}
+	return text
+}
+
+// spansShowing counts the drawn spans that had the effect, which the run itself records only once.
+func (v *runView) spansShowing(effect string) (n int) {
+	for _, row := range v.Spans.Rows {
+		if slices.Contains(row.Effects(), effect) {
+			n++
+		}
+	}
+	return n
 }
 
 func (v *runView) link(more string) string { return "/runs/" + string(v.ID) + more }

@@ -159,7 +159,7 @@ allow: [{operation: write, origin: "https://notes.example", object: notes}]
 	_, err = remote.Post[any](ctx, s.Admin, "/v1/log/rotations", nil)
 	page.Must(err)
 	page.Must(page.Locator("[name=note]").Fill("note" + markup))
-	page.Click(page.Button("Overturn"))
+	page.Click(page.Locator("button[value=overturn]"))
 	page.Sees("overturned the verdict to REFUTED", "superseded", "note"+markup)
 	if held := strings.Count(page.Text(), "Holds."); held != 6 {
 		t.Errorf("across a change of key, %d of two receipts' 6 tests hold:\n%s", held, page.Text())

@@ -68,13 +68,10 @@ func barOf(s readback.Standing) boundBar {
 
 // boundWords says in words what the bar shows.
 func boundWords(s readback.Standing) string {
-	switch budget := s.Registration.Budget; {
-	case s.Upper <= budget:
-		return "at most " + rateText(s.Upper)
-	case s.Lower > budget:
+	if s.Lower > s.Registration.Budget {
 		return "at least " + rateText(s.Lower)
 	}
-	return "up to " + rateText(s.Upper)
+	return "at most " + rateText(s.Upper)
 }
 
 type gateProgress struct {

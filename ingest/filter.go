@@ -51,6 +51,7 @@ func Filter(f readback.RunFilter, now time.Time) (readback.RunFilter, error) {
 
 func period(f readback.RunFilter, now time.Time) (readback.RunFilter, error) {
 	var bounds [2]time.Time
+	given := f
 	for i, b := range []struct {
 		name    string
 		text    *string
@@ -66,7 +67,7 @@ func period(f readback.RunFilter, now time.Time) (readback.RunFilter, error) {
 		bounds[i], *b.text = at, at.UTC().Format(time.RFC3339Nano)
 	}
 	if f.Until != "" && !bounds[0].Before(bounds[1]) {
-		return f, invalid("since (%s) must be earlier than until (%s)", f.Since, f.Until)
+		return f, invalid("since (%.100s) must be earlier than until (%.100s)", given.Since, given.Until)
 	}
 	return f, nil
 }

@@ -26,7 +26,8 @@ func TestFilterReadsTimesAsPeopleTypeThem(t *testing.T) {
 	}
 	for filter, want := range map[readback.RunFilter]string{
 		{Since: "03/01/2026"}: "since must be", {Until: "-1h"}: "until must be", {Since: "0001-01-01"}: "since must be",
-		{Since: "1h", Until: "2h"}: "earlier than", {Version: "model="}: "NAME=VALUE", {Find: strings.Repeat("k", 5000)}: "limit is",
+		{Since: "2027-01-02", Until: "2027-01-01"}: "since (2027-01-02) must be earlier than until (2027-01-01)",
+		{Since: "1h", Until: "2h"}:                 "earlier than", {Version: "model="}: "NAME=VALUE", {Find: strings.Repeat("k", 5000)}: "limit is",
 	} {
 		if _, err := ingest.Filter(filter, now); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80v: got %v, want %q", filter, err, want)

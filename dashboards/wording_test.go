@@ -1,0 +1,53 @@
+package dashboards
+
+import (
+	"testing"
+
+	"github.com/readback/readback"
+)
+
+func TestOnlyComparedSlotsReadAsNoChange(t *testing.T) {
+	uncompared := []readback.RecentSlot{
+		{Verdict: new(readback.Verified)},
+		{Kind: readback.SlotMissed},
+		{Change: new(readback.ChangeUnknown)},
+		{Change: new(readback.ChangeBaseline)},
+	}
+	for n := range len(uncompared) + 1 {
+		if got, _ := noChangeWords([]readback.Monitor{{Slots: uncompared[:n]}}); got != "Nothing was compared in these slots" {
+			t.Errorf("%d uncompared slots read as %q", n, got)
+		}
+	}
+	got, _ := noChangeWords([]readback.Monitor{{Slots: uncompared}, {Slots: []readback.RecentSlot{{Change: new(readback.Unchanged)}}}})
+	if got != "No change in the 1 slot that was compared" {
+		t.Errorf("one compared slot reads as %q", got)
+	}
+}
+
+func TestRegisterCommandQuotesTheRealTuple(t *testing.T) {
+	var s readback.Standing
+	s.Contract, s.Versions = "refund", readback.Versions{"model": "it's $HOME", "agent": "a"}
+	f := familyDetail{Family: readback.Family{Registrations: []readback.Standing{s}}}
+	if got := f.registerCommand(); got != `readback register 'refund' --version 'agent=a' --version 'model=it'\''s $HOME' --budget 1%` {
+		t.Error(got)
+	}
+}
+
+func TestHeadlineLeavesOutTheDetailOfAFailedRead(t *testing.T) {
+	var v runView
+	v.Sources = []readback.Evidence{{Name: "refunds", Reason: "auth", Detail: "it answered 401."}}
+	if got := v.withoutReadDetails("Unknown: refunds is unresolved (auth): it answered 401."); got != "Unknown: refunds is unresolved (auth)." {
+		t.Error(got)
+	}
+}
+
+func TestSpansOfAnEffectAreCounted(t *testing.T) {
+	var v runView
+	for _, effect := range []string{"refund", "email", "refund"} {
+		row := waterfallRow{Span: &readback.Span{Effect: effect}}
+		v.Spans.Rows = append(v.Spans.Rows, row)
+	}
+	if got := v.spansShowing("refund"); got != 2 {
+		t.Errorf("%d spans, want 2", got)
+	}
+}
