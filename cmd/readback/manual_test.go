@@ -72,8 +72,8 @@ func TestManualDemoAndExampleAgents(t *testing.T) {
 			if example.command == "npm start" {
 				term.dir = installExample(t, example.name)
 			}
-			for mistake, want := range map[string]string{"": "VERIFIED", "PAY_CENTS=120 ": "REFUTED"} {
-				out, err := term.command(t.Context(), mistake+example.command).CombinedOutput()
+			for mistake, want := range map[string]string{"": "VERIFIED", "PAY_CENTS=120": "REFUTED"} {
+				out, err := term.command(t.Context(), mistake+" "+example.command).CombinedOutput()
 				if (err == nil) != (want == "VERIFIED") || !strings.Contains(string(out), want) {
 					t.Fatalf("want %s, got %v:\n%s", want, err, out)
 				}

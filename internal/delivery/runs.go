@@ -141,11 +141,12 @@ func explain(news RunNews, run *readback.Run) (lines []string) {
 	case run.Key != "":
 		lines = append(lines, fmt.Sprintf("Run %q.", run.Key))
 	}
-	if !current {
+	switch {
+	case !current:
 		lines = append(lines, fmt.Sprintf("It was %s, and has a newer receipt by now, which says %s.", news.Verdict, run.Verdict))
-	} else if has(RunRefuted) || has(RunUnknown) && news.Verdict == readback.Unknown {
+	case has(RunRefuted) || has(RunUnknown) && news.Verdict == readback.Unknown:
 		lines = append(lines, run.Summarize())
-	} else if len(news.Gaps) > 0 && !has(RunChanged) {
+	case len(news.Gaps) > 0 && !has(RunChanged):
 		lines = append(lines, run.Change.Summarize())
 	}
 	if has(RunRecovered) {

@@ -11,7 +11,4 @@ func Install(ctx context.Context, name, integrity string, size int64, path strin
 }
 
 // CheckPlatform returns why the library cannot be fetched for a platform.
-func CheckPlatform(platform string) error {
-	_, err := buildFor(platform)
-	return err
-}
+func CheckPlatform(platform string) error { return checkPlatform(platform) }

@@ -65,7 +65,7 @@ const thisPlatform = runtime.GOOS + "/" + runtime.GOARCH
 
 // CachedLibrary gives the path at which [Library] keeps the library, whether or not it is there yet.
 func CachedLibrary() (string, error) {
-	if _, err := buildFor(thisPlatform); err != nil {
+	if err := checkPlatform(thisPlatform); err != nil {
 		return "", err
 	}
 	cache, err := os.UserCacheDir()
@@ -75,15 +75,15 @@ func CachedLibrary() (string, error) {
 	return filepath.Join(cache, "readback", "engine", libraryVersion, thisPlatform, libraryFile), nil
 }
 
-func buildFor(platform string) (build, error) {
+func checkPlatform(platform string) error {
 	b, ok := builds[platform]
 	switch {
 	case !ok:
-		return b, fmt.Errorf("there is no build of embedded ClickHouse for %s: %s, or use a server with --clickhouse", platform, libraryHint)
+		return fmt.Errorf("there is no build of embedded ClickHouse for %s: %s, or use a server with --clickhouse", platform, libraryHint)
 	case b.integrity == "":
-		return b, fmt.Errorf("no digest is pinned for embedded ClickHouse on %s: unpack what `npm pack %s` gives and %s", platform, b.spec(), libraryHint)
+		return fmt.Errorf("no digest is pinned for embedded ClickHouse on %s: unpack what `npm pack %s` gives and %s", platform, b.spec(), libraryHint)
 	}
-	return b, nil
+	return nil
 }
 
 // install makes path exist. The file appears whole or not at all.
