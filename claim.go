@@ -31,6 +31,8 @@ type ClaimRequest struct {
 	Opening
 	Status Status          `json:"status"`
 	Output json.RawMessage `json:"output,omitzero"`
+	// OutputText stands in for Output, for a sender that does not know the types. The run's contract gives them.
+	OutputText map[string]string `json:"output_text,omitempty"`
 }
 
 // RunRequest asks for a run over NATS.

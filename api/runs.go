@@ -74,8 +74,17 @@ func (s *Service) awaited(ctx context.Context, by readback.Token, r *ledger.Reco
 
 // Run gives a run, waiting up to wait for its verdict.
 func (s *Service) Run(ctx context.Context, by readback.Token, id string, wait time.Duration) (readback.Run, error) {
-	if err := authority.RequireTool(by, readback.ToolExplainRun); err != nil {
-		return readback.Run{}, err
+	if refusal := authority.RequireTool(by, readback.ToolExplainRun); refusal != nil {
+		if !authority.Can(by, authority.UseHTTP) || !authority.InScope(by, readback.ToolSubmitClaim) {
+			return readback.Run{}, refusal
+		}
+		r, err := s.record(ctx, by, id, 0)
+		if err != nil {
+			return readback.Run{}, err
+		}
+		if !authority.Awaits(by, &r.Run) {
+			return readback.Run{}, refusal
+		}
 	}
 	r, err := s.record(ctx, by, id, wait)
 	return view(by, r, err)

@@ -29,7 +29,17 @@ const noTool readback.Tool = "(none)"
 
 // InScope reports whether the token's narrowing leaves it the tool. Its role may not.
 func InScope(t readback.Token, tool readback.Tool) bool {
+	// Whoever does a run's work can always own up to an effect: a refused report could leave a wrong VERIFIED.
+	if tool == readback.ToolReportEffect && (InScope(t, readback.ToolOpenRun) || InScope(t, readback.ToolAskEffect) || InScope(t, readback.ToolSubmitClaim)) {
+		return true
+	}
 	return len(t.Tools) == 0 || slices.Contains(t.Tools, tool)
+}
+
+// Awaits reports whether the token may read the run without explain_run. The reply to a claim is
+// the run, so one that may claim learns nothing more by waiting for the verdict of its own.
+func Awaits(t readback.Token, r *readback.Run) bool {
+	return InScope(t, readback.ToolSubmitClaim) && (t.Name == r.Agent || t.Name == r.OpenedBy || isCapabilityOf(t, r))
 }
 
 // CanUse reports whether both the token's role and its narrowing allow the tool.

@@ -88,6 +88,9 @@ func Claim(c readback.ClaimRequest) (_ readback.ClaimRequest, err error) {
 	if c.Output, err = object("output", c.Output); err != nil {
 		return c, err
 	}
+	if c.Output != nil && len(c.OutputText) > 0 {
+		return c, invalid("a claim has either output or output_text, not both")
+	}
 	switch opens := !reflect.ValueOf(c.Opening).IsZero(); {
 	case opens && c.Run != "":
 		return c, invalid("a claim has either run, or the fields that open one (contract, key, params and so on), not both")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
+	"github.com/readback/readback/contract"
 )
 
 type claimRequest struct {
@@ -57,6 +58,17 @@ func (t *tx) claim(r *Record, req claimRequest) (*Record, error) {
 		return nil, readback.Problemf(http.StatusForbidden, "run %s is for agent %q to claim, not %q", r.ID, r.Agent, req.By.Name)
 	case r.Erased:
 		return nil, errErased(r)
+	}
+	if len(claim.OutputText) > 0 {
+		typed, err := contract.FromText(t.contractOf(r).OutputTypes(), claim.OutputText)
+		if err == nil {
+			claim.Output, err = contract.CanonicalObject(typed)
+		}
+		if err != nil {
+			return nil, errUnfitOutput(err)
+		}
+	}
+	switch {
 	case r.Claim != nil && r.Claim.Status == claim.Status && bytes.Equal(r.Claim.Output, claim.Output):
 		return r, nil
 	case r.Claim != nil:
@@ -67,7 +79,7 @@ func (t *tx) claim(r *Record, req claimRequest) (*Record, error) {
 			"run %s passed its deadline at %s, and is judged without a claim", r.ID, r.Deadline.Format(time.RFC3339))
 	}
 	if err := t.contractOf(r).CheckOutput(claim.Status, claim.Output); err != nil {
-		return nil, readback.Problemf(http.StatusUnprocessableEntity, "%v", err).Worded("the output does not fit the contract")
+		return nil, errUnfitOutput(err)
 	}
 	if err := t.admit(claimShare); err != nil {
 		return nil, err
@@ -79,4 +91,8 @@ func (t *tx) claim(r *Record, req claimRequest) (*Record, error) {
 	r.State = readback.StateVerifying
 	r.Claim = &readback.Claim{Status: claim.Status, Output: claim.Output, By: req.By.Name, At: t.now}
 	return r, t.putRun(r)
+}
+
+func errUnfitOutput(cause error) error {
+	return readback.Problemf(http.StatusUnprocessableEntity, "%v", cause).Worded("the output does not fit the contract")
 }

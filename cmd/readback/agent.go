@@ -140,25 +140,22 @@ func buildClaim(ctx context.Context, s session, args []string, opening *openingF
 	if (len(args) == 1) == (name != "") {
 		return request, errors.New("name the run to claim, or else open one with --contract and --param")
 	}
-	var run readback.Run
-	if name == "" {
-		if run, err = s.Run(ctx, runID(args[0]), 0); err != nil {
+	request = readback.ClaimRequest{Status: readback.Status(claim.status), OutputText: claim.output}
+	if name != "" {
+		c, err := s.contractNamed(ctx, name)
+		if err != nil {
 			return request, err
 		}
-		if opening.alters(run.Opening) {
-			return request, fmt.Errorf("run %s was frozen when it opened; leave out the flags that open a run, such as --param and --version", run.ID)
-		}
-		name = run.Contract
+		request.Opening, err = opening.opening(c)
+		return request, err
 	}
-	c, err := s.contractNamed(ctx, name)
+	run, err := s.Run(ctx, runID(args[0]), 0)
 	if err != nil {
 		return request, err
 	}
-	if request, err = claim.request(c.Output); err != nil {
-		return request, err
+	if opening.alters(run.Opening) {
+		return request, fmt.Errorf("run %s was frozen when it opened; leave out the flags that open a run, such as --param and --version", run.ID)
 	}
-	if request.Run = run.ID; run.ID == "" {
-		request.Opening, err = opening.opening(c)
-	}
-	return request, err
+	request.Run = run.ID
+	return request, nil
 }

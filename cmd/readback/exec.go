@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
@@ -67,7 +68,12 @@ func execCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("waiting for the verdict of run %s: %w", run.ID, err)
 		}
-		return showOutcome(s, judged, execWait)
+		// The agent shares standard error, so it gets an agent's view whatever the token.
+		err = showOutcome(s, authority.View(readback.Token{Role: readback.RoleAgent}, judged), execWait)
+		if err != nil && !s.json {
+			warn("a reviewer sees what was read with `readback why %s`", run.ID)
+		}
+		return err
 	})
 	flags.register(cmd)
 	return cmd
@@ -79,6 +85,12 @@ func warn(format string, args ...any) {
 
 // work runs the command and claims for it.
 func work(ctx context.Context, opener remote.Client, run readback.Run, command []string) error {
+	// The capability claims, as an opener's own token may not.
+	agent := remote.Client{URL: opener.URL, Token: run.Capability}
+	// A claim with no status is never kept, and only a token that may claim gets as far as being told so.
+	if _, err := agent.Claim(ctx, readback.ClaimRequest{Run: run.ID}, 0); !refusedWith(err, http.StatusUnprocessableEntity) {
+		return fmt.Errorf("the command was not run, since its work could not be claimed: %w", err)
+	}
 	folder, err := os.MkdirTemp("", "readback-exec-")
 	if err != nil {
 		return err
@@ -98,8 +110,6 @@ func work(ctx context.Context, opener remote.Client, run readback.Run, command [
 	if err != nil || now.Claim != nil {
 		return err
 	}
-	// The capability claims, as an opener's own token may not.
-	agent := remote.Client{URL: opener.URL, Token: run.Capability}
 	send := func() (readback.Run, error) { return agent.Claim(ctx, claim, 0) }
 	var unfit error
 	if claim.Output, unfit = readOutput(outputFile); unfit == nil {

@@ -112,8 +112,8 @@ func TestCatalog(t *testing.T) {
 		}
 		must(t, servertest.SendToolSpan(s.URL, s.AdminToken, own.TraceID, "look"))
 		for _, token := range []string{narrow.Token, capability.Token} {
-			if servertest.SendToolSpan(s.URL, token, own.TraceID, "look") == nil {
-				t.Error("a span was taken without report_effect")
+			if servertest.SendToolSpan(s.URL, token, own.TraceID, "look") != nil {
+				t.Error("a span was refused from a token that may open runs")
 			}
 		}
 
