@@ -110,3 +110,14 @@ func fromServer(name func(readback.Contract) string) cobra.CompletionFunc {
 		return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
 	}
 }
+
+// refuseUnknown makes an unknown word after a group of commands an error. Cobra would print the help and succeed.
+func refuseUnknown(parent *cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		if cmd.HasSubCommands() && !cmd.Runnable() {
+			cmd.Args = cobra.NoArgs
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+		refuseUnknown(cmd)
+	}
+}

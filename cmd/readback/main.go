@@ -85,6 +85,8 @@ A command that gives a verdict exits 0 for VERIFIED, 1 for REFUTED, 2 for UNKNOW
 	group(root, "Check receipts", receiptCommand(), packCommand(), keyCommand(), verifyCommand())
 	group(root, "Audit the log", checkpointCommand(), logCommand(), auditCommand())
 	root.Version = version()
+	root.InitDefaultCompletionCmd()
+	refuseUnknown(root)
 	complete(root)
 	return root
 }

@@ -24,7 +24,12 @@ const readmeDemoBlocks = 2
 func TestManualFirstReceipt(t *testing.T) {
 	t.Parallel()
 	term := newTerminal(t, t.TempDir())
-	term.follow(t, blocksOf(t, "docs/first-receipt.md"))
+	for _, block := range blocksOf(t, "docs/first-receipt.md") {
+		term.follow(t, []pageBlock{block})
+		if strings.HasPrefix(block.text, "VERIFIED") && !strings.Contains(term.shown, block.text) {
+			t.Errorf("the page cuts the verdict's line short:\n%s", term.shown)
+		}
+	}
 	term.enter(t, "readback verify receipt.json") // exits with 0 only for VERIFIED
 }
 

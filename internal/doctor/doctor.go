@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"runtime"
@@ -230,6 +231,8 @@ func (in Installation) logins(ctx context.Context) Finding {
 		list, err = remote.Get[readback.LoginList](ctx, *in.Server, "/v1/logins")
 		if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Status == http.StatusForbidden {
 			return found(Skipped, "", "only an admin's token may list them")
+		} else if _, unreachable := errors.AsType[*url.Error](err); unreachable {
+			return found(Skipped, "", "the server does not answer")
 		} else if err != nil {
 			return found(Broken, "check the token, the server's log and its keys/vault.key", "%v", err)
 		}
