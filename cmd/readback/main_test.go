@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/adrg/xdg"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/readback/readback/internal/engine"
@@ -34,6 +35,8 @@ func environment(t *testing.T, home string) []string {
 		"XDG_STATE_HOME=" + filepath.Join(home, "state"), "XDG_DATA_HOME=" + filepath.Join(home, "share"),
 		"READBACK_LISTEN=127.0.0.1:0", "READBACK_NATS_LISTEN=127.0.0.1:0",
 		"READBACK_ENGINE_LIBRARY=" + testkit.EngineLibrary(t), world.ReadKeyVariable + "=" + world.ReadKey,
+		// Playwright's driver is fetched once, into the user's own cache.
+		"XDG_CACHE_HOME=" + xdg.CacheHome, "PLAYWRIGHT_GO_NPM_REGISTRY=" + os.Getenv("PLAYWRIGHT_GO_NPM_REGISTRY"),
 		"GORACE=atexit_sleep_ms=0",
 	}
 }
