@@ -72,6 +72,8 @@ type instance struct {
 	expiry *time.Timer
 	// stop may be called many times. A browser that cannot be asked to close has already gone.
 	stop func()
+	// gone ends when the browser has disconnected.
+	gone context.Context
 }
 
 // NewPool makes a Pool, and starts nothing.
@@ -138,6 +140,8 @@ func (p *Pool) lend(ctx context.Context, job reading.Job, confines contract.Conf
 	defer cancel(nil)
 	stuck := time.AfterFunc(p.stuckAfter(), func() { cancel(errStuck) })
 	defer stuck.Stop()
+	// A call that is under way when its browser dies may never be answered.
+	defer context.AfterFunc(b.gone, func() { cancel(errCrashed) })()
 	spare := context.AfterFunc(ctx, b.stop)
 
 	w := newWatch(job, confines)
@@ -231,7 +235,9 @@ func (p *Pool) launch(ctx context.Context) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &instance{Browser: started, reads: 1, stop: sync.OnceFunc(func() { _ = started.Stop() })}
+	gone, lose := context.WithCancel(context.Background())
+	started.OnDisconnected(func(playwright.Browser) { lose() })
+	b := &instance{Browser: started, reads: 1, gone: gone, stop: sync.OnceFunc(func() { _ = started.Stop() })}
 	if err := b.guard(); err != nil {
 		b.stop()
 		return nil, fmt.Errorf("guarding the browser's requests: %w", err)
