@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/signal"
@@ -23,20 +24,27 @@ import (
 	"github.com/readback/readback/internal/engine"
 )
 
-// A benchmark runs once on each store.
+// A benchmark sets one of its three functions, which says what stores it is given.
 type benchmark struct {
 	name, about string
-	run         func(context.Context, *stage) error
+	// once gets an empty store of its own, whose counts are not checked afterwards.
+	once func(context.Context, *stage) error
+	// onEachStore gets the empty store and then the full one, which it shares with other benchmarks.
+	onEachStore func(context.Context, *stage) error
+	// acrossSizes gets the full store, and one with a tenth of its data.
+	acrossSizes func(ctx context.Context, tenth, full *stage) error
+	// byName keeps a long benchmark out of a run that names none.
+	byName bool
 }
 
 var benchmarks = []benchmark{
-	{"claims", "claims verified, signed and stored each second, from many senders", claims},
-	{"latency", "claim to receipt, one at a time", latency},
-	{"old", "repeating an old key, and reading an old run", oldRuns},
-	{"pages", "serving each page of the dashboard", dashboardPages},
-	{"startup", "from starting the process until it is ready", startup},
-	{"browser", "checks of a web page each second, beside plain Playwright", browserChecks},
-	{"memory", "memory over many checks in a browser", browserMemory},
+	{name: "claims", about: "claims verified, signed and stored each second, from many senders", onEachStore: claims},
+	{name: "latency", about: "claim to receipt, one at a time", onEachStore: latency},
+	{name: "old", about: "repeating an old key, and reading an old run", onEachStore: oldRuns},
+	{name: "pages", about: "serving each page of the dashboard", onEachStore: dashboardPages},
+	{name: "startup", about: "from starting the process until it is ready", onEachStore: startup},
+	{name: "browser", about: "checks of a web page each second, beside plain Playwright", once: browserChecks},
+	{name: "memory", about: "memory over many checks in a browser", once: browserMemory},
 }
 
 type settings struct {
@@ -95,7 +103,7 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 		chosen = append(chosen, benchmarks[i])
 	}
 	if chosen == nil {
-		chosen = benchmarks
+		chosen = slices.DeleteFunc(slices.Clone(benchmarks), func(b benchmark) bool { return b.byName })
 	}
 	return s, chosen, nil
 }
@@ -114,21 +122,62 @@ func measure(ctx context.Context) error {
 	}
 	fmt.Printf("seed %d, %d CPUs, %s/%s, %s\n", s.seed, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for _, runs := range slices.Compact([]int{0, s.runs}) {
-		if err = measureStore(ctx, &stage{settings: s, filled: runs, table: table}, chosen); err != nil {
-			break
-		}
-	}
-	return errors.Join(err, table.Flush())
+	return errors.Join(measureAll(ctx, s, table, chosen), table.Flush())
 }
 
-func measureStore(ctx context.Context, s *stage, chosen []benchmark) (err error) {
-	defer func() { err = errors.Join(err, s.close()) }()
-	if err := s.open(ctx); err != nil {
-		return fmt.Errorf("preparing the %s store: %w", s.label(), err)
+// measureAll makes only the stores that the chosen benchmarks need.
+func measureAll(ctx context.Context, s settings, table io.Writer, chosen []benchmark) error {
+	withStore := func(runs int, work func(*stage) error) (err error) {
+		store := &stage{settings: s, filled: runs, table: table}
+		defer func() { err = errors.Join(err, store.close()) }()
+		if err := store.open(ctx); err != nil {
+			return fmt.Errorf("preparing the %s store: %w", store.label(), err)
+		}
+		return work(store)
 	}
+	var each, across []benchmark
 	for _, b := range chosen {
-		if err := b.run(ctx, s); err != nil {
+		switch {
+		case b.onEachStore != nil:
+			each = append(each, b)
+		case b.acrossSizes != nil:
+			across = append(across, b)
+		default:
+			if err := withStore(0, func(own *stage) error { return b.once(ctx, own) }); err != nil {
+				return fmt.Errorf("%s: %w", b.name, err)
+			}
+		}
+	}
+	if each != nil {
+		if err := withStore(0, func(empty *stage) error { return measureStore(ctx, empty, each) }); err != nil {
+			return err
+		}
+	}
+	if s.runs == 0 || each == nil && across == nil {
+		return nil
+	}
+	return withStore(s.runs, func(full *stage) error {
+		if across != nil {
+			if err := withStore(s.runs/10, func(tenth *stage) error { return measureSizes(ctx, tenth, full, across) }); err != nil {
+				return err
+			}
+		}
+		return measureStore(ctx, full, each)
+	})
+}
+
+func measureSizes(ctx context.Context, tenth, full *stage, chosen []benchmark) error {
+	for _, b := range chosen {
+		if err := b.acrossSizes(ctx, tenth, full); err != nil {
+			return fmt.Errorf("%s: %w", b.name, err)
+		}
+	}
+	return tenth.checkStored(ctx)
+}
+
+func measureStore(ctx context.Context, s *stage, chosen []benchmark) error {
+	for _, b := range chosen {
+		if err := b.onEachStore(ctx, s); err != nil {
 			return fmt.Errorf("%s on the %s store: %w", b.name, s.label(), err)
 		}
 	}
