@@ -90,9 +90,12 @@ func (c Choice) outline() Choice {
 }
 
 func outlines[T any](in []T, outline func(T) T) []T {
-	var out []T
-	for _, v := range in {
-		out = append(out, outline(v))
+	if len(in) == 0 {
+		return nil
+	}
+	out := make([]T, len(in))
+	for i, v := range in {
+		out[i] = outline(v)
 	}
 	return out
 }

@@ -3,6 +3,7 @@ package ledger_test
 import (
 	"bytes"
 	"context"
+	"encoding/gob"
 	"fmt"
 	"net/http"
 	"strings"
@@ -17,7 +18,11 @@ import (
 func TestAFencedWriterAcknowledgesNothing(t *testing.T) {
 	g := newRig(t)
 	kept := must(g.open(opening("job", "kept")))
-	must(must(jetstream.New(g.nc)).Publish(t.Context(), ledger.JournalSubject, []byte(`{"writer":"rival"}`)))
+	var rival bytes.Buffer
+	if err := gob.NewEncoder(&rival).Encode(struct{ Writer string }{"rival"}); err != nil {
+		t.Fatal(err)
+	}
+	must(must(jetstream.New(g.nc)).Publish(t.Context(), ledger.JournalSubject, rival.Bytes()))
 	g.status(http.StatusServiceUnavailable)(g.claim(opening("job", "fenced")))
 	g.eventually("a new term", g.Indexed)
 	g.status(http.StatusNotFound)(g.Record(t.Context(), agent, ledger.IDOf("job", "fenced"), 0))

@@ -60,9 +60,13 @@ func (t *tx) issue(s signed) error {
 
 // announce is best effort. Whoever must not miss a verdict asks for the run.
 func (w *writer) announce(to readback.Token, r *Record) {
+	subject := readback.SubjectReceipts.For(to.Name) + "." + string(r.ID)
+	if w.Listeners != nil && w.Listeners(subject) == 0 {
+		return
+	}
 	data, err := wire.Marshal(authority.View(to, r.Shareable()))
 	if err == nil {
-		err = w.NATS.Publish(readback.SubjectReceipts.For(to.Name)+"."+string(r.ID), data)
+		err = w.NATS.Publish(subject, data)
 	}
 	if err != nil {
 		w.Log.Warn("announcing a receipt", "run", r.ID, "cause", err)

@@ -1,16 +1,15 @@
 package ledger
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/readback/readback/internal/wire"
 )
 
 const (
@@ -34,11 +33,12 @@ const (
 var errUnusable = errors.New("refusing to write")
 
 // message is one commit, as the journal holds it. A takeover only names the installation.
+// It is a gob, which copies the JSON inside it without reading it again. Its field names are part of the format.
 type message struct {
-	Writer  string            `json:"writer"`
-	Runs    []json.RawMessage `json:"runs,omitempty"`
-	Leaves  []Leaf            `json:"leaves,omitempty"`
-	Entries []Entry           `json:"entries,omitempty"`
+	Writer  string
+	Runs    [][]byte
+	Leaves  []Leaf
+	Entries []Entry
 }
 
 type journal struct {
@@ -48,6 +48,7 @@ type journal struct {
 	last   uint64
 	// installation is a random name that the journal and its store both hold.
 	installation string
+	outgoing     bytes.Buffer
 }
 
 // openJournal finds the journal's end, and checks that the journal and the store continue each other.
@@ -110,13 +111,13 @@ func (j *journal) append(ctx context.Context, events Events) error {
 	for _, r := range events.Runs {
 		m.Runs = append(m.Runs, r.Bytes())
 	}
-	data, err := wire.Marshal(m)
-	if err != nil {
+	j.outgoing.Reset()
+	if err := gob.NewEncoder(&j.outgoing).Encode(m); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, journalTimeout)
 	defer cancel()
-	ack, err := j.js.Publish(ctx, journalSubject, data, jetstream.WithExpectLastSequence(j.last))
+	ack, err := j.js.Publish(ctx, journalSubject, j.outgoing.Bytes(), jetstream.WithExpectLastSequence(j.last))
 	if err != nil {
 		return fmt.Errorf("appending to the journal: %w", err)
 	}
@@ -144,7 +145,7 @@ func (j *journal) replay(ctx context.Context, after uint64, visit func(position 
 
 func decodeMessage(data []byte) (Events, error) {
 	var m message
-	if err := wire.Unmarshal(data, &m); err != nil {
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&m); err != nil {
 		return Events{}, err
 	}
 	events := Events{Leaves: m.Leaves, Entries: m.Entries}

@@ -85,6 +85,8 @@ type Config struct {
 	Replicas int
 	Store    Store
 	Verifier Verifier
+	// Listeners counts a subject's subscriptions, so that nothing is announced to nobody. It is nil where that cannot be known.
+	Listeners func(subject string) int
 	// Signer is the log's first key, the same on every server. It unlocks the keys that rotation makes.
 	Signer *receipts.Signer
 	// ContentKey encrypts sensitive runs.

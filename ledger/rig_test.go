@@ -125,7 +125,7 @@ func startRig(t *testing.T, options ...func(*rig)) *rig {
 	check(blob.Serve(evidence, g.store))
 	verifier := verifiers.New(verifiers.Config{Clock: g.clock})
 	t.Cleanup(verifier.Close)
-	t.Cleanup(must(worker.Start(t.Context(), g.nc, verifier, log)))
+	t.Cleanup(must(worker.Start(t.Context(), g.nc, verifier, log)).Stop)
 	for _, option := range options {
 		option(g)
 	}

@@ -76,17 +76,26 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 
 	pass := a.gate.Pass(credentials(source, own), source.Rate, meter.RetryAt)
 	values := make([]contract.Value, len(reads))
+	readOne := func(ctx context.Context, i int) (err error) {
+		page := func(reply contract.Reply) (contract.Page, error) { return a.secrets.page(reads[i], reply) }
+		values[i], err = a.rungs[source.Rung].Read(ctx, reading.Job{Source: source, Read: reads[i], Secrets: own, Page: page, Meter: meter, Gate: pass, Hide: a.secrets.learn})
+		return err
+	}
+	if len(reads) == 1 {
+		if err := readOne(ctx, 0); err != nil {
+			return contract.Value{}, err
+		}
+		return source.Join(reads, values)
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(forEachReads)
-	for i, read := range reads {
-		group.Go(func() (err error) {
-			page := func(reply contract.Reply) (contract.Page, error) { return a.secrets.page(read, reply) }
-			values[i], err = a.rungs[source.Rung].Read(ctx, reading.Job{Source: source, Read: read, Secrets: own, Page: page, Meter: meter, Gate: pass, Hide: a.secrets.learn})
-			if err != nil && len(reads) > 1 {
+	for i := range reads {
+		group.Go(func() error {
+			if err := readOne(ctx, i); err != nil {
 				cause := unresolved(err)
 				return reading.Unresolvedf(cause.Reason, "item %d of %d: %s", i+1, len(reads), cause.Detail)
 			}
-			return err
+			return nil
 		})
 	}
 	if err := group.Wait(); err != nil {

@@ -123,7 +123,7 @@ func (v *Verifier) readAll(ctx context.Context, c *contract.Contract, facts cont
 	evidence := make([]readback.Evidence, len(sources))
 	ended := make([]sync.WaitGroup, len(sources))
 	for i, source := range sources {
-		ended[i].Go(func() {
+		read := func() {
 			var needs []readback.Evidence
 			for j, earlier := range sources[:i] {
 				if source.MayNeed(earlier.Name) {
@@ -135,7 +135,12 @@ func (v *Verifier) readAll(ctx context.Context, c *contract.Contract, facts cont
 			for _, need := range needs {
 				evidence[i].Needs = append(evidence[i].Needs, need.Name)
 			}
-		})
+		}
+		if i == len(sources)-1 {
+			read() // no source waits for the last, and a new goroutine would have to grow its stack
+		} else {
+			ended[i].Go(read)
+		}
 	}
 	for i := range ended {
 		ended[i].Wait()

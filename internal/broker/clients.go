@@ -31,3 +31,13 @@ func (b *Broker) Clients() (map[string][]readback.NATSClient, error) {
 	}
 	return clients, nil
 }
+
+// Listeners counts the subscriptions that a message on the subject would reach, with each member of a queue group.
+// It is -1 if that cannot be told.
+func (b *Broker) Listeners(subject string) int {
+	a, err := b.server.LookupAccount(account)
+	if err != nil {
+		return -1
+	}
+	return a.Interest(subject)
+}

@@ -44,9 +44,7 @@ const (
 const DefaultNATSLifetime = 2 * time.Minute
 
 const (
-	signingKeyFile = "keys/signing.pem"
-	contentKeyFile = "keys/content.key"
-	shutdownGrace  = 2 * time.Second
+	shutdownGrace = 2 * time.Second
 )
 
 // Config is a server's settings.
@@ -110,6 +108,7 @@ type Server struct {
 	listener net.Listener
 	broker   *broker.Broker // nil with an outside NATS
 	nats     *nats.Conn
+	queue    worker.Queue
 	closers  []func()
 	closed   sync.Once
 
@@ -219,36 +218,41 @@ func (s *Server) startVerifiers() error {
 	if err := blob.Serve(evidence, s.Service.Store); err != nil {
 		return err
 	}
-	s.Service.VerifiersReady = worker.Queue{NATS: s.nats}.Ready
+	s.queue = worker.Queue{NATS: s.nats}
+	if s.broker != nil {
+		s.queue.Listeners = s.broker.Listeners
+	}
+	s.Service.VerifiersReady = s.queue.Ready
 	if s.config.NoVerifiers {
 		return nil
 	}
 	s.config.Verifiers.Vault, s.config.Verifiers.DataDir = s.Service.Vault, string(s.Dir)
 	verifier := verifiers.New(s.config.Verifiers)
 	s.onClose(verifier.Close)
-	stop, err := worker.Start(s.ctx, s.nats, verifier, s.config.Log)
+	own, err := worker.Start(s.ctx, s.nats, verifier, s.config.Log)
 	if err == nil {
-		s.onClose(stop)
+		s.queue.Own = own
+		s.onClose(own.Stop)
 	}
 	return err
 }
 
 func (s *Server) startLedger() error {
-	key, err := s.Dir.ReadOrCreate(signingKeyFile, receipts.NewKey)
+	key, err := s.Dir.ReadOrCreate(datadir.SigningKey, receipts.NewKey)
 	if err != nil {
 		return err
 	}
 	signer, err := receipts.LoadSigner(key)
 	if err != nil {
-		return fmt.Errorf("%s: %w", s.Dir.Path(signingKeyFile), err)
+		return fmt.Errorf("%s: %w", s.Dir.Path(datadir.SigningKey), err)
 	}
-	secret, err := s.Dir.ReadOrCreate(contentKeyFile, ledger.NewContentKey)
+	secret, err := s.Dir.ReadOrCreate(datadir.ContentKey, ledger.NewContentKey)
 	if err != nil {
 		return err
 	}
 	contentKey, err := ledger.LoadContentKey(secret)
 	if err != nil {
-		return fmt.Errorf("%s: %w", s.Dir.Path(contentKeyFile), err)
+		return fmt.Errorf("%s: %w", s.Dir.Path(datadir.ContentKey), err)
 	}
 	host, err := os.Hostname()
 	if err != nil {
@@ -256,7 +260,7 @@ func (s *Server) startLedger() error {
 	}
 	l, err := ledger.New(ledger.Config{
 		Server: host + ":" + string(s.Dir), NATS: s.nats, Replicas: s.config.Replicas, Store: s.Service.Store,
-		Verifier: worker.Queue{NATS: s.nats}, Signer: signer, Clock: s.config.Clock, Log: s.config.Log, MaxMemory: s.config.MaxMemory,
+		Verifier: s.queue, Listeners: s.queue.Listeners, Signer: signer, Clock: s.config.Clock, Log: s.config.Log, MaxMemory: s.config.MaxMemory,
 		ContentKey: contentKey, Retention: s.config.Retention,
 	})
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 )
 
 // fetchBaselines gives each of the task's baselines its value, unless that is gone for good.
-func (w *worker) fetchBaselines(ctx context.Context, task ledger.Task) error {
+func (w *Worker) fetchBaselines(ctx context.Context, task ledger.Task) error {
 	for i := range task.Facts.Baselines {
 		b := &task.Facts.Baselines[i]
 		salt, kept := task.BaselineSalts[b.Run]

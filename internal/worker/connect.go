@@ -40,10 +40,10 @@ func Connect(ctx context.Context, config Config) (stop func(), err error) {
 	}
 	config.Verifiers.Vault = vault.Remote{NATS: nc}
 	verifier := verifiers.New(config.Verifiers)
-	leave, err := Start(ctx, nc, verifier, config.Log)
+	own, err := Start(ctx, nc, verifier, config.Log)
 	stop = func() {
-		if leave != nil {
-			leave()
+		if own != nil {
+			own.Stop()
 		}
 		verifier.Close()
 		nc.Close()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go"
@@ -28,10 +29,18 @@ const (
 )
 
 // Queue hands the ledger's tasks to whichever worker is listening.
-type Queue struct{ NATS *nats.Conn }
+type Queue struct {
+	NATS *nats.Conn
+	// Own is this process's worker. While Listeners finds no other, tasks skip the trip over NATS. Both may be nil.
+	Own       *Worker
+	Listeners func(subject string) int
+}
 
 // Verify gets one reading.
 func (q Queue) Verify(ctx context.Context, task ledger.Task) (readback.Judgement, error) {
+	if q.Own != nil && q.Listeners != nil && q.Listeners(subjects.Verify) == 1 {
+		return q.Own.Verify(ctx, task)
+	}
 	judgement, err := rpc.Call[readback.Judgement](ctx, q.NATS, subjects.Verify, task)
 	if errors.Is(err, rpc.ErrSilent) {
 		err = ledger.ErrVerifierLost
@@ -47,30 +56,38 @@ func (q Queue) Ready(ctx context.Context) error {
 	return nil
 }
 
-type worker struct {
+// Worker is one process's verifier.
+type Worker struct {
 	verifier  *verifiers.Verifier
 	parts     blob.Parts
 	contracts *lru.Cache[string, *contract.Contract]
+	server    *rpc.Server
 }
 
-// Start joins the queue, until stop is called.
-func Start(ctx context.Context, nc *nats.Conn, verifier *verifiers.Verifier, log *slog.Logger) (stop func(), err error) {
-	w := worker{verifier: verifier, parts: blob.Remote{NATS: nc}}
+// Start joins the queue, until Stop is called.
+func Start(ctx context.Context, nc *nats.Conn, verifier *verifiers.Verifier, log *slog.Logger) (_ *Worker, err error) {
+	w := &Worker{verifier: verifier, parts: blob.Remote{NATS: nc}}
 	if w.contracts, err = lru.New[string, *contract.Contract](compiledContracts); err != nil {
 		return nil, err
 	}
-	server := rpc.NewServer(ctx, nc, log)
+	w.server = rpc.NewServer(ctx, nc, log)
 	if err := errors.Join(
-		server.Serve(subjects.Verify, subjects.Verifiers, rpc.Handle(w.verify)),
-		server.Serve(subjects.Ping, subjects.Verifiers, func(context.Context, []byte) (any, error) { return true, nil }),
+		w.server.Serve(subjects.Verify, subjects.Verifiers, rpc.Handle(w.Verify)),
+		w.server.Serve(subjects.Ping, subjects.Verifiers, func(context.Context, []byte) (any, error) { return true, nil }),
 	); err != nil {
-		server.Close()
+		w.Stop()
 		return nil, err
 	}
-	return server.Close, nil
+	return w, nil
 }
 
-func (w *worker) verify(ctx context.Context, task ledger.Task) (judgement readback.Judgement, err error) {
+// Stop leaves the queue, and ends the readings that came from it.
+func (w *Worker) Stop() { w.server.Close() }
+
+// Verify makes one reading. One that ctx cut short is an error, as it would look like an unreachable source.
+func (w *Worker) Verify(ctx context.Context, task ledger.Task) (judgement readback.Judgement, err error) {
+	// These get their values below, and a caller in this process shares them with a record.
+	task.Facts.Before, task.Facts.Baselines = slices.Clone(task.Facts.Before), slices.Clone(task.Facts.Baselines)
 	c, compiled := w.contracts.Get(task.ContractDigest)
 	if !compiled {
 		if c, err = contract.Parse("", task.Contract); err != nil {
@@ -94,6 +111,9 @@ func (w *worker) verify(ctx context.Context, task ledger.Task) (judgement readba
 	} else {
 		judgement = c.Judge(task.Facts, w.verifier.Read(ctx, c, task.Facts))
 		trimExplanations(judgement.Checks)
+	}
+	if err := ctx.Err(); err != nil {
+		return readback.Judgement{}, err
 	}
 	return judgement, blob.Stow(ctx, w.parts, task.Run, task.Salt, judgement.Sources)
 }
