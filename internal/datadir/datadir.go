@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,12 +17,35 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// Files in the folder.
+// What the folder holds.
+//
+//nolint:gosec // paths, not secrets
 const (
 	AdminToken = "admin.token"
-	formatFile = "format"
+	FormatFile = "format"
+	// BackupDoor says where a running server hands out backups, and with which secret.
+	BackupDoor = "backup.door"
 	lockFile   = "lock"
+
+	Keys          = "keys"
+	SigningKey    = Keys + "/signing.pem"
+	ContentKey    = Keys + "/content.key"
+	VaultKey      = Keys + "/vault.key"
+	WebhookSecret = Keys + "/webhook.secret"
+	NATSIssuer    = Keys + "/nats-issuer.nk"
+	NATSPassword  = Keys + "/nats-password"
+
+	Vault      = "vault"
+	NATS       = "nats"
+	ClickHouse = "clickhouse"
 )
+
+// Managed reports whether a name at the top of the folder is a store or a server's working file.
+// Neither can be copied as a plain file, nor taken from another folder.
+func Managed(name string) bool {
+	return slices.ContainsFunc([]string{Vault, NATS, ClickHouse, FormatFile, BackupDoor, Restored, lockFile, urlFile, restoringFile, lostAndFound},
+		func(managed string) bool { return strings.EqualFold(name, managed) })
+}
 
 // format is the layout of the folder, with the versions of the engines that write in it.
 const format = "1"
@@ -42,7 +66,7 @@ func Open(path string) (Dir, error) {
 		return "", err
 	}
 	d := Dir(path)
-	found, err := d.ReadOrCreate(formatFile, func() ([]byte, error) { return []byte(format + "\n"), nil })
+	found, err := d.ReadOrCreate(FormatFile, func() ([]byte, error) { return []byte(format + "\n"), nil })
 	if err != nil {
 		return "", fmt.Errorf("opening the data folder: %w", err)
 	}
@@ -55,8 +79,37 @@ func Open(path string) (Dir, error) {
 // Path gives the path of something in the folder.
 func (d Dir) Path(name string) string { return filepath.Join(string(d), filepath.FromSlash(name)) }
 
+// Has reports whether something may be in the folder under that name.
+func (d Dir) Has(name string) bool {
+	_, err := os.Stat(d.Path(name))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
 // Lock keeps other servers out of the folder, until unlock is called or the process ends.
 func (d Dir) Lock(ctx context.Context) (unlock func(), err error) {
+	if unlock, err = d.lock(ctx); err != nil {
+		return nil, err
+	}
+	// The port of a server that was killed may be someone else's by now.
+	if err = os.Remove(d.Path(BackupDoor)); err == nil || errors.Is(err, fs.ErrNotExist) {
+		err = d.CheckWhole()
+	}
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// InUse reports whether a process holds the folder's lock.
+func (d Dir) InUse() bool {
+	lock := flock.New(d.Path(lockFile), flock.SetFlag(os.O_RDONLY))
+	free, err := lock.TryRLock()
+	_ = lock.Close() // only a look
+	return err == nil && !free
+}
+
+func (d Dir) lock(ctx context.Context) (unlock func(), err error) {
 	lock := flock.New(d.Path(lockFile))
 	ctx, cancel := context.WithTimeout(ctx, lockPatience)
 	defer cancel()
@@ -89,8 +142,12 @@ func (d Dir) Write(name string, data []byte) error {
 	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(parent), renameio.WithStaticPermissions(0o600)); err != nil {
 		return err
 	}
-	// The new name is durable only once its folder is.
-	folder, err := os.Open(parent)
+	return SyncFolder(parent)
+}
+
+// SyncFolder makes the names in a folder durable.
+func SyncFolder(path string) error {
+	folder, err := os.Open(path)
 	if err != nil {
 		return err
 	}

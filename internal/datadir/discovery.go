@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/adrg/xdg"
-	"github.com/gofrs/flock"
 )
 
 const urlFile = "url"
@@ -99,8 +98,5 @@ func (d Dir) local() (Local, bool) {
 	if err != nil {
 		return Local{}, false
 	}
-	lock := flock.New(d.Path(lockFile), flock.SetFlag(os.O_RDONLY))
-	free, err := lock.TryRLock()
-	_ = lock.Close() // only a look
-	return Local{Dir: d, URL: string(url)}, err == nil && !free
+	return Local{Dir: d, URL: string(url)}, d.InUse()
 }

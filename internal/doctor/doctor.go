@@ -85,11 +85,6 @@ func found(state State, mend, format string, args ...any) Finding {
 	return Finding{State: state, Detail: fmt.Sprintf(format, args...), Mend: mend}
 }
 
-func (in Installation) has(name string) bool {
-	_, err := os.Stat(in.Dir.Path(name))
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
 func (in Installation) engine(context.Context) Finding {
 	const mend = "name a libchdb.so of version 26.7 with --engine-library, or use a server with --clickhouse"
 	path := in.EngineLibrary
@@ -143,24 +138,24 @@ func (in Installation) browser(ctx context.Context) Finding {
 const restoreKeys = "restore keys/ from your copy; a new key cannot stand in for the old one"
 
 func (in Installation) keys(context.Context) Finding {
-	if !in.has("keys/signing.pem") && !in.has("keys/content.key") && !in.has(datadir.AdminToken) {
+	if !in.Dir.Has(datadir.SigningKey) && !in.Dir.Has(datadir.ContentKey) && !in.Dir.Has(datadir.AdminToken) {
 		return found(OK, "", "none yet; the first start makes them")
 	}
 	var signer *receipts.Signer
-	key, err := os.ReadFile(in.Dir.Path("keys/signing.pem"))
+	key, err := os.ReadFile(in.Dir.Path(datadir.SigningKey))
 	if err == nil {
 		signer, err = receipts.LoadSigner(key)
 	}
 	if err != nil {
-		return found(Broken, restoreKeys, "keys/signing.pem: %v", err)
+		return found(Broken, restoreKeys, "%s: %v", datadir.SigningKey, err)
 	}
-	if key, err = os.ReadFile(in.Dir.Path("keys/content.key")); err == nil {
+	if key, err = os.ReadFile(in.Dir.Path(datadir.ContentKey)); err == nil {
 		_, err = ledger.LoadContentKey(key)
 	}
 	if err != nil {
-		return found(Broken, restoreKeys, "keys/content.key: %v", err)
+		return found(Broken, restoreKeys, "%s: %v", datadir.ContentKey, err)
 	}
-	secrets, _ := fs.Glob(os.DirFS(string(in.Dir)), "keys/*") // the pattern is well formed
+	secrets, _ := fs.Glob(os.DirFS(string(in.Dir)), datadir.Keys+"/*") // the pattern is well formed
 	for _, name := range append(secrets, datadir.AdminToken) {
 		if info, err := os.Stat(in.Dir.Path(name)); err == nil && info.Mode().Perm()&0o077 != 0 {
 			return found(Broken, "chmod go= "+in.Dir.Path(name), "%s is open to other users", name)
@@ -186,21 +181,25 @@ func (in Installation) stores(ctx context.Context) Finding {
 			return found(Broken, "start NATS, or correct --nats", "NATS: %v", err)
 		}
 	}
-	if !in.has("") {
+	if !in.Dir.Has("") {
 		return found(OK, "", "no server is running; the first start makes %s", in.Dir)
 	}
 	if err := unix.Access(string(in.Dir), unix.R_OK|unix.W_OK|unix.X_OK); err != nil {
 		return found(Broken, "run as the folder's owner, or name another with --data", "%s: %v", in.Dir, err)
 	}
-	if in.has("format") { // Open then writes nothing
+	if in.Dir.Has(datadir.FormatFile) { // Open then writes nothing
 		if _, err := datadir.Open(string(in.Dir)); err != nil {
 			return found(Broken, "use the Readback that wrote the folder, or name another with --data", "%v", err)
 		}
 	}
-	if in.ClickHouse == "" && in.NATS == "" && in.has(datadir.AdminToken) {
-		for _, store := range []string{"nats", "clickhouse"} {
-			if !in.has(store) {
-				return found(Broken, "restore the whole folder from a copy; for outside servers, give --nats and --clickhouse", "%s is missing", in.Dir.Path(store))
+	if err := in.Dir.CheckWhole(); err != nil {
+		return found(Broken, "empty the folder, and run `readback restore` again", "%v", err)
+	}
+	if in.ClickHouse == "" && in.NATS == "" && in.Dir.Has(datadir.AdminToken) {
+		for _, store := range []string{datadir.NATS, datadir.ClickHouse} {
+			// A restored folder has no journal until its first start.
+			if !in.Dir.Has(store) && (store != datadir.NATS || !in.Dir.Has(datadir.Restored)) {
+				return found(Broken, "restore the whole folder with `readback restore`; for outside servers, give --nats and --clickhouse", "%s is missing", in.Dir.Path(store))
 			}
 		}
 	}
@@ -234,18 +233,18 @@ func (in Installation) logins(ctx context.Context) Finding {
 		} else if _, unreachable := errors.AsType[*url.Error](err); unreachable {
 			return found(Skipped, "", "the server does not answer")
 		} else if err != nil {
-			return found(Broken, "check the token, the server's log and its keys/vault.key", "%v", err)
+			return found(Broken, "check the token, the server's log and its "+datadir.VaultKey, "%v", err)
 		}
 	case in.NATS != "":
 		return found(Skipped, "", "they are kept in NATS; start the server to check them")
-	case in.has("keys/vault.key"):
+	case in.Dir.Has(datadir.VaultKey):
 		if list, err = login.List(ctx, vault.Files(in.Dir)); err != nil {
 			return found(Broken, restoreKeys, "%v", err)
 		}
 	default: // opening the vault would make a key
-		sealed, _ := os.ReadDir(in.Dir.Path("vault")) // no folder means no logins
+		sealed, _ := os.ReadDir(in.Dir.Path(datadir.Vault)) // no folder means no logins
 		if slices.ContainsFunc(sealed, func(e fs.DirEntry) bool { return e.Name() != "lock" }) {
-			return found(Broken, restoreKeys, "the vault has secrets, and keys/vault.key is missing")
+			return found(Broken, restoreKeys, "the vault has secrets, and %s is missing", datadir.VaultKey)
 		}
 	}
 	var expired, mends []string

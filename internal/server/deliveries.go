@@ -9,8 +9,6 @@ import (
 	"github.com/readback/readback/internal/delivery"
 )
 
-const webhookSecretFile = "keys/webhook.secret" //nolint:gosec // a path
-
 // startDeliveries comes before any request is served, so a new destination misses nothing that follows the start.
 func (s *Server) startDeliveries() error {
 	notifier := delivery.Notifier{Ledger: s.Service.Ledger, PublicURL: cmp.Or(s.config.PublicURL, s.URL)}
@@ -73,11 +71,11 @@ func webhookSecret(config Config) (delivery.Secret, error) {
 		if err != nil {
 			return delivery.Secret{}, err
 		}
-		made, err := dir.ReadOrCreate(webhookSecretFile, delivery.NewSecret)
+		made, err := dir.ReadOrCreate(datadir.WebhookSecret, delivery.NewSecret)
 		if err != nil {
 			return delivery.Secret{}, err
 		}
-		text, from = string(made), dir.Path(webhookSecretFile)
+		text, from = string(made), dir.Path(datadir.WebhookSecret)
 	}
 	secret, err := delivery.ParseSecret(text)
 	if err != nil {

@@ -19,14 +19,9 @@ import (
 	"github.com/readback/readback/internal/vault"
 )
 
-const (
-	issuerFile   = "keys/nats-issuer.nk"
-	passwordFile = "keys/nats-password"
-)
-
 // issuer is the key with which this folder's server tells NATS who may connect.
 func issuer(dir datadir.Dir) (pair nkeys.KeyPair, public string, err error) {
-	seed, err := dir.ReadOrCreate(issuerFile, func() ([]byte, error) {
+	seed, err := dir.ReadOrCreate(datadir.NATSIssuer, func() ([]byte, error) {
 		pair, err := nkeys.CreateAccount()
 		if err != nil {
 			return nil, err
@@ -37,14 +32,14 @@ func issuer(dir datadir.Dir) (pair nkeys.KeyPair, public string, err error) {
 		return nil, "", err
 	}
 	if pair, err = nkeys.ParseDecoratedNKey(seed); err != nil {
-		return nil, "", fmt.Errorf("%s: %w", dir.Path(issuerFile), err)
+		return nil, "", fmt.Errorf("%s: %w", dir.Path(datadir.NATSIssuer), err)
 	}
 	public, err = pair.PublicKey()
 	return pair, public, err
 }
 
 func natsPassword(dir datadir.Dir) (string, error) {
-	password, err := dir.ReadOrCreate(passwordFile, func() ([]byte, error) { return []byte(rand.Text()), nil })
+	password, err := dir.ReadOrCreate(datadir.NATSPassword, func() ([]byte, error) { return []byte(rand.Text()), nil })
 	return strings.TrimSpace(string(password)), err
 }
 
@@ -85,7 +80,7 @@ func (s *Server) embedNATS(options []nats.Option) (*nats.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.broker, err = broker.Start(broker.Config{Dir: s.Dir.Path("nats"), Listen: s.config.NATSListen, Issuer: public, Log: s.config.Log})
+	s.broker, err = broker.Start(broker.Config{Dir: s.Dir.Path(datadir.NATS), Listen: s.config.NATSListen, Issuer: public, Log: s.config.Log})
 	if err != nil {
 		return nil, err
 	}

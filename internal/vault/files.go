@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	folder    = "vault/"
+	folder    = datadir.Vault + "/"
 	writeLock = folder + "lock"
 	writePoll = 2 * time.Millisecond
 )

@@ -11,10 +11,7 @@ import (
 	"github.com/readback/readback/internal/wire"
 )
 
-const (
-	keyFile = "keys/vault.key"
-	keySize = 32
-)
+const keySize = 32
 
 // An entry is what is encrypted.
 type entry struct {
@@ -31,7 +28,7 @@ func slotOf(name string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(
 type sealer struct{ aead cipher.AEAD }
 
 func newSealer(dir datadir.Dir) (s sealer, err error) {
-	key, err := dir.ReadOrCreate(keyFile, func() ([]byte, error) {
+	key, err := dir.ReadOrCreate(datadir.VaultKey, func() ([]byte, error) {
 		key := make([]byte, keySize)
 		_, err := rand.Read(key)
 		return key, err
@@ -41,7 +38,7 @@ func newSealer(dir datadir.Dir) (s sealer, err error) {
 	}
 	block, err := aes.NewCipher(key)
 	if err != nil {
-		return s, fmt.Errorf("%s is damaged: %w", dir.Path(keyFile), err)
+		return s, fmt.Errorf("%s is damaged: %w", dir.Path(datadir.VaultKey), err)
 	}
 	s.aead, err = cipher.NewGCMWithRandomNonce(block)
 	return s, err
@@ -61,7 +58,7 @@ func (s sealer) seal(e entry) ([]byte, error) {
 func (s sealer) open(slot string, sealed []byte) (e entry, _ error) {
 	plain, err := s.aead.Open(nil, nil, sealed, []byte(slot))
 	if err != nil {
-		return e, fmt.Errorf("the vault's entry %s is damaged, or was not saved with this %s", slot, keyFile)
+		return e, fmt.Errorf("the vault's entry %s is damaged, or was not saved with this %s", slot, datadir.VaultKey)
 	}
 	return e, wire.Unmarshal(plain, &e)
 }
