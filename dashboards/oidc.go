@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
@@ -30,7 +31,10 @@ const (
 	providerTimeout = 10 * time.Second
 )
 
-var personName = regexp.MustCompile(`^[^\p{C}]{1,255}$`)
+// longestName is not part of the pattern, where it would add 14 ms to every start of the program.
+const longestName = 255
+
+var personName = regexp.MustCompile(`^[^\p{C}]+$`)
 
 // OIDC says which provider vouches for people, and which of them get in. The zero value has no provider.
 type OIDC struct {
@@ -97,7 +101,7 @@ func (o OIDC) token(p person) (readback.Token, error) {
 
 func (o OIDC) person(claims map[string]any) (person, error) {
 	p := person{Issuer: o.Issuer}
-	if p.Name, _ = claimAt(claims, o.NameClaim).(string); !personName.MatchString(p.Name) {
+	if p.Name, _ = claimAt(claims, o.NameClaim).(string); !personName.MatchString(p.Name) || utf8.RuneCountInString(p.Name) > longestName {
 		return person{}, readback.Problemf(http.StatusForbidden, "the provider gave no usable name in the %q claim", o.NameClaim)
 	}
 	if o.NameClaim == "email" && claims["email_verified"] != true {

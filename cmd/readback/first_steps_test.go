@@ -11,6 +11,7 @@ import (
 )
 
 func TestTheEmptyBoardsStepsGiveAReceipt(t *testing.T) {
+	t.Parallel()
 	s := servertest.Start(t)
 	page := pagetest.Open(t, s.Admin, "/")
 	page.Sees("Three steps to a first receipt")

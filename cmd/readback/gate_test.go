@@ -15,6 +15,7 @@ import (
 )
 
 func TestGateExitsZeroForAPromotedFamily(t *testing.T) {
+	t.Parallel()
 	var finished atomic.Int64
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")

@@ -38,6 +38,7 @@ func startDisplay(t *testing.T) string {
 
 // The pages play the person: they post a password, then a code.
 func TestSigningInThroughAWindow(t *testing.T) {
+	t.Parallel()
 	if _, err := chromium.Find(""); err != nil && os.Getenv("CI") != "true" {
 		t.Skip(err)
 	}

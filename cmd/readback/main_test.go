@@ -44,6 +44,7 @@ func environment(t *testing.T, home string) []string {
 // TestScripts gives each script refund.yaml and a world in which the order "paid" has its refund,
 // "unpaid" has none and "locked" cannot be read.
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	w := world.New()
 	w.Put(world.Request{Order: "paid", Cents: 1200, Currency: "usd", Customer: "c1"})
 	w.SetQuirks("locked", world.Quirks{Fault: world.KeyExpired})

@@ -23,6 +23,7 @@ import (
 )
 
 func TestCatalog(t *testing.T) {
+	t.Parallel()
 	w := world.New()
 	w.Put(world.Request{Order: "paid", Cents: 1200, Currency: "usd", Customer: "hidden-customer"})
 	w.SetQuirks("locked", world.Quirks{Fault: world.KeyExpired})

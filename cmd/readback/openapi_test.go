@@ -32,6 +32,7 @@ func dig(value any, names ...string) any {
 }
 
 func TestOpenAPI(t *testing.T) {
+	t.Parallel()
 	w := world.New()
 	w.Put(world.Request{Order: "o", Cents: 1, Currency: "usd", Customer: "c"})
 	site := httptest.NewServer(w)

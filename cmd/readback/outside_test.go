@@ -50,6 +50,7 @@ func startOutside(t *testing.T, data, natsConfig string) (_ *process, natsURL st
 }
 
 func TestOutsideServers(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
 	cmd := exec.CommandContext(t.Context(), "readback", "nats-config", "--data", data)
 	cmd.Env = environment(t, t.TempDir())
@@ -74,6 +75,7 @@ func TestOutsideServers(t *testing.T) {
 }
 
 func TestOpenNATSIsNotTrustedForAgents(t *testing.T) {
+	t.Parallel()
 	p, natsURL, claim := startOutside(t, t.TempDir(), "max_payload: 8MB\njetstream {}")
 	if p.natsURL != "" {
 		t.Errorf("agents are told to use %s", p.natsURL)

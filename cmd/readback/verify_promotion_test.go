@@ -16,6 +16,7 @@ import (
 )
 
 func TestVerifyTakesRegistrationsAndDecisions(t *testing.T) {
+	t.Parallel()
 	s := servertest.Start(t)
 	s.Apply(t, world.RefundContract(s.URL, 0, 0))
 	_, registerErr := remote.Post[readback.Standing](t.Context(), s.Admin, "/v1/registrations", []byte(`{"contract":"refund","versions":{"model":"m1"},"budget":0.01}`))

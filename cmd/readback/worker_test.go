@@ -56,6 +56,7 @@ func readiness(t *testing.T, s *servertest.Server) error {
 }
 
 func TestAWorkerKilledMidReadLosesNothing(t *testing.T) {
+	t.Parallel()
 	w, request := world.New(), world.NewRequest("order", 100)
 	w.Put(request)
 	var reads atomic.Int32
@@ -102,6 +103,7 @@ func TestAWorkerKilledMidReadLosesNothing(t *testing.T) {
 }
 
 func TestLoginsToAnOutsideNATSLapse(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
 	config, err := server.NATSConfig(data)
 	must(t, err)
@@ -142,6 +144,7 @@ func TestLoginsToAnOutsideNATSLapse(t *testing.T) {
 }
 
 func TestAWorkerReadsWithTheServersLogin(t *testing.T) {
+	t.Parallel()
 	w, request := world.New(), world.NewRequest("order", 100)
 	w.Put(request)
 	site := httptest.NewServer(w)
