@@ -1,0 +1,113 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/readback/readback/internal/testkit/child"
+)
+
+// Loopback is where everything listens.
+const Loopback = "127.0.0.1"
+
+var natsRole = child.Define("NATS node", func(config string, ready func()) error {
+	options := new(server.Options)
+	if err := options.ProcessConfigString(config); err != nil {
+		return err
+	}
+	node, err := server.NewServer(options)
+	if err != nil {
+		return err
+	}
+	node.Start()
+	if !node.ReadyForConnections(time.Minute) {
+		return errors.New("it does not listen")
+	}
+	ready()
+	node.WaitForShutdown()
+	return nil
+})
+
+// Node is a nats-server in a process of its own.
+type Node struct {
+	*child.Process
+	Name, URL string
+	config    string
+}
+
+// Start starts the node, or after Kill starts it again with the same ports and folder.
+func (n *Node) Start(tb testing.TB) {
+	tb.Helper()
+	process, err := natsRole.Start(tb.Context(), n.config, tb.Output())
+	must(tb, err)
+	n.Process = process
+	tb.Cleanup(process.Kill)
+}
+
+// NATS is a cluster's nodes.
+type NATS []*Node
+
+// StartNATS starts three nodes that include what `readback nats-config` printed. Unless ca is nil,
+// routes and clients use TLS, and each must show a certificate of that authority.
+func StartNATS(tb testing.TB, readbackConfig string, ca *Authority) NATS {
+	tb.Helper()
+	nodes := make(NATS, 3)
+	addresses := FreeAddresses(tb, 2*len(nodes))
+	clients, routes := addresses[:len(nodes)], addresses[len(nodes):]
+	scheme, secure := "nats://", ""
+	if ca != nil {
+		pair := ca.Issue(tb, Loopback)
+		scheme, secure = "tls://", fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %q, verify: true, timeout: 30}", pair.Cert, pair.Key, ca.Cert)
+	}
+	for i := range nodes {
+		n := &Node{Name: fmt.Sprint("n", i+1), URL: scheme + clients[i]}
+		n.config = fmt.Sprintf("%s\nserver_name: %s\nlisten: %q\nstore_dir: %q\n%s\ncluster {\nname: readback\nlisten: %q\nroutes: [\"nats://%s\"]\n%[5]s\n}\n",
+			readbackConfig, n.Name, clients[i], tb.TempDir(), secure, routes[i], strings.Join(routes, `", "nats://`))
+		n.Start(tb)
+		nodes[i] = n
+	}
+	return nodes
+}
+
+// URL lists every node, as --nats takes them.
+func (nodes NATS) URL() string {
+	var urls []string
+	for _, n := range nodes {
+		urls = append(urls, n.URL)
+	}
+	return strings.Join(urls, ",")
+}
+
+// Named gives the node that a stream's info names, or nil.
+func (nodes NATS) Named(name string) *Node {
+	for _, n := range nodes {
+		if n.Name == name {
+			return n
+		}
+	}
+	return nil
+}
+
+// FreeAddresses gives different loopback addresses that nothing listens on, for processes that must know each other's.
+func FreeAddresses(tb testing.TB, n int) (addresses []string) {
+	tb.Helper()
+	for range n {
+		listener := listen(tb)
+		defer listener.Close()
+		addresses = append(addresses, listener.Addr().String())
+	}
+	return addresses
+}
+
+func listen(tb testing.TB) net.Listener {
+	tb.Helper()
+	listener, err := new(net.ListenConfig).Listen(tb.Context(), "tcp", Loopback+":0")
+	must(tb, err)
+	return listener
+}
