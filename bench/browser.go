@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"runtime"
-	"strconv"
 	"strings"
 
 	"github.com/mxschmitt/playwright-go"
@@ -24,11 +21,7 @@ const (
 	memorySamples = 10
 )
 
-// browserChecks does not touch the store, so it runs on the empty one only.
 func browserChecks(ctx context.Context, s *stage) (err error) {
-	if s.filled > 0 {
-		return nil
-	}
 	p, err := openPortal(ctx, s)
 	if err != nil {
 		return err
@@ -98,9 +91,6 @@ func (p *portal) playwright(browser playwright.Browser, path string) check {
 }
 
 func browserMemory(ctx context.Context, s *stage) error {
-	if s.filled > 0 {
-		return nil
-	}
 	p, err := openPortal(ctx, s)
 	if err != nil {
 		return err
@@ -118,28 +108,18 @@ func browserMemory(ctx context.Context, s *stage) error {
 		runtime.GC()
 		var own runtime.MemStats
 		runtime.ReadMemStats(&own)
-		s.report(fmt.Sprintf("memory after %d browser checks", done), "Go heap %d MiB; drivers and browsers %d MiB", own.HeapAlloc>>20, browserKiB("self", false)>>10)
+		s.report(fmt.Sprintf("memory after %d browser checks", done), "Go heap %d MiB; drivers and browsers %d MiB", own.HeapAlloc>>20, browserKiB("self")>>10)
 	}
 	return nil
 }
 
-// browserKiB adds up the proportional set sizes of the drivers below a process, and of all below them. It needs Linux.
-func browserKiB(pid string, belowDriver bool) (total int) {
-	// A process may end at any moment, and then counts for nothing.
-	file := func(path string) string {
-		text, _ := os.ReadFile(path) //nolint:gosec // The paths are under /proc.
-		return string(text)
+// browserKiB adds up the memory of the drivers below a process, and of all below them.
+func browserKiB(p pid) (total int) {
+	if strings.Contains(p.file("cmdline"), "run-driver") {
+		return p.sum(pid.kiB)
 	}
-	if belowDriver = belowDriver || strings.Contains(file("/proc/"+pid+"/cmdline"), "run-driver"); belowDriver {
-		_, size, _ := strings.Cut(file("/proc/"+pid+"/smaps_rollup"), "\nPss:")
-		size, _, _ = strings.Cut(size, "kB")
-		total, _ = strconv.Atoi(strings.TrimSpace(size))
-	}
-	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
-	for _, list := range lists {
-		for child := range strings.FieldsSeq(file(list)) {
-			total += browserKiB(child, belowDriver)
-		}
+	for _, child := range p.children() {
+		total += browserKiB(child)
 	}
 	return total
 }

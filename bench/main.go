@@ -43,6 +43,10 @@ var benchmarks = []benchmark{
 	{name: "old", about: "repeating an old key, and reading an old run", onEachStore: oldRuns},
 	{name: "pages", about: "serving each page of the dashboard", onEachStore: dashboardPages},
 	{name: "startup", about: "from starting the process until it is ready", onEachStore: startup},
+	{name: "spans", about: "spans until queryable, beside the OpenTelemetry Collector", once: spansBesideCollector},
+	{name: "trace", about: "a trace by its id, beside the Collector's table", once: traceByID},
+	{name: "proof", about: "receipt to inclusion proof, beside Tessera", once: inclusionProofs},
+	{name: "soak", about: "memory under claims, spans and reads; runs only by name", once: soak, byName: true},
 	{name: "browser", about: "checks of a web page each second, beside plain Playwright", once: browserChecks},
 	{name: "memory", about: "memory over many checks in a browser", once: browserMemory},
 }
@@ -50,6 +54,8 @@ var benchmarks = []benchmark{
 type settings struct {
 	runs, claims, senders, samples int
 	pages, memoryChecks            int
+	spans                          int
+	soak                           time.Duration
 	seed                           uint64
 	timeout                        time.Duration
 	profiles, library              string
@@ -60,6 +66,9 @@ func main() {
 	run := measure
 	if len(os.Args) == 4 && os.Args[1] == serveCommand {
 		run = func(ctx context.Context) error { return serve(ctx, os.Args[2], os.Args[3]) }
+	}
+	if len(os.Args) == 4 && os.Args[1] == collectCommand {
+		run = func(ctx context.Context) error { return collect(ctx, os.Args[2], os.Args[3]) }
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx)
@@ -77,6 +86,8 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 	pflag.IntVar(&s.samples, "samples", 300, "samples in each latency measurement")
 	pflag.IntVar(&s.pages, "pages", 200, "checks in each measurement of a browser")
 	pflag.IntVar(&s.memoryChecks, "memory-checks", 1000, "browser checks over which memory is followed")
+	pflag.IntVar(&s.spans, "spans", 1_024_000, "spans in each measurement of them")
+	pflag.DurationVar(&s.soak, "soak", 20*time.Minute, "how long soak lasts, which is added to --timeout")
 	pflag.Uint64Var(&s.seed, "seed", 0, "repeat the inputs of an earlier run (default: a fresh seed)")
 	pflag.DurationVar(&s.timeout, "timeout", 15*time.Minute, "give up after this long")
 	pflag.StringVar(&s.profiles, "cpuprofile", "", "a `folder` for CPU profiles of the server, one for each throughput measurement")
@@ -91,6 +102,12 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 	pflag.Parse()
 	if s.runs < 0 || min(s.claims, s.senders, s.samples, s.pages, s.memoryChecks) < 1 {
 		return s, nil, errors.New("--claims, --senders, --samples, --pages and --memory-checks must be at least 1, and --runs at least 0")
+	}
+	if s.spans < 1 || s.soak < soakPeriods*time.Second {
+		return s, nil, errors.New("--spans must be at least 1, and --soak at least 10s")
+	}
+	if slices.Contains(pflag.Args(), "soak") {
+		s.timeout += s.soak
 	}
 	if !pflag.CommandLine.Changed("seed") {
 		s.seed = rand.Uint64()

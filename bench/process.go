@@ -23,7 +23,11 @@ const (
 )
 
 // access is what a server prints once it is ready.
-type access struct{ URL, NATSURL, AdminToken string }
+type access struct {
+	URL, NATSURL, AdminToken string
+	// Only a Collector has a port of its own for gRPC, and lets others into its engine.
+	GRPC, DSN string
+}
 
 // serve runs a server until its input ends, so it never outlives the benchmark.
 // A line of input names a CPU profile to start; an empty line ends it. Each is answered with access again.
@@ -40,7 +44,7 @@ func serve(ctx context.Context, data, library string) error {
 	defer s.Close()
 	var profile *os.File
 	for lines := bufio.NewScanner(os.Stdin); err == nil; {
-		if err := json.NewEncoder(os.Stdout).Encode(access{s.URL, s.NATSURL, s.AdminToken}); err != nil {
+		if err := json.NewEncoder(os.Stdout).Encode(access{URL: s.URL, NATSURL: s.NATSURL, AdminToken: s.AdminToken}); err != nil {
 			return err
 		}
 		if !lines.Scan() {
@@ -65,11 +69,15 @@ type process struct {
 }
 
 func startProcess(ctx context.Context, data, library string) (*process, error) {
+	return startChild(ctx, serveCommand, data, library)
+}
+
+func startChild(ctx context.Context, command, data, library string) (*process, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	p := &process{cmd: exec.CommandContext(ctx, self, serveCommand, data, library)}
+	p := &process{cmd: exec.CommandContext(ctx, self, command, data, library)}
 	p.cmd.Stderr = os.Stderr
 	if p.input, err = p.cmd.StdinPipe(); err != nil {
 		return nil, err
