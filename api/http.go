@@ -38,7 +38,7 @@ type router struct {
 func (s *Service) Handler() http.Handler {
 	gin.SetMode(gin.ReleaseMode)
 	engine := gin.New()
-	engine.Use(s.recordRefusal)
+	engine.Use(s.recordRefusal, s.observe)
 	engine.HandleMethodNotAllowed = true
 	engine.NoRoute(func(c *gin.Context) {
 		s.refuse(c, readback.Problemf(http.StatusNotFound, "there is no endpoint %.200q", c.Request.URL.Path))
@@ -47,10 +47,11 @@ func (s *Service) Handler() http.Handler {
 		s.refuse(c, readback.Problemf(http.StatusMethodNotAllowed, "this endpoint takes %s", c.Writer.Header().Get("Allow")))
 	})
 	engine.GET("/readyz", s.serveReady)
+	engine.GET(metricsPath, s.serveMetrics)
 	engine.POST("/v1/traces", s.serveOTLP)
 	engine.POST("/api/v1/lineage", s.requireToken, s.serveLineage(false))
 	engine.POST("/api/v1/lineage/batch", s.requireToken, s.serveLineage(true))
-	engine.Match([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, MCPPath, s.requireToken, s.serveMCP())
+	engine.Match([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, MCPPath, s.requireToken, s.holdBody, s.serveMCP())
 	engine.POST(ingest.GRPCPath, gin.WrapH(s.Spans.GRPC(s.authenticate)))
 
 	format := huma.Format{Unmarshal: wire.Unmarshal, Marshal: func(w io.Writer, v any) error {
@@ -60,7 +61,7 @@ func (s *Service) Handler() http.Handler {
 		}
 		return err
 	}}
-	api := humagin.NewWithGroup(engine, engine.Group("", s.requireToken), huma.Config{
+	api := humagin.NewWithGroup(engine, engine.Group("", s.requireToken, s.holdBody), huma.Config{
 		OpenAPI:       &huma.OpenAPI{OpenAPI: "3.1.0", Info: &huma.Info{Title: "Readback", Version: "1"}},
 		Formats:       map[string]huma.Format{"application/json": format, "json": format},
 		DefaultFormat: "application/json",
@@ -90,12 +91,20 @@ func (s *Service) serveOTLP(c *gin.Context) {
 	s.Spans.ServeOTLP(c.Writer, c.Request, sender)
 }
 
-func (s *Service) authenticate(r *http.Request) (readback.Token, error) {
+func (s *Service) bearer(r *http.Request) (readback.Token, error) {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "this call needs a token: send the header Authorization: Bearer TOKEN")
 	}
-	token, err := s.Authenticate(r.Context(), strings.TrimSpace(secret))
+	return s.Authenticate(r.Context(), strings.TrimSpace(secret))
+}
+
+// authenticate is where every call for work comes in.
+func (s *Service) authenticate(r *http.Request) (readback.Token, error) {
+	if s.stopping.Load() {
+		return readback.Token{}, errStopping
+	}
+	token, err := s.bearer(r)
 	if err != nil {
 		return token, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/activity"
+	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -21,7 +22,7 @@ const (
 	natsQueue = "readback"
 	// Each subject may have this many bytes in hand, a message counting for at least messageWeight.
 	subjectBudget = 64 << 20
-	messageWeight = 4 << 10
+	messageWeight = 8 << 10
 )
 
 // A natsHandler answers one message with a status and a body.
@@ -78,7 +79,7 @@ func (s *Service) ServeNATS(ctx context.Context, nc *nats.Conn) (wait func(), er
 	for subject, handle := range s.natsHandlers() {
 		budget := semaphore.NewWeighted(subjectBudget)
 		sub, err := nc.QueueSubscribe(subject.For("*"), natsQueue, func(m *nats.Msg) {
-			weight := int64(max(len(m.Data), messageWeight))
+			weight := int64(max(m.Size(), messageWeight))
 			if !budget.TryAcquire(weight) {
 				s.answer(ctx, nc, m, nil)
 				return
@@ -86,7 +87,9 @@ func (s *Service) ServeNATS(ctx context.Context, nc *nats.Conn) (wait func(), er
 			mu.Lock()
 			defer mu.Unlock()
 			if ctx.Err() == nil {
+				s.inFlight.Add(1)
 				working.Go(func() {
+					defer s.inFlight.Add(-1)
 					defer budget.Release(weight)
 					s.answer(ctx, nc, m, handle)
 				})
@@ -97,6 +100,7 @@ func (s *Service) ServeNATS(ctx context.Context, nc *nats.Conn) (wait func(), er
 		}
 		subs = append(subs, sub)
 	}
+	s.subscriptions = subs
 	return func() {
 		for _, sub := range subs {
 			_ = sub.Unsubscribe() // fails only on a closed connection
@@ -112,6 +116,8 @@ func (s *Service) answer(ctx context.Context, nc *nats.Conn, m *nats.Msg, handle
 	name := m.Subject[strings.LastIndexByte(m.Subject, '.')+1:]
 	out := nats.NewMsg(m.Reply)
 	var status int
+	ctx, request := telemetry.Begin(ctx, natsEndpoint(m.Subject, name), telemetry.Parent(m.Header.Get(telemetry.TraceHeader)))
+	defer func() { request.End(status) }()
 	var err error
 	// NATS does not check reply addresses, so an agent could otherwise have this connection publish anywhere.
 	switch inbox := readback.SubjectInbox.For(name) + "."; {
@@ -119,6 +125,7 @@ func (s *Service) answer(ctx context.Context, nc *nats.Conn, m *nats.Msg, handle
 		out.Subject = ""
 		err = readback.Problemf(http.StatusForbidden, "the reply address must start with %s; set that as the connection's inbox prefix", inbox)
 	case handle == nil:
+		telemetry.From(ctx).Reached(telemetry.NATSMessages)
 		err = readback.Problemf(http.StatusServiceUnavailable, "too many messages are waiting; send this one again shortly")
 	default:
 		var by readback.Token

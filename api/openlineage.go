@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/gin-gonic/gin"
 	"github.com/go-json-experiment/json/jsontext"
@@ -190,9 +189,6 @@ func (s *Service) serveLineage(batch bool) gin.HandlerFunc {
 		by := c.Request.Context().Value(tokenKey{}).(readback.Token)
 		if err := authority.Require(by, authority.SendLineage); err != nil {
 			return outcome, err // before the body is read
-		}
-		if err := http.NewResponseController(c.Writer).SetReadDeadline(time.Now().Add(bodyTimeout)); err != nil {
-			return outcome, err
 		}
 		events, err := ingest.LineageBody(c.Writer, c.Request, batch)
 		if err != nil {

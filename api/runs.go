@@ -65,7 +65,7 @@ func (s *Service) Claim(ctx context.Context, by readback.Token, claim readback.C
 // awaited waits for a run's verdict. The run is kept, so a failure to wait is only a verdict that has not come yet.
 func (s *Service) awaited(ctx context.Context, by readback.Token, r *ledger.Record, wait time.Duration) *ledger.Record {
 	if r.Verdict == nil && wait > 0 {
-		if finished, err := s.Ledger.Record(ctx, by, r.ID, wait); err == nil {
+		if finished, err := s.await(ctx, by, r.ID, wait); err == nil {
 			return finished
 		}
 	}
@@ -95,7 +95,24 @@ func (s *Service) record(ctx context.Context, by readback.Token, id string, wait
 	if err != nil {
 		return nil, readback.Problemf(http.StatusNotFound, "%v", err).Worded("that is not the id of a run")
 	}
-	return s.Ledger.Record(ctx, by, run, wait)
+	return s.await(ctx, by, run, wait)
+}
+
+// await gives a run's record. When too many callers are waiting, it gives only one that needs no wait.
+func (s *Service) await(ctx context.Context, by readback.Token, id readback.RunID, wait time.Duration) (*ledger.Record, error) {
+	if wait <= 0 {
+		return s.Ledger.Record(ctx, by, id, 0)
+	}
+	leave, full := s.Admission.Wait()
+	if full == nil {
+		defer leave()
+		return s.Ledger.Record(ctx, by, id, wait)
+	}
+	r, err := s.Ledger.Record(ctx, by, id, 0)
+	if err == nil && r.State != readback.StateFinished {
+		return nil, full
+	}
+	return r, err
 }
 
 func view(by readback.Token, r *ledger.Record, err error) (readback.Run, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/activity"
+	"github.com/readback/readback/internal/admission"
 	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage"
@@ -35,12 +36,19 @@ type Service struct {
 	Destinations []string
 	// Activity records refused calls and the use of tokens.
 	Activity *activity.Recorder
+	// Admission bounds the requests in hand.
+	Admission admission.Gate
 	// Clients lists the NATS connections by token. It is nil where this server cannot see them.
 	Clients func() (map[string][]readback.NATSClient, error)
+
+	intake
 }
 
 // Ready reports whether claims can be kept and verified.
 func (s *Service) Ready(ctx context.Context) error {
+	if s.stopping.Load() {
+		return errStopping
+	}
 	if _, err := s.Ledger.PublicKey(ctx, ""); err != nil {
 		return err
 	}

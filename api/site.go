@@ -15,14 +15,14 @@ func (s *Service) Problem(err error) *readback.Problem { return s.problem(err) }
 // an Authorization header for Readback is a program's, and is told of a wrong path as a problem.
 func (s *Service) Beside(pages http.Handler) http.Handler {
 	calls := s.Handler()
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return s.admitted(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 		if apiRoots[first] || r.URL.Path == ingest.GRPCPath || strings.HasPrefix(r.Header.Get("Authorization"), "Bearer rb_") {
 			calls.ServeHTTP(w, r)
 		} else {
 			pages.ServeHTTP(w, r)
 		}
-	})
+	}))
 }
 
 var apiRoots = map[string]bool{

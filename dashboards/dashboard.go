@@ -16,6 +16,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
+	"github.com/readback/readback/internal/admission"
 )
 
 const (
@@ -85,7 +86,7 @@ func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("Referrer-Policy", "same-origin")
 	h.Set("Cross-Origin-Resource-Policy", "same-origin")
-	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
+	r.Body = admission.Hold(r.Context(), admission.Forms, http.MaxBytesReader(w, r.Body, maxForm), min(r.ContentLength, maxForm))
 	d.mux.ServeHTTP(w, r)
 }
 
@@ -125,6 +126,8 @@ func acceptForm(r *http.Request) error {
 	err := r.ParseForm()
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		return readback.Problemf(http.StatusRequestEntityTooLarge, "a form may hold at most %d MiB", maxForm>>20)
+	} else if errors.Is(err, admission.ErrBytes) {
+		return admission.ErrBytes
 	} else if err != nil {
 		return readback.Problemf(http.StatusBadRequest, "the address or the form cannot be read: %v", err)
 	}
@@ -173,6 +176,9 @@ func noSuchPage(_ http.ResponseWriter, r *http.Request, _ readback.Token) error 
 func (d *Dashboard) fail(w http.ResponseWriter, r *http.Request, by readback.Token, err error) {
 	problem := d.service.Problem(err)
 	w.Header().Del("Content-Disposition")
+	if problem.Temporary() {
+		w.Header().Set("Retry-After", "1")
+	}
 	if d.render(w, r, by, page{Title: http.StatusText(problem.Status), Status: problem.Status}, problemView(problem)) != nil {
 		http.Error(w, problem.Detail, problem.Status)
 	}

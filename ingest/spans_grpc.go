@@ -26,35 +26,34 @@ type senderKey struct{}
 func (s *Spans) GRPC(authenticate func(*http.Request) (readback.Token, error)) http.Handler {
 	type identity struct {
 		sender readback.Token
+		batch  []byte
 		err    error
 	}
-	// As a stream, the call can refuse a sender before it unpacks the batch. On the wire it is the same.
+	// As a stream, the call need not take its message from the library. On the wire it is the same.
 	export := func(_ any, stream grpc.ServerStream) error {
 		ctx := stream.Context()
 		who := ctx.Value(senderKey{}).(identity)
 		if who.err != nil {
 			return grpcError(ctx, who.err)
 		}
-		var body []byte
-		if err := stream.RecvMsg(&body); err != nil {
-			return err
-		}
-		reply, err := s.Accept(ctx, who.sender, body, Protobuf)
+		reply, err := s.Accept(ctx, who.sender, who.batch, Protobuf)
 		if err != nil {
 			return grpcError(ctx, err)
 		}
 		return stream.SendMsg(&reply)
 	}
-	server := grpc.NewServer(grpc.ForceServerCodec(rawCodec{}), grpc.MaxRecvMsgSize(MaxSpansBody))
+	server := grpc.NewServer(grpc.ForceServerCodec(rawCodec{}))
 	server.RegisterService(&grpc.ServiceDesc{ServiceName: traceService, Streams: []grpc.StreamDesc{{StreamName: "Export", Handler: export}}}, nil)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var who identity
 		if who.sender, who.err = authenticate(r); who.err == nil {
 			who.err = maySendSpans(who.sender)
 		}
+		if who.err == nil {
+			who.batch, who.err = readGRPCExport(w, r)
+		}
 		r = r.WithContext(context.WithValue(r.Context(), senderKey{}, who))
-		// gRPC buffers all that arrives, read or not. Its own limit, which clients know not to retry, comes first.
-		r.Body = http.MaxBytesReader(w, r.Body, MaxSpansBody+1<<20)
+		r.Body = http.NoBody // gRPC would buffer all that still arrives
 		server.ServeHTTP(w, r)
 	})
 }

@@ -1,14 +1,10 @@
 package ingest
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
-	"io"
 	"mime"
 	"net/http"
-	"os"
 	"strings"
 
 	"google.golang.org/genproto/googleapis/rpc/code"
@@ -98,35 +94,4 @@ func encodingOf(r *http.Request) (encoding Encoding, known bool) {
 		return Protobuf, true
 	}
 	return JSON, mediaType == JSON.mediaType()
-}
-
-func readExport(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	if r.ContentLength > MaxSpansBody {
-		return nil, errSpansTooLarge()
-	}
-	body := http.MaxBytesReader(w, r.Body, MaxSpansBody)
-	switch packing := strings.ToLower(r.Header.Get("Content-Encoding")); packing {
-	case "", "identity":
-	case "gzip":
-		unpacked, err := gzip.NewReader(body)
-		if err != nil {
-			return nil, readback.Problemf(http.StatusBadRequest, "Content-Encoding is gzip, but the body is not: %v", err)
-		}
-		body = http.MaxBytesReader(w, unpacked, MaxSpansBody)
-	default:
-		return nil, readback.Problemf(http.StatusUnsupportedMediaType, "Content-Encoding is %q; use gzip or none", packing)
-	}
-	// The stated length is trusted only so far: it costs the sender nothing.
-	buffer := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 1<<20)+bytes.MinRead))
-	_, err := io.Copy(buffer, body)
-	switch {
-	case err == nil:
-		return buffer.Bytes(), nil
-	case errors.As(err, new(*http.MaxBytesError)):
-		return nil, errSpansTooLarge()
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, readback.Problemf(http.StatusServiceUnavailable, "the body took too long to arrive; send the batch again")
-	default:
-		return nil, readback.Problemf(http.StatusBadRequest, "could not read the body: %v", err)
-	}
 }

@@ -84,19 +84,43 @@ func readSavedProtobuf(r *bufio.Reader, yield func(request []byte) error) error 
 }
 
 func readSavedJSON(r *bufio.Reader, yield func(request []byte) error) error {
-	decoder := jsontext.NewDecoder(r, laxJSON)
+	ahead := &window{Reader: r}
+	decoder := jsontext.NewDecoder(ahead, laxJSON)
+	ahead.decoder = decoder
 	for {
 		err := findResources(decoder, false, func(resource []byte) error {
 			return yield(editJSONSpans(slices.Concat([]byte(`{"resourceSpans":[`), resource, []byte(`]}`)), 0, withHexIDs))
 		})
 		if err == io.EOF { //nolint:errorlint // Only the bare error is the end between two values.
 			return nil
+		} else if errors.Is(err, errPieceTooLarge) {
+			return errPieceTooLarge
 		} else if _, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 			return fmt.Errorf("it is not JSON, or is cut short: %w", err)
 		} else if err != nil {
 			return err
 		}
 	}
+}
+
+var errPieceTooLarge = fmt.Errorf("one resource's spans, or another single value, take over %d MiB", MaxSpansBody>>20)
+
+// A window keeps a decoder, which buffers a value whole, from reading more than a batch beyond the last one.
+type window struct {
+	io.Reader
+
+	decoder *jsontext.Decoder
+	read    int64
+}
+
+func (w *window) Read(p []byte) (int, error) {
+	room := w.decoder.InputOffset() + MaxSpansBody - w.read
+	if room <= 0 {
+		return 0, errPieceTooLarge
+	}
+	n, err := w.Reader.Read(p[:min(int64(len(p)), room)])
+	w.read += int64(n)
+	return n, err
 }
 
 // findResources reads one value, and yields the elements of each list of resource spans in it, however that is wrapped.

@@ -17,16 +17,19 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/jonboulle/clockwork"
 	"github.com/nats-io/nats.go"
+	"golang.org/x/net/netutil"
 
 	"github.com/readback/readback/api"
 	"github.com/readback/readback/dashboards"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/activity"
+	"github.com/readback/readback/internal/admission"
 	"github.com/readback/readback/internal/blob"
 	"github.com/readback/readback/internal/broker"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/rpc"
+	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/internal/worker"
 	"github.com/readback/readback/ledger"
@@ -42,10 +45,6 @@ const (
 
 // DefaultNATSLifetime is how long a revoked token can keep its subscriptions on an outside NATS.
 const DefaultNATSLifetime = 2 * time.Minute
-
-const (
-	shutdownGrace = 2 * time.Second
-)
 
 // Config is a server's settings.
 type Config struct {
@@ -67,6 +66,8 @@ type Config struct {
 	Verifiers      verifiers.Config
 	NoVerifiers    bool
 	KeepAttributes []string
+	// Limits bound the requests in hand.
+	Limits admission.Limits
 	// MaxMemory is the ledger's cap. Zero means its default.
 	MaxMemory int
 	// Retention is how long a run keeps its content after its newest receipt. Zero means for good.
@@ -86,6 +87,9 @@ type Config struct {
 
 	// OIDC lets people sign in to the dashboard through a provider.
 	OIDC dashboards.OIDC
+
+	// ShutdownGrace is how long Close lets work in progress go on. Zero means the default.
+	ShutdownGrace time.Duration
 
 	Clock clockwork.Clock // nil means real time
 	Log   *slog.Logger
@@ -117,19 +121,23 @@ type Server struct {
 }
 
 // Start returns once claims can be kept and, unless that is left to workers, verified.
-// Only the start ends with ctx; the server runs until Close.
+// Only the start ends with ctx; the server runs until Close. It reports to ctx's recorder, or else to one of its own.
 func Start(ctx context.Context, config Config) (*Server, error) {
 	if config.Clock == nil {
 		config.Clock = clockwork.NewRealClock()
 	}
 	config.Verifiers.Clock = config.Clock
+	if telemetry.From(ctx) == nil {
+		ctx = telemetry.With(ctx, telemetry.New(nil))
+	}
 	s := &Server{config: config, Service: &api.Service{Log: config.Log, Clock: config.Clock}}
+	s.Service.Admission.Limits = config.Limits
 	s.ctx, s.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, func() { s.fail(ctx.Err()) })()
 	// Ports come before the engine, so that a busy one is reported before any download.
 	for _, step := range []func() error{
 		config.OIDC.Check, s.lockFolder, s.checkDestinations, s.checkOpenLineage, s.listen, s.startNATS, s.openVault, s.startStore, s.startVerifiers, s.startLedger,
-		s.startDeliveries, s.recordActivity, s.ensureAdmin, s.serveAgents, s.openDashboard, s.serveHTTP,
+		s.startDeliveries, s.recordActivity, s.ensureAdmin, s.serveAgents, s.openDashboard, s.reportBacklog, s.serveHTTP, s.drainOnClose,
 	} {
 		if err := step(); err != nil {
 			if cause := context.Cause(s.ctx); cause != nil {
@@ -259,7 +267,7 @@ func (s *Server) startLedger() error {
 		return err
 	}
 	l, err := ledger.New(ledger.Config{
-		Server: host + ":" + string(s.Dir), NATS: s.nats, Replicas: s.config.Replicas, Store: s.Service.Store,
+		Server: host + ":" + string(s.Dir), NATS: s.nats, Replicas: s.config.Replicas, Store: observedStore{s.Service.Store},
 		Verifier: s.queue, Listeners: s.queue.Listeners, Signer: signer, Clock: s.config.Clock, Log: s.config.Log, MaxMemory: s.config.MaxMemory,
 		ContentKey: contentKey, Retention: s.config.Retention,
 	})
@@ -271,6 +279,7 @@ func (s *Server) startLedger() error {
 	s.Service.Spans.Withhold = l.WithholdSpans
 	s.Service.Spans.Claim = s.Service.Claim
 	s.spawn(l.Run)
+	s.onClose(s.projectAll)
 	// Each try waits for an election, and the ledger logs why there is no writer yet.
 	for l.Sync(s.ctx) != nil {
 		if err := s.ctx.Err(); err != nil {
@@ -287,24 +296,28 @@ func (s *Server) recordActivity() error {
 }
 
 func (s *Server) serveHTTP() error {
+	requests, endRequests := context.WithCancel(s.ctx)
 	server := &http.Server{
-		Handler: s.Service.Beside(s.Dashboard), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		BaseContext: func(net.Listener) context.Context { return requests },
+		Handler:     s.Service.Beside(s.Dashboard), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
 	}
+	server.MaxHeaderBytes = admission.MaxHeaderBytes
 	server.Protocols = new(http.Protocols)
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true) // for OTLP/gRPC
 	s.spawn(func(context.Context) error {
-		if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(netutil.LimitListener(s.listener, admission.MaxConnections)); !errors.Is(err, http.ErrServerClosed) {
 			return err
 		}
 		return nil
 	})
 	s.onClose(func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), shutdownGrace)
+		endRequests() // those that are left answer 503
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), lastReplies)
 		defer cancel()
 		if server.Shutdown(ctx) != nil {
-			_ = server.Close() // cuts off those still waiting for a verdict, who ask again
+			_ = server.Close() // cuts off those who are slow to send or to read
 		}
 	})
 	return nil

@@ -1,0 +1,80 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/admission"
+	"github.com/readback/readback/internal/wire"
+)
+
+// probes are answered however full the server is: that is when they are needed.
+var probes = map[string]bool{"/readyz": true, "/healthz": true, "/metrics": true}
+
+// admitted serves only so many requests at once, and gives each body a minute to arrive.
+func (s *Service) admitted(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength != 0 {
+			// It ends with the body, so it does not cut a wait short.
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // fails only without a connection
+		}
+		if probes[r.URL.Path] {
+			next.ServeHTTP(w, r)
+			return
+		}
+		ctx, leave, err := s.Admission.Enter(r.Context())
+		if err != nil {
+			s.turnAway(w, r, s.problem(err))
+			return
+		}
+		defer leave()
+		next.ServeHTTP(w, r.WithContext(ctx))
+	})
+}
+
+// turnAway refuses before routing. A gRPC client takes the plain 503 for UNAVAILABLE.
+func (s *Service) turnAway(w http.ResponseWriter, r *http.Request, problem *readback.Problem) {
+	s.rejected("", readback.TransportHTTP, "", problem)
+	if r.URL.Path == "/v1/traces" {
+		ingest.WriteOTLPError(w, r, problem)
+		return
+	}
+	w.Header().Set("Retry-After", retryAfterSeconds)
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(problem.Status)
+	data, _ := wire.Marshal(problem)   // text and a number always encode
+	_, _ = w.Write(append(data, '\n')) // a sender who is gone will send again
+}
+
+// holdBody reads a body that may be large ahead of its handler, which would not know to answer 503.
+func (s *Service) holdBody(c *gin.Context) {
+	r := c.Request
+	if r.ContentLength >= 0 && r.ContentLength <= admission.SmallBody {
+		return
+	}
+	if r.ContentLength > ingest.MaxRequest {
+		s.refuse(c, ingest.ErrTooLarge)
+		return
+	}
+	body, err := io.ReadAll(admission.Hold(r.Context(), admission.Calls, http.MaxBytesReader(c.Writer, r.Body, ingest.MaxRequest), r.ContentLength))
+	switch {
+	case err == nil:
+		r.Body = io.NopCloser(bytes.NewReader(body))
+	case errors.As(err, new(*http.MaxBytesError)):
+		s.refuse(c, ingest.ErrTooLarge)
+	case errors.Is(err, admission.ErrBytes):
+		s.refuse(c, err)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		s.refuse(c, readback.Problemf(http.StatusRequestTimeout, "the body took too long to arrive"))
+	default:
+		s.refuse(c, readback.Problemf(http.StatusBadRequest, "could not read the body: %v", err))
+	}
+}
