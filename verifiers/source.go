@@ -35,6 +35,7 @@ type attempt struct {
 func (a *attempt) readRung(ctx context.Context, source *contract.Source, step int, needs []readback.Evidence) readback.Evidence {
 	began := a.config.Clock.Now()
 	e := readback.Evidence{Name: source.Name, Rung: source.Rung, ReadAt: began.UTC()}
+	defer observe(ctx, source, needs, &e)()
 	var meter reading.Meter
 	value, err := a.readValue(ctx, source, step, needs, &meter)
 	meter.Report(&e)
@@ -53,7 +54,7 @@ func (a *attempt) readRung(ctx context.Context, source *contract.Source, step in
 }
 
 func (a *attempt) readValue(ctx context.Context, source *contract.Source, step int, needs []readback.Evidence, meter *reading.Meter) (contract.Value, error) {
-	if i := slices.IndexFunc(needs, func(e readback.Evidence) bool { return !e.Resolved && slices.Contains(source.Needs, e.Name) }); i >= 0 {
+	if i := unresolvedNeed(source, needs); i >= 0 {
 		return contract.Value{}, reading.Unresolvedf(needs[i].Reason, "it needs the source %q, which is unresolved: %s", needs[i].Name, needs[i].Detail)
 	}
 	own, err := a.secrets.of(source)
@@ -65,12 +66,13 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 		return contract.Value{}, err
 	}
 
-	slot, err := a.lanes.enter(ctx, laneKey{a.contract.Digest, source.Name, step}, int64(min(len(reads), forEachReads)))
+	leave, err := a.lanes.enter(ctx, laneKey{a.contract.Digest, source.Name, step}, int64(min(len(reads), forEachReads)))
 	if err != nil {
 		return contract.Value{}, fmt.Errorf("the read was stopped before it began: %w", err)
 	}
-	defer slot.leave()
-	meter.AwaitRoom = slot.awaitRoom
+	defer leave()
+	whole := ctx
+	meter.NeedRoom = func() error { return NeedRoom(whole) }
 	ctx, cancel := context.WithTimeoutCause(ctx, sourceTimeout, errSourceTimeout)
 	defer cancel()
 

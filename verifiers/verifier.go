@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jonboulle/clockwork"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
@@ -68,6 +69,7 @@ type Verifier struct {
 	config Config
 	rungs  map[readback.Rung]rung
 	lanes  *lanes
+	large  *semaphore.Weighted
 	gate   *gate.Gate
 }
 
@@ -94,6 +96,7 @@ func New(config Config) *Verifier {
 		},
 		gate:  gate.New(config.Clock, config.Rates),
 		lanes: newLanes(briskReads, maxReads, patience),
+		large: semaphore.NewWeighted(largeReadings),
 	}
 }
 
@@ -117,8 +120,17 @@ func (v *Verifier) ReadBefore(ctx context.Context, c *contract.Contract, facts c
 	return v.readAll(ctx, c, facts, slices.DeleteFunc(slices.Clone(c.Sources()), later))
 }
 
-// readAll starts each source as soon as those that it needs have ended.
-func (v *Verifier) readAll(ctx context.Context, c *contract.Contract, facts contract.Facts, sources []*contract.Source) []readback.Evidence {
+func (v *Verifier) readAll(ctx context.Context, c *contract.Contract, facts contract.Facts, sources []*contract.Source) (evidence []readback.Evidence) {
+	// Only the end of ctx fails it, and the sources that were stopped are then unresolved.
+	_ = v.WithRoom(ctx, c, func(ctx context.Context) error {
+		evidence = v.readOnce(ctx, c, facts, sources)
+		return nil
+	})
+	return evidence
+}
+
+// readOnce starts each source as soon as those that it needs have ended.
+func (v *Verifier) readOnce(ctx context.Context, c *contract.Contract, facts contract.Facts, sources []*contract.Source) []readback.Evidence {
 	a := attempt{Verifier: v, contract: c, facts: facts, secrets: v.config.loadSecrets(c)}
 	evidence := make([]readback.Evidence, len(sources))
 	ended := make([]sync.WaitGroup, len(sources))

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go"
@@ -18,6 +19,7 @@ import (
 	"github.com/readback/readback/internal/blob"
 	"github.com/readback/readback/internal/rpc"
 	"github.com/readback/readback/internal/subjects"
+	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/verifiers"
 )
@@ -38,9 +40,10 @@ type Queue struct {
 
 // Verify gets one reading.
 func (q Queue) Verify(ctx context.Context, task ledger.Task) (readback.Judgement, error) {
-	if q.Own != nil && q.Listeners != nil && q.Listeners(subjects.Verify) == 1 {
+	if q.Own != nil && !q.Own.stopping.Load() && q.Listeners != nil && q.Listeners(subjects.Verify) == 1 {
 		return q.Own.Verify(ctx, task)
 	}
+	task.Trace = telemetry.ParentOf(ctx)
 	judgement, err := rpc.Call[readback.Judgement](ctx, q.NATS, subjects.Verify, task)
 	if errors.Is(err, rpc.ErrSilent) {
 		err = ledger.ErrVerifierLost
@@ -62,11 +65,12 @@ type Worker struct {
 	parts     blob.Parts
 	contracts *lru.Cache[string, *contract.Contract]
 	server    *rpc.Server
+	stopping  atomic.Bool
 }
 
 // Start joins the queue, until Stop is called.
 func Start(ctx context.Context, nc *nats.Conn, verifier *verifiers.Verifier, log *slog.Logger) (_ *Worker, err error) {
-	w := &Worker{verifier: verifier, parts: blob.Remote{NATS: nc}}
+	w := &Worker{verifier: verifier, parts: countedParts{blob.Remote{NATS: nc}}}
 	if w.contracts, err = lru.New[string, *contract.Contract](compiledContracts); err != nil {
 		return nil, err
 	}
@@ -84,8 +88,8 @@ func Start(ctx context.Context, nc *nats.Conn, verifier *verifiers.Verifier, log
 // Stop leaves the queue, and ends the readings that came from it.
 func (w *Worker) Stop() { w.server.Close() }
 
-// Verify makes one reading. One that ctx cut short is an error, as it would look like an unreachable source.
-func (w *Worker) Verify(ctx context.Context, task ledger.Task) (judgement readback.Judgement, err error) {
+// verify makes one reading. One that ctx cut short is an error, as it would look like an unreachable source.
+func (w *Worker) verify(ctx context.Context, task ledger.Task) (judgement readback.Judgement, err error) {
 	// These get their values below, and a caller in this process shares them with a record.
 	task.Facts.Before, task.Facts.Baselines = slices.Clone(task.Facts.Before), slices.Clone(task.Facts.Baselines)
 	c, compiled := w.contracts.Get(task.ContractDigest)
@@ -95,6 +99,15 @@ func (w *Worker) Verify(ctx context.Context, task ledger.Task) (judgement readba
 		}
 		w.contracts.Add(task.ContractDigest, c)
 	}
+	err = w.verifier.WithRoom(ctx, c, func(ctx context.Context) (err error) {
+		judgement, err = w.read(ctx, c, task)
+		return err
+	})
+	return judgement, err
+}
+
+// read holds evidence from the first byte until it is judged and stored.
+func (w *Worker) read(ctx context.Context, c *contract.Contract, task ledger.Task) (judgement readback.Judgement, err error) {
 	for i, e := range task.Facts.Before {
 		if e, err = blob.Fetch(ctx, w.parts, task.Run, task.Salt, e); errors.Is(err, blob.ErrDamaged) {
 			e.Resolved, e.Reason, e.Detail = false, readback.ReasonIncomplete, err.Error()

@@ -109,7 +109,7 @@ func read(t *testing.T, pool *Pool, address, spec string) outcome {
 	if err != nil {
 		t.Fatal(err)
 	}
-	meter := &reading.Meter{AwaitRoom: func() error { return nil }}
+	meter := &reading.Meter{NeedRoom: func() error { return nil }}
 	value, err := pool.Read(t.Context(), reading.Job{Source: source, Read: reads[0], Meter: meter})
 	o := outcome{err: err}
 	meter.Report(&o.Evidence)

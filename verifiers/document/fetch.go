@@ -80,7 +80,7 @@ func (t *tab) exchange(ctx context.Context, target *url.URL, accept string) (*an
 		t.jar.set(target, line, t.clock.Now())
 	}
 
-	if a.body, err = t.job.Meter.Body(resp, timeout, began.Add(t.pageTimeout)); err != nil && a.status == http.StatusOK {
+	if a.body, err = t.job.Meter.Body(resp); err != nil && a.status == http.StatusOK {
 		return nil, failure(readback.ReasonIncomplete, target, "broke off its answer", err)
 	}
 	return a, nil

@@ -72,7 +72,7 @@ func (c *chain) exchange(ctx context.Context, request contract.Request) (*answer
 		a.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxRefusalBytes)) // the status speaks for itself if this breaks off
 		return a, nil
 	}
-	if a.body, err = c.job.Meter.Body(resp, timeout, began.Add(c.pageTimeout)); errors.Is(err, reading.ErrPageTooLarge) {
+	if a.body, err = c.job.Meter.Body(resp); errors.Is(err, reading.ErrPageTooLarge) {
 		return nil, err
 	} else if err != nil {
 		return nil, explain(readback.ReasonIncomplete, "broke off its answer", err)

@@ -37,7 +37,7 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error
 	}
 	job.Meter.Visit(call.Location)
 	var result []byte
-	err = r.during(ctx, &session{transport: job.Gate, endpoint: call.URL, header: call.Header}, func(ctx context.Context, s *session) error {
+	err = r.during(ctx, &session{transport: job.Gate, endpoint: call.URL, header: call.Header, meter: job.Meter}, func(ctx context.Context, s *session) error {
 		offered, err := s.tools(ctx)
 		if err != nil {
 			return err
@@ -57,7 +57,8 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error
 
 // Tools lists a server's tools, and calls none.
 func (r *Rung) Tools(ctx context.Context, endpoint *url.URL, header http.Header) (offered []tool.Descriptor, err error) {
-	err = r.during(ctx, &session{transport: http.DefaultTransport, endpoint: endpoint, header: header}, func(ctx context.Context, s *session) (err error) {
+	unbounded := &reading.Meter{NeedRoom: func() error { return nil }}
+	err = r.during(ctx, &session{transport: http.DefaultTransport, endpoint: endpoint, header: header, meter: unbounded}, func(ctx context.Context, s *session) (err error) {
 		offered, err = s.tools(ctx)
 		return err
 	})

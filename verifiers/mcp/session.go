@@ -32,6 +32,7 @@ type session struct {
 	transport http.RoundTripper
 	endpoint  *url.URL
 	header    http.Header
+	meter     *reading.Meter
 	client    *sdk.ClientSession
 
 	mu      sync.Mutex
@@ -154,7 +155,7 @@ func (s *session) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	response.Body = http.MaxBytesReader(nil, response.Body, reading.MaxPageBytes)
+	response.Body = s.meter.Limit(response.Body)
 	if request.Method != http.MethodDelete {
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -51,8 +51,8 @@ func Unresolvedf(reason readback.Reason, format string, args ...any) error {
 
 // Meter records the reading of one source and holds it to the limits. It is safe for concurrent use.
 type Meter struct {
-	// AwaitRoom waits until there is memory for a large source. It may be called many times.
-	AwaitRoom func() error
+	// NeedRoom fails unless there is memory for a large source. It may be called many times.
+	NeedRoom func() error
 
 	mu          sync.Mutex
 	location    string
@@ -72,8 +72,8 @@ func (m *Meter) Visit(location string) {
 	}
 }
 
-// Reserve waits for room if a page of this size makes the source large. A rung calls it before it
-// holds more than SmallBytes of a page, and does not count the wait against its time-out.
+// Reserve asks for room if a page of this size makes the source large. A rung calls it before it
+// holds more than SmallBytes of a page, and gives up if it fails.
 func (m *Meter) Reserve(size int) error {
 	m.mu.Lock()
 	small := m.bytes+size < SmallBytes
@@ -81,7 +81,7 @@ func (m *Meter) Reserve(size int) error {
 	if small {
 		return nil
 	}
-	return m.AwaitRoom()
+	return m.NeedRoom()
 }
 
 // Page counts a page that was read, and fails if it takes the source past a limit.
