@@ -74,7 +74,7 @@ require (
 	github.com/jackc/pgpassfile v1.0.0 // indirect
 	github.com/jackc/pgservicefile v0.0.0-20240606120523-5a60cdf6a761 // indirect
 	github.com/jackc/pgx/v5 v5.14.1
-	github.com/jackc/puddle/v2 v2.2.4 // indirect
+	github.com/jackc/puddle/v2 v2.2.4
 	github.com/modelcontextprotocol/go-sdk v1.8.0
 	github.com/mxschmitt/playwright-go v0.6401.0
 	github.com/segmentio/encoding v0.5.4 // indirect

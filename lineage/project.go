@@ -23,10 +23,16 @@ func (s *Store) Project(ctx context.Context, through uint64, events ledger.Event
 	if err := rows.Wait(); err != nil {
 		return err
 	}
-	entries := append(slices.Clip(events.Entries), ledger.Entry{Kind: watermarkKind})
-	return insert(ctx, s.conn, "entries", entries, func(b driver.Batch, e ledger.Entry) error {
-		return b.Append(e.Kind, e.Key, through, []byte(e.Body))
-	})
+	appendEntry := func(b driver.Batch, e ledger.Entry) error { return b.Append(e.Kind, e.Key, through, []byte(e.Body)) }
+	entries := slices.Clip(events.Entries)
+	// A replica shows a block before it has its quorum, and may yet lose it. So there the watermark goes in alone.
+	if _, replicated := s.conn.(*replicas); replicated {
+		if err := insert(ctx, s.conn, "entries", entries, appendEntry); err != nil {
+			return err
+		}
+		entries = nil
+	}
+	return insert(ctx, s.conn, "entries", append(entries, ledger.Entry{Kind: watermarkKind}), appendEntry)
 }
 
 // insert writes rows as one block, which ClickHouse keeps whole or not at all.

@@ -7,32 +7,47 @@ package lineage
 
 import (
 	"context"
-	"embed"
 	"fmt"
-	"io/fs"
 	"maps"
-	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-	"github.com/pressly/goose/v3"
 )
 
 // DefaultDatabase is used when the connection's options name none.
 const DefaultDatabase = "readback"
 
-//go:embed migrations/*.sql
-var migrations embed.FS
-
 // Store reads and writes Readback's tables.
 type Store struct {
-	conn  driver.Conn
-	spans *spanTable
+	conn     driver.Conn
+	database string
+	spans    *spanTable
 }
 
 // Open creates the database if it is missing and migrates it. A database that a
-// newer version has migrated is refused, untouched.
+// newer version has migrated is refused, untouched. Several hosts need a
+// Replicated database, which gets replicated tables.
 func Open(ctx context.Context, options *clickhouse.Options) (*Store, error) {
+	return open(ctx, clickhouse.Open, options)
+}
+
+func open(ctx context.Context, connect connector, options *clickhouse.Options) (*Store, error) {
+	s, err := dial(ctx, connect, options)
+	if err != nil {
+		return nil, err
+	}
+	if err = s.checkFinished(ctx); err == nil {
+		err = s.migrateTo(ctx, newestSchema)
+	}
+	if err != nil {
+		_ = s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// dial leaves the tables as they are.
+func dial(ctx context.Context, connect connector, options *clickhouse.Options) (*Store, error) {
 	named := *options
 	if named.Auth.Database == "" {
 		named.Auth.Database = DefaultDatabase
@@ -41,17 +56,22 @@ func Open(ctx context.Context, options *clickhouse.Options) (*Store, error) {
 	named.Settings = clickhouse.Settings{}
 	maps.Copy(named.Settings, options.Settings)
 	named.Settings["async_insert"] = 0
-	if err := createDatabase(ctx, named); err != nil {
-		return nil, fmt.Errorf("creating the ClickHouse database %q: %w", named.Auth.Database, err)
-	}
-	if err := migrate(ctx, named); err != nil {
+	conn, err := connectDatabase(ctx, connect, named)
+	if err != nil {
 		return nil, fmt.Errorf("ClickHouse database %q: %w", named.Auth.Database, err)
 	}
-	conn, err := clickhouse.Open(&named)
-	if err != nil {
-		return nil, fmt.Errorf("connecting to ClickHouse: %w", err)
+	return &Store{conn: conn, database: named.Auth.Database, spans: newSpanTable(conn)}, nil
+}
+
+func (s *Store) migrateTo(ctx context.Context, version int64) error {
+	err := migrate(ctx, s.conn, version)
+	if r, replicated := s.conn.(*replicas); replicated && err == nil {
+		err = r.settle(ctx)
 	}
-	return &Store{conn: conn, spans: newSpanTable(conn)}, nil
+	if err != nil {
+		return fmt.Errorf("ClickHouse database %q: %w", s.database, err)
+	}
+	return nil
 }
 
 // Close ends the store's connections.
@@ -59,46 +79,3 @@ func (s *Store) Close() error { return s.conn.Close() }
 
 // Ping reports whether ClickHouse answers.
 func (s *Store) Ping(ctx context.Context) error { return s.conn.Ping(ctx) }
-
-func createDatabase(ctx context.Context, options clickhouse.Options) error {
-	name := options.Auth.Database
-	options.Auth.Database = "" // naming one that does not exist fails the handshake
-	conn, err := clickhouse.Open(&options)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	// Asking first lets a user who may not create databases use one made for them.
-	var found uint64
-	err = conn.QueryRow(ctx, "SELECT count() FROM system.databases WHERE name = ?", name).Scan(&found)
-	if err != nil || found > 0 {
-		return err
-	}
-	quoted := strings.NewReplacer(`\`, `\\`, "`", "\\`").Replace(name)
-	return conn.Exec(ctx, "CREATE DATABASE IF NOT EXISTS `"+quoted+"`")
-}
-
-func migrate(ctx context.Context, options clickhouse.Options) error {
-	options.MaxOpenConns, options.MaxIdleConns, options.ConnMaxLifetime = 0, 0, 0 // database/sql has its own pool
-	db := clickhouse.OpenDB(&options)
-	defer db.Close()
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectClickHouse, db, files, goose.WithTableName("migrations"))
-	if err != nil {
-		return err
-	}
-	stored, known, err := provider.GetVersions(ctx)
-	if err != nil {
-		return fmt.Errorf("reading the schema version: %w", err)
-	}
-	if stored > known {
-		return fmt.Errorf("it has schema version %d, from a newer Readback; this one knows up to %d. Upgrade Readback", stored, known)
-	}
-	if _, err := provider.Up(ctx); err != nil {
-		return fmt.Errorf("migrating: %w", err)
-	}
-	return nil
-}
