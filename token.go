@@ -12,6 +12,7 @@ const (
 	RoleOpener   Role = "opener"   // opens runs for agents, and reads those
 	RoleReviewer Role = "reviewer" // reads everything
 	RoleWorker   Role = "worker"   // reads sources for the server, over NATS, and nothing else
+	RoleMetrics  Role = "metrics"  // reads /metrics, and nothing else
 )
 
 // Token describes a bearer token. A name is never used twice, so it says for good who acted.

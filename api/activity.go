@@ -37,6 +37,9 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (readback.Tok
 func (s *Service) AdmitToNATS(ctx context.Context, secret string) (readback.Token, error) {
 	ctx, call := activity.Begin(ctx)
 	by, err := s.Authenticate(ctx, secret)
+	if err == nil && by.Role == readback.RoleMetrics {
+		err = readback.Problemf(http.StatusForbidden, "a token of the role metrics is good only for GET /metrics")
+	}
 	if problem, ok := errors.AsType[*readback.Problem](err); ok {
 		name, _ := call.Outcome()
 		s.rejected(name, readback.TransportNATS, "CONNECT", problem)

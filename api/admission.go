@@ -13,6 +13,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/admission"
+	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -21,6 +22,7 @@ var probes = map[string]bool{"/readyz": true, "/healthz": true, "/metrics": true
 
 // admitted serves only so many requests at once, and gives each body a minute to arrive.
 func (s *Service) admitted(next http.Handler) http.Handler {
+	refuseGRPC := s.Spans.GRPC(func(*http.Request) (readback.Token, error) { return readback.Token{}, admission.ErrRequests })
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength != 0 {
 			// It ends with the body, so it does not cut a wait short.
@@ -32,7 +34,8 @@ func (s *Service) admitted(next http.Handler) http.Handler {
 		}
 		ctx, leave, err := s.Admission.Enter(r.Context())
 		if err != nil {
-			s.turnAway(w, r, s.problem(err))
+			telemetry.From(ctx).Reached(telemetry.HTTPRequests)
+			s.turnAway(w, r, refuseGRPC)
 			return
 		}
 		defer leave()
@@ -40,11 +43,16 @@ func (s *Service) admitted(next http.Handler) http.Handler {
 	})
 }
 
-// turnAway refuses before routing. A gRPC client takes the plain 503 for UNAVAILABLE.
-func (s *Service) turnAway(w http.ResponseWriter, r *http.Request, problem *readback.Problem) {
+// turnAway refuses before routing, in the form that the sender's protocol has.
+func (s *Service) turnAway(w http.ResponseWriter, r *http.Request, refuseGRPC http.Handler) {
+	problem := admission.ErrRequests
 	s.rejected("", readback.TransportHTTP, "", problem)
-	if r.URL.Path == "/v1/traces" {
+	switch r.URL.Path {
+	case "/v1/traces":
 		ingest.WriteOTLPError(w, r, problem)
+		return
+	case ingest.GRPCPath:
+		refuseGRPC.ServeHTTP(w, r)
 		return
 	}
 	w.Header().Set("Retry-After", retryAfterSeconds)

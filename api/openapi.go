@@ -124,6 +124,8 @@ func describe(served *huma.OpenAPI) *huma.OpenAPI {
 	public := []map[string][]string{{}}
 	add(huma.Operation{Method: http.MethodGet, Path: "/readyz", OperationID: "get-ready", Summary: "Ask whether the server is ready", Security: public},
 		nil, opaque(huma.TypeString, "The word ready", "text/plain"))
+	add(huma.Operation{Method: http.MethodGet, Path: metricsPath, OperationID: "get-metrics", Summary: "Read this server's metrics"},
+		nil, opaque(huma.TypeString, "Prometheus's text format", "text/plain"))
 	add(huma.Operation{Method: http.MethodGet, Path: "/openapi.json", OperationID: "get-openapi", Summary: "Download this description", Security: public},
 		nil, opaque(huma.TypeObject, "OpenAPI 3.1", jsonType))
 	add(huma.Operation{Method: http.MethodGet, Path: "/docs", OperationID: "get-reference", Summary: "Read this description as a page", Security: public},

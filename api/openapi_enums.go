@@ -43,7 +43,7 @@ var enums = []enum{
 	enumOf(readback.Reasons()...),
 	enumOf(readback.StateOpen, readback.StateVerifying, readback.StateFinished),
 	enumOf(readback.StatusDone, readback.StatusFailed, readback.StatusUnknown),
-	enumOf(readback.RoleAdmin, readback.RoleAgent, readback.RoleOpener, readback.RoleReviewer, readback.RoleWorker),
+	enumOf(readback.RoleAdmin, readback.RoleAgent, readback.RoleOpener, readback.RoleReviewer, readback.RoleWorker, readback.RoleMetrics),
 	enumOf(readback.DoubtUnresolved, readback.DoubtPending, readback.DoubtEmpty, readback.DoubtBaseline, readback.DoubtError),
 	enumOf(readback.PermissionAllow, readback.PermissionDeny, readback.PermissionRepeat),
 	enumOf(readback.DenialForbidden, readback.DenialNotAllowed, readback.DenialQuota, readback.DenialClaimed,

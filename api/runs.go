@@ -9,6 +9,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/receipts"
 )
@@ -110,6 +111,7 @@ func (s *Service) await(ctx context.Context, by readback.Token, id readback.RunI
 	}
 	r, err := s.Ledger.Record(ctx, by, id, 0)
 	if err == nil && r.State != readback.StateFinished {
+		telemetry.From(ctx).Reached(telemetry.Waiters)
 		return nil, full
 	}
 	return r, err

@@ -30,6 +30,7 @@ const (
 	Review         Action = "review runs or label choices"
 	RunMonitors    Action = "open an extra slot of a monitor"
 	Erase          Action = "erase runs"
+	ReadMetrics    Action = "read the metrics"
 	UseHTTP        Action = "use the HTTP API"
 )
 
@@ -37,12 +38,13 @@ const (
 var grants = map[readback.Role][]Action{
 	readback.RoleAgent:      {UseHTTP, Open, HaveEffects, SendLineage, Claim},
 	readback.RoleOpener:     {UseHTTP, Open, OpenForOthers},
-	readback.RoleReviewer:   {UseHTTP, ReadAll, ReadEvidence, Review},
+	readback.RoleReviewer:   {UseHTTP, ReadAll, ReadEvidence, Review, ReadMetrics},
+	readback.RoleMetrics:    {ReadMetrics},
 	readback.RoleCapability: {UseHTTP, HaveEffects, Claim},
 }
 
 // Roles lists every role.
-var Roles = []readback.Role{readback.RoleAdmin, readback.RoleAgent, readback.RoleOpener, readback.RoleReviewer, readback.RoleWorker}
+var Roles = []readback.Role{readback.RoleAdmin, readback.RoleAgent, readback.RoleOpener, readback.RoleReviewer, readback.RoleWorker, readback.RoleMetrics}
 
 // Can reports whether the token's role allows the action.
 func Can(t readback.Token, a Action) bool {

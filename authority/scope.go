@@ -107,6 +107,9 @@ func CheckScope(request readback.TokenRequest) error {
 	if t.Narrowed() && t.Role == readback.RoleWorker {
 		return invalid("a worker uses no tools, and cannot be narrowed")
 	}
+	if t.Narrowed() && t.Role == readback.RoleMetrics {
+		return invalid("the metrics tell of every contract, so their token cannot be narrowed")
+	}
 	for _, tool := range t.Tools {
 		need, known := toolNeeds[tool]
 		if !known {

@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
 	"github.com/readback/readback/internal/gather"
+	"github.com/readback/readback/internal/telemetry"
 )
 
 const (
@@ -103,6 +104,7 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	if slices.ContainsFunc(spans, misnamesRun) {
 		remarks = append(remarks, readback.AttrRun+" was ignored where it is not a run's id (a UUID); those spans count for the runs of their trace")
 	}
+	telemetry.From(ctx).SpansTaken(len(spans), rejected+broken)
 	return encoding.response(rejected+broken, strings.Join(remarks, ". "))
 }
 
@@ -183,6 +185,7 @@ func errSpansTooLarge() error {
 // spansNotKept is always 503, which OTLP clients retry. The cause may name hosts or SQL, so it goes only to the log.
 func spansNotKept(ctx context.Context, step string, cause error) *readback.Problem {
 	if errors.Is(cause, gather.ErrFull) {
+		telemetry.From(ctx).Reached(telemetry.SpanQueue)
 		return readback.Problemf(http.StatusServiceUnavailable, "the queue of spans is full; send the batch again")
 	}
 	if ctx.Err() == nil {

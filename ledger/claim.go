@@ -9,19 +9,22 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/telemetry"
 )
 
 type claimRequest struct {
 	By    readback.Token
 	Claim readback.ClaimRequest
+	Trace telemetry.Parent `json:",omitempty"`
 }
 
 // Claim keeps a valid claim, opening its run if it carries the opening.
 func (l *Ledger) Claim(ctx context.Context, by readback.Token, claim readback.ClaimRequest) (*Record, error) {
-	return opClaim.call(ctx, l, claimRequest{by, claim})
+	return opClaim.call(ctx, l, claimRequest{by, claim, telemetry.ParentOf(ctx)})
 }
 
 var opClaim = define("claim", func(ctx context.Context, w *writer, req claimRequest) (*Record, error) {
+	ctx = req.Trace.Over(ctx)
 	if id := req.Claim.Run; id != "" {
 		return submit(ctx, w, []Handle{HandleOf(id)}, func(t *tx) (*Record, error) {
 			r := t.run(id)
@@ -85,10 +88,10 @@ func (t *tx) claim(r *Record, req claimRequest) (*Record, error) {
 		return nil, err
 	}
 	if t.schedule.backlogged(r.Contract) {
-		return nil, unavailable("too many runs of this contract are waiting for its sources")
+		return nil, t.atLimit(telemetry.ContractBacklog, "too many runs of this contract are waiting for its sources")
 	}
 	r = r.revise()
-	r.State = readback.StateVerifying
+	r.State, r.origin = readback.StateVerifying, req.Trace
 	r.Claim = &readback.Claim{Status: claim.Status, Output: claim.Output, By: req.By.Name, At: t.now}
 	return r, t.putRun(r)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
 )
@@ -48,6 +49,7 @@ func (t *tx) issue(s signed) error {
 		return err
 	}
 	t.moveBaselines(r)
+	t.afterCommit = append(t.afterCommit, func() { telemetry.From(t.ctx).Issued(&r.Run) })
 	t.appendLeaf(Leaf{Kind: LeafReceipt, RunPosition: r.Position, Bundle: s.bundle})
 	for _, name := range slices.Compact([]string{r.Agent, r.OpenedBy}) {
 		if to, _ := t.tokens.get(name); to.RevokedAt.IsZero() && authority.Covers(to.Token, r.Contract) {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/readback/readback/internal/telemetry"
 )
 
 const (
@@ -107,6 +109,7 @@ func (l *Ledger) storedInstallation(ctx context.Context) (string, error) {
 // append adds the events, unless anyone else has appended since this writer last
 // did. After an error it is not known whether they were added.
 func (j *journal) append(ctx context.Context, events Events) error {
+	defer telemetry.From(ctx).Committed(time.Now())
 	m := message{Writer: j.writer, Leaves: events.Leaves, Entries: events.Entries}
 	for _, r := range events.Runs {
 		m.Runs = append(m.Runs, r.Bytes())

@@ -79,7 +79,8 @@ func (l *lease) write(ctx context.Context, holder string) error {
 // keep renews the lease until ctx ends or a renewal fails.
 func (l *lease) keep(ctx context.Context) error {
 	for sleep(ctx, clockwork.NewRealClock(), leaseRenew) {
-		if err := l.write(ctx, l.holder); err != nil {
+		// A renewal that was cut short would leave release with a stale revision.
+		if err := l.write(context.WithoutCancel(ctx), l.holder); err != nil {
 			return fmt.Errorf("renewing the lease: %w", err)
 		}
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/blob"
+	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/receipts"
 )
 
@@ -74,6 +75,8 @@ type Task struct {
 	BaselineSalts map[readback.RunID]string
 	// Opening asks only for the sources that are read when the run opens, and no verdict.
 	Opening bool
+	// Trace is the span that asks for the reading.
+	Trace telemetry.Parent `json:",omitempty"`
 }
 
 // Config is what a ledger is made of.
@@ -108,6 +111,9 @@ type Ledger struct {
 	Config
 	js     jetstream.JetStream
 	writer atomic.Pointer[writer] // nil unless this server holds the lease
+	// waits ends with WindDown.
+	waits    context.Context
+	endWaits context.CancelFunc
 }
 
 // New makes a ledger. It can reach another server's writer at once; [Ledger.Run] lets it become the writer.
@@ -119,7 +125,9 @@ func New(config Config) (*Ledger, error) {
 		config.MaxMemory = DefaultMaxMemory
 	}
 	js, err := jetstream.New(config.NATS)
-	return &Ledger{Config: config, js: js}, err
+	l := &Ledger{Config: config, js: js}
+	l.waits, l.endWaits = context.WithCancel(context.Background())
+	return l, err
 }
 
 // Run stands for election, and writes while it holds the lease, until ctx ends.

@@ -16,7 +16,7 @@ type runRequest struct {
 
 // Record gives a run that the token may read, waiting up to wait for its receipt.
 func (l *Ledger) Record(ctx context.Context, by readback.Token, id readback.RunID, wait time.Duration) (*Record, error) {
-	return opRecord.call(ctx, l, runRequest{by, id, wait.Milliseconds()})
+	return l.await(ctx, runRequest{by, id, wait.Milliseconds()})
 }
 
 var opRecord = define("record", func(ctx context.Context, w *writer, req runRequest) (*Record, error) {

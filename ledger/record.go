@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -37,6 +38,8 @@ type Record struct {
 	Sealed []byte `json:"sealed,omitempty"`
 
 	encoded []byte
+	// origin is the span of the request that brought the claim. It is not stored.
+	origin telemetry.Parent
 	// sealed is what is stored in place of a sensitive run's whole record.
 	sealed *Record
 }

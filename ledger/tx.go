@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/telemetry"
 )
 
 // A tx is one batch of commands on its way to the journal. There is no rollback:
@@ -104,7 +105,7 @@ func (t *tx) full() bool { return t.size >= fullBatch }
 // a smaller share than claims, so that runs already open can still finish.
 func (t *tx) admit(percent int) error {
 	if max(t.runBytes, t.projector.backlog())+t.size > t.MaxMemory/100*percent {
-		return unavailable("the ledger is holding as many unfinished and unstored runs as it can")
+		return t.atLimit(telemetry.LedgerMemory, "the ledger is holding as many unfinished and unstored runs as it can")
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/telemetry"
 )
 
 const (
@@ -42,6 +43,8 @@ func newTask(c *contract.Contract, r *Record) Task {
 
 // finish returns when the run has its receipt, or ctx has ended.
 func (v *verification) finish(ctx context.Context, resumed bool) {
+	ctx, end := v.observe(ctx)
+	defer end()
 	if v.takeBaselines(ctx) != nil {
 		return
 	}
@@ -92,6 +95,7 @@ func (v *verification) decide(ctx context.Context, resumed bool) (readback.Judge
 		default:
 			return judgement, nil
 		}
+		v.readings.remove(v)
 		if !sleep(ctx, v.Clock, wait) {
 			return judgement, ctx.Err()
 		}
@@ -116,6 +120,7 @@ func (v *verification) convicted() bool {
 
 // read gets one reading from a verifier, and says when it began. It fails only when ctx ends.
 func (v *verification) read(ctx context.Context) (readback.Judgement, time.Time, error) {
+	v.readings.put(v, false)
 	select {
 	case v.reads <- struct{}{}:
 		defer func() { <-v.reads }()
@@ -126,7 +131,7 @@ func (v *verification) read(ctx context.Context) (readback.Judgement, time.Time,
 	task.Facts.Baselines, task.BaselineSalts = v.baselines, v.salts
 	for lost, logged := 0, false; ; {
 		began := v.now()
-		judgement, err := v.Verifier.Verify(ctx, task)
+		judgement, err := v.ask(ctx, task)
 		if err == nil {
 			return judgement, began, nil
 		}
@@ -180,7 +185,9 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 	v.mu.RUnlock()
 	next.endReread()
 	next.Checks, next.Sources, next.Change = judgement.Checks, judgement.Sources, judgement.Change
+	signing := telemetry.Step(ctx, "signing")
 	issued, err := v.sign(next, judgement.Verdict, v.now())
+	signing.End()
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/receipts"
 )
 
@@ -33,6 +34,7 @@ type writer struct {
 	known     *knownHandles
 	queue     chan *command
 	storeAway atomic.Bool
+	readings  readings
 
 	inForceKey atomic.Pointer[receipts.Signer]
 }
@@ -231,6 +233,7 @@ func (w *writer) evict() {
 
 // submit runs apply in the loop, and returns its result once the journal has what it staged.
 func submit[R any](ctx context.Context, w *writer, handles []Handle, apply func(*tx) (R, error)) (R, error) {
+	defer telemetry.Step(ctx, "commit").End()
 	var result, none R
 	c := &command{handles: handles, done: make(chan struct{})}
 	c.apply = func(t *tx) (err error) {
@@ -240,7 +243,7 @@ func submit[R any](ctx context.Context, w *writer, handles []Handle, apply func(
 	select {
 	case w.queue <- c:
 	default:
-		return none, unavailable("the ledger's queue is full")
+		return none, w.atLimit(telemetry.LedgerQueue, "the ledger's queue is full")
 	}
 	select {
 	case <-c.done:

@@ -46,7 +46,7 @@ func complete(cmd *cobra.Command) {
 	for flag, values := range map[string]cobra.CompletionFunc{
 		"contract": contracts, "grant": contracts, "family": families,
 		"verdict": oneOf(readback.Verified.String(), readback.Refuted.String(), readback.Unknown.String()),
-		"role":    oneOf(readback.RoleAdmin, readback.RoleAgent, readback.RoleOpener, readback.RoleReviewer, readback.RoleWorker),
+		"role":    oneOf(readback.RoleAdmin, readback.RoleAgent, readback.RoleOpener, readback.RoleReviewer, readback.RoleWorker, readback.RoleMetrics),
 		"status":  oneOf(readback.StatusDone, readback.StatusFailed, readback.StatusUnknown),
 		"state":   oneOf(readback.StateOpen, readback.StateVerifying, readback.StateFinished),
 		"reason":  oneOf(readback.Reasons()...),

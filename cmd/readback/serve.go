@@ -27,11 +27,8 @@ func serveCommand() *cobra.Command {
 			if cmd.Flags().Changed("retention") && config.Retention <= 0 {
 				return errors.New("--retention must be more than zero; leave it out to keep content for good")
 			}
-			if dsn != "" {
-				if config.ClickHouse, err = clickhouse.ParseDSN(dsn); err != nil {
-					// The parser's own message may quote the password.
-					return errors.New("--clickhouse must look like clickhouse://USER:PASSWORD@HOST:9000/DATABASE")
-				}
+			if config.ClickHouse, err = parseClickHouse(dsn); err != nil {
+				return err
 			}
 			return serve(cmd.Context(), config, slog.LevelInfo, func(s *server.Server) error {
 				if config.NoVerifiers {
@@ -57,7 +54,18 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.OpenLineage, "openlineage", "", "post every run's OpenLineage events to the consumer at this URL, such as Marquez")
 	flags.StringVar(&config.OpenLineageKey, "openlineage-key", "", "that consumer's API key, sent as a bearer token")
 	flags.StringSliceVar(&config.KeepAttributes, "keep-attribute", nil, "also keep this text attribute of spans; a trailing * matches any ending")
-	return cmd
+	return asService(cmd, "readback", &config.ShutdownGrace)
+}
+
+// parseClickHouse gives nil, which means the embedded engine, for no DSN.
+func parseClickHouse(dsn string) (options *clickhouse.Options, err error) {
+	if dsn != "" {
+		options, err = clickhouse.ParseDSN(dsn)
+	}
+	if err != nil { // the parser's own message may quote the password
+		return nil, errors.New("--clickhouse must look like clickhouse://USER:PASSWORD@HOST:9000/DATABASE")
+	}
+	return options, nil
 }
 
 func serverFlags(cmd *cobra.Command, config *server.Config, defaults server.Config) {

@@ -32,7 +32,7 @@ func tokensCommand() *cobra.Command {
 			}
 			return show(s.output, token, func(w io.Writer, t readback.NewToken) { fmt.Fprintln(w, t.Secret) })
 		})
-	create.Flags().StringVar(&role, "role", string(readback.RoleAgent), "admin, agent, opener, reviewer or worker")
+	create.Flags().StringVar(&role, "role", string(readback.RoleAgent), "admin, agent, opener, reviewer, worker or metrics")
 	create.Flags().StringSliceVar(&grants, "grant", nil, "a sensitive contract whose content the token may see; repeat it for more")
 	// Not StringSlice, which reads an empty value as no names: a shell variable that was never set would then narrow nothing.
 	create.Flags().StringArrayVar(&tools, "tool", nil, "narrow the token to this tool, such as submit_claim; repeat it for more")

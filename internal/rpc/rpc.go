@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -106,6 +107,8 @@ type Server struct {
 	subs   []*nats.Subscription
 	calls  sync.WaitGroup
 
+	unanswered atomic.Int64
+
 	mu      sync.Mutex
 	working map[*nats.Msg]struct{} // nil once closed
 }
@@ -125,6 +128,7 @@ func (s *Server) Serve(subject, queue string, h Handler) error {
 		defer s.mu.Unlock()
 		if s.working != nil && subjects.IsReply(m.Reply, m.Subject) {
 			s.working[m] = struct{}{}
+			s.unanswered.Add(1)
 			s.calls.Go(func() { s.answer(m, h) })
 		}
 	})
@@ -135,6 +139,7 @@ func (s *Server) Serve(subject, queue string, h Handler) error {
 }
 
 func (s *Server) answer(m *nats.Msg, h Handler) {
+	defer s.unanswered.Add(-1)
 	value, err := h(s.ctx, m.Data)
 	s.mu.Lock()
 	delete(s.working, m)

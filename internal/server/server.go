@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,6 +51,8 @@ const DefaultNATSLifetime = 2 * time.Minute
 type Config struct {
 	Data   string
 	Listen string
+	// Name is what the lease and the journal call this server, and no other. The default is its host and folder.
+	Name string
 
 	// NATS is the URL of an outside server. Without it, one is embedded on NATSListen.
 	NATS       string
@@ -118,6 +121,7 @@ type Server struct {
 
 	destinations []delivery.Destination
 	channels     []delivery.Channel
+	clickHouse   *clickhouse.Options
 }
 
 // Start returns once claims can be kept and, unless that is left to workers, verified.
@@ -136,8 +140,8 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	defer context.AfterFunc(ctx, func() { s.fail(ctx.Err()) })()
 	// Ports come before the engine, so that a busy one is reported before any download.
 	for _, step := range []func() error{
-		config.OIDC.Check, s.lockFolder, s.checkDestinations, s.checkOpenLineage, s.listen, s.startNATS, s.openVault, s.startStore, s.startVerifiers, s.startLedger,
-		s.startDeliveries, s.recordActivity, s.ensureAdmin, s.serveAgents, s.openDashboard, s.reportBacklog, s.serveHTTP, s.drainOnClose,
+		config.OIDC.Check, s.lockFolder, s.checkDestinations, s.checkOpenLineage, s.listen, s.startNATS, s.openVault, s.startStore, s.finishRestore, s.startVerifiers, s.startLedger,
+		s.startDeliveries, s.recordActivity, s.ensureAdmin, s.serveBackups, s.serveAgents, s.openDashboard, s.reportBacklog, s.serveHTTP, s.drainOnClose,
 	} {
 		if err := step(); err != nil {
 			if cause := context.Cause(s.ctx); cause != nil {
@@ -267,7 +271,7 @@ func (s *Server) startLedger() error {
 		return err
 	}
 	l, err := ledger.New(ledger.Config{
-		Server: host + ":" + string(s.Dir), NATS: s.nats, Replicas: s.config.Replicas, Store: observedStore{s.Service.Store},
+		Server: cmp.Or(s.config.Name, host+":"+string(s.Dir)), NATS: s.nats, Replicas: s.config.Replicas, Store: observedStore{s.Service.Store},
 		Verifier: s.queue, Listeners: s.queue.Listeners, Signer: signer, Clock: s.config.Clock, Log: s.config.Log, MaxMemory: s.config.MaxMemory,
 		ContentKey: contentKey, Retention: s.config.Retention,
 	})

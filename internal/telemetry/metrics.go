@@ -20,6 +20,9 @@ const (
 	ContractBacklog Limit = "contract_backlog"
 	SpanQueue       Limit = "span_queue"
 	NATSMessages    Limit = "nats_messages"
+	HTTPRequests    Limit = "http_requests"
+	Waiters         Limit = "waiters"
+	BodyBytes       Limit = "body_bytes"
 )
 
 var (
@@ -67,7 +70,7 @@ func newMetrics(registry prometheus.Registerer) metrics {
 		m.verdicts.WithLabelValues(verdict.String())
 		m.revisions.WithLabelValues(verdict.String())
 	}
-	for _, limit := range []Limit{LedgerQueue, LedgerMemory, ContractBacklog, SpanQueue, NATSMessages} {
+	for _, limit := range []Limit{LedgerQueue, LedgerMemory, ContractBacklog, SpanQueue, NATSMessages, HTTPRequests, Waiters, BodyBytes} {
 		m.backPressure.WithLabelValues(string(limit))
 	}
 	m.spans.WithLabelValues("accepted")

@@ -29,6 +29,8 @@ type Config struct {
 	// Verifiers gets the server's vault.
 	Verifiers verifiers.Config
 	Log       *slog.Logger
+	// ShutdownGrace is how long stop lets the readings in progress go on.
+	ShutdownGrace time.Duration
 }
 
 // Connect joins a server's queue from outside, until stop is called. The server must be there now;
@@ -40,9 +42,13 @@ func Connect(ctx context.Context, config Config) (stop func(), err error) {
 	}
 	config.Verifiers.Vault = vault.Remote{NATS: nc}
 	verifier := verifiers.New(config.Verifiers)
+	ctx = context.WithoutCancel(ctx) // readings end with stop
 	own, err := Start(ctx, nc, verifier, config.Log)
 	stop = func() {
 		if own != nil {
+			grace, cancel := context.WithTimeout(ctx, config.ShutdownGrace)
+			defer cancel()
+			own.Drain(grace)
 			own.Stop()
 		}
 		verifier.Close()

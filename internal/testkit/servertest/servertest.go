@@ -33,6 +33,7 @@ func Start(tb testing.TB, options ...func(*server.Config)) *Server {
 		Data: tb.TempDir(), Listen: "127.0.0.1:0", NATSListen: "127.0.0.1:0", ClickHouse: testkit.ClickHouse(tb),
 		Log: slog.New(slog.NewTextHandler(tb.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
+	config.ShutdownGrace = 100 * time.Millisecond // many tests end with a read that hangs
 	config.Verifiers.Getenv = world.Getenv
 	for _, option := range options {
 		option(&config)

@@ -1,0 +1,132 @@
+package ledger
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/telemetry"
+)
+
+// Backlog is the work that the writer has not finished.
+type Backlog struct {
+	// Commands wait for the writer's loop.
+	Commands int
+	// Commits are in the journal and not yet in the store, and take CommitBytes.
+	Commits, CommitBytes int
+	// Unfinished runs are open or being verified. RunBytes counts the finished ones that are not stored yet too.
+	Unfinished, RunBytes int
+	// Reading runs are due, and wait for a reading or for its receipt. The first of them has waited for LongestWait.
+	Reading     int
+	LongestWait time.Duration
+	// Deliveries has every destination that has ever followed the log, by name.
+	Deliveries map[string]readback.Delivery
+}
+
+// Backlog asks no other server: unless this one is the writer, it gives false.
+func (l *Ledger) Backlog() (b Backlog, writing bool) {
+	w := l.writer.Load()
+	if w == nil || !w.lease.held() {
+		return b, false
+	}
+	b.Commands, b.Deliveries = len(w.queue), map[string]readback.Delivery{}
+	b.Reading, b.LongestWait = w.readings.waiting()
+
+	w.projector.mu.Lock()
+	b.Commits, b.CommitBytes = len(w.projector.commits), w.projector.bytes
+	w.projector.mu.Unlock()
+
+	w.schedule.mu.Lock()
+	b.Unfinished = len(w.schedule.plans)
+	w.schedule.mu.Unlock()
+
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	b.RunBytes = w.runBytes
+	for name, c := range w.cursors.committed {
+		c.Lag = w.counters.committed[""].Leaves - c.Next
+		b.Deliveries[name] = c.Delivery
+	}
+	return b, true
+}
+
+// readings has the verifications that want a reading or are committing one, and not those that pause between two.
+type readings struct {
+	mu sync.Mutex
+	of map[*verification]reading
+}
+
+type reading struct {
+	since time.Time
+	// underWay is false while the reading waits for room in its lane, or for some verifier to listen.
+	underWay bool
+}
+
+func (r *readings) put(v *verification, underWay bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.of == nil {
+		r.of = map[*verification]reading{}
+	}
+	since := r.of[v].since
+	if since.IsZero() {
+		since = time.Now()
+	}
+	r.of[v] = reading{since, underWay}
+}
+
+func (r *readings) remove(v *verification) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.of, v)
+}
+
+func (r *readings) waiting() (n int, longest time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := time.Now()
+	for _, reading := range r.of {
+		longest = max(longest, now.Sub(reading.since))
+	}
+	return len(r.of), longest
+}
+
+// underWaySince reports whether a reading that was wanted by that time is still under way.
+func (r *readings) underWaySince(t time.Time) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, reading := range r.of {
+		if reading.underWay && !reading.since.After(t) {
+			return true
+		}
+	}
+	return false
+}
+
+// observe begins the verification's span, under that of the claim if this writer took it.
+func (v *verification) observe(ctx context.Context) (_ context.Context, end func()) {
+	ctx, span := telemetry.Start(v.run.origin.Over(ctx), "verification")
+	span.Set(telemetry.KeyRun, string(v.run.ID))
+	span.Set(telemetry.KeyContract, v.run.Contract)
+	return ctx, func() {
+		v.readings.remove(v)
+		span.End()
+	}
+}
+
+// ask is one try for a reading.
+func (v *verification) ask(ctx context.Context, task Task) (readback.Judgement, error) {
+	v.readings.put(v, true)
+	judgement, err := v.Verifier.Verify(ctx, task)
+	if err != nil {
+		v.readings.put(v, false)
+	}
+	return judgement, err
+}
+
+// atLimit is a refusal for lack of room.
+func (w *writer) atLimit(limit telemetry.Limit, cause string) error {
+	telemetry.From(w.ctx).Reached(limit)
+	return unavailable(cause)
+}

@@ -1,0 +1,37 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+)
+
+const windDownPoll = 10 * time.Millisecond
+
+// WindDown lets the readings that are under way get their receipts, until ctx ends. Then it ends
+// this server's waits for verdicts, now and from now on. The ledger goes on writing.
+func (l *Ledger) WindDown(ctx context.Context) {
+	defer l.endWaits()
+	if w, began := l.writer.Load(), time.Now(); w != nil {
+		for w.readings.underWaySince(began) {
+			if !sleep(ctx, clockwork.NewRealClock(), windDownPoll) {
+				return
+			}
+		}
+	}
+}
+
+// await waits for a run until WindDown, and then gives it as it stands.
+func (l *Ledger) await(ctx context.Context, request runRequest) (*Record, error) {
+	if request.WaitMillis > 0 {
+		waiting, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(l.waits, cancel)()
+		if r, err := opRecord.call(waiting, l, request); l.waits.Err() == nil {
+			return r, err
+		}
+		request.WaitMillis = 0
+	}
+	return opRecord.call(ctx, l, request)
+}
