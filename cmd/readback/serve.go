@@ -12,6 +12,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/vault"
@@ -43,9 +44,13 @@ func serveCommand() *cobra.Command {
 	}
 	serverFlags(cmd, &config, server.Config{Data: datadir.Default(), Listen: server.DefaultListen, NATSListen: server.DefaultNATSListen})
 	flags := cmd.Flags()
-	flags.StringVar(&config.NATS, "nats", "", "use the NATS server at this URL; see nats-config")
+	flags.StringVar(&config.NATS, "nats", "", "use the NATS server or cluster at these URLs, with commas between; see nats-config")
+	flags.StringVar(&config.Keys, "keys", "", "the folder of keys that all servers share; nats-config makes it")
+	flags.StringVar(&config.TLSCert, "tls-cert", "", "a certificate chain in PEM form, with which HTTP, gRPC and the embedded NATS speak only TLS")
+	flags.StringVar(&config.TLSKey, "tls-key", "", "that certificate's private key")
+	trustFlags(cmd, &config.Trust)
 	flags.BoolVar(&config.NoVerifiers, "no-verifiers", false, "read no sources here, and leave that to workers")
-	flags.IntVar(&config.Replicas, "replicas", 1, "copies of the journal, when it is created on a NATS cluster")
+	flags.IntVar(&config.Replicas, "replicas", 0, "copies of the journal and the buckets (default: 3 on a NATS cluster, or else 1)")
 	flags.DurationVar(&config.Retention, "retention", 0, "erase a run's content this long after its newest receipt, as in 720h (default: never)")
 	flags.StringVar(&dsn, "clickhouse", "", "use the ClickHouse server at this DSN")
 	channelFlags(cmd, &config)
@@ -107,6 +112,20 @@ func verifierFlags(cmd *cobra.Command, config *verifiers.Config) {
 	}
 }
 
+func caFlag(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVar(path, "tls-ca", "", "a private authority's certificate in PEM form, trusted besides the system's")
+}
+
+func trustFlags(cmd *cobra.Command, trust *certs.Client) {
+	caFlag(cmd, &trust.CA)
+	natsCertFlags(cmd, trust)
+}
+
+func natsCertFlags(cmd *cobra.Command, trust *certs.Client) {
+	cmd.Flags().StringVar(&trust.NATSCert, "nats-cert", "", "a client certificate in PEM form, for a NATS server that asks for one")
+	cmd.Flags().StringVar(&trust.NATSKey, "nats-key", "", "that certificate's private key")
+}
+
 func chromiumFlag(cmd *cobra.Command, path *string) {
 	cmd.Flags().StringVar(path, "chromium", "", "the browser's executable (default: the one on PATH)")
 }
@@ -142,15 +161,20 @@ func printAddresses(ctx context.Context, s *server.Server) {
 }
 
 func natsConfigCommand() *cobra.Command {
-	var data string
+	var data, keys string
 	cmd := &cobra.Command{
 		Use: "nats-config", Short: "Print the configuration that an outside NATS server needs", Args: arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			config, err := server.NATSConfig(data)
+			configure, folder := server.NATSConfig, data
+			if keys != "" {
+				configure, folder = server.SharedNATSConfig, keys
+			}
+			config, err := configure(folder)
 			fmt.Print(config)
 			return err
 		},
 	}
 	cmd.Flags().StringVar(&data, "data", datadir.Default(), "the data folder of the server that will use it")
+	cmd.Flags().StringVar(&keys, "keys", "", "in its place, the folder of keys that several servers will share; those that are missing are made")
 	return cmd
 }

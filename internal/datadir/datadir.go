@@ -25,7 +25,9 @@ const (
 	FormatFile = "format"
 	// BackupDoor says where a running server hands out backups, and with which secret.
 	BackupDoor = "backup.door"
-	lockFile   = "lock"
+	// Certificate is the one that a running server shows, in DER form.
+	Certificate = "server.cer"
+	lockFile    = "lock"
 
 	Keys          = "keys"
 	SigningKey    = Keys + "/signing.pem"
@@ -43,7 +45,7 @@ const (
 // Managed reports whether a name at the top of the folder is a store or a server's working file.
 // Neither can be copied as a plain file, nor taken from another folder.
 func Managed(name string) bool {
-	return slices.ContainsFunc([]string{Vault, NATS, ClickHouse, FormatFile, BackupDoor, Restored, lockFile, urlFile, restoringFile, lostAndFound},
+	return slices.ContainsFunc([]string{Vault, NATS, ClickHouse, FormatFile, BackupDoor, Certificate, Restored, lockFile, urlFile, restoringFile, lostAndFound},
 		func(managed string) bool { return strings.EqualFold(name, managed) })
 }
 

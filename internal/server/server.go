@@ -27,6 +27,7 @@ import (
 	"github.com/readback/readback/internal/admission"
 	"github.com/readback/readback/internal/blob"
 	"github.com/readback/readback/internal/broker"
+	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/rpc"
@@ -54,10 +55,19 @@ type Config struct {
 	// Name is what the lease and the journal call this server, and no other. The default is its host and folder.
 	Name string
 
-	// NATS is the URL of an outside server. Without it, one is embedded on NATSListen.
+	// Keys is a folder of keys that several servers share. They are copied into Data.
+	Keys string
+
+	// TLSCert and TLSKey are files that secure Listen and NATSListen.
+	TLSCert, TLSKey string
+	// Trust is for the connections to an outside NATS and ClickHouse.
+	Trust certs.Client
+
+	// NATS is the URLs of an outside server or cluster, with commas between. Without it, one is embedded on NATSListen.
 	NATS       string
 	NATSListen string
-	Replicas   int
+	// Replicas is the copies of each stream and bucket. Zero means three on a cluster.
+	Replicas int
 	// NATSLifetime is how long a token's login to an outside server lasts. Zero means the default.
 	NATSLifetime time.Duration
 
@@ -116,8 +126,11 @@ type Server struct {
 	broker   *broker.Broker // nil with an outside NATS
 	nats     *nats.Conn
 	queue    worker.Queue
+	evidence *rpc.Server
 	closers  []func()
 	closed   sync.Once
+
+	certificate *certs.Server // nil without TLS
 
 	destinations []delivery.Destination
 	channels     []delivery.Channel
@@ -140,8 +153,8 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	defer context.AfterFunc(ctx, func() { s.fail(ctx.Err()) })()
 	// Ports come before the engine, so that a busy one is reported before any download.
 	for _, step := range []func() error{
-		config.OIDC.Check, s.lockFolder, s.checkDestinations, s.checkOpenLineage, s.listen, s.startNATS, s.openVault, s.startStore, s.finishRestore, s.startVerifiers, s.startLedger,
-		s.startDeliveries, s.recordActivity, s.ensureAdmin, s.serveBackups, s.serveAgents, s.openDashboard, s.reportBacklog, s.serveHTTP, s.drainOnClose,
+		config.OIDC.Check, s.lockFolder, s.adoptKeys, s.loadCertificates, s.checkDestinations, s.checkOpenLineage, s.listen, s.startNATS, s.openVault, s.startStore, s.finishRestore, s.startVerifiers, s.startLedger,
+		s.checkPeers, s.serveEvidence, s.startDeliveries, s.recordActivity, s.ensureAdmin, s.serveBackups, s.serveAgents, s.openDashboard, s.reportBacklog, s.serveHTTP, s.drainOnClose,
 	} {
 		if err := step(); err != nil {
 			if cause := context.Cause(s.ctx); cause != nil {
@@ -207,29 +220,32 @@ func (s *Server) listen() (err error) {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	s.onClose(func() { _ = s.listener.Close() }) // already closed if HTTP was served
-	address := *s.listener.Addr().(*net.TCPAddr)
-	if address.IP.IsUnspecified() {
-		address.IP = net.IPv4(127, 0, 0, 1)
-	}
-	s.URL = "http://" + address.String()
+	s.URL = s.httpURL()
 	return nil
 }
 
-func (s *Server) openVault() (err error) {
+func (s *Server) openVault() error {
 	if s.broker != nil {
 		s.Service.Vault = vault.Files(s.Dir)
 		return nil
 	}
-	s.Service.Vault, err = vault.OpenBucket(s.ctx, s.nats, s.Dir, s.config.Replicas)
-	return err
-}
-
-func (s *Server) startVerifiers() error {
-	evidence := rpc.NewServer(s.ctx, s.nats, s.config.Log)
-	s.onClose(evidence.Close)
-	if err := blob.Serve(evidence, s.Service.Store); err != nil {
+	bucket, err := vault.OpenBucket(s.ctx, s.nats, s.Dir, s.config.Replicas)
+	if err != nil {
 		return err
 	}
+	if err := bucket.CheckKey(s.ctx); err != nil {
+		return fmt.Errorf("%w; %s", err, shareKeys)
+	}
+	s.Service.Vault = bucket
+	return nil
+}
+
+// serveEvidence waits for checkPeers, so that no evidence goes to the wrong store.
+func (s *Server) serveEvidence() error { return blob.Serve(s.evidence, s.Service.Store) }
+
+func (s *Server) startVerifiers() error {
+	s.evidence = rpc.NewServer(s.ctx, s.nats, s.config.Log)
+	s.onClose(s.evidence.Close)
 	s.queue = worker.Queue{NATS: s.nats}
 	if s.broker != nil {
 		s.queue.Listeners = s.broker.Listeners
@@ -270,10 +286,14 @@ func (s *Server) startLedger() error {
 	if err != nil {
 		return err
 	}
+	fingerprints, err := s.fingerprints()
+	if err != nil {
+		return err
+	}
 	l, err := ledger.New(ledger.Config{
 		Server: cmp.Or(s.config.Name, host+":"+string(s.Dir)), NATS: s.nats, Replicas: s.config.Replicas, Store: observedStore{s.Service.Store},
 		Verifier: s.queue, Listeners: s.queue.Listeners, Signer: signer, Clock: s.config.Clock, Log: s.config.Log, MaxMemory: s.config.MaxMemory,
-		ContentKey: contentKey, Retention: s.config.Retention,
+		ContentKey: contentKey, Fingerprints: fingerprints, Retention: s.config.Retention,
 	})
 	if err != nil {
 		return err
@@ -311,7 +331,7 @@ func (s *Server) serveHTTP() error {
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true) // for OTLP/gRPC
 	s.spawn(func(context.Context) error {
-		if err := server.Serve(netutil.LimitListener(s.listener, admission.MaxConnections)); !errors.Is(err, http.ErrServerClosed) {
+		if err := s.serveOn(server, netutil.LimitListener(s.listener, admission.MaxConnections)); !errors.Is(err, http.ErrServerClosed) {
 			return err
 		}
 		return nil

@@ -3,22 +3,28 @@ package server
 import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
+	"github.com/readback/readback/internal/certs"
+	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/lineage"
 )
 
 func (s *Server) startStore() (err error) {
-	options := s.config.ClickHouse
-	if options == nil {
-		if options, err = s.startEngine(); err != nil {
-			return err
-		}
-	}
-	if s.Service.Store, err = lineage.Open(s.ctx, options); err != nil {
+	if err := s.findClickHouse(); err != nil {
 		return err
+	}
+	if s.Service.Store, err = lineage.Open(s.ctx, s.clickHouse); err != nil {
+		return certs.Explain(err)
 	}
 	s.onClose(func() { _ = s.Service.Store.Close() }) // nothing is buffered
 	return nil
+}
+
+func (s *Server) findClickHouse() (err error) {
+	if s.clickHouse = s.config.ClickHouse; s.clickHouse == nil {
+		s.clickHouse, err = s.startEngine()
+	}
+	return err
 }
 
 func (s *Server) startEngine() (_ *clickhouse.Options, err error) {
@@ -28,7 +34,7 @@ func (s *Server) startEngine() (_ *clickhouse.Options, err error) {
 			return nil, err
 		}
 	}
-	e, err := engine.Start(s.ctx, engine.Config{Dir: s.Dir.Path("clickhouse"), Library: library, Log: s.config.Log})
+	e, err := engine.Start(s.ctx, engine.Config{Dir: s.Dir.Path(datadir.ClickHouse), Library: library, Log: s.config.Log})
 	if err != nil {
 		return nil, err
 	}

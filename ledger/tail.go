@@ -1,0 +1,175 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/readback/readback/internal/wire"
+)
+
+// ErrPurged means that the journal no longer has a commit, as the store has it by now.
+var ErrPurged = errors.New("the journal has moved on")
+
+// Tail is a copy of the journal from a position on. Reading it disturbs no writer.
+type Tail struct {
+	// After is the position before the first commit.
+	After   uint64
+	Commits [][]byte
+
+	stream jetstream.Stream
+}
+
+// OpenTail starts an empty copy at the store's watermark, if the journal continues that store.
+func OpenTail(ctx context.Context, nc *nats.Conn, store Store) (*Tail, error) {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return nil, err
+	}
+	t := new(Tail)
+	if t.stream, err = js.Stream(ctx, journalStream); err != nil {
+		return nil, fmt.Errorf("opening the journal: %w", err)
+	}
+	installation, err := (&Ledger{Config: Config{Store: store}}).storedInstallation(ctx)
+	if err != nil {
+		return nil, err
+	}
+	switch about := t.stream.CachedInfo().Config.Metadata; {
+	case about[formatKey] != journalFormat:
+		return nil, fmt.Errorf("the journal has format %q, from a newer Readback. Upgrade Readback", about[formatKey])
+	case about[installationKey] != installation:
+		return nil, errors.New("ClickHouse and NATS belong to different installations")
+	}
+	t.After, err = store.Watermark(ctx)
+	return t, err
+}
+
+// CatchUp copies up to the journal's present end.
+func (t *Tail) CatchUp(ctx context.Context) error {
+	info, err := t.stream.Info(ctx)
+	if err != nil {
+		return fmt.Errorf("finding the journal's end: %w", err)
+	}
+	if info.State.LastSeq < t.After {
+		return fmt.Errorf("ClickHouse has the journal up to position %d, but NATS only up to %d", t.After, info.State.LastSeq)
+	}
+	for position := t.After + uint64(len(t.Commits)) + 1; position <= info.State.LastSeq; position++ {
+		raw, err := t.stream.GetMsg(ctx, position)
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			err = ErrPurged
+		}
+		if err != nil {
+			return fmt.Errorf("reading journal position %d: %w", position, err)
+		}
+		t.Commits = append(t.Commits, raw.Data)
+	}
+	return nil
+}
+
+// Replay projects the commits of a tail into a store that no writer is using.
+type Replay struct {
+	Store Store
+
+	events   Events
+	held     int
+	position uint64
+}
+
+// Add takes the next commit.
+func (r *Replay) Add(ctx context.Context, position uint64, commit []byte) error {
+	events, err := decodeMessage(commit)
+	if err != nil {
+		return fmt.Errorf("journal position %d: %w", position, err)
+	}
+	r.events.extend(events)
+	r.position = position
+	if r.held += len(commit); r.held < replayChunk {
+		return nil
+	}
+	return r.Flush(ctx)
+}
+
+// Flush projects what was added.
+func (r *Replay) Flush(ctx context.Context) error {
+	if r.held == 0 {
+		return nil
+	}
+	chunk := r.events.newest()
+	r.events, r.held = Events{}, 0
+	return r.Store.Project(ctx, r.position, chunk)
+}
+
+// Holdings is what the writer's state says that a store has.
+type Holdings struct {
+	Runs, Leaves uint64
+	// LiveTokens names the tokens that are not revoked.
+	LiveTokens []string
+}
+
+func loadState(ctx context.Context, store Store) (*state, error) {
+	entries, err := store.Entries(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := new(state)
+	tables := s.tables()
+	for _, e := range entries {
+		table := tables[e.Kind]
+		if table == nil {
+			return nil, fmt.Errorf("it has entries of kind %q, from a newer Readback. Upgrade Readback", e.Kind)
+		}
+		if err := table.load(e.Key, e.Body); err != nil {
+			return nil, fmt.Errorf("%s %q: %w", e.Kind, e.Key, err)
+		}
+	}
+	return s, nil
+}
+
+// Inspect reads the state of a store that no writer is using, and refuses keys with which none could take it over.
+func Inspect(ctx context.Context, store Store, signingKeyID string, key ContentKey) (h Holdings, _ error) {
+	s, err := loadState(ctx, store)
+	if err != nil {
+		return h, err
+	}
+	if signing, begun := s.signing.get(""); begun && signing.First != signingKeyID {
+		return h, fmt.Errorf("the signing key is %q, and the log began with %q", signingKeyID, signing.First)
+	}
+	used, _ := s.contentKey.get("")
+	count, _ := s.counters.get("")
+	h.Runs, h.Leaves = count.Runs, count.Leaves
+	for name, e := range s.tokens.staged {
+		if e.RevokedAt.IsZero() {
+			h.LiveTokens = append(h.LiveTokens, name)
+		}
+	}
+	return h, key.matches(used)
+}
+
+// RevokeAllTokens ends every token in a store that no writer is using.
+func RevokeAllTokens(ctx context.Context, store Store, now time.Time) error {
+	s, err := loadState(ctx, store)
+	if err != nil {
+		return err
+	}
+	var events Events
+	for name, e := range s.tokens.staged {
+		if e.RevokedAt.IsZero() {
+			e.RevokedAt = now.UTC()
+			body, err := wire.Marshal(e)
+			if err != nil {
+				return err
+			}
+			events.Entries = append(events.Entries, Entry{Kind: "token", Key: name, Body: body})
+		}
+	}
+	watermark, err := store.Watermark(ctx)
+	if err != nil {
+		return err
+	}
+	// Of two bodies at one position the later stands. A new position would be one that the journal never had.
+	return store.Project(ctx, watermark, events)
+}
