@@ -27,6 +27,8 @@ import (
 
 const (
 	reconnectWait = 250 * time.Millisecond
+	// pingEvery has a client leave a node that has hung within seconds, and not minutes.
+	pingEvery = 5 * time.Second
 	// refusedWait keeps a client whose token is revoked from filling the server's log.
 	refusedWait = 15 * time.Second
 	// A server that is starting refuses logins in the same words as it does a revoked
@@ -59,7 +61,8 @@ type Client struct {
 }
 
 // Connect logs in with a token and its name. The server must be there now; from then on
-// the client reconnects by itself. Options add such things as TLS.
+// the client reconnects by itself. For a cluster, url lists its nodes with commas between.
+// A tls:// address is verified; add [nats.RootCAs] for a private authority, and [nats.ClientCert] if NATS asks for one.
 func Connect(url, name, token string, options ...nats.Option) (*Client, error) {
 	token = strings.TrimSpace(token) // as read from a file
 	switch {
@@ -70,7 +73,7 @@ func Connect(url, name, token string, options ...nats.Option) (*Client, error) {
 	}
 	c := &Client{name: name}
 	c.link, c.cutLink = context.WithCancel(context.Background())
-	all := []nats.Option{nats.Name(name), nats.MaxReconnects(-1), nats.CustomReconnectDelay(c.reconnectDelay)}
+	all := []nats.Option{nats.Name(name), nats.MaxReconnects(-1), nats.PingInterval(pingEvery), nats.CustomReconnectDelay(c.reconnectDelay)}
 	all = append(all, options...)
 	all = append(all,
 		nats.UserInfo(name, token),

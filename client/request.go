@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// replyTimeout is how long a reply may take before its request is sent again.
+	// replyTimeout is how long a reply may take before its request is sent again. By then a dead writer has a successor.
 	// It doubles each time, since an opening may have slow sources to read.
-	replyTimeout    = 10 * time.Second
+	replyTimeout    = 4 * time.Second
 	maxReplyTimeout = 5 * time.Minute
 	firstPause      = 25 * time.Millisecond
 	longestPause    = time.Second

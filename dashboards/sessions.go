@@ -12,6 +12,7 @@ import (
 	"github.com/jonboulle/clockwork"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/readback/readback/internal/streams"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -57,7 +58,7 @@ func openSessions(ctx context.Context, config Config) (*sessions, error) {
 	if err != nil {
 		return nil, err
 	}
-	bucket, err := js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: sessionBucket, TTL: sessionPass.lifetime, Replicas: config.Replicas})
+	bucket, err := streams.Bucket(ctx, js, jetstream.KeyValueConfig{Bucket: sessionBucket, TTL: sessionPass.lifetime, Replicas: config.Replicas})
 	if err != nil {
 		return nil, fmt.Errorf("opening the dashboard's sessions: %w", err)
 	}
@@ -102,7 +103,7 @@ func (s *sessions) renew(ctx context.Context, p pass, secret string) error {
 	if err != nil {
 		return err
 	}
-	if _, err = s.bucket.Update(ctx, p.key(secret), value, revision); errors.Is(err, jetstream.ErrKeyExists) {
+	if _, err = s.bucket.Update(ctx, p.key(secret), value, revision); errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
 		_, _, err = s.find(ctx, p, secret)
 	}
 	return err
@@ -115,7 +116,7 @@ func (s *sessions) take(ctx context.Context, p pass, secret string) (holder, err
 		return holder{}, err
 	}
 	err = s.bucket.Delete(ctx, p.key(secret), jetstream.LastRevision(revision))
-	if errors.Is(err, jetstream.ErrKeyExists) {
+	if errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
 		return holder{}, errSignedOut
 	}
 	return h, err

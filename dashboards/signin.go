@@ -43,7 +43,7 @@ func sendToSignIn(w http.ResponseWriter, r *http.Request) {
 // cookie is Lax, not Strict, so that a link in a notification opens signed in. No GET changes a record.
 // Under https its name has the prefix that stops a neighbouring host from planting one.
 func (d *Dashboard) cookie(r *http.Request, name, value string, lifetime time.Duration) *http.Cookie {
-	secure := strings.HasPrefix(strings.ToLower(d.url), "https:") || r.Header.Get("X-Forwarded-Proto") == "https"
+	secure := r.TLS != nil || strings.HasPrefix(strings.ToLower(d.url), "https:") || r.Header.Get("X-Forwarded-Proto") == "https"
 	if secure {
 		name = "__Host-" + name
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/readback/readback/internal/streams"
 	"github.com/readback/readback/internal/telemetry"
 )
 
@@ -20,7 +21,8 @@ const (
 	journalFormat   = "1"
 	formatKey       = "readback.format"
 	installationKey = "readback.installation"
-	journalTimeout  = 10 * time.Second
+	// journalTimeout is also how long an append that a dying NATS node swallowed holds up the next term.
+	journalTimeout = 5 * time.Second
 
 	maxMessage = 8 << 20
 	// A batch takes no further command past fullBatch, and one command stages at
@@ -77,6 +79,9 @@ func (l *Ledger) openJournal(ctx context.Context) (j *journal, watermark uint64,
 	}
 	first := stream.CachedInfo().State.FirstSeq
 	info, err := stream.Info(ctx)
+	if err == nil {
+		err = streams.Led(info)
+	}
 	if err != nil {
 		return nil, 0, fmt.Errorf("opening the journal: %w", err)
 	}
@@ -91,6 +96,9 @@ func (l *Ledger) openJournal(ctx context.Context) (j *journal, watermark uint64,
 	if first > watermark+1 || info.State.LastSeq < watermark {
 		return nil, 0, fmt.Errorf("%w: ClickHouse has the journal up to position %d, but NATS has positions %d to %d. "+
 			"They belong to different installations, or one was restored without the other", errUnusable, watermark, first, info.State.LastSeq)
+	}
+	if err := streams.Grow(ctx, l.js, info.Config, l.Replicas); err != nil {
+		return nil, 0, fmt.Errorf("giving the journal %d copies: %w", l.Replicas, err)
 	}
 	return &journal{js: l.js, stream: stream, writer: l.Server, last: info.State.LastSeq, installation: named}, watermark, nil
 }

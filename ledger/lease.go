@@ -9,6 +9,8 @@ import (
 
 	"github.com/jonboulle/clockwork"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/readback/readback/internal/streams"
 )
 
 const (
@@ -31,17 +33,14 @@ type lease struct {
 }
 
 func acquireLease(ctx context.Context, js jetstream.JetStream, holder string, replicas int) (*lease, error) {
-	kv, err := js.KeyValue(ctx, leaseBucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		kv, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: leaseBucket, Replicas: replicas})
-	}
+	kv, err := streams.Bucket(ctx, js, jetstream.KeyValueConfig{Bucket: leaseBucket, Replicas: replicas})
 	if err != nil {
 		return nil, err
 	}
 	l := &lease{kv: kv, holder: holder}
 	var since time.Time
 	for {
-		entry, err := kv.Get(ctx, leaseKey)
+		entry, err := streams.Patiently(ctx, l.read)
 		free := errors.Is(err, jetstream.ErrKeyNotFound)
 		if !free {
 			if err != nil {
@@ -54,7 +53,7 @@ func acquireLease(ctx context.Context, js jetstream.JetStream, holder string, re
 			free = current == "" || current == holder || time.Since(since) > leaseTerm
 		}
 		if free {
-			if err := l.write(ctx, holder); !errors.Is(err, jetstream.ErrKeyExists) {
+			if err := l.write(ctx, holder); !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
 				return l, err
 			}
 		}
@@ -62,6 +61,13 @@ func acquireLease(ctx context.Context, js jetstream.JetStream, holder string, re
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// read gives up soon, as NATS drops what it is asked while it elects a leader of its own.
+func (l *lease) read(ctx context.Context) (jetstream.KeyValueEntry, error) {
+	ctx, cancel := context.WithTimeout(ctx, leaseRenew)
+	defer cancel()
+	return l.kv.Get(ctx, leaseKey)
 }
 
 func (l *lease) write(ctx context.Context, holder string) error {

@@ -73,6 +73,8 @@ type Task struct {
 	Facts          contract.Facts
 	// BaselineSalts opens the stored evidence of the runs in Facts.Baselines. One that was erased has none.
 	BaselineSalts map[readback.RunID]string
+	// Suspect marks a task that may be what its verifiers die of. One counts as lost to it only if it is known to have taken it.
+	Suspect bool
 	// Opening asks only for the sources that are read when the run opens, and no verdict.
 	Opening bool
 	// Trace is the span that asks for the reading.
@@ -94,6 +96,8 @@ type Config struct {
 	Signer *receipts.Signer
 	// ContentKey encrypts sensitive runs.
 	ContentKey ContentKey
+	// Fingerprints identify, by name, any further keys that all servers must share.
+	Fingerprints map[string]string
 	// Retention is how long a run keeps its content after its newest receipt. Zero means for good.
 	Retention time.Duration
 	// Clock times runs. The lease always keeps real time.

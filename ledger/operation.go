@@ -71,7 +71,8 @@ func defineQuery[Q, R any](name string, read func(*writer, Q) (R, error)) operat
 }
 
 func (op operation[Q, R]) call(ctx context.Context, l *Ledger, request Q) (R, error) {
-	for began := time.Now(); ; {
+	// A call may have waited long, as for a verdict, before it lost its writer.
+	for lost := (time.Time{}); ; {
 		if w := l.writer.Load(); w != nil && w.lease.held() {
 			return op.run(ctx, w, request)
 		}
@@ -79,7 +80,10 @@ func (op operation[Q, R]) call(ctx context.Context, l *Ledger, request Q) (R, er
 		if !errors.Is(err, nats.ErrNoResponders) && !errors.Is(err, rpc.ErrSilent) {
 			return reply, err
 		}
-		if time.Since(began) > electionWait || !sleep(ctx, clockwork.NewRealClock(), electionPoll) {
+		if lost.IsZero() {
+			lost = time.Now()
+		}
+		if time.Since(lost) > electionWait || !sleep(ctx, clockwork.NewRealClock(), electionPoll) {
 			return reply, errNoWriter
 		}
 	}

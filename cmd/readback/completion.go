@@ -96,7 +96,7 @@ func fromServer(name func(readback.Contract) string) cobra.CompletionFunc {
 			value, _ := cmd.Flags().GetString(name) // empty if there is no such flag
 			return value
 		}
-		client, err := target{url: flag("url"), token: flag("token"), data: flag("data")}.connect()
+		client, err := target{url: flag("url"), token: flag("token"), data: flag("data"), ca: flag("tls-ca")}.connect()
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}

@@ -30,6 +30,7 @@ func doctorCommand() *cobra.Command {
 				local, _ := datadir.Find(t.data, t.url) // with none, the server is elsewhere
 				in.Server, in.Dir = &client, cmp.Or(local.Dir, datadir.Dir(t.data))
 			}
+			in.Trust.CA = t.ca
 			findings := in.Examine(cmd.Context())
 			if err := show(out, findings, printFindings); err != nil {
 				return err
@@ -43,6 +44,7 @@ func doctorCommand() *cobra.Command {
 	t.register(cmd)
 	out.register(cmd)
 	chromiumFlag(cmd, &in.Chromium)
+	natsCertFlags(cmd, &in.Trust)
 	cmd.Flags().StringVar(&in.EngineLibrary, "engine-library", "", "the libchdb.so that serve is given")
 	cmd.Flags().StringVar(&in.ClickHouse, "clickhouse", "", "the ClickHouse DSN that serve is given")
 	cmd.Flags().StringVar(&in.NATS, "nats", "", "the NATS URL that serve is given")

@@ -86,7 +86,8 @@ func warn(format string, args ...any) {
 // work runs the command and claims for it.
 func work(ctx context.Context, opener remote.Client, run readback.Run, command []string) error {
 	// The capability claims, as an opener's own token may not.
-	agent := remote.Client{URL: opener.URL, Token: run.Capability}
+	agent := opener
+	agent.Token = run.Capability
 	// A claim with no status is never kept, and only a token that may claim gets as far as being told so.
 	if _, err := agent.Claim(ctx, readback.ClaimRequest{Run: run.ID}, 0); !refusedWith(err, http.StatusUnprocessableEntity) {
 		return fmt.Errorf("the command was not run, since its work could not be claimed: %w", err)
@@ -136,6 +137,9 @@ func agentEnvironment(inherited []string, opener remote.Client, run readback.Run
 	kept := slices.DeleteFunc(inherited, func(variable string) bool {
 		return strings.HasPrefix(variable, "READBACK_") || strings.HasPrefix(variable, "TRACESTATE=") || strings.Contains(variable, opener.Token)
 	})
+	if opener.CA != "" {
+		kept = append(kept, "READBACK_TLS_CA="+opener.CA, "OTEL_EXPORTER_OTLP_TRACES_CERTIFICATE="+opener.CA)
+	}
 	url := strings.TrimRight(opener.URL, "/")
 	return append(kept,
 		"TRACEPARENT="+run.Traceparent, "READBACK_RUN="+string(run.ID), "READBACK_URL="+url, "READBACK_TOKEN="+run.Capability,

@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -109,7 +110,7 @@ func (b bridge) with(ctx context.Context, use func(*mcp.ClientSession) error) er
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "readback mcp", Version: "1"}, nil).Connect(ctx, &mcp.StreamableClientTransport{
 		Endpoint: strings.TrimRight(client.URL, "/") + api.MCPPath, DisableStandaloneSSE: true, MaxRetries: -1,
 		HTTPClient: &http.Client{
-			Transport: bearer(client.Token),
+			Transport: bearer(client),
 			// The transport would add the token to wherever a redirect leads.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
@@ -125,12 +126,16 @@ func (b bridge) with(ctx context.Context, use func(*mcp.ClientSession) error) er
 }
 
 // bearer sends a token with each request, and gives a refusal in the server's own words.
-type bearer string
+type bearer remote.Client
 
-func (token bearer) RoundTrip(r *http.Request) (*http.Response, error) {
+func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+string(token))
-	response, err := http.DefaultTransport.RoundTrip(r)
+	r.Header.Set("Authorization", "Bearer "+b.Token)
+	transport := http.DefaultTransport
+	if b.HTTP != nil {
+		transport = b.HTTP.Transport
+	}
+	response, err := transport.RoundTrip(r)
 	if err != nil || response.Header.Get("Content-Type") != "application/problem+json" {
 		return response, err
 	}

@@ -5,14 +5,17 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
@@ -54,16 +57,42 @@ func (o output) indented(data jsontext.Value) error {
 }
 
 // target is the flags that say which server to call.
-type target struct{ url, token, data string }
+type target struct{ url, token, data, ca string }
 
 func (t *target) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.url, "url", "", "the server (default: the one running on this machine)")
 	cmd.Flags().StringVar(&t.token, "token", "", "the token (default: the local server's admin token)")
 	cmd.Flags().StringVar(&t.data, "data", "", "the local server's data folder, if several are running")
+	caFlag(cmd, &t.ca)
 }
 
-// connect never sends the local admin token to any server but its own.
+// connect gives a client of the server that the flags name.
 func (t target) connect() (remote.Client, error) {
+	client, err := t.find()
+	if err == nil && strings.HasPrefix(strings.ToLower(client.URL), "https:") {
+		client.HTTP, err = t.trusting(client.URL)
+	}
+	if err == nil && t.ca != "" {
+		client.CA, err = filepath.Abs(t.ca)
+	}
+	return client, err
+}
+
+// trusting knows a server on this machine by its own certificate, and any other by the authorities.
+func (t target) trusting(url string) (*http.Client, error) {
+	local, err := datadir.Find(t.data, url)
+	if err != nil {
+		return certs.Client{CA: t.ca}.HTTP()
+	}
+	leaf, err := os.ReadFile(local.Dir.Path(datadir.Certificate))
+	if err != nil {
+		return nil, err
+	}
+	return certs.Pinned(leaf)
+}
+
+// find never gives the local admin token for any server but its own.
+func (t target) find() (remote.Client, error) {
 	client := remote.Client{URL: t.url, Token: strings.TrimSpace(t.token)}
 	if u, err := url.Parse(t.url); t.url != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
 		return client, fmt.Errorf("--url must look like http://%s, not %q", server.DefaultListen, t.url)

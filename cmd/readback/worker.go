@@ -42,7 +42,8 @@ func workerCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&config.NATS, "nats", "nats://"+server.DefaultNATSListen, "the server's NATS address")
+	cmd.Flags().StringVar(&config.NATS, "nats", "nats://"+server.DefaultNATSListen, "the server's NATS address, or a cluster's with commas between")
+	trustFlags(cmd, &config.Trust)
 	cmd.Flags().StringVar(&config.Token, "token", "", "a token with the role worker")
 	verifierFlags(cmd, &config.Verifiers)
 	cmd.Flags().StringVar(&metricsListen, "metrics-listen", "", "answer GET /metrics at this address")

@@ -4,7 +4,9 @@ package broker
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,6 +15,8 @@ import (
 	"net/netip"
 	"os"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -27,23 +31,32 @@ type Config struct {
 	Dir    string       // JetStream's folder, created if need be
 	Listen string       // HOST:PORT; port 0 picks a free one
 	Issuer string       // the public account key of the pair given to [Authorize]
+	TLS    *tls.Config  // if set, no client on the network may do without
 	Log    *slog.Logger // nil discards
 }
 
 // Broker is a running embedded server.
 type Broker struct {
-	server   *server.Server
+	server   atomic.Pointer[server.Server] // replaced after a failed write
 	url      string
 	password string
 	log      *slog.Logger
+	trouble  chan struct{} // the server has logged an error
+	stop     context.CancelFunc
+	mending  sync.WaitGroup
 }
 
 // Start returns once the server accepts connections. Until [Authorize] runs, it admits only [Broker.Connect].
 func Start(cfg Config) (*Broker, error) {
-	b := &Broker{password: rand.Text(), log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))}
+	b := &Broker{password: rand.Text(), log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)), trouble: make(chan struct{}, 1)}
 	if err := b.start(cfg); err != nil {
 		return nil, fmt.Errorf("start NATS on %s: %w", cfg.Listen, err)
 	}
+	address := b.server.Load().Addr().(*net.TCPAddr).AddrPort()
+	b.url, cfg.Listen = clientURL(address, cfg), address.String()
+	ctx, stop := context.WithCancel(context.Background())
+	b.stop = stop
+	b.mending.Go(func() { b.keepWritable(ctx, cfg) })
 	return b, nil
 }
 
@@ -55,28 +68,44 @@ func (b *Broker) start(cfg Config) error {
 	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
 		return err
 	}
-	if b.server, err = server.NewServer(options); err != nil {
+	ns, err := server.NewServer(options)
+	if err != nil {
 		return err
 	}
-	log := &serverLog{log: b.log}
-	b.server.SetLogger(log, false, false)
-	b.server.Start()
-	if fatal := log.fatal.Load(); fatal != nil {
-		b.Close()
-		return errors.New(*fatal)
+	log := &serverLog{log: b.log, trouble: b.trouble}
+	ns.SetLogger(log, false, false)
+	ns.Start()
+	switch fatal := log.fatal.Load(); {
+	case fatal != nil:
+		err = errors.New(*fatal)
+	case !ns.ReadyForConnections(readyTimeout):
+		err = fmt.Errorf("not ready after %s", readyTimeout)
+	default:
+		err = checkRecovered(ns, cfg.Dir)
 	}
-	if !b.server.ReadyForConnections(readyTimeout) {
-		b.Close()
-		return fmt.Errorf("not ready after %s", readyTimeout)
+	if err != nil {
+		shutDown(ns)
+		return err
 	}
+	b.server.Store(ns)
+	return nil
+}
 
-	address := b.server.Addr().(*net.TCPAddr).AddrPort()
+func shutDown(ns *server.Server) {
+	ns.Shutdown()
+	ns.WaitForShutdown()
+}
+
+func clientURL(address netip.AddrPort, cfg Config) string {
 	host := address.Addr().Unmap()
 	if host.IsUnspecified() {
 		host = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
-	b.url = "nats://" + netip.AddrPortFrom(host, address.Port()).String()
-	return nil
+	scheme := "nats://"
+	if cfg.TLS != nil {
+		scheme = "tls://"
+	}
+	return scheme + netip.AddrPortFrom(host, address.Port()).String()
 }
 
 func serverOptions(cfg Config, password string) (*server.Options, error) {
@@ -99,7 +128,10 @@ func serverOptions(cfg Config, password string) (*server.Options, error) {
 	}
 	options.Host, options.Port = host, cmp.Or(int(port), server.RANDOM_PORT)
 	options.StoreDir = cfg.Dir
+	// By default the limit is a share of what is free at the start, and stays when more is freed.
+	options.JetStreamMaxStore = 1 << 60
 	options.NoSigs = true
+	options.TLSConfig, options.TLSTimeout = cfg.TLS, authTimeoutSeconds
 	return options, nil
 }
 
@@ -108,9 +140,12 @@ func (b *Broker) URL() string { return b.url }
 
 // Connect opens an in-process connection as [ServiceUser], which may use every subject.
 func (b *Broker) Connect(opts ...nats.Option) (*nats.Conn, error) {
-	own := []nats.Option{nats.InProcessServer(b.server), nats.UserInfo(ServiceUser, b.password), nats.Timeout(readyTimeout)}
-	return nats.Connect(b.url, append(own, opts...)...)
+	own := []nats.Option{nats.InProcessServer(b), nats.UserInfo(ServiceUser, b.password), nats.Timeout(readyTimeout)}
+	return nats.Connect("", append(own, opts...)...)
 }
+
+// InProcessConn dials the current server, so that a connection finds its way back after a restart.
+func (b *Broker) InProcessConn() (net.Conn, error) { return b.server.Load().InProcessConn() }
 
 // Disconnect closes every connection of the token with that name. Revoke the token first, or they come back.
 func (b *Broker) Disconnect(tokenName string) {
@@ -118,18 +153,19 @@ func (b *Broker) Disconnect(tokenName string) {
 	if !isSubjectToken(tokenName) {
 		return
 	}
-	list, err := b.server.Connz(&server.ConnzOptions{User: tokenName, Limit: math.MaxInt32})
+	list, err := b.server.Load().Connz(&server.ConnzOptions{User: tokenName, Limit: math.MaxInt32})
 	if err != nil {
 		b.log.Error("could not list a token's NATS connections", "token", tokenName, "error", err)
 		return
 	}
 	for _, conn := range list.Conns {
-		_ = b.server.DisconnectClientByID(conn.Cid) // fails only for one that has gone meanwhile
+		_ = b.server.Load().DisconnectClientByID(conn.Cid) // fails only for one that has gone meanwhile
 	}
 }
 
 // Close stops the server and waits until it has let go of its port and folder.
 func (b *Broker) Close() {
-	b.server.Shutdown()
-	b.server.WaitForShutdown()
+	b.stop()
+	b.mending.Wait()
+	shutDown(b.server.Load())
 }

@@ -14,7 +14,7 @@ import (
 
 // Clients lists the open connections by the name of their token, the oldest first.
 func (b *Broker) Clients() (map[string][]readback.NATSClient, error) {
-	list, err := b.server.Connz(&server.ConnzOptions{Username: true, Limit: math.MaxInt32})
+	list, err := b.server.Load().Connz(&server.ConnzOptions{Username: true, Limit: math.MaxInt32})
 	if err != nil {
 		return nil, fmt.Errorf("listing NATS connections: %w", err)
 	}
@@ -35,7 +35,7 @@ func (b *Broker) Clients() (map[string][]readback.NATSClient, error) {
 // Listeners counts the subscriptions that a message on the subject would reach, with each member of a queue group.
 // It is -1 if that cannot be told.
 func (b *Broker) Listeners(subject string) int {
-	a, err := b.server.LookupAccount(account)
+	a, err := b.server.Load().LookupAccount(account)
 	if err != nil {
 		return -1
 	}

@@ -8,6 +8,7 @@ const (
 	// MaxPayload is the largest message, in bytes.
 	MaxPayload = 8 << 20
 
+	subjectSettings    = "readback.internal.nats.settings"
 	account            = "READBACK"
 	authTimeoutSeconds = 5
 )
@@ -26,6 +27,11 @@ accounts {
   %[2]s {
     jetstream: enabled
     users: [{user: %[3]q, password: %[4]q}]
+    # Lets Readback see that every node syncs.
+    imports: [{service: {account: "$SYS", subject: "$SYS.REQ.SERVER.PING.VARZ"}, to: %[7]q}]
+  }
+  "$SYS" {
+    exports: [{service: "$SYS.REQ.SERVER.PING.VARZ", response_type: stream, accounts: [%[2]s]}]
   }
 }
 
@@ -38,5 +44,5 @@ authorization {
     auth_users: [%[3]q]
   }
 }
-`, MaxPayload, account, ServiceUser, servicePassword, authTimeoutSeconds, issuer)
+`, MaxPayload, account, ServiceUser, servicePassword, authTimeoutSeconds, issuer, subjectSettings)
 }

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/engine"
@@ -57,6 +58,8 @@ type Finding struct {
 type Installation struct {
 	// Dir is empty for a server on another machine.
 	Dir datadir.Dir
+	// Trust is for the outside servers.
+	Trust certs.Client
 	// Server is nil if none is running.
 	Server                                    *remote.Client
 	EngineLibrary, Chromium, ClickHouse, NATS string
@@ -175,8 +178,12 @@ func (in Installation) stores(ctx context.Context) Finding {
 		return found(Broken, "start ClickHouse, or correct --clickhouse", "ClickHouse: %v", err)
 	}
 	if in.NATS != "" {
+		trust, err := in.Trust.NATS()
+		if err != nil {
+			return found(Broken, "name the files that serve is given", "%v", err)
+		}
 		// A refusal is an answer too, and the one that a well set-up server gives a stranger.
-		conn, err := nats.Connect(in.NATS)
+		conn, err := nats.Connect(in.NATS, trust)
 		if conn.Close(); err != nil && !errors.Is(err, nats.ErrAuthorization) {
 			return found(Broken, "start NATS, or correct --nats", "NATS: %v", err)
 		}
@@ -213,6 +220,9 @@ func (in Installation) pingClickHouse(ctx context.Context) error {
 	options, err := clickhouse.ParseDSN(in.ClickHouse)
 	if err != nil { // its message may quote the password
 		return errors.New("the DSN must look like clickhouse://USER:PASSWORD@HOST:9000/DATABASE")
+	}
+	if options, err = in.Trust.ClickHouse(options); err != nil {
+		return err
 	}
 	options.Auth.Database = "" // it may be yet to be made
 	conn, err := clickhouse.Open(options)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -19,6 +20,8 @@ import (
 type Client struct {
 	URL, Token string
 	HTTP       *http.Client // nil means the default
+	// CA is the file of a private authority that the server needs, for handing on to another process.
+	CA string
 }
 
 // Bytes sends a request and gives the reply's body. A refusal is a *readback.Problem.
@@ -50,7 +53,7 @@ func (c Client) send(ctx context.Context, method, path, contentType string, body
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, certs.Explain(err)
 	}
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)

@@ -6,7 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/url"
+	"path"
 	"strings"
 	"time"
 
@@ -14,32 +14,49 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/readback/readback/internal/broker"
+	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/rpc"
 	"github.com/readback/readback/internal/vault"
 )
 
-// issuer is the key with which this folder's server tells NATS who may connect.
-func issuer(dir datadir.Dir) (pair nkeys.KeyPair, public string, err error) {
-	seed, err := dir.ReadOrCreate(datadir.NATSIssuer, func() ([]byte, error) {
-		pair, err := nkeys.CreateAccount()
-		if err != nil {
-			return nil, err
-		}
-		return pair.Seed()
-	})
+const (
+	// clusterReplicas is the fewest copies that outlive the loss of a node.
+	clusterReplicas = 3
+	maxReplicas     = 5
+	dialTimeout     = 10 * time.Second
+	// admitTries outlasts an election, during which NATS refuses even a good token.
+	admitTries = 5
+)
+
+func newIssuer() ([]byte, error) {
+	pair, err := nkeys.CreateAccount()
+	if err != nil {
+		return nil, err
+	}
+	return pair.Seed()
+}
+
+func newNATSPassword() ([]byte, error) { return []byte(rand.Text()), nil }
+
+func keysOf(data datadir.Dir) datadir.Dir { return datadir.Dir(data.Path(datadir.Keys)) }
+
+// issuer is the key with which the servers that have these keys tell NATS who may connect.
+func issuer(keys datadir.Dir) (pair nkeys.KeyPair, public string, err error) {
+	name := path.Base(datadir.NATSIssuer)
+	seed, err := keys.ReadOrCreate(name, newIssuer)
 	if err != nil {
 		return nil, "", err
 	}
 	if pair, err = nkeys.ParseDecoratedNKey(seed); err != nil {
-		return nil, "", fmt.Errorf("%s: %w", dir.Path(datadir.NATSIssuer), err)
+		return nil, "", fmt.Errorf("%s: %w", keys.Path(name), err)
 	}
 	public, err = pair.PublicKey()
 	return pair, public, err
 }
 
-func natsPassword(dir datadir.Dir) (string, error) {
-	password, err := dir.ReadOrCreate(datadir.NATSPassword, func() ([]byte, error) { return []byte(rand.Text()), nil })
+func natsPassword(keys datadir.Dir) (string, error) {
+	password, err := keys.ReadOrCreate(path.Base(datadir.NATSPassword), newNATSPassword)
 	return strings.TrimSpace(string(password)), err
 }
 
@@ -49,15 +66,33 @@ func NATSConfig(data string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, public, err := issuer(dir)
+	return natsConfig(keysOf(dir))
+}
+
+// SharedNATSConfig is NATSConfig for a folder of keys alone, as in [Config.Keys]. It makes those that are missing.
+func SharedNATSConfig(keys string) (string, error) {
+	if err := makeKeys(datadir.Dir(keys)); err != nil {
+		return "", err
+	}
+	return natsConfig(datadir.Dir(keys))
+}
+
+func natsConfig(keys datadir.Dir) (string, error) {
+	_, public, err := issuer(keys)
 	if err != nil {
 		return "", err
 	}
-	password, err := natsPassword(dir)
+	password, err := natsPassword(keys)
 	return broker.ServerConfig(public, password), err
 }
 
 func (s *Server) startNATS() (err error) {
+	switch n := s.config.Replicas; {
+	case n < 0 || n > maxReplicas:
+		return fmt.Errorf("--replicas must be from 1 to %d, and %d is not", maxReplicas, n)
+	case s.config.NATS == "" && (n > 1 || s.config.Trust.NATSCert+s.config.Trust.NATSKey != ""):
+		return errors.New("--replicas, --nats-cert and --nats-key are for an outside NATS; name that with --nats")
+	}
 	options := []nats.Option{
 		nats.Name("readback"), nats.MaxReconnects(-1), nats.ReconnectWait(200 * time.Millisecond),
 		// Replies from JetStream go where no token's inbox can be.
@@ -69,18 +104,39 @@ func (s *Server) startNATS() (err error) {
 	} else {
 		s.nats, err = s.dialNATS(options)
 	}
-	if err == nil {
-		s.onClose(s.nats.Close)
+	if err != nil {
+		return err
+	}
+	s.onClose(s.nats.Close)
+	if s.config.Replicas == 0 && s.nats.ConnectedClusterName() != "" {
+		s.config.Replicas = clusterReplicas
+	}
+	return s.checkSync()
+}
+
+// checkSync refuses an outside NATS that is known to acknowledge what a power cut would lose.
+func (s *Server) checkSync() error {
+	if s.broker != nil {
+		return nil
+	}
+	nodes, err := broker.Unsynced(s.ctx, s.nats)
+	switch {
+	case errors.Is(err, broker.ErrUnknowable):
+		s.config.Log.Warn("see for yourself that every NATS node has `sync_interval: always`; with all that `readback nats-config` prints, it is checked", "cause", err)
+		return nil
+	case len(nodes) > 0:
+		return fmt.Errorf("NATS does not sync each write on %s, so a power cut would lose acknowledged claims; "+
+			"set `sync_interval: always` in the last jetstream block, as each replaces the one before", strings.Join(nodes, ", "))
 	}
 	return err
 }
 
 func (s *Server) embedNATS(options []nats.Option) (*nats.Conn, error) {
-	_, public, err := issuer(s.Dir)
+	_, public, err := issuer(keysOf(s.Dir))
 	if err != nil {
 		return nil, err
 	}
-	s.broker, err = broker.Start(broker.Config{Dir: s.Dir.Path(datadir.NATS), Listen: s.config.NATSListen, Issuer: public, Log: s.config.Log})
+	s.broker, err = broker.Start(broker.Config{Dir: s.Dir.Path(datadir.NATS), Listen: s.config.NATSListen, Issuer: public, TLS: s.listenerTLS(), Log: s.config.Log})
 	if err != nil {
 		return nil, err
 	}
@@ -91,19 +147,30 @@ func (s *Server) embedNATS(options []nats.Option) (*nats.Conn, error) {
 
 // dialNATS logs in as the URL says, or else as the user that NATSConfig sets up.
 func (s *Server) dialNATS(options []nats.Option) (*nats.Conn, error) {
-	password, err := natsPassword(s.Dir)
+	password, err := natsPassword(keysOf(s.Dir))
 	if err != nil {
 		return nil, err
 	}
-	nc, err := nats.Connect(s.config.NATS, append(options, nats.UserInfo(broker.ServiceUser, password))...)
-	if err != nil {
-		return nil, fmt.Errorf("connecting to NATS: %w (`readback nats-config` prints what the server needs)", err)
+	nc, err := s.dial(s.config.NATS, append(options, broker.Lasting, nats.UserInfo(broker.ServiceUser, password))...)
+	switch {
+	case errors.Is(err, nats.ErrAuthorization):
+		return nil, fmt.Errorf("NATS refused this server's password, %s; %s", datadir.NATSPassword, shareKeys)
+	case err != nil:
+		return nil, fmt.Errorf("connecting to NATS: %w (`readback nats-config` prints what the server needs)", certs.Explain(err))
 	}
 	return nc, nil
 }
 
+func (s *Server) dial(urls string, options ...nats.Option) (*nats.Conn, error) {
+	trust, err := s.config.Trust.NATS()
+	if err != nil {
+		return nil, err
+	}
+	return nats.Connect(urls, append(options, trust, nats.Timeout(dialTimeout))...)
+}
+
 func (s *Server) serveAgents() error {
-	pair, _, err := issuer(s.Dir)
+	pair, public, err := issuer(keysOf(s.Dir))
 	if err != nil {
 		return err
 	}
@@ -118,7 +185,10 @@ func (s *Server) serveAgents() error {
 	s.onClose(stop)
 	if s.broker != nil {
 		s.NATSURL = s.broker.URL()
-	} else if s.NATSURL, err = s.checkedNATS(); err != nil {
+	} else if s.NATSURL, err = s.checkedNATS(public); err != nil {
+		if !errors.Is(err, errUntrusted) {
+			return err
+		}
 		s.config.Log.Warn("agents can use HTTP only, and must be kept off this NATS server; `readback nats-config` prints what it needs to admit them", "cause", err)
 		return nil
 	}
@@ -138,30 +208,54 @@ func (s *Server) serveAgents() error {
 	return err
 }
 
-// checkedNATS gives the outside server's URL if it admits Readback's tokens and
+var errUntrusted = errors.New("NATS does not leave it to Readback who may connect")
+
+// checkedNATS gives the outside server's URLs if it admits Readback's tokens and
 // nobody else. On any other server, a subject says nothing about who sent it.
-func (s *Server) checkedNATS() (string, error) {
-	address, err := url.Parse(s.nats.ConnectedUrl())
-	if err != nil {
-		return "", err
-	}
-	address.User = nil
+func (s *Server) checkedNATS(issuer string) (string, error) {
 	admin, err := s.Service.Ledger.Authenticate(s.ctx, s.AdminToken)
 	if err != nil {
 		return "", err
 	}
 	logIn := func(options ...nats.Option) error {
-		nc, err := nats.Connect(address.String(), options...)
+		nc, err := s.dial(withoutLogins(s.config.NATS), options...)
 		if err == nil {
 			nc.Close()
 		}
 		return err
 	}
-	if logIn() == nil || logIn(nats.UserInfo(admin.Name, rand.Text())) == nil {
-		return "", errors.New("it lets anyone connect")
+	var open bool
+	asked, err := broker.IssuerAskedFor(s.nats, func() { open = logIn() == nil || logIn(nats.UserInfo(admin.Name, rand.Text())) == nil })
+	switch {
+	case err != nil:
+		return "", err
+	case open:
+		return "", fmt.Errorf("%w: it lets anyone in", errUntrusted)
+	case asked != "" && asked != issuer:
+		return "", fmt.Errorf("NATS takes another key's word on who may connect than this server's %s; %s", datadir.NATSIssuer, shareKeys)
 	}
-	if err := logIn(nats.UserInfo(admin.Name, s.AdminToken)); err != nil {
-		return "", fmt.Errorf("it does not accept Readback's tokens: %w", err)
+	for range admitTries {
+		if err = logIn(nats.UserInfo(admin.Name, s.AdminToken)); err == nil {
+			return withoutLogins(s.config.NATS), nil
+		}
 	}
-	return address.String(), nil
+	if asked == "" {
+		err = fmt.Errorf("%w: %w", errUntrusted, err)
+	}
+	return "", fmt.Errorf("logging in to NATS with a token: %w", err)
+}
+
+// withoutLogins takes the user and password out of each of a list of URLs.
+func withoutLogins(urls string) string {
+	var public []string
+	for address := range strings.SplitSeq(urls, ",") {
+		scheme, rest, named := strings.Cut(strings.TrimSpace(address), "://")
+		if !named {
+			scheme, rest = "nats", scheme
+		}
+		if rest != "" {
+			public = append(public, scheme+"://"+rest[strings.LastIndexByte(rest, '@')+1:])
+		}
+	}
+	return strings.Join(public, ",")
 }

@@ -11,17 +11,19 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/streams"
 )
 
 const bucketName = "readback-vault"
 
 // Bucket is the vault of the servers that share a NATS. NATS sees neither names nor secrets.
 type Bucket struct {
+	js jetstream.JetStream
 	kv jetstream.KeyValue
 	sealer
 }
 
-// OpenBucket creates the bucket if need be. The key is the one in dir.
+// OpenBucket creates the bucket if need be. The key is the one in dir. Its calls wait out an election in NATS.
 func OpenBucket(ctx context.Context, nc *nats.Conn, dir datadir.Dir, replicas int) (*Bucket, error) {
 	s, err := newSealer(dir)
 	if err != nil {
@@ -31,31 +33,47 @@ func OpenBucket(ctx context.Context, nc *nats.Conn, dir datadir.Dir, replicas in
 	if err != nil {
 		return nil, err
 	}
-	kv, err := js.KeyValue(ctx, bucketName)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		if err = createBucket(ctx, js, replicas); err == nil || errors.Is(err, jetstream.ErrBucketExists) {
-			kv, err = js.KeyValue(ctx, bucketName)
-		}
-	}
+	kv, err := streams.Bucket(ctx, js, jetstream.KeyValueConfig{Bucket: bucketName, Replicas: replicas})
 	if err != nil {
 		return nil, fmt.Errorf("opening the vault in NATS: %w", err)
 	}
-	return &Bucket{kv, s}, nil
+	return &Bucket{js, kv, s}, nil
 }
 
-// createBucket has only the leader answer reads. A replica that lags could give out a token that is already spent.
-func createBucket(ctx context.Context, js jetstream.JetStream, replicas int) error {
-	if _, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: bucketName, Replicas: replicas}); err != nil {
-		return err
-	}
-	stream, err := js.Stream(ctx, "KV_"+bucketName)
+// CheckKey refuses a key that did not save the secrets that are there: what it saved, no other server could read.
+func (b *Bucket) CheckKey(ctx context.Context) error {
+	slots, err := b.slots(ctx)
 	if err != nil {
 		return err
 	}
-	config := stream.CachedInfo().Config
-	config.AllowDirect = false
-	_, err = js.UpdateStream(ctx, config)
-	return err
+	var damaged error
+	for _, slot := range slots {
+		switch _, err := b.read(ctx, slot); {
+		case err == nil:
+			return nil
+		case !errors.Is(err, ErrNotFound):
+			damaged = err
+		}
+	}
+	return damaged
+}
+
+// slots includes those of deleted secrets.
+func (b *Bucket) slots(ctx context.Context) ([]string, error) {
+	return streams.Patiently(ctx, func(ctx context.Context) (slots []string, _ error) {
+		stream, err := b.js.Stream(ctx, streams.StreamOf(bucketName))
+		if err != nil {
+			return nil, err
+		}
+		info, err := stream.Info(ctx, jetstream.WithSubjectFilter(streams.SubjectOf(bucketName, ">")))
+		if err != nil {
+			return nil, err
+		}
+		for subject := range info.State.Subjects {
+			slots = append(slots, strings.TrimPrefix(subject, streams.SubjectOf(bucketName, "")))
+		}
+		return slots, streams.Led(info)
+	})
 }
 
 // Get implements [Vault].
@@ -65,7 +83,7 @@ func (b *Bucket) Get(ctx context.Context, name string) ([]byte, uint64, error) {
 }
 
 func (b *Bucket) read(ctx context.Context, slot string) (entry, error) {
-	stored, err := b.kv.Get(ctx, slot)
+	stored, err := streams.Patiently(ctx, func(ctx context.Context) (jetstream.KeyValueEntry, error) { return b.kv.Get(ctx, slot) })
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		err = ErrNotFound
 	}
@@ -83,15 +101,17 @@ func (b *Bucket) Put(ctx context.Context, name string, data []byte, revision uin
 	if err != nil {
 		return 0, err
 	}
-	if revision == 0 {
-		revision, err = b.kv.Create(ctx, slotOf(name), sealed)
-	} else {
-		revision, err = b.kv.Update(ctx, slotOf(name), sealed, revision)
-	}
+	tries := 0
+	next, err := streams.Patiently(ctx, func(ctx context.Context) (uint64, error) {
+		if tries++; revision == 0 {
+			return b.kv.Create(ctx, slotOf(name), sealed)
+		}
+		return b.kv.Update(ctx, slotOf(name), sealed, revision)
+	})
 	if errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
-		err = ErrConflict
+		return conflict(ctx, b, name, data, tries > 1)
 	}
-	return revision, err
+	return next, err
 }
 
 // Delete implements [Store].
@@ -104,8 +124,8 @@ func (b *Bucket) Delete(ctx context.Context, name string) error {
 
 // Names implements [Store].
 func (b *Bucket) Names(ctx context.Context, prefix string) ([]string, error) {
-	slots, err := b.kv.Keys(ctx)
-	if err != nil && !errors.Is(err, jetstream.ErrNoKeysFound) {
+	slots, err := b.slots(ctx)
+	if err != nil {
 		return nil, err
 	}
 	return namesIn(slots, prefix, func(slot string) (entry, error) { return b.read(ctx, slot) })

@@ -59,11 +59,13 @@ func acquire(ctx context.Context, v Vault, name, held string, lease time.Duratio
 	var seen uint64
 	var since time.Time
 	for {
+		asked := time.Now()
 		state, revision, err := v.Get(ctx, name)
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return 0, err
 		}
-		if revision != seen {
+		// While the vault was away, the holder could not renew either.
+		if revision != seen || time.Since(asked) > lease/4 {
 			seen, since = revision, time.Now()
 		}
 		if revision == 0 || string(state) == free || time.Since(since) > lease {

@@ -58,9 +58,13 @@ func (r Remote) Put(ctx context.Context, name string, data []byte, revision uint
 	if err != nil || e.Revision != 0 {
 		return e.Revision, err
 	}
+	return conflict(ctx, r, name, data, repeated)
+}
+
+// conflict ends a Put that was refused. If it was repeated, the rival may be its own first try, whose reply was lost.
+func conflict(ctx context.Context, v Vault, name string, data []byte, repeated bool) (uint64, error) {
 	if repeated {
-		// The conflict may be with the first try, whose reply was lost.
-		if stored, revision, err := r.Get(ctx, name); err == nil && bytes.Equal(stored, data) {
+		if stored, revision, err := v.Get(ctx, name); err == nil && bytes.Equal(stored, data) {
 			return revision, nil
 		}
 	}

@@ -27,12 +27,15 @@ func slotOf(name string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(
 // A sealer binds each entry to its slot, so that one secret cannot be put in another's place.
 type sealer struct{ aead cipher.AEAD }
 
+// NewKey makes the bytes of a vault's key.
+func NewKey() ([]byte, error) {
+	key := make([]byte, keySize)
+	_, err := rand.Read(key)
+	return key, err
+}
+
 func newSealer(dir datadir.Dir) (s sealer, err error) {
-	key, err := dir.ReadOrCreate(datadir.VaultKey, func() ([]byte, error) {
-		key := make([]byte, keySize)
-		_, err := rand.Read(key)
-		return key, err
-	})
+	key, err := dir.ReadOrCreate(datadir.VaultKey, NewKey)
 	if err != nil {
 		return s, err
 	}

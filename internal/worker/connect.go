@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/readback/readback/internal/broker"
+	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/verifiers"
@@ -26,6 +28,7 @@ const (
 type Config struct {
 	NATS  string
 	Token string // of the role worker
+	Trust certs.Client
 	// Verifiers gets the server's vault.
 	Verifiers verifiers.Config
 	Log       *slog.Logger
@@ -70,9 +73,12 @@ func dial(config Config) (*nats.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	trust, err := config.Trust.NATS()
+	if err != nil {
+		return nil, err
+	}
 	nc, err := nats.Connect(config.NATS,
-		nats.Name(name), nats.UserInfo(name, secret), nats.Timeout(connectTimeout), nats.MaxReconnects(-1),
-		nats.IgnoreAuthErrorAbort(), // a server that is starting refuses every login
+		nats.Name(name), nats.UserInfo(name, secret), nats.Timeout(connectTimeout), broker.Lasting, trust,
 		nats.CustomReconnectDelay(func(tries int) time.Duration {
 			return min(time.Duration(tries-1)*reconnectStep, longestReconnect)
 		}),
@@ -85,7 +91,7 @@ func dial(config Config) (*nats.Conn, error) {
 	case errors.Is(err, nats.ErrAuthorization):
 		return nil, fmt.Errorf("the token %q was refused: it is wrong or revoked, or the server is still starting", name)
 	case err != nil:
-		return nil, fmt.Errorf("connecting to NATS: %w; --nats takes the NATS address that `readback serve` prints", err)
+		return nil, fmt.Errorf("connecting to NATS: %w; --nats takes the NATS address that `readback serve` prints", certs.Explain(err))
 	}
 	return nc, nil
 }

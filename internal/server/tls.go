@@ -1,0 +1,89 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/readback/readback/internal/certs"
+	"github.com/readback/readback/internal/datadir"
+)
+
+// reloadEvery is how soon a renewed certificate is taken up.
+const reloadEvery = 10 * time.Second
+
+func (s *Server) loadCertificates() (err error) {
+	if s.config.ClickHouse, err = s.config.Trust.ClickHouse(s.config.ClickHouse); err != nil {
+		return err
+	}
+	if s.config.TLSCert == "" && s.config.TLSKey == "" {
+		return nil
+	}
+	if s.certificate, err = certs.LoadServer(s.config.TLSCert, s.config.TLSKey); err != nil {
+		return err
+	}
+	if err := s.shareCertificate(); err != nil {
+		return err
+	}
+	s.spawn(s.renewCertificate)
+	return nil
+}
+
+// shareCertificate lets the commands on this machine recognise the server.
+func (s *Server) shareCertificate() error {
+	return s.Dir.Write(datadir.Certificate, s.certificate.Leaf())
+}
+
+func (s *Server) renewCertificate(ctx context.Context) error {
+	tick := time.NewTicker(reloadEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case <-tick.C:
+		case <-ctx.Done():
+			return nil
+		}
+		changed, err := s.certificate.Reload()
+		if changed {
+			err = s.shareCertificate()
+		}
+		if err != nil {
+			s.config.Log.Warn("renewing the TLS certificate", "cause", err)
+		}
+	}
+}
+
+// listenerTLS is nil without a certificate.
+func (s *Server) listenerTLS() *tls.Config {
+	if s.certificate == nil {
+		return nil
+	}
+	return s.certificate.Config()
+}
+
+// httpURL is where the listener is reached from this machine.
+func (s *Server) httpURL() string {
+	address := *s.listener.Addr().(*net.TCPAddr)
+	if s.certificate == nil && !address.IP.IsLoopback() {
+		s.config.Log.Warn("tokens cross the network in the clear, unless a TLS proxy stands in front; see --tls-cert", "listen", s.config.Listen)
+	}
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if s.certificate != nil {
+		return "https://" + address.String()
+	}
+	return "http://" + address.String()
+}
+
+// serveOn speaks only TLS if there is a certificate.
+func (s *Server) serveOn(server *http.Server, listener net.Listener) error {
+	if server.TLSConfig = s.listenerTLS(); server.TLSConfig == nil {
+		return server.Serve(listener)
+	}
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(false)
+	return server.ServeTLS(listener, "", "")
+}
