@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -66,6 +67,8 @@ func (r *Rung) during(ctx context.Context, s *session, work func(context.Context
 	switch _, refused := errors.AsType[*jsonrpc.Error](err); {
 	case ctx.Err() != nil:
 		return reading.Unresolvedf(readback.ReasonUnreachable, "the read of %s was stopped: %v", s.endpoint.Host, context.Cause(ctx))
+	case strings.Contains(err.Error(), reading.ErrPageTooLarge.Error()): // the SDK keeps only the text
+		return reading.ErrPageTooLarge
 	case s.refusal != nil:
 		return s.refusal
 	case refused:
