@@ -7,6 +7,7 @@ package verifiers
 import (
 	"cmp"
 	"context"
+	"net/url"
 	"os"
 	"slices"
 	"sync"
@@ -61,6 +62,8 @@ type Config struct {
 	PageTimeout time.Duration
 	// Rates holds the most requests a second for some origins, whatever contracts say.
 	Rates gate.Rates
+	// Proxy, if set, replaces the environment's for all HTTP requests but a browser's.
+	Proxy *url.URL
 }
 
 // Verifier reads sources. It is safe for concurrent use, and keeps nothing between calls but
@@ -84,6 +87,10 @@ func New(config Config) *Verifier {
 	config.PageTimeout = cmp.Or(max(config.PageTimeout, 0), DefaultPageTimeout)
 	pageTimeout := config.PageTimeout
 	browsers := browser.NewPool(browser.Config{Chromium: config.Chromium, Vault: config.Vault, Clock: config.Clock, Timeout: pageTimeout})
+	requests := gate.New(config.Clock, config.Rates)
+	if config.Proxy != nil {
+		requests.UseProxy(config.Proxy)
+	}
 	return &Verifier{
 		config: config,
 		rungs: map[readback.Rung]rung{
@@ -94,7 +101,7 @@ func New(config Config) *Verifier {
 			readback.RungWebMCP:  webmcp.New(config.Clock, browsers),
 			readback.RungBrowser: pages{browsers, document.New(config.Clock, config.Vault, pageTimeout)},
 		},
-		gate:  gate.New(config.Clock, config.Rates),
+		gate:  requests,
 		lanes: newLanes(briskReads, maxReads, patience),
 		large: semaphore.NewWeighted(largeReadings),
 	}

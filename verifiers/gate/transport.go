@@ -2,6 +2,7 @@ package gate
 
 import (
 	"net/http"
+	"net/url"
 	"time"
 )
 
@@ -25,6 +26,9 @@ func newTransport() *http.Transport {
 		HTTP2:                  &http.HTTP2Config{SendPingTimeout: pingAfter},
 	}
 }
+
+// UseProxy sends every request through a proxy, whatever the environment names. Call it before the first.
+func (g *Gate) UseProxy(proxy *url.URL) { g.transport.Proxy = http.ProxyURL(proxy) }
 
 // RoundTrip is Enter and then Send. It follows no redirect and keeps no cookie.
 func (p *Pass) RoundTrip(req *http.Request) (*http.Response, error) {
