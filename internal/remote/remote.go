@@ -4,6 +4,7 @@ package remote
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -112,21 +113,43 @@ func (c Client) Open(ctx context.Context, opening readback.Opening) (readback.Ru
 func (c Client) Claim(ctx context.Context, claim readback.ClaimRequest, wait time.Duration) (readback.Run, error) {
 	end := time.Now().Add(wait)
 	run, err := Post[readback.Run](ctx, c, "/v1/claims"+waitQuery(wait), claim)
-	if err != nil || run.Verdict != nil || !time.Now().Before(end) {
+	if err != nil {
 		return run, err
 	}
-	return c.Run(ctx, run.ID, time.Until(end))
+	return c.await(ctx, run, end)
 }
 
 // Run reads a run, and waits up to wait for its verdict.
 func (c Client) Run(ctx context.Context, id readback.RunID, wait time.Duration) (readback.Run, error) {
-	for end := time.Now().Add(wait); ; {
-		run, err := Get[readback.Run](ctx, c, RunPath(id, waitQuery(time.Until(end))))
-		if err != nil || run.Verdict != nil || !time.Now().Before(end) {
+	end := time.Now().Add(wait)
+	run, err := Get[readback.Run](ctx, c, RunPath(id, waitQuery(wait)))
+	if err != nil {
+		return run, err
+	}
+	return c.await(ctx, run, end)
+}
+
+// await outlasts a server's restart. The run is kept, so a server that is away only means no verdict yet.
+func (c Client) await(ctx context.Context, run readback.Run, end time.Time) (readback.Run, error) {
+	for run.Verdict == nil && time.Now().Before(end) {
+		newer, err := Get[readback.Run](ctx, c, RunPath(run.ID, waitQuery(time.Until(end))))
+		if err == nil {
+			run = newer
+			continue
+		}
+		if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Status < http.StatusInternalServerError {
 			return run, err
 		}
+		select {
+		case <-time.After(min(awayPoll, time.Until(end))):
+		case <-ctx.Done():
+			return run, ctx.Err()
+		}
 	}
+	return run, nil
 }
+
+const awayPoll = 500 * time.Millisecond
 
 // longestPoll stays under the idle time-out of common proxies.
 const longestPoll = 30 * time.Second

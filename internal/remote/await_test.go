@@ -1,0 +1,35 @@
+package remote_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/remote"
+)
+
+func TestAWaitOutlastsARestartAndNotARefusal(t *testing.T) {
+	t.Parallel()
+	for status, outlasted := range map[int]bool{http.StatusServiceUnavailable: true, http.StatusUnauthorized: false} {
+		var calls atomic.Int32
+		site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			switch calls.Add(1) {
+			case 1:
+				_, _ = io.WriteString(w, `{"state":"verifying"}`)
+			case 2:
+				w.WriteHeader(status)
+			default:
+				_, _ = io.WriteString(w, `{"state":"finished","verdict":"REFUTED"}`)
+			}
+		}))
+		t.Cleanup(site.Close)
+		run, err := remote.Client{URL: site.URL}.Claim(t.Context(), readback.ClaimRequest{}, time.Minute)
+		if (err == nil) != outlasted || (run.Verdict != nil) != outlasted {
+			t.Errorf("after a %d, got %+v, %v", status, run, err)
+		}
+	}
+}
