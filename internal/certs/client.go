@@ -73,7 +73,10 @@ func (c Client) NATS() (nats.Option, error) {
 		}
 	}
 	return func(o *nats.Options) error {
-		o.TLSConfig, o.Secure = config, o.Secure || identified
+		// Any TLSConfig makes the client refuse a server without TLS.
+		if roots != nil || identified {
+			o.TLSConfig, o.Secure = config, o.Secure || identified
+		}
 		return nil
 	}, nil
 }
