@@ -32,12 +32,16 @@ type stores struct {
 
 func (s *stores) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.dsn, "clickhouse", "", "the ClickHouse DSN that serve is given")
+	trustFlags(cmd, &s.Trust)
 	cmd.Flags().StringVar(&s.EngineLibrary, "engine-library", "", "the libchdb.so that serve is given")
+	caFlag(cmd, &s.Trust.CA)
 }
 
 func (s *stores) settle() (err error) {
 	s.Log, s.Progress = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})), os.Stderr
-	s.ClickHouse, err = parseClickHouse(s.dsn)
+	if s.ClickHouse, err = parseClickHouse(s.dsn); err == nil {
+		s.ClickHouse, err = s.Trust.ClickHouse(s.ClickHouse)
+	}
 	return err
 }
 
@@ -93,6 +97,7 @@ func backupCommand() *cobra.Command {
 	out.register(cmd)
 	cmd.Flags().StringVar(&from.Data, "data", "", "the data folder (default: the local server's)")
 	cmd.Flags().StringVar(&from.NATS, "nats", "", "the NATS URL that serve is given")
+	natsCertFlags(cmd, &from.Trust)
 	cmd.Flags().StringSliceVar(&recipients, "recipient", nil, "encrypt for this age public key; repeat it for more")
 	cmd.Flags().StringVar(&passphraseFile, "passphrase-file", "", "encrypt with the passphrase in this file")
 	return cmd
