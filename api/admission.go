@@ -72,7 +72,7 @@ func (s *Service) holdBody(c *gin.Context) {
 		s.refuse(c, ingest.ErrTooLarge)
 		return
 	}
-	body, err := io.ReadAll(admission.Hold(r.Context(), admission.Calls, http.MaxBytesReader(c.Writer, r.Body, ingest.MaxRequest), r.ContentLength))
+	body, err := admission.ReadAll(admission.Hold(r.Context(), admission.Calls, http.MaxBytesReader(c.Writer, r.Body, ingest.MaxRequest), r.ContentLength))
 	switch {
 	case err == nil:
 		r.Body = io.NopCloser(bytes.NewReader(body))

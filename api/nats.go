@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -72,12 +73,18 @@ func overJSON[In, Out any](operation func(context.Context, token, In) (Out, erro
 
 // ServeNATS answers the agents' subjects until ctx ends. It takes the last part
 // of a subject for the sender, so NATS must be checking Readback's tokens.
-func (s *Service) ServeNATS(ctx context.Context, nc *nats.Conn) (wait func(), err error) {
+//
+// NATS cuts a connection that falls behind. So neither of these may be the
+// ledger's, and a flood of spans, which have their own, holds up no claim.
+func (s *Service) ServeNATS(ctx context.Context, calls, spans *nats.Conn) (wait func(), err error) {
 	var mu sync.Mutex // orders the last message before the wait for it
 	var working sync.WaitGroup
 	var subs []*nats.Subscription
 	for subject, handle := range s.natsHandlers() {
-		budget := semaphore.NewWeighted(subjectBudget)
+		nc, budget := calls, semaphore.NewWeighted(subjectBudget)
+		if subject == readback.SubjectSpans {
+			nc = spans
+		}
 		sub, err := nc.QueueSubscribe(subject.For("*"), natsQueue, func(m *nats.Msg) {
 			weight := int64(max(m.Size(), messageWeight))
 			if !budget.TryAcquire(weight) {
@@ -108,7 +115,7 @@ func (s *Service) ServeNATS(ctx context.Context, nc *nats.Conn) (wait func(), er
 		mu.Lock()
 		defer mu.Unlock()
 		working.Wait()
-	}, nc.Flush()
+	}, errors.Join(calls.Flush(), spans.Flush())
 }
 
 // answer handles one message, or with no handler refuses it for lack of room.

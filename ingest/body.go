@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"bytes"
 	"compress/gzip"
 	"encoding/binary"
 	"errors"
@@ -54,24 +53,11 @@ func readBatch(w http.ResponseWriter, r *http.Request, body io.ReadCloser, size 
 	default:
 		return nil, readback.Problemf(http.StatusUnsupportedMediaType, "Content-Encoding is %q; use gzip or none", packing)
 	}
-	body = admission.Hold(r.Context(), admission.Batches, body, size)
-	// The stated size is trusted only as far as the sender has borne it out, since stating it costs nothing.
-	buffer := make([]byte, 0, min(max(size, 0), admission.SmallBody)+bytes.MinRead)
-	for {
-		n, err := body.Read(buffer[len(buffer):cap(buffer)])
-		if buffer = buffer[:len(buffer)+n]; errors.Is(err, io.EOF) {
-			return buffer, nil
-		} else if err != nil {
-			return nil, errUnread(err)
-		}
-		if have := int64(len(buffer)); len(buffer) == cap(buffer) {
-			room := min(2*have, MaxSpansBody+1)
-			if have <= size {
-				room = min(4*have, size+1)
-			}
-			buffer = append(make([]byte, 0, room), buffer...)
-		}
+	batch, err := admission.ReadAll(admission.Hold(r.Context(), admission.Batches, body, size))
+	if err != nil {
+		return nil, errUnread(err)
 	}
+	return batch, nil
 }
 
 func errUnread(err error) error {

@@ -93,25 +93,37 @@ func (s *Server) startNATS() (err error) {
 	case s.config.NATS == "" && (n > 1 || s.config.Trust.NATSCert+s.config.Trust.NATSKey != ""):
 		return errors.New("--replicas, --nats-cert and --nats-key are for an outside NATS; name that with --nats")
 	}
-	options := []nats.Option{
-		nats.Name("readback"), nats.MaxReconnects(-1), nats.ReconnectWait(200 * time.Millisecond),
-		// Replies from JetStream go where no token's inbox can be.
-		nats.CustomInboxPrefix("readback.internal.inbox"),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { s.config.Log.Warn("NATS", "cause", err) }),
-	}
 	if s.config.NATS == "" {
-		s.nats, err = s.embedNATS(options)
-	} else {
-		s.nats, err = s.dialNATS(options)
+		if err := s.embedNATS(); err != nil {
+			return err
+		}
 	}
-	if err != nil {
+	if s.nats, err = s.connectNATS("readback"); err != nil {
 		return err
 	}
-	s.onClose(s.nats.Close)
 	if s.config.Replicas == 0 && s.nats.ConnectedClusterName() != "" {
 		s.config.Replicas = clusterReplicas
 	}
 	return s.checkSync()
+}
+
+// connectNATS opens one of the server's own connections, until Close.
+func (s *Server) connectNATS(name string) (nc *nats.Conn, err error) {
+	options := []nats.Option{
+		nats.Name(name), nats.MaxReconnects(-1), nats.ReconnectWait(200 * time.Millisecond),
+		// Replies from JetStream go where no token's inbox can be.
+		nats.CustomInboxPrefix("readback.internal.inbox"),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { s.config.Log.Warn("NATS", "cause", err) }),
+	}
+	if s.broker != nil {
+		nc, err = s.broker.Connect(options...)
+	} else {
+		nc, err = s.dialNATS(options)
+	}
+	if err == nil {
+		s.onClose(nc.Close)
+	}
+	return nc, err
 }
 
 // checkSync refuses an outside NATS that is known to acknowledge what a power cut would lose.
@@ -131,18 +143,18 @@ func (s *Server) checkSync() error {
 	return err
 }
 
-func (s *Server) embedNATS(options []nats.Option) (*nats.Conn, error) {
+func (s *Server) embedNATS() error {
 	_, public, err := issuer(keysOf(s.Dir))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.broker, err = broker.Start(broker.Config{Dir: s.Dir.Path(datadir.NATS), Listen: s.config.NATSListen, Issuer: public, TLS: s.listenerTLS(), Log: s.config.Log})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.onClose(s.broker.Close)
 	s.Service.Disconnect, s.Service.Clients = s.broker.Disconnect, s.broker.Clients
-	return s.broker.Connect(options...)
+	return nil
 }
 
 // dialNATS logs in as the URL says, or else as the user that NATSConfig sets up.
@@ -198,8 +210,16 @@ func (s *Server) serveAgents() error {
 	if err := vault.Serve(secrets, s.Service.Vault); err != nil {
 		return err
 	}
+	calls, err := s.connectNATS("readback calls")
+	if err != nil {
+		return err
+	}
+	spans, err := s.connectNATS("readback spans")
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithCancel(s.ctx)
-	wait, err := s.Service.ServeNATS(ctx, s.nats)
+	wait, err := s.Service.ServeNATS(ctx, calls, spans)
 	s.onClose(func() {
 		if cancel(); wait != nil {
 			wait()
