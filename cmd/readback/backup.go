@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,10 +14,10 @@ import (
 
 	"filippo.io/age"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/readback/readback/internal/backup"
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/progress"
 	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/server"
 )
@@ -32,7 +33,6 @@ type stores struct {
 
 func (s *stores) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.dsn, "clickhouse", "", "the ClickHouse DSN that serve is given")
-	trustFlags(cmd, &s.Trust)
 	cmd.Flags().StringVar(&s.EngineLibrary, "engine-library", "", "the libchdb.so that serve is given")
 	caFlag(cmd, &s.Trust.CA)
 }
@@ -54,7 +54,9 @@ func backupCommand() *cobra.Command {
 		Use: "backup FILE", Short: "Copy the records, keys and logins into one file, while the server runs or not", Args: arguments(1, 1),
 		Long: "Copy the records, keys and logins into one new file, or to standard output for \"-\".\nIt takes access to the data folder; no token will do.",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			to := backup.Output{Progress: percentProgress("copied")}
+			line := progress.OnTerminal(os.Stderr, "rows copied")
+			defer line.End()
+			to := backup.Output{Progress: line.Show}
 			if to.Recipients, err = backupRecipients(recipients, passphraseFile); err != nil {
 				return err
 			}
@@ -75,13 +77,13 @@ func backupCommand() *cobra.Command {
 				err = fmt.Errorf("%s is inside the data folder, and would be lost with it; name a file elsewhere", args[0])
 			case args[0] != "-":
 				m, err = to.Save(args[0], write)
-			case term.IsTerminal(int(os.Stdout.Fd())):
+			case progress.IsTerminal(os.Stdout):
 				err = errors.New("a backup is not for a terminal; name a file, or redirect it")
 			default:
 				out.Writer = os.Stderr
 				m, err = to.Copy(os.Stdout, write)
 			}
-			if err != nil {
+			if line.End(); err != nil {
 				return err
 			}
 			return show(out, m, func(w io.Writer, m backup.Manifest) {
@@ -194,6 +196,11 @@ func restoreCommand() *cobra.Command {
 			if err := to.settle(); err != nil {
 				return err
 			}
+			defer func() {
+				if err != nil { // an interrupted reading is no damaged file
+					err = cmp.Or(context.Cause(cmd.Context()), err)
+				}
+			}()
 			identities, err := backupIdentities(identityFile, passphraseFile)
 			if err != nil {
 				return err
@@ -210,6 +217,7 @@ func restoreCommand() *cobra.Command {
 				}
 				defer file.Close()
 			}
+			defer context.AfterFunc(cmd.Context(), func() { _ = file.Close() })() // an interrupt ends the reading
 			plain, err := backup.Decrypt(file, identities)
 			if err != nil {
 				return err
@@ -221,9 +229,10 @@ func restoreCommand() *cobra.Command {
 			if checkOnly {
 				return checkBackup(r, out)
 			}
-			r.Progress = percentProgress("restored")
+			line := progress.OnTerminal(os.Stderr, "rows restored")
+			r.Progress = line.Show
 			restored, err := server.Restore(cmd.Context(), to.Config, terms, r)
-			if err != nil {
+			if line.End(); err != nil {
 				return err
 			}
 			return show(out, restored, func(w io.Writer, r backup.Restored) { printRestored(w, to.Data, r) })
@@ -242,8 +251,10 @@ func restoreCommand() *cobra.Command {
 }
 
 func checkBackup(r *backup.Reader, out output) error {
-	r.Progress = percentProgress("checked")
-	if err := r.Check(); err != nil {
+	line := progress.OnTerminal(os.Stderr, "rows checked")
+	r.Progress = line.Show
+	err := r.Check()
+	if line.End(); err != nil {
 		return err
 	}
 	return show(out, r.Manifest, func(w io.Writer, m backup.Manifest) {
@@ -257,16 +268,5 @@ func printRestored(w io.Writer, data string, r backup.Restored) {
 	fmt.Fprintln(w, "Later records are not here, and content that was erased since is back. Never run this beside the server that it came from.")
 	if len(r.Tokens) > 0 {
 		fmt.Fprintln(w, "These tokens work, even if they were revoked since:", report.Plain(strings.Join(r.Tokens, ", ")))
-	}
-}
-
-// percentProgress reports to standard error every few seconds.
-func percentProgress(verb string) func(done, total uint64) {
-	last := time.Now()
-	return func(done, total uint64) {
-		if time.Since(last) > 2*time.Second && total > 0 {
-			last = time.Now()
-			fmt.Fprintf(os.Stderr, "%s %d of about %d rows (%d%%)\n", verb, done, total, done*100/total)
-		}
 	}
 }
