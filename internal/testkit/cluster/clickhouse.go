@@ -29,7 +29,7 @@ func SecureClickHouse(tb testing.TB, engine *clickhouse.Options, ca Authority) s
 			if err != nil {
 				return
 			}
-			running.Go(func() { relay(ctx, conn, engine) })
+			running.Go(func() { Relay(ctx, conn, engine) })
 		}
 	})
 	dsn := url.URL{
@@ -39,7 +39,8 @@ func SecureClickHouse(tb testing.TB, engine *clickhouse.Options, ca Authority) s
 	return dsn.String()
 }
 
-func relay(ctx context.Context, client net.Conn, engine *clickhouse.Options) {
+// Relay joins a client to the engine's current process, until either or ctx ends.
+func Relay(ctx context.Context, client net.Conn, engine *clickhouse.Options) {
 	defer client.Close()
 	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
 	// The engine aborts after a failed handshake, so it hears only of a client that has something to say.

@@ -3,8 +3,11 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,7 +19,8 @@ import (
 // Loopback is where everything listens.
 const Loopback = "127.0.0.1"
 
-var natsRole = child.Define("NATS node", func(config string, ready func()) error {
+// NodeRole is a nats-server with the given configuration. It logs only if that names a log_file.
+var NodeRole = child.Define("cluster node", func(config string, ready func()) error {
 	options := new(server.Options)
 	if err := options.ProcessConfigString(config); err != nil {
 		return err
@@ -24,6 +28,9 @@ var natsRole = child.Define("NATS node", func(config string, ready func()) error
 	node, err := server.NewServer(options)
 	if err != nil {
 		return err
+	}
+	if options.LogFile != "" {
+		node.ConfigureLogger()
 	}
 	node.Start()
 	if !node.ReadyForConnections(time.Minute) {
@@ -38,13 +45,13 @@ var natsRole = child.Define("NATS node", func(config string, ready func()) error
 type Node struct {
 	*child.Process
 	Name, URL string
-	config    string
+	Config    string
 }
 
 // Start starts the node, or after Kill starts it again with the same ports and folder.
 func (n *Node) Start(tb testing.TB) {
 	tb.Helper()
-	process, err := natsRole.Start(tb.Context(), n.config, tb.Output())
+	process, err := NodeRole.Start(tb.Context(), n.Config, tb.Output())
 	must(tb, err)
 	n.Process = process
 	tb.Cleanup(process.Kill)
@@ -57,7 +64,17 @@ type NATS []*Node
 // routes and clients use TLS, and each must show a certificate of that authority.
 func StartNATS(tb testing.TB, readbackConfig string, ca *Authority) NATS {
 	tb.Helper()
-	nodes := make(NATS, 3)
+	nodes := PlanNATS(tb, readbackConfig, ca, tb.TempDir(), tb.TempDir(), tb.TempDir())
+	for _, n := range nodes {
+		n.Start(tb)
+	}
+	return nodes
+}
+
+// PlanNATS configures a node for each folder, as [StartNATS] does, and starts none.
+func PlanNATS(tb testing.TB, readbackConfig string, ca *Authority, folders ...string) NATS {
+	tb.Helper()
+	nodes := make(NATS, len(folders))
 	addresses := FreeAddresses(tb, 2*len(nodes))
 	clients, routes := addresses[:len(nodes)], addresses[len(nodes):]
 	scheme, secure := "nats://", ""
@@ -67,9 +84,8 @@ func StartNATS(tb testing.TB, readbackConfig string, ca *Authority) NATS {
 	}
 	for i := range nodes {
 		n := &Node{Name: fmt.Sprint("n", i+1), URL: scheme + clients[i]}
-		n.config = fmt.Sprintf("%s\nserver_name: %s\nlisten: %q\nstore_dir: %q\n%s\ncluster {\nname: readback\nlisten: %q\nroutes: [\"nats://%s\"]\n%[5]s\n}\n",
-			readbackConfig, n.Name, clients[i], tb.TempDir(), secure, routes[i], strings.Join(routes, `", "nats://`))
-		n.Start(tb)
+		n.Config = fmt.Sprintf("%s\nserver_name: %s\nlisten: %q\nstore_dir: %q\n%s\ncluster {\nname: readback\nlisten: %q\nroutes: [\"nats://%s\"]\n%[5]s\n}\n",
+			readbackConfig, n.Name, clients[i], folders[i], secure, routes[i], strings.Join(routes, `", "nats://`))
 		nodes[i] = n
 	}
 	return nodes
@@ -94,13 +110,24 @@ func (nodes NATS) Named(name string) *Node {
 	return nil
 }
 
+// Ports lie below the range that the kernel hands out, so none is taken while its process is down.
+var (
+	firstPort = 10_000 + rand.IntN(20_000) //nolint:gosec // it only keeps test binaries apart
+	portsUsed atomic.Int32
+)
+
 // FreeAddresses gives different loopback addresses that nothing listens on, for processes that must know each other's.
 func FreeAddresses(tb testing.TB, n int) (addresses []string) {
 	tb.Helper()
-	for range n {
-		listener := listen(tb)
-		defer listener.Close()
-		addresses = append(addresses, listener.Addr().String())
+	for tries := 0; len(addresses) < n; tries++ {
+		address := net.JoinHostPort(Loopback, strconv.Itoa(firstPort+int(portsUsed.Add(1))))
+		listener, err := new(net.ListenConfig).Listen(tb.Context(), "tcp", address)
+		if err == nil {
+			must(tb, listener.Close())
+			addresses = append(addresses, address)
+		} else if tries > n+100 {
+			tb.Fatal(err)
+		}
 	}
 	return addresses
 }
