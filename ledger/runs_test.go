@@ -52,6 +52,7 @@ func TestNothingIsReadBeforeSettle(t *testing.T) {
 	g := newRig(t)
 	g.apply("job", "settle: 5s\n")
 	r := must(g.claim(opening("job", "a")))
+	g.holdsBack(r)
 	g.advance(5*time.Second - 1)
 	g.waitingAfter(0)
 	g.bodies.Store("a", wrong)
@@ -87,6 +88,7 @@ func TestSettleAppliesAgainWhenPendingClears(t *testing.T) {
 			g.waitingAfter(1)
 			g.bodies.Store("a", done)
 			between(g)
+			g.holdsBack(r)
 			g.advance(5*time.Second - 1)
 			g.waitingAfter(2)
 			g.bodies.Store("a", wrong)
@@ -205,10 +207,12 @@ func TestAHungSourceHoldsUpNoOtherContract(t *testing.T) {
 // lossy loses the first readings.
 type lossy struct {
 	ledger.Verifier
-	losses atomic.Int64
+	losses  atomic.Int64
+	suspect atomic.Bool // whether the last task was
 }
 
 func (v *lossy) Verify(ctx context.Context, task ledger.Task) (readback.Judgement, error) {
+	v.suspect.Store(task.Suspect)
 	if v.losses.Add(-1) >= 0 {
 		return readback.Judgement{}, ledger.ErrVerifierLost
 	}
@@ -223,6 +227,9 @@ func TestALostVerifierIsReplacedButNotForEver(t *testing.T) {
 	v.losses.Store(1000)
 	if r := g.want(must(g.claim(opening("job", "b"))), readback.Unknown); r.Sources[0].Reason != readback.ReasonUnreachable {
 		t.Errorf("sources: %+v", r.Sources)
+	}
+	if !v.suspect.Load() {
+		t.Error("the run was given up on losses that a paused worker could have caused")
 	}
 }
 

@@ -21,6 +21,8 @@ const (
 	retryAfter = 250 * time.Millisecond
 	// maxLostReadings ends a run whose reading keeps taking its verifier down with it.
 	maxLostReadings = 10
+	// suspectAfter so many, the loss must be proven, or a paused worker would use up the rest.
+	suspectAfter = 3
 )
 
 // A verification takes one run from its deciding read to its first receipt.
@@ -148,6 +150,7 @@ func (v *verification) read(ctx context.Context) (readback.Judgement, time.Time,
 		if lost++; lost == maxLostReadings {
 			return v.unread(task, began), began, nil
 		}
+		task.Suspect = lost >= suspectAfter
 	}
 }
 

@@ -24,11 +24,15 @@ import (
 const (
 	heartbeat = time.Second
 	silence   = 4 * heartbeat
+	// UntilHeard is how long a handler must have had a call for its caller to have had a heartbeat.
+	UntilHeard = 2 * heartbeat
 )
 
 var (
 	// ErrSilent means that whoever got the call has stopped answering. It may have been carried out.
 	ErrSilent = errors.New("the process that got the request stopped answering")
+	// ErrUnheard is an [ErrSilent] with not one heartbeat before it: nobody may have begun the work.
+	ErrUnheard = fmt.Errorf("%w, or never took it", ErrSilent)
 	// ErrNotMine is a handler's way to leave a call to another process.
 	ErrNotMine = errors.New("the request is for another process")
 )
@@ -59,7 +63,7 @@ func Call[R any](ctx context.Context, nc *nats.Conn, subject string, request any
 	}
 	timer := time.NewTimer(silence)
 	defer timer.Stop()
-	for {
+	for silent := ErrUnheard; ; silent = ErrSilent {
 		select {
 		case m := <-messages:
 			if m.Header.Get("Status") == "503" {
@@ -77,7 +81,7 @@ func Call[R any](ctx context.Context, nc *nats.Conn, subject string, request any
 			}
 			return r.Value, nil
 		case <-timer.C:
-			return r.Value, ErrSilent
+			return r.Value, silent
 		case <-ctx.Done():
 			return r.Value, ctx.Err()
 		}

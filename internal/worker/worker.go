@@ -3,6 +3,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/jonboulle/clockwork"
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
@@ -45,10 +47,7 @@ func (q Queue) Verify(ctx context.Context, task ledger.Task) (readback.Judgement
 	}
 	task.Trace = telemetry.ParentOf(ctx)
 	judgement, err := rpc.Call[readback.Judgement](ctx, q.NATS, subjects.Verify, task)
-	if errors.Is(err, rpc.ErrSilent) {
-		err = ledger.ErrVerifierLost
-	}
-	return judgement, err
+	return judgement, blame(task, err)
 }
 
 // Ready reports whether some verifier answers.
@@ -66,6 +65,7 @@ type Worker struct {
 	contracts *lru.Cache[string, *contract.Contract]
 	server    *rpc.Server
 	stopping  atomic.Bool
+	pulse     *pulse
 }
 
 // Start joins the queue, until Stop is called.
@@ -74,7 +74,7 @@ func Start(ctx context.Context, nc *nats.Conn, verifier *verifiers.Verifier, log
 	if w.contracts, err = lru.New[string, *contract.Contract](compiledContracts); err != nil {
 		return nil, err
 	}
-	w.server = rpc.NewServer(ctx, nc, log)
+	w.server, w.pulse = rpc.NewServer(ctx, nc, log), startPulse(ctx, clockwork.NewRealClock())
 	if err := errors.Join(
 		w.server.Serve(subjects.Verify, subjects.Verifiers, rpc.Handle(w.Verify)),
 		w.server.Serve(subjects.Ping, subjects.Verifiers, func(context.Context, []byte) (any, error) { return true, nil }),
@@ -86,10 +86,16 @@ func Start(ctx context.Context, nc *nats.Conn, verifier *verifiers.Verifier, log
 }
 
 // Stop leaves the queue, and ends the readings that came from it.
-func (w *Worker) Stop() { w.server.Close() }
+func (w *Worker) Stop() {
+	w.server.Close()
+	w.pulse.stop()
+}
 
 // verify makes one reading. One that ctx cut short is an error, as it would look like an unreachable source.
 func (w *Worker) verify(ctx context.Context, task ledger.Task) (judgement readback.Judgement, err error) {
+	if err := waitUntilHeard(ctx, task); err != nil {
+		return judgement, err
+	}
 	// These get their values below, and a caller in this process shares them with a record.
 	task.Facts.Before, task.Facts.Baselines = slices.Clone(task.Facts.Before), slices.Clone(task.Facts.Baselines)
 	c, compiled := w.contracts.Get(task.ContractDigest)
@@ -119,13 +125,14 @@ func (w *Worker) read(ctx context.Context, c *contract.Contract, task ledger.Tas
 	if err := w.fetchBaselines(ctx, task); err != nil {
 		return judgement, err
 	}
+	began := w.pulse.clock.Now()
 	if task.Opening {
 		judgement.Sources = w.verifier.ReadBefore(ctx, c, task.Facts)
 	} else {
 		judgement = c.Judge(task.Facts, w.verifier.Read(ctx, c, task.Facts))
 		trimExplanations(judgement.Checks)
 	}
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), w.pulse.excuse(judgement, began)); err != nil {
 		return readback.Judgement{}, err
 	}
 	return judgement, blob.Stow(ctx, w.parts, task.Run, task.Salt, judgement.Sources)
