@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/internal/world"
+)
+
+// A link is an agent's connection to a server's NATS.
+type link struct {
+	ctx  context.Context
+	nats *nats.Conn
+}
+
+func linkTo(t *testing.T, p *process, agent readback.NewToken) *link {
+	t.Helper()
+	nc, err := nats.Connect(p.natsURL, nats.UserInfo(agent.Name, agent.Secret), nats.NoReconnect(),
+		nats.CustomInboxPrefix(readback.SubjectInbox.For(agent.Name)), nats.Timeout(servertest.Patience))
+	must(t, err)
+	t.Cleanup(nc.Close)
+	return &link{ctx: t.Context(), nats: nc}
+}
+
+func (l *link) claimOverNATS(claim readback.ClaimRequest) (run readback.Run, err error) {
+	body, err := wire.Marshal(claim)
+	if err != nil {
+		return run, err
+	}
+	ctx, cancel := context.WithTimeout(l.ctx, servertest.Patience)
+	defer cancel()
+	reply, err := l.nats.RequestWithContext(ctx, readback.SubjectClaims.For(l.nats.Opts.User), body)
+	if err != nil {
+		return run, err
+	}
+	if !strings.HasPrefix(reply.Header.Get(readback.HeaderStatus), "2") {
+		problem := new(readback.Problem)
+		return run, errors.Join(wire.Unmarshal(reply.Data, problem), problem)
+	}
+	err = wire.Unmarshal(reply.Data, &run)
+	return run, err
+}
+
+func claimOf(request world.Request) readback.ClaimRequest {
+	return readback.ClaimRequest{
+		Opening: readback.Opening{Contract: "refund", Key: request.Order, Params: request.Params()}, Status: readback.StatusDone,
+	}
+}

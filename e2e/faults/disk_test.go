@@ -1,0 +1,110 @@
+//go:build linux
+
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const (
+	namespaceVariable = "READBACK_TEST_MOUNTS"
+	// diskSize is a cap; a tmpfs takes only the memory that its files do.
+	diskSize = 4 << 30
+)
+
+// canMount is set in a mount namespace of the test's own, where a tmpfs is seen by nobody else and ends with the test.
+var canMount bool
+
+// rerunInNamespace runs the tests again in a new user and mount namespace, which needs no privilege, and exits.
+// It returns in there, and on a system that allows no such thing.
+func rerunInNamespace() {
+	if os.Getenv(namespaceVariable) != "" {
+		canMount = syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, "") == nil
+		return
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return
+	}
+	runtime.LockOSThread() // Pdeathsig follows the thread
+	defer runtime.UnlockOSThread()
+	cmd := exec.CommandContext(context.Background(), self, os.Args[1:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), namespaceVariable+"=1"), os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+		Pdeathsig:   syscall.SIGKILL,
+	}
+	if cmd.Start() != nil {
+		return
+	}
+	_ = cmd.Wait() // the status is passed on
+	os.Exit(cmd.ProcessState.ExitCode())
+}
+
+// A disk is a file system that can be filled without harm to the machine. Where nothing can be mounted it is a plain folder.
+type disk struct {
+	dir  string
+	turn turn
+}
+
+func newDisk(t *testing.T) *disk {
+	t.Helper()
+	d := &disk{dir: t.TempDir()}
+	if canMount {
+		must(t, d.mount(0, diskSize))
+		t.Cleanup(func() { _ = syscall.Unmount(d.dir, syscall.MNT_DETACH) }) // or it goes with the namespace
+	}
+	return d
+}
+
+func (d *disk) mount(flags uintptr, size int64) error {
+	return syscall.Mount("tmpfs", d.dir, "tmpfs", flags, fmt.Sprintf("size=%d", size))
+}
+
+// fill leaves no byte free for a while. Shrinking the disk first keeps the ballast small.
+func (d *disk) fill(ctx context.Context, lasts time.Duration) (err error) {
+	if !canMount {
+		return errors.New("the folder is on the machine's own disk")
+	}
+	defer d.turn.take()()
+	err = eventually(ctx, func() error {
+		var fs syscall.Statfs_t
+		if err := syscall.Statfs(d.dir, &fs); err != nil {
+			return err
+		}
+		return d.mount(syscall.MS_REMOUNT, int64(fs.Blocks-fs.Bfree)*fs.Bsize+1<<20) // refused if it has grown past that
+	})
+	if err != nil {
+		return err
+	}
+	ballast, err := os.Create(filepath.Join(d.dir, "ballast"))
+	if err != nil {
+		return err
+	}
+	defer func() {
+		err = errors.Join(err, ballast.Close(), os.Remove(ballast.Name()), d.mount(syscall.MS_REMOUNT, diskSize))
+	}()
+	block := make([]byte, 64<<10)
+	for end := time.Now().Add(lasts); ; {
+		if _, err := ballast.Write(block); err == nil {
+			continue
+		} else if !errors.Is(err, syscall.ENOSPC) {
+			return err
+		}
+		// What the victim frees is taken again.
+		if !time.Now().Before(end) || !sleep(ctx, 50*time.Millisecond) {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,183 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/receipts"
+)
+
+// A history is what the installation told its clients while the faults went on.
+type history struct {
+	claims      []claim
+	traces      []string // each of one acknowledged batch
+	shown       []shown
+	checkpoints []receipts.Checkpoint
+	refusals    []string
+	retries     int
+}
+
+// A claim was acknowledged, with these times. Other times later would mean that the run was lost and made again.
+type claim struct {
+	id           readback.RunID
+	order        string
+	openedAt, at time.Time
+	truth        readback.Verdict
+}
+
+type shown struct {
+	run readback.RunID
+	readback.Receipt
+}
+
+// An outcome is what the installation says when the faults are over.
+type outcome struct {
+	runs     map[readback.RunID]readback.Run
+	spans    map[string]int // by trace
+	logged   []shown
+	roots    []tlog.Hash // of the log at each size
+	auditErr error
+	stats    readback.Stats
+	family   readback.Family
+	// held is the source's own record: by order, the longest that it left a read unanswered.
+	held map[string]time.Duration
+}
+
+type check string
+
+const (
+	lostClaims     check = "acknowledged claims lost"
+	lostSpans      check = "acknowledged span batches not whole"
+	secondReceipts check = "second first-receipts"
+	wrongVerdicts  check = "wrong verdicts"
+	forks          check = "forks and failed audits"
+	miscounts      check = "counts that differ from a recount"
+	refusals       check = "refusals other than 503"
+)
+
+var checks = []check{lostClaims, lostSpans, secondReceipts, wrongVerdicts, forks, miscounts, refusals}
+
+type findings map[check][]string
+
+func (f findings) add(c check, format string, args ...any) {
+	f[c] = append(f[c], fmt.Sprintf(format, args...))
+}
+
+func judge(h history, o outcome) findings {
+	f := findings{}
+	for _, c := range h.claims {
+		f.judgeClaim(c, o.runs[c.id], o.held[c.order])
+	}
+	for _, id := range h.traces {
+		if o.spans[id] != spansPerBatch {
+			f.add(lostSpans, "trace %s has %d spans of %d", id, o.spans[id], spansPerBatch)
+		}
+	}
+	for _, refusal := range h.refusals {
+		f.add(refusals, "%s", refusal)
+	}
+	f.judgeReceipts(h, o)
+	f.judgeLog(h, o)
+	f.judgeCounts(h, o)
+	return f
+}
+
+func (f findings) judgeClaim(c claim, run readback.Run, held time.Duration) {
+	hung := held >= within
+	switch {
+	case run.Claim == nil || run.Verdict == nil:
+		f.add(lostClaims, "%s has no claim or no verdict", c.order)
+	case !run.Claim.At.Equal(c.at) || !run.OpenedAt.Equal(c.openedAt):
+		f.add(lostClaims, "%s was opened and claimed at %s and %s, and now says %s and %s", c.order, c.openedAt, c.at, run.OpenedAt, run.Claim.At)
+	case *run.Verdict != c.truth && (*run.Verdict != readback.Unknown || !hung):
+		f.add(wrongVerdicts, "%s is %s, and should be %s: %s", c.order, *run.Verdict, c.truth, run.Summary)
+	case run.Counting.StartUnknown && !hung:
+		f.add(wrongVerdicts, "%s counts as UNKNOWN, though its source answered at opening", c.order)
+	}
+}
+
+// judgeReceipts wants one receipt for a run, the same wherever and whenever it was seen. The load gives no cause for a later one.
+func (f findings) judgeReceipts(h history, o outcome) {
+	logged := map[readback.RunID]readback.Receipt{}
+	for _, leaf := range o.logged {
+		if first, twice := logged[leaf.run]; twice {
+			f.add(secondReceipts, "run %s has leaves %d and %d", leaf.run, first.Leaf, leaf.Leaf)
+		}
+		logged[leaf.run] = leaf.Receipt
+	}
+	seen := slices.Clone(h.shown)
+	for id, run := range o.runs {
+		if run.Verdict != nil && (len(run.Receipts) != 1 || run.Receipts[0].Verdict != *run.Verdict) {
+			f.add(secondReceipts, "run %s is %s, with the receipts %+v", id, *run.Verdict, run.Receipts)
+		}
+		for _, receipt := range run.Receipts {
+			seen = append(seen, shown{id, receipt})
+		}
+	}
+	for _, s := range seen {
+		if kept := logged[s.run]; s.Digest != kept.Digest || s.Leaf != kept.Leaf || s.Verdict != kept.Verdict {
+			f.add(secondReceipts, "run %s showed %+v, and the log has %+v", s.run, s.Receipt, kept)
+		}
+	}
+}
+
+func (f findings) judgeLog(h history, o outcome) {
+	if o.auditErr != nil {
+		f.add(forks, "%v", o.auditErr)
+	}
+	if len(h.checkpoints) == 0 {
+		f.add(forks, "no checkpoint was seen, so a fork could not be")
+	}
+	for _, c := range h.checkpoints {
+		if c.Size >= uint64(len(o.roots)) || o.roots[c.Size] != c.Root {
+			f.add(forks, "the log does not begin with the checkpoint of %d leaves", c.Size)
+		}
+	}
+}
+
+func (f findings) judgeCounts(h history, o outcome) {
+	claims := uint64(len(h.claims))
+	if want := (readback.Stats{Runs: claims, Receipts: claims, Spans: uint64(len(h.traces)) * spansPerBatch}); o.stats != want {
+		f.add(miscounts, "the stats are %+v, and should be %+v", o.stats, want)
+	}
+	if len(o.logged) != len(h.claims) {
+		f.add(miscounts, "the log has %d receipts for %d claims", len(o.logged), claims)
+	}
+	kept := map[string]readback.Counts{}
+	for _, standing := range o.family.Registrations {
+		kept[standing.Versions["model"]] = standing.Counts
+	}
+	if want := recount(o.runs); !maps.Equal(kept, want) {
+		f.add(miscounts, "the family counts %+v, and its runs give %+v", kept, want)
+	}
+}
+
+// recount sorts the runs by model. Each was claimed as done, so each failure is a false done.
+func recount(runs map[readback.RunID]readback.Run) map[string]readback.Counts {
+	all := map[string]readback.Counts{}
+	for _, run := range runs {
+		if run.Verdict == nil {
+			continue
+		}
+		counts := all[run.Versions["model"]]
+		counts.Runs++
+		switch {
+		case *run.Verdict == readback.Refuted:
+			counts.Failures++
+			counts.FalseDone++
+		case *run.Verdict == readback.Unknown || run.Counting.StartUnknown:
+			counts.Unknown++
+		default:
+			counts.Verified++
+		}
+		all[run.Versions["model"]] = counts
+	}
+	return all
+}
