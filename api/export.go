@@ -12,13 +12,13 @@ import (
 	"github.com/readback/readback/lineage/openlineage"
 )
 
-// An exporter gives a run's lines.
-type exporter func(ctx context.Context, by readback.Token, r *ledger.Record) ([]any, error)
+// An exporter gives the lines of a page of runs.
+type exporter func(ctx context.Context, by readback.Token, records []*ledger.Record) ([]any, error)
 
 // Export gives a page of the runs that the token may read. No grant puts a sensitive run's content in it.
 func (s *Service) Export(ctx context.Context, by readback.Token, format readback.ExportFormat, filter readback.RunFilter) (page readback.ExportPage, err error) {
 	lines, known := map[readback.ExportFormat]exporter{
-		readback.ExportOpenLineage: s.exportEvents, readback.ExportPROV: s.exportPROV, readback.ExportRuns: exportRun,
+		readback.ExportOpenLineage: s.exportEvents, readback.ExportPROV: s.exportPROV, readback.ExportRuns: exportRuns,
 	}[format]
 	if !known {
 		return page, readback.Problemf(http.StatusUnprocessableEntity, "format must be openlineage, prov or runs, not %.100q", format)
@@ -30,39 +30,65 @@ func (s *Service) Export(ctx context.Context, by readback.Token, format readback
 	if err != nil {
 		return page, err
 	}
-	for _, r := range records {
-		values, err := lines(ctx, by, r)
+	if len(records) == 0 {
+		return page, s.checkNames(ctx, by, filter)
+	}
+	values, err := lines(ctx, by, records)
+	if err != nil {
+		return page, err
+	}
+	for _, value := range values {
+		line, err := wire.Marshal(value)
 		if err != nil {
 			return page, err
 		}
-		for _, value := range values {
-			line, err := wire.Marshal(value)
-			if err != nil {
-				return page, err
-			}
-			page.Lines = append(page.Lines, line)
-		}
+		page.Lines = append(page.Lines, line)
 	}
 	page.Runs, page.Next = len(records), next
 	return page, nil
 }
 
-func exportRun(_ context.Context, by readback.Token, r *ledger.Record) ([]any, error) {
-	return []any{authority.View(by, r.Shareable())}, nil
+func exportRuns(_ context.Context, by readback.Token, records []*ledger.Record) (lines []any, _ error) {
+	for _, r := range records {
+		lines = append(lines, authority.View(by, r.Shareable()))
+	}
+	return lines, nil
 }
 
-func (s *Service) exportPROV(ctx context.Context, by readback.Token, r *ledger.Record) ([]any, error) {
-	document, err := s.RunPROV(ctx, by, string(r.ID))
-	return []any{json.RawMessage(document)}, err
-}
-
-func (s *Service) exportEvents(ctx context.Context, by readback.Token, r *ledger.Record) (lines []any, _ error) {
-	h, err := s.eventHistory(ctx, by, r)
+func (s *Service) exportPROV(ctx context.Context, by readback.Token, records []*ledger.Record) (lines []any, _ error) {
+	graphs, err := s.runGraphs(ctx, by, records)
 	if err != nil {
 		return nil, err
 	}
-	for _, event := range openlineage.Events(h) {
-		lines = append(lines, event)
+	for _, g := range graphs {
+		document, err := encodePROV(g)
+		if err != nil {
+			return nil, err
+		}
+		lines = append(lines, json.RawMessage(document))
+	}
+	return lines, nil
+}
+
+func (s *Service) exportEvents(ctx context.Context, by readback.Token, records []*ledger.Record) (lines []any, _ error) {
+	var handles []ledger.Handle
+	for _, r := range records {
+		if r.Parent != "" {
+			handles = append(handles, ledger.HandleOf(r.Parent))
+		}
+	}
+	parents, err := s.Store.Find(ctx, handles)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range records {
+		h, err := s.eventHistory(ctx, by, r, parents...)
+		if err != nil {
+			return nil, err
+		}
+		for _, event := range openlineage.Events(h) {
+			lines = append(lines, event)
+		}
 	}
 	return lines, nil
 }

@@ -22,6 +22,10 @@ func (s *Service) Family(ctx context.Context, by readback.Token, name string) (r
 	if err := s.requireFamily(ctx, by, name); err != nil {
 		return readback.Family{}, err
 	}
+	return s.family(ctx, name)
+}
+
+func (s *Service) family(ctx context.Context, name string) (readback.Family, error) {
 	families, err := s.Ledger.Families(ctx, name)
 	if err != nil {
 		return readback.Family{}, err

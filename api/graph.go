@@ -2,13 +2,16 @@ package api
 
 import (
 	"context"
-	"slices"
+	"errors"
+	"net/http"
+	"path"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage"
 )
 
@@ -23,10 +26,14 @@ func (s *Service) Lineage(ctx context.Context, by readback.Token, request readba
 	if err := s.Ledger.Sync(ctx); err != nil {
 		return g, err
 	}
-	if g, err = s.Store.Walk(ctx, request); err != nil {
+	named, err := s.Ledger.ContractVersions(ctx, request.ID)
+	if problem, refused := errors.AsType[*readback.Problem](err); err != nil && (!refused || problem.Status != http.StatusNotFound) {
 		return g, err
 	}
-	return g, s.stateDecisions(ctx, g.Nodes)
+	if g, err = s.Store.Walk(ctx, request, named.Versions); err != nil {
+		return g, err
+	}
+	return g, s.stateDecisions(ctx, g)
 }
 
 // RunGraph gives one run's own graph.
@@ -39,15 +46,27 @@ func (s *Service) RunGraph(ctx context.Context, by readback.Token, id string) (g
 	if err := s.Ledger.Sync(ctx); err != nil {
 		return g, err
 	}
-	run, all := authority.View(by, r.Run), authority.Can(by, authority.ReadAll)
-	g, err = s.Store.RunGraph(ctx, &run, func(asserter string) bool {
+	graphs, err := s.runGraphs(ctx, by, []*ledger.Record{r})
+	if err != nil {
+		return g, err
+	}
+	return graphs[0], nil
+}
+
+func (s *Service) runGraphs(ctx context.Context, by readback.Token, records []*ledger.Record) ([]readback.Graph, error) {
+	runs, all := make([]readback.Run, len(records)), authority.Can(by, authority.ReadAll)
+	for i, r := range records {
+		runs[i] = authority.View(by, r.Run)
+	}
+	graphs, err := s.Store.RunGraphs(ctx, runs, func(i int, asserter string) bool {
 		// An opener may name any trace, so it sees the agent's steps only in one that Readback made.
+		r := records[i]
 		return all || asserter == by.Name || asserter == readback.CapabilityName(r.ID) || asserter == r.Agent && !r.TraceGiven
 	})
 	if err != nil || !all {
-		return g, err
+		return graphs, err
 	}
-	return g, s.stateDecisions(ctx, g.Nodes)
+	return graphs, s.stateDecisions(ctx, graphs...)
 }
 
 // RunPROV gives one run's own graph as PROV-JSON.
@@ -56,29 +75,43 @@ func (s *Service) RunPROV(ctx context.Context, by readback.Token, id string) ([]
 	if err != nil {
 		return nil, err
 	}
+	return encodePROV(g)
+}
+
+func encodePROV(g readback.Graph) ([]byte, error) {
 	return json.Marshal(lineage.PROV(g), json.Deterministic(true))
 }
 
-// stateDecisions gives each decision among the nodes its standing, which only the writer knows.
-func (s *Service) stateDecisions(ctx context.Context, nodes []readback.Node) error {
-	if !slices.ContainsFunc(nodes, func(n readback.Node) bool { return n.Kind == readback.KindDecision }) {
-		return nil
-	}
-	families, err := s.Ledger.Families(ctx, "")
-	decisions := map[readback.NodeID]string{}
-	for _, family := range families {
-		for _, standing := range family.Registrations {
-			if r := standing.Registration; r != nil {
-				decisions[readback.DecisionNode(r.Family, r.Number)] = standing.Decision.String()
+// stateDecisions gives each decision among the graphs' nodes its standing, which only the writer knows.
+func (s *Service) stateDecisions(ctx context.Context, graphs ...readback.Graph) error {
+	var nodes []*readback.Node
+	names := map[string]bool{}
+	for _, g := range graphs {
+		for i, n := range g.Nodes {
+			if n.Kind == readback.KindDecision {
+				_, registration := n.ID.Split()
+				nodes, names[path.Dir(registration)] = append(nodes, &g.Nodes[i]), true
 			}
 		}
 	}
-	for i, n := range nodes {
-		if n.Kind == readback.KindDecision {
-			nodes[i].Status = decisions[n.ID]
+	decisions := map[readback.NodeID]string{}
+	for name := range names {
+		families, err := s.Ledger.Families(ctx, name)
+		if err != nil {
+			return err
+		}
+		for _, family := range families {
+			for _, standing := range family.Registrations {
+				if r := standing.Registration; r != nil {
+					decisions[readback.DecisionNode(r.Family, r.Number)] = standing.Decision.String()
+				}
+			}
 		}
 	}
-	return err
+	for _, n := range nodes {
+		n.Status = decisions[n.ID]
+	}
+	return nil
 }
 
 func (r router) graphRoutes() {

@@ -62,11 +62,14 @@ func (s *Service) LeafEvents(ctx context.Context, leaf ledger.Leaf) ([]openlinea
 	}
 }
 
-func (s *Service) eventHistory(ctx context.Context, by readback.Token, r *ledger.Record) (h openlineage.History, err error) {
+// eventHistory looks for the run's parent among those at hand before it asks for it.
+func (s *Service) eventHistory(ctx context.Context, by readback.Token, r *ledger.Record, atHand ...*ledger.Record) (h openlineage.History, err error) {
 	h.Run = authority.View(by, r.Shareable())
 	if r.Parent != "" {
-		parent, err := s.Ledger.Record(ctx, installation, r.Parent, 0)
-		if err != nil {
+		var parent *ledger.Record
+		if i := slices.IndexFunc(atHand, func(p *ledger.Record) bool { return p.ID == r.Parent }); i >= 0 {
+			parent = atHand[i]
+		} else if parent, err = s.Ledger.Record(ctx, installation, r.Parent, 0); err != nil {
 			return h, err
 		}
 		// A stage's agent may know its parent's id, and no more.

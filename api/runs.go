@@ -132,7 +132,29 @@ func (s *Service) Runs(ctx context.Context, by readback.Token, filter readback.R
 	if err := s.Ledger.Sync(ctx); err != nil {
 		return readback.RunList{}, err
 	}
-	return s.StoredRuns(ctx, by, filter)
+	list, err := s.StoredRuns(ctx, by, filter)
+	if err == nil && len(list.Runs) == 0 {
+		err = s.checkNames(ctx, by, filter)
+	}
+	return list, err
+}
+
+// checkNames refuses a filter whose contract or family does not exist, as "no runs" would read as an answer.
+// A token that is held to some contracts learns nothing of the others.
+func (s *Service) checkNames(ctx context.Context, by readback.Token, filter readback.RunFilter) error {
+	if len(by.Contracts) > 0 {
+		return nil
+	}
+	if filter.Contract != "" {
+		if _, err := s.Ledger.ContractVersions(ctx, filter.Contract); err != nil {
+			return err
+		}
+	}
+	if filter.Family == "" {
+		return nil
+	}
+	_, err := s.family(ctx, filter.Family)
+	return err
 }
 
 // search gives a page of the stored runs that the token may read, and where the next begins if there may be one.
@@ -179,10 +201,11 @@ func (s *Service) Receipt(ctx context.Context, by readback.Token, id string, n i
 	if n < 0 || n > len(r.Receipts) {
 		return nil, readback.Problemf(http.StatusNotFound, "run %s has receipts 1 to %d", r.ID, len(r.Receipts))
 	}
-	if err := s.Ledger.Sync(ctx); err != nil {
-		return nil, err
+	leaf := r.Receipts[n-1].Leaf
+	if bundle, err := s.Ledger.UnstoredBundle(ctx, leaf); bundle != nil || err != nil {
+		return bundle, err
 	}
-	return s.Store.Leaf(ctx, r.Receipts[n-1].Leaf)
+	return s.Store.Leaf(ctx, leaf)
 }
 
 // Subject gives the exact bytes that a run's receipts attest.

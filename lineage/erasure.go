@@ -41,6 +41,7 @@ func (s *Store) Scrub(ctx context.Context, after, through uint64) error {
 	jobRuns := erased(fmt.Sprintf("concat('%s', %s)", readback.JobRunNode(""), id))
 	for _, rows := range []struct{ table, condition string }{
 		{"runs", "erasure = 0 AND position IN " + erased("position")},
+		{"run_links", fmt.Sprintf("startsWith(node, '%s') AND position IN %s", readback.KindSource.Node(""), erased("position"))},
 		{"evidence", "run IN " + erased("id")},
 		// Edges go first, as the stray ones are found by their spans.
 		{"edges", "within IN " + erased(nodes) + " OR " + strayEdges + " OR node IN " + jobRuns + " OR other IN " + jobRuns},

@@ -129,18 +129,6 @@ func receiptNode(run readback.RunID, n int) readback.NodeID {
 	return readback.KindReceipt.Node(string(run) + "/" + strconv.Itoa(n))
 }
 
-// sourcesOf gives the ids by which the runs table finds a run from its sources.
-func sourcesOf(r *readback.Run) (ids []string) {
-	for _, read := range [][]readback.Evidence{r.Before, r.Sources} {
-		for i := range read {
-			if read[i].Location != "" && !r.Withheld() {
-				ids = append(ids, string(readback.SourceNode(read[i].Location)))
-			}
-		}
-	}
-	return ids
-}
-
 // owner gives the run that a node is part of, if it is part of one.
 func owner(id readback.NodeID) (readback.RunID, bool) {
 	switch kind, name := id.Split(); kind {

@@ -19,6 +19,7 @@ func (s *Store) Project(ctx context.Context, through uint64, events ledger.Event
 	rows, rowsCtx := errgroup.WithContext(ctx)
 	rows.Go(func() error { return insert(rowsCtx, s.conn, "runs", events.Runs, appendRun) })
 	rows.Go(func() error { return insert(rowsCtx, s.conn, "run_handles", events.Runs, appendHandles) })
+	rows.Go(func() error { return insert(rowsCtx, s.conn, "run_links", linksOf(events.Runs), appendLinks) })
 	rows.Go(func() error { return insert(rowsCtx, s.conn, "log", events.Leaves, appendLeaf) })
 	if err := rows.Wait(); err != nil {
 		return err
@@ -76,7 +77,7 @@ func appendRun(b driver.Batch, r *ledger.Record) error {
 	return b.Append(r.Position, r.Revision, ledger.HandleOf(r.ID), r.Contract, r.ContractDigest, r.Family, r.Key,
 		map[string]string(r.Versions), r.Agent, r.OpenedBy, r.OpenedAt, string(r.State), status, verdict, reasons,
 		r.Rereading(), r.Pile(), r.HasUnlabelled(), r.Lot, r.Erasure,
-		uint32(r.Counting.Registration), uint64(r.Counting.Ordinal), countsAs, string(r.Parent), sourcesOf(&r.Run), r.Bytes())
+		uint32(r.Counting.Registration), uint64(r.Counting.Ordinal), countsAs, r.Bytes())
 }
 
 func appendHandles(b driver.Batch, r *ledger.Record) error {

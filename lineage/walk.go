@@ -16,7 +16,7 @@ const maxGraphEdges = 50_000
 // A walk goes through the graph a level at a time, with a few queries for each level.
 type walk struct {
 	drawing
-	store     *Store
+	*memo
 	direction readback.Direction
 	// runs has the runs that are known by each run or trace that has been looked up.
 	runs map[readback.NodeID][]*readback.Run
@@ -25,17 +25,18 @@ type walk struct {
 	observed map[readback.NodeID][]readback.Edge
 }
 
-func (s *Store) newWalk(direction readback.Direction) *walk {
+func (m *memo) newWalk(direction readback.Direction) *walk {
 	return &walk{
-		drawing: newDrawing(), store: s, direction: direction,
+		drawing: newDrawing(), memo: m, direction: direction,
 		runs: map[readback.NodeID][]*readback.Run{}, read: map[readback.RunID]*readback.Run{}, observed: map[readback.NodeID][]readback.Edge{},
 	}
 }
 
 // Walk follows the graph from whatever the request names. The request has its defaults filled in.
-func (s *Store) Walk(ctx context.Context, request readback.LineageRequest) (readback.Graph, error) {
-	w := s.newWalk(request.Direction)
-	start, err := w.start(ctx, request.ID)
+// The versions are those of the contract of that name, if there is one.
+func (s *Store) Walk(ctx context.Context, request readback.LineageRequest, versions []readback.Contract) (readback.Graph, error) {
+	w := s.newMemo().newWalk(request.Direction)
+	start, err := w.start(ctx, request.ID, versions)
 	if err != nil {
 		return readback.Graph{}, err
 	}
@@ -77,22 +78,30 @@ func (s *Store) Walk(ctx context.Context, request readback.LineageRequest) (read
 }
 
 // start gives those of a name's meanings that exist.
-func (w *walk) start(ctx context.Context, name string) ([]readback.NodeID, error) {
-	ids, err := w.store.meanings(ctx, name)
+func (w *walk) start(ctx context.Context, name string, versions []readback.Contract) ([]readback.NodeID, error) {
+	guessed, ids, err := w.store.meanings(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	if err := w.readOwners(ctx, ids); err != nil {
+	for _, c := range versions {
+		guessed = append(guessed, readback.KindContract.Node(c.Digest))
+	}
+	if err := w.readOwners(ctx, guessed); err != nil {
 		return nil, err
 	}
-	known, err := w.store.known(ctx, ids)
+	var unseen []readback.NodeID
+	for _, id := range guessed {
+		if _, described := w.described[id]; described {
+			ids = append(ids, id)
+		} else if !slices.Contains(unseen, id) {
+			unseen = append(unseen, id)
+		}
+	}
+	known, err := w.store.known(ctx, unseen)
 	if err != nil {
 		return nil, err
 	}
-	ids = slices.DeleteFunc(ids, func(id readback.NodeID) bool {
-		_, described := w.described[id]
-		return !described && !known[id]
-	})
+	ids = slices.Compact(slices.Sorted(slices.Values(append(ids, known...))))
 	if len(ids) == 0 {
 		return nil, readback.Problemf(http.StatusNotFound, "no run, source, version, contract, datum, dataset or job is known as %.200q", name)
 	}
@@ -130,7 +139,7 @@ func (w *walk) lookUp(ctx context.Context, ids []readback.NodeID) error {
 			w.runs[id], wanted[id], handles = nil, true, append(handles, ledger.HandleOf(name))
 		}
 	}
-	records, err := w.store.Find(ctx, handles)
+	records, err := w.find(ctx, handles)
 	for _, r := range records {
 		for _, id := range homes(&r.Run) {
 			if wanted[id] {
@@ -207,7 +216,7 @@ func (w *walk) assertedFrom(ctx context.Context, level []readback.NodeID) ([]rea
 			asked[readback.KindTrace.Node(w.read[run].TraceID)] = true
 		}
 	}
-	stored, err := w.store.asserted(ctx, slices.Collect(maps.Keys(asked)), w.direction, maxGraphEdges+1)
+	stored, err := w.asserted(ctx, slices.Collect(maps.Keys(asked)), w.direction)
 	if err != nil {
 		return nil, err
 	}
@@ -245,43 +254,4 @@ func (w *walk) assertedFrom(ctx context.Context, level []readback.NodeID) ([]rea
 		}
 	}
 	return edges, nil
-}
-
-// RunGraph gives one run's own graph: its record, and the steps that its spans declared with what they used and generated.
-// The run is as the caller may see it, and sees says whose assertions the caller may.
-func (s *Store) RunGraph(ctx context.Context, r *readback.Run, sees func(asserter string) bool) (readback.Graph, error) {
-	w := s.newWalk(readback.Up)
-	w.take(r)
-	for _, edges := range w.observed {
-		for _, e := range edges {
-			w.draw(e)
-		}
-	}
-	start := []readback.NodeID{readback.RunNode(r.ID)}
-	anchors, err := w.assertedFrom(ctx, start)
-	if err != nil {
-		return readback.Graph{}, err
-	}
-	var steps []readback.NodeID
-	for _, e := range anchors {
-		if sees(e.By) {
-			w.draw(e)
-			steps = append(steps, e.To)
-		}
-	}
-	for _, w.direction = range []readback.Direction{readback.Up, readback.Down} {
-		if len(steps) == 0 {
-			break
-		}
-		edges, err := w.assertedFrom(ctx, steps)
-		if err != nil {
-			return readback.Graph{}, err
-		}
-		for _, e := range edges {
-			if e.From.Kind() != readback.KindRun && sees(e.By) {
-				w.draw(e)
-			}
-		}
-	}
-	return w.graph(start, ""), nil
 }

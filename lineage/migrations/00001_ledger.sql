@@ -27,8 +27,6 @@ CREATE TABLE IF NOT EXISTS runs (
     registration UInt32 CODEC(ZSTD),
     ordinal UInt64 CODEC(ZSTD),
     counts_as LowCardinality(String),
-    parent String CODEC(ZSTD),
-    sources Array(String) CODEC(ZSTD),
     record String CODEC(ZSTD),
     INDEX by_erasure erasure TYPE minmax GRANULARITY 1,
     INDEX by_key key TYPE bloom_filter(0.001) GRANULARITY 32,
@@ -50,6 +48,15 @@ CREATE TABLE IF NOT EXISTS run_handles (
 ORDER BY (handle, position)
 SETTINGS index_granularity = 512, fsync_after_insert = 1, fsync_part_directory = 1;
 
+-- Finds the runs that a shared node of the lineage graph leads to, such as a version, a source or a parent.
+CREATE TABLE IF NOT EXISTS run_links (
+    node String CODEC(ZSTD),
+    position UInt64 CODEC(Delta, ZSTD)
+) ENGINE = ReplacingMergeTree
+ORDER BY (node, position)
+SETTINGS old_parts_lifetime = 5, cleanup_delay_period = 2, max_cleanup_delay_period = 5, cleanup_delay_period_random_add = 1,
+    min_rows_to_fsync_after_merge = 1, index_granularity = 1024, fsync_after_insert = 1, fsync_part_directory = 1;
+
 -- The signed records, in log order.
 CREATE TABLE IF NOT EXISTS log (
     leaf UInt64 CODEC(Delta, ZSTD),
@@ -57,7 +64,8 @@ CREATE TABLE IF NOT EXISTS log (
     run_position UInt64 CODEC(Delta, ZSTD),
     registration LowCardinality(String),
     hashes String CODEC(NONE),
-    bundle String CODEC(ZSTD)
+    bundle String CODEC(ZSTD),
+    INDEX by_registration registration TYPE bloom_filter(0.001) GRANULARITY 32
 ) ENGINE = ReplacingMergeTree
 ORDER BY leaf
 SETTINGS index_granularity = 256, fsync_after_insert = 1, fsync_part_directory = 1;
