@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
+	"github.com/readback/readback/internal/progress"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
 )
@@ -22,8 +24,9 @@ It exits 1 if a negative has got through this version of the contract, 2 if no r
 	}
 	runs := cmd.Flags().Int("runs", api.DefaultCalibrationRuns, "how many of the newest VERIFIED runs to replay")
 	return calling(cmd, func(ctx context.Context, s session, args []string) error {
+		line := progress.OnTerminal(os.Stderr, "replaying runs")
 		c, err := remote.Post[readback.Calibration](ctx, s.Client, fmt.Sprintf("/v1/contracts/%s/calibrate?runs=%d", url.PathEscape(args[0]), *runs), nil)
-		if err != nil {
+		if line.End(); err != nil {
 			return err
 		}
 		if err := show(s.output, c, report.Calibration); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/export"
+	"github.com/readback/readback/internal/progress"
 )
 
 func exportCommand() *cobra.Command {
@@ -20,10 +21,19 @@ func exportCommand() *cobra.Command {
 	return calling(cmd, func(ctx context.Context, s session, _ []string) error {
 		query := filter()
 		query.Set("format", *format)
-		runs, err := export.Stream(ctx, s.Client, query, s.Writer, os.Stderr)
-		if err == nil {
+		line := besideOutput("runs exported")
+		runs, err := export.Stream(ctx, s.Client, query, s.Writer, line.Show)
+		if line.End(); err == nil {
 			fmt.Fprintf(os.Stderr, "Runs exported: %d\n", runs)
 		}
 		return err
 	})
+}
+
+// besideOutput is for a command that prints as it goes. On a terminal, its output is its progress.
+func besideOutput(what string) *progress.Line {
+	if progress.IsTerminal(os.Stdout) {
+		return nil
+	}
+	return progress.OnTerminal(os.Stderr, what)
 }

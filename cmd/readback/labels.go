@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/progress"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
 )
@@ -39,8 +41,9 @@ func importLabels(ctx context.Context, s session, args []string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", args[0], err)
 	}
+	line := progress.OnTerminal(os.Stderr, fmt.Sprintf("keeping %d labels", len(labels)))
 	counts, err := remote.Post[readback.LabelCounts](ctx, s.Client, "/v1/labels", readback.LabelList{Labels: labels})
-	if err != nil {
+	if line.End(); err != nil {
 		return fmt.Errorf("%s: %w", args[0], err)
 	}
 	return show(s.output, counts, report.Labelled)

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback/internal/audit"
+	"github.com/readback/readback/internal/progress"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/receipts"
@@ -58,7 +58,9 @@ func logCommand() *cobra.Command {
 	cmd.AddCommand(calling(&cobra.Command{Use: "export [FILE]", Short: "Write the whole log, for an offline audit", Args: arguments(0, 1)},
 		func(ctx context.Context, s session, args []string) error {
 			if len(args) == 0 || args[0] == "-" {
-				return audit.Export(ctx, s.Client, s, leafProgress("exported"))
+				line := besideOutput("leaves exported")
+				defer line.End()
+				return audit.Export(ctx, s.Client, s, line.Show)
 			}
 			file, err := renameio.NewPendingFile(args[0])
 			if err != nil {
@@ -70,21 +72,12 @@ func logCommand() *cobra.Command {
 }
 
 func exportLogTo(ctx context.Context, server remote.Client, file *renameio.PendingFile) error {
-	if err := audit.Export(ctx, server, file, leafProgress("exported")); err != nil {
+	line := progress.OnTerminal(os.Stderr, "leaves exported")
+	defer line.End()
+	if err := audit.Export(ctx, server, file, line.Show); err != nil {
 		return err
 	}
 	return file.CloseAtomicallyReplace()
-}
-
-// leafProgress reports to standard error every few seconds.
-func leafProgress(verb string) audit.Progress {
-	last := time.Now()
-	return func(done, size uint64) {
-		if time.Since(last) > 2*time.Second {
-			last = time.Now()
-			fmt.Fprintf(os.Stderr, "%s %d of %d leaves\n", verb, done, size)
-		}
-	}
 }
 
 func auditCommand() *cobra.Command {
@@ -98,7 +91,7 @@ func auditCommand() *cobra.Command {
 			if keyPath == "" {
 				return errors.New("give --key, a public key of this log that you trust; `readback key` prints the current one")
 			}
-			a := audit.Audit{Progress: leafProgress("checked")}
+			var a audit.Audit
 			if a.Key, err = readFile(keyPath, maxSignedFile); err != nil {
 				return err
 			}
@@ -129,6 +122,9 @@ func auditCommand() *cobra.Command {
 }
 
 func auditLog(ctx context.Context, a audit.Audit, server target, args []string) (audit.Report, error) {
+	line := progress.OnTerminal(os.Stderr, "leaves checked")
+	defer line.End()
+	a.Progress = line.Show
 	if len(args) == 0 {
 		client, err := server.connect()
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/progress"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
 )
@@ -49,7 +50,9 @@ func importFile(ctx context.Context, client remote.Client, path string) (result 
 		}
 		defer file.Close()
 	}
-	return client.Import(ctx, file, func(spans int) { fmt.Fprintf(os.Stderr, "%s: %d spans so far\n", report.Plain(path), spans) })
+	line := progress.OnTerminal(os.Stderr, "spans imported")
+	defer line.End()
+	return client.Import(ctx, file, func(spans int) { line.Show(uint64(spans), 0) })
 }
 
 func traceCommand() *cobra.Command {

@@ -5,14 +5,14 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
-	"strings"
 	"time"
+
+	"github.com/readback/readback/internal/progress"
 )
 
 const (
-	megabyte      = 1_000_000
-	progressSteps = 10
-	progressPoll  = 200 * time.Millisecond
+	megabyte     = 1_000_000
+	progressPoll = 200 * time.Millisecond
 )
 
 // showGrowth reports how much of total has arrived in dir, until stop is called.
@@ -28,9 +28,9 @@ func showGrowth(w io.Writer, dir string, total int64) (stop func()) {
 			case <-time.After(progressPoll):
 			}
 			got := min(folderSize(dir), total)
-			if step := int(got * progressSteps / total); step > shown {
+			if step := int(got * progress.Steps / total); step > shown {
 				shown = step
-				fmt.Fprintf(w, "  [%-*s] %d of %d MB\n", progressSteps, strings.Repeat("#", step), got/megabyte, total/megabyte)
+				fmt.Fprintf(w, "  %s %d of %d MB\n", progress.Gauge(uint64(got), uint64(total)), got/megabyte, total/megabyte)
 			}
 		}
 	}()

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/remote"
@@ -19,13 +18,12 @@ import (
 // PageSize is how many runs are in memory at once.
 const PageSize = 200
 
-const progressEvery = 2 * time.Second
-
 // Stream writes every run that the query matches, a whole page at a time, and counts them.
-func Stream(ctx context.Context, c remote.Client, query url.Values, out, progress io.Writer) (runs int, _ error) {
+// It tells progress how many are written, and the most that there can be.
+func Stream(ctx context.Context, c remote.Client, query url.Values, out io.Writer, progress func(done, most uint64)) (runs int, _ error) {
 	query = maps.Clone(query)
 	query.Set("limit", strconv.Itoa(PageSize))
-	for told := time.Now(); ; {
+	for {
 		page, err := remote.Get[readback.ExportPage](ctx, c, "/v1/export?"+query.Encode())
 		if err != nil && runs > 0 {
 			return runs, fmt.Errorf("the export stopped after %d runs; add --before %s for the rest: %w", runs, query.Get("before"), err)
@@ -43,9 +41,6 @@ func Stream(ctx context.Context, c remote.Client, query url.Values, out, progres
 			return runs, nil
 		}
 		query.Set("before", strconv.FormatUint(page.Next, 10))
-		if time.Since(told) >= progressEvery {
-			told = time.Now()
-			fmt.Fprintf(progress, "%d runs so far, and at most %d to go\n", runs, page.Next-1)
-		}
+		progress(uint64(runs), uint64(runs)+page.Next-1)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -95,7 +94,7 @@ func (s shop) export(t *testing.T, query string) []string {
 	values, err := url.ParseQuery(query)
 	check(t, err)
 	var out strings.Builder
-	_, err = export.Stream(t.Context(), s.Admin, values, &out, io.Discard)
+	_, err = export.Stream(t.Context(), s.Admin, values, &out, func(_, _ uint64) {})
 	check(t, err)
 	return slices.Collect(strings.Lines(out.String()))
 }
