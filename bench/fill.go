@@ -2,48 +2,55 @@ package main
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/engine"
+	"github.com/readback/readback/internal/progress"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts"
 )
 
 const (
-	fillBatch = 20_000
+	fillBatch = 10_000
 	mergePoll = 250 * time.Millisecond
 )
 
-// filledKey is the key of the filled run with that index, from 0.
-func (s *stage) filledKey(i int) string { return fmt.Sprintf("old_%x_%d", s.seed, i) }
-
 // fill adds finished runs to a store that has only its first, with the server stopped meanwhile.
 func (s *stage) fill(ctx context.Context) error {
+	if err := s.foundCohorts(ctx); err != nil {
+		return err
+	}
 	// This also leaves nothing in the journal that a restart would project over the new counters.
 	if err := s.checkStored(ctx); err != nil {
 		return err
 	}
+	fmt.Fprintf(os.Stderr, "filling a store with %d runs\n", s.filled)
 	began := time.Now()
-	if err := s.offline(ctx, func(store *lineage.Store) error { return s.copyFirstRun(ctx, store) }); err != nil {
+	if err := s.offline(ctx, func(store *lineage.Store) error { return (&filler{stage: s, store: store}).run(ctx) }); err != nil {
 		return err
 	}
 	s.report("filling the store", "%.1f s", time.Since(began).Seconds())
-	s.expected.Runs += s.filled
-	s.expected.Verified += s.filled
+	for _, c := range s.cohorts {
+		if c.contract == contractName {
+			addCounts(&s.expected, c.filled)
+		} else {
+			s.elsewhere += c.filled.Runs
+		}
+	}
 	return s.checkStored(ctx)
 }
 
@@ -81,93 +88,188 @@ func awaitMerges(ctx context.Context, e *engine.Engine) (err error) {
 	return err
 }
 
-// copyFirstRun projects copies of a run that went the real way. Their leaves
-// repeat its receipt, which therefore does not attest them, so that filling needs no signing.
-func (s *stage) copyFirstRun(ctx context.Context, store *lineage.Store) error {
-	found, findErr := store.Find(ctx, []ledger.Handle{ledger.HandleOf(ledger.IDOf(contractName, s.first.claim.Key))})
-	bundle, leafErr := store.Leaf(ctx, 0)
-	watermark, watermarkErr := store.Watermark(ctx)
-	entries, entriesErr := store.Entries(ctx)
-	if err := errors.Join(findErr, leafErr, watermarkErr, entriesErr); err != nil {
+// A filler writes runs as the writer would have, through the server's own signing and projection.
+type filler struct {
+	*stage
+	store     *lineage.Store
+	signer    *receipts.Signer
+	watermark uint64
+	entries   []ledger.Entry
+	counters  counters
+	tree      receipts.Frontier
+	began     time.Time
+}
+
+// counters and standing are as much of the writer's entries as filled runs change.
+type (
+	counters struct {
+		Runs   uint64 `json:"runs"`
+		Leaves uint64 `json:"leaves"`
+	}
+	outcomes struct {
+		Finished  int `json:"finished"`
+		FalseDone int `json:"false_done"`
+	}
+	standing struct {
+		Tally    promotion.Tally `json:"tally"`
+		Outcomes outcomes        `json:"outcomes"`
+		Stale    bool            `json:"stale"`
+	}
+	unregistered struct {
+		readback.Counts
+		Outcomes outcomes `json:"outcomes"`
+	}
+)
+
+func (f *filler) run(ctx context.Context) error {
+	if err := f.load(ctx); err != nil {
 		return err
 	}
-	if len(found) != 1 {
-		return errors.New("the first run is not in the store")
-	}
-	var tree receipts.Frontier
-	tree.Append(bundle)
-	hashes := make([][]byte, s.filled)
-	for i := range hashes {
-		hashes[i] = ledger.JoinHashes(tree.Append(bundle))
-	}
-	what, batches := fmt.Sprintf("filling a store with %d runs", s.filled), (s.filled+fillBatch-1)/fillBatch
-	if _, err := timeCalls(ctx, what, batches, min(runtime.NumCPU(), 4), func(ctx context.Context, batch int) error {
-		var events ledger.Events
-		for i := batch * fillBatch; i < min((batch+1)*fillBatch, s.filled); i++ {
-			r, err := s.copyRun(*found[0], i)
+	bar := progress.OnTerminal(os.Stderr, "runs filled")
+	defer bar.End()
+	// One batch is stored while the next is signed.
+	storing, storeCtx := errgroup.WithContext(ctx)
+	storing.SetLimit(1)
+	for from := 0; from < f.filled && storeCtx.Err() == nil; from += fillBatch {
+		events, err := f.signBatch(from, min(fillBatch, f.filled-from))
+		storing.Go(func() error {
 			if err != nil {
 				return err
 			}
-			events.Runs = append(events.Runs, r)
-			events.Leaves = append(events.Leaves, ledger.Leaf{Index: r.Receipts[0].Leaf, Kind: ledger.LeafReceipt, RunPosition: r.Position, Bundle: bundle, Hashes: hashes[i]})
-		}
-		return store.Project(ctx, watermark, events)
-	}); err != nil {
+			return f.keep(storeCtx, from, events)
+		})
+		bar.Show(uint64(from), uint64(f.filled))
+	}
+	if err := errors.Join(storing.Wait(), ctx.Err()); err != nil {
 		return err
 	}
-	for i, e := range entries {
-		var err error
-		if e.Kind == ledger.TreeKind {
-			entries[i].Body, err = wire.Marshal(tree)
-		} else {
-			entries[i].Body, err = raise(e.Body, countedIn[e.Kind], s.filled)
+	return f.settle(ctx)
+}
+
+func (f *filler) load(ctx context.Context) error {
+	key, err := os.ReadFile(filepath.Join(f.data(), datadir.SigningKey))
+	if err != nil {
+		return err
+	}
+	if f.signer, err = receipts.LoadSigner(key); err != nil {
+		return err
+	}
+	if f.watermark, err = f.store.Watermark(ctx); err != nil {
+		return err
+	}
+	if f.entries, err = f.store.Entries(ctx); err != nil {
+		return err
+	}
+	for _, c := range f.cohorts {
+		for verdict, id := range c.samples {
+			found, err := f.store.Find(ctx, []ledger.Handle{ledger.HandleOf(id)})
+			if err != nil || len(found) != 1 {
+				return errors.Join(fmt.Errorf("the sample run %s is not in the store", id), err)
+			}
+			c.models[verdict] = found[0]
 		}
-		if err != nil {
-			return fmt.Errorf("%s %q: %w", e.Kind, e.Key, err)
+	}
+	f.began = time.Now().UTC()
+	return errors.Join(
+		amend(f.entries, "counters", "", func(c *counters) { f.counters = *c }),
+		amend(f.entries, ledger.TreeKind, "", func(t *receipts.Frontier) { f.tree = *t }))
+}
+
+// signBatch makes n runs from an index on, and appends their receipts to the log.
+func (f *filler) signBatch(from, n int) (ledger.Events, error) {
+	events := ledger.Events{Runs: make([]*ledger.Record, n), Leaves: make([]ledger.Leaf, n)}
+	ordinals := make([]int, n)
+	for i := range ordinals {
+		c := f.cohortOf(from + i)
+		addCounts(&c.filled, countOf(verdictOf(from+i)))
+		ordinals[i] = len(c.samples) + c.filled.Runs
+	}
+	var signing errgroup.Group
+	for worker, workers := 0, runtime.NumCPU(); worker < workers; worker++ {
+		signing.Go(func() (err error) {
+			for i := worker; i < n && err == nil; i += workers {
+				events.Runs[i], events.Leaves[i], err = f.signedRun(from+i, ordinals[i])
+			}
+			return err
+		})
+	}
+	if err := signing.Wait(); err != nil {
+		return events, err
+	}
+	for i := range events.Leaves {
+		events.Leaves[i].Hashes = ledger.JoinHashes(f.tree.Append(events.Leaves[i].Bundle))
+	}
+	return events, nil
+}
+
+func (f *filler) keep(ctx context.Context, from int, events ledger.Events) error {
+	var spans []readback.Span
+	var edges []readback.Edge
+	for i, r := range events.Runs {
+		spans = append(spans, spansOf(&r.Run)...)
+		edges = append(edges, f.edgesOf(from+i, &spans[len(spans)-1])...)
+	}
+	all, ctx := errgroup.WithContext(ctx)
+	all.Go(func() error { return f.store.Project(ctx, f.watermark, events) })
+	all.Go(func() error { return f.store.InsertSpans(ctx, spans) })
+	all.Go(func() error { return f.store.InsertEdges(ctx, edges) })
+	return all.Wait()
+}
+
+// settle raises the writer's counts. It decides nothing: the server does, from the counts, when it starts.
+func (f *filler) settle(ctx context.Context) error {
+	n := uint64(f.filled)
+	err := errors.Join(
+		amend(f.entries, "counters", "", func(c *counters) { c.Runs, c.Leaves = c.Runs+n, c.Leaves+n }),
+		amend(f.entries, ledger.TreeKind, "", func(t *receipts.Frontier) { *t = f.tree }))
+	for index, c := range f.cohorts {
+		add := func(o *outcomes) { o.Finished, o.FalseDone = o.Finished+c.filled.Runs, o.FalseDone+c.filled.FalseDone }
+		if c.registration == 0 {
+			err = errors.Join(err, amend(f.entries, "tally", "", func(t *unregistered) { addCounts(&t.Counts, c.filled); add(&t.Outcomes) }))
+			continue
 		}
+		err = errors.Join(err, amend(f.entries, "progress", ledger.RegistrationKey(c.family, c.registration), func(p *standing) {
+			for i := range f.filled {
+				if f.cohortOf(i) != f.cohorts[index] {
+					continue
+				}
+				class := promotion.Clean
+				if verdictOf(i) == readback.Refuted {
+					class = promotion.Failed
+				}
+				p.Tally.Finish(p.Tally.Open(), class)
+			}
+			add(&p.Outcomes)
+			p.Stale = true
+		}))
+	}
+	if err != nil {
+		return err
 	}
 	// Among entries of one journal position, the last inserted wins.
-	return store.Project(ctx, watermark, ledger.Events{Entries: entries})
+	return f.store.Project(ctx, f.watermark, ledger.Events{Entries: f.entries})
 }
 
-// copyRun gives the copy its own key, id, position, trace, salt, digests and leaf.
-func (s *stage) copyRun(r ledger.Record, i int) (*ledger.Record, error) {
-	r.Key = s.filledKey(i)
-	r.ID = ledger.IDOf(r.Contract, r.Key)
-	r.Position += uint64(i) + 1
-	noise := sha256.Sum256([]byte(r.Key))
-	r.TraceID = hex.EncodeToString(noise[:16])
-	r.Traceparent = "00-" + r.TraceID + "-" + hex.EncodeToString(noise[16:24]) + "-01"
-	r.Salt = receipts.NewSalt()
-	r.Sources, r.Receipts = slices.Clone(r.Sources), slices.Clone(r.Receipts)
-	r.Sources[0].Digest = receipts.Digest(r.Salt, r.Sources[0].Value)
-	noise = sha256.Sum256(noise[:])
-	r.Receipts[0].Digest = hex.EncodeToString(noise[:])
-	r.Receipts[0].Leaf += uint64(i) + 1
-	data, err := wire.Marshal(&r)
-	if err != nil {
-		return nil, err
-	}
-	return ledger.DecodeRecord(data)
-}
-
-// countedIn names the fields, by kind of entry, that each verified run adds one to.
-var countedIn = map[string][]string{"counters": {"runs", "leaves"}, "tally": {"runs", "verified"}}
-
-func raise(body []byte, fields []string, by int) ([]byte, error) {
-	if len(fields) == 0 {
-		return body, nil
-	}
-	var entry map[string]json.RawMessage
-	if err := wire.Unmarshal(body, &entry); err != nil {
-		return nil, err
-	}
-	for _, field := range fields {
-		n, err := strconv.Atoi(string(entry[field]))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", field, err)
+// amend changes the fields that T has in an entry's body, and keeps the rest. With no key, it takes the first of its kind.
+func amend[T any](entries []ledger.Entry, kind, key string, change func(*T)) error {
+	for i, e := range entries {
+		if e.Kind != kind || key != "" && e.Key != key {
+			continue
 		}
-		entry[field] = strconv.AppendInt(nil, int64(n+by), 10)
+		var part T
+		var whole map[string]json.RawMessage
+		if err := errors.Join(wire.Unmarshal(e.Body, &part), wire.Unmarshal(e.Body, &whole)); err != nil {
+			return fmt.Errorf("%s %q: %w", kind, e.Key, err)
+		}
+		change(&part)
+		changed, err := wire.Marshal(part)
+		if err == nil {
+			err = wire.Unmarshal(changed, &whole)
+		}
+		if err == nil {
+			entries[i].Body, err = wire.Marshal(whole)
+		}
+		return err
 	}
-	return wire.Marshal(entry)
+	return fmt.Errorf("the store has no %s %q", kind, key)
 }

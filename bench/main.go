@@ -15,6 +15,7 @@ import (
 	"os/signal"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"text/tabwriter"
 	"time"
@@ -47,6 +48,15 @@ var benchmarks = []benchmark{
 	{name: "trace", about: "a trace by its id, beside the Collector's table", once: traceByID},
 	{name: "proof", about: "receipt to inclusion proof, beside Tessera", once: inclusionProofs},
 	{name: "soak", about: "memory under claims, spans and reads; runs only by name", once: soak, byName: true},
+	{name: "scale", about: "why, a decision and lineage walks, on the full store and a tenth of it", acrossSizes: scale},
+	{name: "overload", about: "peak memory and refusals under floods; runs only by name", once: overload, byName: true},
+	{name: "large/source", about: "commands and pages on a source of 100,000 items", once: largeInput("items", 100_000, largeSource), byName: true},
+	{name: "large/open", about: "opening, listing, restarting and expiring 10,000 open runs", once: largeInput("open runs", 10_000, largeOpen), byName: true},
+	{name: "large/contracts", about: "commands, pages and MCP with 1,000 contracts", once: largeInput("contracts", 1000, largeContracts), byName: true},
+	{name: "large/trace", about: "commands and pages on a trace of 50,000 spans", once: largeInput("spans", 50_000, largeTrace), byName: true},
+	{name: "large/export", about: "export and audit of the full store", acrossSizes: largeStore(largeExport), byName: true},
+	{name: "large/endpoints", about: "every operation of the API on the full store", acrossSizes: largeStore(largeEndpoints), byName: true},
+	{name: "backup", about: "a backup of the running server, and its restore; runs only by name", onEachStore: backupAndRestore, byName: true},
 	{name: "browser", about: "checks of a web page each second, beside plain Playwright", once: browserChecks},
 	{name: "memory", about: "memory over many checks in a browser", once: browserMemory},
 }
@@ -58,7 +68,7 @@ type settings struct {
 	soak                           time.Duration
 	seed                           uint64
 	timeout                        time.Duration
-	profiles, library              string
+	profiles, library, command     string
 }
 
 func main() {
@@ -92,10 +102,11 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 	pflag.DurationVar(&s.timeout, "timeout", 15*time.Minute, "give up after this long")
 	pflag.StringVar(&s.profiles, "cpuprofile", "", "a `folder` for CPU profiles of the server, one for each throughput measurement")
 	pflag.StringVar(&s.library, "engine-library", os.Getenv("READBACK_ENGINE_LIBRARY"), "a libchdb.so to embed, so that none is fetched")
+	pflag.StringVar(&s.command, "command", "", "the absolute path of a readback command to time, so that none is built")
 	pflag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "Usage: go -C bench run . [flags] [name...]")
 		for _, b := range benchmarks {
-			fmt.Fprintf(os.Stderr, "  %-8s %s\n", b.name, b.about)
+			fmt.Fprintf(os.Stderr, "  %-16s %s\n", b.name, b.about)
 		}
 		pflag.PrintDefaults()
 	}
@@ -113,11 +124,12 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 		s.seed = rand.Uint64()
 	}
 	for _, name := range pflag.Args() {
-		i := slices.IndexFunc(benchmarks, func(b benchmark) bool { return b.name == name })
-		if i < 0 {
+		// The name before a slash stands for all that share it.
+		named := slices.DeleteFunc(slices.Clone(benchmarks), func(b benchmark) bool { return !strings.HasPrefix(b.name+"/", name+"/") })
+		if len(named) == 0 {
 			return s, nil, fmt.Errorf("there is no benchmark %q; --help lists them", name)
 		}
-		chosen = append(chosen, benchmarks[i])
+		chosen = append(chosen, named...)
 	}
 	if chosen == nil {
 		chosen = slices.DeleteFunc(slices.Clone(benchmarks), func(b benchmark) bool { return b.byName })

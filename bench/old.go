@@ -32,13 +32,13 @@ func oldRuns(ctx context.Context, s *stage) error {
 	return err
 }
 
-// oldJobs draws from the filled runs. An empty store has only its first run.
+// oldJobs draws from the filled runs that their claims opened. An empty store has only its first run.
 func (s *stage) oldJobs() []job {
 	jobs := make([]job, s.samples)
 	for i := range jobs {
 		jobs[i] = s.first
 		if s.filled > 0 {
-			jobs[i].claim.Key = s.filledKey(s.random.IntN(s.filled))
+			jobs[i] = s.filledJob(s.random.IntN(s.filled) / families * families)
 		}
 	}
 	return jobs

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/internal/world"
 	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage"
@@ -114,8 +112,7 @@ func (s *stage) visits(ctx context.Context) ([]timedPage, error) {
 
 // registerElder gives the elder family a few counted runs, and then dates its registration back to the store's start.
 func (s *stage) registerElder(ctx context.Context) error {
-	rename := strings.NewReplacer("name: "+contractName+"\n", "name: "+elder+"\n", "family: payments.refund\n", "family: "+elder+"\n")
-	if _, err := s.admin().Apply(ctx, []byte(rename.Replace(string(world.RefundContract(s.site.URL, 0, patience))))); err != nil {
+	if _, err := s.admin().Apply(ctx, s.refundContractAs(elder, elder)); err != nil {
 		return err
 	}
 	if _, err := remote.Post[any](ctx, s.admin(), "/v1/registrations", readback.RegistrationRequest{Contract: elder, Budget: 0.01}); err != nil {
@@ -147,21 +144,14 @@ func backdate(ctx context.Context, store *lineage.Store) error {
 	if err := errors.Join(watermarkErr, err); err != nil {
 		return err
 	}
-	for _, e := range entries {
-		if e.Kind != "registration" || e.Key != ledger.RegistrationKey(elder, 1) {
-			continue
-		}
-		var fields map[string]json.RawMessage
-		if err := wire.Unmarshal(e.Body, &fields); err != nil {
-			return err
-		}
-		fields["after"], fields["leaf"] = []byte("0"), []byte("0")
-		if e.Body, err = wire.Marshal(fields); err != nil {
-			return err
-		}
-		return store.Project(ctx, watermark, ledger.Events{Entries: []ledger.Entry{e}})
+	type place struct {
+		After uint64 `json:"after"`
+		Leaf  uint64 `json:"leaf"`
 	}
-	return errors.New("the registration is not in the store")
+	if err := amend(entries, "registration", ledger.RegistrationKey(elder, 1), func(p *place) { *p = place{} }); err != nil {
+		return err
+	}
+	return store.Project(ctx, watermark, ledger.Events{Entries: entries})
 }
 
 func (s *stage) signIn(ctx context.Context) (*http.Client, error) {

@@ -38,12 +38,16 @@ type stage struct {
 	site       *httptest.Server
 	server     *process
 	agentToken string
-	// first is the store's first run. Filled runs are copies of it.
+	// first is the store's first run.
 	first job
+	// cohorts are the kinds of filled run.
+	cohorts []*cohort
 	// expected is what the server must have counted, once every job made so far is done.
 	expected readback.Counts
 	// elsewhere counts the runs of other families.
 	elsewhere int
+	// reviews counts the receipts that are not their run's first.
+	reviews int
 }
 
 // A job is a claim, with the verdict that it must get.
@@ -146,8 +150,8 @@ func (s *stage) checkStored(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if want := uint64(s.expected.Runs + s.elsewhere); stats.Runs != want || stats.Receipts != want {
-		return fmt.Errorf("%d runs and %d receipts are stored, and there should be %d of each", stats.Runs, stats.Receipts, want)
+	if want := uint64(s.expected.Runs + s.elsewhere); stats.Runs != want || stats.Receipts != want+uint64(s.reviews) {
+		return fmt.Errorf("%d runs and %d receipts are stored, and there should be %d and %d", stats.Runs, stats.Receipts, want, want+uint64(s.reviews))
 	}
 	family, err := remote.Get[readback.Family](ctx, s.admin(), "/v1/families/payments.refund")
 	if err == nil && (len(family.Registrations) != 1 || family.Registrations[0].Counts != s.expected) {

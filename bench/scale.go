@@ -1,0 +1,178 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/remote"
+)
+
+const (
+	// scaleGoal is how much longer a question may take of ten times the data.
+	scaleGoal = 1.5
+	walkSteps = 10
+	// walkSamples caps --samples, as a walk is dozens of queries.
+	walkSamples = 60
+	// fewestFilled leaves the smaller store whole chains, and a page of runs in each cohort.
+	fewestFilled = 20_000
+)
+
+// A question asks a filled store something, drawn afresh each time, and checks the answer.
+type question struct {
+	name string
+	ask  func(context.Context, *stage) error
+}
+
+func scale(ctx context.Context, tenth, full *stage) error {
+	for _, group := range []struct {
+		samples   int
+		questions []question
+	}{
+		{full.samples, []question{{"why", askWhy}, {"a family's decision", askDecision}}},
+		{min(full.samples, walkSamples), []question{
+			{"ten steps up from a run", walkUp},
+			{"ten steps down from a run", walkDownFromRun},
+			{"ten steps down from a datum", walkDownFromDatum},
+			{"ten steps down from an old version", func(ctx context.Context, s *stage) error { return walkDownFromShared(ctx, s, "prompt=older") }},
+			{"ten steps down from a source", func(ctx context.Context, s *stage) error { return walkDownFromShared(ctx, s, s.site.URL+"/v1/refunds") }},
+		}},
+	} {
+		for _, q := range group.questions {
+			if err := askBoth(ctx, tenth, full, q, group.samples, scaleGoal); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// askBoth asks the two stores by turns, so that other load falls on both alike.
+func askBoth(ctx context.Context, tenth, full *stage, q question, samples int, goal float64) error {
+	if full.filled < fewestFilled {
+		return fmt.Errorf("--runs must be at least %d", fewestFilled)
+	}
+	fmt.Fprintln(os.Stderr, q.name)
+	var times [2]timing
+	for range samples {
+		for n, s := range []*stage{tenth, full} {
+			began := time.Now()
+			if err := q.ask(ctx, s); err != nil {
+				return fmt.Errorf("%s, on the %s store: %w", q.name, s.label(), err)
+			}
+			times[n].sorted = append(times[n].sorted, time.Since(began))
+		}
+	}
+	slices.Sort(times[0].sorted)
+	slices.Sort(times[1].sorted)
+	full.report(q.name, "%s", growth(times[0].percentile(50), times[1].percentile(50), goal))
+	return nil
+}
+
+// growth compares two times in milliseconds.
+func growth(small, large, goal float64) string {
+	text := fmt.Sprintf("%.1f ms → %.1f ms\t× %.2f (goal %.3g)", small, large, large/small, goal)
+	if large/small > goal {
+		text += "  OVER"
+	}
+	return text
+}
+
+// askWhy makes the two calls of `readback why`.
+func askWhy(ctx context.Context, s *stage) error {
+	i := s.random.IntN(s.filled)
+	run, err := s.admin().Run(ctx, s.filledID(i), 0)
+	if err != nil {
+		return err
+	}
+	trace, err := remote.Get[readback.Trace](ctx, s.admin(), remote.RunPath(run.ID, "/spans"))
+	if err == nil && (run.Key != s.filledKey(i) || run.Verdict == nil || *run.Verdict != verdictOf(i) || len(trace.Spans) != spansPerRun) {
+		return fmt.Errorf("run %s should be %s with %d spans, and has %d: %s", run.ID, verdictOf(i), spansPerRun, len(trace.Spans), run.Summary)
+	}
+	return err
+}
+
+// askDecision makes the call of `readback gate` and `readback families NAME`.
+func askDecision(ctx context.Context, s *stage) error {
+	c := s.cohorts[1+s.random.IntN(len(s.cohorts)-1)]
+	family, err := remote.Get[readback.Family](ctx, s.admin(), "/v1/families/"+c.family)
+	if err != nil {
+		return err
+	}
+	want := c.filled
+	for verdict := range c.samples {
+		addCounts(&want, countOf(verdict))
+	}
+	// No negatives were tried, so nothing is promoted; and fewer runs fail than the budget allows.
+	if !slices.ContainsFunc(family.Registrations, func(got readback.Standing) bool {
+		return got.Registration != nil && got.Registration.Number == c.registration && got.Counts == want &&
+			got.Decision == readback.Hold && got.Upper > float64(want.Failures)/float64(want.Runs) && got.Upper < 1
+	}) {
+		return fmt.Errorf("registration %d of %s should be HOLD with %+v; got %+v", c.registration, c.family, want, family.Registrations)
+	}
+	return nil
+}
+
+// someChain gives the indexes of a whole chain of filled runs, oldest first.
+func (s *stage) someChain() []int {
+	first := s.random.IntN(s.filled/(lanes*chainLength))*lanes*chainLength + s.random.IntN(lanes)
+	chain := make([]int, chainLength)
+	for n := range chain {
+		chain[n] = first + n*lanes
+	}
+	return chain
+}
+
+// walk checks that each of the wanted nodes is reached, at that depth.
+func (s *stage) walk(ctx context.Context, from string, direction readback.Direction, want map[readback.NodeID]int) (readback.Graph, error) {
+	query := url.Values{"id": {from}, "direction": {string(direction)}, "depth": {strconv.Itoa(walkSteps)}}
+	g, err := remote.Get[readback.Graph](ctx, s.admin(), "/v1/lineage?"+query.Encode())
+	if err != nil {
+		return g, err
+	}
+	for id, depth := range want {
+		if !slices.ContainsFunc(g.Nodes, func(n readback.Node) bool { return n.ID == id && n.Depth == depth }) {
+			return g, fmt.Errorf("%s is not %d steps %s from %s", id, depth, direction, from)
+		}
+	}
+	return g, nil
+}
+
+func walkUp(ctx context.Context, s *stage) error {
+	chain := s.someChain()
+	_, err := s.walk(ctx, string(s.filledID(chain[walkSteps])), readback.Up, map[readback.NodeID]int{
+		readback.RunNode(s.filledID(chain[0])):           walkSteps,
+		readback.KindDatum.Node(s.filledDatum(chain[1])): walkSteps,
+	})
+	return err
+}
+
+func walkDownFromRun(ctx context.Context, s *stage) error {
+	chain := s.someChain()
+	_, err := s.walk(ctx, string(s.filledID(chain[0])), readback.Down, map[readback.NodeID]int{readback.RunNode(s.filledID(chain[walkSteps])): walkSteps})
+	return err
+}
+
+func walkDownFromDatum(ctx context.Context, s *stage) error {
+	chain := s.someChain()
+	_, err := s.walk(ctx, s.filledDatum(chain[0]), readback.Down, map[readback.NodeID]int{
+		readback.RunNode(s.filledID(chain[walkSteps-1])):           walkSteps,
+		readback.KindDatum.Node(s.filledDatum(chain[walkSteps/2])): walkSteps,
+	})
+	return err
+}
+
+// walkDownFromShared starts at something that a large share of all runs rest on, so the walk takes the newest and says that there are more.
+func walkDownFromShared(ctx context.Context, s *stage, from string) error {
+	g, err := s.walk(ctx, from, readback.Down, nil)
+	receipts := len(slices.DeleteFunc(g.Nodes, func(n readback.Node) bool { return n.Kind != readback.KindReceipt }))
+	if err == nil && (receipts < 100 || g.Next < uint64(s.filled)/3) {
+		return fmt.Errorf("the walk down from %s has %d receipts, and goes on before run %d", from, receipts, g.Next)
+	}
+	return err
+}
