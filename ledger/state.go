@@ -68,7 +68,7 @@ func (s *state) tables() map[string]entryTable {
 		"replayed":       &s.replayed,
 		"calibrated":     &s.calibrated,
 		"content_key":    &s.contentKey,
-		"erasures":       &s.erasures,
+		ErasuresKind:     &s.erasures,
 		"baseline":       &s.baselines,
 		"pair":           &s.pairs,
 		"monitor":        &s.monitors,

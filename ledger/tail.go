@@ -1,9 +1,11 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -15,6 +17,12 @@ import (
 // ErrPurged means that the journal no longer has a commit, as the store has it by now.
 var ErrPurged = errors.New("the journal has moved on")
 
+// ErrErasing means that content was being erased while a copy was taken. Take another.
+var ErrErasing = errors.New("runs are being erased")
+
+// ErasuresKind is the entry that changes when an erasure is ordered, and when it is finished.
+const ErasuresKind = "erasures"
+
 // Tail is a copy of the journal from a position on. Reading it disturbs no writer.
 type Tail struct {
 	// After is the position before the first commit.
@@ -22,6 +30,7 @@ type Tail struct {
 	Commits [][]byte
 
 	stream jetstream.Stream
+	begun  bool
 }
 
 // OpenTail starts an empty copy at the store's watermark, if the journal continues that store.
@@ -48,7 +57,8 @@ func OpenTail(ctx context.Context, nc *nats.Conn, store Store) (*Tail, error) {
 	return t, err
 }
 
-// CatchUp copies up to the journal's present end.
+// CatchUp copies up to the journal's present end. After the first call an erasure is [ErrErasing],
+// as tables that were copied meanwhile may have content that the journal says is gone.
 func (t *Tail) CatchUp(ctx context.Context) error {
 	info, err := t.stream.Info(ctx)
 	if err != nil {
@@ -65,9 +75,26 @@ func (t *Tail) CatchUp(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("reading journal position %d: %w", position, err)
 		}
+		if t.begun {
+			if err := refuseErasure(raw.Data); err != nil {
+				return err
+			}
+		}
 		t.Commits = append(t.Commits, raw.Data)
 	}
+	t.begun = true
 	return nil
+}
+
+func refuseErasure(commit []byte) error {
+	if !bytes.Contains(commit, []byte(ErasuresKind)) { // spares decoding nearly all
+		return nil
+	}
+	events, err := decodeMessage(commit)
+	if slices.ContainsFunc(events.Entries, func(e Entry) bool { return e.Kind == ErasuresKind }) {
+		return ErrErasing
+	}
+	return err
 }
 
 // Replay projects the commits of a tail into a store that no writer is using.

@@ -10,16 +10,15 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/readback/readback/ledger"
 )
 
 // snapshotConns lets a query of every table stay open at once.
 const snapshotConns = 64
 
-// ErrErasing means that content was being erased while a snapshot was taken. Take another.
-var ErrErasing = errors.New("runs are being erased")
-
-// projected are the tables that the journal fills.
-var projected = []string{"entries", "runs", "run_handles", "log"}
+// direct are the tables that are written without the journal. Any other is taken to be projected from it.
+var direct = []string{"evidence", "spans", "edges", "rejections", "token_uses"}
 
 // Snapshot is every table as it was at about one moment. ClickHouse fixes a query's parts when the query begins,
 // so a snapshot is one open query for each table, and holds up no insert, merge or erasure.
@@ -62,7 +61,7 @@ func quoteNames(names []string) string {
 // Snapshot fixes the tables. It calls catchUp after each one that the journal fills, to copy the journal up to its end.
 //
 // Those tables then have nothing past the copy's end, and replaying the copy makes them whole up to there. The others are
-// fixed afterwards, so they have the evidence of every run in it, unless an erasure came between, which is [ErrErasing].
+// fixed afterwards, so they have the evidence of every run in it, unless an erasure came between, which is [ledger.ErrErasing].
 func (s *Store) Snapshot(ctx context.Context, catchUp func(context.Context) error) (*Snapshot, error) {
 	snapshot := &Snapshot{tables: map[string]driver.Rows{}}
 	ctx, snapshot.cancel = context.WithCancel(ctx)
@@ -84,7 +83,7 @@ func (s *Store) fix(ctx context.Context, snapshot *Snapshot, catchUp func(contex
 	if err != nil {
 		return fmt.Errorf("listing the tables: %w", err)
 	}
-	slices.SortFunc(tables, func(a, b tableInfo) int { return slices.Index(projected, b.name) - slices.Index(projected, a.name) })
+	slices.SortFunc(tables, func(a, b tableInfo) int { return slices.Index(direct, a.name) - slices.Index(direct, b.name) })
 	before, err := s.lastErasure(ctx)
 	if err != nil {
 		return err
@@ -99,21 +98,21 @@ func (s *Store) fix(ctx context.Context, snapshot *Snapshot, catchUp func(contex
 		}
 		snapshot.tables[t.name] = rows
 		snapshot.Rows += t.rows
-		if !slices.Contains(projected, t.name) {
+		if slices.Contains(direct, t.name) {
 			// The copy's end is settled: a later commit could name evidence that is not in the snapshot.
 			catchUp = func(context.Context) error { return nil }
 		}
 	}
 	after, err := s.lastErasure(ctx)
 	if err == nil && after != before {
-		err = ErrErasing
+		err = ledger.ErrErasing
 	}
 	return err
 }
 
 // lastErasure is the journal position at which erasures were last ordered or finished. A scrub begins only after it is stored.
 func (s *Store) lastErasure(ctx context.Context) (position uint64, err error) {
-	err = s.conn.QueryRow(ctx, "SELECT max(journal_position) FROM entries WHERE kind = 'erasures'").Scan(&position)
+	err = s.conn.QueryRow(ctx, "SELECT max(journal_position) FROM entries WHERE kind = ?", ledger.ErasuresKind).Scan(&position)
 	return position, err
 }
 

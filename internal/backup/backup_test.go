@@ -31,6 +31,7 @@ import (
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage"
 )
 
@@ -66,7 +67,7 @@ func newOffice(t *testing.T) *office {
 	o := new(office)
 	o.Server = servertest.Start(t, func(c *server.Config) { o.config = *c })
 	o.Apply(t, fmt.Appendf(nil, `{name: job, params: {id: string}, settle: 0s, within: 0s,
-  sources: {page: {http: {url: "%s/{?id}"}}}, checks: [{name: same, expect: "page.id == params.id"}]}`, site.URL))
+  sources: {note: {http: {url: "%s/{?id}"}}}, checks: [{name: same, expect: "note.id == params.id"}]}`, site.URL))
 	o.agent = o.Token(t, "agent", readback.RoleAgent)
 	return o
 }
@@ -163,7 +164,7 @@ func TestBackupUnderLoadHasAllThatWasAcknowledged(t *testing.T) {
 		t.Errorf("%d runs are listed, and %d were restored", len(list.Runs), restored.Runs)
 	}
 	for _, listed := range list.Runs {
-		if run := s.Finished(t, listed.ID); *run.Verdict != readback.Verified || len(get(t, s.Admin, remote.RunPath(run.ID, "/evidence/page"))) < 33<<10 {
+		if run := s.Finished(t, listed.ID); *run.Verdict != readback.Verified || len(get(t, s.Admin, remote.RunPath(run.ID, "/evidence/note"))) < 33<<10 {
 			t.Errorf("run %s: %s", run.Key, run.Summary)
 		}
 	}
@@ -179,7 +180,7 @@ func rowsOf(t *testing.T, options *clickhouse.Options) (digests []string) {
 	conn, err := clickhouse.Open(options)
 	check(t, err)
 	defer conn.Close()
-	for _, table := range []string{"spans", "evidence", "edges", "runs", "log", "run_handles"} {
+	for _, table := range []string{"spans", "evidence", "edges", "runs", "log", "run_handles", "run_links"} {
 		var digest string
 		check(t, conn.QueryRow(t.Context(), "SELECT concat(toString(count()), ' ', toString(sum(cityHash64(formatRow('RowBinary', *))))) FROM "+table+" FINAL").Scan(&digest))
 		digests = append(digests, table+" "+digest)
@@ -364,10 +365,41 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 			_, err := o.Admin.Bytes(ctx, http.MethodDelete, remote.RunPath(run.ID, "/content"), nil)
 			return errors.Join(err, o.Service.Ledger.Sync(ctx))
 		})
-		if !errors.Is(err, lineage.ErrErasing) {
+		if !errors.Is(err, ledger.ErrErasing) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+// A run is finished at each reading of the journal. Its evidence must be in the snapshot, and no row of a later run.
+func TestSnapshotEndsWithTheJournalsCopy(t *testing.T) {
+	t.Parallel()
+	o := newOffice(t)
+	store, err := lineage.OpenUnchanged(t.Context(), o.config.ClickHouse)
+	check(t, err)
+	defer store.Close()
+	claimed := 0
+	snapshot, err := store.Snapshot(t.Context(), func(ctx context.Context) error {
+		claimed++
+		_, err := o.agent.Claim(ctx, claimOf(fmt.Sprint(claimed)), servertest.Patience)
+		return errors.Join(err, o.Service.Ledger.Sync(ctx))
+	})
+	check(t, err)
+	defer snapshot.Close()
+	_, err = o.agent.Claim(t.Context(), claimOf("after"), servertest.Patience)
+	check(t, errors.Join(err, o.Service.Ledger.Sync(t.Context())))
+	var mu sync.Mutex
+	rows := map[string]uint64{}
+	check(t, snapshot.Each(func(table string, block []byte) error {
+		mu.Lock()
+		defer mu.Unlock()
+		n, err := lineage.BlockRows(block)
+		rows[table] += n
+		return err
+	}))
+	if all := uint64(claimed); rows["evidence"] != all || rows["runs"] >= all || rows["log"] >= all || rows["run_handles"] == 0 {
+		t.Errorf("after %d runs the snapshot has %v", claimed, rows)
+	}
 }
 
 func startNATS(t *testing.T, data string) (url string) {

@@ -44,7 +44,7 @@ func (s Source) Write(ctx context.Context, out io.Writer) error {
 	}
 	takenAt := time.Now().UTC().Truncate(time.Second)
 	snapshot, tail, err := s.cut(ctx, store)
-	for n := 1; n < cutAttempts && (errors.Is(err, ledger.ErrPurged) || errors.Is(err, lineage.ErrErasing)); n++ {
+	for n := 1; n < cutAttempts && (errors.Is(err, ledger.ErrPurged) || errors.Is(err, ledger.ErrErasing)); n++ {
 		snapshot, tail, err = s.cut(ctx, store)
 	}
 	if err != nil {
