@@ -1,0 +1,225 @@
+package formats
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/audit"
+	"github.com/readback/readback/internal/backup"
+	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/receipts/pack"
+)
+
+// expected is what a version answered when it was kept.
+type expected struct {
+	Note string `json:"note"`
+	// At is the time by the server's clock.
+	At      time.Time `json:"at"`
+	Agent   string    `json:"agent_token"`
+	Revoked string    `json:"revoked_token"`
+	// Reader is an admin's token that may read the sensitive run.
+	Reader string `json:"reader_token"`
+	// Key is the log's first. Earlier is a checkpoint that it signed, and Checkpoint the last one.
+	Key        string `json:"public_key"`
+	Earlier    string `json:"earlier_checkpoint"`
+	Checkpoint string `json:"checkpoint"`
+	// Runs names those of the receipt and the pack.
+	Runs    map[string]readback.RunID `json:"runs"`
+	Audit   logCounts                 `json:"audit"`
+	Answers []answer                  `json:"answers"`
+}
+
+type logCounts struct {
+	Runs      int `json:"runs"`
+	Receipts  int `json:"receipts"`
+	Decisions int `json:"decisions"`
+	Rotations int `json:"rotations"`
+}
+
+// An answer has a digest where the bytes are signed or attested. Elsewhere it has JSON, to which later versions may add.
+type answer struct {
+	Path   string          `json:"path"`
+	Digest string          `json:"sha256,omitempty"`
+	JSON   json.RawMessage `json:"json,omitempty"`
+}
+
+func answerOf(path string, body []byte) answer {
+	for _, exact := range []string{"/receipt", "/subject", "/evidence/", "/public-key", "/contracts/", "/rotations"} {
+		if strings.Contains(path, exact) {
+			return answer{Path: path, Digest: fmt.Sprintf("%x", sha256.Sum256(body))}
+		}
+	}
+	return answer{Path: path, JSON: body}
+}
+
+// wording is composed when it is asked for, and may be improved.
+var wording = map[string]bool{"label": true, "missing": true}
+
+// missing says where got lacks something of want.
+func missing(at string, got, want any) (places []string) {
+	switch want := want.(type) {
+	case map[string]any:
+		got, _ := got.(map[string]any)
+		for key, value := range want {
+			if !wording[key] {
+				places = append(places, missing(at+"."+key, got[key], value)...)
+			}
+		}
+	case []any:
+		got, _ := got.([]any)
+		if len(got) != len(want) {
+			return []string{fmt.Sprintf("%s has %d items, not %d", at, len(got), len(want))}
+		}
+		for i := range want {
+			places = append(places, missing(fmt.Sprintf("%s[%d]", at, i), got[i], want[i])...)
+		}
+	default:
+		if got != want {
+			return []string{fmt.Sprintf("%s is %v, not %v", at, got, want)}
+		}
+	}
+	return places
+}
+
+func decode(t *testing.T, data []byte) (value any) {
+	if data != nil {
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.UseNumber()
+		check(t, decoder.Decode(&value))
+	}
+	return value
+}
+
+func get(t *testing.T, by remote.Client, path string) []byte {
+	t.Helper()
+	body, err := by.Bytes(t.Context(), http.MethodGet, path, nil)
+	if err != nil {
+		t.Fatalf("%s: %v", path, err)
+	}
+	return body
+}
+
+// audit checks the log against both checkpoints.
+func (e expected) audit(t *testing.T, admin remote.Client) (counts logCounts) {
+	t.Helper()
+	for _, earlier := range []string{e.Earlier, e.Checkpoint} {
+		found, err := audit.Audit{Key: []byte(e.Key), Earlier: []byte(earlier)}.CheckServer(t.Context(), admin)
+		check(t, err)
+		counts = logCounts{found.Runs, found.Receipts, found.Decisions, found.Rotations}
+	}
+	return counts
+}
+
+// checkAnswers changes nothing, unless an old key fails to find its run.
+func (e expected) checkAnswers(t *testing.T, s *servertest.Server) {
+	agent := remote.Client{URL: s.URL, Token: e.Agent}
+	if _, err := agent.Claim(t.Context(), claimOf("order", "verified"), servertest.Patience); err != nil {
+		t.Errorf("sending an old claim again: %v", err)
+	}
+	_, err := remote.Client{URL: s.URL, Token: e.Revoked}.Claim(t.Context(), claimOf("order", "new"), 0)
+	if problem, ok := errors.AsType[*readback.Problem](err); !ok || problem.Status != http.StatusUnauthorized {
+		t.Errorf("a revoked token gets %v", err)
+	}
+	for _, want := range e.Answers {
+		got := answerOf(want.Path, get(t, remote.Client{URL: s.URL, Token: e.Reader}, want.Path))
+		if places := missing("", decode(t, got.JSON), decode(t, want.JSON)); got.Digest != want.Digest || len(places) > 0 {
+			t.Errorf("%s has changed: %s", want.Path, strings.Join(places, "; "))
+		}
+	}
+	if got := e.audit(t, s.Admin); got != e.Audit {
+		t.Errorf("the audit finds %+v, not %+v", got, e.Audit)
+	}
+}
+
+// checkGoesOn has the open run finish, and the monitor compare with its old baseline.
+func (e expected) checkGoesOn(t *testing.T, s *servertest.Server) {
+	if run := s.Finished(t, ledger.IDOf("order", "open")); *run.Verdict != readback.Verified {
+		t.Errorf("the open run ends as %s", run.Summary)
+	}
+	slot, err := remote.Post[readback.Run](t.Context(), s.Admin, "/v1/monitors/prices/run", []byte("{}"))
+	check(t, err)
+	if slot = s.Finished(t, slot.ID); slot.Change == nil || slot.Change.Result.String() != "UNCHANGED" {
+		t.Errorf("the monitor gives %+v", slot.Change)
+	}
+	if got := e.audit(t, s.Admin); got.Runs < e.Audit.Runs+2 {
+		t.Errorf("the log has %d runs, after %d and two more", got.Runs, e.Audit.Runs)
+	}
+}
+
+func TestEveryVersionOpensWhole(t *testing.T) {
+	if *write != "" {
+		writeVersion(t, *write)
+	}
+	versions, err := filepath.Glob(filepath.Join("testdata", "v*"))
+	check(t, err)
+	if len(versions) == 0 {
+		t.Fatal("testdata has no version; write the first with: go test ./e2e/formats -write v1")
+	}
+	for _, version := range versions {
+		t.Run(filepath.Base(version), func(t *testing.T) { openVersion(t, version) })
+	}
+}
+
+func openVersion(t *testing.T, version string) {
+	files := map[string][]byte{}
+	for _, name := range []string{folderFile, backupFile, receiptFile, packFile, expectedFile} {
+		data, err := os.ReadFile(filepath.Join(version, name))
+		check(t, err)
+		files[name] = data
+	}
+	var e expected
+	check(t, json.Unmarshal(files[expectedFile], &e))
+
+	t.Run("receipt and pack", func(t *testing.T) {
+		receipt, err := receipts.Verify(files[receiptFile], []byte(e.Key))
+		check(t, err)
+		if receipt.Predicate.Run != e.Runs["receipt"] || receipt.Predicate.Verdict != readback.Verified {
+			t.Errorf("the receipt says %+v", receipt.Predicate)
+		}
+		found, err := pack.Verify(files[packFile], pack.Trust{Key: []byte(e.Key)})
+		check(t, err)
+		if found.Run != e.Runs["pack"] || found.Verdict != readback.Refuted || len(found.Receipts) != 2 ||
+			found.Receipts[0].Judged == nil || *found.Receipts[0].Judged != readback.Verified {
+			t.Errorf("the pack says %+v", found)
+		}
+	})
+	t.Run("folder", func(t *testing.T) {
+		t.Parallel()
+		s := start(t, embedded(t, untar(t, decompress(t, files[folderFile]))), clockwork.NewFakeClockAt(e.At))
+		e.checkAnswers(t, s)
+		_, err := remote.Client{URL: s.URL, Token: e.Agent}.Claim(t.Context(), claimOf("order", "open"), 0)
+		check(t, err)
+		e.checkGoesOn(t, s)
+	})
+	t.Run("backup", func(t *testing.T) {
+		t.Parallel()
+		config := embedded(t, t.TempDir())
+		config.ClickHouse = testkit.ClickHouse(t)
+		r, err := backup.Open(bytes.NewReader(files[backupFile]))
+		check(t, err)
+		_, err = server.Restore(t.Context(), config, backup.Target{Checkpoint: []byte(e.Checkpoint)}, r)
+		check(t, err)
+		s := start(t, config, clockwork.NewFakeClockAt(e.At))
+		e.checkAnswers(t, s)
+		s.Close()
+		// By then the open run is long past its deadline, and the monitor has missed many slots.
+		e.checkGoesOn(t, start(t, config, clockwork.NewFakeClockAt(e.At.AddDate(20, 0, 0))))
+	})
+}
