@@ -23,8 +23,14 @@ type process struct {
 // startProcess returns once the server is ready, and stops it when the test ends.
 func startProcess(t *testing.T, data string, flags ...string) *process {
 	t.Helper()
+	return startProcessWith(t, nil, data, flags...)
+}
+
+// startProcessWith adds variables to the environment.
+func startProcessWith(t *testing.T, variables []string, data string, flags ...string) *process {
+	t.Helper()
 	p := &process{cmd: exec.CommandContext(t.Context(), "readback", append([]string{"serve", "--data", data}, flags...)...)}
-	p.cmd.Env, p.cmd.Stderr = environment(t, t.TempDir()), t.Output()
+	p.cmd.Env, p.cmd.Stderr = append(environment(t, t.TempDir()), variables...), t.Output()
 	p.cmd.Cancel, p.cmd.WaitDelay = func() error { return p.cmd.Process.Signal(syscall.SIGTERM) }, servertest.Patience
 	out, err := p.cmd.StdoutPipe()
 	must(t, err)
