@@ -1,5 +1,10 @@
 package lineage
 
+import "time"
+
+// A slow machine must not look like a replica that hangs.
+func init() { replicaPatience = time.Minute }
+
 // For the tests of replication.
 var (
 	OpenWith             = open

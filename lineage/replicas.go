@@ -19,9 +19,10 @@ import (
 	"github.com/jackc/puddle/v2"
 )
 
+// replicaPatience is how long a replica has to answer, or to catch up, before the next is tried.
+var replicaPatience = 5 * time.Second
+
 const (
-	// replicaPatience is how long a replica has to answer, or to catch up, before the next is tried.
-	replicaPatience = 5 * time.Second
 	// quorumPatience is shorter than any caller's own limit on an insert.
 	quorumPatience = 20 * time.Second
 	defaultLanes   = 10
@@ -145,7 +146,8 @@ func (r *replicas) ready(caller context.Context, l *lane, tables []string) error
 	ctx, cancel := context.WithTimeout(context.Background(), replicaPatience)
 	defer cancel()
 	defer context.AfterFunc(caller, cancel)()
-	ctx = clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"receive_timeout": int(replicaPatience.Seconds())}))
+	// The server waits longer than we do, so that its giving up can never be taken for having caught up.
+	ctx = clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"receive_timeout": 2 * int(replicaPatience.Seconds())}))
 	if !l.admitted {
 		if err := r.admit(ctx, l); err != nil {
 			return err

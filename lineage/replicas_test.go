@@ -92,6 +92,14 @@ func TestReplicasActAsOneServer(t *testing.T) {
 
 	// The writer's replica alone sees the erasure ordered, and the others must still delete.
 	must(writer.PutPart(ctx, blob.Part{Run: opened(1).ID, Digest: "d", Data: []byte("private")}))
+	// This edge is found only through a span, which c does not have.
+	stray := spanNo(1, 2)
+	stray.Run = opened(99).ID
+	must(writer.InsertSpans(ctx, []readback.Span{stray}))
+	for _, host := range hosts {
+		must(cluster.admin.Exec(ctx, "INSERT INTO "+cluster.database(host)+".edges (node, within) SELECT ?, ?",
+			readback.KindStep.Node("tool/"+traceNo(1)+"/2"), readback.KindRun.Node(string(stray.Run))))
+	}
 	data, err := wire.Marshal(ledger.Record{Run: opened(1), Revision: 2, Erasure: 1})
 	must(err)
 	erased, err := ledger.DecodeRecord(data)
@@ -103,7 +111,8 @@ func TestReplicasActAsOneServer(t *testing.T) {
 	must(writer.Scrub(ctx, 0, 1))
 	for _, host := range hosts {
 		var left uint64
-		must(cluster.admin.QueryRow(ctx, fmt.Sprintf("SELECT count() FROM (SELECT 1 FROM %s.evidence UNION ALL SELECT 1 FROM %[1]s.runs WHERE erasure = 0)",
+		must(cluster.admin.QueryRow(ctx, fmt.Sprintf(`SELECT count() FROM (SELECT 1 FROM %s.evidence UNION ALL SELECT 1 FROM %[1]s.edges
+			UNION ALL SELECT 1 FROM %[1]s.spans WHERE run != '' UNION ALL SELECT 1 FROM %[1]s.runs WHERE erasure = 0)`,
 			cluster.database(host))).Scan(&left))
 		if left != 0 {
 			t.Errorf("%s still has %d erased rows", host, left)
