@@ -50,6 +50,13 @@ need_cosign() {
 	provide cosign from_conda_forge 'cosign>=3'
 }
 
+# Only Compose's reader is used, which needs no Docker engine.
+need_compose() {
+	have docker-compose && return
+	[[ -e $tools/docker-compose/.complete ]] || have micromamba || return 0
+	provide docker-compose from_conda_forge docker-compose
+}
+
 # Its Python stays off PATH. The tests find it by this variable.
 need_prov() {
 	[[ -n ${PROV_PYTHON:-} ]] && return
