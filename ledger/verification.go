@@ -140,7 +140,7 @@ func (v *verification) read(ctx context.Context) (readback.Judgement, time.Time,
 		if !sleep(ctx, clockwork.NewRealClock(), retryAfter) {
 			return readback.Judgement{}, began, ctx.Err()
 		}
-		if !logged {
+		if !logged && v.waits.Err() == nil { // a stopping server has no verifier, by design
 			v.Log.Warn("a reading is held up; trying again", "run", v.run.ID, "cause", err)
 			logged = true
 		}
