@@ -105,6 +105,10 @@ func (s *Service) proveReceipts(ctx context.Context, c *pack.Contents, since uin
 			return err
 		}
 	}
+	// The receipts themselves come from the store.
+	if err := s.Ledger.Sync(ctx); err != nil {
+		return err
+	}
 	c.Receipts = make([]pack.Logged, len(c.Run.Receipts))
 	for i, receipt := range c.Run.Receipts {
 		if c.Receipts[i].Proof, err = s.Inclusion(ctx, receipt.Leaf, log.Size); err != nil {
