@@ -52,6 +52,18 @@ func TestGrantsAreExact(t *testing.T) {
 	}
 }
 
+func TestAQuotaGrantsExactlyItsNumber(t *testing.T) {
+	for quota := 1; quota <= 3; quota++ {
+		r := allowedRun(quota)
+		for i := range quota + 2 {
+			got := ask(t, r, readback.EffectRequest{Key: strconv.Itoa(i), Action: refund}, opened)
+			if granted := got.Decision == readback.PermissionAllow; granted != (i < quota) || !granted && got.Reason != readback.DenialQuota {
+				t.Errorf("request %d under a quota of %d: %v", i+1, quota, got)
+			}
+		}
+	}
+}
+
 func TestOnlyTheSameAttemptRecoversAGrant(t *testing.T) {
 	r := allowedRun(1)
 	want := func(attempt string, decision readback.Permission) {

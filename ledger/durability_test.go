@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -100,6 +101,25 @@ func TestClaimsOutlastAStoreOutage(t *testing.T) {
 	for _, key := range []string{"old", "new"} {
 		g.eventually("claims to be taken again", func() bool { _, err := g.claim(opening("job", key)); return err == nil })
 	}
+}
+
+func TestAFailedProjectionIsMadeAgain(t *testing.T) {
+	g := newRig(t)
+	g.stored(0, 0)
+	g.store.down.Store(true)
+	g.want(must(g.claim(opening("job", "k"))), readback.Verified)
+	// The second refusal from now is of a projection that began with the receipt already made.
+	before := g.store.refusals.Load()
+	g.eventually("the projection to be tried again", func() bool {
+		brief, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		defer cancel()
+		if g.Sync(brief) == nil {
+			t.Fatal("what the store refused counts as stored")
+		}
+		return g.store.refusals.Load() >= before+2
+	})
+	g.store.down.Store(false)
+	g.stored(1, 1)
 }
 
 func TestTheLoopDoesNotKeepWaitingForAHungStore(t *testing.T) {

@@ -57,11 +57,14 @@ type faultyStore struct {
 	// hung fails one lookup, and never answers later ones.
 	hung  atomic.Bool
 	finds atomic.Int64
+	// refusals counts the projections that met a store that was down.
+	refusals atomic.Int64
 }
 
 func (s *faultyStore) Project(ctx context.Context, through uint64, events ledger.Events) error {
 	switch {
 	case s.down.Load():
+		s.refusals.Add(1)
 		return errOutage
 	case s.torn.Load():
 		return errors.Join(errOutage, s.Store.Project(ctx, 0, ledger.Events{Runs: events.Runs, Leaves: events.Leaves}))
@@ -277,6 +280,22 @@ func (g *rig) advance(d time.Duration) {
 	defer cancel()
 	check(g.clock.BlockUntilContext(ctx, 1))
 	g.clock.Advance(d)
+}
+
+// holdsBack checks that the ledger comes to wait on the clock, and not to the run's verdict.
+func (g *rig) holdsBack(r *ledger.Record) {
+	g.t.Helper()
+	ctx, cancel := context.WithCancel(g.t.Context())
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	watching.Go(func() {
+		_, _ = g.Record(ctx, agent, r.ID, patience)
+		cancel()
+	})
+	if g.clock.BlockUntilContext(ctx, 1) != nil {
+		g.t.Fatalf("run %s was judged without waiting", r.Key)
+	}
 }
 
 // waitingAfter checks that the ledger is waiting on the clock, having read so many times.

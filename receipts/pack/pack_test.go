@@ -244,6 +244,19 @@ func TestEveryByteIsBound(t *testing.T) {
 	})
 }
 
+// A proof means the same with a space after it, so only the manifest can tell.
+func TestTheManifestBindsEachMember(t *testing.T) {
+	s := overturned()
+	whole := must(unzip(s.pack()))
+	for name, data := range whole {
+		if name != manifestName && name != signatureName {
+			m := maps.Clone(whole)
+			m[name] = slices.Concat(data, []byte(" "))
+			refused(t, zipOf(m), s.trust, name+" was changed")
+		}
+	}
+}
+
 func TestTheManifestsSignatureHasOneSpelling(t *testing.T) {
 	s := newIssuer("[1]").issue(readback.Refuted)
 	m := must(unzip(s.pack()))

@@ -1,0 +1,247 @@
+# Unsafe edits that the tests must catch. scripts/mutants tries them; docs/testing.md explains the fields.
+
+# Judging
+- name: unresolved-check-passes
+  file: contract/judge.go
+  old: 'judged.Doubt, judged.Detail = readback.DoubtUnresolved, why'
+  new: 'judged.Result, judged.Detail = readback.Pass, why'
+  package: contract
+  tests: [TestDiff]
+- name: unresolved-source-ignored
+  file: contract/judge.go
+  old: 'func(e readback.Evidence) bool { return !e.Resolved })'
+  new: 'func(e readback.Evidence) bool { return false })'
+  package: contract
+  tests: [TestLosingASourceDecidesNothing]
+- name: unknown-check-verifies
+  file: contract/judge.go
+  old: 'complete && judged.Result == readback.Pass'
+  new: 'complete && judged.Result != readback.Fail'
+  package: contract
+  tests: [TestVerdicts]
+- name: empty-list-verifies
+  file: contract/judge.go
+  old: 'case len(rows) == 0:'
+  new: 'case len(rows) < 0:'
+  package: contract
+  tests: [TestEmptySourceCannotVerify]
+- name: all-over-nothing-passes
+  file: contract/judge.go
+  old: 'j.doubtsEmpty = !c.allowEmpty'
+  new: 'j.doubtsEmpty = false'
+  package: contract
+  tests: [TestExpressions]
+- name: pending-ignored
+  file: contract/judge.go
+  old: 'j.holdIfPending(c.pending, &judged)'
+  new: ''
+  package: contract
+  tests: [TestPendingAndAllowEmpty]
+- name: unchanged-with-an-unread-source
+  file: contract/change.go
+  old: 'monitors.Result(change.Sources, whole)'
+  new: 'monitors.Result(change.Sources, true)'
+  package: contract
+  tests: [TestWatch]
+- name: lower-rung-compared
+  file: contract/change.go
+  old: 'case fallback > baseline.Fallback:'
+  new: 'case false:'
+  package: contract
+  tests: [TestWatch]
+
+# Receipts and packs
+- name: skip-the-signature-check
+  file: receipts/envelope.go
+  old: 'err = dsse.WrapVerifier(verifier, dsse.WithDecodedPayload(&payload)).VerifySignature(bytes.NewReader(envelope), nil)'
+  new: '_, _, _, err = dsse.WrapVerifier, verifier, envelope, json.Unmarshal([]byte(`"`+b.Envelope.Payload+`"`), &payload)'
+  package: receipts
+  tests: [TestVerifyNamesTheCause]
+- name: any-subject-fits
+  file: receipts/verify.go
+  old: 'if got == st.SubjectDigest {'
+  new: 'if true {'
+  package: receipts
+  tests: [TestCheckSubject]
+- name: inclusion-proof-unchecked
+  file: receipts/tree.go
+  old: 'if tlog.CheckRecord('
+  new: 'if false && tlog.CheckRecord('
+  package: receipts/pack
+  tests: [TestASignedManifestExcusesNothing]
+- name: forked-log-accepted
+  file: receipts/tree.go
+  old: 'if earlier.Size > 0 && tlog.CheckTree('
+  new: 'if false && tlog.CheckTree('
+  package: receipts/pack
+  tests: [TestAKeptCheckpoint]
+- name: pack-member-unchecked
+  file: receipts/pack/verify.go
+  old: 'case digestOf(data) != list.Members[name]:'
+  new: 'case digestOf(data) == "":'
+  package: receipts/pack
+  tests: [TestTheManifestBindsEachMember]
+- name: pack-verdict-taken-on-trust
+  file: receipts/pack/verify.go
+  old: 'receipt.Because, err = account('
+  new: 'receipt.Because, _ = account('
+  package: receipts/pack
+  tests: [TestVerdictsAreJudgedAgain]
+
+# Promotion and authority
+- name: unknown-left-out-of-the-bound
+  file: promotion/decision.go
+  old: 'return c.Failures + c.Unknown }'
+  new: 'return c.Failures }'
+  package: promotion
+  tests: [TestWhatIsMissingPromotes]
+- name: verifier-taken-for-perfect
+  file: promotion/decision.go
+  old: 't.Budget*(1-falseAccept))'
+  new: 't.Budget)'
+  package: promotion
+  tests: [TestMissingInWords]
+- name: open-run-hides-failures
+  file: promotion/decision.go
+  old: 'c.bad()+c.Ahead.Bad, falseAccept)'
+  new: 'c.bad(), falseAccept)'
+  package: promotion
+  tests: [TestAnOpenRunHidesNothing]
+- name: negatives-gate-skipped
+  file: promotion/decision.go
+  old: ' || e.GateNegatives() < t.Gates.Negatives'
+  new: ''
+  package: promotion
+  tests: [TestWhatIsMissingPromotes]
+- name: quota-off-by-one
+  file: authority/journal.go
+  old: 'if left <= 0 {'
+  new: 'if left < 0 {'
+  package: authority
+  tests: [TestAQuotaGrantsExactlyItsNumber]
+- name: grant-after-the-deadline
+  file: authority/journal.go
+  old: ' || !now.Before(r.Deadline):'
+  new: ':'
+  package: authority
+  tests: [TestGrantsAreExact]
+
+# Reading sources
+- name: skip-the-last-page
+  file: verifiers/httpapi/chain.go
+  old: 'if err := c.list.add(request, answer.body, page); err != nil {'
+  new: 'if next == nil { return contract.List(c.list.items), nil, nil } else if err := c.list.add(request, answer.body, page); err != nil {'
+  package: verifiers
+  tests: [TestPagingIsAllOrNothing]
+- name: unfollowed-next-page-ignored
+  file: verifiers/httpapi/chain.go
+  old: 'checkLastPage(body, page.Items, answer.header); err != nil'
+  new: 'checkLastPage(body, page.Items, answer.header); err != nil && false'
+  package: verifiers
+  tests: [TestUnfollowedMarkers]
+- name: 404-means-absent
+  file: verifiers/httpapi/chain.go
+  old: 'slices.Contains(c.job.Source.HTTP.AbsentOn, answer.status)'
+  new: 'slices.Contains(append([]int{404}, c.job.Source.HTTP.AbsentOn...), answer.status)'
+  package: verifiers
+  tests: [TestHTTP]
+- name: secret-follows-a-redirect
+  file: verifiers/httpapi/redirect.go
+  old: 'case !sameOrigin(target, c.home):'
+  new: 'case false:'
+  package: verifiers
+  tests: [TestNoRequestLeavesTheOrigin]
+- name: unread-item-dropped
+  file: verifiers/source.go
+  old: 'if err := readOne(ctx, i); err != nil {'
+  new: 'if err := readOne(ctx, i); err != nil { values[i] = contract.List(nil) } else if false {'
+  package: verifiers
+  tests: [TestForEachAndDependencies]
+- name: fallback-after-an-answer
+  file: verifiers/ladder.go
+  old: 'step < len(source.Ladder) && !e.Resolved &&'
+  new: 'step < len(source.Ladder) &&'
+  package: verifiers
+  tests: [TestFallbackOnlyWhileUnresolved]
+
+# The ledger
+- name: reuse-an-old-receipt
+  file: ledger/open.go
+  old: 'case err != nil || !bytes.Equal(params, r.Params):'
+  new: 'case err != nil || false && bytes.Equal(params, r.Params):'
+  package: ledger
+  tests: [TestAKeyNamesOneRunForGood]
+- name: drop-the-fence
+  file: ledger/journal.go
+  old: ', jetstream.WithExpectLastSequence(j.last))'
+  new: ')'
+  package: ledger
+  tests: [TestAFencedWriterAcknowledgesNothing]
+- name: acknowledge-a-failed-append
+  file: ledger/writer.go
+  old: 'w.journal.append(w.ctx, events); err != nil {'
+  new: 'w.journal.append(w.ctx, events); err != nil && false {'
+  package: ledger
+  tests: [TestAFencedWriterAcknowledgesNothing]
+- name: failed-lookup-means-new
+  file: ledger/writer.go
+  old: 'c.err = errStoreAway'
+  new: 'c.err = nil'
+  package: ledger
+  tests: [TestClaimsOutlastAStoreOutage]
+- name: failed-projection-counts
+  file: ledger/projector.go
+  old: 'events.atRest()); err != nil {'
+  new: 'events.atRest()); err != nil && false {'
+  package: ledger
+  tests: [TestAFailedProjectionIsMadeAgain]
+- name: skip-settle
+  file: ledger/schedule.go
+  old: 'r.Claim.At.Add(s.w.committedContract(r).Settle)'
+  new: 'r.Claim.At'
+  package: ledger
+  tests: [TestNothingIsReadBeforeSettle]
+- name: skip-settle-after-pending
+  file: ledger/verification.go
+  old: 'case wasPending && !judgement.Pending()'
+  new: 'case false && !judgement.Pending()'
+  package: ledger
+  tests: [TestSettleAppliesAgainWhenPendingClears]
+- name: forbidden-effect-ignored
+  file: ledger/effects.go
+  old: 'Forbidden: c.Forbids(s.Effect)}'
+  new: 'Forbidden: false}'
+  package: ledger
+  tests: [TestForbiddenEffects]
+- name: revoked-token-accepted
+  file: ledger/tokens.go
+  old: 'case !e.RevokedAt.IsZero():'
+  new: 'case false:'
+  package: e2e
+  tests: [TestRevocation]
+- name: token-secret-unchecked
+  file: ledger/tokens.go
+  old: 'hashSecret(secret)) != 1 {'
+  new: 'hashSecret(secret)) > 1 {'
+  package: e2e
+  tests: [TestRefusalsNameTheirCause]
+- name: incomplete-read-becomes-baseline
+  file: ledger/baselines.go
+  old: 'if c.Advances() {'
+  new: 'if true {'
+  package: e2e
+  tests: [TestWatchReportsEachChangeOnce]
+- name: unknown-counted-as-clean
+  file: ledger/counting.go
+  old: 'readback.Unknown: promotion.Unknown'
+  new: 'readback.Unknown: promotion.Clean'
+  package: e2e
+  tests: [TestFlawedEvidenceNeverPromotes]
+
+# Spans
+- name: acknowledge-unstored-spans
+  file: ingest/spans.go
+  old: 'if err := s.store.InsertSpans(ctx, spans); err != nil {'
+  new: 'if err := s.store.InsertSpans(context.WithoutCancel(ctx), spans); err != nil && false {'
+  package: ingest
+  tests: [TestSpansAreAcknowledgedOnlyAfterEveryStep]
