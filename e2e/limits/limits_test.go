@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/pack"
 )
@@ -44,13 +45,17 @@ func (e *endless) wantReadTo(t *testing.T, what string, limit int64) {
 // The parts take turns: together they would spend the memory that batches share, and get 503.
 func TestInputPastALimit(t *testing.T) {
 	t.Parallel()
-	g := newRig(t)
+	files := t.TempDir()
+	g := newRig(t, func(c *server.Config) { c.Verifiers.FileRoots = []string{files} })
 	t.Run("bodies", g.largeBodies)
 	t.Run("gzip", g.gzipBombs)
 	t.Run("fields", g.largeFields)
 	t.Run("batches", g.crowdedBatches)
 	t.Run("contracts", g.largeContracts)
 	t.Run("sources", g.largeSources)
+	t.Run("files", func(t *testing.T) { g.largeFiles(t, files) })
+	t.Run("runs", g.crowdedRuns)
+	t.Run("spans", g.crowdedSpans)
 	t.Run("import", g.largeImports)
 	t.Run("packs", g.packBombs)
 	g.overHTTP(t, "POST /v1/claims?wait=1m", claimJSON("plain", "afterwards", "")).want(t, "a good claim", 200, "VERIFIED")
