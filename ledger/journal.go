@@ -57,7 +57,7 @@ type journal struct {
 
 // openJournal finds the journal's end, and checks that the journal and the store continue each other.
 func (l *Ledger) openJournal(ctx context.Context) (j *journal, watermark uint64, err error) {
-	stream, streamErr := l.js.Stream(ctx, journalStream)
+	stream, streamErr := streams.Open(ctx, l.js, journalStream)
 	// The watermark is read after the journal's start and before its end, so the
 	// comparisons below hold even while an earlier writer is still at work.
 	if watermark, err = l.Store.Watermark(ctx); err != nil {

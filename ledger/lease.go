@@ -40,7 +40,7 @@ func acquireLease(ctx context.Context, js jetstream.JetStream, holder string, re
 	l := &lease{kv: kv, holder: holder}
 	var since time.Time
 	for {
-		entry, err := streams.Patiently(ctx, l.read)
+		entry, err := streams.Briskly(ctx, func(ctx context.Context) (jetstream.KeyValueEntry, error) { return kv.Get(ctx, leaseKey) })
 		free := errors.Is(err, jetstream.ErrKeyNotFound)
 		if !free {
 			if err != nil {
@@ -61,13 +61,6 @@ func acquireLease(ctx context.Context, js jetstream.JetStream, holder string, re
 			return nil, ctx.Err()
 		}
 	}
-}
-
-// read gives up soon, as NATS drops what it is asked while it elects a leader of its own.
-func (l *lease) read(ctx context.Context) (jetstream.KeyValueEntry, error) {
-	ctx, cancel := context.WithTimeout(ctx, leaseRenew)
-	defer cancel()
-	return l.kv.Get(ctx, leaseKey)
 }
 
 func (l *lease) write(ctx context.Context, holder string) error {

@@ -22,6 +22,7 @@ import (
 	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/streams"
 	"github.com/readback/readback/internal/subjects"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/cluster"
@@ -51,6 +52,12 @@ func (s *site) everythingHasThreeCopies(t *testing.T) {
 	}
 	if must(t, list.Err()); found < 5 {
 		t.Errorf("found %d streams, want the journal and four buckets", found)
+	}
+	for _, step := range []struct{ asked, want int }{{1, 1}, {3, 3}, {1, 3}} {
+		get(streams.Bucket(t.Context(), s.js, jetstream.KeyValueConfig{Bucket: "growing", Replicas: step.asked}))(t)
+		if got := get(streams.Open(t.Context(), s.js, streams.StreamOf("growing")))(t).CachedInfo().Config.Replicas; got != step.want {
+			t.Errorf("asked for %d copies, got %d, want %d", step.asked, got, step.want)
+		}
 	}
 }
 

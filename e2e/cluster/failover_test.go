@@ -5,6 +5,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 	"sync"
@@ -152,6 +153,9 @@ func (s *site) failoversLoseNothing(t *testing.T) {
 	}
 	l.stop()
 	s.recount(t, l)
+
+	// A server can join while that node is still down.
+	get(s.withKey(t, "").start(t.Context(), slog.New(slog.DiscardHandler)))(t).Close()
 }
 
 // recount finds each acknowledged claim with its one right receipt, in one sound log, and each false one told of once.

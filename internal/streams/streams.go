@@ -14,8 +14,9 @@ import (
 
 const (
 	// A request that reaches a cluster during an election is dropped without a word, so it is soon sent again.
-	attemptTimeout = 3 * time.Second
-	retryPause     = 100 * time.Millisecond
+	shortAttempt = time.Second
+	longAttempt  = 3 * time.Second
+	retryPause   = 100 * time.Millisecond
 	// patience outlasts an election of NATS's, which takes up to nine seconds, and a second one after a split vote.
 	patience = 30 * time.Second
 
@@ -29,6 +30,15 @@ var ErrLeaderless = errors.New("the stream has no leader at the moment")
 
 // Patiently repeats a request while the cluster elects a leader. A try that got no answer may have been carried out.
 func Patiently[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
+	return repeat(ctx, longAttempt, request)
+}
+
+// Briskly is [Patiently] for a small request that a new writer is waiting on.
+func Briskly[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
+	return repeat(ctx, shortAttempt, request)
+}
+
+func repeat[T any](ctx context.Context, attemptTimeout time.Duration, request func(context.Context) (T, error)) (T, error) {
 	return backoff.Retry(ctx, func() (T, error) {
 		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 		defer cancel()
@@ -56,6 +66,17 @@ func Led(info *jetstream.StreamInfo) error {
 	return nil
 }
 
+// Open finds a stream, as its leader sees it.
+func Open(ctx context.Context, js jetstream.JetStream, name string) (jetstream.Stream, error) {
+	return Briskly(ctx, func(ctx context.Context) (jetstream.Stream, error) {
+		stream, err := js.Stream(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		return stream, Led(stream.CachedInfo())
+	})
+}
+
 // Grow gives a stream at least so many copies. It never takes one away.
 func Grow(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig, replicas int) error {
 	if config.Replicas >= replicas {
@@ -75,7 +96,7 @@ func Bucket(ctx context.Context, js jetstream.JetStream, config jetstream.KeyVal
 		MaxMsgsPerSubject: int64(max(config.History, 1)), MaxAge: config.TTL,
 		Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true,
 	}
-	bucket, err := Patiently(ctx, func(ctx context.Context) (jetstream.KeyValue, error) {
+	bucket, err := Briskly(ctx, func(ctx context.Context) (jetstream.KeyValue, error) {
 		stream, err := js.Stream(ctx, layout.Name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			stream, err = js.CreateStream(ctx, layout)

@@ -31,6 +31,40 @@ func newBucket(t *testing.T) *Bucket {
 	return b
 }
 
+// stalling is a vault whose second read waits out an election.
+type stalling struct {
+	Vault
+	reads  int
+	stall  time.Duration
+	giveUp context.CancelFunc
+}
+
+func (s *stalling) Get(ctx context.Context, name string) ([]byte, uint64, error) {
+	data, revision, err := s.Vault.Get(ctx, name)
+	if s.reads++; s.reads == 2 {
+		time.Sleep(s.stall)
+		s.giveUp()
+	}
+	return data, revision, err
+}
+
+func (s *stalling) Put(ctx context.Context, name string, data []byte, revision uint64) (uint64, error) {
+	return s.Vault.Put(context.WithoutCancel(ctx), name, data, revision)
+}
+
+func TestALockDoesNotLapseWhileTheVaultIsAway(t *testing.T) {
+	t.Parallel()
+	const term = 200 * time.Millisecond
+	files := Files(t.TempDir())
+	_, err := files.Put(t.Context(), "lock/a", []byte("holder"), 0)
+	must(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	if _, err := acquire(ctx, &stalling{Vault: files, stall: 2 * term, giveUp: cancel}, "lock/a", "rival", term); err == nil {
+		t.Error("the lock was taken from a holder that could not renew it")
+	}
+}
+
 // onEach runs a test on each backend, with the store that is behind it.
 func onEach(t *testing.T, test func(*testing.T, Vault, Store)) {
 	t.Run("files", func(t *testing.T) {
