@@ -22,8 +22,6 @@ import (
 const (
 	// MaxSpansBody is the most bytes that a batch of spans may have, unpacked.
 	MaxSpansBody = 64 << 20
-	// maxSpanBytesInFlight bounds the batches that are held decoded at once.
-	maxSpanBytesInFlight = 2 * MaxSpansBody
 	// maxSightings keeps one call of the observer well inside a NATS message.
 	maxSightings = 500
 )
@@ -57,7 +55,7 @@ type Spans struct {
 
 // NewSpans makes the intake. Keep extends the allow-list of attributes, by exact names or prefixes that end in *.
 func NewSpans(store SpanStore, observer Observer, keep []string) *Spans {
-	return &Spans{store: store, observer: observer, allowed: newAllowList(keep), inFlight: semaphore.NewWeighted(maxSpanBytesInFlight)}
+	return &Spans{store: store, observer: observer, allowed: newAllowList(keep), inFlight: semaphore.NewWeighted(maxDecoded)}
 }
 
 // Accept redacts and keeps an OTLP export request, and gives the export response
@@ -69,12 +67,14 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	if len(body) > MaxSpansBody {
 		return nil, errSpansTooLarge()
 	}
-	if !s.inFlight.TryAcquire(int64(len(body))) {
-		return nil, spansNotKept(ctx, "hold the batch", gather.ErrFull)
-	}
-	defer s.inFlight.Release(int64(len(body)))
-
-	traces, broken, err := encoding.decode(body)
+	var held int64
+	defer func() { s.inFlight.Release(held) }()
+	traces, broken, err := encoding.decode(body, func(weight int64) (err error) {
+		if err = s.reserve(ctx, weight); err == nil {
+			held = weight
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -43,7 +43,8 @@ func (e Encoding) mediaType() string {
 }
 
 // decode leaves out, and counts, the spans that cannot be decoded, unless there are no others.
-func (e Encoding) decode(body []byte) (traces ptrace.Traces, broken int, err error) {
+// It goes on from measuring the batch only if reserve finds room for it.
+func (e Encoding) decode(body []byte, reserve func(weight int64) error) (traces ptrace.Traces, broken int, err error) {
 	var size batchSize
 	measure := size.measureProtobuf
 	if e == JSON {
@@ -59,6 +60,9 @@ func (e Encoding) decode(body []byte) (traces ptrace.Traces, broken int, err err
 			"the batch has over %d spans or %d attributes, events and links; send smaller batches", maxBatchSpans, maxBatchDetails)
 	}
 	if err == nil {
+		if err := reserve(size.weight(len(body))); err != nil {
+			return traces, 0, err
+		}
 		if traces, err = e.unmarshal(body); err != nil {
 			body, broken = e.withoutBrokenSpans(body)
 			if rest, restErr := e.unmarshal(body); restErr == nil && broken > 0 && rest.SpanCount() > 0 {

@@ -1,0 +1,28 @@
+package ingest
+
+import (
+	"context"
+
+	"github.com/readback/readback/internal/gather"
+)
+
+const (
+	// maxDecoded bounds the weight of the batches that are held decoded at once.
+	maxDecoded = 256 << 20
+	// maxWeight lets the largest batch in beside ordinary ones, but never beside another like it.
+	maxWeight = maxDecoded / 4 * 3
+)
+
+// weight guesses a batch's memory once decoded. A span may be 30 bytes on the wire, so bytes alone say little.
+func (n *batchSize) weight(bytes int) int64 {
+	const perByte, perMessage, perDetail = 4, 1024, 128
+	return min(perByte*int64(bytes)+perMessage*int64(n[1]+n[2]+n[spanLevel])+perDetail*int64(n[spanLevel+1]), maxWeight)
+}
+
+// reserve takes room for one batch, if there is any.
+func (s *Spans) reserve(ctx context.Context, weight int64) error {
+	if !s.inFlight.TryAcquire(weight) {
+		return spansNotKept(ctx, "hold the batch", gather.ErrFull)
+	}
+	return nil
+}
