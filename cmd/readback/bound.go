@@ -82,6 +82,9 @@ func boundCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if len(data) > maxResultsFile {
+				return errFileTooLarge(args[0], maxResultsFile)
+			}
 			result, err := whatif.Read(data, columns, terms)
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)

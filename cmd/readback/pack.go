@@ -102,7 +102,7 @@ func printSavedPack(w io.Writer, p savedPack) {
 	}
 }
 
-// readSigned reads a bundle or a pack, each to just past its own limit.
+// readSigned reads a bundle or a pack, each up to its own limit.
 func readSigned(path string) ([]byte, error) {
 	file := os.Stdin
 	if path != "-" {
@@ -119,7 +119,11 @@ func readSigned(path string) ([]byte, error) {
 		}
 		limit = pack.MaxSize
 	}
-	return io.ReadAll(io.LimitReader(buffered, limit+1))
+	data, err := io.ReadAll(io.LimitReader(buffered, limit+1))
+	if int64(len(data)) > limit {
+		return nil, errFileTooLarge(path, limit)
+	}
+	return data, err
 }
 
 // packVerification is what `verify` found in a pack.

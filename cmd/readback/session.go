@@ -149,6 +149,10 @@ func runID(argument string) readback.RunID {
 	return readback.RunID(argument)
 }
 
+func errFileTooLarge(path string, limit int64) error {
+	return fmt.Errorf("%s is over the limit of %d MiB", path, limit>>20)
+}
+
 // readFile reads a file, or standard input for "-". It stops just past limit, for the reader's own refusal.
 func readFile(path string, limit int64) ([]byte, error) {
 	file := os.Stdin
