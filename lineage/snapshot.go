@@ -131,8 +131,9 @@ func (s *Store) readTable(ctx context.Context, t tableInfo) (driver.Rows, error)
 }
 
 // Each visits all rows, in blocks of ClickHouse's Native format. Tables are visited concurrently, and a block lasts until visit returns.
-func (s *Snapshot) Each(visit func(table string, block []byte) error) error {
-	var reading errgroup.Group
+func (s *Snapshot) Each(ctx context.Context, visit func(table string, block []byte) error) error {
+	reading, ctx := errgroup.WithContext(ctx)
+	defer context.AfterFunc(ctx, s.cancel)() // one table's failure ends the others' queries
 	for table, rows := range s.tables {
 		reading.Go(func() error {
 			err := encodeBlocks(rows, func(block []byte) error { return visit(table, block) })

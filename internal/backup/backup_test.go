@@ -390,7 +390,7 @@ func TestSnapshotEndsWithTheJournalsCopy(t *testing.T) {
 	check(t, errors.Join(err, o.Service.Ledger.Sync(t.Context())))
 	var mu sync.Mutex
 	rows := map[string]uint64{}
-	check(t, snapshot.Each(func(table string, block []byte) error {
+	check(t, snapshot.Each(t.Context(), func(table string, block []byte) error {
 		mu.Lock()
 		defer mu.Unlock()
 		n, err := lineage.BlockRows(block)

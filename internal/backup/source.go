@@ -75,7 +75,7 @@ func (s Source) Write(ctx context.Context, out io.Writer) error {
 			return err
 		}
 	}
-	if err := copyTables(snapshot, w); err != nil {
+	if err := copyTables(ctx, snapshot, w); err != nil {
 		return err
 	}
 	for i, commit := range tail.Commits {
@@ -99,10 +99,10 @@ func (s Source) cut(ctx context.Context, store *lineage.Store) (snapshot *lineag
 	return snapshot, tail, err
 }
 
-func copyTables(snapshot *lineage.Snapshot, w *writer) error {
+func copyTables(ctx context.Context, snapshot *lineage.Snapshot, w *writer) error {
 	var mu sync.Mutex
 	n := 0
-	return snapshot.Each(func(table string, block []byte) error {
+	return snapshot.Each(ctx, func(table string, block []byte) error {
 		mu.Lock()
 		defer mu.Unlock()
 		n++
