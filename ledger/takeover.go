@@ -60,7 +60,12 @@ func (w *writer) load() error {
 	if err != nil {
 		return fmt.Errorf("loading the unfinished runs: %w", err)
 	}
+	// A run that is overdue is judged as soon as it is remembered, so the key must be in force before.
+	w.remember(nil)
+	if err := w.resumeLog(); err != nil {
+		return err
+	}
 	w.schedule.began = w.now()
 	w.remember(unfinished)
-	return w.resumeLog()
+	return nil
 }
