@@ -65,7 +65,7 @@ type settings struct {
 	runs, claims, senders, samples int
 	pages, memoryChecks            int
 	spans                          int
-	soak                           time.Duration
+	soak, flood                    time.Duration
 	seed                           uint64
 	timeout                        time.Duration
 	profiles, library, command     string
@@ -98,6 +98,7 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 	pflag.IntVar(&s.memoryChecks, "memory-checks", 1000, "browser checks over which memory is followed")
 	pflag.IntVar(&s.spans, "spans", 1_024_000, "spans in each measurement of them")
 	pflag.DurationVar(&s.soak, "soak", 20*time.Minute, "how long soak lasts, which is added to --timeout")
+	pflag.DurationVar(&s.flood, "flood", 20*time.Second, "how long each flood of overload lasts")
 	pflag.Uint64Var(&s.seed, "seed", 0, "repeat the inputs of an earlier run (default: a fresh seed)")
 	pflag.DurationVar(&s.timeout, "timeout", 15*time.Minute, "give up after this long")
 	pflag.StringVar(&s.profiles, "cpuprofile", "", "a `folder` for CPU profiles of the server, one for each throughput measurement")

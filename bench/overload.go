@@ -23,7 +23,6 @@ import (
 )
 
 const (
-	floodTime = 5 * time.Second
 	// floodPause is how long a refused sender waits. It is a tenth of what it is asked to.
 	floodPause = 100 * time.Millisecond
 	mebibyte   = 1 << 20
@@ -112,14 +111,20 @@ func (f flood) run(ctx context.Context, s *stage, sources string, mendSources fu
 		return err
 	}
 	var counts floodCounts
-	samples, _ := sampleMemory(s.server.pid(), func() error {
-		counts.send(ctx, f.senders, send)
-		return nil
-	})
+	var flooding sync.WaitGroup
+	flooding.Go(func() { counts.send(ctx, s.flood, f.senders, send) })
+	var peaks [2]int
+	for half := range peaks {
+		samples, _ := sampleMemory(s.server.pid(), func() error {
+			time.Sleep(s.flood / 2)
+			return nil
+		})
+		peaks[half] = samples[len(samples)-1].all >> 10
+	}
+	flooding.Wait()
 	disconnect()
 	mendSources()
-	peak := samples[len(samples)-1]
-	result := fmt.Sprintf("at most %d MiB, of which the engine %d; %d taken, %d refused", peak.all>>10, (peak.all-peak.server)>>10, counts.taken.Load(), counts.refused.Load())
+	result := fmt.Sprintf("at most %d MiB in the first half, %d in the second; %d taken, %d refused", peaks[0], peaks[1], counts.taken.Load(), counts.refused.Load())
 	if cause := counts.failure.Load(); cause != nil {
 		result += fmt.Sprintf(", %d failed (%.100s)", counts.failed.Load(), *cause)
 	}
@@ -128,9 +133,9 @@ func (f flood) run(ctx context.Context, s *stage, sources string, mendSources fu
 	return s.checkResumed(ctx)
 }
 
-func (c *floodCounts) send(ctx context.Context, senders int, send func(context.Context, int64) error) {
+func (c *floodCounts) send(ctx context.Context, length time.Duration, senders int, send func(context.Context, int64) error) {
 	ctx, cancel := context.WithCancel(ctx)
-	defer time.AfterFunc(floodTime, cancel).Stop()
+	defer time.AfterFunc(length, cancel).Stop()
 	var sent atomic.Int64
 	var all sync.WaitGroup
 	for range senders {

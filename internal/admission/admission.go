@@ -155,13 +155,14 @@ func (g *Gate) limit(budget Budget) int64 {
 }
 
 // Hold counts a body against a budget as it is read, and fails with [ErrBytes] once that is spent.
-// A stated size that would not fit fails before anything is read. It reserves nothing, as stating it is free.
+// A stated size that would not fit fails before anything is read. Otherwise all of it is taken once
+// the body proves not to be small, so that one which has begun is not crowded out by those that come later.
 func Hold(ctx context.Context, budget Budget, body io.ReadCloser, statedSize int64) io.ReadCloser {
 	t, admitted := ctx.Value(ticketKey{}).(*ticket)
 	if !admitted {
 		return body
 	}
-	h := &heldBody{ReadCloser: body, ticket: t, budget: budget}
+	h := &heldBody{ReadCloser: body, ticket: t, budget: budget, stated: statedSize}
 	h.refused = statedSize-SmallBody > t.gate.limit(budget)-t.gate.bytes[budget].Load()
 	return h
 }
@@ -171,6 +172,7 @@ type heldBody struct {
 
 	ticket  *ticket
 	budget  Budget
+	stated  int64
 	read    int64
 	refused bool
 }
@@ -179,7 +181,7 @@ func (h *heldBody) Read(p []byte) (n int, err error) {
 	if !h.refused {
 		n, err = h.ReadCloser.Read(p)
 		h.read += int64(n)
-		h.refused = h.read > SmallBody && !h.ticket.grow(h.budget, h.read-SmallBody)
+		h.refused = h.read > SmallBody && !h.ticket.grow(h.budget, max(h.read, h.stated)-SmallBody)
 	}
 	if h.refused {
 		return 0, ErrBytes
