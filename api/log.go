@@ -30,8 +30,8 @@ func (s *Service) RotateKey(ctx context.Context, by readback.Token) (receipts.Ro
 	return s.Ledger.RotateKey(ctx, by.Name)
 }
 
-// storedLog waits until the store has the log at a size, or refuses a size that the log has not reached.
-func (s *Service) storedLog(ctx context.Context, size uint64) error {
+// logHas refuses a size that the log has not reached.
+func (s *Service) logHas(ctx context.Context, size uint64) error {
 	now, err := s.Ledger.LogSize(ctx)
 	if err != nil {
 		return err
@@ -39,7 +39,12 @@ func (s *Service) storedLog(ctx context.Context, size uint64) error {
 	if size > now {
 		return readback.Problemf(http.StatusNotFound, "the log has %d leaves, not %d", now, size)
 	}
-	return s.Ledger.Sync(ctx)
+	return nil
+}
+
+// tree has the newest leaves too, so that a proof need not wait for the store.
+func (s *Service) tree(ctx context.Context) tlog.HashReader {
+	return s.Store.TreeHashesWith(ctx, s.Ledger.UnstoredHashes)
 }
 
 // Inclusion proves that a leaf is in the log at a checkpoint's size.
@@ -47,28 +52,28 @@ func (s *Service) Inclusion(ctx context.Context, leaf, size uint64) (proof recei
 	if leaf >= size {
 		return proof, readback.Problemf(http.StatusUnprocessableEntity, "a log of %d leaves has no leaf %d; leaves count from 0", size, leaf)
 	}
-	if err := s.storedLog(ctx, size); err != nil {
+	if err := s.logHas(ctx, size); err != nil {
 		return proof, err
 	}
-	hashes, err := tlog.ProveRecord(int64(size), int64(leaf), s.Store.TreeHashes(ctx))
+	hashes, err := tlog.ProveRecord(int64(size), int64(leaf), s.tree(ctx))
 	return receipts.Inclusion{Leaf: leaf, Size: size, Hashes: hashes}, err
 }
 
 // Consistency proves that the log at one size begins with the log at another.
 func (s *Service) Consistency(ctx context.Context, from, to uint64) (proof receipts.Consistency, err error) {
 	proof.From, proof.To = from, to
-	if err := s.storedRange(ctx, from, to); err != nil || from == 0 {
+	if err := s.logHasRange(ctx, from, to); err != nil || from == 0 {
 		return proof, err
 	}
-	proof.Hashes, err = tlog.ProveTree(int64(to), int64(from), s.Store.TreeHashes(ctx))
+	proof.Hashes, err = tlog.ProveTree(int64(to), int64(from), s.tree(ctx))
 	return proof, err
 }
 
-func (s *Service) storedRange(ctx context.Context, from, to uint64) error {
+func (s *Service) logHasRange(ctx context.Context, from, to uint64) error {
 	if from > to {
 		return readback.Problemf(http.StatusUnprocessableEntity, "from (%d) is past to (%d)", from, to)
 	}
-	return s.storedLog(ctx, to)
+	return s.logHas(ctx, to)
 }
 
 // Leaves gives the first page of the leaves from one index up to, but without, another.
@@ -76,7 +81,10 @@ func (s *Service) Leaves(ctx context.Context, by readback.Token, from, to uint64
 	if err := authority.Require(by, authority.ReadAll); err != nil {
 		return page, err
 	}
-	if err := s.storedRange(ctx, from, to); err != nil {
+	if err := s.logHasRange(ctx, from, to); err != nil {
+		return page, err
+	}
+	if err := s.Ledger.Sync(ctx); err != nil {
 		return page, err
 	}
 	page.Next = min(to, from+leavesPage)

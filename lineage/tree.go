@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"golang.org/x/mod/sumdb/tlog"
@@ -11,6 +13,11 @@ import (
 
 // TreeHashes reads the log's Merkle tree. A subtree's hash is in the row of the leaf that completed it.
 func (s *Store) TreeHashes(ctx context.Context) tlog.HashReaderFunc {
+	return s.TreeHashesWith(ctx, func(context.Context, []uint64) (map[uint64][]byte, error) { return nil, nil })
+}
+
+// TreeHashesWith reads only the rows of the leaves whose hashes unstored does not give.
+func (s *Store) TreeHashesWith(ctx context.Context, unstored func(context.Context, []uint64) (map[uint64][]byte, error)) tlog.HashReaderFunc {
 	return func(indexes []int64) ([]tlog.Hash, error) {
 		if len(indexes) == 0 {
 			return nil, nil
@@ -20,14 +27,21 @@ func (s *Store) TreeHashes(ctx context.Context) tlog.HashReaderFunc {
 			level, n := tlog.SplitStoredHashIndex(index)
 			leaves[i], levels[i] = uint64((n+1)<<level-1), level
 		}
-		stored := map[uint64]string{}
-		err := each(ctx, s.conn, func(rows driver.Rows) error {
-			var leaf uint64
-			var hashes string
-			err := rows.Scan(&leaf, &hashes)
-			stored[leaf] = hashes
-			return err
-		}, "SELECT leaf, hashes FROM log WHERE leaf IN (?)", leaves)
+		recent, err := unstored(ctx, leaves)
+		if err != nil {
+			return nil, err
+		}
+		stored := map[uint64][]byte{}
+		maps.Copy(stored, recent)
+		if rest := slices.DeleteFunc(slices.Clone(leaves), func(leaf uint64) bool { return recent[leaf] != nil }); len(rest) > 0 {
+			err = each(onOneThread(ctx), s.conn, func(rows driver.Rows) error {
+				var leaf uint64
+				var hashes string
+				err := rows.Scan(&leaf, &hashes)
+				stored[leaf] = []byte(hashes)
+				return err
+			}, "SELECT leaf, hashes FROM log WHERE leaf IN (?)", rest)
+		}
 		if err != nil {
 			return nil, err
 		}
