@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 )
@@ -97,7 +98,7 @@ func (l allowList) redact(attributes pcommon.Map) map[string]string {
 		if kept == nil {
 			kept = map[string]string{}
 		}
-		kept[strings.ToValidUTF8(key, "\ufffd")] = clip(text, maxAttributeValue)
+		kept[validText(key)] = clip(text, maxAttributeValue)
 		if len(kept) == maxAttributes {
 			break
 		}
@@ -162,7 +163,7 @@ func withoutURLSecrets(name string) string { return withoutQueries(name, queryTo
 func proseWithoutURLSecrets(text string) string { return withoutQueries(text, queryToWordEnd) }
 
 func withoutQueries(text string, query *regexp.Regexp) string {
-	if strings.ContainsAny(text, "?#") {
+	if strings.Contains(text, "?") || strings.Contains(text, "#") {
 		text = query.ReplaceAllString(text, "$1")
 	}
 	return withoutUserinfo(text)
@@ -179,6 +180,14 @@ func withoutUserinfo(text string) string {
 func clip(text string, limit int) string {
 	if len(text) > limit {
 		return strings.ToValidUTF8(text[:limit], "") + "…"
+	}
+	return validText(text)
+}
+
+// validText checks first, which is several times quicker for the usual text.
+func validText(text string) string {
+	if utf8.ValidString(text) {
+		return text
 	}
 	return strings.ToValidUTF8(text, "\ufffd")
 }

@@ -3,13 +3,16 @@ package lineage
 import (
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"math"
 	"net/http"
 	"reflect"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/wire"
@@ -47,8 +50,9 @@ func newSpanColumns(spans []readback.Span) (*spanColumns, error) {
 		effects: make([][]string, n), start: make([]time.Time, n), nanos: make([]int64, n), failed: make([]bool, n),
 		attributes: make([]string, n), resource: make([]string, n),
 	}
+	var encoder attributeEncoder
 	for i := range spans {
-		if err := c.set(spans, i); err != nil {
+		if err := c.set(spans, i, &encoder); err != nil {
 			return nil, fmt.Errorf("span %q: %w", spans[i].SpanID, err)
 		}
 	}
@@ -56,7 +60,7 @@ func newSpanColumns(spans []readback.Span) (*spanColumns, error) {
 }
 
 // set fills row i. Neighbours mostly share their trace and resource, which are then encoded once.
-func (c *spanColumns) set(spans []readback.Span, i int) (err error) {
+func (c *spanColumns) set(spans []readback.Span, i int, encoder *attributeEncoder) (err error) {
 	span := &spans[i]
 	if i > 0 && span.TraceID == spans[i-1].TraceID {
 		c.traceID[i] = c.traceID[i-1]
@@ -65,8 +69,8 @@ func (c *spanColumns) set(spans []readback.Span, i int) (err error) {
 	}
 	if i > 0 && reflect.ValueOf(span.Resource).Pointer() == reflect.ValueOf(spans[i-1].Resource).Pointer() {
 		c.resource[i] = c.resource[i-1]
-	} else if c.resource[i], err = encodeAttributes(span.Resource); err != nil {
-		return err
+	} else {
+		c.resource[i] = encoder.encode(span.Resource)
 	}
 	if c.spanID[i], err = strconv.ParseUint(span.SpanID, 16, 64); err != nil {
 		return err
@@ -80,8 +84,8 @@ func (c *spanColumns) set(spans []readback.Span, i int) (err error) {
 	c.effects[i], c.failed[i] = span.Effects(), span.Error
 	c.start[i] = storableTime(span.Start)
 	c.nanos[i] = storableTime(span.End).UnixNano() - c.start[i].UnixNano()
-	c.attributes[i], err = encodeAttributes(span.Attributes)
-	return err
+	c.attributes[i] = encoder.encode(span.Attributes)
+	return nil
 }
 
 func scanSpan(rows driver.Rows) (readback.Span, error) {
@@ -115,12 +119,55 @@ func scanSpan(rows driver.Rows) (readback.Span, error) {
 	return span, err
 }
 
-func encodeAttributes(attributes map[string]string) (string, error) {
+// An attributeEncoder writes what [wire.Marshal] would, in a third of the time. Spans come in a few shapes,
+// so it keeps the sorted and quoted names of those that it met last.
+type attributeEncoder struct {
+	shapes [8][]attributeName
+	oldest int
+	text   []byte
+}
+
+type attributeName struct {
+	key string
+	// lead is what comes before the value: a brace or a comma, the quoted key and a colon.
+	lead []byte
+}
+
+func (e *attributeEncoder) encode(attributes map[string]string) string {
 	if len(attributes) == 0 {
-		return "", nil
+		return ""
 	}
-	text, err := wire.Marshal(attributes)
-	return string(text), err
+	for _, shape := range e.shapes {
+		if len(shape) == len(attributes) && e.write(shape, attributes) {
+			return string(e.text)
+		}
+	}
+	shape, before := make([]attributeName, len(attributes)), byte('{')
+	for i, key := range slices.Sorted(maps.Keys(attributes)) {
+		shape[i], before = attributeName{key, append(appendQuoted([]byte{before}, key), ':')}, ','
+	}
+	e.shapes[e.oldest], e.oldest = shape, (e.oldest+1)%len(e.shapes)
+	e.write(shape, attributes)
+	return string(e.text)
+}
+
+// write reports whether the attributes have all the names of the shape.
+func (e *attributeEncoder) write(shape []attributeName, attributes map[string]string) bool {
+	e.text = e.text[:0]
+	for _, name := range shape {
+		value, ok := attributes[name.key]
+		if !ok {
+			return false
+		}
+		e.text = appendQuoted(append(e.text, name.lead...), value)
+	}
+	e.text = append(e.text, '}')
+	return true
+}
+
+func appendQuoted(to []byte, text string) []byte {
+	to, _ = jsontext.AppendQuote(to, text) // the error only tells that it replaced invalid UTF-8
+	return to
 }
 
 func decodeAttributes(text string) (attributes map[string]string, err error) {
