@@ -72,7 +72,8 @@ func (d *disk) mount(flags uintptr, size int64) error {
 	return syscall.Mount("tmpfs", d.dir, "tmpfs", flags, fmt.Sprintf("size=%d", size))
 }
 
-// fill leaves no byte free for a while. Shrinking the disk first keeps the ballast small.
+// fill leaves no byte free for a while. At first, room comes and goes, so that writes fail
+// after their writer has seen that there is room. Shrinking the disk keeps the ballast small.
 func (d *disk) fill(ctx context.Context, lasts time.Duration) (err error) {
 	if !canMount {
 		return errors.New("the folder is on the machine's own disk")
@@ -83,12 +84,12 @@ func (d *disk) fill(ctx context.Context, lasts time.Duration) (err error) {
 		if err := syscall.Statfs(d.dir, &fs); err != nil {
 			return err
 		}
-		return d.mount(syscall.MS_REMOUNT, int64(fs.Blocks-fs.Bfree)*fs.Bsize+1<<20) // refused if it has grown past that
+		return d.mount(syscall.MS_REMOUNT, int64(fs.Blocks-fs.Bfree)*fs.Bsize+4<<20) // refused if it has grown past that
 	})
 	if err != nil {
 		return err
 	}
-	ballast, err := os.Create(filepath.Join(d.dir, "ballast"))
+	ballast, err := os.OpenFile(filepath.Join(d.dir, "ballast"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
@@ -96,15 +97,21 @@ func (d *disk) fill(ctx context.Context, lasts time.Duration) (err error) {
 		err = errors.Join(err, ballast.Close(), os.Remove(ballast.Name()), d.mount(syscall.MS_REMOUNT, diskSize))
 	}()
 	block := make([]byte, 64<<10)
-	for end := time.Now().Add(lasts); ; {
-		if _, err := ballast.Write(block); err == nil {
-			continue
-		} else if !errors.Is(err, syscall.ENOSPC) {
+	for began := time.Now(); time.Since(began) < lasts; {
+		for err == nil {
+			_, err = ballast.Write(block)
+		}
+		if !errors.Is(err, syscall.ENOSPC) {
 			return err
 		}
-		// What the victim frees is taken again.
-		if !time.Now().Before(end) || !sleep(ctx, 50*time.Millisecond) {
-			return nil
+		err = nil
+		if !sleep(ctx, 20*time.Millisecond) {
+			break
+		}
+		if time.Since(began) < lasts/2 {
+			err = ballast.Truncate(0)
+			sleep(ctx, 10*time.Millisecond)
 		}
 	}
+	return err
 }

@@ -254,7 +254,7 @@ func postSpans(ctx context.Context, to remote.Client, body []byte) error {
 
 // resend tries until there is an answer other than "try again". Each try waits longer for it, for the sake of slow machines.
 func resend[R any](ctx context.Context, retries *atomic.Int64, send func(ctx context.Context, try int) (R, error)) (R, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for try := 0; ; try++ {
 		attempt, cancel := context.WithTimeout(ctx, replyTimeout+time.Duration(try)*resendAfter)

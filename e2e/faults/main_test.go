@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestFaults(t *testing.T) {
-	inCluster := *faultCount * 11 / 20
+	inCluster := *faultCount / 2
 	layouts := []struct {
 		name   string
 		start  func(*site)

@@ -19,6 +19,8 @@ const (
 	within = 2 * time.Second
 	// pageTimeout is short for the sake of the hung source, and leaves a slow machine time to answer.
 	pageTimeout = 6 * time.Second
+	// latency lets a fault meet readings that are under way.
+	latency = 40 * time.Millisecond
 )
 
 // A source is the sample world, which can hang and which remembers whom it kept waiting.
@@ -46,9 +48,10 @@ func (s *source) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	release := s.release
 	s.mu.Unlock()
+	began := time.Now()
+	sleep(r.Context(), latency)
 	// The other orders must not be held up by these.
 	if release != nil && crc32.ChecksumIEEE([]byte(order))%2 == 0 {
-		began := time.Now()
 		select {
 		case <-release:
 		case <-r.Context().Done():

@@ -17,6 +17,10 @@ const (
 	childCommand = "__engine"
 	// lifelineFD is the child's end of a pipe that only its parent holds open.
 	lifelineFD = 3
+	// entrySymbol is the library's main function.
+	entrySymbol = "chdb_query_cmdline"
+	// exitWriteFailed is the child's status after a write that its disk refused.
+	exitWriteFailed = 74
 	// portPrefix starts the line of output in which the child says where it listens.
 	portPrefix = "listening on port "
 
@@ -63,9 +67,12 @@ func serve(library string) error {
 	if err != nil {
 		return fmt.Errorf("load the library: %w; %s", err, libraryHint)
 	}
-	entry, err := purego.Dlsym(handle, "chdb_query_cmdline")
+	entry, err := purego.Dlsym(handle, entrySymbol)
 	if err != nil {
 		return fmt.Errorf("%s is not libchdb: %w; %s", library, err, libraryHint)
+	}
+	if err := checkWrites(library, entry); err != nil {
+		return err
 	}
 	var run func(argc int32, argv **byte) uintptr
 	purego.RegisterFunc(&run, entry)

@@ -66,6 +66,9 @@ func spawn(ctx context.Context, cfg Config) (*process, error) {
 		// The exit status says little: a refusal to start exits with 0.
 		last := follow(output, port, cfg.Log)
 		_ = cmd.Wait()
+		if cmd.ProcessState.ExitCode() == exitWriteFailed {
+			last = ": a write failed, so its disk is full or broken"
+		}
 		p.cause = fmt.Errorf("the engine exited (%s)%s", cmd.ProcessState, last)
 	}()
 
