@@ -103,6 +103,21 @@ func TestClaimsOutlastAStoreOutage(t *testing.T) {
 	}
 }
 
+func TestATakeoverWaitsOutAStoreOutage(t *testing.T) {
+	g := newRig(t)
+	g.store.down.Store(true)
+	kept := g.want(must(g.claim(opening("job", "kept"))), readback.Verified)
+	g.stop()
+	g.Ledger = g.newLedger("second", g.store)
+	g.run(g.Ledger)
+	g.status(http.StatusServiceUnavailable)(g.claim(opening("job", "next")))
+	g.store.down.Store(false)
+	g.eventually("the takeover", g.Indexed)
+	g.want(kept, readback.Verified)
+	g.want(must(g.claim(opening("job", "next"))), readback.Verified)
+	g.stored(2, 2)
+}
+
 func TestAFailedProjectionIsMadeAgain(t *testing.T) {
 	g := newRig(t)
 	g.stored(0, 0)
