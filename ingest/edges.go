@@ -19,16 +19,16 @@ const (
 )
 
 // declarationOf gives nil for a span that declares nothing.
-func declarationOf(attributes pcommon.Map) *readback.Declaration {
+func declarationOf(sent attributes) *readback.Declaration {
 	var d readback.Declaration
-	for key, value := range attributes.All() {
-		switch key {
+	for i := range sent {
+		switch a := &sent[i]; a.key {
 		case readback.AttrUsed:
-			d.Used = appendNames(d.Used, value)
+			d.Used = appendNames(d.Used, a.value())
 		case readback.AttrGenerated:
-			d.Generated = appendNames(d.Generated, value)
+			d.Generated = appendNames(d.Generated, a.value())
 		case readback.AttrKind:
-			d.Kind = strings.ToLower(strings.TrimSpace(value.AsString()))
+			d.Kind = strings.ToLower(strings.TrimSpace(a.text()))
 		}
 	}
 	if d.Kind == "" && len(d.Used)+len(d.Generated) == 0 {

@@ -88,10 +88,11 @@ func newAllowList(keep []string) allowList {
 }
 
 // redact gives what may be kept of the attributes, as text.
-func (l allowList) redact(attributes pcommon.Map) map[string]string {
+func (l allowList) redact(sent attributes) map[string]string {
 	var kept map[string]string
-	for key, value := range attributes.All() {
-		text, ok := l.text(key, value)
+	for i := range sent {
+		key := sent[i].key
+		text, ok := l.text(&sent[i])
 		if !ok || len(key) > maxAttributeKey {
 			continue
 		}
@@ -106,27 +107,28 @@ func (l allowList) redact(attributes pcommon.Map) map[string]string {
 	return kept
 }
 
-func (l allowList) text(key string, value pcommon.Value) (text string, keep bool) {
+func (l allowList) text(a *attribute) (text string, keep bool) {
+	key := a.key
 	// A claim's content belongs to its run alone, where it can be encrypted and erased.
 	if IsClaimAttribute(key) && key != attrClaimState {
 		return "", false
 	}
 	if clean, ok := l.names[key]; ok {
-		return clean(value.AsString()), true
+		return clean(a.text()), true
 	}
 	if strings.HasPrefix(key, "readback.") {
-		return withoutURLSecrets(value.AsString()), true
+		return withoutURLSecrets(a.text()), true
 	}
 	if hasAnyPrefix(key, l.prefixes) {
-		return proseWithoutURLSecrets(value.AsString()), true
+		return proseWithoutURLSecrets(a.text()), true
 	}
-	switch value.Type() {
+	switch a.kind {
 	case pcommon.ValueTypeInt, pcommon.ValueTypeDouble, pcommon.ValueTypeBool:
-		return value.AsString(), !hasAnyPrefix(key, contentPrefixes)
+		return a.text(), !hasAnyPrefix(key, contentPrefixes)
 	case pcommon.ValueTypeStr:
 		if hasAnyPrefix(key, countPrefixes) {
-			_, err := strconv.ParseFloat(value.Str(), 64)
-			return value.Str(), err == nil
+			_, err := strconv.ParseFloat(a.str, 64)
+			return a.str, err == nil
 		}
 		return "", false
 	default:

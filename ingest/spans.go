@@ -59,7 +59,7 @@ func NewSpans(store SpanStore, observer Observer, keep []string) *Spans {
 }
 
 // Accept redacts and keeps an OTLP export request, and gives the export response
-// in the same encoding. Any error is a [*readback.Problem].
+// in the same encoding. Any error is a [*readback.Problem]. The body must not be changed afterwards.
 func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, encoding Encoding) (reply []byte, err error) {
 	if err := maySendSpans(sender); err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	}
 	var held int64
 	defer func() { s.inFlight.Release(held) }()
-	traces, broken, err := encoding.decode(body, func(weight int64) (err error) {
+	batch, err := s.read(body, encoding, sender.Name, func(weight int64) (err error) {
 		if err = s.reserve(ctx, weight); err == nil {
 			held = weight
 		}
@@ -78,7 +78,7 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	if err != nil {
 		return nil, err
 	}
-	spans, claims, rejected := s.convert(traces, sender.Name)
+	spans, rejected, broken := batch.spans, batch.rejected, batch.broken
 	if err := s.keep(ctx, spans); err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 		return nil, err
 	}
 	// Claims come last, so that a verdict knows of every effect in the batch.
-	refusals, err := s.keepClaims(ctx, sender, claims)
+	refusals, err := s.keepClaims(ctx, sender, batch.claims)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	if broken > 0 {
 		remarks = append(remarks, BrokenSpans(broken))
 	}
-	if traces.SpanCount() == 0 && !emptyRequest.Match(body) {
+	if len(spans)+rejected == 0 && !emptyRequest.Match(body) {
 		remarks = append(remarks, "the request holds no spans, so nothing was kept; OTLP nests them as resourceSpans[].scopeSpans[].spans[]")
 	}
 	if slices.ContainsFunc(spans, misnamesRun) {
@@ -155,6 +155,9 @@ func distinctSightings(spans []readback.Span) []readback.Sighting {
 	seen := map[readback.Sighting]bool{}
 	for i := range spans {
 		span := &spans[i]
+		if span.Effect == "" {
+			continue
+		}
 		stated := map[string]bool{}
 		for _, effect := range span.Stated {
 			stated[effect] = true

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -35,17 +36,12 @@ type spanClaim struct {
 func IsClaimAttribute(key string) bool { return strings.HasPrefix(key, readback.AttrClaim) }
 
 // claimOf reads the attributes as sent, as none of a claim's content outlives redaction.
-func claimOf(attributes pcommon.Map, span *readback.Span) (claim spanClaim, found bool) {
-	for key := range attributes.All() {
-		if found = IsClaimAttribute(key); found {
-			break
-		}
-	}
-	if !found {
+func claimOf(sent attributes, span *readback.Span) (claim spanClaim, found bool) {
+	if !slices.ContainsFunc(sent, func(a attribute) bool { return IsClaimAttribute(a.key) }) {
 		return claim, false
 	}
 	claim.span = span.SpanID
-	request, err := claimRequest(attributes)
+	request, err := claimRequest(sent)
 	switch {
 	case err != nil:
 		claim.refusal = readback.Problemf(http.StatusUnprocessableEntity, "%v", err).Worded("a span's readback.claim attributes are not a claim")
@@ -59,14 +55,15 @@ func claimOf(attributes pcommon.Map, span *readback.Span) (claim spanClaim, foun
 }
 
 // claimRequest goes by way of JSON, so that a span is held to the rules of any other claim.
-func claimRequest(attributes pcommon.Map) (none readback.ClaimRequest, _ error) {
+func claimRequest(sent attributes) (none readback.ClaimRequest, _ error) {
 	fields := map[string]any{}
 	flattened := map[string]map[string]any{}
-	for key, value := range attributes.All() {
-		name, ok := strings.CutPrefix(key, readback.AttrClaim)
+	for _, a := range sent {
+		name, ok := strings.CutPrefix(a.key, readback.AttrClaim)
 		if !ok {
 			continue
 		}
+		key, value := a.key, a.value()
 		into, given := fields, value.AsRaw()
 		switch field, member, flat := strings.Cut(name, "."); {
 		case name == "status" || name == "run" || name == "contract" || name == "key":

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,85 +15,126 @@ import (
 	"github.com/readback/readback"
 )
 
-// convert gives the redacted spans of a batch, their claims, and the number that it rejected.
-func (s *Spans) convert(traces ptrace.Traces, sender string) (spans []readback.Span, claims []spanClaim, rejected int) {
-	spans = make([]readback.Span, 0, traces.SpanCount())
-	for _, resource := range traces.ResourceSpans().All() {
-		attributes := resource.Resource().Attributes()
-		shared := readback.Span{Sender: sender, Run: namedRun(attributes), Resource: s.allowed.redact(attributes)}
+const attrException = "exception.type"
+
+// A spanBatch is a request's redacted spans and their claims.
+type spanBatch struct {
+	spans  []readback.Span
+	claims []spanClaim
+	// rejected counts the spans that lack an id, and broken those that cannot be decoded.
+	rejected, broken int
+}
+
+// read takes sound protobuf as it is. JSON, and a request with a flaw to name or leave out, are first decoded in full.
+func (s *Spans) read(body []byte, encoding Encoding, sender string, reserve func(weight int64) error) (spanBatch, error) {
+	body, size, err := encoding.admit(body, reserve)
+	if err != nil {
+		return spanBatch{}, err
+	}
+	if encoding == Protobuf {
+		if batch, err := s.convert(body, size[spanLevel], sender); err == nil {
+			return batch, nil
+		}
+	}
+	traces, broken, err := encoding.salvage(body)
+	if err != nil {
+		return spanBatch{}, err
+	}
+	if body, err = new(ptrace.ProtoMarshaler).MarshalTraces(traces); err != nil {
+		return spanBatch{}, err
+	}
+	batch, err := s.convert(body, traces.SpanCount(), sender)
+	if err != nil {
+		return spanBatch{}, encoding.notOTLP(err)
+	}
+	batch.broken = broken
+	return batch, nil
+}
+
+func (s *Spans) convert(request []byte, spans int, sender string) (spanBatch, error) {
+	batch := spanBatch{spans: make([]readback.Span, 0, spans)}
+	var reader wireReader
+	var ids idTexts
+	for about, spans := range reader.resources(request) {
+		shared := readback.Span{Sender: sender, Run: namedRun(about), Resource: s.allowed.redact(about)}
 		shared.Service = clip(shared.Resource["service.name"], maxSpanName)
-		for _, scope := range resource.ScopeSpans().All() {
-			for _, span := range scope.Spans().All() {
-				if kept, ok := s.convertSpan(span, shared); ok {
-					spans = append(spans, kept)
-					if claim, ok := claimOf(span.Attributes(), &kept); ok {
-						claims = append(claims, claim)
-					}
-				} else {
-					rejected++
-				}
+		for span := range spans {
+			kept := shared
+			if !s.convertSpan(span, &kept, &ids) {
+				batch.rejected++
+				continue
+			}
+			batch.spans = append(batch.spans, kept)
+			if claim, ok := claimOf(span.attributes, &kept); ok {
+				batch.claims = append(batch.claims, claim)
 			}
 		}
 	}
-	return spans, claims, rejected
+	return batch, reader.err
 }
 
 // convertSpan fills in out, which comes with what the span's resource says.
-func (s *Spans) convertSpan(span ptrace.Span, out readback.Span) (readback.Span, bool) {
-	name := withoutURLSecrets(span.Name())
-	out.Run = cmp.Or(namedRun(span.Attributes()), out.Run)
+func (s *Spans) convertSpan(span *wireSpan, out *readback.Span, ids *idTexts) (keep bool) {
+	name := withoutURLSecrets(span.name)
+	out.Run = cmp.Or(namedRun(span.attributes), out.Run)
 	if own, ok := readback.CapabilityRun(out.Sender); ok {
 		out.Run = own
 	}
-	if effects, stated := effectsOf(name, span.Attributes()); len(effects) > 0 {
+	if effects, stated := effectsOf(name, span.attributes); len(effects) > 0 {
 		out.Effect, out.Stated = effects[0], stated
 		if len(effects) > 1 {
 			out.OtherEffects = effects[1:]
 		}
 	}
-	traceID, spanID := span.TraceID(), span.SpanID()
-	wellFormed := !traceID.IsEmpty() && !spanID.IsEmpty()
+	wellFormed := !span.trace.IsEmpty() && !span.id.IsEmpty()
 	// An effect that can be joined to a run outweighs any flaw of its span.
-	telling := out.Effect != "" && (!traceID.IsEmpty() || out.Run != "")
+	telling := out.Effect != "" && (!span.trace.IsEmpty() || out.Run != "")
 	if !wellFormed && !telling {
-		return out, false
+		return false
 	}
-	out.TraceID = hex.EncodeToString(traceID[:])
-	out.SpanID = hex.EncodeToString(spanID[:])
-	out.ParentID = span.ParentSpanID().String()
+	out.TraceID, out.ParentID = ids.of(span.trace, span.parent)
+	out.SpanID = hex.EncodeToString(span.id[:])
 	out.Name = clip(name, maxSpanName)
-	out.Start, out.End = spanTime(span.StartTimestamp()), spanTime(span.EndTimestamp())
-	out.Error = span.Status().Code() == ptrace.StatusCodeError
-	out.Attributes = s.allowed.redact(span.Attributes())
-	out.Declared = declarationOf(span.Attributes())
-	noteException(&out, span.Events())
-	return out, true
+	out.Start, out.End, out.Error = spanTime(span.start), spanTime(span.end), span.failed
+	out.Attributes = s.allowed.redact(span.attributes)
+	out.Declared = declarationOf(span.attributes)
+	if span.exception != "" {
+		if out.Attributes == nil {
+			out.Attributes = map[string]string{}
+		}
+		out.Attributes[attrException] = clip(withoutURLSecrets(span.exception), maxSpanName)
+	}
+	return true
+}
+
+// idTexts keeps the text of the last span's trace and parent, which the next mostly shares.
+type idTexts struct {
+	trace                 pcommon.TraceID
+	parent                pcommon.SpanID
+	traceText, parentText string
+}
+
+func (t *idTexts) of(trace pcommon.TraceID, parent pcommon.SpanID) (traceText, parentText string) {
+	if trace != t.trace || t.traceText == "" {
+		t.trace, t.traceText = trace, hex.EncodeToString(trace[:])
+	}
+	if parent != t.parent {
+		t.parent, t.parentText = parent, parent.String()
+	}
+	return t.traceText, t.parentText
 }
 
 // namedRun passes over a value that is no run id, so that the span still counts for the runs of its trace.
-func namedRun(attributes pcommon.Map) readback.RunID {
-	value, ok := attributes.Get(readback.AttrRun)
-	if !ok {
+func namedRun(all attributes) readback.RunID {
+	i := slices.IndexFunc(all, func(a attribute) bool { return a.key == readback.AttrRun })
+	if i < 0 {
 		return ""
 	}
-	id, err := uuid.Parse(strings.TrimSpace(value.Str()))
+	id, err := uuid.Parse(strings.TrimSpace(all[i].str))
 	if err != nil {
 		return ""
 	}
 	return readback.RunID(id.String())
-}
-
-// noteException keeps the one thing about events that quotes nothing: the type of the last exception.
-func noteException(out *readback.Span, events ptrace.SpanEventSlice) {
-	const key = "exception.type"
-	for _, event := range events.All() {
-		if value, ok := event.Attributes().Get(key); ok && value.Str() != "" {
-			if out.Attributes == nil {
-				out.Attributes = map[string]string{}
-			}
-			out.Attributes[key] = clip(withoutURLSecrets(value.Str()), maxSpanName)
-		}
-	}
 }
 
 func spanTime(t pcommon.Timestamp) time.Time { return min(t, math.MaxInt64).AsTime() }

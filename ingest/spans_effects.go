@@ -15,26 +15,26 @@ const maxEffectName = 1024
 // effectsOf lists what a span says was done: each readback.effect, then the
 // tool that ran, under every name that it is given. It reads the attributes as
 // sent, so no limit on what is kept can hide one, and nor can a repeated key.
-func effectsOf(spanName string, attributes pcommon.Map) (all, stated []string) {
+func effectsOf(spanName string, sent attributes) (all, stated []string) {
 	var tools, entities []string
 	var isTool, isModelCall, blocked bool
-	for key, value := range attributes.All() {
-		switch key {
+	for i := range sent {
+		switch a := &sent[i]; a.key {
 		case readback.AttrEffect:
-			stated = appendEffects(stated, value)
+			stated = a.appendEffects(stated)
 		case "gen_ai.tool.name", "tool.name", "tool_call.function.name", "ai.toolCall.name", "openclaw.toolName":
-			tools = appendEffects(tools, value)
+			tools = a.appendEffects(tools)
 		case "traceloop.entity.name": // also names agents, tasks and workflows
-			entities = appendEffects(entities, value)
+			entities = a.appendEffects(entities)
 		case "gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", "llm.request.type", "ai.operationId":
-			switch strings.ToLower(value.Str()) {
+			switch strings.ToLower(a.str) {
 			case "execute_tool", "tool", "ai.toolcall":
 				isTool = true
 			case "chat", "completion", "text_completion", "generate_content", "llm":
 				isModelCall = true
 			}
 		case "openclaw.outcome":
-			blocked = value.Str() == "blocked"
+			blocked = a.str == "blocked"
 		}
 	}
 	named, saysExecute := strings.CutPrefix(spanName, "execute_tool ")
@@ -49,6 +49,13 @@ func effectsOf(spanName string, attributes pcommon.Map) (all, stated []string) {
 		}
 	}
 	return distinct(slices.Concat(stated, tools)), stated
+}
+
+func (a *attribute) appendEffects(effects []string) []string {
+	if a.kind == pcommon.ValueTypeStr {
+		return appendEffect(effects, a.str)
+	}
+	return appendEffects(effects, a.value())
 }
 
 func appendEffects(effects []string, value pcommon.Value) []string {
@@ -76,7 +83,7 @@ func appendEffect(effects []string, name string) []string {
 	if name = strings.ToValidUTF8(name, ""); name == "" {
 		return effects
 	}
-	return append(effects, name)
+	return append(effects, strings.Clone(name)) // a run keeps it, and must not keep the request with it
 }
 
 // distinct keeps the first name in its place, and sorts the rest.

@@ -42,38 +42,45 @@ func (e Encoding) mediaType() string {
 	return "application/x-protobuf"
 }
 
-// decode leaves out, and counts, the spans that cannot be decoded, unless there are no others.
-// It goes on from measuring the batch only if reserve finds room for it.
-func (e Encoding) decode(body []byte, reserve func(weight int64) error) (traces ptrace.Traces, broken int, err error) {
-	var size batchSize
+// admit measures a request, and gives it without its padding if it is within the limits and reserve finds room for it.
+func (e Encoding) admit(body []byte, reserve func(weight int64) error) (_ []byte, size batchSize, _ error) {
 	measure := size.measureProtobuf
 	if e == JSON {
 		body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
 		measure = size.measureJSON
 	}
 	if len(body) == 0 {
-		return ptrace.NewTraces(), 0, nil
+		return nil, size, nil
 	}
-	err = measure(body)
+	err := measure(body)
 	if size.tooLarge() {
-		return traces, 0, readback.Problemf(http.StatusRequestEntityTooLarge,
+		return nil, size, readback.Problemf(http.StatusRequestEntityTooLarge,
 			"the batch has over %d spans or %d attributes, events and links; send smaller batches", maxBatchSpans, maxBatchDetails)
 	}
-	if err == nil {
-		if err := reserve(size.weight(len(body))); err != nil {
-			return traces, 0, err
-		}
-		if traces, err = e.unmarshal(body); err != nil {
-			body, broken = e.withoutBrokenSpans(body)
-			if rest, restErr := e.unmarshal(body); restErr == nil && broken > 0 && rest.SpanCount() > 0 {
-				traces, err = rest, nil
-			}
-		}
-	}
 	if err != nil {
-		return traces, 0, readback.Problemf(http.StatusBadRequest, "the body is not an OTLP trace export in %s: %v", e.mediaType(), err)
+		return nil, size, e.notOTLP(err)
 	}
-	return traces, broken, nil
+	return body, size, reserve(size.weight(len(body)))
+}
+
+// salvage decodes an admitted request. It leaves out, and counts, the spans that cannot be decoded, unless there are no others.
+func (e Encoding) salvage(body []byte) (_ ptrace.Traces, broken int, _ error) {
+	if len(body) == 0 {
+		return ptrace.NewTraces(), 0, nil
+	}
+	traces, err := e.unmarshal(body)
+	if err == nil {
+		return traces, 0, nil
+	}
+	body, broken = e.withoutBrokenSpans(body)
+	if rest, restErr := e.unmarshal(body); restErr == nil && broken > 0 && rest.SpanCount() > 0 {
+		return rest, broken, nil
+	}
+	return traces, 0, e.notOTLP(err)
+}
+
+func (e Encoding) notOTLP(cause error) error {
+	return readback.Problemf(http.StatusBadRequest, "the body is not an OTLP trace export in %s: %v", e.mediaType(), cause)
 }
 
 func (e Encoding) response(rejected int, remark string) ([]byte, error) {

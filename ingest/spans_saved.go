@@ -40,7 +40,11 @@ func ReadSaved(file io.Reader, yield func(traces ptrace.Traces, broken int) erro
 		encoding, read = Protobuf, readSavedProtobuf
 	}
 	return read(r, func(request []byte) error {
-		traces, broken, err := encoding.decode(request, func(int64) error { return nil })
+		request, _, err := encoding.admit(request, func(int64) error { return nil })
+		if err != nil {
+			return err
+		}
+		traces, broken, err := encoding.salvage(request)
 		if err != nil {
 			return err
 		}
