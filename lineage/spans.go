@@ -21,6 +21,7 @@ const (
 	MaxTraceSpans = 100_000
 
 	maxWaitingSpans = 200_000
+	spanBlockRows   = 1000
 	// maxWaitingTraces keeps a lookup's text under ClickHouse's max_query_size.
 	maxWaitingTraces = 4096
 	spanFlushTimeout = 30 * time.Second
@@ -64,6 +65,12 @@ func (t *spanTable) insert(ctx context.Context, parts []*spanColumns) (none stru
 	}
 	defer func() { _ = batch.Close() }() // does nothing after Send
 	for _, part := range parts {
+		// The driver's buffers stay small, and ClickHouse reads while more is encoded. It joins the blocks into one part.
+		if batch.Rows() >= spanBlockRows {
+			if err := batch.Flush(); err != nil {
+				return none, err
+			}
+		}
 		for i, column := range part.inOrder() {
 			if err := batch.Column(i).Append(column); err != nil {
 				return none, err

@@ -23,16 +23,17 @@ const spanColumnNames = "trace_id, span_id, parent_id, sender, run, effects, nam
 
 const traceIDSize = 16
 
-// spanColumns is one caller's spans, column by column.
+// spanColumns is one caller's spans, column by column. The driver takes a value of a
+// LowCardinality column as an interface, so those are made here, and shared by equal neighbours.
 type spanColumns struct {
-	traceID                    []string
-	spanID, parentID           []uint64
-	sender, run, name, service []string
-	effects                    [][]string
-	start                      []time.Time
-	nanos                      []int64
-	failed                     []bool
-	attributes, resource       []string
+	traceID                         []string
+	spanID, parentID                []uint64
+	sender, name, service, resource []any
+	effects                         [][]string
+	start                           []time.Time
+	nanos                           []int64
+	failed                          []bool
+	run, attributes                 []string
 }
 
 func (c *spanColumns) inOrder() []any {
@@ -46,9 +47,9 @@ func newSpanColumns(spans []readback.Span) (*spanColumns, error) {
 	n := len(spans)
 	c := &spanColumns{
 		traceID: make([]string, n), spanID: make([]uint64, n), parentID: make([]uint64, n),
-		sender: make([]string, n), run: make([]string, n), name: make([]string, n), service: make([]string, n),
+		sender: make([]any, n), run: make([]string, n), name: make([]any, n), service: make([]any, n),
 		effects: make([][]string, n), start: make([]time.Time, n), nanos: make([]int64, n), failed: make([]bool, n),
-		attributes: make([]string, n), resource: make([]string, n),
+		attributes: make([]string, n), resource: make([]any, n),
 	}
 	var encoder attributeEncoder
 	for i := range spans {
@@ -80,12 +81,22 @@ func (c *spanColumns) set(spans []readback.Span, i int, encoder *attributeEncode
 			return err
 		}
 	}
-	c.sender[i], c.run[i], c.name[i], c.service[i] = span.Sender, string(span.Run), span.Name, span.Service
-	c.effects[i], c.failed[i] = span.Effects(), span.Error
+	setShared(c.sender, i, span.Sender)
+	setShared(c.name, i, span.Name)
+	setShared(c.service, i, span.Service)
+	c.run[i], c.effects[i], c.failed[i] = string(span.Run), span.Effects(), span.Error
 	c.start[i] = storableTime(span.Start)
 	c.nanos[i] = storableTime(span.End).UnixNano() - c.start[i].UnixNano()
 	c.attributes[i] = encoder.encode(span.Attributes)
 	return nil
+}
+
+func setShared(column []any, i int, text string) {
+	if i > 0 && column[i-1] == text {
+		column[i] = column[i-1]
+	} else {
+		column[i] = text
+	}
 }
 
 func scanSpan(rows driver.Rows) (readback.Span, error) {

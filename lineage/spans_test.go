@@ -3,6 +3,7 @@ package lineage_test
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sync/errgroup"
+	"pgregory.net/rapid"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/testkit"
@@ -163,6 +165,37 @@ func TestSpanCallersShareWorkButNotFaults(t *testing.T) {
 	}
 	if n, err := store.CountSpans(t.Context()); n != 40 || err != nil {
 		t.Errorf("%d spans, %v; want 40", n, err)
+	}
+}
+
+// Batches this large share an insert of several blocks, and have more shapes of attributes than the encoder keeps.
+func TestSpansOfManyShapesShareAnInsert(t *testing.T) {
+	store, _ := spanStore(t)
+	text := rapid.SampledFrom([]string{"", "a", "b", `"`, "\\", "\n", "é\u2028"})
+	attributes := rapid.MapOfN(text, text, 1, 3)
+	shapes := make([]map[string]string, 40)
+	for i := range shapes {
+		shapes[i] = attributes.Example(i)
+	}
+	batches := make([][]readback.Span, 5)
+	for trace := range batches {
+		for n := range 1001 {
+			span := spanNo(trace+1, n+1)
+			span.Name, span.Attributes, span.Resource = fmt.Sprint("step", trace, n/7), shapes[n*n%len(shapes)], shapes[n/9%len(shapes)]
+			batches[trace] = append(batches[trace], span)
+		}
+	}
+	var callers errgroup.Group
+	for _, batch := range batches {
+		callers.Go(func() error { return store.InsertSpans(t.Context(), batch) })
+	}
+	if err := callers.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	for _, batch := range batches {
+		if got, err := store.Trace(t.Context(), batch[0].TraceID); err != nil || !reflect.DeepEqual(got, batch) {
+			wantRead(t, batch...)(got, err)
+		}
 	}
 }
 
