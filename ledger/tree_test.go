@@ -55,6 +55,28 @@ func TestTheLogNeverForks(t *testing.T) {
 	}
 }
 
+func TestAProofNeedsNoWaitForTheStore(t *testing.T) {
+	g := newRig(t)
+	ctx, keys := t.Context(), must(receipts.FollowKeys(firstKey.PublicKeyPEM(), receipts.Rotations{}))
+	for n := range 3 {
+		if n == 2 {
+			check(g.Sync(ctx))
+			g.store.down.Store(true)
+		}
+		g.want(must(g.claim(opening("job", fmt.Sprint(n)))), readback.Verified)
+	}
+	// A server that is not the writer asks it over NATS.
+	other := g.newLedger("second", g.store)
+	head := must(keys.OpenLatest(must(other.Checkpoint(ctx))))
+	if stored := must(other.UnstoredBundle(ctx, 0)); stored != nil {
+		t.Errorf("the writer still holds %s", stored)
+	}
+	for leaf, bundle := range map[uint64][]byte{0: must(g.store.Leaf(ctx, 0)), 2: must(other.UnstoredBundle(ctx, 2))} {
+		hashes := must(tlog.ProveRecord(int64(head.Size), int64(leaf), g.store.TreeHashesWith(ctx, other.UnstoredHashes)))
+		check(receipts.Inclusion{Leaf: leaf, Size: head.Size, Hashes: hashes}.Check(head, bundle))
+	}
+}
+
 func TestAServerWithAnotherKeyDoesNotWrite(t *testing.T) {
 	g := newRig(t)
 	g.stop()
