@@ -25,6 +25,8 @@ const (
 	// maxWaitingTraces keeps a lookup's text under ClickHouse's max_query_size.
 	maxWaitingTraces = 4096
 	spanFlushTimeout = 30 * time.Second
+	// An insert costs ClickHouse as much as 4,000 more rows in it, and its part is yet to be merged.
+	spanLinger = 30 * time.Millisecond
 )
 
 // spanTable holds the queues in which callers share inserts and lookups.
@@ -37,6 +39,7 @@ type spanTable struct {
 func newSpanTable(conn driver.Conn) *spanTable {
 	t := &spanTable{conn: conn}
 	t.inserts = gather.New(maxWaitingSpans, spanFlushTimeout, t.insert)
+	t.inserts.Linger = spanLinger
 	t.lookups = gather.New(maxWaitingTraces, spanFlushTimeout, t.sightings)
 	return t
 }
@@ -59,6 +62,8 @@ func (s *Store) InsertSpans(ctx context.Context, spans []readback.Span) error {
 }
 
 func (t *spanTable) insert(ctx context.Context, parts []*spanColumns) (none struct{}, err error) {
+	// Reads and merges pass over copies anyway.
+	ctx = clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"optimize_on_insert": 0}))
 	batch, err := t.conn.PrepareBatch(ctx, "INSERT INTO spans ("+spanColumnNames+")")
 	if err != nil {
 		return none, err

@@ -80,3 +80,35 @@ func TestCallersWhoLeaveHarmNobody(t *testing.T) {
 		want(t, flushing, nil, 1)
 	})
 }
+
+func TestAFlushLingersOnlyAfterACrowd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := slowGroup(100)
+		g.Linger = time.Minute
+		took := func(least time.Duration, call func() ([]int, error), items ...int) {
+			t.Helper()
+			began := time.Now()
+			if want(t, call, nil, items...); time.Since(began) != least {
+				t.Errorf("%v took %s, want %s", items, time.Since(began), least)
+			}
+		}
+		do := func(item int) func() ([]int, error) { return start(t.Context(), g, item, 1) }
+		first, second := do(1), do(2)
+		do(3)
+		do(4)
+		took(time.Second, first, 1)
+		took(time.Second, second, 2, 3, 4)
+		// Two of those three are enough.
+		fifth := do(5)
+		do(6)
+		took(time.Second, fifth, 5, 6)
+
+		first, second = do(7), do(8)
+		do(9)
+		do(10)
+		took(2*time.Second, second, 8, 9, 10)
+		want(t, first, nil, 7)
+		took(time.Minute+time.Second, do(11), 11)
+		took(time.Second, do(12), 12)
+	})
+}
