@@ -15,6 +15,9 @@ import (
 	"github.com/readback/readback/internal/remote"
 )
 
+// mergeLull is how long an engine must run no merge to count as idle.
+const mergeLull = 2 * time.Second
+
 // spansBesideCollector sends each load to Readback and then to the Collector, which has no NATS receiver and gets HTTP twice.
 func spansBesideCollector(ctx context.Context, s *stage) (err error) {
 	r, err := startSpanRace(ctx, s)
@@ -171,10 +174,14 @@ func (t spanTally) settle(ctx context.Context, conn clickhouse.Conn, tables, que
 	if stored != t {
 		return 0, fmt.Errorf("the stored spans add up to %+v, and those sent to %+v", stored, t)
 	}
-	for merges := uint64(1); merges > 0; {
+	for busy := time.Now(); time.Since(busy) < mergeLull; {
 		time.Sleep(mergePoll)
+		var merges uint64
 		if err := conn.QueryRow(ctx, "SELECT count() FROM system.merges").Scan(&merges); err != nil {
 			return 0, err
+		}
+		if merges > 0 {
+			busy = time.Now()
 		}
 	}
 	var bytes uint64

@@ -28,7 +28,7 @@ const (
 // batch's messages are counted before it is decoded.
 const (
 	maxBatchSpans = 500_000
-	// maxBatchDetails counts the attributes, events and links of all spans.
+	// maxBatchDetails counts the attributes, events and links of all spans, and in protobuf the attributes of resources.
 	maxBatchDetails = 5_000_000
 	maxOTLPNesting  = 200
 	// spanLevel is how deep a span lies: in a scope, in a resource, in the request.
@@ -126,6 +126,12 @@ func (n *batchSize) measureMessage(message []byte, level int) error {
 				if err := n.measureMessage(child, level+1); err != nil {
 					return err
 				}
+			}
+		} else if kind == protowire.BytesType && level == 1 && field == 1 {
+			// A resource's attributes take as much memory as a span's.
+			resource, _ := protowire.ConsumeBytes(message[tag:])
+			for range new(wireReader).each(resource, 1) {
+				n[spanLevel+1]++
 			}
 		}
 		message = message[tag+length:]

@@ -118,3 +118,13 @@ func TestSpansAreReadAsProtobufDefines(t *testing.T) {
 		}
 	}
 }
+
+func TestAResourceOfTooManyAttributesIsRefused(t *testing.T) {
+	body := bytes.Repeat([]byte{1<<3 | 2, 0}, 5_000_001)
+	for range 2 {
+		body = protowire.AppendBytes([]byte{1<<3 | 2}, body)
+	}
+	if w := postOTLP(new(spanSink), spanSender, "application/x-protobuf", "", body); w.Code != http.StatusRequestEntityTooLarge {
+		t.Errorf("%d: %q", w.Code, w.Body)
+	}
+}

@@ -48,6 +48,12 @@ func (c *cursor) next() bool {
 	if len(c.rest) == 0 || c.reader.err != nil {
 		return false
 	}
+	// Most fields are short texts or messages, whose tag and length take a byte each.
+	if rest := c.rest; len(rest) > 1 && rest[0]&0x87 == byte(protowire.BytesType) && rest[0] > 7 && int(rest[1]) < min(len(rest)-1, 0x80) {
+		end := 2 + int(rest[1])
+		c.number, c.kind, c.data, c.rest = protowire.Number(rest[0]>>3), protowire.BytesType, rest[2:end], rest[end:]
+		return true
+	}
 	var n int
 	if c.number, c.kind, n = protowire.ConsumeTag(c.rest); n >= 0 {
 		switch c.rest = c.rest[n:]; c.kind {
@@ -119,7 +125,7 @@ func (r *wireReader) resources(request []byte) iter.Seq2[attributes, iter.Seq[*w
 			var about attributes
 			for resource := range r.each(resourceSpans, 1) {
 				for pair := range r.each(resource, 1) {
-					about = append(about, r.attribute(pair))
+					about.add(r, pair)
 				}
 			}
 			if !yield(about, func(yield func(*wireSpan) bool) {
@@ -155,10 +161,11 @@ func (r *wireReader) span(message []byte, s *wireSpan) {
 		case 8:
 			s.end = pcommon.Timestamp(c.uint(protowire.Fixed64Type))
 		case 9:
-			s.attributes = append(s.attributes, r.attribute(c.bytes()))
+			s.attributes.add(r, c.bytes())
 		case 11:
 			for pair := range r.each(c.bytes(), 3) {
-				if a := r.attribute(pair); a.key == attrException && a.str != "" {
+				var a attribute
+				if a.read(r, pair); a.key == attrException && a.str != "" {
 					s.exception = a.str
 				}
 			}
@@ -185,8 +192,13 @@ type attribute struct {
 	reader *wireReader
 }
 
-func (r *wireReader) attribute(pair []byte) attribute {
-	a := attribute{pair: pair, reader: r}
+func (all *attributes) add(r *wireReader, pair []byte) {
+	*all = append(*all, attribute{})
+	(*all)[len(*all)-1].read(r, pair)
+}
+
+func (a *attribute) read(r *wireReader, pair []byte) {
+	a.pair, a.reader = pair, r
 	for c := r.fields(pair); c.next(); {
 		switch c.number {
 		case 1:
@@ -197,7 +209,6 @@ func (r *wireReader) attribute(pair []byte) attribute {
 			}
 		}
 	}
-	return a
 }
 
 // set takes one field of an AnyValue, of which the last counts.

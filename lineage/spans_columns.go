@@ -1,6 +1,7 @@
 package lineage
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"maps"
@@ -8,7 +9,6 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
@@ -73,11 +73,11 @@ func (c *spanColumns) set(spans []readback.Span, i int, encoder *attributeEncode
 	} else {
 		c.resource[i] = encoder.encode(span.Resource)
 	}
-	if c.spanID[i], err = strconv.ParseUint(span.SpanID, 16, 64); err != nil {
+	if c.spanID[i], err = parseSpanID(span.SpanID); err != nil {
 		return err
 	}
 	if span.ParentID != "" {
-		if c.parentID[i], err = strconv.ParseUint(span.ParentID, 16, 64); err != nil {
+		if c.parentID[i], err = parseSpanID(span.ParentID); err != nil {
 			return err
 		}
 	}
@@ -214,6 +214,15 @@ func parseTraceID(text string) (string, error) {
 func canonicalTraceID(text string) (string, error) {
 	id, err := parseTraceID(text)
 	return hex.EncodeToString([]byte(id)), err
+}
+
+func parseSpanID(text string) (uint64, error) {
+	var id [8]byte
+	if len(text) != hex.EncodedLen(len(id)) {
+		return 0, fmt.Errorf("%.80q is not a span id, which has 16 hex digits", text)
+	}
+	_, err := hex.Decode(id[:], []byte(text))
+	return binary.BigEndian.Uint64(id[:]), err
 }
 
 func formatSpanID(id uint64) string { return fmt.Sprintf("%016x", id) }

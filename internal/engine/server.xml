@@ -28,6 +28,8 @@
         <min_rows_to_fsync_after_merge>1</min_rows_to_fsync_after_merge>
         <!-- Replaced parts hold memory and disk for as long as they stay. -->
         <old_parts_lifetime>30</old_parts_lifetime>
+        <!-- No query here is planned by column statistics, and every insert and merge would build them. -->
+        <auto_statistics_types></auto_statistics_types>
         <!-- These must fit in the smaller background pool. -->
         <number_of_free_entries_in_pool_to_execute_mutation>2</number_of_free_entries_in_pool_to_execute_mutation>
         <number_of_free_entries_in_pool_to_lower_max_size_of_merge>2</number_of_free_entries_in_pool_to_lower_max_size_of_merge>

@@ -144,6 +144,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		config.Clock = clockwork.NewRealClock()
 	}
 	config.Verifiers.Clock = config.Clock
+	heapFloor()
 	if telemetry.From(ctx) == nil {
 		ctx = telemetry.With(ctx, telemetry.New(nil))
 	}

@@ -18,7 +18,7 @@ CREATE TABLE IF NOT EXISTS spans (
     start      DateTime64(9, 'UTC') CODEC(Delta, ZSTD(1)),
     nanos      Int64 CODEC(T64, ZSTD(1)),
     error      Bool,
-    attributes String CODEC(ZSTD(1)),
+    attributes String CODEC(LZ4),
     resource   LowCardinality(String) CODEC(ZSTD(1)),
     received   DateTime64(3, 'UTC') DEFAULT now64(3) CODEC(ZSTD(1)),
     precedence UInt64 MATERIALIZED bitNot(toUInt64(toUnixTimestamp64Milli(received))) CODEC(ZSTD(1)),
