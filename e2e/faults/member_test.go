@@ -93,7 +93,7 @@ func (m *member) start(ctx context.Context) error {
 			m.process.Store(p)
 			return nil
 		}
-		if !sleep(ctx, 2*time.Second) {
+		if !sleep(ctx, time.Second) {
 			return fmt.Errorf("%s: %w", m.name, err)
 		}
 	}
