@@ -36,7 +36,6 @@ func rerunInNamespace() {
 		return
 	}
 	runtime.LockOSThread() // Pdeathsig follows the thread
-	defer runtime.UnlockOSThread()
 	cmd := exec.CommandContext(context.Background(), self, os.Args[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), namespaceVariable+"=1"), os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{
@@ -46,6 +45,7 @@ func rerunInNamespace() {
 		Pdeathsig:   syscall.SIGKILL,
 	}
 	if cmd.Start() != nil {
+		runtime.UnlockOSThread()
 		return
 	}
 	_ = cmd.Wait() // the status is passed on

@@ -24,7 +24,7 @@ func ReadAll(body io.Reader) ([]byte, error) {
 			filled = append(filled, chunks.Get().(*[chunkSize]byte))
 		}
 		n, err := body.Read(filled[len(filled)-1][size%chunkSize:])
-		if size += n; err == io.EOF { //nolint:errorlint // A wrapped one is a body that broke off.
+		if size += n; err == io.EOF { // A wrapped one is a body that broke off.
 			break
 		} else if err != nil {
 			return nil, err
