@@ -251,6 +251,22 @@ func TestLineageGraph(t *testing.T) {
 		}
 	})
 
+	t.Run("a page of an export has each run's own graph", func(t *testing.T) {
+		for _, by := range []remote.Client{w.Admin, agent} {
+			list, err := remote.Get[readback.RunList](t.Context(), by, "/v1/runs")
+			check(t, err)
+			page, err := remote.Get[readback.ExportPage](t.Context(), by, "/v1/export?format=prov")
+			if err != nil || len(page.Lines) != len(list.Runs) || len(list.Runs) < 4 {
+				t.Fatalf("%d lines for %d runs: %v", len(page.Lines), len(list.Runs), err)
+			}
+			for i, run := range list.Runs {
+				alone, err := by.Bytes(t.Context(), http.MethodGet, remote.RunPath(run.ID, "/prov"), nil)
+				if err != nil || !bytes.Equal(alone, page.Lines[i]) {
+					t.Errorf("alone it is %s (%v)\nand in the export %s", alone, err, page.Lines[i])
+				}
+			}
+		}
+	})
 	t.Run("erasure", func(t *testing.T) {
 		gone := w.finish(t, agent, "job/gone", "erased", "")
 		w.declare(t, agent, gone.TraceID, "readback.used=gone-datum")
@@ -265,6 +281,9 @@ func TestLineageGraph(t *testing.T) {
 		}
 		if err == nil || !strings.Contains(err.Error(), "is known as") {
 			t.Errorf("the erased run's datum is still stored: %v", err)
+		}
+		if g := walkFrom(t, w.Admin, w.site+"/jobs/", "down"); strings.Contains(fmt.Sprint(g.Start), "gone") {
+			t.Errorf("the erased run's source is still among %v", g.Start)
 		}
 	})
 

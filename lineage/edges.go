@@ -28,7 +28,7 @@ func (s *Store) InsertEdges(ctx context.Context, edges []readback.Edge) error {
 
 // asserted gives up to limit of the stored edges that lead from the nodes in one direction.
 func (s *Store) asserted(ctx context.Context, nodes []readback.NodeID, direction readback.Direction, limit int) ([]readback.Edge, error) {
-	ctx, err := withNodes(ctx, nodes)
+	ctx, among, args, err := amongNodes(ctx, nodes)
 	if err != nil {
 		return nil, err
 	}
@@ -41,19 +41,25 @@ func (s *Store) asserted(ctx context.Context, nodes []readback.NodeID, direction
 		e.From, e.Relation, e.To, e.Within = readback.NodeID(from), readback.Relation(relation), readback.NodeID(to), readback.NodeID(within)
 		return e, err
 	}, `SELECT DISTINCT node, other, relation, asserter, by_admin, within FROM edges
-		WHERE node IN (SELECT id FROM nodes) AND up = ? ORDER BY ALL LIMIT ?`, direction == readback.Up, limit)
+		WHERE `+among+` AND up = ? ORDER BY ALL LIMIT ?`, append(args, direction == readback.Up, limit)...)
 }
 
-// withNodes sends the ids beside a query, as the table `nodes`. In its text they could pass max_query_size.
-func withNodes(ctx context.Context, nodes []readback.NodeID) (context.Context, error) {
+// inlineBytes of ids stay under max_query_size, however they are escaped.
+const inlineBytes = 64 << 10
+
+// amongNodes gives the condition that `node` is one of the ids, with its arguments.
+// Many ids go beside the query as a table, which for a few would cost as much as the query.
+func amongNodes(ctx context.Context, nodes []readback.NodeID) (_ context.Context, condition string, args []any, _ error) {
+	ids, size := make([]string, len(nodes)), 0
+	for i, id := range nodes {
+		ids[i], size = string(id), size+len(id)
+	}
+	if size <= inlineBytes {
+		return ctx, "node IN (?)", []any{ids}, nil
+	}
 	table, err := ext.NewTable("nodes", ext.Column("id", "String"))
-	if err != nil {
-		return nil, err
+	for i := 0; i < len(ids) && err == nil; i++ {
+		err = table.Append(ids[i])
 	}
-	for _, id := range nodes {
-		if err := table.Append(string(id)); err != nil {
-			return nil, err
-		}
-	}
-	return clickhouse.Context(ctx, clickhouse.WithExternalTable(table)), nil
+	return clickhouse.Context(ctx, clickhouse.WithExternalTable(table)), "node IN (SELECT id FROM nodes)", nil, err
 }

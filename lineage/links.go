@@ -77,32 +77,38 @@ const readApart = 16
 
 // linked gives the positions of the newest runs, below before if that is set, that the shared nodes lead to.
 func (s *Store) linked(ctx context.Context, nodes []readback.NodeID, before uint64, limit int) ([]uint64, error) {
-	var parts []string
-	var args []any
-	newest := func(condition string, node ...any) {
-		parts = append(parts, "SELECT DISTINCT position FROM run_links WHERE "+condition+" AND position < ? ORDER BY position DESC LIMIT ?")
-		args = append(append(args, node...), cmp.Or(before, math.MaxInt64), limit)
-	}
+	var groups []conditions
 	var together []readback.NodeID
 	for _, id := range nodes {
 		// A run has few stages, where anything else may lead to every run.
-		if id.Kind() == readback.KindRun || len(parts) == readApart {
+		if id.Kind() == readback.KindRun || len(groups) == readApart {
 			together = append(together, id)
 		} else {
-			newest("node = ?", string(id))
+			groups = append(groups, conditions{"node = ?", []any{string(id)}})
 		}
 	}
-	if len(together) > 0 {
-		newest("node IN (SELECT id FROM nodes)")
-	}
-	ctx, err := withNodes(ctx, together)
+	ctx, among, ids, err := amongNodes(ctx, together)
 	if err != nil {
 		return nil, err
 	}
-	positions, err := collect(ctx, s.conn, column[uint64], strings.Join(parts, " UNION ALL "), args...)
-	slices.SortFunc(positions, func(a, b uint64) int { return cmp.Compare(b, a) })
-	positions = slices.Compact(positions)
-	return positions[:min(len(positions), limit)], err
+	if len(together) > 0 {
+		groups = append(groups, conditions{among, ids})
+	}
+	// A run has a row for each of its nodes and unmerged revisions. DISTINCT would read all of a node's rows, so they are dropped here.
+	for rows := 2 * limit * len(groups); ; rows *= 16 {
+		var parts []string
+		var args []any
+		for _, c := range groups {
+			parts = append(parts, "SELECT position FROM run_links WHERE "+c.text+" AND position < ? ORDER BY position DESC LIMIT ?")
+			args = append(append(args, c.args...), cmp.Or(before, math.MaxInt64), rows)
+		}
+		positions, err := collect(ctx, s.conn, column[uint64], strings.Join(parts, " UNION ALL "), args...)
+		slices.SortFunc(positions, func(a, b uint64) int { return cmp.Compare(b, a) })
+		all := len(positions) < rows
+		if positions = slices.Compact(positions[:min(len(positions), rows)]); all || len(positions) >= limit {
+			return positions[:min(len(positions), limit)], err
+		}
+	}
 }
 
 // maxStarts is the most nodes that one name may stand for.
@@ -146,18 +152,17 @@ func scanNode(rows driver.Rows) (readback.NodeID, error) {
 // known gives those of a few nodes that a run or an asserted edge names.
 func (s *Store) known(ctx context.Context, nodes []readback.NodeID) (known []readback.NodeID, _ error) {
 	for chunk := range slices.Chunk(nodes, readApart) {
-		query := "SELECT DISTINCT node FROM edges WHERE node IN (SELECT id FROM nodes)"
-		var args []any
+		ctx, among, args, err := amongNodes(ctx, chunk)
+		if err != nil {
+			return nil, err
+		}
+		query := "SELECT DISTINCT node FROM edges WHERE " + among
 		for _, id := range chunk {
 			if leadsToRuns(id, readback.Up) || leadsToRuns(id, readback.Down) {
 				query, args = query+" UNION ALL SELECT node FROM run_links WHERE node = ? LIMIT 1", append(args, string(id))
 			}
 		}
-		ctx, err := withNodes(ctx, chunk)
-		if err != nil {
-			return nil, err
-		}
-		found, err := collect(ctx, s.conn, scanNode, query, args...)
+		found, err := collect(ctx, s.conn, scanNode, query+" SETTINGS max_block_size = 256", args...)
 		if err != nil {
 			return nil, err
 		}

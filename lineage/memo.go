@@ -10,19 +10,41 @@ import (
 
 // A memo remembers what the store answered during one request, so that its walks ask nothing twice.
 type memo struct {
-	store     *Store
-	byHandle  map[ledger.Handle][]*ledger.Record
-	leadingOn map[readback.Direction]map[readback.NodeID][]readback.Edge
+	store      *Store
+	byPosition map[uint64]*ledger.Record
+	byHandle   map[ledger.Handle][]*ledger.Record
+	leadingOn  map[readback.Direction]map[readback.NodeID][]readback.Edge
 }
 
 func (s *Store) newMemo() *memo {
-	return &memo{s, map[ledger.Handle][]*ledger.Record{}, map[readback.Direction]map[readback.NodeID][]readback.Edge{readback.Up: {}, readback.Down: {}}}
+	return &memo{
+		store: s, byPosition: map[uint64]*ledger.Record{}, byHandle: map[ledger.Handle][]*ledger.Record{},
+		leadingOn: map[readback.Direction]map[readback.NodeID][]readback.Edge{readback.Up: {}, readback.Down: {}},
+	}
+}
+
+// records gives the run at each position, newest first.
+func (m *memo) records(ctx context.Context, positions []uint64) (records []*ledger.Record, _ error) {
+	found, err := m.store.records(ctx, missingFrom(m.byPosition, positions))
+	for _, r := range found {
+		m.byPosition[r.Position] = r
+	}
+	for _, position := range slices.Backward(slices.Compact(slices.Sorted(slices.Values(positions)))) {
+		if r := m.byPosition[position]; r != nil {
+			records = append(records, r)
+		}
+	}
+	return records, err
 }
 
 // find is [Store.Find].
 func (m *memo) find(ctx context.Context, handles []ledger.Handle) (records []*ledger.Record, _ error) {
 	missing := missingFrom(m.byHandle, handles)
-	found, err := m.store.Find(ctx, missing)
+	positions, err := m.store.positionsOf(ctx, missing)
+	if err != nil {
+		return nil, err
+	}
+	found, err := m.records(ctx, positions)
 	if err != nil {
 		return nil, err
 	}

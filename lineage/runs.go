@@ -15,7 +15,14 @@ const inListLength = 4000
 
 // Find gives the runs that are known by any of the handles.
 func (s *Store) Find(ctx context.Context, handles []ledger.Handle) ([]*ledger.Record, error) {
-	var positions []uint64
+	positions, err := s.positionsOf(ctx, handles)
+	if err != nil {
+		return nil, err
+	}
+	return s.records(ctx, positions)
+}
+
+func (s *Store) positionsOf(ctx context.Context, handles []ledger.Handle) (positions []uint64, _ error) {
 	for chunk := range slices.Chunk(handles, inListLength) {
 		ids := make([]string, len(chunk))
 		for i, h := range chunk {
@@ -27,7 +34,7 @@ func (s *Store) Find(ctx context.Context, handles []ledger.Handle) ([]*ledger.Re
 		}
 		positions = append(positions, found...)
 	}
-	return s.records(ctx, positions)
+	return positions, nil
 }
 
 // Unfinished gives the runs that wait for a receipt.

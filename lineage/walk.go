@@ -188,7 +188,7 @@ func (w *walk) readLinked(ctx context.Context, level []readback.NodeID, before u
 			w.cuts[id] = readback.CutRuns
 		}
 	}
-	records, err := w.store.records(ctx, positions)
+	records, err := w.records(ctx, positions)
 	for _, r := range records {
 		w.take(&r.Run)
 	}
@@ -203,16 +203,24 @@ func (w *walk) edgesFrom(ctx context.Context, level []readback.NodeID) (edges []
 	for _, id := range level {
 		edges = append(edges, w.observed[id]...)
 	}
-	asserted, err := w.assertedFrom(ctx, level)
+	var next []readback.NodeID
+	for _, e := range edges {
+		if _, far := ends(e, w.direction); far.Kind() == readback.KindRun {
+			next = append(next, far)
+		}
+	}
+	asserted, err := w.assertedFrom(ctx, level, next...)
 	return append(edges, asserted...), err
 }
 
 // assertedFrom gives the stored edges that lead on from a level, with runs in place of their traces.
-func (w *walk) assertedFrom(ctx context.Context, level []readback.NodeID) ([]readback.Edge, error) {
+// The runs that the next level will need are looked up along with those.
+func (w *walk) assertedFrom(ctx context.Context, level []readback.NodeID, next ...readback.NodeID) ([]readback.Edge, error) {
 	asked := map[readback.NodeID]bool{}
 	for _, id := range level {
 		asked[id] = true
-		if run, _ := owner(id); id.Kind() == readback.KindRun && w.read[run] != nil {
+		// A trace is only ever the From of an edge.
+		if run, _ := owner(id); w.direction == readback.Up && id.Kind() == readback.KindRun && w.read[run] != nil {
 			asked[readback.KindTrace.Node(w.read[run].TraceID)] = true
 		}
 	}
@@ -229,7 +237,7 @@ func (w *walk) assertedFrom(ctx context.Context, level []readback.NodeID) ([]rea
 	for i, e := range stored {
 		within[i] = e.Within
 	}
-	if err := w.lookUp(ctx, within); err != nil {
+	if err := w.lookUp(ctx, append(within, next...)); err != nil {
 		return nil, err
 	}
 	var edges []readback.Edge

@@ -46,7 +46,7 @@ CREATE TABLE IF NOT EXISTS run_handles (
     position UInt64
 ) ENGINE = ReplacingMergeTree
 ORDER BY (handle, position)
-SETTINGS index_granularity = 512, fsync_after_insert = 1, fsync_part_directory = 1;
+SETTINGS index_granularity = 256, min_compress_block_size = 8192, fsync_after_insert = 1, fsync_part_directory = 1;
 
 -- Finds the runs that a shared node of the lineage graph leads to, such as a version, a source or a parent.
 CREATE TABLE IF NOT EXISTS run_links (
@@ -55,7 +55,7 @@ CREATE TABLE IF NOT EXISTS run_links (
 ) ENGINE = ReplacingMergeTree
 ORDER BY (node, position)
 SETTINGS old_parts_lifetime = 5, cleanup_delay_period = 2, max_cleanup_delay_period = 5, cleanup_delay_period_random_add = 1,
-    min_rows_to_fsync_after_merge = 1, index_granularity = 1024, fsync_after_insert = 1, fsync_part_directory = 1;
+    min_rows_to_fsync_after_merge = 1, index_granularity = 256, min_compress_block_size = 8192, fsync_after_insert = 1, fsync_part_directory = 1;
 
 -- The signed records, in log order.
 CREATE TABLE IF NOT EXISTS log (
