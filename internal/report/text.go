@@ -39,7 +39,10 @@ func PlainJSON(text string) string {
 }
 
 func drivesTerminal(r rune) bool {
-	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+	if r <= unicode.MaxLatin1 { // nearly all of an export, which the tables would slow
+		return unicode.IsControl(r)
+	}
+	return unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // A Table aligns rows of cells. Every cell goes through [Plain].
