@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -22,7 +23,8 @@ const (
 	inProportion = largeFactor * scaleGoal
 	steady       = scaleGoal
 	// repeats is how often a step that changes nothing is timed. The median counts.
-	repeats = 3
+	repeats    = 5
+	memoryPoll = 200 * time.Millisecond
 )
 
 // A trial takes one store through timed steps, as a user would. After a step fails, the later ones do nothing.
@@ -32,6 +34,8 @@ type trial struct {
 	browser *http.Client
 	laps    []lap
 	err     error
+	// commandTime is the CPU time of the commands that have ended.
+	commandTime time.Duration
 }
 
 type lap struct {
@@ -108,6 +112,7 @@ func (t *trial) once(name string, goal float64, step func() error) {
 
 func (t *trial) median(name string, goal float64, times int, step func(i int) error) {
 	var took timing
+	spent := t.cpuTime()
 	for i := 0; i < times && t.err == nil; i++ {
 		began := time.Now()
 		if err := step(i); err != nil {
@@ -118,23 +123,44 @@ func (t *trial) median(name string, goal float64, times int, step func(i int) er
 	if t.err == nil {
 		slices.Sort(took.sorted)
 		t.laps = append(t.laps, lap{name: name, goal: goal, millis: took.percentile(50)})
-		fmt.Fprintf(os.Stderr, "  %s: %.1f ms\n", name, took.percentile(50))
+		fmt.Fprintf(os.Stderr, "  %s: %.1f ms, with %d ms of CPU\n", name, took.percentile(50), (t.cpuTime()-spent).Milliseconds()/int64(times))
 	}
 }
 
+// cpuTime is that of the server, its engine and the commands so far. Other load disturbs it less than it does the clock.
+func (t *trial) cpuTime() time.Duration {
+	if t.server == nil {
+		return t.commandTime
+	}
+	return t.commandTime + t.server.cpuTime()
+}
+
 // run runs the command line, which must succeed with nothing but a line or two on standard error.
-func (t *trial) run(out io.Writer, args ...string) (*os.ProcessState, error) {
+func (t *trial) run(out io.Writer, args ...string) (peakKiB int, _ error) {
 	var remarks bytes.Buffer
 	cmd := exec.CommandContext(t.ctx, t.command, args...)
 	cmd.Env = append(os.Environ(), "READBACK_URL="+t.server.URL, "READBACK_TOKEN="+t.server.AdminToken)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = t.dir, out, &remarks
-	if err := cmd.Run(); err != nil {
-		return nil, fmt.Errorf("%w: %s", err, &remarks)
+	if err := cmd.Start(); err != nil {
+		return 0, err
 	}
+	ended := make(chan error)
+	go func() { ended <- cmd.Wait() }()
+	for running := true; running; {
+		select {
+		case err := <-ended:
+			if running = false; err != nil {
+				return 0, fmt.Errorf("%w: %s", err, &remarks)
+			}
+		case <-time.After(memoryPoll):
+			peakKiB = max(peakKiB, pid(strconv.Itoa(cmd.Process.Pid)).kiB())
+		}
+	}
+	t.commandTime += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	if bytes.Count(remarks.Bytes(), []byte("\n")) > 2 || bytes.ContainsRune(remarks.Bytes(), '\r') {
-		return nil, fmt.Errorf("it wrote progress to a pipe: %.200q", &remarks)
+		return 0, fmt.Errorf("it wrote progress to a pipe: %.200q", &remarks)
 	}
-	return cmd.ProcessState, nil
+	return peakKiB, nil
 }
 
 // prints runs the command line, whose output must hold the wanted text.

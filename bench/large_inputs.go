@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -93,7 +94,7 @@ func largeSource(t *trial, n int) {
 	t.shows("/runs/ID", steady, visit{"/runs/" + string(ledger.IDOf("stock", "k")), "none short"})
 	t.reads(inProportion, fmt.Sprintf("_%d\"", n-1), "evidence stock/k stock")
 	t.once("readback pack", inProportion, func() error { return t.prints("VERIFIED", "pack", "stock/k", "--out", "k.zip") })
-	t.prepare(func() error { return t.saveKey() })
+	t.prepare(t.saveKey)
 	t.reads(inProportion, "VERIFIED", "verify k.zip --key key.pem")
 	t.once("readback calibrate", inProportion, func() error { return t.prints("one short", "calibrate", "stock") })
 
@@ -245,7 +246,9 @@ func largeContracts(t *trial, n int) {
 	})
 	t.reads(inProportion, last, "contracts list")
 	t.reads(steady, last, "contracts show NAME", last)
-	t.reads(steady, "-", "open NAME --param order=o --param cents=1 --param currency=usd --param customer=c", last)
+	t.median("readback open NAME", steady, repeats, func(int) error {
+		return t.prints("-", "open", last, "--param=order=o", "--param=cents=1", "--param=currency=usd", "--param=customer=c")
+	})
 	t.reads(inProportion, last, "families")
 	t.reads(steady, last, "families NAME", last)
 	t.reads(steady, "", "monitors")
@@ -257,7 +260,7 @@ func largeContracts(t *trial, n int) {
 	t.shows("/contracts/NAME", steady, visit{"/contracts/" + last, "refunded exactly once"})
 	t.shows("/families/NAME", steady, visit{"/families/" + last, last})
 	t.restart(inProportion)
-	t.reads(steady, last, "contracts show NAME", last)
+	t.prepare(func() error { return t.prints(last, "contracts", "show", last) })
 }
 
 // longTrace has spans in a tree, of which one in ten generates a datum from that of the one above it.
@@ -279,9 +282,11 @@ func longTrace(traceID string, n int) ([]byte, error) {
 		if i > 0 {
 			s.SetParentSpanID(spanID((i - 1) / 4))
 		}
-		s.Attributes().PutStr("gen_ai.operation.name", "chat")
-		s.Attributes().PutStr("gen_ai.request.model", "bench")
-		s.Attributes().PutInt("gen_ai.usage.input_tokens", 10)
+		if i >= n/4 { // the leaves
+			s.Attributes().PutStr("gen_ai.operation.name", "chat")
+			s.Attributes().PutStr("gen_ai.request.model", "bench")
+			s.Attributes().PutInt("gen_ai.usage.input_tokens", 4)
+		}
 		if i%10 == 0 {
 			s.Attributes().PutStr(readback.AttrGenerated, fmt.Sprint("part/", i/10+1))
 			s.Attributes().PutStr(readback.AttrUsed, fmt.Sprint("part/", (i/10+3)/4))
@@ -298,10 +303,10 @@ func largeTrace(t *trial, n int) {
 	t.prepare(func() (err error) { file, err = longTrace(run.TraceID, n); return err })
 	id, all, lastPart := string(run.ID), fmt.Sprint(n, " spans"), fmt.Sprint("part/", n/10)
 	t.save("trace.json", file)
-	t.once("readback import", inProportion, func() error { return t.prints(all, "import", "trace.json") })
+	t.once("readback import", inProportion, func() error { return t.prints(all, "import", "trace.json", "--token", t.agentToken) })
 	t.once("readback claim --wait", steady, func() error { return t.prints("VERIFIED", "claim", id, "--token", t.agentToken, "--wait") })
 	t.reads(inProportion, all, "trace ID", run.TraceID)
-	t.reads(inProportion, fmt.Sprint(10*n, " tokens in"), "why RUN", id)
+	t.reads(inProportion, fmt.Sprint(3*n, " tokens in"), "why RUN", id)
 	t.shows("/runs/ID", inProportion, visit{"/runs/" + id, run.Key})
 	t.gets("/v1/runs/ID/graph", inProportion, lastPart, remote.RunPath(run.ID, "/graph"))
 	t.gets("/v1/runs/ID/prov", inProportion, lastPart, remote.RunPath(run.ID, "/prov"))
@@ -309,4 +314,24 @@ func largeTrace(t *trial, n int) {
 	t.reads(inProportion, lastPart, "lineage part/1 --down")
 	t.shows("/lineage?id=RUN", inProportion, visit{"/lineage?direction=up&id=" + id, strings.Split(id, "-")[0]})
 	t.once("readback pack", inProportion, func() error { return t.prints("VERIFIED", "pack", id) })
+}
+
+func largeLabels(t *trial, n int) {
+	const perRun = 50
+	file := []byte("run,key,correct\n")
+	var reviewer readback.NewToken
+	t.prepare(func() (err error) {
+		reviewer, err = t.admin().CreateToken(t.ctx, "reviewer", readback.RoleReviewer)
+		return errors.Join(err, t.openMany(contractName, n/perRun))
+	})
+	t.median("POST /v1/runs/ID/choices", steady, n, func(i int) error {
+		run, key := ledger.IDOf(contractName, t.filledKey(i/perRun)), fmt.Sprint("s", i%perRun)
+		file = fmt.Appendf(file, "%s,%s,%t\n", run, key, i%falseEvery != 0)
+		_, err := remote.Post[readback.Choice](t.ctx, t.agent(), remote.RunPath(run, "/choices"), readback.ChoiceRequest{Key: key, Operation: "CLICK"})
+		return err
+	})
+	t.save("labels.csv", file)
+	t.once("readback labels import", inProportion, func() error {
+		return t.prints(fmt.Sprint(`"added": `, n), "labels", "import", "labels.csv", "--json", "--token", reviewer.Secret)
+	})
 }

@@ -7,10 +7,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/audit"
@@ -24,7 +22,7 @@ import (
 const endpointSamples = 9
 
 // timedElsewhere has the operations that the store's size is not the measure of, with the benchmark that times each.
-var timedElsewhere = map[string]string{"GET /v1/runs/{id}/evidence/{source}/{attachment}": "browser"}
+var timedElsewhere = map[string]string{"POST /mcp": "large/contracts", "POST /v1/traces": "large/trace"}
 
 // A tour calls each operation of the API, and keeps count of those that it has called.
 type tour struct {
@@ -58,6 +56,7 @@ func largeEndpoints(within *trial, n int) {
 	t.readRuns(n)
 	t.readLists(n)
 	t.readLog()
+	t.commands(n)
 	t.write()
 	t.prepare(t.checkComplete)
 	t.restart(inProportion)
@@ -72,6 +71,16 @@ func (t *tour) readRuns(n int) {
 			return "", c[1], []any{t.filledID(t.random.IntN(n)), "refunds"}[:1+strings.Count(c[0], "{")]
 		})
 	}
+	// Only a browser's reads have attachments, so this is the lookup of one that is not there.
+	const attachment = "GET /v1/runs/{id}/evidence/{source}/{attachment}"
+	t.called = append(t.called, attachment)
+	t.median(attachment+" (absent)", steady, endpointSamples, func(int) error {
+		err := t.answers("", http.MethodGet, remote.RunPath(t.filledID(t.random.IntN(n)), "/evidence/refunds/screenshot.jpg"), "")
+		if problem, refused := errors.AsType[*readback.Problem](err); refused && problem.Status == http.StatusNotFound {
+			return nil
+		}
+		return errors.Join(errors.New("it should not be found"), err)
+	})
 	t.call("GET /v1/traces/{trace_id}", steady, func(int) (string, string, []any) { return "", "invoke_agent", []any{t.noise(t.random.IntN(n))[32:]} })
 	t.call("GET /v1/runs?key={}", steady, func(int) (string, string, []any) {
 		key := t.filledKey(t.random.IntN(n))
@@ -87,10 +96,10 @@ func (t *tour) readLists(n int) {
 		{"/v1/runs?reason=auth", noRun}, {"/v1/runs?agent=nobody", noRun}, {"/v1/runs?until=2001-01-01", noRun},
 		{"/v1/export?format=runs", someRun}, {"/v1/export?format=openlineage", "START"}, {"/v1/export?format=prov", "wasGeneratedBy"},
 		{"/v1/lineage?id=shop-1&direction=down&depth=3", "receipt:"}, {"/v1/lineage?id=decision:shops.1/1&direction=up&depth=3", "receipt:"},
-		{"/v1/reviews/queue", "REFUTED"}, {"/v1/choices/unlabelled", "[]"}, {"/v1/workflow?family=shops.1&family=shops.2", "shops.2"},
+		{"/v1/choices/unlabelled", "[]"}, {"/v1/workflow?family=shops.1&family=shops.2", "shops.2"},
 		{"/v1/families", "shops.3"}, {"/v1/contracts", "shop-3"}, {"/v1/monitors", "monitors"}, {"/v1/deliveries", "{"},
 		{"/v1/tokens", agentName}, {"/v1/token-activity", "{"}, {"/v1/rejected", "{"}, {"/v1/logins", "logins"}, {"/v1/public-key", "PUBLIC KEY"},
-		{"/readyz", ""}, {"/healthz", ""}, {"/openapi.json", "paths"},
+		{"/readyz", ""}, {"/metrics", "readback_"}, {"/docs", "html"}, {"/openapi.json", "paths"},
 	} {
 		t.same("GET "+c[0], steady, "", c[1])
 	}
@@ -99,6 +108,8 @@ func (t *tour) readLists(n int) {
 	t.same("GET /v1/families/{name}", steady, "", "HOLD", "shops.1")
 	// It lists the registration's bad runs, up to a page of 5,000.
 	t.same("GET /v1/families/{name}/registrations/{number}", inProportion, "", "REFUTED", "shops.1", 1)
+	// It counts the runs that wait, which here are all that were ever REFUTED.
+	t.same("GET /v1/reviews/queue", inProportion, "", "Refuted")
 	// It is a recount of the rows.
 	t.same("GET /v1/stats", inProportion, "", fmt.Sprintf(`"spans":%d`, spansPerRun*n))
 }
@@ -119,6 +130,20 @@ func (t *tour) readLog() {
 	}
 }
 
+// commands are those that read a store. Each adds the start of a process to its endpoints' times.
+func (t *tour) commands(n int) {
+	i := t.random.IntN(n/refutedEvery) * refutedEvery
+	id := string(t.filledID(i))
+	for _, c := range [][2]string{
+		{"why RUN", "VERIFIED"}, {"evidence RUN refunds", t.filledKey(i)}, {"receipt RUN", "dsseEnvelope"}, {"lineage RUN --up", t.filledDatum(i)},
+		{"runs --false-done", "REFUTED"}, {"families", "shops.3"}, {"workflow shops.1 shops.2", "shops.2"}, {"labels queue", ""},
+		{"contracts", "shop-3"}, {"tokens", agentName}, {"checkpoint", "readback/"}, {"key", "PUBLIC KEY"},
+	} {
+		t.reads(steady, c[1], c[0], id)
+	}
+	t.reads(steady, "10 spans", "trace ID", t.noise(i)[32:])
+}
+
 // write takes runs of its own through all that can happen to one.
 func (t *tour) write() {
 	const name, effect = "tour", `{"key": "e", "operation": "refund", "origin": "https://pay.example", "object": "any"}`
@@ -134,13 +159,13 @@ func (t *tour) write() {
 		return fmt.Sprintf(`{"contract": %q, "key": %q, "params": %s}`, name, key(i), sampleRefund(key(i)).Params()), `"open"`, nil
 	})
 	t.call("POST /v1/runs/{id}/choices", steady, ofRun(`{"key": "c", "operation": "CLICK"}`, "escalate"))
-	t.call("POST /v1/runs/{id}/effects", steady, ofRun(effect, "granted"))
+	t.call("POST /v1/runs/{id}/effects", steady, ofRun(effect, `"allow"`))
 	t.call("POST /v1/claims?wait=30s", steady, func(i int) (string, string, []any) {
 		t.world.Put(sampleRefund(key(i)))
 		return fmt.Sprintf(`{"run": %q, "status": "done"}`, id(i)), `"verdict":"VERIFIED"`, nil
 	})
 	t.call("POST /v1/tokens", steady, func(i int) (string, string, []any) {
-		return fmt.Sprintf(`{"name": "tour-%d", "role": "reviewer"}`, i), "secret", nil
+		return fmt.Sprintf(`{"name": "tour-%d", "role": "reviewer"}`, i), `"token":"rb_`, nil
 	})
 	t.asReviewer(func() {
 		t.call("POST /v1/labels", steady, func(i int) (string, string, []any) {
@@ -225,16 +250,16 @@ func (c *lineCounter) Write(p []byte) (int, error) {
 }
 
 func largeExport(t *trial, _ int) {
-	// Each step also notes the command's peak memory.
+	// Each step also notes the most memory that the command was seen to hold.
 	long := func(line string, check func(out *bytes.Buffer, lines int) error) {
-		var state *os.ProcessState
+		var peak int
 		t.once("readback "+line, inProportion, func() (err error) {
 			var out bytes.Buffer
 			var lines lineCounter
 			if strings.HasPrefix(line, "export") {
-				state, err = t.run(&lines, strings.Fields(line)...)
+				peak, err = t.run(&lines, strings.Fields(line)...)
 			} else {
-				state, err = t.run(&out, strings.Fields(line)...)
+				peak, err = t.run(&out, strings.Fields(line)...)
 			}
 			if err != nil {
 				return err
@@ -242,7 +267,7 @@ func largeExport(t *trial, _ int) {
 			return check(&out, int(lines))
 		})
 		if t.err == nil {
-			t.laps[len(t.laps)-1].note = fmt.Sprint(peakBytes(state)>>20, " MiB")
+			t.laps[len(t.laps)-1].note = fmt.Sprint(peak>>10, " MiB")
 		}
 	}
 	runs := t.expected.Runs + t.elsewhere
@@ -265,12 +290,4 @@ func largeExport(t *trial, _ int) {
 		}
 		return errors.Join(err, os.Remove(filepath.Join(t.dir, "log.jsonl")))
 	})
-}
-
-func peakBytes(state *os.ProcessState) int64 {
-	usage, _ := state.SysUsage().(*syscall.Rusage)
-	if runtime.GOOS == "darwin" {
-		return usage.Maxrss
-	}
-	return usage.Maxrss << 10
 }

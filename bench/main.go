@@ -54,6 +54,7 @@ var benchmarks = []benchmark{
 	{name: "large/open", about: "opening, listing, restarting and expiring 10,000 open runs", once: largeInput("open runs", 10_000, largeOpen), byName: true},
 	{name: "large/contracts", about: "commands, pages and MCP with 1,000 contracts", once: largeInput("contracts", 1000, largeContracts), byName: true},
 	{name: "large/trace", about: "commands and pages on a trace of 50,000 spans", once: largeInput("spans", 50_000, largeTrace), byName: true},
+	{name: "large/labels", about: "recording and importing 10,000 labels", once: largeInput("labels", 10_000, largeLabels), byName: true},
 	{name: "large/export", about: "export and audit of the full store", acrossSizes: largeStore(largeExport), byName: true},
 	{name: "large/endpoints", about: "every operation of the API on the full store", acrossSizes: largeStore(largeEndpoints), byName: true},
 	{name: "backup", about: "a backup of the running server, and its restore; runs only by name", onEachStore: backupAndRestore, byName: true},
@@ -100,7 +101,7 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 	pflag.DurationVar(&s.soak, "soak", 20*time.Minute, "how long soak lasts, which is added to --timeout")
 	pflag.DurationVar(&s.flood, "flood", 20*time.Second, "how long each flood of overload lasts")
 	pflag.Uint64Var(&s.seed, "seed", 0, "repeat the inputs of an earlier run (default: a fresh seed)")
-	pflag.DurationVar(&s.timeout, "timeout", 15*time.Minute, "give up after this long")
+	pflag.DurationVar(&s.timeout, "timeout", time.Hour, "give up after this long")
 	pflag.StringVar(&s.profiles, "cpuprofile", "", "a `folder` for CPU profiles of the server, one for each throughput measurement")
 	pflag.StringVar(&s.library, "engine-library", os.Getenv("READBACK_ENGINE_LIBRARY"), "a libchdb.so to embed, so that none is fetched")
 	pflag.StringVar(&s.command, "command", "", "the absolute path of a readback command to time, so that none is built")

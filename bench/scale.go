@@ -16,7 +16,9 @@ import (
 const (
 	// scaleGoal is how much longer a question may take of ten times the data.
 	scaleGoal = 1.5
-	walkSteps = 10
+	// noiseMillis is a difference too small to mark, whatever its ratio.
+	noiseMillis = 1
+	walkSteps   = 10
 	// walkSamples caps --samples, as a walk is dozens of queries.
 	walkSamples = 60
 	// fewestFilled leaves the smaller store whole chains, and a page of runs in each cohort.
@@ -77,7 +79,7 @@ func askBoth(ctx context.Context, tenth, full *stage, q question, samples int, g
 // growth compares two times in milliseconds.
 func growth(small, large, goal float64) string {
 	text := fmt.Sprintf("%.1f ms → %.1f ms\t× %.2f (goal %.3g)", small, large, large/small, goal)
-	if large/small > goal {
+	if large/small > goal && large-small > noiseMillis {
 		text += "  OVER"
 	}
 	return text
@@ -111,7 +113,7 @@ func askDecision(ctx context.Context, s *stage) error {
 	// No negatives were tried, so nothing is promoted; and fewer runs fail than the budget allows.
 	if !slices.ContainsFunc(family.Registrations, func(got readback.Standing) bool {
 		return got.Registration != nil && got.Registration.Number == c.registration && got.Counts == want &&
-			got.Decision == readback.Hold && got.Upper > float64(want.Failures)/float64(want.Runs) && got.Upper < 1
+			got.Decision == readback.Hold && got.UpperObserved > float64(want.Failures)/float64(want.Runs) && got.UpperObserved < 1
 	}) {
 		return fmt.Errorf("registration %d of %s should be HOLD with %+v; got %+v", c.registration, c.family, want, family.Registrations)
 	}
