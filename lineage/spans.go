@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"net/http"
 	"slices"
 	"strconv"
@@ -38,8 +39,7 @@ type spanTable struct {
 
 func newSpanTable(conn driver.Conn) *spanTable {
 	t := &spanTable{conn: conn}
-	t.inserts = gather.New(maxWaitingSpans, spanFlushTimeout, t.insert)
-	t.inserts.Linger = spanLinger
+	t.inserts = gather.NewLingering(maxWaitingSpans, spanFlushTimeout, spanLinger, t.insert)
 	t.lookups = gather.New(maxWaitingTraces, spanFlushTimeout, t.sightings)
 	return t
 }
@@ -61,7 +61,7 @@ func (s *Store) InsertSpans(ctx context.Context, spans []readback.Span) error {
 	return nil
 }
 
-func (t *spanTable) insert(ctx context.Context, parts []*spanColumns) (none struct{}, err error) {
+func (t *spanTable) insert(ctx context.Context, parts iter.Seq[*spanColumns]) (none struct{}, err error) {
 	// Reads and merges pass over copies anyway.
 	ctx = clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"optimize_on_insert": 0}))
 	batch, err := t.conn.PrepareBatch(ctx, "INSERT INTO spans ("+spanColumnNames+")")
@@ -69,15 +69,15 @@ func (t *spanTable) insert(ctx context.Context, parts []*spanColumns) (none stru
 		return none, err
 	}
 	defer func() { _ = batch.Close() }() // does nothing after Send
-	for _, part := range parts {
-		// The driver's buffers stay small, and ClickHouse reads while more is encoded. It joins the blocks into one part.
-		if batch.Rows() >= spanBlockRows {
-			if err := batch.Flush(); err != nil {
+	for part := range parts {
+		for i, column := range part.inOrder() {
+			if err := batch.Column(i).Append(column); err != nil {
 				return none, err
 			}
 		}
-		for i, column := range part.inOrder() {
-			if err := batch.Column(i).Append(column); err != nil {
+		// The driver's buffers stay small, and ClickHouse reads while more arrives. It joins the blocks into one part.
+		if batch.Rows() >= spanBlockRows {
+			if err := batch.Flush(); err != nil {
 				return none, err
 			}
 		}

@@ -4,6 +4,8 @@ package gather
 import (
 	"context"
 	"errors"
+	"iter"
+	"slices"
 	"sync"
 	"time"
 )
@@ -16,11 +18,8 @@ var ErrFull = errors.New("the queue is full")
 //
 // A flush runs on the goroutine of one of its callers, so a Group needs no closing.
 type Group[T, R any] struct {
-	// Linger, if set before the first call, is how long a flush may wait for most of the callers that the last one
-	// saw. It suits a flush that costs much whatever its size, and whose callers soon come back with more.
-	Linger time.Duration
-
-	flush   func(context.Context, []T) (R, error)
+	flush   func(context.Context, iter.Seq[T]) (R, error)
+	linger  time.Duration
 	limit   int
 	timeout time.Duration
 	// turn is held for the length of a flush.
@@ -46,10 +45,17 @@ type batch[T, R any] struct {
 // New makes a group in which items up to a total weight of limit may wait.
 // The context given to flush ends after timeout, and not with any caller's.
 func New[T, R any](limit int, timeout time.Duration, flush func(context.Context, []T) (R, error)) *Group[T, R] {
-	return &Group[T, R]{flush: flush, limit: limit, timeout: timeout, turn: make(chan struct{}, 1), joined: make(chan struct{}, 1)}
+	return NewLingering(limit, timeout, 0, func(ctx context.Context, items iter.Seq[T]) (R, error) { return flush(ctx, slices.Collect(items)) })
 }
 
-// Do returns the outcome of a flush that held item and began after the call.
+// NewLingering is [New] for a flush that costs much whatever its size, and whose callers soon come back with more.
+// The flush is given items as they arrive, and must take them all to succeed. They end once
+// as many callers have come as the last flush saw, or after linger.
+func NewLingering[T, R any](limit int, timeout, linger time.Duration, flush func(context.Context, iter.Seq[T]) (R, error)) *Group[T, R] {
+	return &Group[T, R]{flush: flush, limit: limit, timeout: timeout, linger: linger, turn: make(chan struct{}, 1), joined: make(chan struct{}, 1)}
+}
+
+// Do returns the outcome of a flush that held item, and whose items ended after the call.
 // All callers of that flush share the result, and must not change it.
 //
 // An item heavier than the limit is taken when nothing else waits. If ctx ends
@@ -106,44 +112,60 @@ func (g *Group[T, R]) leave(b *batch[T, R]) {
 // run flushes b, unless an earlier holder of the turn has, and gives the turn up.
 func (g *Group[T, R]) run(ctx context.Context, b *batch[T, R]) {
 	defer func() { <-g.turn }()
-	g.linger(b)
 	g.mu.Lock()
 	waiting := g.next == b
-	if waiting {
-		g.next = nil
-	}
 	g.mu.Unlock()
 	if !waiting {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), g.timeout)
 	defer cancel()
-	// Should flush panic, the other callers must not take that for success.
+	// Should flush panic or leave items out, the other callers must not take that for success.
 	b.err = errors.New("the flush did not finish")
-	defer close(b.done)
-	b.result, b.err = g.flush(ctx, b.items)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.crowd = len(b.items); g.next != nil {
-		g.crowd += len(g.next.items)
+	defer g.finish(b)
+	whole := false
+	result, err := g.flush(ctx, func(yield func(T) bool) { whole = g.feed(b, yield) })
+	if whole || err != nil {
+		b.result, b.err = result, err
 	}
 }
 
-// linger leaves a quarter of the crowd out, to get their items ready during the flush.
-func (g *Group[T, R]) linger(b *batch[T, R]) {
-	sparse := func() bool {
+// feed yields b's items and closes it to more.
+func (g *Group[T, R]) feed(b *batch[T, R], yield func(T) bool) (whole bool) {
+	patience := time.NewTimer(g.linger)
+	defer patience.Stop()
+	for fed, late := 0, g.linger == 0; ; {
 		g.mu.Lock()
-		defer g.mu.Unlock()
-		return g.next == b && len(b.items) < g.crowd*3/4 && b.weight < g.limit/2
-	}
-	if g.Linger == 0 || !sparse() {
-		return
-	}
-	for patience := time.After(g.Linger); sparse(); {
+		fresh := b.items[fed:]
+		enough := late || len(b.items) >= g.crowd || b.weight >= g.limit/2
+		if enough {
+			g.next = nil
+		}
+		g.mu.Unlock()
+		for _, item := range fresh {
+			if !yield(item) {
+				return false
+			}
+		}
+		if fed += len(fresh); enough {
+			return true
+		}
 		select {
 		case <-g.joined:
-		case <-patience:
-			return
+		case <-patience.C:
+			late = true
 		}
 	}
+}
+
+func (g *Group[T, R]) finish(b *batch[T, R]) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.next == b {
+		g.next = nil
+	}
+	if g.crowd = len(b.items); g.next != nil {
+		g.crowd += len(g.next.items)
+	}
+	close(b.done)
 }

@@ -3,6 +3,7 @@ package gather_test
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"sync"
 	"testing"
@@ -83,8 +84,11 @@ func TestCallersWhoLeaveHarmNobody(t *testing.T) {
 
 func TestAFlushLingersOnlyAfterACrowd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := slowGroup(100)
-		g.Linger = time.Minute
+		g := gather.NewLingering(100, time.Hour, time.Minute, func(_ context.Context, arriving iter.Seq[int]) ([]int, error) {
+			items := slices.Collect(arriving)
+			time.Sleep(time.Second)
+			return items, nil
+		})
 		took := func(least time.Duration, call func() ([]int, error), items ...int) {
 			t.Helper()
 			began := time.Now()
@@ -95,20 +99,21 @@ func TestAFlushLingersOnlyAfterACrowd(t *testing.T) {
 		do := func(item int) func() ([]int, error) { return start(t.Context(), g, item, 1) }
 		first, second := do(1), do(2)
 		do(3)
-		do(4)
 		took(time.Second, first, 1)
+		// The next flush waits for the first caller to come back.
+		time.Sleep(time.Second)
+		do(4)
 		took(time.Second, second, 2, 3, 4)
-		// Two of those three are enough.
-		fifth := do(5)
-		do(6)
-		took(time.Second, fifth, 5, 6)
-
-		first, second = do(7), do(8)
-		do(9)
-		do(10)
-		took(2*time.Second, second, 8, 9, 10)
-		want(t, first, nil, 7)
-		took(time.Minute+time.Second, do(11), 11)
-		took(time.Second, do(12), 12)
+		took(time.Minute+time.Second, do(5), 5)
+		took(time.Second, do(6), 6)
 	})
+}
+
+func TestAFlushThatLeavesItemsOutFails(t *testing.T) {
+	g := gather.NewLingering(1, time.Hour, time.Minute, func(context.Context, iter.Seq[int]) (int, error) { return 0, nil })
+	for range 2 {
+		if _, err := g.Do(t.Context(), 1, 1); err == nil || errors.Is(err, gather.ErrFull) {
+			t.Errorf("got %v", err)
+		}
+	}
 }
