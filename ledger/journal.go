@@ -46,72 +46,44 @@ type message struct {
 }
 
 type journal struct {
-	js     jetstream.JetStream
-	stream jetstream.Stream
-	writer string
-	last   uint64
-	// installation is a random name that the journal and its store both hold.
-	installation string
-	outgoing     bytes.Buffer
+	js       jetstream.JetStream
+	stream   jetstream.Stream
+	writer   string
+	last     uint64
+	origin   origin
+	outgoing bytes.Buffer
 }
 
 // openJournal finds the journal's end, and checks that the journal and the store continue each other.
-func (l *Ledger) openJournal(ctx context.Context) (j *journal, watermark uint64, err error) {
-	stream, streamErr := streams.Open(ctx, l.js, journalStream)
-	// The watermark is read after the journal's start and before its end, so the
-	// comparisons below hold even while an earlier writer is still at work.
-	if watermark, err = l.Store.Watermark(ctx); err != nil {
-		return nil, 0, fmt.Errorf("reading the watermark: %w", err)
-	}
-	installation, err := l.storedInstallation(ctx)
-	if err != nil {
-		return nil, 0, fmt.Errorf("reading the installation's name: %w", err)
-	}
-	if errors.Is(streamErr, jetstream.ErrStreamNotFound) {
-		stream, streamErr = l.js.CreateStream(ctx, jetstream.StreamConfig{
-			Name: journalStream, Subjects: []string{journalSubject}, Storage: jetstream.FileStorage,
-			Replicas: l.Replicas, FirstSeq: watermark + 1, Discard: jetstream.DiscardNew, DenyDelete: true,
-			Metadata: map[string]string{formatKey: journalFormat, installationKey: cmp.Or(installation, randomHex(16))},
-		})
-	}
-	if streamErr != nil {
-		return nil, 0, fmt.Errorf("opening the journal: %w", streamErr)
-	}
-	first := stream.CachedInfo().State.FirstSeq
-	info, err := stream.Info(ctx)
-	if err == nil {
-		err = streams.Led(info)
+func (l *Ledger) openJournal(ctx context.Context) (*journal, uint64, error) {
+	stream, err := streams.Open(ctx, l.js, journalStream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		stream, err = l.createJournal(ctx)
 	}
 	if err != nil {
 		return nil, 0, fmt.Errorf("opening the journal: %w", err)
 	}
-	if format := info.Config.Metadata[formatKey]; format != journalFormat {
-		return nil, 0, fmt.Errorf("%w: the journal has format %q, from a newer Readback; this one knows format %s. Upgrade Readback",
-			errUnusable, format, journalFormat)
-	}
-	named := info.Config.Metadata[installationKey]
-	if installation != "" && installation != named {
-		return nil, 0, fmt.Errorf("%w: ClickHouse and NATS belong to different installations (%s and %s)", errUnusable, installation, named)
-	}
-	if first > watermark+1 || info.State.LastSeq < watermark {
-		return nil, 0, fmt.Errorf("%w: ClickHouse has the journal up to position %d, but NATS has positions %d to %d. "+
-			"They belong to different installations, or one was restored without the other", errUnusable, watermark, first, info.State.LastSeq)
+	info, watermark, err := continues(ctx, stream, l.Store)
+	if err != nil {
+		return nil, 0, err
 	}
 	if err := streams.Grow(ctx, l.js, info.Config, l.Replicas); err != nil {
 		return nil, 0, fmt.Errorf("giving the journal %d copies: %w", l.Replicas, err)
 	}
-	return &journal{js: l.js, stream: stream, writer: l.Server, last: info.State.LastSeq, installation: named}, watermark, nil
+	return &journal{js: l.js, stream: stream, writer: l.Server, last: info.State.LastSeq, origin: journalOrigin(info.Config.Metadata)}, watermark, nil
 }
 
-// storedInstallation is empty for a store that no writer has used.
-func (l *Ledger) storedInstallation(ctx context.Context) (string, error) {
-	entries, err := l.Store.Entries(ctx)
-	for _, e := range entries {
-		if e.Kind == installationKind {
-			return e.Key, err
-		}
+// createJournal begins a journal where the store ends.
+func (l *Ledger) createJournal(ctx context.Context) (jetstream.Stream, error) {
+	watermark, stored, err := standing(ctx, l.Store)
+	if err != nil {
+		return nil, err
 	}
-	return "", err
+	return l.js.CreateStream(ctx, jetstream.StreamConfig{
+		Name: journalStream, Subjects: []string{journalSubject}, Storage: jetstream.FileStorage,
+		Replicas: l.Replicas, FirstSeq: watermark + 1, Discard: jetstream.DiscardNew, DenyDelete: true,
+		Metadata: map[string]string{formatKey: journalFormat, installationKey: cmp.Or(stored.Installation, randomHex(16)), restoreKey: stored.Restore},
+	})
 }
 
 // append adds the events, unless anyone else has appended since this writer last

@@ -122,16 +122,24 @@ type Ledger struct {
 
 // New makes a ledger. It can reach another server's writer at once; [Ledger.Run] lets it become the writer.
 func New(config Config) (*Ledger, error) {
-	if size := config.NATS.MaxPayload(); size < maxMessage {
-		return nil, fmt.Errorf("NATS allows messages of %d bytes, and Readback needs %d: set max_payload to 8MB", size, maxMessage)
+	js, err := jetStream(config.NATS)
+	if err != nil {
+		return nil, err
 	}
 	if config.MaxMemory == 0 {
 		config.MaxMemory = DefaultMaxMemory
 	}
-	js, err := jetstream.New(config.NATS)
 	l := &Ledger{Config: config, js: js}
 	l.waits, l.endWaits = context.WithCancel(context.Background())
-	return l, err
+	return l, nil
+}
+
+// jetStream refuses a NATS that could not take every commit.
+func jetStream(nc *nats.Conn) (jetstream.JetStream, error) {
+	if size := nc.MaxPayload(); size < maxMessage {
+		return nil, fmt.Errorf("NATS allows messages of %d bytes, and Readback needs %d: set max_payload to 8MB", size, maxMessage)
+	}
+	return jetstream.New(nc)
 }
 
 // Run stands for election, and writes while it holds the lease, until ctx ends.

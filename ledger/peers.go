@@ -14,8 +14,9 @@ var ErrOtherKeys = errors.New("this server's keys are not those of the running s
 
 // identity is what every server of an installation must agree on.
 type identity struct {
-	Server, Installation string
-	Keys                 map[string]string
+	Server string
+	Origin origin
+	Keys   map[string]string
 }
 
 func (l *Ledger) keyIDs() map[string]string {
@@ -25,7 +26,7 @@ func (l *Ledger) keyIDs() map[string]string {
 }
 
 var opIdentity = defineQuery("identity", func(w *writer, _ none) (identity, error) {
-	return identity{w.Server, w.journal.installation, w.keyIDs()}, nil
+	return identity{w.Server, w.journal.origin, w.keyIDs()}, nil
 })
 
 // CheckWriter refuses a server whose keys or store are not the writer's. Left to run, it
@@ -44,8 +45,8 @@ func (l *Ledger) CheckWriter(ctx context.Context) error {
 	if slices.Sort(differing); len(differing) > 0 {
 		return fmt.Errorf("%w: %s has another %s", ErrOtherKeys, writer.Server, strings.Join(differing, ", "))
 	}
-	stored, err := l.storedInstallation(ctx)
-	if err == nil && stored != writer.Installation {
+	stored, err := storedOrigin(ctx, l.Store)
+	if err == nil && stored != writer.Origin {
 		return fmt.Errorf("this server's ClickHouse is not the one that %s writes to; give every server the same --clickhouse", writer.Server)
 	}
 	return err

@@ -24,7 +24,8 @@ type state struct {
 	// finishing has a channel for each unfinished run that somebody waits for.
 	finishing map[readback.RunID]chan struct{}
 
-	installation table[none] // one row, keyed by its name
+	installation table[none]   // one row, keyed by its name
+	restore      table[string] // one row, in a store that came from a backup
 	counters     table[counters]
 	keys         table[string]            // key id → public key
 	signing      table[signingKey]        // one row
@@ -61,6 +62,7 @@ const installationKind = "installation"
 func (s *state) tables() map[string]entryTable {
 	return map[string]entryTable{
 		installationKind: &s.installation,
+		restoreKind:      &s.restore,
 		TreeKind:         &s.tree,
 		"signing":        &s.signing,
 		"rotation":       &s.rotations,

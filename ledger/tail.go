@@ -43,14 +43,15 @@ func OpenTail(ctx context.Context, nc *nats.Conn, store Store) (*Tail, error) {
 	if t.stream, err = js.Stream(ctx, journalStream); err != nil {
 		return nil, fmt.Errorf("opening the journal: %w", err)
 	}
-	installation, err := (&Ledger{Config: Config{Store: store}}).storedInstallation(ctx)
+	stored, err := storedOrigin(ctx, store)
 	if err != nil {
 		return nil, err
 	}
-	switch about := t.stream.CachedInfo().Config.Metadata; {
-	case about[formatKey] != journalFormat:
-		return nil, fmt.Errorf("the journal has format %q, from a newer Readback. Upgrade Readback", about[formatKey])
-	case about[installationKey] != installation:
+	about := t.stream.CachedInfo().Config.Metadata
+	if err := stored.accepts(about); err != nil {
+		return nil, err
+	}
+	if stored != journalOrigin(about) {
 		return nil, errors.New("ClickHouse and NATS belong to different installations")
 	}
 	t.After, err = store.Watermark(ctx)
@@ -193,6 +194,11 @@ func RevokeAllTokens(ctx context.Context, store Store, now time.Time) error {
 			events.Entries = append(events.Entries, Entry{Kind: "token", Key: name, Body: body})
 		}
 	}
+	return amend(ctx, store, events)
+}
+
+// amend changes a store that no writer is using.
+func amend(ctx context.Context, store Store, events Events) error {
 	watermark, err := store.Watermark(ctx)
 	if err != nil {
 		return err

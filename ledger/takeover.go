@@ -14,7 +14,7 @@ func (w *writer) takeOver() error {
 	if err != nil {
 		return err
 	}
-	name := Entry{Kind: installationKind, Key: journal.installation, Body: []byte("{}")}
+	name := Entry{Kind: installationKind, Key: journal.origin.Installation, Body: []byte("{}")}
 	if err := journal.append(w.ctx, Events{Entries: []Entry{name}}); err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ var opCheckpoint = define("checkpoint", func(_ context.Context, w *writer, _ non
 	if err != nil {
 		return nil, err
 	}
-	return signer.SignCheckpoint(receipts.Checkpoint{Origin: "readback/" + w.journal.installation, Size: tree.Size, Root: tree.Root()})
+	return signer.SignCheckpoint(receipts.Checkpoint{Origin: "readback/" + w.journal.origin.Installation, Size: tree.Size, Root: tree.Root()})
 })
 
 // Checkpoint signs the log's size and root as they are now.

@@ -273,6 +273,12 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 		wantError(t, err, "is encrypted")
 		_, err = backup.Decrypt(bytes.NewReader(file), []age.Identity{identity})
 		wantError(t, err, "not encrypted")
+		wrong, err := age.NewScryptIdentity("wrong")
+		check(t, err)
+		_, err = backup.Decrypt(bytes.NewReader(sealed), []age.Identity{wrong})
+		wantError(t, err, "does not open the backup")
+		path = filepath.Join(t.TempDir(), "nowhere", "b")
+		wantError(t, save(), "nowhere: no such file")
 		plain, err := backup.Decrypt(bytes.NewReader(sealed), []age.Identity{identity})
 		check(t, err)
 		if got, err := io.ReadAll(plain); err != nil || !bytes.Equal(got, file) {
@@ -400,6 +406,55 @@ func TestSnapshotEndsWithTheJournalsCopy(t *testing.T) {
 	if all := uint64(claimed); rows["evidence"] != all || rows["runs"] >= all || rows["log"] >= all || rows["run_handles"] == 0 {
 		t.Errorf("after %d runs the snapshot has %v", claimed, rows)
 	}
+}
+
+func TestARestoredCopyStaysApartFromItsOriginal(t *testing.T) {
+	t.Parallel()
+	original := newPlace(t)
+	original.NATS = startNATS(t, original.Data)
+	live := startAt(t, original)
+	_, err := live.Service.Vault.Put(t.Context(), "oauth2/a", []byte("refresh"), 0)
+	check(t, err)
+	at := newPlace(t)
+	_, err = restore(t.Context(), take(t, original), at, backup.Target{})
+	check(t, errors.Join(err, live.Service.Vault.Delete(t.Context(), "oauth2/a")))
+
+	_, err = server.SharedNATSConfig(filepath.Join(at.Data, datadir.Keys))
+	check(t, err)
+	refused := func(data string, store *clickhouse.Options, nats, want string) {
+		t.Helper()
+		s, err := server.Start(t.Context(), server.Config{
+			Data: data, Keys: filepath.Join(at.Data, datadir.Keys), ClickHouse: store, NATS: nats, Listen: "127.0.0.1:0", Log: at.Log,
+		})
+		if wantError(t, err, want); err == nil {
+			s.Close()
+		}
+	}
+	refused(at.Data, at.ClickHouse, original.NATS, "came from a backup")
+	refused(t.TempDir(), at.ClickHouse, original.NATS, "came from a backup")
+	refused(at.Data, original.ClickHouse, original.NATS, "restored together with another ClickHouse")
+	refused(at.Data, nil, original.NATS, "restored together with another ClickHouse")
+	if names, err := live.Service.Vault.Names(t.Context(), ""); err != nil || len(names) > 0 {
+		t.Errorf("the live vault has %v: %v", names, err)
+	}
+	live.Close()
+	refused(at.Data, at.ClickHouse, original.NATS, "came from a backup")
+
+	// This start is refused only at its end.
+	stranger := t.TempDir()
+	password, err := os.ReadFile(datadir.Dir(at.Data).Path(datadir.NATSPassword))
+	check(t, errors.Join(err, datadir.Dir(stranger).Write(datadir.NATSPassword, password)))
+	refused(at.Data, at.ClickHouse, startNATS(t, stranger), "another key's word")
+
+	at.NATS = startNATS(t, at.Data)
+	s := startAt(t, at)
+	if secret, _, err := s.Service.Vault.Get(t.Context(), "oauth2/a"); string(secret) != "refresh" {
+		t.Errorf("after the refused starts the login is %q: %v", secret, err)
+	}
+	if s.Dir.Has(datadir.Restored) || s.Dir.Has(datadir.Vault) {
+		t.Error("the restore is not finished")
+	}
+	refused(original.Data, original.ClickHouse, at.NATS, "came from a backup")
 }
 
 func startNATS(t *testing.T, data string) (url string) {

@@ -60,12 +60,14 @@ func (o Output) Copy(out io.Writer, write func(io.Writer) error) (m Manifest, er
 
 // Save is Copy into a new file, which only its owner may read, and which appears whole or not at all.
 func (o Output) Save(path string, write func(io.Writer) error) (m Manifest, err error) {
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Lstat(path); err == nil {
 		return m, fmt.Errorf("%s is already there, and a backup replaces nothing; choose another name", path)
 	}
 	folder := filepath.Dir(path)
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder), renameio.WithStaticPermissions(0o600))
-	if err != nil {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok { // it names the temporary file
+		return m, fmt.Errorf("cannot write in the folder %s: %w", folder, failed.Err)
+	} else if err != nil {
 		return m, err
 	}
 	defer func() { err = errors.Join(err, file.Cleanup()) }()
@@ -91,7 +93,9 @@ func Decrypt(file io.Reader, identities []age.Identity) (io.Reader, error) {
 		return buffered, nil
 	}
 	plain, err := age.Decrypt(buffered, identities...)
-	if err != nil {
+	if _, wrong := errors.AsType[*age.NoIdentityMatchError](err); wrong {
+		return nil, errors.New("this passphrase or identity does not open the backup; one made with --passphrase-file needs the same passphrase, and one made with --recipient needs that key's --identity")
+	} else if err != nil {
 		return nil, fmt.Errorf("decrypting the backup: %w", err)
 	}
 	return plain, nil

@@ -58,8 +58,14 @@ func (t Target) Restore(ctx context.Context, r *Reader) (restored Restored, err 
 			if err := unpack(ctx, r, dir, f); err != nil {
 				return err
 			}
-			restored, err = t.settle(ctx, dir, f.Store, earlier)
-			return err
+			if restored, err = t.settle(ctx, dir, f.Store, earlier); err != nil {
+				return err
+			}
+			name, err := ledger.MarkRestored(ctx, f.Store)
+			if err != nil {
+				return err
+			}
+			return dir.Write(datadir.Restored, []byte(name))
 		})
 	})
 	restored.Manifest = r.Manifest

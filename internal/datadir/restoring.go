@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// Restored marks a folder that came from a backup, until a server first starts on it.
+	// Restored marks a folder that came from a backup, until a server first starts on it. It has the restored store's name.
 	Restored = "restored"
 
 	restoringFile = "restoring"
@@ -68,9 +68,6 @@ func (d Dir) fill(fill func(Dir) error) error {
 		return err
 	}
 	if err := fill(d); err != nil {
-		return err
-	}
-	if err := d.Write(Restored, nil); err != nil {
 		return err
 	}
 	if err := os.Remove(d.Path(restoringFile)); err != nil {

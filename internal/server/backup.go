@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -26,19 +25,6 @@ func (s *Server) serveBackups() error {
 		s.onClose(stop)
 	}
 	return err
-}
-
-// finishRestore runs at a restored folder's first start, which is when it is known where the vault is to be.
-func (s *Server) finishRestore() error {
-	if !s.Dir.Has(datadir.Restored) {
-		return nil
-	}
-	if s.config.NATS != "" {
-		if err := vault.Move(s.ctx, vault.Files(s.Dir), s.Service.Vault); err != nil {
-			return fmt.Errorf("moving the restored logins into NATS: %w", err)
-		}
-	}
-	return os.Remove(s.Dir.Path(datadir.Restored))
 }
 
 // idle is a server of which only some parts will be started.

@@ -48,6 +48,9 @@ const (
 // DefaultNATSLifetime is how long a revoked token can keep its subscriptions on an outside NATS.
 const DefaultNATSLifetime = 2 * time.Minute
 
+// longSilence is how long a start waits for NATS before it says so.
+const longSilence = 2 * time.Second
+
 // Config is a server's settings.
 type Config struct {
 	Data   string
@@ -131,6 +134,7 @@ type Server struct {
 	closed   sync.Once
 
 	certificate *certs.Server // nil without TLS
+	restoredAs  string        // empty unless this is a restored folder's first start
 
 	destinations []delivery.Destination
 	channels     []delivery.Channel
@@ -154,8 +158,10 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	defer context.AfterFunc(ctx, func() { s.fail(ctx.Err()) })()
 	// Ports come before the engine, so that a busy one is reported before any download.
 	for _, step := range []func() error{
-		config.OIDC.Check, s.lockFolder, s.adoptKeys, s.loadCertificates, s.checkDestinations, s.checkOpenLineage, s.listen, s.startNATS, s.openVault, s.startStore, s.finishRestore, s.startVerifiers, s.startLedger,
-		s.checkPeers, s.serveEvidence, s.startDeliveries, s.recordActivity, s.ensureAdmin, s.serveBackups, s.serveAgents, s.openDashboard, s.reportBacklog, s.serveHTTP, s.drainOnClose,
+		config.OIDC.Check, s.lockFolder, s.noteRestore, s.adoptKeys, s.loadCertificates, s.checkDestinations, s.checkOpenLineage, s.listen,
+		s.startNATS, s.openVault, s.startStore, s.checkStores, s.copyRestoredLogins, s.startVerifiers, s.startLedger,
+		s.checkPeers, s.serveEvidence, s.startDeliveries, s.recordActivity, s.ensureAdmin, s.serveBackups, s.serveAgents, s.openDashboard, s.reportBacklog,
+		s.finishRestore, s.serveHTTP, s.drainOnClose,
 	} {
 		if err := step(); err != nil {
 			if cause := context.Cause(s.ctx); cause != nil {
@@ -230,6 +236,9 @@ func (s *Server) openVault() error {
 		s.Service.Vault = vault.Files(s.Dir)
 		return nil
 	}
+	defer time.AfterFunc(longSilence, func() {
+		s.config.Log.Warn("waiting for NATS: JetStream has no leader, or too few nodes are up for the copies that are wanted")
+	}).Stop()
 	bucket, err := vault.OpenBucket(s.ctx, s.nats, s.Dir, s.config.Replicas)
 	if err != nil {
 		return err

@@ -27,12 +27,12 @@ func Each(ctx context.Context, s Store, visit func(name string, data []byte) err
 	return nil
 }
 
-// Move empties one vault into another. Where both have a secret, the other's stands.
-func Move(ctx context.Context, from Store, to Vault) error {
+// Copy gives one vault the secrets of another. Where both have a secret, its own stands.
+func Copy(ctx context.Context, from Store, to Vault) error {
 	return Each(ctx, from, func(name string, data []byte) error {
-		if _, err := to.Put(ctx, name, data, 0); err != nil && !errors.Is(err, ErrConflict) {
+		if _, err := to.Put(ctx, name, data, 0); !errors.Is(err, ErrConflict) {
 			return err
 		}
-		return from.Delete(ctx, name)
+		return nil
 	})
 }

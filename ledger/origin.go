@@ -1,0 +1,136 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/jonboulle/clockwork"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/readback/readback/internal/streams"
+	"github.com/readback/readback/internal/wire"
+)
+
+const (
+	restoreKind = "restore"
+	restoreKey  = "readback.restore"
+
+	shareStores = "give every server the same --clickhouse and the same --nats"
+)
+
+// origin is the random names that a journal and its store both hold.
+type origin struct {
+	// Installation also names the log, so a restore keeps it.
+	Installation string
+	// Restore tells a restored store from the one that it is a copy of, and from every other copy.
+	Restore string
+}
+
+// storedOrigin is empty for a store that no writer has used.
+func storedOrigin(ctx context.Context, store Store) (o origin, _ error) {
+	entries, err := store.Entries(ctx)
+	for _, e := range entries {
+		switch e.Kind {
+		case installationKind:
+			o.Installation = e.Key
+		case restoreKind:
+			err = errors.Join(err, wire.Unmarshal(e.Body, &o.Restore))
+		}
+	}
+	return o, err
+}
+
+func journalOrigin(about map[string]string) origin {
+	return origin{about[installationKey], about[restoreKey]}
+}
+
+// accepts refuses a journal, by its metadata, that is not that of a store with this origin.
+func (o origin) accepts(about map[string]string) error {
+	switch journal := journalOrigin(about); {
+	case about[formatKey] != journalFormat:
+		return fmt.Errorf("the journal has format %q, from a newer Readback; this one knows format %s. Upgrade Readback", about[formatKey], journalFormat)
+	case o.Installation != "" && o.Installation != journal.Installation:
+		return fmt.Errorf("ClickHouse and NATS belong to different installations (%s and %s); %s", o.Installation, journal.Installation, shareStores)
+	case o.Restore != journal.Restore:
+		return fmt.Errorf("the journal in this NATS belongs to another ClickHouse, as one of the two came from a backup. "+
+			"Start a restored copy on a NATS without Readback's streams; otherwise %s", shareStores)
+	}
+	return nil
+}
+
+// MarkRestored gives a store that no writer is using a new name, which no journal has yet.
+func MarkRestored(ctx context.Context, store Store) (name string, _ error) {
+	name = randomHex(16)
+	body, err := wire.Marshal(name)
+	if err != nil {
+		return "", err
+	}
+	return name, amend(ctx, store, Events{Entries: []Entry{{Kind: restoreKind, Body: body}}})
+}
+
+// RestoredAs gives the name from [MarkRestored], or "" for a store that never came from a backup.
+func RestoredAs(ctx context.Context, store Store) (string, error) {
+	o, err := storedOrigin(ctx, store)
+	return o.Restore, err
+}
+
+// CheckStores refuses a NATS that no ledger on this store could use. It changes nothing, and waits for a store that is away.
+func CheckStores(ctx context.Context, nc *nats.Conn, store Store, log *slog.Logger) error {
+	js, err := jetStream(nc)
+	if err != nil {
+		return err
+	}
+	for {
+		stream, err := streams.Open(ctx, js, journalStream)
+		if err == nil {
+			_, _, err = continues(ctx, stream, store)
+		}
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil
+		} else if err == nil || errors.Is(err, errUnusable) {
+			return err
+		}
+		if !sleep(ctx, clockwork.NewRealClock(), leasePoll) {
+			return ctx.Err()
+		}
+		log.Warn("comparing the journal with ClickHouse; trying again", "cause", err)
+	}
+}
+
+// continues checks that a journal, just opened, and a store continue each other. The watermark is read
+// after the journal's start and before its end, so the comparisons hold even while a writer is at work.
+func continues(ctx context.Context, stream jetstream.Stream, store Store) (info *jetstream.StreamInfo, watermark uint64, _ error) {
+	first := stream.CachedInfo().State.FirstSeq
+	watermark, stored, err := standing(ctx, store)
+	if err != nil {
+		return nil, 0, err
+	}
+	if info, err = stream.Info(ctx); err == nil {
+		err = streams.Led(info)
+	}
+	if err != nil {
+		return nil, 0, fmt.Errorf("opening the journal: %w", err)
+	}
+	if err := stored.accepts(info.Config.Metadata); err != nil {
+		return nil, 0, fmt.Errorf("%w: %w", errUnusable, err)
+	}
+	if first > watermark+1 || info.State.LastSeq < watermark {
+		return nil, 0, fmt.Errorf("%w: ClickHouse has the journal up to position %d, but NATS has positions %d to %d. "+
+			"They belong to different installations, or one was restored without the other; %s", errUnusable, watermark, first, info.State.LastSeq, shareStores)
+	}
+	return info, watermark, nil
+}
+
+// standing gives how far a store is, and in which journal.
+func standing(ctx context.Context, store Store) (watermark uint64, stored origin, err error) {
+	if watermark, err = store.Watermark(ctx); err != nil {
+		return 0, stored, fmt.Errorf("reading the watermark: %w", err)
+	}
+	if stored, err = storedOrigin(ctx, store); err != nil {
+		return 0, stored, fmt.Errorf("reading the installation's name: %w", err)
+	}
+	return watermark, stored, nil
+}
