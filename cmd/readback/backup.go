@@ -39,6 +39,9 @@ func (s *stores) register(cmd *cobra.Command) {
 
 func (s *stores) settle() (err error) {
 	s.Log, s.Progress = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})), os.Stderr
+	if err := s.Trust.Check(); err != nil {
+		return err
+	}
 	if s.ClickHouse, err = parseClickHouse(s.dsn); err == nil {
 		s.ClickHouse, err = s.Trust.ClickHouse(s.ClickHouse)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -113,6 +114,11 @@ func TestComposeIsClosedByDefault(t *testing.T) {
 	if out, err := project.run(t, "docker-compose", "config"); err == nil || !strings.Contains(out, "run deploy/setup first") {
 		t.Errorf("with no passwords: %v: %s", err, out)
 	}
+	mounted, err := filepath.Glob(filepath.Join(string(project), "deploy", "*.*"))
+	must(t, err)
+	for _, path := range mounted {
+		must(t, os.Chmod(path, 0o600)) // as under umask 077
+	}
 	plain := project.setUp(t)
 	all := project.setUp(t, "--marquez")
 	if _, there := plain["marquez"]; there || all["readback"].Environment["READBACK_OPENLINEAGE"] != "http://marquez:5000" || len(all) != len(plain)+3 {
@@ -131,9 +137,50 @@ func TestComposeIsClosedByDefault(t *testing.T) {
 				t.Errorf("%s is published on %q", name, port.HostIP)
 			}
 		}
+		for _, volume := range service.Volumes {
+			if info, err := os.Stat(volume.Source); volume.Type == "bind" && (err != nil || info.Mode()&0o004 == 0) {
+				t.Errorf("%s cannot read %s: %v", name, volume.Source, err)
+			}
+		}
 		if service.Build == nil && len(service.Healthcheck.Test) == 0 {
 			t.Errorf("%s has no health check", name)
 		}
+	}
+}
+
+func TestComposeTakesSettingsAsWritten(t *testing.T) {
+	t.Parallel()
+	project := newComposeProject(t)
+	writeUnder(t, filepath.Join(string(project), ".env"), "HTTP_PORT=9000")
+	if got := project.setUp(t)["readback"].Environment["READBACK_PUBLIC_URL"]; got != "http://127.0.0.1:9000" {
+		t.Errorf("the public URL is %q", got)
+	}
+	want := map[string]string{"READBACK_SECRET_PAY": `a$b #c"`, "READBACK_PUBLIC_URL": "https://rb.example", "READBACK_OPENLINEAGE": "https://ol.example"}
+	text := "# A comment.\r\n"
+	for name, value := range want {
+		text += name + "=" + value + "\r\n"
+	}
+	writeUnder(t, filepath.Join(string(project), "readback.env"), text)
+	got := project.setUp(t)["readback"].Environment
+	for name, value := range want {
+		if got[name] != strings.ReplaceAll(value, "$", "$$") { // as Compose prints it
+			t.Errorf("%s is %q, want %q", name, got[name], value)
+		}
+	}
+}
+
+// wantImageHealthy runs the image's health check on a server.
+func wantImageHealthy(t *testing.T, p *process, variables ...string) {
+	t.Helper()
+	check := regexp.MustCompile(`(?m)^HEALTHCHECK .* CMD (.*)`).FindStringSubmatch(textOf(t, "../../Dockerfile"))[1]
+	_, address, _ := strings.Cut(p.admin.URL, "://")
+	if !strings.Contains(check, "127.0.0.1:8420") {
+		t.Fatalf("the health check does not name the image's port: %s", check)
+	}
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", strings.Replace(check, "127.0.0.1:8420", address, 1))
+	cmd.Env = append(variables, "PATH="+os.Getenv("PATH"))
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("%s: %v: %s", check, err, out)
 	}
 }
 
@@ -141,6 +188,16 @@ func TestComposeIsClosedByDefault(t *testing.T) {
 type composeHost struct {
 	root  string
 	moves []string
+}
+
+func newComposeHost(t *testing.T) *composeHost {
+	t.Helper()
+	h := &composeHost{root: t.TempDir()}
+	h.move("/var/lib/", h.root+"/var/lib/")
+	h.move("/etc/nats/", h.root+"/etc/nats/")
+	h.move("../../var/lib/", "../../var/lib/")
+	h.move("0.0.0.0:8420", "127.0.0.1:0")
+	return h
 }
 
 func (h *composeHost) move(from, to string)    { h.moves = append([]string{from, to}, h.moves...) }
@@ -219,11 +276,8 @@ func (h *composeHost) startNATS(t *testing.T, service composeService) (monitor s
 func TestComposeAsProcesses(t *testing.T) {
 	t.Parallel()
 	services, dockerfile := newComposeProject(t).setUp(t), textOf(t, "../../Dockerfile")
-	host := &composeHost{root: t.TempDir()}
-	host.move("/var/lib/", host.root+"/var/lib/")
-	host.move("/etc/nats/", host.root+"/etc/nats/")
-	host.move("../../var/lib/", "../../var/lib/")
-	host.move("0.0.0.0:8420", "127.0.0.1:0")
+	host := newComposeHost(t)
+	var input []byte
 	variablesOf := func(service composeService) (variables []string) {
 		for _, line := range regexp.MustCompile(`(?m)^ENV (\S+)$`).FindAllStringSubmatch(dockerfile, -1) {
 			variables = append(variables, host.here(line[1]))
@@ -236,19 +290,23 @@ func TestComposeAsProcesses(t *testing.T) {
 	inImage := func(service composeService, words ...string) []byte {
 		t.Helper()
 		cmd := host.command(t, words)
-		cmd.Env = append(environment(t, t.TempDir()), variablesOf(service)...)
+		cmd.Env, cmd.Stdin = append(environment(t, t.TempDir()), variablesOf(service)...), bytes.NewReader(input)
 		out, err := cmd.Output()
 		must(t, err)
 		return out
 	}
 
-	host.mount(t, services["nats-config"])
-	inImage(services["nats-config"], services["nats-config"].Entrypoint...)
-	monitor := host.startNATS(t, services["nats"])
+	var p *process
+	up := func() (monitor string) {
+		host.mount(t, services["nats-config"])
+		inImage(services["nats-config"], services["nats-config"].Entrypoint...)
+		monitor = host.startNATS(t, services["nats"])
+		p = startProcessWith(t, variablesOf(services["readback"]), host.root+services["readback"].Volumes[0].Target)
+		wantImageHealthy(t, p)
+		return monitor
+	}
 	host.startClickHouse(t, services["clickhouse"])
-	p := startProcessWith(t, variablesOf(services["readback"]), host.root+services["readback"].Volumes[0].Target)
-	host.move("127.0.0.1:8420", strings.TrimPrefix(p.admin.URL, "http://"))
-	host.wantHealthy(t, regexp.MustCompile(`(?m)^HEALTHCHECK .*`).FindString(dockerfile))
+	monitor := up()
 
 	var varz natsserver.Varz
 	body, err := remote.Client{URL: "http://" + monitor}.Bytes(t.Context(), "GET", "/varz", nil)
@@ -282,5 +340,17 @@ func TestComposeAsProcesses(t *testing.T) {
 	}
 	if _, err := os.Stat(host.root + "/var/lib/readback/clickhouse"); err == nil {
 		t.Error("the server started an engine of its own")
+	}
+
+	// The manual's restore: on new volumes, with ClickHouse alone, and only then the rest.
+	input = inImage(services["readback"], "readback", "backup", "-")
+	p.kill(t)
+	host = newComposeHost(t)
+	host.startClickHouse(t, services["clickhouse"])
+	host.mount(t, services["readback"])
+	inImage(services["readback"], "readback", "restore", "-")
+	up()
+	if listed := inImage(services["readback"], "readback", "runs"); !strings.Contains(string(listed), "VERIFIED") {
+		t.Errorf("the restored server does not list the run:\n%s", listed)
 	}
 }

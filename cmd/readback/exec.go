@@ -49,6 +49,16 @@ func execCommand() *cobra.Command {
 		if _, err := exec.LookPath(args[1]); err != nil {
 			return err
 		}
+		folder, err := os.MkdirTemp("", "readback-exec-")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(folder) }() // it is private, if it stays
+		way, err := openPassage(ctx, s.Client, folder)
+		if err != nil {
+			return err
+		}
+		defer way.close()
 		run, err := flags.open(ctx, s, args[0])
 		if err != nil {
 			return err
@@ -58,7 +68,7 @@ func execCommand() *cobra.Command {
 		} else {
 			// A signal ends the command, and what came of its work is still to be found out.
 			ctx = context.WithoutCancel(ctx)
-			if err := work(ctx, s.Client, run, args[1:]); err != nil {
+			if err := work(ctx, s.Client, way, run, args[1:], filepath.Join(folder, "output.json")); err != nil {
 				return fmt.Errorf("run %s: %w", run.ID, err)
 			}
 		}
@@ -84,7 +94,7 @@ func warn(format string, args ...any) {
 }
 
 // work runs the command and claims for it.
-func work(ctx context.Context, opener remote.Client, run readback.Run, command []string) error {
+func work(ctx context.Context, opener remote.Client, way passage, run readback.Run, command []string, outputFile string) error {
 	// The capability claims, as an opener's own token may not.
 	agent := opener
 	agent.Token = run.Capability
@@ -92,17 +102,11 @@ func work(ctx context.Context, opener remote.Client, run readback.Run, command [
 	if _, err := agent.Claim(ctx, readback.ClaimRequest{Run: run.ID}, 0); !refusedWith(err, http.StatusUnprocessableEntity) {
 		return fmt.Errorf("the command was not run, since its work could not be claimed: %w", err)
 	}
-	folder, err := os.MkdirTemp("", "readback-exec-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(folder) }() // it is private, if it stays
-	outputFile := filepath.Join(folder, "output.json")
-
 	child := exec.CommandContext(ctx, command[0], command[1:]...) //nolint:gosec // the user's own command
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
-	child.Env = agentEnvironment(os.Environ(), opener, run, outputFile)
+	child.Env = agentEnvironment(os.Environ(), opener, way, run, outputFile)
 	claim := readback.ClaimRequest{Run: run.ID}
+	var err error
 	if claim.Status, err = supervise(child); err != nil {
 		return err
 	}
@@ -133,19 +137,16 @@ func work(ctx context.Context, opener remote.Client, run readback.Run, command [
 }
 
 // agentEnvironment leaves out all of Readback's settings, since many are secrets, and any variable that holds the opener's token.
-func agentEnvironment(inherited []string, opener remote.Client, run readback.Run, outputFile string) []string {
+func agentEnvironment(inherited []string, opener remote.Client, way passage, run readback.Run, outputFile string) []string {
 	kept := slices.DeleteFunc(inherited, func(variable string) bool {
-		return strings.HasPrefix(variable, "READBACK_") || strings.HasPrefix(variable, "TRACESTATE=") || strings.Contains(variable, opener.Token)
+		return strings.HasPrefix(variable, "READBACK_") || strings.HasPrefix(variable, "TRACESTATE=") ||
+			strings.HasPrefix(variable, "OTEL_EXPORTER_OTLP_TRACES_CERTIFICATE=") || strings.Contains(variable, opener.Token)
 	})
-	if opener.CA != "" {
-		kept = append(kept, "READBACK_TLS_CA="+opener.CA, "OTEL_EXPORTER_OTLP_TRACES_CERTIFICATE="+opener.CA)
-	}
-	url := strings.TrimRight(opener.URL, "/")
-	return append(kept,
-		"TRACEPARENT="+run.Traceparent, "READBACK_RUN="+string(run.ID), "READBACK_URL="+url, "READBACK_TOKEN="+run.Capability,
+	return append(append(kept, way.variables()...),
+		"TRACEPARENT="+run.Traceparent, "READBACK_RUN="+string(run.ID), "READBACK_TOKEN="+run.Capability,
 		"READBACK_OUTPUT_FILE="+outputFile,
 		// These are for traces alone, so the capability does not go wherever metrics and logs do.
-		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT="+url+"/v1/traces", "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf",
+		"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf",
 		"OTEL_EXPORTER_OTLP_TRACES_HEADERS=authorization=Bearer%20"+run.Capability, "OTEL_TRACES_SAMPLER=always_on",
 	)
 }

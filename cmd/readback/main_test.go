@@ -26,7 +26,7 @@ func (s suite) Run() int { return testkit.Run(s.m) }
 // TestMain puts this binary on PATH as readback, which saves compiling it twice.
 func TestMain(m *testing.M) {
 	engine.RunIfChild()
-	testscript.Main(suite{m}, map[string]func(){"readback": main, "nats-server": natsServerMain})
+	testscript.Main(suite{m}, map[string]func(){"readback": main, "nats-server": natsServerMain, "charging-agent": chargingAgentMain})
 }
 
 // environment keeps a process away from the user's servers and from the default ports.

@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/wire"
 )
@@ -131,13 +132,16 @@ type bearer remote.Client
 func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Set("Authorization", "Bearer "+b.Token)
-	transport := http.DefaultTransport
-	if b.HTTP != nil {
-		transport = b.HTTP.Transport
+	response, err := remote.Client(b).Transport().RoundTrip(r)
+	if err != nil {
+		return nil, certs.Explain(err)
 	}
-	response, err := transport.RoundTrip(r)
-	if err != nil || response.Header.Get("Content-Type") != "application/problem+json" {
-		return response, err
+	if err := remote.WantsTLS(response); err != nil {
+		_ = response.Body.Close() // only read
+		return nil, err
+	}
+	if response.Header.Get("Content-Type") != "application/problem+json" {
+		return response, nil
 	}
 	defer response.Body.Close()
 	var problem readback.Problem

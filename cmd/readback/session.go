@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -71,14 +70,13 @@ func (t target) connect() (remote.Client, error) {
 	client, err := t.find()
 	if err == nil && strings.HasPrefix(strings.ToLower(client.URL), "https:") {
 		client.HTTP, err = t.trusting(client.URL)
-	}
-	if err == nil && t.ca != "" {
-		client.CA, err = filepath.Abs(t.ca)
+	} else if err == nil {
+		err = certs.Client{CA: t.ca}.Check()
 	}
 	return client, err
 }
 
-// trusting knows a server on this machine by its own certificate, and any other by the authorities.
+// trusting knows a server on this machine by its own certificate unless --tls-ca is given, and any other by the authorities.
 func (t target) trusting(url string) (*http.Client, error) {
 	local, err := datadir.Find(t.data, url)
 	if err != nil {
@@ -88,7 +86,7 @@ func (t target) trusting(url string) (*http.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return certs.Pinned(leaf)
+	return certs.Client{CA: t.ca}.Local(leaf)
 }
 
 // find never gives the local admin token for any server but its own.

@@ -35,7 +35,7 @@ func TestOneServerSpeaksOnlyTLS(t *testing.T) {
 	_, err := stats(remote.Client{URL: s.URL})
 	wantError(t, err, "--tls-ca")
 	_, err = stats(remote.Client{URL: strings.Replace(s.URL, "https:", "http:", 1)})
-	wantError(t, err, "400")
+	wantError(t, err, "use https://")
 	admin := remote.Client{URL: s.URL, Token: s.AdminToken, HTTP: get(certs.Client{CA: ca.Cert}.HTTP())(t)}
 	defer admin.HTTP.CloseIdleConnections()
 

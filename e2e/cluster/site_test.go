@@ -158,7 +158,7 @@ func (s *site) token(t *testing.T, name string, role readback.Role) string {
 }
 
 func (s *site) dial(t *testing.T, url, user, password string, options ...nats.Option) (*nats.Conn, error) {
-	nc, err := nats.Connect(url, append(options, get(s.trust.NATS())(t), nats.UserInfo(user, password), nats.Timeout(patience))...)
+	nc, err := s.trust.DialNATS(url, append(options, nats.UserInfo(user, password), nats.Timeout(patience))...)
 	t.Cleanup(nc.Close)
 	return nc, err
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
-	"github.com/nats-io/nats.go"
 )
 
 // Client is the files of a process that connects to others. With none, it trusts the system's authorities.
@@ -40,6 +39,12 @@ func (c Client) roots() (*x509.CertPool, error) {
 	return pool, nil
 }
 
+// Check refuses a CA file that cannot be used, whether or not a link will need it.
+func (c Client) Check() error {
+	_, err := c.roots()
+	return err
+}
+
 // HTTP gives a client that trusts the CA.
 func (c Client) HTTP() (*http.Client, error) {
 	roots, err := c.roots()
@@ -53,32 +58,6 @@ func httpClient(config *tls.Config) *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = config
 	return &http.Client{Transport: transport}
-}
-
-// NATS gives the option for a connection. TLS is used if an address is tls://, if the server demands it,
-// or if there is a client certificate, which is read again at each handshake so that it can be renewed.
-func (c Client) NATS() (nats.Option, error) {
-	roots, err := c.roots()
-	if err != nil {
-		return nil, err
-	}
-	config := &tls.Config{RootCAs: roots}
-	identified := c.NATSCert != "" || c.NATSKey != ""
-	if identified {
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			return loadPair("--nats", c.NATSCert, c.NATSKey)
-		}
-		if _, err := config.GetClientCertificate(nil); err != nil {
-			return nil, err
-		}
-	}
-	return func(o *nats.Options) error {
-		// Any TLSConfig makes the client refuse a server without TLS.
-		if roots != nil || identified {
-			o.TLSConfig, o.Secure = config, o.Secure || identified
-		}
-		return nil
-	}, nil
 }
 
 // ClickHouse gives the options with the CA added, if they ask for TLS.

@@ -43,18 +43,25 @@ func (s *Server) Config() *tls.Config {
 	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.current.Load(), nil }}
 }
 
-// Leaf is the certificate in force, for [Pinned].
+// Leaf is the certificate in force, for [Client.Local].
 func (s *Server) Leaf() []byte { return s.current.Load().Leaf.Raw }
 
-// Pinned gives a client that trusts only the holder of this certificate, at whatever address.
-// A command can so reach the server on its own machine, whose certificate seldom names loopback.
-func Pinned(leaf []byte) (*http.Client, error) {
+// Local gives a client for the server on this machine that has this certificate, which seldom names loopback.
+// With no CA it trusts only that certificate's holder. With one, it trusts the authorities for that certificate's name.
+func (c Client) Local(leaf []byte) (*http.Client, error) {
 	cert, err := x509.ParseCertificate(leaf)
 	if err != nil {
 		return nil, err
 	}
-	config := &tls.Config{RootCAs: x509.NewCertPool()}
-	config.RootCAs.AddCert(cert)
+	roots, err := c.roots()
+	if err != nil {
+		return nil, err
+	}
+	if roots == nil {
+		roots = x509.NewCertPool()
+		roots.AddCert(cert)
+	}
+	config := &tls.Config{RootCAs: roots}
 	switch {
 	case len(cert.DNSNames) > 0:
 		config.ServerName = strings.Replace(cert.DNSNames[0], "*", "local", 1)

@@ -178,12 +178,8 @@ func (in Installation) stores(ctx context.Context) Finding {
 		return found(Broken, "start ClickHouse, or correct --clickhouse", "ClickHouse: %v", err)
 	}
 	if in.NATS != "" {
-		trust, err := in.Trust.NATS()
-		if err != nil {
-			return found(Broken, "name the files that serve is given", "%v", err)
-		}
 		// A refusal is an answer too, and the one that a well set-up server gives a stranger.
-		conn, err := nats.Connect(in.NATS, trust)
+		conn, err := in.Trust.DialNATS(in.NATS)
 		if conn.Close(); err != nil && !errors.Is(err, nats.ErrAuthorization) {
 			return found(Broken, "start NATS, or correct --nats", "NATS: %v", err)
 		}

@@ -3,6 +3,7 @@ package remote
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,6 @@ import (
 type Client struct {
 	URL, Token string
 	HTTP       *http.Client // nil means the default
-	// CA is the file of a private authority that the server needs, for handing on to another process.
-	CA string
 }
 
 // Bytes sends a request and gives the reply's body. A refusal is a *readback.Problem.
@@ -48,17 +47,32 @@ func (c Client) send(ctx context.Context, method, path, contentType string, body
 	if contentType != "" {
 		request.Header.Set("Content-Type", contentType)
 	}
-	client := c.HTTP
-	if client == nil {
-		client = http.DefaultClient
-	}
-	response, err := client.Do(request)
+	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(request)
 	if err != nil {
 		return nil, nil, certs.Explain(err)
 	}
 	defer response.Body.Close()
+	if err := WantsTLS(response); err != nil {
+		return nil, nil, err
+	}
 	reply, err := io.ReadAll(response.Body)
 	return response, reply, err
+}
+
+// Transport is what carries the client's requests.
+func (c Client) Transport() http.RoundTripper {
+	if c.HTTP != nil && c.HTTP.Transport != nil {
+		return c.HTTP.Transport
+	}
+	return http.DefaultTransport
+}
+
+// WantsTLS gives an error for a TLS listener's answer to plain HTTP, which is a 400 in HTTP/1.0 with no headers.
+func WantsTLS(response *http.Response) error {
+	if response.StatusCode != http.StatusBadRequest || response.TLS != nil || response.ProtoAtLeast(1, 1) || len(response.Header) > 0 {
+		return nil
+	}
+	return readback.Problemf(http.StatusBadRequest, "%s speaks only TLS; use https:// in place of http://", response.Request.URL.Host)
 }
 
 // Call sends request as JSON, or as it is if it is bytes, and decodes the reply.

@@ -14,7 +14,6 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/readback/readback/internal/broker"
-	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/rpc"
 	"github.com/readback/readback/internal/vault"
@@ -168,17 +167,13 @@ func (s *Server) dialNATS(options []nats.Option) (*nats.Conn, error) {
 	case errors.Is(err, nats.ErrAuthorization):
 		return nil, fmt.Errorf("NATS refused this server's password, %s; %s", datadir.NATSPassword, shareKeys)
 	case err != nil:
-		return nil, fmt.Errorf("connecting to NATS: %w (`readback nats-config` prints what the server needs)", certs.Explain(err))
+		return nil, fmt.Errorf("connecting to NATS: %w (`readback nats-config` prints what the server needs)", err)
 	}
 	return nc, nil
 }
 
 func (s *Server) dial(urls string, options ...nats.Option) (*nats.Conn, error) {
-	trust, err := s.config.Trust.NATS()
-	if err != nil {
-		return nil, err
-	}
-	return nats.Connect(urls, append(options, trust, nats.Timeout(dialTimeout))...)
+	return s.config.Trust.DialNATS(urls, append(options, nats.Timeout(dialTimeout))...)
 }
 
 func (s *Server) serveAgents() error {

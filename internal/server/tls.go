@@ -15,6 +15,9 @@ import (
 const reloadEvery = 10 * time.Second
 
 func (s *Server) loadCertificates() (err error) {
+	if err := s.config.Trust.Check(); err != nil {
+		return err
+	}
 	if s.config.ClickHouse, err = s.config.Trust.ClickHouse(s.config.ClickHouse); err != nil {
 		return err
 	}

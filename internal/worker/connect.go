@@ -73,12 +73,8 @@ func dial(config Config) (*nats.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	trust, err := config.Trust.NATS()
-	if err != nil {
-		return nil, err
-	}
-	nc, err := nats.Connect(config.NATS,
-		nats.Name(name), nats.UserInfo(name, secret), nats.Timeout(connectTimeout), broker.Lasting, trust,
+	nc, err := config.Trust.DialNATS(config.NATS,
+		nats.Name(name), nats.UserInfo(name, secret), nats.Timeout(connectTimeout), broker.Lasting,
 		nats.CustomReconnectDelay(func(tries int) time.Duration {
 			return min(time.Duration(tries-1)*reconnectStep, longestReconnect)
 		}),
@@ -91,7 +87,7 @@ func dial(config Config) (*nats.Conn, error) {
 	case errors.Is(err, nats.ErrAuthorization):
 		return nil, fmt.Errorf("the token %q was refused: it is wrong or revoked, or the server is still starting", name)
 	case err != nil:
-		return nil, fmt.Errorf("connecting to NATS: %w; --nats takes the NATS address that `readback serve` prints", certs.Explain(err))
+		return nil, fmt.Errorf("connecting to NATS: %w; --nats takes the NATS address that `readback serve` prints", err)
 	}
 	return nc, nil
 }
