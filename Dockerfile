@@ -22,6 +22,7 @@ ENV READBACK_DATA=/var/lib/readback
 ENV READBACK_LISTEN=0.0.0.0:8420
 VOLUME /var/lib/readback
 EXPOSE 8420
-HEALTHCHECK --interval=5s --timeout=5s --start-period=2m CMD ["curl", "--fail", "--silent", "--noproxy", "*", "http://127.0.0.1:8420/readyz"]
+# The check sends no token, and a certificate seldom names loopback.
+HEALTHCHECK --interval=5s --timeout=5s --start-period=2m CMD curl --fail --silent --insecure --noproxy '*' "http${READBACK_TLS_CERT:+s}://127.0.0.1:8420/readyz"
 ENTRYPOINT ["readback"]
 CMD ["serve"]

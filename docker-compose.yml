@@ -19,12 +19,8 @@ services:
     init: true # reaps Chromium's children
     stop_grace_period: 1m
     env_file:
-      - {path: readback.env, required: false}
-    environment:
-      READBACK_NATS: nats://nats:4222
-      READBACK_CLICKHOUSE: clickhouse://readback:${CLICKHOUSE_PASSWORD:?run deploy/setup first}@clickhouse:9000/readback
-      READBACK_PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:${HTTP_PORT:-8420}}
-      READBACK_OPENLINEAGE: ${OPENLINEAGE_URL:-}
+      - deploy/defaults.env
+      - {path: readback.env, required: false, format: raw} # a secret may have $ or #
     ports: ["${BIND_ADDRESS:-127.0.0.1}:${HTTP_PORT:-8420}:8420"]
     volumes: ["readback:/var/lib/readback"]
     networks: [default, store]
