@@ -183,6 +183,7 @@ func TestMetricsCountEachEventOnce(t *testing.T) {
 	destination := `{destination="` + deliveries.Deliveries[0].Name + `"}`
 	awaitMetrics(t, prometheus, scrape{
 		`verdicts_total{verdict="VERIFIED"}`: 1, `verdicts_total{verdict="REFUTED"}`: 1, `verdicts_total{verdict="UNKNOWN"}`: 1, "false_dones_total": 1,
+		`source_errors_total{reason="auth",rung="browser"}`: 0, `source_errors_total{reason="auth",rung="sql"}`: 0,
 		`source_errors_total{reason="auth",rung="http"}`: 1, `source_read_duration_seconds_count{rung="http"}`: 3, "verdict_delay_seconds_count": 3,
 		`requests_total{method="POST",route="/v1/claims",status="200",transport="http"}`:    4,
 		`requests_total{method="",route="readback.claims.*",status="202",transport="nats"}`: 1,

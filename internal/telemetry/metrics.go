@@ -73,6 +73,11 @@ func newMetrics(registry prometheus.Registerer) metrics {
 	for _, limit := range []Limit{LedgerQueue, LedgerMemory, ContractBacklog, SpanQueue, NATSMessages, HTTPRequests, Waiters, BodyBytes} {
 		m.backPressure.WithLabelValues(string(limit))
 	}
+	for _, rung := range []readback.Rung{readback.RungHTTP, readback.RungSQL, readback.RungMCP, readback.RungWebMCP, readback.RungBrowser, readback.RungFile} {
+		for _, reason := range readback.Reasons() {
+			m.sourceErrors.WithLabelValues(string(rung), string(reason))
+		}
+	}
 	m.spans.WithLabelValues("accepted")
 	m.spans.WithLabelValues("rejected")
 	return m
