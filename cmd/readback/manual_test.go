@@ -5,9 +5,13 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/chromium"
@@ -31,6 +35,28 @@ func TestManualFirstReceipt(t *testing.T) {
 		}
 	}
 	term.enter(t, "readback verify receipt.json") // exits with 0 only for VERIFIED
+}
+
+func TestManualListsTheFlagsOfServeAndWorker(t *testing.T) {
+	t.Parallel()
+	listed := map[string]bool{}
+	for _, cell := range regexp.MustCompile("(?m)^\\| `--[^|]*").FindAllString(textOf(t, "../../docs/operating.md"), -1) {
+		for _, name := range regexp.MustCompile("`--([a-z-]+)`").FindAllStringSubmatch(cell, -1) {
+			listed[name[1]] = true
+		}
+	}
+	unreal := maps.Clone(listed)
+	for _, cmd := range []*cobra.Command{serveCommand(), workerCommand()} {
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if delete(unreal, f.Name); !listed[f.Name] && !f.Hidden {
+				t.Errorf("no table has --%s of %s", f.Name, cmd.Name())
+			}
+		})
+	}
+	delete(unreal, "oidc") // the prefix
+	if len(unreal) > 0 {
+		t.Errorf("neither command has %v", slices.Sorted(maps.Keys(unreal)))
+	}
 }
 
 func TestManualOwnAgent(t *testing.T) {
