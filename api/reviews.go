@@ -25,7 +25,7 @@ func (s *Service) Review(ctx context.Context, by readback.Token, id string, revi
 	r, err := s.Ledger.Review(ctx, by, run, review)
 	if err == nil && r.Rereading() && wait > 0 {
 		// The review is kept, so a failure to wait is only a reading that has not ended yet.
-		if read, err := s.Ledger.Record(ctx, by, run, wait); err == nil {
+		if read, err := s.await(ctx, by, run, wait); err == nil {
 			r = read
 		}
 	}
@@ -82,11 +82,7 @@ func (r router) reviewRoutes() {
 		JSON[readback.ReviewRequest]
 	},
 	) (*runReply, error) {
-		wait, err := ingest.Wait(in.Wait)
-		if err != nil {
-			return nil, err
-		}
-		review, err := in.decode()
+		review, wait, err := in.decodeWith(in.WaitQuery)
 		if err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
@@ -31,6 +32,14 @@ type (
 	token    = readback.Token
 	runReply = reply[readback.Run]
 )
+
+// decodeWith reads a request whose reply may be held back.
+func (b JSON[T]) decodeWith(query WaitQuery) (request T, wait time.Duration, err error) {
+	if wait, err = ingest.Wait(query.Wait); err == nil {
+		request, err = b.decode()
+	}
+	return request, wait, err
+}
 
 func (r router) routes() {
 	r.runRoutes()
@@ -69,11 +78,7 @@ func (r router) runRoutes() {
 		JSON[readback.ClaimRequest]
 	},
 	) (*runReply, error) {
-		wait, err := ingest.Wait(in.Wait)
-		if err != nil {
-			return nil, err
-		}
-		claim, err := in.decode()
+		claim, wait, err := in.decodeWith(in.WaitQuery)
 		if err != nil {
 			return nil, err
 		}
