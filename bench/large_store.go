@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -135,7 +136,7 @@ func (t *tour) commands(n int) {
 	i := t.random.IntN(n/refutedEvery) * refutedEvery
 	id := string(t.filledID(i))
 	for _, c := range [][2]string{
-		{"why RUN", "VERIFIED"}, {"evidence RUN refunds", t.filledKey(i)}, {"receipt RUN", "dsseEnvelope"}, {"lineage RUN --up", t.filledDatum(i)},
+		{"why RUN", "VERIFIED"}, {"evidence RUN refunds", t.filledKey(i)}, {"receipt RUN", "dsseEnvelope"}, {"lineage RUN --up", "transform"},
 		{"runs --false-done", "REFUTED"}, {"families", "shops.3"}, {"workflow shops.1 shops.2", "shops.2"}, {"labels queue", ""},
 		{"contracts", "shop-3"}, {"tokens", agentName}, {"checkpoint", "readback/"}, {"key", "PUBLIC KEY"},
 	} {
@@ -253,18 +254,19 @@ func largeExport(t *trial, _ int) {
 	// Each step also notes the most memory that the command was seen to hold.
 	long := func(line string, check func(out *bytes.Buffer, lines int) error) {
 		var peak int
-		t.once("readback "+line, inProportion, func() (err error) {
-			var out bytes.Buffer
-			var lines lineCounter
-			if strings.HasPrefix(line, "export") {
-				peak, err = t.run(&lines, strings.Fields(line)...)
-			} else {
-				peak, err = t.run(&out, strings.Fields(line)...)
-			}
-			if err != nil {
-				return err
-			}
-			return check(&out, int(lines))
+		var out bytes.Buffer
+		var lines lineCounter
+		words, to := strings.Fields(line), io.Writer(&out)
+		if words[0] == "export" {
+			to = &lines
+		}
+		t.once("readback "+line, inProportion, func() error {
+			return t.profiled(words[0]+"-"+words[2], func() (err error) {
+				if peak, err = t.run(to, words...); err != nil {
+					return err
+				}
+				return check(&out, int(lines))
+			})
 		})
 		if t.err == nil {
 			t.laps[len(t.laps)-1].note = fmt.Sprint(peak>>10, " MiB")

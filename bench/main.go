@@ -179,6 +179,9 @@ func measureAll(ctx context.Context, s settings, table io.Writer, chosen []bench
 			}
 		}
 	}
+	if across != nil && s.runs > 0 && s.runs < fewestFilled {
+		return fmt.Errorf("%s needs --runs of at least %d", across[0].name, fewestFilled)
+	}
 	if each != nil {
 		if err := withStore(0, func(empty *stage) error { return measureStore(ctx, empty, each) }); err != nil {
 			return err

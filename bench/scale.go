@@ -46,7 +46,7 @@ func scale(ctx context.Context, tenth, full *stage) error {
 		}},
 	} {
 		for _, q := range group.questions {
-			if err := askBoth(ctx, tenth, full, q, group.samples, scaleGoal); err != nil {
+			if err := askBoth(ctx, tenth, full, q, group.samples); err != nil {
 				return err
 			}
 		}
@@ -55,10 +55,7 @@ func scale(ctx context.Context, tenth, full *stage) error {
 }
 
 // askBoth asks the two stores by turns, so that other load falls on both alike.
-func askBoth(ctx context.Context, tenth, full *stage, q question, samples int, goal float64) error {
-	if full.filled < fewestFilled {
-		return fmt.Errorf("--runs must be at least %d", fewestFilled)
-	}
+func askBoth(ctx context.Context, tenth, full *stage, q question, samples int) error {
 	fmt.Fprintln(os.Stderr, q.name)
 	var times [2]timing
 	for range samples {
@@ -72,7 +69,7 @@ func askBoth(ctx context.Context, tenth, full *stage, q question, samples int, g
 	}
 	slices.Sort(times[0].sorted)
 	slices.Sort(times[1].sorted)
-	full.report(q.name, "%s", growth(times[0].percentile(50), times[1].percentile(50), goal))
+	full.report(q.name, "%s", growth(times[0].percentile(50), times[1].percentile(50), scaleGoal))
 	return nil
 }
 
