@@ -237,7 +237,7 @@ func (w *walk) assertedFrom(ctx context.Context, level []readback.NodeID, next .
 	for i, e := range stored {
 		within[i] = e.Within
 	}
-	if err := w.lookUp(ctx, append(within, next...)); err != nil {
+	if err := w.lookUp(ctx, slices.Concat(within, next)); err != nil {
 		return nil, err
 	}
 	var edges []readback.Edge
