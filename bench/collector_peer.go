@@ -38,10 +38,10 @@ func startCollector(ctx context.Context, s *stage) (*collectorPeer, error) {
 func (c *collectorPeer) close() error { return errors.Join(c.conn.Close(), c.stop()) }
 
 // take times a load until a query counts all of it, as the Collector acknowledges what it has only queued.
-func (c *collectorPeer) take(ctx context.Context, over spanTransport, load spanLoad) (intake, error) {
+func (c *collectorPeer) take(ctx context.Context, over spanTransport, load spanLoad, senders int) (intake, error) {
 	c.sent.add(load.tally)
 	return timeIntake(c.process, load, func() error {
-		if err := load.send(ctx, "the Collector", over, c.access, ""); err != nil {
+		if err := load.send(ctx, "the Collector", over, c.access, "", senders); err != nil {
 			return err
 		}
 		for {

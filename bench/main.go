@@ -65,7 +65,7 @@ var benchmarks = []benchmark{
 type settings struct {
 	runs, claims, senders, samples int
 	pages, memoryChecks            int
-	spans                          int
+	spans, spanSenders             int
 	soak, flood                    time.Duration
 	seed                           uint64
 	timeout                        time.Duration
@@ -97,6 +97,7 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 	pflag.IntVar(&s.samples, "samples", 300, "samples in each latency measurement")
 	pflag.IntVar(&s.pages, "pages", 200, "checks in each measurement of a browser")
 	pflag.IntVar(&s.memoryChecks, "memory-checks", 1000, "browser checks over which memory is followed")
+	pflag.IntVar(&s.spanSenders, "span-senders", spanSenders, "concurrent senders of spans")
 	pflag.IntVar(&s.spans, "spans", 1_024_000, "spans in each measurement of them")
 	pflag.DurationVar(&s.soak, "soak", 20*time.Minute, "how long soak lasts, which is added to --timeout")
 	pflag.DurationVar(&s.flood, "flood", 20*time.Second, "how long each flood of overload lasts")
@@ -116,8 +117,8 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 	if s.runs < 0 || min(s.claims, s.senders, s.samples, s.pages, s.memoryChecks) < 1 {
 		return s, nil, errors.New("--claims, --senders, --samples, --pages and --memory-checks must be at least 1, and --runs at least 0")
 	}
-	if s.spans < 1 || s.soak < soakPeriods*time.Second {
-		return s, nil, errors.New("--spans must be at least 1, and --soak at least 10s")
+	if min(s.spans, s.spanSenders) < 1 || s.soak < soakPeriods*time.Second {
+		return s, nil, errors.New("--spans and --span-senders must be at least 1, and --soak at least 10s")
 	}
 	if slices.Contains(pflag.Args(), "soak") {
 		s.timeout += s.soak

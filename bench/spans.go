@@ -97,7 +97,7 @@ func (r *spanRace) heat(ctx context.Context, ours, theirs spanTransport) (h span
 	}
 	r.sent.add(h.load.tally)
 	if err := r.profiled("spans-"+strings.ToLower(ours.name), func() (err error) {
-		h.ours, err = timeIntake(r.server, h.load, func() error { return h.load.send(ctx, "Readback", ours, r.server.access, r.agentToken) })
+		h.ours, err = timeIntake(r.server, h.load, func() error { return h.load.send(ctx, "Readback", ours, r.server.access, r.agentToken, r.spanSenders) })
 		return err
 	}); err != nil {
 		return h, err
@@ -108,7 +108,7 @@ func (r *spanRace) heat(ctx context.Context, ours, theirs spanTransport) (h span
 	if h.ourBytes, err = r.settle(ctx); err != nil {
 		return h, err
 	}
-	if h.theirs, err = r.peer.take(ctx, theirs, h.load); err != nil {
+	if h.theirs, err = r.peer.take(ctx, theirs, h.load, r.spanSenders); err != nil {
 		return h, err
 	}
 	h.theirBytes, err = r.peer.settle(ctx)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"strings"
 
@@ -45,19 +46,19 @@ func (send spanSender) whole(ctx context.Context, batch []byte) error {
 	return err
 }
 
-func (l spanLoad) send(ctx context.Context, whom string, over spanTransport, to access, token string) error {
+func (l spanLoad) send(ctx context.Context, whom string, over spanTransport, to access, token string, senders int) error {
 	send, disconnect, err := over.connect(to, token)
 	if err != nil {
 		return err
 	}
 	defer disconnect()
 	what := fmt.Sprintf("%d spans to %s over %s", l.tally.spans, whom, over.name)
-	_, err = timeCalls(ctx, what, len(l.batches), spanSenders, func(ctx context.Context, i int) error { return send.whole(ctx, l.batches[i]) })
+	_, err = timeCalls(ctx, what, len(l.batches), senders, func(ctx context.Context, i int) error { return send.whole(ctx, l.batches[i]) })
 	return err
 }
 
 func exportOverHTTP(to access, token string) (spanSender, func(), error) {
-	connections := &http.Transport{MaxIdleConnsPerHost: spanSenders}
+	connections := &http.Transport{MaxIdleConnsPerHost: math.MaxInt}
 	return func(ctx context.Context, batch []byte) ([]byte, error) {
 		request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.URL+"/v1/traces", bytes.NewReader(batch))
 		if err != nil {

@@ -101,7 +101,7 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	if len(spans)+rejected == 0 && !emptyRequest.Match(body) {
 		remarks = append(remarks, "the request holds no spans, so nothing was kept; OTLP nests them as resourceSpans[].scopeSpans[].spans[]")
 	}
-	if slices.ContainsFunc(spans, misnamesRun) {
+	if batch.misnamed {
 		remarks = append(remarks, readback.AttrRun+" was ignored where it is not a run's id (a UUID); those spans count for the runs of their trace")
 	}
 	telemetry.From(ctx).SpansTaken(len(spans), rejected+broken)
@@ -114,10 +114,6 @@ func BrokenSpans(n int) string {
 }
 
 var emptyRequest = regexp.MustCompile(`^\s*(\{\s*("resource_?[sS]pans"\s*:\s*\[\s*\]\s*)?\}\s*)?$`)
-
-func misnamesRun(span readback.Span) bool {
-	return span.Run == "" && (span.Attributes[readback.AttrRun] != "" || span.Resource[readback.AttrRun] != "")
-}
 
 // keep observes before the insert, so that no stored effect goes unjudged after
 // a crash, and again after it, for a run that opened in between and found nothing stored.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/hex"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +22,8 @@ type spanBatch struct {
 	claims []spanClaim
 	// rejected counts the spans that lack an id, and broken those that cannot be decoded.
 	rejected, broken int
+	// misnamed is set if a span names as its run what is no run's id.
+	misnamed bool
 }
 
 // read takes sound protobuf as it is. JSON, and a request with a flaw to name or leave out, are first decoded in full.
@@ -58,6 +59,7 @@ func (s *Spans) convert(request []byte, spans int, sender string) (spanBatch, er
 	for about, spans := range reader.resources(request) {
 		shared := readback.Span{Sender: sender, Run: namedRun(about), Resource: s.allowed.redact(about)}
 		shared.Service = clip(shared.Resource["service.name"], maxSpanName)
+		misnamed := runText(about) != ""
 		for span := range spans {
 			kept := shared
 			if !s.convertSpan(span, &kept, &ids) {
@@ -65,6 +67,9 @@ func (s *Spans) convert(request []byte, spans int, sender string) (spanBatch, er
 				continue
 			}
 			batch.spans = append(batch.spans, kept)
+			if kept.Run == "" && (runText(span.attributes) != "" || misnamed) {
+				batch.misnamed = true
+			}
 			if claim, ok := claimOf(span.attributes, &kept); ok {
 				batch.claims = append(batch.claims, claim)
 			}
@@ -126,15 +131,24 @@ func (t *idTexts) of(trace pcommon.TraceID, parent pcommon.SpanID) (traceText, p
 
 // namedRun passes over a value that is no run id, so that the span still counts for the runs of its trace.
 func namedRun(all attributes) readback.RunID {
-	i := slices.IndexFunc(all, func(a attribute) bool { return a.key == readback.AttrRun })
-	if i < 0 {
+	text := runText(all)
+	if text == "" {
 		return ""
 	}
-	id, err := uuid.Parse(strings.TrimSpace(all[i].str))
+	id, err := uuid.Parse(strings.TrimSpace(text))
 	if err != nil {
 		return ""
 	}
 	return readback.RunID(id.String())
+}
+
+func runText(all attributes) string {
+	for i := range all {
+		if all[i].key == readback.AttrRun {
+			return all[i].text()
+		}
+	}
+	return ""
 }
 
 func spanTime(t pcommon.Timestamp) time.Time { return min(t, math.MaxInt64).AsTime() }

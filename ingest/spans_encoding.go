@@ -107,36 +107,27 @@ func (n *batchSize) tooLarge() bool {
 	return max(n[1], n[2], n[spanLevel]) > maxBatchSpans || n[spanLevel+1] > maxBatchDetails
 }
 
-func (n *batchSize) measureProtobuf(request []byte) error { return n.measureMessage(request, 0) }
+func (n *batchSize) measureProtobuf(request []byte) error {
+	var reader wireReader
+	n.measureMessage(&reader, request, 0)
+	return reader.err
+}
 
-func (n *batchSize) measureMessage(message []byte, level int) error {
-	for len(message) > 0 && !n.tooLarge() {
-		field, kind, tag := protowire.ConsumeTag(message)
-		if tag < 0 {
-			return protowire.ParseError(tag)
-		}
-		length := protowire.ConsumeFieldValue(field, kind, message[tag:])
-		if length < 0 {
-			return protowire.ParseError(length)
-		}
-		if kind == protowire.BytesType && holdsChildren(level, field) {
-			n[level+1]++
-			if level < spanLevel {
-				child, _ := protowire.ConsumeBytes(message[tag:])
-				if err := n.measureMessage(child, level+1); err != nil {
-					return err
-				}
+func (n *batchSize) measureMessage(r *wireReader, message []byte, level int) {
+	for c := r.fields(message); c.next() && !n.tooLarge(); {
+		switch {
+		case c.kind != protowire.BytesType:
+		case holdsChildren(level, c.number):
+			if n[level+1]++; level < spanLevel {
+				n.measureMessage(r, c.data, level+1)
 			}
-		} else if kind == protowire.BytesType && level == 1 && field == 1 {
+		case level == 1 && c.number == 1:
 			// A resource's attributes take as much memory as a span's.
-			resource, _ := protowire.ConsumeBytes(message[tag:])
-			for range new(wireReader).each(resource, 1) {
+			for range new(wireReader).each(c.data, 1) {
 				n[spanLevel+1]++
 			}
 		}
-		message = message[tag+length:]
 	}
-	return nil
 }
 
 // holdsChildren knows the field numbers of trace.proto's repeated messages.

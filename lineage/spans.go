@@ -27,7 +27,8 @@ const (
 	maxWaitingTraces = 4096
 	spanFlushTimeout = 30 * time.Second
 	// An insert costs ClickHouse as much as 4,000 more rows in it, and its part is yet to be merged.
-	spanLinger = 30 * time.Millisecond
+	spanLinger     = 30 * time.Millisecond
+	spanLingerRows = 16_384
 )
 
 // spanTable holds the queues in which callers share inserts and lookups.
@@ -39,7 +40,7 @@ type spanTable struct {
 
 func newSpanTable(conn driver.Conn) *spanTable {
 	t := &spanTable{conn: conn}
-	t.inserts = gather.NewLingering(maxWaitingSpans, spanFlushTimeout, spanLinger, t.insert)
+	t.inserts = gather.NewLingering(maxWaitingSpans, spanFlushTimeout, gather.Linger{Time: spanLinger, Weight: spanLingerRows}, t.insert)
 	t.lookups = gather.New(maxWaitingTraces, spanFlushTimeout, t.sightings)
 	return t
 }

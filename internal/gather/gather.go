@@ -19,7 +19,7 @@ var ErrFull = errors.New("the queue is full")
 // A flush runs on the goroutine of one of its callers, so a Group needs no closing.
 type Group[T, R any] struct {
 	flush   func(context.Context, iter.Seq[T]) (R, error)
-	linger  time.Duration
+	linger  Linger
 	limit   int
 	timeout time.Duration
 	// turn is held for the length of a flush.
@@ -45,13 +45,20 @@ type batch[T, R any] struct {
 // New makes a group in which items up to a total weight of limit may wait.
 // The context given to flush ends after timeout, and not with any caller's.
 func New[T, R any](limit int, timeout time.Duration, flush func(context.Context, []T) (R, error)) *Group[T, R] {
-	return NewLingering(limit, timeout, 0, func(ctx context.Context, items iter.Seq[T]) (R, error) { return flush(ctx, slices.Collect(items)) })
+	return NewLingering(limit, timeout, Linger{}, func(ctx context.Context, items iter.Seq[T]) (R, error) { return flush(ctx, slices.Collect(items)) })
+}
+
+// Linger bounds a flush's wait for more callers.
+type Linger struct {
+	Time time.Duration
+	// Weight makes a flush worth its cost. Later callers then prepare their items while it runs.
+	Weight int
 }
 
 // NewLingering is [New] for a flush that costs much whatever its size, and whose callers soon come back with more.
 // The flush is given items as they arrive, and must take them all to succeed. They end once
-// as many callers have come as the last flush saw, or after linger.
-func NewLingering[T, R any](limit int, timeout, linger time.Duration, flush func(context.Context, iter.Seq[T]) (R, error)) *Group[T, R] {
+// as many callers have come as the last flush saw, or at either bound of linger.
+func NewLingering[T, R any](limit int, timeout time.Duration, linger Linger, flush func(context.Context, iter.Seq[T]) (R, error)) *Group[T, R] {
 	return &Group[T, R]{flush: flush, limit: limit, timeout: timeout, linger: linger, turn: make(chan struct{}, 1), joined: make(chan struct{}, 1)}
 }
 
@@ -132,12 +139,12 @@ func (g *Group[T, R]) run(ctx context.Context, b *batch[T, R]) {
 
 // feed yields b's items and closes it to more.
 func (g *Group[T, R]) feed(b *batch[T, R], yield func(T) bool) (whole bool) {
-	patience := time.NewTimer(g.linger)
+	patience := time.NewTimer(g.linger.Time)
 	defer patience.Stop()
-	for fed, late := 0, g.linger == 0; ; {
+	for fed, late := 0, false; ; {
 		g.mu.Lock()
 		fresh := b.items[fed:]
-		enough := late || len(b.items) >= g.crowd || b.weight >= g.limit/2
+		enough := late || len(b.items) >= g.crowd || b.weight >= g.linger.Weight
 		if enough {
 			g.next = nil
 		}

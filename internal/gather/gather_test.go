@@ -84,7 +84,7 @@ func TestCallersWhoLeaveHarmNobody(t *testing.T) {
 
 func TestAFlushLingersOnlyAfterACrowd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := gather.NewLingering(100, time.Hour, time.Minute, func(_ context.Context, arriving iter.Seq[int]) ([]int, error) {
+		g := gather.NewLingering(100, time.Hour, gather.Linger{Time: time.Minute, Weight: 50}, func(_ context.Context, arriving iter.Seq[int]) ([]int, error) {
 			items := slices.Collect(arriving)
 			time.Sleep(time.Second)
 			return items, nil
@@ -110,7 +110,7 @@ func TestAFlushLingersOnlyAfterACrowd(t *testing.T) {
 }
 
 func TestAFlushThatLeavesItemsOutFails(t *testing.T) {
-	g := gather.NewLingering(1, time.Hour, time.Minute, func(context.Context, iter.Seq[int]) (int, error) { return 0, nil })
+	g := gather.NewLingering(1, time.Hour, gather.Linger{Time: time.Minute, Weight: 1}, func(context.Context, iter.Seq[int]) (int, error) { return 0, nil })
 	for range 2 {
 		if _, err := g.Do(t.Context(), 1, 1); err == nil || errors.Is(err, gather.ErrFull) {
 			t.Errorf("got %v", err)
