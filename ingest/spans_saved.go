@@ -117,12 +117,17 @@ type window struct {
 	read    int64
 }
 
-func (w *window) Read(p []byte) (int, error) {
+// Read fills p if it can, as the decoder passes over all that it holds after each call.
+func (w *window) Read(p []byte) (n int, err error) {
 	room := w.decoder.InputOffset() + MaxSpansBody - w.read
 	if room <= 0 {
 		return 0, errPieceTooLarge
 	}
-	n, err := w.Reader.Read(p[:min(int64(len(p)), room)])
+	for p = p[:min(int64(len(p)), room)]; n < len(p) && err == nil; {
+		var more int
+		more, err = w.Reader.Read(p[n:])
+		n += more
+	}
 	w.read += int64(n)
 	return n, err
 }
