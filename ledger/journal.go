@@ -67,6 +67,7 @@ func (l *Ledger) openJournal(ctx context.Context) (*journal, uint64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
+	l.Restart = Restart{} // a journal that goes missing later is another matter
 	if err := streams.Grow(ctx, l.js, info.Config, l.Replicas); err != nil {
 		return nil, 0, fmt.Errorf("giving the journal %d copies: %w", l.Replicas, err)
 	}
@@ -75,7 +76,7 @@ func (l *Ledger) openJournal(ctx context.Context) (*journal, uint64, error) {
 
 // createJournal begins a journal where the store ends.
 func (l *Ledger) createJournal(ctx context.Context) (jetstream.Stream, error) {
-	watermark, stored, err := standing(ctx, l.Store)
+	watermark, stored, err := mayBegin(ctx, l.js, l.Store, l.Restart)
 	if err != nil {
 		return nil, err
 	}

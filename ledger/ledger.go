@@ -89,6 +89,7 @@ type Config struct {
 	NATS     *nats.Conn
 	Replicas int
 	Store    Store
+	Restart  Restart
 	Verifier Verifier
 	// Listeners counts a subject's subscriptions, so that nothing is announced to nobody. It is nil where that cannot be known.
 	Listeners func(subject string) int

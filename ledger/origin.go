@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,8 +78,25 @@ func RestoredAs(ctx context.Context, store Store) (string, error) {
 	return o.Restore, err
 }
 
+// Restart is the leave to begin a new journal for a store that has had one. The zero value gives none.
+type Restart struct {
+	// Restored is set on the first start after a restore.
+	Restored bool
+	// After is the store's position, as an operator who lost the journal gave it. Left in a setting, it soon stops matching.
+	After uint64
+}
+
+// check refuses a second journal, as the first may still be in use on another NATS.
+func (r Restart) check(watermark uint64, stored origin) error {
+	if stored.Installation == "" || r.Restored || r.After != 0 && r.After == watermark {
+		return nil
+	}
+	return fmt.Errorf("%w: ClickHouse holds a record whose journal is not in this NATS, and a second journal would fork its log; %s. "+
+		"If the journal is gone for good, stop every server and start one with --new-journal-after %d", errUnusable, shareStores, watermark)
+}
+
 // CheckStores refuses a NATS that no ledger on this store could use. It changes nothing, and waits for a store that is away.
-func CheckStores(ctx context.Context, nc *nats.Conn, store Store, log *slog.Logger) error {
+func CheckStores(ctx context.Context, nc *nats.Conn, store Store, restart Restart, log *slog.Logger) error {
 	js, err := jetStream(nc)
 	if err != nil {
 		return err
@@ -87,10 +105,10 @@ func CheckStores(ctx context.Context, nc *nats.Conn, store Store, log *slog.Logg
 		stream, err := streams.Open(ctx, js, journalStream)
 		if err == nil {
 			_, _, err = continues(ctx, stream, store)
+		} else if errors.Is(err, jetstream.ErrStreamNotFound) {
+			_, _, err = mayBegin(ctx, js, store, restart)
 		}
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			return nil
-		} else if err == nil || errors.Is(err, errUnusable) {
+		if err == nil || errors.Is(err, errUnusable) {
 			return err
 		}
 		if !sleep(ctx, clockwork.NewRealClock(), leasePoll) {
@@ -98,6 +116,22 @@ func CheckStores(ctx context.Context, nc *nats.Conn, store Store, log *slog.Logg
 		}
 		log.Warn("comparing the journal with ClickHouse; trying again", "cause", err)
 	}
+}
+
+// mayBegin gives the store's standing if a journal, which was just found missing, may begin there.
+func mayBegin(ctx context.Context, js jetstream.JetStream, store Store, restart Restart) (watermark uint64, stored origin, err error) {
+	if watermark, stored, err = standing(ctx, store); err != nil {
+		return 0, stored, err
+	}
+	refusal := restart.check(watermark, stored)
+	if refusal == nil {
+		return watermark, stored, nil
+	}
+	// A server that started at the same time may have made the journal, and written to the store, since it was looked for.
+	if _, err = streams.Open(ctx, js, journalStream); errors.Is(err, jetstream.ErrStreamNotFound) {
+		return 0, stored, refusal
+	}
+	return 0, stored, cmp.Or(err, errors.New("another server has just begun the journal"))
 }
 
 // continues checks that a journal, just opened, and a store continue each other. The watermark is read
@@ -108,10 +142,7 @@ func continues(ctx context.Context, stream jetstream.Stream, store Store) (info 
 	if err != nil {
 		return nil, 0, err
 	}
-	if info, err = stream.Info(ctx); err == nil {
-		err = streams.Led(info)
-	}
-	if err != nil {
+	if info, err = streams.Info(ctx, stream); err != nil {
 		return nil, 0, fmt.Errorf("opening the journal: %w", err)
 	}
 	if err := stored.accepts(info.Config.Metadata); err != nil {

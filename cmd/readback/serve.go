@@ -50,6 +50,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.TLSKey, "tls-key", "", "that certificate's private key")
 	trustFlags(cmd, &config.Trust)
 	flags.BoolVar(&config.NoVerifiers, "no-verifiers", false, "read no sources here, and leave that to workers")
+	flags.Uint64Var(&config.NewJournalAfter, "new-journal-after", 0, "go on from this `position` of ClickHouse's, when the journal is gone for good")
 	flags.IntVar(&config.Replicas, "replicas", 0, "copies of the journal and the buckets (default: 3 on a NATS cluster, or else 1)")
 	flags.DurationVar(&config.Retention, "retention", 0, "erase a run's content this long after its newest receipt, as in 720h (default: never)")
 	flags.StringVar(&dsn, "clickhouse", "", "use the ClickHouse server at this DSN")

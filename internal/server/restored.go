@@ -36,7 +36,11 @@ func (s *Server) checkStores() error {
 			return errRestoredElsewhere
 		}
 	}
-	return ledger.CheckStores(s.ctx, s.nats, s.Service.Store, s.config.Log)
+	return ledger.CheckStores(s.ctx, s.nats, s.Service.Store, s.restart(), s.config.Log)
+}
+
+func (s *Server) restart() ledger.Restart {
+	return ledger.Restart{Restored: s.restoredAs != "", After: s.config.NewJournalAfter}
 }
 
 // copyRestoredLogins comes before the ledger, whose overdue runs need them at once.

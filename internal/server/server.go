@@ -71,6 +71,8 @@ type Config struct {
 	NATSListen string
 	// Replicas is the copies of each stream and bucket. Zero means three on a cluster.
 	Replicas int
+	// NewJournalAfter is the position at which to go on when the journal is lost. Zero refuses to.
+	NewJournalAfter uint64
 	// NATSLifetime is how long a token's login to an outside server lasts. Zero means the default.
 	NATSLifetime time.Duration
 
@@ -303,7 +305,7 @@ func (s *Server) startLedger() error {
 	l, err := ledger.New(ledger.Config{
 		Server: cmp.Or(s.config.Name, host+":"+string(s.Dir)), NATS: s.nats, Replicas: s.config.Replicas, Store: observedStore{s.Service.Store},
 		Verifier: s.queue, Listeners: s.queue.Listeners, Signer: signer, Clock: s.config.Clock, Log: s.config.Log, MaxMemory: s.config.MaxMemory,
-		ContentKey: contentKey, Fingerprints: fingerprints, Retention: s.config.Retention,
+		ContentKey: contentKey, Fingerprints: fingerprints, Restart: s.restart(), Retention: s.config.Retention,
 	})
 	if err != nil {
 		return err

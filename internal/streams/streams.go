@@ -66,6 +66,15 @@ func Led(info *jetstream.StreamInfo) error {
 	return nil
 }
 
+// Info gives a stream's state, or [ErrLeaderless].
+func Info(ctx context.Context, stream jetstream.Stream) (*jetstream.StreamInfo, error) {
+	info, err := stream.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return info, Led(info)
+}
+
 // Open finds a stream, as its leader sees it.
 func Open(ctx context.Context, js jetstream.JetStream, name string) (jetstream.Stream, error) {
 	return Briskly(ctx, func(ctx context.Context) (jetstream.Stream, error) {
