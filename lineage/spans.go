@@ -69,21 +69,43 @@ func (t *spanTable) insert(ctx context.Context, parts iter.Seq[*spanColumns]) (n
 	if err != nil {
 		return none, err
 	}
-	defer func() { _ = batch.Close() }() // does nothing after Send
 	for part := range parts {
 		for i, column := range part.inOrder() {
 			if err := batch.Column(i).Append(column); err != nil {
+				_ = batch.Abort()
 				return none, err
 			}
 		}
 		// The driver's buffers stay small, and ClickHouse reads while more arrives. It joins the blocks into one part.
 		if batch.Rows() >= spanBlockRows {
-			if err := batch.Flush(); err != nil {
+			if err := flushOrAbort(ctx, batch); err != nil {
 				return none, err
 			}
 		}
 	}
 	return none, batch.Send()
+}
+
+// flushOrAbort returns when ctx ends. The driver's Flush does not, while a frozen server takes no more bytes.
+func flushOrAbort(ctx context.Context, batch driver.Batch) error {
+	flushed := make(chan error)
+	go func() {
+		err := batch.Flush()
+		if err != nil {
+			_ = batch.Abort()
+		}
+		select {
+		case flushed <- err:
+		case <-ctx.Done():
+			_ = batch.Abort()
+		}
+	}()
+	select {
+	case err := <-flushed:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // Trace gives a trace's spans by their start. A span that was sent again appears once.

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
@@ -95,7 +96,7 @@ func setShared(column []any, i int, text string) {
 	if i > 0 && column[i-1] == text {
 		column[i] = column[i-1]
 	} else {
-		column[i] = text
+		column[i] = strings.Clone(text) // it may be part of a request, which a queued insert must not keep alive
 	}
 }
 
