@@ -3,6 +3,7 @@ package readback
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Verdict is what Readback found. Its zero value is Unknown.
@@ -50,7 +51,7 @@ func (r *Result) UnmarshalText(text []byte) error { return parseName(r, "result"
 func parseName[T ~uint8](into *T, what string, names []string, text []byte) error {
 	i := slices.Index(names, string(text))
 	if i < 0 {
-		return fmt.Errorf("%q is not a %s; use one of %q", text, what, names)
+		return fmt.Errorf("%q is not a %s; use one of %s", text, what, strings.Join(names, ", "))
 	}
 	*into = T(i)
 	return nil

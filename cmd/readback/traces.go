@@ -52,6 +52,7 @@ func importFile(ctx context.Context, client remote.Client, path string) (result 
 	}
 	line := progress.OnTerminal(os.Stderr, "spans imported")
 	defer line.End()
+	line.Show(0, 0)
 	return client.Import(ctx, file, func(spans int) { line.Show(uint64(spans), 0) })
 }
 

@@ -71,7 +71,7 @@ func probe(dir string) error {
 // checkRecovered fails if a stream that has messages on disk was not loaded. NATS
 // would go on without it, and an empty journal would then be made in its place.
 func checkRecovered(ns *server.Server, dir string) error {
-	streams := filepath.Join(dir, server.JetStreamStoreDir, account, "streams")
+	streams := streamsIn(dir)
 	names, err := os.ReadDir(streams)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
@@ -94,4 +94,14 @@ func hasMessages(dir string) bool {
 		}
 	}
 	return false
+}
+
+func streamsIn(dir string) string {
+	return filepath.Join(dir, server.JetStreamStoreDir, account, "streams")
+}
+
+// HasStreams reports whether a broker's folder holds any stream. A start that was refused leaves one that holds none.
+func HasStreams(dir string) bool {
+	names, _ := os.ReadDir(streamsIn(dir)) // a missing folder has none
+	return len(names) > 0
 }

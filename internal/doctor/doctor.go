@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/broker"
 	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/datadir"
@@ -199,11 +200,12 @@ func (in Installation) stores(ctx context.Context) Finding {
 		return found(Broken, "empty the folder, and run `readback restore` again", "%v", err)
 	}
 	if in.ClickHouse == "" && in.NATS == "" && in.Dir.Has(datadir.AdminToken) {
-		for _, store := range []string{datadir.NATS, datadir.ClickHouse} {
-			// A restored folder has no journal until its first start.
-			if !in.Dir.Has(store) && (store != datadir.NATS || !in.Dir.Has(datadir.Restored)) {
-				return found(Broken, "restore the whole folder with `readback restore`; for outside servers, give --nats and --clickhouse", "%s is missing", in.Dir.Path(store))
-			}
+		const outside = "; for outside servers, give --nats and --clickhouse"
+		switch journal := in.Dir.Path(datadir.NATS); {
+		case !in.Dir.Has(datadir.ClickHouse):
+			return found(Broken, "restore the whole folder with `readback restore`"+outside, "%s is missing", in.Dir.Path(datadir.ClickHouse))
+		case !broker.HasStreams(journal) && !in.Dir.Has(datadir.Restored): // a restored folder gets its journal at its first start
+			return found(Broken, "if it is gone for good, `readback serve` says how to go on with --new-journal-after"+outside, "the journal is missing from %s", journal)
 		}
 	}
 	return found(OK, "", "no server is running; %s is usable", in.Dir)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/readback/readback/api"
 	"github.com/readback/readback/internal/backup"
+	"github.com/readback/readback/internal/broker"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/vault"
 )
@@ -60,15 +61,16 @@ func Backup(ctx context.Context, config Config, out io.Writer) error {
 }
 
 func (s *Server) openIdleNATS() error {
-	embedded := s.config.ClickHouse == nil
+	embedded, journal := s.config.ClickHouse == nil, broker.HasStreams(s.Dir.Path(datadir.NATS))
 	switch {
 	case embedded && !s.Dir.Has(datadir.ClickHouse):
 		return errors.New("the folder has no ClickHouse of its own; give the --clickhouse that `readback serve` gets")
-	case embedded && s.Dir.Has(datadir.Restored) && !s.Dir.Has(datadir.NATS):
+	case embedded && s.Dir.Has(datadir.Restored) && !journal:
 		s.Service.Vault = vault.Files(s.Dir)
 		return nil
-	case s.config.NATS == "" && !s.Dir.Has(datadir.NATS):
-		return errors.New("the folder has no journal of its own; give the --nats that `readback serve` gets")
+	case s.config.NATS == "" && !journal:
+		return errors.New("the folder has no journal of its own; give the --nats that `readback serve` gets. " +
+			"If the journal is lost, first start the server, which says how to go on with --new-journal-after")
 	}
 	if err := s.startNATS(); err != nil {
 		return err
