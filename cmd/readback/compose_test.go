@@ -178,7 +178,7 @@ func wantImageHealthy(t *testing.T, p *process, variables ...string) {
 		t.Fatalf("the health check does not name the image's port: %s", check)
 	}
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", strings.Replace(check, "127.0.0.1:8420", address, 1))
-	cmd.Env = append(variables, "PATH="+os.Getenv("PATH"))
+	cmd.Env = slices.Concat(variables, []string{"PATH=" + os.Getenv("PATH")})
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("%s: %v: %s", check, err, out)
 	}

@@ -108,7 +108,7 @@ func TestCommandsOverTLS(t *testing.T) {
 		{flags: append([]string{"--tls-ca", ca.Cert}, elsewhere...)},
 		{flags: elsewhere, variables: []string{"SSL_CERT_FILE=" + ca.Cert}},
 	} {
-		variables = append(trust.variables, common...)
+		variables = slices.Concat(trust.variables, common)
 		for _, agent := range [][]string{{"charging-agent"}, {node, "-e", chargingAgentScript}} {
 			expect("REFUTED", "", slices.Concat([]string{"exec", "report"}, trust.flags, []string{"--"}, agent)...)
 		}
