@@ -41,7 +41,9 @@ func (t *tour) call(operation string, goal float64, values func(i int) (body, wa
 		body, want, names := values(i)
 		path := pattern
 		for _, value := range names {
-			path = path[:strings.Index(path, "{")] + fmt.Sprint(value) + path[strings.Index(path, "}")+1:]
+			before, _, _ := strings.Cut(path, "{")
+			_, after, _ := strings.Cut(path, "}")
+			path = before + fmt.Sprint(value) + after
 		}
 		return t.answers(want, method, path, body)
 	})
