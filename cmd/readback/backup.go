@@ -213,13 +213,11 @@ func restoreCommand() *cobra.Command {
 					return err
 				}
 			}
-			file := os.Stdin
-			if args[0] != "-" {
-				if file, err = os.Open(args[0]); err != nil {
-					return err
-				}
-				defer file.Close()
+			file, done, err := openInput(args[0])
+			if err != nil {
+				return err
 			}
+			defer done()
 			defer context.AfterFunc(cmd.Context(), func() { _ = file.Close() })() // an interrupt ends the reading
 			plain, err := backup.Decrypt(file, identities)
 			if err != nil {

@@ -104,14 +104,11 @@ func printSavedPack(w io.Writer, p savedPack) {
 
 // readSigned reads a bundle or a pack, each up to its own limit.
 func readSigned(path string) ([]byte, error) {
-	file := os.Stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return nil, err
-		}
-		defer file.Close()
+	file, done, err := openInput(path)
+	if err != nil {
+		return nil, err
 	}
+	defer done()
 	buffered, limit := bufio.NewReader(file), int64(maxSignedFile)
 	if start, _ := buffered.Peek(2); pack.Is(start) { // reading on meets the same error
 		if info, err := file.Stat(); err == nil && info.Size() > pack.MaxSize {

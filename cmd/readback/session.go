@@ -151,15 +151,21 @@ func errFileTooLarge(path string, limit int64) error {
 	return fmt.Errorf("%s is over the limit of %d MiB", path, limit>>20)
 }
 
-// readFile reads a file, or standard input for "-". It stops just past limit, for the reader's own refusal.
-func readFile(path string, limit int64) ([]byte, error) {
-	file := os.Stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return nil, err
-		}
-		defer file.Close()
+// openInput opens a file, or standard input for "-", which done leaves open.
+func openInput(path string) (file *os.File, done func(), err error) {
+	if path == "-" {
+		return os.Stdin, func() {}, nil
 	}
+	file, err = os.Open(path)
+	return file, func() { _ = file.Close() }, err
+}
+
+// readFile reads what [openInput] opens. It stops just past limit, for the reader's own refusal.
+func readFile(path string, limit int64) ([]byte, error) {
+	file, done, err := openInput(path)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	return io.ReadAll(io.LimitReader(file, limit+1))
 }

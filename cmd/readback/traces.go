@@ -43,13 +43,11 @@ func importCommand() *cobra.Command {
 }
 
 func importFile(ctx context.Context, client remote.Client, path string) (result readback.Imported, err error) {
-	file := os.Stdin
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return result, errors.Unwrap(err) // the caller names the file
-		}
-		defer file.Close()
+	file, done, err := openInput(path)
+	if err != nil {
+		return result, errors.Unwrap(err) // the caller names the file
 	}
+	defer done()
 	line := progress.OnTerminal(os.Stderr, "spans imported")
 	defer line.End()
 	line.Show(0, 0)
