@@ -117,6 +117,27 @@ func TestALostBrowserIsReplaced(t *testing.T) {
 	}
 }
 
+// A read that waited for the time-out here would outlast the test.
+func TestACutOffDocumentIsNotWaitedFor(t *testing.T) {
+	t.Parallel()
+	pool := NewPool(Config{Size: 2, Timeout: time.Hour})
+	t.Cleanup(pool.Close)
+	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/framed" {
+			_, _ = fmt.Fprint(w, "<li>a</li><iframe src=/cut></iframe>")
+			return
+		}
+		w.Header().Set("Content-Length", "1000")
+		_, _ = fmt.Fprint(w, "<li>a")
+	})
+	for _, path := range []string{"/cut", "/framed"} {
+		t.Run(path, func(t *testing.T) {
+			t.Parallel()
+			read(t, pool, s.URL+path, plainList).wantUnresolved(t, readback.ReasonIncomplete, "/cut failed")
+		})
+	}
+}
+
 func TestACachesOldCopyIsRefused(t *testing.T) {
 	t.Parallel()
 	s := serve(t, func(w http.ResponseWriter, r *http.Request) {

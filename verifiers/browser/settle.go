@@ -100,6 +100,7 @@ func (t *Tab) settle(p plan, ready func(*sight) error) (*sight, error) {
 				objection, working = cmp.Or(after.failure, incomplete("the page cannot be read: %s", firstLine(err))), after.failure == nil
 			case s.Working != "" || after.events != before.events:
 				objection = cmp.Or(after.failure, incomplete("the page is not at rest: %s", cmp.Or(s.Working, "it keeps making requests")))
+				working = !after.stalled
 			default:
 				if err := t.fault(s, after); err != nil {
 					return nil, err

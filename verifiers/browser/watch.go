@@ -51,6 +51,8 @@ type watch struct {
 	// documents counts the main frame's requests, and leaving says that one is under way.
 	documents int
 	leaving   bool
+	// cutOff says that the body of the page, or of one of its frames, broke off.
+	cutOff bool
 }
 
 // answer is a response's status, or 0 before there is one.
@@ -178,7 +180,7 @@ func (w *watch) answered(response playwright.Response) {
 			w.failures = append(w.failures, failure{identify(r), err})
 		} else if isMain(r) && status == http.StatusOK {
 			// What the page before this one left unfinished ends with it.
-			w.header, w.inFlight = header, map[playwright.Request]answer{r: http.StatusOK}
+			w.header, w.inFlight, w.cutOff = header, map[playwright.Request]answer{r: http.StatusOK}, false
 		}
 		switch stale := w.checkAge(r, header); r.ResourceType() {
 		case "eventsource":
@@ -247,6 +249,7 @@ func (w *watch) failed(r playwright.Request) {
 			reason := readback.ReasonUnreachable
 			if status != 0 {
 				reason = readback.ReasonIncomplete
+				w.cutOff = w.cutOff || r.IsNavigationRequest()
 			}
 			w.failures = append(w.failures, failure{identify(r), reading.Unresolvedf(reason, "%s %s failed (%s), so the page may lack data", r.Method(), withoutQuery(r.URL()), cause)})
 		}
@@ -285,6 +288,8 @@ type traffic struct {
 	// awaited tells of a request in flight, thrown a script's first uncaught error, and failure the gravest failure.
 	awaited, thrown        string
 	failure, staleDocument error
+	// stalled says that the page will never finish loading, as Chromium waits for ever for the rest of a document.
+	stalled bool
 }
 
 func (w *watch) traffic() traffic {
@@ -306,6 +311,7 @@ func (w *watch) traffic() traffic {
 			t.failure = f.err
 		}
 	}
+	t.stalled = w.cutOff && t.failure != nil
 	return t
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
@@ -83,9 +84,10 @@ func (s *Server) Token(tb testing.TB, name string, role readback.Role) remote.Cl
 }
 
 // Finished waits for a run's verdict, and gives the run as an admin sees it.
+// It waits as long as the server lets it, as the run's reads may queue behind many others for a browser.
 func (s *Server) Finished(tb testing.TB, id readback.RunID) readback.Run {
 	tb.Helper()
-	run, err := s.Admin.Run(tb.Context(), id, Patience)
+	run, err := s.Admin.Run(tb.Context(), id, ingest.MaxWait)
 	if err != nil || run.Verdict == nil {
 		tb.Fatalf("run %s has no verdict: %v", id, err)
 	}
