@@ -9,14 +9,17 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/internal/world"
 )
 
-// A link is an agent's connection to a server's NATS.
+// A link is an agent's ways to one life of a server. Calls on it end when it is cut.
 type link struct {
 	ctx  context.Context
+	cut  context.CancelFunc
+	http remote.Client
 	nats *nats.Conn
 }
 
@@ -26,7 +29,9 @@ func linkTo(t *testing.T, p *process, agent readback.NewToken) *link {
 		nats.CustomInboxPrefix(readback.SubjectInbox.For(agent.Name)), nats.Timeout(servertest.Patience))
 	must(t, err)
 	t.Cleanup(nc.Close)
-	return &link{ctx: t.Context(), nats: nc}
+	l := &link{http: remote.Client{URL: p.admin.URL, Token: agent.Secret}, nats: nc}
+	l.ctx, l.cut = context.WithCancel(t.Context())
+	return l
 }
 
 func (l *link) claimOverNATS(claim readback.ClaimRequest) (run readback.Run, err error) {
