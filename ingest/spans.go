@@ -78,7 +78,7 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	if err != nil {
 		return nil, err
 	}
-	spans, rejected, broken := batch.spans, batch.rejected, batch.broken
+	spans, rejected, broken := batch.spans, batch.rejected, batch.flaws.Dropped
 	if err := s.keep(ctx, spans); err != nil {
 		return nil, err
 	}
@@ -95,9 +95,7 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	if rejected > 0 {
 		remarks = append(remarks, fmt.Sprintf("%d of %d spans were rejected: a span needs a trace id and a span id that are not zero", rejected, rejected+len(spans)))
 	}
-	if broken > 0 {
-		remarks = append(remarks, BrokenSpans(broken))
-	}
+	remarks = append(remarks, batch.flaws.Remarks()...)
 	if len(spans)+rejected == 0 && !emptyRequest.Match(body) {
 		remarks = append(remarks, "the request holds no spans, so nothing was kept; OTLP nests them as resourceSpans[].scopeSpans[].spans[]")
 	}
@@ -106,11 +104,6 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	}
 	telemetry.From(ctx).SpansTaken(len(spans), rejected+broken)
 	return encoding.response(rejected+broken, strings.Join(remarks, ". "))
-}
-
-// BrokenSpans says why n spans were left out of their batch.
-func BrokenSpans(n int) string {
-	return fmt.Sprintf("%d spans were rejected as undecodable: a trace id has 16 bytes, a span id 8, and a time is a count of nanoseconds", n)
 }
 
 var emptyRequest = regexp.MustCompile(`^\s*(\{\s*("resource_?[sS]pans"\s*:\s*\[\s*\]\s*)?\}\s*)?$`)

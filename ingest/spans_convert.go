@@ -20,8 +20,9 @@ const attrException = "exception.type"
 type spanBatch struct {
 	spans  []readback.Span
 	claims []spanClaim
-	// rejected counts the spans that lack an id, and broken those that cannot be decoded.
-	rejected, broken int
+	// rejected counts the spans that lack an id.
+	rejected int
+	flaws    Flaws
 	// misnamed is set if a span names as its run what is no run's id.
 	misnamed bool
 }
@@ -37,18 +38,20 @@ func (s *Spans) read(body []byte, encoding Encoding, sender string, reserve func
 			return batch, nil
 		}
 	}
-	traces, broken, err := encoding.salvage(body)
+	decoded, err := encoding.salvage(body)
 	if err != nil {
 		return spanBatch{}, err
 	}
-	if body, err = new(ptrace.ProtoMarshaler).MarshalTraces(traces); err != nil {
+	if body, err = new(ptrace.ProtoMarshaler).MarshalTraces(decoded.Traces); err != nil {
 		return spanBatch{}, err
 	}
-	batch, err := s.convert(body, traces.SpanCount(), sender)
+	batch, err := s.convert(body, decoded.SpanCount(), sender)
 	if err != nil {
 		return spanBatch{}, encoding.notOTLP(err)
 	}
-	batch.broken = broken
+	if batch.flaws = decoded.Flaws; len(batch.spans) == 0 {
+		return batch, decoded.refusal
+	}
 	return batch, nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"net/http"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -61,22 +60,6 @@ func (e Encoding) admit(body []byte, reserve func(weight int64) error) (_ []byte
 		return nil, size, e.notOTLP(err)
 	}
 	return body, size, reserve(size.weight(len(body)))
-}
-
-// salvage decodes an admitted request. It leaves out, and counts, the spans that cannot be decoded, unless there are no others.
-func (e Encoding) salvage(body []byte) (_ ptrace.Traces, broken int, _ error) {
-	if len(body) == 0 {
-		return ptrace.NewTraces(), 0, nil
-	}
-	traces, err := e.unmarshal(body)
-	if err == nil {
-		return traces, 0, nil
-	}
-	body, broken = e.withoutBrokenSpans(body)
-	if rest, restErr := e.unmarshal(body); restErr == nil && broken > 0 && rest.SpanCount() > 0 {
-		return rest, broken, nil
-	}
-	return traces, 0, e.notOTLP(err)
 }
 
 func (e Encoding) notOTLP(cause error) error {

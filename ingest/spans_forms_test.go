@@ -114,11 +114,11 @@ func TestSavedForms(t *testing.T) {
 		text[:len(text)-1]: -1, framed[:len(framed)-1]: -1, packed.String()[:packed.Len()-4]: -1, "name,id\n": -1,
 	} {
 		var spans, rejected int
-		err := ingest.ReadSaved(strings.NewReader(file), func(traces ptrace.Traces, broken int) error {
+		err := ingest.ReadSaved(strings.NewReader(file), func(traces ptrace.Traces, flaws ingest.Flaws) error {
 			if id := traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).SpanID().String(); id != "3132333435363738" {
 				t.Errorf("%q: span %s", file, id)
 			}
-			spans, rejected = spans+traces.SpanCount(), rejected+broken
+			spans, rejected = spans+traces.SpanCount(), rejected+flaws.Dropped
 			return nil
 		})
 		if (err != nil) != (want < 0) || err == nil && (spans != want || rejected != want) {

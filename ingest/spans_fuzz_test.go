@@ -37,6 +37,7 @@ func FuzzOTLP(f *testing.F) {
 	f.Add(batch.bytes(), false)
 	f.Add(text, true)
 	f.Add([]byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"01"},{}]}]}]}`), true)
+	f.Add(bytes.Replace(text, []byte(`"spanId":"`), []byte(`"spanId":"0`), 1), true)
 	f.Fuzz(func(t *testing.T, body []byte, isJSON bool) {
 		encoding, sink := ingest.Protobuf, new(anySpanSink)
 		if isJSON {
@@ -97,7 +98,7 @@ func TestSpansAreReadAsProtobufDefines(t *testing.T) {
 		field(1, field(1, text(1, "service.name"), field(2, text(1, "shop")))))
 	sink := new(spanSink)
 	reply, err := ingest.NewSpans(sink, sink, nil).Accept(t.Context(), spanSender, body, ingest.Protobuf)
-	if err != nil || !strings.Contains(string(reply), ingest.BrokenSpans(1)) {
+	if err != nil || !strings.Contains(string(reply), "1 spans were rejected as undecodable") {
 		t.Errorf("a span with a broken list gave %q, %v", reply, err)
 	}
 	want := []readback.Span{{

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -9,21 +10,61 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// withoutBrokenSpans takes out of a measured request each span that cannot be decoded
-// by itself, such as one with an id of the wrong length, and gives their number.
-func (e Encoding) withoutBrokenSpans(request []byte) (rest []byte, broken int) {
-	edit := editProtobufSpans
-	if e == JSON {
-		edit = editJSONSpans
+// Flaws counts the spans of a request that cannot be decoded as they are, such as one with an id of the wrong length.
+type Flaws struct {
+	// Dropped spans are left out. Mended ones show an effect, and so are read without the fields that are at fault.
+	Dropped, Mended int
+}
+
+// Remarks says what became of those spans, and why.
+func (f Flaws) Remarks() (remarks []string) {
+	const rules = "a trace id has 16 bytes, a span id 8, and a time is a count of nanoseconds"
+	if f.Dropped > 0 {
+		remarks = append(remarks, fmt.Sprintf("%d spans were rejected as undecodable: %s", f.Dropped, rules))
 	}
-	rest = edit(request, 0, func(span []byte) []byte {
-		if _, err := e.unmarshal(e.requestOf(span)); err != nil {
-			broken++
-			return nil
+	if f.Mended > 0 {
+		remarks = append(remarks, fmt.Sprintf("%d spans with an effect were read without their undecodable fields, and make no claims: %s", f.Mended, rules))
+	}
+	return remarks
+}
+
+// salvaged is what could be decoded of a request.
+type salvaged struct {
+	ptrace.Traces
+	Flaws
+	// refusal is the answer if there are flaws and no span is left to keep.
+	refusal error
+}
+
+// salvage decodes an admitted request, and mends or drops each span that cannot be decoded by itself.
+func (e Encoding) salvage(body []byte) (s salvaged, err error) {
+	if len(body) == 0 {
+		return salvaged{Traces: ptrace.NewTraces()}, nil
+	}
+	if s.Traces, err = e.unmarshal(body); err == nil {
+		return s, nil
+	}
+	s.refusal = e.notOTLP(err)
+	s.Traces, err = e.unmarshal(e.editSpans(body, func(span []byte) []byte {
+		if e.decodes(span) {
+			return span
+		}
+		if span = e.mend(span); span == nil {
+			s.Dropped++
+		} else {
+			s.Mended++
 		}
 		return span
-	})
-	return rest, broken
+	}))
+	if err != nil || s.Flaws == (Flaws{}) || s.SpanCount() == 0 {
+		return s, s.refusal
+	}
+	return s, nil
+}
+
+func (e Encoding) decodes(span []byte) bool {
+	_, err := e.unmarshal(e.requestOf(span))
+	return err == nil
 }
 
 func (e Encoding) unmarshal(request []byte) (ptrace.Traces, error) {
@@ -44,7 +85,14 @@ func appendField(message []byte, field protowire.Number, value []byte) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(message, field, protowire.BytesType), value)
 }
 
-// editProtobufSpans replaces each span below a message by what edit gives, or drops it for nil.
+// editSpans replaces each span of a request by what edit gives, or drops it for nil.
+func (e Encoding) editSpans(request []byte, edit func([]byte) []byte) []byte {
+	if e == JSON {
+		return editJSONSpans(request, 0, edit)
+	}
+	return editProtobufSpans(request, 0, edit)
+}
+
 func editProtobufSpans(message []byte, level int, edit func([]byte) []byte) []byte {
 	if level == spanLevel {
 		return edit(message)
@@ -78,7 +126,7 @@ var childNames = [spanLevel][]string{
 
 var laxJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// editJSONSpans is [editProtobufSpans] for JSON. What has another shape stays as it is, for the decoder to refuse.
+// editJSONSpans leaves what has another shape as it is, for the decoder to refuse.
 func editJSONSpans(message []byte, level int, edit func([]byte) []byte) []byte {
 	if level == spanLevel {
 		return edit(message)

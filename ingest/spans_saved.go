@@ -19,8 +19,8 @@ import (
 )
 
 // ReadSaved reads a file of saved traces, piece by piece. It gives each piece to
-// yield, with the number of its spans that could not be decoded.
-func ReadSaved(file io.Reader, yield func(traces ptrace.Traces, broken int) error) error {
+// yield, with its flaws.
+func ReadSaved(file io.Reader, yield func(ptrace.Traces, Flaws) error) error {
 	packed := bufio.NewReader(file)
 	file = packed
 	if magic, _ := packed.Peek(2); string(magic) == "\x1f\x8b" {
@@ -44,11 +44,11 @@ func ReadSaved(file io.Reader, yield func(traces ptrace.Traces, broken int) erro
 		if err != nil {
 			return err
 		}
-		traces, broken, err := encoding.salvage(request)
+		decoded, err := encoding.salvage(request)
 		if err != nil {
 			return err
 		}
-		return yield(traces, broken)
+		return yield(decoded.Traces, decoded.Flaws)
 	})
 }
 

@@ -43,9 +43,9 @@ func (c Client) Import(ctx context.Context, file io.Reader, progress func(spans 
 		batch, waiting = nil, 0
 		return nil
 	}
-	undecoded := 0
-	err = ingest.ReadSaved(file, func(traces ptrace.Traces, broken int) error {
-		undecoded += broken
+	var flaws ingest.Flaws
+	err = ingest.ReadSaved(file, func(traces ptrace.Traces, found ingest.Flaws) error {
+		flaws.Dropped, flaws.Mended = flaws.Dropped+found.Dropped, flaws.Mended+found.Mended
 		if dropClaims(traces) && !slices.Contains(result.Remarks, claimsDropped) {
 			result.Remarks = append(result.Remarks, claimsDropped)
 		}
@@ -69,9 +69,7 @@ func (c Client) Import(ctx context.Context, file io.Reader, progress func(spans 
 	if waiting == 0 {
 		return result, errors.New(`it holds no spans; OTLP has them under "resourceSpans", and Tempo under "batches"`)
 	}
-	if undecoded > 0 {
-		result.Rejected, result.Remarks = result.Rejected+undecoded, append(result.Remarks, ingest.BrokenSpans(undecoded))
-	}
+	result.Rejected, result.Remarks = result.Rejected+flaws.Dropped, append(result.Remarks, flaws.Remarks()...)
 	err = flush()
 	return result, err
 }
