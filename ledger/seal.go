@@ -2,19 +2,16 @@ package ledger
 
 import (
 	"context"
-	"crypto/aes"
 	"crypto/cipher"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 
+	"github.com/readback/readback/internal/aead"
 	"github.com/readback/readback/internal/blob"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
 )
-
-const contentKeySize = 32
 
 // ContentKey encrypts the records of sensitive runs. Its zero value can neither seal nor open one.
 type ContentKey struct {
@@ -22,24 +19,13 @@ type ContentKey struct {
 	aead cipher.AEAD
 }
 
-// NewContentKey makes the bytes of a key.
-func NewContentKey() ([]byte, error) {
-	key := make([]byte, contentKeySize)
-	_, err := rand.Read(key)
-	return key, err
-}
-
-// LoadContentKey reads what [NewContentKey] made.
+// LoadContentKey reads the bytes of an AES-256 key.
 func LoadContentKey(key []byte) (ContentKey, error) {
-	if len(key) != contentKeySize {
-		return ContentKey{}, fmt.Errorf("a content key has %d bytes, and this has %d; restore it from a backup", contentKeySize, len(key))
+	if len(key) != aead.KeySize {
+		return ContentKey{}, fmt.Errorf("a content key has %d bytes, and this has %d; restore it from a backup", aead.KeySize, len(key))
 	}
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return ContentKey{}, err
-	}
-	aead, err := cipher.NewGCMWithRandomNonce(block)
-	return ContentKey{id: fmt.Sprintf("%.8x", sha256.Sum256(key)), aead: aead}, err
+	gcm, err := aead.New(key)
+	return ContentKey{id: fmt.Sprintf("%.8x", sha256.Sum256(key)), aead: gcm}, err
 }
 
 // matches refuses any key but the one that has sealed runs already, if one has.

@@ -66,7 +66,7 @@ func markedRecord() *Record {
 
 func contentKeyOf(t *testing.T, b byte) ContentKey {
 	t.Helper()
-	key, err := LoadContentKey(bytes.Repeat([]byte{b}, contentKeySize))
+	key, err := LoadContentKey(bytes.Repeat([]byte{b}, 32))
 	if err != nil {
 		t.Fatal(err)
 	}

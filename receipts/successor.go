@@ -1,11 +1,12 @@
 package receipts
 
 import (
-	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"fmt"
+
+	"github.com/readback/readback/internal/aead"
 )
 
 // NewSuccessor makes a key, and gives it also in an encrypted form that only s can open.
@@ -14,21 +15,21 @@ func (s *Signer) NewSuccessor() (next *Signer, sealed []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	aead, err := s.sealer()
+	gcm, err := s.sealer()
 	if err != nil {
 		return nil, nil, err
 	}
 	next, err = LoadSigner(pem)
-	return next, aead.Seal(nil, nil, pem, nil), err
+	return next, gcm.Seal(nil, nil, pem, nil), err
 }
 
 // OpenSuccessor reads a key that [Signer.NewSuccessor] encrypted.
 func (s *Signer) OpenSuccessor(sealed []byte) (*Signer, error) {
-	aead, err := s.sealer()
+	gcm, err := s.sealer()
 	if err != nil {
 		return nil, err
 	}
-	pem, err := aead.Open(nil, nil, sealed, nil)
+	pem, err := gcm.Open(nil, nil, sealed, nil)
 	if err != nil {
 		return nil, fmt.Errorf("decrypt the rotated signing key: %w", err)
 	}
@@ -40,13 +41,9 @@ func (s *Signer) sealer() (cipher.AEAD, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := hkdf.Key(sha256.New, secret, nil, "readback signing key succession", sha256.Size)
+	key, err := hkdf.Key(sha256.New, secret, nil, "readback signing key succession", aead.KeySize)
 	if err != nil {
 		return nil, err
 	}
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
+	return aead.New(key)
 }

@@ -1,12 +1,13 @@
 package blob
 
 import (
-	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"fmt"
 	"strings"
+
+	"github.com/readback/readback/internal/aead"
 )
 
 const sealingMark = "sealing-"
@@ -20,31 +21,27 @@ func cipherOf(salt string) (cipher.AEAD, error) {
 	if !strings.HasPrefix(salt, sealingMark) {
 		return nil, nil //nolint:nilnil // no cipher is an answer
 	}
-	key, err := hkdf.Key(sha256.New, []byte(salt), []byte("readback"), "evidence parts", 32)
+	key, err := hkdf.Key(sha256.New, []byte(salt), []byte("readback"), "evidence parts", aead.KeySize)
 	if err != nil {
 		return nil, err
 	}
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
+	return aead.New(key)
 }
 
 func seal(salt string, data []byte) ([]byte, error) {
-	aead, err := cipherOf(salt)
-	if aead == nil {
+	gcm, err := cipherOf(salt)
+	if gcm == nil {
 		return data, err
 	}
-	return aead.Seal(nil, nil, data, nil), nil
+	return gcm.Seal(nil, nil, data, nil), nil
 }
 
 func unseal(salt string, data []byte) ([]byte, error) {
-	aead, err := cipherOf(salt)
-	if aead == nil || len(data) == 0 {
+	gcm, err := cipherOf(salt)
+	if gcm == nil || len(data) == 0 {
 		return data, err
 	}
-	if data, err = aead.Open(nil, nil, data, nil); err != nil {
+	if data, err = gcm.Open(nil, nil, data, nil); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return data, nil

@@ -25,6 +25,7 @@ import (
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/activity"
 	"github.com/readback/readback/internal/admission"
+	"github.com/readback/readback/internal/aead"
 	"github.com/readback/readback/internal/blob"
 	"github.com/readback/readback/internal/broker"
 	"github.com/readback/readback/internal/certs"
@@ -286,7 +287,7 @@ func (s *Server) startLedger() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.Dir.Path(datadir.SigningKey), err)
 	}
-	secret, err := s.Dir.ReadOrCreate(datadir.ContentKey, ledger.NewContentKey)
+	secret, err := s.Dir.ReadOrCreate(datadir.ContentKey, aead.NewKey)
 	if err != nil {
 		return err
 	}

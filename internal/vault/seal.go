@@ -1,17 +1,14 @@
 package vault
 
 import (
-	"crypto/aes"
 	"crypto/cipher"
-	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 
+	"github.com/readback/readback/internal/aead"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/wire"
 )
-
-const keySize = 32
 
 // An entry is what is encrypted.
 type entry struct {
@@ -27,24 +24,15 @@ func slotOf(name string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(
 // A sealer binds each entry to its slot, so that one secret cannot be put in another's place.
 type sealer struct{ aead cipher.AEAD }
 
-// NewKey makes the bytes of a vault's key.
-func NewKey() ([]byte, error) {
-	key := make([]byte, keySize)
-	_, err := rand.Read(key)
-	return key, err
-}
-
 func newSealer(dir datadir.Dir) (s sealer, err error) {
-	key, err := dir.ReadOrCreate(datadir.VaultKey, NewKey)
+	key, err := dir.ReadOrCreate(datadir.VaultKey, aead.NewKey)
 	if err != nil {
 		return s, err
 	}
-	block, err := aes.NewCipher(key)
-	if err != nil {
+	if s.aead, err = aead.New(key); err != nil {
 		return s, fmt.Errorf("%s is damaged: %w", dir.Path(datadir.VaultKey), err)
 	}
-	s.aead, err = cipher.NewGCMWithRandomNonce(block)
-	return s, err
+	return s, nil
 }
 
 func (s sealer) seal(e entry) ([]byte, error) {
