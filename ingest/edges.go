@@ -52,26 +52,36 @@ func appendNames(names []string, value pcommon.Value) []string {
 	}
 }
 
-// keepEdges stores what the spans declare. The remark tells the sender of any declaration that was left out.
-func (s *Spans) keepEdges(ctx context.Context, sender readback.Token, spans []readback.Span) (remarks []string, _ error) {
-	var edges []readback.Edge
-	var refused []error
+// declaredLineage is what the spans of a batch declare.
+type declaredLineage struct {
+	edges []readback.Edge
+	// refused counts the spans whose declarations were left out, and refusal says why for the first.
+	refused int
+	refusal error
+}
+
+func (l *declaredLineage) add(spans []readback.Span) {
 	for i := range spans {
 		if spans[i].Declared == nil {
 			continue
 		}
 		declared, err := declaredEdges(&spans[i])
-		if err == nil && len(edges)+len(declared) > maxBatchEdges {
+		if err == nil && len(l.edges)+len(declared) > maxBatchEdges {
 			err = fmt.Errorf("a batch may declare %d edges; send smaller batches", maxBatchEdges)
 		}
-		if err != nil {
-			refused = append(refused, fmt.Errorf("span %s: %w", spans[i].SpanID, err))
-			continue
+		if err == nil {
+			l.edges = append(l.edges, declared...)
+		} else if l.refused++; l.refused == 1 {
+			l.refusal = fmt.Errorf("span %s: %w", spans[i].SpanID, err)
 		}
-		edges = append(edges, declared...)
 	}
-	if len(refused) > 0 {
-		remarks = []string{fmt.Sprintf("the lineage of %d of the spans was left out, first that of %v", len(refused), refused[0])}
+}
+
+// keepEdges stores what the spans declare. The remark tells the sender of any declaration that was left out.
+func (s *Spans) keepEdges(ctx context.Context, sender readback.Token, declared declaredLineage) (remarks []string, _ error) {
+	edges := declared.edges
+	if declared.refused > 0 {
+		remarks = []string{fmt.Sprintf("the lineage of %d of the spans was left out, first that of %v", declared.refused, declared.refusal)}
 	}
 	if len(edges) == 0 {
 		return remarks, nil

@@ -67,22 +67,21 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	if len(body) > MaxSpansBody {
 		return nil, errSpansTooLarge()
 	}
-	var held int64
-	defer func() { s.inFlight.Release(held) }()
-	batch, err := s.read(body, encoding, sender.Name, func(weight int64) (err error) {
-		if err = s.reserve(ctx, weight); err == nil {
-			held = weight
-		}
-		return err
-	})
+	body, size, err := encoding.admit(body)
 	if err != nil {
 		return nil, err
 	}
-	spans, rejected, broken := batch.spans, batch.rejected, batch.flaws.Dropped
-	if err := s.keep(ctx, spans); err != nil {
+	weight := size.weight(len(body))
+	if err := s.reserve(ctx, weight); err != nil {
 		return nil, err
 	}
-	remarks, err := s.keepEdges(ctx, sender, spans)
+	defer s.inFlight.Release(weight)
+	batch, err := s.take(ctx, body, encoding, size[spanLevel], sender.Name)
+	if err != nil {
+		return nil, err
+	}
+	kept, rejected, broken := batch.kept, batch.rejected, batch.flaws.Dropped
+	remarks, err := s.keepEdges(ctx, sender, batch.lineage)
 	if err != nil {
 		return nil, err
 	}
@@ -93,16 +92,16 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	}
 	remarks = append(remarks, refusals...)
 	if rejected > 0 {
-		remarks = append(remarks, fmt.Sprintf("%d of %d spans were rejected: a span needs a trace id and a span id that are not zero", rejected, rejected+len(spans)))
+		remarks = append(remarks, fmt.Sprintf("%d of %d spans were rejected: a span needs a trace id and a span id that are not zero", rejected, rejected+kept))
 	}
 	remarks = append(remarks, batch.flaws.Remarks()...)
-	if len(spans)+rejected == 0 && !emptyRequest.Match(body) {
+	if kept+rejected == 0 && !emptyRequest.Match(body) {
 		remarks = append(remarks, "the request holds no spans, so nothing was kept; OTLP nests them as resourceSpans[].scopeSpans[].spans[]")
 	}
 	if batch.misnamed {
 		remarks = append(remarks, readback.AttrRun+" was ignored where it is not a run's id (a UUID); those spans count for the runs of their trace")
 	}
-	telemetry.From(ctx).SpansTaken(len(spans), rejected+broken)
+	telemetry.From(ctx).SpansTaken(kept, rejected+broken)
 	return encoding.response(rejected+broken, strings.Join(remarks, ". "))
 }
 

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"cmp"
+	"context"
 	"encoding/hex"
 	"math"
 	"strings"
@@ -14,28 +15,30 @@ import (
 	"github.com/readback/readback"
 )
 
-const attrException = "exception.type"
+const (
+	attrException = "exception.type"
+	// pieceSpans is how many spans of a batch are in hand at once. Each takes several times its bytes, here and in ClickHouse.
+	pieceSpans = 16_384
+)
 
-// A spanBatch is a request's redacted spans and their claims.
+// A spanBatch is what is left to do and to say once a request's spans are kept.
 type spanBatch struct {
-	spans  []readback.Span
-	claims []spanClaim
-	// rejected counts the spans that lack an id.
-	rejected int
-	flaws    Flaws
+	lineage declaredLineage
+	claims  []spanClaim
+	// kept counts the spans that were stored, and rejected those that lack an id.
+	kept, rejected int
+	flaws          Flaws
 	// misnamed is set if a span names as its run what is no run's id.
 	misnamed bool
 }
 
-// read takes sound protobuf as it is. JSON, and a request with a flaw to name or leave out, are first decoded in full.
-func (s *Spans) read(body []byte, encoding Encoding, sender string, reserve func(weight int64) error) (spanBatch, error) {
-	body, size, err := encoding.admit(body, reserve)
-	if err != nil {
-		return spanBatch{}, err
-	}
+// take keeps the spans of an admitted request. It reads sound protobuf as it is. JSON, and a request
+// with a flaw to name or leave out, are first decoded in full; spans that were kept before the flaw showed count once.
+func (s *Spans) take(ctx context.Context, body []byte, encoding Encoding, spans int, sender string) (spanBatch, error) {
 	if encoding == Protobuf {
-		if batch, err := s.convert(body, size[spanLevel], sender); err == nil {
-			return batch, nil
+		var reader wireReader
+		if batch, err := s.convert(ctx, &reader, body, spans, sender); reader.err == nil {
+			return batch, err
 		}
 	}
 	decoded, err := encoding.salvage(body)
@@ -45,19 +48,31 @@ func (s *Spans) read(body []byte, encoding Encoding, sender string, reserve func
 	if body, err = new(ptrace.ProtoMarshaler).MarshalTraces(decoded.Traces); err != nil {
 		return spanBatch{}, err
 	}
-	batch, err := s.convert(body, decoded.SpanCount(), sender)
-	if err != nil {
-		return spanBatch{}, encoding.notOTLP(err)
-	}
-	if batch.flaws = decoded.Flaws; len(batch.spans) == 0 {
+	var reader wireReader
+	batch, err := s.convert(ctx, &reader, body, decoded.SpanCount(), sender)
+	switch batch.flaws = decoded.Flaws; {
+	case reader.err != nil:
+		return batch, encoding.notOTLP(reader.err)
+	case err == nil && batch.kept == 0:
 		return batch, decoded.refusal
 	}
-	return batch, nil
+	return batch, err
 }
 
-func (s *Spans) convert(request []byte, spans int, sender string) (spanBatch, error) {
-	batch := spanBatch{spans: make([]readback.Span, 0, spans)}
-	var reader wireReader
+// convert redacts and keeps a request's spans, a piece at a time, until the reader meets a flaw.
+func (s *Spans) convert(ctx context.Context, reader *wireReader, request []byte, count int, sender string) (batch spanBatch, _ error) {
+	piece := make([]readback.Span, 0, min(count, pieceSpans))
+	keepPiece := func() error {
+		if reader.err != nil {
+			return reader.err
+		}
+		if err := s.keep(ctx, piece); err != nil {
+			return err
+		}
+		batch.lineage.add(piece) // only now, as keep takes out what is withheld
+		batch.kept += len(piece)
+		return nil
+	}
 	var ids idTexts
 	for about, spans := range reader.resources(request) {
 		shared := readback.Span{Sender: sender, Run: namedRun(about), Resource: s.allowed.redact(about)}
@@ -69,16 +84,23 @@ func (s *Spans) convert(request []byte, spans int, sender string) (spanBatch, er
 				batch.rejected++
 				continue
 			}
-			batch.spans = append(batch.spans, kept)
 			if kept.Run == "" && (runText(span.attributes) != "" || misnamed) {
 				batch.misnamed = true
 			}
 			if claim, ok := claimOf(span.attributes, &kept); ok {
 				batch.claims = append(batch.claims, claim)
 			}
+			if len(piece) == pieceSpans {
+				if err := keepPiece(); err != nil {
+					return batch, err
+				}
+				piece = make([]readback.Span, 0, pieceSpans)
+			}
+			piece = append(piece, kept)
 		}
 	}
-	return batch, reader.err
+	err := keepPiece()
+	return batch, err
 }
 
 // convertSpan fills in out, which comes with what the span's resource says.

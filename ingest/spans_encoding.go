@@ -41,8 +41,8 @@ func (e Encoding) mediaType() string {
 	return "application/x-protobuf"
 }
 
-// admit measures a request, and gives it without its padding if it is within the limits and reserve finds room for it.
-func (e Encoding) admit(body []byte, reserve func(weight int64) error) (_ []byte, size batchSize, _ error) {
+// admit measures a request, and gives it without its padding if it is within the limits.
+func (e Encoding) admit(body []byte) (_ []byte, size batchSize, _ error) {
 	measure := size.measureProtobuf
 	if e == JSON {
 		body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
@@ -59,7 +59,7 @@ func (e Encoding) admit(body []byte, reserve func(weight int64) error) (_ []byte
 	if err != nil {
 		return nil, size, e.notOTLP(err)
 	}
-	return body, size, reserve(size.weight(len(body)))
+	return body, size, nil
 }
 
 func (e Encoding) notOTLP(cause error) error {

@@ -40,7 +40,7 @@ func ReadSaved(file io.Reader, yield func(ptrace.Traces, Flaws) error) error {
 		encoding, read = Protobuf, readSavedProtobuf
 	}
 	return read(r, func(request []byte) error {
-		request, _, err := encoding.admit(request, func(int64) error { return nil })
+		request, _, err := encoding.admit(request)
 		if err != nil {
 			return err
 		}
