@@ -54,13 +54,10 @@ func (s *Service) RunGraph(ctx context.Context, by readback.Token, id string) (g
 }
 
 func (s *Service) runGraphs(ctx context.Context, by readback.Token, records []*ledger.Record) ([]readback.Graph, error) {
-	runs, all := make([]readback.Run, len(records)), authority.Can(by, authority.ReadAll)
-	for i, r := range records {
-		runs[i] = authority.View(by, r.Run)
-	}
-	graphs, err := s.Store.RunGraphs(ctx, runs, func(i int, asserter string) bool {
+	all := authority.Can(by, authority.ReadAll)
+	view := func(r readback.Run) readback.Run { return authority.View(by, r) }
+	graphs, err := s.Store.RunGraphs(ctx, records, view, func(r *ledger.Record, asserter string) bool {
 		// An opener may name any trace, so it sees the agent's steps only in one that Readback made.
-		r := records[i]
 		return all || asserter == by.Name || asserter == readback.CapabilityName(r.ID) || asserter == r.Agent && !r.TraceGiven
 	})
 	if err != nil || !all {

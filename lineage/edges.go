@@ -26,22 +26,31 @@ func (s *Store) InsertEdges(ctx context.Context, edges []readback.Edge) error {
 	})
 }
 
-// asserted gives up to limit of the stored edges that lead from the nodes in one direction.
-func (s *Store) asserted(ctx context.Context, nodes []readback.NodeID, direction readback.Direction, limit int) ([]readback.Edge, error) {
+// A lead is a stored edge as it is found under one of its ends, from which it leads in that direction.
+type lead struct {
+	readback.Edge
+	direction readback.Direction
+}
+
+// leads gives up to limit of the stored edges that lead from the nodes in any of the directions.
+func (s *Store) leads(ctx context.Context, nodes []readback.NodeID, limit int, directions ...readback.Direction) ([]lead, error) {
 	ctx, among, args, err := amongNodes(ctx, nodes)
 	if err != nil {
 		return nil, err
 	}
-	return collect(ctx, s.conn, func(rows driver.Rows) (e readback.Edge, err error) {
+	if len(directions) == 1 {
+		among, args = among+" AND up = ?", append(args, directions[0] == readback.Up)
+	}
+	return collect(ctx, s.conn, func(rows driver.Rows) (l lead, err error) {
 		var from, to, relation, within string
-		err = rows.Scan(&from, &to, &relation, &e.By, &e.ByAdmin, &within)
-		if direction == readback.Down {
-			from, to = to, from
+		var up bool
+		err = rows.Scan(&from, &up, &to, &relation, &l.By, &l.ByAdmin, &within)
+		if l.direction = readback.Up; !up {
+			l.direction, from, to = readback.Down, to, from
 		}
-		e.From, e.Relation, e.To, e.Within = readback.NodeID(from), readback.Relation(relation), readback.NodeID(to), readback.NodeID(within)
-		return e, err
-	}, `SELECT DISTINCT node, other, relation, asserter, by_admin, within FROM edges
-		WHERE `+among+` AND up = ? ORDER BY ALL LIMIT ?`, append(args, direction == readback.Up, limit)...)
+		l.From, l.Relation, l.To, l.Within = readback.NodeID(from), readback.Relation(relation), readback.NodeID(to), readback.NodeID(within)
+		return l, err
+	}, "SELECT DISTINCT node, up, other, relation, asserter, by_admin, within FROM edges WHERE "+among+" ORDER BY ALL LIMIT ?", append(args, limit)...)
 }
 
 // inlineBytes of ids stay under max_query_size, however they are escaped.

@@ -69,28 +69,40 @@ func (m *memo) find(ctx context.Context, handles []ledger.Handle) (records []*le
 }
 
 // asserted gives the stored edges that lead on from the nodes. If it gives more than maxGraphEdges, there may be more still.
-func (m *memo) asserted(ctx context.Context, nodes []readback.NodeID, direction readback.Direction) (edges []readback.Edge, err error) {
-	remembered := m.leadingOn[direction]
-	missing := missingFrom(remembered, nodes)
-	if len(missing) > 0 {
-		if edges, err = m.store.asserted(ctx, missing, direction, maxGraphEdges+1); err != nil {
-			return nil, err
-		}
+func (m *memo) asserted(ctx context.Context, nodes []readback.NodeID, direction readback.Direction) (edges []readback.Edge, _ error) {
+	unremembered, err := m.fetchLeads(ctx, nodes, direction)
+	for _, l := range unremembered {
+		edges = append(edges, l.Edge)
 	}
-	fetched := len(edges)
 	for _, id := range slices.Sorted(slices.Values(nodes)) {
-		edges = append(edges, remembered[id]...)
+		edges = append(edges, m.leadingOn[direction][id]...)
 	}
-	if fetched <= maxGraphEdges {
+	return edges, err
+}
+
+// fetchLeads remembers what leads on from the nodes, with one query. If that is too much to be known whole, it gives the first of it instead.
+func (m *memo) fetchLeads(ctx context.Context, nodes []readback.NodeID, directions ...readback.Direction) (unremembered []lead, _ error) {
+	var missing []readback.NodeID
+	for _, direction := range directions {
+		missing = append(missing, missingFrom(m.leadingOn[direction], nodes)...)
+	}
+	if missing = slices.Compact(slices.Sorted(slices.Values(missing))); len(missing) == 0 {
+		return nil, nil
+	}
+	leads, err := m.store.leads(ctx, missing, maxGraphEdges+1, directions...)
+	if err != nil || len(leads) > maxGraphEdges {
+		return leads, err
+	}
+	for _, direction := range directions {
 		for _, id := range missing {
-			remembered[id] = nil
-		}
-		for _, e := range edges[:fetched] {
-			near, _ := ends(e, direction)
-			remembered[near] = append(remembered[near], e)
+			m.leadingOn[direction][id] = nil
 		}
 	}
-	return edges, nil
+	for _, l := range leads {
+		near, _ := ends(l.Edge, l.direction)
+		m.leadingOn[l.direction][near] = append(m.leadingOn[l.direction][near], l.Edge)
+	}
+	return nil, nil
 }
 
 func missingFrom[K comparable, V any](m map[K]V, keys []K) []K {

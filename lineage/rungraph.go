@@ -4,12 +4,16 @@ import (
 	"context"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/ledger"
 )
 
 // RunGraphs gives each run's own graph: its record, and the steps that its spans declared with what they used and generated.
-// The runs are as the caller may see them, and sees says whose assertions the caller may, for the run at an index.
-func (s *Store) RunGraphs(ctx context.Context, runs []readback.Run, sees func(i int, asserter string) bool) ([]readback.Graph, error) {
-	m := s.newMemo()
+// view gives a run as the caller may see it, and sees says whose assertions the caller may see for it.
+func (s *Store) RunGraphs(ctx context.Context, records []*ledger.Record, view func(readback.Run) readback.Run, sees func(r *ledger.Record, asserter string) bool) ([]readback.Graph, error) {
+	m, runs := s.newMemo(), make([]readback.Run, len(records))
+	for i, r := range records {
+		m.byPosition[r.Position], runs[i] = r, view(r.Run)
+	}
 	if len(runs) > 1 {
 		// Drawing them all as one leaves in the memo what each will ask for, at the cost of one run's queries.
 		if _, err := m.drawRuns(ctx, runs, func(string) bool { return true }); err != nil {
@@ -18,7 +22,7 @@ func (s *Store) RunGraphs(ctx context.Context, runs []readback.Run, sees func(i 
 	}
 	graphs := make([]readback.Graph, len(runs))
 	for i := range runs {
-		w, err := m.drawRuns(ctx, runs[i:i+1], func(asserter string) bool { return sees(i, asserter) })
+		w, err := m.drawRuns(ctx, runs[i:i+1], func(asserter string) bool { return sees(records[i], asserter) })
 		if err != nil {
 			return nil, err
 		}
@@ -50,10 +54,11 @@ func (m *memo) drawRuns(ctx context.Context, runs []readback.Run, sees func(asse
 			steps = append(steps, e.To)
 		}
 	}
+	// A step's edges of both directions are stored side by side.
+	if _, err := m.fetchLeads(ctx, steps, readback.Up, readback.Down); err != nil {
+		return nil, err
+	}
 	for _, w.direction = range []readback.Direction{readback.Up, readback.Down} {
-		if len(steps) == 0 {
-			break
-		}
 		edges, err := w.assertedFrom(ctx, steps)
 		if err != nil {
 			return nil, err

@@ -3,7 +3,7 @@
 
 -- Asserted edges, each stored under both of its ends: `up` is set where `node` rests on `other`.
 -- No column can say that an edge was observed. Those edges come from the runs' records.
--- A walk reads a granule of each part for each node, so granules and compressed blocks are small.
+-- A walk reads a granule for each node, so granules and compressed blocks are small. The filter spares it the parts without the node.
 CREATE TABLE IF NOT EXISTS edges (
     node String CODEC(ZSTD),
     up Bool,
@@ -11,7 +11,8 @@ CREATE TABLE IF NOT EXISTS edges (
     relation LowCardinality(String),
     asserter String CODEC(ZSTD),
     by_admin Bool,
-    within String CODEC(ZSTD)
+    within String CODEC(ZSTD),
+    INDEX by_node node TYPE bloom_filter(0.01) GRANULARITY 1
 ) ENGINE = ReplacingMergeTree
 PRIMARY KEY (node, up)
 ORDER BY (node, up, other, relation, asserter, by_admin, within)
