@@ -27,6 +27,8 @@ import (
 
 const (
 	reconnectWait = 250 * time.Millisecond
+	// loginTimeout outlasts the 5 seconds that a busy server may take to check a token. NATS's own default does not.
+	loginTimeout = 6 * time.Second
 	// pingEvery has a client leave a node that has hung within seconds, and not minutes.
 	pingEvery = 5 * time.Second
 	// refusedWait keeps a client whose token is revoked from filling the server's log.
@@ -73,7 +75,7 @@ func Connect(url, name, token string, options ...nats.Option) (*Client, error) {
 	}
 	c := &Client{name: name}
 	c.link, c.cutLink = context.WithCancel(context.Background())
-	all := []nats.Option{nats.Name(name), nats.MaxReconnects(-1), nats.PingInterval(pingEvery), nats.CustomReconnectDelay(c.reconnectDelay)}
+	all := []nats.Option{nats.Name(name), nats.Timeout(loginTimeout), nats.MaxReconnects(-1), nats.PingInterval(pingEvery), nats.CustomReconnectDelay(c.reconnectDelay)}
 	all = append(all, options...)
 	all = append(all,
 		nats.UserInfo(name, token),
