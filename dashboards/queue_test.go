@@ -73,7 +73,7 @@ func TestQueueIsWorkedByKeyboard(t *testing.T) {
 		t.Fatal(err)
 	}
 	d.done(chosen, "shut")
-	d.done(d.open("door", "locked-out"), "")
+	lockedOut := d.done(d.open("door", "locked-out"), "")
 	d.done(d.open("door", hostileKey), hostileKey)
 	page := pagetest.Open(t, d.reviewer, "/review?family=door")
 	page.Sees(hostileKey, "credentials are missing", "A random sample", "Chose CLICK on handle", "next, previous")
@@ -89,8 +89,12 @@ func TestQueueIsWorkedByKeyboard(t *testing.T) {
 	page.Sees(hostileKey + " was confirmed as REFUTED by checker")
 	d.state.Store("open")
 	press("r")
+	page.Sees("read again.") // the form waits only briefly for the new verdict
+	d.Finished(t, lockedOut)
+	_, err := page.Reload()
+	page.Must(err)
 	page.Sees("locked-out was read again. Refuted")
-	press("j", "o", "Enter") // no note yet
+	press("j", "j", "o", "Enter") // no note yet
 	page.Must(page.Keyboard().Type("wrong door"))
 	press("Enter")
 	page.Sees("shut was overturned to REFUTED by checker")

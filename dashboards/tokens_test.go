@@ -22,7 +22,8 @@ func TestRevokingATokenAndSeeingItRejected(t *testing.T) {
 		_, err := c.Bytes(t.Context(), http.MethodGet, "/v1/runs", nil)
 		return err == nil
 	}
-	nc, err := nats.Connect(s.NATSURL, nats.UserInfo("refunder", agent.Token), nats.Name("<b>billing</b>"), nats.CustomInboxPrefix("_INBOX.refunder"), nats.NoReconnect())
+	nc, err := nats.Connect(s.NATSURL, nats.UserInfo("refunder", agent.Token), nats.Name("<b>billing</b>"), nats.CustomInboxPrefix("_INBOX.refunder"), nats.NoReconnect(),
+		nats.Timeout(servertest.Patience))
 	if err != nil {
 		t.Fatal(err)
 	}

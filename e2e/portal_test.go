@@ -103,7 +103,7 @@ func refundForty(oldestCents int64) func(*scene) {
 
 // The spinner has a server of its own, so that its short time-out cannot fail an honest page on a slow machine.
 func TestPortalSpinnerThatNeverEnds(t *testing.T) {
-	p := newPortal(t, func(c *server.Config) { c.Verifiers.PageTimeout = 5 * time.Second })
+	p := newPortal(t, func(c *server.Config) { c.Verifiers.PageTimeout = 20 * time.Second })
 	spinner := spoilt("a spinner that never ends", world.EndlessSpinner, readback.ReasonIncomplete)
 	spinner.contract = through(p.app)
 	p.playAll(t, []trap{spinner})

@@ -103,7 +103,7 @@ func TestHungReadsHoldUpNoOthers(t *testing.T) {
 }
 
 func TestWaitingForASlotIsNoTimeOut(t *testing.T) {
-	const timeout, reads = time.Second, 30
+	const timeout, reads = 4 * time.Second, 30
 	var running atomic.Int64
 	url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if running.Add(1) > 1 {

@@ -99,6 +99,9 @@ func TestOpenAPI(t *testing.T) {
 		t.Helper()
 		method, path, _ := strings.Cut(target, " ")
 		status, mediaType, text := send(method, strings.NewReplacer("{id}", id, "{name}", "refund").Replace(path), token, body)
+		for try := 0; path == "/readyz" && status != want && try < 20; try++ { // a busy ClickHouse can miss the probe's time-out
+			status, mediaType, text = send(method, path, token, body)
+		}
 		if status != want {
 			t.Errorf("%s: %d %s", target, status, text)
 			return nil

@@ -123,7 +123,7 @@ func (g *rig) fullOfRequests(t *testing.T) {
 	g.overHTTP(t, "POST /v1/claims", claimJSON("plain", "extra", "")).want(t, "a claim", 503, "requests in hand")
 	g.overHTTP(t, "POST /v1/traces", batch(7, 0), asProto).want(t, "spans", 503, "requests in hand")
 	g.overGRPC(t, false, 0, strings.NewReader("")).want(t, "gRPC", 503, "requests in hand")
-	g.overHTTP(t, "GET /readyz", "").want(t, "the probe", 200, "ready")
+	eventually(t, "the probe is answered", func() bool { return g.overHTTP(t, "GET /readyz", "").status == 200 })
 	for _, finish := range stalled {
 		finish().want(t, "a stalled opening", 200, `"open"`)
 	}

@@ -26,6 +26,8 @@ type trial struct {
 	clock  *clockwork.FakeClock
 	// mornings counts the slots that have come due.
 	mornings int
+	// asked counts the campus's requests before this morning.
+	asked int
 }
 
 func startTrial(t *testing.T, versions readback.Versions, edits ...edit) *trial {
@@ -61,7 +63,7 @@ func due(morning int) time.Time {
 
 // dawn moves the clock to the next morning.
 func (tr *trial) dawn() {
-	tr.mornings++
+	tr.mornings, tr.asked = tr.mornings+1, tr.campus.Requests()
 	tr.clock.Advance(due(tr.mornings).Sub(tr.clock.Now()))
 }
 
@@ -87,7 +89,12 @@ func (tr *trial) finished(step time.Duration) readback.Run {
 	for start := time.Now(); time.Since(start) < servertest.Patience; time.Sleep(5 * time.Millisecond) {
 		run := must(tr.server.Admin.Run(tr.Context(), id, 0))(tr)
 		if run.Verdict == nil {
-			tr.clock.Advance(min(step, due(tr.mornings).Add(50*time.Minute).Sub(tr.clock.Now())))
+			// The contract's `within` counts from the first read, so the clock must have time left once that has begun.
+			limit := 30 * time.Minute
+			if tr.campus.Requests() > tr.asked {
+				limit = 50 * time.Minute
+			}
+			tr.clock.Advance(min(step, due(tr.mornings).Add(limit).Sub(tr.clock.Now())))
 			continue
 		}
 		if run.Slot == nil || !run.Slot.At.Equal(due(tr.mornings)) || len(run.Receipts) != 1 {

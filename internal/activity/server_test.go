@@ -43,10 +43,10 @@ func TestRefusalsAndUseOutlastARestartAndQuoteNothing(t *testing.T) {
 			t.Errorf("%s %s was not refused", call.method, call.path)
 		}
 	}
-	if _, err := nats.Connect(s.NATSURL, nats.UserInfo("gone", gone.Token)); err == nil {
+	if _, err := nats.Connect(s.NATSURL, nats.UserInfo("gone", gone.Token), nats.Timeout(servertest.Patience)); err == nil {
 		t.Error("a revoked token logged in")
 	}
-	nc, err := nats.Connect(s.NATSURL, nats.UserInfo("bot", agent.Token), nats.Name("refunder"), nats.CustomInboxPrefix("_INBOX.bot"))
+	nc, err := nats.Connect(s.NATSURL, nats.UserInfo("bot", agent.Token), nats.Name("refunder"), nats.CustomInboxPrefix("_INBOX.bot"), nats.Timeout(servertest.Patience))
 	check(t, err)
 	defer nc.Close()
 	_, err = nc.Request("readback.claims.bot", []byte("PRIVATE"), servertest.Patience)

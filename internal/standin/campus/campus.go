@@ -39,6 +39,7 @@ type Campus struct {
 	writes    []string
 	intercept func(*http.Request, *Reply)
 	grants    int
+	requests  int
 }
 
 // New makes a campus in the given state.
@@ -65,10 +66,18 @@ func (c *Campus) Writes() []string {
 	return slices.Clone(c.writes)
 }
 
+// Requests counts all requests so far.
+func (c *Campus) Requests() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.requests
+}
+
 func (c *Campus) serve(service http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		recorded := httptest.NewRecorder()
 		c.mu.Lock()
+		c.requests++
 		if r.Method != http.MethodGet && r.Method != http.MethodHead && r.URL.Path != tokenPath {
 			c.writes = append(c.writes, r.Method+" "+r.URL.Path)
 		}

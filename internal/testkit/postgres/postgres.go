@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/readback/readback/internal/testkit/cluster"
 )
 
 const patience = time.Minute
@@ -58,10 +60,7 @@ func Start(tb testing.TB) *Server {
 		must(fmt.Errorf("%w: %s", err, out))
 	}
 
-	listener, err := new(net.ListenConfig).Listen(tb.Context(), "tcp", "127.0.0.1:0")
-	must(err)
-	s := &Server{Addr: listener.Addr().String()}
-	must(listener.Close())
+	s := &Server{Addr: cluster.FreeAddresses(tb, 1)[0]}
 	_, port, _ := net.SplitHostPort(s.Addr)
 	s.DSN = fmt.Sprintf("postgres://postgres:%s@%s/postgres?sslmode=disable", password, s.Addr)
 	log := filepath.Join(dir, "log")
