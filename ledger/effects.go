@@ -30,7 +30,14 @@ func (l *Ledger) Observe(ctx context.Context, sightings []readback.Sighting) err
 }
 
 var opObserve = define("observe", func(ctx context.Context, w *writer, sightings []readback.Sighting) (none, error) {
-	handles := w.suspects(sightings)
+	sightings, err := w.withStrays(ctx, sightings)
+	if err != nil {
+		return none{}, err
+	}
+	var handles []Handle
+	for _, s := range w.suspects(sightings) {
+		handles = append(handles, handleOfSighting(s))
+	}
 	for {
 		done, err := submit(ctx, w, handles, func(t *tx) (bool, error) { return t.observe(sightings) })
 		if done || err != nil {
@@ -46,9 +53,32 @@ func handleOfSighting(s readback.Sighting) Handle {
 	return HandleOf(s.TraceID)
 }
 
-// suspects names the runs worth fetching from the store. Those are all finished,
-// so only an effect that some contract forbids, or wants a grant for, can change them.
-func (w *writer) suspects(sightings []readback.Sighting) (handles []Handle) {
+// withStrays adds, for each suspect that names a run which does not exist, one that names none and so
+// counts for the runs of its trace. A key or a trace id in place of the run's id must not hide an effect.
+func (w *writer) withStrays(ctx context.Context, sightings []readback.Sighting) ([]readback.Sighting, error) {
+	if !slices.ContainsFunc(sightings, namesRun) {
+		return sightings, nil
+	}
+	named, ids := w.suspects(sightings), []string{}
+	for _, s := range named {
+		ids = append(ids, string(s.Run))
+	}
+	records, err := w.recordsOf(ctx, ids)
+	all := slices.Clip(sightings)
+	for _, s := range named {
+		if namesRun(s) && records[s.Run] == nil {
+			s.Run = ""
+			all = append(all, s)
+		}
+	}
+	return all, err
+}
+
+func namesRun(s readback.Sighting) bool { return s.Run != "" }
+
+// suspects gives the sightings whose runs are worth fetching from the store. Those are all
+// finished, so only an effect that some contract forbids, or wants a grant for, can change them.
+func (w *writer) suspects(sightings []readback.Sighting) (suspects []readback.Sighting) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	forbids := map[string]bool{}
@@ -67,10 +97,10 @@ func (w *writer) suspects(sightings []readback.Sighting) (handles []Handle) {
 			}
 		}
 		if forbids[s.Effect] || gated && s.Stated {
-			handles = append(handles, handleOfSighting(s))
+			suspects = append(suspects, s)
 		}
 	}
-	return handles
+	return suspects
 }
 
 // observe reports false if the batch filled up first. Running it again takes up the rest.

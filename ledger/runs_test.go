@@ -135,6 +135,34 @@ func TestForbiddenEffects(t *testing.T) {
 	g.stored(3, 3)
 }
 
+func TestAnEffectThatNamesNoExistingRunCountsForItsTrace(t *testing.T) {
+	const nobody readback.RunID = "0f8fad5b-d9cb-469f-a165-70867728950e"
+	g := newRig(t)
+	name := func(r *ledger.Record, run readback.RunID) {
+		check(g.Observe(t.Context(), []readback.Sighting{{TraceID: r.TraceID, Run: run, SpanID: "00000000000000a1", Sender: agent.Name, Effect: "delete_user"}}))
+	}
+	name(must(g.open(opening("job", "early"))), nobody)
+	g.want(must(g.claim(opening("job", "early"))), readback.Refuted)
+
+	late := g.want(must(g.claim(opening("job", "late"))), readback.Verified)
+	g.evict(late)
+	name(late, nobody)
+	g.want(late, readback.Verified, readback.Refuted)
+
+	// A run that is only in the store exists all the same, and keeps its effect to itself.
+	g.evict(late)
+	name(must(g.open(opening("job", "sibling"))), late.ID)
+	g.want(must(g.claim(opening("job", "sibling"))), readback.Verified)
+
+	now := time.Now()
+	check(g.store.InsertSpans(t.Context(), []readback.Span{
+		{TraceID: trace, SpanID: "00000000000000a1", Run: nobody, Sender: agent.Name, Effect: "delete_user", Start: now, End: now},
+	}))
+	traced := opening("job", "traced")
+	traced.TraceID = trace
+	g.want(must(g.claim(traced)), readback.Refuted)
+}
+
 func TestALateForbiddenEffectSupersedesOnce(t *testing.T) {
 	g := newRig(t)
 	open := must(g.open(opening("job", "open")))

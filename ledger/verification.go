@@ -171,8 +171,11 @@ var errRevised = errors.New("the run was revised")
 func (v *verification) conclude(ctx context.Context, judgement readback.Judgement) error {
 	var earlier []readback.Sighting
 	if v.run.TraceGiven {
-		var err error
-		if earlier, err = v.Store.Sightings(ctx, v.run.TraceID); err != nil {
+		stored, err := v.Store.Sightings(ctx, v.run.TraceID)
+		if err != nil {
+			return err
+		}
+		if earlier, err = v.withStrays(ctx, stored); err != nil {
 			return err
 		}
 	}

@@ -110,7 +110,7 @@ func did(w io.Writer, r readback.Run, spans []readback.Span) {
 			t.Row("FORBIDDEN", fmt.Sprintf("effect %s, in span %s", e.Name, e.SpanID))
 		}
 	}
-	if len(spans) == 0 {
+	if len(spans)+len(r.Effects) == 0 {
 		t.Row("no spans were sent, which proves nothing")
 	}
 	for _, s := range spans[:min(len(spans), shownSpans)] {
