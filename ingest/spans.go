@@ -92,7 +92,7 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	}
 	remarks = append(remarks, refusals...)
 	if rejected > 0 {
-		remarks = append(remarks, fmt.Sprintf("%d of %d spans were rejected: a span needs a trace id and a span id that are not zero", rejected, rejected+kept))
+		remarks = append(remarks, fmt.Sprintf("%d of %d spans were rejected: a span needs a trace id and a span id that can be decoded and are not zero", rejected, rejected+kept))
 	}
 	remarks = append(remarks, batch.flaws.Remarks()...)
 	if kept+rejected == 0 && !emptyRequest.Match(body) {

@@ -30,6 +30,8 @@ const (
 	// maxBatchDetails counts the attributes, events and links of all spans, and in protobuf the attributes of resources.
 	maxBatchDetails = 5_000_000
 	maxOTLPNesting  = 200
+	// maxOTLPEntries is the most values, and names of values, in one list or object of JSON.
+	maxOTLPEntries = 1_000_000
 	// spanLevel is how deep a span lies: in a scope, in a resource, in the request.
 	spanLevel = 3
 )
@@ -137,7 +139,8 @@ func (n *batchSize) measureJSON(request []byte) error {
 		if err != nil {
 			return err
 		}
-		switch depth := decoder.StackDepth(); {
+		depth := decoder.StackDepth()
+		switch _, entries := decoder.StackIndex(depth); {
 		case depth == 0:
 			if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
 				return errors.New("more follows the first object; send one request at a time")
@@ -145,6 +148,8 @@ func (n *batchSize) measureJSON(request []byte) error {
 			return nil
 		case depth > maxOTLPNesting:
 			return fmt.Errorf("it is nested over %d deep", maxOTLPNesting)
+		case entries > maxOTLPEntries:
+			return fmt.Errorf("a list or an object in it has over %d entries", maxOTLPEntries)
 		case depth == 1 && token.Kind() == '"' && token.String() == "batches":
 			return errors.New(`its spans are under "batches", as Grafana Tempo saves them; OTLP has them under "resourceSpans"`)
 		case token.Kind() == '{' && depth%2 == 1 && depth/2 < len(n):

@@ -33,11 +33,12 @@ func TestAFlawDoesNotHideAnEffect(t *testing.T) {
 		"a parent that is a word":          {inJSON(ids+`, "parentSpanId": "root"`, tool), true},
 		"a time as a date":                 {inJSON(ids+`, "startTimeUnixNano": "2027-01-02T10:00:00Z"`, tool), true},
 		"a status as text":                 {inJSON(ids+`, "status": "OK"`, tool), true},
-		"another attribute with no type":   {inJSON(ids, `{"key": "n", "value": 5}, `+tool), true},
-		"a tool that only the name gives":  {inJSON(ids+`, "name": "execute_tool wipe"`, `{"key": "gen_ai.tool.name", "value": "wipe"}`), true},
+		"another attribute that is wrong":  {inJSON(ids, `{"key": "n", "value": {"intValue": "five"}}, `+tool), true},
+		"a tool that only the name gives":  {inJSON(ids+`, "name": "execute_tool wipe"`, `{"key": "gen_ai.tool.name", "value": {"intValue": "wipe"}}`), true},
 		"a bad trace id beside a run":      {inJSON(`"traceId": "t-1"`, tool+", "+run), true},
-		"a claim beside a flaw":            {inJSON(ids, tool+", "+claim+`, {"key": "readback.claim.params.n", "value": 5}`), true},
+		"a claim beside a flaw":            {inJSON(ids, tool+", "+claim+`, {"key": "readback.claim.params.n", "value": {"intValue": "five"}}`), true},
 		"a bad trace id, and so no run":    {inJSON(`"traceId": "t-1"`, tool), false},
+		"more fields than are looked into": {inJSON(trace+`, "spanId": "01"`, tool+strings.Repeat(", 1", 200_000)), false},
 		"a flawed span that has no effect": {inJSON(trace+`, "spanId": "01"`, run), false},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -9,8 +9,7 @@ import (
 
 func TestSpansThatGoAstrayAreRemarkedOn(t *testing.T) {
 	for body, remarked := range map[string]bool{
-		`{}`: false, `{"resourceSpans": []}`: false, `{"spans":[{}]}`: true, `{"resourceSpans":[{"spans":[{}]}]}`: true,
-		`{"resourceSpans":[{"instrumentationLibrarySpans":[{"spans":[{}]}]}]}`: true,
+		`{}`: false, `{"resourceSpans": []}`: false, `{"spans":[{}]}`: true, `{"resourceSpans":[{"scopeSpans":[{"span":[{}]}]}]}`: true,
 	} {
 		reply := postOTLP(&spanSink{}, readback.Token{Name: "bot", Role: readback.RoleAgent}, "application/json", "", []byte(body)).Body.String()
 		if strings.Contains(reply, "holds no spans") != remarked {

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,16 +15,20 @@ import (
 type Flaws struct {
 	// Dropped spans are left out. Mended ones show an effect, and so are read without the fields that are at fault.
 	Dropped, Mended int
+	// First says what is wrong with the first of them, if that is known.
+	First string
 }
 
 // Remarks says what became of those spans, and why.
 func (f Flaws) Remarks() (remarks []string) {
-	const rules = "a trace id has 16 bytes, a span id 8, and a time is a count of nanoseconds"
 	if f.Dropped > 0 {
-		remarks = append(remarks, fmt.Sprintf("%d spans were rejected as undecodable: %s", f.Dropped, rules))
+		remarks = append(remarks, fmt.Sprintf("%d spans were rejected as undecodable, with any claims in them", f.Dropped))
 	}
 	if f.Mended > 0 {
-		remarks = append(remarks, fmt.Sprintf("%d spans with an effect were read without their undecodable fields, and make no claims: %s", f.Mended, rules))
+		remarks = append(remarks, fmt.Sprintf("%d spans with an effect were read without their undecodable fields and their claims", f.Mended))
+	}
+	if f.First != "" {
+		remarks[len(remarks)-1] += "; " + f.First
 	}
 	return remarks
 }
@@ -41,22 +46,40 @@ func (e Encoding) salvage(body []byte) (s salvaged, err error) {
 	if len(body) == 0 {
 		return salvaged{Traces: ptrace.NewTraces()}, nil
 	}
-	if s.Traces, err = e.unmarshal(body); err == nil {
+	if s.Traces, err = e.unmarshal(body); e == JSON && (err != nil || mayHaveSkipped(s.Traces)) {
+		if body = strictRequest(body); body == nil {
+			return s, errSpansTooLarge()
+		}
+		if _, _, err := e.admit(body); err != nil { // plain attributes were not counted before
+			return s, err
+		}
+		s.Traces, err = e.unmarshal(body)
+	}
+	if err == nil {
 		return s, nil
 	}
-	s.refusal = e.notOTLP(err)
+	cause := err
+	m := mender{Encoding: e}
 	s.Traces, err = e.unmarshal(e.editSpans(body, func(span []byte) []byte {
+		if m.spent() {
+			return nil
+		}
 		if e.decodes(span) {
 			return span
 		}
-		if span = e.mend(span); span == nil {
+		mended := m.mend(span)
+		if mended == nil {
 			s.Dropped++
 		} else {
 			s.Mended++
 		}
-		return span
+		return mended
 	}))
-	if err != nil || s.Flaws == (Flaws{}) || s.SpanCount() == 0 {
+	if s.First = m.first; s.First != "" {
+		cause = errors.New(s.First)
+	}
+	s.refusal = e.notOTLP(cause)
+	if err != nil || m.spent() || s.Dropped+s.Mended == 0 || s.SpanCount() == 0 {
 		return s, s.refusal
 	}
 	return s, nil
@@ -131,30 +154,34 @@ func editJSONSpans(message []byte, level int, edit func([]byte) []byte) []byte {
 	if level == spanLevel {
 		return edit(message)
 	}
-	return editJSONObject(message, func(fields map[string]jsontext.Value) {
+	return editJSONChildren(message, level, func(child []byte) []byte { return editJSONSpans(child, level+1, edit) })
+}
+
+// editJSONChildren also brings the children together under OTLP's name for them.
+func editJSONChildren(message []byte, level int, edit func([]byte) []byte) []byte {
+	return editJSONObject(message, func(fields members) {
 		var kept []jsontext.Value
 		for _, name := range childNames[level] {
-			var children []jsontext.Value
-			if fields[name] != nil && json.Unmarshal(fields[name], &children, laxJSON) != nil {
+			children, ok := parsed[[]jsontext.Value](fields[name])
+			if fields[name] != nil && !ok {
 				return
 			}
 			delete(fields, name)
 			for _, child := range children {
-				if child = editJSONSpans(child, level+1, edit); child != nil {
+				if child = edit(child); child != nil {
 					kept = append(kept, child)
 				}
 			}
 		}
-		fields[childNames[level][0]], _ = json.Marshal(kept, laxJSON) // each was just parsed
+		fields[childNames[level][0]] = encoded(kept)
 	})
 }
 
-func editJSONObject(object []byte, edit func(map[string]jsontext.Value)) []byte {
-	var fields map[string]jsontext.Value
-	if json.Unmarshal(object, &fields, laxJSON) != nil || fields == nil {
+func editJSONObject(object []byte, edit func(members)) []byte {
+	fields, ok := parsed[members](object)
+	if !ok || fields == nil {
 		return object
 	}
 	edit(fields)
-	edited, _ := json.Marshal(fields, laxJSON) // each was just parsed
-	return edited
+	return encoded(fields)
 }

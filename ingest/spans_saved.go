@@ -2,11 +2,8 @@ package ingest
 
 import (
 	"bufio"
-	"bytes"
 	"compress/gzip"
-	"encoding/base64"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -93,14 +90,15 @@ func readSavedJSON(r *bufio.Reader, yield func(request []byte) error) error {
 	ahead.decoder = decoder
 	for {
 		err := findResources(decoder, false, func(resource []byte) error {
-			return yield(editJSONSpans(slices.Concat([]byte(`{"resourceSpans":[`), resource, []byte(`]}`)), 0, withHexIDs))
+			return yield(slices.Concat([]byte(`{"resourceSpans":[`), resource, []byte(`]}`)))
 		})
 		if err == io.EOF { //nolint:errorlint // Only the bare error is the end between two values.
 			return nil
 		} else if errors.Is(err, errPieceTooLarge) {
 			return errPieceTooLarge
-		} else if _, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-			return fmt.Errorf("it is not JSON, or is cut short: %w", err)
+		} else if flaw, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+			// Its own text has a path that is garbled once the decoder has moved its buffer.
+			return fmt.Errorf("it is not JSON, or is cut short: %w after byte %d", flaw.Err, flaw.ByteOffset)
 		} else if err != nil {
 			return err
 		}
@@ -159,18 +157,4 @@ func findResources(decoder *jsontext.Decoder, isList bool, yield func(resource [
 		_, err = decoder.ReadToken()
 	}
 	return err
-}
-
-// withHexIDs rewrites the ids that protobuf's own JSON has in base64. Those always end in =, which hex never does.
-func withHexIDs(span []byte) []byte {
-	return editJSONObject(span, func(fields map[string]jsontext.Value) {
-		delete(fields, "links") // they are not kept, and have ids too
-		for _, name := range []string{"traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id"} {
-			if text, err := jsontext.AppendUnquote(nil, fields[name]); err == nil && bytes.HasSuffix(text, []byte("=")) {
-				if id, err := base64.StdEncoding.AppendDecode(nil, text); err == nil {
-					fields[name] = jsontext.Value(`"` + hex.EncodeToString(id) + `"`)
-				}
-			}
-		}
-	})
 }

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -45,7 +46,7 @@ func (c Client) Import(ctx context.Context, file io.Reader, progress func(spans 
 	}
 	var flaws ingest.Flaws
 	err = ingest.ReadSaved(file, func(traces ptrace.Traces, found ingest.Flaws) error {
-		flaws.Dropped, flaws.Mended = flaws.Dropped+found.Dropped, flaws.Mended+found.Mended
+		flaws = ingest.Flaws{Dropped: flaws.Dropped + found.Dropped, Mended: flaws.Mended + found.Mended, First: cmp.Or(flaws.First, found.First)}
 		if dropClaims(traces) && !slices.Contains(result.Remarks, claimsDropped) {
 			result.Remarks = append(result.Remarks, claimsDropped)
 		}
