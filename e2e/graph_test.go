@@ -151,7 +151,7 @@ func TestLineageGraph(t *testing.T) {
 
 	t.Run("down", func(t *testing.T) {
 		wantReceipts(t, walkFrom(t, w.Admin, "model=old", "down"), runs{first, stage}, nil)
-		wantReceipts(t, walkFrom(t, w.Admin, "job/first", "down"), runs{first, stage}, nil)
+		wantReceipts(t, walkFrom(t, w.Admin, "job/first", "down"), runs{first, stage}, runs{other})
 		wantReceipts(t, walkFrom(t, w.Admin, w.site+"/jobs/other?view=full", "down"), runs{other}, nil)
 		wantReceipts(t, walkFrom(t, w.Admin, w.site+"/jobs/", "down"), runs{first, stage, other}, nil)
 		wantReceipts(t, walkFrom(t, w.Admin, "job", "down"), runs{first, stage, other}, nil)

@@ -50,12 +50,17 @@ func (s *Store) Walk(ctx context.Context, request readback.LineageRequest, versi
 		if err != nil {
 			return readback.Graph{}, err
 		}
-		if depth == 0 {
-			next, request.Before = oldest, 0
-		}
 		edges, err := w.edgesFrom(ctx, level)
 		if err != nil {
 			return readback.Graph{}, err
+		}
+		if depth == 0 {
+			next, request.Before = oldest, 0
+			own, err := w.ownSteps(ctx, level)
+			if err != nil {
+				return readback.Graph{}, err
+			}
+			edges = append(edges, own...)
 		}
 		level = nil
 		for _, e := range edges {
@@ -114,6 +119,20 @@ func (w *walk) start(ctx context.Context, name string, versions []readback.Contr
 		}
 	}
 	return ids, nil
+}
+
+// ownSteps leads a walk down from the runs at its start to their steps. Whoever asks what rests on a run means what those generated too.
+func (w *walk) ownSteps(ctx context.Context, start []readback.NodeID) ([]readback.Edge, error) {
+	if w.direction != readback.Down {
+		return nil, nil
+	}
+	up := *w
+	up.direction = readback.Up
+	edges, err := up.assertedFrom(ctx, slices.DeleteFunc(slices.Clone(start), func(id readback.NodeID) bool { return id.Kind() != readback.KindRun }))
+	for i, e := range edges {
+		edges[i].From, edges[i].To = e.To, e.From
+	}
+	return edges, err
 }
 
 func (w *walk) take(r *readback.Run) {
