@@ -17,6 +17,8 @@ type ExportPage struct {
 	Lines []json.RawMessage `json:"lines"`
 	// Runs is how many runs the lines cover.
 	Runs int `json:"runs"`
+	// Cut names the runs whose PROV graphs are too large to be whole.
+	Cut []RunID `json:"cut,omitempty"`
 	// Next is set when there may be older runs. It is the Before of the next page.
 	Next uint64 `json:"next,omitzero"`
 }

@@ -65,5 +65,7 @@ type Sighting struct {
 // Trace is a list of spans, in order of their start.
 type Trace struct {
 	Spans []Span `json:"spans"`
-	Usage Usage  `json:"usage"`
+	// Cut says that a read gives no more spans than these, so there may be others.
+	Cut   bool  `json:"cut,omitzero"`
+	Usage Usage `json:"usage"`
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/readback/readback/lineage/openlineage"
 )
 
-// An exporter gives the lines of a page of runs.
-type exporter func(ctx context.Context, by readback.Token, records []*ledger.Record) ([]any, error)
+// An exporter gives the lines of a page of runs, and names the runs of which they hold only a part.
+type exporter func(ctx context.Context, by readback.Token, records []*ledger.Record) (lines []any, cut []readback.RunID, _ error)
 
 // Export gives a page of the runs that the token may read. No grant puts a sensitive run's content in it.
 func (s *Service) Export(ctx context.Context, by readback.Token, format readback.ExportFormat, filter readback.RunFilter) (page readback.ExportPage, err error) {
@@ -33,7 +33,7 @@ func (s *Service) Export(ctx context.Context, by readback.Token, format readback
 	if len(records) == 0 {
 		return page, s.checkNames(ctx, by, filter)
 	}
-	values, err := lines(ctx, by, records)
+	values, cut, err := lines(ctx, by, records)
 	if err != nil {
 		return page, err
 	}
@@ -44,33 +44,36 @@ func (s *Service) Export(ctx context.Context, by readback.Token, format readback
 		}
 		page.Lines = append(page.Lines, line)
 	}
-	page.Runs, page.Next = len(records), next
+	page.Runs, page.Cut, page.Next = len(records), cut, next
 	return page, nil
 }
 
-func exportRuns(_ context.Context, by readback.Token, records []*ledger.Record) (lines []any, _ error) {
+func exportRuns(_ context.Context, by readback.Token, records []*ledger.Record) (lines []any, cut []readback.RunID, _ error) {
 	for _, r := range records {
 		lines = append(lines, authority.View(by, r.Shareable()))
 	}
-	return lines, nil
+	return lines, cut, nil
 }
 
-func (s *Service) exportPROV(ctx context.Context, by readback.Token, records []*ledger.Record) (lines []any, _ error) {
+func (s *Service) exportPROV(ctx context.Context, by readback.Token, records []*ledger.Record) (lines []any, cut []readback.RunID, _ error) {
 	graphs, err := s.runGraphs(ctx, by, records)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	for _, g := range graphs {
+	for i, g := range graphs {
+		if !g.Complete {
+			cut = append(cut, records[i].ID)
+		}
 		document, err := encodePROV(g)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		lines = append(lines, json.RawMessage(document))
 	}
-	return lines, nil
+	return lines, cut, nil
 }
 
-func (s *Service) exportEvents(ctx context.Context, by readback.Token, records []*ledger.Record) (lines []any, _ error) {
+func (s *Service) exportEvents(ctx context.Context, by readback.Token, records []*ledger.Record) (lines []any, cut []readback.RunID, _ error) {
 	var handles []ledger.Handle
 	for _, r := range records {
 		if r.Parent != "" {
@@ -79,18 +82,18 @@ func (s *Service) exportEvents(ctx context.Context, by readback.Token, records [
 	}
 	parents, err := s.Store.Find(ctx, handles)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, r := range records {
 		h, err := s.eventHistory(ctx, by, r, parents...)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		for _, event := range openlineage.Events(h) {
 			lines = append(lines, event)
 		}
 	}
-	return lines, nil
+	return lines, cut, nil
 }
 
 func (r router) exportRoutes() {

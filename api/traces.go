@@ -7,6 +7,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/lineage"
 	"github.com/readback/readback/usage"
 )
 
@@ -17,7 +18,7 @@ func (s *Service) Trace(ctx context.Context, by readback.Token, id string) (read
 		return readback.Trace{}, err
 	}
 	spans, err := s.withheld(ctx)(s.Store.Trace(ctx, id))
-	return usage.OfTrace(visible(by, spans, by.Name)), err
+	return markCut(usage.OfTrace(visible(by, spans, by.Name)), len(spans)), err
 }
 
 // RunSpans gives the spans that are joined to a run.
@@ -35,7 +36,12 @@ func (s *Service) RunSpans(ctx context.Context, by readback.Token, id string) (r
 	if r.TraceGiven {
 		sender = by.Name
 	}
-	return usage.OfRun(&r.Run, visible(by, spans, sender, readback.CapabilityName(r.ID))), err
+	return markCut(usage.OfRun(&r.Run, visible(by, spans, sender, readback.CapabilityName(r.ID))), len(spans)), err
+}
+
+func markCut(t readback.Trace, read int) readback.Trace {
+	t.Cut = read == lineage.MaxTraceSpans
+	return t
 }
 
 // withheld covers the spans that were stored before the sensitive run that they name opened, or that wait to be deleted.

@@ -47,6 +47,9 @@ func Trace(w io.Writer, trace readback.Trace) {
 	}
 	t.End()
 	fmt.Fprintf(w, "\n%s\n", counted(len(trace.Spans), "span"))
+	if trace.Cut {
+		fmt.Fprintln(w, "That is the most that one read gives, so there may be more.")
+	}
 	usage(w, trace.Usage)
 }
 

@@ -1,0 +1,52 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/export"
+	"github.com/readback/readback/lineage"
+)
+
+func TestWhatIsCutSaysSo(t *testing.T) {
+	t.Parallel()
+	w := newWorkshop(t)
+	agent := w.Token(t, "maker", readback.RoleAgent)
+	small, large := w.finish(t, agent, "job/small", "m", ""), w.finish(t, agent, "job/large", "m", "")
+	w.declare(t, agent, small.TraceID, "readback.used=little")
+
+	t.Run("an export", func(t *testing.T) {
+		home := readback.RunNode(large.ID)
+		step := readback.StepNode(readback.KindTransform, &readback.Span{TraceID: large.TraceID, SpanID: "00000000000000a1", Sender: "maker"})
+		edges := []readback.Edge{{From: home, Relation: readback.WasInformedBy, To: step, By: "maker", Within: home}}
+		for i := range 50_001 {
+			edges = append(edges, readback.Edge{From: step, Relation: readback.Used, To: readback.KindDatum.Node(fmt.Sprint(i)), By: "maker", Within: home})
+		}
+		check(t, w.Service.Store.InsertEdges(t.Context(), edges))
+		var out bytes.Buffer
+		runs, err := export.Stream(t.Context(), w.Admin, url.Values{"format": {"prov"}}, &out, func(_, _ uint64) {})
+		if want := "the graphs of 1 are too large to be whole, first that of " + string(large.ID); runs != 2 || err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%d runs, %v; want 2, and %q", runs, err, want)
+		}
+		if !strings.Contains(out.String(), "node:datum/little") {
+			t.Error("the small run lost its edges beside the large one")
+		}
+	})
+	t.Run("a trace", func(t *testing.T) {
+		spans, now := make([]readback.Span, lineage.MaxTraceSpans+1), time.Now()
+		for i := range spans {
+			spans[i] = readback.Span{TraceID: large.TraceID, SpanID: fmt.Sprintf("%016x", i+1), Sender: "maker", Start: now, End: now}
+		}
+		check(t, w.Service.Store.InsertSpans(t.Context(), spans))
+		for id, want := range map[string]bool{small.TraceID: false, large.TraceID: true} {
+			if trace, err := w.Service.Trace(t.Context(), readback.Token{Role: readback.RoleAdmin}, id); err != nil || trace.Cut != want {
+				t.Errorf("%d spans, cut: %t, %v", len(trace.Spans), trace.Cut, err)
+			}
+		}
+	})
+}
