@@ -161,7 +161,7 @@ func walkDownFromDatum(ctx context.Context, s *stage) error {
 	chain := s.someChain()
 	_, err := s.walk(ctx, s.filledDatum(chain[0]), readback.Down, map[readback.NodeID]int{
 		readback.RunNode(s.filledID(chain[walkSteps-1])):           walkSteps,
-		readback.KindDatum.Node(s.filledDatum(chain[walkSteps/2])): walkSteps,
+		readback.KindDatum.Node(s.filledDatum(chain[walkSteps-3])): walkSteps,
 	})
 	return err
 }

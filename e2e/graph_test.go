@@ -146,11 +146,11 @@ func TestLineageGraph(t *testing.T) {
 	const oddName = `it's a "name" ? $1 \ é.`
 	w.declare(t, agent, first.TraceID, "readback.used=dataset:s3://me:password@lake#orders,loop,"+oddName, "readback.generated=summary", "gen_ai.request.model=small")
 	w.declare(t, agent, other.TraceID, "readback.run="+string(other.ID), "readback.used=summary", "readback.generated=loop")
-	w.declare(t, stranger, stage.TraceID, "readback.used=rumour")
+	w.declare(t, stranger, stage.TraceID, "readback.used=rumour", "readback.generated=hearsay")
 	w.declare(t, agent, private.TraceID, "readback.used=summary", "readback.generated=hush-notes")
 
 	t.Run("down", func(t *testing.T) {
-		wantReceipts(t, walkFrom(t, w.Admin, "model=old", "down"), runs{first, stage}, nil)
+		wantReceipts(t, walkFrom(t, w.Admin, "model=old", "down"), runs{first, stage}, runs{other})
 		wantReceipts(t, walkFrom(t, w.Admin, "job/first", "down"), runs{first, stage}, runs{other})
 		wantReceipts(t, walkFrom(t, w.Admin, w.site+"/jobs/other?view=full", "down"), runs{other}, nil)
 		wantReceipts(t, walkFrom(t, w.Admin, w.site+"/jobs/", "down"), runs{first, stage, other}, nil)
@@ -177,6 +177,15 @@ func TestLineageGraph(t *testing.T) {
 		if nodeIn(g, "datum:rumour").ID != "" {
 			t.Error("a stranger's span joined the run")
 		}
+		g = walkFrom(t, w.Admin, "job/other", "up")
+		for _, id := range []readback.NodeID{readback.RunNode(first.ID), "version:model=old"} {
+			if n := nodeIn(g, id); n.ID == "" || n.Basis != readback.Asserted {
+				t.Errorf("%s, whose summary was used, is %+v", id, n)
+			}
+		}
+		if g := walkFrom(t, w.Admin, "hearsay", "up"); nodeIn(g, readback.RunNode(stage.ID)).ID != "" {
+			t.Error("a stranger's datum rests on the run")
+		}
 	})
 	t.Run("bounds", func(t *testing.T) {
 		g := walkFrom(t, w.Admin, "model=old", "down&depth=1")
@@ -186,7 +195,7 @@ func TestLineageGraph(t *testing.T) {
 			t.Errorf("%+v\n%s", g, &text)
 		}
 		g = walkFrom(t, w.Admin, "model=new", "down&limit=1")
-		wantReceipts(t, g, runs{other}, nil)
+		wantReceipts(t, g, runs{other}, runs{first, stage})
 		if g.Complete || g.Nodes[0].Cut != readback.CutRuns {
 			t.Errorf("no cut in %+v", g)
 		}

@@ -50,18 +50,18 @@ func (s *Store) Walk(ctx context.Context, request readback.LineageRequest, versi
 		if err != nil {
 			return readback.Graph{}, err
 		}
+		if depth == 0 {
+			next, request.Before = oldest, 0
+		}
 		edges, err := w.edgesFrom(ctx, level)
 		if err != nil {
 			return readback.Graph{}, err
 		}
-		if depth == 0 {
-			next, request.Before = oldest, 0
-			own, err := w.ownSteps(ctx, level)
-			if err != nil {
-				return readback.Graph{}, err
-			}
-			edges = append(edges, own...)
+		turned, err := w.stepsOnRuns(ctx, level, reached)
+		if err != nil {
+			return readback.Graph{}, err
 		}
+		edges = append(edges, turned...)
 		level = nil
 		for _, e := range edges {
 			switch near, far := ends(e, w.direction); {
@@ -121,18 +121,21 @@ func (w *walk) start(ctx context.Context, name string, versions []readback.Contr
 	return ids, nil
 }
 
-// ownSteps leads a walk down from the runs at its start to their steps. Whoever asks what rests on a run means what those generated too.
-func (w *walk) ownSteps(ctx context.Context, start []readback.NodeID) ([]readback.Edge, error) {
-	if w.direction != readback.Down {
-		return nil, nil
+// stepsOnRuns turns the stored edges from runs to their steps around, where that leads on to something new.
+// A step rests on its run as well: without that, what a run generated would rest on neither it nor its model.
+func (w *walk) stepsOnRuns(ctx context.Context, level []readback.NodeID, reached map[readback.NodeID]bool) (turned []readback.Edge, _ error) {
+	back, isEnd := *w, func(id readback.NodeID) bool { kind, _ := id.Split(); return kind == readback.KindStep }
+	if back.direction = readback.Down; w.direction == readback.Down {
+		back.direction, isEnd = readback.Up, func(id readback.NodeID) bool { return id.Kind() == readback.KindRun }
 	}
-	up := *w
-	up.direction = readback.Up
-	edges, err := up.assertedFrom(ctx, slices.DeleteFunc(slices.Clone(start), func(id readback.NodeID) bool { return id.Kind() != readback.KindRun }))
-	for i, e := range edges {
-		edges[i].From, edges[i].To = e.To, e.From
+	edges, err := back.assertedFrom(ctx, slices.DeleteFunc(slices.Clone(level), func(id readback.NodeID) bool { return !isEnd(id) }))
+	for _, e := range edges {
+		e.From, e.To = e.To, e.From
+		if _, far := ends(e, w.direction); e.To.Kind() == readback.KindRun && !reached[far] {
+			turned = append(turned, e)
+		}
 	}
-	return edges, err
+	return turned, err
 }
 
 func (w *walk) take(r *readback.Run) {
