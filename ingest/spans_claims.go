@@ -33,7 +33,9 @@ type spanClaim struct {
 }
 
 // IsClaimAttribute reports whether an attribute is part of a claim.
-func IsClaimAttribute(key string) bool { return strings.HasPrefix(key, readback.AttrClaim) }
+func IsClaimAttribute(key string) bool {
+	return strings.HasPrefix(key, readback.AttrClaim) || key == strings.TrimSuffix(readback.AttrClaim, ".")
+}
 
 // claimOf reads the attributes as sent, as none of a claim's content outlives redaction.
 func claimOf(sent attributes, span *readback.Span) (claim spanClaim, found bool) {
@@ -59,10 +61,10 @@ func claimRequest(sent attributes) (none readback.ClaimRequest, _ error) {
 	fields := map[string]any{}
 	flattened := map[string]map[string]any{}
 	for _, a := range sent {
-		name, ok := strings.CutPrefix(a.key, readback.AttrClaim)
-		if !ok {
+		if !IsClaimAttribute(a.key) {
 			continue
 		}
+		name := strings.TrimPrefix(a.key, readback.AttrClaim)
 		key, value := a.key, a.value()
 		into, given := fields, value.AsRaw()
 		switch field, member, flat := strings.Cut(name, "."); {

@@ -127,6 +127,10 @@ func (s *Spans) convertSpan(span *wireSpan, out *readback.Span, ids *idTexts) (k
 	out.Name = clip(name, maxSpanName)
 	out.Start, out.End, out.Error = spanTime(span.start), spanTime(span.end), span.failed
 	out.Attributes = s.allowed.redact(span.attributes)
+	// Stored spans are asked what they stated, and the value as sent may have held arguments too.
+	if sent, ok := out.Attributes[readback.AttrEffect]; ok && (len(out.Stated) != 1 || sent != out.Stated[0]) {
+		out.Attributes[readback.AttrEffect] = clip(string(encoded(out.Stated)), maxAttributeValue)
+	}
 	out.Declared = declarationOf(span.attributes)
 	if span.exception != "" {
 		if out.Attributes == nil {

@@ -37,6 +37,7 @@ func effectsOf(spanName string, sent attributes) (all, stated []string) {
 			blocked = a.str == "blocked"
 		}
 	}
+	stated = unlisted(stated)
 	named, saysExecute := strings.CutPrefix(spanName, "execute_tool ")
 	isTool = isTool || saysExecute
 	if blocked || isModelCall && !isTool {
@@ -67,11 +68,41 @@ func appendEffects(effects []string, value pcommon.Value) []string {
 		return effects
 	case pcommon.ValueTypeBytes:
 		return appendEffect(effects, string(value.Bytes().AsRaw()))
-	case pcommon.ValueTypeMap: // no name, and it may hold arguments
+	case pcommon.ValueTypeMap: // the rest of it may be arguments
+		for _, key := range []string{"operation", "name"} {
+			if name, ok := value.Map().Get(key); ok {
+				return appendEffect(effects, name.Str())
+			}
+		}
 		return effects
+	case pcommon.ValueTypeBool:
+		if !value.Bool() {
+			return effects
+		}
+		return appendEffect(effects, value.AsString())
 	default:
 		return appendEffect(effects, value.AsString())
 	}
+}
+
+// unlisted takes apart the names that are a list written as text: ["a", "b"] or ['a', 'b'].
+// With commas and no brackets, it may be one name or several, and so counts as both.
+func unlisted(names []string) (apart []string) {
+	if !slices.ContainsFunc(names, func(name string) bool { return strings.ContainsAny(name, "[,") }) {
+		return names
+	}
+	for _, name := range names {
+		bracketed := strings.HasPrefix(name, "[") && strings.HasSuffix(name, "]")
+		if !bracketed {
+			apart = append(apart, name)
+		}
+		if bracketed || strings.Contains(name, ",") {
+			for part := range strings.SplitSeq(name, ",") {
+				apart = appendEffect(apart, strings.Trim(part, `[]"' `))
+			}
+		}
+	}
+	return apart
 }
 
 // appendEffect shortens an outsize name in its middle, so that patterns for its start or its end still match.

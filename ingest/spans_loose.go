@@ -137,11 +137,25 @@ func strictAttributes(all jsontext.Value, depth int) jsontext.Value {
 			strict = append(strict, strictAttribute{key, strictValue(value, depth)})
 			continue
 		}
-		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			strict = append(strict, strictAttribute{encoded(key), strictValue(fields[key], depth)})
-		}
+		strict = appendPlain(strict, "", fields, depth)
 	}
 	return encoded(strict)
+}
+
+// namespaces lead to the attributes that bear on a verdict, and so may be objects. Flattening any other could keep numbers from a tool's arguments.
+var namespaces = []string{"readback", "readback.claim", "gen_ai", "gen_ai.tool", "tool"}
+
+func appendPlain(strict []strictAttribute, prefix string, fields members, depth int) []strictAttribute {
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		key, value := prefix+name, fields[name]
+		if depth == looseDepth && value.Kind() == '{' && slices.Contains(namespaces, key) {
+			inner, _ := parsed[members](value)
+			strict = appendPlain(strict, key+".", inner, depth)
+		} else {
+			strict = append(strict, strictAttribute{encoded(key), strictValue(value, depth)})
+		}
+	}
+	return strict
 }
 
 // pairOf takes "name" for "key", and a value whose type stands beside the key.
@@ -182,6 +196,9 @@ func strictValue(value jsontext.Value, depth int) jsontext.Value {
 		if _, err := strconv.ParseInt(string(value), 10, 64); err == nil {
 			return encoded(members{"intValue": value})
 		}
+		if !fitsDouble(string(value)) { // rounding it could change a claim
+			return encoded(members{"stringValue": encoded(string(value))})
+		}
 		return encoded(members{"doubleValue": value})
 	case '[':
 		list, _ := parsed[[]jsontext.Value](value)
@@ -195,13 +212,25 @@ func strictValue(value jsontext.Value, depth int) jsontext.Value {
 	return jsontext.Value("{}")
 }
 
+// fitsDouble tells whether a number has the same digits once it is a float64.
+func fitsDouble(number string) bool {
+	digits := func(text string) string {
+		mantissa, _, _ := strings.Cut(strings.ToLower(text), "e")
+		return strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0")
+	}
+	double, err := strconv.ParseFloat(number, 64)
+	return err == nil && digits(number) == digits(strconv.FormatFloat(double, 'e', -1, 64))
+}
+
 func strictObject(object jsontext.Value, depth int) jsontext.Value {
 	fields, _ := parsed[members](object)
 	if len(fields) == 0 {
 		return object
 	}
-	if len(fields) == 2 && fields["type"] != nil && fields["value"] != nil {
-		return strictValue(fields["value"], depth-1)
+	for _, names := range [][2]string{{"type", "value"}, {"Type", "Value"}} {
+		if len(fields) == 2 && fields[names[0]] != nil && fields[names[1]] != nil {
+			return strictValue(fields[names[1]], depth-1)
+		}
 	}
 	for name, inner := range fields {
 		kind := typeNamed(name)

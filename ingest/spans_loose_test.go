@@ -1,15 +1,18 @@
 package ingest_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"pgregory.net/rapid"
 
+	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
 )
 
@@ -47,6 +50,12 @@ func TestLooseJSONGivesWhatStrictJSONDoes(t *testing.T) {
 		{tool, `{"key": "gen_ai.tool.name", "stringValue": "http"}`},
 		{tool, `{"name": "gen_ai.tool.name", "value": {"stringValue": "http"}}`},
 		{tool, `{"gen_ai.tool.name": "http"}`},
+		{tool, `{"Key": "gen_ai.tool.name", "Value": {"Type": "STRING", "Value": "http"}}`},
+		{attribute, `"attributes": {"gen_ai": {"tool": {"name": "http", "arguments": {"card": 4242}}}, "n": 9007199254740993, "readback": {"effect": ["wipe"]}}`},
+		{effect, `{"readback.effect": "[\"wipe\"]"}`},
+		{effect, `{"readback.effect": "['wipe']"}`},
+		{effect, `{"readback.effect": [false, {"operation": "wipe", "object": "private"}]}`},
+		{effect, `{"readback.effect": {"name": "wipe", "arguments": {"card": 4242}}}`},
 		{effect, `{"key": "readback.effect", "value": {"arrayValue": ["wipe"]}}`},
 		{effect, `{"key": "readback.effect", "value": {"arrayValue": {"values": ["wipe"]}}}`},
 		{effect, `{"key": "readback.effect", "value": {"arrayValue": {"values": [{"string": "wipe"}]}}}`},
@@ -59,6 +68,45 @@ func TestLooseJSONGivesWhatStrictJSONDoes(t *testing.T) {
 		got := send(strings.Replace(strict, edit[0], edit[1], 1))
 		if diff := cmp.Diff(want.spans, got.spans) + cmp.Diff(want.sightings, got.sightings); diff != "" {
 			t.Errorf("%s (-strict +loose):\n%s", edit[1], diff)
+		}
+	}
+}
+
+func TestAnEffectWithCommasCountsBothWays(t *testing.T) {
+	batch := newOTLPBatch()
+	batch.add("step", spanAttrs{"readback.effect": "email, charge"})
+	sink, _ := batch.accept(t)
+	if diff := cmp.Diff([]string{"email, charge", "charge", "email"}, sink.spans[0].Effects()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAClaimGivenAsOneMapIsRefusedAndNotStored(t *testing.T) {
+	batch, sink := newOTLPBatch(), new(spanSink)
+	batch.add("step", spanAttrs{"readback.claim": spanAttrs{"status": "done", "output": "SECRET"}})
+	spans := ingest.NewSpans(sink, sink, nil)
+	spans.Claim = func(context.Context, readback.Token, readback.ClaimRequest, time.Duration) (readback.Run, error) {
+		t.Error("it was claimed")
+		return readback.Run{}, nil
+	}
+	reply, err := spans.Accept(t.Context(), spanSender, batch.bytes(), ingest.Protobuf)
+	if err != nil || !strings.Contains(string(reply), `"readback.claim" is unknown`) || len(sink.spans[0].Attributes) > 0 {
+		t.Errorf("kept %v, and answered %q, %v", sink.spans, reply, err)
+	}
+}
+
+func TestALooseNumberIsNeverRounded(t *testing.T) {
+	for number, want := range map[string]any{
+		"9223372036854775807": int64(9223372036854775807), "0.30000000000000004": 0.30000000000000004, "-1.50E+3": -1500.0, "0.0": 0.0,
+		"12345678901234567891": "12345678901234567891", "0.1000000000000000000001": "0.1000000000000000000001", "1e999": "1e999", "1e-999": "1e-999",
+	} {
+		var got any
+		err := ingest.ReadSaved(strings.NewReader(`{"resourceSpans": [{"spans": [{"attributes": {"n": `+number+`}}]}]}`), func(traces ptrace.Traces, _ ingest.Flaws) error {
+			got = traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).Attributes().AsRaw()["n"]
+			return nil
+		})
+		if err != nil || got != want {
+			t.Errorf("%s became %#v: %v", number, got, err)
 		}
 	}
 }
