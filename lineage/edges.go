@@ -3,6 +3,8 @@ package lineage
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/ext"
@@ -32,14 +34,27 @@ type lead struct {
 	direction readback.Direction
 }
 
-// leads gives up to limit of the stored edges that lead from the nodes in any of the directions.
-func (s *Store) leads(ctx context.Context, nodes []readback.NodeID, limit int, directions ...readback.Direction) ([]lead, error) {
+// twoWay are the kinds of node whose edges a walk needs in both directions, which are stored side by side.
+var twoWay = []readback.NodeKind{readback.KindRun, readback.KindTrace, readback.KindStep}
+
+// isOf takes every step for [readback.KindStep], whatever its own kind.
+func isOf(id readback.NodeID, kinds []readback.NodeKind) bool {
+	kind, _ := id.Split()
+	return slices.Contains(kinds, kind)
+}
+
+// leads gives up to limit of the stored edges that lead from the nodes in one direction or, for nodes of the given kinds, in either.
+func (s *Store) leads(ctx context.Context, nodes []readback.NodeID, direction readback.Direction, either []readback.NodeKind, limit int) ([]lead, error) {
 	ctx, among, args, err := amongNodes(ctx, nodes)
 	if err != nil {
 		return nil, err
 	}
-	if len(directions) == 1 {
-		among, args = among+" AND up = ?", append(args, directions[0] == readback.Up)
+	if slices.ContainsFunc(nodes, func(id readback.NodeID) bool { return !isOf(id, either) }) {
+		among += " AND (up = ?" + strings.Repeat(" OR startsWith(node, ?)", len(either)) + ")"
+		args = append(args, direction == readback.Up)
+		for _, kind := range either {
+			args = append(args, string(kind.Node("")))
+		}
 	}
 	return collect(ctx, s.conn, func(rows driver.Rows) (l lead, err error) {
 		var from, to, relation, within string

@@ -70,7 +70,11 @@ func (m *memo) find(ctx context.Context, handles []ledger.Handle) (records []*le
 
 // asserted gives the stored edges that lead on from the nodes. If it gives more than maxGraphEdges, there may be more still.
 func (m *memo) asserted(ctx context.Context, nodes []readback.NodeID, direction readback.Direction) (edges []readback.Edge, _ error) {
-	unremembered, err := m.fetchLeads(ctx, nodes, direction)
+	missing := missingFrom(m.leadingOn[direction], nodes)
+	unremembered, err := m.fetchLeads(ctx, missing, direction, twoWay)
+	if len(unremembered) > 0 && err == nil { // one direction alone may still be whole
+		unremembered, err = m.fetchLeads(ctx, missing, direction, nil)
+	}
 	for _, l := range unremembered {
 		edges = append(edges, l.Edge)
 	}
@@ -80,22 +84,19 @@ func (m *memo) asserted(ctx context.Context, nodes []readback.NodeID, direction 
 	return edges, err
 }
 
-// fetchLeads remembers what leads on from the nodes, with one query. If that is too much to be known whole, it gives the first of it instead.
-func (m *memo) fetchLeads(ctx context.Context, nodes []readback.NodeID, directions ...readback.Direction) (unremembered []lead, _ error) {
-	var missing []readback.NodeID
-	for _, direction := range directions {
-		missing = append(missing, missingFrom(m.leadingOn[direction], nodes)...)
-	}
-	if missing = slices.Compact(slices.Sorted(slices.Values(missing))); len(missing) == 0 {
+// fetchLeads remembers what [Store.leads] gives. If that is too much to be known whole, it gives it instead.
+func (m *memo) fetchLeads(ctx context.Context, nodes []readback.NodeID, direction readback.Direction, either []readback.NodeKind) (unremembered []lead, _ error) {
+	if len(nodes) == 0 {
 		return nil, nil
 	}
-	leads, err := m.store.leads(ctx, missing, maxGraphEdges+1, directions...)
+	leads, err := m.store.leads(ctx, nodes, direction, either, maxGraphEdges+1)
 	if err != nil || len(leads) > maxGraphEdges {
 		return leads, err
 	}
-	for _, direction := range directions {
-		for _, id := range missing {
-			m.leadingOn[direction][id] = nil
+	for _, id := range nodes {
+		m.leadingOn[direction][id] = nil
+		if isOf(id, either) {
+			m.leadingOn[readback.Up][id], m.leadingOn[readback.Down][id] = nil, nil
 		}
 	}
 	for _, l := range leads {

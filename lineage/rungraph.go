@@ -54,10 +54,6 @@ func (m *memo) drawRuns(ctx context.Context, runs []readback.Run, sees func(asse
 			steps = append(steps, e.To)
 		}
 	}
-	// A step's edges of both directions are stored side by side.
-	if _, err := m.fetchLeads(ctx, steps, readback.Up, readback.Down); err != nil {
-		return nil, err
-	}
 	for _, w.direction = range []readback.Direction{readback.Up, readback.Down} {
 		edges, err := w.assertedFrom(ctx, steps)
 		if err != nil {

@@ -124,11 +124,11 @@ func (w *walk) start(ctx context.Context, name string, versions []readback.Contr
 // stepsOnRuns turns the stored edges from runs to their steps around, where that leads on to something new.
 // A step rests on its run as well: without that, what a run generated would rest on neither it nor its model.
 func (w *walk) stepsOnRuns(ctx context.Context, level []readback.NodeID, reached map[readback.NodeID]bool) (turned []readback.Edge, _ error) {
-	back, isEnd := *w, func(id readback.NodeID) bool { kind, _ := id.Split(); return kind == readback.KindStep }
+	back, near := *w, []readback.NodeKind{readback.KindStep}
 	if back.direction = readback.Down; w.direction == readback.Down {
-		back.direction, isEnd = readback.Up, func(id readback.NodeID) bool { return id.Kind() == readback.KindRun }
+		back.direction, near[0] = readback.Up, readback.KindRun
 	}
-	edges, err := back.assertedFrom(ctx, slices.DeleteFunc(slices.Clone(level), func(id readback.NodeID) bool { return !isEnd(id) }))
+	edges, err := back.assertedFrom(ctx, slices.DeleteFunc(slices.Clone(level), func(id readback.NodeID) bool { return !isOf(id, near) }))
 	for _, e := range edges {
 		e.From, e.To = e.To, e.From
 		if _, far := ends(e, w.direction); e.To.Kind() == readback.KindRun && !reached[far] {
@@ -241,8 +241,7 @@ func (w *walk) assertedFrom(ctx context.Context, level []readback.NodeID, next .
 	asked := map[readback.NodeID]bool{}
 	for _, id := range level {
 		asked[id] = true
-		// A trace is only ever the From of an edge.
-		if run, _ := owner(id); w.direction == readback.Up && id.Kind() == readback.KindRun && w.read[run] != nil {
+		if run, _ := owner(id); id.Kind() == readback.KindRun && w.read[run] != nil {
 			asked[readback.KindTrace.Node(w.read[run].TraceID)] = true
 		}
 	}
