@@ -23,6 +23,8 @@ const (
 	claimsAtOnce   = 32
 	namedRefusals  = 10
 	attrClaimState = readback.AttrClaim + "status"
+	// attrWholeClaim is no way to claim, but what is sent under it is a claim's content all the same.
+	attrWholeClaim = "readback.claim"
 )
 
 // A spanClaim is the claim that a span makes, or why it is refused.
@@ -34,7 +36,7 @@ type spanClaim struct {
 
 // IsClaimAttribute reports whether an attribute is part of a claim.
 func IsClaimAttribute(key string) bool {
-	return strings.HasPrefix(key, readback.AttrClaim) || key == strings.TrimSuffix(readback.AttrClaim, ".")
+	return strings.HasPrefix(key, readback.AttrClaim) || key == attrWholeClaim
 }
 
 // claimOf reads the attributes as sent, as none of a claim's content outlives redaction.
