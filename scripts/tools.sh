@@ -65,6 +65,17 @@ need_prov() {
 	export PROV_PYTHON=$tools/prov/bin/python
 }
 
+# Real servers to read from. They stay off PATH, where their own copies of git and openssl would come first.
+need_servers() {
+	local name
+	for name in nginx mailpit gitea; do
+		have "$name" && continue
+		[[ -e $tools/$name/.complete ]] || have micromamba ||
+			fail "The tests read from $name. Put it on PATH, or micromamba, which then installs it."
+		(provide "$name" from_conda_forge "$name")
+	done
+}
+
 can_apt() { [[ $EUID == 0 ]] && have apt-get; }
 
 from_apt() {
