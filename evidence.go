@@ -36,6 +36,9 @@ const (
 	ReasonEmpty       Reason = "empty"
 	ReasonRequirement Reason = "requirement"
 	ReasonChangedTool Reason = "changed_tool"
+	ReasonStale       Reason = "stale"
+	// ReasonUnproven is for a source that is watched, or read from another's list, as nothing less than all rows will do.
+	ReasonUnproven Reason = "unproven"
 )
 
 var reasonMeanings = map[Reason]string{
@@ -50,6 +53,8 @@ var reasonMeanings = map[Reason]string{
 	ReasonEmpty:       "the list is empty, which can also mean a lack of access",
 	ReasonRequirement: "the answer does not meet the source's requirements",
 	ReasonChangedTool: "the tool no longer matches its pin",
+	ReasonStale:       "the answer may be a cache's old copy",
+	ReasonUnproven:    "nothing shows that the list has all of its rows",
 }
 
 // Reasons lists every reason, by name.
@@ -80,6 +85,12 @@ type Evidence struct {
 	// Items is the length of a list, 0 for an absent source and 1 for any other value.
 	Items  int       `json:"items"`
 	ReadAt time.Time `json:"read_at"`
+	// Whole says how the list is known to have all of its rows. For another value it speaks of the lists that checks read in it.
+	Whole Wholeness `json:"whole,omitempty"`
+	// Unproven says why there may be further rows, and which line of contract would settle it. It may quote evidence.
+	Unproven string `json:"unproven,omitempty"`
+	// Fresh says how the reply is known not to be an old copy.
+	Fresh Freshness `json:"fresh,omitempty"`
 	// Millis is how long the read took.
 	Millis int64 `json:"millis"`
 	// RetryAt is when the source asked to be read again, if it said so.

@@ -40,7 +40,7 @@ func OutlineSources(sources []Evidence) []Evidence { return outlines(sources, Ev
 func (e Evidence) Outline() Evidence {
 	return Evidence{
 		Name: e.Name, Resolved: e.Resolved, Reason: e.Reason, Detail: e.Reason.Meaning(), Rung: e.Rung, Needs: e.Needs,
-		Pages: e.Pages, Items: e.Items, ReadAt: e.ReadAt, Millis: e.Millis, Digest: e.Digest,
+		Pages: e.Pages, Items: e.Items, ReadAt: e.ReadAt, Millis: e.Millis, Digest: e.Digest, Whole: e.Whole, Fresh: e.Fresh,
 		Tried: outlines(e.Tried, func(a Attempt) Attempt { return Attempt{Rung: a.Rung, Reason: a.Reason, Detail: a.Reason.Meaning()} }),
 	}
 }
@@ -49,6 +49,7 @@ var doubtMeanings = map[Doubt]string{
 	DoubtUnresolved: "it needs a source that could not be read",
 	DoubtPending:    "the outcome is still pending",
 	DoubtEmpty:      "there was nothing to test",
+	DoubtUnproven:   "what was read may not be all that there is",
 	DoubtBaseline:   "there is no earlier read to compare with",
 	DoubtError:      "it could not be evaluated on what was read",
 }

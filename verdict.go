@@ -65,6 +65,7 @@ const (
 	DoubtUnresolved Doubt = "unresolved" // it needs a source that was not read
 	DoubtPending    Doubt = "pending"    // its pending condition holds
 	DoubtEmpty      Doubt = "empty"      // it held only because there was nothing to test
+	DoubtUnproven   Doubt = "unproven"   // further rows could change it, or it rests on what a reply that nothing recognised lacks
 	DoubtBaseline   Doubt = "baseline"   // it reads change, and there is nothing to compare with
 	DoubtError      Doubt = "error"      // it could not be evaluated, as when a field is missing
 )

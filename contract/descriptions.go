@@ -86,11 +86,14 @@ var descriptions = map[string]map[string]string{
 		"key":         "CEL on item: a row's identity.",
 		"require":     "CEL conditions that each reply must meet.",
 		"allow_empty": "Lets an empty list take part in a VERIFIED.",
+		"unpaged":     "The source has no pages: true, or the fields and headers beside its list that say nothing of further rows.",
+		"max_age":     "How old a cache's copy may be. Default: none is accepted.",
 	},
 	"fallback": {
 		"vars":    "Template variables besides, or in place of, the source's.",
 		"require": "Conditions in place of the source's. An empty list drops them.",
 		"rate":    "A rate in place of the source's.",
+		"unpaged": "As on a source. The source's own does not carry over, as this rung reads another reply.",
 	},
 	"http": {
 		"url":       "An RFC 6570 template over params and vars.",

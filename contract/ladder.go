@@ -39,6 +39,7 @@ func (f fallbackSpec) within(source sourceSpec) sourceSpec {
 	maps.Copy(vars, source.Vars)
 	maps.Copy(vars, f.Vars)
 	source.rungSpec, source.Vars, source.Rate = f.rungSpec, vars, cmp.Or(f.Rate, source.Rate)
+	source.Unpaged = f.Unpaged
 	if f.Require != nil {
 		source.Require = *f.Require
 	}

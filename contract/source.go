@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
@@ -34,6 +35,10 @@ type Source struct {
 	Login string
 	// Rate is the most requests a second that it may send to an origin, or 0 for no limit.
 	Rate float64
+	// Unpaged is the contract's word that the source has no pages.
+	Unpaged Unpaged
+	// MaxAge is how old a cache's copy may be.
+	MaxAge time.Duration
 	// Ladder holds the source itself and then its fallbacks. Each of those is the same source
 	// on another rung, with its own Needs and Secrets and no Ladder.
 	Ladder []*Source
@@ -141,7 +146,7 @@ func (sc *sourceCompiler) optional(text celText, p place, s scope, result *cel.T
 // compileRung compiles all but the fallbacks.
 func (s *Source) compileRung(c *compiler, spec sourceSpec) error {
 	sc := &sourceCompiler{compiler: c, source: s, planning: scope{slots: []int{slotParams, slotClaim, slotRun}, sources: true}}
-	s.allowEmpty = spec.AllowEmpty
+	s.allowEmpty, s.Unpaged, s.MaxAge = spec.AllowEmpty, spec.Unpaged, time.Duration(spec.MaxAge)
 	if s.forEach = sc.optional(spec.ForEach, s.place.at("for_each"), sc.planning, cel.ListType(cel.DynType)); s.forEach != nil {
 		sc.planning.slots = append(sc.planning.slots, slotItem)
 	}

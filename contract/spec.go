@@ -57,6 +57,7 @@ type fallbackSpec struct {
 	Vars    map[string]celText `json:"vars,omitempty"`
 	Require *[]celText         `json:"require,omitzero"`
 	Rate    string             `json:"rate,omitempty"`
+	Unpaged Unpaged            `json:"unpaged,omitzero"`
 }
 
 type sourceSpec struct {
@@ -68,6 +69,8 @@ type sourceSpec struct {
 	Key        celText            `json:"key,omitempty"`
 	Require    []celText          `json:"require,omitempty"`
 	AllowEmpty bool               `json:"allow_empty,omitzero"`
+	Unpaged    Unpaged            `json:"unpaged,omitzero"`
+	MaxAge     duration           `json:"max_age,omitzero"`
 }
 
 type httpSpec struct {

@@ -69,6 +69,9 @@ type Source struct {
 	Resolved bool            `json:"resolved"`
 	Reason   readback.Reason `json:"reason,omitempty"`
 	ReadAt   time.Time       `json:"read_at,omitzero"`
+	// Whole and Fresh say how it is known that the read missed no row and was no old copy.
+	Whole readback.Wholeness `json:"whole,omitempty"`
+	Fresh readback.Freshness `json:"fresh,omitempty"`
 	// Digest is the evidence's salted [Digest].
 	Digest string `json:"digest,omitempty"`
 	// Tried lists the higher rungs, which did not answer.

@@ -88,7 +88,7 @@ func (f Finding) predicate() *Predicate {
 func sources(evidence []readback.Evidence) []Source {
 	out := make([]Source, len(evidence))
 	for i, e := range evidence {
-		out[i] = Source{Name: e.Name, Rung: e.Rung, Resolved: e.Resolved, Reason: e.Reason, ReadAt: e.ReadAt.UTC(), Digest: e.Digest}
+		out[i] = Source{Name: e.Name, Rung: e.Rung, Resolved: e.Resolved, Reason: e.Reason, ReadAt: e.ReadAt.UTC(), Whole: e.Whole, Fresh: e.Fresh, Digest: e.Digest}
 		for _, a := range e.Tried {
 			out[i].Tried = append(out[i].Tried, Attempt{Rung: a.Rung, Reason: a.Reason})
 		}

@@ -119,6 +119,7 @@ func unresolved(err error) *contract.Unresolved {
 func (a *attempt) unresolve(e *readback.Evidence, err error) {
 	cause := unresolved(err)
 	e.Resolved, e.Value, e.Items = false, nil, 0
+	e.Whole, e.Unproven, e.Fresh = "", "", ""
 	e.Reason, e.Detail = cause.Reason, a.line(cause.Detail)
 }
 
@@ -135,6 +136,9 @@ func (a *attempt) line(text string) string {
 // scrubNotes hides secrets in all that a rung reports beside its value.
 func (a *attempt) scrubNotes(e *readback.Evidence) {
 	e.Location = a.secrets.scrubText(e.Location)
+	if e.Unproven != "" {
+		e.Unproven = a.line(e.Unproven)
+	}
 	for i, what := range e.Blocked {
 		e.Blocked[i] = a.line(what)
 	}

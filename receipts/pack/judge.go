@@ -105,7 +105,7 @@ func (t *retrial) judge(p *receipts.Predicate) (*readback.Verdict, error) {
 // evidence gives sources as the judge saw them, from nothing but what a receipt states and digests.
 func (t *retrial) evidence(sources []receipts.Source) (all []readback.Evidence, err error) {
 	for _, s := range sources {
-		e := readback.Evidence{Name: s.Name, Resolved: s.Resolved, Reason: s.Reason, Rung: s.Rung, ReadAt: s.ReadAt}
+		e := readback.Evidence{Name: s.Name, Resolved: s.Resolved, Reason: s.Reason, Rung: s.Rung, ReadAt: s.ReadAt, Whole: s.Whole, Fresh: s.Fresh}
 		for _, a := range s.Tried {
 			e.Tried = append(e.Tried, readback.Attempt{Rung: a.Rung, Reason: a.Reason})
 		}

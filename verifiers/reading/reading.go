@@ -61,6 +61,9 @@ type Meter struct {
 	retryAt     time.Time
 	blocked     []string
 	attachments []readback.Attachment
+	whole       readback.Wholeness
+	unproven    string
+	fresh       readback.Freshness
 }
 
 // Visit notes where reading begins. The first call counts.
@@ -136,5 +139,6 @@ func (m *Meter) Report(e *readback.Evidence) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	e.Location, e.Pages, e.RetryAt = m.location, m.pages, m.retryAt
+	e.Whole, e.Unproven, e.Fresh = m.whole, m.unproven, m.fresh
 	e.Blocked, e.Attachments = slices.Clone(m.blocked), slices.Clone(m.attachments)
 }

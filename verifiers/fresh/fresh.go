@@ -1,0 +1,188 @@
+// Package fresh decides, once for every rung that speaks HTTP, whether a reply shows the present
+// state or may be a shared cache's copy, which could miss the very write in question.
+//
+// A rung gives each reply to [Assess]. Unless the answer is [Accept], it sends the request again
+// to [Address], and gives both replies to [Confirm].
+package fresh
+
+import (
+	"crypto/rand"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/verifiers/reading"
+)
+
+// Reply is what the rule needs of an answer.
+type Reply struct {
+	Header http.Header
+	// Took is how long ago the request was sent. A copy that was made since then is as good as new.
+	Took time.Duration
+}
+
+// Step is what a rung must do about a reply.
+type Step uint8
+
+// The steps.
+const (
+	// Insist means ask again, and give up with [Refused] if the source refuses the new address.
+	Insist Step = iota
+	// Try means ask again, and keep the first reply if the source refuses the new address. A proxy
+	// stands in the way, but the reply neither shows a copy nor allows one.
+	Try
+	// Accept means use the reply.
+	Accept
+)
+
+// Assess gives the step, and how the reply is fresh if it is kept. maxAge is the source's max_age.
+func Assess(r Reply, maxAge time.Duration) (Step, readback.Freshness) {
+	lifetime, stated := sharedLifetime(r.Header)
+	age, hasAge := seconds(r.Header.Get("Age"))
+	if !hasAge {
+		age = lifetime // a copy that does not say its age is no older than it may be kept
+	}
+	switch {
+	case !r.isHit() && lifetime == 0 && (stated || !behindProxy(r.Header)):
+		return Accept, readback.FreshDirect
+	case maxAge > 0 && age <= maxAge && (hasAge || lifetime > 0):
+		return Accept, readback.FreshMaxAge
+	case !r.isHit() && lifetime == 0:
+		return Try, readback.FreshDirect
+	}
+	return Insist, ""
+}
+
+// Param is the query parameter that makes an address new. Servers are used to ignoring it, as jQuery sends it.
+const Param = "_"
+
+// Address gives the same resource under an address that no cache has seen.
+func Address(u *url.URL) *url.URL {
+	unseen := *u
+	pairs := slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(pair string) bool {
+		return pair == "" || strings.HasPrefix(pair, Param+"="+noncePrefix) // a link to the next page may repeat ours
+	})
+	unseen.RawQuery = strings.Join(append(pairs, Param+"="+noncePrefix+rand.Text()), "&")
+	return &unseen
+}
+
+const (
+	noncePrefix = "readback"
+	advice      = "read from an address that is not cached, or accept an old copy with `max_age: 60s` on the source"
+)
+
+// Confirm fails unless the reply from the new address is the source's own.
+func Confirm(first, second Reply) error {
+	if second.isHit() || sameRequest(first.Header, second.Header) {
+		return reading.Unresolvedf(readback.ReasonStale, "a cache answered with its copy, also under a new address; %s", advice)
+	}
+	return nil
+}
+
+// Refused is the error for a reply that may be a copy, when the new address got this status.
+func Refused(status int) error {
+	return reading.Unresolvedf(readback.ReasonStale,
+		"the reply may be a cache's copy, and the source answered %d when asked again with the parameter %s added; %s", status, Param, advice)
+}
+
+var hitWords = regexp.MustCompile(`(?i)(\b|_)(hit|stale|updating)(\b|_)`)
+
+func (r Reply) isHit() bool {
+	// Age is in whole seconds, so a new answer may show one too many.
+	if age, ok := seconds(r.Header.Get("Age")); ok && age > r.Took+time.Second {
+		return true
+	}
+	for name, values := range r.Header {
+		if strings.Contains(name, "Cache") && !strings.HasSuffix(name, "Control") && slices.ContainsFunc(values, hitWords.MatchString) {
+			return true
+		}
+	}
+	return false
+}
+
+var requestID = regexp.MustCompile(`(?i)(request|correlation)-?id$`)
+
+// sameRequest finds a cache that ignores the query and does not say that it answered.
+func sameRequest(first, second http.Header) bool {
+	for name := range first {
+		if id := first.Get(name); requestID.MatchString(name) && id != "" && id == second.Get(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// unbounded stands for a lifetime that each cache chooses for itself.
+const unbounded = 1000 * 24 * time.Hour
+
+// sharedLifetime gives how long a shared cache may serve the reply without asking, and whether the reply says.
+func sharedLifetime(header http.Header) (longest time.Duration, stated bool) {
+	// Each kind of cache obeys its own header, such as CDN-Cache-Control, so the longest counts.
+	for name, values := range header {
+		if strings.HasSuffix(name, "Cache-Control") || name == "Surrogate-Control" || name == "Edge-Control" {
+			lifetime, says := lifetimeIn(strings.ToLower(strings.Join(values, ",")))
+			longest, stated = max(longest, lifetime), stated || says
+		}
+	}
+	if expires := header.Get("Expires"); !stated && expires != "" {
+		until, err := http.ParseTime(expires)
+		if err != nil {
+			return 0, true // "0" and "-1" mean expired
+		}
+		sent, err := http.ParseTime(header.Get("Date"))
+		if err != nil {
+			return unbounded, true
+		}
+		return max(until.Sub(sent), 0), true
+	}
+	return longest, stated
+}
+
+func lifetimeIn(control string) (lifetime time.Duration, stated bool) {
+	directives := map[string]string{}
+	for directive := range strings.SplitSeq(control, ",") {
+		name, value, _ := strings.Cut(strings.TrimSpace(directive), "=")
+		directives[name] = strings.Trim(value, `"`)
+	}
+	// With a value, private and no-cache hold back only the headers that they name.
+	for _, name := range []string{"no-store", "no-cache", "private"} {
+		if value, ok := directives[name]; ok && value == "" {
+			return 0, true
+		}
+	}
+	grace, _ := seconds(directives["stale-while-revalidate"])
+	for _, name := range []string{"s-maxage", "max-age"} {
+		if lifetime, ok := seconds(directives[name]); ok {
+			return lifetime + grace, true
+		}
+	}
+	if _, public := directives["public"]; public {
+		return unbounded, true
+	}
+	return 0, false
+}
+
+var proxyNames = regexp.MustCompile(`(?i)nginx|openresty|tengine|varnish|squid|apache|\bats\b|cloudflare|cloudfront|akamai|caddy|cdn`)
+
+// behindProxy reports whether something is in the way that can be set to keep replies unasked.
+func behindProxy(header http.Header) bool {
+	for name := range header {
+		if name == "Via" || name == "Age" || strings.Contains(name, "Cache") && !strings.HasSuffix(name, "Control") {
+			return true
+		}
+	}
+	return proxyNames.MatchString(header.Get("Server"))
+}
+
+func seconds(text string) (time.Duration, bool) {
+	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || !(n >= 0) {
+		return 0, false
+	}
+	return time.Duration(min(n, unbounded.Seconds()) * float64(time.Second)), true
+}
