@@ -44,6 +44,9 @@ type Missing struct {
 	Kind   string `json:"kind"`
 	Amount int    `json:"amount"`
 	Text   string `json:"text"`
+	// How says how to get it, and Command is a line for a shell that does so, if there is one. A signed decision has neither.
+	How     string `json:"how,omitempty"`
+	Command string `json:"command,omitempty"`
 }
 
 // Retirement says why a tuple or a registration is out of use. A registration that is retired is never promoted again.
@@ -54,6 +57,7 @@ const (
 	RetiredReplaced  Retirement = "replaced"          // the tuple has a newer registration
 	RetiredEdited    Retirement = "contract_edited"   // the contract has had another digest since
 	RetiredSemantics Retirement = "semantics_changed" // Readback judges by other rules now
+	RetiredRestored  Retirement = "restored"          // an admin withdrew it after a restore
 )
 
 // DecisionChange is one change of a registration's decision.

@@ -38,6 +38,11 @@ type Standing struct {
 	Retired      Retirement    `json:"retired,omitempty"`
 	// Ahead are the runs that finished while an earlier one is open. They are not in Runs yet.
 	Ahead int `json:"ahead"`
+	// AheadFailures and AheadUnknown are those of Ahead that count as REFUTED and as UNKNOWN.
+	AheadFailures int `json:"ahead_failures,omitzero"`
+	AheadUnknown  int `json:"ahead_unknown,omitzero"`
+	// WaitingFor is the oldest unfinished run, which holds up the count of those Ahead. It is nil if none is ahead.
+	WaitingFor *OpenRun `json:"waiting_for,omitzero"`
 	// Convicted are the unfinished runs that an effect has already refuted.
 	Convicted int `json:"convicted,omitzero"`
 	// Progress is how much there is of what the gates ask for.
@@ -52,12 +57,57 @@ type Standing struct {
 	Uncounted    map[Exclusion]int `json:"uncounted"`
 	// UncountedFailures are those of Uncounted that were REFUTED.
 	UncountedFailures map[Exclusion]int `json:"uncounted_failures,omitempty"`
+	// Repeated are the counted runs that are failures only because a repeat of their task was REFUTED.
+	Repeated int `json:"repeated,omitzero"`
+	// Others are the agents' runs that can count against the registration, and never for it.
+	Others OtherRuns `json:"others,omitzero"`
+	// Agents name the tokens whose runs are the registration's. With none, the first to run the tuple becomes one.
+	// For a tuple with no registration, they are those that have run it.
+	Agents []string `json:"agents,omitempty"`
+	// OtherAgents has, by token, the runs with the same versions that are not the registration's. They have no say.
+	OtherAgents map[string]Counts `json:"other_agents,omitempty"`
+	// UndeclaredModels counts, by model, the counted runs whose spans name one that the versions do not.
+	UndeclaredModels map[string]int `json:"undeclared_models,omitempty"`
+	// WayOn is set for a DEMOTE, which has no Missing, and says how to start again.
+	WayOn *Missing `json:"way_on,omitzero"`
+}
+
+// Steps are what stands between the standing and PROMOTE, whatever its decision.
+func (s Standing) Steps() []Missing {
+	if s.WayOn != nil {
+		return []Missing{*s.WayOn}
+	}
+	return s.Missing
+}
+
+// OpenRun is a counted run that has no receipt yet.
+type OpenRun struct {
+	Run      RunID     `json:"run"`
+	Ordinal  int       `json:"ordinal"`
+	OpenedAt time.Time `json:"opened_at"`
+	// Deadline is when it is judged, if no claim comes.
+	Deadline time.Time `json:"deadline"`
+}
+
+// OtherRuns is a registration's second stream: the finished runs of its agents that cannot be clean,
+// such as those that their own claim opened.
+type OtherRuns struct {
+	// Runs include the Failures, which are REFUTED, and the Unknown. FalseDone are the failures whose agent said done.
+	Runs      int `json:"runs"`
+	Failures  int `json:"failures"`
+	Unknown   int `json:"unknown"`
+	FalseDone int `json:"false_done"`
+	// Lower bounds their failure rate, and Alarm is their own failure alarm.
+	Lower float64 `json:"lower"`
+	Alarm bool    `json:"alarm"`
+	// Withholds is set if either shows a rate over the budget, which rules out PROMOTE.
+	Withholds bool `json:"withholds"`
 }
 
 // Rates are shares of the finished runs, those ahead included.
 type Rates struct {
 	FalseDoneRate float64 `json:"false_done_rate"`
-	// UnknownRates is by each run's first cause: a [Reason], a [Doubt], "start_unknown", "not_done", "missed" or "review".
+	// UnknownRates is by each run's first cause: a [Reason], a [Doubt], "start_unknown", "not_done", "undeclared_model", "missed" or "review".
 	UnknownRates map[string]float64 `json:"unknown_rates"`
 }
 

@@ -13,6 +13,8 @@ type RegistrationRequest struct {
 	Gates    GateRequest `json:"gates,omitzero"`
 	Alpha    *float64    `json:"alpha,omitzero"`
 	Families *int        `json:"families,omitzero"`
+	// Agents name the tokens whose runs count. By default they are those that have run the tuple, or else the first to do so.
+	Agents []string `json:"agents,omitempty"`
 	// Pairs are the typed choices that may be acted on, each within ActionBudget.
 	Pairs        []Pair  `json:"pairs,omitempty"`
 	ActionBudget float64 `json:"action_budget,omitzero"`
@@ -49,6 +51,12 @@ type Registration struct {
 	Budget   float64 `json:"budget"`
 	Alpha    float64 `json:"alpha"`
 	Families int     `json:"families"`
+	// Attempt counts the family's registrations since one of them last reached PROMOTE for the first time. If 0, it is Number.
+	Attempt int `json:"attempt,omitzero"`
+	// Weight is the bound's weight on an error rate of zero.
+	Weight float64 `json:"weight,omitzero"`
+	// Agents name the tokens whose runs count. With none, that is the first to run the tuple.
+	Agents []string `json:"agents,omitempty"`
 	// Spend is this registration's part of Alpha.
 	Spend        float64 `json:"spend"`
 	Gates        Gates   `json:"gates"`
@@ -75,6 +83,8 @@ const (
 	ExcludedRepeat        Exclusion = "repeat"
 	ExcludedAlreadyTrue   Exclusion = "already_true"
 	ExcludedUnscheduled   Exclusion = "unscheduled"
+	ExcludedOtherAgent    Exclusion = "other_agent"
+	ExcludedUnsettled     Exclusion = "unsettled"
 )
 
 var exclusionMeanings = map[Exclusion]string{
@@ -84,6 +94,8 @@ var exclusionMeanings = map[Exclusion]string{
 	ExcludedRepeat:        "an earlier run had the same task",
 	ExcludedAlreadyTrue:   "every check passed before the work began",
 	ExcludedUnscheduled:   "only the slots that its monitor's schedule names count",
+	ExcludedOtherAgent:    "its agent is not one of the registration's",
+	ExcludedUnsettled:     "its own agent opened it, and the contract's settle is too long to wait out",
 }
 
 // Meaning explains the exclusion.
@@ -99,7 +111,14 @@ type Counting struct {
 	// StartUnknown is set when the read at opening could not show that the work was still to do.
 	// The run counts, but at best as UNKNOWN.
 	StartUnknown bool `json:"start_unknown,omitzero"`
-	// NeedsDone is set on a slot that an agent works. Its checks can pass with no work done,
+	// NeedsDone is set on a counted run that an agent works. Its checks can pass by somebody else's work,
 	// so without the claim "done" it counts at best as UNKNOWN.
 	NeedsDone bool `json:"needs_done,omitzero"`
+	// UndeclaredModel is a model that the run's spans name and its versions do not. The run then counts at best as UNKNOWN.
+	// It alone can be set after the opening.
+	UndeclaredModel string `json:"undeclared_model,omitempty"`
+	// Repeats is the ordinal of the counted run of the same task. If this run is REFUTED, that one counts as a failure.
+	Repeats int `json:"repeats,omitzero"`
+	// Other is set on an excluded run that is among the registration's [OtherRuns].
+	Other bool `json:"other,omitzero"`
 }
