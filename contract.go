@@ -12,6 +12,8 @@ type Contract struct {
 	Output    map[string]string `json:"output"`
 	AppliedBy string            `json:"applied_by"`
 	AppliedAt time.Time         `json:"applied_at"`
+	// Problem says why this version of Readback cannot load the contract, if it cannot.
+	Problem string `json:"problem,omitempty"`
 }
 
 // ContractList is the current version of every contract, by name.

@@ -26,7 +26,7 @@ func (r *Run) Outline() Run {
 		Verdict: r.Verdict, Receipts: r.Receipts, Reviews: outlines(r.Reviews, Review.outline), Choices: outlines(r.Choices, Choice.outline),
 	}
 	o.Change = r.Change.Outline()
-	o.Slot = r.Slot
+	o.Slot, o.Cause, o.New, o.Lasts = r.Slot, r.Cause, r.New, r.Lasts.outline()
 	if c := r.Claim; c != nil {
 		o.Claim = &Claim{Status: c.Status, By: c.By, At: c.At}
 	}
@@ -51,6 +51,7 @@ var doubtMeanings = map[Doubt]string{
 	DoubtEmpty:      "there was nothing to test",
 	DoubtUnproven:   "what was read may not be all that there is",
 	DoubtBaseline:   "there is no earlier read to compare with",
+	DoubtMoved:      "the claim fits the source as it was when the run opened, and it has changed since",
 	DoubtError:      "it could not be evaluated on what was read",
 }
 

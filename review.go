@@ -69,9 +69,12 @@ func (r *Run) Overturned() *Review {
 
 // SourcesOf gives the evidence on which the nth receipt rests, counting from 1.
 func (r *Run) SourcesOf(n int) []Evidence {
-	for _, review := range r.Reviews {
-		if review.Action == ReviewReread && review.Issued > n {
+	for later := n + 1; later <= len(r.Receipts); later++ {
+		if review := r.ReviewOf(later); review != nil && review.Action == ReviewReread {
 			return review.EarlierSources
+		}
+		if r.Lasts != nil && r.Lasts.Issued == later {
+			return r.Lasts.EarlierSources
 		}
 	}
 	return r.Sources
@@ -99,8 +102,11 @@ func (r *Run) Pile() string {
 	return cmp.Or(r.FirstDoubt(), string(DoubtUnresolved))
 }
 
-// FirstDoubt is the first [Reason] or [Doubt] in the newest reading, and empty if it has none.
+// FirstDoubt is the [Cause], or else the first [Reason] or [Doubt] in the newest reading, and empty if it has none.
 func (r *Run) FirstDoubt() string {
+	if r.Cause != "" {
+		return string(r.Cause)
+	}
 	for _, s := range r.Sources {
 		if !s.Resolved && s.Reason != "" {
 			return string(s.Reason)

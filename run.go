@@ -80,6 +80,12 @@ type Run struct {
 	Summary string     `json:"summary,omitempty"`
 	Checks  []Check    `json:"checks,omitempty"`
 	Sources []Evidence `json:"sources,omitempty"`
+	// Cause is set when the verdict is UNKNOWN for a reason that no source or check gives.
+	Cause Cause `json:"cause,omitempty"`
+	// New says whether the work is known to have been still to do when the run opened.
+	New Newness `json:"new,omitempty"`
+	// Lasts is set by the first VERIFIED, if the contract has `lasts`.
+	Lasts *Lasting `json:"lasts,omitzero"`
 	// Change is set with the first receipt, if the contract watches anything.
 	Change *Change `json:"change,omitzero"`
 	// Receipts lists the run's receipts, oldest first. Each supersedes the one before it.

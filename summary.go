@@ -39,16 +39,20 @@ func (r *Run) Finding() string {
 	if review := r.Overturned(); review != nil {
 		return fmt.Sprintf("%s overturned the verdict to %s.", review.Reviewer(), r.Verdict)
 	}
+	if r.Lasts != nil && r.Lasts.Issued > 0 && r.Lasts.Issued == len(r.Receipts) {
+		return "It was verified, and read again later to see that it lasts. " + r.reading()
+	}
+	return r.reading()
+}
+
+func (r *Run) reading() string {
 	var causes []string
 	switch *r.Verdict {
 	case Verified:
-		if len(r.Checks) == 0 {
-			return "Verified: every source was read whole."
+		if r.New.Untold() {
+			return fmt.Sprintf("Verified: %s. The work may be older than the run: %s.", r.passed(), r.New.Meaning())
 		}
-		if len(r.Checks) == 1 {
-			return "Verified: its check passed."
-		}
-		return fmt.Sprintf("Verified: all %d checks passed.", len(r.Checks))
+		return "Verified: " + r.passed() + "."
 	case Refuted:
 		for _, e := range r.Effects {
 			if e.Ungranted {
@@ -64,6 +68,9 @@ func (r *Run) Finding() string {
 		}
 		return "Refuted: " + firstCause(causes)
 	default:
+		if r.Cause != "" {
+			return fmt.Sprintf("Unknown (%s): %s.", r.Cause, r.Cause.Meaning())
+		}
 		for _, s := range r.Sources {
 			if !s.Resolved {
 				causes = append(causes, fmt.Sprintf("%s is unresolved (%s): %s", s.Name, s.Reason, s.Detail))
@@ -76,6 +83,16 @@ func (r *Run) Finding() string {
 		}
 		return "Unknown: " + firstCause(causes)
 	}
+}
+
+func (r *Run) passed() string {
+	switch len(r.Checks) {
+	case 0:
+		return "every source was read whole"
+	case 1:
+		return "its check passed"
+	}
+	return fmt.Sprintf("all %d checks passed", len(r.Checks))
 }
 
 func firstCause(causes []string) string {

@@ -67,6 +67,7 @@ const (
 	DoubtEmpty      Doubt = "empty"      // it held only because there was nothing to test
 	DoubtUnproven   Doubt = "unproven"   // further rows could change it, or it rests on what a reply that nothing recognised lacks
 	DoubtBaseline   Doubt = "baseline"   // it reads change, and there is nothing to compare with
+	DoubtMoved      Doubt = "moved"      // the claim fits the source as it was when the run opened, and it has changed since
 	DoubtError      Doubt = "error"      // it could not be evaluated, as when a field is missing
 )
 
@@ -94,6 +95,12 @@ type Judgement struct {
 	Checks  []Check `json:"checks"`
 	// Sources has every source of the contract, in the contract's order.
 	Sources []Evidence `json:"sources"`
+	// Cause is set when the verdict is UNKNOWN for a reason that no source or check gives.
+	Cause Cause `json:"cause,omitempty"`
+	// New is what the start of the run shows.
+	New Newness `json:"new,omitempty"`
+	// Lagging is set on a REFUTED that rests only on nothing having landed yet.
+	Lagging bool `json:"lagging,omitzero"`
 	// Change is nil unless the contract watches something.
 	Change *Change `json:"change,omitzero"`
 }

@@ -31,9 +31,9 @@ func (s *Service) Calibrate(ctx context.Context, by readback.Token, ref string, 
 	if err != nil {
 		return report, err
 	}
-	c, err := contract.Parse("", canonical)
+	c, err := contract.Load(canonical)
 	if err != nil {
-		return report, err
+		return report, readback.Problemf(http.StatusConflict, "this version of Readback cannot load the contract: %v", err)
 	}
 	if c.Sensitive {
 		if err := authority.RequireGrant(by, c.Name); err != nil {

@@ -14,7 +14,7 @@ func View(t readback.Token, r readback.Run) readback.Run {
 	case !Can(t, ReadEvidence):
 		outline := r.Outline()
 		r.Before, r.Sources, r.Checks, r.Reviews = outline.Before, outline.Sources, outline.Checks, outline.Reviews
-		r.Change = outline.Change
+		r.Change, r.Lasts = outline.Change, outline.Lasts
 	}
 	r.Summary = r.Summarize()
 	return r

@@ -1,13 +1,13 @@
 // Package contract parses, validates and freezes contracts, and judges evidence
 // against them. It does no I/O.
 //
-// Start with [Parse] and [Contract.Judge]. Code that gathers evidence goes through
+// Start with [Parse], which admits a new contract, and [Contract.Judge]. A stored contract
+// comes back through [Load] or [Keep]. Code that gathers evidence goes through
 // [Contract.Sources], [Source.Plan], [Read.Request], [Read.Page] and [Source.Join].
 package contract
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,7 +27,7 @@ import (
 const MaxSize = 1 << 20
 
 // Semantics is the version of the rules by which evidence is judged.
-const Semantics = "1"
+const Semantics = "2"
 
 // The timings of a contract that states none.
 const (
@@ -59,7 +59,14 @@ type Contract struct {
 	Sensitive bool
 	// Schedule is nil unless the contract opens its own runs.
 	Schedule *Schedule
+	// Lasts is how long after a VERIFIED the sources are read once more, or 0 for never.
+	Lasts time.Duration
+	// Unloadable says why a stored contract no longer compiles. It then has its terms, and no sources or checks.
+	Unloadable error
 
+	// admitting is set while a new contract is compiled. A refusal that a stored contract need not meet goes behind it.
+	admitting      bool
+	alreadyTrue    string
 	canonical      []byte
 	params, output fields
 	// sources is sorted by name; ordered has each source after those that it needs.
@@ -73,7 +80,7 @@ type Contract struct {
 	fieldUses        map[fieldUse]bool
 }
 
-// Parse reads a contract from YAML or JSON. Errors start with the filename, which may be empty, and the line.
+// Parse admits a new contract, in YAML or JSON. Errors start with the filename, which may be empty, and the line.
 func Parse(filename string, data []byte) (*Contract, error) {
 	c, err := parse(data)
 	if err == nil {
@@ -92,31 +99,54 @@ func Parse(filename string, data []byte) (*Contract, error) {
 }
 
 func parse(data []byte) (*Contract, error) {
+	c, spec, root := &Contract{admitting: true}, defaultSpec(), place{lines: map[string]int{}}
+	if err := c.build(data, &spec, root); err != nil {
+		return nil, err
+	}
+	return c, c.freeze(&spec)
+}
+
+func defaultSpec() contractSpec {
+	return contractSpec{Deadline: duration(defaultDeadline), Settle: duration(defaultSettle), Within: duration(defaultWithin)}
+}
+
+// A step compiles one part of a contract.
+type step func(*contractSpec, place) error
+
+// build reads a document into spec, and compiles that.
+func (c *Contract) build(data []byte, spec *contractSpec, root place) error {
 	document, err := readDocument(data)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	spec := contractSpec{Deadline: duration(defaultDeadline), Settle: duration(defaultSettle), Within: duration(defaultWithin)}
-	root := place{lines: map[string]int{}}
-	if err := fill(reflect.ValueOf(&spec).Elem(), document, root); err != nil {
-		return nil, err
+	if err := fill(reflect.ValueOf(spec).Elem(), document, root); err != nil {
+		return err
 	}
-	spec.Family = cmp.Or(spec.Family, spec.Name)
-	c := &Contract{
-		Name: spec.Name, Family: spec.Family, Forbid: spec.Forbid, Sensitive: spec.Sensitive,
-		Deadline: time.Duration(spec.Deadline), Settle: time.Duration(spec.Settle), Within: time.Duration(spec.Within),
-	}
-	for _, step := range []func(*contractSpec, place) error{c.validate, c.declareFields, c.compileForbid, c.compileAllow, c.compile, c.compileSchedule, c.freeze} {
-		if err := step(&spec, root); err != nil {
-			return nil, err
+	c.adopt(spec)
+	for _, step := range []step{c.validate, c.declareFields, c.compileForbid, c.compileAllow, c.compile, c.compileSchedule} {
+		if err := step(spec, root); err != nil {
+			return err
 		}
 	}
-	return c, nil
+	return nil
 }
+
+// adopt takes the settings that need no compiling.
+func (c *Contract) adopt(spec *contractSpec) {
+	spec.Family = cmp.Or(spec.Family, spec.Name)
+	c.Name, c.Family, c.Forbid, c.Sensitive, c.alreadyTrue = spec.Name, spec.Family, spec.Forbid, spec.Sensitive, spec.AlreadyTrue
+	c.Deadline, c.Settle, c.Within = time.Duration(spec.Deadline), time.Duration(spec.Settle), time.Duration(spec.Within)
+	c.Lasts = time.Duration(spec.Lasts)
+}
+
+const acceptAlreadyTrue = "accept"
 
 var pathSafe = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,127}$`)
 
 func (c *Contract) validate(spec *contractSpec, root place) error {
+	if !c.admitting {
+		return nil
+	}
 	const rule = `use up to 128 letters, digits, ".", "_" and "-", starting with a letter or digit`
 	switch {
 	case c.Name == "":
@@ -133,6 +163,10 @@ func (c *Contract) validate(spec *contractSpec, root place) error {
 		return root.at("checks").refuse("the contract has more than %d checks", maxChecks)
 	case len(spec.Sources) > maxSources:
 		return root.at("sources").refuse("the contract has more than %d sources", maxSources)
+	case spec.AlreadyTrue != "" && spec.AlreadyTrue != acceptAlreadyTrue:
+		return root.at("already_true").refuse("already_true can only be %q, not %q; leave it out to have such a run end UNKNOWN", acceptAlreadyTrue, shorten(spec.AlreadyTrue, maxShown))
+	case c.Lasts > 0 && len(spec.Watch) > 0:
+		return root.at("lasts").refuse("a monitor cannot have lasts; its next slot is its next reading")
 	case len(spec.Forbid) > maxForbid:
 		return root.at("forbid").refuse("forbid has more than %d entries", maxForbid)
 	}
@@ -264,7 +298,7 @@ func (c *Contract) addCheck(compiler *compiler, spec checkSpec, p place) (err er
 }
 
 // freeze includes the default timings, so that a digest keeps its meaning if those change.
-func (c *Contract) freeze(spec *contractSpec, _ place) error {
+func (c *Contract) freeze(spec *contractSpec) error {
 	encoded, err := wire.Marshal(spec)
 	if err != nil {
 		return err
@@ -275,11 +309,11 @@ func (c *Contract) freeze(spec *contractSpec, _ place) error {
 	if len(c.canonical) > MaxSize {
 		return fmt.Errorf("as JSON, the contract has %d bytes; the limit is %d", len(c.canonical), MaxSize)
 	}
-	c.Digest = fmt.Sprintf("sha256:%x", sha256.Sum256(c.canonical))
+	c.Digest = digestOf(c.canonical)
 	return nil
 }
 
-// Canonical gives the contract as canonical JSON. Parsing that gives the same Digest.
+// Canonical gives the contract as canonical JSON. Loading that gives the same Digest.
 func (c *Contract) Canonical() []byte { return slices.Clone(c.canonical) }
 
 // Sources lists the sources in the contract's order: by name, but each after those that it needs.

@@ -26,12 +26,15 @@ var descriptions = map[string]map[string]string{
 		"task":     "CEL over params and run that names the piece of work. Only its first run counts towards promotion. Default: the params.",
 		"deadline": "Time from opening in which the claim must come. Default: 1h.",
 		"settle":   "Wait between the claim and the deciding read. Default: 2s.",
-		"within":   "How long to read again while the verdict is UNKNOWN. Default: 1m.",
+		"within":   "How long to read again while the verdict is UNKNOWN, or nothing has landed yet. Default: 1m.",
 		"sources":  "What to read, by the names that checks use.",
 		"checks":   "What must be true of the sources.",
 		"forbid":   "Effect or tool names that refute a run. * and ? are wildcards.",
 		"allow":    "The effects that a run can be granted.",
 		"faults":   "Changes to the evidence that would mean that the work was not done. readback calibrate replays them.",
+
+		"already_true": "Write accept to give VERIFIED even if every check already passed when the run opened. Otherwise such a run is UNKNOWN.",
+		"lasts":        "Read the sources once more this long after a VERIFIED, and supersede it unless it still holds.",
 
 		"watch":     "The sources to compare with their last complete read.",
 		"schedule":  "When Readback opens a run by itself.",

@@ -12,6 +12,7 @@ import (
 
 // The spec types are the contract format. A field's json tag is its key, in files and in
 // the canonical form; adding a field is all that it takes for a key to be read and frozen.
+// A new key is left out of the canonical form when it is unset, or digests would change.
 
 type contractSpec struct {
 	Name     string                `json:"name"`
@@ -27,6 +28,9 @@ type contractSpec struct {
 	Forbid   []string              `json:"forbid,omitempty"`
 	Allow    []allowSpec           `json:"allow,omitempty"`
 	Faults   []faultSpec           `json:"faults,omitempty"`
+
+	AlreadyTrue string   `json:"already_true,omitempty"`
+	Lasts       duration `json:"lasts,omitzero"`
 
 	Watch    []watchSpec   `json:"watch,omitempty"`
 	Schedule *scheduleSpec `json:"schedule,omitzero"`

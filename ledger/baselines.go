@@ -130,11 +130,10 @@ func (t *tx) isBaseline(r *Record) bool {
 	if r.Slot == nil || r.Change == nil {
 		return false
 	}
-	digest, _ := t.current.get(r.Contract)
-	entry, known := t.contracts.get(digest)
-	return known && slices.ContainsFunc(entry.Body.Watched(), func(source string) bool {
+	c := t.currentContract(r.Contract)
+	return c != nil && slices.ContainsFunc(c.Watched(), func(source string) bool {
 		id, _ := t.baselines.get(baselineKey(r.Contract, source))
-		return id == r.ID && entry.Body.Continues(t.contractOf(r), source, nil, nil)
+		return id == r.ID && c.Continues(t.contractOf(r), source, nil, nil)
 	})
 }
 

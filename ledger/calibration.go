@@ -149,6 +149,9 @@ type liveCase struct {
 // liveCaseOf prepares, outside the loop, the counting of a revision that has just been signed.
 func (w *writer) liveCaseOf(ctx context.Context, r *Record) (live liveCase, err error) {
 	judgement := readback.Judgement{Verdict: *r.Verdict, Checks: r.Checks, Sources: r.Sources, Change: r.Change}
+	if r.Cause == readback.CauseAlreadyTrue || r.Cause == readback.CauseUnobserved {
+		judgement.Verdict = readback.Verified // the checks accepted it, and they are what a negative tests
+	}
 	// Reading one run again and again must not earn anything.
 	reread := len(r.Receipts) > 1 && judgement.Verdict != readback.Verified
 	if !r.Negative || reread || !negatives.Definite(judgement) {
@@ -162,7 +165,7 @@ func (w *writer) liveCaseOf(ctx context.Context, r *Record) (live liveCase, err 
 		return live, err
 	}
 	found, _ := negatives.CaseOf(r.TaskUnder(w.committedContract(r)), judgement)
-	live.batch = caseBatch{r.ContractDigest, r.Semantics, []negatives.Case{found}}
+	live.batch = caseBatch{r.ContractDigest, r.rules(), []negatives.Case{found}}
 	live.stored, err = w.lookUpCases(ctx, live.batch.keys())
 	return live, err
 }

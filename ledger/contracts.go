@@ -13,19 +13,9 @@ import (
 
 type contractEntry struct {
 	readback.Contract
-	Body frozen `json:"body"`
+	Body *contract.Stored `json:"body"`
 	// Reverts counts the times that this version came back after another.
 	Reverts int `json:"reverts,omitzero"`
-}
-
-// frozen is a contract that is written as its canonical JSON and compiled as it is read.
-type frozen struct{ *contract.Contract }
-
-func (f frozen) MarshalJSON() ([]byte, error) { return f.Canonical(), nil }
-
-func (f *frozen) UnmarshalJSON(data []byte) (err error) {
-	f.Contract, err = contract.Parse("", slices.Clone(data))
-	return err
 }
 
 var opApplyContract = defineCommand("apply_contract", func(t *tx, e contractEntry) (readback.Contract, error) {
@@ -36,7 +26,7 @@ var opApplyContract = defineCommand("apply_contract", func(t *tx, e contractEntr
 		e.AppliedAt = t.now
 	}
 	if digest, _ := t.current.get(e.Name); digest != e.Digest {
-		if err := t.reschedule(e.Body.Contract); err != nil {
+		if err := t.reschedule(e.Body.Contract()); err != nil {
 			return readback.Contract{}, err
 		}
 		t.contracts.put(e.Digest, e)
@@ -49,12 +39,16 @@ var opApplyContract = defineCommand("apply_contract", func(t *tx, e contractEntr
 // ApplyContract makes c the version that new runs of its name get. Open runs keep theirs.
 func (l *Ledger) ApplyContract(ctx context.Context, by readback.Token, c *contract.Contract) (readback.Contract, error) {
 	about := readback.Contract{Name: c.Name, Digest: c.Digest, Family: c.Family, Params: c.ParamTypes(), Output: c.OutputTypes(), AppliedBy: by.Name}
-	return opApplyContract.call(ctx, l, contractEntry{Contract: about, Body: frozen{c}})
+	return opApplyContract.call(ctx, l, contractEntry{Contract: about, Body: c.Stored()})
 }
 
 var opContracts = defineQuery("contracts", func(w *writer, _ none) (contracts []readback.Contract, _ error) {
 	for _, digest := range w.current.committed {
-		contracts = append(contracts, w.contracts.committed[digest].Contract)
+		e := w.contracts.committed[digest]
+		if err := e.Body.Contract().Unloadable; err != nil {
+			e.Problem = errUnloadable(e.Name, err).Error()
+		}
+		contracts = append(contracts, e.Contract)
 	}
 	slices.SortFunc(contracts, func(a, b readback.Contract) int { return strings.Compare(a.Name, b.Name) })
 	return contracts, nil
@@ -85,15 +79,20 @@ func noSuchContract(name string) error {
 	return readback.Problemf(http.StatusNotFound, "there is no contract %q; an admin adds one with `readback contracts apply FILE`", name)
 }
 
+func errUnloadable(name string, cause error) error {
+	return readback.Problemf(http.StatusConflict,
+		"this version of Readback cannot load contract %q; an admin applies a corrected one with `readback contracts apply FILE`. The cause: %v", name, cause)
+}
+
 // contractOf gives the contract that a run was frozen to.
 func (t *tx) contractOf(r *Record) *contract.Contract {
 	e, _ := t.contracts.get(r.ContractDigest)
-	return e.Body.Contract
+	return e.Body.Contract()
 }
 
 // committedContract is contractOf for use outside the loop.
 func (w *writer) committedContract(r *Record) *contract.Contract {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
-	return w.contracts.committed[r.ContractDigest].Body.Contract
+	return w.contracts.committed[r.ContractDigest].Body.Contract()
 }

@@ -37,12 +37,13 @@ type enrolment struct {
 func (w *writer) enrol(o readback.Opening) (e enrolment) {
 	w.mu.RLock()
 	e.digest = w.current.committed[o.Contract]
-	c := w.contracts.committed[e.digest].Body.Contract
+	stored := w.contracts.committed[e.digest].Body
 	e.registration = w.inForce.committed[tupleKey(readback.Tuple{ContractDigest: e.digest, Versions: o.Versions, Semantics: contract.Semantics})]
 	w.mu.RUnlock()
 	if e.registration == 0 || o.Negative {
 		return e
 	}
+	c := stored.Contract()
 	params, err := c.Params(o.Params)
 	var task []byte
 	if err == nil {

@@ -112,7 +112,7 @@ func (t *tx) decide(key string) (progress, error) {
 	p.Stale, p.Setting = false, now
 	previous, terms, evidence := p.Assessment.Decision, TermsOf(&r.Registration), p.evidence()
 	p.Assessment = published(terms.Assess(evidence), now.Retired)
-	if c, _ := t.contracts.get(r.ContractDigest); p.Assessment.Decision == readback.Hold && !c.Body.CanShowWorkLeft() && !scheduledAs(c.Body.Contract, r.Versions) {
+	if c, _ := t.contracts.get(r.ContractDigest); p.Assessment.Decision == readback.Hold && !c.Body.Contract().CanShowWorkLeft() && !scheduledAs(c.Body.Contract(), r.Versions) {
 		p.Assessment.Missing = append(p.Assessment.Missing, readback.Missing{
 			Kind: promotion.NeedContract, Amount: 1, Text: "a check that does not need the claim, to tell new work from work that was already done",
 		})

@@ -6,7 +6,6 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
@@ -29,9 +28,14 @@ func (w *writer) sign(r *Record, verdict readback.Verdict, now time.Time) (signe
 	} else if len(r.Effects) > 0 {
 		known = readback.EffectsSelfReported
 	}
+	if verdict != readback.Unknown {
+		r.Cause = ""
+	}
 	r.State, r.Verdict = readback.StateFinished, &verdict
 	signer := w.signer()
-	bundle, digest, err := signer.Sign(receipts.Finding{Run: &r.Run, Salt: r.Salt, SubjectDigest: r.SubjectDigest, Semantics: contract.Semantics, Effects: known, IssuedAt: now})
+	bundle, digest, err := signer.Sign(receipts.Finding{
+		Run: &r.Run, Salt: r.Salt, SubjectDigest: r.SubjectDigest, Semantics: r.rules(), OpenedUnder: r.Semantics, Start: r.Start, Effects: known, IssuedAt: now,
+	})
 	receipt := readback.Receipt{Digest: digest, Verdict: verdict, Effects: known, KeyID: signer.KeyID(), IssuedAt: now}
 	r.Receipts = append(slices.Clip(r.Receipts), receipt)
 	return signed{r, bundle}, err

@@ -55,8 +55,10 @@ func (m *monitorEntry) add(s readback.RecentSlot) {
 // currentContract gives the version that new runs of a name get, or nil.
 func (t *tx) currentContract(name string) *contract.Contract {
 	digest, _ := t.current.get(name)
-	e, _ := t.contracts.get(digest)
-	return e.Body.Contract
+	if e, known := t.contracts.get(digest); known {
+		return e.Body.Contract()
+	}
+	return nil
 }
 
 // recordMissed logs, as one leaf, every slot that is due but the last, and that too unless it is within the grace.
@@ -178,7 +180,7 @@ func scheduledAs(c *contract.Contract, versions readback.Versions) bool {
 // earliest is the first slot that could promote a registration, or zero if it does not depend on slots.
 func (w *writer) earliest(s readback.Standing) time.Time {
 	w.mu.RLock()
-	c := w.contracts.committed[s.ContractDigest].Body.Contract
+	c := w.contracts.committed[s.ContractDigest].Body.Contract()
 	w.mu.RUnlock()
 	slots := 0
 	for _, m := range s.Missing {
@@ -198,8 +200,8 @@ func (w *writer) earliest(s readback.Standing) time.Time {
 
 var opMonitors = defineQuery("monitors", func(w *writer, _ none) (monitors []readback.Monitor, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(w.monitors.committed)) {
-		m, c := w.monitors.committed[name], w.contracts.committed[w.current.committed[name]].Body.Contract
-		if !hasSlots(c) && len(m.Recent) == 0 {
+		m, c := w.monitors.committed[name], w.contracts.committed[w.current.committed[name]].Body.Contract()
+		if !hasSlots(c) && c.Unloadable == nil && len(m.Recent) == 0 {
 			continue
 		}
 		monitor := readback.Monitor{Contract: name, ContractDigest: c.Digest, Family: c.Family, Slots: m.Recent}
@@ -208,6 +210,9 @@ var opMonitors = defineQuery("monitors", func(w *writer, _ none) (monitors []rea
 			if agent, err := w.tokens.committed[s.Agent].live(); s.Agent != "" && (err != nil || !authority.CanUse(agent, readback.ToolSubmitClaim) || !authority.Covers(agent, name)) {
 				monitor.Problem = fmt.Sprintf("agent %q is not a live token that may claim, so each slot waits for its deadline", s.Agent)
 			}
+		}
+		if c.Unloadable != nil {
+			monitor.Problem = errUnloadable(name, c.Unloadable).Error()
 		}
 		monitors = append(monitors, monitor)
 	}

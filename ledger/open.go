@@ -100,12 +100,13 @@ func (t *tx) draft(req openRequest) (r *Record, existed bool, err error) {
 		return old, true, nil
 	}
 
-	digest, known := t.current.get(o.Contract)
-	if !known {
+	c := t.currentContract(o.Contract)
+	if c == nil {
 		return nil, false, noSuchContract(o.Contract)
 	}
-	entry, _ := t.contracts.get(digest)
-	c := entry.Body.Contract
+	if c.Unloadable != nil {
+		return nil, false, errUnloadable(c.Name, c.Unloadable)
+	}
 	if c.Sensitive && o.TraceID != "" {
 		return nil, false, readback.Problemf(http.StatusUnprocessableEntity,
 			"contract %q is sensitive, so its runs take no trace_id: spans sent before the opening are stored in the clear. Open the run first, and send spans under its traceparent", o.Contract)

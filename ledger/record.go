@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -18,9 +19,12 @@ type Record struct {
 	// Revision counts the record's changes, from 1.
 	Revision uint64 `json:"revision"`
 	// Salt goes into every digest that a receipt states of this run.
-	Salt      string `json:"salt"`
+	Salt string `json:"salt"`
+	// Semantics names the rules under which the run opened, and counts.
 	Semantics string `json:"semantics"`
-	// Start is every source as a run that may count found it at opening. No check sees it; calibration replays it.
+	// JudgedUnder names the rules of the newest reading, if Readback was upgraded before it.
+	JudgedUnder string `json:"judged_under,omitempty"`
+	// Start is the sources as they were at opening. It shows whether the work is new, and calibration replays it.
 	Start []readback.Evidence `json:"start,omitempty"`
 	// TraceGiven is set when the opener named the trace, which may then have older spans.
 	TraceGiven bool `json:"trace_given,omitzero"`
@@ -55,6 +59,9 @@ func DecodeRecord(data []byte) (*Record, error) {
 
 // Bytes is the record as it is journalled and stored.
 func (r *Record) Bytes() []byte { return r.encoded }
+
+// rules names the rules by which the run's checks were last judged.
+func (r *Record) rules() string { return cmp.Or(r.JudgedUnder, r.Semantics) }
 
 // revise gives a copy to change. Its slices are shared: clip one before appending to it.
 func (r *Record) revise() *Record {

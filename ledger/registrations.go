@@ -52,7 +52,7 @@ func (t *tx) register(r readback.Registration) (readback.Standing, error) {
 	}
 	c, _ := t.contracts.get(digest)
 	// Slots that are missed already belong to the registration before this one.
-	if err := t.recordMissed(c.Body.Contract, slotGrace); err != nil {
+	if err := t.recordMissed(c.Body.Contract(), slotGrace); err != nil {
 		return readback.Standing{}, err
 	}
 	r.Family, r.ContractDigest, r.Semantics = c.Family, digest, contract.Semantics

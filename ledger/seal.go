@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/readback/readback"
 	"github.com/readback/readback/internal/aead"
 	"github.com/readback/readback/internal/blob"
 	"github.com/readback/readback/internal/wire"
@@ -62,7 +63,7 @@ func newSalt(sensitive bool) string {
 func (r *Record) outline() *Record {
 	return &Record{
 		Run: r.Outline(), Revision: r.Revision, Semantics: r.Semantics, TraceGiven: r.TraceGiven, Lot: r.Lot, Task: r.Task,
-		Erasure: r.Erasure, SubjectDigest: r.SubjectDigest,
+		Erasure: r.Erasure, SubjectDigest: r.SubjectDigest, JudgedUnder: r.JudgedUnder, Start: readback.OutlineSources(r.Start),
 	}
 }
 

@@ -42,12 +42,14 @@ func mark(v reflect.Value, path string) {
 	}
 }
 
+const clearOfEvidence = `(Name|Needs|Reason|Rung|Whole|Fresh|Digest|Tried\.(Rung|Reason))`
+
 // clearTexts is every text of a record that may be stored unencrypted, and outlive erasure.
-var clearTexts = regexp.MustCompile(`^\.(Semantics|SubjectDigest|Run\.(` + strings.Join([]string{
-	`ID|ContractDigest|Family|OpenedBy|Traceparent|State|Counting\.Excluded`,
+var clearTexts = regexp.MustCompile(`^\.(Semantics|JudgedUnder|SubjectDigest|Start\.` + clearOfEvidence + `|Run\.(` + strings.Join([]string{
+	`ID|ContractDigest|Family|OpenedBy|Traceparent|State|Cause|New|Counting\.Excluded`,
 	`Opening\.(Contract|Versions|TraceID|Parent|Agent)`,
 	`Claim\.(Status|By)`,
-	`(Before|Sources)\.(Name|Needs|Reason|Rung|Digest|Tried\.(Rung|Reason))`,
+	`(Before|Sources)\.` + clearOfEvidence,
 	`Checks\.(Name|Expect|Doubt)`,
 	`Effects\.SpanID`,
 	`Change\.Sources\.(Name|Obstacle|Baseline\.(Run|Digest|Compared))`,

@@ -50,7 +50,7 @@ func (w *writer) dueMonitors() (names []string) {
 	defer w.mu.RUnlock()
 	now := w.now()
 	for name, m := range w.monitors.committed {
-		if m.due(w.contracts.committed[w.current.committed[name]].Body.Contract, now) != nil {
+		if m.due(w.contracts.committed[w.current.committed[name]].Body.Contract(), now) != nil {
 			names = append(names, name)
 		}
 	}
@@ -135,6 +135,9 @@ func (t *tx) draftSlot(req slotRequest) (r *Record, existed bool, err error) {
 	if req.Nonce != "" {
 		if old := t.run(IDOf(c.Name, req.key(nil))); old != nil {
 			return old, true, nil
+		}
+		if c.Unloadable != nil {
+			return nil, false, errUnloadable(c.Name, c.Unloadable)
 		}
 		if !hasSlots(c) {
 			return nil, false, readback.Problemf(http.StatusUnprocessableEntity, "contract %q is not a monitor: it has neither schedule nor watch", c.Name)

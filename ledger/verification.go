@@ -71,6 +71,9 @@ func (v *verification) finish(ctx context.Context, resumed bool) {
 
 // decide reads until the answer is definite or the contract's `within` is used up.
 func (v *verification) decide(ctx context.Context, resumed bool) (readback.Judgement, error) {
+	if v.contract.Unloadable != nil {
+		return readback.Judgement{Cause: readback.CauseUnloadable}, nil
+	}
 	// An earlier writer may have seen the outcome pending a moment ago.
 	wasPending := resumed && v.contract.HasPending()
 	pause := backoff.ExponentialBackOff{InitialInterval: firstRereadAfter, Multiplier: 1.6, RandomizationFactor: 0.2, MaxInterval: longestReread}
@@ -191,6 +194,10 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 	v.mu.RUnlock()
 	next.endReread()
 	next.Checks, next.Sources, next.Change = judgement.Checks, judgement.Sources, judgement.Change
+	next.Cause, next.New = judgement.Cause, judgement.New
+	if next.Semantics != contract.Semantics {
+		next.JudgedUnder = contract.Semantics
+	}
 	signing := telemetry.Step(ctx, "signing")
 	issued, err := v.sign(next, judgement.Verdict, v.now())
 	signing.End()

@@ -15,13 +15,17 @@ type Predicate struct {
 	Run     readback.RunID   `json:"run"`
 	Verdict readback.Verdict `json:"verdict"`
 	// Semantics names the rules by which the contract was judged.
-	Semantics string            `json:"semantics"`
-	Contract  Contract          `json:"contract"`
-	Family    string            `json:"family"`
-	Versions  readback.Versions `json:"versions"`
-	Negative  bool              `json:"negative"`
-	OpenedBy  string            `json:"opened_by"`
-	OpenedAt  time.Time         `json:"opened_at"`
+	Semantics string `json:"semantics"`
+	// OpenedUnder names the rules under which the run opened and counts, if those were others.
+	OpenedUnder string `json:"opened_under,omitempty"`
+	// Cause is set when the verdict is UNKNOWN for a reason that no source or check gives.
+	Cause    readback.Cause    `json:"cause,omitempty"`
+	Contract Contract          `json:"contract"`
+	Family   string            `json:"family"`
+	Versions readback.Versions `json:"versions"`
+	Negative bool              `json:"negative"`
+	OpenedBy string            `json:"opened_by"`
+	OpenedAt time.Time         `json:"opened_at"`
 	// OpenedByClaim is set when the objective was chosen after the work was done.
 	OpenedByClaim bool      `json:"opened_by_claim"`
 	Deadline      time.Time `json:"deadline"`
@@ -32,9 +36,14 @@ type Predicate struct {
 	Checks  []Check  `json:"checks"`
 	Sources []Source `json:"sources"`
 	// Before has the sources that were read at opening.
-	Before   []Source  `json:"before,omitempty"`
-	Effects  Effects   `json:"effects"`
-	IssuedAt time.Time `json:"issued_at"`
+	Before []Source `json:"before,omitempty"`
+	// New says whether the work is known to have been still to do at opening, and Start has the reading that it rests on.
+	New   readback.Newness `json:"new,omitempty"`
+	Start []Source         `json:"start,omitempty"`
+	// LastsUntil is set on a VERIFIED that a later reading is still to test, and on the receipt of that reading.
+	LastsUntil time.Time `json:"lasts_until,omitzero"`
+	Effects    Effects   `json:"effects"`
+	IssuedAt   time.Time `json:"issued_at"`
 	// Change is the outline of what a monitor found: results, counts and the baselines' digests.
 	Change *Change `json:"change,omitzero"`
 	// Supersedes is the digest of the run's previous receipt, if it has one.

@@ -18,10 +18,12 @@ type Finding struct {
 	Salt string
 	// SubjectDigest, in hex, stands in for the salt and the content of a run that was erased.
 	SubjectDigest string
-	// Semantics names the rules by which the contract was judged.
-	Semantics string
-	Effects   readback.EffectsKnown
-	IssuedAt  time.Time
+	// Semantics names the rules by which the contract was judged, and OpenedUnder those in force at opening.
+	Semantics, OpenedUnder string
+	// Start is the sources as they were at opening.
+	Start    []readback.Evidence
+	Effects  readback.EffectsKnown
+	IssuedAt time.Time
 }
 
 // Sign makes a receipt. The digest is that of its statement, by which a later receipt supersedes it.
@@ -73,6 +75,16 @@ func (f Finding) predicate() *Predicate {
 		Review:   f.review(),
 		Change:   ChangeOf(run.Change),
 	}
+	p.Cause, p.New = run.Cause, run.New
+	if run.New != "" {
+		p.Start = sources(f.Start)
+	}
+	if f.OpenedUnder != f.Semantics {
+		p.OpenedUnder = f.OpenedUnder
+	}
+	if l := run.Lasts; l != nil && (run.AwaitsLasting() || l.Issued == len(run.Receipts)+1) {
+		p.LastsUntil = l.DueAt.UTC()
+	}
 	if c := run.Claim; c != nil {
 		p.Claim = &Claim{Status: c.Status, By: c.By, At: c.At.UTC()}
 	}
@@ -112,6 +124,9 @@ func (p *Predicate) validate() error {
 	}
 	if p.Review != nil && p.Review.Action == readback.ReviewOverturn {
 		return errors.New("it says VERIFIED on a reviewer's word")
+	}
+	if p.Cause != "" || p.New == readback.NewAlreadyTrue {
+		return fmt.Errorf("it says VERIFIED though it states %s", cmp.Or(p.Cause, readback.CauseAlreadyTrue))
 	}
 	if p.Effects.ForbiddenSeen {
 		return errors.New("it says VERIFIED though a forbidden effect was seen")

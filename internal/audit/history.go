@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -114,7 +115,7 @@ func (h *history) receipt(st *receipts.Statement) error {
 		return fmt.Errorf("run %s changed its contract or its part in promotion", p.Run)
 	}
 	if ordinal := p.Counting.Ordinal; ordinal != 0 {
-		t, err := h.trial(p.Family, p.Counting.Registration, readback.Tuple{ContractDigest: p.Contract.Digest, Versions: p.Versions, Semantics: p.Semantics})
+		t, err := h.trial(p.Family, p.Counting.Registration, readback.Tuple{ContractDigest: p.Contract.Digest, Versions: p.Versions, Semantics: cmp.Or(p.OpenedUnder, p.Semantics)})
 		switch {
 		case err != nil:
 		case p.Negative || p.OpenedByClaim:

@@ -100,7 +100,7 @@ func (w *Worker) verify(ctx context.Context, task ledger.Task) (judgement readba
 	task.Facts.Before, task.Facts.Baselines = slices.Clone(task.Facts.Before), slices.Clone(task.Facts.Baselines)
 	c, compiled := w.contracts.Get(task.ContractDigest)
 	if !compiled {
-		if c, err = contract.Parse("", task.Contract); err != nil {
+		if c, err = contract.Load(task.Contract); err != nil {
 			return judgement, fmt.Errorf("this verifier cannot read the run's contract: %w", err)
 		}
 		w.contracts.Add(task.ContractDigest, c)

@@ -75,9 +75,12 @@ func (t *retrial) judge(p *receipts.Predicate) (*readback.Verdict, error) {
 	if err != nil || p.Semantics != contract.Semantics {
 		return nil, err
 	}
+	if p.Cause == readback.CauseUnloadable {
+		return new(readback.Unknown), nil
+	}
 	if t.contract == nil {
-		if t.contract, err = contract.Parse(contractName, t.text); err != nil {
-			return nil, err
+		if t.contract, err = contract.Load(t.text); err != nil {
+			return nil, fmt.Errorf("%s: %w", contractName, err)
 		}
 	}
 	facts := contract.Facts{Key: t.run.Key, OpenedAt: t.run.OpenedAt, Params: t.run.Params, Claim: t.run.Claim, Before: before, Baselines: baselines}

@@ -336,7 +336,7 @@ func (r *reader) judgeAgain() (err error) {
 			}
 			r.Checked = append(r.Checked, fmt.Sprintf("each check and the verdict of receipt %d, by judging its evidence again", i+1))
 		case !r.Erased:
-			r.NotChecked = append(r.NotChecked, fmt.Sprintf("the checks of receipt %d: they were judged by rules %q, and this build has %q", i+1, p.Semantics, contract.Semantics))
+			r.NotChecked = append(r.NotChecked, fmt.Sprintf("the checks of receipt %d: it was not judged again, as it was judged by rules %q and this build has %q", i+1, p.Semantics, contract.Semantics))
 		}
 		previous = p
 	}
