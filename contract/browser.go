@@ -43,17 +43,14 @@ type stepSpec struct {
 }
 
 type fieldSpec struct {
-	Role     string   `json:"role,omitempty"`
-	Name     string   `json:"name,omitempty"`
-	Label    string   `json:"label,omitempty"`
-	Text     string   `json:"text,omitempty"`
-	CSS      string   `json:"css,omitempty"`
-	Frame    []string `json:"frame,omitempty"`
-	Attr     string   `json:"attr,omitempty"`
-	As       string   `json:"as,omitempty"`
-	Layout   string   `json:"layout,omitempty"`
-	Zone     string   `json:"zone,omitempty"`
-	Optional bool     `json:"optional,omitzero"`
+	Role  string   `json:"role,omitempty"`
+	Name  string   `json:"name,omitempty"`
+	Label string   `json:"label,omitempty"`
+	Text  string   `json:"text,omitempty"`
+	CSS   string   `json:"css,omitempty"`
+	Frame []string `json:"frame,omitempty"`
+	Attr  string   `json:"attr,omitempty"`
+	formSpec
 }
 
 // Target names visible elements by one of Role (with or without Name), Label, Text and CSS.

@@ -128,8 +128,9 @@ var descriptions = map[string]map[string]string{
 		"args":  "The values that are bound to the query.",
 	},
 	"file": {
-		"path": "A template for the file's path.",
-		"as":   "How to read the content: text, json or csv.",
+		"path":    "A template for the file's path.",
+		"as":      "How to read the content: text, json or csv.",
+		"columns": "For csv: the columns to read as numbers or times, by name.",
 	},
 	"tool": {
 		"url":   "The address of the server or page.",
@@ -171,11 +172,14 @@ var descriptions = map[string]map[string]string{
 	"target": {"role": aboutRole, "name": aboutName, "label": aboutLabel, "text": aboutText, "css": aboutCSS, "frame": aboutFrame},
 	"field": {
 		"role": aboutRole, "name": aboutName, "label": aboutLabel, "text": aboutText, "css": aboutCSS, "frame": aboutFrame,
-		"attr":     "The attribute to read in place of the element's text.",
-		"as":       "The value's type. Default: string.",
+		"attr": "The attribute to read in place of the element's text.",
+	},
+	"form": {
+		"as":       "The value's type: string, the default, int, number or time.",
+		"decimal":  `For a number: its decimal separator, "." or ",".`,
 		"layout":   "For a time: its Go layout.",
 		"zone":     "For a time: its IANA zone or offset.",
-		"optional": "Lets the element be missing.",
+		"optional": "Lets an element be missing, and a number or time be blank.",
 	},
 }
 

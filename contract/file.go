@@ -7,8 +7,9 @@ import (
 )
 
 type fileSpec struct {
-	Path string `json:"path"`
-	As   string `json:"as,omitempty"`
+	Path    string              `json:"path"`
+	As      string              `json:"as,omitempty"`
+	Columns map[string]formSpec `json:"columns,omitempty"`
 }
 
 // FileFormat says how a file's content is read. With none, it is left out.
@@ -22,12 +23,16 @@ const (
 )
 
 type fileRung struct {
-	path template
-	as   FileFormat
+	path    template
+	as      FileFormat
+	columns []column
 }
 
 func (sc *sourceCompiler) file(spec *fileSpec, p place) *fileRung {
-	f := &fileRung{as: FileFormat(spec.As)}
+	f := &fileRung{as: FileFormat(spec.As), columns: sc.columns(spec.Columns, p.at("columns"))}
+	if len(f.columns) > 0 && f.as != FileCSV {
+		sc.refuse(p, "has columns, which need `as: csv`")
+	}
 	if formats := []string{string(FileText), string(FileJSON), string(FileCSV)}; spec.As != "" && !slices.Contains(formats, spec.As) {
 		sc.refuse(p.at("as"), "is %q%s", shorten(spec.As, maxShown), suggest(spec.As, formats))
 	}

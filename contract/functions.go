@@ -1,14 +1,13 @@
 package contract
 
 import (
+	"errors"
 	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
-	_ "time/tzdata" // Zones must resolve on a host that has no zone files.
 
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
@@ -86,15 +85,29 @@ func onNumber(f func(exact.Decimal) exact.Decimal) function {
 	}
 }
 
+// toNumber evaluates decimal(x), decimal(x, separator) and double(x).
 func toNumber(m *machine, n *node, args []ref.Val) ref.Val {
-	switch v := args[0].(type) {
-	case types.Int, decimal:
-		return v
-	case types.String:
-		m.spend(8 + len(v)/2)
-		return numberOf(string(v))
+	var mark separator
+	if len(args) == 2 {
+		if mark = separator(textOf(args[1])); mark != decimalPoint && mark != decimalComma {
+			return errorf("%s: the decimal separator must be '.' or ','", n.text)
+		}
 	}
-	return misuse(n, args)
+	if kindOf(args[0]) == kindNumber {
+		return args[0]
+	}
+	if kindOf(args[0]) != kindText {
+		return misuse(n, args)
+	}
+	m.spend(16 + length(args[0])/2)
+	number, err := readNumber(textOf(args[0]), mark, false)
+	switch {
+	case errors.Is(err, errAmbiguous):
+		return errorf("%s is %v; state the decimal separator, as in decimal(%s, '.') or decimal(%[3]s, ',')", shown{args[0]}, err, n.args[0].text)
+	case err != nil:
+		return errorf("%s is %v", shown{args[0]}, err)
+	}
+	return number
 }
 
 func numberToText(_ *machine, _ *node, args []ref.Val) ref.Val {
@@ -152,48 +165,25 @@ func size(_ *machine, n *node, args []ref.Val) ref.Val {
 	return nil
 }
 
-var zones sync.Map
-
-// zoneNamed knows IANA names, but not the host's own zone: a verdict must not depend on where it was reached.
+// zoneNamed stops the evaluation at an unknown name, since looking for a zone is too slow to let a loop go on trying.
 func zoneNamed(name string) *time.Location {
-	known, _ := zones.Load(name)
-	if zone, ok := known.(*time.Location); ok {
-		return zone
+	zone, err := findZone(name)
+	if err != nil {
+		panic(errorf("%s is %v", shown{types.String(name)}, err))
 	}
-	if offset, err := time.Parse("-07:00", name); err == nil {
-		_, seconds := offset.Zone()
-		return time.FixedZone(name, seconds)
-	}
-	if zoneName.MatchString(name) && name != "Local" {
-		if zone, err := time.LoadLocation(name); err == nil {
-			zones.Store(name, zone)
-			return zone
-		}
-	}
-	// Looking for a zone is too slow to let a loop go on trying.
-	panic(errorf("%s is not a time zone; use a name such as Europe/Paris, or an offset such as +02:00", shown{types.String(name)}))
+	return zone
 }
-
-var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*){0,2}$`)
 
 func parseTime(m *machine, n *node, args []ref.Val) ref.Val {
 	if slices.ContainsFunc(args, func(v ref.Val) bool { return kindOf(v) != kindText }) {
 		return misuse(n, args)
 	}
-	m.spend(8 + (length(args[0])+length(args[1]))/bytesPerStep)
-	zone := zoneNamed(textOf(args[2]))
-	t, err := time.ParseInLocation(textOf(args[1]), textOf(args[0]), zone)
+	m.spend(24 + (length(args[0])+length(args[1]))/2)
+	t, err := readTime(textOf(args[0]), textOf(args[1]), zoneNamed(textOf(args[2])))
 	if err != nil {
-		return errorf("%s is not a time in the layout %s", shown{args[0]}, shown{args[1]})
+		return errorf("%s is %v", shown{args[0]}, err)
 	}
-	// Go reads an abbreviation that the zone does not have as UTC.
-	if name, offset := t.Zone(); t.Location() != zone && offset == 0 && name != "" && name != "UTC" && name != "GMT" {
-		return errorf("%s names the zone %s, which %s does not use", shown{args[0]}, name, shown{args[2]})
-	}
-	if t.Year() == 0 {
-		return errorf("the layout %s has no year", shown{args[1]})
-	}
-	return types.Timestamp{Time: t.UTC()}
+	return types.Timestamp{Time: t}
 }
 
 const maxPatternSize = 5000

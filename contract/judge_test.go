@@ -107,7 +107,7 @@ func TestExpressions(t *testing.T) {
 		{`x[0] + x[1] == 0.3`, `[0.1,0.2]`, "pass"},
 		{`x * 100 == 1999`, `19.99`, "pass"},
 		{`decimal(x) * 100 == params.cents`, `"42.00"`, "pass"},
-		{`decimal(x) == 1`, `"1,00"`, "error"},
+		{`decimal(x) == 1`, `"1,000"`, "error"},
 		{`x / 100 == 42`, `4250`, "fail"},
 		{`int(x / 100) == 42 && x % 100 == 50`, `4250`, "pass"},
 		{`x + 1 > x`, `9223372036854775807`, "pass"},

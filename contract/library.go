@@ -33,7 +33,9 @@ var loadLibrary = sync.OnceValues(func() (*library, error) {
 		cel.CrossTypeNumericComparisons(true), cel.EagerlyValidateDeclarations(true),
 		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 		cel.Variable(anyNull, cel.DynType),
-		cel.Function("decimal", cel.Overload("decimal_dyn", []*cel.Type{cel.DynType}, cel.DynType)),
+		cel.Function("decimal",
+			cel.Overload("decimal_dyn", []*cel.Type{cel.DynType}, cel.DynType),
+			cel.Overload("decimal_with_separator", []*cel.Type{cel.DynType, cel.StringType}, cel.DynType)),
 		cel.Function("time", cel.Overload("time_in_zone", []*cel.Type{cel.StringType, cel.StringType, cel.StringType}, cel.TimestampType)),
 	)
 	if err != nil {

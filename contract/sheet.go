@@ -1,8 +1,6 @@
 package contract
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -26,29 +24,16 @@ type Field struct {
 	// Optional lets the element or attribute be missing, which gives null.
 	Optional bool `json:"optional,omitzero"`
 
-	as, layout string
-	zone       *time.Location
+	form form
 }
 
 func (sc *sourceCompiler) field(name string, spec fieldSpec, p place, b *Browser) Field {
 	f := Field{
-		Name: name, Attr: spec.Attr, Optional: spec.Optional, as: cmp.Or(spec.As, "string"), layout: spec.Layout,
+		Name: name, Attr: spec.Attr, Optional: spec.Optional, form: sc.form(spec.formSpec, p),
 		Target: Target{Role: spec.Role, Name: spec.Name, Label: spec.Label, Text: spec.Text, CSS: spec.CSS, Frame: spec.Frame},
 	}
 	if !f.Target.IsZero() || spec.Name != "" {
 		sc.target(&f.Target, p, b)
-	}
-	if kinds := []string{"string", "int", "number", "time"}; !slices.Contains(kinds, f.as) {
-		sc.refuse(p.at("as"), "is %q%s", shorten(f.as, maxShown), suggest(f.as, kinds))
-	}
-	if f.as != "time" && spec.Layout+spec.Zone != "" {
-		sc.refuse(p, "has a layout or a zone, which need `as: time`")
-	}
-	if spec.Zone != "" {
-		var err error
-		if f.zone, err = time.LoadLocation(spec.Zone); err != nil || spec.Zone == "Local" {
-			sc.refuse(p.at("zone"), "is not a time zone such as UTC or Europe/Paris")
-		}
 	}
 	return f
 }
@@ -89,58 +74,15 @@ func recordOf(fields []Field, texts []*string) (ref.Val, *Unresolved) {
 		switch text := texts[i]; {
 		case text == nil && !f.Optional:
 			return nil, &Unresolved{readback.ReasonIncomplete, fmt.Sprintf("the field %s %s is missing; the page may have changed", f.Name, f.Target)}
-		case text == nil, f.Optional && f.as != "string" && strings.TrimSpace(*text) == "":
-		default:
-			value, err := f.valueOf(strings.Join(strings.Fields(*text), " "))
+		case text != nil:
+			value, err := f.form.valueOf(*text)
 			if err != nil {
-				return nil, &Unresolved{readback.ReasonWrongType, fmt.Sprintf("the field %s is %s, %v", f.Name, show(types.String(*text)), err)}
+				return nil, &Unresolved{readback.ReasonWrongType, fmt.Sprintf("the field %s is %s, which is %v", f.Name, show(types.String(*text)), err)}
 			}
 			members[i] = member{f.Name, value}
 		}
 	}
 	return objectOf(members...), nil
-}
-
-// shownNumber admits a currency sign and commas between thousands. A decimal comma does not fit it, and is refused.
-var shownNumber = regexp.MustCompile(`^([-+−]?)\p{Sc}? ?([-+−]?)([1-9]\d{0,2}(?:,\d{3})+|\d+)(\.\d+)? ?\p{Sc}?$`)
-
-func (f Field) valueOf(text string) (ref.Val, error) {
-	switch f.as {
-	case "string":
-		return types.String(text), nil
-	case "time":
-		return f.timeOf(text)
-	}
-	match := shownNumber.FindStringSubmatch(text)
-	if match == nil || match[1] != "" && match[2] != "" {
-		return nil, errors.New("not a number such as 1,234.50; read it as a string and convert it in the check")
-	}
-	number := numberOf(strings.NewReplacer("−", "-", ",", "").Replace(strings.Join(match[1:], "")))
-	if f.as == "int" && !isWhole(number) {
-		return nil, errors.New("not a whole number")
-	}
-	return number, nil
-}
-
-// timeOf gives RFC 3339 text in UTC, which is how JSON evidence holds a time.
-func (f Field) timeOf(text string) (ref.Val, error) {
-	layouts := []string{time.RFC3339, "2006-01-02T15:04Z07:00", time.DateOnly}
-	if f.zone != nil {
-		layouts = append(layouts, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04")
-	}
-	if f.layout != "" {
-		layouts = []string{f.layout}
-	}
-	zone := cmp.Or(f.zone, time.UTC)
-	for _, layout := range layouts {
-		t, err := time.ParseInLocation(layout, text, zone)
-		// Go reads an abbreviation that the zone does not have as UTC.
-		name, offset := t.Zone()
-		if foreign := t.Location() != zone && offset == 0 && !slices.Contains([]string{"", "UTC", "GMT"}, name); err == nil && !foreign && t.Year() != 0 {
-			return types.String(t.UTC().Format(time.RFC3339Nano)), nil
-		}
-	}
-	return nil, errors.New("not a time with a year and a known zone; give the field a layout and a zone")
 }
 
 var shownCount = regexp.MustCompile(`\d{1,3}(?:[,.\x{a0}\x{202f}]\d{3})+\b|\d+`)

@@ -73,6 +73,9 @@ func (r *Rung) Read(_ context.Context, job reading.Job) (contract.Value, error) 
 	if err != nil {
 		return contract.Value{}, reading.Unresolvedf(readback.ReasonTooLarge, "%s is refused: %v", path, err)
 	}
+	if body, err = job.Read.WithColumns(body); err != nil {
+		return contract.Value{}, err
+	}
 	page, err := job.Page(contract.Reply{Body: body, Now: r.clock.Now()})
 	return page.Items, err
 }
