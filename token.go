@@ -21,12 +21,17 @@ type Token struct {
 	Role      Role      `json:"role"`
 	CreatedAt time.Time `json:"created_at"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
+	// SuspendedAt is set from a restore until an admin confirms the token.
+	SuspendedAt time.Time `json:"suspended_at,omitzero"`
 	// Grants names the sensitive contracts whose content the token may see, as far as its role allows.
 	Grants []string `json:"grants,omitempty"`
 	// Via holds for one call, and is never stored with the token.
 	Via Via `json:"-"`
 	Scope
 }
+
+// Suspended reports whether the token waits to be confirmed. A revoked one does not.
+func (t Token) Suspended() bool { return !t.SuspendedAt.IsZero() && t.RevokedAt.IsZero() }
 
 // TokenRequest asks for a new token.
 type TokenRequest struct {

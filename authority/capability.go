@@ -22,6 +22,9 @@ func Lapse(r *readback.Run, opener, agent readback.Token, now time.Time) string 
 		if !party.RevokedAt.IsZero() {
 			return fmt.Sprintf("the capability of run %s ended when token %q was revoked", r.ID, party.Name)
 		}
+		if party.Suspended() {
+			return fmt.Sprintf("the capability of run %s is suspended with token %q, until an admin confirms the restored records", r.ID, party.Name)
+		}
 	}
 	if !now.Before(r.Deadline) {
 		return fmt.Sprintf("the capability of run %s expired with the run's deadline, at %s", r.ID, r.Deadline.Format(time.RFC3339))

@@ -80,6 +80,12 @@ func (l *Ledger) createJournal(ctx context.Context) (jetstream.Stream, error) {
 	if err != nil {
 		return nil, err
 	}
+	// This comes first, so that no crash can leave a new journal over a store that is still trusted.
+	if stored.Installation != "" {
+		if err := distrust(ctx, l.Store, l.Clock.Now()); err != nil {
+			return nil, fmt.Errorf("suspending the tokens and promotions from before the new journal: %w", err)
+		}
+	}
 	return l.js.CreateStream(ctx, jetstream.StreamConfig{
 		Name: journalStream, Subjects: []string{journalSubject}, Storage: jetstream.FileStorage,
 		Replicas: l.Replicas, FirstSeq: watermark + 1, Discard: jetstream.DiscardNew, DenyDelete: true,

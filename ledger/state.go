@@ -46,6 +46,8 @@ type state struct {
 
 	monitors table[monitorEntry] // by contract name
 
+	trust table[trust] // by RegistrationKey, for those from before a restore
+
 	registrations table[registrationEntry] // by RegistrationKey
 	progress      table[progress]          // by RegistrationKey
 	inForce       table[int]               // tuple → the number of its newest registration
@@ -64,6 +66,7 @@ func (s *state) tables() map[string]entryTable {
 		installationKind: &s.installation,
 		restoreKind:      &s.restore,
 		TreeKind:         &s.tree,
+		"trust":          &s.trust,
 		"signing":        &s.signing,
 		"rotation":       &s.rotations,
 		CaseKind:         &s.cases,
@@ -79,6 +82,18 @@ func (s *state) tables() map[string]entryTable {
 		"contract": &s.contracts, "current_contract": &s.current, "tally": &s.tallies,
 		"registration": &s.registrations, "progress": &s.progress, "in_force": &s.inForce,
 	}
+}
+
+// stagedEntries gives what has been put in any table, and not yet committed.
+func (s *state) stagedEntries() (all []Entry, _ error) {
+	for kind, table := range s.tables() {
+		entries, err := table.stagedEntries(kind)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, entries...)
+	}
+	return all, nil
 }
 
 func (s *state) keepRun(r *Record) {

@@ -58,16 +58,20 @@ func (l *Ledger) IssueToken(ctx context.Context, r readback.TokenRequest) (token
 }
 
 var opRevokeToken = defineCommand("revoke_token", func(t *tx, name string) (readback.Token, error) {
-	e, ok := t.tokens.get(name)
-	if !ok {
-		return e.Token, readback.Problemf(http.StatusNotFound, "there is no token named %q", name)
+	if _, known := t.tokens.get(name); !known {
+		return readback.Token{}, readback.Problemf(http.StatusNotFound, "there is no token named %q", name)
 	}
+	return t.revoke(name), nil
+})
+
+func (t *tx) revoke(name string) readback.Token {
+	e, _ := t.tokens.get(name)
 	if e.RevokedAt.IsZero() {
 		e.RevokedAt = t.now
 		t.tokens.put(name, e)
 	}
-	return e.Token, nil
-})
+	return e.Token
+}
 
 // RevokeToken ends a token, from its next call on.
 func (l *Ledger) RevokeToken(ctx context.Context, name string) (readback.Token, error) {
@@ -130,7 +134,7 @@ func (l *Ledger) Token(ctx context.Context, name string) (readback.Token, error)
 	return e.live()
 }
 
-// EndedError refuses a token that is known, but revoked or lapsed.
+// EndedError refuses a token that is known, but revoked, suspended or lapsed.
 type EndedError struct {
 	Token string
 	*readback.Problem
@@ -146,6 +150,9 @@ func (e tokenEntry) live() (readback.Token, error) {
 		return readback.Token{}, &EndedError{e.Name, readback.Problemf(http.StatusUnauthorized, "%s", e.Lapse).Worded("the capability has ended")}
 	case !e.RevokedAt.IsZero():
 		return readback.Token{}, &EndedError{e.Name, readback.Problemf(http.StatusUnauthorized, "token %q has been revoked", e.Name)}
+	case e.Suspended():
+		return readback.Token{}, &EndedError{e.Name, readback.Problemf(http.StatusUnauthorized,
+			"token %q is suspended, as the server's records were restored; an admin confirms it with `readback confirm`, using the new admin.token in the server's data folder", e.Name)}
 	}
 	return e.Token, nil
 }

@@ -111,16 +111,10 @@ func (t *tx) admit(percent int) error {
 }
 
 func (t *tx) events() (Events, error) {
-	events := Events{Leaves: t.leaves}
+	entries, err := t.stagedEntries()
+	events := Events{Leaves: t.leaves, Entries: entries}
 	for _, r := range t.staged {
 		events.Runs = append(events.Runs, r)
 	}
-	for kind, table := range t.tables() {
-		entries, err := table.stagedEntries(kind)
-		if err != nil {
-			return Events{}, err
-		}
-		events.Entries = append(events.Entries, entries...)
-	}
-	return events, nil
+	return events, err
 }

@@ -268,6 +268,7 @@ func printRestored(w io.Writer, data string, r backup.Restored) {
 	printLeftOut(w, r.Manifest)
 	fmt.Fprintln(w, "Later records are not here, and content that was erased since is back. Never run this beside the server that it came from.")
 	if len(r.Tokens) > 0 {
-		fmt.Fprintln(w, "These tokens work, even if they were revoked since:", report.Plain(strings.Join(r.Tokens, ", ")))
+		fmt.Fprintln(w, "These tokens are suspended, as they may have been revoked since:", report.Plain(strings.Join(r.Tokens, ", ")))
 	}
+	fmt.Fprintln(w, "Every promotion is held. Start the server, which writes a new admin.token, and then run `readback confirm`.")
 }

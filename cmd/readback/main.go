@@ -75,7 +75,7 @@ A command that gives a verdict exits 0 for VERIFIED, 1 for REFUTED, 2 for UNKNOW
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	group(root, "Run Readback", demoCommand(), serveCommand(), doctorCommand(), workerCommand(), natsConfigCommand(), tokensCommand(), notifyCommand(), eraseCommand(),
-		backupCommand(), restoreCommand())
+		backupCommand(), restoreCommand(), confirmCommand())
 	group(root, "Write contracts", initCommand(), checkCommand(), discoverCommand(), contractsCommand(), calibrateCommand(), loginCommand(), loginsCommand())
 	group(root, "Act as an agent", openCommand(), claimCommand(), execCommand(), mcpCommand())
 	group(root, "Review", runsCommand(), exportCommand(), whyCommand(), evidenceCommand(), lineageCommand(), reviewCommand(), labelsCommand(), workflowCommand())

@@ -39,6 +39,10 @@ func TestARecordGetsNoSecondJournalUnasked(t *testing.T) {
 	refusal(position + 1)
 
 	next := servertest.Start(t, shared, func(c *server.Config) { c.NewJournalAfter = position })
+	// The lost journal may have had its revocation.
+	_, err := next.Service.Authenticate(t.Context(), kept.Token)
+	wantError(t, err, "is suspended")
+	get(next.Service.Ledger.Confirm(t.Context(), readback.Confirmation{}))(t)
 	get(next.Service.Authenticate(t.Context(), kept.Token))(t)
 	refusal(position)
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -127,6 +128,9 @@ func (e expected) audit(t *testing.T, admin remote.Client) (counts logCounts) {
 	return counts
 }
 
+// restoreAdmin is the token that the first start after a restore adds to the list.
+var restoreAdmin = regexp.MustCompile(`\{"name":"admin-2",[^{}]*\},`)
+
 // checkAnswers changes nothing, unless an old key fails to find its run.
 func (e expected) checkAnswers(t *testing.T, s *servertest.Server) {
 	agent := remote.Client{URL: s.URL, Token: e.Agent}
@@ -138,7 +142,8 @@ func (e expected) checkAnswers(t *testing.T, s *servertest.Server) {
 		t.Errorf("a revoked token gets %v", err)
 	}
 	for _, want := range e.Answers {
-		got := answerOf(want.Path, get(t, remote.Client{URL: s.URL, Token: e.Reader}, want.Path))
+		body := get(t, remote.Client{URL: s.URL, Token: e.Reader}, want.Path)
+		got := answerOf(want.Path, restoreAdmin.ReplaceAll(body, nil))
 		if places := missing("", decode(t, got.JSON), decode(t, want.JSON)); got.Digest != want.Digest || len(places) > 0 {
 			t.Errorf("%s has changed: %s", want.Path, strings.Join(places, "; "))
 		}
@@ -217,6 +222,8 @@ func openVersion(t *testing.T, version string) {
 		_, err = server.Restore(t.Context(), config, backup.Target{Checkpoint: []byte(e.Checkpoint)}, r)
 		check(t, err)
 		s := start(t, config, clockwork.NewFakeClockAt(e.At))
+		_, err = remote.Post[readback.Confirmed](t.Context(), s.Admin, "/v1/confirmations", readback.Confirmation{})
+		check(t, err)
 		e.checkAnswers(t, s)
 		s.Close()
 		// By then the open run is long past its deadline, and the monitor has missed many slots.

@@ -25,7 +25,7 @@ type Target struct {
 	ClickHouse func(datadir.Dir) (options *clickhouse.Options, stop func(), err error)
 	// Checkpoint, if not nil, is a signed checkpoint that the restored log must begin with.
 	Checkpoint []byte
-	// RevokeTokens ends every token, for when some may have been revoked since the backup.
+	// RevokeTokens ends every token, so that none can be confirmed.
 	RevokeTokens bool
 }
 
@@ -34,7 +34,7 @@ type Restored struct {
 	Manifest
 	Runs   uint64 `json:"runs"`
 	Leaves uint64 `json:"leaves"`
-	// Tokens names those that work.
+	// Tokens names those that are not revoked. The first server suspends them.
 	Tokens []string `json:"tokens"`
 }
 

@@ -45,6 +45,8 @@ func Tokens(w io.Writer, list readback.TokenList) {
 		var revoked any = "-"
 		if !token.RevokedAt.IsZero() {
 			revoked = token.RevokedAt
+		} else if token.Suspended() {
+			revoked = "suspended: see `readback confirm`"
 		}
 		var scope []string
 		for _, tool := range token.Tools {

@@ -56,6 +56,14 @@ func (s *Server) copyRestoredLogins() error {
 
 // finishRestore comes after all that can refuse a start: until then, the next start may be on another NATS.
 func (s *Server) finishRestore() error {
+	waiting, err := s.Service.Ledger.Unconfirmed(s.ctx)
+	if err != nil {
+		return err
+	}
+	if !waiting.Empty() {
+		s.config.Log.Warn("the records were restored, so tokens are suspended and promotions held; run `readback confirm`",
+			"tokens", len(waiting.Tokens), "registrations", len(waiting.Registrations))
+	}
 	if s.restoredAs != "" && s.broker == nil {
 		if err := os.RemoveAll(s.Dir.Path(datadir.Vault)); err != nil {
 			return err
