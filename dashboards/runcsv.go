@@ -68,18 +68,4 @@ func csvRow(run readback.Run) []string {
 	}
 }
 
-var (
-	digitsAlone = regexp.MustCompile(`^\d+(e\d+)?$`)
-	// A spreadsheet may take for a formula, a number or a date whatever does not begin with a letter.
-	notAWord = regexp.MustCompile(`^\PL`)
-	// Where the list separator is not a comma, a cell may begin in the middle of a field.
-	innerFormula = regexp.MustCompile(`([;\t\r\n])([ "]*[-=+@])`)
-)
-
-// asText marks text with an apostrophe wherever a spreadsheet would otherwise interpret it.
-func asText(text string) string {
-	if notAWord.MatchString(text) {
-		text = "'" + text
-	}
-	return innerFormula.ReplaceAllString(text, "$1'$2")
-}
+var digitsAlone = regexp.MustCompile(`^\d+(e\d+)?$`)
