@@ -10,13 +10,13 @@ type Problem struct {
 	Title  string `json:"title"`
 	Status int    `json:"status"`
 	Detail string `json:"detail"`
-	// Wording is the detail with formatting verbs in place of its values, so it quotes nothing from a request.
+	// Wording is the detail with … in place of every value that may be the sender's. See [Phrase].
 	Wording string `json:"-"`
 }
 
 // Problemf makes a problem with an HTTP status.
 func Problemf(status int, format string, args ...any) *Problem {
-	return &Problem{Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...), Wording: format}
+	return &Problem{Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...), Wording: wording(format, args)}
 }
 
 // Worded sets the wording of a problem whose whole detail is another error's text.

@@ -14,9 +14,11 @@ const (
 
 // Refusal is what refused calls of one kind have in common. It holds nothing that the sender wrote.
 type Refusal struct {
-	// Token is empty for a sender who proved none.
-	Token     string    `json:"token,omitempty"`
-	Transport Transport `json:"transport,omitempty"`
+	// Token is empty for a sender who proved none, or who was turned away before that was looked at.
+	Token string `json:"token,omitempty"`
+	// Capability is set when the sender showed a run's capability. Token then names the run's agent.
+	Capability bool      `json:"capability,omitzero"`
+	Transport  Transport `json:"transport,omitempty"`
 	// Target is a NATS subject, or a method with its route, such as "GET /v1/runs/{id}".
 	Target string `json:"target,omitempty"`
 	// Status is 0 for refusals that were only counted, because there were too many kinds.
@@ -34,7 +36,7 @@ type RefusedCalls struct {
 
 // RejectionFilter selects rejections.
 type RejectionFilter struct {
-	Token string `query:"token" doc:"Only those of the token with this name"`
+	Token string `query:"token" doc:"Only those of the token with this name, and of the capabilities of the runs that it is the agent of"`
 	Limit int    `query:"limit" doc:"At most this many. The default is 200, and the most is 1000"`
 }
 

@@ -47,14 +47,11 @@ func (s *Service) AdmitToNATS(ctx context.Context, secret string) (readback.Toke
 	return by, err
 }
 
-var (
-	formatVerb = regexp.MustCompile(`%[^a-zA-Z%]*[a-zA-Z]`)
-	routeParam = regexp.MustCompile(`:(\w+)`)
-)
+var routeParam = regexp.MustCompile(`:(\w+)`)
 
 // rejected records a refusal by its wording, never its detail, which may quote the request.
 func (s *Service) rejected(name string, transport readback.Transport, target string, problem *readback.Problem) {
-	cause := formatVerb.ReplaceAllString(problem.Wording, "…")
+	cause := problem.Wording
 	if cause == "" || cause == "…" {
 		cause = http.StatusText(problem.Status)
 	}
