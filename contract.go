@@ -12,6 +12,8 @@ type Contract struct {
 	Output    map[string]string `json:"output"`
 	AppliedBy string            `json:"applied_by"`
 	AppliedAt time.Time         `json:"applied_at"`
+	// Reapplied is the last time that this version came back after another, if it has.
+	Reapplied *Application `json:"reapplied,omitzero"`
 	// Problem says why this version of Readback cannot load the contract, if it cannot.
 	Problem string `json:"problem,omitempty"`
 }
@@ -26,4 +28,15 @@ type ContractVersions struct {
 	// Current is the digest that new runs get. After a revert it is not the first version's.
 	Current  string     `json:"current"`
 	Versions []Contract `json:"versions"`
+	// History has each time that a version became the current one, newest first.
+	History []Application `json:"history"`
+	// Unrecorded counts the returns of an old version that History lacks, as who made them and when was not kept.
+	Unrecorded int `json:"unrecorded,omitzero"`
+}
+
+// Application is one time that a version of a contract was made the current one.
+type Application struct {
+	Digest string    `json:"digest"`
+	By     string    `json:"by"`
+	At     time.Time `json:"at"`
 }

@@ -16,23 +16,25 @@ type contractEntry struct {
 	Body *contract.Stored `json:"body"`
 	// Reverts counts the times that this version came back after another.
 	Reverts int `json:"reverts,omitzero"`
+	// Returns has who brought it back and when, for the latest of those times.
+	Returns []readback.Application `json:"returns,omitempty"`
 }
 
 var opApplyContract = defineCommand("apply_contract", func(t *tx, e contractEntry) (readback.Contract, error) {
 	if old, known := t.contracts.get(e.Digest); known {
-		e = old
-		e.Reverts++
+		if digest, _ := t.current.get(e.Name); digest == e.Digest {
+			return old.Contract, nil
+		}
+		e = old.returned(e.AppliedBy, t.now)
 	} else {
 		e.AppliedAt = t.now
 	}
-	if digest, _ := t.current.get(e.Name); digest != e.Digest {
-		if err := t.reschedule(e.Body.Contract()); err != nil {
-			return readback.Contract{}, err
-		}
-		t.contracts.put(e.Digest, e)
-		t.size += len(e.Body.Canonical())
-		t.current.put(e.Name, e.Digest)
+	if err := t.reschedule(e.Body.Contract()); err != nil {
+		return readback.Contract{}, err
 	}
+	t.contracts.put(e.Digest, e)
+	t.size += len(e.Body.Canonical())
+	t.current.put(e.Name, e.Digest)
 	return e.Contract, nil
 })
 

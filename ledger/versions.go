@@ -4,9 +4,21 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/readback/readback"
 )
+
+// maxReturns bounds a version's entry, which is rewritten whole.
+const maxReturns = 500
+
+// returned is the entry of a version that has been applied again after another.
+func (e contractEntry) returned(by string, at time.Time) contractEntry {
+	e.Reverts++
+	e.Reapplied = &readback.Application{Digest: e.Digest, By: by, At: at}
+	e.Returns = append(slices.Clip(e.Returns[max(0, len(e.Returns)-maxReturns+1):]), *e.Reapplied)
+	return e
+}
 
 var opContractVersions = defineQuery("contract_versions", func(w *writer, name string) (list readback.ContractVersions, _ error) {
 	if list.Current = w.current.committed[name]; list.Current == "" {
@@ -15,10 +27,15 @@ var opContractVersions = defineQuery("contract_versions", func(w *writer, name s
 	for _, e := range w.contracts.committed {
 		if e.Name == name {
 			list.Versions = append(list.Versions, e.Contract)
+			list.History = append(append(list.History, readback.Application{Digest: e.Digest, By: e.AppliedBy, At: e.AppliedAt}), e.Returns...)
+			list.Unrecorded += e.Reverts - len(e.Returns)
 		}
 	}
 	slices.SortFunc(list.Versions, func(a, b readback.Contract) int {
 		return cmp.Or(b.AppliedAt.Compare(a.AppliedAt), cmp.Compare(a.Digest, b.Digest))
+	})
+	slices.SortFunc(list.History, func(a, b readback.Application) int {
+		return cmp.Or(b.At.Compare(a.At), cmp.Compare(a.Digest, b.Digest))
 	})
 	return list, nil
 })
