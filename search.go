@@ -3,15 +3,17 @@ package readback
 // RunFilter narrows a list of runs. An empty field matches every run.
 type RunFilter struct {
 	Contract string `json:"contract,omitempty" query:"contract"`
-	Family   string `json:"family,omitempty" query:"family"`
-	Key      string `json:"key,omitempty" query:"key"`
-	Agent    string `json:"agent,omitempty" query:"agent"`
-	Verdict  string `json:"verdict,omitempty" query:"verdict"`
-	State    State  `json:"state,omitempty" query:"state"`
+	// ContractDigest picks one version of a contract.
+	ContractDigest string `json:"contract_digest,omitempty" query:"contract_digest"`
+	Family         string `json:"family,omitempty" query:"family"`
+	Key            string `json:"key,omitempty" query:"key"`
+	Agent          string `json:"agent,omitempty" query:"agent"`
+	Verdict        string `json:"verdict,omitempty" query:"verdict"`
+	State          State  `json:"state,omitempty" query:"state"`
 	// Reason matches runs with a source that is unresolved for it.
 	Reason    Reason `json:"reason,omitempty" query:"reason"`
 	FalseDone bool   `json:"false_done,omitzero" query:"false_done"`
-	// Find is a run's id, its key or its trace's id.
+	// Find is a run's id or its first 8 or more digits, its key, CONTRACT/KEY, or its trace's id.
 	Find string `json:"q,omitempty" query:"q"`
 	// Version is NAME=VALUE, or a value under any name.
 	Version string `json:"version,omitempty" query:"version"`

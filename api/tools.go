@@ -151,20 +151,21 @@ func explainTool(ctx context.Context, s *Service, by token, in explainArguments)
 }
 
 type searchArguments struct {
-	Contract  string          `json:"contract,omitempty" jsonschema:"A contract's name"`
-	Family    string          `json:"family,omitempty" jsonschema:"A family's name"`
-	Key       string          `json:"key,omitempty" jsonschema:"A run's key"`
-	Agent     string          `json:"agent,omitempty" jsonschema:"The name of the agent's token"`
-	Verdict   string          `json:"verdict,omitempty" jsonschema:"VERIFIED, REFUTED or UNKNOWN"`
-	State     readback.State  `json:"state,omitempty" jsonschema:"How far the run has come"`
-	Reason    readback.Reason `json:"reason,omitempty" jsonschema:"Why a source was unresolved, such as unreachable"`
-	FalseDone bool            `json:"false_done,omitempty" jsonschema:"Only runs that were claimed done and refuted"`
-	Find      string          `json:"q,omitempty" jsonschema:"A run's exact id, key or trace id"`
-	Version   string          `json:"version,omitempty" jsonschema:"A version as NAME=VALUE, such as model=small-2"`
-	Since     string          `json:"since,omitempty" jsonschema:"Opened from this time, date or age, such as 24h or 7d"`
-	Until     string          `json:"until,omitempty" jsonschema:"Opened before this time, date or age"`
-	Before    uint64          `json:"before,omitempty" jsonschema:"The next of the previous page"`
-	Limit     int             `json:"limit,omitempty" jsonschema:"How many runs. The default is 20"`
+	Contract       string          `json:"contract,omitempty" jsonschema:"A contract's name"`
+	ContractDigest string          `json:"contract_digest,omitempty" jsonschema:"The digest of one version of a contract"`
+	Family         string          `json:"family,omitempty" jsonschema:"A family's name"`
+	Key            string          `json:"key,omitempty" jsonschema:"A run's key"`
+	Agent          string          `json:"agent,omitempty" jsonschema:"The name of the agent's token"`
+	Verdict        string          `json:"verdict,omitempty" jsonschema:"VERIFIED, REFUTED or UNKNOWN"`
+	State          readback.State  `json:"state,omitempty" jsonschema:"How far the run has come"`
+	Reason         readback.Reason `json:"reason,omitempty" jsonschema:"Why a source was unresolved, such as unreachable"`
+	FalseDone      bool            `json:"false_done,omitempty" jsonschema:"Only runs that were claimed done and refuted"`
+	Find           string          `json:"q,omitempty" jsonschema:"A run's id or its first 8 digits, its key, CONTRACT/KEY, or its trace id"`
+	Version        string          `json:"version,omitempty" jsonschema:"A version as NAME=VALUE, such as model=small-2"`
+	Since          string          `json:"since,omitempty" jsonschema:"Opened from this time, date or age, such as 24h or 7d"`
+	Until          string          `json:"until,omitempty" jsonschema:"Opened before this time, date or age"`
+	Before         uint64          `json:"before,omitempty" jsonschema:"The next of the previous page"`
+	Limit          int             `json:"limit,omitempty" jsonschema:"How many runs. The default is 20"`
 }
 
 func searchTool(ctx context.Context, s *Service, by token, in searchArguments) (readback.RunList, error) {

@@ -2,6 +2,8 @@ package ingest
 
 import (
 	"cmp"
+	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,27 +19,32 @@ const (
 	day           = 24 * time.Hour
 )
 
+var wholeDigest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+
 // Filter checks a search for runs. A misspelt value is refused, because "no runs" would read as an answer.
 // Since and Until come back as RFC 3339 times, of which Until is the first that does not match.
 func Filter(f readback.RunFilter, now time.Time) (readback.RunFilter, error) {
 	if f.Limit = cmp.Or(f.Limit, defaultLimit); f.Limit < 0 || f.Limit > maxLimit {
-		return f, invalid("limit must be from 1 to %d", maxLimit)
+		return f, invalid("limit must be from 1 to %d", readback.Ours(maxLimit))
 	}
 	if f.Verdict = strings.ToUpper(f.Verdict); f.Verdict != "" {
 		if err := new(readback.Verdict).UnmarshalText([]byte(f.Verdict)); err != nil {
-			return f, invalid("%v", err)
+			return f, readback.Problemf(http.StatusUnprocessableEntity, "%v", err).Worded("verdict must be VERIFIED, REFUTED or UNKNOWN")
 		}
 	}
 	states := []readback.State{readback.StateOpen, readback.StateVerifying, readback.StateFinished}
 	if f.State != "" && !slices.Contains(states, f.State) {
-		return f, invalid("state must be one of %q, not %.100q", states, f.State)
+		return f, invalid("state must be one of %q, not %.100q", readback.Ours(states), f.State)
 	}
 	if f.Reason != "" && f.Reason.Meaning() == "" {
 		return f, invalid("%.100q is not a reason why a source is unresolved, such as auth or unreachable", f.Reason)
 	}
+	if f.ContractDigest != "" && !wholeDigest.MatchString(f.ContractDigest) {
+		return f, invalid("contract_digest must be sha256: and 64 hex digits, not %.100q", f.ContractDigest)
+	}
 	f.Find, f.Version = strings.TrimSpace(f.Find), strings.TrimSpace(f.Version)
 	if n := max(len(f.Contract), len(f.Family), len(f.Key), len(f.Agent), len(f.Find), len(f.Version)); n > maxFilterText {
-		return f, invalid("a filter is %d bytes long, and the limit is %d", n, maxFilterText)
+		return f, invalid("a filter is %d bytes long, and the limit is %d", n, readback.Ours(maxFilterText))
 	}
 	if name, value, named := strings.Cut(f.Version, "="); named {
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
@@ -62,7 +69,7 @@ func period(f readback.RunFilter, now time.Time) (readback.RunFilter, error) {
 		}
 		at, ok := moment(*b.text, now, b.intoDay)
 		if !ok || at.Year() < 1970 || at.Year() > 2200 {
-			return f, invalid("%s must be an age such as 24h or 7d, a date such as 2026-03-01, or a time such as 2026-03-01T09:30:00Z, from 1970 to 2200; not %.100q", b.name, *b.text)
+			return f, invalid("%s must be an age such as 24h or 7d, a date such as 2026-03-01, or a time such as 2026-03-01T09:30:00Z, from 1970 to 2200; not %.100q", readback.Ours(b.name), *b.text)
 		}
 		bounds[i], *b.text = at, at.UTC().Format(time.RFC3339Nano)
 	}

@@ -3,6 +3,7 @@ package lineage
 import (
 	"context"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -66,7 +67,7 @@ func (c *conditions) and(text string, args ...any) {
 
 func runConditions(f readback.RunFilter, party string) (where conditions, _ error) {
 	for _, c := range [][2]string{
-		{"contract = ?", f.Contract}, {"family = ?", f.Family}, {"key = ?", f.Key}, {"agent = ?", f.Agent},
+		{"contract = ?", f.Contract}, {"contract_digest = ?", f.ContractDigest}, {"family = ?", f.Family}, {"key = ?", f.Key}, {"agent = ?", f.Agent},
 		{"verdict = ?", f.Verdict}, {"state = ?", string(f.State)}, {"has(reasons, ?)", string(f.Reason)},
 	} {
 		if c[1] != "" {
@@ -100,11 +101,25 @@ func runConditions(f readback.RunFilter, party string) (where conditions, _ erro
 	return where, nil
 }
 
-// known matches the runs that have the text as their key, their id or their trace's id.
+// idStart matches the beginning of a run's id, from the 8 digits that pages show.
+var idStart = regexp.MustCompile(`^[0-9a-f]{8}[-0-9a-f]{0,27}$`)
+
+// known matches the runs that have the text as their key, as CONTRACT/KEY, as their id or its beginning, or as their trace's id.
 func (c *conditions) known(text string) {
 	const handled = "SELECT position FROM run_handles WHERE handle = ?"
 	handle := ledger.HandleOf(strings.ToLower(text))
-	if handle == (ledger.Handle{}) {
+	contract, key, named := strings.Cut(text, "/")
+	switch {
+	case named:
+		// The run's page writes the name with spaces, and a key may begin with one.
+		exact, spaced := ledger.IDOf(contract, key), ledger.IDOf(strings.TrimSpace(contract), strings.TrimSpace(key))
+		c.and("position IN (SELECT position FROM run_handles WHERE handle IN (?, ?) UNION ALL SELECT position FROM runs WHERE key = ?)", string(exact), string(spaced), text)
+		c.and("(key = ? OR id IN (?, ?))", text, string(exact), string(spaced))
+		return
+	case handle == (ledger.Handle{}) && idStart.MatchString(strings.ToLower(text)):
+		c.and("(key = ? OR startsWith(toString(id), ?))", text, strings.ToLower(text))
+		return
+	case handle == (ledger.Handle{}):
 		c.and("key = ?", text)
 		return
 	}
