@@ -2,7 +2,6 @@ package readback
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -62,9 +61,9 @@ type Label struct {
 
 // Blame refuses a list of labels for a fault in this one, which has index i.
 func (l Label) Blame(i int, cause error) error {
-	place, status := fmt.Sprintf("label %d", i+1), http.StatusUnprocessableEntity
+	place, status := Phrasef("label %d", i+1), http.StatusUnprocessableEntity
 	if l.Line > 0 {
-		place = fmt.Sprintf("line %d", l.Line)
+		place = Phrasef("line %d", l.Line)
 	}
 	var problem *Problem
 	if errors.As(cause, &problem) {
@@ -98,6 +97,10 @@ type RunChoice struct {
 // ChoiceList is choices from many runs.
 type ChoiceList struct {
 	Choices []RunChoice `json:"choices"`
+	// Runs has the runs that the choices were made in, without their checks and evidence.
+	Runs []Run `json:"runs"`
+	// More is set if other runs have choices with no label too.
+	More bool `json:"more,omitzero"`
 }
 
 // Workflow bounds the chance that any of several steps goes wrong.

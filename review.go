@@ -124,6 +124,10 @@ func (r *Run) FirstDoubt() string {
 type QueueFilter struct {
 	Family string `json:"family,omitempty" query:"family"`
 	Limit  int    `json:"limit,omitzero" query:"limit"`
+	// Before continues the piles that list their newest runs: it is a pile's Next.
+	Before uint64 `json:"before,omitzero" query:"before"`
+	// Reviewer is set by the server, and leaves out the runs that this token may not review.
+	Reviewer *Token `json:"-"`
 }
 
 // ReviewQueue is the runs that nobody has confirmed or overturned.
@@ -133,6 +137,8 @@ type ReviewQueue struct {
 	FalseDone Pile `json:"false_done"`
 	// Unknown has a pile for each cause, largest first.
 	Unknown []Pile `json:"unknown"`
+	// ForOthers counts the runs that are left out because they need a grant that the reviewer lacks, or are the reviewer's own.
+	ForOthers uint64 `json:"for_others,omitzero"`
 }
 
 // Pile is some of the runs that wait for a reviewer for one cause.
@@ -142,6 +148,8 @@ type Pile struct {
 	// AtLeast is set when Waiting counts only recent runs, as it does for VERIFIED ones in a long history.
 	AtLeast bool        `json:"at_least,omitzero"`
 	Runs    []QueuedRun `json:"runs"`
+	// Next is set when a pile that lists its newest runs has older ones.
+	Next uint64 `json:"next,omitzero"`
 }
 
 // QueuedRun is enough of a run to pick it and to review it.
@@ -152,6 +160,15 @@ type QueuedRun struct {
 	Agent    string    `json:"agent"`
 	OpenedAt time.Time `json:"opened_at"`
 	Summary  string    `json:"summary"`
-	// Receipt is the digest of its newest receipt.
-	Receipt string `json:"receipt"`
+	// Receipt is the digest of its newest receipt, and Verdict what that says.
+	Receipt   string          `json:"receipt"`
+	Verdict   Verdict         `json:"verdict"`
+	Obstacles ReviewObstacles `json:"obstacles"`
+}
+
+// ReviewObstacles says, for each action that a reviewer cannot take on a run, why not.
+type ReviewObstacles struct {
+	Confirm  string `json:"confirm,omitempty"`
+	Overturn string `json:"overturn,omitempty"`
+	Reread   string `json:"reread,omitempty"`
 }

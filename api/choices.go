@@ -39,8 +39,14 @@ func (s *Service) Unlabelled(ctx context.Context, by readback.Token, filter read
 	if filter, err = s.beginQueue(ctx, by, filter); err != nil {
 		return list, err
 	}
+	wanted := filter.Limit
+	filter.Limit++
 	records, err := s.Store.Unlabelled(ctx, filter)
-	for _, r := range records {
+	list.More = len(records) > wanted
+	for _, r := range records[:min(len(records), wanted)] {
+		run := authority.View(by, r.Shareable())
+		run.Before, run.Checks, run.Sources, run.Reviews, run.Change = nil, nil, nil, nil, nil
+		list.Runs = append(list.Runs, run)
 		for _, c := range r.Choices {
 			if c.Correct == nil {
 				list.Choices = append(list.Choices, readback.RunChoice{Run: r.ID, Family: r.Family, Choice: c})
@@ -56,7 +62,7 @@ func (s *Service) Workflow(ctx context.Context, by readback.Token, families []st
 		return readback.Workflow{}, err
 	}
 	if len(families) == 0 || len(families) > maxWorkflowSteps {
-		return readback.Workflow{}, readback.Problemf(http.StatusUnprocessableEntity, "name from 1 to %d steps, as in ?family=A&family=B", maxWorkflowSteps)
+		return readback.Workflow{}, readback.Problemf(http.StatusUnprocessableEntity, "name from 1 to %d steps, as in ?family=A&family=B", readback.Ours(maxWorkflowSteps))
 	}
 	return s.Ledger.Workflow(ctx, families)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ledger"
 )
 
 // Review keeps a review, and waits up to wait for the receipt of a re-read.
@@ -32,19 +33,51 @@ func (s *Service) Review(ctx context.Context, by readback.Token, id string, revi
 	return view(by, r, err)
 }
 
-// ReviewQueue gives the runs that wait for a reviewer.
+// RunUnderReview gives a run together with its entry in the queue, which says what the token can do with it.
+func (s *Service) RunUnderReview(ctx context.Context, by readback.Token, id string) (readback.Run, readback.QueuedRun, error) {
+	if err := authority.Require(by, authority.Review); err != nil {
+		return readback.Run{}, readback.QueuedRun{}, err
+	}
+	r, err := s.record(ctx, by, id, 0)
+	if err != nil {
+		return readback.Run{}, readback.QueuedRun{}, err
+	}
+	return authority.View(by, r.Run), queued(by, r), nil
+}
+
+func queued(by readback.Token, r *ledger.Record) readback.QueuedRun {
+	obstacle := func(action readback.ReviewAction) string {
+		if err := r.ReviewRefusal(by, action); err != nil {
+			return err.Error()
+		}
+		return ""
+	}
+	run := r.Shareable()
+	q := readback.QueuedRun{
+		ID: run.ID, Family: run.Family, Key: run.Key, Agent: run.Agent, OpenedAt: run.OpenedAt, Summary: run.Summarize(),
+		Obstacles: readback.ReviewObstacles{
+			Confirm: obstacle(readback.ReviewConfirm), Overturn: obstacle(readback.ReviewOverturn), Reread: obstacle(readback.ReviewReread),
+		},
+	}
+	if n := len(run.Receipts); n > 0 {
+		q.Receipt, q.Verdict = run.Receipts[n-1].Digest, run.Receipts[n-1].Verdict
+	}
+	return q
+}
+
+// ReviewQueue gives the runs that wait for this reviewer.
 func (s *Service) ReviewQueue(ctx context.Context, by readback.Token, filter readback.QueueFilter) (queue readback.ReviewQueue, err error) {
 	if filter, err = s.beginQueue(ctx, by, filter); err != nil {
 		return queue, err
 	}
 	piles, err := s.Store.Piles(ctx, filter)
 	for _, p := range piles {
-		pile := readback.Pile{Waiting: p.Waiting, AtLeast: p.AtLeast}
+		if queue.ForOthers += p.ForOthers; p.Waiting == 0 {
+			continue
+		}
+		pile := readback.Pile{Waiting: p.Waiting, AtLeast: p.AtLeast, Next: p.Next}
 		for _, r := range p.Runs {
-			pile.Runs = append(pile.Runs, readback.QueuedRun{
-				ID: r.ID, Family: r.Family, Key: r.Key, Agent: r.Agent, OpenedAt: r.OpenedAt,
-				Summary: r.Summarize(), Receipt: r.Receipts[len(r.Receipts)-1].Digest,
-			})
+			pile.Runs = append(pile.Runs, queued(by, r))
 		}
 		switch p.Name {
 		case readback.PileVerified:
@@ -72,6 +105,7 @@ func (s *Service) beginQueue(ctx context.Context, by readback.Token, filter read
 			return filter, err
 		}
 	}
+	filter.Reviewer = &by
 	return filter, s.Ledger.Sync(ctx)
 }
 

@@ -17,3 +17,11 @@ func RequireOutsider(t readback.Token, r *readback.Run) error {
 	}
 	return nil
 }
+
+// RequireReviewer refuses a token that may not take the action on the run. An erased run can still be confirmed or overturned.
+func RequireReviewer(t readback.Token, r *readback.Run, action readback.ReviewAction) error {
+	if err := RequireOutsider(t, r); err != nil || r.Erased && action != readback.ReviewReread {
+		return err
+	}
+	return RequireContent(t, r)
+}

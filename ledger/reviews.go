@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -36,14 +37,11 @@ func (t *tx) review(req reviewRequest) (*Record, error) {
 	if r == nil || !authority.Covers(req.By, r.Contract) {
 		return nil, authority.NoSuchRun(req.By, req.Run)
 	}
-	if err := authority.RequireOutsider(req.By, &r.Run); err != nil {
+	if err := authority.RequireReviewer(req.By, &r.Run, req.Review.Action); err != nil {
 		return nil, err
 	}
-	// An erased run can still be confirmed or overturned, but takes no new content.
-	if r.Erased && req.Review.Action != readback.ReviewReread {
+	if r.Erased { // it takes no new content
 		req.Review.Note = ""
-	} else if err := authority.RequireContent(req.By, &r.Run); err != nil {
-		return nil, err
 	}
 	review := readback.Review{Action: req.Review.Action, By: req.By.Name, Via: req.Via, At: t.now, Note: req.Review.Note}
 	review.Reviewed = 1 + slices.IndexFunc(r.Receipts, func(receipt readback.Receipt) bool {
@@ -70,9 +68,18 @@ func (t *tx) review(req reviewRequest) (*Record, error) {
 	return next, t.rule(next, review.Action)
 }
 
+// ReviewRefusal says why the token could not take the action on the run's newest receipt, and is nil if it could.
+func (r *Record) ReviewRefusal(by readback.Token, action readback.ReviewAction) error {
+	return cmp.Or(authority.RequireReviewer(by, &r.Run, action), r.reviewable(readback.Review{Action: action, Reviewed: len(r.Receipts)}))
+}
+
+func (r *Record) errConvicted() error {
+	return readback.Problemf(http.StatusConflict, "run %s had an effect that its contract does not allow, and no review undoes that", r.ID)
+}
+
 func (r *Record) reviewable(review readback.Review) error {
 	conflict := func(format string, args ...any) error {
-		return readback.Problemf(http.StatusConflict, "run "+string(r.ID)+" "+format, args...)
+		return readback.Problemf(http.StatusConflict, "run %s %s", r.ID, readback.Phrasef(format, args...))
 	}
 	switch reread := review.Action == readback.ReviewReread; {
 	case r.Verdict == nil:
@@ -84,9 +91,11 @@ func (r *Record) reviewable(review readback.Review) error {
 	case r.Rereading():
 		return conflict("is being read again; review the receipt that comes of it")
 	case len(r.Reviews) >= maxReviews:
-		return conflict("has had %d reviews, which is the limit", maxReviews)
+		return conflict("has had %d reviews, which is the limit", readback.Ours(maxReviews))
 	case review.Action == readback.ReviewOverturn && *r.Verdict == readback.Unknown:
 		return conflict("is UNKNOWN, so there is nothing to overturn; only a reread can settle it")
+	case review.Action == readback.ReviewOverturn && r.Convicted():
+		return r.errConvicted()
 	case reread && *r.Verdict == readback.Refuted && r.Overturned() != nil:
 		return conflict("was refuted by %s although its checks passed, and they would pass again; to withdraw that, overturn it first", r.Overturned().By)
 	case reread && r.Change != nil:
@@ -112,7 +121,7 @@ func (t *tx) rule(r *Record, action readback.ReviewAction) error {
 		return err
 	}
 	if *r.Verdict != verdict {
-		return readback.Problemf(http.StatusConflict, "run %s had an effect that its contract does not allow, and no review undoes that", r.ID)
+		return r.errConvicted()
 	}
 	if err := t.issue(superseding); err != nil {
 		return err

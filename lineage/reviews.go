@@ -1,6 +1,7 @@
 package lineage
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -22,9 +23,23 @@ const countedRuns = 100_000
 type Pile struct {
 	Name    string
 	Waiting uint64
+	// ForOthers counts the runs that the filter's reviewer may not review, which Waiting leaves out.
+	ForOthers uint64
 	// AtLeast is set when older runs were not counted.
 	AtLeast bool
-	Runs    []*ledger.Record
+	// Next is set when there are older runs than these, in a pile that lists its newest.
+	Next uint64
+	Runs []*ledger.Record
+}
+
+// reviewable is the condition that the filter's reviewer may review a run, as far as the columns tell.
+// A run's key is left out of its row exactly when its content is withheld.
+func reviewable(filter readback.QueueFilter) (condition string, args []any) {
+	by := filter.Reviewer
+	if by == nil {
+		return "true", nil
+	}
+	return "(agent != ? AND opened_by != ? AND (key != '' OR contract IN (?)))", []any{by.Name, by.Name, append([]string{""}, by.Grants...)}
 }
 
 // Piles gives the piles that are not empty: a sample of VERIFIED runs, and then the newest of the others, largest pile first.
@@ -34,7 +49,7 @@ func (s *Store) Piles(ctx context.Context, filter readback.QueueFilter) ([]Pile,
 	both, ctx := errgroup.WithContext(ctx)
 	both.Go(func() (err error) { verified, err = s.verifiedPile(ctx, filter); return err })
 	both.Go(func() (err error) { others, err = s.doubtedPiles(ctx, filter); return err })
-	if err := both.Wait(); err != nil || len(verified.Runs) == 0 {
+	if err := both.Wait(); err != nil || verified.Waiting+verified.ForOthers == 0 {
 		return others, err
 	}
 	return append([]Pile{verified}, others...), nil
@@ -51,13 +66,13 @@ func (s *Store) verifiedPile(ctx context.Context, filter readback.QueueFilter) (
 		return p, err
 	}
 	p.keepOwn()
-	if p.Waiting = uint64(len(p.Runs)); len(p.Runs) < filter.Limit {
-		return p, nil
-	}
 	var recent uint64
-	err = s.conn.QueryRow(ctx, "SELECT count() FROM runs FINAL WHERE position > ? AND "+condition+" AND "+inFamily,
-		last-min(last, countedRuns), filter.Family, filter.Family).Scan(&recent)
-	p.Waiting, p.AtLeast = max(p.Waiting, recent), last > countedRuns
+	mine, args := reviewable(filter)
+	err = s.conn.QueryRow(ctx, "SELECT countIf("+mine+") AS own, toUInt64(count() - own) FROM runs FINAL WHERE position > ? AND "+condition+" AND "+inFamily,
+		append(args, last-min(last, countedRuns), filter.Family, filter.Family)...).Scan(&recent, &p.ForOthers)
+	if p.Waiting = uint64(len(p.Runs)); len(p.Runs) == filter.Limit {
+		p.Waiting, p.AtLeast = max(p.Waiting, recent), last > countedRuns
+	}
 	return p, err
 }
 
@@ -65,16 +80,20 @@ func (s *Store) verifiedPile(ctx context.Context, filter readback.QueueFilter) (
 func (s *Store) doubtedPiles(ctx context.Context, filter readback.QueueFilter) ([]Pile, error) {
 	const doubted = " NOT IN ('', '" + readback.PileVerified + "')"
 	var positions []uint64
+	mine, args := reviewable(filter)
 	piles, err := collect(ctx, s.conn, func(rows driver.Rows) (p Pile, err error) {
 		var newest []uint64
-		err = rows.Scan(&p.Name, &p.Waiting, &newest)
+		err = rows.Scan(&p.Name, &p.Waiting, &p.ForOthers, &newest)
+		if len(newest) > filter.Limit {
+			newest, p.Next = newest[:filter.Limit], newest[filter.Limit-1]
+		}
 		positions = append(positions, newest...)
 		return p, err
-	}, `SELECT latest, count() AS waiting, arrayMap(p -> bitNot(p), groupArraySorted(?)(bitNot(position)))
-		FROM (SELECT position, argMax(pile, revision) AS latest FROM runs
+	}, `SELECT latest, countIf(own) AS waiting, countIf(NOT own), arrayMap(p -> bitNot(p), groupArraySortedIf(?)(bitNot(position), own AND position < ?))
+		FROM (SELECT position, argMax(pile, revision) AS latest, argMax(`+mine+`, revision) AS own FROM runs
 			WHERE position IN (SELECT position FROM runs WHERE pile`+doubted+` AND `+inFamily+`) GROUP BY position)
 		WHERE latest`+doubted+` GROUP BY latest ORDER BY waiting DESC, latest SETTINGS use_index_for_in_with_subqueries_max_values = 1000`,
-		filter.Limit, filter.Family, filter.Family)
+		slices.Concat([]any{filter.Limit + 1, cmp.Or(filter.Before, math.MaxInt64)}, args, []any{filter.Family, filter.Family})...)
 	if err != nil {
 		return nil, err
 	}
@@ -108,11 +127,12 @@ func (s *Store) lastPosition(ctx context.Context) (last uint64, err error) {
 // draw gives the runs with the lowest lots among those, of so many in all, that meet a condition. It looks under
 // a ceiling that rises, so the index on lot spares it all but a few granules of a long history.
 func (s *Store) draw(ctx context.Context, condition string, filter readback.QueueFilter, among uint64) ([]*ledger.Record, error) {
+	mine, args := reviewable(filter)
 	query := "SELECT position FROM runs FINAL WHERE position IN (SELECT position FROM runs WHERE lot <= ? AND " +
-		condition + " AND " + inFamily + ") AND " + condition + " ORDER BY lot, position LIMIT ?"
+		condition + " AND " + inFamily + " AND " + mine + ") AND " + condition + " ORDER BY lot, position LIMIT ?"
 	// About four times as many runs as are wanted lie under the first ceiling.
 	for ceiling := max(1, 4*uint64(filter.Limit)<<32/max(among, 1)); ; ceiling *= 32 {
-		positions, err := collect(ctx, s.conn, column[uint64], query, ceiling, filter.Family, filter.Family, filter.Limit)
+		positions, err := collect(ctx, s.conn, column[uint64], query, slices.Concat([]any{ceiling, filter.Family, filter.Family}, args, []any{filter.Limit})...)
 		if err != nil {
 			return nil, err
 		}

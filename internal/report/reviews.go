@@ -47,6 +47,9 @@ func ReviewQueue(w io.Writer, queue readback.ReviewQueue) {
 	for _, p := range queue.Unknown {
 		pile(w, "UNKNOWN ("+p.Cause+")", p)
 	}
+	if queue.ForOthers > 0 {
+		fmt.Fprintf(w, "\nLeft out: %d that need a grant which this token lacks, or that it opened or worked on.\n", queue.ForOthers)
+	}
 }
 
 func pile(w io.Writer, title string, p readback.Pile) {
