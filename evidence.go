@@ -81,7 +81,11 @@ type Evidence struct {
 	Attachments []Attachment `json:"attachments,omitempty"`
 	// Location is where the read began, such as the first page's URL.
 	Location string `json:"location,omitempty"`
-	Pages    int    `json:"pages"`
+	// Locations has that of every item, sorted, if for_each read at several. Location is then the first.
+	Locations []string `json:"locations,omitempty"`
+	// Addresses counts the locations that were read, also those that Locations has no room for.
+	Addresses int `json:"addresses,omitzero"`
+	Pages     int `json:"pages"`
 	// Items is the length of a list, 0 for an absent source and 1 for any other value.
 	Items  int       `json:"items"`
 	ReadAt time.Time `json:"read_at"`
@@ -101,6 +105,17 @@ type Evidence struct {
 	// large; Digest then names it in the store.
 	Value json.RawMessage `json:"value,omitzero"`
 }
+
+// AllLocations gives every location that the evidence names.
+func (e Evidence) AllLocations() []string {
+	if len(e.Locations) == 0 && e.Location != "" {
+		return []string{e.Location}
+	}
+	return e.Locations
+}
+
+// NamesEveryLocation reports whether [Evidence.AllLocations] is known to have all that were read.
+func (e Evidence) NamesEveryLocation() bool { return e.Addresses == len(e.AllLocations()) }
 
 // Attempt says why a rung did not answer.
 type Attempt struct {

@@ -78,7 +78,9 @@ func otherRun(r *Recording, earlier []*Recording) Replay {
 	// A list that two runs share may show the work of both, unless it was read before this one's began.
 	fresh := !r.OpenedByClaim && !slices.ContainsFunc(earlier, func(e *Recording) bool { return e.Task == r.Task })
 	blind := func(own, other readback.Evidence) bool {
-		return own.Location != other.Location && own.Rung == other.Rung || fresh && other.ReadAt.Before(r.OpenedAt)
+		shared := slices.ContainsFunc(own.Locations, func(l string) bool { return slices.Contains(other.AllLocations(), l) }) ||
+			own.Location == other.Location || slices.Contains(other.Locations, own.Location)
+		return !shared && own.Rung == other.Rung || fresh && other.ReadAt.Before(r.OpenedAt)
 	}
 	for _, other := range earlier {
 		if other.Task != r.Task && !every(r.Sources, other.Sources, sameValue) && every(r.Sources, other.Sources, blind) {

@@ -165,5 +165,6 @@ func (v *Verifier) readOnce(ctx context.Context, c *contract.Contract, facts con
 		ended[i].Wait()
 	}
 	a.scrubValues(evidence)
+	a.fitLocations(evidence)
 	return evidence
 }

@@ -131,6 +131,12 @@ func Sources(w io.Writer, title string, sources []readback.Evidence, limit int) 
 	defer t.End()
 	for _, s := range sources {
 		t.Row(s.Name, strings.TrimSpace(fmt.Sprintf("%s %s", s.Rung, s.Location)))
+		for _, location := range s.Locations[min(len(s.Locations), 1):] {
+			t.Row("", fmt.Sprintf("%s %s", s.Rung, location))
+		}
+		if more := s.Addresses - len(s.AllLocations()); more > 0 {
+			t.Row("", fmt.Sprintf("and %d more, which were too long to keep", more))
+		}
 		for _, a := range s.Tried {
 			t.Row("", fmt.Sprintf("after %s was unresolved (%s): %s", a.Rung, a.Reason, a.Detail))
 		}

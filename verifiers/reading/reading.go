@@ -55,7 +55,7 @@ type Meter struct {
 	NeedRoom func() error
 
 	mu          sync.Mutex
-	location    string
+	locations   []string
 	pages       int
 	bytes       int
 	retryAt     time.Time
@@ -66,12 +66,12 @@ type Meter struct {
 	fresh       readback.Freshness
 }
 
-// Visit notes where reading begins. The first call counts.
+// Visit notes where a job's reading begins.
 func (m *Meter) Visit(location string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.location == "" {
-		m.location = location
+	if i, noted := slices.BinarySearch(m.locations, location); !noted {
+		m.locations = slices.Insert(m.locations, i, location)
 	}
 }
 
@@ -138,7 +138,13 @@ func (m *Meter) Attach(name, mediaType string, data []byte) {
 func (m *Meter) Report(e *readback.Evidence) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	e.Location, e.Pages, e.RetryAt = m.location, m.pages, m.retryAt
+	e.Addresses, e.Pages, e.RetryAt = len(m.locations), m.pages, m.retryAt
+	if e.Addresses > 0 {
+		e.Location = m.locations[0]
+	}
+	if e.Addresses > 1 {
+		e.Locations = slices.Clone(m.locations)
+	}
 	e.Whole, e.Unproven, e.Fresh = m.whole, m.unproven, m.fresh
 	e.Blocked, e.Attachments = slices.Clone(m.blocked), slices.Clone(m.attachments)
 }
