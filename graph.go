@@ -36,6 +36,8 @@ const (
 	KindStep NodeKind = "step"
 	// KindTrace stands for the runs of a trace in a stored edge. No graph shows it.
 	KindTrace NodeKind = "trace"
+	// KindUntraced stands in the store for lineage that is not kept; see [Untraced]. No graph shows it.
+	KindUntraced NodeKind = "untraced"
 )
 
 // StepKinds are the activities that a span can be.
@@ -89,14 +91,6 @@ func (id NodeID) Kind() NodeKind {
 }
 
 var namespaceEscapes = strings.NewReplacer("%", "%25", "#", "%23")
-
-// DatasetNode names an OpenLineage dataset. One that a rung could read is that source's node.
-func DatasetNode(namespace, name string) NodeID {
-	if source, ok := sourceAt(namespace, name); ok {
-		return source
-	}
-	return KindDataset.Node(namespaceEscapes.Replace(namespace) + "#" + name)
-}
 
 // JobNode names an OpenLineage job.
 func JobNode(namespace, name string) NodeID {
@@ -182,6 +176,8 @@ func (e Edge) Assertable() error {
 		return fmt.Errorf("an edge from %.80q must name the token that asserts it", e.From)
 	case len(e.From) > MaxNodeID || len(e.To) > MaxNodeID:
 		return fmt.Errorf("a name in the edge from %.80q is over %d bytes", e.From, MaxNodeID)
+	case to == KindUntraced && (from == KindRun || from == KindTrace):
+		return nil
 	case !known || ends != [2]Class{from.Class(), to.Class()} || to == KindTrace:
 		return fmt.Errorf("%q cannot lead from %.80q to %.80q", e.Relation, e.From, e.To)
 	case from == KindDatum, from == KindDataset, from == KindJob, from == KindJobRun,
@@ -222,6 +218,8 @@ const (
 	CutDepth Cut = "depth"
 	CutRuns  Cut = "runs"
 	CutSize  Cut = "size"
+	// CutUntraced is for lineage that is not on record, as a sensitive or erased run's is not.
+	CutUntraced Cut = "untraced"
 )
 
 // Direction is the way that a walk goes.
@@ -270,6 +268,18 @@ func SourceNode(location string) NodeID {
 // VersionNode names one of a run's versions, such as its model.
 func VersionNode(name, value string) NodeID { return KindVersion.Node(name + "=" + value) }
 
+// ModelNode names the version that is a model.
+func ModelNode(name string) NodeID { return VersionNode("model", name) }
+
+// Model gives the name of the model that the node is, if it is one.
+func (id NodeID) Model() (string, bool) { return strings.CutPrefix(string(id), string(ModelNode(""))) }
+
+// ModelAttributes are those by which a span names a model. The one that answered comes before the one that was asked for.
+var ModelAttributes = []string{
+	"gen_ai.response.model", "llm.response.model_name", "ai.response.model", "llm.model_name", "gen_ai.request.model",
+	"llm.request.model_name", "ai.model.id", "openclaw.model", "embedding.model_name", "reranker.model_name",
+}
+
 // Attributes by which a span adds to the lineage graph.
 const (
 	AttrUsed      = "readback.used"
@@ -281,6 +291,8 @@ const (
 type Declaration struct {
 	Kind            string
 	Used, Generated []string
+	// Untraced takes the place of the rest on a span whose content is withheld.
+	Untraced []NodeID
 }
 
 // DecisionNode names the standing decision of one of a family's registrations.
