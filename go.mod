@@ -4,6 +4,7 @@ go 1.26.5
 
 require (
 	cel.dev/cel-go v0.33.4
+	cel.dev/expr v0.25.3
 	github.com/ClickHouse/clickhouse-go/v2 v2.53.0
 	github.com/a-h/templ v0.3.1118
 	github.com/adrg/xdg v0.5.3
@@ -84,7 +85,6 @@ require (
 )
 
 require (
-	cel.dev/expr v0.25.3 // indirect
 	github.com/ClickHouse/ch-go v0.76.0
 	github.com/andybalholm/brotli v1.3.0 // indirect
 	github.com/antithesishq/antithesis-sdk-go v0.9.0-default-no-op // indirect

@@ -2,9 +2,6 @@ package contract
 
 import (
 	"cmp"
-	"regexp"
-	"strconv"
-	"strings"
 
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
@@ -26,7 +23,7 @@ func (m *machine) relate(operator string, a, b ref.Val) ref.Val {
 	case operators.In:
 		return m.contains(b, a)
 	}
-	order, err := m.order(a, b)
+	order, err := m.order(fromDay(operator, a, b))
 	switch {
 	case err != nil:
 		return err
@@ -56,8 +53,12 @@ func (m *machine) equal(a, b ref.Val) ref.Val {
 		return types.Bool(ka == kb)
 	case ka != kb:
 		return mismatch(a, b)
-	case ka == kindNumber || ka == kindText || ka == kindBool:
+	case ka == kindText:
+		return m.equalTexts(textOf(a), textOf(b))
+	case ka == kindNumber || ka == kindBool:
 		return types.Bool(a == b)
+	case ka == kindType:
+		return types.Bool(a.Equal(b) == types.True || b.Equal(a) == types.True)
 	case ka != kindList && ka != kindMap && ka != kindOptional:
 		return a.Equal(b)
 	}
@@ -67,8 +68,20 @@ func (m *machine) equal(a, b ref.Val) ref.Val {
 		return types.False
 	}
 	var result ref.Val = types.True
+	o, isMap := b.(*object)
 	for i := range xs {
-		same := m.equal(xs[i], ys[i])
+		other := ys[i]
+		if isMap {
+			// A name is followed by its value, which is looked up, as names in another normal form sort otherwise.
+			if i%2 == 0 {
+				continue
+			}
+			m.spend(1 + length(xs[i-1])/bytesPerStep)
+			if other, _ = o.Find(xs[i-1]); other == nil {
+				return types.False
+			}
+		}
+		same := m.equal(xs[i], other)
 		if same == types.False {
 			return same
 		}
@@ -110,8 +123,9 @@ func (m *machine) order(a, b ref.Val) (int, *fault) {
 	if kindOf(a) == kindNumber {
 		return m.exactOf(a).Cmp(m.exactOf(b)), nil
 	}
-	if kindOf(a) == kindText && numerals(textOf(a), textOf(b)) {
-		return 0, errorf("%s and %s are text, which is ordered letter by letter; wrap each in decimal() to order them as numbers", shown{a}, shown{b})
+	if kindOf(a) == kindText {
+		m.spend(max(length(a), length(b)) / bytesPerStep)
+		return orderTexts(textOf(a), textOf(b))
 	}
 	if comparer, ok := a.(traits.Comparer); ok {
 		if order, ok := comparer.Compare(b).(types.Int); ok {
@@ -119,14 +133,6 @@ func (m *machine) order(a, b ref.Val) (int, *fault) {
 		}
 	}
 	return 0, errorf("%s has no order", kindOf(a))
-}
-
-var numeral = regexp.MustCompile(`^\s*[-+]?(\d[\d,]*\.?\d*|\.\d+)\s*$`)
-
-// numerals reports whether two texts look like numbers. Digits of one width, as in 20260301, have the same order either way.
-func numerals(a, b string) bool {
-	sameWidth := len(a) == len(b) && strings.Trim(a+b, "0123456789") == ""
-	return !sameWidth && numeral.MatchString(a) && numeral.MatchString(b)
 }
 
 func (m *machine) contains(container, wanted ref.Val) ref.Val {
@@ -140,6 +146,11 @@ func (m *machine) contains(container, wanted ref.Val) ref.Val {
 	if !ok {
 		return errorf("`in` needs a list or a map, not %s", kindOf(container))
 	}
+	return m.among(items, wanted)
+}
+
+// among is a fault only if no item is surely the one wanted.
+func (m *machine) among(items []ref.Val, wanted ref.Val) ref.Val {
 	var result ref.Val = types.False
 	for _, item := range items {
 		same := m.equal(wanted, item)
@@ -151,55 +162,4 @@ func (m *machine) contains(container, wanted ref.Val) ref.Val {
 		}
 	}
 	return result
-}
-
-// identities gives equal values equal names, so that sets and diffs take linear time.
-// Like equal, it refuses values of different kinds in the same place.
-type identities struct {
-	m *machine
-	// sample is the first value other than null that was met in this place.
-	sample ref.Val
-	inner  map[string]*identities
-}
-
-func (ids *identities) of(v ref.Val) (string, *fault) {
-	if err := ids.admit(v); err != nil {
-		return "", err
-	}
-	return string(appendJSON(nil, v)), nil
-}
-
-func (ids *identities) admit(v ref.Val) *fault {
-	ids.m.spend(4 + length(v)/bytesPerStep)
-	switch {
-	case kindOf(v) == kindNull:
-		return nil
-	case ids.sample == nil:
-		ids.m.spend(8)
-		ids.sample, ids.inner = v, map[string]*identities{}
-	case kindOf(ids.sample) != kindOf(v):
-		return mismatch(ids.sample, v)
-	}
-	if o, ok := v.(*object); ok {
-		for _, m := range o.members {
-			if err := ids.at(m.name).admit(m.value); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	for i, part := range partsOf(v) {
-		if err := ids.at(strconv.Itoa(i)).admit(part); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (ids *identities) at(name string) *identities {
-	ids.m.spend(len(name) / bytesPerStep)
-	if ids.inner[name] == nil {
-		ids.inner[name] = &identities{m: ids.m}
-	}
-	return ids.inner[name]
 }

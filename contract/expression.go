@@ -217,8 +217,8 @@ func (c *compiler) compile(text string, s scope) (*expression, error) {
 	return b.expression, nil
 }
 
-// loosen hides from the type checker what it would get wrong or choke on: the type of null,
-// and those of built containers, which can double in size with each step of an expression.
+// loosen hides from the type checker what it would get wrong or choke on: the type of null, the kinds
+// of number, which are one here, and the types of built containers, which can double in size with each step.
 func loosen(tree *ast.AST) {
 	factory, id := ast.NewExprFactory(), ast.MaxID(tree)
 	isBuilt := func(e ast.Expr) bool { return e.Kind() != ast.LiteralKind }
@@ -227,6 +227,12 @@ func loosen(tree *ast.AST) {
 		switch {
 		case e.Kind() == ast.LiteralKind && e.AsLiteral() == types.NullValue:
 			e.SetKindCase(factory.NewIdent(id, anyNull))
+		case e.Kind() == ast.LiteralKind && (e.AsLiteral().Type() == types.DoubleType || e.AsLiteral().Type() == types.UintType):
+			e.SetKindCase(factory.NewLiteral(id, types.IntOne))
+		case e.Kind() == ast.CallKind && slices.Contains([]string{"double", "uint", "sqrt"}, e.AsCall().FunctionName()):
+			call := factory.NewUnspecifiedExpr(id)
+			call.SetKindCase(e)
+			e.SetKindCase(factory.NewCall(id, "int", call))
 		case e.ID() == tree.Expr().ID():
 		case e.Kind() == ast.MapKind:
 			e.SetKindCase(factory.NewCall(id, "dyn", factory.NewMap(id, e.AsMap().Entries())))
@@ -450,9 +456,28 @@ func (b *builder) invocation(n *node, call ast.CallExpr) {
 		b.selection(n, args[0], b.build(args[1]))
 	case ok:
 		n.op, n.args = op, b.buildAll(args)
+		if name == operators.Equals || name == operators.NotEquals {
+			b.freeSorts(n.args)
+		}
 	default:
 		n.op, n.call, n.args = opCall, b.lib.function(name), b.buildAll(args)
 		b.inspectCall(n)
+	}
+}
+
+// freeSorts lets two sorts that are only compared with each other order any texts, since any order serves that both keep.
+func (b *builder) freeSorts(sides []*node) {
+	if slices.ContainsFunc(sides, func(n *node) bool { return n.name != "sort" && n.op != opSortBy || len(n.args) == 0 }) {
+		return
+	}
+	for _, n := range sides {
+		if n.op != opSortBy {
+			n.call = sortList(anyOrder)
+			continue
+		}
+		key, written := b.newNode(), n.args[1]
+		key.op, key.call, key.text, key.args = opCall, anyOrder, written.text, []*node{written}
+		n.args[1] = key
 	}
 }
 

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"errors"
+	"math/big"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -12,7 +13,6 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
-	exact "github.com/shopspring/decimal"
 )
 
 // function gets operands that are not faults. It must not keep the slice.
@@ -26,26 +26,30 @@ var ownFunctions = map[string]function{
 	operators.Multiply: arithmetic,
 	operators.Divide:   arithmetic,
 	operators.Modulo:   arithmetic,
-	operators.Negate:   onNumber(exact.Decimal.Neg),
-	"math.abs":         onNumber(exact.Decimal.Abs),
-	"math.ceil":        onNumber(exact.Decimal.Ceil),
-	"math.floor":       onNumber(exact.Decimal.Floor),
-	"math.round":       onNumber(func(d exact.Decimal) exact.Decimal { return d.Round(0) }),
+	operators.Negate:   onNumber(func(r *big.Rat) *big.Rat { return r.Neg(r) }),
+	"math.abs":         onNumber(func(r *big.Rat) *big.Rat { return r.Abs(r) }),
+	"math.sign":        onNumber(func(r *big.Rat) *big.Rat { return r.SetInt64(int64(r.Sign())) }),
+	"math.ceil":        onNumber(ceil),
+	"math.floor":       onNumber(floor),
+	"math.round":       onNumber(round),
 	"math.trunc":       onNumber(truncate),
 	"int":              onNumber(truncate),
+	"math.isNaN":       ofEveryNumber(false),
+	"math.isInf":       ofEveryNumber(false),
+	"math.isFinite":    ofEveryNumber(true),
 	"math.greatest":    extreme(1),
 	"math.least":       extreme(-1),
 	"decimal":          toNumber,
 	"double":           toNumber,
 	"string":           numberToText,
-	"dyn":              func(_ *machine, _ *node, args []ref.Val) ref.Val { return args[0] },
-	"type":             func(_ *machine, _ *node, args []ref.Val) ref.Val { return convertToType(args[0], types.TypeType) },
+	"dyn":              itself,
+	"type":             func(_ *machine, _ *node, args []ref.Val) ref.Val { return typeOf(args[0]) },
 	"optional.of":      func(_ *machine, _ *node, args []ref.Val) ref.Val { return types.OptionalOf(args[0]) },
 	"value":            valueOfEnd,
 	"size":             size,
 	"time":             parseTime,
 	"matches":          matches,
-	"sort":             sortList,
+	"sort":             sortList(itself),
 	"distinct":         distinct,
 	"sets.contains":    compareSets,
 	"sets.equivalent":  compareSets,
@@ -55,6 +59,8 @@ var ownFunctions = map[string]function{
 	"hasOnly":          compareSets,
 	"hasExactly":       compareSets,
 }
+
+func itself(_ *machine, _ *node, args []ref.Val) ref.Val { return args[0] }
 
 func arithmetic(m *machine, n *node, args []ref.Val) ref.Val {
 	if kindOf(args[0]) != kindNumber || kindOf(args[1]) != kindNumber {
@@ -73,15 +79,22 @@ func add(m *machine, n *node, args []ref.Val) ref.Val {
 	return arithmetic(m, n, args)
 }
 
-func truncate(d exact.Decimal) exact.Decimal { return d.Truncate(0) }
-
-func onNumber(f func(exact.Decimal) exact.Decimal) function {
+func onNumber(f func(*big.Rat) *big.Rat) function {
 	return func(m *machine, _ *node, args []ref.Val) ref.Val {
 		if kindOf(args[0]) != kindNumber {
 			return nil
 		}
 		m.spend(8)
 		return fromExact(f(m.exactOf(args[0])))
+	}
+}
+
+func ofEveryNumber(holds types.Bool) function {
+	return func(_ *machine, n *node, args []ref.Val) ref.Val {
+		if kindOf(args[0]) != kindNumber {
+			return misuse(n, args)
+		}
+		return holds
 	}
 }
 
@@ -111,8 +124,8 @@ func toNumber(m *machine, n *node, args []ref.Val) ref.Val {
 }
 
 func numberToText(_ *machine, _ *node, args []ref.Val) ref.Val {
-	if d, ok := args[0].(decimal); ok {
-		return types.String(d)
+	if kindOf(args[0]) == kindNumber {
+		return types.String(textOf(args[0]))
 	}
 	return nil
 }
@@ -206,7 +219,7 @@ func compilePattern(text string) (*pattern, *fault) {
 	if size > maxPatternSize {
 		return nil, errorf("the pattern %s is too complex", shown{types.String(text)})
 	}
-	compiled, err := regexp.Compile(text)
+	compiled, err := regexp.Compile(composed(text))
 	if err != nil {
 		return nil, errorf("%v", err)
 	}
@@ -238,100 +251,7 @@ func matches(m *machine, n *node, args []ref.Val) ref.Val {
 		m.spend(5 * p.size)
 	}
 	m.spend(length(args[0]) * (p.size + 8) / 32)
-	return types.Bool(p.MatchString(textOf(args[0])))
-}
-
-func sortList(m *machine, n *node, args []ref.Val) ref.Val {
-	items, ok := itemsOf(args[0])
-	if !ok {
-		return misuse(n, args)
-	}
-	return m.sorted(items, items)
-}
-
-func (m *machine) sorted(items, keys []ref.Val) ref.Val {
-	places := make([]int, len(items))
-	for i := range places {
-		places[i] = i
-	}
-	var failed *fault
-	slices.SortFunc(places, func(i, j int) int {
-		order, err := m.order(keys[i], keys[j])
-		if failed == nil {
-			failed = err
-		}
-		if order == 0 {
-			return i - j
-		}
-		return order
-	})
-	if failed != nil {
-		return failed
-	}
-	sorted := make([]ref.Val, len(items))
-	for i, place := range places {
-		sorted[i] = items[place]
-	}
-	return newList(sorted)
-}
-
-// setOf gives the identities in a list, and the first item with each.
-func setOf(ids *identities, n *node, list ref.Val) (map[string]bool, []ref.Val, *fault) {
-	items, ok := itemsOf(list)
-	if !ok {
-		return nil, nil, misuse(n, []ref.Val{list})
-	}
-	set := make(map[string]bool, len(items))
-	var firsts []ref.Val
-	for _, item := range items {
-		id, err := ids.of(item)
-		if err != nil {
-			return nil, nil, errorf("%s: %s", n.text, err)
-		}
-		if !set[id] {
-			set[id], firsts = true, append(firsts, item)
-		}
-	}
-	return set, firsts, nil
-}
-
-func distinct(m *machine, n *node, args []ref.Val) ref.Val {
-	_, firsts, err := setOf(&identities{m: m}, n, args[0])
-	if err != nil {
-		return err
-	}
-	return newList(firsts)
-}
-
-func compareSets(m *machine, n *node, args []ref.Val) ref.Val {
-	ids := &identities{m: m}
-	var sets [2]map[string]bool
-	for i := range sets {
-		var err *fault
-		if sets[i], _, err = setOf(ids, n, args[i]); err != nil {
-			return err
-		}
-	}
-	shared := 0
-	for id := range sets[0] {
-		if sets[1][id] {
-			shared++
-		}
-	}
-	subset := 1
-	switch n.name {
-	case "sets.intersects", "hasAny":
-		return types.Bool(shared > 0)
-	case "sets.equivalent", "hasExactly":
-		return types.Bool(shared == len(sets[0]) && shared == len(sets[1]))
-	case "hasOnly":
-		subset = 0
-	}
-	// "Holds all of nothing" is all() over nothing by another name.
-	if len(sets[subset]) == 0 && m.doubtsEmpty {
-		return vacuous(n.args[subset], n.name)
-	}
-	return types.Bool(shared == len(sets[subset]))
+	return types.Bool(p.MatchString(composed(textOf(args[0]))))
 }
 
 // present resolves the optional entries of a list or map literal. It gives nil for one to leave out.

@@ -187,8 +187,8 @@ func appendJSON(b []byte, v ref.Val) []byte {
 		return strconv.AppendBool(b, bool(v))
 	case types.Int:
 		return strconv.AppendInt(b, int64(v), 10)
-	case decimal:
-		return append(b, v...)
+	case decimal, ratio:
+		return append(b, textOf(v)...)
 	case *types.Optional:
 		if !v.HasValue() {
 			return append(b, "null"...)

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -36,6 +37,9 @@ var loadLibrary = sync.OnceValues(func() (*library, error) {
 		cel.Function("decimal",
 			cel.Overload("decimal_dyn", []*cel.Type{cel.DynType}, cel.DynType),
 			cel.Overload("decimal_with_separator", []*cel.Type{cel.DynType, cel.StringType}, cel.DynType)),
+		// Numbers are checked as ints, for which the library declares none of these.
+		onInt("math.ceil", cel.IntType), onInt("math.floor", cel.IntType), onInt("math.round", cel.IntType), onInt("math.trunc", cel.IntType),
+		onInt("math.isNaN", cel.BoolType), onInt("math.isInf", cel.BoolType), onInt("math.isFinite", cel.BoolType),
 		cel.Function("time", cel.Overload("time_in_zone", []*cel.Type{cel.StringType, cel.StringType, cel.StringType}, cel.TimestampType)),
 	)
 	if err != nil {
@@ -59,6 +63,10 @@ var loadLibrary = sync.OnceValues(func() (*library, error) {
 	return lib, nil
 })
 
+func onInt(name string, result *cel.Type) cel.EnvOption {
+	return cel.Function(name, cel.Overload(name+"_int", []*cel.Type{cel.IntType}, result))
+}
+
 // function gives what a name calls, or nil.
 func (lib *library) function(name string) function {
 	own, binding := ownFunctions[name], lib.bindings[name]
@@ -75,6 +83,9 @@ func (lib *library) function(name string) function {
 	}
 }
 
+// textReaders look into a text, so they get it in one normal form. Other functions pass it on as it was written.
+var textReaders = []string{"contains", "startsWith", "endsWith", "indexOf", "lastIndexOf", "charAt", "substring", "size", "split", "replace", "reverse", "lowerAscii", "upperAscii"}
+
 func (m *machine) callLibrary(binding *functions.Overload, n *node, args []ref.Val) ref.Val {
 	if binding == nil || binding.OperandTrait != 0 && !args[0].Type().HasTrait(binding.OperandTrait) {
 		return misuse(n, args)
@@ -83,6 +94,9 @@ func (m *machine) callLibrary(binding *functions.Overload, n *node, args []ref.V
 	for i, arg := range args {
 		if args[i] = toLibrary(arg, n.name == "format"); isFault(args[i]) {
 			return args[i]
+		}
+		if kindOf(arg) == kindText && slices.Contains(textReaders, n.name) {
+			args[i] = types.String(composed(textOf(arg)))
 		}
 	}
 	// The library would load the zone from disk for each call of getHours(zone) and its kin.
@@ -148,11 +162,12 @@ func occurrences(text, part ref.Val) int {
 	return strings.Count(textOf(text), textOf(part))
 }
 
-// toLibrary makes a decimal the double that the library expects, unless that would change it.
+// toLibrary makes a fraction the double that the library expects, unless that would change a decimal.
 func toLibrary(v ref.Val, deep bool) ref.Val {
-	if d, ok := v.(decimal); ok {
-		f, _ := strconv.ParseFloat(string(d), 64)
-		if fromLibrary(types.Double(f)) != v {
+	switch v.(type) {
+	case decimal, ratio:
+		f, _ := strconv.ParseFloat(textOf(v), 64)
+		if _, ends := v.(decimal); ends && fromLibrary(types.Double(f)) != v {
 			return errorf("%s has more digits than this function keeps", shown{v})
 		}
 		return types.Double(f)

@@ -3,6 +3,7 @@ package contract
 import (
 	"fmt"
 	"math"
+	"math/big"
 	"reflect"
 	"regexp"
 	"strconv"
@@ -11,7 +12,6 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
-	exact "github.com/shopspring/decimal"
 )
 
 const (
@@ -19,11 +19,11 @@ const (
 	maxDigits = 1000
 	// maxZeros is how many zeros a number is padded with before it takes an exponent.
 	maxZeros = 20
-	// quotientDigits is how many significant digits a division that never ends keeps, at least.
+	// quotientDigits is how many significant digits of a ratio are written, at least.
 	quotientDigits = 40
 )
 
-// decimal is any number that is not an int64, in its one canonical spelling. There is no
+// decimal is a number with an end to its digits that is not an int64, in its one canonical spelling. There is no
 // floating point here: two numbers are equal only if their Go values are.
 type decimal string
 
@@ -32,6 +32,34 @@ func (d decimal) ConvertToType(t ref.Type) ref.Val          { return convertToTy
 func (d decimal) Equal(other ref.Val) ref.Val               { return types.Bool(other == ref.Val(d)) }
 func (d decimal) Type() ref.Type                            { return types.DoubleType }
 func (d decimal) Value() any                                { return string(d) }
+
+// ratio is a quotient whose digits never end, in lowest terms, such as 100/3. It is rounded only when it is written.
+type ratio string
+
+func (r ratio) ConvertToNative(reflect.Type) (any, error) { return nil, errNotNative }
+func (r ratio) ConvertToType(t ref.Type) ref.Val          { return convertToType(r, t) }
+func (r ratio) Equal(other ref.Val) ref.Val               { return types.Bool(other == ref.Val(r)) }
+func (r ratio) Type() ref.Type                            { return types.DoubleType }
+
+func (r ratio) Value() any {
+	exact, _ := new(big.Rat).SetString(string(r))
+	return textOf(numberOf(exact.FloatString(quotientDigits + len(exact.Denom().String()))))
+}
+
+// wholeType is the type of a whole number. As 20 and 20.0 are one number, it is int and double at once.
+type wholeType struct{ ref.Val }
+
+func (wholeType) Equal(other ref.Val) ref.Val {
+	_, whole := other.(wholeType)
+	return types.Bool(whole || other == types.IntType || other == types.UintType || other == types.DoubleType)
+}
+
+func typeOf(v ref.Val) ref.Val {
+	if isWhole(v) {
+		return wholeType{types.IntType}
+	}
+	return convertToType(v, types.TypeType)
+}
 
 var (
 	jsonNumber    = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
@@ -100,31 +128,55 @@ func numberOf(text string) ref.Val {
 }
 
 func isWhole(v ref.Val) bool {
-	d, ok := v.(decimal)
-	return kindOf(v) == kindNumber && (!ok || !strings.Contains(string(d), ".") && !strings.Contains(string(d), "e-"))
+	switch v := v.(type) {
+	case types.Int:
+		return true
+	case decimal:
+		return !strings.Contains(string(v), ".") && !strings.Contains(string(v), "e-")
+	}
+	return false
 }
 
-// exactOf widens a number. It stops the evaluation at one too long to work with.
-func (m *machine) exactOf(v ref.Val) exact.Decimal {
-	if n, ok := v.(types.Int); ok {
-		return exact.NewFromInt(int64(n))
+// exactOf gives a new copy of a number to work on. It stops the evaluation at one too long to work with.
+func (m *machine) exactOf(v ref.Val) *big.Rat {
+	var text string
+	switch v := v.(type) {
+	case types.Int:
+		return big.NewRat(int64(v), 1)
+	case ratio:
+		text = string(v)
+	default:
+		text = textOf(v)
 	}
-	if text := textOf(v); len(text) <= maxDigits {
-		if d, err := exact.NewFromString(text); err == nil && math.Abs(float64(d.Exponent())) <= maxDigits {
-			m.spend(8 + (len(text)+int(math.Abs(float64(d.Exponent()))))/4)
-			return d
-		}
+	_, power, _ := strings.Cut(text, "e")
+	exponent, _ := strconv.ParseFloat(power, 64) // with none, it is 0
+	if len(text) > maxDigits || math.Abs(exponent) > maxDigits {
+		panic(errorf("%s has more than %d digits", shown{v}, maxDigits))
 	}
-	panic(errorf("%s has more than %d digits", shown{v}, maxDigits))
+	m.spend(8 + (len(text)+int(math.Abs(exponent)))/4)
+	exact, _ := new(big.Rat).SetString(text)
+	return exact
 }
 
-func fromExact(d exact.Decimal) ref.Val {
-	n, err := parseNumber(d.String())
+func fromExact(r *big.Rat) ref.Val {
+	places, ends := r.FloatPrec()
+	if !ends {
+		return ratio(r.String())
+	}
+	n, err := parseNumber(r.FloatString(places))
 	if err != nil {
 		return errorf("%v", err)
 	}
 	return n
 }
+
+func truncate(r *big.Rat) *big.Rat { return new(big.Rat).SetInt(new(big.Int).Quo(r.Num(), r.Denom())) }
+func floor(r *big.Rat) *big.Rat    { return new(big.Rat).SetInt(new(big.Int).Div(r.Num(), r.Denom())) }
+
+func ceil(r *big.Rat) *big.Rat { return r.Neg(floor(r.Neg(r))) }
+
+// round takes a half away from zero.
+func round(r *big.Rat) *big.Rat { return truncate(r.Add(r, big.NewRat(int64(r.Sign()), 2))) }
 
 // calculate applies an arithmetic operator to two numbers, without overflow or truncation.
 func (m *machine) calculate(operator string, a, b ref.Val) ref.Val {
@@ -142,16 +194,15 @@ func (m *machine) calculate(operator string, a, b ref.Val) ref.Val {
 	x, y := m.exactOf(a), m.exactOf(b)
 	switch operator {
 	case operators.Add:
-		return fromExact(x.Add(y))
+		return fromExact(x.Add(x, y))
 	case operators.Subtract:
-		return fromExact(x.Sub(y))
+		return fromExact(x.Sub(x, y))
 	case operators.Multiply:
-		return fromExact(x.Mul(y))
+		return fromExact(x.Mul(x, y))
 	case operators.Modulo:
-		return fromExact(x.Mod(y))
+		return fromExact(x.Sub(x, y.Mul(y, truncate(new(big.Rat).Quo(x, y)))))
 	}
-	places := quotientDigits + int32(y.NumDigits()) + max(0, y.Exponent()-x.Exponent()) //nolint:gosec // at most maxDigits
-	return fromExact(x.DivRound(y, places))
+	return fromExact(x.Quo(x, y))
 }
 
 // calculateInts gives something other than an Int where the result is not one.

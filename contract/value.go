@@ -10,6 +10,7 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+	"golang.org/x/text/unicode/norm"
 )
 
 // Value is an immutable JSON value with exact numbers. Its zero value is null.
@@ -92,7 +93,7 @@ func kindOf(v ref.Val) kind {
 	switch v.(type) {
 	case types.String:
 		return kindText
-	case types.Int, decimal:
+	case types.Int, decimal, ratio:
 		return kindNumber
 	case types.Bool:
 		return kindBool
@@ -182,6 +183,13 @@ func (o *object) get(name string) (ref.Val, bool) {
 	}
 	if i, ok := o.search(name); ok {
 		return o.members[i].value, true
+	}
+	for _, form := range []norm.Form{norm.NFC, norm.NFD} {
+		if other := form.String(name); other != name {
+			if i, ok := o.search(other); ok {
+				return o.members[i].value, true
+			}
+		}
 	}
 	return nil, false
 }
