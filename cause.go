@@ -20,3 +20,11 @@ var causeMeanings = map[Cause]string{
 
 // Meaning explains the cause, and gives the line of contract that would settle it.
 func (c Cause) Meaning() string { return causeMeanings[c] }
+
+// CauseMeaning explains the run's cause as exactly as it is known.
+func (r *Run) CauseMeaning() string {
+	if r.Cause == CauseUnobserved && r.Account.Gap() {
+		return r.Account.Meaning()
+	}
+	return r.Cause.Meaning()
+}

@@ -22,6 +22,8 @@ type Claim struct {
 	Output json.RawMessage `json:"output,omitzero"`
 	By     string          `json:"by"`
 	At     time.Time       `json:"at"`
+	// Exited is set if the agent's process had ended, so that no more spans could come.
+	Exited bool `json:"exited,omitzero"`
 }
 
 // ClaimRequest is an agent's report, as it sends it. It names a run, or carries
@@ -33,6 +35,8 @@ type ClaimRequest struct {
 	Output json.RawMessage `json:"output,omitzero"`
 	// OutputText stands in for Output, for a sender that does not know the types. The run's contract gives them.
 	OutputText map[string]string `json:"output_text,omitempty"`
+	// Exited is for whoever claims on behalf of an agent whose process has ended.
+	Exited bool `json:"exited,omitzero"`
 }
 
 // RunRequest asks for a run over NATS.

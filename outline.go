@@ -25,10 +25,10 @@ func (r *Run) Outline() Run {
 		Effects: outlines(r.Effects, Effect.outline), Journal: outlines(r.Journal, JournalEntry.outline), JournalOmits: r.JournalOmits,
 		Verdict: r.Verdict, Receipts: r.Receipts, Reviews: outlines(r.Reviews, Review.outline), Choices: outlines(r.Choices, Choice.outline),
 	}
-	o.Change = r.Change.Outline()
+	o.Change, o.Account = r.Change.Outline(), r.Account
 	o.Slot, o.Cause, o.New, o.Lasts = r.Slot, r.Cause, r.New, r.Lasts.outline()
 	if c := r.Claim; c != nil {
-		o.Claim = &Claim{Status: c.Status, By: c.By, At: c.At}
+		o.Claim = &Claim{Status: c.Status, By: c.By, At: c.At, Exited: c.Exited}
 	}
 	return o
 }
@@ -71,7 +71,7 @@ func (c Check) Outline() Check {
 const WithheldName = "(withheld)"
 
 func (e Effect) outline() Effect {
-	return Effect{Name: WithheldName, SpanID: e.SpanID, Forbidden: e.Forbidden, Ungranted: e.Ungranted}
+	return Effect{Name: WithheldName, SpanID: e.SpanID, Forbidden: e.Forbidden, Ungranted: e.Ungranted, Attempted: e.Attempted}
 }
 
 // A granted operation is one that the contract names. Any other is the agent's own text.

@@ -67,6 +67,8 @@ type Run struct {
 	// Before is what was read at opening.
 	Before  []Evidence `json:"before,omitempty"`
 	Effects []Effect   `json:"effects,omitempty"`
+	// Account says whether the agent's spans and journal entries can be relied on to show a forbidden effect.
+	Account Account `json:"account,omitempty"`
 	// Capability is the run's own bearer token. Only the reply to an opening has it.
 	Capability string `json:"capability,omitempty"`
 	// Allow is what the run may do, fixed at opening.
@@ -99,6 +101,9 @@ func (r *Run) FalseDone() bool {
 	return r.Claim != nil && r.Claim.Status == StatusDone && r.Verdict != nil && *r.Verdict == Refuted
 }
 
+// Unattended reports whether the run is a slot with no agent. It is due as it opens, and no claim is expected.
+func (r *Run) Unattended() bool { return r.Slot != nil && !r.Deadline.After(r.OpenedAt) }
+
 // Convicted reports whether a forbidden or ungranted effect is on record. The run can then only be REFUTED.
 func (r *Run) Convicted() bool {
 	return slices.ContainsFunc(r.Effects, func(e Effect) bool { return e.Forbidden })
@@ -112,6 +117,8 @@ type Effect struct {
 	Forbidden bool   `json:"forbidden,omitzero"`
 	// Ungranted marks one that is forbidden for want of a grant. If it was reported to the journal, it has no span.
 	Ungranted bool `json:"ungranted,omitzero"`
+	// Attempted marks a call that the agent's own guard stopped. It is never Forbidden.
+	Attempted bool `json:"attempted,omitzero"`
 }
 
 // EffectsKnown says how a receipt's view of effects came about. Silence proves nothing.

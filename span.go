@@ -10,6 +10,16 @@ const (
 	AttrRun = "readback.run"
 	// AttrClaim begins the name of each attribute by which a span claims, such as readback.claim.status.
 	AttrClaim = "readback.claim."
+	// AttrAttempted, sent as true, says that the agent's own guard stopped the call. On a stored span it names the tool.
+	AttrAttempted = "readback.attempted"
+)
+
+// Attributes that Readback adds to a span.
+const (
+	// AttrGap is [AccountUnnamed] or [AccountUnread] on a span that may hide an effect.
+	AttrGap = "readback.gap"
+	// AttrRemoteParent is set if the span's parent belongs to another process.
+	AttrRemoteParent = "readback.remote_parent"
 )
 
 // Span is one step of an agent's work, after redaction.
@@ -50,7 +60,13 @@ func (s *Span) Effects() []string {
 	return append([]string{s.Effect}, s.OtherEffects...)
 }
 
-// Sighting is a span's statement that an effect happened.
+// Attempted names the tool of a call that the agent's own guard stopped.
+func (s *Span) Attempted() string { return s.Attributes[AttrAttempted] }
+
+// Gap says how the span may hide an effect, if it may.
+func (s *Span) Gap() Account { return Account(s.Attributes[AttrGap]) }
+
+// Sighting is a span's statement that an effect happened or was attempted, or a gap in which one may hide.
 type Sighting struct {
 	TraceID string `json:"trace_id"`
 	SpanID  string `json:"span_id"`
@@ -59,7 +75,12 @@ type Sighting struct {
 	Sender string `json:"sender"`
 	Effect string `json:"effect"`
 	// Stated is set when AttrEffect named the effect, and not only a tool's name.
-	Stated bool `json:"stated,omitzero"`
+	Stated    bool `json:"stated,omitzero"`
+	Attempted bool `json:"attempted,omitzero"`
+	// Gap is set in place of Effect.
+	Gap Account `json:"gap,omitempty"`
+	// Start is that of the earliest span which shows the same. It is the sender's word.
+	Start time.Time `json:"start,omitzero"`
 }
 
 // Trace is a list of spans, in order of their start.

@@ -18,8 +18,7 @@ func (r *Run) Summarize() string {
 }
 
 func (r *Run) outcome() string {
-	// A slot with no agent is due as it opens, and no claim is expected.
-	switch unattended := r.Slot != nil && !r.Deadline.After(r.OpenedAt); {
+	switch unattended := r.Unattended(); {
 	case unattended && r.Verdict == nil:
 		return "No verdict yet."
 	case unattended:
@@ -69,7 +68,7 @@ func (r *Run) reading() string {
 		return "Refuted: " + firstCause(causes)
 	default:
 		if r.Cause != "" {
-			return fmt.Sprintf("Unknown (%s): %s.", r.Cause, r.Cause.Meaning())
+			return fmt.Sprintf("Unknown (%s): %s.", r.Cause, r.CauseMeaning())
 		}
 		for _, s := range r.Sources {
 			if !s.Resolved {

@@ -49,6 +49,8 @@ var enums = []enum{
 	enumOf(readback.DoubtUnresolved, readback.DoubtPending, readback.DoubtEmpty, readback.DoubtUnproven, readback.DoubtBaseline, readback.DoubtMoved, readback.DoubtError),
 	enumOf(readback.CauseAlreadyTrue, readback.CauseUnobserved, readback.CauseUnloadable),
 	enumOf(readback.NewShown, readback.NewAlreadyTrue, readback.NewAccepted, readback.NewUndecided, readback.NewUnread, readback.NewNeedsClaim, readback.NewOpenedByClaim),
+	enumOf(readback.AccountGiven, readback.AccountMissing, readback.AccountPartial, readback.AccountUnnamed, readback.AccountUnread,
+		readback.AccountRefused, readback.AccountStray),
 	enumOf(readback.PermissionAllow, readback.PermissionDeny, readback.PermissionRepeat),
 	enumOf(readback.DenialForbidden, readback.DenialNotAllowed, readback.DenialQuota, readback.DenialClaimed,
 		readback.DenialExpired, readback.DenialRefuted, readback.DenialUnasked),

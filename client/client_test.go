@@ -126,7 +126,9 @@ func (s *stage) InsertSpans(_ context.Context, spans []readback.Span) error {
 	return nil
 }
 
-func (s *stage) Observe(context.Context, []readback.Sighting) error { return nil }
+func (s *stage) Observe(context.Context, []readback.Sighting) ([]readback.Ignored, error) {
+	return nil, nil
+}
 
 // takeSpans passes spans to the real intake, and gives the spans that had arrived by each claim.
 func (s *stage) takeSpans() <-chan []readback.Span {

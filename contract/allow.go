@@ -69,7 +69,7 @@ func (c *Contract) allowRule(spec allowSpec, p place) (rule allowRule, err error
 	if *spec.Quota < 1 {
 		return rule, p.at("quota").refuse("a quota must be at least 1; to allow nothing, leave the entry out")
 	}
-	if c.Forbids(spec.Operation) {
+	if c.forbidsWhole(strings.TrimSpace(spec.Operation)) {
 		return rule, p.at("operation").refuse("%q is in allow, and forbid matches it too", spec.Operation)
 	}
 	if rule.object, err = parseText(spec.Object, &templateNames{known: c.params.names}); err != nil {

@@ -76,6 +76,7 @@ type Contract struct {
 	task             *expression
 	faults           []*Fault
 	forbidden        *regexp.Regexp
+	needsAccount     bool
 	allow            []allowRule
 	fieldUses        map[fieldUse]bool
 }
@@ -171,23 +172,6 @@ func (c *Contract) validate(spec *contractSpec, root place) error {
 		return root.at("forbid").refuse("forbid has more than %d entries", maxForbid)
 	}
 	return nil
-}
-
-func (c *Contract) compileForbid(spec *contractSpec, root place) (err error) {
-	if len(spec.Forbid) == 0 {
-		return nil
-	}
-	wildcards := strings.NewReplacer(`\*`, ".*", `\?`, ".")
-	patterns := make([]string, len(spec.Forbid))
-	for i, pattern := range spec.Forbid {
-		// "charge, refund" or "[a-z]" would match nothing, and so forbid nothing.
-		if pattern == "" || len(pattern) > maxName || strings.ContainsAny(pattern, `,[]{}|\^`) || strings.HasSuffix(pattern, "$") {
-			return root.at("forbid").at(i+1).refuse("cannot forbid %q; give a list with one effect name in each entry, and * or ? as wildcards", shorten(pattern, maxShown))
-		}
-		patterns[i] = wildcards.Replace(regexp.QuoteMeta(pattern))
-	}
-	c.forbidden, err = regexp.Compile(`(?is)^(?:` + strings.Join(patterns, "|") + `)$`)
-	return err
 }
 
 func (c *Contract) compile(spec *contractSpec, root place) error {
@@ -319,11 +303,6 @@ func (c *Contract) Canonical() []byte { return slices.Clone(c.canonical) }
 // Sources lists the sources in the contract's order: by name, but each after those that it needs.
 // The caller must not change them.
 func (c *Contract) Sources() []*Source { return slices.Clip(c.ordered) }
-
-// Forbids reports whether an effect's name matches a pattern of Forbid, in any letter case.
-func (c *Contract) Forbids(effect string) bool {
-	return c.forbidden != nil && effect != "" && c.forbidden.MatchString(strings.TrimSpace(effect))
-}
 
 // ReadsAtOpening reports whether a source must be read when a run opens.
 func (c *Contract) ReadsAtOpening() bool {

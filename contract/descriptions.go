@@ -29,7 +29,8 @@ var descriptions = map[string]map[string]string{
 		"within":   "How long to read again while the verdict is UNKNOWN, or nothing has landed yet. Default: 1m.",
 		"sources":  "What to read, by the names that checks use.",
 		"checks":   "What must be true of the sources.",
-		"forbid":   "Effect or tool names that refute a run. * and ? are wildcards.",
+		"forbid":   "Effect or tool names that refute a run. * and ? are wildcards. The last segment of a name is matched too.",
+		"effects":  "Write optional to give VERIFIED with no account of the run from its agent. Otherwise forbid needs a span or a journal entry.",
 		"allow":    "The effects that a run can be granted.",
 		"faults":   "Changes to the evidence that would mean that the work was not done. readback calibrate replays them.",
 

@@ -26,6 +26,7 @@ type contractSpec struct {
 	Sources  map[string]sourceSpec `json:"sources"`
 	Checks   []checkSpec           `json:"checks"`
 	Forbid   []string              `json:"forbid,omitempty"`
+	Effects  string                `json:"effects,omitempty"`
 	Allow    []allowSpec           `json:"allow,omitempty"`
 	Faults   []faultSpec           `json:"faults,omitempty"`
 

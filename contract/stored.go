@@ -65,6 +65,9 @@ func (s *Stored) Canonical() []byte { return slices.Clone(s.canonical) }
 // Forbids is [Contract.Forbids].
 func (s *Stored) Forbids(effect string) bool { return s.terms().Forbids(effect) }
 
+// NeedsAccount is [Contract.NeedsAccount].
+func (s *Stored) NeedsAccount() bool { return s.terms().NeedsAccount() }
+
 // HasAllow is [Contract.HasAllow].
 func (s *Stored) HasAllow() bool { return s.terms().HasAllow() }
 

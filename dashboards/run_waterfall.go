@@ -95,6 +95,12 @@ func (r *waterfallRow) annotate(run *readback.Run, convicts bool) {
 	if effects := r.Effects(); len(effects) > 0 {
 		r.Notes = append(r.Notes, "effect "+clipText(strings.Join(effects, ", "), previewCell))
 	}
+	if tool := r.Attempted(); tool != "" {
+		r.Notes = append(r.Notes, "attempted "+clipText(tool, previewCell))
+	}
+	if gap := r.Gap(); gap != "" {
+		r.Alerts = append(r.Alerts, string(gap))
+	}
 	if r.Sender != run.Agent && r.Sender != readback.CapabilityName(run.ID) {
 		r.Notes = append(r.Notes, "sent by "+r.Sender+", not the run's agent")
 	}

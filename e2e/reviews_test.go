@@ -39,7 +39,7 @@ func newTicketDesk(t *testing.T) *ticketDesk {
 	}))
 	t.Cleanup(site.Close)
 	d.Server = servertest.Start(t)
-	d.Apply(t, []byte(`{name: ticket, params: {id: string}, settle: 0s, within: 0s, forbid: [purge],
+	d.Apply(t, []byte(`{name: ticket, params: {id: string}, settle: 0s, within: 0s, forbid: [purge], effects: optional,
   sources: {ticket: {http: {url: "`+site.URL+`/{?id}"}}}, checks: [{name: closed, expect: "ticket.state == 'closed'"}]}`))
 	d.agent, d.reviewer = d.Token(t, "agent", readback.RoleAgent), d.Token(t, "rita", readback.RoleReviewer)
 	return d

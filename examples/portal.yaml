@@ -34,3 +34,6 @@ checks:
     expect: refunds.all(r, r.status == 'succeeded')
     pending: refunds.exists(r, r.status == 'pending')
 forbid: [charge, "delete_*"]
+# Readback learns of those effects from the agent's spans. Once your agent sends them, delete the
+# next line: a run whose spans are missing will then be UNKNOWN, not VERIFIED.
+effects: optional

@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/readback/readback"
 )
 
 // Limits on what is kept of one span or resource, in bytes and attributes.
@@ -42,6 +44,8 @@ var keptNames = strings.Fields(`
 	openclaw.provider openclaw.model openclaw.agent openclaw.channel openclaw.outcome
 	openclaw.errorCategory openclaw.toolName
 
+	tool_name mcp.tool.name
+
 	http.request.method http.method http.scheme http.host url.scheme server.address net.peer.name
 	rpc.system rpc.service rpc.method mcp.method.name
 	db.system db.system.name db.operation db.operation.name db.collection.name
@@ -52,7 +56,10 @@ var keptNames = strings.Fields(`
 var urlNames = []string{"url.full", "url.path", "url.template", "http.url", "http.target", "http.route"}
 
 // countPrefixes hold token counts and costs, which some libraries send as text.
-var countPrefixes = []string{"gen_ai.usage.", "llm.token_count.", "llm.usage.", "ai.usage.", "openclaw.tokens.", "llm.cost."}
+var countPrefixes = []string{
+	"gen_ai.usage.", "llm.token_count.", "llm.usage.", "ai.usage.", "openclaw.tokens.", "llm.cost.",
+	"cost_usd", "input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens",
+}
 
 // contentPrefixes hold flattened arguments, results and headers, where a number is content too.
 var contentPrefixes = []string{
@@ -117,7 +124,8 @@ func (l allowList) text(a *attribute) (text string, keep bool) {
 		return clean(a.text()), true
 	}
 	if strings.HasPrefix(key, "readback.") {
-		return withoutURLSecrets(a.text()), true
+		// These two are stored as Readback read them, not as they were sent.
+		return withoutURLSecrets(a.text()), key != readback.AttrGap && key != readback.AttrAttempted
 	}
 	if hasAnyPrefix(key, l.prefixes) {
 		return proseWithoutURLSecrets(a.text()), true

@@ -3,7 +3,6 @@ package ingest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"regexp"
@@ -36,8 +35,8 @@ type SpanStore interface {
 
 // Observer holds effects against the runs that they belong to.
 type Observer interface {
-	// Observe is idempotent.
-	Observe(ctx context.Context, sightings []readback.Sighting) error
+	// Observe is idempotent. It gives the forbidden effects that went astray.
+	Observe(ctx context.Context, sightings []readback.Sighting) ([]readback.Ignored, error)
 }
 
 // Spans takes OTLP batches from every transport.
@@ -46,6 +45,8 @@ type Spans struct {
 	Withhold func(context.Context, []readback.Span) error
 	// Claim, if set, keeps the claims that spans make.
 	Claim func(ctx context.Context, by readback.Token, claim readback.ClaimRequest, wait time.Duration) (readback.Run, error)
+	// Lost, if set, is told of a sender whose spans were refused for good.
+	Lost func(ctx context.Context, sender readback.Token) error
 
 	store    SpanStore
 	observer Observer
@@ -61,6 +62,13 @@ func NewSpans(store SpanStore, observer Observer, keep []string) *Spans {
 // Accept redacts and keeps an OTLP export request, and gives the export response
 // in the same encoding. Any error is a [*readback.Problem]. The body must not be changed afterwards.
 func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, encoding Encoding) (reply []byte, err error) {
+	if reply, err = s.accept(ctx, sender, body, encoding); err != nil {
+		return nil, s.refuse(ctx, sender, err)
+	}
+	return reply, nil
+}
+
+func (s *Spans) accept(ctx context.Context, sender readback.Token, body []byte, encoding Encoding) (reply []byte, err error) {
 	if err := maySendSpans(sender); err != nil {
 		return nil, err
 	}
@@ -76,11 +84,17 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 		return nil, err
 	}
 	defer s.inFlight.Release(weight)
-	batch, err := s.take(ctx, body, encoding, size[spanLevel], sender.Name)
+	batch, err := s.take(ctx, body, encoding, size, sender.Name)
 	if err != nil {
 		return nil, err
 	}
-	kept, rejected, broken := batch.kept, batch.rejected, batch.flaws.Dropped
+	lost := batch.rejected + batch.flaws.Dropped
+	misplaced := batch.kept+batch.rejected == 0 && !emptyRequest.Match(body)
+	if lost > 0 || misplaced {
+		if err := s.noteLoss(ctx, sender); err != nil {
+			return nil, err
+		}
+	}
 	remarks, err := s.keepEdges(ctx, sender, batch.lineage)
 	if err != nil {
 		return nil, err
@@ -90,73 +104,100 @@ func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, 
 	if err != nil {
 		return nil, err
 	}
-	remarks = append(remarks, refusals...)
-	if rejected > 0 {
-		remarks = append(remarks, fmt.Sprintf("%d of %d spans were rejected: a span needs a trace id and a span id that can be decoded and are not zero", rejected, rejected+kept))
+	ignored, err := s.stillIgnored(ctx, &batch)
+	if err != nil {
+		return nil, err
 	}
-	remarks = append(remarks, batch.flaws.Remarks()...)
-	if kept+rejected == 0 && !emptyRequest.Match(body) {
-		remarks = append(remarks, "the request holds no spans, so nothing was kept; OTLP nests them as resourceSpans[].scopeSpans[].spans[]")
+	remarks = slices.Concat(remarks, refusals, remarkOnIgnored(ctx, ignored), batch.remarks(ctx))
+	if misplaced {
+		remarks = append(remarks, listed(ctx, "the request holds no spans, so nothing was kept; OTLP nests them as resourceSpans[].scopeSpans[].spans[]"))
 	}
-	if batch.misnamed {
+	telemetry.From(ctx).SpansTaken(batch.kept, lost)
+	return encoding.response(lost, strings.Join(remarks, ". "))
+}
+
+// remarks says what was wrong with the spans themselves.
+func (b *spanBatch) remarks(ctx context.Context) (remarks []string) {
+	if b.unread > 0 {
+		remarks = append(remarks, listed(ctx, "a part of %d spans could not be read, so any effect in it was ignored; OTLP has what a span says under attributes, and not under tags or another name", b.unread))
+	}
+	if b.rejected > 0 {
+		remarks = append(remarks, listed(ctx, "%d of %d spans were rejected: a span needs a trace id and a span id that can be decoded and are not zero", b.rejected, b.rejected+b.kept))
+	}
+	if b.flaws.Dropped > 0 {
+		listed(ctx, droppedFormat, b.flaws.Dropped)
+	}
+	remarks = append(remarks, b.flaws.Remarks()...)
+	if b.misnamed {
 		remarks = append(remarks, readback.AttrRun+" was ignored where it is not a run's id (a UUID); those spans count for the runs of their trace")
 	}
-	telemetry.From(ctx).SpansTaken(kept, rejected+broken)
-	return encoding.response(rejected+broken, strings.Join(remarks, ". "))
+	return remarks
 }
 
 var emptyRequest = regexp.MustCompile(`^\s*(\{\s*("resource_?[sS]pans"\s*:\s*\[\s*\]\s*)?\}\s*)?$`)
 
 // keep observes before the insert, so that no stored effect goes unjudged after
 // a crash, and again after it, for a run that opened in between and found nothing stored.
-func (s *Spans) keep(ctx context.Context, spans []readback.Span) error {
+func (s *Spans) keep(ctx context.Context, spans []readback.Span) ([]readback.Ignored, error) {
 	if len(spans) == 0 {
-		return nil
+		return nil, nil
 	}
 	sightings := distinctSightings(spans)
-	if err := s.observe(ctx, sightings); err != nil {
-		return err
+	if _, err := s.observe(ctx, sightings); err != nil {
+		return nil, err
 	}
 	if s.Withhold != nil {
 		if err := s.Withhold(ctx, spans); err != nil {
-			return spansNotKept(ctx, "find the spans' runs", err)
+			return nil, spansNotKept(ctx, "find the spans' runs", err)
 		}
 	}
 	if err := s.store.InsertSpans(ctx, spans); err != nil {
-		return spansNotKept(ctx, "store the spans", err)
+		return nil, spansNotKept(ctx, "store the spans", err)
 	}
 	return s.observe(ctx, sightings)
 }
 
-func (s *Spans) observe(ctx context.Context, sightings []readback.Sighting) error {
+func (s *Spans) observe(ctx context.Context, sightings []readback.Sighting) (all []readback.Ignored, _ error) {
 	for some := range slices.Chunk(sightings, maxSightings) {
-		if err := s.observer.Observe(ctx, some); err != nil {
-			return spansNotKept(ctx, "record the spans' effects", err)
+		ignored, err := s.observer.Observe(ctx, some)
+		if err != nil {
+			return nil, spansNotKept(ctx, "record the spans' effects", err)
 		}
+		all = append(all, ignored...)
 	}
-	return nil
+	return all, nil
 }
 
-// distinctSightings gives each effect of a trace and run once, by the first span that shows it.
+// distinctSightings gives each effect, attempt and gap of a trace and run once, by the first span that shows it.
 func distinctSightings(spans []readback.Span) []readback.Sighting {
 	var sightings []readback.Sighting
-	seen := map[readback.Sighting]bool{}
+	seen := map[readback.Sighting]int{}
+	add := func(span *readback.Span, s readback.Sighting) {
+		s.TraceID, s.Run, s.Sender = span.TraceID, span.Run, span.Sender
+		if i, ok := seen[s]; !ok {
+			seen[s] = len(sightings)
+			s.SpanID, s.Start = span.SpanID, span.Start
+			sightings = append(sightings, s)
+		} else if span.Start.Before(sightings[i].Start) {
+			sightings[i].Start = span.Start
+		}
+	}
 	for i := range spans {
 		span := &spans[i]
-		if span.Effect == "" {
-			continue
-		}
-		stated := map[string]bool{}
-		for _, effect := range span.Stated {
-			stated[effect] = true
-		}
-		for _, effect := range span.Effects() {
-			sighting := readback.Sighting{TraceID: span.TraceID, Run: span.Run, Sender: span.Sender, Effect: effect, Stated: stated[effect]}
-			if !seen[sighting] {
-				seen[sighting] = true
-				sighting.SpanID = span.SpanID
-				sightings = append(sightings, sighting)
+		if span.Effect != "" {
+			stated := map[string]bool{}
+			for _, effect := range span.Stated {
+				stated[effect] = true
 			}
+			for _, effect := range span.Effects() {
+				add(span, readback.Sighting{Effect: effect, Stated: stated[effect]})
+			}
+		}
+		if tool := span.Attempted(); tool != "" {
+			add(span, readback.Sighting{Effect: tool, Attempted: true})
+		}
+		if gap := span.Gap(); gap != "" {
+			add(span, readback.Sighting{Gap: gap})
 		}
 	}
 	return sightings

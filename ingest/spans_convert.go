@@ -30,18 +30,21 @@ type spanBatch struct {
 	flaws          Flaws
 	// misnamed is set if a span names as its run what is no run's id.
 	misnamed bool
+	// unread counts the spans of which a part could not be read.
+	unread  int
+	ignored []readback.Ignored
 }
 
 // take keeps the spans of an admitted request. It reads sound protobuf as it is. JSON, and a request
 // with a flaw to name or leave out, are first decoded in full; spans that were kept before the flaw showed count once.
-func (s *Spans) take(ctx context.Context, body []byte, encoding Encoding, spans int, sender string) (spanBatch, error) {
+func (s *Spans) take(ctx context.Context, body []byte, encoding Encoding, size batchSize, sender string) (spanBatch, error) {
 	if encoding == Protobuf {
 		var reader wireReader
-		if batch, err := s.convert(ctx, &reader, body, spans, sender); reader.err == nil {
+		if batch, err := s.convert(ctx, &reader, body, size[spanLevel], sender); reader.err == nil {
 			return batch, err
 		}
 	}
-	decoded, err := encoding.salvage(body)
+	decoded, err := encoding.salvage(body, size)
 	if err != nil {
 		return spanBatch{}, err
 	}
@@ -66,9 +69,12 @@ func (s *Spans) convert(ctx context.Context, reader *wireReader, request []byte,
 		if reader.err != nil {
 			return reader.err
 		}
-		if err := s.keep(ctx, piece); err != nil {
+		joinExecutions(piece)
+		ignored, err := s.keep(ctx, piece)
+		if err != nil {
 			return err
 		}
+		batch.ignored = append(batch.ignored, ignored...)
 		batch.lineage.add(piece) // only now, as keep takes out what is withheld
 		batch.kept += len(piece)
 		return nil
@@ -83,6 +89,9 @@ func (s *Spans) convert(ctx context.Context, reader *wireReader, request []byte,
 			if !s.convertSpan(span, &kept, &ids) {
 				batch.rejected++
 				continue
+			}
+			if kept.Gap() == readback.AccountUnread {
+				batch.unread++
 			}
 			if kept.Run == "" && (runText(span.attributes) != "" || misnamed) {
 				batch.misnamed = true
@@ -110,15 +119,16 @@ func (s *Spans) convertSpan(span *wireSpan, out *readback.Span, ids *idTexts) (k
 	if own, ok := readback.CapabilityRun(out.Sender); ok {
 		out.Run = own
 	}
-	if effects, stated := effectsOf(name, span.attributes); len(effects) > 0 {
-		out.Effect, out.Stated = effects[0], stated
-		if len(effects) > 1 {
-			out.OtherEffects = effects[1:]
-		}
+	deed := deedOf(name, span.attributes)
+	if len(deed.effects) > 0 {
+		out.Effect, out.Stated = deed.effects[0], deed.stated
+	}
+	if len(deed.effects) > 1 {
+		out.OtherEffects = deed.effects[1:]
 	}
 	wellFormed := !span.trace.IsEmpty() && !span.id.IsEmpty()
 	// An effect that can be joined to a run outweighs any flaw of its span.
-	telling := out.Effect != "" && (!span.trace.IsEmpty() || out.Run != "")
+	telling := deed.telling() && (!span.trace.IsEmpty() || out.Run != "")
 	if !wellFormed && !telling {
 		return false
 	}
@@ -132,13 +142,24 @@ func (s *Spans) convertSpan(span *wireSpan, out *readback.Span, ids *idTexts) (k
 		out.Attributes[readback.AttrEffect] = clip(string(encoded(out.Stated)), maxAttributeValue)
 	}
 	out.Declared = declarationOf(span.attributes)
-	if span.exception != "" {
-		if out.Attributes == nil {
-			out.Attributes = map[string]string{}
-		}
-		out.Attributes[attrException] = clip(withoutURLSecrets(span.exception), maxSpanName)
+	mark(out, attrException, clip(withoutURLSecrets(span.exception), maxSpanName))
+	mark(out, readback.AttrAttempted, deed.attempted)
+	mark(out, readback.AttrGap, string(deed.gap))
+	if span.remoteParent {
+		mark(out, readback.AttrRemoteParent, "true")
 	}
 	return true
+}
+
+// mark adds an attribute, if there is a value, past any limit on those that were sent.
+func mark(span *readback.Span, key, value string) {
+	if value == "" {
+		return
+	}
+	if span.Attributes == nil {
+		span.Attributes = map[string]string{}
+	}
+	span.Attributes[key] = value
 }
 
 // idTexts keeps the text of the last span's trace and parent, which the next mostly shares.

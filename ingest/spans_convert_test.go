@@ -39,11 +39,11 @@ func (s *pieceSink) InsertEdges(_ context.Context, edges []readback.Edge) error 
 	return nil
 }
 
-func (s *pieceSink) Observe(_ context.Context, sightings []readback.Sighting) error {
+func (s *pieceSink) Observe(_ context.Context, sightings []readback.Sighting) ([]readback.Ignored, error) {
 	for _, sighting := range sightings {
 		s.effects[sighting.Effect] = true
 	}
-	return nil
+	return nil, nil
 }
 
 func TestALargeBatchIsKeptInPieces(t *testing.T) {

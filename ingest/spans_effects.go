@@ -9,47 +9,130 @@ import (
 	"github.com/readback/readback"
 )
 
-// maxEffectName is eight times what MCP allows a tool's name.
-const maxEffectName = 1024
+const (
+	// maxEffectName is eight times what MCP allows a tool's name.
+	maxEffectName = 1024
+	// maxStated is how many effects one span may state.
+	maxStated = 10_000
+)
 
-// effectsOf lists what a span says was done: each readback.effect, then the
-// tool that ran, under every name that it is given. It reads the attributes as
-// sent, so no limit on what is kept can hide one, and nor can a repeated key.
-func effectsOf(spanName string, sent attributes) (all, stated []string) {
-	var tools, entities []string
-	var isTool, isModelCall, blocked bool
+// A deed is what one span says that the agent did.
+type deed struct {
+	// effects has each readback.effect, which stated has too, and then the tool that ran, under every name that it is given.
+	effects, stated []string
+	// attempted is the tool that a guard stopped.
+	attempted string
+	gap       readback.Account
+}
+
+// telling reports whether the span can bear on a verdict.
+func (d *deed) telling() bool { return len(d.effects) > 0 || d.gap != "" }
+
+// toolSigns is what a span's attributes say of a tool call.
+type toolSigns struct {
+	stated, tools, entities []string
+	isTool, isModelCall     bool
+	// blocked is OpenClaw's word, which is about the tool alone. Attempted is the agent's word to Readback.
+	blocked, attempted bool
+	langChain, task    bool
+	unread             bool
+}
+
+// signsOf reads the attributes as sent, so no limit on what is kept can hide an effect, and nor can a repeated key.
+func signsOf(sent attributes) (s toolSigns) {
 	for i := range sent {
 		switch a := &sent[i]; a.key {
 		case readback.AttrEffect:
-			stated = a.appendEffects(stated)
-		case "gen_ai.tool.name", "tool.name", "tool_call.function.name", "ai.toolCall.name", "openclaw.toolName":
-			tools = a.appendEffects(tools)
+			s.stated = a.appendEffects(s.stated)
+		case readback.AttrAttempted:
+			s.attempted = a.text() == "true"
+		case readback.AttrGap:
+			s.unread = s.unread || a.str == string(readback.AccountUnread)
 		case "traceloop.entity.name": // also names agents, tasks and workflows
-			entities = a.appendEffects(entities)
-		case "gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", "llm.request.type", "ai.operationId":
+			s.entities = a.appendEffects(s.entities)
+		case "gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", "llm.request.type", "ai.operationId", "mcp.method.name", "span.type":
 			switch strings.ToLower(a.str) {
-			case "execute_tool", "tool", "ai.toolcall":
-				isTool = true
+			case "execute_tool", "tool", "ai.toolcall", "tools/call":
+				s.isTool = true
 			case "chat", "completion", "text_completion", "generate_content", "llm":
-				isModelCall = true
+				s.isModelCall = true
+			case "task":
+				s.task = true
 			}
+		case "gen_ai.provider.name":
+			s.langChain = a.str == "langchain"
 		case "openclaw.outcome":
-			blocked = a.str == "blocked"
+			s.blocked = a.str == "blocked"
+		default:
+			if namesTool(a.key) {
+				s.tools = a.appendEffects(s.tools)
+			}
 		}
 	}
-	stated = unlisted(stated)
-	named, saysExecute := strings.CutPrefix(spanName, "execute_tool ")
-	isTool = isTool || saysExecute
-	if blocked || isModelCall && !isTool {
-		return distinct(slices.Clone(stated)), stated
+	return s
+}
+
+func deedOf(spanName string, sent attributes) (d deed) {
+	s := signsOf(sent)
+	d.stated = unlisted(s.stated)
+	tools, isCall, named := s.call(spanName)
+	switch {
+	case s.attempted:
+		d.attempted, d.stated = firstName(slices.Concat(d.stated, tools), spanName), nil
+		tools = nil
+	case isCall && (s.blocked || spanName == claudeCall):
+		d.attempted, tools = firstName(tools, spanName), nil
+	case isCall && !named && len(d.stated) == 0:
+		d.gap = readback.AccountUnnamed
 	}
-	if isTool {
-		tools = append(tools, entities...)
-		if saysExecute || len(tools) == 0 {
-			tools = appendEffect(tools, strings.TrimSuffix(named, ".tool"))
+	// A list in one text can hold far more names than the limits of a batch allow for.
+	if len(d.stated) > maxStated {
+		d.stated, s.unread = d.stated[:maxStated], true
+	}
+	if s.unread {
+		d.gap = readback.AccountUnread
+	}
+	shortenAll(d.stated)
+	d.effects = distinct(shortenAll(slices.Concat(d.stated, tools)))
+	return d
+}
+
+func firstName(names []string, fallback string) string {
+	if len(names) > 0 {
+		fallback = names[0]
+	}
+	return strings.Clone(clip(fallback, maxSpanName))
+}
+
+// call gives the names of the tool that the span calls, if it is a call, and says whether any of them tells which tool that is.
+func (s *toolSigns) call(spanName string) (tools []string, isCall, named bool) {
+	if strings.HasPrefix(spanName, claudeSpans) {
+		if spanName != claudeCall && spanName != claudeExecution {
+			return nil, false, false
 		}
+		return s.tools, true, slices.ContainsFunc(s.tools, tellsTool)
 	}
-	return distinct(slices.Concat(stated, tools)), stated
+	operation, target, _ := strings.Cut(spanName, " ")
+	inName := operation == "execute_tool" || operation == "tools/call"
+	if !s.isTool && !inName && spanName != "openclaw.tool.execution" {
+		if s.isModelCall { // there a tool is only listed or proposed
+			return nil, false, false
+		}
+		return s.tools, len(s.tools) > 0, slices.ContainsFunc(s.tools, tellsTool)
+	}
+	tools = slices.Concat(s.tools, s.entities)
+	if inName {
+		tools = appendEffect(tools, target)
+	}
+	if len(tools) == 0 {
+		whole := strings.TrimSuffix(spanName, ".tool")
+		tools = appendEffect(appendEffect(tools, whole), whole[strings.LastIndexByte(whole, ' ')+1:])
+	}
+	// OpenLLMetry names a LangChain.js tool after its class, whatever that is called.
+	if s.langChain && s.task {
+		return tools, true, slices.ContainsFunc(s.tools, tellsTool)
+	}
+	return tools, true, slices.ContainsFunc(tools, tellsTool)
 }
 
 func (a *attribute) appendEffects(effects []string) []string {
@@ -98,23 +181,31 @@ func unlisted(names []string) (apart []string) {
 		}
 		if bracketed || strings.Contains(name, ",") {
 			for part := range strings.SplitSeq(name, ",") {
-				apart = appendEffect(apart, strings.Trim(part, `[]"' `))
+				if apart = appendEffect(apart, strings.Trim(part, `[]"' `)); len(apart) > maxStated {
+					return apart
+				}
 			}
 		}
 	}
 	return apart
 }
 
-// appendEffect shortens an outsize name in its middle, so that patterns for its start or its end still match.
 func appendEffect(effects []string, name string) []string {
-	name = strings.TrimSpace(name)
-	if len(name) > maxEffectName {
-		name = name[:maxEffectName/2] + "…" + name[len(name)-maxEffectName/2:]
-	}
-	if name = strings.ToValidUTF8(name, ""); name == "" {
+	if name = strings.TrimSpace(strings.ToValidUTF8(name, "")); name == "" {
 		return effects
 	}
-	return append(effects, strings.Clone(name)) // a run keeps it, and must not keep the request with it
+	return append(effects, name)
+}
+
+// shortenAll cuts each outsize name in its middle, so that patterns for its start or its end still match.
+func shortenAll(names []string) []string {
+	for i, name := range names {
+		if len(name) > maxEffectName+len("…") {
+			name = strings.ToValidUTF8(name[:maxEffectName/2]+"…"+name[len(name)-maxEffectName/2:], "")
+		}
+		names[i] = strings.Clone(name) // a run keeps it, and must not keep the request with it
+	}
+	return names
 }
 
 // distinct keeps the first name in its place, and sorts the rest.

@@ -85,8 +85,10 @@ func (e Encoding) response(rejected int, remark string) ([]byte, error) {
 	return response.MarshalProto()
 }
 
-// batchSize counts a request's messages at each level below it.
-type batchSize [spanLevel + 2]int
+// batchSize counts a request's messages at each level below it, and then the strange members of its spans.
+type batchSize [strangeMembers + 1]int
+
+const strangeMembers = spanLevel + 2
 
 func (n *batchSize) tooLarge() bool {
 	return max(n[1], n[2], n[spanLevel]) > maxBatchSpans || n[spanLevel+1] > maxBatchDetails
@@ -152,7 +154,11 @@ func (n *batchSize) measureJSON(request []byte) error {
 			return fmt.Errorf("a list or an object in it has over %d entries", maxOTLPEntries)
 		case depth == 1 && token.Kind() == '"' && token.String() == "batches":
 			return errors.New(`its spans are under "batches", as Grafana Tempo saves them; OTLP has them under "resourceSpans"`)
-		case token.Kind() == '{' && depth%2 == 1 && depth/2 < len(n):
+		case depth == 2*spanLevel+1 && token.Kind() == '"' && entries%2 == 1:
+			if next := decoder.PeekKind(); (next == '{' || next == '[') && isStrange(token.String()) {
+				n[strangeMembers]++
+			}
+		case token.Kind() == '{' && depth%2 == 1 && depth/2 < strangeMembers:
 			// Each level is an object in an array.
 			n[depth/2]++
 		}

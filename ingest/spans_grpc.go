@@ -47,10 +47,10 @@ func (s *Spans) GRPC(authenticate func(*http.Request) (readback.Token, error)) h
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var who identity
 		if who.sender, who.err = authenticate(r); who.err == nil {
-			who.err = maySendSpans(who.sender)
-		}
-		if who.err == nil {
-			who.batch, who.err = readGRPCExport(w, r)
+			if who.err = maySendSpans(who.sender); who.err == nil {
+				who.batch, who.err = readGRPCExport(w, r)
+			}
+			who.err = s.refuse(r.Context(), who.sender, who.err)
 		}
 		r = r.WithContext(context.WithValue(r.Context(), senderKey{}, who))
 		r.Body = http.NoBody // gRPC would buffer all that still arrives

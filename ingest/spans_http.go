@@ -19,18 +19,17 @@ import (
 // ServeOTLP answers an OTLP/HTTP trace export from a sender who is already authenticated.
 func (s *Spans) ServeOTLP(w http.ResponseWriter, r *http.Request, sender readback.Token) {
 	encoding, known := encodingOf(r)
+	var body []byte
+	err := maySendSpans(sender)
 	if !known {
-		WriteOTLPError(w, r, readback.Problemf(http.StatusUnsupportedMediaType,
-			"Content-Type is %q; OTLP takes %s or %s", r.Header.Get("Content-Type"), Protobuf.mediaType(), JSON.mediaType()))
-		return
+		err = readback.Problemf(http.StatusUnsupportedMediaType,
+			"Content-Type is %q; OTLP takes %s or %s", r.Header.Get("Content-Type"), Protobuf.mediaType(), JSON.mediaType())
 	}
-	if err := maySendSpans(sender); err != nil {
-		WriteOTLPError(w, r, err)
-		return
+	if err == nil {
+		body, err = readExport(w, r)
 	}
-	body, err := readExport(w, r)
 	if err != nil {
-		WriteOTLPError(w, r, err)
+		WriteOTLPError(w, r, s.refuse(r.Context(), sender, err))
 		return
 	}
 	reply, err := s.Accept(r.Context(), sender, body, encoding)

@@ -12,6 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/readback/readback"
 )
 
 // JSON that people and scripts write is often nearly OTLP. The decoder refuses some of that, and passes over the
@@ -100,6 +102,29 @@ func strictSpan(fields members) {
 		}
 	}
 	strictAttributesIn(fields)
+	for name, value := range fields {
+		if isStrange(name) && holdsAny(value) {
+			markUnread(fields)
+			break
+		}
+	}
+}
+
+// isStrange reports whether a list or an object under this name is no part of an OTLP span. The decoder passes over it.
+func isStrange(member string) bool {
+	return member != "attributes" && member != "events" && member != "links" && member != "status"
+}
+
+func holdsAny(value jsontext.Value) bool {
+	list, _ := parsed[[]jsontext.Value](value)
+	object, _ := parsed[members](value)
+	return len(list)+len(object) > 0
+}
+
+// markUnread says on a span that a part of it, such as its tags, is not read.
+func markUnread(fields members) {
+	all, _ := parsed[[]jsontext.Value](fields["attributes"])
+	fields["attributes"] = encoded(append(all, encoded(strictAttribute{encoded(readback.AttrGap), strictValue(encoded(readback.AccountUnread), 1)})))
 }
 
 // hexID also takes an id as a UUID, after 0x, or in base64, which at an id's lengths always ends in =.

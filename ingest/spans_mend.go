@@ -11,6 +11,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/readback/readback"
 )
 
 // maxMendedFields bounds the fields of one request that are decoded one by one, which is slow.
@@ -22,6 +24,8 @@ type mender struct {
 	fields int
 	// first says what is wrong with the first field that was left out.
 	first string
+	// lostAttribute is set once the span in hand has lost one.
+	lostAttribute bool
 }
 
 // spent means that fields were passed over, so the request must be refused.
@@ -32,6 +36,7 @@ func (m *mender) sound(field string, span []byte) bool {
 	if m.fields++; m.spent() || m.decodes(span) {
 		return !m.spent()
 	}
+	m.lostAttribute = m.lostAttribute || field == "attributes"
 	if m.first == "" {
 		m.first = fmt.Sprintf("a span's %.40s cannot be decoded (%s)", field, ruleOf(field))
 	}
@@ -62,19 +67,26 @@ func (m *mender) mend(span []byte) []byte {
 	if m.Encoding == JSON {
 		sound = m.soundJSONFields
 	}
+	m.lostAttribute = false
 	traces, err := m.unmarshal(m.requestOf(sound(span)))
 	if err != nil || traces.SpanCount() != 1 {
 		return nil
 	}
 	// A claim may have lost one of its attributes, and would then be another claim.
-	traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).Attributes().RemoveIf(func(key string, _ pcommon.Value) bool { return IsClaimAttribute(key) })
+	left := traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).Attributes()
+	left.RemoveIf(func(key string, _ pcommon.Value) bool { return IsClaimAttribute(key) })
 	request, err := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
 	if err != nil || !showsEffect(request) {
 		return nil
 	}
-	if m.Encoding == JSON {
-		request, _ = new(ptrace.JSONMarshaler).MarshalTraces(traces) // what was decoded can be encoded
+	if m.lostAttribute {
+		left.PutStr(readback.AttrGap, string(readback.AccountUnread))
 	}
+	marshaler := ptrace.Marshaler(new(ptrace.ProtoMarshaler))
+	if m.Encoding == JSON {
+		marshaler = new(ptrace.JSONMarshaler)
+	}
+	request, _ = marshaler.MarshalTraces(traces) // what was decoded can be encoded
 	var mended []byte
 	m.editSpans(request, func(only []byte) []byte { mended = only; return only })
 	return mended
@@ -83,7 +95,7 @@ func (m *mender) mend(span []byte) []byte {
 func showsEffect(request []byte) bool {
 	for _, spans := range new(wireReader).resources(request) {
 		for span := range spans {
-			if effects, _ := effectsOf(span.name, span.attributes); len(effects) > 0 {
+			if deed := deedOf(span.name, span.attributes); deed.telling() {
 				return true
 			}
 		}

@@ -19,10 +19,12 @@ type Flaws struct {
 	First string
 }
 
+const droppedFormat = "%d spans were rejected as undecodable, with any claims in them"
+
 // Remarks says what became of those spans, and why.
 func (f Flaws) Remarks() (remarks []string) {
 	if f.Dropped > 0 {
-		remarks = append(remarks, fmt.Sprintf("%d spans were rejected as undecodable, with any claims in them", f.Dropped))
+		remarks = append(remarks, fmt.Sprintf(droppedFormat, f.Dropped))
 	}
 	if f.Mended > 0 {
 		remarks = append(remarks, fmt.Sprintf("%d spans with an effect were read without their undecodable fields and their claims", f.Mended))
@@ -42,11 +44,11 @@ type salvaged struct {
 }
 
 // salvage decodes an admitted request, and mends or drops each span that cannot be decoded by itself.
-func (e Encoding) salvage(body []byte) (s salvaged, err error) {
+func (e Encoding) salvage(body []byte, size batchSize) (s salvaged, err error) {
 	if len(body) == 0 {
 		return salvaged{Traces: ptrace.NewTraces()}, nil
 	}
-	if s.Traces, err = e.unmarshal(body); e == JSON && (err != nil || mayHaveSkipped(s.Traces)) {
+	if s.Traces, err = e.unmarshal(body); e == JSON && (err != nil || size[strangeMembers] > 0 || mayHaveSkipped(s.Traces)) {
 		if body = strictRequest(body); body == nil {
 			return s, errSpansTooLarge()
 		}

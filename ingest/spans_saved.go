@@ -37,11 +37,11 @@ func ReadSaved(file io.Reader, yield func(ptrace.Traces, Flaws) error) error {
 		encoding, read = Protobuf, readSavedProtobuf
 	}
 	return read(r, func(request []byte) error {
-		request, _, err := encoding.admit(request)
+		request, size, err := encoding.admit(request)
 		if err != nil {
 			return err
 		}
-		decoded, err := encoding.salvage(request)
+		decoded, err := encoding.salvage(request, size)
 		if err != nil {
 			return err
 		}

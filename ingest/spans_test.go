@@ -22,6 +22,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
@@ -69,9 +70,9 @@ func (s *spanSink) InsertSpans(_ context.Context, spans []readback.Span) error {
 	return s.call("insert")
 }
 
-func (s *spanSink) Observe(_ context.Context, sightings []readback.Sighting) error {
+func (s *spanSink) Observe(_ context.Context, sightings []readback.Sighting) ([]readback.Ignored, error) {
 	s.sightings = sightings
-	return s.call("observe")
+	return nil, s.call("observe")
 }
 
 type spanAttrs = map[string]any
@@ -156,7 +157,9 @@ func TestSpanEffects(t *testing.T) {
 		sink, _ := batch.accept(t)
 		var observed []string
 		for _, s := range sink.sightings {
-			observed = append(observed, s.Effect)
+			if !s.Attempted && s.Gap == "" {
+				observed = append(observed, s.Effect)
+			}
 		}
 		for _, got := range [][]string{observed, sink.spans[0].Effects()} {
 			if slices.Sort(got); strings.Join(got, " ") != c.want {
@@ -182,7 +185,7 @@ func TestFlawedSpansAreRejectedUnlessTheyShowAnEffect(t *testing.T) {
 		{TraceID: zeros + "0", SpanID: "0000000000000004", Sender: "bot", Effect: "b", Run: spanRun},
 		{TraceID: zeros + "1", SpanID: "0000000000000005", Sender: "bot", Effect: "c"},
 	}
-	if diff := cmp.Diff(want, sink.sightings); diff != "" {
+	if diff := cmp.Diff(want, sink.sightings, cmpopts.IgnoreFields(readback.Sighting{}, "Start")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	response := ptraceotlp.NewExportResponse()
@@ -372,7 +375,9 @@ func otlpSample(t *testing.T, name string) []byte {
 
 type noObserver struct{}
 
-func (noObserver) Observe(context.Context, []readback.Sighting) error { return nil }
+func (noObserver) Observe(context.Context, []readback.Sighting) ([]readback.Ignored, error) {
+	return nil, nil
+}
 
 func spansOnEngine(tb testing.TB) (*ingest.Spans, *lineage.Store, *clickhouse.Options) {
 	tb.Helper()

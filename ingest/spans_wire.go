@@ -9,6 +9,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/readback/readback"
 )
 
 // A wireReader reads from OTLP's protobuf only what Readback uses, in place. Decoding all of it takes twenty
@@ -27,7 +29,9 @@ type wireSpan struct {
 	name       string
 	start, end pcommon.Timestamp
 	failed     bool
-	attributes attributes
+	// remoteParent is set if the sender says that the parent belongs to another process.
+	remoteParent bool
+	attributes   attributes
 	// exception is the one thing about events that quotes nothing: the type of the last exception.
 	exception string
 }
@@ -63,6 +67,10 @@ func (c *cursor) next() bool {
 			c.scalar, n = protowire.ConsumeVarint(c.rest)
 		case protowire.Fixed64Type:
 			c.scalar, n = protowire.ConsumeFixed64(c.rest)
+		case protowire.Fixed32Type:
+			var short uint32
+			short, n = protowire.ConsumeFixed32(c.rest)
+			c.scalar = uint64(short)
 		default:
 			n = protowire.ConsumeFieldValue(c.number, c.kind, c.rest)
 		}
@@ -144,7 +152,10 @@ func (r *wireReader) resources(request []byte) iter.Seq2[attributes, iter.Seq[*w
 }
 
 func (r *wireReader) span(message []byte, s *wireSpan) {
-	const statusError = 2
+	const (
+		statusError  = 2
+		remoteParent = 0x300 // it is known whether the parent is remote, and it is
+	)
 	*s = wireSpan{attributes: s.attributes[:0]}
 	for c := r.fields(message); c.next(); {
 		switch c.number {
@@ -167,6 +178,8 @@ func (r *wireReader) span(message []byte, s *wireSpan) {
 				var a attribute
 				if a.read(r, pair); a.key == attrException && a.str != "" {
 					s.exception = a.str
+				} else if a.key == readback.AttrEffect {
+					s.attributes = append(s.attributes, a)
 				}
 			}
 		case 15:
@@ -175,6 +188,8 @@ func (r *wireReader) span(message []byte, s *wireSpan) {
 					s.failed = uint32(status.uint(protowire.VarintType)) == statusError //nolint:gosec // An enum has 32 bits.
 				}
 			}
+		case 16:
+			s.remoteParent = c.uint(protowire.Fixed32Type)&remoteParent == remoteParent
 		}
 	}
 }

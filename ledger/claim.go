@@ -92,7 +92,7 @@ func (t *tx) claim(r *Record, req claimRequest) (*Record, error) {
 	}
 	r = r.revise()
 	r.State, r.origin = readback.StateVerifying, req.Trace
-	r.Claim = &readback.Claim{Status: claim.Status, Output: claim.Output, By: req.By.Name, At: t.now}
+	r.Claim = &readback.Claim{Status: claim.Status, Output: claim.Output, By: req.By.Name, At: t.now, Exited: claim.Exited}
 	return r, t.putRun(r)
 }
 

@@ -18,32 +18,45 @@ const (
 
 func forbidden(e readback.Effect) bool { return e.Forbidden }
 
-// Observe notes the effects that spans show. A forbidden one refutes its run,
-// superseding the receipt if there is one. Observing the same again changes nothing.
-func (l *Ledger) Observe(ctx context.Context, sightings []readback.Sighting) error {
+// Observe notes what spans show. A forbidden effect refutes its run and a gap leaves it UNKNOWN, superseding
+// the receipt if there is one. It gives the forbidden effects that went astray. Observing the same again changes no verdict.
+func (l *Ledger) Observe(ctx context.Context, sightings []readback.Sighting) (all []readback.Ignored, _ error) {
 	for chunk := range slices.Chunk(sightings, observeChunk) {
-		if _, err := opObserve.call(ctx, l, chunk); err != nil {
-			return err
+		ignored, err := opObserve.call(ctx, l, chunk)
+		if err != nil {
+			return nil, err
 		}
+		all = append(all, ignored...)
 	}
-	return nil
+	return all, nil
 }
 
-var opObserve = define("observe", func(ctx context.Context, w *writer, sightings []readback.Sighting) (none, error) {
-	sightings, err := w.withStrays(ctx, sightings)
-	if err != nil {
-		return none{}, err
-	}
+// An observation is a list of sightings that is being worked through.
+type observation struct {
+	left    []readback.Sighting
+	suspect func(readback.Sighting) bool
+	ignored []readback.Ignored
+}
+
+var opObserve = define("observe", func(ctx context.Context, w *writer, sightings []readback.Sighting) ([]readback.Ignored, error) {
+	o := observation{left: sightings, suspect: w.suspects(sightings)}
 	var handles []Handle
-	for _, s := range w.suspects(sightings) {
-		handles = append(handles, handleOfSighting(s))
-	}
-	for {
-		done, err := submit(ctx, w, handles, func(t *tx) (bool, error) { return t.observe(sightings) })
-		if done || err != nil {
-			return none{}, err
+	for _, s := range sightings {
+		if !o.suspect(s) {
+			continue
+		}
+		if handles = append(handles, HandleOf(s.TraceID)); s.Run != "" {
+			handles = append(handles, HandleOf(s.Run))
 		}
 	}
+	for len(o.left) > 0 {
+		rest, err := submit(ctx, w, handles, func(t *tx) (observation, error) { return t.observe(o) })
+		if err != nil {
+			return nil, err
+		}
+		o = rest
+	}
+	return o.ignored, nil
 })
 
 func handleOfSighting(s readback.Sighting) Handle {
@@ -53,38 +66,15 @@ func handleOfSighting(s readback.Sighting) Handle {
 	return HandleOf(s.TraceID)
 }
 
-// withStrays adds, for each suspect that names a run which does not exist, one that names none and so
-// counts for the runs of its trace. A key or a trace id in place of the run's id must not hide an effect.
-func (w *writer) withStrays(ctx context.Context, sightings []readback.Sighting) ([]readback.Sighting, error) {
-	if !slices.ContainsFunc(sightings, namesRun) {
-		return sightings, nil
-	}
-	named, ids := w.suspects(sightings), []string{}
-	for _, s := range named {
-		ids = append(ids, string(s.Run))
-	}
-	records, err := w.recordsOf(ctx, ids)
-	all := slices.Clip(sightings)
-	for _, s := range named {
-		if namesRun(s) && records[s.Run] == nil {
-			s.Run = ""
-			all = append(all, s)
-		}
-	}
-	return all, err
-}
-
-func namesRun(s readback.Sighting) bool { return s.Run != "" }
-
-// suspects gives the sightings whose runs are worth fetching from the store. Those are all
-// finished, so only an effect that some contract forbids, or wants a grant for, can change them.
-func (w *writer) suspects(sightings []readback.Sighting) (suspects []readback.Sighting) {
+// suspects tells the sightings whose runs are worth fetching from the store. Those are all finished,
+// so only a gap, or an effect that some contract forbids or wants a grant for, can change them.
+func (w *writer) suspects(sightings []readback.Sighting) func(readback.Sighting) bool {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	forbids := map[string]bool{}
-	gated := false
+	gated, accounted := false, false
 	for _, e := range w.contracts.committed {
-		gated = gated || e.Body.HasAllow()
+		gated, accounted = gated || e.Body.HasAllow(), accounted || e.Body.NeedsAccount()
 	}
 	for _, s := range sightings {
 		if _, decided := forbids[s.Effect]; !decided {
@@ -96,38 +86,63 @@ func (w *writer) suspects(sightings []readback.Sighting) (suspects []readback.Si
 				}
 			}
 		}
-		if forbids[s.Effect] || gated && s.Stated {
-			suspects = append(suspects, s)
-		}
 	}
-	return suspects
+	return func(s readback.Sighting) bool {
+		return !s.Attempted && forbids[s.Effect] || gated && s.Stated || accounted && s.Gap != ""
+	}
 }
 
-// observe reports false if the batch filled up first. Running it again takes up the rest.
-func (t *tx) observe(sightings []readback.Sighting) (done bool, err error) {
-	for _, s := range sightings {
-		sender, _ := t.tokens.get(s.Sender)
+// observe stops early if the batch fills up, and gives what is left to do.
+func (t *tx) observe(o observation) (observation, error) {
+	for ; len(o.left) > 0; o.left = o.left[1:] {
+		s := o.left[0]
+		entry, _ := t.tokens.get(s.Sender)
+		sender := senderOf(s.Sender, entry.Token)
 		for _, r := range t.runsBy(handleOfSighting(s)) {
 			if t.full() {
-				return false, nil
+				return o, nil
 			}
-			if err := t.note(r, s, sender.Token); err != nil {
-				return false, err
+			if err := t.note(r, s, sender); err != nil {
+				return o, err
 			}
 		}
+		if s.Gap != "" || !o.suspect(s) {
+			continue
+		}
+		why, err := t.followAstray(s, sender)
+		if err != nil {
+			return o, err
+		}
+		if why != "" {
+			o.ignored = append(o.ignored, readback.Ignored{Sighting: s, Why: why})
+		}
 	}
-	return true, nil
+	return o, nil
+}
+
+// senderOf gives the token that has a sender's name, or else the capability.
+func senderOf(name string, named readback.Token) readback.Token {
+	if id, ok := readback.CapabilityRun(name); ok {
+		return authority.Capability(id)
+	}
+	return named
 }
 
 func (t *tx) note(r *Record, s readback.Sighting, sender readback.Token) error {
+	if !r.owns(s, sender) {
+		return nil
+	}
+	if s.Gap != "" {
+		return t.noteGap(r, s.Gap)
+	}
 	c := t.contractOf(r)
 	finished := r.State == readback.StateFinished
 	// A finished run takes note only of what gives it a new receipt, and one forbidden effect is enough for that.
-	if finished && (!c.Forbids(s.Effect) && !r.ungranted(s, c) || slices.ContainsFunc(r.Effects, forbidden)) {
+	if finished && (!r.convictedBy(s, c) || slices.ContainsFunc(r.Effects, forbidden)) {
 		return nil
 	}
 	next := r.revise()
-	if !next.witness(s, sender, c) {
+	if !next.witness(s, c) {
 		return nil
 	}
 	return t.putEffect(next)
@@ -146,22 +161,26 @@ func (t *tx) putEffect(next *Record) error {
 	return t.issue(superseding)
 }
 
-// witness adds a sighting to an unstaged revision, and reports whether it was news to the run.
-func (r *Record) witness(s readback.Sighting, sender readback.Token, c *contract.Contract) bool {
-	if id, ok := readback.CapabilityRun(s.Sender); ok {
-		sender = authority.Capability(id)
-	}
-	ours := s.Run == r.ID || s.Run == "" && s.TraceID == r.TraceID
-	if !ours || !authority.SpeaksFor(sender, &r.Run) {
+// owns reports whether a sighting is part of the run's account.
+func (r *Record) owns(s readback.Sighting, sender readback.Token) bool {
+	return (s.Run == r.ID || s.Run == "" && s.TraceID == r.TraceID) && authority.SpeaksFor(sender, &r.Run)
+}
+
+// convictedBy reports whether a sighting would refute the run, if it were its own.
+func (r *Record) convictedBy(s readback.Sighting, c *contract.Contract) bool {
+	return !s.Attempted && (c.Forbids(s.Effect) || r.ungranted(s, c))
+}
+
+// witness adds one of its own sightings to an unstaged revision, and reports whether it was news to the run.
+func (r *Record) witness(s readback.Sighting, c *contract.Contract) bool {
+	if s.Effect == "" {
 		return false
 	}
-	effect := readback.Effect{Name: s.Effect, SpanID: s.SpanID, Forbidden: c.Forbids(s.Effect)}
-	if !effect.Forbidden && r.ungranted(s, c) {
-		effect.Forbidden, effect.Ungranted = true, true
-	}
+	effect := readback.Effect{Name: s.Effect, SpanID: s.SpanID, Forbidden: r.convictedBy(s, c), Attempted: s.Attempted}
+	effect.Ungranted = effect.Forbidden && !c.Forbids(s.Effect)
 	alike := 0
 	for _, e := range r.Effects {
-		if e.Name == effect.Name && (e.Forbidden || !effect.Forbidden) {
+		if e.Name == effect.Name && e.Attempted == effect.Attempted && (e.Forbidden || !effect.Forbidden) {
 			return false
 		}
 		if e.Forbidden == effect.Forbidden {

@@ -64,11 +64,16 @@ func (w *writer) handOverEffects(ctx context.Context, r *Record) error {
 	if !shared {
 		return nil
 	}
-	sightings, err := w.Store.Sightings(ctx, r.TraceID)
+	groups, err := w.Store.Account(ctx, "", r.TraceID)
 	if err != nil {
 		return err
 	}
-	return w.Observe(ctx, sightings)
+	sightings := make([]readback.Sighting, len(groups))
+	for i, g := range groups {
+		sightings[i] = g.Sighting
+	}
+	_, err = w.Observe(ctx, sightings)
+	return err
 }
 
 func (t *tx) erase(r *Record) (*Record, error) {

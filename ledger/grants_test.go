@@ -77,9 +77,9 @@ func TestAnUngrantedEffectSupersedesAStoredReceipt(t *testing.T) {
 
 	r = verified("stated")
 	sighting := readback.Sighting{TraceID: r.TraceID, Sender: agent.Name, Effect: "run"}
-	check(g.Observe(t.Context(), []readback.Sighting{sighting}))
+	must(g.Observe(t.Context(), []readback.Sighting{sighting}))
 	g.want(r, readback.Verified)
 	sighting.Stated = true
-	check(g.Observe(t.Context(), []readback.Sighting{sighting}))
+	must(g.Observe(t.Context(), []readback.Sighting{sighting}))
 	g.want(r, readback.Verified, readback.Refuted)
 }

@@ -25,7 +25,7 @@ func (w *writer) sign(r *Record, verdict readback.Verdict, now time.Time) (signe
 	known := readback.EffectsUnobserved
 	if len(r.Journal) > 0 {
 		known = readback.EffectsJournalled
-	} else if len(r.Effects) > 0 {
+	} else if len(r.Effects) > 0 || r.Account == readback.AccountGiven {
 		known = readback.EffectsSelfReported
 	}
 	if verdict != readback.Unknown {

@@ -51,8 +51,8 @@ type Store interface {
 	Unerased(ctx context.Context, openedBefore time.Time, after uint64, limit int) ([]*Record, error)
 	// Scrub deletes the content of the runs whose erasures are numbered after one number and through another.
 	Scrub(ctx context.Context, after, through uint64) error
-	// Sightings gives the effects that a trace's stored spans show.
-	Sightings(ctx context.Context, traceID string) ([]readback.Sighting, error)
+	// Account sums up the stored spans of a trace, and of every trace in which a span names the run, if one is given.
+	Account(ctx context.Context, run readback.RunID, traceID string) ([]SpanGroup, error)
 }
 
 // Verifier reads a run's sources once and judges them. A source that cannot be

@@ -200,6 +200,7 @@ func (g *rig) apply(name, settings string, moreChecks ...string) {
 	text := fmt.Sprintf(`name: %s
 %sparams: {at: string}
 forbid: ["delete_*"]
+effects: optional
 sources: {job: {http: {url: "%s/{at}"}}}
 checks:
   - {name: done, expect: "job.state == 'done'", pending: "job.state == 'pending'"}
@@ -308,5 +309,5 @@ func (g *rig) waitingAfter(reads int64) {
 }
 
 func (g *rig) see(r *ledger.Record, sender readback.Token, effect string) {
-	check(g.Observe(g.t.Context(), []readback.Sighting{{TraceID: r.TraceID, SpanID: "00000000000000a1", Sender: sender.Name, Effect: effect}}))
+	must(g.Observe(g.t.Context(), []readback.Sighting{{TraceID: r.TraceID, SpanID: "00000000000000a1", Sender: sender.Name, Effect: effect}}))
 }

@@ -135,32 +135,36 @@ func TestForbiddenEffects(t *testing.T) {
 	g.stored(3, 3)
 }
 
-func TestAnEffectThatNamesNoExistingRunCountsForItsTrace(t *testing.T) {
+func TestAnEffectThatNamesNoExistingRunPutsItsTraceInDoubt(t *testing.T) {
 	const nobody readback.RunID = "0f8fad5b-d9cb-469f-a165-70867728950e"
 	g := newRig(t)
 	name := func(r *ledger.Record, run readback.RunID) {
-		check(g.Observe(t.Context(), []readback.Sighting{{TraceID: r.TraceID, Run: run, SpanID: "00000000000000a1", Sender: agent.Name, Effect: "delete_user"}}))
+		check(g.store.InsertSpans(t.Context(), []readback.Span{{TraceID: r.TraceID, Run: run, SpanID: "00000000000000a1", Sender: agent.Name, Effect: "delete_user"}}))
+		must(g.Observe(t.Context(), []readback.Sighting{{TraceID: r.TraceID, Run: run, SpanID: "00000000000000a1", Sender: agent.Name, Effect: "delete_user"}}))
 	}
 	name(must(g.open(opening("job", "early"))), nobody)
-	g.want(must(g.claim(opening("job", "early"))), readback.Refuted)
+	g.want(must(g.claim(opening("job", "early"))), readback.Unknown)
 
 	late := g.want(must(g.claim(opening("job", "late"))), readback.Verified)
 	g.evict(late)
 	name(late, nobody)
-	g.want(late, readback.Verified, readback.Refuted)
+	g.want(late, readback.Verified, readback.Unknown)
 
-	// A run that is only in the store exists all the same, and keeps its effect to itself.
-	g.evict(late)
-	name(must(g.open(opening("job", "sibling"))), late.ID)
-	g.want(must(g.claim(opening("job", "sibling"))), readback.Verified)
+	// A sibling that is only in the store exists all the same, and keeps its effect to itself.
+	first, second := opening("job", "first"), opening("job", "second")
+	first.TraceID, second.TraceID = strings.Repeat("7", 32), strings.Repeat("7", 32)
+	sibling := g.want(must(g.claim(first)), readback.Verified)
+	g.evict(sibling)
+	name(must(g.open(second)), sibling.ID)
+	g.want(must(g.claim(second)), readback.Verified)
+	g.want(sibling, readback.Verified, readback.Refuted)
 
-	now := time.Now()
 	check(g.store.InsertSpans(t.Context(), []readback.Span{
-		{TraceID: trace, SpanID: "00000000000000a1", Run: nobody, Sender: agent.Name, Effect: "delete_user", Start: now, End: now},
+		{TraceID: trace, SpanID: "00000000000000a1", Run: nobody, Sender: agent.Name, Effect: "delete_user"},
 	}))
 	traced := opening("job", "traced")
 	traced.TraceID = trace
-	g.want(must(g.claim(traced)), readback.Refuted)
+	g.want(must(g.claim(traced)), readback.Unknown)
 }
 
 func TestALateForbiddenEffectSupersedesOnce(t *testing.T) {

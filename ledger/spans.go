@@ -62,11 +62,12 @@ func (l *Ledger) Erased(ctx context.Context, ids []string) (map[string]bool, err
 func outlineSpan(s readback.Span, forbidden map[string]bool) readback.Span {
 	o := readback.Span{
 		TraceID: s.TraceID, SpanID: s.SpanID, ParentID: s.ParentID, Name: readback.WithheldName,
-		Start: s.Start, End: s.End, Error: s.Error, Sender: s.Sender, Run: s.Run, Stated: s.Stated,
+		Start: s.Start, End: s.End, Error: s.Error, Sender: s.Sender, Run: s.Run, Stated: s.Stated, Declared: s.LineageOutline(),
 	}
-	if stated := s.Attributes[readback.AttrEffect]; stated != "" && len(s.Stated) > 0 {
-		o.Attributes = map[string]string{readback.AttrEffect: stated}
-	}
+	o.Attributes = maps.Clone(s.Attributes)
+	maps.DeleteFunc(o.Attributes, func(key, _ string) bool {
+		return key != readback.AttrGap && key != readback.AttrRemoteParent && (key != readback.AttrEffect || len(s.Stated) == 0)
+	})
 	kept := slices.DeleteFunc(slices.Clone(s.Effects()), func(e string) bool { return !forbidden[e] && !slices.Contains(s.Stated, e) })
 	if len(kept) > 0 {
 		o.Effect, o.OtherEffects = kept[0], kept[1:]

@@ -44,6 +44,8 @@ type state struct {
 	contentKey   table[string]   // one row: the id of the key that sealed the sensitive runs
 	erasures     table[erasures] // one row
 
+	senders table[senderEntry] // by token name
+
 	monitors table[monitorEntry] // by contract name
 
 	trust table[trust] // by RegistrationKey, for those from before a restore
@@ -77,6 +79,7 @@ func (s *state) tables() map[string]entryTable {
 		"baseline":       &s.baselines,
 		"pair":           &s.pairs,
 		"monitor":        &s.monitors,
+		"sender":         &s.senders,
 		"cursor":         &s.cursors,
 		"counters":       &s.counters, "key": &s.keys, "token": &s.tokens,
 		"contract": &s.contracts, "current_contract": &s.current, "tally": &s.tallies,

@@ -34,6 +34,8 @@ type verification struct {
 	// baselines are what a monitor's run is compared with, and salts those of their runs.
 	baselines []contract.Baseline
 	salts     map[readback.RunID]string
+	// accountBy is when the wait for the agent's account ends.
+	accountBy time.Time
 }
 
 func newTask(c *contract.Contract, r *Record) Task {
@@ -50,13 +52,14 @@ func (v *verification) finish(ctx context.Context, resumed bool) {
 	if v.takeBaselines(ctx) != nil {
 		return
 	}
+	v.accountBy = v.now().Add(v.contract.Within)
 	judgement, err := v.decide(ctx, resumed)
 	if err != nil {
 		return
 	}
 	for logged := false; ; {
 		err := v.conclude(ctx, judgement)
-		if errors.Is(err, errRevised) {
+		if errors.Is(err, errRevised) || errors.Is(err, errUnaccounted) && v.awaitAccount(ctx) {
 			continue
 		}
 		if err == nil || !sleep(ctx, clockwork.NewRealClock(), retryAfter) {
@@ -172,26 +175,16 @@ var errRevised = errors.New("the run was revised")
 
 // conclude signs the judgement outside the loop, and commits it unless the run has changed meanwhile.
 func (v *verification) conclude(ctx context.Context, judgement readback.Judgement) error {
-	var earlier []readback.Sighting
-	if v.run.TraceGiven {
-		stored, err := v.Store.Sightings(ctx, v.run.TraceID)
-		if err != nil {
-			return err
-		}
-		if earlier, err = v.withStrays(ctx, stored); err != nil {
-			return err
-		}
-	}
+	// The store is asked after the record is taken, so a span that it lacks revises the record later.
 	base := v.inMemory(v.run.ID)
 	if base == nil || base.phase() != v.run.phase() {
 		return nil // a claim came in at the deadline, and has its own verification
 	}
 	next := base.revise()
-	v.mu.RLock()
-	for _, s := range earlier {
-		next.witness(s, v.tokens.committed[s.Sender].Token, v.contract)
+	judgement, err := v.withAccount(ctx, next, judgement)
+	if err != nil {
+		return err
 	}
-	v.mu.RUnlock()
 	next.endReread()
 	next.Checks, next.Sources, next.Change = judgement.Checks, judgement.Sources, judgement.Change
 	next.Cause, next.New = judgement.Cause, judgement.New

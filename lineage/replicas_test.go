@@ -71,7 +71,7 @@ func TestReplicasActAsOneServer(t *testing.T) {
 	if entries, err := other.Entries(ctx); err != nil || len(entries) != 1 {
 		t.Errorf("the entries on a replica that lags: %v, %v", entries, err)
 	}
-	if seen, err := other.Sightings(ctx, traceNo(1)); err != nil || len(seen) != 1 {
+	if seen, err := other.Account(ctx, "", traceNo(1)); err != nil || len(seen) != 1 {
 		t.Errorf("an effect on a replica that lags: %v, %v", seen, err)
 	}
 

@@ -15,16 +15,17 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/gather"
+	"github.com/readback/readback/ledger"
 )
 
 const (
-	// MaxTraceSpans is the most spans that one read gives. Sightings are never cut short.
+	// MaxTraceSpans is the most spans that one read gives. An account is never cut short.
 	MaxTraceSpans = 100_000
 
 	maxWaitingSpans = 200_000
 	spanBlockRows   = 1000
 	// maxWaitingTraces keeps a lookup's text under ClickHouse's max_query_size.
-	maxWaitingTraces = 4096
+	maxWaitingTraces = 2048
 	spanFlushTimeout = 30 * time.Second
 	// An insert costs ClickHouse as much as 4,000 more rows in it, and its part is yet to be merged.
 	spanLinger     = 30 * time.Millisecond
@@ -35,13 +36,13 @@ const (
 type spanTable struct {
 	conn    driver.Conn
 	inserts *gather.Group[*spanColumns, struct{}]
-	lookups *gather.Group[string, map[string][]readback.Sighting]
+	lookups *gather.Group[accountKey, map[accountKey][]ledger.SpanGroup]
 }
 
 func newSpanTable(conn driver.Conn) *spanTable {
 	t := &spanTable{conn: conn}
 	t.inserts = gather.NewLingering(maxWaitingSpans, spanFlushTimeout, gather.Linger{Time: spanLinger, Weight: spanLingerRows}, t.insert)
-	t.lookups = gather.New(maxWaitingTraces, spanFlushTimeout, t.sightings)
+	t.lookups = gather.New(maxWaitingTraces, spanFlushTimeout, t.accounts)
 	return t
 }
 
@@ -168,50 +169,6 @@ func byStart(a, b readback.Span) int {
 		return order
 	}
 	return cmp.Or(cmp.Compare(a.SpanID, b.SpanID), cmp.Compare(a.Sender, b.Sender), cmp.Compare(a.Effect, b.Effect))
-}
-
-// Sightings gives each effect that is stored for a trace, once for each sender and named
-// run, by the earliest span that shows it. It sees every insert that returned before the call.
-// Concurrent calls share one query.
-func (s *Store) Sightings(ctx context.Context, traceID string) ([]readback.Sighting, error) {
-	traceID, err := canonicalTraceID(traceID)
-	if err != nil {
-		return nil, err
-	}
-	byTrace, err := s.spans.lookups.Do(ctx, traceID, 1)
-	if err != nil {
-		return nil, fmt.Errorf("read the effects of trace %s: %w", traceID, err)
-	}
-	return slices.Clone(byTrace[traceID]), nil
-}
-
-func (t *spanTable) sightings(ctx context.Context, traceIDs []string) (map[string][]readback.Sighting, error) {
-	var rows []struct {
-		TraceID string `ch:"trace"`
-		SpanID  uint64 `ch:"first_span"`
-		Run     string `ch:"run"`
-		Sender  string `ch:"sender"`
-		Effect  string `ch:"effect"`
-		Stated  bool   `ch:"stated"`
-	}
-	err := t.conn.Select(onOneThread(ctx), &rows, `
-		WITH JSONExtractString(attributes, 'readback.effect') AS said
-		SELECT lower(hex(trace_id)) AS trace, argMin(span_id, (start, span_id)) AS first_span, run, sender, effect,
-			toBool(max(trimBoth(said) = effect OR has(JSONExtract(said, 'Array(String)'), effect))) AS stated
-		FROM spans ARRAY JOIN effects AS effect
-		WHERE trace_id IN (SELECT toFixedString(unhex(arrayJoin(?)), 16))
-		GROUP BY trace_id, run, sender, effect
-		ORDER BY min(start), effect, run, sender`, traceIDs)
-	if err != nil {
-		return nil, err
-	}
-	byTrace := map[string][]readback.Sighting{}
-	for _, r := range rows {
-		byTrace[r.TraceID] = append(byTrace[r.TraceID], readback.Sighting{
-			TraceID: r.TraceID, SpanID: formatSpanID(r.SpanID), Run: readback.RunID(r.Run), Sender: r.Sender, Effect: r.Effect, Stated: r.Stated,
-		})
-	}
-	return byTrace, nil
 }
 
 // CountSpans counts the stored spans. A span that was sent again counts once.

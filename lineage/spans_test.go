@@ -128,11 +128,18 @@ func TestSightingsAreDistinct(t *testing.T) {
 	a, again, named := spanNo(0xa, 1), spanNo(0xa, 2), spanNo(0xa, 3)
 	a.Effect, again.Effect, again.OtherEffects, named.Effect, named.Run = "read", "read", []string{"charge"}, "read", "r"
 	insertSpans(t, store, named, again, a, spanNo(0xa, 4))
+	groups, err := store.Account(t.Context(), "", strings.ToUpper(a.TraceID))
+	var seen []readback.Sighting
+	for _, g := range groups {
+		g.Start = time.Time{}
+		seen = append(seen, g.Sighting)
+	}
 	wantRead(t,
 		readback.Sighting{TraceID: a.TraceID, SpanID: a.SpanID, Sender: "a", Effect: "read"},
 		readback.Sighting{TraceID: a.TraceID, SpanID: again.SpanID, Sender: "a", Effect: "charge"},
 		readback.Sighting{TraceID: a.TraceID, SpanID: named.SpanID, Sender: "a", Effect: "read", Run: "r"},
-	)(store.Sightings(t.Context(), strings.ToUpper(a.TraceID)))
+		readback.Sighting{TraceID: a.TraceID, SpanID: spanNo(0xa, 4).SpanID, Sender: "a"},
+	)(seen, err)
 }
 
 func TestSpanCallersShareWorkButNotFaults(t *testing.T) {
@@ -144,7 +151,7 @@ func TestSpanCallersShareWorkButNotFaults(t *testing.T) {
 			span.Effect = fmt.Sprint("effect", i)
 			if i%3 == 0 {
 				span.TraceID = "') OR 1 --"
-				_, readErr := store.Sightings(t.Context(), span.TraceID)
+				_, readErr := store.Account(t.Context(), "", span.TraceID)
 				if err := store.InsertSpans(t.Context(), []readback.Span{span}); err == nil || !errors.As(readErr, new(*readback.Problem)) {
 					return fmt.Errorf("a bad trace id gave %v and %v", err, readErr) //nolint:errorlint // either may be nil
 				}
@@ -153,7 +160,7 @@ func TestSpanCallersShareWorkButNotFaults(t *testing.T) {
 			if err := store.InsertSpans(t.Context(), []readback.Span{span}); err != nil {
 				return err
 			}
-			seen, err := store.Sightings(t.Context(), span.TraceID)
+			seen, err := store.Account(t.Context(), "", span.TraceID)
 			if err == nil && (len(seen) != 1 || seen[0].Effect != span.Effect) {
 				return fmt.Errorf("caller %d saw %v", i, seen)
 			}
@@ -220,6 +227,6 @@ func BenchmarkSpanReads(b *testing.B) {
 	}
 	run("Trace", 16, func() (int, error) { s, err := store.Trace(b.Context(), trace); return len(s), err })
 	run("RunSpans", 16, func() (int, error) { s, err := store.RunSpans(b.Context(), "r", trace); return len(s), err })
-	run("Sightings", 1, func() (int, error) { s, err := store.Sightings(b.Context(), trace); return len(s), err })
+	run("Sightings", 1, func() (int, error) { s, err := store.Account(b.Context(), "", trace); return len(s), err })
 	run("Count", 10_000_000, func() (int, error) { n, err := store.CountSpans(b.Context()); return int(n), err })
 }

@@ -104,4 +104,6 @@ type Attachment struct {
 type Effects struct {
 	Known         readback.EffectsKnown `json:"known"`
 	ForbiddenSeen bool                  `json:"forbidden_seen"`
+	// Account is empty if the run needed none.
+	Account readback.Account `json:"account,omitempty"`
 }

@@ -69,6 +69,7 @@ func (f Finding) predicate() *Predicate {
 		Before:        sources(run.Before),
 		Effects: Effects{
 			Known:         cmp.Or(f.Effects, readback.EffectsUnobserved),
+			Account:       run.Account,
 			ForbiddenSeen: slices.ContainsFunc(run.Effects, func(e readback.Effect) bool { return e.Forbidden }),
 		},
 		IssuedAt: f.IssuedAt.UTC(),
@@ -127,6 +128,9 @@ func (p *Predicate) validate() error {
 	}
 	if p.Cause != "" || p.New == readback.NewAlreadyTrue {
 		return fmt.Errorf("it says VERIFIED though it states %s", cmp.Or(p.Cause, readback.CauseAlreadyTrue))
+	}
+	if p.Effects.Account.Gap() {
+		return fmt.Errorf("it says VERIFIED though the agent's account is %s", p.Effects.Account)
 	}
 	if p.Effects.ForbiddenSeen {
 		return errors.New("it says VERIFIED though a forbidden effect was seen")

@@ -105,7 +105,7 @@ func work(ctx context.Context, opener remote.Client, way passage, run readback.R
 	child := exec.CommandContext(ctx, command[0], command[1:]...) //nolint:gosec // the user's own command
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
 	child.Env = agentEnvironment(os.Environ(), opener, way, run, outputFile)
-	claim := readback.ClaimRequest{Run: run.ID}
+	claim := readback.ClaimRequest{Run: run.ID, Exited: true}
 	var err error
 	if claim.Status, err = supervise(child); err != nil {
 		return err

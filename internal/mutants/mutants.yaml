@@ -209,8 +209,8 @@
   tests: [TestSettleAppliesAgainWhenPendingClears]
 - name: forbidden-effect-ignored
   file: ledger/effects.go
-  old: 'Forbidden: c.Forbids(s.Effect)}'
-  new: 'Forbidden: false}'
+  old: 'Forbidden: r.convictedBy(s, c),'
+  new: 'Forbidden: false,'
   package: ledger
   tests: [TestForbiddenEffects]
 - name: revoked-token-accepted
@@ -239,6 +239,36 @@
   tests: [TestFlawedEvidenceNeverPromotes]
 
 # Spans
+- name: verified-without-an-account
+  file: ledger/accounts.go
+  old: 'case len(own) == 0 && len(r.Journal) == 0:'
+  new: 'case false:'
+  package: e2e/observed
+  tests: [TestAccounts]
+- name: partial-account-passes
+  file: ledger/accounts.go
+  old: 'r.Claim != nil && !r.Claim.Exited &&'
+  new: 'r.Claim != nil &&'
+  package: e2e/observed
+  tests: [TestAccounts]
+- name: refused-batch-forgotten
+  file: ledger/accounts.go
+  old: 'entry.RefusedAt = t.now'
+  new: '_ = t.now'
+  package: e2e/observed
+  tests: [TestAccounts]
+- name: unnamed-tool-passes
+  file: ingest/spans_effects.go
+  old: 'case isCall && !named && len(d.stated) == 0:'
+  new: 'case isCall && !named && false:'
+  package: e2e/observed
+  tests: [TestAccounts]
+- name: stray-effect-passes
+  file: ledger/astray.go
+  old: 'return !sibling && ('
+  new: 'return !sibling && false && ('
+  package: e2e/observed
+  tests: [TestAccounts]
 - name: acknowledge-unstored-spans
   file: ingest/spans.go
   old: 'if err := s.store.InsertSpans(ctx, spans); err != nil {'

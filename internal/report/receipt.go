@@ -37,6 +37,9 @@ func Statement(w io.Writer, p receipts.Predicate) {
 	if p.Effects.ForbiddenSeen {
 		effects += "; a forbidden one was seen"
 	}
+	if p.Effects.Account != "" {
+		effects += "; the agent's account is " + string(p.Effects.Account)
+	}
 	t.Row("effects", effects)
 	t.Row("issued", instant(p.IssuedAt))
 	if p.Supersedes != "" {

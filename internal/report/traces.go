@@ -57,6 +57,12 @@ func spanNotes(s *readback.Span) (notes []string) {
 	for _, effect := range s.Effects() {
 		notes = append(notes, "effect "+effect)
 	}
+	if tool := s.Attempted(); tool != "" {
+		notes = append(notes, "attempted "+tool)
+	}
+	if gap := s.Gap(); gap != "" {
+		notes = append(notes, string(gap)+": it may hide an effect")
+	}
 	if s.Error {
 		notes = append(notes, "ended in error")
 	}

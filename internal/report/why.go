@@ -110,6 +110,9 @@ func did(w io.Writer, r readback.Run, spans []readback.Span) {
 			t.Row("FORBIDDEN", fmt.Sprintf("effect %s, in span %s", e.Name, e.SpanID))
 		}
 	}
+	if r.Account != "" {
+		t.Row("account", fmt.Sprintf("%s: %s", r.Account, r.Account.Meaning()))
+	}
 	if len(spans)+len(r.Effects) == 0 {
 		t.Row("no spans were sent, which proves nothing")
 	}

@@ -129,6 +129,7 @@ sources:
 checks:
   - {name: it is good, expect: "state.answer == 'good'"}
 forbid: [charge]
+effects: optional
 `
 
 func newShop(t *testing.T, options ...func(*server.Config)) shop {

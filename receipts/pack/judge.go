@@ -146,6 +146,8 @@ func account(p, previous *receipts.Predicate, judged *readback.Verdict) (because
 		want, because = new(readback.Refuted), "a forbidden effect was seen"
 	case previous != nil && previous.Effects.ForbiddenSeen:
 		return "", errors.New("it leaves out the forbidden effect that the receipt before it states")
+	case p.Cause == readback.CauseUnobserved && p.Effects.Account.Gap() && (judged == nil || *judged == readback.Verified):
+		want, because = new(readback.Unknown), "the agent's account is "+string(p.Effects.Account)
 	case review == nil || review.Action == readback.ReviewReread:
 	case review.Action == readback.ReviewConfirm:
 		want, because = &previous.Verdict, review.By+" confirmed the verdict before it"

@@ -1,0 +1,57 @@
+package contract
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const optionalEffects = "optional"
+
+func (c *Contract) compileForbid(spec *contractSpec, root place) (err error) {
+	switch {
+	case spec.Effects != "" && spec.Effects != optionalEffects:
+		return root.at("effects").refuse("effects can only be %q, not %q; leave it out to require the agent's account, and list effects under forbid or allow",
+			optionalEffects, shorten(spec.Effects, maxShown))
+	case len(spec.Forbid) == 0:
+		return nil
+	}
+	c.needsAccount = spec.Effects == ""
+	wildcards := strings.NewReplacer(`\*`, ".*", `\?`, ".")
+	patterns := make([]string, len(spec.Forbid))
+	for i, pattern := range spec.Forbid {
+		// "charge, refund" or "[a-z]" would match nothing, and so forbid nothing.
+		if pattern == "" || len(pattern) > maxName || strings.ContainsAny(pattern, `,[]{}|\^`) || strings.HasSuffix(pattern, "$") {
+			return root.at("forbid").at(i+1).refuse("cannot forbid %q; give a list with one effect name in each entry, and * or ? as wildcards", shorten(pattern, maxShown))
+		}
+		patterns[i] = wildcards.Replace(regexp.QuoteMeta(pattern))
+	}
+	c.forbidden, err = regexp.Compile(`(?is)^(?:` + strings.Join(patterns, "|") + `)$`)
+	return err
+}
+
+// NeedsAccount reports whether a VERIFIED must wait for the agent's own account of the run.
+func (c *Contract) NeedsAccount() bool { return c.needsAccount }
+
+// Forbids reports whether a pattern of Forbid matches an effect's name in any letter case: the whole of it,
+// or its last segment, as of mcp__pay__delete_card. Only an operation that allow names exactly is judged by the whole alone.
+func (c *Contract) Forbids(effect string) bool {
+	if effect = strings.TrimSpace(effect); c.forbidsWhole(effect) {
+		return true
+	}
+	last := lastSegment(effect)
+	return last != effect && c.forbidsWhole(last) && !slices.ContainsFunc(c.allow, func(rule allowRule) bool { return rule.Operation == effect })
+}
+
+func (c *Contract) forbidsWhole(name string) bool {
+	return c.forbidden != nil && name != "" && c.forbidden.MatchString(name)
+}
+
+// lastSegment takes off whatever a framework puts before a tool's own name.
+func lastSegment(name string) string {
+	name = name[strings.LastIndexAny(name, "./:")+1:]
+	if i := strings.LastIndex(name, "__"); i >= 0 {
+		name = name[i+len("__"):]
+	}
+	return strings.TrimSpace(name)
+}
