@@ -33,6 +33,8 @@ type Standing struct {
 	Counts
 	Rates
 	Since time.Time `json:"since"`
+	// Descriptive is given where families are read.
+	Descriptive *Interval `json:"descriptive,omitzero"`
 	// Registration is nil for a tuple that has none, which is HOLD.
 	Registration *Registration `json:"registration,omitzero"`
 	Retired      Retirement    `json:"retired,omitempty"`
@@ -118,13 +120,13 @@ type Alarms struct {
 	Blind   bool `json:"blind"`
 }
 
-// Family is one kind of action, with its version tuples, newest first.
+// Family is one kind of action, with its version tuples: the current ones, worst first, and then the past ones, newest first.
 type Family struct {
 	Name          string     `json:"family"`
 	Registrations []Standing `json:"registrations"`
 }
 
-// FamilyList is every family, by name.
+// FamilyList is every family, worst first.
 type FamilyList struct {
 	Families []Family `json:"families"`
 }

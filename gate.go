@@ -1,23 +1,28 @@
 package readback
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 )
+
+// Key is equal for equal tuples, and for no others.
+func (t Tuple) Key() string {
+	return fmt.Sprintf("%q %q %q %q", t.Contract, t.ContractDigest, t.Semantics, t.Versions)
+}
 
 // Matching gives the standings that a question about some versions could mean: one for each contract
 // and versions, which is retired only if they have no other. An empty contract matches any.
 func (f Family) Matching(contract string, versions Versions) []Standing {
 	var found []Standing
+	places := map[string]int{}
 	for _, s := range f.Registrations {
 		if contract != "" && s.Contract != contract || !s.Versions.include(versions) {
 			continue
 		}
-		i := slices.IndexFunc(found, func(newer Standing) bool {
-			return newer.Contract == s.Contract && maps.Equal(newer.Versions, s.Versions)
-		})
-		if i < 0 {
-			found = append(found, s)
+		key := fmt.Sprintf("%q %q", s.Contract, s.Versions)
+		if i, newer := places[key]; !newer {
+			places[key], found = len(found), append(found, s)
 		} else if s.Retired == "" {
 			found[i] = s
 		}

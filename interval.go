@@ -1,6 +1,6 @@
 package readback
 
-// Interval describes a version tuple's error rate from all its runs, whether or not they count. It earns nothing.
+// Interval describes a version tuple's error rate over its agents' runs, whether or not they could promote it. It earns nothing.
 type Interval struct {
 	// Runs are the finished ones, and Refuted and Unknown are among them.
 	Runs    int `json:"runs"`

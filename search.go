@@ -10,6 +10,8 @@ type RunFilter struct {
 	Agent          string `json:"agent,omitempty" query:"agent"`
 	Verdict        string `json:"verdict,omitempty" query:"verdict"`
 	State          State  `json:"state,omitempty" query:"state"`
+	// Registration picks the runs that were opened under one of the Family's registrations, counted or not.
+	Registration int `json:"registration,omitzero" query:"registration"`
 	// Reason matches runs with a source that is unresolved for it.
 	Reason    Reason `json:"reason,omitempty" query:"reason"`
 	FalseDone bool   `json:"false_done,omitzero" query:"false_done"`

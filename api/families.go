@@ -6,6 +6,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
+	"github.com/readback/readback/promotion"
 )
 
 // Families gives every family's standings.
@@ -13,7 +14,7 @@ func (s *Service) Families(ctx context.Context, by readback.Token) (readback.Fam
 	if err := authority.Require(by, authority.ReadAll); err != nil {
 		return readback.FamilyList{}, err
 	}
-	families, err := s.Ledger.Families(ctx, "")
+	families, err := s.families(ctx, "")
 	return readback.FamilyList{Families: families}, err
 }
 
@@ -26,7 +27,7 @@ func (s *Service) Family(ctx context.Context, by readback.Token, name string) (r
 }
 
 func (s *Service) family(ctx context.Context, name string) (readback.Family, error) {
-	families, err := s.Ledger.Families(ctx, name)
+	families, err := s.families(ctx, name)
 	if err != nil {
 		return readback.Family{}, err
 	}
@@ -34,6 +35,18 @@ func (s *Service) family(ctx context.Context, name string) (readback.Family, err
 		return readback.Family{}, readback.Problemf(http.StatusNotFound, "no contract has the family %.100q", name)
 	}
 	return families[0], nil
+}
+
+// families describes and orders outside the writer, which has claims to keep.
+func (s *Service) families(ctx context.Context, only string) ([]readback.Family, error) {
+	families, err := s.Ledger.Families(ctx, only)
+	for _, f := range families {
+		for i, standing := range f.Registrations {
+			f.Registrations[i].Descriptive = new(promotion.Describe(standing))
+		}
+	}
+	promotion.WorstFirst(families)
+	return families, err
 }
 
 // Stats counts what is stored and queryable.

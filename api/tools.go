@@ -158,6 +158,7 @@ type searchArguments struct {
 	Agent          string          `json:"agent,omitempty" jsonschema:"The name of the agent's token"`
 	Verdict        string          `json:"verdict,omitempty" jsonschema:"VERIFIED, REFUTED or UNKNOWN"`
 	State          readback.State  `json:"state,omitempty" jsonschema:"How far the run has come"`
+	Registration   int             `json:"registration,omitzero" jsonschema:"The number of one of the family's registrations"`
 	Reason         readback.Reason `json:"reason,omitempty" jsonschema:"Why a source was unresolved, such as unreachable"`
 	FalseDone      bool            `json:"false_done,omitempty" jsonschema:"Only runs that were claimed done and refuted"`
 	Find           string          `json:"q,omitempty" jsonschema:"A run's id or its first 8 digits, its key, CONTRACT/KEY, or its trace id"`

@@ -14,7 +14,7 @@ import (
 )
 
 // runFields are the names in the address of the list of runs. They are those of the API.
-var runFields = []string{"q", "verdict", "false_done", "family", "version", "agent", "reason", "since", "until", "contract", "contract_digest", "key", "state", "before", "limit"}
+var runFields = []string{"q", "verdict", "false_done", "family", "registration", "version", "agent", "reason", "since", "until", "contract", "contract_digest", "key", "state", "before", "limit"}
 
 // runListing is a page of runs, or why there is none.
 type runListing struct {
@@ -71,6 +71,9 @@ func runFilterOf(query url.Values) (readback.RunFilter, error) {
 	var err error
 	if f.FalseDone, err = strconv.ParseBool(cmp.Or(query.Get("false_done"), "false")); err != nil {
 		return f, readback.Problemf(http.StatusUnprocessableEntity, "false_done must be true or false")
+	}
+	if f.Registration, err = wholeNumber(query, "registration"); err != nil {
+		return f, err
 	}
 	before, err := wholeNumber(query, "before")
 	if err != nil {

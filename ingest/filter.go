@@ -42,6 +42,9 @@ func Filter(f readback.RunFilter, now time.Time) (readback.RunFilter, error) {
 	if f.ContractDigest != "" && !wholeDigest.MatchString(f.ContractDigest) {
 		return f, invalid("contract_digest must be sha256: and 64 hex digits, not %.100q", f.ContractDigest)
 	}
+	if f.Registration < 0 || f.Registration > 0 && f.Family == "" {
+		return f, invalid("registration must be the number of one of a family's, and needs family beside it")
+	}
 	f.Find, f.Version = strings.TrimSpace(f.Find), strings.TrimSpace(f.Version)
 	if n := max(len(f.Contract), len(f.Family), len(f.Key), len(f.Agent), len(f.Find), len(f.Version)); n > maxFilterText {
 		return f, invalid("a filter is %d bytes long, and the limit is %d", n, readback.Ours(maxFilterText))

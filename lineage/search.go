@@ -77,6 +77,9 @@ func runConditions(f readback.RunFilter, party string) (where conditions, _ erro
 	if party != "" {
 		where.and("(agent = ? OR opened_by = ?)", party, party)
 	}
+	if f.Registration != 0 {
+		where.and("registration = ?", f.Registration)
+	}
 	if f.FalseDone {
 		where.and("claim_status = ? AND verdict = ?", string(readback.StatusDone), readback.Refuted.String())
 	}

@@ -7,6 +7,7 @@ package verifiers
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -64,6 +65,8 @@ type Config struct {
 	Rates gate.Rates
 	// Proxy, if set, replaces the environment's for all HTTP requests but a browser's.
 	Proxy *url.URL
+	// Own has, by origin, how to reach a server that is known by other means than the system's authorities.
+	Own map[string]http.RoundTripper
 }
 
 // Verifier reads sources. It is safe for concurrent use, and keeps nothing between calls but
@@ -88,6 +91,7 @@ func New(config Config) *Verifier {
 	pageTimeout := config.PageTimeout
 	browsers := browser.NewPool(browser.Config{Chromium: config.Chromium, Vault: config.Vault, Clock: config.Clock, Timeout: pageTimeout})
 	requests := gate.New(config.Clock, config.Rates)
+	requests.UseOwn(config.Own)
 	if config.Proxy != nil {
 		requests.UseProxy(config.Proxy)
 	}

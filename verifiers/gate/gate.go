@@ -37,6 +37,7 @@ type Gate struct {
 	clock     clockwork.Clock
 	rates     Rates
 	transport *http.Transport
+	own       map[string]http.RoundTripper
 
 	mu sync.Mutex
 	// origins has an entry for each origin that a contract names or a rung is allowed to reach.

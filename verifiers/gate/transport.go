@@ -30,6 +30,16 @@ func newTransport() *http.Transport {
 // UseProxy sends every request through a proxy, whatever the environment names. Call it before the first.
 func (g *Gate) UseProxy(proxy *url.URL) { g.transport.Proxy = http.ProxyURL(proxy) }
 
+// UseOwn sends the requests for some origins, each written as SCHEME://HOST:PORT, through transports of their own. Call it before the first.
+func (g *Gate) UseOwn(transports map[string]http.RoundTripper) { g.own = transports }
+
+func (g *Gate) transportFor(target *url.URL) http.RoundTripper {
+	if own := g.own[target.Scheme+"://"+target.Host]; own != nil {
+		return own
+	}
+	return g.transport
+}
+
 // RoundTrip is Enter and then Send. It follows no redirect and keeps no cookie.
 func (p *Pass) RoundTrip(req *http.Request) (*http.Response, error) {
 	leave, err := p.Enter(req.Context(), req.URL)
@@ -45,7 +55,7 @@ func (p *Pass) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // Send sends a request for which Enter has been called, and observes the answer.
 func (p *Pass) Send(req *http.Request) (*http.Response, error) {
-	resp, err := p.gate.transport.RoundTrip(req)
+	resp, err := p.gate.transportFor(req.URL).RoundTrip(req)
 	if err == nil {
 		p.Observe(req.URL, resp.StatusCode, resp.Header)
 	}
