@@ -58,7 +58,7 @@ var enums = []enum{
 	enumOf(readback.ReviewConfirm, readback.ReviewOverturn, readback.ReviewReread),
 	enumOf(readback.EffectsUnobserved, readback.EffectsSelfReported, readback.EffectsJournalled),
 	enumOf(readback.SlotScheduled, readback.SlotCatchUp, readback.SlotExtra, readback.SlotMissed),
-	enumOf(readback.RetiredReplaced, readback.RetiredEdited, readback.RetiredSemantics),
+	enumOf(readback.RetiredReplaced, readback.RetiredEdited, readback.RetiredSemantics, readback.RetiredRestored),
 	enumOf(readback.ExcludedUnregistered, readback.ExcludedNegative, readback.ExcludedOpenedByClaim,
-		readback.ExcludedRepeat, readback.ExcludedAlreadyTrue, readback.ExcludedUnscheduled),
+		readback.ExcludedRepeat, readback.ExcludedAlreadyTrue, readback.ExcludedUnscheduled, readback.ExcludedOtherAgent, readback.ExcludedUnsettled),
 }

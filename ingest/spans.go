@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback/authority"
 	"github.com/readback/readback/internal/gather"
 	"github.com/readback/readback/internal/telemetry"
+	"github.com/readback/readback/usage"
 )
 
 const (
@@ -47,6 +48,8 @@ type Spans struct {
 	Claim func(ctx context.Context, by readback.Token, claim readback.ClaimRequest, wait time.Duration) (readback.Run, error)
 	// Lost, if set, is told of a sender whose spans were refused for good.
 	Lost func(ctx context.Context, sender readback.Token) error
+	// Called, if set, is told of the models that stored spans called.
+	Called func(context.Context, []usage.Call) error
 
 	store    SpanStore
 	observer Observer
@@ -142,7 +145,7 @@ func (s *Spans) keep(ctx context.Context, spans []readback.Span) ([]readback.Ign
 	if len(spans) == 0 {
 		return nil, nil
 	}
-	sightings := distinctSightings(spans)
+	sightings, calls := distinctSightings(spans), usage.Calls(spans)
 	if _, err := s.observe(ctx, sightings); err != nil {
 		return nil, err
 	}
@@ -153,6 +156,11 @@ func (s *Spans) keep(ctx context.Context, spans []readback.Span) ([]readback.Ign
 	}
 	if err := s.store.InsertSpans(ctx, spans); err != nil {
 		return nil, spansNotKept(ctx, "store the spans", err)
+	}
+	if s.Called != nil {
+		if err := s.Called(ctx, calls); err != nil {
+			return nil, spansNotKept(ctx, "record the spans' models", err)
+		}
 	}
 	return s.observe(ctx, sightings)
 }

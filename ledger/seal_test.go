@@ -46,7 +46,7 @@ const clearOfEvidence = `(Name|Needs|Reason|Rung|Whole|Fresh|Digest|Tried\.(Rung
 
 // clearTexts is every text of a record that may be stored unencrypted, and outlive erasure.
 var clearTexts = regexp.MustCompile(`^\.(Semantics|JudgedUnder|SubjectDigest|Start\.` + clearOfEvidence + `|Run\.(` + strings.Join([]string{
-	`ID|ContractDigest|Family|OpenedBy|Traceparent|State|Cause|New|Account|Counting\.Excluded`,
+	`ID|ContractDigest|Family|OpenedBy|Traceparent|State|Cause|New|Account|Counting\.(Excluded|UndeclaredModel)`,
 	`Opening\.(Contract|Versions|TraceID|Parent|Agent)`,
 	`Claim\.(Status|By)`,
 	`(Before|Sources)\.` + clearOfEvidence,

@@ -63,13 +63,17 @@ func (a attributes) number(keys ...string) (n float64, stated bool) {
 	return 0, false
 }
 
+// modelName lets the model that answered outrank the one that was asked for.
+func (a attributes) modelName() string {
+	return a.first("gen_ai.response.model", "llm.response.model_name", "ai.response.model", "llm.model_name", "gen_ai.request.model",
+		"llm.request.model_name", "ai.model.id", "openclaw.model", "embedding.model_name", "reranker.model_name")
+}
+
 func readStep(span *readback.Span) step {
 	a := attributes(span.Attributes)
 	s := step{
 		model: model{
-			// The model that answered outranks the one that was asked for.
-			name: a.first("gen_ai.response.model", "llm.response.model_name", "ai.response.model", "llm.model_name", "gen_ai.request.model",
-				"llm.request.model_name", "ai.model.id", "openclaw.model", "embedding.model_name", "reranker.model_name"),
+			name:     a.modelName(),
 			provider: a.first("gen_ai.provider.name", "llm.provider", "openclaw.provider", "gen_ai.system", "llm.system", "ai.model.provider"),
 		},
 		tool:  a.first("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "openclaw.toolName"),
