@@ -1,5 +1,7 @@
 package readback
 
+import "slices"
+
 // Wholeness says how a source's list is known to have all of its rows. A list without one is unproven.
 type Wholeness string
 
@@ -28,6 +30,16 @@ func (b Wholeness) Meaning() string { return basisMeanings[b] }
 // Proven reports whether the list is known to be whole.
 func (b Wholeness) Proven() bool { return b != BasisUnproven && basisMeanings[b] != "" }
 
+// bases is in order of strength, after the value that says nothing.
+var bases = []Wholeness{"", BasisProtocol, BasisCounted, BasisPaged, BasisPlain, BasisDeclared, BasisUnproven}
+
+// Weaker gives the basis of something that rests on two lists.
+func (b Wholeness) Weaker(other Wholeness) Wholeness { return later(bases, b, other) }
+
+func later[T comparable](order []T, a, b T) T {
+	return order[max(0, slices.Index(order, a), slices.Index(order, b))]
+}
+
 // Freshness says how a reply is known to show the present state.
 type Freshness string
 
@@ -46,3 +58,8 @@ var freshnessMeanings = map[Freshness]string{
 
 // Meaning explains the freshness without quoting anything that was read.
 func (f Freshness) Meaning() string { return freshnessMeanings[f] }
+
+// Weaker gives the freshness of something that rests on two replies.
+func (f Freshness) Weaker(other Freshness) Freshness {
+	return later([]Freshness{"", FreshDirect, FreshAskedAgain, FreshMaxAge}, f, other)
+}

@@ -52,6 +52,9 @@ func (j *judging) flaw(s *Source, v ref.Val) *Unresolved {
 	if w == nil {
 		return nil
 	}
+	if gap := w.gap(v); gap != nil {
+		return &Unresolved{readback.ReasonUnproven, oneLine(gap.String())}
+	}
 	if _, f := w.reading(newIdentities(), v); f != nil {
 		return &Unresolved{readback.ReasonWrongType, oneLine(f.String())}
 	}
@@ -60,6 +63,10 @@ func (j *judging) flaw(s *Source, v ref.Val) *Unresolved {
 	}
 	if field := w.missingField(rowsOf(v)); field != "" {
 		return &Unresolved{readback.ReasonWrongType, fmt.Sprintf("no item has the watched field %q; it may be misspelt, or the source may have renamed it", field)}
+	}
+	if field, other := w.renamedField(rowsOf(v)); field != "" {
+		return &Unresolved{readback.ReasonWrongType, fmt.Sprintf(
+			"the items that lack the watched field %q all have %q, and no other item has; it may be the same field under another name, so watch both", field, other)}
 	}
 	return nil
 }
@@ -108,11 +115,9 @@ func (j *judging) restoreFlawed(s *Source, e *readback.Evidence) {
 	if err != nil {
 		return
 	}
-	if flaw := j.flaw(s, v); flaw != nil && flaw.Reason == e.Reason {
-		if kindOf(v) == kindNull {
-			v = absent{}
-		}
-		e.Resolved, e.Reason, e.Detail, j.globals[s.slot(viewNow)] = true, "", "", v
+	if flaw := j.flaw(s, s.admit(*e, v, j.globals[slotParams], nil)); flaw != nil && flaw.Reason == e.Reason {
+		e.Resolved, e.Reason, e.Detail = true, "", ""
+		_, j.globals[s.slot(viewNow)] = s.find([]readback.Evidence{*e})
 	}
 }
 

@@ -1,7 +1,11 @@
 package contract
 
 import (
+	"cmp"
+
 	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/readback/readback"
 )
 
 // beforeField holds, in a changed item, the item as it was.
@@ -79,8 +83,46 @@ func (s *Source) diff(before, now ref.Val) ref.Val {
 				removed = append(removed, row)
 			}
 		}
-		return objectOf(member{"added", newList(added)}, member{"changed", newList(changed)}, member{"removed", newList(removed)})
+		// A row that one reading lacks may only be among those that it did not get.
+		oldGap, newGap := ids.m.gap(before), ids.m.gap(now)
+		if oldGap != nil {
+			added = nil
+		}
+		if newGap != nil {
+			removed = nil
+		}
+		gap := cmp.Or(newGap, oldGap)
+		return objectOf(member{"added", withGap(added, gap, true)}, member{"removed", withGap(removed, gap, true)},
+			member{"changed", doubted(newList(changed), func(m *machine) Proof {
+				if gap := m.gapIn(now, before); gap != nil {
+					return unproven("%s", gap)
+				}
+				return Proof{Basis: readback.BasisPlain}
+			})})
 	})
+}
+
+// Identity tells a row from the source's others: by its key, or else by its id, or else by all that it holds.
+func (s *Source) Identity(row Value) (identity string) {
+	if s.key != nil {
+		ids := newIdentities()
+		ids.m.guard(func() ref.Val {
+			return s.eachKey(ids, []ref.Val{row.val()}, func(_ int, id string, _ ref.Val) *fault {
+				identity = id
+				return nil
+			})
+		})
+	} else if o, ok := row.v.(*object); ok {
+		for _, m := range o.members {
+			if identityName.MatchString(m.name) && m.name != "currency" && kindOf(m.value) != kindNull {
+				identity += string(appendJSON(nil, m.value))
+			}
+		}
+	}
+	if identity == "" {
+		return string(row.JSON())
+	}
+	return identity
 }
 
 // echo finds a row that was read twice, as happens when a list shifts between pages.

@@ -210,6 +210,11 @@ type Reply struct {
 	Body   Value
 	Header http.Header
 	Now    time.Time
+	// Request is the address and body that were sent, in which a page size may stand.
+	Request string
+	// Later is set on a page after the first. EarlierRows sums the Rows of those before it.
+	Later       bool
+	EarlierRows int
 }
 
 // Page is what a contract makes of a Reply.
@@ -220,9 +225,16 @@ type Page struct {
 	NextURL string
 	// Cursor is the value of next.value, to be passed to Request; null at the end.
 	Cursor Value
-	// Total is the value of `total`, if HasTotal.
+	// Total is the value of `total`, if HasTotal. One that is worked out from the rows is left out, as it proves nothing.
 	Total    int64
 	HasTotal bool
+	// Totals has the counts that the reply volunteers, by their paths.
+	Totals map[string]int
+	// Rows is how many rows the page held before `items` could filter them.
+	Rows int
+	// Proof says how the list is whole if this page is its last. Holes and Inner hold for any page, and are
+	// zero unless the reply says that rows are missing, or `items` reads an unproven list inside a row.
+	Proof, Holes, Inner Proof
 }
 
 // Page evaluates require, items, next and total. Link headers, unfollowed
@@ -234,13 +246,13 @@ func (r *Read) Page(reply Reply) (Page, error) {
 	if err := r.source.meets(m); err != nil {
 		return Page{}, err
 	}
-	page := Page{Items: reply.Body}
+	page, reached := Page{Items: reply.Body}, map[*node][]ref.Val{}
 	if h.items != nil {
-		m.steps = 0
-		page.Items = Value{m.export(h.items)}
+		m.steps, m.reached = 0, reached
+		page.Items, m.reached = Value{m.export(h.items)}, nil
 	}
 	if f, ok := page.Items.v.(*fault); ok {
-		return Page{}, unresolved(readback.ReasonWrongType, "cannot find the items: %s", f)
+		return Page{}, unresolved(f.reason(readback.ReasonWrongType), "cannot find the items: %s", f)
 	}
 	// Only absent_on can say that something does not exist. A null is as often a hidden error.
 	if page.Items.IsNull() {
@@ -253,20 +265,31 @@ func (r *Read) Page(reply Reply) (Page, error) {
 	if !next.IsNull() {
 		page.NextURL = textOf(next.v)
 	}
-	if page.Cursor, err = m.marker("next.value", h.nextValue, kindText, kindNumber); err != nil || h.total == nil {
-		return page, err
-	}
-	total, err := m.marker("total", h.total, kindText, kindNumber)
-	if err != nil {
+	if page.Cursor, err = m.marker("next.value", h.nextValue, kindText, kindNumber); err != nil {
 		return Page{}, err
+	}
+	if page.HasTotal = h.total != nil && h.total.isStated(); page.HasTotal {
+		if page.Total, err = m.total(h.total); err != nil {
+			return Page{}, err
+		}
+	}
+	if r.source.HTTP != nil || r.source.tool != nil {
+		r.prove(&page, reply, m, reached)
+	}
+	return page, nil
+}
+
+func (m *machine) total(e *expression) (int64, error) {
+	total, err := m.marker("total", e, kindText, kindNumber)
+	if err != nil {
+		return 0, err
 	}
 	// Counts come as text when they are in a header.
 	count, ok := numberOf(textOf(total.val())).(types.Int)
 	if total.IsNull() || !ok || count < 0 {
-		return Page{}, unresolved(readback.ReasonIncomplete, "total is %s, not a count", show(total.val()))
+		return 0, unresolved(readback.ReasonIncomplete, "total is %s, not a count", show(total.val()))
 	}
-	page.Total, page.HasTotal = int64(count), true
-	return page, nil
+	return int64(count), nil
 }
 
 // marker evaluates an expression on how far a list goes. Empty text, and no expression, give null.

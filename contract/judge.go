@@ -82,20 +82,19 @@ func (s *Source) find(all []readback.Evidence) (readback.Evidence, ref.Val) {
 // its arguments alone, and judging a Judgement's Sources again gives that Judgement.
 // A source that is missing from sources, or has no Value, is unresolved.
 func (c *Contract) Judge(facts Facts, sources []readback.Evidence) readback.Judgement {
-	j := judging{contract: c, facts: facts, machine: machine{globals: c.globals(facts)}, evidence: make([]readback.Evidence, len(c.sources))}
+	j := judging{contract: c, facts: facts, machine: machine{globals: c.globals(facts)}, evidence: make([]readback.Evidence, len(c.sources)), met: make([][]string, len(c.sources))}
 	for i, s := range c.ordered {
 		j.evidence[i], j.globals[s.slot(viewNow)] = s.find(sources)
 		j.restore(s, &j.evidence[i])
+		j.admit(s, viewNow, j.evidence[i])
 	}
 	judgement := readback.Judgement{Checks: make([]readback.Check, len(c.checks)), Sources: j.evidence}
 	if c.IsMonitor() {
 		judgement.Change = j.compare()
 	}
 	complete := !slices.ContainsFunc(j.evidence, func(e readback.Evidence) bool { return !e.Resolved })
-	for i := range c.checks {
-		judged := j.check(&c.checks[i])
-		judged.Detail = oneLine(judged.Detail)
-		judgement.Checks[i] = judged
+	j.checkAll(judgement.Checks)
+	for _, judged := range judgement.Checks {
 		complete = complete && judged.Result == readback.Pass
 		if judged.Result == readback.Fail {
 			judgement.Verdict = readback.Refuted
@@ -132,6 +131,37 @@ type judging struct {
 	flaws map[*Source]*Unresolved
 	// uncompared is how a check that reads change ends, if its slot is empty.
 	uncompared readback.Check
+	// met has, for each source, some of the fields that checks have found in it.
+	met [][]string
+}
+
+// admit readies a source's value for the checks.
+func (j *judging) admit(s *Source, in view, e readback.Evidence) {
+	if v := j.globals[s.slot(in)]; v != nil {
+		from := s.newOrigin(e, &j.met[s.index])
+		from.value = s.admit(e, v, j.globals[slotParams], from)
+		j.globals[s.slot(in)] = from.value
+	}
+}
+
+// checkAll judges a check again if a later one has recognised the reply in which it missed a field.
+func (j *judging) checkAll(into []readback.Check) {
+	for first, met := true, -1; met != j.fieldsMet(); first = false {
+		met = j.fieldsMet()
+		for i := range into {
+			if first || into[i].Doubt == readback.DoubtUnproven {
+				into[i] = j.check(&j.contract.checks[i])
+				into[i].Detail = oneLine(into[i].Detail)
+			}
+		}
+	}
+}
+
+func (j *judging) fieldsMet() (n int) {
+	for _, names := range j.met {
+		n += len(names)
+	}
+	return n
 }
 
 // restore undoes the mark of an earlier judgement on a source that was read whole but was empty.
@@ -191,6 +221,7 @@ func (j *judging) load(u use) string {
 		if j.globals[s.slot(viewBefore)] = v; v == nil {
 			return unread(e, "before."+s.Name)
 		}
+		j.admit(s, viewBefore, e)
 		// Two rungs may show different rows or spell them differently, which would pass for a change.
 		if now := j.evidence[slices.Index(j.contract.ordered, s)]; now.Resolved && len(now.Tried) != len(e.Tried) {
 			j.globals[s.slot(viewBefore)] = nil
@@ -245,10 +276,14 @@ func (j *judging) check(c *check) readback.Check {
 }
 
 func (f *fault) doubt() readback.Doubt {
-	if f.kind == faultError {
+	switch f.kind {
+	case faultError:
 		return readback.DoubtError
+	case faultUnproven:
+		return readback.DoubtUnproven
+	default:
+		return readback.DoubtEmpty
 	}
-	return readback.DoubtEmpty
 }
 
 func (j *judging) holdIfPending(pending *expression, judged *readback.Check) {
@@ -259,7 +294,7 @@ func (j *judging) holdIfPending(pending *expression, judged *readback.Check) {
 		return
 	case f == nil:
 		judged.Doubt, judged.Detail = readback.DoubtPending, "still pending: "+j.whyPending(pending.root)
-	case judged.Result == readback.Undecided, judged.Result == readback.Fail && f.kind != faultError:
+	case judged.Result == readback.Undecided, judged.Result == readback.Fail && f.doubt() == readback.DoubtEmpty:
 		// What does not exist is not on its way, so a failure stands.
 		return
 	default:

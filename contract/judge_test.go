@@ -51,7 +51,7 @@ func parse(t testing.TB, text string) *contract.Contract {
 }
 
 func read(name, value string) readback.Evidence {
-	return readback.Evidence{Name: name, Resolved: true, Rung: readback.RungHTTP, Value: json.RawMessage(value)}
+	return readback.Evidence{Name: name, Resolved: true, Rung: readback.RungHTTP, Whole: readback.BasisProtocol, Value: json.RawMessage(value)}
 }
 
 // oneCheck is a contract with the keyed source x. more adds keys to the check.
@@ -85,7 +85,7 @@ func TestExpressions(t *testing.T) {
 		{`x.gone != true`, `{"gone":"true"}`, "error"},
 		{`x.a != null`, `{"a":"7"}`, "pass"},
 		{`x.a == 7`, `{"a":null}`, "fail"},
-		{`x.?a != null`, `{}`, "error"},
+		{`x.?a != null`, `{"a":1}`, "error"},
 		{`x.a < 10`, `{"a":"7"}`, "error"},
 		{`x.at > run.opened_at`, `{"at":"2027-01-01T00:00:00Z"}`, "error"},
 		{`!sets.intersects(x, [7])`, `["7"]`, "error"},

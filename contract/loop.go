@@ -59,7 +59,8 @@ func (m *machine) quantify(n *node) ref.Val {
 	if err != nil {
 		return err
 	}
-	if len(items) == 0 && n.op == opAll && m.doubtsEmpty {
+	gap := m.gap(m.seen(n.args[0]))
+	if len(items) == 0 && n.op == opAll && m.doubtsEmpty && gap == nil {
 		return vacuous(n.args[0], "all")
 	}
 	decisive, body := types.Bool(n.op == opExists), n.args[1]
@@ -73,6 +74,9 @@ func (m *machine) quantify(n *node) ref.Val {
 		if f, ok := v.(*fault); ok && f.prevails(held, n.op == opAll) {
 			held, culprit = f, i
 		}
+	}
+	if gap != nil && gap.prevails(held, n.op == opAll) {
+		return gap
 	}
 	if held == nil {
 		return !decisive
@@ -94,6 +98,7 @@ func (m *machine) collect(n *node) ref.Val {
 	if err != nil {
 		return err
 	}
+	gap, shuffled := m.gap(m.seen(n.args[0])), isShuffled(m.seen(n.args[0]))
 	var test, transform *node
 	if n.op == opFilter || n.op == opExistsOne || len(n.args) == 3 {
 		test = n.args[1]
@@ -120,13 +125,14 @@ func (m *machine) collect(n *node) ref.Val {
 		}
 		results = append(results, v)
 	}
-	switch n.op {
-	case opExistsOne:
+	switch {
+	case gap != nil && (n.op == opSortBy || n.op == opExistsOne && len(results) < 2):
+		return gap
+	case n.op == opExistsOne:
 		m.traces[n.id].matches = len(results)
 		return types.Bool(len(results) == 1)
-	case opSortBy:
+	case n.op == opSortBy:
 		return m.sorted(items, results)
-	default:
-		return newList(results)
 	}
+	return withGap(results, gap, shuffled)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 )
@@ -23,9 +24,10 @@ const (
 type faultKind uint8
 
 const (
-	faultError   faultKind = iota // no answer can be given
-	faultVacuous                  // all() had nothing to test
-	faultMiss                     // what was reached for is known not to exist
+	faultError    faultKind = iota // no answer can be given
+	faultVacuous                   // all() had nothing to test
+	faultUnproven                  // what was not read could change the answer
+	faultMiss                      // what was reached for is known not to exist
 )
 
 // fault is the value of an expression that has none. Loops may discard many, so it is worded only on demand.
@@ -34,6 +36,9 @@ type fault struct {
 	kind   faultKind
 	format string
 	args   []any
+	// sizeOf is set if that call asked for the size of an unproven list, which is atLeast.
+	sizeOf  *node
+	atLeast ref.Val
 }
 
 func faultf(kind faultKind, format string, args ...any) *fault {
@@ -75,6 +80,8 @@ type machine struct {
 	doubtsEmpty bool
 	// neutral has explanations state values without saying what was expected.
 	neutral bool
+	// reached, unless nil, gathers the lists that each node gives.
+	reached map[*node][]ref.Val
 }
 
 // run evaluates an expression on a fresh budget.
@@ -133,6 +140,9 @@ func (m *machine) eval(n *node) ref.Val {
 	m.spend(1)
 	v := m.step(n)
 	m.traces[n.id].value = v
+	if m.reached != nil && kindOf(v) == kindList {
+		m.reached[n] = append(m.reached[n], v)
+	}
 	return v
 }
 
@@ -179,19 +189,32 @@ func (m *machine) apply(n *node) ref.Val {
 	}
 	args := m.operands[start:]
 	m.operands = m.operands[:start]
+	if held != nil && n.op == opRelate && m.settleSize(n, args) {
+		held = nil
+	}
 	switch {
 	case held != nil:
 		return held
 	case n.op == opSelect:
 		return m.selectFrom(n, args[0], args[1])
 	case n.op == opRelate:
-		v := m.relate(n.name, args[0], args[1])
-		if f, ok := v.(*fault); ok {
-			return errorf("%s: %s", n.text, f)
-		}
-		return v
+		return m.compare(n, args[0], args[1])
 	}
-	return n.call(m, n, args)
+	return m.callKnown(n, args)
+}
+
+func (m *machine) compare(n *node, a, b ref.Val) ref.Val {
+	v := m.relateKnown(n.name, a, b)
+	if f, ok := v.(*fault); ok {
+		return faultf(f.kind, "%s: %s", n.text, f)
+	}
+	if o, ok := b.(*object); ok && n.name == operators.In {
+		found, _ := o.Find(a)
+		if lack := recognise(o, a, found, false); lack != nil {
+			return lack
+		}
+	}
+	return v
 }
 
 func missing(n *node) *fault { return faultf(faultMiss, "%s does not exist", n.text) }
@@ -262,6 +285,12 @@ func (m *machine) selectFrom(n *node, from, key ref.Val) ref.Val {
 		if found, err = lookUp(n.args[0], from, key); err != nil {
 			return err
 		}
+	}
+	if gap := m.gap(from); gap != nil && (found == nil || isShuffled(from)) {
+		return gap
+	}
+	if lack := recognise(from, key, found, n.name != "has"); lack != nil && (optional || n.name == "has") {
+		return lack
 	}
 	switch {
 	case n.name == "has":

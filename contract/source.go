@@ -12,6 +12,8 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract/paging"
+	"github.com/readback/readback/internal/wire"
 )
 
 const (
@@ -62,6 +64,10 @@ type Source struct {
 	allowEmpty   bool
 	mayBeAbsent  bool
 	replyUses    []fieldUse
+	// asked has the page sizes that its request names outright.
+	asked []int
+	// names gives the fields that the contract may read in its value.
+	names func() []string
 	// claimUse is where the source reads the claim, if it does.
 	claimUse *place
 }
@@ -147,6 +153,10 @@ func (sc *sourceCompiler) optional(text celText, p place, s scope, result *cel.T
 func (s *Source) compileRung(c *compiler, spec sourceSpec) error {
 	sc := &sourceCompiler{compiler: c, source: s, planning: scope{slots: []int{slotParams, slotClaim, slotRun}, sources: true}}
 	s.allowEmpty, s.Unpaged, s.MaxAge = spec.AllowEmpty, spec.Unpaged, time.Duration(spec.MaxAge)
+	s.names = s.namesOnce()
+	if request, err := wire.Marshal(spec.rungSpec); err == nil {
+		s.asked = paging.SizesAsked(string(request))
+	}
 	if s.forEach = sc.optional(spec.ForEach, s.place.at("for_each"), sc.planning, cel.ListType(cel.DynType)); s.forEach != nil {
 		sc.planning.slots = append(sc.planning.slots, slotItem)
 	}
@@ -237,7 +247,7 @@ func (s *Source) Plan(facts Facts, needs []readback.Evidence) ([]*Read, error) {
 		if v == nil {
 			return nil, unresolved(e.Reason, "%s", unread(e, need.Name))
 		}
-		globals[need.slot(viewNow)] = v
+		globals[need.slot(viewNow)] = need.admit(e, v, globals[slotParams], nil)
 	}
 	items, err := s.itemsToRead(globals)
 	if err != nil {
@@ -252,7 +262,7 @@ func (s *Source) Plan(facts Facts, needs []readback.Evidence) ([]*Read, error) {
 		for k, v := range s.vars {
 			r.vars[k] = m.export(v.value)
 			if f, ok := r.vars[k].(*fault); ok {
-				return nil, unresolved(readback.ReasonIncomplete, "cannot work out the variable %s: %s", v.name, f)
+				return nil, unresolved(f.reason(readback.ReasonIncomplete), "cannot work out the variable %s: %s", v.name, f)
 			}
 		}
 		reads[i] = r
@@ -270,12 +280,23 @@ func (m *machine) export(e *expression) ref.Val {
 				v = o.GetValue()
 			}
 		}
+		if gap := m.gap(v); gap != nil {
+			return gap
+		}
 		// A part of something that was decoded is within the limits of that.
 		if !e.root.isPath() {
 			m.weigh(v)
 		}
 		return v
 	})
+}
+
+// reason is why a source is unresolved if an expression of it ends in this fault.
+func (f *fault) reason(otherwise readback.Reason) readback.Reason {
+	if f.kind == faultUnproven {
+		return readback.ReasonUnproven
+	}
+	return otherwise
 }
 
 func (n *node) isPath() bool { return n.op == opGlobal || n.op == opSelect && n.args[0].isPath() }
@@ -288,7 +309,7 @@ func (s *Source) itemsToRead(globals []ref.Val) ([]ref.Val, error) {
 	m := machine{globals: globals}
 	v := m.export(s.forEach)
 	if f, ok := v.(*fault); ok {
-		return nil, unresolved(readback.ReasonIncomplete, "cannot work out for_each: %s", f)
+		return nil, unresolved(f.reason(readback.ReasonIncomplete), "cannot work out for_each: %s", f)
 	}
 	items, ok := itemsOf(v)
 	if !ok {

@@ -165,7 +165,7 @@ func TestJoin(t *testing.T) {
 		{`[1]`, `[]`, "wrong_type", readback.Unknown},
 	} {
 		joined, err := c.Sources()[1].Join(reads, []contract.Value{decode(t, test.first), decode(t, test.second)})
-		lines := readback.Evidence{Name: "lines", Resolved: err == nil, Value: joined.JSON()}
+		lines := readback.Evidence{Name: "lines", Resolved: err == nil, Whole: readback.BasisPlain, Value: joined.JSON()}
 		judged := c.Judge(contract.Facts{Before: []readback.Evidence{read("lines", `[]`)}}, []readback.Evidence{lines, read("orders", orders)})
 		if got := describe(string(lines.Value), err); got != test.want || judged.Verdict != test.verdict {
 			t.Errorf("%+v: %s, %s", test, got, judged.Verdict)

@@ -3,6 +3,7 @@ package contract
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -20,5 +21,34 @@ func (u Unpaged) MarshalJSON() ([]byte, error) {
 	if u.is("true") || u.is("false") {
 		return json.Marshal(u.is("true"))
 	}
-	return json.Marshal([]string(slices.Clip(u)))
+	return json.Marshal([]string(u))
+}
+
+// names takes a field by its name or by the end of its path, as in meta.region.
+func (u Unpaged) names(n neighbour) bool {
+	return slices.ContainsFunc(u, func(name string) bool {
+		return strings.EqualFold(name, n.name) || strings.HasSuffix("."+n.path, "."+name)
+	})
+}
+
+// with quotes the line that would explain these neighbours too.
+func (u Unpaged) with(more []neighbour) string {
+	if len(more) > maxNamed {
+		return "`unpaged: true` to the source"
+	}
+	var names []string
+	if u.Declared() && !u.is("true") {
+		names = slices.Clone(u)
+	}
+	for _, n := range more {
+		if !slices.Contains(names, n.name) {
+			names = append(names, n.name)
+		}
+	}
+	for i, name := range names {
+		if !identifier.MatchString(strings.ReplaceAll(name, "-", "_")) {
+			names[i] = strconv.Quote(name)
+		}
+	}
+	return "`unpaged: [" + strings.Join(names, ", ") + "]` to the source"
 }

@@ -38,6 +38,9 @@ func (v Value) JSON() json.RawMessage { return appendJSON(nil, v.val()) }
 // IsNull reports whether the value is null.
 func (v Value) IsNull() bool { return kindOf(v.val()) == kindNull }
 
+// IsList reports whether the value is a list.
+func (v Value) IsList() bool { return kindOf(v.val()) == kindList }
+
 // Items gives the items of a list.
 func (v Value) Items() ([]Value, bool) {
 	values, ok := itemsOf(v.v)
@@ -155,6 +158,8 @@ type object struct {
 	members []member
 	// caseless is set for HTTP headers, whose names are kept in lower case.
 	caseless bool
+	// origin is set on the objects of a source that is being judged.
+	origin *origin
 }
 
 // newObject sorts members in place. It also gives a name that occurs twice, if one does.
@@ -201,7 +206,7 @@ func (o *object) with(name string, value ref.Val) *object {
 	if found {
 		rest++
 	}
-	return &object{members: slices.Concat(o.members[:i], []member{{name, value}}, o.members[rest:])}
+	return &object{members: slices.Concat(o.members[:i], []member{{name, value}}, o.members[rest:]), origin: o.origin}
 }
 
 func (o *object) names() []string {

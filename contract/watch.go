@@ -119,7 +119,7 @@ func (s *Source) withNeeds() []*Source {
 
 // appendDefinition leaves out what decides only whether a read counts, and how fast it goes.
 func appendDefinition(b []byte, spec sourceSpec) ([]byte, error) {
-	spec.Rate, spec.Require, spec.AllowEmpty = "", nil, false
+	spec.Rate, spec.Require, spec.AllowEmpty, spec.Unpaged, spec.MaxAge = "", nil, false, nil, 0
 	encoded, err := wire.Marshal(spec)
 	if err != nil {
 		return nil, err

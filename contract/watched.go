@@ -52,6 +52,78 @@ func (w *watch) missingField(rows []ref.Val) string {
 	return ""
 }
 
+// renamedField finds a watched field that some rows lack, where those rows and no others have a field of the same
+// kind in its place. A change to that field would go unseen.
+func (w *watch) renamedField(rows []ref.Val) (watched, other string) {
+	for _, path := range w.Fields {
+		var having, lacking []ref.Val
+		for _, row := range rows {
+			if fieldAt(row, path) == nil {
+				lacking = append(lacking, row)
+			} else {
+				having = append(having, row)
+			}
+		}
+		if len(having) == 0 || len(lacking) == 0 {
+			continue
+		}
+		for _, candidate := range pathsBeside(lacking[0], path) {
+			has := func(row ref.Val) bool { return fieldAt(row, candidate) != nil }
+			kinds := []kind{kindOf(fieldAt(having[0], path)), kindOf(fieldAt(lacking[0], candidate))}
+			if !w.covers(candidate) && (kinds[0] == kinds[1] || slices.Contains(kinds, kindNull)) &&
+				!slices.ContainsFunc(having, has) && !slices.ContainsFunc(lacking, func(row ref.Val) bool { return !has(row) }) {
+				return path, candidate
+			}
+		}
+	}
+	return "", ""
+}
+
+// pathsBeside gives the paths that differ from a missing one only in the name at which it breaks off.
+func pathsBeside(row ref.Val, path string) (paths []string) {
+	first, rest, deeper := strings.Cut(path, ".")
+	if inner, ok := (Value{row}).Field(first); ok && deeper {
+		for _, p := range pathsBeside(inner.v, rest) {
+			paths = append(paths, first+"."+p)
+		}
+		return paths
+	}
+	for _, name := range (Value{row}).Names() {
+		if p := strings.TrimSuffix(name+"."+rest, "."); fieldAt(row, p) != nil {
+			paths = append(paths, p)
+		}
+	}
+	return paths
+}
+
+func (w *watch) covers(path string) bool {
+	return slices.ContainsFunc(w.Fields, func(field string) bool { return strings.HasPrefix(path+".", field+".") })
+}
+
+func (w *watch) fieldNames() (names []string) {
+	for _, path := range w.Fields {
+		names = append(append(names, path), strings.Split(path, ".")...)
+	}
+	return names
+}
+
+// gap says why the source, or a list in a watched field, may have rows that were not read.
+func (w *watch) gap(v ref.Val) *fault {
+	var m machine
+	gap, _ := m.guard(func() ref.Val {
+		gap := m.gap(v)
+		for _, row := range rowsOf(v) {
+			for _, path := range w.Fields {
+				if field := fieldAt(row, path); gap == nil && field != nil {
+					gap = m.gapIn(field)
+				}
+			}
+		}
+		return gap
+	}).(*fault)
+	return gap
+}
+
 // blockedField explains a watched field whose path, in some row, meets a value that has no fields.
 // To take the field for missing there would hide every change inside that value.
 func (w *watch) blockedField(rows []ref.Val) string {

@@ -31,7 +31,7 @@ func mustParse(t *testing.T, expect, faults string) *contract.Contract {
 }
 
 func rows(value string, second int) []readback.Evidence {
-	return []readback.Evidence{{Name: "rows", Resolved: true, Value: json.RawMessage(value), ReadAt: time.Unix(int64(second), 0)}}
+	return []readback.Evidence{{Name: "rows", Resolved: true, Whole: readback.BasisPlain, Value: json.RawMessage(value), ReadAt: time.Unix(int64(second), 0)}}
 }
 
 // recording is task n, opened at second 10n and read five seconds later.

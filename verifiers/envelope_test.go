@@ -24,7 +24,7 @@ func TestWhatAReplySaysOfItself(t *testing.T) {
 		{`{"count":2,"refunds":[1]}`, "", "", incomplete},
 		{`{"data":[1],"page":2,"total_pages":2}`, "items: body.data", "", incomplete},
 		{`{"total":2,"data":[1,2]}`, `items: "body.data.filter(x, x > 1)"`, "", ""},
-		{`{"total":42,"data":[1]}`, "items: body.data, total: size(body.data)", "", ""},
+		{`{"total":42,"data":[1]}`, "items: body.data, total: size(body.data)", "", incomplete},
 		{`{"id":1,"total":42,"items":[1]}`, "items: body.items", "", ""},
 		{`{"order":"o","total":42,"items":[1]}`, "", "", ""},
 		{`[1]`, "", "X-Total-Count: 2", incomplete},

@@ -73,6 +73,12 @@ func TestHTTP(t *testing.T) {
 		"total missed":         {data + `, total: body.n`, site{"/": ok(`{"data":[1],"n":2}`)}, outcome{incomplete, "counts 2 items, but 1"}},
 		"total missed, paged":  {data + `, total: body.n`, site{"/": ok(`{"data":[1],"n":3}`, linkOn), "/2": ok(`{"data":[2],"n":3}`)}, outcome{incomplete, "counts 3 items, but 2"}},
 		"total moves":          {data + `, total: body.n`, site{"/": ok(`{"data":[1],"n":3}`, linkOn), "/2": ok(`{"data":[2],"n":2}`)}, outcome{incomplete, "from 3 to 2"}},
+		"own total falls":      {data, site{"/": ok(`{"data":[1,2],"total":4}`, linkOn), "/2": ok(`{"data":[4],"total":3}`)}, outcome{incomplete, "from 4 to 3"}},
+		"own count falls":      {"", site{"/": ok(`[1,2]`, linkOn, "X-Total-Count: 4"), "/2": ok(`[4]`, "X-Total-Count: 3")}, outcome{incomplete, "from 4 to 3"}},
+		"own total is passed":  {data, site{"/": ok(`{"data":[1],"count":2}`, linkOn), "/2": ok(`{"data":[2,3]}`)}, outcome{incomplete, "counts 2 items, but 3"}},
+		"count of each page":   {data, site{"/": ok(`{"data":[1,2],"count":2}`, linkOn), "/2": ok(`{"data":[3],"count":1}`)}, value(`[1,2,3]`)},
+		"uuid on two pages":    {"", site{"/": ok(`[{"uuid":"a"},{"uuid":"b","seen":1}]`, linkOn), "/2": ok(`[{"uuid":"b","seen":2}]`)}, outcome{incomplete, "overlap"}},
+		"row on two pages":     {"", site{"/": ok(`[{"ref":"a"},{"ref":"b"}]`, linkOn), "/2": ok(`[{"ref":"b"}]`)}, outcome{incomplete, "overlap"}},
 		"next ends too soon":   {byCursor, site{"/": ok(`{"data":[1],"c":null,"has_more":true}`)}, outcome{incomplete, "body.has_more"}},
 		"marker in a header":   {"", site{"/": ok(`[1]`, "X-Next-Page: 2")}, outcome{incomplete, "X-Next-Page"}},
 		"part of a range":      {"", site{"/": ok(`[1]`, "Content-Range: 0-0/2")}, outcome{incomplete, "Content-Range"}},
@@ -84,7 +90,10 @@ func TestHTTP(t *testing.T) {
 		"absent":             {"absent_on: [404]", site{"/": reply(404, "")}, value(`null`)},
 		"absent on page 2":   {"absent_on: [404]", site{"/": ok(`[1]`, linkOn), "/2": reply(404, "")}, outcome{badStatus, "page 2"}},
 		"absent, or sign in": {"absent_on: [404]", site{"/": reply(404, signIn)}, outcome{auth, "renew"}},
-		"absent from cache":  {"absent_on: [404]", site{"/": reply(404, "", "Age: 3600")}, outcome{readback.ReasonRequirement, "cache"}},
+		"absent, in words":   {"absent_on: [404]", site{"/": reply(404, `{"message":"Not Found"}`)}, value(`null`)},
+		"a proxy's page":     {"absent_on: [404]", site{"/": reply(404, "<html><h1>404 Not Found</h1></html>")}, outcome{badStatus, "proxy"}},
+		"a router's text":    {"absent_on: [404]", site{"/": reply(404, "404 page not found")}, outcome{badStatus, "proxy"}},
+		"a gateway's JSON":   {"absent_on: [404]", site{"/": reply(404, `{"message":"no Route matched with those values"}`)}, outcome{badStatus, "proxy"}},
 		"401":                {"", site{"/": reply(401, `{"message":"expired"}`)}, outcome{auth, `"expired"`}},
 		"403":                {"", site{"/": reply(403, "", "X-RateLimit-Remaining: 12")}, outcome{auth, "permission"}},
 		"403, quota spent":   {"", site{"/": reply(403, "", "X-RateLimit-Remaining: 0")}, outcome{throttled, "403"}},
@@ -95,7 +104,6 @@ func TestHTTP(t *testing.T) {
 		"206":                {"", site{"/": reply(206, `[1]`)}, outcome{incomplete, "206"}},
 		"304":                {"", site{"/": reply(304, "")}, outcome{badStatus, "304"}},
 		"terminal escapes":   {"", site{"/": reply(500, "a\x1b\r\nb\xff")}, outcome{badStatus, "said: a b"}},
-		"stale copy":         {"", site{"/": ok(`[1]`, "Age: 3600")}, outcome{readback.ReasonRequirement, "3600 seconds old"}},
 
 		"sign-in page":        {"", site{"/": ok(signIn)}, outcome{auth, "sign-in page"}},
 		"other HTML":          {"", site{"/": ok(`<h1>Maintenance</h1>`)}, outcome{wrongType, "HTML"}},
@@ -269,7 +277,7 @@ func TestReadsAreFreshAndShareAConnection(t *testing.T) {
 		if r.Header.Get("Cache-Control") != "no-cache" || r.Header.Get("Cookie") != "" {
 			t.Errorf("headers = %v", r.Header)
 		}
-		ok(fmt.Sprintf("[%d]", requests.Add(1)), "Cache-Control: max-age=600", "Set-Cookie: a=b")(w, r)
+		ok(fmt.Sprintf("[%d]", requests.Add(1)), "Cache-Control: private, max-age=600", "Set-Cookie: a=b")(w, r)
 	}))
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {

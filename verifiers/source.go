@@ -83,11 +83,20 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 		values[i], err = a.rungs[source.Rung].Read(ctx, reading.Job{Source: source, Read: reads[i], Secrets: own, Page: page, Meter: meter, Gate: pass, Hide: a.secrets.learn})
 		return err
 	}
+	join := func() (contract.Value, error) {
+		joined, err := source.Join(reads, values)
+		if source.ProtocolProves() {
+			meter.Whole(readback.BasisProtocol)
+		} else if joined.IsList() && !slices.ContainsFunc(values, contract.Value.IsList) {
+			meter.Whole(readback.BasisPlain) // for_each made the list, of one row for each item
+		}
+		return joined, err
+	}
 	if len(reads) == 1 {
 		if err := readOne(ctx, 0); err != nil {
 			return contract.Value{}, err
 		}
-		return source.Join(reads, values)
+		return join()
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(forEachReads)
@@ -103,7 +112,7 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 	if err := group.Wait(); err != nil {
 		return contract.Value{}, err
 	}
-	return source.Join(reads, values)
+	return join()
 }
 
 var errSourceTimeout = fmt.Errorf("the source took more than %s in all; narrow the query", sourceTimeout)

@@ -58,7 +58,7 @@ type issuer struct {
 func rows(value string) []readback.Evidence {
 	picture := []byte("picture of " + value)
 	return []readback.Evidence{{
-		Name: "rows", Rung: readback.RungHTTP, Resolved: true, Value: []byte(value), Digest: receipts.Digest(salt, []byte(value)),
+		Name: "rows", Rung: readback.RungHTTP, Resolved: true, Whole: readback.BasisPlain, Value: []byte(value), Digest: receipts.Digest(salt, []byte(value)),
 		Attachments: []readback.Attachment{{Name: "page.png", Data: picture, Digest: receipts.Digest(salt, picture)}},
 	}}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/paging"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -89,7 +90,7 @@ func checkNoFailure(body contract.Value) error {
 func isBareList(body contract.Value) (found bool) {
 	for _, name := range body.Names() {
 		switch member, _ := body.Field(name); {
-		case aboutFailure.MatchString(plainName(name)):
+		case aboutFailure.MatchString(paging.Plain(name)):
 		case isList(member):
 			found = true
 		case isSet(member):
@@ -120,7 +121,7 @@ var (
 func failureFlag(body contract.Value) string {
 	for _, name := range body.Names() {
 		flag, _ := body.Field(name)
-		switch plain := plainName(name); {
+		switch plain := paging.Plain(name); {
 		case (plain == "ok" || plain == "success") && isFalse(flag):
 		case plain == "status" && errorStatus.Match(flag.JSON()):
 		case plain == "status" && string(flag.JSON()) == `"failed"` && isListing(body) && rowsIn(body) == 0:
@@ -129,7 +130,7 @@ func failureFlag(body contract.Value) string {
 		}
 		describes := slices.ContainsFunc(body.Names(), func(other string) bool {
 			member, _ := body.Field(other)
-			return !aboutFailure.MatchString(plainName(other)) && isSet(member)
+			return !aboutFailure.MatchString(paging.Plain(other)) && isSet(member)
 		})
 		if !body.IsResource() && (!describes || body.IsEnvelope()) {
 			return name

@@ -1,10 +1,10 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
-	"slices"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
@@ -21,6 +21,8 @@ type chain struct {
 	// rows is how many rows those pages held.
 	rows int
 	list list
+	// proof is what those pages hold against the list being whole.
+	proof contract.Proof
 	// renewed is set once a 401 has been met with a new token.
 	renewed bool
 }
@@ -41,19 +43,18 @@ func (c *chain) read(ctx context.Context, request contract.Request) (contract.Va
 
 // readPage gives either the request for the next page or, after the last, the whole value.
 func (c *chain) readPage(ctx context.Context, request contract.Request) (whole contract.Value, next *contract.Request, err error) {
-	answer, err := c.fetch(ctx, request)
+	answer, err := c.fetchFresh(ctx, request)
 	if err != nil {
 		return whole, nil, err
 	}
-	// On a later page the same status means that the list broke off.
-	absent := c.pages == 1 && slices.Contains(c.job.Source.HTTP.AbsentOn, answer.status) && !answer.throttled() && !answer.asksToSignIn()
-	if !absent {
-		if err := answer.checkStatus(); err != nil {
-			c.heed(answer, err)
-			return whole, nil, err
-		}
+	if c.isAbsence(answer) {
+		return whole, nil, errors.Join(answer.checkAbsence(), c.job.Meter.Page(len(answer.body)))
 	}
-	if err := errors.Join(answer.checkAge(), c.job.Meter.Page(len(answer.body))); err != nil || absent {
+	if err := answer.checkStatus(); err != nil {
+		c.heed(answer, err)
+		return whole, nil, err
+	}
+	if err := c.job.Meter.Page(len(answer.body)); err != nil {
 		return whole, nil, err
 	}
 	body, err := answer.decode(c.job.Source)
@@ -61,36 +62,62 @@ func (c *chain) readPage(ctx context.Context, request contract.Request) (whole c
 		c.heed(answer, err)
 		return whole, nil, err
 	}
-	page, err := c.job.Page(contract.Reply{Body: body, Header: answer.header, Now: answer.at})
+	reply := contract.Reply{Body: body, Header: answer.header, Now: answer.at, Request: request.URL.RequestURI() + " " + string(request.Body)}
+	page, err := c.take(reply, answer.body)
 	if err != nil {
-		return whole, nil, err
-	}
-	if err := checkRowsWhole(page.Items, answer.body); err != nil {
 		return whole, nil, err
 	}
 	if next, err = c.following(request, answer, page); err != nil {
 		return whole, nil, err
 	}
-	c.rows += max(rowsIn(body), rowsIn(page.Items))
 	if next == nil {
-		if err := checkLastPage(body, page.Items, answer.header); err != nil {
-			return whole, nil, err
-		}
-		if err := c.checkCounts(body, page, answer.header); err != nil {
+		if err := c.end(reply, page); err != nil {
 			return whole, nil, err
 		}
 		if c.pages == 1 {
 			return page.Items, nil, checkTotal(page, page.Items.Count())
 		}
 	}
-	if err := c.list.add(request, answer.body, page); err != nil {
+	if err := c.list.add(c.job.Source, request, answer.body, page); err != nil {
 		return whole, nil, err
 	}
 	if next == nil {
-		whole, err = c.list.whole()
+		whole, err = c.list.whole(c.rows)
 		return whole, nil, err
 	}
 	return whole, next, c.list.checkUnread(*next)
+}
+
+// take gives what the contract makes of a page. text is the reply's body as it was sent.
+func (c *chain) take(reply contract.Reply, text []byte) (contract.Page, error) {
+	reply.Later, reply.EarlierRows = c.pages > 1, c.rows
+	page, err := c.job.Page(reply)
+	if err != nil {
+		return page, err
+	}
+	if page.Items.IsList() {
+		c.rows += page.Rows
+	} else {
+		c.rows += rowsIn(reply.Body)
+	}
+	c.proof = c.proof.And(page.Holes).And(page.Inner)
+	return page, checkRowsWhole(page.Items, text)
+}
+
+// end notes how the list is known to be whole, after its last page. It fails if the list is known to be cut.
+func (c *chain) end(reply contract.Reply, page contract.Page) error {
+	if err := cmp.Or(checkLastPage(reply.Body, page.Items, reply.Header), c.checkCounts(reply.Body, page, reply.Header)); err != nil {
+		return err
+	}
+	switch proof := c.proof.And(page.Proof); {
+	case proof.Cut && page.Items.IsList():
+		return reading.Unresolvedf(readback.ReasonIncomplete, "%s", proof.Advice)
+	case proof.Basis == readback.BasisUnproven:
+		c.job.Meter.Unproven(proof.Advice)
+	default:
+		c.job.Meter.Whole(proof.Basis)
+	}
+	return nil
 }
 
 // following gives the request for the next page: by the contract's next, or else by a Link header.
@@ -106,7 +133,7 @@ func (c *chain) following(request contract.Request, answer *answer, page contrac
 			return nil, err
 		}
 	}
-	target, err := answer.url.Parse(link)
+	target, err := answer.request.URL.Parse(link)
 	if err != nil {
 		return nil, reading.Unresolvedf(readback.ReasonIncomplete, "the link to the next page is not a URL: %s", link)
 	}

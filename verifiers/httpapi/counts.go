@@ -7,6 +7,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/paging"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -24,7 +25,7 @@ func rowsIn(v contract.Value) (most int) {
 	}
 	for _, name := range v.Names() {
 		member, _ := v.Field(name)
-		if roles[plainName(name)] == rows && isList(member) {
+		if paging.RoleOf(name) == paging.Rows && isList(member) {
 			return member.Count()
 		}
 		most = max(most, rowsIn(member))
@@ -54,7 +55,17 @@ func (c *chain) checkCounts(body contract.Value, page contract.Page, header http
 		return nil
 	}
 	return reading.Unresolvedf(readback.ReasonIncomplete, "%s counts more than was read (items: %d, pages: %d); add or correct next to follow the paging or, "+
-		"if that number means something else, set items and state the count yourself, as in `total: size(body.data)`", where, c.rows, c.pages)
+		"if that number counts something else, name the list's own count with %s", where, c.rows, c.pages, ownCount(body))
+}
+
+// ownCount quotes the line that would count a listing by a field named after its list, if it has one.
+func ownCount(body contract.Value) string {
+	for _, f := range fieldsOf(body, "body") {
+		if slices.ContainsFunc(body.Names(), func(list string) bool { return paging.Counts(f.name, list) }) {
+			return "`total: " + f.path() + "`"
+		}
+	}
+	return "`total`. If it counts nothing, add its name to `unpaged: [total]` on the source"
 }
 
 // countIn gives the path of a count that the read falls short of.
@@ -64,7 +75,7 @@ func (c *chain) countIn(object contract.Value, path string) string {
 	}
 	fields := fieldsOf(object, path)
 	hasRows := slices.ContainsFunc(fields, func(f field) bool {
-		return isList(f.value) || roles[f.plain] == rows && rowsIn(f.value) > 0 || f.plain == "embedded"
+		return isList(f.value) || paging.RoleOf(f.name) == paging.Rows && rowsIn(f.value) > 0 || f.plain == "embedded"
 	})
 	for _, f := range fields {
 		stated := f.value
@@ -72,6 +83,7 @@ func (c *chain) countIn(object contract.Value, path string) string {
 			stated = inner // as Elasticsearch writes its total
 		}
 		switch {
+		case (f.plain == "total" || f.plain == "count") && slices.Contains(c.job.Source.Unpaged, f.name):
 		case slices.Contains(itemCounts, f.plain):
 			if hasRows && number(string(stated.JSON())) > float64(c.rows) {
 				return f.path()
@@ -80,7 +92,7 @@ func (c *chain) countIn(object contract.Value, path string) string {
 			if hasRows && number(string(stated.JSON())) > float64(c.pages) {
 				return f.path()
 			}
-		case roles[f.plain] == rows || !hasRows && f.plain != "shards":
+		case paging.RoleOf(f.name) == paging.Rows || !hasRows && f.plain != "shards":
 			if where := c.countIn(f.value, f.path()); where != "" {
 				return where
 			}

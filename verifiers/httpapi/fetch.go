@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/readback/readback"
@@ -27,12 +26,12 @@ var defaultHeaders = http.Header{
 
 // answer is a response, read and closed.
 type answer struct {
-	url    *url.URL
-	status int
-	header http.Header
-	body   []byte
-	at     time.Time
-	took   time.Duration
+	request contract.Request
+	status  int
+	header  http.Header
+	body    []byte
+	at      time.Time
+	took    time.Duration
 }
 
 // exchange sends one request and reads its answer.
@@ -66,7 +65,7 @@ func (c *chain) exchange(ctx context.Context, request contract.Request) (*answer
 		return nil, explain(readback.ReasonUnreachable, "could not be reached; check the url and the network", err)
 	}
 	defer func() { _ = resp.Body.Close() }()
-	a := &answer{url: request.URL, status: resp.StatusCode, header: resp.Header, at: c.clock.Now(), took: time.Since(began)}
+	a := &answer{request: request, status: resp.StatusCode, header: resp.Header, at: c.clock.Now(), took: time.Since(began)}
 
 	if a.status != http.StatusOK {
 		a.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxRefusalBytes)) // the status speaks for itself if this breaks off

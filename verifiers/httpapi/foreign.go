@@ -7,6 +7,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/paging"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -14,17 +15,15 @@ import (
 // passes on an API's answer. Like a last page, it must report no failure and no further page.
 func OnlyPage(job reading.Job, reply contract.Reply) (contract.Value, error) {
 	a := &answer{status: http.StatusOK, body: reply.Body.JSON()}
-	body, err := a.decode(job.Source)
+	if _, err := a.decode(job.Source); err != nil {
+		return contract.Value{}, err
+	}
+	c := &chain{job: job, pages: 1}
+	page, err := c.take(reply, a.body)
 	if err != nil {
 		return contract.Value{}, err
 	}
-	page, err := job.Page(reply)
-	if err != nil {
-		return contract.Value{}, err
-	}
-	c := &chain{job: job, pages: 1, rows: max(rowsIn(body), rowsIn(page.Items))}
-	return page.Items, cmp.Or(checkRowsWhole(page.Items, a.body), checkLastPage(body, page.Items, nil),
-		c.checkCounts(body, page, nil), checkTotal(page, page.Items.Count()))
+	return page.Items, cmp.Or(c.end(reply, page), checkTotal(page, page.Items.Count()))
 }
 
 // Signs is what a reply that a page fetched for itself says about its own worth.
@@ -57,7 +56,7 @@ func listIn(v contract.Value, path string) (found string) {
 	most := -1
 	for _, name := range v.Names() {
 		member, _ := v.Field(name)
-		if roles[plainName(name)] == rows && isList(member) {
+		if paging.RoleOf(name) == paging.Rows && isList(member) {
 			return path + "." + name
 		}
 		if inner := listIn(member, path+"."+name); inner != "" && rowsIn(member) > most {

@@ -1,8 +1,9 @@
 package httpapi
 
 import (
-	"bytes"
+	"cmp"
 	"crypto/sha256"
+	"maps"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
@@ -15,20 +16,22 @@ type list struct {
 	items    []contract.Value
 	requests map[string]bool
 	bodies   map[[sha256.Size]byte]bool
-	byID     map[string]contract.Value
+	seen     map[string]bool
+	// totals are the counts that the first page volunteered.
+	totals map[string]int
 	// counted is a page that stated a total, if any did.
 	counted contract.Page
 }
 
 func requestKey(r contract.Request) string { return r.URL.RequestURI() + " " + string(r.Body) }
 
-func (l *list) add(request contract.Request, body []byte, page contract.Page) error {
+func (l *list) add(source *contract.Source, request contract.Request, body []byte, page contract.Page) error {
 	items, ok := page.Items.Items()
 	if !ok {
 		return reading.Unresolvedf(readback.ReasonWrongType, "the source has several pages, but items is not a list; point items at the list in each page")
 	}
 	if l.requests == nil {
-		l.requests, l.bodies, l.byID = map[string]bool{}, map[[sha256.Size]byte]bool{}, map[string]contract.Value{}
+		l.requests, l.bodies, l.seen = map[string]bool{}, map[[sha256.Size]byte]bool{}, map[string]bool{}
 	}
 	l.requests[requestKey(request)] = true
 	if len(items) > 0 {
@@ -44,29 +47,38 @@ func (l *list) add(request contract.Request, body []byte, page contract.Page) er
 		}
 		l.counted = page
 	}
-	if err := l.checkNew(items); err != nil {
+	if err := cmp.Or(l.checkTotals(page), l.checkNew(source, items)); err != nil {
 		return err
 	}
 	l.items = append(l.items, items...)
 	return nil
 }
 
-// checkNew refuses an item with an id that an earlier page held too. Twins within one page are data.
-func (l *list) checkNew(items []contract.Value) error {
-	ids := make([]string, len(items))
-	for i, item := range items {
-		if id, ok := item.Field("id"); ok && !id.IsNull() {
-			ids[i] = string(id.JSON())
-			if earlier, seen := l.byID[ids[i]]; seen && bytes.Equal(earlier.JSON(), item.JSON()) {
-				return reading.Unresolvedf(readback.ReasonIncomplete,
-					"the pages overlap, so the list moved while it was being read or next is wrong; two pages hold the item %s", ids[i])
-			}
+// checkTotals notices a list that changes while it is read, by a count that the first page gave for all of them.
+func (l *list) checkTotals(page contract.Page) error {
+	if l.totals == nil {
+		l.totals = map[string]int{}
+		maps.Copy(l.totals, page.Totals)
+	}
+	for path, first := range l.totals {
+		if now, stated := page.Totals[path]; stated && now != first {
+			return reading.Unresolvedf(readback.ReasonIncomplete, "%s went from %d to %d while the list was being read", path, first, now)
 		}
 	}
-	for i, id := range ids {
-		if id != "" {
-			l.byID[id] = items[i]
+	return nil
+}
+
+// checkNew refuses an item that an earlier page held too. Twins within one page are data.
+func (l *list) checkNew(source *contract.Source, items []contract.Value) error {
+	identities := make([]string, len(items))
+	for i, item := range items {
+		if identities[i] = source.Identity(item); l.seen[identities[i]] {
+			return reading.Unresolvedf(readback.ReasonIncomplete, "the pages overlap, so the list moved while it was being read or next is wrong; "+
+				"if these are two items, give the source a key that tells them apart. Two pages hold %s", identities[i])
 		}
+	}
+	for _, identity := range identities {
+		l.seen[identity] = true
 	}
 	return nil
 }
@@ -80,7 +92,14 @@ func (l *list) checkUnread(next contract.Request) error {
 	return nil
 }
 
-func (l *list) whole() (contract.Value, error) {
+// whole gives the list, whose pages held so many rows before items filtered them.
+func (l *list) whole(rows int) (contract.Value, error) {
+	for path, total := range l.totals {
+		if total != rows {
+			return contract.Value{}, reading.Unresolvedf(readback.ReasonIncomplete,
+				"%s counts %d items, but %d were read; check next, or name the count of this list with total", path, total, rows)
+		}
+	}
 	return contract.List(l.items), checkTotal(l.counted, len(l.items))
 }
 

@@ -10,57 +10,9 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/paging"
 	"github.com/readback/readback/verifiers/reading"
 )
-
-// role is what a well-known field says about further pages.
-type role uint8
-
-const (
-	noRole      role = iota
-	container        // holds paging fields on behalf of its parent
-	rows             // holds a page's items
-	moreFlag         // true: there is more; false: there is not, whatever tokens remain
-	lastFlag         // false: there is more
-	token            // set: there is more
-	vagueToken       // a token, if the answer is a listing; otherwise an ordinary word
-	vagueCursor      // likewise, and only as text
-	vagueLast        // false, in a listing: there is more. Anything else says nothing, as it may be a link to the last page
-	cutFlag          // set, in a listing: rows are missing, whatever is said of further pages
-	relation         // names what the link that it is part of leads to
-)
-
-// roles is keyed by names in lower case without punctuation.
-var roles = func() map[string]role {
-	byName := map[string]role{}
-	for r, names := range map[role]string{
-		container:   "meta metadata responsemetadata pagination paging pager page pages pageinfo links cursor cursors info",
-		rows:        "data items results value values records entries rows nodes edges content hits",
-		moreFlag:    "hasmore hasnext hasnextpage hasmorepages hasmoreitems hasmoreresults moreresults morerecords moreavailable moreitemsincollection",
-		lastFlag:    "islast islastpage endofstream",
-		vagueToken:  "next more continue continuation",
-		vagueLast:   "last lastpage",
-		cutFlag:     "truncated partial ispartial partialresult partialresults incomplete isincomplete",
-		relation:    "rel relation",
-		vagueCursor: "offset",
-		token: "nextpagetoken nextpagecursor nextpage nextpageurl nextpageuri nextpagelink odatanextlink nextlink nexturl nexturi nexthref " +
-			"nextrecordsurl nextcursor nexttoken nextmarker nextoffset continuationtoken nextcontinuationtoken lastevaluatedkey istruncated",
-	} {
-		for name := range strings.FieldsSeq(names) {
-			byName[name] = r
-		}
-	}
-	return byName
-}()
-
-func plainName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if strings.ContainsRune("_-.@", r) {
-			return -1
-		}
-		return r
-	}, strings.ToLower(name))
-}
 
 var (
 	tokenHeaders = []string{"X-Next-Page", "X-Next-Cursor", "X-Next-Page-Token", "X-Ms-Continuation", "X-Continuation-Token"}
@@ -101,8 +53,8 @@ func fieldsOf(object contract.Value, path string) []field {
 	fields := make([]field, 0, len(names))
 	for _, name := range names {
 		value, _ := object.Field(name)
-		f := field{path, name, plainName(name), value}
-		if roles[f.plain] == container && len(value.Names()) > 0 && !isNextLink(value) {
+		f := field{path, name, paging.Plain(name), value}
+		if paging.Holds(f.name) && len(value.Names()) > 0 && !isNextLink(value) {
 			fields = append(fields, fieldsOf(value, f.path())...)
 		} else {
 			fields = append(fields, f)
@@ -116,7 +68,7 @@ func isListing(object contract.Value) bool {
 	return slices.ContainsFunc(object.Names(), func(name string) bool {
 		value, _ := object.Field(name)
 		_, isList := value.Items()
-		return roles[plainName(name)] == rows && (isList || isListing(value))
+		return paging.RoleOf(name) == paging.Rows && (isList || isListing(value))
 	})
 }
 
@@ -131,19 +83,19 @@ func markerIn(object contract.Value, path string, listing bool) string {
 	var leftover string
 	var ended bool
 	for _, f := range fields {
-		switch r := roles[f.plain]; {
-		case r == moreFlag && isSet(f.value), r == lastFlag && isFalse(f.value),
-			r == vagueLast && listing && isFalse(f.value), r == cutFlag && listing && isSet(f.value):
+		switch r := paging.RoleOf(f.name); {
+		case r == paging.MoreFlag && isSet(f.value), r == paging.LastFlag && isFalse(f.value),
+			(f.plain == "last" || f.plain == "lastpage") && listing && isFalse(f.value), r == paging.CutFlag && listing && isSet(f.value):
 			return f.path()
 		case holdsNextLink(f):
 			leftover = f.path()
-		case r == moreFlag && isFalse(f.value), r == lastFlag && isSet(f.value):
+		case r == paging.MoreFlag && isFalse(f.value), r == paging.LastFlag && isSet(f.value):
 			ended = true
-		case r == token, r == vagueToken && listing:
+		case r == paging.Token, r == paging.VagueToken && listing:
 			if isSet(f.value) {
 				leftover = f.path()
 			}
-		case r == vagueCursor && listing:
+		case f.plain == "offset" && listing:
 			if text := string(f.value.JSON()); strings.Trim(text, `"0123456789`) != "" && text[0] == '"' {
 				leftover = f.path()
 			}
@@ -164,7 +116,7 @@ func markerIn(object contract.Value, path string, listing bool) string {
 
 // holdsNextLink finds a link that gives its relation as a value, alone or in a list, as Atom, FHIR and Siren do.
 func holdsNextLink(f field) bool {
-	if roles[f.plain] != container && !strings.HasSuffix(f.plain, "link") && !strings.HasSuffix(f.plain, "links") {
+	if !paging.Holds(f.name) && !strings.HasSuffix(f.plain, "link") && !strings.HasSuffix(f.plain, "links") {
 		return false
 	}
 	links, _ := f.value.Items()
@@ -178,8 +130,8 @@ func isNextLink(link contract.Value) bool {
 	var next, blank bool
 	for _, name := range link.Names() {
 		value, _ := link.Field(name)
-		switch plain := plainName(name); {
-		case roles[plain] == relation:
+		switch plain := paging.Plain(name); {
+		case paging.RoleOf(name) == paging.Relation:
 			next = next || nextRelation.Match(value.JSON())
 		case plain == "href" || plain == "url" || plain == "uri":
 			blank = !isSet(value)

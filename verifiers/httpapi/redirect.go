@@ -23,7 +23,7 @@ func (c *chain) fetch(ctx context.Context, request contract.Request) (*answer, e
 			return a, err
 		}
 		location := a.header.Get("Location")
-		target, err := a.url.Parse(location)
+		target, err := a.request.URL.Parse(location)
 		switch {
 		case err != nil || location == "":
 			return nil, reading.Unresolvedf(readback.ReasonRedirected, "the source answered %d with no usable Location", a.status)

@@ -11,7 +11,6 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/reading"
-	"github.com/readback/readback/verifiers/signs"
 )
 
 var throttlingWords = regexp.MustCompile(`(?i)rate[ _-]?limit|too many requests|throttl|quota[ _]?exceeded`)
@@ -61,14 +60,6 @@ func (c *chain) heed(a *answer, err error) {
 	at := gate.RetryAt(a.header, a.throttled(), a.at)
 	c.job.Meter.RetryAt(at)
 	if cause, ok := errors.AsType[*contract.Unresolved](err); ok && cause.Reason == readback.ReasonThrottled {
-		c.job.Gate.Pause(a.url, at)
+		c.job.Gate.Pause(a.request.URL, at)
 	}
-}
-
-// checkAge refuses a cache's copy from before the request, which could miss the very write in question.
-func (a *answer) checkAge() error {
-	if age, stale := signs.Stale(a.header, a.took); stale {
-		return reading.Unresolvedf(readback.ReasonRequirement, "a cache answered with a copy %.0f seconds old, despite no-cache; read from an address that is not cached", age)
-	}
-	return nil
 }

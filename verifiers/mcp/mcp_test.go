@@ -57,6 +57,8 @@ func TestTools(t *testing.T) {
 			"args": `{"n":9007199254740993,"say":"args"}`, "[9007199254740993]": "[9007199254740993]", "[1,2,3]": "requirement: size",
 			"[0]": "bad_status: tool failed", "null": "wrong_type: null", "Please sign in": "wrong_type: sign in",
 			`{"items":[1],"nextCursor":"b"}`: "incomplete: nextCursor", `{"items":[1],"total":2}`: "incomplete: total", `{"error":"down"}`: "bad_status: down",
+			`{"result":null}`: "wrong_type: null", `{"result":"Error: not signed in"}`: "wrong_type: not signed in", `{"result":[1]}`: "[1]",
+			`{"result":"{\"id\":1}"}`: `{"id":1}`, `{"result":{"error":"down"}}`: "bad_status: down",
 		} {
 			trial.Want(t, say, trial.Read(t, v, source, say), want)
 		}

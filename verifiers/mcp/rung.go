@@ -52,7 +52,7 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error
 	if err != nil {
 		return contract.Value{}, err
 	}
-	return tool.Value(job, result, r.clock.Now())
+	return tool.Value(job, call, result, r.clock.Now())
 }
 
 // Tools lists a server's tools, and calls none.

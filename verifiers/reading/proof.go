@@ -1,26 +1,13 @@
 package reading
 
-import (
-	"slices"
+import "github.com/readback/readback"
 
-	"github.com/readback/readback"
-)
-
-// Each is in order of strength. A source of many reads states the weakest of them.
-var (
-	bases       = []readback.Wholeness{"", readback.BasisProtocol, readback.BasisCounted, readback.BasisPaged, readback.BasisPlain, readback.BasisDeclared, readback.BasisUnproven}
-	freshnesses = []readback.Freshness{"", readback.FreshDirect, readback.FreshAskedAgain, readback.FreshMaxAge}
-)
-
-func weaker[T comparable](order []T, a, b T) T {
-	return order[max(slices.Index(order, a), slices.Index(order, b))]
-}
-
-// Whole notes how a list that was read is known to be whole. A source whose rung notes nothing is unproven.
+// Whole notes how a list that was read is known to be whole. A source whose rung notes nothing is unproven,
+// and one of many reads states the weakest of them.
 func (m *Meter) Whole(basis readback.Wholeness) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.whole = weaker(bases, m.whole, basis)
+	m.whole = m.whole.Weaker(basis)
 }
 
 // Unproven notes that a list may have further rows. The advice says why, and quotes the
@@ -37,5 +24,5 @@ func (m *Meter) Unproven(advice string) {
 func (m *Meter) Fresh(how readback.Freshness) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.fresh = weaker(freshnesses, m.fresh, how)
+	m.fresh = m.fresh.Weaker(how)
 }

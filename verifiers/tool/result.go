@@ -12,7 +12,7 @@ import (
 )
 
 // Value makes a source's value of a tool's result: MCP's content blocks or, from a page, any JSON.
-func Value(job reading.Job, result []byte, now time.Time) (contract.Value, error) {
+func Value(job reading.Job, call contract.ToolCall, result []byte, now time.Time) (contract.Value, error) {
 	if len(result) > reading.MaxPageBytes {
 		return contract.Value{}, ErrTooLarge
 	}
@@ -23,8 +23,11 @@ func Value(job reading.Job, result []byte, now time.Time) (contract.Value, error
 	if err == nil && isWrapper(body) {
 		body, err = unwrap(body)
 	}
-	if inner := text(body); err == nil && body.JSON()[0] == '"' {
-		body, err = decode([]byte(inner))
+	if err == nil {
+		body, err = decodeText(body)
+	}
+	if err == nil {
+		body, err = unbox(job.Source, body)
 	}
 	if err != nil {
 		return contract.Value{}, err
@@ -32,7 +35,30 @@ func Value(job reading.Job, result []byte, now time.Time) (contract.Value, error
 	if body.IsNull() {
 		return contract.Value{}, reading.Unresolvedf(readback.ReasonWrongType, "the tool gave null, which says nothing about what exists")
 	}
-	return httpapi.OnlyPage(job, contract.Reply{Body: body, Now: now})
+	return httpapi.OnlyPage(job, contract.Reply{Body: body, Now: now, Request: string(call.Args)})
+}
+
+// boxField is where Python's servers put a result that is no object, such as None or a sentence.
+const boxField = "result"
+
+// unbox holds a boxed result to the rules of a bare one. The box stays if the contract reads through it.
+func unbox(source *contract.Source, body contract.Value) (contract.Value, error) {
+	if !slices.Equal(body.Names(), []string{boxField}) {
+		return body, nil
+	}
+	inner, err := decodeText(member(body, boxField))
+	if source.Names(boxField) && !inner.IsNull() {
+		return body, err
+	}
+	return inner, err
+}
+
+// decodeText reads text as JSON, and leaves any other value as it is.
+func decodeText(v contract.Value) (contract.Value, error) {
+	if v.JSON()[0] != '"' {
+		return v, nil
+	}
+	return decode([]byte(text(v)))
 }
 
 // ErrTooLarge refuses an answer past the size of a page.

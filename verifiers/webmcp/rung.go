@@ -48,7 +48,7 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error
 	if err != nil {
 		return contract.Value{}, err
 	}
-	return tool.Value(job, []byte(result), r.clock.Now())
+	return tool.Value(job, call, []byte(result), r.clock.Now())
 }
 
 // Tools lists a page's tools, and calls none.
