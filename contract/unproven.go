@@ -95,7 +95,7 @@ func (s *Source) admit(e readback.Evidence, v, params ref.Val, from *origin) ref
 		if w == nil || e.Whole.Proven() && !w.inRow() && s.mayRead(w.name) {
 			return read
 		}
-		inner := survey{m: m, top: s.Name, unpaged: rung.Unpaged, params: params, asked: rung.asked}
+		inner := survey{m: m, top: s.Name, unpaged: rung.Unpaged, params: params, asked: rung.asked, inner: true}
 		proof, _ := inner.prove(measureOf(list, w), w, nil, func(outer *way) Proof { return proveAt(m, outer.within, outer.outer) })
 		needsHeaders := proof.Basis == readback.BasisPlain || proof.Basis == readback.BasisDeclared
 		if needsHeaders && !w.inRow() && !e.Whole.Proven() && (e.Whole != "" || !rung.Unpaged.is("true")) {

@@ -99,6 +99,8 @@ type survey struct {
 	// follows names the fields that the contract's next reads, and is nil without one. counted is set if its total is the source's own.
 	follows []string
 	counted bool
+	// inner is set for lists that the source's own next and total could not reach.
+	inner bool
 }
 
 // findings is what a survey has met so far. Of each sign it keeps the first neighbour.
@@ -248,7 +250,7 @@ func (n neighbour) insists() bool {
 // howToPage quotes lines of contract. A list inside a source's value has to become a source's items before it can be paged.
 func (s *survey) howToPage(marker *neighbour) string {
 	switch {
-	case s.top != "body":
+	case s.inner:
 		return "a source whose `items` is that list, and its `next` or `total`"
 	case marker == nil || kindOf(marker.value) != kindText || marker.insists():
 		return "`next: {param: NAME, value: …}`, or name the source's own count with `total: …`"

@@ -107,7 +107,7 @@ func (p *replySurvey) add(list measure, w *way, parts []string) {
 // unled is the survey for lists that the contract's next and total do not speak of.
 func (p *replySurvey) unled() *survey {
 	s := *p.survey
-	s.follows, s.counted, s.later = nil, false, false
+	s.follows, s.counted, s.later, s.inner = nil, false, false, true
 	return &s
 }
 

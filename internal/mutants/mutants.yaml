@@ -129,22 +129,58 @@
 # Reading sources
 - name: skip-the-last-page
   file: verifiers/httpapi/chain.go
-  old: 'if err := c.list.add(request, answer.body, page); err != nil {'
-  new: 'if next == nil { return contract.List(c.list.items), nil, nil } else if err := c.list.add(request, answer.body, page); err != nil {'
+  old: 'if err := c.list.add(c.job.Source, request, answer.body, page); err != nil {'
+  new: 'if next == nil { return contract.List(c.list.items), nil, nil } else if err := c.list.add(c.job.Source, request, answer.body, page); err != nil {'
   package: verifiers
   tests: [TestPagingIsAllOrNothing]
 - name: unfollowed-next-page-ignored
   file: verifiers/httpapi/chain.go
-  old: 'checkLastPage(body, page.Items, answer.header); err != nil'
-  new: 'checkLastPage(body, page.Items, answer.header); err != nil && false'
+  old: 'checkLastPage(reply.Body, page.Items, reply.Header), '
+  new: ''
   package: verifiers
   tests: [TestUnfollowedMarkers]
 - name: 404-means-absent
-  file: verifiers/httpapi/chain.go
-  old: 'slices.Contains(c.job.Source.HTTP.AbsentOn, answer.status)'
-  new: 'slices.Contains(append([]int{404}, c.job.Source.HTTP.AbsentOn...), answer.status)'
+  file: verifiers/httpapi/absent.go
+  old: 'slices.Contains(c.job.Source.HTTP.AbsentOn, a.status)'
+  new: 'slices.Contains(append([]int{404}, c.job.Source.HTTP.AbsentOn...), a.status)'
   package: verifiers
   tests: [TestHTTP]
+- name: unknown-field-is-harmless
+  file: contract/whole.go
+  old: 'case len(f.unknown) > 0 && !s.unpaged.is("true"):'
+  new: 'case false:'
+  package: verifiers
+  tests: [TestNoMarkerGivesAWrongVerdict]
+- name: total-from-the-rows-counts
+  file: contract/http.go
+  old: 'h.total != nil && h.total.isStated()'
+  new: 'h.total != nil'
+  package: verifiers
+  tests: [TestAFirstPageNeverPassesForTheList]
+- name: unproven-size-decides
+  file: contract/unproven.go
+  old: 'order > 0 || order == 0 && ('
+  new: 'order >= 0 || order == 0 && ('
+  package: contract
+  tests: [TestAnUnprovenListDecidesOnlyWhatFurtherRowsCannotChange]
+- name: any-reply-is-recognised
+  file: contract/recognise.go
+  old: 'recognised: required ||'
+  new: 'recognised: true || required ||'
+  package: contract
+  tests: [TestAbsenceProvesSomethingOnlyInARecognisedReply]
+- name: monitor-takes-a-part
+  file: contract/change.go
+  old: 'if gap := w.gap(v); gap != nil {'
+  new: 'if gap := w.gap(v); gap != nil && false {'
+  package: contract
+  tests: [TestAMonitorNeedsAllRowsAndFields]
+- name: cached-copy-accepted
+  file: verifiers/httpapi/fresh.go
+  old: 'if step == fresh.Accept ||'
+  new: 'if true ||'
+  package: verifiers
+  tests: [TestBehindNginx]
 - name: secret-follows-a-redirect
   file: verifiers/httpapi/redirect.go
   old: 'case !sameOrigin(target, c.home):'
