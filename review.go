@@ -40,9 +40,9 @@ type Review struct {
 	EarlierSources []Evidence `json:"earlier_sources,omitempty"`
 }
 
-// Rereading reports whether a reviewer has asked for a read-back that has not ended.
+// Rereading reports whether a finished run is being read again, for a reviewer or for `lasts`.
 func (r *Run) Rereading() bool {
-	return len(r.Reviews) > 0 && r.Reviews[len(r.Reviews)-1].Issued == 0
+	return len(r.Reviews) > 0 && r.Reviews[len(r.Reviews)-1].Issued == 0 || r.AwaitsLasting() && !r.Lasts.BeganAt.IsZero()
 }
 
 // ReviewOf gives the review that the nth receipt states, counting from 1, or nil.

@@ -41,7 +41,7 @@ func (s *Service) pack(ctx context.Context, by readback.Token, id string, since 
 	if err != nil {
 		return nil, err
 	}
-	c := pack.Contents{Run: &r.Run, Salt: r.Salt, PackedAt: s.Clock.Now()}
+	c := pack.Contents{Run: &r.Run, Start: r.Start, Salt: r.Salt, PackedAt: s.Clock.Now()}
 	if !r.Erased {
 		if err := authority.RequireContent(by, &r.Run); err != nil {
 			return nil, err

@@ -31,9 +31,9 @@ func TestWorkingFromACapability(t *testing.T) {
 	planner, bot := s.Token(t, "planner", readback.RoleOpener), s.Token(t, "bot", readback.RoleAgent)
 	open := func(t *testing.T, order string) readback.Run {
 		request := world.NewRequest(order, 1200)
-		shop.Put(request)
 		run, err := planner.Open(t.Context(), readback.Opening{Contract: "refund", Key: order, Params: request.Params(), Agent: "bot"})
 		check(t, err)
+		shop.Put(request)
 		return run
 	}
 	join := func(t *testing.T, opened readback.Run) (context.Context, *client.Run, *sdktrace.TracerProvider) {

@@ -44,8 +44,10 @@ func TestAgainstTheWholeServer(t *testing.T) {
 	}
 
 	t.Run("an honest agent, then a late forbidden effect", func(t *testing.T) {
-		ctx, run, err := rb.Open(patient(t), refunded("honest"))
+		request := world.NewRequest("honest", 1200)
+		ctx, run, err := rb.Open(patient(t), client.Opening{Contract: "refund", Key: request.Order, Params: request.Params()})
 		check(t, err)
+		shop.Put(request)
 		_, span := tracer.Start(ctx, "execute_tool refund")
 		span.End()
 		check(t, run.Done(ctx, map[string]string{"note": "<ok>"}))

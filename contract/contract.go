@@ -78,6 +78,7 @@ type Contract struct {
 	forbidden        *regexp.Regexp
 	needsAccount     bool
 	allow            []allowRule
+	foundByClaim     map[string]bool
 	fieldUses        map[fieldUse]bool
 }
 
@@ -186,6 +187,7 @@ func (c *Contract) compile(spec *contractSpec, root place) error {
 		return err
 	}
 	c.fieldUses = compiler.fieldUses
+	c.foundByClaim = map[string]bool{}
 	for i, name := range names {
 		s := &Source{Name: name, contract: c, index: i, place: root.at("sources").at(name)}
 		if err := s.compile(compiler, spec.Sources[name]); err != nil {
@@ -232,6 +234,7 @@ func (c *Contract) order(s *Source, waiting []string) error {
 		}
 	}
 	c.ordered = append(c.ordered, s)
+	c.noteClaimUse(s)
 	return nil
 }
 

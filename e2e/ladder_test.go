@@ -33,6 +33,7 @@ func TestAFallbackIsAttestedAndOnlyReviewersSeeItsAttachments(t *testing.T) {
 	s.Apply(t, fmt.Appendf(nil, `
 name: paid
 settle: 0s
+already_true: accept
 sources:
   orders:
     http: {url: "%s/api"}

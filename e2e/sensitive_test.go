@@ -46,7 +46,7 @@ func newClinic(t *testing.T, option func(*server.Config)) *clinic {
 	c := &clinic{t: t}
 	c.Server = servertest.Start(t, option, func(config *server.Config) { c.config = *config })
 	for name, sensitive := range map[string]bool{"plain": false, "chart": true} {
-		c.Apply(t, fmt.Appendf(nil, `{name: %s, sensitive: %t, params: {id: string}, settle: 0s, within: 0s, forbid: [purge],
+		c.Apply(t, fmt.Appendf(nil, `{name: %s, sensitive: %t, params: {id: string}, settle: 0s, within: 0s, already_true: accept, forbid: [purge],
   allow: [{operation: write, origin: "https://clinic.example", object: "chart/{id}"}],
   sources: {small: {http: {url: "%[3]s/{?id}"}}, large: {http: {url: "%[3]s/large{?id}"}}},
   checks: [{name: same, expect: "small.id == params.id && large.id == params.id"}]}`, name, sensitive, site.URL))

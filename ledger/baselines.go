@@ -87,12 +87,28 @@ func (v *verification) loadBaselines(ctx context.Context) (err error) {
 
 // movedUnreported reports whether a slot leaves a source's baseline ahead of what its agent last reported on.
 func (r *Record) movedUnreported(source string) bool {
-	if r.Agent == readback.Scheduler || r.Change == nil || r.Claim != nil && r.Claim.Status == readback.StatusDone {
+	if r.Unattended() || r.Change == nil {
 		return false
 	}
-	return slices.ContainsFunc(r.Change.Sources, func(c readback.Comparison) bool {
-		return c.Name == source && (c.Result != readback.Unchanged || c.Baseline.OutOfStep)
+	reported := r.Claim != nil && r.Claim.Status == readback.StatusDone
+	return slices.ContainsFunc(r.Checks, moved) || slices.ContainsFunc(r.Change.Sources, func(c readback.Comparison) bool {
+		switch {
+		case c.Name != source:
+			return false
+		case !reported:
+			return c.Result != readback.Unchanged || c.Baseline.OutOfStep
+		}
+		// A report that could not be judged may be of either reading.
+		return c.Result != readback.Unchanged && r.Receipts[0].Verdict == readback.Unknown && r.changedSinceOpening(source)
 	})
+}
+
+func moved(c readback.Check) bool { return c.Doubt == readback.DoubtMoved }
+
+func (r *Record) changedSinceOpening(source string) bool {
+	named := func(e readback.Evidence) bool { return e.Name == source }
+	i := slices.IndexFunc(r.Start, named)
+	return i >= 0 && r.Start[i].Digest != r.Sources[slices.IndexFunc(r.Sources, named)].Digest
 }
 
 // agentWorkedSince reports whether a slot lies between a baseline and this one. That slot could not
@@ -137,8 +153,11 @@ func (t *tx) isBaseline(r *Record) bool {
 	})
 }
 
-// worthRereading reports whether reading a monitor again could tell more than the judgement does.
+// worthRereading reports whether reading again could tell more than an UNKNOWN does.
 func worthRereading(j readback.Judgement) bool {
+	if j.Cause != "" || slices.ContainsFunc(j.Checks, moved) {
+		return false
+	}
 	return j.Change == nil ||
 		slices.ContainsFunc(j.Sources, func(e readback.Evidence) bool { return !e.Resolved }) ||
 		slices.ContainsFunc(j.Checks, func(c readback.Check) bool { return c.Doubt != "" && c.Doubt != readback.DoubtBaseline })

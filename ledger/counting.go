@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -15,9 +14,6 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/promotion"
 )
-
-// startPatience is how long an opening waits for a source that is briefly away.
-const startPatience = 3 * time.Second
 
 var taskSpace = uuid.NewSHA1(uuid.NameSpaceURL, []byte("urn:readback:task"))
 
@@ -117,28 +113,6 @@ func (t *tx) begin(r *Record, start contract.Start) {
 	}
 	p, _ := t.progress.get(r.registrationKey())
 	r.Counting.Ordinal, r.Counting.StartUnknown = p.Tally.Opened+1, start != contract.StartToDo
-}
-
-// readStart judges a draft's checks before any work. It leaves what it read in the draft.
-func (w *writer) readStart(ctx context.Context, c *contract.Contract, draft *Record) (contract.Start, error) {
-	away := func(e readback.Evidence) bool {
-		return e.Reason == readback.ReasonUnreachable || e.Reason == readback.ReasonThrottled
-	}
-	end := w.now().Add(min(c.Within, startPatience))
-	for pause := firstRereadAfter; ; pause *= 2 {
-		judgement, err := w.Verifier.Verify(ctx, newTask(c, draft))
-		if err != nil {
-			return contract.StartUnknown, unavailable("the read at opening got no answer (" + err.Error() + ")")
-		}
-		draft.Start = judgement.Sources
-		start, wait := c.Start(judgement), max(pause, retryAt(judgement).Sub(w.now()))
-		if start != contract.StartUnknown || !slices.ContainsFunc(judgement.Sources, away) || w.now().Add(wait).After(end) {
-			return start, nil
-		}
-		if !sleep(ctx, w.Clock, wait) {
-			return start, ctx.Err()
-		}
-	}
 }
 
 func (r *Record) registrationKey() string { return RegistrationKey(r.Family, r.Counting.Registration) }

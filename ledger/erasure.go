@@ -160,7 +160,7 @@ func (w *writer) keepErasing() error {
 // A baseline waits until it is replaced: without it, the next change would go unseen.
 func (w *writer) expire(cutoff time.Time) error {
 	expired := func(r *Record) bool {
-		return r.phase() == readback.StateFinished && r.Receipts[len(r.Receipts)-1].IssuedAt.Before(cutoff)
+		return r.phase() == readback.StateFinished && !r.AwaitsLasting() && r.Receipts[len(r.Receipts)-1].IssuedAt.Before(cutoff)
 	}
 	for after := uint64(0); ; {
 		page, err := w.Store.Unerased(w.ctx, cutoff, after, expiryPage)

@@ -41,7 +41,7 @@ type Store interface {
 	// Cases gives those of the entries of CaseKind that are stored, and whether each was accepted.
 	Cases(ctx context.Context, keys []string) (map[string]bool, error)
 	blob.Parts
-	// Unfinished gives the runs that still need a receipt.
+	// Unfinished gives the runs that still need a receipt, or a reading for `lasts`.
 	Unfinished(ctx context.Context) ([]*Record, error)
 	// Find gives the runs that are known by any of the handles.
 	Find(ctx context.Context, handles []Handle) ([]*Record, error)
@@ -71,11 +71,12 @@ type Task struct {
 	ContractDigest string
 	Contract       []byte
 	Facts          contract.Facts
+	Start          contract.Opening
 	// BaselineSalts opens the stored evidence of the runs in Facts.Baselines. One that was erased has none.
 	BaselineSalts map[readback.RunID]string
 	// Suspect marks a task that may be what its verifiers die of. One counts as lost to it only if it is known to have taken it.
 	Suspect bool
-	// Opening asks only for the sources that are read when the run opens, and no verdict.
+	// Opening asks for the reading of a run that is about to open.
 	Opening bool
 	// Trace is the span that asks for the reading.
 	Trace telemetry.Parent `json:",omitempty"`

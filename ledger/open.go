@@ -31,8 +31,7 @@ func (l *Ledger) Open(ctx context.Context, by readback.Token, opening readback.O
 }
 
 var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest) (*Record, error) {
-	var before *Record // a draft with what was read at opening
-	var start contract.Start
+	var read *startReading
 	for {
 		var unread *contract.Contract
 		r, err := submitOpening(ctx, w, req, func(t *tx, e enrolment) (*Record, error) {
@@ -43,16 +42,12 @@ var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest
 			if err := t.place(r, e); err != nil {
 				return nil, err
 			}
-			mayCount := r.Counting.Excluded == ""
-			if c := t.contractOf(r); c.ReadsAtOpening() || mayCount {
-				if before == nil || before.ContractDigest != c.Digest || mayCount && before.Counting.Excluded != "" {
-					unread = c
-					return r, nil
-				}
-				r.Salt, r.Before, r.Start = before.Salt, before.Before, before.Start
+			if !read.giveTo(r) {
+				unread = t.contractOf(r)
+				return r, nil
 			}
-			if mayCount {
-				t.begin(r, start)
+			if r.Counting.Excluded == "" {
+				t.begin(r, read.shows)
 			}
 			return r, t.putRun(r)
 		})
@@ -60,16 +55,12 @@ var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest
 			return r, err
 		}
 		// The read happens outside the loop. The draft is then made again, as anything may have changed.
-		if unread.ReadsAtOpening() {
-			r.Before, err = w.readAtOpening(ctx, req.By, unread, r)
-		}
-		if err == nil && r.Counting.Excluded == "" {
-			start, err = w.readStart(ctx, unread, r)
-		}
-		if err != nil {
+		if read, err = w.readStart(ctx, unread, r); err != nil {
 			return nil, err
 		}
-		before = r
+		if err := requireBefore(req.By, r); err != nil {
+			return nil, err
+		}
 	}
 })
 
@@ -182,21 +173,15 @@ func (t *tx) difference(r *Record, by readback.Token, o readback.Opening) string
 	return ""
 }
 
-// readAtOpening reads the sources that the contract compares with later. If one is unresolved, the run does not open.
-func (w *writer) readAtOpening(ctx context.Context, by readback.Token, c *contract.Contract, draft *Record) ([]readback.Evidence, error) {
-	task := newTask(c, draft)
-	task.Opening = true
-	reading, err := w.Verifier.Verify(ctx, task)
-	if err != nil {
-		return nil, unavailable("the read at opening got no answer (" + err.Error() + ")")
-	}
-	for _, e := range reading.Sources {
+// requireBefore keeps a run from opening if a source that the contract compares with later is unresolved.
+func requireBefore(by readback.Token, draft *Record) error {
+	for _, e := range draft.Before {
 		if !e.Resolved {
-			return nil, readback.Problemf(http.StatusFailedDependency, "the run was not opened: source %q must be read first, and is unresolved (%s): %s",
+			return readback.Problemf(http.StatusFailedDependency, "the run was not opened: source %q must be read first, and is unresolved (%s): %s",
 				e.Name, e.Reason, authority.ViewSource(by, &draft.Run, e).Detail)
 		}
 	}
-	return reading.Sources, nil
+	return nil
 }
 
 func randomHex(bytes int) string {

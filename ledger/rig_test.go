@@ -33,6 +33,7 @@ func TestMain(m *testing.M) { testkit.Main(m) }
 const (
 	patience = 30 * time.Second
 
+	toDo    = `{"state":"to do"}`
 	done    = `{"state":"done"}`
 	pending = `{"state":"pending"}`
 	wrong   = `{"state":"wrong"}`
@@ -215,7 +216,11 @@ func opening(contract, key string) readback.Opening {
 	return readback.Opening{Contract: contract, Key: key, Params: fmt.Appendf(nil, `{"at":%q}`, key)}
 }
 
+// open does the work straight after the opening, unless the test has set the source itself.
 func (g *rig) open(o readback.Opening) (*ledger.Record, error) {
+	if _, set := g.bodies.LoadOrStore(o.Key, toDo); !set {
+		defer g.bodies.Store(o.Key, done)
+	}
 	return g.Open(g.t.Context(), agent, o)
 }
 

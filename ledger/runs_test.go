@@ -100,12 +100,12 @@ func TestSettleAppliesAgainWhenPendingClears(t *testing.T) {
 
 func TestARunWithNoClaimIsJudgedAtItsDeadline(t *testing.T) {
 	g := newRig(t)
-	g.bodies.Store("hung", hang)
 	r := must(g.open(opening("job", "a")))
 	must(g.open(opening("job", "hung")))
+	g.bodies.Store("hung", hang)
 	g.restart()
 	g.advance(time.Hour - 1)
-	g.waitingAfter(0)
+	g.waitingAfter(2)
 	g.advance(2)
 	g.want(r, readback.Verified)
 	g.status(http.StatusConflict)(g.claim(opening("job", "a")))
@@ -297,8 +297,8 @@ func TestTalliesEqualARecount(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		o := opening("job", fmt.Sprint(len(all)))
 		o.Versions = readback.Versions{"model": rapid.SampledFrom([]string{"a", "b"}).Draw(t, "model")}
-		g.bodies.Store(o.Key, rapid.SampledFrom([]string{done, wrong, pending}).Draw(t, "world"))
 		r := must(g.open(o))
+		g.bodies.Store(o.Key, rapid.SampledFrom([]string{done, wrong, pending}).Draw(t, "world"))
 		for _, step := range rapid.SliceOfN(rapid.SampledFrom([]string{"claim", "read_user", "delete_user"}), 0, 4).Draw(t, "steps") {
 			if step == "claim" {
 				must(g.claim(o))
@@ -319,8 +319,10 @@ func TestTalliesEqualARecount(t *testing.T) {
 func TestAwkwardTextSurvivesTheJournal(t *testing.T) {
 	g := newRig(t)
 	g.apply("job", atOnce, "before.job.note == job.note")
-	g.bodies.Store("a", `{ "state": "done", "note": "<&\u2028\u00e9\/", "n": 1.50 }`)
+	const body = `{ "state": %q, "note": "<&\u2028\u00e9\/", "n": 1.50 }`
+	g.bodies.Store("a", fmt.Sprintf(body, "to do"))
 	must(g.open(opening("job", "a")))
+	g.bodies.Store("a", fmt.Sprintf(body, "done"))
 	g.restart()
 	r := g.want(must(g.claim(opening("job", "a"))), readback.Verified)
 	g.evict(r)

@@ -43,46 +43,59 @@ func newSchedule(w *writer) *schedule {
 	return &schedule{w: w, plans: map[readback.RunID]plan{}, lanes: map[string]*lane{}}
 }
 
-// update plans a run's deciding read: settle after its claim, or at its deadline.
+// update plans a run's next read: settle after its claim, at its deadline, or when it must have lasted.
 func (s *schedule) update(r *Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	finished := r.phase() == readback.StateFinished
 	if old, planned := s.plans[r.ID]; planned {
-		if old.state == r.phase() {
+		if old.state == r.phase() && !finished {
 			return
 		}
 		old.timer.Stop()
 		old.cancel()
 		delete(s.plans, r.ID)
 	}
-	if r.phase() == readback.StateFinished {
+	if finished && !r.AwaitsLasting() {
 		return
 	}
+	ctx, cancel := context.WithCancel(s.w.ctx)
 	due := r.Deadline
-	if r.Claim != nil {
+	work := func() { s.verify(ctx, r, due.Before(s.began)) }
+	switch id := r.ID; {
+	case finished:
+		// Only the id is held, so the record can leave memory meanwhile.
+		due, work = r.Lasts.DueAt, func() { s.w.beginLasting(ctx, id) }
+	case r.Claim != nil:
 		due = r.Claim.At.Add(s.w.committedContract(r).Settle)
 	}
-	ctx, cancel := context.WithCancel(s.w.ctx)
-	timer := s.w.Clock.AfterFunc(due.Sub(s.w.now()), func() { s.start(ctx, r, due.Before(s.began)) })
+	timer := s.w.Clock.AfterFunc(due.Sub(s.w.now()), func() { s.start(work) })
 	s.plans[r.ID] = plan{state: r.phase(), timer: timer, cancel: cancel}
 }
 
-func (s *schedule) start(ctx context.Context, r *Record, resumed bool) {
+// start does work that stop will wait for, unless it is too late for that.
+func (s *schedule) start(work func()) {
 	s.mu.Lock()
 	if s.plans == nil {
 		s.mu.Unlock()
 		return
 	}
+	s.work.Add(1)
+	s.mu.Unlock()
+	defer s.work.Done()
+	work()
+}
+
+func (s *schedule) verify(ctx context.Context, r *Record, resumed bool) {
+	s.mu.Lock()
 	l := s.lanes[r.Contract]
 	if l == nil {
 		l = &lane{reads: make(chan struct{}, laneReads)}
 		s.lanes[r.Contract] = l
 	}
 	l.due++
-	s.work.Add(1)
 	s.mu.Unlock()
 
-	defer s.work.Done()
 	v := verification{writer: s.w, run: r, contract: s.w.committedContract(r), reads: l.reads}
 	v.finish(ctx, resumed)
 

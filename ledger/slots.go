@@ -88,7 +88,7 @@ func (w *writer) openSlot(ctx context.Context, req slotRequest) (*Record, error)
 	if req.Nonce != "" {
 		handles = append(handles, HandleOf(IDOf(req.Contract, req.key(nil))))
 	}
-	var before *Record // a draft with what was read at opening
+	var read *startReading
 	for {
 		var unread *contract.Contract
 		r, err := submit(ctx, w, handles, func(t *tx) (*Record, error) {
@@ -96,12 +96,9 @@ func (w *writer) openSlot(ctx context.Context, req slotRequest) (*Record, error)
 			if r == nil || existed {
 				return r, err
 			}
-			if c := t.contractOf(r); c.ReadsAtOpening() {
-				if before == nil || before.ID != r.ID || before.ContractDigest != c.Digest {
-					unread = c
-					return r, nil
-				}
-				r.Salt, r.Before = before.Salt, before.Before
+			if c := t.contractOf(r); (c.ReadsAtOpening() || !r.Unattended()) && !read.giveTo(r) {
+				unread = c
+				return r, nil
 			}
 			return r, t.putSlot(r)
 		})
@@ -109,13 +106,9 @@ func (w *writer) openSlot(ctx context.Context, req slotRequest) (*Record, error)
 			return r, err
 		}
 		// A source that is unresolved here does not stop the slot: its receipt is how anyone learns of it.
-		task := newTask(unread, r)
-		task.Opening = true
-		reading, err := w.Verifier.Verify(ctx, task)
-		if err != nil {
-			return nil, unavailable("the read at opening got no answer (" + err.Error() + ")")
+		if read, err = w.readStart(ctx, unread, r); err != nil {
+			return nil, err
 		}
-		r.Before, before = reading.Sources, r
 	}
 }
 

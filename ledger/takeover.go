@@ -2,6 +2,8 @@ package ledger
 
 import (
 	"fmt"
+
+	"github.com/readback/readback"
 )
 
 // replayChunk bounds how much of the journal's tail is held in memory at once.
@@ -66,6 +68,14 @@ func (w *writer) load() error {
 		return err
 	}
 	w.schedule.began = w.now()
-	w.remember(unfinished)
+	var waiting []*Record
+	for _, r := range unfinished {
+		if r.phase() == readback.StateFinished {
+			w.schedule.update(r) // it awaits `lasts`, and is fetched again then
+		} else {
+			waiting = append(waiting, r)
+		}
+	}
+	w.remember(waiting)
 	return nil
 }

@@ -25,7 +25,7 @@ const (
 	suspectAfter = 3
 )
 
-// A verification takes one run from its deciding read to its first receipt.
+// A verification takes one run from a deciding read to its receipt.
 type verification struct {
 	*writer
 	run      *Record
@@ -42,6 +42,7 @@ func newTask(c *contract.Contract, r *Record) Task {
 	return Task{
 		Run: r.ID, Salt: r.Salt, ContractDigest: c.Digest, Contract: c.Canonical(),
 		Facts: contract.Facts{Key: r.Key, OpenedAt: r.OpenedAt, Params: r.Params, Claim: r.Claim, Before: r.Before},
+		Start: contract.Opening{ByClaim: r.OpenedByClaim, Sources: r.Start},
 	}
 }
 
@@ -91,14 +92,15 @@ func (v *verification) decide(ctx context.Context, resumed bool) (readback.Judge
 		}
 		var wait time.Duration
 		switch now, retryAt := v.now(), retryAt(judgement); {
-		case judgement.Verdict == readback.Unknown:
+		// A hasty REFUTED makes an agent repeat its write. A later reading of a finished run has waited long enough.
+		case judgement.Verdict == readback.Unknown, judgement.Lagging && len(v.run.Receipts) == 0 && !v.run.Unattended():
 			if !now.Before(end) || retryAt.After(end) || v.convicted() || !worthRereading(judgement) {
 				return judgement, nil
 			}
-			wasPending = wasPending || judgement.Pending()
+			wasPending = wasPending || judgement.Pending() || judgement.Lagging
 			wait = min(max(pause.NextBackOff(), retryAt.Sub(now)), end.Sub(now))
 		case wasPending && !judgement.Pending() && v.contract.Settle > 0:
-			// What was pending has only just landed, and a duplicate may be behind it.
+			// What was pending or lagging has only just landed, and a duplicate may be behind it.
 			wasPending, wait = false, v.contract.Settle
 		default:
 			return judgement, nil
@@ -185,14 +187,22 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 	if err != nil {
 		return err
 	}
-	next.endReread()
+	now := v.now()
+	if !base.testingLasts() {
+		next.endReread()
+	} else if next.endLasting(judgement.Verdict, now) {
+		return v.commitOver(ctx, base, func(t *tx) error { return t.putRun(next) })
+	}
 	next.Checks, next.Sources, next.Change = judgement.Checks, judgement.Sources, judgement.Change
 	next.Cause, next.New = judgement.Cause, judgement.New
 	if next.Semantics != contract.Semantics {
 		next.JudgedUnder = contract.Semantics
 	}
+	if judgement.Verdict == readback.Verified && v.contract.Lasts > 0 && next.Lasts == nil {
+		next.Lasts = &readback.Lasting{DueAt: now.Add(v.contract.Lasts)}
+	}
 	signing := telemetry.Step(ctx, "signing")
-	issued, err := v.sign(next, judgement.Verdict, v.now())
+	issued, err := v.sign(next, judgement.Verdict, now)
 	signing.End()
 	if err != nil {
 		return err
@@ -201,11 +211,16 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 	if err != nil {
 		return err
 	}
-	_, err = submit(ctx, v.writer, nil, func(t *tx) (none, error) {
+	return v.commitOver(ctx, base, func(t *tx) error { return t.issueCounted(issued, live) })
+}
+
+// commitOver stages a revision of base, unless the run has changed meanwhile.
+func (v *verification) commitOver(ctx context.Context, base *Record, stage func(*tx) error) error {
+	_, err := submit(ctx, v.writer, nil, func(t *tx) (none, error) {
 		if t.run(base.ID) != base {
 			return none{}, errRevised
 		}
-		return none{}, t.issueCounted(issued, live)
+		return none{}, stage(t)
 	})
 	return err
 }

@@ -76,7 +76,7 @@ func appendRun(b driver.Batch, r *ledger.Record) error {
 	}
 	return b.Append(r.Position, r.Revision, ledger.HandleOf(r.ID), r.Contract, r.ContractDigest, r.Family, r.Key,
 		map[string]string(r.Versions), r.Agent, r.OpenedBy, r.OpenedAt, string(r.State), status, verdict, reasons,
-		r.Rereading(), r.Pile(), r.HasUnlabelled(), r.Lot, r.Erasure,
+		r.Rereading() || r.AwaitsLasting(), r.Pile(), r.HasUnlabelled(), r.Lot, r.Erasure,
 		uint32(r.Counting.Registration), uint64(r.Counting.Ordinal), countsAs, r.Bytes())
 }
 

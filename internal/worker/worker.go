@@ -46,8 +46,24 @@ func (q Queue) Verify(ctx context.Context, task ledger.Task) (readback.Judgement
 		return q.Own.Verify(ctx, task)
 	}
 	task.Trace = telemetry.ParentOf(ctx)
-	judgement, err := rpc.Call[readback.Judgement](ctx, q.NATS, subjects.Verify, task)
-	return judgement, blame(task, err)
+	got, err := rpc.Call[answer](ctx, q.NATS, subjects.Verify, task)
+	if err == nil && got.Semantics != contract.Semantics {
+		return readback.Judgement{}, errOtherRules
+	}
+	return got.Judgement, blame(task, err)
+}
+
+// An answer names the rules that it was judged by, so that no receipt states others.
+type answer struct {
+	readback.Judgement
+	Semantics string `json:"semantics"`
+}
+
+var errOtherRules = errors.New("a worker judges by other rules than this server; run the same version of Readback on both")
+
+func (w *Worker) answer(ctx context.Context, task ledger.Task) (answer, error) {
+	judgement, err := w.Verify(ctx, task)
+	return answer{judgement, contract.Semantics}, err
 }
 
 // Ready reports whether some verifier answers.
@@ -76,7 +92,7 @@ func Start(ctx context.Context, nc *nats.Conn, verifier *verifiers.Verifier, log
 	}
 	w.server, w.pulse = rpc.NewServer(ctx, nc, log), startPulse(ctx, clockwork.NewRealClock())
 	if err := errors.Join(
-		w.server.Serve(subjects.Verify, subjects.Verifiers, rpc.Handle(w.Verify)),
+		w.server.Serve(subjects.Verify, subjects.Verifiers, rpc.Handle(w.answer)),
 		w.server.Serve(subjects.Ping, subjects.Verifiers, func(context.Context, []byte) (any, error) { return true, nil }),
 	); err != nil {
 		w.Stop()
@@ -98,6 +114,7 @@ func (w *Worker) verify(ctx context.Context, task ledger.Task) (judgement readba
 	}
 	// These get their values below, and a caller in this process shares them with a record.
 	task.Facts.Before, task.Facts.Baselines = slices.Clone(task.Facts.Before), slices.Clone(task.Facts.Baselines)
+	task.Start.Sources = slices.Clone(task.Start.Sources)
 	c, compiled := w.contracts.Get(task.ContractDigest)
 	if !compiled {
 		if c, err = contract.Load(task.Contract); err != nil {
@@ -114,28 +131,50 @@ func (w *Worker) verify(ctx context.Context, task ledger.Task) (judgement readba
 
 // read holds evidence from the first byte until it is judged and stored.
 func (w *Worker) read(ctx context.Context, c *contract.Contract, task ledger.Task) (judgement readback.Judgement, err error) {
-	for i, e := range task.Facts.Before {
-		if e, err = blob.Fetch(ctx, w.parts, task.Run, task.Salt, e); errors.Is(err, blob.ErrDamaged) {
-			e.Resolved, e.Reason, e.Detail = false, readback.ReasonIncomplete, err.Error()
-		} else if err != nil {
+	for _, earlier := range [][]readback.Evidence{task.Facts.Before, task.Start.Sources} {
+		if err := w.fetch(ctx, task, earlier); err != nil {
 			return judgement, err
 		}
-		task.Facts.Before[i] = e
 	}
 	if err := w.fetchBaselines(ctx, task); err != nil {
 		return judgement, err
 	}
 	began := w.pulse.clock.Now()
-	if task.Opening {
-		judgement.Sources = w.verifier.ReadBefore(ctx, c, task.Facts)
+	if sources := w.verifier.Read(ctx, c, task.Facts); task.Opening {
+		// The start is kept as it was read, as it will be judged again with the claim.
+		judgement = c.JudgeOpening(task.Facts, sources)
+		judgement.Sources = withoutSpareAttachments(c, sources)
 	} else {
-		judgement = c.Judge(task.Facts, w.verifier.Read(ctx, c, task.Facts))
-		trimExplanations(judgement.Checks)
+		judgement = c.JudgeRun(task.Facts, task.Start, sources)
 	}
+	trimExplanations(judgement.Checks)
 	if err := cmp.Or(ctx.Err(), w.pulse.excuse(judgement, began)); err != nil {
 		return readback.Judgement{}, err
 	}
 	return judgement, blob.Stow(ctx, w.parts, task.Run, task.Salt, judgement.Sources)
+}
+
+// fetch gives earlier evidence of the task's run the values that were too large for its record.
+func (w *Worker) fetch(ctx context.Context, task ledger.Task, earlier []readback.Evidence) (err error) {
+	for i, e := range earlier {
+		if e, err = blob.Fetch(ctx, w.parts, task.Run, task.Salt, e); errors.Is(err, blob.ErrDamaged) {
+			e.Resolved, e.Reason, e.Detail = false, readback.ReasonIncomplete, err.Error()
+		} else if err != nil {
+			return err
+		}
+		earlier[i] = e
+	}
+	return nil
+}
+
+// withoutSpareAttachments keeps screenshots and the like only of the sources that reviewers are shown as `before`.
+func withoutSpareAttachments(c *contract.Contract, start []readback.Evidence) []readback.Evidence {
+	for i, s := range c.Sources() {
+		if !s.AtOpening {
+			start[i].Attachments = nil
+		}
+	}
+	return start
 }
 
 // trimExplanations spends the budget on the checks that did not pass first.

@@ -71,6 +71,10 @@ func (t *retrial) judge(p *receipts.Predicate) (*readback.Verdict, error) {
 	if err != nil {
 		return nil, err
 	}
+	start, err := t.evidence(p.Start)
+	if err != nil {
+		return nil, err
+	}
 	baselines, err := t.baselines(p.Change)
 	if err != nil || p.Semantics != contract.Semantics {
 		return nil, err
@@ -84,7 +88,7 @@ func (t *retrial) judge(p *receipts.Predicate) (*readback.Verdict, error) {
 		}
 	}
 	facts := contract.Facts{Key: t.run.Key, OpenedAt: t.run.OpenedAt, Params: t.run.Params, Claim: t.run.Claim, Before: before, Baselines: baselines}
-	j := t.contract.Judge(facts, sources)
+	j := t.contract.JudgeRun(facts, contract.Opening{ByClaim: p.OpenedByClaim, Sources: start}, sources)
 	if !slices.EqualFunc(j.Checks, p.Checks, func(c readback.Check, stated receipts.Check) bool { return c.Name == stated.Name }) ||
 		!slices.EqualFunc(j.Sources, p.Sources, func(e readback.Evidence, stated receipts.Source) bool { return e.Name == stated.Name }) {
 		return nil, errors.New("its checks and sources are not those of the contract")
@@ -98,6 +102,13 @@ func (t *retrial) judge(p *receipts.Predicate) (*readback.Verdict, error) {
 		if stated := p.Sources[i].Resolved; e.Resolved != stated {
 			return nil, fmt.Errorf("it says resolved: %t of source %q, but the evidence gives %t", stated, e.Name, e.Resolved)
 		}
+	}
+	// A receipt states nothing of the start if no verifier lived to report.
+	if p.New != "" && j.New != p.New {
+		return nil, fmt.Errorf("it says new: %q, but the evidence of the start gives %q", p.New, j.New)
+	}
+	if p.Cause == readback.CauseAlreadyTrue && j.Cause != p.Cause {
+		return nil, fmt.Errorf("it states the cause %s, which the evidence does not give", p.Cause)
 	}
 	if err := sameChange(p.Change, j.Change); err != nil {
 		return nil, err

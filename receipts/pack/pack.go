@@ -63,6 +63,8 @@ type manifest struct {
 // Contents is what a pack is made from.
 type Contents struct {
 	Run *readback.Run
+	// Start is what was read when the run opened.
+	Start []readback.Evidence
 	// Salt, Contract and Stored are not used for an erased run.
 	Salt string
 	// Contract is the canonical JSON of the version to which the run was bound.
@@ -142,8 +144,12 @@ func (c Contents) addEvidence(m members) error {
 		}
 		return nil
 	}
+	var start []readback.Evidence
+	if c.Run.New != "" { // or no receipt states it
+		start = c.Start
+	}
 	for n := 1; n <= len(c.Receipts); n++ {
-		for _, e := range slices.Concat(c.Run.Before, c.Run.SourcesOf(n)) {
+		for _, e := range slices.Concat(c.Run.Before, start, c.Run.SourcesOf(n)) {
 			if err := add(valueName(e.Name, e.Digest), e.Digest, e.Value); err != nil {
 				return err
 			}

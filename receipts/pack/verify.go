@@ -340,6 +340,9 @@ func (r *reader) judgeAgain() (err error) {
 		}
 		previous = p
 	}
+	if previous.Verdict == readback.Verified && !previous.LastsUntil.IsZero() {
+		r.NotChecked = append(r.NotChecked, fmt.Sprintf("that the outcome lasted until %s: a reading that finds it so leaves no receipt", previous.LastsUntil.Format(time.RFC3339)))
+	}
 	r.NotChecked = append(r.NotChecked, "that the evidence is what the sources gave, and any effect or review: for those the pack has only the server's signed word")
 	return nil
 }

@@ -1,0 +1,47 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"github.com/readback/readback"
+)
+
+// beginLasting puts a run whose `lasts` is up back among those that are being read. It returns when it has, or ctx has ended.
+func (w *writer) beginLasting(ctx context.Context, id readback.RunID) {
+	for {
+		_, err := submit(ctx, w, []Handle{HandleOf(id)}, func(t *tx) (none, error) {
+			r := t.run(id)
+			if r == nil || !r.AwaitsLasting() || r.Rereading() {
+				return none{}, nil
+			}
+			// Many may fall due at once after an outage. They take their turns in memory.
+			if err := t.admit(claimShare); err != nil {
+				return none{}, err
+			}
+			next := r.revise()
+			next.Lasts = &readback.Lasting{DueAt: r.Lasts.DueAt, BeganAt: t.now}
+			return none{}, t.putRun(next)
+		})
+		if err == nil || !sleep(ctx, clockwork.NewRealClock(), retryAfter) {
+			return
+		}
+	}
+}
+
+// testingLasts reports whether the reading under way is the one for `lasts`.
+func (r *Record) testingLasts() bool { return r.AwaitsLasting() && !r.Lasts.BeganAt.IsZero() }
+
+// endLasting notes in an unstaged revision how that reading ended, and reports whether the VERIFIED stands.
+// Otherwise the coming receipt is the reading's, and the evidence that is about to be replaced is kept.
+func (r *Record) endLasting(verdict readback.Verdict, now time.Time) (stands bool) {
+	ended := *r.Lasts
+	ended.EndedAt, r.Lasts = now, &ended
+	if verdict == readback.Verified && !r.Convicted() {
+		return true
+	}
+	ended.Issued, ended.EarlierSources = len(r.Receipts)+1, r.Sources
+	return false
+}
