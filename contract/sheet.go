@@ -75,9 +75,9 @@ func recordOf(fields []Field, texts []*string) (ref.Val, *Unresolved) {
 		case text == nil && !f.Optional:
 			return nil, &Unresolved{readback.ReasonIncomplete, fmt.Sprintf("the field %s %s is missing; the page may have changed", f.Name, f.Target)}
 		case text != nil:
-			value, err := f.form.valueOf(*text)
+			value, err := f.form.shownValue(*text)
 			if err != nil {
-				return nil, &Unresolved{readback.ReasonWrongType, fmt.Sprintf("the field %s is %s, which is %v", f.Name, show(types.String(*text)), err)}
+				return nil, &Unresolved{readback.ReasonWrongType, fmt.Sprintf("the field %s is %s, which is %v", f.Name, show(types.String(Seamless(*text))), err)}
 			}
 			members[i] = member{f.Name, value}
 		}
@@ -89,6 +89,7 @@ var shownCount = regexp.MustCompile(`\d{1,3}(?:[,.\x{a0}\x{202f}]\d{3})+\b|\d+`)
 
 // TotalIn reads the text of a `total` target: its only number or, as in "1–20 of 57", the one after "of" or "/".
 func TotalIn(text string) (int, error) {
+	text = Seamless(joinedDigits.ReplaceAllStringFunc(text, func(pair string) string { return strings.Replace(pair, Seam, " ", 1) }))
 	if i := max(strings.LastIndex(text, " of "), strings.LastIndex(text, "/")); i >= 0 {
 		text = text[i:]
 	}

@@ -5,10 +5,9 @@
 package browser
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
-	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/signs"
@@ -33,7 +32,7 @@ func (p *Pool) Read(ctx context.Context, job reading.Job) (contract.Value, error
 	job.Meter.Visit(visit.URL.String())
 	var rows []contract.Value
 	err = p.Borrow(ctx, job, job.Source.Browser.Confines, func(t *Tab) (err error) {
-		r := reader{Tab: t, job: job, spec: job.Source.Browser, plan: planFor(job.Source.Browser), config: p.config}
+		r := reader{Tab: t, job: job, spec: job.Source.Browser, plan: planFor(job.Source.Browser), config: p.config, proof: signs.Proof{Job: job}, hidden: map[float64]int{}}
 		rows, err = r.read(visit)
 		return err
 	})
@@ -67,6 +66,9 @@ type reader struct {
 	firstRows [][]row
 	// counts holds the numbers of rows that the site has stated for the whole list.
 	counts []int
+	// hidden counts, for each document, the rows that it never showed.
+	hidden map[float64]int
+	proof  signs.Proof
 }
 
 func (r *reader) read(visit contract.Visit) ([]contract.Value, error) {
@@ -74,7 +76,7 @@ func (r *reader) read(visit contract.Visit) ([]contract.Value, error) {
 		return nil, err
 	}
 	for _, step := range visit.Steps {
-		if err := r.do(step); err != nil {
+		if err := r.do(step, &r.spec.Items); err != nil {
 			return nil, err
 		}
 	}
@@ -90,8 +92,9 @@ func (r *reader) read(visit contract.Visit) ([]contract.Value, error) {
 			return nil, err
 		}
 		if next < 0 {
-			return all, r.checkEnd(s, len(all))
+			return all, r.conclude(s, len(all))
 		}
+		r.proof.Turned(s.Around, len(rows))
 		if err := r.act(s.Marks[markNext][next].frame, contract.Step{Action: contract.ActionClick, Target: *r.spec.Next}, next); err != nil {
 			return nil, err
 		}
@@ -109,6 +112,10 @@ func (r *reader) page() ([]contract.Value, *sight, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := cmp.Or(r.checkDocument(s, rows), r.watch.checkCopies(rows, emptyTexts(s))); err != nil {
+		return nil, nil, err
+	}
+	r.hidden[s.List.Document] = s.List.Hidden
 	sheet := contract.Sheet{Header: r.watch.documentHeader(), Now: r.config.Clock.Now()}
 	for _, row := range rows {
 		sheet.Rows = append(sheet.Rows, row)
@@ -179,32 +186,4 @@ func (r *reader) noteCounts(s *sight, read int) error {
 	total, err := contract.TotalIn(*text)
 	r.counts = append(r.counts, total)
 	return err
-}
-
-// checkEnd looks for signs that the list goes on, or was not drawn in full.
-func (r *reader) checkEnd(s *sight, read int) error {
-	if i := slices.IndexFunc(r.counts, func(count int) bool { return count != read }); i >= 0 {
-		return incomplete("the page says that the list has %d rows, but %d were read; it may need scroll: true, more or next", r.counts[i], read)
-	}
-	if r.spec.Total != nil && read > 0 {
-		return nil
-	}
-	progress := signs.Progress{Rows: read, Pages: len(r.firstRows)}
-	for _, m := range s.Marks[markEmpty] {
-		if m.Text != nil {
-			progress.Empty = append(progress.Empty, *m.Text)
-		}
-	}
-	for _, around := range s.Around {
-		if err := around.Doubt(progress); err != nil {
-			return err
-		}
-	}
-	if err := r.watch.checkListings(s.List.Rows); err != nil {
-		return err
-	}
-	if thrown := r.watch.traffic().thrown; thrown != "" {
-		return reading.Unresolvedf(readback.ReasonIncomplete, "a script failed, so the list may be half drawn; a total would show that it is whole. The error: %s", thrown)
-	}
-	return nil
 }

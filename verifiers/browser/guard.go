@@ -7,6 +7,7 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/fresh"
 )
 
 // paused is a request that DevTools holds back, before it is sent or, with a status, once it is answered.
@@ -54,15 +55,20 @@ func (b *instance) guard() error {
 
 func (p paused) decide(w *watch) (method string, params map[string]any) {
 	target, err := url.Parse(p.Request.URL)
-	switch {
-	case w == nil || err != nil:
+	switch kind := strings.ToLower(p.ResourceType); {
+	case w == nil || err != nil || w.sealed.Load():
 	case p.ResponseStatus/100 == 2:
 		headers := []any{map[string]any{"name": "Content-Security-Policy", "value": socketPolicy(w.confines.Origins)}}
 		for _, h := range p.ResponseHeaders {
 			headers = append(headers, map[string]any{"name": h.Name, "value": h.Value})
 		}
 		return "Fetch.continueResponse", map[string]any{"responseCode": p.ResponseStatus, "responseHeaders": headers}
-	case p.ResponseStatus != 0 || p.ResponseError != "", w.admit(p.Request.Method, target, strings.ToLower(p.ResourceType), p.mayWrite(target)):
+	case p.ResponseStatus != 0 || p.ResponseError != "":
+		return "Fetch.continueRequest", map[string]any{}
+	case !w.admit(p.Request.Method, target, kind, p.mayWrite(target)):
+	case w.detours.takes(p.Request.Method, target, kind):
+		return "Fetch.continueRequest", map[string]any{"url": fresh.Address(target).String()}
+	default:
 		return "Fetch.continueRequest", map[string]any{}
 	}
 	// Unlike other reasons, this one leaves the present page in view.

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/jonboulle/clockwork"
 	"github.com/mxschmitt/playwright-go"
 
@@ -56,6 +57,8 @@ type Config struct {
 type Pool struct {
 	config Config
 	turns  chan struct{}
+	// cached holds the origins whose replies have had to be asked for again, so that later reads load a page only once.
+	cached *lru.Cache[string, struct{}]
 
 	mu     sync.Mutex
 	idle   []*instance
@@ -87,7 +90,8 @@ func NewPool(config Config) *Pool {
 	if config.Clock == nil {
 		config.Clock = clockwork.NewRealClock()
 	}
-	return &Pool{config: config, turns: make(chan struct{}, config.Size)}
+	cached, _ := lru.New[string, struct{}](keptOrigins) // Only a size below one is refused.
+	return &Pool{config: config, turns: make(chan struct{}, config.Size), cached: cached}
 }
 
 // Close stops the idle browsers. The others stop when their reads end.
@@ -105,7 +109,7 @@ func (p *Pool) Close() {
 // Borrow calls use with a tab that holds the login's state and nothing else, and that can reach only what
 // confines allow. Afterwards it keeps what the site changed in the login, and attaches a screenshot and an
 // accessibility snapshot. Of job it needs Meter; Gate and Hide may be nil. If the browser
-// crashes, use is called once more, in another.
+// crashes, or a reply may be a cache's copy, use is called again.
 func (p *Pool) Borrow(ctx context.Context, job reading.Job, confines contract.Confines, use func(*Tab) error) error {
 	select {
 	case p.turns <- struct{}{}:
@@ -113,16 +117,18 @@ func (p *Pool) Borrow(ctx context.Context, job reading.Job, confines contract.Co
 	case <-ctx.Done():
 		return fmt.Errorf("no browser came free: %w", context.Cause(ctx))
 	}
-	err := p.lend(ctx, job, confines, use)
+	load := func(w *watch) error { return p.lend(ctx, w, use) }
+	err := p.pastCaches(job, confines, load)
 	if errors.Is(err, errCrashed) {
-		err = p.lend(ctx, job, confines, use)
+		err = p.pastCaches(job, confines, load)
 	}
 	return err
 }
 
 var errCrashed = errors.New("the browser crashed on this page")
 
-func (p *Pool) lend(ctx context.Context, job reading.Job, confines contract.Confines, use func(*Tab) error) error {
+func (p *Pool) lend(ctx context.Context, w *watch, use func(*Tab) error) error {
+	job, confines := w.job, w.confines
 	session, err := p.session(ctx, job, confines.Login)
 	if err != nil {
 		return err
@@ -144,12 +150,13 @@ func (p *Pool) lend(ctx context.Context, job reading.Job, confines contract.Conf
 	defer context.AfterFunc(b.gone, func() { cancel(errCrashed) })()
 	spare := context.AfterFunc(ctx, b.stop)
 
-	w := newWatch(job, confines)
 	b.watch.Store(w)
 	tab, err := b.tab(string(key), confines, session.State)
 	if err == nil {
 		tab.loan = loan{ctx, w, p.config.Timeout, func() { stuck.Reset(p.stuckAfter()) }}
-		err = use(tab)
+		if err = use(tab); w.traffic().again {
+			err = errAskAgain
+		}
 		tab.progress()
 		tab.attach()
 		// A dying browser fails its requests before it is seen to have gone, and that is no fault of the site's.

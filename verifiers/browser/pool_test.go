@@ -138,19 +138,20 @@ func TestACutOffDocumentIsNotWaitedFor(t *testing.T) {
 	}
 }
 
-func TestACachesOldCopyIsRefused(t *testing.T) {
+func TestACachesCopyIsRefusedIfItHoldsRows(t *testing.T) {
 	t.Parallel()
 	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/fresh" {
 			w.Header().Set("Age", "3600")
 		}
-		page := "<li>a"
+		page := "<li>re_1"
 		if data := r.FormValue("data"); data != "" {
-			page = script(`fetch('` + data + `').then(r => r.text()).then(() => add('b'))`)
+			page = script(`fetch('`+data+`').then(r => r.text()).then(text => add(text.slice(4)))`) + r.FormValue("beside")
 		}
 		_, _ = fmt.Fprint(w, page)
 	})
-	read(t, shared, s.URL, plainList).wantUnresolved(t, readback.ReasonRequirement, "3600 seconds old")
-	read(t, shared, s.URL+"/?data=/old", plainList).wantUnresolved(t, readback.ReasonRequirement, "/old")
-	read(t, shared, s.URL+"/?data=/fresh", plainList).wantRows(t, "b")
+	read(t, shared, s.URL, plainList).wantUnresolved(t, readback.ReasonStale, "max_age")
+	read(t, shared, s.URL+"/?data=/old", plainList).wantUnresolved(t, readback.ReasonStale, "/old")
+	read(t, shared, s.URL+"/?data=/fresh", plainList).wantRows(t, "re_1")
+	read(t, shared, s.URL+"/?data=/fresh&beside=%3Cli%3Ere_0", plainList).wantUnresolved(t, readback.ReasonStale, "max_age")
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/httpapi"
@@ -62,12 +63,13 @@ func (w *watch) checkListings(rows []row) error {
 }
 
 func (l listing) mentions(r row) bool {
-	text := []byte(l.Text)
+	data := []byte(l.Text)
 	return slices.ContainsFunc(r, func(cell *string) bool {
 		if cell == nil || *cell == "" {
 			return false
 		}
-		quoted, _ := json.Marshal(*cell) // text always encodes
-		return bytes.Contains(text, quoted) || bytes.Contains(text, []byte(":"+*cell+","))
+		text := strings.TrimSpace(contract.Seamless(*cell))
+		quoted, _ := json.Marshal(text) // text always encodes
+		return bytes.Contains(data, quoted) || bytes.Contains(data, []byte(":"+text+","))
 	})
 }

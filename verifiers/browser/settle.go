@@ -30,6 +30,11 @@ type plan struct {
 	Marks map[string]contract.Field `json:"marks"`
 	// Scrolls asks for the rows in the order in which they are shown, with their places.
 	Scrolls bool `json:"scrolls"`
+	// Rows names the rows for a look that does not read them.
+	Rows *contract.Target `json:"rows"`
+	// Around asks for the surroundings, and Hurries lets the page's clock be run forward.
+	Around  bool `json:"around"`
+	Hurries bool `json:"hurries"`
 }
 
 // sight is what a look found.
@@ -49,6 +54,9 @@ type sight struct {
 	// Around holds the surroundings in the top frame and in that of the rows.
 	Around []signs.Surroundings `json:"around"`
 	List   *list                `json:"list"`
+	// Timed says that a frame has timers left, and timed holds those that bear on the list.
+	Timed bool `json:"timed"`
+	timed []playwright.Frame
 }
 
 type mark struct {
@@ -68,7 +76,15 @@ type list struct {
 	Stated *int `json:"stated"`
 	// Below says that there is more to scroll to.
 	Below bool `json:"below"`
-	frame playwright.Frame
+	// Hidden counts the rows that were never shown in the Document, which is known by when it began.
+	Hidden   int     `json:"hidden"`
+	Document float64 `json:"document"`
+	// Framed says that the document came by a protocol that marks the end of a reply.
+	Framed bool `json:"framed"`
+	// Encoding is the one that it was read in, and Declared says that it names one.
+	Encoding string `json:"encoding"`
+	Declared bool   `json:"declared"`
+	frame    playwright.Frame
 }
 
 type row []*string
@@ -88,7 +104,11 @@ func (t *Tab) settle(p plan, ready func(*sight) error) (*sight, error) {
 		before := t.watch.traffic()
 		if errors.Is(before.failure, errStream) {
 			return nil, errStream
+		} else if before.again {
+			return nil, errAskAgain
 		}
+		// A page that tries again after a failure must leave the site its time.
+		p.Hurries = before.failure == nil
 		objection, working := incomplete("%s", before.awaited), true
 		if before.awaited == "" {
 			s, err := t.look(p)
@@ -164,7 +184,7 @@ func (t *Tab) look(p plan) (*sight, error) {
 	frames := t.Page.Frames()
 	plans := map[playwright.Frame]*plan{}
 	for _, frame := range frames {
-		plans[frame] = &plan{Marks: map[string]contract.Field{}}
+		plans[frame] = &plan{Marks: map[string]contract.Field{}, Rows: p.Rows, Hurries: p.Hurries}
 	}
 	find := func(target contract.Target) (playwright.Frame, *plan) {
 		frame, problem := t.frameOf(target)
@@ -178,6 +198,7 @@ func (t *Tab) look(p plan) (*sight, error) {
 	if p.Items != nil {
 		listFrame, listPlan = find(*p.Items)
 		listPlan.Items, listPlan.Fields, listPlan.Scrolls = p.Items, p.Fields, p.Scrolls
+		listPlan.Around, plans[top].Around = true, true
 	}
 	for name, field := range p.Marks {
 		_, own := find(field.Target)
@@ -208,6 +229,9 @@ func (s *sight) add(part *sight, frame playwright.Frame, bearsOnList bool) {
 	s.Password = s.Password || part.Password
 	if bearsOnList {
 		s.Busy, s.Around = cmp.Or(s.Busy, part.Busy), append(s.Around, part.Around...)
+		if part.Timed {
+			s.timed = append(s.timed, frame)
+		}
 	}
 	if part.List != nil {
 		s.List, part.List.frame = part.List, frame

@@ -11,9 +11,9 @@ import (
 
 const markStep = "step"
 
-// do waits for a step's target, and acts on it.
-func (t *Tab) do(step contract.Step) error {
-	s, err := t.settle(plan{Marks: map[string]contract.Field{markStep: {Target: step.Target}}}, func(s *sight) error {
+// do waits for a step's target, and acts on it. It notes the rows that were in view, as the step may hide some.
+func (t *Tab) do(step contract.Step, rows *contract.Target) error {
+	s, err := t.settle(plan{Rows: rows, Marks: map[string]contract.Field{markStep: {Target: step.Target}}}, func(s *sight) error {
 		switch found := len(s.Marks[markStep]); {
 		case found == 0 && s.Password:
 			return t.watch.signedOut("the page shows a sign-in form")

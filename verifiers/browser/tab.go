@@ -26,6 +26,10 @@ const screenshotQuality = 60
 var (
 	//go:embed page/activity.js
 	activityScript string
+	//go:embed page/clock.js
+	clockScript string
+	//go:embed page/around.js
+	aroundScript string
 	//go:embed page/confine.js
 	confineScript string
 	//go:embed page/targets.js
@@ -81,7 +85,7 @@ func (b *instance) newTab(key string, confines contract.Confines, state login.St
 		return nil, err
 	}
 	script := fmt.Sprintf("(() => {'use strict'; const signs = %s, origins = %s, policy = %q;\n%s})()",
-		known, origins, socketPolicy(confines.Origins), activityScript+confineScript+targetsScript+lookScript)
+		known, origins, socketPolicy(confines.Origins), activityScript+clockScript+confineScript+targetsScript+aroundScript+lookScript)
 	if err := browsing.AddInitScript(playwright.Script{Content: &script}); err != nil {
 		return nil, err
 	}
@@ -224,7 +228,7 @@ var errNotReady = errors.New("it is not ready")
 // attach keeps what the page shows at the end of a read. A page that cannot be captured changes no verdict.
 func (t *Tab) attach() {
 	t.documents = t.watch.traffic().documents
-	if t.watch.home == nil || t.crashed.Load() {
+	if t.watch.home == nil || t.crashed.Load() || t.watch.sealed.Load() {
 		return
 	}
 	meter := t.watch.job.Meter

@@ -69,11 +69,14 @@ func (r *reader) scroll(from *sight) (*sight, error) {
 		s.List.Below = s.List.Below && moved
 	case !r.spec.Scroll:
 		return nil, incomplete("the list shows other rows when it is scrolled; add scroll: true")
+	default:
+		r.proof.Grew(from.Around, len(from.List.Rows))
 	}
 	return s, nil
 }
 
 func (r *reader) loadMore(from *sight, nth int) (*sight, error) {
+	r.proof.Grew(from.Around, len(from.List.Rows))
 	if err := r.act(from.Marks[markMore][nth].frame, contract.Step{Action: contract.ActionClick, Target: *r.spec.More}, nth); err != nil {
 		return nil, err
 	}

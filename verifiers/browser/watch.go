@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mxschmitt/playwright-go"
@@ -16,6 +17,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/login"
+	"github.com/readback/readback/verifiers/fresh"
 	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/signs"
@@ -34,6 +36,9 @@ type watch struct {
 	confines contract.Confines
 	// changed is signalled when a request starts or ends.
 	changed chan struct{}
+	detours detours
+	// sealed keeps every request from leaving.
+	sealed atomic.Bool
 
 	mu       sync.Mutex
 	inFlight map[playwright.Request]answer
@@ -45,9 +50,14 @@ type watch struct {
 	home     *url.URL
 	strayed  bool
 	began    time.Time
-	// staleDocument matters only if no data was fetched: an app's shell may well come from a cache.
-	staleDocument error
-	fetched       bool
+	// learnt holds the detours for another load, and again says that one is needed.
+	learnt detours
+	again  bool
+	copies []suspectCopy
+	// fetched says that the page has asked for data, and unframed names some that may be cut off.
+	fetched  bool
+	unframed string
+	loaded   map[playwright.Frame]document
 	// documents counts the main frame's requests, and leaving says that one is under way.
 	documents int
 	leaving   bool
@@ -64,8 +74,18 @@ type failure struct {
 	err     error
 }
 
-func newWatch(job reading.Job, confines contract.Confines) *watch {
-	return &watch{job: job, confines: confines, began: time.Now(), changed: make(chan struct{}, 1), inFlight: map[playwright.Request]answer{}, listings: map[string]listing{}}
+func newWatch(job reading.Job, confines contract.Confines, route detours) *watch {
+	return &watch{
+		job: job, confines: confines, detours: route, learnt: route.clone(), began: time.Now(), changed: make(chan struct{}, 1),
+		inFlight: map[playwright.Request]answer{}, listings: map[string]listing{}, loaded: map[playwright.Frame]document{},
+	}
+}
+
+func (w *watch) maxAge() time.Duration {
+	if w.job.Source == nil {
+		return 0
+	}
+	return w.job.Source.MaxAge
 }
 
 // withoutQuery shows an address without the parts where tokens travel.
@@ -173,7 +193,8 @@ func (w *watch) answered(response playwright.Response) {
 			return
 		}
 		w.inFlight[r] = answer(status)
-		if target, err := url.Parse(r.URL()); err == nil && w.job.Gate != nil {
+		target, _ := url.Parse(r.URL()) // Only addresses that parse are in flight.
+		if w.job.Gate != nil {
 			w.job.Gate.Observe(target, status, header)
 		}
 		if err := w.checkStatus(r, status, header); err != nil {
@@ -182,25 +203,30 @@ func (w *watch) answered(response playwright.Response) {
 			// What the page before this one left unfinished ends with it.
 			w.header, w.inFlight, w.cutOff = header, map[playwright.Request]answer{r: http.StatusOK}, false
 		}
-		switch stale := w.checkAge(r, header); r.ResourceType() {
+		w.checkFresh(response, target, fresh.Reply{Header: header, Took: time.Since(w.began)})
+		switch r.ResourceType() {
 		case "eventsource":
 			delete(w.inFlight, r)
 		case "document":
-			w.staleDocument = cmp.Or(w.staleDocument, stale)
+			if status == http.StatusOK {
+				w.loaded[r.Frame()] = newDocument(response, header)
+			}
 		case "fetch", "xhr":
-			if w.fetched = true; stale != nil {
-				w.failures = append(w.failures, failure{"", stale})
+			// JSON shows its own end.
+			if w.fetched = true; status == http.StatusOK && framingOf(header, false) == signs.Unframed && !isJSON.MatchString(header.Get("Content-Type")) {
+				w.unframed = withoutQuery(r.URL())
 			}
 		}
 	})
 }
 
-// checkAge refuses a cache's copy from before the read, which could miss the very write in question.
-func (w *watch) checkAge(r playwright.Request, header http.Header) error {
-	if age, stale := signs.Stale(header, time.Since(w.began)); stale && !strings.Contains(header.Get("Cache-Control"), "immutable") {
-		return reading.Unresolvedf(readback.ReasonRequirement, "a cache answered %s with a copy %.0f seconds old", withoutQuery(r.URL()), age)
-	}
-	return nil
+var isJSON = regexp.MustCompile(`[/+]json\b`)
+
+func (w *watch) documentOf(frame playwright.Frame) (document, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	d, loaded := w.loaded[frame]
+	return d, loaded
 }
 
 var errStream = reading.Unresolvedf(readback.ReasonWrongType, "the address gives a stream of events, which is no page; check the url")
@@ -233,6 +259,10 @@ func (w *watch) finished(r playwright.Request) {
 		if status, tracked := w.inFlight[r]; tracked && status == http.StatusOK && len(w.failures) > 0 {
 			id := identify(r)
 			w.failures = slices.DeleteFunc(w.failures, func(f failure) bool { return f.request == id })
+		}
+		if d, loaded := w.loaded[r.Frame()]; loaded && r.IsNavigationRequest() && w.job.Source != nil && w.job.Source.Browser != nil {
+			// It is fetched while the page settles. The goroutine ends with the reply, or with the browser.
+			go d.body() //nolint:errcheck // Whoever needs the body is given the error too.
 		}
 		w.end(r)
 	})
@@ -286,8 +316,9 @@ func (w *watch) threw(err error) {
 type traffic struct {
 	events, documents int
 	// awaited tells of a request in flight, thrown a script's first uncaught error, and failure the gravest failure.
-	awaited, thrown        string
-	failure, staleDocument error
+	awaited, thrown, unframed string
+	failure, staleDocument    error
+	again                     bool
 	// stalled says that the page will never finish loading, as Chromium waits for ever for the rest of a document.
 	stalled bool
 }
@@ -295,9 +326,12 @@ type traffic struct {
 func (w *watch) traffic() traffic {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	t := traffic{events: w.events, documents: w.documents, thrown: w.thrown}
-	if !w.fetched {
-		t.staleDocument = w.staleDocument
+	t := traffic{events: w.events, documents: w.documents, thrown: w.thrown, unframed: w.unframed, again: w.again}
+	// With no data fetched, all that the page shows is from its documents.
+	for _, c := range w.copies {
+		if !w.fetched && c.Request().IsNavigationRequest() {
+			t.staleDocument = c.err
+		}
 	}
 	for r, status := range w.inFlight {
 		state := " has not been answered"

@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	rows  = `items: {css: li}, fields: {t: {}}`
-	justA = `[{"t":"a"}]`
+	rows   = `items: {css: li}, fields: {t: {}}`
+	number = `items: {css: li}, fields: {t: {as: number}}`
+	justA  = `[{"t":"a"}]`
 )
 
 // Each page's want is its rows, or the reason why it has none. A browser must give the same rows,
@@ -39,7 +40,7 @@ var pages = []struct{ name, keys, html, want string }{
 	{"an empty list", rows + `, empty: {text: None}`, `<p>None`, `[]`},
 	{"a hidden empty marker", rows + `, empty: {text: None}`, `<link rel=stylesheet href=/s.css><p class=gone>None`, "incomplete"},
 	{"an unfollowed link", rows, `<li>a</li><a href=/2>Next ›</a>`, "incomplete"},
-	{"a cut-off body", rows, `<body><li>a`, "incomplete"},
+	{"both: a cut-off body", rows, `<body><li>a`, "incomplete"},
 	{"an ambiguous field", `items: {css: li}, fields: {t: {css: b}}`, `<li><b>1</b><b>2</b>`, "incomplete"},
 	{"a wrong total", rows + `, total: {css: p}`, `<p>1 of 2</p><li>a`, "incomplete"},
 	{"a spinner", rows, `<ul aria-busy=true><li>a</ul>`, "incomplete"},
@@ -54,6 +55,17 @@ var pages = []struct{ name, keys, html, want string }{
 	{"a whole list with a pager", rows, `<li>a</li><p>Showing 1 to 1 of 1<h2>Loading dock</h2><nav class=pagination><a href="?page=1">1</a><button>25</button></nav>`, justA},
 	{"numbered pages", rows + `, next: {text: Weiter}`, `<li>a</li><a href="/echo?page=2">2</a> <a href="/echo?page=2">Weiter</a>`, `[{"t":"a"},{"t":"page=2"}]`},
 	{"an empty marker that is an alert", rows + `, empty: {text: No failed refunds}`, `<p role=alert>No failed refunds<p role=alert>Welcome back`, `[]`},
+	{"a number in parts", number, `<li><span>$</span>12<small>.50</small><li>1<mark>25</mark>0<li>1<!-- -->2`, `[{"t":12.5},{"t":1250},{"t":12}]`},
+	{"a text in parts", rows, `<li>re_<b>1</b><i>2</i><li><b>1</b> <b>2</b>`, `[{"t":"re_12"},{"t":"1 2"}]`},
+	{"an encoding that is stated late", rows, "<!--" + strings.Repeat(" ", 1100) + "--><meta charset=utf-8><li>Payé", `[{"t":"Payé"}]`},
+	{"an unstated encoding beside the rows", rows, "<p>caf\xe9<li>a", justA},
+	{"both: raised cents", number, `<li>12<sup>50</sup>`, "wrong_type"},
+	{"both: raised cents as text", rows, `<li>$12<sup>50</sup>`, "wrong_type"},
+	{"both: an old price and a new one", number, `<li><s>12</s> <b>500</b>`, "wrong_type"},
+	{"both: an unstated encoding", rows, "<li>Pay\xe9", "wrong_type"},
+	{"both: UTF-8 that is said to be Latin-1", rows, "<meta charset=iso-8859-1><li>Payé", "wrong_type"},
+	{"both: Latin-1 that is said to be UTF-8", rows, "<meta charset=utf-8><li>Pay\xe9", "wrong_type"},
+	{"unstated UTF-8", rows, "<p>" + strings.Repeat("x", 1100) + "<li>Payé", `[{"t":"Payé"}]`},
 	{"both: a later page", rows, `<li>a</li><a href="?page=2">Weiter</a>`, "incomplete"},
 	{"both: numbered buttons", rows, `<li>a</li><nav aria-label=Pagination><b>1</b><button>2</button></nav>`, "incomplete"},
 	{"both: a range", rows, `<li>a</li><p>Showing <b>1</b> to <b>1</b> of <b>2</b> entries`, "incomplete"},
@@ -93,7 +105,9 @@ func readPages(t *testing.T, render bool) {
 			t.Fatal(page.name, err)
 		}
 		e := v.Read(t.Context(), c, contract.Facts{})[0]
-		if got := string(e.Value) + string(e.Reason); got != page.want {
+		// A browser has to guess an encoding that is not stated, and may guess wrong.
+		guessed := render && page.name == "unstated UTF-8" && e.Reason == readback.ReasonWrongType
+		if got := string(e.Value) + string(e.Reason); got != page.want && !guessed {
 			t.Errorf("%s: got %s (%s), want %s", page.name, got, e.Detail, page.want)
 		}
 	}

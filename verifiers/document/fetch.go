@@ -10,6 +10,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/fresh"
 	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/signs"
@@ -19,12 +20,15 @@ const maxRedirects = 10
 
 // answer is a response, read and closed.
 type answer struct {
-	url    *url.URL
-	status int
-	header http.Header
-	body   []byte
-	took   time.Duration
+	url     *url.URL
+	status  int
+	header  http.Header
+	body    []byte
+	took    time.Duration
+	framing signs.Framing
 }
+
+func (a *answer) reply() fresh.Reply { return fresh.Reply{Header: a.header, Took: a.took} }
 
 func withoutQuery(u *url.URL) string { return u.Scheme + "://" + u.Host + u.Path }
 
@@ -32,8 +36,8 @@ func (t *tab) leadsToSignIn(u *url.URL) bool {
 	return u != t.home && signs.LeadsToSignIn(withoutQuery(t.home), withoutQuery(u))
 }
 
-// fetch follows redirects among the contract's origins.
-func (t *tab) fetch(ctx context.Context, target *url.URL, accept string) (*answer, error) {
+// fetch follows redirects among the contract's origins, and sends each request by ask.
+func (t *tab) fetch(target *url.URL, ask func(*url.URL) (*answer, error)) (*answer, error) {
 	for range maxRedirects + 1 {
 		if !t.spec.Allows(http.MethodGet, target) {
 			t.job.Meter.Block("GET " + withoutQuery(target))
@@ -42,7 +46,7 @@ func (t *tab) fetch(ctx context.Context, target *url.URL, accept string) (*answe
 			}
 			return nil, reading.Unresolvedf(readback.ReasonRedirected, "the page leads to another origin; if it belongs to the site, list it under origins: %s", withoutQuery(target))
 		}
-		a, err := t.exchange(ctx, target, accept)
+		a, err := ask(target)
 		if err != nil || a.status/100 != 3 || a.header.Get("Location") == "" {
 			return a, err
 		}
@@ -51,6 +55,45 @@ func (t *tab) fetch(ctx context.Context, target *url.URL, accept string) (*answe
 		}
 	}
 	return nil, reading.Unresolvedf(readback.ReasonRedirected, "the site redirects more than %d times in a row; check the url", maxRedirects)
+}
+
+// askFresh gives a document as it is now, and not as a cache may have kept it.
+func (t *tab) askFresh(ctx context.Context, target *url.URL) (*answer, error) {
+	const accept = "text/html,application/xhtml+xml"
+	first, err := t.exchange(ctx, target, accept)
+	if err != nil || first.status >= http.StatusBadRequest {
+		return first, err
+	}
+	step, how := fresh.Assess(first.reply(), t.job.Source.MaxAge)
+	if step == fresh.Accept {
+		t.job.Meter.Fresh(how)
+		return first, nil
+	}
+	second, err := t.exchange(ctx, fresh.Address(target), accept)
+	if err != nil {
+		return nil, err
+	}
+	switch refused := second.status/100 == 4 && !gate.Throttled(second.status, second.header); {
+	case refused && step == fresh.Try:
+		t.job.Meter.Fresh(how)
+		return first, nil
+	case refused:
+		return nil, fresh.Refused(second.status)
+	}
+	second.url = target
+	t.job.Meter.Fresh(readback.FreshAskedAgain)
+	return second, fresh.Confirm(first.reply(), second.reply())
+}
+
+// framingOf relies on the transport, which checks the end of what it decompresses.
+func framingOf(resp *http.Response) signs.Framing {
+	switch {
+	case resp.ContentLength >= 0 || resp.Uncompressed:
+		return signs.Sized
+	case resp.ProtoMajor > 1 || len(resp.TransferEncoding) > 0:
+		return signs.Streamed
+	}
+	return signs.Unframed
 }
 
 func (t *tab) exchange(ctx context.Context, target *url.URL, accept string) (*answer, error) {
@@ -75,7 +118,7 @@ func (t *tab) exchange(ctx context.Context, target *url.URL, accept string) (*an
 		return nil, failure(readback.ReasonUnreachable, target, "could not be reached; check the url and the network", err)
 	}
 	defer func() { _ = resp.Body.Close() }()
-	a := &answer{url: target, status: resp.StatusCode, header: resp.Header, took: time.Since(began)}
+	a := &answer{url: target, status: resp.StatusCode, header: resp.Header, took: time.Since(began), framing: framingOf(resp)}
 	for _, line := range resp.Header["Set-Cookie"] {
 		t.jar.set(target, line, t.clock.Now())
 	}
@@ -93,7 +136,7 @@ func failure(reason readback.Reason, target *url.URL, what string, err error) er
 	return reading.Unresolvedf(reason, "%s %s: %v", target.Host, what, err)
 }
 
-// check passes only a whole and present answer.
+// check passes only a whole answer.
 func (t *tab) check(a *answer) error {
 	switch {
 	case gate.Throttled(a.status, a.header):

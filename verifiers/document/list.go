@@ -1,6 +1,7 @@
 package document
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"slices"
@@ -21,25 +22,21 @@ type list struct {
 	seen   map[string]bool
 	totals []int
 	pages  int
+	// hidden counts the rows that no page showed.
+	hidden int
+	proof  signs.Proof
 }
 
 func (t *tab) readList(ctx context.Context) (contract.Value, error) {
-	l := list{seen: map[string]bool{}}
-	for number, more := 1, true; more; number++ {
+	l := list{seen: map[string]bool{}, proof: signs.Proof{Job: t.job}}
+	for more := true; more; {
+		l.pages++
 		err := t.readPage(ctx, &l)
 		if err == nil {
-			more, err = t.turn(ctx)
-		}
-		if l.pages = number; err == nil && !more {
-			err = t.checkLast(ctx, &l)
+			more, err = t.goOn(ctx, &l)
 		}
 		if err != nil {
-			return contract.Value{}, t.explain(err, "page", number)
-		}
-	}
-	for _, total := range l.totals {
-		if total != len(l.rows) {
-			return contract.Value{}, incomplete("the page counts %d rows, but %d were read", total, len(l.rows))
+			return contract.Value{}, t.explain(err, "page", l.pages)
 		}
 	}
 	return contract.List(l.rows), nil
@@ -77,6 +74,10 @@ func (t *tab) readPage(ctx context.Context, l *list) error {
 			}
 		}
 	}
+	if err := p.checkLegible(sheet.Rows); err != nil {
+		return err
+	}
+	l.hidden += t.hiddenRows(p)
 	rows, err := t.job.Read.Rows(sheet)
 	if err != nil {
 		return err
@@ -92,6 +93,40 @@ func (t *tab) readPage(ctx context.Context, l *list) error {
 	return t.readTotal(ctx, l)
 }
 
+func (p *page) checkLegible(rows [][]*string) error {
+	for _, cells := range rows {
+		for _, cell := range cells {
+			if !p.legible && cell != nil && !signs.IsASCII(*cell) {
+				return signs.Illegible(*cell)
+			}
+		}
+	}
+	return nil
+}
+
+// hiddenRows counts the rows that hold something and are not shown.
+func (t *tab) hiddenRows(p *page) (count int) {
+	p.bare = true
+	rows := t.find(p, p.root, t.spec.Items)
+	defer func() { p.bare = false }()
+	for _, row := range rows {
+		if l := p.look(row); (l.gone || l.invisible) && slices.ContainsFunc(t.spec.Fields, func(f contract.Field) bool { return t.fills(p, row, f) }) {
+			count++
+		}
+	}
+	return count
+}
+
+func (t *tab) fills(p *page, row *html.Node, f contract.Field) bool {
+	found := []*html.Node{row}
+	if !f.Target.IsZero() {
+		found = t.find(p, row, f.Target)
+	}
+	return slices.ContainsFunc(found, func(n *html.Node) bool {
+		return attr(n, cmp.Or(strings.ToLower(f.Attr), "value")) != "" || f.Attr == "" && tidy(written(n)) != ""
+	})
+}
+
 func (t *tab) readTotal(ctx context.Context, l *list) error {
 	if t.spec.Total == nil {
 		return nil
@@ -100,7 +135,7 @@ func (t *tab) readTotal(ctx context.Context, l *list) error {
 	if err != nil {
 		return err
 	}
-	total, err := contract.TotalIn(p.text(n))
+	total, err := contract.TotalIn(p.words(n, asField))
 	l.totals = append(l.totals, total)
 	return err
 }
@@ -213,24 +248,39 @@ func spent(n *html.Node) bool {
 	return disabled(n) || greyed(n) || greyed(n.Parent)
 }
 
-// checkLast refuses a page that goes on, or that failed. A total, which the rows must match, outweighs such signs.
-func (t *tab) checkLast(ctx context.Context, l *list) error {
-	p, items, err := t.locate(ctx, t.spec.Items)
-	if err != nil || t.spec.Total != nil && len(l.rows) > 0 {
-		return err
+// goOn turns the page or, on the last one, says whether the list is whole.
+func (t *tab) goOn(ctx context.Context, l *list) (turned bool, _ error) {
+	p, anchors, err := t.locate(ctx, t.spec.Items)
+	if err != nil {
+		return false, err
 	}
-	read := signs.Progress{Rows: len(l.rows), Pages: l.pages}
-	if t.spec.Empty != nil && read.Rows == 0 {
-		frame, markers, err := t.locate(ctx, *t.spec.Empty)
-		if err != nil {
-			return err
+	shown, read := len(anchors), signs.Progress{Rows: len(l.rows), Pages: l.pages, Hidden: l.hidden, Counted: t.spec.Total != nil && len(l.rows) > 0}
+	if shown == 0 {
+		if p, anchors, err = t.locate(ctx, *t.spec.Empty); err != nil {
+			return false, err
 		}
-		for _, n := range markers {
-			read.Empty = append(read.Empty, frame.text(n))
+		for _, n := range anchors {
+			read.Empty = append(read.Empty, p.text(n))
 		}
 	}
-	if err := p.surroundings(items).Doubt(read); err != nil || p == t.top {
-		return err
+	var named []*html.Node
+	if t.spec.Next != nil {
+		if _, named, err = t.locate(ctx, *t.spec.Next); err != nil {
+			return false, err
+		}
 	}
-	return t.top.surroundings(nil).Doubt(read)
+	around := []signs.Surroundings{p.surroundings(anchors, named)}
+	if p != t.top {
+		around = append(around, t.top.surroundings(t.selectAll(t.top, t.top.root, "iframe,frame", false), named))
+	}
+	if turned, err = t.turn(ctx); turned || err != nil {
+		l.proof.Turned(around, shown)
+		return turned, err
+	}
+	for _, total := range l.totals {
+		if total != len(l.rows) {
+			return false, incomplete("the page counts %d rows, but %d were read", total, len(l.rows))
+		}
+	}
+	return false, l.proof.Conclude(around, read)
 }

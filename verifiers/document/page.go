@@ -11,6 +11,8 @@ import (
 	"github.com/PuerkitoBio/goquery"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/verifiers/reading"
@@ -25,27 +27,26 @@ type page struct {
 	header    http.Header
 	// atSignIn is set if the site led to an address for signing in.
 	atSignIn bool
+	// legible is set if its encoding is certain.
+	legible bool
 	// elements holds those outside templates, in document order.
 	elements []*html.Node
 	rules    []rule
-	// lenient makes what may be shown count as visible.
-	lenient bool
-	looks   map[*html.Node]look
-	frames  map[*html.Node]*page
-	ids     map[string]*html.Node
-	labels  map[*html.Node][]*html.Node
+	// lenient makes what may be shown count as visible, and bare everything.
+	lenient, bare bool
+	looks         map[*html.Node]look
+	frames        map[*html.Node]*page
+	ids           map[string]*html.Node
+	labels        map[*html.Node][]*html.Node
 }
 
 func (t *tab) load(ctx context.Context, target *url.URL) (*page, error) {
-	a, err := t.fetch(ctx, target, "text/html,application/xhtml+xml")
+	a, err := t.fetch(target, func(u *url.URL) (*answer, error) { return t.askFresh(ctx, u) })
 	if err != nil {
 		return nil, err
 	}
 	if err := t.check(a); err != nil {
 		return nil, err
-	}
-	if age, stale := signs.Stale(a.header, a.took); stale {
-		return nil, reading.Unresolvedf(readback.ReasonRequirement, "a cache answered with a copy %.0f seconds old; read from an address that is not cached", age)
 	}
 	return t.parse(ctx, a)
 }
@@ -58,20 +59,23 @@ func (t *tab) parse(ctx context.Context, a *answer) (*page, error) {
 	if !strings.Contains(strings.ToLower(kind), "html") {
 		return nil, reading.Unresolvedf(readback.ReasonWrongType, "the site answered with %q instead of HTML; check the url", kind)
 	}
-	// A server that fails halfway through a page may still end its answer properly.
-	if lower := bytes.ToLower(a.body); bytes.Contains(lower, []byte("<body")) && !bytes.Contains(lower, []byte("</body")) && !bytes.Contains(lower, []byte("</html")) {
-		return nil, incomplete("the document is cut off: its body never ends")
-	}
-	text, err := charset.NewReader(bytes.NewReader(a.body), kind)
-	if err != nil {
+	if len(a.body) == 0 {
 		return nil, incomplete("the document is empty")
 	}
-	document, err := goquery.NewDocumentFromReader(text)
+	if t.spec.Total != nil {
+		a.framing = signs.Counted
+	}
+	if err := signs.CheckEnd(a.body, a.framing); err != nil {
+		return nil, err
+	}
+	name, certain := signs.Encoding(a.body, kind)
+	encoding, _ := charset.Lookup(name)
+	document, err := goquery.NewDocumentFromReader(transform.NewReader(bytes.NewReader(a.body), unicode.BOMOverride(encoding.NewDecoder())))
 	if err != nil {
 		return nil, reading.Unresolvedf(readback.ReasonWrongType, "the document cannot be parsed: %v", err)
 	}
 	p := &page{
-		root: document.Get(0), url: a.url, base: a.url, header: a.header, atSignIn: t.leadsToSignIn(a.url),
+		root: document.Get(0), url: a.url, base: a.url, header: a.header, atSignIn: t.leadsToSignIn(a.url), legible: certain,
 		frames: map[*html.Node]*page{}, ids: map[string]*html.Node{}, labels: map[*html.Node][]*html.Node{},
 	}
 	p.index()
@@ -133,7 +137,7 @@ func (t *tab) frame(ctx context.Context, selectors []string) (*page, error) {
 
 func (t *tab) loadFrame(ctx context.Context, p *page, owner *html.Node) (*page, error) {
 	if text, inline := lookup(owner, "srcdoc"); inline {
-		return t.parse(ctx, &answer{url: p.base, header: http.Header{"Content-Type": {"text/html; charset=utf-8"}}, body: []byte(text)})
+		return t.parse(ctx, &answer{url: p.base, header: http.Header{"Content-Type": {"text/html; charset=utf-8"}}, body: []byte(text), framing: signs.Counted})
 	}
 	target, err := p.resolve(attr(owner, "src"))
 	if err != nil {

@@ -3,6 +3,7 @@ package document
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -90,7 +91,7 @@ func (t *tab) linkedSheet(ctx context.Context, p *page, href string) ([]rule, er
 	if kept, ok := t.sheets.Get(key); ok && t.clock.Since(kept.fetched) < sheetLife {
 		return kept.rules, nil
 	}
-	a, err := t.fetch(ctx, target, "text/css")
+	a, err := t.fetch(target, func(u *url.URL) (*answer, error) { return t.exchange(ctx, u, "text/css") })
 	if err != nil || a.status == http.StatusNotFound {
 		return nil, err
 	}
@@ -232,5 +233,5 @@ func folded(n *html.Node) bool {
 
 func (p *page) visible(n *html.Node) bool {
 	l := p.look(n)
-	return !l.gone && !l.invisible || p.lenient && l.doubtful
+	return !l.gone && !l.invisible || p.lenient && l.doubtful || p.bare
 }

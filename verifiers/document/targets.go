@@ -90,7 +90,7 @@ type voice uint8
 
 const (
 	asSeen voice = iota
-	// asField adds the state of checkboxes and radio buttons.
+	// asField adds the state of checkboxes and radio buttons, and seams where markup splits the text.
 	asField
 	asSpoken
 )
@@ -146,17 +146,20 @@ func (p *page) write(b *strings.Builder, n *html.Node, v voice) {
 		if child.Type != html.ElementNode || l.gone && !own.gone || child.Data == "iframe" || spoken && ariaHidden(child) {
 			continue
 		}
+		edge := ""
 		if l.block {
-			b.WriteByte(' ')
+			edge = " "
 		}
+		if v == asField && !isUnsplit(child) {
+			edge += contract.Seam
+		}
+		b.WriteString(edge)
 		if said := cmp.Or(attr(child, "aria-label"), attr(child, "alt")); spoken && said != "" {
 			b.WriteString(said)
 		} else {
 			p.write(b, child, v)
 		}
-		if l.block {
-			b.WriteByte(' ')
-		}
+		b.WriteString(edge)
 	}
 }
 

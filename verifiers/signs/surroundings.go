@@ -1,33 +1,23 @@
 package signs
 
 import (
-	"cmp"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/verifiers/fresh"
 	"github.com/readback/readback/verifiers/reading"
 )
 
-// Surroundings is what a list's last page shows outside its rows.
+// Surroundings is what a page shows outside its rows.
 type Surroundings struct {
 	Address  string    `json:"address"`
 	Controls []Control `json:"controls"`
 	// Ranges holds the texts that match Range.
 	Ranges []string `json:"ranges"`
 	Alerts []Alert  `json:"alerts"`
-}
-
-// Control is a link or a button that can be used.
-type Control struct {
-	Label string `json:"label"`
-	Link  string `json:"link"`
-	// Next is rel=next. Current marks the number of the page that is shown.
-	Next    bool `json:"next"`
-	InPager bool `json:"inPager"`
-	Current bool `json:"current"`
 }
 
 // Alert is a message that the page draws attention to.
@@ -41,9 +31,15 @@ type Progress struct {
 	Rows, Pages int
 	// Empty holds the texts of the empty marker, which may itself be an alert.
 	Empty []string
+	// Counted says that the contract's total equals Rows, and Stated that a count in ARIA attributes does.
+	Counted, Stated bool
+	// Hidden counts the rows that are in the document and were never shown.
+	Hidden int
+	// Doubt is a rung's own reason to think that there may be further rows.
+	Doubt string
 }
 
-// Doubt says why the rows that were read may not be the whole list.
+// Doubt finds a known sign that the list goes on, or failed.
 func (s Surroundings) Doubt(read Progress) error {
 	const remedy = "name the way on under next or more, or give a total"
 	for _, a := range s.Alerts {
@@ -59,12 +55,13 @@ func (s Surroundings) Doubt(read Progress) error {
 		}
 	}
 	for _, c := range s.Controls {
-		if c.leadsOn(here, page, read.Rows) {
-			return reading.Unresolvedf(readback.ReasonIncomplete, "the page has a control that the contract does not follow; %s: %q", remedy, cmp.Or(c.Label, "a link with no text"))
+		// A total outweighs a label, which may be another list's, but not a link to a later page of this one.
+		if !c.Disabled && (!read.Counted && c.saysOnward(page) || c.leadsOn(here, page, read.Rows)) {
+			return reading.Unresolvedf(readback.ReasonIncomplete, "the page has a control that the contract does not follow; %s: %q", remedy, c.Label)
 		}
 	}
 	for _, text := range s.Ranges {
-		if m := Range.FindStringSubmatch(text); m != nil && count(m[2]) < count(m[3]) && (m[1] != "" || read.Rows < count(m[3])) {
+		if m := Range.FindStringSubmatch(text); m != nil && !read.Counted && count(m[2]) < count(m[3]) && (m[1] != "" || read.Rows < count(m[3])) {
 			return reading.Unresolvedf(readback.ReasonIncomplete, "the page says that there is more than the %d rows read; %s: %q", read.Rows, remedy, text)
 		}
 	}
@@ -123,16 +120,14 @@ func isPageParam(name string) bool {
 	return pageParam.MatchString(name) && !strings.Contains(strings.ToLower(name), "per")
 }
 
-// leadsOn takes page for the number of the present page.
+// saysOnward takes page for the number of the present page. Only the very next number counts: larger ones may be page sizes or years.
+func (c Control) saysOnward(page int) bool {
+	return c.Next || onward.MatchString(c.Label) || c.Place == Below && further.MatchString(c.Label) || c.InPager && c.number() == page+1
+}
+
+// leadsOn finds a link to a later page of the list.
 func (c Control) leadsOn(here place, page, rows int) bool {
-	if c.Next || onward.MatchString(c.Label) {
-		return true
-	}
-	// Only the very next number counts: larger ones may be page sizes or years.
 	following := c.number() == page+1
-	if following && c.InPager {
-		return true
-	}
 	there := placeOf(c.Link)
 	if c.Link == "" || there.list != here.list {
 		return false
@@ -142,7 +137,7 @@ func (c Control) leadsOn(here place, page, rows int) bool {
 	for name := range there.query {
 		value, was := there.query.Get(name), here.query.Get(name)
 		switch n := count(value); {
-		case value == was, isPageParam(name):
+		case value == was, isPageParam(name), name == fresh.Param:
 		case offsetParam.MatchString(name) && n > count(was) && n >= rows && n <= count(was)+rows+1 && rows > 0 && (n > 1 || !strings.Contains(name, "start")),
 			n == max(count(was), 1)+1 && (following || name == "p"):
 			later = true

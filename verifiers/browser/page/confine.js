@@ -11,7 +11,7 @@ function intercept(name, construct) {
 
 intercept('WebSocket', ([address], open) => {
   const url = new URL(absolute(address).replace(/^http/, 'ws'));
-  if (origins.includes(url.origin)) return outOfSight([], open);
+  if (origins.includes(url.origin) && !sealed) return openSockets[openSockets.push(outOfSight([], open)) - 1];
   sockets.push(url.href);
   return Object.assign(new EventTarget(), {url: url.href, readyState: WebSocket.CLOSED, send() {}, close() {}});
 });
@@ -25,6 +25,7 @@ intercept('BroadcastChannel', (_, open) => (tainted = true, open()));
 intercept('Worker', (args, start) => {
   const meta = Object.assign(document.createElement('meta'), {httpEquiv: 'Content-Security-Policy', content: policy});
   (document.head ?? document.documentElement.appendChild(document.createElement('head'))).append(meta);
+  hasWorker = true;
   return outOfSight(args, start);
 });
 for (const name of ['WebSocketStream', 'WebTransport', 'RTCPeerConnection', 'webkitRTCPeerConnection']) {

@@ -1,18 +1,8 @@
 // What Go calls in a document.
 
-const PATTERNS = Object.fromEntries(Object.entries(signs.patterns).map(([name, source]) => [name, new RegExp(source, 'i')]));
 // One look waits this long at most, so that Go keeps the say over time-outs.
 const LOOK = 250;
 const OUTLINE_LINES = 5000;
-
-// notes finds the shown elements with words of their own whose short text fits a pattern.
-function notes(pattern) {
-  const worded = e => [...e.childNodes].some(node => node.nodeType === Node.TEXT_NODE && node.data.trim());
-  return select(document, 'body,body :not(script,style,option)').filter(e => {
-    const text = worded(e) ? tidy(e.textContent) : '';
-    return text.length <= signs.maxNote && pattern.test(text) && isShown(e);
-  });
-}
 
 function busyMarker(plan) {
   const drawn = e => e.checkVisibility({opacityProperty: true}) && e.getBoundingClientRect().height > 0;
@@ -22,24 +12,6 @@ function busyMarker(plan) {
     ?? select(document, signs.status).find(e => PATTERNS.loadingStatus.test(tidy(textOf(e))));
   if (marker) return marker.cloneNode().outerHTML.slice(0, signs.maxNote);
   return tidy(notes(PATTERNS.loading).find(e => drawn(e) && !waiting(e))?.textContent ?? '');
-}
-
-// surroundings leaves out what is inside a row, which belongs to that row.
-function surroundings(rows) {
-  const items = new Set(rows), within = (e, fits) => !!e && (fits(e) || within(parentOf(e), fits));
-  const outside = e => isShown(e) && !within(e, a => items.has(a));
-  const controls = select(document, `${signs.control},input[type=submit],input[type=button]`).filter(e => outside(e) && !isDisabled(e)).map(e => ({
-    label: tidy(e.ariaLabel ?? (e.matches('input') ? e.value : e.textContent)), link: e.matches('a') && typeof e.href === 'string' ? e.href : '', next: !!e.relList?.contains('next'),
-    current: e.matches(signs.current) || !!e.parentElement?.matches(signs.current),
-    inPager: within(e, a => PATTERNS.pager.test(`${a.getAttribute('class')} ${a.ariaLabel}`)),
-  }));
-  if (document.querySelector('link[rel~=next]')) controls.push({label: 'rel=next', link: '', next: true});
-  return {
-    address: location.href,
-    controls: controls.filter(c => c.next || PATTERNS.onward.test(c.label) || PATTERNS.number.test(c.label) || c.link.startsWith(location.origin) && /\d/.test(c.link.slice(location.origin.length))),
-    ranges: notes(PATTERNS.range).filter(outside).map(e => tidy(e.textContent)),
-    alerts: select(document, signs.alert).filter(outside).map(e => ({text: tidy(textOf(e)), class: e.getAttribute('class') ?? ''})),
-  };
 }
 
 // scrollers lists the boxes that can move an element, innermost first.
@@ -68,7 +40,7 @@ function readList(plan, rows) {
   if (plan.scrolls) rows.sort((a, b) => top(a) - top(b));
   const boxes = scrollers(rows[0]), places = rows.map(row => parseInt(row.ariaRowIndex ?? row.ariaPosInSet));
   const read = (row, field, i) => {
-    const {role, label, text, css} = field.target, found = role || label || text || css ? find(field.target, row) : [row];
+    const found = isBlank(field.target) ? [row] : find(field.target, row);
     if (found.length > 1) throw new Error(`in row ${i + 1}, the field ${field.name} is ambiguous: it matches ${found.length} elements`);
     return found.length ? valueOf(found[0], field.attr) : null;
   };
@@ -78,18 +50,25 @@ function readList(plan, rows) {
     top: rows.length ? Math.round(top(rows[0]) + boxes.reduce((sum, box) => sum + box.scrollTop, 0)) : 0,
     stated: statedCount(rows),
     below: boxes.some(hasBelow),
+    hidden: hiddenRows(plan), document: performance.timeOrigin,
+    framed: /^h[23]/.test(performance.getEntriesByType('navigation')[0]?.nextHopProtocol),
+    encoding: document.characterSet, declared: !!document.querySelector('meta[charset],meta[content*=charset i]'),
   };
 }
 
 function see(plan) {
   const sight = {busy: busyMarker(plan), password: select(document, 'input[type=password]:not([autocomplete=new-password])').some(isShown), marks: {}};
   try {
-    const rows = plan.items ? find(plan.items) : [];
-    sight.around = [surroundings(rows)];
+    const rows = plan.items ? find(plan.items) : [], found = {};
+    inView = plan.rows ? find(plan.rows) : rows;
     if (plan.items) sight.list = readList(plan, rows);
     for (const [name, field] of Object.entries(plan.marks)) {
-      sight.marks[name] = find(field.target).map(e => ({text: valueOf(e, field.attr), disabled: isDisabled(e), link: e.matches('a[href]:not([href^="#"])') ? e.href : ''}));
+      found[name] = find(field.target);
+      sight.marks[name] = found[name].map(e => ({text: valueOf(e, field.attr), disabled: isDisabled(e), link: e.matches('a[href]:not([href^="#"])') ? e.href : ''}));
     }
+    const anchors = () => rows.length ? rows : plan.items && found.empty || select(document, 'iframe,frame');
+    // What is around the list matters only once it is at rest.
+    if (plan.around) sight.around = () => [surroundings(rows, anchors(), [...found.next ?? [], ...found.more ?? []])];
   } catch (error) {
     sight.problem = error.message;
   }
@@ -99,25 +78,36 @@ function see(plan) {
 let lastSeen = '', seenSince = 0, scrolled = false;
 
 async function look(plan) {
-  const end = performance.now() + LOOK;
+  const end = now() + LOOK;
   for (;;) {
-    let working = work(), sight = {};
+    let working = work(plan.hurries), sight = {}, yields = false;
     if (!working) {
       const before = stirs;
       if (watchesLayout || scrolled) await painted();
       scrolled = false;
       await turn();
       await turn();
-      working = work();
+      working = work(plan.hurries);
       if (!working) {
         sight = see(plan);
-        const seen = JSON.stringify({...sight, around: null}), wait = stillFor();
-        if (seen !== lastSeen) lastSeen = seen, seenSince = performance.now();
-        if (performance.now() - seenSince < (wait || stirs !== before && STILL)) working = 'it keeps changing';
+        const seen = JSON.stringify(sight), wait = stillFor(plan.hurries);
+        if (seen !== lastSeen) lastSeen = seen, seenSince = now();
+        if (now() - seenSince < (wait || stirs !== before && STILL)) working = 'it keeps changing';
+        // Work that is out of sight gets its time first, or its time-out would be brought forward.
+        const waits = working && (restless || !wait);
+        while (plan.hurries && !waits && !yields && now() < end && !work(true) && await hurry()) {
+          working = 'a timer is still to fire';
+          yields = earliest(isAhead)?.recurs !== true;
+        }
+        if (plan.hurries && earliest(isAhead)) working ||= 'a timer is still to fire';
       }
     }
-    if (!working || performance.now() > end) return {...sight, working, failure, blocked: blocked.splice(0), sockets: sockets.splice(0), replies: replies.splice(0)};
-    await new Promise(resolve => later(resolve, sight.marks && stillFor() ? LOOK / 5 : 2));
+    if (!working || yields || now() > end) {
+      eligible = now();
+      const timed = [...timers.values()].some(timer => timer.kind === 'timer');
+      return {...sight, around: working ? null : sight.around?.(), timed, working, failure, blocked: blocked.splice(0), sockets: sockets.splice(0), replies: replies.splice(0)};
+    }
+    await new Promise(resolve => later(resolve, sight.marks && stillFor(plan.hurries) ? LOOK / 5 : 2));
   }
 }
 
@@ -133,7 +123,7 @@ function scroll(plan) {
   return box.scrollTop !== from;
 }
 // Whatever is done to a page starts its stillness afresh.
-for (const type of ['click', 'input', 'keydown', 'submit']) addEventListener(type, () => (lastSeen = '', firings.clear()), true);
+for (const type of ['click', 'input', 'keydown', 'submit']) addEventListener(type, () => (lastSeen = '', loopTime = 0, loops.clear(), polls.clear()), true);
 
 function outline() {
   const lines = [];
@@ -171,7 +161,7 @@ function seed(items) {
   return true;
 }
 
-const functions = {look, scroll, outline, retire, seed}, stringify = JSON.stringify;
+const functions = {look, scroll, foresee, outline, retire, seed}, stringify = JSON.stringify;
 Object.defineProperty(window, '__readback', {value: Object.freeze({
   find, submit, isTainted: () => tainted, call: async (name, argument) => stringify(await functions[name](argument)),
 })});

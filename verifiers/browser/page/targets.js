@@ -43,31 +43,38 @@ function nameOf(element) {
 }
 
 // textOf gives the words that are shown, as the page wrote them: innerText would apply text-transform.
-// Only a field has ticks, the states of checkboxes and radio buttons.
+// Only a field has ticks, the states of checkboxes and radio buttons, and seams, which tell where markup splits its text.
 function textOf(node, ticks = false) {
   if (node.nodeType === Node.TEXT_NODE) return node.data;
   if (node.nodeType !== Node.ELEMENT_NODE || !isShown(node)) return '';
   if (node.matches('select')) return [...node.selectedOptions].map(option => option.label).join(', ');
   if (node.matches('input[type=checkbox],input[type=radio]')) return ticks ? ` ${node.checked ? signs.ticked : signs.unticked} ` : '';
   if (node.matches('input,textarea')) return node.type === 'password' ? '' : node.value;
-  const text = childrenOf(node).map(child => textOf(child, ticks)).join('');
+  const seam = child => ticks && child.nodeType === Node.ELEMENT_NODE && !child.matches(signs.unsplit) ? signs.seam : '';
+  const text = childrenOf(node).map(child => seam(child) + textOf(child, ticks) + seam(child)).join('');
   return node.matches('br') || !/^(inline|contents)/.test(getComputedStyle(node).display) ? ` ${text} ` : text;
 }
 
 const childrenOf = node => node.assignedNodes?.().length ? node.assignedNodes() : [...(node.shadowRoot ?? node).childNodes];
 
-function find(target, root = document) {
-  if (target.css) return select(root, target.css).filter(isShown);
+const exists = () => true;
+// isBlank says whether a field's target stands for the row itself.
+const isBlank = ({role, label, text, css}) => !(role || label || text || css);
+
+// An element that is not shown has no accessible name, so any of the target's role will do.
+function find(target, root = document, fits = isShown) {
+  if (target.css) return select(root, target.css).filter(fits);
   if (target.role) {
     const candidates = select(root, [`[role~="${CSS.escape(target.role)}"]`, IMPLICIT[target.role] ?? []].flat().join());
-    return candidates.filter(e => roleOf(e) === target.role && isShown(e) && !e.closest('[aria-hidden=true]') && (!target.name || nameOf(e) === tidy(target.name)));
+    const heard = e => !isShown(e) || !e.closest('[aria-hidden=true]') && (!target.name || nameOf(e) === tidy(target.name));
+    return candidates.filter(e => fits(e) && roleOf(e) === target.role && heard(e));
   }
   if (target.label) {
     const labelled = select(root, 'input,select,textarea,output,meter,progress,[aria-label],[aria-labelledby]');
-    return labelled.filter(e => isShown(e) && nameOf(e) === tidy(target.label));
+    return labelled.filter(e => fits(e) && (isShown(e) ? nameOf(e) : e.ariaLabel) === tidy(target.label));
   }
   const text = tidy(target.text), start = text.split(' ')[0][0];
-  const matches = select(root, root === document ? 'body,body *' : '*').filter(e => e.textContent.includes(start) && tidy(textOf(e)) === text);
+  const matches = select(root, root === document ? 'body,body *' : '*').filter(e => e.textContent.includes(start) && fits(e) && tidy(isShown(e) ? textOf(e) : e.textContent) === text);
   return matches.filter(outer => !matches.some(inner => inner !== outer && outer.contains(inner)));
 }
 
