@@ -194,7 +194,7 @@ func (n neighbour) headerSign(list measure) (s sign, vague bool) {
 	field := neighbour{name: paging.HeaderField(n.name), value: n.value}
 	s, vague = field.sign(list)
 	switch kind := paging.KindOfHeader(n.name); {
-	case kind == paging.HarmlessHeader && (s == signUnknown || n.name == "retry-after"):
+	case kind == paging.HarmlessHeader && s == signUnknown:
 		return signQuiet, false
 	case kind == paging.PagingHeader && s == signUnknown:
 		return signMarker, true

@@ -129,6 +129,9 @@ func (s *survey) look(list measure, w *way, parts []string) (f findings, enclosi
 	}
 	if s.headers != nil {
 		for _, m := range s.headers.members {
+			if paging.NeverPages(m.name) {
+				continue
+			}
 			n := neighbour{name: m.name, path: "headers['" + m.name + "']", value: m.value}
 			sign, vague := n.headerSign(list)
 			s.note(&f, n, sign, vague)

@@ -147,7 +147,7 @@ func TestOrdinaryWholeRepliesNeedNoNewKey(t *testing.T) {
 		shape{body: `{"data":ROW,` + fields + `}`, trialOf: inData, want: "VERIFIED " + basis}.try(t, v)
 		shape{body: `{"data":ROW,` + fields + `}`, trialOf: trialOf{expect: "size(s.data) == 1"}, want: "VERIFIED " + basis}.try(t, v)
 	}
-	const usual = "X-RateLimit-Limit: 60|X-RateLimit-Remaining: 59|X-RateLimit-Used: 1|X-GitHub-Request-Id: a|ETag: b|Vary: Accept|Accept-Ranges: bytes|" +
+	const usual = "X-RateLimit-Limit: 60|X-RateLimit-Remaining: 59|X-RateLimit-Reset-After: 1|X-GitHub-Request-Id: a|ETag: b|Vary: Accept|Accept-Ranges: bytes|" +
 		"Last-Modified: x|Stripe-Version: 1|X-Powered-By: Express|X-Runtime: 0.1|Strict-Transport-Security: max-age=1|X-XSS-Protection: 0|CF-Ray: a|" +
 		"Access-Control-Expose-Headers: Link|X-Content-Type-Options: nosniff|Alt-Svc: h3|Set-Cookie: a=b|Server-Timing: db|X-Amzn-Trace-Id: a|Keep-Alive: 5"
 	for _, s := range []shape{

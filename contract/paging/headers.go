@@ -1,11 +1,16 @@
 package paging
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 var (
 	pagingWords = strings.Fields("page pages paging pagination next offset total count remaining limit range partial incomplete rest last results rows items records")
-	// A header with one of these words counts or limits something other than rows.
-	meterWords = strings.Fields("rate ratelimit quota call calls throttle accept access time timing content retry usage")
+	// A header with one of these words limits requests, whatever else its name says, as X-RateLimit-Reset-After does.
+	rateWords = strings.Fields("rate ratelimit quota throttle retry")
+	// A header with one of these counts something other than rows.
+	meterWords = strings.Fields("call calls accept access time timing content usage")
 	// A header with one of these words, and none that speaks of paging, is about the exchange and not the list.
 	exchangeWords = strings.Fields(`
 		age allow alt api app auth authenticate authentication authorization backend build by cache cdn cf client clacks connection cookie correlation
@@ -27,6 +32,13 @@ func HeaderField(name string) string {
 	return name
 }
 
+var neverPaging = []string{"content-type", "content-length", "date", "server", "cache-control", "etag", "last-modified", "vary", "connection"}
+
+// NeverPages reports whether a header, named in lower case, says nothing of rows whatever its value.
+func NeverPages(name string) bool {
+	return slices.Contains(neverPaging, name) || hasAny(wordsOf(name), rateWords)
+}
+
 // HeaderKind is what is known of a header whose name has no role.
 type HeaderKind uint8
 
@@ -41,7 +53,7 @@ const (
 func KindOfHeader(name string) HeaderKind {
 	words := wordsOf(strings.ToLower(name))
 	switch {
-	case strings.EqualFold(name, "Last-Modified"), hasAny(words, meterWords):
+	case hasAny(words, meterWords):
 		return HarmlessHeader
 	case hasAny(words, pagingWords):
 		return PagingHeader

@@ -68,7 +68,7 @@ var roles = func() map[string]Role {
 		PageSize:   "limit perpage pagesize maxresults maxitems pagelen pagelimit itemsperpage hitsperpage top take",
 		SyncToken:  "nextsynctoken odatadeltalink",
 		Outcome:    "status code statuscode message msg result",
-		AboutReply: "object kind ok success requestid traceid correlationid apiversion version schema typename odatacontext context etag self " +
+		AboutReply: "object kind ok success requestid traceid correlationid apiversion version schema typename odatacontext etag self " +
 			"took tookms duration elapsed processingtimems querytime timestamp servertime generatedat livemode sort sortby orderby direction query maxscore shards",
 		AboutThing: "id uuid guid url uri href type name title description currency amount email created createdat updated updatedat",
 	} {
@@ -98,14 +98,18 @@ func Holds(name string) bool {
 	return roles[plain] == Container || plain == "page" || plain == "pages"
 }
 
-var word = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
-
+// wordsOf splits a name at punctuation, at digits and where a capital follows a small letter.
 func wordsOf(name string) []string {
-	words := word.FindAllString(name, -1)
-	for i := range words {
-		words[i] = strings.ToLower(words[i])
+	var spaced strings.Builder
+	var last rune
+	for _, r := range name {
+		if unicode.IsUpper(r) && unicode.IsLower(last) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(unicode.ToLower(r))
+		last = r
 	}
-	return words
+	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
 }
 
 func hasAny(words, among []string) bool {
