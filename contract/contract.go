@@ -125,7 +125,7 @@ func (c *Contract) build(data []byte, spec *contractSpec, root place) error {
 		return err
 	}
 	c.adopt(spec)
-	for _, step := range []step{c.validate, c.declareFields, c.compileForbid, c.compileAllow, c.compile, c.compileSchedule} {
+	for _, step := range []step{c.validate, c.declareFields, c.compileForbid, c.compileAllow, c.compile, c.checkFileTexts, c.compileSchedule} {
 		if err := step(spec, root); err != nil {
 			return err
 		}

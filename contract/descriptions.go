@@ -130,7 +130,7 @@ var descriptions = map[string]map[string]string{
 	},
 	"file": {
 		"path":    "A template for the file's path.",
-		"as":      "How to read the content: text, json or csv.",
+		"as":      "How to read the content: text, raw (text with its line endings as written), json or csv.",
 		"columns": "For csv: the columns to read as numbers or times, by name.",
 	},
 	"tool": {

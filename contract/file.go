@@ -2,8 +2,14 @@ package contract
 
 import (
 	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
+
+	"cel.dev/cel-go/common/types"
+
+	"github.com/readback/readback"
 )
 
 type fileSpec struct {
@@ -18,6 +24,7 @@ type FileFormat string
 // The formats.
 const (
 	FileText FileFormat = "text"
+	FileRaw  FileFormat = "raw"
 	FileJSON FileFormat = "json"
 	FileCSV  FileFormat = "csv"
 )
@@ -33,7 +40,7 @@ func (sc *sourceCompiler) file(spec *fileSpec, p place) *fileRung {
 	if len(f.columns) > 0 && f.as != FileCSV {
 		sc.refuse(p, "has columns, which need `as: csv`")
 	}
-	if formats := []string{string(FileText), string(FileJSON), string(FileCSV)}; spec.As != "" && !slices.Contains(formats, spec.As) {
+	if formats := []string{string(FileText), string(FileRaw), string(FileJSON), string(FileCSV)}; spec.As != "" && !slices.Contains(formats, spec.As) {
 		sc.refuse(p.at("as"), "is %q%s", shorten(spec.As, maxShown), suggest(spec.As, formats))
 	}
 	names := &templateNames{known: sc.variables}
@@ -64,4 +71,76 @@ func (r *Read) File() (string, FileFormat, error) {
 		err = unusable(`the path %q has "~", "*", ".", ".." or nothing as one of its parts`, shorten(path, maxShown))
 	}
 	return path, f.as, err
+}
+
+// lostInText matches a carriage return or a byte order mark, as such or as a pattern's escape.
+// tolerated matches where a pattern only allows for one.
+var (
+	lostInText = regexp.MustCompile(`(?i)[\r\x{feff}]|(^|[^\\])(\\\\)*\\(r|x0d|015|x\{0*(d|feff)\})`)
+	tolerated  = regexp.MustCompile(`(\r|\\r)[?*]|\[\^[^\]]*\]`)
+)
+
+// seeksLostText reports whether the expression looks for what `as: text` takes out of a file.
+func (n *node) seeksLostText(isPattern bool) bool {
+	if text, ok := n.value.(types.String); ok && isPattern {
+		return lostInText.MatchString(tolerated.ReplaceAllString(string(text), ""))
+	} else if ok {
+		return strings.ContainsAny(string(text), "\r\uFEFF")
+	}
+	return slices.ContainsFunc(n.args, func(arg *node) bool { return arg.seeksLostText(n.name == "matches") })
+}
+
+// checkFileTexts refuses a test that could never find what it looks for. A stored contract is given the raw text.
+func (c *Contract) checkFileTexts(*contractSpec, place) error {
+	for _, s := range c.sources {
+		for _, rung := range s.Ladder {
+			if f := rung.file; f == nil || f.as != FileText && f.as != FileCSV || !rung.seeksLostText() {
+				continue
+			} else if c.admitting {
+				return rung.place.at("file").at("as").refuse("source %q is read as %s, which has no carriage return or byte order mark, "+
+					"so a test for one could never find it; use `as: raw` for the text as it is written", s.Name, f.as)
+			} else if f.as == FileText {
+				f.as = FileRaw
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Source) seeksLostText() bool {
+	tests := slices.Clone(s.require)
+	for _, check := range s.contract.checks {
+		if slices.ContainsFunc(check.uses, func(u use) bool { return u.source == s.index }) {
+			tests = append(tests, check.expect, check.pending)
+		}
+	}
+	return slices.ContainsFunc(tests, func(e *expression) bool { return e != nil && e.root.seeksLostText(false) })
+}
+
+// stampLag is the most by which a kernel's clock for files lags the true time.
+const stampLag = 10 * time.Millisecond
+
+// ReadyAt gives the time from which a file that is written is sure to be stamped no earlier than the run's opening.
+// It is the opening itself, unless the contract could compare the two.
+func (c *Contract) ReadyAt(opened time.Time) time.Time {
+	if c.readsOpening() && slices.ContainsFunc(c.sources, func(s *Source) bool {
+		return slices.ContainsFunc(s.Ladder, func(rung *Source) bool { return rung.file != nil })
+	}) {
+		return opened.Add(stampLag)
+	}
+	return opened
+}
+
+func (c *Contract) readsOpening() bool { return c.fieldUses[fieldUse{slotRun, "opened_at"}] }
+
+// CheckStamp refuses a time in whole seconds that is so close to the run's opening that either may have come first.
+// coarsest is the most that a file system may take off a time.
+func (r *Read) CheckStamp(modified time.Time, coarsest time.Duration) error {
+	opened, _ := Value{r.globals[slotRun]}.Field("opened_at")
+	status, _ := Value{r.globals[slotClaim]}.Field("status")
+	at, _ := opened.v.(types.Timestamp)
+	if lead := at.Sub(modified); modified.Nanosecond() != 0 || lead <= 0 || lead >= coarsest || !r.source.contract.readsOpening() || status.v == types.String("none") {
+		return nil
+	}
+	return unresolved(readback.ReasonIncomplete, "the file's time is in whole seconds, so it may be from before or after the run's opening; compare its sha256 with that under `before`")
 }

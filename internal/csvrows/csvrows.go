@@ -2,6 +2,7 @@
 package csvrows
 
 import (
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -30,13 +31,24 @@ type Row struct {
 	Cells []string
 }
 
-// Text decodes UTF-8, or UTF-16 with a byte order mark, and ends every line with "\n".
-func Text(data []byte) (string, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || !utf8.Valid(data) || slices.Contains(data, 0) {
+// Raw decodes UTF-8, or UTF-16 with a byte order mark. It keeps the mark and the line endings.
+func Raw(data []byte) (string, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(text) || slices.Contains(text, 0) {
 		return "", errors.New("it is not text in UTF-8, or in UTF-16 with a byte order mark; save it as UTF-8")
 	}
-	return lineEnds.Replace(string(data)), nil
+	if !bytes.Equal(text, data) {
+		return byteOrderMark + string(text), nil
+	}
+	return string(text), nil
+}
+
+const byteOrderMark = "\uFEFF"
+
+// Text is Raw with no byte order mark, and with "\n" at the end of every line.
+func Text(data []byte) (string, error) {
+	text, err := Raw(data)
+	return lineEnds.Replace(strings.TrimPrefix(text, byteOrderMark)), err
 }
 
 var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")

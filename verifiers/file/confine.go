@@ -45,7 +45,7 @@ func absolute(path string) string {
 	return path
 }
 
-// open gives neither a file nor an error if the file provably does not exist.
+// open gives neither a file nor an error if the file provably does not exist: its folder is there, and does not hold it.
 func (r *Rung) open(path string) (*os.File, error) {
 	dir, name, err := r.locate(path)
 	if err != nil {
@@ -92,8 +92,16 @@ func (r *Rung) open(path string) (*os.File, error) {
 		return nil, err
 	}
 	f, err := private.descend(root, strings.Split(resolved, string(filepath.Separator)), present == name)
-	if err != nil || f == nil {
+	if err != nil {
 		return nil, err
+	}
+	if f == nil {
+		// A folder that is missing may be one that is not mounted, or a slip in the path.
+		if folder, err := root.Stat(present); err != nil || !folder.IsDir() || present != filepath.Dir(name) {
+			return nil, reading.Unresolvedf(readback.ReasonUnreachable,
+				"there is no folder %s, so nothing is known of the file; check the path or, to show that a folder is gone, name the folder itself", filepath.Dir(path))
+		}
+		return nil, nil
 	}
 	if r.isLinkedPrivately(f) {
 		return nil, errors.Join(errPrivate, f.Close())

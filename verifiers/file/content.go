@@ -30,11 +30,15 @@ func contentOf(data []byte, as contract.FileFormat) (jsontext.Value, error) {
 		}
 		return recordsOf(table)
 	}
-	text, err := csvrows.Text(data)
+	decode := csvrows.Text
+	if as == contract.FileRaw {
+		decode = csvrows.Raw
+	}
+	text, err := decode(data)
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	if as == contract.FileText {
+	if as != contract.FileJSON {
 		return json.Marshal(text)
 	}
 	value, err := contract.Decode([]byte(text))

@@ -59,7 +59,11 @@ func (r *Rung) Read(_ context.Context, job reading.Job) (contract.Value, error) 
 	} else if err != nil {
 		return contract.Value{}, err
 	}
-	if as != "" && !found.Exists {
+	if found.Exists {
+		if err := job.Read.CheckStamp(*found.Modified, coarsestStamp); err != nil {
+			return contract.Value{}, err
+		}
+	} else if as != "" {
 		found.Content = jsontext.Value("null")
 	}
 	text, err := json.Marshal(found)

@@ -5,11 +5,8 @@
 package signs
 
 import (
-	"net/http"
 	"regexp"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/readback/readback/contract"
 )
@@ -109,11 +106,4 @@ func LeadsToSignIn(home, address string) bool {
 		return len(signInAddress.FindAllString(query.ReplaceAllString(address, ""), -1))
 	}
 	return words(address) > words(home)
-}
-
-// Stale finds a cache's copy from before a request made so long ago, which could miss the very write in question.
-func Stale(header http.Header, since time.Duration) (seconds float64, stale bool) {
-	age, err := strconv.ParseFloat(header.Get("Age"), 64)
-	// Age is in whole seconds, so a fresh answer may show one too many.
-	return age, err == nil && age > since.Seconds()+1
 }
