@@ -44,10 +44,45 @@ func (l chainLink) sound() bool {
 	return l.Signature.Result == readback.Pass && l.Log.Result == readback.Pass && l.Record.Result == readback.Pass
 }
 
-// chainMaterial is what a run's receipts are checked against.
-type chainMaterial struct {
+// logHead is the log's keys and its newest checkpoint.
+type logHead struct {
 	keys       *receipts.Keyring
 	checkpoint []byte
+	// size is taken on trust, only to ask for proofs. prove opens the checkpoint properly.
+	size uint64
+}
+
+func fetchLogHead(ctx context.Context, s *api.Service) (h logHead, _ error) {
+	key, err := s.Ledger.PublicKey(ctx, "")
+	if err != nil {
+		return h, err
+	}
+	if h.checkpoint, err = s.Checkpoint(ctx); err != nil {
+		return h, err
+	}
+	rotations, err := s.KeyRotations(ctx)
+	if err != nil {
+		return h, err
+	}
+	if h.keys, err = receipts.FollowKeys([]byte(key), rotations); err != nil {
+		return h, err
+	}
+	log, err := receipts.ParseCheckpointUnsafe(h.checkpoint)
+	h.size = log.Size
+	return h, err
+}
+
+func (h logHead) prove(inclusion receipts.Inclusion, bundle []byte) proof {
+	log, err := h.keys.OpenCheckpoint(h.checkpoint)
+	if err == nil {
+		err = inclusion.Check(log, bundle)
+	}
+	return proofOf(err, fmt.Sprintf("Leaf %d is proved against a signed checkpoint of %d.", inclusion.Leaf, log.Size))
+}
+
+// chainMaterial is what a run's receipts are checked against.
+type chainMaterial struct {
+	logHead
 	// subject is nil where the token may not see the run's content.
 	subject []byte
 	// bundles and inclusions are by receipt number.
@@ -57,23 +92,7 @@ type chainMaterial struct {
 
 func fetchChain(ctx context.Context, s *api.Service, by readback.Token, run *readback.Run) (m chainMaterial, err error) {
 	m.bundles, m.inclusions = map[int][]byte{}, map[int]receipts.Inclusion{}
-	key, err := s.Ledger.PublicKey(ctx, "")
-	if err != nil {
-		return m, err
-	}
-	if m.checkpoint, err = s.Checkpoint(ctx); err != nil {
-		return m, err
-	}
-	rotations, err := s.KeyRotations(ctx)
-	if err != nil {
-		return m, err
-	}
-	if m.keys, err = receipts.FollowKeys([]byte(key), rotations); err != nil {
-		return m, err
-	}
-	// Only the size is taken on trust, to ask for proofs. checkChain opens the checkpoint properly.
-	log, err := receipts.ParseCheckpointUnsafe(m.checkpoint)
-	if err != nil {
+	if m.logHead, err = fetchLogHead(ctx, s); err != nil {
 		return m, err
 	}
 	if authority.SeesContent(by, run) {
@@ -82,7 +101,7 @@ func fetchChain(ctx context.Context, s *api.Service, by readback.Token, run *rea
 		}
 	}
 	for n := len(run.Receipts); n > max(0, len(run.Receipts)-checkedReceipts); n-- {
-		if m.inclusions[n], err = s.Inclusion(ctx, run.Receipts[n-1].Leaf, log.Size); err != nil {
+		if m.inclusions[n], err = s.Inclusion(ctx, run.Receipts[n-1].Leaf, m.size); err != nil {
 			return m, err
 		}
 		bundle, err := s.Receipt(ctx, by, string(run.ID), n)
@@ -99,12 +118,7 @@ func checkChain(run *readback.Run, m chainMaterial) (chain []chainLink) {
 	for i, receipt := range slices.Backward(run.Receipts) {
 		link := chainLink{Receipt: receipt, Number: i + 1, Review: run.ReviewOf(i + 1)}
 		if bundle, ok := m.bundles[link.Number]; ok {
-			log, err := m.keys.OpenCheckpoint(m.checkpoint)
-			if err == nil {
-				err = m.inclusions[link.Number].Check(log, bundle)
-			}
-			link.Log = proofOf(err, fmt.Sprintf("Leaf %d is proved against a signed checkpoint of %d.", receipt.Leaf, log.Size))
-
+			link.Log = m.prove(m.inclusions[link.Number], bundle)
 			statement, err := receipts.Verify(bundle, m.keys.At(receipt.Leaf))
 			link.Signature = proofOf(err, "It is by the key that was in force, "+clipText(receipt.KeyID, 12))
 			if err == nil {
