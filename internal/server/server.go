@@ -268,6 +268,7 @@ func (s *Server) startVerifiers() error {
 		return nil
 	}
 	s.config.Verifiers.Vault, s.config.Verifiers.DataDir = s.Service.Vault, string(s.Dir)
+	s.config.Verifiers.Own = s.ownTransports()
 	verifier := verifiers.New(s.config.Verifiers)
 	s.onClose(verifier.Close)
 	own, err := worker.Start(s.ctx, s.nats, verifier, s.config.Log)

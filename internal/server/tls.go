@@ -66,6 +66,28 @@ func (s *Server) listenerTLS() *tls.Config {
 	return s.certificate.Config()
 }
 
+// ownTransports let a contract read this server at its own address, as the board's sample does.
+// Its certificate seldom names that address, and may be from an authority that the system does not know.
+func (s *Server) ownTransports() map[string]http.RoundTripper {
+	if s.certificate == nil {
+		return nil
+	}
+	return map[string]http.RoundTripper{s.URL: certificateHolder{s.certificate}}
+}
+
+// certificateHolder trusts only whoever holds the certificate as it is now.
+type certificateHolder struct{ certificate *certs.Server }
+
+func (h certificateHolder) RoundTrip(request *http.Request) (*http.Response, error) {
+	client, err := certs.Client{}.Local(h.certificate.Leaf())
+	if err != nil {
+		return nil, err
+	}
+	once := request.Clone(request.Context())
+	once.Close = true
+	return client.Transport.RoundTrip(once)
+}
+
 // httpURL is where the listener is reached from this machine.
 func (s *Server) httpURL() string {
 	address := *s.listener.Addr().(*net.TCPAddr)
