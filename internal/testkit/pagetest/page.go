@@ -56,6 +56,7 @@ func Open(tb testing.TB, as remote.Client, path string, options ...func(*playwri
 	b, err := browser()
 	must(tb, err)
 	settings := playwright.BrowserNewContextOptions{BaseURL: &as.URL, Viewport: &playwright.Size{Width: wide, Height: height}}
+	settings.IgnoreHttpsErrors = new(as.HTTP != nil) // the browser does not know the test's authority
 	for _, option := range options {
 		option(&settings)
 	}
@@ -105,10 +106,13 @@ func (p *Page) reportFaults() {
 }
 
 // AllowStatus excuses the console error that Chromium writes for a reply with this status.
-func (p *Page) AllowStatus(status int) {
+func (p *Page) AllowStatus(status int) { p.Allow(fmt.Sprintf("responded with a status of %d", status)) }
+
+// Allow excuses the console errors that have this text.
+func (p *Page) Allow(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.allowed = append(p.allowed, fmt.Sprintf("responded with a status of %d", status))
+	p.allowed = append(p.allowed, text)
 }
 
 // Must ends the test on an error.

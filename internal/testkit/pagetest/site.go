@@ -121,6 +121,9 @@ func Visit(tb testing.TB, as remote.Client) *Visitor {
 	v := &Visitor{tb: tb, url: as.URL, Header: http.Header{}, Client: &http.Client{
 		Jar: jar, Timeout: servertest.Patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
+	if as.HTTP != nil {
+		v.Transport = as.HTTP.Transport
+	}
 	if as.Token != "" {
 		if reply := v.Post("/sign-in", url.Values{"token": {as.Token}}); reply.Status != http.StatusSeeOther {
 			tb.Fatalf("signing in gave %d: %s", reply.Status, reply.Body)

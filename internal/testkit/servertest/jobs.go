@@ -149,14 +149,24 @@ func (j Jobs) Promote(versions readback.Versions) {
 	j.Want(versions, readback.Promote)
 }
 
-// Want gives the standing that `readback gate` would, and ends the test unless it has that decision.
-func (j Jobs) Want(versions readback.Versions, decision readback.Decision) readback.Standing {
+// Standing gives the one that `readback gate` would.
+func (j Jobs) Standing(versions readback.Versions) readback.Standing {
 	j.tb.Helper()
 	family, err := remote.Get[readback.Family](j.tb.Context(), j.Admin, "/v1/families/"+j.Name)
 	j.must(err)
 	found := family.Matching("", versions)
-	if len(found) != 1 || found[0].Decision != decision {
-		j.tb.Fatalf("want %s for %v; got %+v", decision, versions, found)
+	if len(found) != 1 {
+		j.tb.Fatalf("%v matches %+v", versions, found)
 	}
 	return found[0]
+}
+
+// Want is [Jobs.Standing], and ends the test unless that has the decision.
+func (j Jobs) Want(versions readback.Versions, decision readback.Decision) readback.Standing {
+	j.tb.Helper()
+	s := j.Standing(versions)
+	if s.Decision != decision {
+		j.tb.Fatalf("want %s for %v; got %+v", decision, versions, s)
+	}
+	return s
 }
