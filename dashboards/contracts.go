@@ -83,6 +83,10 @@ func (d *Dashboard) contractText(ctx context.Context, by readback.Token, version
 
 func contractPath(name string) string { return "/contracts/" + url.PathEscape(name) }
 
+func contractVersionPath(name, digest string) string {
+	return contractPath(name) + "?version=" + url.QueryEscape(digest)
+}
+
 func contractDigestStart(c readback.Contract) string {
 	return fmt.Sprintf("%.12s", strings.TrimPrefix(c.Digest, "sha256:"))
 }
