@@ -106,7 +106,9 @@ func (d *Dashboard) public(handle func(http.ResponseWriter, *http.Request) error
 func (d *Dashboard) signedIn(route route) http.Handler {
 	return d.public(func(w http.ResponseWriter, r *http.Request) error {
 		by, err := d.whoIs(r)
-		if errors.Is(err, errSignedOut) {
+		if errors.Is(err, errSignedOut) && postedNote(r) != "" {
+			return errSessionEnded
+		} else if errors.Is(err, errSignedOut) {
 			sendToSignIn(w, r)
 			return nil
 		} else if err != nil {
@@ -179,7 +181,12 @@ func (d *Dashboard) fail(w http.ResponseWriter, r *http.Request, by readback.Tok
 	if problem.Temporary() {
 		w.Header().Set("Retry-After", "1")
 	}
-	if d.render(w, r, by, page{Title: http.StatusText(problem.Status), Status: problem.Status}, problemView(problem)) != nil {
+	p, body := page{Title: http.StatusText(problem.Status), Status: problem.Status}, problemView(problem)
+	// An error page must not lose a reviewer's note. Only our own forms get as far as being parsed.
+	if r.PostForm.Get("note") != "" {
+		p.Assets, body = []string{"review.css"}, unsentReview(nextPage(r.URL.RequestURI()), r.PostForm, attempt{refusal: problem, note: postedNote(r)})
+	}
+	if d.render(w, r, by, p, body) != nil {
 		http.Error(w, problem.Detail, problem.Status)
 	}
 }

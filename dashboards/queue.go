@@ -3,6 +3,7 @@ package dashboards
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -10,37 +11,60 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
 )
+
+// queueFields are the names in the address of the queue. They are those of the API.
+var queueFields = []string{"family", "limit", "before"}
+
+// sampleGrowth is how many more runs "Show more" draws for a sample.
+const sampleGrowth = 20
 
 // reviewWork is all that waits for a reviewer.
 type reviewWork struct {
 	readback.ReviewQueue
 	readback.ChoiceList
+	by       readback.Token
+	filter   readback.QueueFilter
 	query    url.Values
 	families []string
-	// reviewed is the run that was just reviewed, and labelled is set after a label.
-	reviewed readback.Run
-	labelled bool
+	// last is what was just sent. Its run, lastRun, leads the page and is left out of the list that it was in.
+	last       attempt
+	lastRun    readback.Run
+	lastQueued readback.QueuedRun
 }
 
 func (d *Dashboard) queuePage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
-	work := reviewWork{query: chosen(r.Form, "family", "limit"), labelled: r.Form.Has("labelled")}
-	limit, err := wholeNumber(work.query, "limit")
-	if err != nil {
+	return d.showQueue(w, r, by, attempt{run: r.FormValue("reviewed"), choice: r.FormValue("choice")})
+}
+
+func (d *Dashboard) showQueue(w http.ResponseWriter, r *http.Request, by readback.Token, last attempt) (err error) {
+	work := reviewWork{by: by, query: chosen(r.Form, queueFields...), last: last}
+	if work.filter, err = queueFilterOf(work.query); err != nil {
 		return err
 	}
-	filter := readback.QueueFilter{Family: work.query.Get("family"), Limit: limit}
 	parts, ctx := errgroup.WithContext(r.Context())
-	parts.Go(func() (err error) { work.ReviewQueue, err = d.service.ReviewQueue(ctx, by, filter); return err })
-	parts.Go(func() (err error) { work.ChoiceList, err = d.service.Unlabelled(ctx, by, filter); return err })
-	parts.Go(func() (err error) { work.families, err = d.familyChoices(ctx, filter.Family); return err })
-	if id := r.FormValue("reviewed"); id != "" {
-		parts.Go(func() (err error) { work.reviewed, err = d.service.Run(ctx, by, id, 0); return err })
+	parts.Go(func() (err error) { work.ReviewQueue, err = d.service.ReviewQueue(ctx, by, work.filter); return err })
+	parts.Go(func() (err error) { work.ChoiceList, err = d.service.Unlabelled(ctx, by, work.filter); return err })
+	parts.Go(func() (err error) { work.families, err = d.familyChoices(ctx, work.filter.Family); return err })
+	if last.run != "" {
+		parts.Go(func() (err error) {
+			work.lastRun, work.lastQueued, err = d.service.RunUnderReview(ctx, by, last.run)
+			return err
+		})
 	}
 	if err := parts.Wait(); err != nil {
 		return err
 	}
-	return d.render(w, r, by, page{Title: "Review", Section: "/review", Assets: []string{"queue.css", "queue.js"}}, queueView(work))
+	p := page{Title: "Review", Section: "/review", Status: last.status(), Assets: []string{"review.css", "queue.css", "review.js", "queue.js"}}
+	return d.render(w, r, by, p, queueView(work))
+}
+
+func queueFilterOf(query url.Values) (readback.QueueFilter, error) {
+	limit, badLimit := wholeNumber(query, "limit")
+	before, badBefore := wholeNumber(query, "before")
+	filter, err := ingest.QueueFilter(readback.QueueFilter{Family: query.Get("family"), Limit: limit, Before: uint64(before)})
+	return filter, cmp.Or(badLimit, badBefore, err)
 }
 
 func (d *Dashboard) postLabel(w http.ResponseWriter, r *http.Request, by readback.Token) error {
@@ -48,16 +72,18 @@ func (d *Dashboard) postLabel(w http.ResponseWriter, r *http.Request, by readbac
 	if err != nil {
 		return readback.Problemf(http.StatusUnprocessableEntity, "correct must be true or false")
 	}
-	label := readback.Label{Run: readback.RunID(r.PostFormValue("run")), Key: r.PostFormValue("key"), Correct: &correct}
-	counts, err := d.service.Label(r.Context(), by, []readback.Label{label})
-	if err != nil {
-		return err
-	}
+	last := attempt{run: r.PostFormValue("run"), choice: r.PostFormValue("key")}
+	counts, err := d.service.Label(r.Context(), by, []readback.Label{{Run: readback.RunID(last.run), Key: last.choice, Correct: &correct}})
 	if counts.KeptWrong > 0 {
-		return readback.Problemf(http.StatusConflict, "that choice has been labelled wrong already, and stays so")
+		err = readback.Problemf(http.StatusConflict, "that choice has been labelled wrong already, and stays so")
 	}
-	query := chosen(r.Form, "family", "limit")
-	query.Set("labelled", "true")
+	if err != nil {
+		last.refusal = d.service.Problem(err)
+		return d.showQueue(w, r, by, last)
+	}
+	query := chosen(r.Form, queueFields...)
+	query.Set("reviewed", last.run)
+	query.Set("choice", last.choice)
 	return seeOther(w, r, withQuery("/review", query))
 }
 
@@ -66,6 +92,36 @@ func (w reviewWork) unknowns() (n uint64) {
 		n += p.Waiting
 	}
 	return n
+}
+
+func (w reviewWork) justReviewed(id readback.RunID) bool {
+	return id == w.lastRun.ID && w.last.choice == ""
+}
+func (w reviewWork) justLabelled(id readback.RunID) bool {
+	return id == w.lastRun.ID && w.last.choice != ""
+}
+
+// with is the address of this queue with a field set.
+func (w reviewWork) with(name, value string) string {
+	query := maps.Clone(w.query)
+	query.Set(name, value)
+	return withQuery("/review", query)
+}
+
+// older leads to the rest of a pile that lists its newest runs, and is empty if there is none.
+func (w reviewWork) older(p readback.Pile) string {
+	if p.Next == 0 {
+		return ""
+	}
+	return w.with("before", strconv.FormatUint(p.Next, 10))
+}
+
+// larger leads to a larger sample, and is empty if there is no more to draw or no room for it.
+func (w reviewWork) larger(more bool) string {
+	if !more || w.filter.Limit == ingest.MaxQueueLimit {
+		return ""
+	}
+	return w.with("limit", strconv.Itoa(min(w.filter.Limit+sampleGrowth, ingest.MaxQueueLimit)))
 }
 
 // lastReview tells what the newest review of a run that has one did.
@@ -83,7 +139,7 @@ func lastReview(run readback.Run) string {
 }
 
 func causeMeaning(cause string) string {
-	return cmp.Or(readback.Reason(cause).Meaning(), readback.Doubt(cause).Meaning())
+	return cmp.Or(readback.Cause(cause).Meaning(), readback.Reason(cause).Meaning(), readback.Doubt(cause).Meaning())
 }
 
 func pileSize(p readback.Pile) string {

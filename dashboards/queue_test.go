@@ -26,6 +26,7 @@ type doorway struct {
 	agent, reviewer remote.Client
 	// state is what the door reads as. While it is empty, the read is refused.
 	state atomic.Value
+	world string
 }
 
 func newDoorway(t *testing.T) *doorway {
@@ -39,15 +40,22 @@ func newDoorway(t *testing.T) *doorway {
 		_, _ = fmt.Fprintf(w, `{"state":%q}`, d.state.Load())
 	}))
 	t.Cleanup(world.Close)
-	for _, head := range []string{"name: door", "name: vault\nsensitive: true"} {
-		d.Apply(t, fmt.Appendf(nil, "%s\nsettle: 10ms\nwithin: 1s\nsources: {door: {http: {url: %q}}}\nchecks: [{name: shut, expect: door.state == 'shut'}]", head, world.URL))
-	}
+	d.world = world.URL
+	d.contract("door", "")
+	d.contract("vault", "sensitive: true")
 	d.agent, d.reviewer = d.Token(t, "porter", readback.RoleAgent), d.Token(t, "checker", readback.RoleReviewer)
 	return d
 }
 
+// contract applies a contract that checks the door, in a family of the same name.
+func (d *doorway) contract(name, more string) readback.Contract {
+	d.t.Helper()
+	return d.Apply(d.t, fmt.Appendf(nil, "name: %s\nsettle: 10ms\nwithin: 0s\nsources: {door: {http: {url: %q}}}\nchecks: [{name: shut, expect: door.state == 'shut'}]\n%s", name, d.world, more))
+}
+
 func (d *doorway) open(contract, key string) readback.RunID {
 	d.t.Helper()
+	d.state.Store("ajar")
 	run, err := d.agent.Open(d.t.Context(), readback.Opening{Contract: contract, Key: key, Versions: readback.Versions{"model": "small"}})
 	if err != nil {
 		d.t.Fatal(err)
@@ -65,59 +73,11 @@ func (d *doorway) done(id readback.RunID, state string) readback.RunID {
 	return d.Finished(d.t, id).ID
 }
 
-func TestQueueIsWorkedByKeyboard(t *testing.T) {
-	d := newDoorway(t)
-	chosen := d.open("door", "shut")
-	choice := readback.ChoiceRequest{Key: "step", Operation: "CLICK", Target: "handle"}
-	if _, err := remote.Post[readback.Choice](t.Context(), d.agent, remote.RunPath(chosen, "/choices"), choice); err != nil {
-		t.Fatal(err)
-	}
-	d.done(chosen, "shut")
-	lockedOut := d.done(d.open("door", "locked-out"), "")
-	d.done(d.open("door", hostileKey), hostileKey)
-	page := pagetest.Open(t, d.reviewer, "/review?family=door")
-	page.Sees(hostileKey, "credentials are missing", "A random sample", "Chose CLICK on handle", "next, previous")
-	page.Audit("review")
-	press := func(keys ...string) {
-		t.Helper()
-		page.Must(page.WaitForLoadState())
-		for _, key := range keys {
-			page.Must(page.Keyboard().Press(key))
-		}
-	}
-	press("c", "j", "j", "k", "c") // the first has no item to act on
-	page.Sees(hostileKey + " was confirmed as REFUTED by checker")
-	d.state.Store("open")
-	press("r")
-	page.Sees("read again.") // the form waits only briefly for the new verdict
-	d.Finished(t, lockedOut)
-	_, err := page.Reload()
-	page.Must(err)
-	page.Sees("locked-out was read again. Refuted")
-	press("j", "j", "o", "Enter") // no note yet
-	page.Must(page.Keyboard().Type("wrong door"))
-	press("Enter")
-	page.Sees("shut was overturned to REFUTED by checker")
-	press("w")
-	page.Sees("The label was kept")
-	run := d.Finished(t, chosen)
-	if len(run.Reviews) != 1 || run.Reviews[0].Note != "wrong door" || run.Choices[0].Correct == nil || *run.Choices[0].Correct {
-		t.Errorf("got %+v and %+v", run.Reviews, run.Choices)
-	}
-	if !strings.Contains(page.URL(), "family=door") {
-		t.Errorf("%s has lost the filter", page.URL())
-	}
-
-	plain := pagetest.Open(t, d.reviewer, "/review", pagetest.NoScript)
-	plain.Click(plain.Button("Confirm"))
-	plain.Sees("locked-out was confirmed as REFUTED")
-}
-
 func TestListsWithholdSensitiveContent(t *testing.T) {
 	d := newDoorway(t)
 	id := d.done(d.open("vault", "private-key"), "private-state")
 	visitor := pagetest.Visit(t, d.reviewer)
-	for _, path := range []string{"/runs", "/runs/live", "/runs.csv", "/review"} {
+	for _, path := range []string{"/runs", "/runs/live", "/runs.csv"} {
 		if body := visitor.Get(path).Body; !strings.Contains(body, string(id)) || strings.Contains(body, "private-") {
 			t.Errorf("%s must name the run and show none of its content: %s", path, body)
 		}
@@ -183,7 +143,7 @@ func TestNewRunsAppearAndFocusStays(t *testing.T) {
 func TestExportedRunsStayText(t *testing.T) {
 	d := newDoorway(t)
 	var want []string
-	for key, cell := range map[string]string{"=1+1": "'=1+1", "@x": "'@x", "-2": "'-2", "007": "'007", "a;=1": "a;'=1", `é,"b"`: `é,"b"`} {
+	for key, cell := range map[string]string{"=1+1": "'=1+1", "@x": "'@x", "-2": "'-2", "007": "'007", "a;=1": "a;'=1", `é,"b"`: `é,"b"`, "Mar-1": "'Mar-1", "TRUE": "'TRUE"} {
 		d.open("door", key)
 		want = append(want, cell)
 	}

@@ -26,6 +26,7 @@ func (d *Dashboard) routes() []route {
 		{"GET /runs/{id}/evidence/{source}/{name}", d.runAttachment},
 		{"GET /runs/{id}/receipts/{n}", d.runReceipt},
 		{"GET /runs/{id}/pack", d.runPack},
+		{"GET /" + keyFile, d.publicKey},
 		{"GET /lineage", d.lineagePage},
 		{"POST /runs/{id}/review", d.postReview},
 		{"GET /runs", d.runsPage},

@@ -27,10 +27,11 @@ const (
 // runView is all that the run page shows. A part that could not be had says why, and the rest stands.
 type runView struct {
 	readback.Run
-	Viewer readback.Token
+	Review reviewTarget
 	// Content is set when the person may see more than the outline.
 	Content  bool
 	Readings []sourceReading
+	Earlier  []earlierReading
 	Usage    readback.Usage
 	Spans    waterfall
 	Graph    graphDrawing
@@ -49,17 +50,24 @@ type shownEvidence struct {
 	Preview *valuePreview
 	Problem string
 	run     readback.RunID
+	// receipt numbers one that rests on this evidence, and is 0 before the first.
+	receipt int
 }
 
 func (d *Dashboard) runPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
+	return d.showRun(w, r, by, attempt{})
+}
+
+func (d *Dashboard) showRun(w http.ResponseWriter, r *http.Request, by readback.Token, last attempt) error {
 	ctx := r.Context()
-	run, err := d.service.Run(ctx, by, r.PathValue("id"), 0)
+	run, queued, err := d.service.RunUnderReview(ctx, by, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	v, id := &runView{Run: run, Viewer: by, Content: authority.SeesContent(by, &run)}, string(run.ID)
+	v, id := &runView{Run: run, Review: reviewTarget{QueuedRun: queued, last: last}, Content: authority.SeesContent(by, &run)}, string(run.ID)
 	var parts sync.WaitGroup
-	parts.Go(func() { v.Readings = d.readings(ctx, by, &run, v.Content) })
+	parts.Go(func() { v.Readings = d.readings(ctx, by, v, new(0)) })
+	parts.Go(func() { v.Earlier = d.earlierReadings(ctx, by, v) })
 	parts.Go(func() {
 		trace, err := d.service.RunSpans(ctx, by, id)
 		v.Usage, v.Spans, v.SpansProblem = trace.Usage, drawWaterfall(&run, trace.Spans), d.partProblem(err)
@@ -76,7 +84,7 @@ func (d *Dashboard) runPage(w http.ResponseWriter, r *http.Request, by readback.
 		v.Chain, v.ChainProblem = checkChain(&run, material), d.partProblem(err)
 	}
 	parts.Wait()
-	p := page{Title: "Run " + cmp.Or(run.Key, id), Section: "/runs", Assets: []string{"run.css", "lineage.css", "run.js"}}
+	p := page{Title: "Run " + cmp.Or(run.Key, id), Section: "/runs", Status: last.status(), Assets: []string{"run.css", "review.css", "lineage.css", "run.js", "review.js"}}
 	return d.render(w, r, by, p, runBody(v))
 }
 
@@ -87,14 +95,15 @@ func (d *Dashboard) partProblem(err error) string {
 	return ui.Sentence(d.service.Problem(err).Detail)
 }
 
-func (d *Dashboard) readings(ctx context.Context, by readback.Token, run *readback.Run, content bool) (readings []sourceReading) {
-	fetched := 0
+// readings shows the sources behind the view's newest receipt, and counts in fetched those that it had to fetch.
+func (d *Dashboard) readings(ctx context.Context, by readback.Token, v *runView, fetched *int) (readings []sourceReading) {
+	run := &v.Run
 	show := func(e readback.Evidence, atOpening bool) *shownEvidence {
-		s := &shownEvidence{Evidence: e, AtOpening: atOpening, run: run.ID}
-		if content && e.Resolved && e.Value == nil && e.Items <= fetchedItems && fetched < fetchedSources {
-			fetched++
+		s := &shownEvidence{Evidence: e, AtOpening: atOpening, run: run.ID, receipt: len(run.Receipts)}
+		if v.Content && e.Resolved && e.Value == nil && e.Items <= fetchedItems && *fetched < fetchedSources {
+			*fetched++
 			// The receipt is named, so that a re-read which ends meanwhile cannot put its values under this verdict.
-			value, err := d.service.Evidence(ctx, by, string(run.ID), e.Name, api.Reading{Before: atOpening, Receipt: len(run.Receipts)})
+			value, err := d.service.Evidence(ctx, by, string(run.ID), e.Name, api.Reading{Before: atOpening, Receipt: s.receipt})
 			s.Value, s.Problem = value, d.partProblem(err)
 		}
 		return s
@@ -136,9 +145,9 @@ func (e *shownEvidence) link(attachment ...string) string {
 		path += "/" + url.PathEscape(name)
 	}
 	if e.AtOpening {
-		path += "?before=true"
+		return path + "?before=true"
 	}
-	return path
+	return path + "?n=" + strconv.Itoa(e.receipt)
 }
 
 func (e *shownEvidence) when() string {
@@ -222,12 +231,17 @@ func isPicture(a readback.Attachment) bool {
 	return a.MediaType == "image/png" || a.MediaType == "image/jpeg"
 }
 
-func readingOf(r *http.Request) api.Reading {
-	return api.Reading{Before: r.FormValue("before") == "true"}
+func readingOf(r *http.Request) (api.Reading, error) {
+	n, err := wholeNumber(r.Form, "n")
+	return api.Reading{Before: r.FormValue("before") == "true", Receipt: n}, err
 }
 
 func (d *Dashboard) runEvidence(w http.ResponseWriter, r *http.Request, by readback.Token) error {
-	value, err := d.service.Evidence(r.Context(), by, r.PathValue("id"), r.PathValue("source"), readingOf(r))
+	which, err := readingOf(r)
+	if err != nil {
+		return err
+	}
+	value, err := d.service.Evidence(r.Context(), by, r.PathValue("id"), r.PathValue("source"), which)
 	if err != nil {
 		return err
 	}
@@ -236,7 +250,11 @@ func (d *Dashboard) runEvidence(w http.ResponseWriter, r *http.Request, by readb
 
 // runAttachment shows a picture as a picture. Whatever else a page left behind can only be saved.
 func (d *Dashboard) runAttachment(w http.ResponseWriter, r *http.Request, by readback.Token) error {
-	a, err := d.service.Attachment(r.Context(), by, r.PathValue("id"), r.PathValue("source"), r.PathValue("name"), readingOf(r))
+	which, err := readingOf(r)
+	if err != nil {
+		return err
+	}
+	a, err := d.service.Attachment(r.Context(), by, r.PathValue("id"), r.PathValue("source"), r.PathValue("name"), which)
 	if err != nil {
 		return err
 	}
@@ -265,7 +283,17 @@ func (d *Dashboard) runReceipt(w http.ResponseWriter, r *http.Request, by readba
 	if err != nil {
 		return err
 	}
-	return sendRunFile(w, fmt.Sprintf("%s.%d.sigstore.json", r.PathValue("id"), n), bundle)
+	return sendRunFile(w, receiptFile(r.PathValue("id"), n), bundle)
+}
+
+func receiptFile(id string, n int) string { return fmt.Sprintf("%s.%d.sigstore.json", id, n) }
+
+func (d *Dashboard) publicKey(w http.ResponseWriter, r *http.Request, _ readback.Token) error {
+	key, err := d.service.Ledger.PublicKey(r.Context(), r.FormValue("id"))
+	if err != nil {
+		return err
+	}
+	return sendRunFile(w, keyFile, []byte(key))
 }
 
 func sendRunFile(w http.ResponseWriter, name string, data []byte) error {

@@ -12,7 +12,8 @@ import (
 const (
 	maxNote           = 4096
 	defaultQueueLimit = 10
-	maxQueueLimit     = 200
+	// MaxQueueLimit is the most runs that one page has of a pile.
+	MaxQueueLimit = 200
 )
 
 var receiptDigest = regexp.MustCompile(`^[0-9a-f]{12,64}$`)
@@ -29,15 +30,15 @@ func Review(r readback.ReviewRequest) (readback.ReviewRequest, error) {
 	case r.Note == "" && r.Action == readback.ReviewOverturn:
 		return r, invalid("overturning a verdict needs a note that says why")
 	case len(r.Note) > maxNote:
-		return r, invalid("the note is %d bytes long, and the limit is %d", len(r.Note), maxNote)
+		return r, invalid("the note is %d bytes long, and the limit is %d", len(r.Note), readback.Ours(maxNote))
 	}
 	return r, nil
 }
 
 // QueueFilter checks a filter and fills in its default.
 func QueueFilter(f readback.QueueFilter) (readback.QueueFilter, error) {
-	if f.Limit = cmp.Or(f.Limit, defaultQueueLimit); f.Limit < 1 || f.Limit > maxQueueLimit {
-		return f, invalid("limit must be from 1 to %d, not %d", maxQueueLimit, f.Limit)
+	if f.Limit = cmp.Or(f.Limit, defaultQueueLimit); f.Limit < 1 || f.Limit > MaxQueueLimit {
+		return f, invalid("limit must be from 1 to %d, not %d", readback.Ours(MaxQueueLimit), f.Limit)
 	}
 	return f, nil
 }

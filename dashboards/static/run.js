@@ -1,10 +1,10 @@
 // A run that waits for a verdict shows it as soon as it comes.
 
 const headline = (page) => page.querySelector(".run-headline");
-const shown = headline(document);
 
-async function look(pause) {
+async function look(shown, pause) {
   await new Promise((resolve) => setTimeout(resolve, pause));
+  if (!shown.isConnected) return;
   // A reload would throw away a note that is being written.
   const writing = [...document.querySelectorAll("main [name=note]")].some((note) => note.value);
   if (!document.hidden && !writing) {
@@ -12,7 +12,12 @@ async function look(pause) {
     const now = headline(new DOMParser().parseFromString(page, "text/html"));
     if (now && now.dataset.stage !== shown.dataset.stage) return location.reload();
   }
-  look(Math.min(pause * 1.3, 10_000));
+  look(shown, Math.min(pause * 1.3, 10_000));
 }
 
-if ("awaits" in shown.dataset) look(1000);
+function watch() {
+  if ("awaits" in headline(document).dataset) look(headline(document), 1000);
+}
+
+watch();
+document.addEventListener("review-answer", watch);

@@ -1,0 +1,36 @@
+package dashboards
+
+import "slices"
+
+// contrastContext is how much of what two values share is shown on each side of where they differ.
+const contrastContext = 40
+
+// An excerpt is one of two values, around the stretch in which they differ. The zero value is a missing one.
+type excerpt struct{ Before, Differs, After string }
+
+// contrast gives excerpts that never look alike unless the values are. A value of over limit characters is cut.
+func contrast(from, to []byte, limit int) (was, is excerpt) {
+	a, b := []rune(string(from)), []rune(string(to))
+	if len(a) == 0 || len(b) == 0 {
+		return excerpt{Before: clipText(string(from), limit)}, excerpt{Before: clipText(string(to), limit)}
+	}
+	start, end, shorter := 0, 0, min(len(a), len(b))
+	for start < shorter && a[start] == b[start] {
+		start++
+	}
+	for start+end < shorter && a[len(a)-1-end] == b[len(b)-1-end] {
+		end++
+	}
+	context := limit
+	if max(len(a), len(b)) > limit {
+		context = contrastContext
+	}
+	cut := func(value []rune) excerpt {
+		before := value[:start]
+		if start > context {
+			before = slices.Concat([]rune("…"), before[start-context:])
+		}
+		return excerpt{string(before), clipText(string(value[start:len(value)-end]), limit), clipText(string(value[len(value)-end:]), context)}
+	}
+	return cut(a), cut(b)
+}
