@@ -26,6 +26,7 @@ name: portal
 params: {order: int}
 sources:
   refunds:
+    unpaged: true
     browser:
       url: %s{?order}
       login: portal

@@ -60,7 +60,7 @@ func TestMonitorsPage(t *testing.T) {
 	// Half a day from now, so that no slot falls due during the test.
 	monitor("assignments", api, fmt.Sprintf("schedule: {cron: '0 %d * * *', timezone: UTC}", (time.Now().UTC().Hour()+12)%24))
 	monitor("grades", api, "sensitive: true")
-	monitor("timetable", fmt.Sprintf("browser: {url: '%s/portal', login: campus, render: false, items: {css: tr}, fields: {id: {css: th}, due: {css: td}}}", source.URL), "")
+	monitor("timetable", fmt.Sprintf("browser: {url: '%s/portal', login: campus, render: false, items: {css: tr}, fields: {id: {css: th}, due: {css: td}}}, unpaged: true", source.URL), "")
 	for _, body := range []string{before, before, "{", before} {
 		slot("assignments", body)
 	}

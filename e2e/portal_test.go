@@ -116,12 +116,18 @@ func TestPortalTraps(t *testing.T) {
 		tr.contract = through(source)
 		return tr
 	}
+	const declared = "\n    unpaged: true"
+	once := func(source string) func(string) string {
+		return func(refund string) string { return withCheck("size(refunds) == 1")(through(source)(refund)) }
+	}
+	unproven := doubted("objective", readback.DoubtUnproven)
 	late, virtual := world.Quirks{Fault: world.LateRows}, world.Quirks{Fault: world.VirtualList}
 	traps := []trap{
 		hidden("a failed data request behind an empty table", p.app, world.FailedData, readback.ReasonBadStatus),
 		hidden("a blocked data request behind an empty table", p.app, world.DataByPost, readback.ReasonIncomplete),
 		hidden("a page that tries to POST", p.pages, world.PostsOnLoad, readback.ReasonIncomplete),
 		{name: "a duplicate that arrives late", contract: through(p.app), quirks: late, act: refundTwice, want: refutedBy("refunded exactly once")},
+		{name: "a duplicate that a timer brings", contract: through(p.app + declared), quirks: world.Quirks{Fault: world.TimedRows}, act: refundTwice, want: refutedBy("refunded exactly once")},
 		{name: "rows that arrive late", contract: ofForty(p.app), quirks: late, act: refundForty(1200), want: verified},
 		{name: "the culprit at the end of a virtualised list", contract: ofForty(p.scrolling), quirks: virtual, act: refundForty(1), want: refutedBy("objective")},
 		{name: "a virtualised list", contract: ofForty(p.scrolling), quirks: virtual, act: refundForty(1200), want: verified},
@@ -130,6 +136,9 @@ func TestPortalTraps(t *testing.T) {
 	}
 	for name, source := range map[string]string{"rendered": p.pages, "fetched": p.fetched} {
 		traps = append(traps,
+			trap{name: name + ": a duplicate in a closed details", contract: once(source + declared), quirks: world.Quirks{Fault: world.FoldedRows}, act: refundTwice, want: unproven},
+			trap{name: name + ": one refund", contract: once(source), act: refundOnce, want: verified},
+			trap{name: name + ": a pager in another language", contract: once(source + declared), quirks: world.Quirks{Fault: world.UnknownPager, PageSize: 1}, act: refundTwice, want: unproven},
 			hidden(name+": a redirect to a sign-in host", source, world.SignInRedirect, readback.ReasonAuth),
 			hidden(name+": a login form at the same URL", source, world.LoginPage, readback.ReasonAuth),
 			hidden(name+": a renamed class", source, world.RenamedClass, readback.ReasonIncomplete),

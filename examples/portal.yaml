@@ -21,7 +21,7 @@ sources:
         made: {css: time, attr: datetime, as: time}
       page: {account: {css: .whoami}}
       empty: {text: No refunds}
-      next: {role: link, name: Next}
+      next: {role: link, name: Next} # if the portal shows a count of the rows, name that too, under total
       render: true # false reads these server-made pages without a browser
 checks:
   - name: refunded exactly once

@@ -23,10 +23,10 @@ const signInPath = "/portal/signin"
 // view is what a page's template is given.
 type view struct {
 	User, Order, Notice string
-	Refunds             []Refund
+	Refunds, Folded     []Refund
 	// Next is the next page's address; Frame and FrameTitle are those of an embedded page.
-	Next, Frame, FrameTitle string
-	Script                  script
+	Next, NextLabel, Frame, FrameTitle string
+	Script                             script
 }
 
 // script is what a page's JavaScript is given.
@@ -37,6 +37,7 @@ type script struct {
 	Scrolls     bool   `json:"scrolls"`
 	Virtual     bool   `json:"virtual"`
 	InTwoParts  bool   `json:"inTwoParts"`
+	TimerMillis int64  `json:"timerMillis"`
 	Posts       bool   `json:"posts"`
 	DataByPost  bool   `json:"dataByPost"`
 	ToolSchema  any    `json:"toolSchema"`
@@ -127,6 +128,8 @@ func scriptFor(order string, fault Fault) script {
 		ToolSchema: listSchema(fault), ToolThrows: fault == ThrowingTool,
 	}
 	switch fault {
+	case TimedRows:
+		s.TimerMillis = TimerDelay.Milliseconds()
 	case RenamedClass:
 		s.RowClass = "css-1x9k2"
 	case RenamedCell:
@@ -141,7 +144,13 @@ func (v *visit) showOrder() {
 		start = 0
 	}
 	page := pageOf(v.refunds, start, nil, v.quirks)
-	v.view.Refunds = page.Data
+	v.view.Refunds, v.view.NextLabel = page.Data, "Next"
+	if v.quirks.Fault == FoldedRows && len(page.Data) > 1 {
+		v.view.Refunds, v.view.Folded = page.Data[:1], page.Data[1:]
+	}
+	if v.quirks.Fault == UnknownPager {
+		v.view.NextLabel = "Tovább"
+	}
 	if page.HasMore {
 		v.view.Next = "/portal/orders/" + url.PathEscape(v.view.Order) + "?start=" + strconv.Itoa(start+len(page.Data))
 	}

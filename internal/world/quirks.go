@@ -60,12 +60,18 @@ const (
 	FailedData     // the app's request for data fails, and it says that there are no refunds
 	PostsOnLoad    // each page sends a POST as it loads
 	DataByPost     // the app asks for its data by POST, and says that there are no refunds if that fails
+	FoldedRows     // an order's page has all rows but its first in a closed details element
+	UnknownPager   // an order's page calls its link to the next one something else
+	TimedRows      // the app shows its first row and no spinner, and asks for the rest after TimerDelay
 	ChangedTool    // list_refunds has another input schema
 	ThrowingTool   // list_refunds fails
 )
 
-// RowDelay is how late LateRows are.
-const RowDelay = 700 * time.Millisecond
+// RowDelay is how late LateRows are, and TimerDelay how late TimedRows are.
+const (
+	RowDelay   = 700 * time.Millisecond
+	TimerDelay = 6 * time.Second
+)
 
 const loginPage = `<!doctype html><title>Sign in</title>
 <form method="post" action="/login"><input name="email"><input name="password" type="password"></form>`

@@ -138,6 +138,13 @@ func (p *page) surroundings(anchors, named []*html.Node) signs.Surroundings {
 			s.Controls = append(s.Controls, p.describe(n, l.placeOf(n, passed), named))
 		}
 	}
+	if len(anchors) > 0 {
+		for _, n := range cascadia.QueryAll(anchors[len(anchors)-1], isUsable) {
+			if text := p.text(n); p.visible(n) && signs.Rest.MatchString(text) {
+				s.Controls = append(s.Controls, signs.Control{Label: signs.InRow + text, Place: signs.Below})
+			}
+		}
+	}
 	return s
 }
 

@@ -32,6 +32,9 @@ type Control struct {
 // Script is the label that stands for the scripts of a page that is read without a browser.
 const Script = "script"
 
+// InRow goes before the label of a control in the last row. Only one that matches Rest counts: any other is taken to be that row's own.
+const InRow = "in a row: "
+
 // Place is where a control stands, as seen from the list.
 type Place string
 

@@ -91,7 +91,7 @@ func ForScripts() map[string]any {
 		"busy": BusySelector, "status": StatusSelector, "alert": AlertSelector, "control": ControlSelector, "current": CurrentSelector,
 		"inert": InertSelector, "query": QuerySelector, "scripted": ScriptedSelector, "holder": HolderSelector, "apart": ApartSelector,
 		"foot": FootSelector, "main": MainSelector, "caption": CaptionSelector, "unsplit": UnsplitSelector,
-		"seam": contract.Seam, "minNote": MinNote, "maxLabel": MaxLabel, "ticked": Ticked, "unticked": Unticked, "maxNote": MaxNote,
+		"seam": contract.Seam, "inRow": InRow, "minNote": MinNote, "maxLabel": MaxLabel, "ticked": Ticked, "unticked": Unticked, "maxNote": MaxNote,
 	}
 }
 

@@ -104,6 +104,10 @@ function surroundings(rows, anchors, named) {
   const items = new Set(rows), outside = e => isShown(e) && !lineOf(e).some(a => items.has(a));
   const controls = controlsAround(anchors, named);
   if (document.querySelector('link[rel~=next]')) controls.push({label: 'rel=next', next: true});
+  const refresh = document.querySelector('meta[http-equiv=refresh i]')?.content.match(/url\s*=\s*['"]?([^'"]+)/i);
+  for (const link of [...destinations, ...refresh ? [absolute(refresh[1])] : []]) controls.push({label: 'redirect', link, place: 'above'});
+  const words = rows.length ? select(rows.at(-1), signs.control).filter(isShown).map(e => tidy(e.textContent)).find(text => PATTERNS.rest.test(text)) : '';
+  if (words) controls.push({label: signs.inRow + words, place: 'below'});
   // These may bring rows at any time.
   if (streams.some(stream => stream.readyState !== stream.CLOSED)) controls.push({label: 'stream', place: 'below'});
   if (openSockets.some(socket => socket.readyState < socket.CLOSING)) controls.push({label: 'socket', place: 'below'});

@@ -12,14 +12,19 @@ let eligible = -Infinity, loopTime = 0;
 wrap(Performance.prototype, 'now', (_, run) => run() + skew);
 wrap(Date, 'now', (_, run) => run() + Math.round(skew));
 window.Date = Date.prototype.constructor = new Proxy(Date, {construct: (inner, args, as) => Reflect.construct(inner, args.length ? args : [inner.now()], as)});
-// A timer that reloads the page or signs its user out brings no rows.
+// A late timer may not take the page away, as one that reloads it or signs its user out would. destinations holds where it would go.
+const destinations = new Set();
 window.navigation?.addEventListener('navigate', event => {
-  if ((sealed || hurried) && event.cancelable && !event.destination.sameDocument) event.preventDefault(), leavingSince = -Infinity;
+  if (!sealed && !hurried || !event.cancelable || event.destination.sameDocument) return;
+  event.preventDefault();
+  leavingSince = -Infinity;
+  destinations.add(event.destination.url);
 });
 
 // A timer that asks the site for something waits for the site, whose clock is the real one.
 const canHurry = timer => timer.kind === 'timer' && timer.delay <= HORIZON && !polls.has(timer.code);
 const isAhead = timer => canHurry(timer) && (!timer.recurs || timer.due <= timer.since + HORIZON);
+const isTooNew = timer => !!timer && !timer.recurs && timer.made > eligible;
 const earliest = fits => [...timers.values()].filter(fits).reduce((a, b) => a && a.due <= b.due ? a : b, undefined);
 
 async function fire(timer) {
@@ -43,7 +48,7 @@ async function hurry() {
   const timer = earliest(isAhead), frames = [...timers.values()].find(t => t.kind === 'frame' && t.recurs && clock() < t.since + HORIZON);
   if (!timer && frames) skew += frames.since + HORIZON - clock();
   if (!timer) return !!frames;
-  if (!timer.recurs && timer.made > eligible) return true;
+  if (isTooNew(timer)) return true;
   // A loop that takes long to run is run only once more, at the end of its time.
   if (timer.recurs && loopTime > STILL) timer.due = timer.since + HORIZON;
   await fire(timer);

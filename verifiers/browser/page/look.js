@@ -97,7 +97,7 @@ async function look(plan) {
         const waits = working && (restless || !wait);
         while (plan.hurries && !waits && !yields && now() < end && !work(true) && await hurry()) {
           working = 'a timer is still to fire';
-          yields = earliest(isAhead)?.recurs !== true;
+          yields = isTooNew(earliest(isAhead));
         }
         if (plan.hurries && earliest(isAhead)) working ||= 'a timer is still to fire';
       }
