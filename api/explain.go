@@ -21,6 +21,10 @@ func explain(run readback.Run, err error) (explainedRun, error) {
 		e.Advice = "The run is open. Do the work, then call submit_claim before the deadline."
 	case run.Verdict == nil || run.Rereading():
 		e.Advice = "The sources are still being read. Do not report success and do not redo the work; ask again for the verdict."
+	case run.Cause == readback.CauseAlreadyTrue:
+		e.Advice = "The outcome holds, but it did so before the run opened, so this run has not shown that it did the work. Do not redo the work; report that it was done already."
+	case *run.Verdict == readback.Verified && run.New.Untold():
+		e.Advice = "The outcome was read back, and it holds. It may be older than this run."
 	case *run.Verdict == readback.Verified:
 		e.Advice = "The outcome was read back, and it holds."
 	case *run.Verdict == readback.Refuted:
@@ -49,7 +53,7 @@ func unmet(run *readback.Run) (lines []string) {
 			lines = append(lines, fmt.Sprintf("source %q is unresolved (%s): %s", e.Name, e.Reason, e.Detail))
 		}
 	}
-	if len(lines) == 0 { // a reviewer set the verdict
+	if len(lines) == 0 { // a reviewer set the verdict, or its cause is one of the whole run
 		return []string{run.Summary}
 	}
 	return lines

@@ -67,4 +67,14 @@ checks: [{name: told, expect: claim.output.moved == size(change.changed)}]`, l.u
 
 	report(open(), 0, readback.Verified)
 	report(open(), 1, readback.Refuted)
+
+	id = open() // the change comes between the agent's look and Readback's
+	l.show("sonnet")
+	report(id, 0, readback.Unknown)
+	report(open(), 1, readback.Unknown) // and so the agent finds it a slot later
+	report(open(), 0, readback.Verified)
+
+	id = open()
+	l.show("ode")
+	report(id, 2, readback.Refuted) // this fits neither reading
 }

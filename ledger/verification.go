@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -194,7 +195,7 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 		return v.commitOver(ctx, base, func(t *tx) error { return t.putRun(next) })
 	}
 	next.Checks, next.Sources, next.Change = judgement.Checks, judgement.Sources, judgement.Change
-	next.Cause, next.New = judgement.Cause, judgement.New
+	next.Cause, next.New = judgement.Cause, cmp.Or(judgement.New, next.New)
 	if next.Semantics != contract.Semantics {
 		next.JudgedUnder = contract.Semantics
 	}

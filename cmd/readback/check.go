@@ -13,6 +13,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/grounds"
 	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/verifiers"
 )
@@ -72,6 +73,7 @@ func checkCommand() *cobra.Command {
 				report.Sources(w, "Read", j.Sources, shownByCheck)
 				report.Change(w, j.Change)
 				report.Checks(w, j.Checks)
+				report.Grounds(w, grounds.OfSources(j.Sources))
 				report.Notes(w, append(saved, hints(c, j.Sources, folder)...))
 			})
 			if err != nil {

@@ -42,7 +42,7 @@ func environment(t *testing.T, home string) []string {
 }
 
 // TestScripts gives each script refund.yaml and a world in which the order "paid" has its refund,
-// "unpaid" has none and "locked" cannot be read.
+// "unpaid" has none and "locked" cannot be read. The scripts share that world, so the contract accepts old work.
 func TestScripts(t *testing.T) {
 	t.Parallel()
 	w := world.New()
@@ -57,7 +57,8 @@ func TestScripts(t *testing.T) {
 			env.Vars = append(env.Vars, environment(t, env.WorkDir)...)
 			env.Setenv("ESC", "\x1b")
 			env.Setenv("CSI", "\u009b")
-			return os.WriteFile(filepath.Join(env.WorkDir, "refund.yaml"), world.RefundContract(site.URL, 0, time.Second), 0o600)
+			text := append(world.RefundContract(site.URL, 0, time.Second), "already_true: accept\n"...)
+			return os.WriteFile(filepath.Join(env.WorkDir, "refund.yaml"), text, 0o600)
 		},
 		Condition: func(string) (bool, error) { // [cosign]: CI must not pass without it
 			_, err := exec.LookPath("cosign")

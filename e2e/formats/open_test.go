@@ -17,6 +17,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/audit"
 	"github.com/readback/readback/internal/backup"
 	"github.com/readback/readback/internal/remote"
@@ -153,10 +154,30 @@ func (e expected) checkAnswers(t *testing.T, s *servertest.Server) {
 	}
 }
 
+func (e expected) packOf(t *testing.T, s *servertest.Server, id readback.RunID) *pack.Report {
+	t.Helper()
+	found, err := pack.Verify(get(t, s.Admin, remote.RunPath(id, "/pack")), pack.Trust{Key: []byte(e.Key)})
+	check(t, err)
+	return found
+}
+
 // checkGoesOn has the open run finish, and the monitor compare with its old baseline.
 func (e expected) checkGoesOn(t *testing.T, s *servertest.Server) {
-	if run := s.Finished(t, ledger.IDOf("order", "open")); *run.Verdict != readback.Verified {
+	// The shop had the order as paid from the start, which only some versions' contracts accept.
+	run := s.Finished(t, ledger.IDOf("order", "open"))
+	if run.New != readback.NewAccepted && run.Cause != readback.CauseAlreadyTrue || run.New == readback.NewAccepted && *run.Verdict != readback.Verified {
 		t.Errorf("the open run ends as %s", run.Summary)
+	}
+	if newest := e.packOf(t, s, run.ID).Newest(); newest.Predicate.Semantics != contract.Semantics || newest.Judged == nil {
+		t.Errorf("the open run was not judged by today's rules: %+v", newest.Predicate)
+	}
+	// A new receipt on an old reading names the rules of that reading.
+	old := s.Finished(t, ledger.IDOf("order", "refuted"))
+	_, err := remote.Post[readback.Run](t.Context(), s.Token(t, "later-reviewer", readback.RoleReviewer), remote.RunPath(old.ID, "/reviews"),
+		readback.ReviewRequest{Action: readback.ReviewConfirm, Receipt: old.Receipts[0].Digest})
+	check(t, err)
+	if found := e.packOf(t, s, old.ID); found.Newest().Predicate.Semantics != found.Receipts[0].Predicate.Semantics {
+		t.Errorf("the confirmation names the rules %q", found.Newest().Predicate.Semantics)
 	}
 	slot, err := remote.Post[readback.Run](t.Context(), s.Admin, "/v1/monitors/prices/run", []byte("{}"))
 	check(t, err)
@@ -200,9 +221,16 @@ func openVersion(t *testing.T, version string) {
 		}
 		found, err := pack.Verify(files[packFile], pack.Trust{Key: []byte(e.Key)})
 		check(t, err)
-		if found.Run != e.Runs["pack"] || found.Verdict != readback.Refuted || len(found.Receipts) != 2 ||
-			found.Receipts[0].Judged == nil || *found.Receipts[0].Judged != readback.Verified {
-			t.Errorf("the pack says %+v", found)
+		if found.Run != e.Runs["pack"] || found.Verdict != readback.Refuted || len(found.Receipts) != 2 {
+			t.Fatalf("the pack says %+v", found)
+		}
+		first := found.Receipts[0]
+		if first.Predicate.Semantics == contract.Semantics {
+			if first.Judged == nil || *first.Judged != readback.Verified {
+				t.Errorf("its first receipt was judged again as %v", first.Judged)
+			}
+		} else if first.Judged != nil || !strings.Contains(strings.Join(found.NotChecked, "\n"), "not judged again") {
+			t.Errorf("a pack of older rules does not say that it was not judged again: %+v", found)
 		}
 	})
 	t.Run("folder", func(t *testing.T) {

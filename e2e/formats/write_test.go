@@ -29,7 +29,7 @@ import (
 )
 
 const (
-	orderContract = `{name: %s, sensitive: %t, params: {id: string}, settle: 0s, within: 0s, forbid: [purge],
+	orderContract = `{name: %s, sensitive: %t, params: {id: string}, settle: 0s, within: 0s, already_true: accept, effects: optional, forbid: [purge],
   allow: [{operation: write, origin: "https://shop.example", object: "order/{id}"}],
   sources: {order: {http: {url: "` + shopURL + `/order{?id}"}}, invoice: {http: {url: "` + shopURL + `/invoice{?id}"}}},
   checks: [{name: paid, expect: "order.paid && invoice.id == params.id"}]}`

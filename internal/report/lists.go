@@ -31,10 +31,15 @@ func Runs(w io.Writer, list readback.RunList) {
 // Contracts writes a line for each contract.
 func Contracts(w io.Writer, list readback.ContractList) {
 	t := NewTable(w, "CONTRACT", "FAMILY", "DIGEST", "APPLIED (UTC)", "BY", "PARAMS")
-	defer t.End()
+	var problems []string
 	for _, c := range list.Contracts {
 		t.Row(c.Name, c.Family, shortDigest(c.Digest), c.AppliedAt, c.AppliedBy, versions(c.Params))
+		if c.Problem != "" {
+			problems = append(problems, c.Problem)
+		}
 	}
+	t.End()
+	Notes(w, problems)
 }
 
 // Tokens writes a line for each token.

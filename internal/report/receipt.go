@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/readback/readback/internal/grounds"
 	"github.com/readback/readback/receipts"
 )
 
@@ -11,8 +12,10 @@ import (
 func Statement(w io.Writer, p receipts.Predicate) {
 	fmt.Fprintf(w, "%s  The signature holds.\n", p.Verdict)
 	t := section(w, "The receipt states")
-	defer t.End()
 	t.Row("run", p.Run)
+	if p.Cause != "" {
+		t.Row("cause", p.Cause)
+	}
 	t.Row("contract", fmt.Sprintf("%s (%s)", p.Contract.Name, shortDigest(p.Contract.Digest)))
 	if p.Claim != nil {
 		t.Row("claim", fmt.Sprintf("%s, by %s at %s", p.Claim.Status, p.Claim.By, instant(p.Claim.At)))
@@ -45,4 +48,9 @@ func Statement(w io.Writer, p receipts.Predicate) {
 	if p.Supersedes != "" {
 		t.Row("supersedes", p.Supersedes)
 	}
+	if !p.LastsUntil.IsZero() {
+		t.Row("must last", "until "+instant(p.LastsUntil))
+	}
+	t.End()
+	Grounds(w, grounds.OfReceipt(&p))
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/grounds"
 )
 
 const (
@@ -46,6 +47,7 @@ func Why(w io.Writer, r readback.Run, trace readback.Trace) {
 	Sources(w, "Read back", r.Sources, shownValue)
 	Change(w, r.Change)
 	Checks(w, r.Checks)
+	Grounds(w, grounds.Of(&r))
 	t := section(w, "Receipts")
 	for i, receipt := range r.Receipts {
 		note := "effects " + string(receipt.Effects)
