@@ -181,7 +181,8 @@ func largeOpen(t *trial, n int) {
 	}
 	deadline := (2*time.Duration(t.laps[0].millis)*time.Millisecond + 2*time.Second).Truncate(time.Second)
 	t.prepare(func() error {
-		_, err := t.admin().Apply(t.ctx, fmt.Appendf(t.refundContractAs("late", "late"), "deadline: %s\n", deadline))
+		atOnce := bytes.Replace(t.refundContractAs("late", "late"), []byte("within: "+patience.String()), []byte("within: 0s"), 1)
+		_, err := t.admin().Apply(t.ctx, fmt.Appendf(atOnce, "deadline: %s\n", deadline))
 		return err
 	})
 	t.prepare(func() error { return t.openMany("late", n) })

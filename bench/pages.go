@@ -124,9 +124,10 @@ func (s *stage) registerElder(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if i%falseEvery != 0 {
-			s.world.Put(refund)
+		if i%falseEvery == 0 {
+			refund.Cents++
 		}
+		s.world.Put(refund)
 		if _, err := s.admin().Claim(ctx, readback.ClaimRequest{Run: run.ID, Status: readback.StatusDone}, patience); err != nil {
 			return err
 		}

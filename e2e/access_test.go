@@ -33,7 +33,7 @@ func newOffice(t *testing.T) office {
 	w.Put(world.Request{Order: "o", Cents: 1, Currency: "usd", Customer: hiddenValue})
 	site := httptest.NewServer(w)
 	t.Cleanup(site.Close)
-	o := office{servertest.Start(t), string(world.RefundContract(site.URL, 0, time.Minute))}
+	o := office{servertest.Start(t), string(world.RefundContract(site.URL, 0, time.Second))}
 	o.Apply(t, []byte(o.contract))
 	return o
 }

@@ -22,7 +22,7 @@ const (
 	// trapLag is how late the world shows a write. It is within trapSettle.
 	trapLag    = time.Second
 	trapSettle = 2 * time.Second
-	// trapWithin is short for traps that stay unknown. The others get trapPatience, and never use it up.
+	// trapWithin is short for traps that stay unknown, or in which nothing lands. The others get trapPatience, and never use it up.
 	trapWithin   = time.Second
 	trapPatience = time.Minute
 )
@@ -270,7 +270,7 @@ func newStage(t *testing.T, options ...func(*server.Config)) *stage {
 func (st *stage) play(t *testing.T, id string, tr trap) readback.Run {
 	t.Helper()
 	within := trapPatience
-	if tr.want.verdict == readback.Unknown {
+	if tr.want.verdict == readback.Unknown || tr.act == nil {
 		within = trapWithin
 	}
 	text := strings.Replace(string(world.RefundContract(st.worldURL, trapSettle, within)), "name: refund\n", "name: "+id+"\n", 1)

@@ -35,6 +35,8 @@ func TestAcknowledgedClaimsOutliveKills(t *testing.T) {
 		if i%3 != 0 {
 			w.Put(requests[i])
 			truth[requests[i].Order] = readback.Verified
+		} else {
+			w.Put(world.NewRequest(requests[i].Order, 99))
 		}
 	}
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"maps"
 	"net/http/httptest"
 	"os"
@@ -37,6 +38,16 @@ func TestManualFirstReceipt(t *testing.T) {
 	term.enter(t, "readback verify receipt.json") // exits with 0 only for VERIFIED
 }
 
+func TestManualWaitsForALateReport(t *testing.T) {
+	t.Parallel()
+	term := newTerminal(t, t.TempDir())
+	blocks := blocksOf(t, "docs/first-receipt.md")
+	verdict := slices.IndexFunc(blocks, func(b pageBlock) bool { return strings.HasPrefix(b.text, "VERIFIED") })
+	const work = `echo '{"total": 1200}' > reports/monday.json`
+	// The pause begins once the claim is kept. A longer within leaves a slow machine time to write.
+	term.follow(t, blocks[:verdict+1], "within: 5s", "within: 1m", work, "readback claim $run; sleep 3; "+work)
+}
+
 func TestManualListsTheFlagsOfServeAndWorker(t *testing.T) {
 	t.Parallel()
 	listed := map[string]bool{}
@@ -66,7 +77,9 @@ func TestManualOwnAgent(t *testing.T) {
 	site := httptest.NewServer(w)
 	t.Cleanup(site.Close)
 	term := newTerminal(t, t.TempDir())
-	term.follow(t, blocksOf(t, "README.md")[readmeDemoBlocks:], "https://pay.example", site.URL, "PAY=...", "PAY="+world.ReadKey)
+	agent := fmt.Sprintf(`python3 -c "from urllib.request import *; urlopen(Request('%s/v1/refunds', b'order=A-18&amount=1200&currency=usd&customer=c&payment=0', {'Authorization': 'Bearer %s'}))"`,
+		site.URL, world.AgentKey)
+	term.follow(t, blocksOf(t, "README.md")[readmeDemoBlocks:], "https://pay.example", site.URL, "PAY=...", "PAY="+world.ReadKey, "./your-agent A-18", agent)
 	if !strings.Contains(term.shown, "VERIFIED") {
 		t.Errorf("the last commands printed:\n%s", term.shown)
 	}

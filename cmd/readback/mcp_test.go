@@ -30,7 +30,7 @@ func TestCatalog(t *testing.T) {
 	site := httptest.NewServer(w)
 	t.Cleanup(site.Close)
 	s := servertest.Start(t)
-	refund := string(world.RefundContract(site.URL, 0, time.Second))
+	refund := string(world.RefundContract(site.URL, 0, time.Second)) + "already_true: accept\n"
 	s.Apply(t, []byte(refund))
 	s.Apply(t, []byte(strings.Replace(refund, "name: refund", "name: other", 1)))
 	command := func(args ...string) *exec.Cmd {

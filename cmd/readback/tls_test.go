@@ -97,7 +97,7 @@ func TestCommandsOverTLS(t *testing.T) {
 	wantImageHealthy(t, p, "READBACK_TLS_CERT="+pair.Cert)
 
 	// However exec comes to trust the server, its command's spans arrive.
-	expect("report", `{name: report, settle: 0s, within: 0s, forbid: [charge], effects: optional, sources: {report: {file: {path: done.json, as: json}}},
+	expect("report", `{name: report, settle: 0s, within: 0s, already_true: accept, forbid: [charge], effects: optional, sources: {report: {file: {path: done.json, as: json}}},
   checks: [{name: there, expect: report.exists}]}`, "contracts", "apply", "-", "--data", data)
 	expect("VERIFIED", "", "exec", "report", "--data", data, "--", "/bin/sh", "-c", ":")
 	node, err := exec.LookPath("node")

@@ -66,6 +66,8 @@ func (s *site) startLoad(t *testing.T) *load {
 			if i%2 == 0 {
 				s.world.Put(request)
 				a.want = readback.Verified
+			} else {
+				s.world.Put(world.NewRequest(request.Order, 99))
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			run, err := agent.Claim(ctx, client.Opening{Contract: "refund", Key: request.Order, Params: request}, readback.StatusDone, nil)
@@ -119,8 +121,8 @@ func (s *site) failoversLoseNothing(t *testing.T) {
 	l := s.startLoad(t)
 
 	writer, follower := s.roles(t)
-	late := s.claimOn("late", true)
-	opened := get(writer.admin.Open(t.Context(), late.Opening))(t)
+	opened := get(writer.admin.Open(t.Context(), s.claimOn("late", false).Opening))(t)
+	s.world.Put(world.NewRequest("late", 100))
 	waited := make(chan readback.Run, 1)
 	go func() {
 		run, err := follower.admin.Run(t.Context(), opened.ID, patience)

@@ -12,7 +12,7 @@ func Grounds(w io.Writer, all []grounds.Ground) {
 	if len(all) == 0 {
 		return
 	}
-	t := section(w, "What it rests on")
+	t := section(w, "What the verdict rests on")
 	defer t.End()
 	for _, g := range all {
 		standing := g.Standing.String()
