@@ -39,7 +39,7 @@ func Parse(expression, zone string) (*Timetable, error) {
 	if expression = strings.TrimSpace(expression); strings.Contains(expression, "TZ=") {
 		return nil, errors.New("the time zone belongs in timezone, not in the cron expression")
 	}
-	parsed, err := robfig.ParseStandard(expression)
+	parsed, err := robfig.ParseStandard(withSundayAsZero(expression))
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a cron expression (minute, hour, day, month, weekday, as in \"0 6 * * *\"): %w", expression, err)
 	}

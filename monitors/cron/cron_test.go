@@ -31,6 +31,11 @@ func TestSlotsAcrossClockChanges(t *testing.T) {
 		{"half an hour's change", "15 2 * * *", "Australia/Lord_Howe", "2027-10-01 15:45,2027-10-02 15:30,2027-10-03 15:15"},
 		{"the end of a leap year", "0 6 * * *", "Europe/London", "2040-12-30 06:00,2040-12-31 06:00,2041-01-01 06:00,2041-01-02 06:00"},
 		{"leap days eight years apart", "0 0 29 2 *", "", "2096-02-29 00:00,2104-02-29 00:00"},
+		{"7 is Sunday", "0 0 * * 7", "", "2027-01-01 00:00,2027-01-03 00:00,2027-01-10 00:00"},
+		{"a range up to 7", "0 0 * * 2,6-7", "", "2027-01-01 00:00,2027-01-02 00:00,2027-01-03 00:00,2027-01-05 00:00,2027-01-09 00:00"},
+		{"in steps", "0 0 * * 3-7/2", "", "2027-01-01 00:00,2027-01-03 00:00,2027-01-06 00:00,2027-01-08 00:00"},
+		{"steps that miss it", "0 0 * * 4-7/2", "", "2027-01-01 00:00,2027-01-02 00:00,2027-01-07 00:00"},
+		{"by name", "0 0 * * SAT-SUN", "", "2027-01-01 00:00,2027-01-02 00:00,2027-01-03 00:00,2027-01-09 00:00"},
 		{"an interval", "@every 20m", "", "2027-01-01 00:05,2027-01-01 00:20,2027-01-01 00:40"},
 	} {
 		table, err := Parse(c.cron, c.zone)
@@ -49,6 +54,7 @@ func TestSlotsAcrossClockChanges(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for _, c := range [][3]string{
 		{"0 6 * *", "", "not a cron expression"},
+		{"0 6 * * 8", "", "not a cron expression"},
 		{"", "", "not a cron expression"},
 		{"0 6 30 2 *", "", "never comes"},
 		{"TZ=UTC", "", "belongs in timezone"},
