@@ -3,11 +3,13 @@
 package whatif
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -16,8 +18,11 @@ import (
 	"github.com/readback/readback/promotion"
 )
 
-// Columns name where a file keeps each fact. Task may be empty.
-type Columns struct{ Family, Outcome, Task string }
+// Columns name where a file keeps each fact. Task may be empty, and for a JUnit report so may the others.
+type Columns struct {
+	Family, Outcome, Task string
+	Spellings
+}
 
 // Bound is what some runs show.
 type Bound struct {
@@ -41,16 +46,19 @@ type Result struct {
 	Budget   float64 `json:"budget"`
 	Families []Bound `json:"families"`
 	Total    Bound   `json:"total"`
+	// Skipped counts the tests of a JUnit report that did not run.
+	Skipped int `json:"skipped,omitzero"`
 }
 
 type group struct {
+	name    string
 	tally   promotion.Tally
 	repeats int
 }
 
-// Read counts the rows of a CSV or JSON Lines file, in order.
+// Read counts the rows of a file in CSV, JSON or JUnit's XML, in order.
 func Read(data []byte, columns Columns, terms promotion.Terms) (Result, error) {
-	table, err := csvrows.ReadRecords(data)
+	table, skipped, err := readTable(data, &columns)
 	if err != nil {
 		return Result{}, err
 	}
@@ -62,7 +70,7 @@ func Read(data []byte, columns Columns, terms promotion.Terms) (Result, error) {
 	seen := map[[2]string]bool{}
 	for _, r := range runs {
 		if families[r.family] == nil {
-			families[r.family] = &group{tally: terms.NewTally()}
+			families[r.family] = &group{name: r.name, tally: terms.NewTally()}
 		}
 		task := [2]string{r.family, r.task}
 		for _, g := range []*group{families[r.family], total} {
@@ -74,25 +82,38 @@ func Read(data []byte, columns Columns, terms promotion.Terms) (Result, error) {
 		}
 		seen[task] = r.task != ""
 	}
-	result := Result{Budget: terms.Budget, Total: total.bound("", terms)}
+	result := Result{Budget: terms.Budget, Total: total.bound(terms), Skipped: skipped}
 	for _, name := range slices.Sorted(maps.Keys(families)) {
-		result.Families = append(result.Families, families[name].bound(name, terms))
+		result.Families = append(result.Families, families[name].bound(terms))
 	}
 	return result, nil
 }
 
-func (g *group) bound(family string, terms promotion.Terms) Bound {
+// readTable fills in the columns that a file's format settles.
+func readTable(data []byte, columns *Columns) (table csvrows.Table, skipped int, err error) {
+	if text, err := csvrows.Text(data); err == nil && strings.HasPrefix(strings.TrimSpace(text), "<") {
+		columns.Family, columns.Outcome = cmp.Or(columns.Family, junitClass), cmp.Or(columns.Outcome, junitOutcome)
+		return readJUnit(text)
+	}
+	if table, err = csvrows.ReadRecords(data); err == nil && (columns.Family == "" || columns.Outcome == "") {
+		err = fmt.Errorf("give --family and --outcome; its columns are %q", table.Columns)
+	}
+	return table, 0, err
+}
+
+func (g *group) bound(terms promotion.Terms) Bound {
 	c, plan := g.tally.Counts(), terms.Plan(0)
 	a := terms.Assess(promotion.Evidence{Counts: c, Negatives: plan.Negatives, Scheduled: plan.Scheduled, Labels: plan.Labels})
 	return Bound{
-		Family: family, Runs: c.Runs, Failures: c.Failures, Unknown: c.Unknown, Repeats: g.repeats,
+		Family: g.name, Runs: c.Runs, Failures: c.Failures, Unknown: c.Unknown, Repeats: g.repeats,
 		Lower: a.Lower, Upper: a.UpperObserved, OverBudget: a.Decision == readback.Demote, Missing: a.Missing,
 	}
 }
 
 type run struct {
-	family, task string
-	class        promotion.Class
+	// Family and task are folded. Name is the family as it is written.
+	family, task, name string
+	class              promotion.Class
 }
 
 var (
@@ -101,6 +122,9 @@ var (
 )
 
 func runsOf(table csvrows.Table, columns Columns) ([]run, error) {
+	if len(table.Rows) == 0 {
+		return nil, errors.New("it has no runs")
+	}
 	names := []string{columns.Family, columns.Outcome}
 	if columns.Task != "" {
 		names = append(names, columns.Task)
@@ -116,12 +140,13 @@ func runsOf(table csvrows.Table, columns Columns) ([]run, error) {
 		}
 		places = append(places, place)
 	}
-	if len(table.Rows) == 0 {
-		return nil, errors.New("it has a header and no runs")
+	legend, err := columns.legend()
+	if err != nil {
+		return nil, err
 	}
 	runs, families := make([]run, len(table.Rows)), map[string]bool{}
 	for i, row := range table.Rows {
-		r, err := runOf(table.Columns, row.Cells, places, families)
+		r, err := legend.runOf(table.Columns, row.Cells, places, families)
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", row.Line, err)
 		}
@@ -131,8 +156,8 @@ func runsOf(table csvrows.Table, columns Columns) ([]run, error) {
 }
 
 // runOf takes the places of the family, the outcome and perhaps the task.
-func runOf(columns, cells []string, places []int, families map[string]bool) (r run, err error) {
-	r.family = norm.NFC.String(cells[places[0]])
+func (l legend) runOf(columns, cells []string, places []int, families map[string]bool) (r run, err error) {
+	r.name, r.family = norm.NFC.String(cells[places[0]]), folded(cells[places[0]])
 	of := subtotal.FindStringSubmatch(r.family)
 	if total.MatchString(cells[0]) || total.MatchString(r.family) || of != nil && families[of[1]] {
 		return r, errors.New("it looks like a row of totals, not a run; remove it")
@@ -143,8 +168,8 @@ func runOf(columns, cells []string, places []int, families map[string]bool) (r r
 		}
 	}
 	if len(places) > 2 {
-		r.task = norm.NFC.String(cells[places[2]])
+		r.task = folded(cells[places[2]])
 	}
-	r.class, err = classOf(columns[places[1]], cells[places[1]])
+	r.class, err = l.classOf(columns[places[1]], cells[places[1]])
 	return r, err
 }
