@@ -3,13 +3,17 @@ package ingest
 import (
 	"bufio"
 	"compress/gzip"
+	"encoding/base64"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -32,21 +36,22 @@ func ReadSaved(file io.Reader, yield func(ptrace.Traces, Flaws) error) error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	encoding, read := JSON, readSavedJSON
 	if slices.ContainsFunc(head, func(b byte) bool { return b < ' ' && b != '\n' && b != '\r' && b != '\t' }) {
-		encoding, read = Protobuf, readSavedProtobuf
+		return readSavedProtobuf(r, func(request []byte) error { return Protobuf.decodeSaved(request, yield) })
 	}
-	return read(r, func(request []byte) error {
-		request, size, err := encoding.admit(request)
-		if err != nil {
-			return err
-		}
-		decoded, err := encoding.salvage(request, size)
-		if err != nil {
-			return err
-		}
-		return yield(decoded.Traces, decoded.Flaws)
-	})
+	return readSavedJSON(r, yield)
+}
+
+func (e Encoding) decodeSaved(request []byte, yield func(ptrace.Traces, Flaws) error) error {
+	request, size, err := e.admit(request)
+	if err != nil {
+		return err
+	}
+	decoded, err := e.salvage(request, size)
+	if err != nil {
+		return err
+	}
+	return yield(decoded.Traces, decoded.Flaws)
 }
 
 // readSavedProtobuf takes one request, or many with a length before each, as the Collector's file exporter writes them.
@@ -84,16 +89,15 @@ func readSavedProtobuf(r *bufio.Reader, yield func(request []byte) error) error 
 	}
 }
 
-func readSavedJSON(r *bufio.Reader, yield func(request []byte) error) error {
+func readSavedJSON(r *bufio.Reader, yield func(ptrace.Traces, Flaws) error) error {
 	ahead := &window{Reader: r}
 	decoder := jsontext.NewDecoder(ahead, laxJSON)
 	ahead.decoder = decoder
+	finder := spanFinder{decoder, foreignSpans{yield: yield}}
 	for {
-		err := findResources(decoder, false, func(resource []byte) error {
-			return yield(slices.Concat([]byte(`{"resourceSpans":[`), resource, []byte(`]}`)))
-		})
+		err := finder.find(false)
 		if err == io.EOF { //nolint:errorlint // Only the bare error is the end between two values.
-			return nil
+			return finder.flush(nil)
 		} else if errors.Is(err, errPieceTooLarge) {
 			return errPieceTooLarge
 		} else if flaw, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
@@ -130,31 +134,70 @@ func (w *window) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// findResources reads one value, and yields the elements of each list of resource spans in it, however that is wrapped.
-func findResources(decoder *jsontext.Decoder, isList bool, yield func(resource []byte) error) error {
-	token, err := decoder.ReadToken()
+// A spanFinder looks for spans in JSON, however they are wrapped.
+type spanFinder struct {
+	decoder *jsontext.Decoder
+	foreignSpans
+}
+
+// find reads one value. IsList says that it is a list of OTLP's resource spans.
+func (f *spanFinder) find(isList bool) error {
+	token, err := f.decoder.ReadToken()
 	open := token.Kind()
 	if err != nil || open != '{' && open != '[' {
 		return err
 	}
-	for err == nil && decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
+	object := members{}
+	for err == nil && f.decoder.PeekKind() != '}' && f.decoder.PeekKind() != ']' {
 		switch {
 		case open == '{':
-			if token, err = decoder.ReadToken(); err == nil {
-				name := token.String()
-				err = findResources(decoder, name == "batches" || slices.Contains(childNames[0], name), yield)
-			}
+			err = f.member(object)
 		case isList:
 			var resource jsontext.Value
-			if resource, err = decoder.ReadValue(); err == nil {
-				err = yield(resource)
+			if resource, err = f.decoder.ReadValue(); err == nil {
+				err = JSON.decodeSaved(slices.Concat([]byte(`{"resourceSpans":[`), resource, []byte(`]}`)), f.yield)
 			}
 		default:
-			err = findResources(decoder, false, yield)
+			err = f.find(false)
 		}
 	}
 	if err == nil {
-		_, err = decoder.ReadToken()
+		_, err = f.decoder.ReadToken()
 	}
+	if err != nil {
+		return err
+	}
+	return f.take(object)
+}
+
+// member adds the next one to the object if Zipkin or Jaeger has it, and otherwise looks into it.
+func (f *spanFinder) member(object members) error {
+	token, err := f.decoder.ReadToken()
+	if err != nil {
+		return err
+	}
+	name := token.String()
+	if !slices.Contains(foreignMembers, name) {
+		return f.find(name == "batches" || slices.Contains(childNames[0], name))
+	}
+	value, err := f.decoder.ReadValue()
+	object[name] = value.Clone()
 	return err
+}
+
+// TraceIDOf gives a trace id in hex, from any of the ways in which saved traces spell one. Other text stays as it is.
+func TraceIDOf(text string) string {
+	const size = len(pcommon.TraceID{})
+	text = strings.Trim(text, ` "`)
+	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+		if id, err := encoding.DecodeString(strings.TrimRight(text, "=")); err == nil && len(id) == size {
+			return hex.EncodeToString(id)
+		}
+	}
+	switch id, err := hex.DecodeString(hexID(text)); {
+	case err != nil:
+	case len(id) == size, len(id) == size/2: // Zipkin and Jaeger leave out a first half of zeros
+		return strings.Repeat("00", size-len(id)) + hex.EncodeToString(id)
+	}
+	return text
 }

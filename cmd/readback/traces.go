@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/progress"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
@@ -21,7 +22,7 @@ func importCommand() *cobra.Command {
 	const short = "Load saved traces"
 	return calling(&cobra.Command{
 		Use: "import FILE...", Short: short, Args: arguments(1, math.MaxInt),
-		Long: short + `: OTLP in JSON, JSON Lines or protobuf, or a Tempo export, plain or in gzip.
+		Long: short + `: OTLP in JSON, JSON Lines or protobuf, or Tempo's, Jaeger's or Zipkin's JSON, plain or in gzip.
 "-" is standard input. Loading a file again adds nothing.`,
 	}, func(ctx context.Context, s session, paths []string) error {
 		var failures error
@@ -57,7 +58,7 @@ func importFile(ctx context.Context, client remote.Client, path string) (result 
 func traceCommand() *cobra.Command {
 	return calling(&cobra.Command{Use: "trace ID", Short: "Show a trace's spans as a tree, with its tokens and cost", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
-			id := strings.TrimSpace(args[0])
+			id := ingest.TraceIDOf(strings.TrimSpace(args[0]))
 			trace, err := remote.Get[readback.Trace](ctx, s.Client, "/v1/traces/"+url.PathEscape(id))
 			if err != nil {
 				return err

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -67,8 +68,10 @@ func (c Client) Import(ctx context.Context, file io.Reader, progress func(spans 
 	if err != nil {
 		return result, err
 	}
-	if waiting == 0 {
-		return result, errors.New(`it holds no spans; OTLP has them under "resourceSpans", and Tempo under "batches"`)
+	if waiting == 0 && flaws.Dropped > 0 {
+		return result, errors.New(strings.Join(flaws.Remarks(), ". "))
+	} else if waiting == 0 {
+		return result, errors.New(`it holds no spans; OTLP has them under "resourceSpans", Tempo under "batches", Jaeger under "data", and Zipkin in a list`)
 	}
 	result.Rejected, result.Remarks = result.Rejected+flaws.Dropped, append(result.Remarks, flaws.Remarks()...)
 	err = flush()
