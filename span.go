@@ -20,6 +20,8 @@ const (
 	AttrGap = "readback.gap"
 	// AttrRemoteParent is set if the span's parent belongs to another process.
 	AttrRemoteParent = "readback.remote_parent"
+	// AttrScope names the instrumentor that made a model call's span.
+	AttrScope = "otel.scope.name"
 )
 
 // Span is one step of an agent's work, after redaction.

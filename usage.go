@@ -2,9 +2,14 @@ package readback
 
 // Spend is what model calls took, by the account of their spans.
 type Spend struct {
-	Calls        int   `json:"calls"`
-	InputTokens  int64 `json:"input_tokens"`
-	OutputTokens int64 `json:"output_tokens"`
+	Calls int `json:"calls"`
+	// InputTokens and OutputTokens are each absent unless a span states them.
+	InputTokens  *int64 `json:"input_tokens,omitzero"`
+	OutputTokens *int64 `json:"output_tokens,omitzero"`
+	// UncountedCalls counts the calls of which they leave out some or all tokens.
+	UncountedCalls int `json:"uncounted_calls,omitzero"`
+	// Withheld is set if spans were stripped of their content, with any calls that they showed.
+	Withheld bool `json:"withheld,omitzero"`
 	// ModelMillis adds up the calls, also those that ran side by side.
 	ModelMillis int64 `json:"model_millis"`
 	// CostUSD is absent unless a span states a cost. It is never estimated.

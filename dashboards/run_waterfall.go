@@ -148,11 +148,22 @@ func spanTime(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
+// spentTokens never shows as 0 what no span states.
 func spentTokens(s readback.Spend) string {
-	if s.InputTokens+s.OutputTokens == 0 {
+	switch in, out := s.InputTokens, s.OutputTokens; {
+	case in == nil && out == nil && s.Withheld:
+		return "withheld"
+	case in == nil && out == nil:
 		return ""
+	case out == nil:
+		return fmt.Sprintf("%d in, output not stated", *in)
+	case in == nil:
+		return fmt.Sprintf("input not stated, %d out", *out)
+	case s.UncountedCalls > 0:
+		return fmt.Sprintf("%d in, %d out, and %s with tokens not stated", *in, *out, amountOf(s.UncountedCalls, "call", "calls"))
+	default:
+		return fmt.Sprintf("%d in, %d out", *in, *out)
 	}
-	return fmt.Sprintf("%d in, %d out", s.InputTokens, s.OutputTokens)
 }
 
 func spentDollars(s readback.Spend) string {
@@ -166,6 +177,9 @@ func spentDollars(s readback.Spend) string {
 func totalCost(s readback.Spend) string {
 	if s.CostUSD != nil && s.UnpricedCalls > 0 {
 		return fmt.Sprintf("%s, and %d with no stated cost", spentDollars(s), s.UnpricedCalls)
+	}
+	if s.Withheld {
+		return cmp.Or(spentDollars(s), "withheld")
 	}
 	return cmp.Or(spentDollars(s), "not stated")
 }

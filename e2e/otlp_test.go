@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -67,12 +68,12 @@ func TestOfficialSDKsDeliverSpans(t *testing.T) {
 		}
 		got, err := remote.Get[readback.Trace](t.Context(), agent, remote.RunPath(run.ID, "/spans"))
 		check(t, err)
-		if u := got.Usage; len(got.Spans) != 2 || u.InputTokens != 14 || u.CostUSD != nil || !slices.Equal(u.UndeclaredModels, []string{"large"}) {
+		if u := got.Usage; len(got.Spans) != 2 || *u.InputTokens != 14 || u.CostUSD != nil || !slices.Equal(u.UndeclaredModels, []string{"large"}) {
 			t.Fatalf("got %+v", got)
 		}
 		var why strings.Builder
 		report.Why(&why, run, got)
-		for _, want := range []string{"large was called, but", "14 tokens in, 0 out, cost not stated", "ms in a browser"} {
+		for _, want := range []string{"large was called, but", "14 tokens in, output not stated, cost not stated", "ms in a browser"} {
 			if !strings.Contains(why.String(), want) {
 				t.Errorf("no %q in:\n%s", want, &why)
 			}
@@ -92,7 +93,7 @@ func TestOfficialSDKsDeliverSpans(t *testing.T) {
 		for _, id := range ids {
 			got, err := remote.Get[readback.Trace](t.Context(), agent, "/v1/traces/"+id)
 			check(t, err)
-			if len(got.Spans) != 1 || got.Usage.InputTokens != 7 {
+			if len(got.Spans) != 1 || *got.Usage.InputTokens != 7 {
 				t.Errorf("got %+v", got)
 			}
 		}
@@ -136,7 +137,7 @@ func TestSavedTracesLoadWithoutTheirPrompts(t *testing.T) {
 		for _, id := range result.Traces {
 			got, err := remote.Get[readback.Trace](t.Context(), s.Admin, "/v1/traces/"+id)
 			check(t, err)
-			spans, tokens = spans+len(got.Spans), tokens+got.Usage.InputTokens
+			spans, tokens = spans+len(got.Spans), tokens+*cmp.Or(got.Usage.InputTokens, new(int64))
 			if want.spans == 1 && !got.Spans[0].Orphan {
 				t.Error("the specification's span has no parent in its file, but is no orphan")
 			}

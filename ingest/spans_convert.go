@@ -145,10 +145,26 @@ func (s *Spans) convertSpan(span *wireSpan, out *readback.Span, ids *idTexts) (k
 	mark(out, attrException, clip(withoutURLSecrets(span.exception), maxSpanName))
 	mark(out, readback.AttrAttempted, deed.attempted)
 	mark(out, readback.AttrGap, string(deed.gap))
+	markModelCall(span, out)
 	if span.remoteParent {
 		mark(out, readback.AttrRemoteParent, "true")
 	}
 	return true
+}
+
+// markModelCall adds what tells two instrumentors' spans of one call apart, and the model under the name that Claude Code gives it.
+func markModelCall(span *wireSpan, out *readback.Span) {
+	const requested = "gen_ai.request.model"
+	if span.name == claudeSpans+"llm_request" && out.Attributes[requested] == "" {
+		for i := range span.attributes {
+			if a := &span.attributes[i]; a.key == "model" {
+				mark(out, requested, clip(a.str, maxSpanName))
+			}
+		}
+	}
+	if span.scope != "" && (out.Attributes[requested] != "" || out.Attributes["llm.model_name"] != "") {
+		mark(out, readback.AttrScope, clip(span.scope, maxSpanName))
+	}
 }
 
 // mark adds an attribute, if there is a value, past any limit on those that were sent.

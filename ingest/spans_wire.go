@@ -34,6 +34,8 @@ type wireSpan struct {
 	attributes   attributes
 	// exception is the one thing about events that quotes nothing: the type of the last exception.
 	exception string
+	// scope names the library that made the span.
+	scope string
 }
 
 // A cursor stands on one field of a message.
@@ -138,8 +140,10 @@ func (r *wireReader) resources(request []byte) iter.Seq2[attributes, iter.Seq[*w
 			}
 			if !yield(about, func(yield func(*wireSpan) bool) {
 				for scope := range r.each(resourceSpans, 2) {
+					name := r.scopeName(scope)
 					for message := range r.each(scope, 2) {
-						if r.span(message, &span); r.err != nil || !yield(&span) {
+						r.span(message, &span)
+						if span.scope = name; r.err != nil || !yield(&span) {
 							return
 						}
 					}
@@ -149,6 +153,15 @@ func (r *wireReader) resources(request []byte) iter.Seq2[attributes, iter.Seq[*w
 			}
 		}
 	}
+}
+
+func (r *wireReader) scopeName(scopeSpans []byte) string {
+	for scope := range r.each(scopeSpans, 1) {
+		for name := range r.each(scope, 1) {
+			return string(name)
+		}
+	}
+	return ""
 }
 
 func (r *wireReader) span(message []byte, s *wireSpan) {

@@ -19,6 +19,13 @@ const (
 // An amount holds input tokens, output tokens and dollars.
 type amount [3]float64
 
+// statedParts says which parts of an amount a span states.
+type statedParts [3]bool
+
+func (s statedParts) or(other statedParts) statedParts {
+	return statedParts{s[input] || other[input], s[output] || other[output], s[dollars] || other[dollars]}
+}
+
 const (
 	input = iota
 	output
@@ -36,7 +43,7 @@ type step struct {
 	model       model
 	tool, agent string
 	amount      amount
-	priced      bool
+	stated      statedParts
 	// retrieval marks embedding and reranking, which a run's model does not do.
 	retrieval bool
 }
@@ -79,11 +86,11 @@ func readStep(span *readback.Span) step {
 		tool:  a.first("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "openclaw.toolName"),
 		agent: a.first("gen_ai.agent.name", "agent.name", "openclaw.agent", "gen_ai.agent.id"),
 	}
-	s.amount[input], _ = a.number("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt",
+	s.amount[input], s.stated[input] = a.number("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt",
 		"ai.usage.inputTokens", "ai.usage.promptTokens", "openclaw.tokens.input")
-	s.amount[output], _ = a.number("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion",
+	s.amount[output], s.stated[output] = a.number("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion",
 		"ai.usage.outputTokens", "ai.usage.completionTokens", "openclaw.tokens.output")
-	s.amount[dollars], s.priced = a.cost()
+	s.amount[dollars], s.stated[dollars] = a.cost()
 
 	operation := strings.ToLower(a.first("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", "llm.request.type", "ai.operationId"))
 	switch operation {
@@ -108,10 +115,37 @@ func readStep(span *readback.Span) step {
 			s.kind = modelCall
 		}
 	}
-	if s.kind == toolCall && a["openclaw.outcome"] == "blocked" {
+	if part, ok := strings.CutPrefix(span.Name, "claude_code."); ok {
+		s.readClaudeCode(part, a)
+	}
+	if s.kind == toolCall && (a["openclaw.outcome"] == "blocked" || span.Attempted() != "") {
 		s.kind = otherStep
 	}
 	return s
+}
+
+// readClaudeCode fills in, from Claude Code's own attributes, what the conventions' do not say.
+func (s *step) readClaudeCode(spanName string, a attributes) {
+	if spanName == "tool" {
+		s.kind, s.tool = toolCall, cmp.Or(s.tool, a.first("tool_name"))
+	}
+	if spanName != "llm_request" {
+		return
+	}
+	s.kind = modelCall
+	if !s.stated[input] { // its count leaves out the cache, and the conventions' has it
+		read, _ := a.number("cache_read_tokens")
+		written, _ := a.number("cache_creation_tokens")
+		if s.amount[input], s.stated[input] = a.number("input_tokens"); s.stated[input] {
+			s.amount[input] += read + written
+		}
+	}
+	if !s.stated[output] {
+		s.amount[output], s.stated[output] = a.number("output_tokens")
+	}
+	if !s.stated[dollars] {
+		s.amount[dollars], s.stated[dollars] = a.number("cost_usd")
+	}
 }
 
 func (a attributes) cost() (usd float64, stated bool) {

@@ -5,6 +5,7 @@ import "github.com/readback/readback"
 type node struct {
 	step
 	span     *readback.Span
+	parent   *node
 	children []*node
 }
 
@@ -29,7 +30,7 @@ func forest(spans []readback.Span) (roots, all []*node) {
 				roots = append(roots, n)
 				break
 			}
-			parent.children = append(parent.children, n)
+			n.parent, parent.children = parent, append(parent.children, n)
 			n = parent
 		}
 	}
@@ -40,7 +41,7 @@ const openClawSummary = "openclaw.model.usage"
 
 // foldSummaries takes out of OpenClaw's usage spans what its call spans, which lie beside them, already say.
 func foldSummaries(all []*node) {
-	called, said := map[string]bool{}, map[string]amount{}
+	called, said, summed := map[string]bool{}, map[string]amount{}, map[string]statedParts{}
 	for _, n := range all {
 		if n.kind == modelCall && n.span.Name != openClawSummary {
 			called[n.span.TraceID] = true
@@ -51,8 +52,13 @@ func foldSummaries(all []*node) {
 	}
 	for _, n := range all {
 		if trace := n.span.TraceID; n.span.Name == openClawSummary && called[trace] {
-			n.kind = otherStep
+			n.kind, summed[trace] = otherStep, summed[trace].or(n.stated)
 			n.amount, said[trace] = n.amount.beyond(said[trace]), said[trace].beyond(n.amount)
+		}
+	}
+	for _, n := range all {
+		if n.kind == modelCall {
+			n.stated = n.stated.or(summed[n.span.TraceID])
 		}
 	}
 }

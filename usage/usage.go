@@ -42,25 +42,26 @@ func OfRun(run *readback.Run, spans []readback.Span) readback.Trace {
 }
 
 type share struct {
-	amount          amount
-	calls, unpriced int
-	millis          float64
-	priced          bool
+	amount                     amount
+	stated                     statedParts
+	calls, unpriced, uncounted int
+	millis                     float64
 }
 
 type tally struct {
-	models map[model]*share
-	tools  map[string]*share
-	agents map[string]bool
-	calls  []*node
+	models   map[model]*share
+	tools    map[string]*share
+	agents   map[string]bool
+	calls    []*node
+	withheld bool
 }
 
 func count(spans []readback.Span) *tally {
 	t := &tally{models: map[model]*share{}, tools: map[string]*share{}, agents: map[string]bool{}}
 	roots, all := forest(spans)
 	foldSummaries(all)
-	for _, root := range roots {
-		t.visit(root, false, "")
+	for _, root := range nestTwins(roots, all) {
+		t.visit(root, statedParts{}, "")
 	}
 	return t
 }
@@ -74,9 +75,10 @@ type subtree struct {
 	mixed bool
 }
 
-// visit counts of each span only what the spans below it do not account for.
-func (t *tally) visit(n *node, priced bool, inTool string) (below subtree) {
-	priced = priced || n.priced
+// visit counts of each span only what the spans below it do not account for. Covered is what the spans above it state.
+func (t *tally) visit(n *node, covered statedParts, inTool string) (below subtree) {
+	covered = covered.or(n.stated)
+	t.withheld = t.withheld || n.span.Name == readback.WithheldName
 	if n.agent != "" {
 		t.agents[n.agent] = true
 	}
@@ -87,12 +89,16 @@ func (t *tally) visit(n *node, priced bool, inTool string) (below subtree) {
 		shareOf(t.tools, n.tool).add(share{calls: 1, millis: millis(n.span)})
 	}
 	for _, child := range n.children {
-		sub := t.visit(child, priced && (child.kind != toolCall || n.kind != modelCall), inTool)
+		inherited := covered
+		if n.kind == modelCall && child.kind == toolCall {
+			inherited = statedParts{}
+		}
+		sub := t.visit(child, inherited, inTool)
 		below.direct, below.inTools = below.direct.plus(sub.direct), below.inTools.plus(sub.inTools)
 		below.call = cmp.Or(below.call, sub.call)
 		below.mixed = below.mixed || sub.mixed || sub.call != nil && sub.call.model != below.call.model
 	}
-	own := share{amount: n.amount.beyond(below.direct), priced: n.priced}
+	own := share{amount: n.amount.beyond(below.direct), stated: n.stated}
 	if n.kind != modelCall {
 		own.amount = own.amount.beyond(below.inTools)
 	}
@@ -102,12 +108,15 @@ func (t *tally) visit(n *node, priced bool, inTool string) (below subtree) {
 	}
 	if n.kind == modelCall && below.call == nil {
 		below.call, own.calls, own.millis = n, 1, millis(n.span)
-		if !priced {
+		if !covered[dollars] {
 			own.unpriced = 1
+		}
+		if !covered[input] || !covered[output] && !n.retrieval {
+			own.uncounted = 1
 		}
 		t.calls = append(t.calls, n)
 	}
-	if own.calls > 0 || own.amount[input]+own.amount[output] > 0 || own.amount[dollars] > costGrain || own.priced && !below.mixed {
+	if own.calls > 0 || own.amount[input]+own.amount[output] > 0 || own.amount[dollars] > costGrain || own.stated[dollars] && !below.mixed {
 		shareOf(t.models, owner).add(own)
 	}
 	below.direct = below.direct.plus(own.amount)
@@ -132,7 +141,7 @@ func shareOf[K comparable](shares map[K]*share, key K) *share {
 }
 
 func (s *share) add(more share) {
-	s.amount, s.priced = s.amount.plus(more.amount), s.priced || more.priced
+	s.amount, s.stated, s.uncounted = s.amount.plus(more.amount), s.stated.or(more.stated), s.uncounted+more.uncounted
 	s.calls, s.unpriced, s.millis = s.calls+more.calls, s.unpriced+more.unpriced, s.millis+more.millis
 }
 
@@ -143,10 +152,14 @@ const (
 )
 
 func (s *share) spend() readback.Spend {
-	spend := readback.Spend{
-		Calls: s.calls, InputTokens: int64(s.amount[input]), OutputTokens: int64(s.amount[output]), ModelMillis: int64(math.Round(s.millis)),
+	spend := readback.Spend{Calls: s.calls, ModelMillis: int64(math.Round(s.millis))}
+	if s.stated[input] {
+		spend.InputTokens, spend.UncountedCalls = new(int64(s.amount[input])), s.uncounted
 	}
-	if s.priced {
+	if s.stated[output] {
+		spend.OutputTokens, spend.UncountedCalls = new(int64(s.amount[output])), s.uncounted
+	}
+	if s.stated[dollars] {
 		spend.CostUSD, spend.UnpricedCalls = new(math.Round(s.amount[dollars]*grainsPerDollar)/grainsPerDollar), s.unpriced
 	}
 	return spend
@@ -162,6 +175,7 @@ func (t *tally) usage() readback.Usage {
 		u.Models = append(u.Models, readback.ModelUsage{Model: m.name, Provider: m.provider, Spend: t.models[m].spend()})
 	}
 	u.Spend = total.spend()
+	u.Withheld = t.withheld
 	for _, name := range slices.Sorted(maps.Keys(t.tools)) {
 		u.Tools = append(u.Tools, readback.ToolUsage{Tool: name, Calls: t.tools[name].calls, Millis: int64(math.Round(t.tools[name].millis))})
 	}

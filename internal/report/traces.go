@@ -78,7 +78,9 @@ func spanNotes(s *readback.Span) (notes []string) {
 func usage(w io.Writer, u readback.Usage) {
 	t := section(w, "Time and cost")
 	defer t.End()
-	if len(u.Models) == 0 {
+	if u.Withheld {
+		t.Row("model", "withheld: spans were stripped of their calls, tokens and cost")
+	} else if len(u.Models) == 0 {
 		t.Row("model", "no span shows a call")
 	}
 	for _, m := range u.Models {
@@ -109,7 +111,21 @@ func spend(s readback.Spend) string {
 	if s.UnpricedCalls > 0 {
 		cost += " and " + counted(s.UnpricedCalls, "call") + " with no stated cost"
 	}
-	return fmt.Sprintf("%s, %d ms, %d tokens in, %d out, %s", counted(s.Calls, "call"), s.ModelMillis, s.InputTokens, s.OutputTokens, cost)
+	var tokens string
+	switch in, out := s.InputTokens, s.OutputTokens; {
+	case in == nil && out == nil:
+		tokens = "tokens not stated"
+	case out == nil:
+		tokens = fmt.Sprintf("%d tokens in, output not stated", *in)
+	case in == nil:
+		tokens = fmt.Sprintf("input not stated, %d tokens out", *out)
+	default:
+		tokens = fmt.Sprintf("%d tokens in, %d out", *in, *out)
+		if s.UncountedCalls > 0 {
+			tokens += " and " + counted(s.UncountedCalls, "call") + " with tokens not stated"
+		}
+	}
+	return fmt.Sprintf("%s, %d ms, %s, %s", counted(s.Calls, "call"), s.ModelMillis, tokens, cost)
 }
 
 // Imported writes what each file gave.
