@@ -67,11 +67,14 @@ func (s *Source) diff(before, now ref.Val) ref.Val {
 			return err
 		}
 		var added, removed, changed []ref.Val
+		var respelled *fault
 		for i, row := range newRows {
 			place, existed := oldPlaces[newKeys[i]]
 			if !existed {
 				added = append(added, row)
-			} else if !identical(oldRows[place], row) {
+			} else if differs, doubt := ids.m.differs(oldRows[place], row); doubt != nil {
+				respelled = errorf("an item of %s may have changed: %s", s.Name, doubt)
+			} else if differs {
 				if o, ok := row.(*object); ok {
 					row = o.with(beforeField, oldRows[place])
 				}
@@ -94,7 +97,7 @@ func (s *Source) diff(before, now ref.Val) ref.Val {
 		gap := cmp.Or(newGap, oldGap)
 		return objectOf(member{"added", withGap(added, gap, true)}, member{"removed", withGap(removed, gap, true)},
 			member{"changed", doubted(newList(changed), func(m *machine) Proof {
-				if gap := m.gapIn(now, before); gap != nil {
+				if gap := cmp.Or(m.gapIn(now, before), respelled); gap != nil {
 					return unproven("%s", gap)
 				}
 				return Proof{Basis: readback.BasisPlain}

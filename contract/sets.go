@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strconv"
@@ -92,6 +93,19 @@ func appendIdentity(b []byte, v ref.Val, loose bool) []byte {
 		}
 	}
 	return appendJSON(b, v)
+}
+
+// differs compares two readings of one thing, in which a value of another kind is a change like any other.
+func (m *machine) differs(a, b ref.Val) (differs bool, doubt *fault) {
+	switch {
+	case identical(a, b):
+		return false, nil
+	case !bytes.Equal(appendIdentity(nil, a, true), appendIdentity(nil, b, true)):
+		return true, nil
+	}
+	same := m.equal(a, b)
+	doubt, _ = same.(*fault)
+	return same == types.False, doubt
 }
 
 // set holds the distinct items of a list.

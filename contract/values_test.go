@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
 )
 
 // onValues judges an expression in which a and b are fields of a source.
@@ -126,6 +127,21 @@ func TestValues(t *testing.T) {
 	} {
 		if got := onValues(t, c.expect)(c.a, c.b); outcome(got) != c.want || strings.Contains(got.Detail, "runtime error") {
 			t.Errorf("%s on %v and %v: %s (%s), want %s", c.expect, c.a, c.b, outcome(got), got.Detail, c.want)
+		}
+	}
+}
+
+func TestDiffGoesByMeaning(t *testing.T) {
+	c := parse(t, oneCheck("size(diff.x.changed) == 0 && size(diff.x.added) == 0", ""))
+	reading := func(id, v string) []readback.Evidence {
+		return []readback.Evidence{read("x", fmt.Sprintf(`[{"id":"1.1"},{"id":"1.10"},{"id":%q,"v":%s}]`, id, v))}
+	}
+	for _, test := range [][3]string{
+		{`"2027-01-02T09:00:00+02:00"`, `"2027-01-02T07:00:00Z"`, "pass"}, {`"0.00"`, `"0"`, "unproven"}, {`"1"`, `"10"`, "fail"}, {`"0"`, `0`, "fail"},
+	} {
+		got := c.Judge(contract.Facts{Before: reading("e\u0301", test[0])}, reading("\u00e9", test[1])).Checks[0]
+		if outcome(got) != test[2] {
+			t.Errorf("%s: %s (%s)", test, outcome(got), got.Detail)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -174,51 +173,5 @@ func fieldAt(row ref.Val, path string) ref.Val {
 }
 
 func watchedValue(v ref.Val) monitors.Value {
-	return monitors.Value{JSON: appendJSON(nil, v), Meaning: string(appendMeaning(nil, v))}
-}
-
-// appendMeaning is like appendJSON, which gives each number one spelling, but also gives each instant one.
-func appendMeaning(b []byte, v ref.Val) []byte {
-	switch kindOf(v) {
-	case kindText:
-		if at, layout := instantOf(textOf(v)); layout == wallClock {
-			return at.AppendFormat(b, wallClock)
-		} else if layout != "" {
-			return at.UTC().AppendFormat(b, time.RFC3339Nano)
-		}
-	case kindList:
-		b = append(b, '[')
-		for _, item := range partsOf(v) {
-			b = append(appendMeaning(b, item), ',')
-		}
-		return append(b, ']')
-	case kindMap:
-		b = append(b, '{')
-		for pair := range slices.Chunk(partsOf(v), 2) {
-			b = append(appendMeaning(append(appendJSON(b, pair[0]), ':'), pair[1]), ',')
-		}
-		return append(b, '}')
-	default:
-	}
-	return appendJSON(b, v)
-}
-
-// wallClock has no zone, so it equals no instant.
-const wallClock = "2006-01-02T15:04:05.999999999"
-
-var instantLayouts = []string{time.RFC3339Nano, wallClock + "Z0700", wallClock + "Z07", "2006-01-02T15:04Z07:00", wallClock}
-
-// instantOf gives an empty layout for text that is no ISO 8601 date and time.
-func instantOf(text string) (at time.Time, layout string) {
-	const date = len(time.DateOnly)
-	if len(text) <= date || len(text) > len(time.RFC3339Nano) || text[4] != '-' || text[date] != 'T' && text[date] != ' ' {
-		return at, ""
-	}
-	text = text[:date] + "T" + text[date+1:]
-	for _, layout := range instantLayouts {
-		if at, err := time.Parse(layout, text); err == nil {
-			return at, layout
-		}
-	}
-	return at, ""
+	return monitors.Value{JSON: appendJSON(nil, v), Meaning: string(appendIdentity(nil, v, false))}
 }

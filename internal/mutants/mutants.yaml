@@ -50,6 +50,38 @@
   package: contract
   tests: [TestWatch]
 
+# Values
+- name: order-any-texts
+  file: contract/text.go
+  old: 'sameShape(a, b) && digitForms.MatchString(a)'
+  new: 'sameShape(a, b)'
+  package: contract
+  tests: [TestTextsAreOrderedOnlyInKnownForms]
+- name: spellings-of-a-number-differ
+  file: contract/text.go
+  old: 'x.mayEqual(y) {'
+  new: 'x.mayEqual(y) && false {'
+  package: contract
+  tests: [TestTextsAreEqualByMeaning]
+- name: sets-ignore-spellings
+  file: contract/sets.go
+  old: 'among(s.alike[e.loose], e.value)'
+  new: 'among(nil, e.value)'
+  package: contract
+  tests: [TestTextsAreEqualByMeaning]
+- name: guess-the-separator
+  file: contract/numeral.go
+  old: 'case len(numbers) == 1:'
+  new: 'case len(numbers) >= 1:'
+  package: contract
+  tests: [TestValues]
+- name: guess-in-a-repeated-hour
+  file: contract/zone.go
+  old: 'case len(found) == 1:'
+  new: 'case len(found) >= 1:'
+  package: contract
+  tests: [TestValues]
+
 # Receipts and packs
 - name: skip-the-signature-check
   file: receipts/envelope.go
