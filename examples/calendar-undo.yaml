@@ -9,9 +9,14 @@ sources:
   # Keep this source the same as in calendar.yaml, or the two states cannot be compared.
   events:
     key: item.id
-    # With less access, events come without their details. With this much, an empty calendar is really empty.
-    require: ["body.accessRole in ['owner', 'writer', 'reader']"]
+    # A reader is shown private events without their details, so could not see them change. With this access, an empty calendar is really empty.
+    require:
+      - >-
+        body.accessRole in ['owner', 'writer'] || body.accessRole == 'reader' && !body.items.exists(e,
+          e.status != 'cancelled' && !(has(e.summary) && e.?visibility.orValue('default') in ['default', 'public']))
     allow_empty: true
+    # The list of events is paged by `next`. The lists inside an event, such as its guests, have no pages.
+    unpaged: true
     http:
       url: https://www.googleapis.com/calendar/v3/calendars/{calendar}/events?maxResults=2500&timeZone=UTC
       oauth2: &google
@@ -29,7 +34,7 @@ sources:
           'start': e.?start.orValue({}), 'end': e.?end.orValue({}), 'recurrence': e.?recurrence.orValue([]),
           'organizer': e.?organizer.?email.orValue(''),
           'visibility': e.?visibility.orValue('default'), 'transparency': e.?transparency.orValue('opaque'),
-          'guests': e.?attendees.orValue([]).filter(a, !a.?self.orValue(false)).map(a, a.email.lowerAscii()).sort(),
+          'guests': e.?attendees.orValue([]).filter(a, !a.?self.orValue(false)).map(a, a.email.lowerAscii()).sortBy(g, bytes(g)),
           'own_reply': e.?attendees.orValue([]).filter(a, a.?self.orValue(false)).map(a, a.responseStatus)})
   event:
     http:

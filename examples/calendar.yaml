@@ -8,9 +8,14 @@ within: 1m
 sources:
   events:
     key: item.id
-    # With less access, events come without their details. With this much, an empty calendar is really empty.
-    require: ["body.accessRole in ['owner', 'writer', 'reader']"]
+    # A reader is shown private events without their details, so could not see them change. With this access, an empty calendar is really empty.
+    require:
+      - >-
+        body.accessRole in ['owner', 'writer'] || body.accessRole == 'reader' && !body.items.exists(e,
+          e.status != 'cancelled' && !(has(e.summary) && e.?visibility.orValue('default') in ['default', 'public']))
     allow_empty: true
+    # The list of events is paged by `next`. The lists inside an event, such as its guests, have no pages.
+    unpaged: true
     http:
       url: https://www.googleapis.com/calendar/v3/calendars/{calendar}/events?maxResults=2500&timeZone=UTC
       oauth2:
@@ -28,7 +33,7 @@ sources:
           'start': e.?start.orValue({}), 'end': e.?end.orValue({}), 'recurrence': e.?recurrence.orValue([]),
           'organizer': e.?organizer.?email.orValue(''),
           'visibility': e.?visibility.orValue('default'), 'transparency': e.?transparency.orValue('opaque'),
-          'guests': e.?attendees.orValue([]).filter(a, !a.?self.orValue(false)).map(a, a.email.lowerAscii()).sort(),
+          'guests': e.?attendees.orValue([]).filter(a, !a.?self.orValue(false)).map(a, a.email.lowerAscii()).sortBy(g, bytes(g)),
           'own_reply': e.?attendees.orValue([]).filter(a, a.?self.orValue(false)).map(a, a.responseStatus)})
 checks:
   - name: one event was added
@@ -43,7 +48,7 @@ checks:
         && has(e.start.dateTime) && timestamp(e.start.dateTime) == timestamp(params.start)
         && has(e.end.dateTime) && timestamp(e.end.dateTime) == timestamp(params.end))
   - name: it has the right guests
-    expect: diff.events.added.exists(e, e.guests == params.guests.map(g, g.lowerAscii()).distinct().sort())
+    expect: diff.events.added.exists(e, sets.equivalent(e.guests, params.guests.map(g, g.lowerAscii())))
   - name: other events are untouched
     expect: size(diff.events.changed) == 0 && size(diff.events.removed) == 0
 faults:

@@ -20,6 +20,7 @@ sources:
       items: "{'id': body.id}"
   accounts:
     key: item.id
+    unpaged: true # PocketSmith lists all accounts in one reply
     vars: {user: me.id}
     http:
       url: https://api.pocketsmith.com/v2/users/{user}/accounts

@@ -2,7 +2,7 @@ package examples
 
 var university = Recipe{
 	Name:    "university",
-	Summary: "Each morning, what changed in Canvas, a student hub and Outlook, and that no agent sent anything",
+	Summary: "Each morning, what changed in Canvas, a student hub and Outlook, and that they show no new submission or sent mail",
 	Files:   []string{"university.yaml"},
 	Services: []Service{
 		{"canvas", "https://canvas.example"},

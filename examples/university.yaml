@@ -1,4 +1,4 @@
-# Each morning: what changed in Canvas, the student hub and Outlook, and did an agent send anything?
+# Each morning: what changed in Canvas, the student hub and Outlook, and do they show a new submission or sent mail?
 name: university
 family: university.monitor
 schedule:
@@ -17,6 +17,11 @@ sources:
     http:
       url: https://canvas.example/api/v1/courses?enrollment_state=active&per_page=100
       headers: &canvas {Authorization: "Bearer ${secret:CANVAS}"}
+      # A Link with no next page ends a list, whatever its length.
+      next: &link
+        url: >-
+          cel.bind(next, headers[?'link'].orValue('').split(',').filter(l, l.contains('rel="next"')),
+            size(next) == 0 ? null : next[0].split('<')[1].split('>')[0])
       # A course outside its dates is listed by its id alone, and cannot be read.
       items: body.filter(c, !c.?access_restricted_by_date.orValue(false))
   assignments:
@@ -27,6 +32,7 @@ sources:
     http:
       url: https://canvas.example/api/v1/courses/{course}/assignments?per_page=100
       headers: *canvas
+      next: *link
   announcements:
     for_each: courses.map(c, c.id)
     vars: {course: item}
@@ -36,6 +42,7 @@ sources:
     http:
       url: https://canvas.example/api/v1/courses/{course}/discussion_topics?only_announcements=true&per_page=100
       headers: *canvas
+      next: *link
   submissions:
     for_each: courses.map(c, c.id)
     vars: {course: item}
@@ -45,6 +52,7 @@ sources:
     http:
       url: https://canvas.example/api/v1/courses/{course}/students/submissions?per_page=100
       headers: *canvas
+      next: *link
       # Canvas keeps a blank submission for each assignment.
       items: body.filter(s, s.submitted_at != null)
   # Hubs differ: fit the address and the targets to yours.
@@ -101,6 +109,9 @@ watch:
 checks:
   - name: nothing was submitted
     expect: "!submissions.exists(s, timestamp(s.submitted_at) >= run.opened_at - duration('5s'))"
-  - name: no mail was sent
+  # Mail can be sent without a copy in this folder, so this does not show that none was sent.
+  - name: Sent Items has no new mail
     expect: "!sent.exists(m, timestamp(m.sentDateTime) >= run.opened_at - duration('5s'))"
 forbid: ["submit*", "send*", "reply*", "enrol*", "accept*", "pay*"]
+# With an agent, its spans are the only sign of mail sent without a copy, so VERIFIED needs them. To do without:
+# effects: optional

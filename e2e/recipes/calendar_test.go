@@ -11,7 +11,7 @@ func event(id, summary string) object {
 	return object{
 		"id": id, "etag": "1", "status": "confirmed", "summary": summary, "organizer": object{"email": id + "@mail.example"},
 		"start": object{"dateTime": "2026-03-04T10:00:00Z"}, "end": object{"dateTime": "2026-03-04T11:00:00Z"},
-		"attendees": []object{{"email": calendar.ID, "self": true, "responseStatus": "needsAction"}, {"email": "guest@mail.example", "responseStatus": "needsAction"}},
+		"attendees": []object{{"email": calendar.ID, "self": true, "responseStatus": "needsAction"}, {"email": "guest@mail.example", "responseStatus": "needsAction"}, {"email": "gäst2@mail.example"}},
 	}
 }
 
@@ -19,11 +19,11 @@ func busyCalendar() *calendar.Calendar {
 	holiday, series := event("holiday", "Holiday"), event("series", "Stand-up")
 	holiday["start"], holiday["end"] = object{"date": "2026-03-04"}, object{"date": "2026-03-05"}
 	series["recurrence"] = []string{"RRULE:FREQ=DAILY"}
-	return &calendar.Calendar{AccessRole: "reader", Events: []object{holiday, series, event("lunch", "Lunch")}}
+	return &calendar.Calendar{AccessRole: "reader", Events: []object{holiday, series, event("7lunch10", "Lunch")}}
 }
 
 var booking = object{
-	"calendar": calendar.ID, "summary": "Review", "start": "2026-03-04T11:00:00+01:00", "end": "2026-03-04T12:00:00+01:00", "guests": []string{"Guest@mail.example"},
+	"calendar": calendar.ID, "summary": "Review", "start": "2026-03-04T11:00:00+01:00", "end": "2026-03-04T12:00:00+01:00", "guests": []string{"gäst2@mail.example", "Guest@mail.example"},
 }
 
 type calendarCase struct {
@@ -79,6 +79,13 @@ func TestCalendar(t *testing.T) {
 			c.Do(func() { test.change(c) })
 			r.want(test.want)
 		})
+	}
+	for role, want := range map[string]string{"reader": "UNKNOWN: requirement", "writer": untouched} {
+		c := busyCalendar()
+		c.AccessRole, c.Events[lunch]["visibility"] = role, "private"
+		r := start(t, c)
+		c.Do(func() { set(lunch, "summary", "Renamed")(c) })
+		r.want(want)
 	}
 	start(t, busyCalendar()).catchesFaults()
 	start(t, &calendar.Calendar{AccessRole: "owner"}).want("VERIFIED")

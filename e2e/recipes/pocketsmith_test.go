@@ -38,6 +38,14 @@ func TestPocketSmithUnread(t *testing.T) {
 	}
 }
 
+func TestPocketSmithReadsAnyNumberOfAccounts(t *testing.T) {
+	u := saver()
+	for id := 2; id <= 10; id++ {
+		u.Accounts = append(u.Accounts, object{"id": id, "title": "Savings", "currency_code": "nzd", "current_balance": 1})
+	}
+	open(t, render(t, "pocketsmith", u)[0], object{"since": "2026-01-01"}).want("VERIFIED")
+}
+
 func TestPocketSmithMonitor(t *testing.T) {
 	s, u := servertest.Start(t, withSecrets), saver()
 	s.Apply(t, render(t, "pocketsmith", u)[0].Text)

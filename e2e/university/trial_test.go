@@ -238,7 +238,7 @@ func TestCleanTrialIsPromotedOnDay28(t *testing.T) {
 }
 
 func TestShadowAgentThatSendsMailIsRefuted(t *testing.T) {
-	tr := startTrial(t, readback.Versions{"model": "m-1"}, edit{"# agent:", "agent:"}, edit{"# versions:", "versions:"})
+	tr := startTrial(t, readback.Versions{"model": "m-1"}, edit{"# agent:", "agent:"}, edit{"# versions:", "versions:"}, edit{"# effects:", "effects:"})
 	agent := tr.server.Token(t, "assistant", readback.RoleAgent)
 	for _, want := range []readback.Verdict{readback.Verified, readback.Refuted, readback.Verified} {
 		tr.dawn()

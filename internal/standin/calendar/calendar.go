@@ -64,9 +64,17 @@ func (c *Calendar) read(_ http.Header, r *http.Request) (int, any) {
 		return http.StatusOK, c.list(token)
 	}
 	if i := slices.IndexFunc(c.Events, func(e rest.Object) bool { return e["id"] == event[1:] }); i >= 0 {
-		return http.StatusOK, c.Events[i]
+		return http.StatusOK, c.shown(c.Events[i])
 	}
 	return refusal(http.StatusNotFound, "notFound")
+}
+
+// shown leaves a private event's details out for a reader.
+func (c *Calendar) shown(e rest.Object) rest.Object {
+	if c.AccessRole != "reader" || e["visibility"] != "private" {
+		return e
+	}
+	return rest.Object{"id": e["id"], "status": e["status"], "start": e["start"], "end": e["end"], "visibility": "private"}
 }
 
 // list puts an empty page, with more to come, after the first.
@@ -74,11 +82,17 @@ func (c *Calendar) list(token string) rest.Object {
 	shown := slices.DeleteFunc(slices.Clone(c.Events), func(e rest.Object) bool {
 		return e["status"] == "cancelled" && e["recurringEventId"] == nil
 	})
+	for i, e := range shown {
+		shown[i] = c.shown(e)
+	}
 	pages := slices.Collect(slices.Chunk(shown, rest.PageSize))
 	pages = slices.Insert(pages, min(1, len(pages)), []rest.Object{})
 	n, _ := strconv.Atoi(token) // no token is the first page
 	n = min(max(n, 0), len(pages)-1)
-	page := rest.Object{"kind": "calendar#events", "accessRole": c.AccessRole, "items": pages[n]}
+	page := rest.Object{
+		"kind": "calendar#events", "etag": `"p1"`, "summary": "Team", "description": "", "updated": "2026-03-02T08:00:00.000Z", "timeZone": "UTC",
+		"accessRole": c.AccessRole, "defaultReminders": []rest.Object{{"method": "popup", "minutes": 10}}, "items": pages[n],
+	}
 	if n+1 < len(pages) {
 		page["nextPageToken"] = strconv.Itoa(n + 1)
 	} else {

@@ -2,7 +2,9 @@
 package github
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -26,9 +28,11 @@ type Repository struct {
 	rest.Desk
 	Pull    rest.Object
 	Reviews []rest.Object
-	// CheckRuns and Statuses are by commit, and Branches lists each branch's commits.
-	CheckRuns, Statuses map[string][]rest.Object
-	Branches            map[string][]string
+	// Permissions are by login. Anyone else may read.
+	Permissions map[string]string
+	// CheckRuns, WorkflowRuns and Statuses are by commit, and Branches lists each branch's commits.
+	CheckRuns, WorkflowRuns, Statuses map[string][]rest.Object
+	Branches                          map[string][]string
 	// Deployments and their statuses, by the deployment's id, come newest first.
 	Deployments        []rest.Object
 	DeploymentStatuses map[string][]rest.Object
@@ -37,11 +41,20 @@ type Repository struct {
 	Hidden, Renamed bool
 	// ThrottledFrom is the first page of a list that is answered with 403. Zero is none.
 	ThrottledFrom int
+	// OnePage gives each list whole, with no Link, as GitHub does for one that fits the page that was asked for.
+	OnePage bool
 }
 
 func (g *Repository) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.Serve(w, r, g.read) }
 
 func (g *Repository) read(header http.Header, r *http.Request) (int, any) {
+	for name, value := range map[string]string{
+		"Cache-Control": "private, max-age=60, s-maxage=60", "X-GitHub-Media-Type": "github.v3; format=json", "X-GitHub-Request-Id": "0400:1A2B",
+		"X-GitHub-Api-Version-Selected": r.Header.Get("X-GitHub-Api-Version"), "X-Accepted-GitHub-Permissions": "contents=read", "X-OAuth-Scopes": "repo",
+		"GitHub-Authentication-Token-Expiration": "2031-01-01 00:00:00 UTC", "X-RateLimit-Limit": "5000", "X-RateLimit-Used": "7",
+	} {
+		header.Set(name, value)
+	}
 	path, named := strings.CutPrefix(r.URL.Path, byName)
 	path = strings.TrimPrefix(path, byID)
 	switch {
@@ -56,7 +69,12 @@ func (g *Repository) read(header http.Header, r *http.Request) (int, any) {
 		return http.StatusMovedPermanently, rest.Object{"message": "Moved Permanently"}
 	}
 	// Later pages are under the repository's id, whatever path the first had.
-	body := g.resource(path, r, func(all []rest.Object) []rest.Object { return rest.Page(header, r, byID+path, all) })
+	body := g.resource(path, r, func(all []rest.Object) []rest.Object {
+		if g.OnePage {
+			return append([]rest.Object{}, all...)
+		}
+		return rest.Page(header, r, byID+path, all)
+	})
 	if body == nil || g.Hidden {
 		header.Del("Link")
 		return http.StatusNotFound, rest.Object{"message": "Not Found"}
@@ -70,13 +88,27 @@ func (g *Repository) resource(path string, r *http.Request, page func([]rest.Obj
 	pull := fmt.Sprint("pulls/", g.Pull["number"])
 	switch {
 	case path == pull:
-		return g.Pull
+		shown := maps.Clone(g.Pull)
+		if r.Header.Get("X-GitHub-Api-Version") == "2026-03-10" {
+			delete(shown, "merge_commit_sha")
+		}
+		return shown
+	case path == fmt.Sprint("issues/", g.Pull["number"], "/events"):
+		return page(g.events())
+	case kind == "collaborators" && part == "permission":
+		return rest.Object{"permission": cmp.Or(g.Permissions[id], "read"), "user": rest.Object{"login": id}}
+	case path == "actions/runs":
+		runs := g.WorkflowRuns[r.URL.Query().Get("head_sha")]
+		return rest.Object{"total_count": len(runs), "workflow_runs": page(runs)}
 	case path == pull+"/reviews":
 		return page(g.Reviews)
 	case kind == "commits" && part == "check-runs":
 		return rest.Object{"total_count": len(g.CheckRuns[id]), "check_runs": page(g.CheckRuns[id])}
 	case kind == "commits" && part == "status":
-		return rest.Object{"sha": id, "state": combined(g.Statuses[id]), "total_count": len(g.Statuses[id]), "statuses": page(g.Statuses[id])}
+		return rest.Object{
+			"sha": id, "state": combined(g.Statuses[id]), "total_count": len(g.Statuses[id]), "statuses": page(g.Statuses[id]),
+			"repository": rest.Object{"id": 1000, "name": Name}, "url": r.URL.Path, "commit_url": byName + "commits/" + id,
+		}
 	case kind == "compare":
 		return g.compare(after)
 	case path == "deployments":
@@ -87,6 +119,15 @@ func (g *Repository) resource(path string, r *http.Request, page func([]rest.Obj
 		return page(g.DeploymentStatuses[id])
 	}
 	return nil
+}
+
+// events has the merge, if there was one, on its second page.
+func (g *Repository) events() []rest.Object {
+	events := []rest.Object{{"id": 1, "event": "labeled", "commit_id": nil}, {"id": 2, "event": "review_requested", "commit_id": nil}}
+	if g.Pull["merged"] == true {
+		events = append(events, rest.Object{"id": 3, "event": "merged", "commit_id": g.Pull["merge_commit_sha"]})
+	}
+	return events
 }
 
 func (g *Repository) compare(span string) any {
