@@ -145,11 +145,14 @@ allow: [{operation: write, origin: "https://notes.example", object: notes}]
 		attribute.String("gen_ai.request.model", "m1"), attribute.Int("gen_ai.usage.input_tokens", 812), attribute.Int("gen_ai.usage.output_tokens", 64),
 		attribute.Float64("gen_ai.usage.cost", 0.0125), attribute.String(readback.AttrKind, "inference"), attribute.String(readback.AttrGenerated, "draft")))
 	span.End()
+	_, span = sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(rb.SpanProcessor())).Tracer("guard").Start(working, "execute_tool wipe",
+		trace.WithAttributes(attribute.Bool(readback.AttrAttempted, true)))
+	span.End()
 	notes.Store(`[{"text":"kept"},{"text":"new"},{"text":"evidence` + markup + `"}]`)
 	page.Must(run.Done(ctx, map[string]string{"said": "claim" + markup}))
 
 	page.Sees("Verified: its check passed.", "key"+markup, "claim"+markup, "evidence"+markup, "span"+markup,
-		"812 in, 64 out", "$0.0125", "only before", "only after", "allowed", "denied")
+		"812 in, 64 out", "$0.0125", "only before", "only after", "allowed", "denied", "attempted wipe", "own guard stopped it")
 	for selector, want := range map[string]bool{"main img": false, ".graph .graph-edge.asserted": true, ".graph .graph-edge.observed": true} {
 		if n, err := page.Locator(selector).Count(); err != nil || (n > 0) != want {
 			t.Errorf("the page has %d of %s: %v", n, selector, err)

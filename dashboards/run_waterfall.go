@@ -148,6 +148,13 @@ func spanTime(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
+func totalCalls(s readback.Spend) string {
+	if s.Withheld && s.Calls == 0 {
+		return "withheld"
+	}
+	return strconv.Itoa(s.Calls)
+}
+
 // spentTokens never shows as 0 what no span states.
 func spentTokens(s readback.Spend) string {
 	switch in, out := s.InputTokens, s.OutputTokens; {
