@@ -97,6 +97,28 @@ func TestLoginsRotateExpireAndStayApart(t *testing.T) {
 	read(t, shared, s.URL, plainList+", login: one").wantUnresolved(t, readback.ReasonAuth, "readback login one")
 }
 
+func TestLookingAheadReachesNeitherTheSiteNorTheLogin(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pages{"/": script(`add(document.cookie, localStorage.token); setTimeout(() => {
+		localStorage.clear(); document.cookie = 'session=; max-age=0'; new Image().src = '/logout'; fetch('/logout'); location = '/logout' }, 9e5)`)})
+	state := login.State{
+		Cookies: []login.Cookie{{Name: "session", Value: "s", Domain: "127.0.0.1", Path: "/", Expires: -1, SameSite: "Lax"}},
+		Origins: []login.Origin{{Origin: s.URL, LocalStorage: []login.Item{{Name: "token", Value: "t"}}}},
+	}
+	if _, err := login.Save(t.Context(), shared.config.Vault, "idle", state, time.Now()); err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		o := read(t, shared, s.URL, plainList+", login: idle")
+		if o.wantRows(t, "session=s t"); !strings.Contains(o.Unproven, "timer /logout") || len(o.Attachments) != 2 {
+			t.Errorf("got %d attachments, and the advice %q", len(o.Attachments), o.Unproven)
+		}
+	}
+	if strings.Contains(s.asked(), "/logout") {
+		t.Errorf("the site was asked %q", s.asked())
+	}
+}
+
 func TestALostBrowserIsReplaced(t *testing.T) {
 	t.Parallel()
 	pool := NewPool(Config{Size: 1, Timeout: time.Minute})

@@ -120,7 +120,8 @@ func (r *reader) foresee(s *sight) (asks []signs.Control, doubt string) {
 			Grows bool `json:"grows"`
 			Asks  []struct {
 				Address string `json:"address"`
-				Recurs  bool   `json:"recurs"`
+				// News is asked for over and over, and from a path that the list was not drawn from.
+				News bool `json:"news"`
 			} `json:"asks"`
 		}
 		looked := plan{}
@@ -137,9 +138,8 @@ func (r *reader) foresee(s *sight) (asks []signs.Control, doubt string) {
 			if err != nil || !r.spec.Allows(http.MethodGet, target) {
 				continue
 			}
-			// What is asked for over and over is most often news of something else.
 			c := signs.Control{Label: "timer " + target.Path, Place: signs.Below}
-			if ask.Recurs {
+			if ask.News {
 				c.Place = ""
 			}
 			asks = append(asks, c)

@@ -107,6 +107,7 @@ func TestGiteasIssues(t *testing.T) {
 	onBothRungs(t, func(t *testing.T, r reader) {
 		for _, c := range []struct{ repository, keys, beside, want string }{
 			{"few", "", "", "unproven 2"},
+			{"few", `, next: {role: link, name: Next}`, "", "?"},
 			{"few", "", unpaged, "declared 2"},
 			{"few", `, total: {css: ".issue-list-toolbar-left a.active"}`, "", "counted 2"},
 			{"many", "", unpaged, "incomplete"},

@@ -141,6 +141,7 @@ func TestRowsThatAScriptHoldsBack(t *testing.T) {
 		{name: "after sleeps", script: `(async () => { for (let i = 0; i < 7; i++) await new Promise(r => setTimeout(r, 1000)); ` + addB + ` })()`, want: "declared 2"},
 		{name: "after an animation", script: `list.animate({opacity: [1, 0.9]}, 9000).finished.then(() => ` + addB + `)`, want: "declared 2"},
 		{name: "fetched after 2 minutes", script: `setTimeout(() => ` + fetchB + `, 120000)`, want: "unproven 1"},
+		{name: "a page every 10 seconds", script: `let n = 0; setInterval(() => fetch('/rest?part=' + ++n).then(r => r.text()).then(row => n > 1 && (list.innerHTML += row)), 10000)`, want: "unproven 1"},
 		{name: "on the 90th second", script: `let n = 0; setInterval(() => ++n == 90 && ` + addB + `, 1000)`, want: "unproven 1"},
 		{name: "after a late redirect", script: `setTimeout(() => location = '?zxq=1', 6000)`, want: "unproven 1"},
 		{name: "from a worker", script: `new Worker(URL.createObjectURL(new Blob(['setTimeout(() => postMessage(1), 6e4)']))).onmessage = () => ` + addB, want: "unproven 1"},

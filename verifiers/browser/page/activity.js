@@ -72,7 +72,7 @@ function mayAsk(address) {
   const unstamped = absolute(address).replace(/\d[\d.]{9,}/g, '');
   if (firing) polls.add(firing.code);
   if (!sealed) fetched.add(unstamped);
-  else if (!fetched.has(unstamped)) foreseen.set(unstamped, !!firing?.recurs);
+  else if (!fetched.has(unstamped)) foreseen.set(unstamped, !!firing?.recurs && ![...fetched].some(known => known.split('?')[0] === unstamped.split('?')[0]));
   return !sealed;
 }
 wrap(XMLHttpRequest.prototype, 'open', ([, address], run, request) => (opened.set(request, address), run()));

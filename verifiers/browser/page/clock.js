@@ -2,6 +2,8 @@
 
 // A page may be open for this long anyway, so a timer within it does nothing that could not have happened.
 const HORIZON = 30000;
+// Go has heard of a request that is this old.
+const NOTICE = 50;
 // A loop is run for this long when looking ahead.
 const FUTURE = 600000;
 
@@ -74,5 +76,5 @@ async function foresee(plan) {
   }
   localStorage.clear();
   Object.assign(localStorage, stored);
-  return {grows, asks: [...foreseen].map(([address, recurs]) => ({address, recurs}))};
+  return {grows, asks: [...foreseen].map(([address, news]) => ({address, news}))};
 }

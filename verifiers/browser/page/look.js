@@ -79,6 +79,7 @@ let lastSeen = '', seenSince = 0, scrolled = false;
 
 async function look(plan) {
   const end = now() + LOOK;
+  eligible = Math.max(eligible, now() - NOTICE);
   for (;;) {
     let working = work(plan.hurries), sight = {}, yields = false;
     if (!working) {
