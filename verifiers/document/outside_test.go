@@ -105,9 +105,10 @@ func TestGiteasIssues(t *testing.T) {
 	}
 	const issues = `items: {css: "#issue-list > .flex-item"}, fields: {title: {css: .issue-title}}`
 	onBothRungs(t, func(t *testing.T, r reader) {
+		// Without a browser, nothing shows what the page's scripts would add.
+		onePage := map[bool]string{true: "paged 2", false: "unproven 2"}[r.render]
 		for _, c := range []struct{ repository, keys, beside, want string }{
-			{"few", "", "", "unproven 2"},
-			{"few", `, next: {role: link, name: Next}`, "", "?"},
+			{"few", `, next: {role: link, name: Next}`, "", onePage},
 			{"few", "", unpaged, "declared 2"},
 			{"few", `, total: {css: ".issue-list-toolbar-left a.active"}`, "", "counted 2"},
 			{"many", "", unpaged, "incomplete"},

@@ -95,8 +95,8 @@ async function look(plan) {
         if (seen !== lastSeen) lastSeen = seen, seenSince = now();
         if (now() - seenSince < (wait || stirs !== before && STILL)) working = 'it keeps changing';
         // Work that is out of sight gets its time first, or its time-out would be brought forward.
-        const waits = working && (restless || !wait);
-        while (plan.hurries && !waits && !yields && now() < end && !work(true) && await hurry()) {
+        const waits = working && (restless || !wait), until = now() + STILL;
+        while (plan.hurries && !waits && !yields && now() < until && !work(true) && await hurry()) {
           working = 'a timer is still to fire';
           yields = isTooNew(earliest(isAhead));
         }
