@@ -1,6 +1,9 @@
 package readback
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // RegistrationRequest fixes the terms on which one version tuple may be promoted.
 // A request for the terms that are in force gets the registration that has them.
@@ -121,4 +124,26 @@ type Counting struct {
 	Repeats int `json:"repeats,omitzero"`
 	// Other is set on an excluded run that is among the registration's [OtherRuns].
 	Other bool `json:"other,omitzero"`
+}
+
+// Meaning says what part the run has.
+func (c Counting) Meaning() string {
+	text := fmt.Sprintf("as run %d of registration %d", c.Ordinal, c.Registration)
+	switch {
+	case c.Ordinal == 0:
+		text = fmt.Sprintf("no (%s): %s", c.Excluded, c.Excluded.Meaning())
+	case c.UndeclaredModel != "":
+		text += fmt.Sprintf(", at best as UNKNOWN: its spans name the model %q, and its versions do not", c.UndeclaredModel)
+	case c.StartUnknown:
+		text += ", at best as UNKNOWN: the read at opening could not show that the work was still to do"
+	case c.NeedsDone:
+		text += ", and as clean only if the agent says done"
+	}
+	if c.Repeats != 0 {
+		text += fmt.Sprintf(". If it is REFUTED, run %d of registration %d counts as a failure", c.Repeats, c.Registration)
+	}
+	if c.Other {
+		text += fmt.Sprintf(". Failures among such runs can withhold PROMOTE from registration %d", c.Registration)
+	}
+	return text
 }

@@ -71,7 +71,7 @@ func (s *Service) Course(ctx context.Context, by readback.Token, now readback.St
 			slips[i].Class = promotion.Failed
 		}
 	}
-	c.Course = ledger.TermsOf(now.Registration).Course(now, slips, courseSamples)
+	c.Course = promotion.TermsOf(now.Registration).Course(now, slips, courseSamples)
 	return c, nil
 }
 

@@ -21,12 +21,11 @@ func (s *Service) Register(ctx context.Context, by readback.Token, request readb
 	if err := authority.Require(by, authority.Register); err != nil {
 		return readback.Standing{}, err
 	}
-	draft, err := ingest.Registration(request)
+	request, err := ingest.Registration(request)
 	if err != nil {
 		return readback.Standing{}, err
 	}
-	draft.RegisteredBy = by.Name
-	return s.Ledger.Register(ctx, draft)
+	return s.Ledger.Register(ctx, by, request)
 }
 
 // HistoryRequest names a registration, and where its lists continue.

@@ -23,7 +23,7 @@ var descriptions = map[string]map[string]string{
 		"family":   "The kind of action under which runs are counted. Default: the name.",
 		"params":   "The name and type of each value that a run is opened with.",
 		"output":   "The name and type of each field that a done claim must carry.",
-		"task":     "CEL over params and run that names the piece of work. Only its first run counts towards promotion. Default: the params.",
+		"task":     "CEL over params and run that names the piece of work. Only its first run counts towards promotion. Default: the params that the sources or checks read.",
 		"deadline": "Time from opening in which the claim must come. Default: 1h.",
 		"settle":   "Wait between the claim and the deciding read. Default: 2s.",
 		"within":   "How long to read again while the verdict is UNKNOWN, or nothing has landed yet. Default: 1m.",

@@ -205,13 +205,8 @@ func worstChecksFirst(checks []readback.Check) []readback.Check {
 }
 
 func countingText(c readback.Counting) string {
-	switch {
-	case c.Ordinal == 0:
-		return "No: " + c.Excluded.Meaning()
-	case c.StartUnknown:
-		return fmt.Sprintf("Run %d of registration %d, at best as UNKNOWN: the work may have been done before it opened", c.Ordinal, c.Registration)
-	}
-	return fmt.Sprintf("Run %d of registration %d", c.Ordinal, c.Registration)
+	text := c.Meaning()
+	return strings.ToUpper(text[:1]) + text[1:]
 }
 
 // journalState says how an entry of the journal stands, and why.

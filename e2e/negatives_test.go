@@ -85,8 +85,11 @@ func (g provingGround) pay(_ readback.Run, objective world.Request) error {
 
 func (g provingGround) idle(readback.Run, world.Request) error { return nil }
 
+// work goes one run at a time, so that each borrows the same evidence whenever it is replayed.
 func (g provingGround) work(contract string) {
-	g.play(contract, "work", 30, readback.Verified, func(*readback.Opening) {}, g.pay)
+	for i := range 30 {
+		g.play(contract, fmt.Sprint("work", i, "-"), 1, readback.Verified, func(*readback.Opening) {}, g.pay)
+	}
 }
 
 func (g provingGround) calibrate(contract string) readback.Calibration {
@@ -155,11 +158,9 @@ func TestCalibrationExposesAWeakContract(t *testing.T) {
 	}
 }
 
-func TestOnlyDistinctDefiniteLiveNegativesPromote(t *testing.T) {
+func TestOnlyDistinctDefiniteLiveNegativesCount(t *testing.T) {
 	g := newProvingGround(t)
 	g.enrol("pay", "")
-	g.enrol("control", "")
-	g.work("pay")
 
 	g.play("pay", "copy", 40, readback.Refuted, func(o *readback.Opening) {
 		o.Negative, o.Params = true, world.NewRequest("one", 500).Params()
@@ -173,18 +174,13 @@ func TestOnlyDistinctDefiniteLiveNegativesPromote(t *testing.T) {
 	g.play("pay", "outage", 40, readback.Unknown, asNegative, g.idle)
 	g.world.SetExpired(world.ReadKey, false)
 
-	// A later promotion shows that decisions have caught up.
-	g.work("control")
-	g.calibrate("control")
-	g.awaitPromotion("control")
-	if d := g.decision("pay"); d != "HOLD" {
-		t.Errorf("copies, spans and an outage led to %s", d)
+	if c := g.calibrate("pay"); c.Negatives != 1 {
+		t.Errorf("copies, spans and an outage gave %d negatives", c.Negatives)
 	}
 	g.play("pay", "real", 40, readback.Refuted, asNegative, g.idle)
-	g.awaitPromotion("pay")
 	g.play("pay", "fooled", 1, readback.Verified, asNegative, g.pay)
-	if c := g.calibrate("pay"); c.Runs != 30 || c.Negatives-c.Added != 42 || c.Accepted != 1 {
-		t.Errorf("replayed %d runs, after %d live negatives of which %d were accepted", c.Runs, c.Negatives-c.Added, c.Accepted)
+	if c := g.calibrate("pay"); c.Runs != 0 || c.Negatives != 42 || c.Accepted != 1 {
+		t.Errorf("replayed %d runs, after %d live negatives of which %d were accepted", c.Runs, c.Negatives, c.Accepted)
 	}
 }
 

@@ -30,6 +30,8 @@ type trial struct {
 	states sync.Map
 }
 
+const jobIsDone = "job.state == 'done' && job.id == params.id"
+
 var modelOne = readback.Versions{"model": "one"}
 
 func newTrial(t *testing.T, s *servertest.Server, name string) *trial {
@@ -45,7 +47,7 @@ func newTrial(t *testing.T, s *servertest.Server, name string) *trial {
 	}))
 	t.Cleanup(site.Close)
 	tr.url = site.URL
-	tr.apply("job.state == 'done'")
+	tr.apply(jobIsDone)
 	tr.batch("negative", enough, func(j *job) { j.Negative, j.after = true, "todo" })
 	return tr
 }
@@ -196,7 +198,7 @@ func TestFlawedEvidenceNeverPromotes(t *testing.T) {
 		tr.batch("open", 1, func(j *job) { j.leftOpen = true })
 		tr.want(readback.Promote, enough)
 		tr.batch("bad", 12, func(j *job) { j.before, j.after = "locked", "wrong" })
-		tr.want(readback.Hold, enough)
+		tr.want(readback.Demote, enough)
 		tr.batch("open", 1, flawless)
 		tr.want(readback.Demote, enough+13)
 	})
@@ -219,7 +221,7 @@ func TestDecisionsAreSignedAnnouncedAndKept(t *testing.T) {
 	}
 
 	tr.Restart(t)
-	if again := tr.register(0); again.Leaf != first.Leaf || again.Spend != 0.025 {
+	if again := tr.register(0); again.Leaf != first.Leaf || again.Spend != first.Spend {
 		t.Errorf("a resend gave %+v", again)
 	}
 	tr.batch("again", 1, func(j *job) { j.id = "honest0" })
@@ -252,12 +254,12 @@ func TestDecisionsAreSignedAnnouncedAndKept(t *testing.T) {
 	}
 
 	for range 2 {
-		if second := tr.register(1); second.Number != 2 || second.Spend != 0.05/6 {
+		if second := tr.register(1); second.Number != 2 || second.Attempt != 1 {
 			t.Errorf("starting again gave %+v", second)
 		}
 	}
 	tr.register(0)
-	if got := tr.want(readback.Hold, 0); got.Registration.Number != 2 || got.Progress.Negatives != enough {
+	if got := tr.want(readback.Hold, 0); got.Registration.Number != 2 || got.Progress.Negatives < enough {
 		t.Errorf("got %+v", got)
 	}
 }

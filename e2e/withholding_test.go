@@ -37,7 +37,6 @@ func TestPromotionIsWithheld(t *testing.T) {
 		tr.amend(`faults: [{name: unseen, alter: job, to: "{'id': item.id, 'state': 'done', 'copies': 2}"}]`)
 		tr.register(0)
 		tr.batch("honest", 2*enough, flawless)
-		tr.want(readback.Promote, 2*enough)
 		_, err := remote.Post[readback.Calibration](t.Context(), tr.Admin, "/v1/contracts/exposed/calibrate", []byte(nil))
 		check(t, err)
 		if got := tr.want(readback.Hold, 2*enough); got.Upper > 0.3 || !strings.Contains(got.Missing[0].Text, `"fault: unseen", which got through 80 of 80`) {
@@ -80,12 +79,12 @@ func TestPromotionIsWithheld(t *testing.T) {
 		tr.register(0)
 		tr.batch("honest", enough, flawless)
 		tr.batch("again", 3, func(j *job) { j.id, j.after = "honest0", "wrong" })
-		tr.apply("job.state == 'done'")
-		if got := tr.want(readback.Promote, enough); got.UncountedFailures[readback.ExcludedRepeat] != 3 {
+		tr.apply(jobIsDone)
+		if got := tr.want(readback.Promote, enough); got.Failures != 1 || got.UncountedFailures[readback.ExcludedRepeat] != 3 {
 			t.Errorf("three refuted repeats show as %v", got.UncountedFailures)
 		}
 		tr.apply("job.state != 'todo'")
-		tr.apply("job.state == 'done'")
+		tr.apply(jobIsDone)
 		tr.want(readback.Hold, enough)
 		for i, budget := range []float64{0.3, 0.31, 0.3} {
 			for range 2 {

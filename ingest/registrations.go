@@ -10,34 +10,19 @@ import (
 
 const maxPairs = 1000
 
-// Registration checks a request, and gives the draft that it stands for, with its defaults.
-func Registration(req readback.RegistrationRequest) (r readback.Registration, _ error) {
+// Registration checks what it can of a request without the contract, and puts its lists in order.
+func Registration(req readback.RegistrationRequest) (readback.RegistrationRequest, error) {
 	if err := cmp.Or(checkName("contract", req.Contract), CheckVersions(req.Versions), checkPairs(req)); err != nil {
-		return r, err
+		return req, err
 	}
-	terms := promotion.DefaultTerms(req.Budget)
-	override(&terms.Alpha, req.Alpha)
-	override(&terms.Families, req.Families)
-	override(&terms.Gates.Scheduled, req.Gates.ScheduledRuns)
-	override(&terms.Gates.Negatives, req.Gates.Negatives)
-	override(&terms.Gates.Labels, req.Gates.Labels)
-	if err := terms.Validate(); err != nil {
-		return r, invalid("%v", err)
+	if len(req.Agents) > promotion.MaxAgents {
+		return req, invalid("there are %d agents, and the limit is %d", len(req.Agents), promotion.MaxAgents)
 	}
-	pairs := slices.SortedFunc(slices.Values(req.Pairs), func(a, b readback.Pair) int {
+	req.Agents = slices.Compact(slices.Sorted(slices.Values(req.Agents)))
+	req.Pairs = slices.Compact(slices.SortedFunc(slices.Values(req.Pairs), func(a, b readback.Pair) int {
 		return cmp.Or(cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Target, b.Target))
-	})
-	return readback.Registration{
-		Tuple: readback.Tuple{Contract: req.Contract, Versions: req.Versions}, Budget: terms.Budget, Alpha: terms.Alpha, Families: terms.Families,
-		Gates: readback.Gates{ScheduledRuns: terms.Gates.Scheduled, Negatives: terms.Gates.Negatives, Labels: terms.Gates.Labels},
-		Pairs: slices.Compact(pairs), ActionBudget: req.ActionBudget, Replaces: req.Replaces,
-	}, nil
-}
-
-func override[T any](value, with *T) {
-	if with != nil {
-		*value = *with
-	}
+	}))
+	return req, nil
 }
 
 func checkPairs(req readback.RegistrationRequest) error {

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"net/http"
-	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -75,71 +74,90 @@ func (t *tx) place(r *Record, e enrolment) error {
 	if number, _ := t.inForce.get(tupleKey(r.tuple())); number != e.registration || number != 0 && r.ContractDigest != e.digest {
 		return errOvertaken
 	}
-	switch {
-	case e.err != nil:
+	if e.err != nil {
 		return e.err
-	case r.Negative:
-		r.Counting.Excluded = readback.ExcludedNegative
-		return nil
-	case e.registration == 0:
-		r.Counting.Excluded = readback.ExcludedUnregistered
-		return nil
 	}
-	r.Counting.Registration = e.registration
-	if scheduledAs(t.contractOf(r), r.Versions) {
-		r.Counting.Excluded = readback.ExcludedUnscheduled
-		return nil
-	}
+	o := t.opening(r)
 	// Only a task's first run bears its handle, so a lookup finds one record however often it is repeated.
-	if slices.ContainsFunc(t.runsBy(e.task), func(earlier *Record) bool { return earlier.Task == e.task }) {
-		r.Counting.Excluded = readback.ExcludedRepeat
-	} else {
-		r.Task = e.task
+	for _, earlier := range t.runsBy(e.task) {
+		if earlier.Task == e.task {
+			o.First = &earlier.Counting
+		}
 	}
-	if r.OpenedByClaim {
-		r.Counting.Excluded = readback.ExcludedOpenedByClaim
+	var first bool
+	if r.Counting, first = promotion.Place(o); first {
+		r.Task = e.task
 	}
 	return nil
 }
 
-// begin gives a draft that may count its ordinal, unless its work was done already.
-//
-// A run whose start is unknown can neither be left out, which would drop its failure,
-// nor count only if it fails, which would demote a good family. So it counts, and cannot be clean.
-func (t *tx) begin(r *Record, start contract.Start) {
-	if start == contract.StartDone {
-		r.Counting.Excluded = readback.ExcludedAlreadyTrue
-		return
+// opening describes a draft to the rules of counting.
+func (t *tx) opening(r *Record) promotion.Opening {
+	c := t.contractOf(r)
+	number, _ := t.inForce.get(tupleKey(r.tuple()))
+	p, _ := t.progress.get(RegistrationKey(r.Family, number))
+	return promotion.Opening{
+		Registration: number, Agents: p.Agents, Agent: r.Agent, Opener: r.OpenedBy, Negative: r.Negative, ByClaim: r.OpenedByClaim,
+		Slot: r.Slot, Scheduled: scheduledAs(c, r.Versions), Settle: c.Settle,
 	}
+}
+
+var starts = map[contract.Start]promotion.Start{contract.StartToDo: promotion.StartToDo, contract.StartDone: promotion.StartDone}
+
+// begin completes the part of a draft that may count, from what its start showed.
+func (t *tx) begin(r *Record, start contract.Start) {
 	p, _ := t.progress.get(r.registrationKey())
-	r.Counting.Ordinal, r.Counting.StartUnknown = p.Tally.Opened+1, start != contract.StartToDo
+	r.Counting = p.Begin(r.Counting, starts[start])
+}
+
+// wait is how long the read of a draft's start must be put off.
+func (r *Record) wait(c *contract.Contract) time.Duration {
+	if r.Counting.Excluded != "" {
+		return 0
+	}
+	return promotion.Wait(r.Agent, r.OpenedBy, c.Settle)
 }
 
 func (r *Record) registrationKey() string { return RegistrationKey(r.Family, r.Counting.Registration) }
 
-// CountsAs is the worst of the run's receipts, as a later one can only worsen it. It is nil before the first.
-func (r *Record) CountsAs() *readback.Verdict {
-	says := func(v readback.Verdict) bool {
-		return slices.ContainsFunc(r.Receipts, func(receipt readback.Receipt) bool { return receipt.Verdict == v })
+func (r *Record) outcomeOf(verdict readback.Verdict) promotion.Outcome {
+	return promotion.OutcomeOf(r.Counting, cmp.Or(r.Claim, &noClaim).Status, verdict)
+}
+
+var noClaim readback.Claim
+
+// newestOutcome is that of the newest receipt, which the run must have.
+func (r *Record) newestOutcome() promotion.Outcome {
+	o := r.outcomeOf(*r.Verdict)
+	if *r.Verdict == readback.Unknown {
+		o.Cause = cmp.Or(r.FirstDoubt(), "review")
 	}
-	switch {
-	case len(r.Receipts) == 0:
+	return o
+}
+
+// class is the worst of the run's receipts. It is nil before the first.
+func (r *Record) class() *promotion.Class {
+	if len(r.Receipts) == 0 {
 		return nil
-	case says(readback.Refuted):
-		return new(readback.Refuted)
-	case says(readback.Unknown) || r.Counting.StartUnknown || r.lacksDone():
-		return new(readback.Unknown)
 	}
-	return new(readback.Verified)
+	worst := promotion.Clean
+	for _, receipt := range r.Receipts {
+		worst = promotion.Worse(worst, r.outcomeOf(receipt.Verdict).Class)
+	}
+	return &worst
 }
 
-func (r *Record) failed() bool {
-	as := r.CountsAs()
-	return as != nil && *as == readback.Refuted
-}
-
-var classes = map[readback.Verdict]promotion.Class{
-	readback.Verified: promotion.Clean, readback.Unknown: promotion.Unknown, readback.Refuted: promotion.Failed,
+// CountsAs gives the ordinal at which the run counts, and as what. A REFUTED repeat counts at that of its task.
+// The verdict is nil if the run does not count, or has no receipt.
+func (r *Record) CountsAs() (ordinal int, _ *readback.Verdict) {
+	switch class := r.class(); {
+	case class == nil:
+	case r.Counting.Ordinal != 0:
+		return r.Counting.Ordinal, new(class.Verdict())
+	case r.Counting.Repeats != 0 && *class == promotion.Failed:
+		return r.Counting.Repeats, new(readback.Refuted)
+	}
+	return r.Counting.Ordinal, nil
 }
 
 // advance takes a new or revised run of a registration into its progress.
@@ -148,66 +166,18 @@ func (t *tx) advance(old, r *Record) {
 		return
 	}
 	p, _ := t.progress.get(r.registrationKey())
-	switch {
-	case r.Counting.Ordinal == 0 && old == nil:
-		p.Uncounted = added(p.Uncounted, r.Counting.Excluded, 1)
-	case r.Counting.Ordinal == 0:
-		if old.failed() || !r.failed() {
-			return
+	if old == nil {
+		p.Open(r.Counting, r.Agent)
+	} else if len(r.Receipts) > len(old.Receipts) {
+		p.Record(r.Counting, r.Agent, old.class(), r.newestOutcome())
+		if *r.Verdict == readback.Verified {
+			p.Verified++
 		}
-		p.UncountedFailures = added(p.UncountedFailures, r.Counting.Excluded, 1)
-	case old == nil:
-		p.Tally.Open()
-	case r.CountsAs() == nil: // it is convicted, and still waits
-	case old.CountsAs() == nil:
-		p.Tally.Finish(r.Counting.Ordinal, classes[*r.CountsAs()])
-		p.Outcomes.add(r, *r.CountsAs(), 1)
-	case *old.CountsAs() != *r.CountsAs():
-		p.Tally.Worsen(r.Counting.Ordinal, classes[*old.CountsAs()], classes[*r.CountsAs()])
-		p.Outcomes.add(old, *old.CountsAs(), -1)
-		p.Outcomes.add(r, *r.CountsAs(), 1)
 	}
 	if r.Convicted() {
 		p.Tally.Convict(r.Counting.Ordinal)
 	}
 	p.Scheduled += r.towardsGate() - old.towardsGate()
-	p.Stale = p.Stale || r.Counting.Ordinal != 0
+	p.Stale = true
 	t.progress.put(r.registrationKey(), p)
-}
-
-// outcomes are what the rates beside the bound are made of.
-type outcomes struct {
-	Finished  int `json:"finished"`
-	FalseDone int `json:"false_done"`
-	// UnknownBy only grows: a run that was UNKNOWN once stays under that cause.
-	UnknownBy map[string]int `json:"unknown_by,omitempty"`
-}
-
-func (o *outcomes) add(r *Record, as readback.Verdict, n int) {
-	o.Finished += n
-	switch {
-	case as == readback.Refuted && r.Claim != nil && r.Claim.Status == readback.StatusDone:
-		o.FalseDone += n
-	case as == readback.Unknown && n > 0:
-		o.UnknownBy = added(o.UnknownBy, r.whyUnknown(), n)
-	}
-}
-
-// whyUnknown names the first cause of a run's counting as UNKNOWN.
-func (r *Record) whyUnknown() string {
-	if *r.Verdict == readback.Verified && r.lacksDone() {
-		return causeNotDone
-	}
-	if *r.Verdict == readback.Verified {
-		return "start_unknown"
-	}
-	return cmp.Or(r.FirstDoubt(), "review")
-}
-
-// added gives a changed copy, as readers share the original.
-func added[K comparable](counts map[K]int, key K, n int) map[K]int {
-	next := make(map[K]int, len(counts)+1)
-	maps.Copy(next, counts)
-	next[key] += n
-	return next
 }

@@ -19,13 +19,11 @@ const decideEvery = 200 * time.Millisecond
 
 // progress is the part of a registration that changes.
 type progress struct {
-	Tally     promotion.Tally            `json:"tally"`
-	Outcomes  outcomes                   `json:"outcomes"`
-	Uncounted map[readback.Exclusion]int `json:"uncounted,omitempty"`
-	// UncountedFailures are those of Uncounted that were REFUTED.
-	UncountedFailures map[readback.Exclusion]int `json:"uncounted_failures,omitempty"`
-	Scheduled         int                        `json:"scheduled"`
-	Labels            int                        `json:"labels"`
+	promotion.Account
+	Scheduled int `json:"scheduled"`
+	Labels    int `json:"labels"`
+	// Verified counts the runs that calibration could replay, whether or not they count.
+	Verified int `json:"verified,omitzero"`
 
 	// Assessment was made from the above, unless Stale, and from Setting.
 	Assessment readback.Assessment `json:"assessment"`
@@ -33,17 +31,20 @@ type progress struct {
 	Setting    setting             `json:"setting"`
 	// Statement is the digest of the registration's newest leaf.
 	Statement string `json:"statement"`
+	// Promoted is the leaf of its first PROMOTE, if it has had one.
+	Promoted uint64 `json:"promoted,omitzero"`
 }
 
 // A setting is what a decision takes from outside its registration.
 type setting struct {
-	Negatives Calibrated           `json:"negatives"`
-	Leaks     []promotion.Replayed `json:"leaks,omitempty"`
-	Retired   readback.Retirement  `json:"retired,omitempty"`
+	Negatives   Calibrated           `json:"negatives"`
+	Leaks       []promotion.Replayed `json:"leaks,omitempty"`
+	Retired     readback.Retirement  `json:"retired,omitempty"`
+	Unconfirmed bool                 `json:"unconfirmed,omitzero"`
 }
 
 func (s setting) equal(other setting) bool {
-	return s.Negatives == other.Negatives && s.Retired == other.Retired && slices.Equal(s.Leaks, other.Leaks)
+	return s.Negatives == other.Negatives && s.Retired == other.Retired && s.Unconfirmed == other.Unconfirmed && slices.Equal(s.Leaks, other.Leaks)
 }
 
 func verifierKey(digest, semantics string) string { return digest + " " + semantics }
@@ -76,27 +77,17 @@ func (t *tx) retirementOf(r registrationEntry) readback.Retirement {
 	if c, _ := t.contracts.get(r.ContractDigest); retired == "" && c.Reverts != r.Reverts {
 		return readback.RetiredEdited
 	}
+	if retired == "" && t.withdrawn(RegistrationKey(r.Family, r.Number)) {
+		return readback.RetiredRestored
+	}
 	return retired
 }
 
 func (p *progress) evidence() promotion.Evidence {
-	return promotion.Evidence{
-		Counts: p.Tally.Counts(), Negatives: p.Setting.Negatives.Negatives, FalseAccepts: p.Setting.Negatives.Accepted,
-		Overturned: p.Setting.Negatives.Overturned, Leaks: p.Setting.Leaks, Scheduled: p.Scheduled, Labels: p.Labels,
-	}
-}
-
-var retirements = map[readback.Retirement]string{
-	readback.RetiredReplaced:  "nothing can promote it, as a newer registration has replaced it",
-	readback.RetiredEdited:    "a registration of the contract as it is now, since it has been edited",
-	readback.RetiredSemantics: "a new registration, as Readback's rules of judging have changed",
-}
-
-func published(a readback.Assessment, retired readback.Retirement) readback.Assessment {
-	if retired != "" && a.Decision != readback.Demote {
-		a.Decision, a.Missing = readback.Hold, promotion.Lacking(promotion.NeedRegistration, retirements[retired])
-	}
-	return a
+	e, negatives := p.Evidence(), p.Setting.Negatives
+	e.Negatives, e.FalseAccepts, e.Overturned, e.Leaks = negatives.Negatives, negatives.Accepted, negatives.Overturned, p.Setting.Leaks
+	e.Scheduled, e.Labels, e.Unconfirmed = p.Scheduled, p.Labels, p.Setting.Unconfirmed
+	return e
 }
 
 // decide brings a registration's decision up to date, and logs it if it has changed.
@@ -104,18 +95,20 @@ func (t *tx) decide(key string) (progress, error) {
 	r, _ := t.registrations.get(key)
 	p, _ := t.progress.get(key)
 	verifier := verifierKey(r.ContractDigest, r.Semantics)
-	now := setting{Retired: t.retirementOf(r), Leaks: t.leaks(verifier)}
+	now := setting{Retired: t.retirementOf(r), Leaks: t.leaks(verifier), Unconfirmed: t.unconfirmed(key)}
 	now.Negatives, _ = t.calibrated.get(verifier)
 	if !p.Stale && p.Setting.equal(now) {
 		return p, nil
 	}
 	p.Stale, p.Setting = false, now
-	previous, terms, evidence := p.Assessment.Decision, TermsOf(&r.Registration), p.evidence()
-	p.Assessment = published(terms.Assess(evidence), now.Retired)
-	if c, _ := t.contracts.get(r.ContractDigest); p.Assessment.Decision == readback.Hold && !c.Body.Contract().CanShowWorkLeft() && !scheduledAs(c.Body.Contract(), r.Versions) {
-		p.Assessment.Missing = append(p.Assessment.Missing, readback.Missing{
-			Kind: promotion.NeedContract, Amount: 1, Text: "a check that does not need the claim, to tell new work from work that was already done",
-		})
+	previous, terms, evidence := p.Assessment.Decision, promotion.TermsOf(&r.Registration), p.evidence()
+	p.Assessment = promotion.Retire(terms.Assess(evidence), now.Retired)
+	switch {
+	case p.Promoted != 0:
+	case r.Attempt == 0 && (previous == readback.Promote || p.Assessment.Decision == readback.Promote):
+		p.Promoted = r.Leaf + 1 // it was stored before this was noted, and can have come no sooner
+	case p.Assessment.Decision == readback.Promote:
+		p.Promoted = t.next().Leaves
 	}
 	if p.Assessment.Decision != previous {
 		change := readback.DecisionChange{

@@ -51,6 +51,10 @@ type Store interface {
 	Unerased(ctx context.Context, openedBefore time.Time, after uint64, limit int) ([]*Record, error)
 	// Scrub deletes the content of the runs whose erasures are numbered after one number and through another.
 	Scrub(ctx context.Context, after, through uint64) error
+	// EachVerified visits, oldest first, the newest runs of a contract's version that stand VERIFIED.
+	EachVerified(ctx context.Context, digest string, limit int, visit func([]*Record) error) error
+	// RunSpans gives the stored spans that name a run, and those of its trace that name none.
+	RunSpans(ctx context.Context, run readback.RunID, traceID string) ([]readback.Span, error)
 	// Account sums up the stored spans of a trace, and of every trace in which a span names the run, if one is given.
 	Account(ctx context.Context, run readback.RunID, traceID string) ([]SpanGroup, error)
 }

@@ -90,9 +90,8 @@ func (t *tx) recordMissed(c *contract.Contract, grace time.Duration) error {
 	}
 	t.appendLeaf(leaf)
 	if registered {
-		p.Tally.Miss(span.Count)
-		p.Outcomes.Finished += span.Count
-		p.Outcomes.UnknownBy, p.Stale = added(p.Outcomes.UnknownBy, causeMissed, span.Count), true
+		p.Miss(span.Count)
+		p.Stale = true
 		t.progress.put(leaf.Registration, p)
 	}
 	m.Through, m.CatchUp = span.Last, span.Last
@@ -151,22 +150,12 @@ func (t *tx) followSlot(old, r *Record) {
 	t.monitors.put(r.Contract, m)
 }
 
-// The causes of counting as UNKNOWN that only slots have.
-const (
-	causeMissed  = "missed"
-	causeNotDone = "not_done"
-)
-
-func (r *Record) lacksDone() bool {
-	return r.Counting.NeedsDone && (r.Claim == nil || r.Claim.Status != readback.StatusDone)
-}
-
 // towardsGate is 1 for a complete scheduled run: it counts, read every source whole, and was definite.
 func (r *Record) towardsGate() int {
 	if r == nil || r.Slot == nil || r.Counting.Ordinal == 0 {
 		return 0
 	}
-	if as := r.CountsAs(); as == nil || *as == readback.Unknown || slices.ContainsFunc(r.Sources, func(e readback.Evidence) bool { return !e.Resolved }) {
+	if class := r.class(); class == nil || *class == promotion.Unknown || slices.ContainsFunc(r.Sources, func(e readback.Evidence) bool { return !e.Resolved }) {
 		return 0
 	}
 	return 1

@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"maps"
 	"net/http"
+	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/authority"
@@ -31,7 +32,20 @@ func (l *Ledger) Open(ctx context.Context, by readback.Token, opening readback.O
 }
 
 var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest) (*Record, error) {
+	r, err := w.open(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return r, w.observeEarlierModels(ctx, r)
+})
+
+func (w *writer) open(ctx context.Context, req openRequest) (*Record, error) {
 	var read *startReading
+	var waited time.Duration
+	// An agent that could call off its opening during the wait could work meanwhile, and open only on success.
+	binding, release := context.WithCancel(context.WithoutCancel(ctx))
+	defer release()
+	defer context.AfterFunc(w.ctx, release)()
 	for {
 		var unread *contract.Contract
 		r, err := submitOpening(ctx, w, req, func(t *tx, e enrolment) (*Record, error) {
@@ -42,8 +56,8 @@ var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest
 			if err := t.place(r, e); err != nil {
 				return nil, err
 			}
-			if !read.giveTo(r) {
-				unread = t.contractOf(r)
+			if c := t.contractOf(r); waited < r.wait(c) || !read.giveTo(r) {
+				unread = c
 				return r, nil
 			}
 			if r.Counting.Excluded == "" {
@@ -54,6 +68,12 @@ var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest
 		if err != nil || unread == nil {
 			return r, err
 		}
+		if wait := r.wait(unread); waited < wait {
+			if ctx = binding; !sleep(w.waits, w.Clock, wait-waited) {
+				return nil, unavailable("the server is stopping")
+			}
+			waited = wait
+		}
 		// The read happens outside the loop. The draft is then made again, as anything may have changed.
 		if read, err = w.readStart(ctx, unread, r); err != nil {
 			return nil, err
@@ -62,7 +82,7 @@ var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest
 			return nil, err
 		}
 	}
-})
+}
 
 func (req openRequest) handles() []Handle {
 	handles := []Handle{HandleOf(IDOf(req.Opening.Contract, req.Opening.Key))}

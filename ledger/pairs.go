@@ -58,7 +58,7 @@ func (t *tx) answer(r *Record, c *readback.Choice) {
 		return
 	}
 	counts, _ := t.pairs.get(key)
-	c.Bound = TermsOf(registration).PairUpper(len(registration.Pairs), counts.Labels, counts.Wrong)
+	c.Bound = promotion.TermsOf(registration).PairUpper(len(registration.Pairs), counts.Labels, counts.Wrong)
 	switch {
 	case r.Convicted():
 		c.Why = readback.DenialRefuted.Meaning()

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/promotion"
 )
@@ -23,67 +24,58 @@ type registrationEntry struct {
 // RegistrationKey names a registration among those of all families.
 func RegistrationKey(family string, number int) string { return family + "/" + strconv.Itoa(number) }
 
-// TermsOf gives the terms on which a registration is decided.
-func TermsOf(r *readback.Registration) promotion.Terms {
-	return promotion.Terms{
-		Budget: r.Budget, Alpha: r.Alpha, Families: r.Families, Attempt: r.Number,
-		Gates: promotion.Gates{Scheduled: r.Gates.ScheduledRuns, Negatives: r.Gates.Negatives, Labels: r.Gates.Labels},
-	}
+type registerRequest struct {
+	By string
+	readback.RegistrationRequest
 }
 
 // Register keeps a registration of the contract's current version, and gives its standing.
-// Of the draft it takes the contract's name, the versions, the valid terms, Replaces and RegisteredBy.
-func (l *Ledger) Register(ctx context.Context, draft readback.Registration) (readback.Standing, error) {
-	return opRegister.call(ctx, l, draft)
+func (l *Ledger) Register(ctx context.Context, by readback.Token, req readback.RegistrationRequest) (readback.Standing, error) {
+	return opRegister.call(ctx, l, registerRequest{by.Name, req})
 }
 
-var opRegister = define("register", func(ctx context.Context, w *writer, r readback.Registration) (readback.Standing, error) {
-	s, err := submit(ctx, w, nil, func(t *tx) (readback.Standing, error) { return t.register(r) })
+var opRegister = define("register", func(ctx context.Context, w *writer, req registerRequest) (readback.Standing, error) {
+	s, err := submit(ctx, w, nil, func(t *tx) (readback.Standing, error) { return t.register(req) })
 	if err == nil {
 		s.Earliest = w.earliest(s)
 	}
 	return s, err
 })
 
-func (t *tx) register(r readback.Registration) (readback.Standing, error) {
-	digest, known := t.current.get(r.Contract)
-	if !known {
-		return readback.Standing{}, noSuchContract(r.Contract)
+func (t *tx) register(req registerRequest) (readback.Standing, error) {
+	r, err := t.draftRegistration(req)
+	if err != nil {
+		return readback.Standing{}, err
 	}
-	c, _ := t.contracts.get(digest)
+	c, _ := t.contracts.get(r.ContractDigest)
 	// Slots that are missed already belong to the registration before this one.
 	if err := t.recordMissed(c.Body.Contract(), slotGrace); err != nil {
 		return readback.Standing{}, err
 	}
-	r.Family, r.ContractDigest, r.Semantics = c.Family, digest, contract.Semantics
-	asked := r.Replaces
-	r.Replaces, _ = t.inForce.get(tupleKey(r.Tuple))
-	current := RegistrationKey(r.Family, r.Replaces)
+	asked, current := req.Replaces, RegistrationKey(r.Family, r.Replaces)
 	if old, has := t.registrations.get(current); has && (asked == 0 || asked == old.Asked) && t.retirementOf(old) == "" && sameTerms(old.Registration, r) {
-		return t.standing(current)
+		if p, _ := t.progress.get(current); len(req.Agents) == 0 || slices.Equal(r.Agents, p.Agents) {
+			return t.standing(current)
+		}
 	}
 	if asked != 0 && asked != r.Replaces {
 		return readback.Standing{}, readback.Problemf(http.StatusConflict,
 			"registration %d of %s is not the one in force for this contract and these versions; see `readback families`", asked, r.Family)
 	}
-	for r.Number = r.Replaces + 1; ; r.Number++ {
-		if _, taken := t.registrations.get(RegistrationKey(r.Family, r.Number)); !taken {
-			break
-		}
+	round, err := t.round(r.Family)
+	if err != nil {
+		return readback.Standing{}, err
 	}
-	terms := TermsOf(&r)
-	r.Spend, r.After, r.RegisteredAt, r.Leaf = terms.Spend(), t.next().Runs, t.now, t.next().Leaves
+	r.Number, r.Attempt = len(round)+1, round.Next()
+	r.Spend, r.After, r.RegisteredAt, r.Leaf = promotion.TermsOf(&r).Spend(), t.next().Runs, t.now, t.next().Leaves
 	bundle, statement, err := t.signer().SignRegistration(r)
 	if err != nil {
 		return readback.Standing{}, err
 	}
 	key := RegistrationKey(r.Family, r.Number)
-	p := progress{Tally: terms.NewTally(), Statement: statement, Stale: true}
+	p := progress{Account: promotion.NewAccount(&r), Statement: statement, Stale: true}
 	if earlier, ran := t.tallies.get(tupleKey(r.Tuple)); ran && r.Replaces == 0 {
-		p.Uncounted = added(p.Uncounted, readback.ExcludedUnregistered, earlier.Runs+earlier.Unfinished)
-		if earlier.Failures > 0 {
-			p.UncountedFailures = added(p.UncountedFailures, readback.ExcludedUnregistered, earlier.Failures)
-		}
+		p.LeaveOut(earlier.Counts)
 	}
 	t.appendLeaf(Leaf{Kind: LeafRegistration, Registration: key, Bundle: bundle})
 	t.registrations.put(key, registrationEntry{r, asked, c.Reverts})
@@ -92,10 +84,84 @@ func (t *tx) register(r readback.Registration) (readback.Standing, error) {
 	return t.standing(key)
 }
 
-// sameTerms compares two registrations of one tuple, whatever their numbers.
+// draftRegistration gives all of a registration but its place among the others.
+func (t *tx) draftRegistration(req registerRequest) (r readback.Registration, err error) {
+	c := t.currentContract(req.Contract)
+	if c == nil {
+		return r, noSuchContract(req.Contract)
+	}
+	if c.Unloadable != nil {
+		return r, errUnloadable(c.Name, c.Unloadable)
+	}
+	slots := scheduledAs(c, req.Versions)
+	if r, err = promotion.Draft(req.RegistrationRequest, slots); err != nil {
+		return r, readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
+	}
+	r.Family, r.ContractDigest, r.Semantics, r.RegisteredBy = c.Family, c.Digest, contract.Semantics, req.By
+	r.Replaces, _ = t.inForce.get(tupleKey(r.Tuple))
+	for _, name := range r.Agents {
+		if !t.mayWork(name, c.Name) {
+			return r, readback.Problemf(http.StatusUnprocessableEntity, "agents must name live tokens that may claim runs of %s, and %.100q is not one", c.Name, name)
+		}
+	}
+	if len(r.Agents) == 0 {
+		r.Agents = t.ableToWork(t.agentsOf(r.Tuple, r.Replaces), c.Name)
+	}
+	if slots && c.Schedule.Agent != "" {
+		r.Agents = withAgent(r.Agents, c.Schedule.Agent)
+	}
+	return r, nil
+}
+
+// agentsOf gives those that have run a tuple. Tokens that its last registration kept apart stay so.
+func (t *tx) agentsOf(tuple readback.Tuple, last int) []string {
+	if last == 0 {
+		earlier, _ := t.tallies.get(tupleKey(tuple))
+		return earlier.Agents
+	}
+	c, _ := t.contracts.get(tuple.ContractDigest)
+	p, _ := t.progress.get(RegistrationKey(c.Family, last))
+	return p.Agents
+}
+
+func (t *tx) mayWork(name, contract string) bool {
+	agent, live := t.liveAgent(name)
+	return live && authority.Covers(agent, contract)
+}
+
+func (t *tx) ableToWork(agents []string, contract string) []string {
+	return slices.DeleteFunc(slices.Clone(agents), func(name string) bool { return !t.mayWork(name, contract) })
+}
+
+// withAgent adds a name to a sorted list, which it leaves as it was.
+func withAgent(agents []string, name string) []string {
+	i, found := slices.BinarySearch(agents, name)
+	if found || len(agents) >= promotion.MaxAgents {
+		return agents
+	}
+	return slices.Insert(slices.Clone(agents), i, name)
+}
+
+// round gives a family's registrations so far. It decides each, as a PROMOTE that is due ends the round.
+func (t *tx) round(family string) (round promotion.Round, _ error) {
+	for {
+		key := RegistrationKey(family, len(round)+1)
+		r, exists := t.registrations.get(key)
+		if !exists {
+			return round, nil
+		}
+		p, err := t.decide(key)
+		if err != nil {
+			return nil, err
+		}
+		round = append(round, promotion.Attempt{Registered: r.Leaf, Promoted: p.Promoted})
+	}
+}
+
+// sameTerms compares two registrations of one tuple, whichever attempts they are.
 func sameTerms(a, b readback.Registration) bool {
-	b.Number = a.Number
-	return TermsOf(&a) == TermsOf(&b) && slices.Equal(a.Pairs, b.Pairs) && a.ActionBudget == b.ActionBudget
+	b.Number, b.Attempt = a.Number, a.Attempt
+	return promotion.TermsOf(&a) == promotion.TermsOf(&b) && slices.Equal(a.Pairs, b.Pairs) && a.ActionBudget == b.ActionBudget
 }
 
 var opRegistration = defineQuery("registration", func(w *writer, key string) (readback.Registration, error) {

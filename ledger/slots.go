@@ -13,6 +13,7 @@ import (
 	"github.com/readback/readback/authority"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/promotion"
 )
 
 const (
@@ -173,14 +174,8 @@ func (t *tx) draftSlot(req slotRequest) (r *Record, existed bool, err error) {
 
 // putSlot stages a drafted slot. Its task is the slot itself, so it is never a repeat, and never done already.
 func (t *tx) putSlot(r *Record) error {
-	switch r.Counting.Registration, _ = t.inForce.get(tupleKey(r.tuple())); {
-	case r.Counting.Registration == 0:
-		r.Counting.Excluded = readback.ExcludedUnregistered
-	case r.Slot.Kind() != readback.SlotScheduled:
-		r.Counting.Excluded = readback.ExcludedUnscheduled
-	default:
+	if r.Counting, _ = promotion.Place(t.opening(r)); r.Counting.Excluded == "" {
 		t.begin(r, contract.StartToDo)
-		r.Counting.NeedsDone = r.Agent != readback.Scheduler
 	}
 	if err := t.putRun(r); err != nil {
 		return err

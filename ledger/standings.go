@@ -7,55 +7,74 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
 	"github.com/readback/readback/promotion"
 )
 
-// standing decides afresh, so what it gives is never behind the counts, and is in the log before anyone sees it.
-func (t *tx) standing(key string) (readback.Standing, error) {
+// decided decides afresh, so what it gives is never behind the counts, and is in the log before anyone sees it.
+func (t *tx) decided(key string) (readback.Standing, progress, error) {
 	p, err := t.decide(key)
 	r, _ := t.registrations.get(key)
-	e := p.evidence()
-	return readback.Standing{
-		Tuple: r.Tuple, Since: r.RegisteredAt, Registration: &r.Registration, Retired: p.Setting.Retired, Assessment: p.Assessment,
-		Counts: readback.Counts{
-			Runs: e.Runs, Verified: e.Runs - e.Failures - e.Unknown, Failures: e.Failures, Unknown: e.Unknown,
-			FalseDone: p.Outcomes.FalseDone, Unfinished: e.Open,
-		},
-		Ahead: e.Ahead.Runs, Rates: p.Outcomes.rates(), Uncounted: p.Uncounted, UncountedFailures: p.UncountedFailures,
-		Convicted: e.Ahead.Convicted, FalseAccepts: e.FalseAccepts, Missed: p.Outcomes.UnknownBy[causeMissed],
-		Progress: readback.Gates{ScheduledRuns: e.Scheduled, Negatives: e.GateNegatives(), Labels: e.Labels},
-		Alarms:   readback.Alarms{Failure: e.FailureAlarm, Blind: e.BlindAlarm || e.Ahead.Alarm},
-	}, err
+	s := p.Standing(&r.Registration, p.evidence())
+	s.Assessment, s.Retired = p.Assessment, p.Setting.Retired
+	return s, p, err
+}
+
+// standing is decided for a person, who needs to know what to do about it.
+func (t *tx) standing(key string) (readback.Standing, error) {
+	s, p, err := t.decided(key)
+	if s.Ahead > 0 {
+		s.WaitingFor = t.openRun(s.Registration, p.Tally.Next())
+	}
+	return t.advise(s.Registration.Family, s), err
+}
+
+// openRun finds a counted run by its ordinal. Memory has all that are unfinished.
+func (t *tx) openRun(of *readback.Registration, ordinal int) *readback.OpenRun {
+	for _, runs := range []map[readback.RunID]*Record{t.staged, t.runs} {
+		for _, r := range runs {
+			if r.Counting.Ordinal == ordinal && r.Counting.Registration == of.Number && r.Family == of.Family {
+				return &readback.OpenRun{Run: r.ID, Ordinal: ordinal, OpenedAt: r.OpenedAt, Deadline: r.Deadline}
+			}
+		}
+	}
+	return nil
+}
+
+func (t *tx) advise(family string, s readback.Standing) readback.Standing {
+	if s.Decision == readback.Promote {
+		return s
+	}
+	c := t.currentContract(s.Contract)
+	now := promotion.Situation{
+		Family: family, Scheduled: scheduledAs(c, s.Versions), NoStart: !c.CanShowWorkLeft(), OneTask: c.HasOneTask(), Agents: t.ableToWork(s.Agents, c.Name),
+	}
+	if s.Retired != "" {
+		number, _ := t.inForce.get(tupleKey(readback.Tuple{ContractDigest: c.Digest, Versions: s.Versions, Semantics: contract.Semantics}))
+		if r, known := t.registrations.get(RegistrationKey(c.Family, number)); known && t.retirementOf(r) == "" {
+			now.Family, now.Successor = c.Family, number
+		}
+	}
+	return promotion.Advise(s, now)
 }
 
 // standingOf gives the standing of the registration that a run was opened under. If there was none, it is HOLD with no Registration.
 func (t *tx) standingOf(r *Record) (readback.Standing, error) {
 	if r.Counting.Registration == 0 {
-		return t.unregistered(tally{Tuple: r.tuple()}), nil
+		return readback.Standing{Tuple: r.tuple(), Assessment: promotion.Unregistered()}, nil
 	}
-	return t.standing(r.registrationKey())
+	s, _, err := t.decided(r.registrationKey())
+	return s, err
 }
-
-// Unregistered is the assessment of a tuple that has no registration.
-func Unregistered() readback.Assessment { return published(promotion.Unregistered(), "") }
 
 func (t *tx) unregistered(counts tally) readback.Standing {
 	negatives, _ := t.calibrated.get(verifierKey(counts.ContractDigest, counts.Semantics))
 	retired := t.retirement(counts.Tuple, 0)
-	return readback.Standing{
-		Tuple: counts.Tuple, Counts: counts.Counts, Since: counts.Since, Retired: retired,
-		Assessment: published(promotion.Unregistered(), retired), Rates: counts.Outcomes.rates(),
+	return t.advise(counts.Family, readback.Standing{
+		Tuple: counts.Tuple, Counts: counts.Counts, Since: counts.Since, Retired: retired, Agents: counts.Agents,
+		Assessment: promotion.Retire(promotion.Unregistered(), retired), Rates: counts.Outcomes.Rates(),
 		Progress: readback.Gates{Negatives: negatives.Negatives - negatives.Overturned}, FalseAccepts: negatives.Accepted,
-	}
-}
-
-func (o outcomes) rates() readback.Rates {
-	finished := float64(max(1, o.Finished))
-	rates := readback.Rates{FalseDoneRate: float64(o.FalseDone) / finished, UnknownRates: map[string]float64{}}
-	for reason, n := range o.UnknownBy {
-		rates.UnknownRates[reason] = float64(n) / finished
-	}
-	return rates
+	})
 }
 
 var opFamilies = defineCommand("families", func(t *tx, only string) ([]readback.Family, error) {

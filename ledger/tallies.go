@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/promotion"
 )
 
 // A tally is the running counts of one version tuple, from before it is registered.
@@ -15,8 +16,10 @@ type tally struct {
 	Family string `json:"family"`
 	readback.Tuple
 	readback.Counts
-	Outcomes outcomes  `json:"outcomes"`
-	Since    time.Time `json:"since"`
+	Outcomes promotion.Outcomes `json:"outcomes"`
+	Since    time.Time          `json:"since"`
+	// Agents are those that have run it, in order.
+	Agents []string `json:"agents,omitempty"`
 	// First is the position of the tuple's first run.
 	First uint64 `json:"first"`
 }
@@ -48,29 +51,20 @@ func (t *tx) recount(old, r *Record) {
 	if !known {
 		counts = tally{Family: r.Family, First: r.Position, Tuple: r.tuple(), Since: r.OpenedAt}
 	}
-	if old != nil {
-		counts.count(old, -1)
+	if old == nil {
+		counts.Unfinished++
+		if r.Agent != readback.Scheduler {
+			counts.Agents = withAgent(counts.Agents, r.Agent)
+		}
 	}
-	counts.count(r, 1)
+	if r.Verdict != nil {
+		var was *promotion.Class
+		if old != nil && old.Verdict != nil {
+			was = new(old.newestOutcome().Class)
+		}
+		now := r.newestOutcome()
+		promotion.Move(&counts.Counts, was, now)
+		counts.Outcomes.Follow(counts.Counts, now)
+	}
 	t.tallies.put(key, counts)
-}
-
-func (c *tally) count(r *Record, n int) {
-	if r.Verdict == nil {
-		c.Unfinished += n
-		return
-	}
-	c.Runs += n
-	c.Outcomes.add(r, *r.Verdict, n)
-	switch *r.Verdict {
-	case readback.Verified:
-		c.Verified += n
-	case readback.Refuted:
-		c.Failures += n
-	case readback.Unknown:
-		c.Unknown += n
-	}
-	if r.FalseDone() {
-		c.FalseDone += n
-	}
 }

@@ -35,7 +35,9 @@ var opWorkflow = define("workflow", func(ctx context.Context, w *writer, familie
 	}
 	for _, family := range families {
 		s := steps[family]
-		s.Upper = s.bound(len(steps))
+		if s.Upper = 1; s.Why == "" {
+			s.Upper, s.Why = s.terms.StepUpper(s.evidence, len(steps))
+		}
 		flow.Steps, flow.Upper = append(flow.Steps, s.WorkflowStep), min(1, flow.Upper+s.Upper)
 	}
 	return flow, nil
@@ -63,22 +65,6 @@ func (t *tx) step(family string) (step, error) {
 		if err != nil {
 			return s, err
 		}
-		s.Versions, s.Why, s.terms, s.evidence = r.Versions, "", TermsOf(&r.Registration), p.evidence()
-		if e := s.evidence; e.FailureAlarm || e.BlindAlarm || e.Ahead.Alarm {
-			s.Why = "a drift alarm has fired, so its history no longer describes it"
-		} else if e.Exposed() {
-			s.Why = "calibration has shown that its contract misses a kind of fault"
-		}
+		s.Versions, s.Why, s.terms, s.evidence = r.Versions, "", promotion.TermsOf(&r.Registration), p.evidence()
 	}
-}
-
-// bound shares the step's α among the workflow's families. Runs that finished ahead of an open one can only raise it.
-func (s step) bound(families int) float64 {
-	if s.Why != "" {
-		return 1
-	}
-	s.terms.Families *= families
-	known := s.evidence
-	known.Runs, known.Unknown = known.Runs+known.Ahead.Runs+known.Ahead.Convicted, known.Unknown+known.Ahead.Bad
-	return max(s.terms.Assess(s.evidence).Upper, s.terms.Assess(known).Upper)
 }

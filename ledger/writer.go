@@ -65,6 +65,7 @@ func (w *writer) run() error {
 	w.group.Go(func() error { return w.projector.run(w.ctx) })
 	w.group.Go(func() error { return w.known.load(w.ctx, w.Store, w.Log) })
 	w.group.Go(w.keepDeciding)
+	w.group.Go(w.keepCalibrating)
 	w.group.Go(w.keepErasing)
 	w.group.Go(w.keepSlots)
 	if _, err := w.commit([]*command{{apply: (*tx).recordKey, done: make(chan struct{})}}); err != nil {

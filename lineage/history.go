@@ -24,8 +24,7 @@ func (s *Store) RegistrationLeaves(ctx context.Context, r readback.Registration,
 
 // BadRuns gives a registration's counted runs that were not clean, newest first. A before of 0 starts at the newest.
 func (s *Store) BadRuns(ctx context.Context, r readback.Registration, before uint64, limit int) ([]readback.BadRun, error) {
-	// A run only ever worsens, so its newest bad revision is its newest, and FINAL is not needed.
-	// Ordinals rise with positions, by which the table can be read backwards until the page is full.
+	// A run only ever worsens, so FINAL is not needed. A REFUTED repeat has the ordinal of its task, and stands in for that run.
 	return collect(ctx, s.conn, func(rows driver.Rows) (run readback.BadRun, err error) {
 		var id, verdict string
 		if err = rows.Scan(&id, &run.Ordinal, &verdict, &run.OpenedAt); err != nil {
@@ -36,5 +35,5 @@ func (s *Store) BadRuns(ctx context.Context, r readback.Registration, before uin
 		return run, err
 	}, `SELECT toString(id), ordinal, counts_as, opened_at FROM runs
 		WHERE position > ? AND family = ? AND registration = ? AND counts_as IN ('REFUTED', 'UNKNOWN') AND ordinal < ?
-		ORDER BY position DESC, revision DESC LIMIT 1 BY position LIMIT ?`, r.After, r.Family, r.Number, cmp.Or(before, math.MaxInt64), limit)
+		ORDER BY ordinal DESC, counts_as = 'REFUTED' DESC, position LIMIT 1 BY ordinal LIMIT ?`, r.After, r.Family, r.Number, cmp.Or(before, math.MaxInt64), limit)
 }

@@ -59,8 +59,9 @@ func insert[T any](ctx context.Context, conn driver.Conn, table string, rows []T
 
 func appendRun(b driver.Batch, r *ledger.Record) error {
 	var status, verdict, countsAs string
-	if r.Counting.Ordinal != 0 && r.CountsAs() != nil {
-		countsAs = r.CountsAs().String()
+	ordinal, as := r.CountsAs()
+	if as != nil {
+		countsAs = as.String()
 	}
 	if r.Claim != nil {
 		status = string(r.Claim.Status)
@@ -77,7 +78,7 @@ func appendRun(b driver.Batch, r *ledger.Record) error {
 	return b.Append(r.Position, r.Revision, ledger.HandleOf(r.ID), r.Contract, r.ContractDigest, r.Family, r.Key,
 		map[string]string(r.Versions), r.Agent, r.OpenedBy, r.OpenedAt, string(r.State), status, verdict, reasons,
 		r.Rereading() || r.AwaitsLasting(), r.Pile(), r.HasUnlabelled(), r.Lot, r.Erasure,
-		uint32(r.Counting.Registration), uint64(r.Counting.Ordinal), countsAs, r.Bytes())
+		uint32(r.Counting.Registration), uint64(ordinal), countsAs, r.Bytes())
 }
 
 func appendHandles(b driver.Batch, r *ledger.Record) error {

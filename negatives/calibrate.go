@@ -12,6 +12,9 @@ const (
 	maxListed = 1000
 	// maxCauses bounds the causes of skipping, which may quote evidence.
 	maxCauses = 10
+	// casesPerRun is what a run makes up with the evidence of further runs, if the contract has few faults.
+	// With five, the negatives meet their default gate before the runs of a clean agent meet a budget of 5%.
+	casesPerRun = 5
 	// The earlier runs that are kept to lend their evidence.
 	maxEarlier      = 256
 	maxEarlierBytes = 32 << 20
@@ -37,14 +40,23 @@ func (c *Calibrator) Replay(r *Recording) (cases []Case) {
 		return c.replayMonitor(r)
 	}
 	c.Report.Runs++
-	for replay := range Replays(c.contract, r, c.earlier) {
+	distinct := map[string]bool{}
+	try := func(replay Replay) {
 		var found Case
 		var definite bool
 		if replay.Skipped == "" {
 			found, definite = CaseOf(r.Task, c.contract.Judge(r.Facts(), replay.Sources))
 		}
 		if found, definite = c.count(r, replay, c.row(replay), found, definite); definite {
-			cases = append(cases, found)
+			cases, distinct[found.ID] = append(cases, found), true
+		}
+	}
+	for replay := range Replays(c.contract, r, c.earlier) {
+		try(replay)
+	}
+	for i, replay := range borrowed(r, c.earlier, 1+max(0, casesPerRun-len(distinct))) {
+		if i > 0 { // the nearest has been tried
+			try(replay)
 		}
 	}
 	c.keep(r)

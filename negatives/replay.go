@@ -70,11 +70,17 @@ func before(r *Recording) Replay {
 }
 
 func otherRun(r *Recording, earlier []*Recording) Replay {
-	replay := Replay{Kind: readback.NegativeOtherRun}
 	if r.AlreadyTrue {
-		replay.Skipped = alreadyTrue
-		return replay
+		return Replay{Kind: readback.NegativeOtherRun, Skipped: alreadyTrue}
 	}
+	if nearest := borrowed(r, earlier, 1); len(nearest) > 0 {
+		return nearest[0]
+	}
+	return Replay{Kind: readback.NegativeOtherRun, Skipped: "no earlier run has another task and evidence that cannot show this one's work"}
+}
+
+// borrowed gives up to n replays with the evidence of other runs, the nearest first.
+func borrowed(r *Recording, earlier []*Recording, n int) (replays []Replay) {
 	// A list that two runs share may show the work of both, unless it was read before this one's began.
 	fresh := !r.OpenedByClaim && !slices.ContainsFunc(earlier, func(e *Recording) bool { return e.Task == r.Task })
 	blind := func(own, other readback.Evidence) bool {
@@ -83,13 +89,16 @@ func otherRun(r *Recording, earlier []*Recording) Replay {
 		return !shared && own.Rung == other.Rung || fresh && other.ReadAt.Before(r.OpenedAt)
 	}
 	for _, other := range earlier {
+		if r.AlreadyTrue || len(replays) == n {
+			break
+		}
 		if other.Task != r.Task && !every(r.Sources, other.Sources, sameValue) && every(r.Sources, other.Sources, blind) {
-			replay.Sources, replay.Change = other.Sources, fmt.Sprintf("every source as it was read for the run %q", other.Key)
-			return replay
+			replays = append(replays, Replay{
+				Kind: readback.NegativeOtherRun, Sources: other.Sources, Change: fmt.Sprintf("every source as it was read for the run %q", other.Key),
+			})
 		}
 	}
-	replay.Skipped = "no earlier run has another task and evidence that cannot show this one's work"
-	return replay
+	return replays
 }
 
 func declared(r *Recording, f *contract.Fault) Replay {

@@ -44,6 +44,12 @@ func (a *alarm) add(ordinal int) {
 	}
 }
 
+// has reports whether the run is among those that are remembered.
+func (a *alarm) has(ordinal int) bool {
+	_, found := slices.BinarySearch(a.Recent, ordinal)
+	return found
+}
+
 // within is how many of the recent runs lie in the prefix.
 func (a *alarm) within(prefix int) int {
 	i, _ := slices.BinarySearch(a.Recent, prefix+1)

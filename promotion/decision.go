@@ -9,6 +9,9 @@ import (
 // Evidence is all that a decision rests on, besides the terms.
 type Evidence struct {
 	Counts
+	Others Others `json:"others,omitzero"`
+	// Unconfirmed is set while the counts come from a backup that no admin has vouched for.
+	Unconfirmed bool `json:"unconfirmed,omitzero"`
 	// Negatives are the distinct ones with a definite verdict, and FalseAccepts those of them that were VERIFIED.
 	Negatives    int `json:"negatives"`
 	FalseAccepts int `json:"false_accepts"`
@@ -40,14 +43,24 @@ func (e Evidence) GateNegatives() int { return e.Negatives - e.Overturned }
 
 func (c Counts) bad() int { return c.Failures + c.Unknown }
 
+// known is how many runs there are whose end is known, wherever they lie, and how many of them are bad.
+func (c Counts) known() (runs, bad int) {
+	return c.Runs + c.Ahead.Runs + c.Ahead.Convicted, c.bad() + c.Ahead.Bad
+}
+
+// Withholds reports whether the second stream shows a failure rate over the budget.
+func (t Terms) Withholds(o Others) bool {
+	return o.Alarm || exceeds(o.Runs, o.Failures, t.Spend(), t.Budget)
+}
+
 // Decide gives the decision alone, at a small part of the cost of [Terms.Assess].
 func (t Terms) Decide(e Evidence) readback.Decision {
 	switch {
 	case t.Validate() != nil:
 		return readback.Hold
-	case e.FailureAlarm || excludesOdds(e.Runs, e.Runs-e.Failures, t.Spend(), (1-t.Budget)/t.Budget):
+	case e.FailureAlarm || exceeds(e.Runs, e.Failures, t.Spend(), t.Budget):
 		return readback.Demote
-	case e.BlindAlarm || e.Ahead.Alarm || e.Exposed(),
+	case e.BlindAlarm || e.Ahead.Alarm || e.Exposed() || e.Unconfirmed || t.Withholds(e.Others),
 		e.Scheduled < t.Gates.Scheduled || e.GateNegatives() < t.Gates.Negatives || e.Labels < t.Gates.Labels,
 		!t.fits(e.Runs, e.bad(), 0), // spares solving for the verifier's bound
 		!t.fitsKnown(e.Counts, t.falseAcceptUpper(e.Negatives, e.FalseAccepts)):
@@ -60,6 +73,10 @@ func (t Terms) Decide(e Evidence) readback.Decision {
 func (t Terms) Assess(e Evidence) readback.Assessment {
 	a := readback.Assessment{Decision: t.Decide(e), FalseAcceptUpper: t.falseAcceptUpper(e.Negatives, e.FalseAccepts)}
 	a.Lower, a.UpperObserved, a.Upper = t.bounds(e.Runs, e.Failures, e.Unknown, a.FalseAcceptUpper)
+	if runs, bad := e.known(); bad > e.bad() && !t.unweighted() {
+		_, observed, upper := t.bounds(runs, 0, bad, a.FalseAcceptUpper)
+		a.UpperObserved, a.Upper = max(a.UpperObserved, observed), max(a.Upper, upper)
+	}
 	if a.Decision == readback.Hold {
 		a.Missing = t.missing(e)
 	}
@@ -67,7 +84,7 @@ func (t Terms) Assess(e Evidence) readback.Assessment {
 }
 
 func (t Terms) bounds(runs, failures, unknown int, falseAccept float64) (lower, observed, upper float64) {
-	observed, upper = Upper(runs, failures+unknown, agentShare*t.Spend()), 1
+	observed, upper = t.test(agentShare).upper(runs, failures+unknown), 1
 	if falseAccept < 1 {
 		upper = min(1, observed/(1-falseAccept))
 	}
@@ -75,15 +92,16 @@ func (t Terms) bounds(runs, failures, unknown int, falseAccept float64) (lower, 
 }
 
 func (t Terms) falseAcceptUpper(negatives, accepted int) float64 {
-	return Upper(negatives, accepted, verifierShare*t.Spend())
+	return t.test(verifierShare).upper(negatives, accepted)
 }
 
 // fits reports whether the upper bound is within the budget.
 func (t Terms) fits(runs, bad int, falseAccept float64) bool {
-	return excludes(runs, bad, agentShare*t.Spend(), t.Budget*(1-falseAccept))
+	return t.test(agentShare).excludes(runs, bad, t.Budget*(1-falseAccept))
 }
 
 // fitsKnown also asks it of all runs whose end is known, so that one run left open cannot hide later failures.
 func (t Terms) fitsKnown(c Counts, falseAccept float64) bool {
-	return t.fits(c.Runs, c.bad(), falseAccept) && t.fits(c.Runs+c.Ahead.Runs+c.Ahead.Convicted, c.bad()+c.Ahead.Bad, falseAccept)
+	runs, bad := c.known()
+	return t.fits(c.Runs, c.bad(), falseAccept) && t.fits(runs, bad, falseAccept)
 }

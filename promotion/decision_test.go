@@ -11,16 +11,22 @@ import (
 	"github.com/readback/readback/promotion"
 )
 
-// gated meets the default gates.
+func fullyGated(budget float64) promotion.Terms {
+	terms := promotion.DefaultTerms(budget)
+	terms.Gates = promotion.DefaultGates(true, true)
+	return terms
+}
+
+// gated meets every default gate.
 func gated(c promotion.Counts) promotion.Evidence {
 	return promotion.Evidence{Counts: c, Negatives: 300, Scheduled: 28, Labels: 500}
 }
 
 func TestMissingInWords(t *testing.T) {
-	e := gated(promotion.Counts{Runs: 343})
+	e := gated(promotion.Counts{Runs: 180})
 	e.Negatives, e.Labels = 260, 499
 	const want = "212 more clean runs; 40 more negatives; 1 more labelled choice"
-	if got := promotion.Words(promotion.DefaultTerms(0.01).Assess(e).Missing); got != want {
+	if got := promotion.Words(fullyGated(0.01).Assess(e).Missing); got != want {
 		t.Errorf("got %q", got)
 	}
 }
@@ -43,7 +49,7 @@ func supply(e promotion.Evidence, missing []readback.Missing) promotion.Evidence
 func TestWhatIsMissingPromotes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		upTo := func(most int) int { return rapid.IntRange(0, most).Draw(t, "count") }
-		terms := promotion.DefaultTerms(rapid.SampledFrom([]float64{1e-6, 0.01, 0.05, 0.2, 0.9}).Draw(t, "budget"))
+		terms := fullyGated(rapid.SampledFrom([]float64{1e-6, 0.01, 0.05, 0.2, 0.9}).Draw(t, "budget"))
 		terms.Attempt, terms.Gates.Negatives = 1+upTo(3), 1+upTo(400)
 		for range 20 {
 			e := promotion.Evidence{Negatives: upTo(600), Scheduled: upTo(60), Labels: upTo(1000)}
@@ -86,16 +92,55 @@ func TestInvalidTermsHold(t *testing.T) {
 }
 
 func TestPlan(t *testing.T) {
-	for bad, runs := range []int{555, 806, 1019, 1214} {
-		if p := promotion.DefaultTerms(0.01).Plan(bad); p.Runs != runs || p.Negatives != 300 {
-			t.Errorf("got %+v; want %d runs", p, runs)
+	for _, c := range []struct {
+		budget  float64
+		attempt int
+		runs    []int // by the number of bad ones
+	}{{0.01, 1, []int{392, 806, 1018, 1212}}, {0.05, 1, []int{77, 159, 201, 239}}, {0.01, 2, []int{619}}, {0.01, 3, []int{738}}} {
+		terms := promotion.DefaultTerms(c.budget)
+		terms.Attempt = c.attempt
+		for bad, runs := range c.runs {
+			if p := terms.Plan(bad); p != (promotion.Plan{Runs: runs, Bad: bad, Negatives: 300}) {
+				t.Errorf("%+v: got %+v; want %d runs", terms, p, runs)
+			}
+		}
+	}
+}
+
+func TestARoundSpendsNoMoreThanAlpha(t *testing.T) {
+	for unweighted := range 4 { // how many of its registrations were signed without a weight
+		terms, spent := promotion.DefaultTerms(0.01), 0.0
+		for terms.Attempt = 1; terms.Attempt <= 100_000; terms.Attempt++ {
+			if terms.Weight = promotion.DefaultWeight; terms.Attempt <= unweighted {
+				terms.Weight = 0
+			}
+			spent += terms.Spend()
+		}
+		if spent > terms.Alpha || unweighted == 0 && spent < 0.999*terms.Alpha {
+			t.Errorf("after %d unweighted, a round spends %v", unweighted, spent)
+		}
+	}
+}
+
+func TestAFirstPromotionBeginsARound(t *testing.T) {
+	for _, c := range []struct {
+		round promotion.Round
+		next  int
+	}{
+		{nil, 1},
+		{promotion.Round{{Registered: 0}, {Registered: 5}}, 3},
+		{promotion.Round{{Registered: 0, Promoted: 9}, {Registered: 5}}, 1},
+		{promotion.Round{{Registered: 0, Promoted: 3}, {Registered: 5}, {Registered: 7}}, 3},
+	} {
+		if got := c.round.Next(); got != c.next {
+			t.Errorf("%+v: got attempt %d", c, got)
 		}
 	}
 }
 
 func TestChoices(t *testing.T) {
 	terms := promotion.DefaultTerms(0.01)
-	terms.Alpha = 0.1 // so that one pair spends 0.05, as in the vectors
+	terms.Alpha, terms.Weight = 0.1, 0 // so that one pair spends 0.05, as in the vectors
 	enough := terms.PairUpper(1, 449, 0)
 	if !promotion.MayAct(readback.Promote, enough, 0.01) || promotion.MayAct(readback.Hold, enough, 0.01) {
 		t.Error("a pair within its budget acts if, and only if, its family is promoted")
@@ -105,7 +150,18 @@ func TestChoices(t *testing.T) {
 			t.Errorf("acts at %v", upper)
 		}
 	}
-	if got := promotion.WorkflowUpper([]promotion.Step{{Trials: 500}, {Trials: 500, Wrong: 1}}, 0.1); !near(got, 8.9806465174975843680e-3+1.3619114433037693181e-2) {
-		t.Errorf("workflow: got %v", got)
+}
+
+func TestStepsOfAWorkflow(t *testing.T) {
+	terms, clean := promotion.DefaultTerms(0.01), gated(promotion.Counts{Runs: 500})
+	if upper, why := terms.StepUpper(clean, 2); why != "" || upper <= terms.Assess(clean).Upper || upper > 0.01 {
+		t.Errorf("with α shared by two: %v, %s", upper, why)
+	}
+	withheld, restored := clean, clean
+	withheld.Others.Alarm, restored.Unconfirmed = true, true
+	for _, e := range []promotion.Evidence{withheld, restored, gated(promotion.Counts{Runs: 500, BlindAlarm: true})} {
+		if upper, why := terms.StepUpper(e, 2); upper != 1 || why == "" || terms.Decide(e) != readback.Hold {
+			t.Errorf("%+v: %v, %q", e, upper, why)
+		}
 	}
 }

@@ -14,22 +14,43 @@ const (
 	// NeedRegistration stands alone: no evidence helps until there is a new registration.
 	NeedRegistration = "registration"
 	// NeedContract asks for a new version of the contract.
-	NeedContract  = "contract"
-	NeedOpenRuns  = "open_runs"
-	NeedRuns      = "clean_runs"
-	NeedNegatives = "negatives"
-	NeedScheduled = "scheduled_runs"
-	NeedLabels    = "labels"
+	NeedContract = "contract"
+	// NeedModel asks for runs whose spans name only the declared models.
+	NeedModel = "model"
+	// NeedConfirmation asks an admin to vouch for restored records.
+	NeedConfirmation = "confirmation"
+	NeedOpenRuns     = "open_runs"
+	NeedRuns         = "clean_runs"
+	NeedNegatives    = "negatives"
+	NeedScheduled    = "scheduled_runs"
+	NeedLabels       = "labels"
 )
 
-// Lacking is a list of one unmet condition.
-func Lacking(kind, text string) []readback.Missing {
+func english() *message.Printer { return message.NewPrinter(language.English) }
+
+// lacking is a list of one unmet condition.
+func lacking(kind, text string) []readback.Missing {
 	return []readback.Missing{{Kind: kind, Amount: 1, Text: text}}
 }
 
 // Unregistered is the assessment of runs that no registration covers.
 func Unregistered() readback.Assessment {
-	return readback.Assessment{Upper: 1, UpperObserved: 1, FalseAcceptUpper: 1, Missing: Lacking(NeedRegistration, "a registration")}
+	return readback.Assessment{Upper: 1, UpperObserved: 1, FalseAcceptUpper: 1, Missing: lacking(NeedRegistration, "a registration")}
+}
+
+var retirements = map[readback.Retirement]string{
+	readback.RetiredReplaced:  "nothing can promote it, as a newer registration has replaced it",
+	readback.RetiredEdited:    "a registration of the contract as it is now, since it has been edited",
+	readback.RetiredSemantics: "a new registration, as Readback's rules of judging have changed",
+	readback.RetiredRestored:  "a new registration, as an admin withdrew this one after a restore",
+}
+
+// Retire gives the assessment as it stands after a retirement, if there is one. Only a DEMOTE outlasts it.
+func Retire(a readback.Assessment, retired readback.Retirement) readback.Assessment {
+	if retired != "" && a.Decision != readback.Demote {
+		a.Decision, a.Missing = readback.Hold, lacking(NeedRegistration, retirements[retired])
+	}
+	return a
 }
 
 // Words joins a list for a person: "212 more clean runs; 40 more negatives".
@@ -50,10 +71,9 @@ func (t Terms) missing(e Evidence) []readback.Missing {
 		return Unregistered().Missing
 	}
 	var missing []readback.Missing
-	printer := message.NewPrinter(language.English)
 	for _, leak := range e.Leaks {
 		if leak.systematic() {
-			missing = append(missing, Lacking(NeedContract, printer.Sprintf(
+			missing = append(missing, lacking(NeedContract, english().Sprintf(
 				"a stronger contract: add a check that catches %q, which got through %d of %d replays", leak.Kind, leak.Accepted, leak.Cases))...)
 		}
 	}
@@ -61,7 +81,14 @@ func (t Terms) missing(e Evidence) []readback.Missing {
 		return missing
 	}
 	if e.BlindAlarm || e.Ahead.Alarm {
-		return Lacking(NeedRegistration, "a new registration, as too many runs close together were UNKNOWN or REFUTED")
+		return lacking(NeedRegistration, "a new registration, as too many runs close together were UNKNOWN or REFUTED")
+	}
+	if t.Withholds(e.Others) {
+		return lacking(NeedRegistration, english().Sprintf(
+			"a new registration, as %d of %d other runs by its agents were REFUTED", e.Others.Failures, e.Others.Runs))
+	}
+	if e.Unconfirmed {
+		missing = lacking(NeedConfirmation, "an admin's confirmation, as the records were restored and later failures may be lost")
 	}
 	var open, runs int
 	negatives := max(0, t.Gates.Negatives-e.GateNegatives())
@@ -70,7 +97,7 @@ func (t Terms) missing(e Evidence) []readback.Missing {
 		open = e.Open
 		total, bad := e.Runs+e.Ahead.Runs+e.Open, e.bad()+e.Ahead.Bad
 		negatives = max(negatives, least(func(more int) bool {
-			return excludes(e.Negatives+more, e.FalseAccepts, verifierShare*t.Spend(), usableFalseAccept)
+			return t.test(verifierShare).excludes(e.Negatives+more, e.FalseAccepts, usableFalseAccept)
 		}))
 		falseAccept := t.falseAcceptUpper(e.Negatives+negatives, e.FalseAccepts)
 		runs = least(func(more int) bool { return t.fits(total+more, bad, falseAccept) })
@@ -80,12 +107,12 @@ func (t Terms) missing(e Evidence) []readback.Missing {
 			many = one
 		}
 		if amount > 0 {
-			missing = append(missing, readback.Missing{Kind: kind, Amount: amount, Text: printer.Sprintf("%d %s", amount, many)})
+			missing = append(missing, readback.Missing{Kind: kind, Amount: amount, Text: english().Sprintf("%d %s", amount, many)})
 		}
 	}
 	how := " clean"
 	if e.Ahead.Convicted > 0 {
-		how = printer.Sprintf(" (%d certain to be REFUTED)", e.Ahead.Convicted)
+		how = english().Sprintf(" (%d certain to be REFUTED)", e.Ahead.Convicted)
 	}
 	add(NeedOpenRuns, open, "open run to finish"+how, "open runs to finish"+how)
 	add(NeedRuns, runs, "more clean run", "more clean runs")

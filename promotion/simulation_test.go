@@ -77,3 +77,24 @@ func TestDemotionAfterALongCleanRecord(t *testing.T) {
 		t.Fail()
 	}
 }
+
+// The chance is exact: it follows every count of failures, run by run. Alarms are left out, which can only raise it.
+func TestExactChanceOfAFalsePromotion(t *testing.T) {
+	terms := promotion.DefaultTerms(0.01)
+	waiting, promoted, allowed := make([]float64, 200), 0.0, -1
+	waiting[0] = 1
+	for runs := 1; runs <= 10_000; runs++ {
+		for k := len(waiting) - 1; k >= 0; k-- {
+			if waiting[k] *= 1 - terms.Budget; k > 0 {
+				waiting[k] += waiting[k-1] * terms.Budget
+			}
+		}
+		if terms.Decide(gated(promotion.Counts{Runs: runs, Failures: allowed + 1})) == readback.Promote {
+			allowed++
+			promoted, waiting[allowed] = promoted+waiting[allowed], 0
+		}
+	}
+	if promoted < 0.02735 || promoted >= 0.02745 {
+		t.Errorf("%.3f%% of the families that sit on the budget are promoted within 10,000 runs; want 2.74%%", 100*promoted)
+	}
+}

@@ -5,23 +5,15 @@ import (
 	"sort"
 )
 
-// Class is how a run ended. The zero value is not a success.
-type Class int
-
-// From best to worst, a run is Clean, Unknown or Failed. A missed slot is Unknown.
-const (
-	Unknown Class = iota
-	Clean
-	Failed
-)
-
 // Tally follows a registration's counted runs, which may finish in any order.
 //
 // Its size depends on what happened since the oldest open run, not on history. Its methods
 // never write into a slice, so a plain copy is a snapshot. The fields are exported to be stored.
 type Tally struct {
 	Budget float64 `json:"budget"`
-	Opened int     `json:"opened"`
+	// SeesAhead lets the failure alarm take in the runs that finished ahead of an open one.
+	SeesAhead bool `json:"sees_ahead,omitzero"`
+	Opened    int  `json:"opened"`
 	// Unplaced are the missed slots that have no ordinal. They count in the bounds at once, and not in the alarm.
 	Unplaced int `json:"unplaced,omitzero"`
 	// Waiting are the unfinished runs, as ascending ranges of first and last ordinal.
@@ -32,7 +24,7 @@ type Tally struct {
 }
 
 // NewTally starts from no runs.
-func (t Terms) NewTally() Tally { return Tally{Budget: t.Budget} }
+func (t Terms) NewTally() Tally { return Tally{Budget: t.Budget, SeesAhead: !t.unweighted()} }
 
 // Open adds a run and returns its ordinal, from 1.
 func (t *Tally) Open() int {
@@ -83,10 +75,29 @@ func (t *Tally) Worsen(ordinal int, from, to Class) Class {
 		t.Failures.add(ordinal)
 		now = to
 	}
-	t.Bad.forget(t.prefix(), t.Budget)
-	t.Failures.forget(t.prefix(), t.Budget)
+	t.forget()
 	return now
 }
+
+// Fail makes a run a failure, however it has ended or will end, and reports whether that is news.
+// A run that is older than those [Remembered] is taken to have been clean, which can only overcount.
+func (t *Tally) Fail(ordinal int) bool {
+	if ordinal < 1 || ordinal > t.Opened || t.Failures.has(ordinal) {
+		return false
+	}
+	t.Bad.add(ordinal)
+	t.Failures.add(ordinal)
+	t.forget()
+	return true
+}
+
+func (t *Tally) forget() {
+	t.Bad.forget(t.prefix(), t.Budget)
+	t.Failures.forget(t.prefix(), t.Budget)
+}
+
+// Next is the ordinal of the oldest open run, or else of the next to open.
+func (t *Tally) Next() int { return t.prefix() + 1 }
 
 // IsOpen reports whether a run has been opened and has not finished.
 func (t *Tally) IsOpen(ordinal int) bool {
@@ -120,7 +131,7 @@ type Counts struct {
 	Ahead Ahead `json:"ahead,omitzero"`
 }
 
-// Ahead are the runs that finished while an earlier one is open. They can withhold PROMOTE, and never earn it.
+// Ahead are the runs that finished while an earlier one is open. They can withhold PROMOTE or fire an alarm, and never earn anything.
 type Ahead struct {
 	Runs int `json:"runs"`
 	Bad  int `json:"bad"`
@@ -130,11 +141,11 @@ type Ahead struct {
 	Alarm bool `json:"alarm"`
 }
 
-// WithConvicted adds the convictions that a decision states to counts made from receipts, which show none.
+// WithConvicted adds the convictions that a decision states to counts made from receipts, which show no effect of an open run.
 // They may be taken on trust, as they can only withhold PROMOTE.
 func (c Counts) WithConvicted(stated Ahead) Counts {
-	if n := stated.Convicted; n > 0 && n <= c.Open {
-		c.Ahead.Convicted, c.Ahead.Bad, c.Ahead.Alarm = n, c.Ahead.Bad+n, c.Ahead.Alarm || stated.Alarm
+	if n := stated.Convicted; n > c.Ahead.Convicted && n <= c.Open {
+		c.Ahead.Convicted, c.Ahead.Bad, c.Ahead.Alarm = n, c.Ahead.Bad+n-c.Ahead.Convicted, c.Ahead.Alarm || stated.Alarm
 	}
 	return c
 }
@@ -145,17 +156,25 @@ func (t *Tally) Counts() Counts {
 	for _, part := range t.Waiting {
 		open += part[1] - part[0] + 1
 	}
-	failures, _ := t.Failures.read(prefix, t.Budget)
+	failures, knownFailures := t.Failures.read(prefix, t.Budget)
 	bad, known := t.Bad.read(prefix, t.Budget)
-	convicted := 0
-	for _, ordinal := range t.Bad.Recent[t.Bad.within(prefix):] {
-		if _, waiting := t.find(ordinal); waiting {
-			convicted++
+	finished := t.finishedAhead(&t.Bad)
+	// Fail may have counted an old run twice.
+	failed, spoilt := min(failures.Count, prefix), min(bad.Count, prefix)
+	return Counts{
+		Runs: prefix + t.Unplaced, Failures: failed, Unknown: max(0, spoilt-failed) + t.Unplaced,
+		// The open runs are taken as clean, so however they end, the alarm stays fired.
+		FailureAlarm: failures.Fired || t.SeesAhead && knownFailures.Fired, BlindAlarm: bad.Fired, Open: open,
+		Ahead: Ahead{Runs: t.Opened - prefix - open, Bad: known.Count - bad.Count, Convicted: known.Count - bad.Count - finished, Alarm: known.Fired && !bad.Fired},
+	}
+}
+
+// finishedAhead counts an alarm's runs that have finished, and lie behind an open one.
+func (t *Tally) finishedAhead(a *alarm) (n int) {
+	for _, ordinal := range a.Recent[a.within(t.prefix()):] {
+		if !t.IsOpen(ordinal) {
+			n++
 		}
 	}
-	return Counts{
-		Runs: prefix + t.Unplaced, Failures: failures.Count, Unknown: bad.Count - failures.Count + t.Unplaced,
-		FailureAlarm: failures.Fired, BlindAlarm: bad.Fired, Open: open,
-		Ahead: Ahead{Runs: t.Opened - prefix - open, Bad: known.Count - bad.Count, Convicted: convicted, Alarm: known.Fired && !bad.Fired},
-	}
+	return n
 }

@@ -1,6 +1,7 @@
 package promotion_test
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"testing"
@@ -56,6 +57,13 @@ func TestTallyMatchesAScan(t *testing.T) {
 			}
 			got, want := tally.Counts(), scan(classes, 0.1)
 			want.Open, want.Ahead = tally.Opened-len(classes), promotion.Ahead{Runs: len(classes) - want.Runs, Alarm: got.Ahead.Alarm}
+			atBest := maps.Clone(classes)
+			for at := 1; at <= tally.Opened; at++ {
+				if _, finished := atBest[at]; !finished {
+					atBest[at] = promotion.Clean
+				}
+			}
+			want.FailureAlarm = scan(atBest, 0.1).FailureAlarm
 			for at, class := range classes {
 				if at > want.Runs && class != promotion.Clean {
 					want.Ahead.Bad++
@@ -95,8 +103,8 @@ func TestAnOpenRunHidesNothing(t *testing.T) {
 		before, clean, failed int
 		want                  readback.Decision
 	}{
-		{554, 1000, 0, readback.Hold}, {555, 10, 0, readback.Promote}, {555, 0, 1, readback.Hold},
-		{20_000, 0, 4, readback.Promote}, {20_000, 0, 5, readback.Hold},
+		{391, 1000, 0, readback.Hold}, {392, 10, 0, readback.Promote}, {392, 0, 1, readback.Hold},
+		{20_000, 0, 4, readback.Promote}, {20_000, 0, 5, readback.Demote},
 	} {
 		tally := terms.NewTally()
 		finish := func(n int, class promotion.Class) {
@@ -108,9 +116,22 @@ func TestAnOpenRunHidesNothing(t *testing.T) {
 		tally.Open()
 		finish(c.clean, promotion.Clean)
 		finish(c.failed, promotion.Failed)
-		if got := terms.Decide(gated(tally.Counts())); got != c.want {
-			t.Errorf("%+v: got %v", c, got)
+		if got := terms.Assess(gated(tally.Counts())); got.Decision != c.want || got.Decision == readback.Hold && got.Upper <= terms.Budget {
+			t.Errorf("%+v: got %+v", c, got)
 		}
+	}
+}
+
+func TestUnweightedTermsWaitForAnOpenRun(t *testing.T) {
+	terms := promotion.DefaultTerms(0.01)
+	terms.Weight = 0
+	tally := terms.NewTally()
+	tally.Open()
+	for range 30 {
+		tally.Finish(tally.Open(), promotion.Failed)
+	}
+	if c := tally.Counts(); c != (promotion.Counts{Open: 1, Ahead: promotion.Ahead{Runs: 30, Bad: 30, Alarm: true}}) {
+		t.Errorf("decisions that are in logs state other counts than %+v", c)
 	}
 }
 

@@ -1,16 +1,20 @@
 package promotion
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/readback/readback"
 )
 
-// The terms of a registration that names only its budget.
+// The terms of a registration that names only its budget. See [DefaultGates] for where each gate applies.
 const (
 	DefaultAlpha     = 0.05
+	DefaultWeight    = 0.4
 	DefaultScheduled = 28
 	DefaultNegatives = 300
 	DefaultLabels    = 500
@@ -19,6 +23,8 @@ const (
 const (
 	// The shares of a registration's α that go to the agent's errors and to the verifier's.
 	agentShare, verifierShare = 0.98, 0.02
+	// firstShare of a round's α goes to its first attempt, which is the one that most teams make.
+	firstShare = 0.8
 
 	minRate  = 1e-9
 	maxAlpha = 0.5
@@ -32,33 +38,96 @@ type Gates struct {
 	Labels    int `json:"labels"`
 }
 
+// DefaultGates asks for scheduled runs only where there are slots, and for labels only where there are pairs.
+func DefaultGates(slots, pairs bool) Gates {
+	g := Gates{Negatives: DefaultNegatives}
+	if slots {
+		g.Scheduled = DefaultScheduled
+	}
+	if pairs {
+		g.Labels = DefaultLabels
+	}
+	return g
+}
+
+// checkReachable refuses a gate that could never be met.
+func (g Gates) checkReachable(slots, pairs bool) error {
+	switch {
+	case g.Scheduled > 0 && !slots:
+		return fmt.Errorf("the gate of %d scheduled runs can never be met, as the contract has no schedule with these versions; leave it out", g.Scheduled)
+	case g.Labels > 0 && !pairs:
+		return fmt.Errorf("the gate of %d labelled choices can never be met, as the registration lists no pairs to choose from; leave it out, or give the pairs", g.Labels)
+	}
+	return nil
+}
+
 // Terms are fixed before the first run that counts. Terms that are not valid never promote.
 type Terms struct {
 	// Budget is the highest error rate that is acceptable.
 	Budget float64 `json:"budget"`
-	// Alpha is the chance of a false promotion, over all attempts of all the Families.
+	// Alpha is the chance of a false promotion, over a round of attempts of all the Families.
 	Alpha    float64 `json:"alpha"`
 	Families int     `json:"families"`
-	// Attempt is 1 for a family's first registration, 2 for its second, and so on.
+	// Attempt numbers the family's registrations within a [Round], from 1.
 	Attempt int   `json:"attempt"`
 	Gates   Gates `json:"gates"`
+	// Weight is the bound's weight on an error rate of zero.
+	Weight float64 `json:"weight,omitzero"`
 }
 
-// DefaultTerms are those of a first registration.
-func DefaultTerms(budget float64) Terms {
-	return Terms{
-		Budget: budget, Alpha: DefaultAlpha, Families: 1, Attempt: 1,
-		Gates: Gates{Scheduled: DefaultScheduled, Negatives: DefaultNegatives, Labels: DefaultLabels},
+// Draft gives the registration that a request asks for, with the defaults of a first attempt.
+// slots says that the contract has a schedule with the request's versions.
+func Draft(req readback.RegistrationRequest, slots bool) (readback.Registration, error) {
+	pairs := len(req.Pairs) > 0
+	gates := DefaultGates(slots, pairs)
+	r := readback.Registration{
+		Tuple: readback.Tuple{Contract: req.Contract, Versions: req.Versions}, Attempt: 1, Weight: DefaultWeight,
+		Budget: req.Budget, Alpha: valueOr(req.Alpha, DefaultAlpha), Families: valueOr(req.Families, 1),
+		Gates: readback.Gates{
+			ScheduledRuns: valueOr(req.Gates.ScheduledRuns, gates.Scheduled),
+			Negatives:     valueOr(req.Gates.Negatives, gates.Negatives),
+			Labels:        valueOr(req.Gates.Labels, gates.Labels),
+		},
+		Agents: req.Agents, Pairs: req.Pairs, ActionBudget: req.ActionBudget,
 	}
+	terms := TermsOf(&r)
+	return r, cmp.Or(terms.Validate(), terms.Gates.checkReachable(slots, pairs))
+}
+
+func valueOr[T any](given *T, otherwise T) T {
+	if given == nil {
+		return otherwise
+	}
+	return *given
+}
+
+// TermsOf gives the terms on which a registration is decided.
+func TermsOf(r *readback.Registration) Terms {
+	return Terms{
+		Budget: r.Budget, Alpha: r.Alpha, Families: r.Families, Attempt: cmp.Or(r.Attempt, r.Number), Weight: r.Weight,
+		Gates: Gates{Scheduled: r.Gates.ScheduledRuns, Negatives: r.Gates.Negatives, Labels: r.Gates.Labels},
+	}
+}
+
+// unweighted terms are those of registrations that were signed without a weight. Their decisions are in logs, so they
+// keep the rules that made them: α is split another way, and runs ahead move neither the failure alarm nor the stated bound.
+func (t Terms) unweighted() bool { return t.Weight == 0 }
+
+// DefaultTerms are those of a first registration with no slots and no pairs.
+func DefaultTerms(budget float64) Terms {
+	return Terms{Budget: budget, Alpha: DefaultAlpha, Families: 1, Attempt: 1, Weight: DefaultWeight, Gates: DefaultGates(false, false)}
 }
 
 // Validate names every term that is out of range.
 func (t Terms) Validate() error {
-	var alpha error
+	var alpha, weight error
 	if !(t.Alpha >= minRate && t.Alpha <= maxAlpha) {
 		alpha = fmt.Errorf("alpha is %v; it is the chance of a false promotion, from %v to %v, such as 0.05", t.Alpha, minRate, maxAlpha)
 	}
-	return errors.Join(CheckBudget(t.Budget), alpha,
+	if !(t.Weight >= 0 && t.Weight < 1) {
+		weight = fmt.Errorf("the weight is %v; it must be at least 0 and below 1", t.Weight)
+	}
+	return errors.Join(CheckBudget(t.Budget), alpha, weight,
 		checkCount("the number of families", t.Families, 1), checkCount("the attempt", t.Attempt, 1),
 		checkCount("the gate of scheduled runs", t.Gates.Scheduled, 0),
 		checkCount("the gate of negatives", t.Gates.Negatives, 1),
@@ -80,10 +149,20 @@ func checkCount(name string, count, lowest int) error {
 	return nil
 }
 
-// Spend is this registration's part of α. The parts of all attempts sum to α/Families.
+// Spend is this registration's part of α. The parts of a round's attempts sum to α/Families.
 func (t Terms) Spend() float64 {
-	return t.Alpha / (float64(t.Families) * float64(t.Attempt) * float64(t.Attempt+1))
+	families, j := float64(t.Families), float64(t.Attempt)
+	switch {
+	case t.unweighted():
+		return t.Alpha / (families * j * (j + 1))
+	case t.Attempt == 1:
+		return t.Alpha / families * firstShare
+	}
+	return t.Alpha / families * (1 - firstShare) / (j * (j - 1))
 }
+
+// test spends a share of the registration's α on an upper bound.
+func (t Terms) test(share float64) test { return test{level: share * t.Spend(), weight: t.Weight} }
 
 // ParseRate reads "0.01" or "1%".
 func ParseRate(text string) (float64, error) {

@@ -67,8 +67,8 @@ func TestBoundVectors(t *testing.T) {
 
 func TestRuleVectors(t *testing.T) {
 	for _, c := range load(t).Rule {
-		terms := promotion.DefaultTerms(c.Budget)
-		terms.Alpha, terms.Families, terms.Attempt = c.Alpha, c.Families, c.Attempt
+		terms := fullyGated(c.Budget)
+		terms.Alpha, terms.Families, terms.Attempt, terms.Weight = c.Alpha, c.Families, c.Attempt, 0
 		a := terms.Assess(promotion.Evidence{
 			Counts:    promotion.Counts{Runs: c.N, Failures: c.Failed, Unknown: c.Unknown, FailureAlarm: c.FailureAlarm, BlindAlarm: c.BlindAlarm},
 			Negatives: c.Negatives, FalseAccepts: c.FalseAccepts, Scheduled: c.Scheduled, Labels: c.Labelled,
@@ -76,6 +76,26 @@ func TestRuleVectors(t *testing.T) {
 		if !near(a.Upper, c.Upper) || !near(a.Lower, c.Lower) || !near(a.FalseAcceptUpper, c.FalseAccept) || a.Decision != c.Decision {
 			t.Errorf("%+v: got %+v", c, a)
 		}
+	}
+}
+
+func TestWeightedBoundVectors(t *testing.T) {
+	for _, c := range []struct {
+		n, k     int
+		a, upper float64
+	}{
+		{100, 0, 0.04, 0.0373495460215}, {392, 0, 0.0392, 0.00972365615183}, {300, 0, 0.0008, 0.0258962905617},
+		{806, 1, 0.0392, 0.00973421664954}, {30, 10, 0.04, 0.613384420956},
+	} {
+		terms := promotion.DefaultTerms(0.01)
+		terms.Alpha = c.a / 0.8 // of which a lone pair spends all that the first attempt has
+		if got := terms.PairUpper(1, c.n, c.k); !near(got, c.upper) {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+	a := promotion.DefaultTerms(0.01).Assess(gated(promotion.Counts{Runs: 392}))
+	if !near(a.UpperObserved, 0.00972365615183) || !near(a.FalseAcceptUpper, 0.0258962905617) || a.Decision != readback.Promote {
+		t.Errorf("got %+v", a)
 	}
 }
 

@@ -31,7 +31,7 @@ func boundFlags(cmd *cobra.Command, terms *promotion.Terms) {
 	flags.Var((*rateValue)(&terms.Budget), "budget", "the highest acceptable error rate, as 0.01 or 1%")
 	flags.Var((*rateValue)(&terms.Alpha), "alpha", "the acceptable chance of a false promotion")
 	flags.IntVar(&terms.Families, "families", terms.Families, "how many families share alpha")
-	flags.IntVar(&terms.Attempt, "attempt", terms.Attempt, "1 for a family's first registration, 2 for its second")
+	flags.IntVar(&terms.Attempt, "attempt", terms.Attempt, "1 for a family's first registration, or its first since a promotion; 2 for the next")
 	flags.IntVar(&terms.Gates.Negatives, "negatives", terms.Gates.Negatives, "the gate of negatives")
 }
 

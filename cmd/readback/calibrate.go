@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/api"
 	"github.com/readback/readback/internal/progress"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/ledger"
 )
 
 func calibrateCommand() *cobra.Command {
@@ -22,7 +22,7 @@ func calibrateCommand() *cobra.Command {
 
 It exits 1 if a negative has got through this version of the contract, 2 if no replay had a definite verdict, and otherwise 0.`,
 	}
-	runs := cmd.Flags().Int("runs", api.DefaultCalibrationRuns, "how many of the newest VERIFIED runs to replay")
+	runs := cmd.Flags().Int("runs", ledger.CalibrationRuns, "how many of the newest VERIFIED runs to replay")
 	return calling(cmd, func(ctx context.Context, s session, args []string) error {
 		line := progress.OnTerminal(os.Stderr, "replaying runs")
 		c, err := remote.Post[readback.Calibration](ctx, s.Client, fmt.Sprintf("/v1/contracts/%s/calibrate?runs=%d", url.PathEscape(args[0]), *runs), nil)

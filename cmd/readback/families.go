@@ -12,7 +12,6 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/promotion"
 )
 
@@ -24,22 +23,29 @@ func registerCommand() *cobra.Command {
 	var choices []string
 	cmd := &cobra.Command{
 		Use: "register CONTRACT --budget RATE", Short: "Start counting a version tuple's runs towards promotion", Args: arguments(1, 1),
-		Example: "  readback register refund --version model=m-2 --budget 1% --scheduled-runs 0 --labels 0",
+		Example: "  readback register refund --version model=m-2 --budget 5%",
 	}
 	flags := cmd.Flags()
 	flags.Var((*pairs)(&request.Versions), "version", "what does the work, such as model=m-2; runs must name exactly the same")
 	flags.StringVar(&budget, "budget", "", "the highest acceptable error rate, such as 1%")
 	flags.StringVar(&alpha, "alpha", fmt.Sprint(promotion.DefaultAlpha), "the chance of a false promotion")
 	request.Families = flags.Int("families", 1, "how many families share alpha")
-	request.Gates.ScheduledRuns = flags.Int("scheduled-runs", promotion.DefaultScheduled, "the scheduled runs that promotion needs")
+	scheduled := flags.Int("scheduled-runs", 0, fmt.Sprintf("the scheduled runs that promotion needs (default %d with a schedule)", promotion.DefaultScheduled))
 	request.Gates.Negatives = flags.Int("negatives", promotion.DefaultNegatives, "the negatives that promotion needs")
-	request.Gates.Labels = flags.Int("labels", promotion.DefaultLabels, "the labelled choices that promotion needs")
+	labels := flags.Int("labels", 0, fmt.Sprintf("the labelled choices that promotion needs (default %d with pairs)", promotion.DefaultLabels))
+	flags.StringArrayVar(&request.Agents, "agent", nil, "a token whose runs count; once for each (default those that have run these versions, or else the first to)")
 	flags.StringArrayVar(&choices, "pair", nil, "a typed choice, as OPERATION or OPERATION=TARGET; once for each")
 	flags.StringVar(&actionBudget, "action-budget", "0", "the highest acceptable error rate of each pair")
 	flags.IntVar(&request.Replaces, "replaces", 0, "start again from zero, in place of the registration with this number")
 	return calling(cmd, func(ctx context.Context, s session, args []string) (err error) {
 		if budget == "" {
 			return fmt.Errorf("--budget is missing; usage: %s", cmd.UseLine())
+		}
+		if flags.Changed("scheduled-runs") {
+			request.Gates.ScheduledRuns = scheduled
+		}
+		if flags.Changed("labels") {
+			request.Gates.Labels = labels
 		}
 		request.Contract, request.Alpha = args[0], new(float64)
 		for _, rate := range []struct {
@@ -60,7 +66,7 @@ func registerCommand() *cobra.Command {
 		}
 		return show(s.output, standing, func(w io.Writer, s readback.Standing) {
 			report.Standing(w, s.Registration.Family, s)
-			plan := ledger.TermsOf(s.Registration).Plan(0)
+			plan := promotion.TermsOf(s.Registration).Plan(0)
 			fmt.Fprintf(w, "\nAt best, this budget takes %d runs and %d negatives in all.\n", plan.Runs, plan.Negatives)
 		})
 	})
@@ -90,7 +96,7 @@ func gateCommand() *cobra.Command {
 		standing := readback.Standing{Tuple: readback.Tuple{Contract: contract, Versions: readback.Versions(versions)}}
 		switch family.Registrations = family.Matching(contract, standing.Versions); len(family.Registrations) {
 		case 0:
-			standing.Assessment = ledger.Unregistered()
+			standing.Assessment = promotion.Unregistered()
 		case 1:
 			standing = family.Registrations[0]
 		default:

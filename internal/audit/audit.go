@@ -225,7 +225,7 @@ func (p *pass) end() (Report, error) {
 	if len(p.Standings) > 0 {
 		p.Trusted = append(p.Trusted,
 			"which runs count towards promotion, as their receipts state it, and how many were open at each decision",
-			"each decision's counts of negatives, false accepts, labels and scheduled runs, and whether its registration was retired",
+			"each decision's counts of negatives, false accepts, labels and scheduled runs, and whether its registration was retired or held after a restore",
 		)
 	}
 	return p.Report, nil

@@ -49,7 +49,9 @@ type chain struct {
 // A trial is a registration, followed through the log.
 type trial struct {
 	*readback.Registration
-	tally promotion.Tally
+	account promotion.Account
+	// promoted is the leaf of its first PROMOTE, if it has had one.
+	promoted uint64
 	// statement is the digest of its newest leaf, and last its newest decision.
 	statement string
 	last      receipts.Decision
@@ -80,32 +82,38 @@ func (h *history) trial(family string, number int, tuple readback.Tuple) (*trial
 
 func (h *history) register(r *readback.Registration, digest string) error {
 	key := ledger.RegistrationKey(r.Family, r.Number)
-	// A number that is used again would spend the same part of α twice.
-	if h.trials[key] != nil || r.Number != 1 && h.trials[ledger.RegistrationKey(r.Family, r.Number-1)] == nil {
+	round := h.round(r.Family)
+	switch terms := promotion.TermsOf(r); {
+	case r.Number != len(round)+1:
 		return fmt.Errorf("registration %q is not its family's next", key)
+	case terms.Attempt < round.Next(): // it would spend a part of α that is spent already
+		return fmt.Errorf("registration %q calls itself attempt %d, and the log makes it attempt %d", key, terms.Attempt, round.Next())
+	case math.Abs(r.Spend-terms.Spend()) > boundTolerance*r.Spend:
+		return fmt.Errorf("registration %q spends %v of alpha, and its terms give %v", key, r.Spend, terms.Spend())
 	}
-	h.trials[key] = &trial{Registration: r, tally: ledger.TermsOf(r).NewTally(), statement: digest}
+	h.trials[key] = &trial{Registration: r, account: promotion.NewAccount(r), statement: digest}
 	h.order = append(h.order, h.trials[key])
 	return nil
 }
 
-func classOf(p *receipts.Predicate) promotion.Class {
-	switch {
-	case p.Verdict == readback.Refuted:
-		return promotion.Failed
-	case p.Counting.NeedsDone && (p.Claim == nil || p.Claim.Status != readback.StatusDone):
-		return promotion.Unknown
-	case p.Verdict == readback.Verified && !p.Counting.StartUnknown:
-		return promotion.Clean
+func (h *history) round(family string) (round promotion.Round) {
+	for {
+		t := h.trials[ledger.RegistrationKey(family, len(round)+1)]
+		if t == nil {
+			return round
+		}
+		round = append(round, promotion.Attempt{Registered: t.Leaf, Promoted: t.promoted})
 	}
-	return promotion.Unknown
 }
 
 func (h *history) receipt(st *receipts.Statement) error {
 	p := &st.Predicate
 	run := fingerprintOf(string(p.Run))
 	was, seen := h.chains[run]
-	now := chain{fingerprintOf(st.Digest), fingerprintOf(fmt.Sprintf("%q %q %v", p.Family, p.Contract.Digest, p.Counting)), classOf(p)}
+	// A model may come to light after the first receipt. All else about a run's part is settled when it opens.
+	part := p.Counting
+	part.UndeclaredModel = ""
+	now := chain{newest: fingerprintOf(st.Digest), part: fingerprintOf(fmt.Sprintf("%q %q %v", p.Family, p.Contract.Digest, part))}
 	switch {
 	case seen && p.Supersedes == "":
 		return fmt.Errorf("run %s has a second first receipt", p.Run)
@@ -114,16 +122,14 @@ func (h *history) receipt(st *receipts.Statement) error {
 	case seen && was.part != now.part:
 		return fmt.Errorf("run %s changed its contract or its part in promotion", p.Run)
 	}
-	if ordinal := p.Counting.Ordinal; ordinal != 0 {
+	if p.Counting.Registration != 0 || p.Counting.Ordinal != 0 {
 		t, err := h.trial(p.Family, p.Counting.Registration, readback.Tuple{ContractDigest: p.Contract.Digest, Versions: p.Versions, Semantics: cmp.Or(p.OpenedUnder, p.Semantics)})
 		switch {
 		case err != nil:
-		case p.Negative || p.OpenedByClaim:
-			err = errors.New("it is counted, though it is a negative or its own claim opened it")
 		case seen:
-			now.class = t.tally.Worsen(ordinal, was.class, now.class)
+			now.class, err = t.record(p, &was.class)
 		default:
-			err = t.finish(ordinal, now.class)
+			now.class, err = t.record(p, nil)
 		}
 		if err != nil {
 			return fmt.Errorf("run %s: %w", p.Run, err)
@@ -147,33 +153,38 @@ func (h *history) missed(m *readback.MissedSlots) error {
 	if err := t.openTo(m.Counting.Ordinal - 1); err != nil {
 		return err
 	}
-	if t.tally.Opened >= m.Counting.Ordinal {
+	if t.account.Tally.Opened >= m.Counting.Ordinal {
 		return fmt.Errorf("a missed slot and a run were both counted as number %d", m.Counting.Ordinal)
 	}
-	t.tally.Miss(m.Count)
+	t.account.Miss(m.Count)
 	return nil
 }
 
 // openTo catches up with openings, which are not in the log.
 func (t *trial) openTo(opened int) error {
-	if opened-t.tally.Opened > maxOpen {
-		return fmt.Errorf("it speaks of %d counted runs, and the log has shown only %d", opened, t.tally.Opened)
+	if opened-t.account.Tally.Opened > maxOpen {
+		return fmt.Errorf("it speaks of %d counted runs, and the log has shown only %d", opened, t.account.Tally.Opened)
 	}
-	for t.tally.Opened < opened {
-		t.tally.Open()
+	for t.account.Tally.Opened < opened {
+		t.account.Tally.Open()
 	}
 	return nil
 }
 
-func (t *trial) finish(ordinal int, class promotion.Class) error {
-	if err := t.openTo(ordinal); err != nil {
-		return err
+// record takes in a receipt, as [promotion.Account.Record] does.
+func (t *trial) record(p *receipts.Predicate, was *promotion.Class) (promotion.Class, error) {
+	c := p.Counting
+	if c.Ordinal != 0 && (p.Negative || p.OpenedByClaim) {
+		return 0, errors.New("it is counted, though it is a negative or its own claim opened it")
 	}
-	if !t.tally.IsOpen(ordinal) {
-		return fmt.Errorf("another run was counted as number %d", ordinal)
+	if err := t.openTo(max(c.Ordinal, c.Repeats)); err != nil {
+		return 0, err
 	}
-	t.tally.Finish(ordinal, class)
-	return nil
+	if c.Ordinal != 0 && was == nil && !t.account.Tally.IsOpen(c.Ordinal) {
+		return 0, fmt.Errorf("another run was counted as number %d", c.Ordinal)
+	}
+	claim := cmp.Or(p.Claim, &receipts.Claim{})
+	return t.account.Record(c, claim.By, was, promotion.OutcomeOf(c, claim.Status, p.Verdict)), nil
 }
 
 // decision holds a decision's inputs against the log. That they give the decision was checked with its signature.
@@ -183,19 +194,24 @@ func (h *history) decision(d *receipts.Decision, digest string) error {
 		return err
 	}
 	stated := d.Evidence.Counts
-	if err := t.openTo(stated.Runs + stated.Ahead.Runs + stated.Open - t.tally.Unplaced); err != nil {
+	if err := t.openTo(stated.Runs + stated.Ahead.Runs + stated.Open - t.account.Tally.Unplaced); err != nil {
 		return err
 	}
 	name := fmt.Sprintf("the %s of %q", d.Decision, ledger.RegistrationKey(d.Family, d.Registration))
-	switch counts, bounds := t.tally.Counts().WithConvicted(stated.Ahead), d.Terms.Assess(d.Evidence); {
+	switch counts, bounds := t.account.Tally.Counts().WithConvicted(stated.Ahead), d.Terms.Assess(d.Evidence); {
 	case d.Follows != t.statement || d.Previous != t.last.Decision:
 		return fmt.Errorf("%s does not follow the registration's previous leaf, so one was dropped or moved", name)
-	case d.Terms != ledger.TermsOf(t.Registration) || d.Budget != t.Budget:
+	case d.Terms != promotion.TermsOf(t.Registration) || d.Budget != t.Budget:
 		return fmt.Errorf("%s was made on other terms than those registered", name)
 	case counts != stated || d.Runs != counts.Runs || d.Failures != counts.Failures || d.Unknown != counts.Unknown:
 		return fmt.Errorf("%s does not follow from the receipts: it rests on %+v, and they give %+v", name, stated, counts)
+	case d.Evidence.Others != t.account.Evidence().Others:
+		return fmt.Errorf("%s does not follow from the receipts of the other runs: it rests on %+v, and they give %+v", name, d.Evidence.Others, t.account.Evidence().Others)
 	case math.Abs(bounds.Upper-d.Upper) > boundTolerance || math.Abs(bounds.Lower-d.Lower) > boundTolerance:
 		return fmt.Errorf("%s states bounds of %v to %v, and its inputs give %v to %v", name, d.Lower, d.Upper, bounds.Lower, bounds.Upper)
+	}
+	if d.Decision == readback.Promote && t.promoted == 0 {
+		t.promoted = d.Leaf
 	}
 	t.statement, t.last = digest, *d
 	return nil
@@ -203,11 +219,11 @@ func (h *history) decision(d *receipts.Decision, digest string) error {
 
 func (h *history) standings() (all []Standing) {
 	for _, t := range h.order {
-		s := Standing{Family: t.Family, Number: t.Number, Decision: t.last.Decision, Counts: t.tally.Counts()}
+		s := Standing{Family: t.Family, Number: t.Number, Decision: t.last.Decision, Counts: t.account.Tally.Counts()}
 		evidence := t.last.Evidence
-		evidence.Counts = s.Counts
+		evidence.Counts, evidence.Others = s.Counts, t.account.Evidence().Others
 		// The other inputs may have changed unlogged, so the receipts alone never make PROMOTE due.
-		if due := ledger.TermsOf(t.Registration).Decide(evidence); due != readback.Promote && due.String() != s.Decision.String() {
+		if due := promotion.TermsOf(t.Registration).Decide(evidence); due != readback.Promote && due.String() != s.Decision.String() {
 			s.Due = due.String()
 		}
 		all = append(all, s)

@@ -33,10 +33,11 @@ func Plan(w io.Writer, f Forecast) {
 		t.Row(c.Bad, c.Runs, c.Days)
 	}
 	t.End()
-	Notes(w, []string{
-		"A bad run is REFUTED or UNKNOWN. No negative may be VERIFIED, or more runs are needed.",
-		fmt.Sprintf("The gates also ask for %s and %s.", counted(best.Scheduled, "scheduled run"), counted(best.Labels, "labelled choice")),
-	})
+	notes := []string{"A bad run is REFUTED or UNKNOWN. No negative may be VERIFIED, or more runs are needed."}
+	if best.Scheduled+best.Labels > 0 {
+		notes = append(notes, fmt.Sprintf("The gates also ask for %s and %s.", counted(best.Scheduled, "scheduled run"), counted(best.Labels, "labelled choice")))
+	}
+	Notes(w, notes)
 }
 
 // WhatIf writes the bounds of a file of results.

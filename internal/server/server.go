@@ -315,6 +315,7 @@ func (s *Server) startLedger() error {
 	s.Service.Ledger = l
 	s.Service.Spans = ingest.NewSpans(s.Service.Store, l, s.config.KeepAttributes)
 	s.Service.Spans.Withhold = l.WithholdSpans
+	s.Service.Spans.Called = l.ObserveModels
 	s.Service.Spans.Lost = l.SpansLost
 	s.Service.Spans.Claim = s.Service.Claim
 	s.spawn(l.Run)
