@@ -164,8 +164,12 @@ func (r router) traceRoutes() {
 }
 
 func (r router) contractRoutes() {
-	route(r, "POST /v1/contracts", "apply-contract", "Add or change a contract", func(ctx context.Context, by token, in *Body) (*reply[readback.Contract], error) {
-		return ok(r.ApplyContract(ctx, by, slices.Clone(in.RawBody))) // huma reuses the buffer
+	route(r, "POST /v1/contracts", "apply-contract", "Add or change a contract", func(ctx context.Context, by token, in *struct {
+		RawBody []byte
+		DryRun  bool `query:"dry_run" doc:"Change nothing, and only say which registrations the edit would retire"`
+	},
+	) (*reply[readback.Applied], error) {
+		return ok(r.ApplyContract(ctx, by, slices.Clone(in.RawBody), in.DryRun)) // huma reuses the buffer
 	})
 	route(r, "GET /v1/contracts", "list-contracts", "List the contracts", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.ContractList], error) {
 		return ok(r.ContractsFor(ctx, by))

@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"math"
 	"net/http"
 	"net/url"
@@ -12,6 +10,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
 )
 
@@ -22,7 +21,7 @@ func contractsCommand() *cobra.Command {
 	cmd := calling(&cobra.Command{Use: "contracts", Short: "List, add and show contracts", Args: cobra.NoArgs}, listContracts)
 	cmd.AddCommand(
 		calling(&cobra.Command{Use: "list", Short: "List the contracts", Args: arguments(0, 0)}, listContracts),
-		calling(&cobra.Command{Use: "apply FILE...", Short: "Add or change contracts; open runs keep the version that they have", Args: arguments(1, math.MaxInt)}, applyContracts),
+		applyCommand(),
 		calling(&cobra.Command{Use: "show NAME|DIGEST", Short: "Print a contract as it was frozen", Args: arguments(1, 1)},
 			func(ctx context.Context, s session, args []string) error {
 				canonical, err := s.Bytes(ctx, http.MethodGet, "/v1/contracts/"+url.PathEscape(args[0]), nil)
@@ -44,8 +43,20 @@ func printSchema(cmd *cobra.Command, _ []string) error {
 	return err
 }
 
+func applyCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "apply FILE...", Short: "Add or change contracts; open runs keep the version that they have", Args: arguments(1, math.MaxInt)}
+	dryRun := cmd.Flags().Bool("dry-run", false, "change nothing, and only say which registrations an edit would retire")
+	return calling(cmd, func(ctx context.Context, s session, paths []string) error {
+		return applyContracts(ctx, s, paths, *dryRun)
+	})
+}
+
 // applyContracts reads every file first, so that a mistake in one leaves all as they were.
-func applyContracts(ctx context.Context, s session, paths []string) error {
+func applyContracts(ctx context.Context, s session, paths []string, dryRun bool) error {
+	route := "/v1/contracts"
+	if dryRun {
+		route += "?dry_run=true"
+	}
 	var contracts []*contract.Contract
 	for _, path := range paths {
 		c, err := readContract(path)
@@ -55,11 +66,11 @@ func applyContracts(ctx context.Context, s session, paths []string) error {
 		contracts = append(contracts, c)
 	}
 	for _, c := range contracts {
-		applied, err := s.Apply(ctx, c.Canonical())
+		applied, err := remote.Post[readback.Applied](ctx, s.Client, route, []byte(c.Canonical()))
 		if err != nil {
 			return err
 		}
-		if err := show(s.output, applied, func(w io.Writer, c readback.Contract) { fmt.Fprintln(w, c.Name, c.Digest) }); err != nil {
+		if err := show(s.output, applied, report.Applied); err != nil {
 			return err
 		}
 	}
