@@ -67,7 +67,7 @@ func readTime(text, layout string, zone *time.Location) (time.Time, error) {
 		return t, errors.New("read by a layout that has a 12-hour clock but no PM; write the hour as 15")
 	case hasOffset:
 		return t.UTC(), nil
-	case written != nil:
+	case written != nil && (name == "" || name == "GMT"):
 		return t.UTC().Add(-offsetOf(written[1], written[2], written[3])), nil
 	case strings.HasSuffix(layout, "Z"), zone == nil && name == "" && !hasClock:
 		return t.UTC(), nil
