@@ -40,3 +40,17 @@ func (s *Service) RevokeToken(ctx context.Context, by readback.Token, name strin
 	}
 	return token, err
 }
+
+// Readmit lets a person who uses single sign-on back in, after [Service.RevokeToken] has cut them off.
+func (s *Service) Readmit(ctx context.Context, by readback.Token, name string) (readback.Token, error) {
+	if err := authority.Require(by, authority.ManageTokens); err != nil {
+		return readback.Token{}, err
+	}
+	return s.Ledger.Readmit(ctx, name)
+}
+
+func (r router) personRoutes() {
+	route(r, "DELETE /v1/tokens/{name}/revocation", "readmit-person", "Let a person who was cut off use single sign-on again", func(ctx context.Context, by token, in *NamePath) (*reply[token], error) {
+		return ok(r.Readmit(ctx, by, in.Name))
+	})
+}

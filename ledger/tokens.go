@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/readback/readback"
 )
@@ -20,6 +21,8 @@ type tokenEntry struct {
 	Hash []byte `json:"hash"`
 	// Lapse says why a capability has ended.
 	Lapse string `json:"lapse,omitempty"`
+	// ReadmittedAt is when a person who had been cut off was last let back in.
+	ReadmittedAt time.Time `json:"readmitted_at,omitzero"`
 }
 
 func hashSecret(secret string) []byte {

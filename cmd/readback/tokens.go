@@ -6,10 +6,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
 )
@@ -37,15 +39,30 @@ func tokensCommand() *cobra.Command {
 	// Not StringSlice, which reads an empty value as no names: a shell variable that was never set would then narrow nothing.
 	create.Flags().StringArrayVar(&tools, "tool", nil, "narrow the token to this tool, such as submit_claim; repeat it for more")
 	create.Flags().StringArrayVar(&contracts, "contract", nil, "narrow the token to this contract; repeat it for more")
-	revoke := calling(&cobra.Command{Use: "revoke NAME", Short: "End a token, from its next call on", Args: arguments(1, 1)},
+	revoke := calling(&cobra.Command{Use: "revoke NAME", Short: "End a token, or cut off a person who uses single sign-on", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
+			before, err := remote.Get[readback.TokenList](ctx, s.Client, "/v1/tokens")
+			if err != nil {
+				return err
+			}
 			token, err := remote.Call[readback.Token](ctx, s.Client, http.MethodDelete, "/v1/tokens/"+url.PathEscape(args[0]), nil)
 			if err != nil {
 				return err
 			}
+			if authority.IsLastAdmin(before.Tokens, token.Name) {
+				fmt.Fprintln(os.Stderr, "That was the last admin's token.", authority.WayBackIn)
+			}
 			return show(s.output, token, func(w io.Writer, t readback.Token) { fmt.Fprintln(w, "Revoked", t.Name) })
 		})
+	readmit := calling(&cobra.Command{Use: "readmit NAME", Short: "Let a person who was cut off use single sign-on again", Args: arguments(1, 1)},
+		func(ctx context.Context, s session, args []string) error {
+			token, err := remote.Call[readback.Token](ctx, s.Client, http.MethodDelete, "/v1/tokens/"+url.PathEscape(args[0])+"/revocation", nil)
+			if err != nil {
+				return err
+			}
+			return show(s.output, token, func(w io.Writer, t readback.Token) { fmt.Fprintln(w, t.Name, "can sign in again") })
+		})
 	cmd := calling(&cobra.Command{Use: "tokens", Short: "List, make and revoke tokens", Args: cobra.NoArgs}, listTokens)
-	cmd.AddCommand(calling(&cobra.Command{Use: "list", Short: "List the tokens", Args: arguments(0, 0)}, listTokens), create, revoke)
+	cmd.AddCommand(calling(&cobra.Command{Use: "list", Short: "List the tokens", Args: arguments(0, 0)}, listTokens), create, revoke, readmit)
 	return cmd
 }
