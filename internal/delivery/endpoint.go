@@ -64,8 +64,14 @@ func (e Endpoint) Post(ctx context.Context, header http.Header, body []byte) err
 }
 
 func refusalOf(response *http.Response) refusal {
-	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32) // without it, the back-off alone applies
-	return refusal{response.StatusCode, min(time.Duration(seconds)*time.Second, maxRetryAfter)}
+	var wait time.Duration // without it, the back-off alone applies
+	after := response.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(after, 10, 32); err == nil {
+		wait = time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(after); err == nil {
+		wait = max(time.Until(at), 0)
+	}
+	return refusal{response.StatusCode, min(wait, maxRetryAfter)}
 }
 
 // A refusal keeps none of the reply's text, which may echo the URL.

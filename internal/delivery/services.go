@@ -7,11 +7,9 @@ import (
 	"net/http"
 	"net/textproto"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 
-	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/slack"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/email/smtp"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/push/ntfy"
 	"github.com/nicholas-fedor/shoutrrr/pkg/types"
@@ -32,11 +30,6 @@ var services = map[string]service{
 }
 
 var errForm = errors.New("a part of the URL is missing")
-
-func openSlack(u *url.URL) (types.Sender, error) {
-	s := new(slack.Service)
-	return s, s.Initialize(u, nil)
-}
 
 func openNtfy(u *url.URL) (types.Sender, error) {
 	s := new(ntfy.Service)
@@ -141,22 +134,17 @@ type answer struct {
 func (a answer) Error() string { return a.text }
 func (a answer) blame() blame  { return a.of }
 
-var (
-	slackCode   = regexp.MustCompile(`: ([a-z_]{1,40})$`)
-	slackBlames = map[string]blame{
-		"invalid_payload": blameMessage, "invalid_attachments": blameMessage, "too_many_attachments": blameMessage,
-		"msg_too_long": blameMessage, "no_text": blameMessage, "action_prohibited": blameEither,
-	}
-)
-
 func withoutSecrets(err error) error {
 	var refused refusal
+	var answered answer
 	var mail *textproto.Error
 	switch {
 	case err == nil:
 		return nil
 	case errors.As(err, &refused):
 		return refused
+	case errors.As(err, &answered):
+		return answered
 	case errors.As(err, &mail):
 		a := answer{text: fmt.Sprintf("the mail server answered %d", mail.Code)}
 		if mail.Code == 552 || mail.Code == 554 { // too large, or refused for its content
@@ -165,11 +153,6 @@ func withoutSecrets(err error) error {
 			a.of = blameEither
 		}
 		return a
-	case errors.Is(err, slack.ErrWebhookResponseFailure), errors.Is(err, slack.ErrAPIResponseFailure):
-		if code := slackCode.FindStringSubmatch(err.Error()); code != nil {
-			return answer{"Slack answered " + code[1], slackBlames[code[1]]}
-		}
-		return errors.New("the message was not taken by Slack")
 	}
 	return withoutAddress(err)
 }

@@ -3,12 +3,12 @@ package delivery
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
 	"unicode/utf8"
 
-	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/slack"
 	"pgregory.net/rapid"
 
 	"github.com/readback/readback/ledger"
@@ -36,7 +36,7 @@ func TestAnyTextStaysTextAndFits(t *testing.T) {
 
 func TestOnlyARejectedMessageIsGivenUp(t *testing.T) {
 	slackSaid := func(code string) error {
-		return withoutSecrets(fmt.Errorf("%w: %v", slack.ErrWebhookResponseFailure, code))
+		return withoutSecrets(slackOutcome(&http.Response{StatusCode: http.StatusBadRequest}, []byte(code)))
 	}
 	for _, c := range []struct {
 		err          error
