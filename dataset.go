@@ -10,7 +10,7 @@ func DatasetNode(namespace, name string) NodeID {
 	if source, ok := sourceAt(namespace, name); ok {
 		return source
 	}
-	if object, ok := StoredObjectNode(namespace + "/" + name); ok {
+	if object, ok := StoredObjectNode(strings.TrimRight(namespace, "/") + "/" + strings.TrimLeft(name, "/")); ok {
 		return object
 	}
 	return KindDataset.Node(namespaceEscapes.Replace(namespace) + "#" + name)

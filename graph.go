@@ -172,12 +172,12 @@ func (e Edge) Assertable() error {
 	from, name := e.From.Split()
 	to, _ := e.To.Split()
 	switch ends, known := relationEnds[e.Relation]; {
+	case to == KindUntraced && (from == KindRun || from == KindTrace): // a mark, which no graph shows
+		return nil
 	case e.Basis != Asserted || e.By == "" || e.By == Observer:
 		return fmt.Errorf("an edge from %.80q must name the token that asserts it", e.From)
 	case len(e.From) > MaxNodeID || len(e.To) > MaxNodeID:
 		return fmt.Errorf("a name in the edge from %.80q is over %d bytes", e.From, MaxNodeID)
-	case to == KindUntraced && (from == KindRun || from == KindTrace):
-		return nil
 	case !known || ends != [2]Class{from.Class(), to.Class()} || to == KindTrace:
 		return fmt.Errorf("%q cannot lead from %.80q to %.80q", e.Relation, e.From, e.To)
 	case from == KindDatum, from == KindDataset, from == KindJob, from == KindJobRun,
@@ -202,6 +202,8 @@ type Node struct {
 	Depth int `json:"depth"`
 	// Run is the run that the node is part of.
 	Run RunID `json:"run,omitempty"`
+	// RunLabel is that run's label, in a walk, which may pass the run itself by.
+	RunLabel string `json:"run_label,omitempty"`
 	// Status is a verdict, a decision, a claim's status and the like.
 	Status string    `json:"status,omitempty"`
 	Digest string    `json:"digest,omitempty"`

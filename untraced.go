@@ -46,3 +46,8 @@ func (s *Span) LineageOutline() *Declaration {
 	slices.Sort(left)
 	return &Declaration{Untraced: slices.Compact(left)}
 }
+
+// UntracedEdge leaves a mark on the run or the trace of a span. It is within neither, so erasure leaves it in place.
+func UntracedEdge(home, mark NodeID, sender string) Edge {
+	return Edge{From: home, Relation: Used, To: mark, By: sender}
+}

@@ -2,9 +2,8 @@ package api
 
 import (
 	"context"
-	"errors"
-	"net/http"
 	"path"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -26,11 +25,7 @@ func (s *Service) Lineage(ctx context.Context, by readback.Token, request readba
 	if err := s.Ledger.Sync(ctx); err != nil {
 		return g, err
 	}
-	named, err := s.Ledger.ContractVersions(ctx, request.ID)
-	if problem, refused := errors.AsType[*readback.Problem](err); err != nil && (!refused || problem.Status != http.StatusNotFound) {
-		return g, err
-	}
-	if g, err = s.Store.Walk(ctx, request, named.Versions); err != nil {
+	if g, err = s.Store.Walk(ctx, s.Ledger, request); err != nil {
 		return g, err
 	}
 	return g, s.stateDecisions(ctx, g)
@@ -56,7 +51,7 @@ func (s *Service) RunGraph(ctx context.Context, by readback.Token, id string) (g
 func (s *Service) runGraphs(ctx context.Context, by readback.Token, records []*ledger.Record) ([]readback.Graph, error) {
 	all := authority.Can(by, authority.ReadAll)
 	view := func(r readback.Run) readback.Run { return authority.View(by, r) }
-	graphs, err := s.Store.RunGraphs(ctx, records, view, func(r *ledger.Record, asserter string) bool {
+	graphs, err := s.Store.RunGraphs(ctx, s.Ledger, records, view, func(r *ledger.Record, asserter string) bool {
 		// An opener may name any trace, so it sees the agent's steps only in one that Readback made.
 		return all || asserter == by.Name || asserter == readback.CapabilityName(r.ID) || asserter == r.Agent && !r.TraceGiven
 	})
@@ -82,36 +77,45 @@ func encodePROV(g readback.Graph) ([]byte, error) {
 // stateDecisions gives each decision among the graphs' nodes its standing, which only the writer knows.
 func (s *Service) stateDecisions(ctx context.Context, graphs ...readback.Graph) error {
 	var nodes []*readback.Node
-	names := map[string]bool{}
+	var families []string
 	for _, g := range graphs {
 		for i, n := range g.Nodes {
 			if n.Kind == readback.KindDecision {
 				_, registration := n.ID.Split()
-				nodes, names[path.Dir(registration)] = append(nodes, &g.Nodes[i]), true
+				nodes, families = append(nodes, &g.Nodes[i]), append(families, path.Dir(registration))
 			}
 		}
 	}
-	decisions := map[readback.NodeID]string{}
-	for name := range names {
+	decisions, err := s.decisionsOf(ctx, families)
+	for _, n := range nodes {
+		if decision, known := decisions[n.ID]; known {
+			n.Status = decision.String()
+		}
+	}
+	return err
+}
+
+// decisionsOf gives the standing of each registration of the families.
+func (s *Service) decisionsOf(ctx context.Context, names []string) (map[readback.NodeID]readback.Decision, error) {
+	decisions := map[readback.NodeID]readback.Decision{}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		families, err := s.Ledger.Families(ctx, name)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, family := range families {
 			for _, standing := range family.Registrations {
 				if r := standing.Registration; r != nil {
-					decisions[readback.DecisionNode(r.Family, r.Number)] = standing.Decision.String()
+					decisions[readback.DecisionNode(r.Family, r.Number)] = standing.Decision
 				}
 			}
 		}
 	}
-	for _, n := range nodes {
-		n.Status = decisions[n.ID]
-	}
-	return nil
+	return decisions, nil
 }
 
 func (r router) graphRoutes() {
+	r.impactRoutes()
 	route(r, "GET /v1/lineage", "get-lineage", "Walk the lineage graph across runs", func(ctx context.Context, by token, in *readback.LineageRequest) (*reply[readback.Graph], error) {
 		return ok(r.Lineage(ctx, by, *in))
 	})

@@ -40,6 +40,7 @@ var enums = []enum{
 	enumOf(readback.Promote, readback.Hold, readback.Demote),
 	enumOf(readback.Unchanged, readback.Changed, readback.ChangeBaseline, readback.ChangeUnknown),
 	enumOf(readback.Asserted, readback.Observed),
+	enumOf(readback.LinkObserved, readback.LinkAsserted, readback.LinkUntraced),
 	enumOf(readback.Reasons()...),
 	enumOf(readback.BasisPaged, readback.BasisCounted, readback.BasisPlain, readback.BasisDeclared, readback.BasisProtocol, readback.BasisUnproven),
 	enumOf(readback.FreshDirect, readback.FreshAskedAgain, readback.FreshMaxAge),

@@ -83,8 +83,8 @@ func (s *Service) eventHistory(ctx context.Context, by readback.Token, r *ledger
 	if err := s.Ledger.Sync(ctx); err != nil {
 		return h, err
 	}
-	for _, receipt := range r.Receipts[:len(r.Receipts)-1] {
-		finding, err := s.signedFinding(ctx, receipt, h.Run.Sources)
+	for i, receipt := range r.Receipts[:len(r.Receipts)-1] {
+		finding, err := s.signedFinding(ctx, receipt, h.Run.SourcesOf(i+1))
 		if err != nil {
 			return h, fmt.Errorf("reading the receipt at leaf %d: %w", receipt.Leaf, err)
 		}
@@ -93,8 +93,8 @@ func (s *Service) eventHistory(ctx context.Context, by readback.Token, r *ledger
 	return h, nil
 }
 
-// signedFinding reads a superseded receipt. It names no locations, so they come from the newest reading by the same rung.
-func (s *Service) signedFinding(ctx context.Context, receipt readback.Receipt, newest []readback.Evidence) (f openlineage.Finding, _ error) {
+// signedFinding reads a superseded receipt. It names no locations, so they come from the reading that it rests on.
+func (s *Service) signedFinding(ctx context.Context, receipt readback.Receipt, read []readback.Evidence) (f openlineage.Finding, _ error) {
 	bundle, err := s.Store.Leaf(ctx, receipt.Leaf)
 	if err != nil {
 		return f, err
@@ -112,8 +112,8 @@ func (s *Service) signedFinding(ctx context.Context, receipt readback.Receipt, n
 	}
 	for _, source := range statement.Predicate.Sources {
 		e := readback.Evidence{Name: source.Name, Resolved: source.Resolved, Reason: source.Reason, Digest: source.Digest}
-		if i := slices.IndexFunc(newest, func(n readback.Evidence) bool { return n.Name == source.Name && n.Rung == source.Rung }); i >= 0 {
-			e.Location = newest[i].Location
+		if i := slices.IndexFunc(read, func(r readback.Evidence) bool { return r.Name == source.Name }); i >= 0 {
+			e.Location, e.Locations = read[i].Location, read[i].Locations
 		}
 		f.Sources = append(f.Sources, e)
 	}

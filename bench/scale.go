@@ -20,7 +20,8 @@ const (
 	noiseMillis = 1
 	walkSteps   = 10
 	// walkSamples caps --samples, as a walk is dozens of queries.
-	walkSamples = 60
+	walkSamples  = 60
+	wholeSamples = 5
 	// fewestFilled leaves the smaller store whole chains, and a page of runs in each cohort.
 	fewestFilled = 20_000
 )
@@ -43,7 +44,11 @@ func scale(ctx context.Context, tenth, full *stage) error {
 			{"ten steps down from a datum", walkDownFromDatum},
 			{"ten steps down from an old version", func(ctx context.Context, s *stage) error { return walkDownFromShared(ctx, s, "prompt=older") }},
 			{"ten steps down from a source", func(ctx context.Context, s *stage) error { return walkDownFromShared(ctx, s, s.site.URL+"/v1/refunds") }},
+			{"ten steps down from a model that spans name", func(ctx context.Context, s *stage) error { return walkDownFromShared(ctx, s, "model=model-1") }},
+			{"counting what rests on a run", countFromRun},
 		}},
+		// Every run is in the answer, so this grows with the store.
+		{min(full.samples, wholeSamples), []question{{"counting what rests on a source that every run read", countFromSource}}},
 	} {
 		for _, q := range group.questions {
 			if err := askBoth(ctx, tenth, full, q, group.samples); err != nil {
@@ -174,4 +179,20 @@ func walkDownFromShared(ctx context.Context, s *stage, from string) error {
 		return fmt.Errorf("the walk down from %s has %d receipts, and goes on before run %d", from, receipts, g.Next)
 	}
 	return err
+}
+
+func (s *stage) countFrom(ctx context.Context, id string, atLeast int) error {
+	impact, err := remote.Get[readback.Impact](ctx, s.admin(), "/v1/lineage/runs?id="+url.QueryEscape(id))
+	if err == nil && impact.Total < atLeast && impact.Cut != readback.CutSize {
+		return fmt.Errorf("%d runs rest on %s, and should be %d", impact.Total, id, atLeast)
+	}
+	return err
+}
+
+func countFromRun(ctx context.Context, s *stage) error {
+	return s.countFrom(ctx, string(s.filledID(s.someChain()[0])), chainLength)
+}
+
+func countFromSource(ctx context.Context, s *stage) error {
+	return s.countFrom(ctx, s.site.URL+"/v1/refunds", s.filled)
 }

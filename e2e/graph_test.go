@@ -159,8 +159,9 @@ func TestLineageGraph(t *testing.T) {
 		for _, id := range []string{"orders", "s3://lake#orders", "model=small", oddName} {
 			g := walkFrom(t, w.Admin, id, "down")
 			wantReceipts(t, g, nil, runs{first, stage, other})
-			if !g.Complete {
-				t.Errorf("the walk from %s is cut", id)
+			// The sensitive run used the summary too.
+			if g.Complete || slices.ContainsFunc(g.Nodes, func(n readback.Node) bool { return n.Cut != "" && n.Cut != readback.CutUntraced }) {
+				t.Errorf("the walk from %s must be cut only for the run that cannot be traced: %+v", id, g.Nodes)
 			}
 		}
 	})

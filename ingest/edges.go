@@ -58,6 +58,16 @@ type declaredLineage struct {
 	// refused counts the spans whose declarations were left out, and refusal says why for the first.
 	refused int
 	refusal error
+	marks   map[readback.Edge]bool
+}
+
+func (l *declaredLineage) mark(e readback.Edge) {
+	if l.marks == nil {
+		l.marks = map[readback.Edge]bool{}
+	}
+	if !l.marks[e] {
+		l.marks[e], l.edges = true, append(l.edges, e)
+	}
 }
 
 func (l *declaredLineage) add(spans []readback.Span) {
@@ -66,6 +76,12 @@ func (l *declaredLineage) add(spans []readback.Span) {
 			continue
 		}
 		declared, err := declaredEdges(&spans[i])
+		if len(spans[i].Declared.Untraced) > 0 { // most spans of a trace leave the same marks
+			for _, mark := range declared {
+				l.mark(mark)
+			}
+			continue
+		}
 		if err == nil && len(l.edges)+len(declared) > maxBatchEdges {
 			err = fmt.Errorf("a batch may declare %d edges; send smaller batches", maxBatchEdges)
 		}
@@ -101,7 +117,21 @@ func declaredEdges(span *readback.Span) ([]readback.Edge, error) {
 	if len(d.Used)+len(d.Generated) > maxDeclared {
 		return nil, fmt.Errorf("a span may declare %d names", maxDeclared)
 	}
-	model := cmp.Or(a["gen_ai.response.model"], a["gen_ai.request.model"], a["llm.model_name"], a["ai.model.id"], a["openclaw.model"])
+	within := readback.KindTrace.Node(span.TraceID)
+	if span.Run != "" {
+		within = readback.RunNode(span.Run)
+	}
+	var edges []readback.Edge
+	for _, mark := range d.Untraced {
+		edges = append(edges, readback.UntracedEdge(within, mark, span.Sender))
+	}
+	if len(edges) > 0 {
+		return edges, nil
+	}
+	var model string
+	for _, name := range readback.ModelAttributes {
+		model = cmp.Or(model, strings.TrimSpace(a[name]))
+	}
 	kind := readback.NodeKind(d.Kind)
 	switch {
 	case slices.Contains(readback.StepKinds, kind):
@@ -114,19 +144,20 @@ func declaredEdges(span *readback.Span) ([]readback.Edge, error) {
 	default:
 		kind = readback.KindTransform
 	}
-	step, within := readback.StepNode(kind, span), readback.KindTrace.Node(span.TraceID)
-	if span.Run != "" {
-		within = readback.RunNode(span.Run)
-	}
-	edges := []readback.Edge{{From: within, Relation: readback.WasInformedBy, To: step}}
+	step := readback.StepNode(kind, span)
+	edges = []readback.Edge{{From: within, Relation: readback.WasInformedBy, To: step}}
 	if kind == readback.KindInference && model != "" {
-		edges = append(edges, readback.Edge{From: step, Relation: readback.Used, To: readback.VersionNode("model", model)})
+		edges = append(edges, readback.Edge{From: step, Relation: readback.Used, To: readback.ModelNode(model)})
 	}
 	if slices.Contains(d.Used, "") || slices.Contains(d.Generated, "") {
 		return nil, fmt.Errorf("%s and %s take a name or a list of names, none empty", readback.AttrUsed, readback.AttrGenerated)
 	}
 	for _, name := range d.Used {
 		edges = append(edges, readback.Edge{From: step, Relation: readback.Used, To: declaredNode(name)})
+		// A pipeline's event names a file or an address by its source's node, which no span may say that it generated.
+		if dataset, source := declaredNode(name), asInEvents(name); source != dataset {
+			edges = append(edges, readback.Edge{From: dataset, Relation: readback.WasDerivedFrom, To: source})
+		}
 	}
 	for _, name := range d.Generated {
 		edges = append(edges, readback.Edge{From: declaredNode(name), Relation: readback.WasGeneratedBy, To: step})
@@ -140,23 +171,41 @@ func declaredEdges(span *readback.Span) ([]readback.Edge, error) {
 	return edges, nil
 }
 
-// declaredNode takes a name for a datum's, unless it is the id of an entity.
+// declaredNode is [asInEvents], but leaves a dataset that is also a source a dataset.
 func declaredNode(text string) readback.NodeID {
+	id := asInEvents(text)
+	if kind, name := readback.NodeID(text).Split(); kind == readback.KindDataset && id.Kind() != kind {
+		namespace, within := cleanPair(name)
+		return kind.Node(namespace + "#" + within)
+	}
+	return id
+}
+
+// asInEvents takes a name for a datum's, unless it is the id of an entity. It is cleaned as an OpenLineage event's would be, or the two would not join.
+func asInEvents(text string) readback.NodeID {
 	kind, name := readback.NodeID(text).Split()
-	switch {
-	case name == "" || kind.Class() != readback.ClassEntity:
-		if dataset, ok := readback.StoredObjectNode(withoutURLSecrets(text)); ok {
+	if name == "" || kind.Class() != readback.ClassEntity {
+		kind, name = readback.KindDatum, text
+	}
+	switch paired := strings.Contains(name, "#"); {
+	case kind == readback.KindDatum:
+		if dataset, ok := readback.StoredObjectNode(withoutURLSecrets(name)); ok {
 			return dataset
 		}
-		return readback.KindDatum.Node(withoutURLSecrets(text))
 	case kind == readback.KindSource:
 		return readback.SourceNode(name)
-	case kind == readback.KindDataset || kind == readback.KindJob:
-		// It is cleaned as an OpenLineage event's would be, or the two would not join.
-		if namespace, within, ok := strings.Cut(name, "#"); ok {
-			namespace, within = new(assertions).name("", lineageName{namespace, within})
-			return kind.Node(namespace + "#" + within)
-		}
+	case kind == readback.KindDataset && paired:
+		return readback.DatasetNode(cleanPair(name))
+	case kind == readback.KindJob && paired:
+		return readback.JobNode(cleanPair(name))
 	}
 	return kind.Node(withoutURLSecrets(name))
 }
+
+// cleanPair splits the NAMESPACE#NAME of a node's id.
+func cleanPair(pair string) (namespace, name string) {
+	namespace, name, _ = strings.Cut(pair, "#")
+	return lineageName{namespaceUnescapes.Replace(namespace), name}.clean()
+}
+
+var namespaceUnescapes = strings.NewReplacer("%25", "%", "%23", "#")

@@ -202,25 +202,34 @@ func (a *assertions) jobRun(field, id string) readback.NodeID {
 }
 
 func (a *assertions) job(field string, n lineageName) readback.NodeID {
-	return readback.JobNode(a.name(field, n))
+	if n.Namespace == "" || n.Name == "" {
+		a.refuse("%s needs both a namespace and a name", field)
+	}
+	return readback.JobNode(n.clean())
 }
 
 // dataset also joins a dataset to its other names, both ways, as they are the same data.
 func (a *assertions) dataset(field string, d lineageDataset) readback.NodeID {
-	node := readback.DatasetNode(a.name(field, lineageName{d.Namespace, d.Name}))
+	node := a.datasetNamed(field, lineageName{d.Namespace, d.Name})
 	for _, other := range d.Facets.Symlinks.Identifiers {
-		alias := readback.DatasetNode(a.name("each symlink of "+field, other))
+		alias := a.datasetNamed("each symlink of "+field, other)
 		a.add(node, readback.WasDerivedFrom, alias)
 		a.add(alias, readback.WasDerivedFrom, node)
 	}
 	return node
 }
 
-// name drops the credentials that producers leave in addresses.
-func (a *assertions) name(field string, n lineageName) (namespace, name string) {
-	if n.Namespace == "" || n.Name == "" {
-		a.refuse("%s needs both a namespace and a name", field)
+// datasetNamed takes an empty name for the root of the namespace, as Spark sends it for a whole bucket.
+func (a *assertions) datasetNamed(field string, n lineageName) readback.NodeID {
+	if n.Namespace == "" {
+		a.refuse("%s needs a namespace", field)
 	}
+	n.Name = cmp.Or(n.Name, "/")
+	return readback.DatasetNode(n.clean())
+}
+
+// clean drops the credentials that producers leave in addresses.
+func (n lineageName) clean() (namespace, name string) {
 	namespace = jdbcSettings.ReplaceAllString(oracleLogin.ReplaceAllString(n.Namespace, "$1@"), "")
 	// In Azure's addresses, what stands before the @ is the container.
 	if !azureContainer.MatchString(namespace) {

@@ -13,6 +13,24 @@ const (
 	defaultWalkRuns, maxWalkRuns   = 100, 1000
 )
 
+// Impact checks a request for what rests on something, and fills in its default.
+func Impact(r readback.ImpactRequest) (readback.ImpactRequest, error) {
+	walk, err := Walk(readback.LineageRequest{ID: r.ID, Limit: r.Limit})
+	r.ID, r.Limit = walk.ID, walk.Limit
+	return r, err
+}
+
+// Reread checks a request to read runs again, and gives it in canonical form.
+func Reread(r readback.RereadRequest) (_ readback.RereadRequest, err error) {
+	walk, err := Walk(readback.LineageRequest{ID: r.ID})
+	if err != nil {
+		return r, err
+	}
+	review, err := Review(readback.ReviewRequest{Action: readback.ReviewReread, Receipt: strings.Repeat("0", 12), Note: r.Note})
+	r.ID, r.Note = walk.ID, review.Note
+	return r, err
+}
+
 // Walk checks a request for lineage, and fills in its defaults.
 func Walk(r readback.LineageRequest) (readback.LineageRequest, error) {
 	r.ID, r.Direction = strings.TrimSpace(r.ID), cmp.Or(r.Direction, readback.Up)

@@ -39,13 +39,17 @@ func (s *Store) Scrub(ctx context.Context, after, through uint64) error {
 	strayEdges := fmt.Sprintf("within IN (SELECT concat('%s', run) FROM (%s)) AND (%s OR %s)", readback.KindRun.Node(""), strays, stepOf("node"), stepOf("other"))
 	// The run's own OpenLineage events may have been sent back in.
 	jobRuns := erased(fmt.Sprintf("concat('%s', %s)", readback.JobRunNode(""), id))
+	spanEdges, spans := "within IN "+erased(nodes)+" OR "+strayEdges, "run IN "+erased(id)+" OR "+inTrace+" AND run IN ("+strays+")"
+	if err := s.markUntraced(ctx, spanEdges, spans); err != nil {
+		return err
+	}
 	for _, rows := range []struct{ table, condition string }{
 		{"runs", "erasure = 0 AND position IN " + erased("position")},
 		{"run_links", fmt.Sprintf("startsWith(node, '%s') AND position IN %s", readback.KindSource.Node(""), erased("position"))},
 		{"evidence", "run IN " + erased("id")},
 		// Edges go first, as the stray ones are found by their spans.
-		{"edges", "within IN " + erased(nodes) + " OR " + strayEdges + " OR node IN " + jobRuns + " OR other IN " + jobRuns},
-		{"spans", "run IN " + erased(id) + " OR " + inTrace + " AND run IN (" + strays + ")"},
+		{"edges", spanEdges + " OR node IN " + jobRuns + " OR other IN " + jobRuns},
+		{"spans", spans},
 	} {
 		if err := s.conn.Exec(ctx, "ALTER TABLE "+rows.table+" DELETE WHERE "+rows.condition+" SETTINGS mutations_sync = 2"); err != nil {
 			return fmt.Errorf("deleting erased content from %s: %w", rows.table, err)

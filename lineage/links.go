@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"math"
-	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-	"github.com/google/uuid"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ledger"
@@ -29,12 +27,8 @@ func linksOf(runs []*ledger.Record) []links {
 	}
 	var l links
 	for _, r := range runs {
-		first := len(l.nodes)
-		add := func(id readback.NodeID) {
-			if !slices.Contains(l.nodes[first:], string(id)) {
-				l.nodes, l.positions = append(l.nodes, string(id)), append(l.positions, r.Position)
-			}
-		}
+		var own []readback.NodeID
+		add := func(id readback.NodeID) { own = append(own, id) }
 		add(readback.KindContract.Node(r.ContractDigest))
 		add(readback.KindAgent.Node(r.Agent))
 		add(readback.KindAgent.Node(r.OpenedBy))
@@ -47,12 +41,17 @@ func linksOf(runs []*ledger.Record) []links {
 		if r.Counting.Ordinal != 0 && len(r.Receipts) > 0 {
 			add(readback.DecisionNode(r.Family, r.Counting.Registration))
 		}
-		for _, read := range [][]readback.Evidence{r.Before, r.Sources} {
-			for i := range read {
-				if read[i].Location != "" && !r.Withheld() {
-					add(readback.SourceNode(read[i].Location))
-				}
+		for _, reading := range readingsOf(&r.Run, r.Start) {
+			for i := range reading.evidence {
+				own = append(own, sourcesOf(&r.Run, &reading.evidence[i])...)
 			}
+		}
+		if gap, ok := gapIn(r); ok {
+			add(gap)
+		}
+		slices.Sort(own)
+		for _, id := range slices.Compact(own) {
+			l.nodes, l.positions = append(l.nodes, string(id)), append(l.positions, r.Position)
 		}
 	}
 	return []links{l}
@@ -70,6 +69,11 @@ func leadsToRuns(id readback.NodeID, direction readback.Direction) bool {
 	default:
 		return id.Kind() == readback.KindDecision && direction == readback.Up
 	}
+}
+
+// newestFirst sorts positions, and drops repeats.
+func newestFirst(positions []uint64) []uint64 {
+	return slices.Compact(slices.SortedFunc(slices.Values(positions), func(a, b uint64) int { return cmp.Compare(b, a) }))
 }
 
 // readApart is the most nodes that get a subquery each. ClickHouse stops early only in the rows of one node.
@@ -109,64 +113,4 @@ func (s *Store) linked(ctx context.Context, nodes []readback.NodeID, before uint
 			return positions[:min(len(positions), limit)], err
 		}
 	}
-}
-
-// maxStarts is the most nodes that one name may stand for.
-const maxStarts = 10_000
-
-// meanings gives the nodes that a person may mean by a name: guesses, most of which will not exist, and those that were found.
-func (s *Store) meanings(ctx context.Context, text string) (guessed, found []readback.NodeID, _ error) {
-	if id, err := uuid.Parse(text); err == nil {
-		return []readback.NodeID{readback.RunNode(readback.RunID(id.String())), readback.JobRunNode(id.String()), readback.KindDatum.Node(text)}, nil, nil
-	}
-	if contract, key, named := strings.Cut(text, "/"); named {
-		guessed = append(guessed, readback.RunNode(ledger.IDOf(contract, key)))
-	}
-	if kind, name := readback.NodeID(text).Split(); kind.Class() != "" && kind != readback.KindTrace && name != "" {
-		return append(guessed, readback.NodeID(text)), nil, nil
-	}
-	source := readback.SourceNode(text)
-	_, bare := source.Split()
-	guessed = append(guessed, source, readback.NodeID(strings.TrimSuffix(string(source), "/")), readback.KindDatum.Node(bare), readback.KindVersion.Node(text),
-		readback.KindDataset.Node(text), readback.KindJob.Node(text), readback.KindContract.Node(text))
-	if dataset, ok := readback.StoredObjectNode(bare); ok {
-		guessed = append(guessed, dataset)
-	}
-	beneath := strings.TrimSuffix(string(source), "/") + "/"
-	found, err := collect(ctx, s.conn, scanNode, `SELECT DISTINCT node FROM (
-		SELECT node FROM run_links WHERE startsWith(node, ?)
-		UNION ALL SELECT node FROM edges WHERE startsWith(node, ?)
-			OR (startsWith(node, 'dataset:') OR startsWith(node, 'job:')) AND endsWith(node, ?)
-		) LIMIT ?`, beneath, beneath, "#"+text, maxStarts+1)
-	if len(found) > maxStarts {
-		return nil, nil, readback.Problemf(http.StatusUnprocessableEntity, "%.100q stands for more than %d things; give a longer path, or the contract's name", text, maxStarts)
-	}
-	return guessed, found, err
-}
-
-func scanNode(rows driver.Rows) (readback.NodeID, error) {
-	id, err := column[string](rows)
-	return readback.NodeID(id), err
-}
-
-// known gives those of a few nodes that a run or an asserted edge names.
-func (s *Store) known(ctx context.Context, nodes []readback.NodeID) (known []readback.NodeID, _ error) {
-	for chunk := range slices.Chunk(nodes, readApart) {
-		ctx, among, args, err := amongNodes(ctx, chunk)
-		if err != nil {
-			return nil, err
-		}
-		query := "SELECT DISTINCT node FROM edges WHERE " + among
-		for _, id := range chunk {
-			if leadsToRuns(id, readback.Up) || leadsToRuns(id, readback.Down) {
-				query, args = query+" UNION ALL SELECT node FROM run_links WHERE node = ? LIMIT 1", append(args, string(id))
-			}
-		}
-		found, err := collect(ctx, s.conn, scanNode, query+" SETTINGS max_block_size = 256", args...)
-		if err != nil {
-			return nil, err
-		}
-		known = append(known, found...)
-	}
-	return known, nil
 }

@@ -5,20 +5,27 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
 	"github.com/readback/readback/ledger"
 )
 
 // A memo remembers what the store answered during one request, so that its walks ask nothing twice.
 type memo struct {
 	store      *Store
+	catalog    Catalog
+	adminNames []string
+	// calls has the edges to models, without their From, by the home of the spans that name them.
+	calls      map[readback.NodeID][]readback.Edge
+	gaps       map[readback.NodeID][]contract.Address
 	byPosition map[uint64]*ledger.Record
 	byHandle   map[ledger.Handle][]*ledger.Record
 	leadingOn  map[readback.Direction]map[readback.NodeID][]readback.Edge
 }
 
-func (s *Store) newMemo() *memo {
+func (s *Store) newMemo(catalog Catalog) *memo {
 	return &memo{
-		store: s, byPosition: map[uint64]*ledger.Record{}, byHandle: map[ledger.Handle][]*ledger.Record{},
+		store: s, catalog: catalog, calls: map[readback.NodeID][]readback.Edge{}, gaps: map[readback.NodeID][]contract.Address{},
+		byPosition: map[uint64]*ledger.Record{}, byHandle: map[ledger.Handle][]*ledger.Record{},
 		leadingOn: map[readback.Direction]map[readback.NodeID][]readback.Edge{readback.Up: {}, readback.Down: {}},
 	}
 }
@@ -29,7 +36,7 @@ func (m *memo) records(ctx context.Context, positions []uint64) (records []*ledg
 	for _, r := range found {
 		m.byPosition[r.Position] = r
 	}
-	for _, position := range slices.Backward(slices.Compact(slices.Sorted(slices.Values(positions)))) {
+	for _, position := range newestFirst(positions) {
 		if r := m.byPosition[position]; r != nil {
 			records = append(records, r)
 		}

@@ -26,13 +26,11 @@ func (o *observation) link(from readback.NodeID, relation readback.Relation, to 
 }
 
 // observe derives a run's nodes and edges. The id of each node that is part of the run begins with the run's.
-func observe(r *readback.Run) observation {
+// start is what the ledger read at opening besides r.Before.
+func observe(r *readback.Run, start []readback.Evidence) observation {
 	var o observation
 	id := string(r.ID)
-	self := readback.Node{ID: readback.RunNode(r.ID), Run: r.ID, Label: r.Contract + "/" + r.Key, Status: string(r.State), At: r.OpenedAt}
-	if r.Withheld() {
-		self.Label = r.Contract + " " + id
-	}
+	self := readback.Node{ID: readback.RunNode(r.ID), Run: r.ID, Label: runName(r), Status: string(r.State), At: r.OpenedAt}
 	if r.Verdict != nil {
 		self.Status = r.Verdict.String()
 	}
@@ -63,66 +61,140 @@ func observe(r *readback.Run) observation {
 		o.link(claim, readback.WasGeneratedBy, run)
 		o.link(claim, readback.WasAttributedTo, readback.KindAgent.Node(c.By))
 	}
-	// Before there is a receipt, what was read at opening hangs from the run.
-	reader := run
-	if len(r.Receipts) > 0 {
-		reader = o.readBack(r, contract)
+	readings := readingsOf(r, start)
+	o.readBacks(r, contract, readings)
+	for _, reading := range readings {
+		o.evidence(r, reading)
 	}
-	o.evidence(r, reader, "before", r.Before)
-	o.evidence(r, reader, "after", r.Sources)
 	return o
 }
 
-func (o *observation) readBack(r *readback.Run, contract readback.NodeID) readback.NodeID {
-	id := string(r.ID)
-	read := o.add(readback.Node{ID: readback.KindReadBack.Node(id), Run: r.ID, Label: "read-back"})
-	o.link(read, readback.WasInformedBy, readback.RunNode(r.ID))
-	o.link(read, readback.Used, contract)
-	o.link(read, readback.WasAssociatedWith, readback.KindAgent.Node(readback.Observer))
-	if r.Claim != nil {
-		o.link(read, readback.Used, readback.KindClaim.Node(id))
-	}
-	var newest readback.NodeID
-	for i, receipt := range r.Receipts {
-		n := readback.Node{
-			ID: receiptNode(r.ID, i+1), Run: r.ID, Label: "receipt " + strconv.Itoa(i+1),
-			Status: receipt.Verdict.String(), Digest: receipt.Digest, At: receipt.IssuedAt,
-		}
-		if i < len(r.Receipts)-1 {
-			n.Label += " (superseded)"
-		}
-		o.link(o.add(n), readback.WasGeneratedBy, read)
-		if i > 0 {
-			o.link(n.ID, readback.WasDerivedFrom, newest)
-		}
-		newest = n.ID
-	}
-	if r.Counting.Ordinal != 0 {
-		o.link(readback.DecisionNode(r.Family, r.Counting.Registration), readback.Used, newest)
-	}
-	return read
+// A reading is the evidence of one pass over a run's sources.
+type reading struct {
+	// when is the part of its evidence's ids that tells it from the run's other readings.
+	when     string
+	evidence []readback.Evidence
+	// by is the read-back that used it, or the run if there is none yet.
+	by readback.NodeID
+	// first and last number the receipts that came of it, from 1.
+	first, last int
 }
 
-func (o *observation) evidence(r *readback.Run, reader readback.NodeID, when string, all []readback.Evidence) {
-	node := func(name string) readback.NodeID {
-		return readback.KindEvidence.Node(string(r.ID) + "/" + when + "/" + name)
+// readingsOf gives every reading that the run's receipts rest on. Each of those that were replaced has a read-back of its own.
+func readingsOf(r *readback.Run, start []readback.Evidence) (readings []reading) {
+	first := 1
+	for n := 1; n <= len(r.Receipts); n++ {
+		evidence, id := r.SourcesOf(n), readback.KindReadBack.Node(string(r.ID))
+		switch number := strconv.Itoa(first); {
+		case n == len(r.Receipts):
+			readings = append(readings, reading{"after", evidence, id, first, n})
+		case !sameReading(evidence, r.SourcesOf(n+1)):
+			readings, first = append(readings, reading{"earlier-" + number, evidence, id + "/" + readback.NodeID(number), first, n}), n+1
+		}
 	}
-	for _, e := range all {
+	opener := readback.RunNode(r.ID)
+	if len(readings) > 0 {
+		opener = readings[0].by
+	}
+	readings = append(readings, reading{when: "before", evidence: r.Before, by: opener})
+	// The start mostly reads what a later reading does, and then adds nothing.
+	if len(start) > 0 {
+		read := map[readback.NodeID]bool{}
+		for _, reading := range readings {
+			for i := range reading.evidence {
+				for _, id := range sourcesOf(r, &reading.evidence[i]) {
+					read[id] = true
+				}
+			}
+		}
+		if slices.ContainsFunc(start, func(e readback.Evidence) bool {
+			return slices.ContainsFunc(sourcesOf(r, &e), func(id readback.NodeID) bool { return !read[id] })
+		}) {
+			readings = append(readings, reading{when: "start", evidence: start, by: opener})
+		}
+	}
+	return readings
+}
+
+// sameReading reports whether two receipts' evidence is the very same, as when the later one only confirms the earlier.
+func sameReading(a, b []readback.Evidence) bool {
+	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0])
+}
+
+// sourcesOf gives the sources that a run's evidence was read from, unless they are withheld.
+func sourcesOf(r *readback.Run, e *readback.Evidence) (sources []readback.NodeID) {
+	if r.Withheld() {
+		return nil
+	}
+	for _, location := range e.AllLocations() {
+		sources = append(sources, readback.SourceNode(location))
+	}
+	return sources
+}
+
+func (o *observation) readBacks(r *readback.Run, contract readback.NodeID, readings []reading) {
+	for _, reading := range readings {
+		if reading.first == 0 {
+			continue
+		}
+		read := o.add(readback.Node{ID: reading.by, Run: r.ID, Label: "read-back"})
+		o.link(read, readback.WasInformedBy, readback.RunNode(r.ID))
+		o.link(read, readback.Used, contract)
+		o.link(read, readback.WasAssociatedWith, readback.KindAgent.Node(readback.Observer))
+		if r.Claim != nil {
+			o.link(read, readback.Used, readback.KindClaim.Node(string(r.ID)))
+		}
+		for n := reading.first; n <= reading.last; n++ {
+			o.receipt(r, n, read)
+		}
+	}
+}
+
+func (o *observation) receipt(r *readback.Run, n int, read readback.NodeID) {
+	receipt := r.Receipts[n-1]
+	node := readback.Node{
+		ID: receiptNode(r.ID, n), Run: r.ID, Label: "receipt " + strconv.Itoa(n),
+		Status: receipt.Verdict.String(), Digest: receipt.Digest, At: receipt.IssuedAt,
+	}
+	if n < len(r.Receipts) {
+		node.Label += " (superseded)"
+	} else if r.Counting.Ordinal != 0 {
+		o.link(readback.DecisionNode(r.Family, r.Counting.Registration), readback.Used, node.ID)
+	}
+	o.link(o.add(node), readback.WasGeneratedBy, read)
+	if n > 1 {
+		o.link(node.ID, readback.WasDerivedFrom, receiptNode(r.ID, n-1))
+	}
+}
+
+func (o *observation) evidence(r *readback.Run, reading reading) {
+	node := func(name string) readback.NodeID {
+		return readback.KindEvidence.Node(string(r.ID) + "/" + reading.when + "/" + name)
+	}
+	for _, e := range reading.evidence {
 		n := readback.Node{
-			ID: node(e.Name), Run: r.ID, Label: e.Name + " (" + when + ")",
+			ID: node(e.Name), Run: r.ID, Label: e.Name + " (" + reading.when + ")",
 			Status: cmp.Or(string(e.Reason), "unresolved"), Digest: e.Digest, At: e.ReadAt,
 		}
 		if e.Resolved {
 			n.Status = "resolved"
 		}
-		o.link(reader, readback.Used, o.add(n))
+		o.link(reading.by, readback.Used, o.add(n))
 		for _, need := range e.Needs {
 			o.link(n.ID, readback.WasDerivedFrom, node(need))
 		}
-		if e.Location != "" && !r.Withheld() {
-			o.link(n.ID, readback.WasDerivedFrom, readback.SourceNode(e.Location))
+		for _, source := range sourcesOf(r, &e) {
+			o.link(n.ID, readback.WasDerivedFrom, source)
 		}
 	}
+}
+
+// runName is CONTRACT/KEY, unless the key is withheld.
+func runName(r *readback.Run) string {
+	if r.Withheld() {
+		return r.Contract + " " + string(r.ID)
+	}
+	return r.Contract + "/" + r.Key
 }
 
 func receiptNode(run readback.RunID, n int) readback.NodeID {

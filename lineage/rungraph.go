@@ -2,6 +2,8 @@ package lineage
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ledger"
@@ -9,8 +11,8 @@ import (
 
 // RunGraphs gives each run's own graph: its record, and the steps that its spans declared with what they used and generated.
 // view gives a run as the caller may see it, and sees says whose assertions the caller may see for it.
-func (s *Store) RunGraphs(ctx context.Context, records []*ledger.Record, view func(readback.Run) readback.Run, sees func(r *ledger.Record, asserter string) bool) ([]readback.Graph, error) {
-	m, runs := s.newMemo(), make([]readback.Run, len(records))
+func (s *Store) RunGraphs(ctx context.Context, catalog Catalog, records []*ledger.Record, view func(readback.Run) readback.Run, sees func(r *ledger.Record, asserter string) bool) ([]readback.Graph, error) {
+	m, runs := s.newMemo(catalog), make([]readback.Run, len(records))
 	for i, r := range records {
 		m.byPosition[r.Position], runs[i] = r, view(r.Run)
 	}
@@ -35,11 +37,20 @@ func (m *memo) drawRuns(ctx context.Context, runs []readback.Run, sees func(asse
 	w := m.newWalk(readback.Up)
 	var start []readback.NodeID
 	for i := range runs {
-		w.take(&runs[i])
+		w.take(&runs[i], nil)
 		start = append(start, readback.RunNode(runs[i].ID))
 	}
 	for _, edges := range w.observed {
 		for _, e := range edges {
+			w.draw(e)
+		}
+	}
+	models, err := w.modelEdges(ctx, slices.Collect(maps.Values(w.read)))
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range models {
+		if sees(e.By) {
 			w.draw(e)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 // spanColumnNames is the order of [spanColumns.inOrder] and [scanSpan].
-const spanColumnNames = "trace_id, span_id, parent_id, sender, run, effects, name, service, start, nanos, error, attributes, resource"
+const spanColumnNames = "trace_id, span_id, parent_id, sender, run, effects, name, service, start, nanos, error, attributes, resource, models"
 
 const traceIDSize = 16
 
@@ -30,7 +30,7 @@ type spanColumns struct {
 	traceID                         []string
 	spanID, parentID                []uint64
 	sender, name, service, resource []any
-	effects                         [][]string
+	effects, models                 [][]string
 	start                           []time.Time
 	nanos                           []int64
 	failed                          []bool
@@ -40,7 +40,7 @@ type spanColumns struct {
 func (c *spanColumns) inOrder() []any {
 	return []any{
 		c.traceID, c.spanID, c.parentID, c.sender, c.run, c.effects, c.name, c.service,
-		c.start, c.nanos, c.failed, c.attributes, c.resource,
+		c.start, c.nanos, c.failed, c.attributes, c.resource, c.models,
 	}
 }
 
@@ -50,7 +50,7 @@ func newSpanColumns(spans []readback.Span) (*spanColumns, error) {
 		traceID: make([]string, n), spanID: make([]uint64, n), parentID: make([]uint64, n),
 		sender: make([]any, n), run: make([]string, n), name: make([]any, n), service: make([]any, n),
 		effects: make([][]string, n), start: make([]time.Time, n), nanos: make([]int64, n), failed: make([]bool, n),
-		attributes: make([]string, n), resource: make([]any, n),
+		attributes: make([]string, n), resource: make([]any, n), models: make([][]string, n),
 	}
 	var encoder attributeEncoder
 	for i := range spans {
@@ -89,6 +89,7 @@ func (c *spanColumns) set(spans []readback.Span, i int, encoder *attributeEncode
 	c.start[i] = storableTime(span.Start)
 	c.nanos[i] = storableTime(span.End).UnixNano() - c.start[i].UnixNano()
 	c.attributes[i] = encoder.encode(span.Attributes)
+	c.models[i] = encoder.lastModels()
 	return nil
 }
 
@@ -105,11 +106,11 @@ func scanSpan(rows driver.Rows) (readback.Span, error) {
 		span                               readback.Span
 		traceID, run, attributes, resource string
 		spanID, parentID                   uint64
-		effects                            []string
+		effects, models                    []string
 		nanos                              int64
 	)
 	err := rows.Scan(&traceID, &spanID, &parentID, &span.Sender, &run, &effects, &span.Name, &span.Service,
-		&span.Start, &nanos, &span.Error, &attributes, &resource)
+		&span.Start, &nanos, &span.Error, &attributes, &resource, &models)
 	if err != nil {
 		return span, err
 	}
@@ -137,16 +138,34 @@ type attributeEncoder struct {
 	shapes [8][]attributeName
 	oldest int
 	text   []byte
+	// models has those that the last attributes named, and kept the last that were given out.
+	models, kept []string
 }
 
 type attributeName struct {
 	key string
 	// lead is what comes before the value: a brace or a comma, the quoted key and a colon.
-	lead []byte
+	lead    []byte
+	isModel bool
+}
+
+// lastModels gives the models that the last attributes named. Equal neighbours share one list.
+func (e *attributeEncoder) lastModels() []string {
+	if len(e.models) == 0 {
+		return nil
+	}
+	if !slices.Equal(e.models, e.kept) {
+		e.kept = make([]string, len(e.models))
+		for i, model := range e.models {
+			e.kept[i] = strings.Clone(model)
+		}
+	}
+	return e.kept
 }
 
 func (e *attributeEncoder) encode(attributes map[string]string) string {
 	if len(attributes) == 0 {
+		e.models = e.models[:0]
 		return ""
 	}
 	for _, shape := range e.shapes {
@@ -156,7 +175,7 @@ func (e *attributeEncoder) encode(attributes map[string]string) string {
 	}
 	shape, before := make([]attributeName, len(attributes)), byte('{')
 	for i, key := range slices.Sorted(maps.Keys(attributes)) {
-		shape[i], before = attributeName{key, append(appendQuoted([]byte{before}, key), ':')}, ','
+		shape[i], before = attributeName{key, append(appendQuoted([]byte{before}, key), ':'), slices.Contains(readback.ModelAttributes, key)}, ','
 	}
 	e.shapes[e.oldest], e.oldest = shape, (e.oldest+1)%len(e.shapes)
 	e.write(shape, attributes)
@@ -165,13 +184,18 @@ func (e *attributeEncoder) encode(attributes map[string]string) string {
 
 // write reports whether the attributes have all the names of the shape.
 func (e *attributeEncoder) write(shape []attributeName, attributes map[string]string) bool {
-	e.text = e.text[:0]
+	e.text, e.models = e.text[:0], e.models[:0]
 	for _, name := range shape {
 		value, ok := attributes[name.key]
 		if !ok {
 			return false
 		}
 		e.text = appendQuoted(append(e.text, name.lead...), value)
+		if name.isModel {
+			if model := strings.TrimSpace(value); model != "" && !slices.Contains(e.models, model) {
+				e.models = append(e.models, model)
+			}
+		}
 	}
 	e.text = append(e.text, '}')
 	return true

@@ -1,9 +1,9 @@
 package lineage
 
 import (
+	"cmp"
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 
 	"github.com/readback/readback"
@@ -23,23 +23,25 @@ type walk struct {
 	// read has the runs whose edges are in observed, under the end that the walk comes from.
 	read     map[readback.RunID]*readback.Run
 	observed map[readback.NodeID][]readback.Edge
+	// veiled has the nodes that lead on by edges which are withheld.
+	veiled map[readback.NodeID]bool
 }
 
 func (m *memo) newWalk(direction readback.Direction) *walk {
 	return &walk{
-		drawing: newDrawing(), memo: m, direction: direction,
+		drawing: newDrawing(), memo: m, direction: direction, veiled: map[readback.NodeID]bool{},
 		runs: map[readback.NodeID][]*readback.Run{}, read: map[readback.RunID]*readback.Run{}, observed: map[readback.NodeID][]readback.Edge{},
 	}
 }
 
 // Walk follows the graph from whatever the request names. The request has its defaults filled in.
-// The versions are those of the contract of that name, if there is one.
-func (s *Store) Walk(ctx context.Context, request readback.LineageRequest, versions []readback.Contract) (readback.Graph, error) {
-	w := s.newMemo().newWalk(request.Direction)
-	start, err := w.start(ctx, request.ID, versions)
+func (s *Store) Walk(ctx context.Context, catalog Catalog, request readback.LineageRequest) (readback.Graph, error) {
+	w := s.newMemo(catalog).newWalk(request.Direction)
+	from, err := w.start(ctx, request.ID)
 	if err != nil {
 		return readback.Graph{}, err
 	}
+	start := from.nodes
 	reached := map[readback.NodeID]bool{}
 	for _, id := range start {
 		reached[id] = true
@@ -61,7 +63,11 @@ func (s *Store) Walk(ctx context.Context, request readback.LineageRequest, versi
 		if err != nil {
 			return readback.Graph{}, err
 		}
-		edges = append(edges, turned...)
+		models, err := w.modelsFrom(ctx, level)
+		if err != nil {
+			return readback.Graph{}, err
+		}
+		edges = slices.Concat(edges, turned, models)
 		level = nil
 		for _, e := range edges {
 			switch near, far := ends(e, w.direction); {
@@ -77,48 +83,95 @@ func (s *Store) Walk(ctx context.Context, request readback.LineageRequest, versi
 			}
 		}
 	}
+	if err := w.cutUntraced(ctx, from, reached); err != nil {
+		return readback.Graph{}, err
+	}
 	g := w.graph(start, w.direction)
+	for i, n := range g.Nodes {
+		if r := w.read[n.Run]; r != nil {
+			g.Nodes[i].RunLabel = runName(r)
+		}
+	}
 	g.Next = next
 	return g, nil
 }
 
-// start gives those of a name's meanings that exist.
-func (w *walk) start(ctx context.Context, name string, versions []readback.Contract) ([]readback.NodeID, error) {
-	guessed, ids, err := w.store.meanings(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	for _, c := range versions {
-		guessed = append(guessed, readback.KindContract.Node(c.Digest))
-	}
-	if err := w.readOwners(ctx, guessed); err != nil {
-		return nil, err
-	}
-	var unseen []readback.NodeID
-	for _, id := range guessed {
-		if _, described := w.described[id]; described {
-			ids = append(ids, id)
-		} else if !slices.Contains(unseen, id) {
-			unseen = append(unseen, id)
-		}
-	}
-	known, err := w.store.known(ctx, unseen)
-	if err != nil {
-		return nil, err
-	}
-	ids = slices.Compact(slices.Sorted(slices.Values(append(ids, known...))))
-	if len(ids) == 0 {
-		return nil, readback.Problemf(http.StatusNotFound, "no run, source, version, contract, datum, dataset or job is known as %.200q", name)
+func (w *walk) start(ctx context.Context, name string) (origin, error) {
+	from, err := w.originOf(ctx, name, w.direction)
+	if err == nil {
+		err = w.readOwners(ctx, from.nodes)
 	}
 	// Whoever asks what a run rests on means its verdict too, and the evidence is behind the receipt.
-	for _, id := range ids {
+	for _, id := range from.nodes {
 		if run, _ := owner(id); w.direction == readback.Up && id.Kind() == readback.KindRun && w.read[run] != nil {
 			if n := len(w.read[run].Receipts); n > 0 {
-				ids = append(ids, receiptNode(run, n))
+				from.nodes = append(from.nodes, receiptNode(run, n))
 			}
 		}
 	}
-	return ids, nil
+	return from, err
+}
+
+// cutUntraced marks where the graph may go on by lineage that is not on record: going up, the parts of the
+// run that lacks it; going down, the start, as the runs that are missing could hang from any node.
+func (w *walk) cutUntraced(ctx context.Context, from origin, reached map[readback.NodeID]bool) error {
+	cut := func(id readback.NodeID) { w.cuts[id] = cmp.Or(w.cuts[id], readback.CutUntraced) }
+	if w.direction == readback.Up {
+		for id := range reached {
+			if lacking, err := w.lacksLineage(ctx, id); err != nil {
+				return err
+			} else if lacking {
+				cut(id)
+			}
+		}
+		return nil
+	}
+	drawn := map[uint64]bool{}
+	for id := range reached {
+		if run, _ := owner(id); w.read[run] != nil {
+			drawn[w.read[run].Position] = true
+		}
+	}
+	untraced, err := w.untraced(ctx, slices.AppendSeq(slices.Clone(from.place), maps.Keys(reached)), len(drawn)+1)
+	if len(w.veiled) > 0 || slices.ContainsFunc(untraced, func(position uint64) bool { return !drawn[position] }) {
+		cut(from.nodes[0])
+	}
+	return err
+}
+
+// lacksLineage reports whether the node may rest on more than is on record.
+func (w *walk) lacksLineage(ctx context.Context, id readback.NodeID) (bool, error) {
+	run, _ := owner(id)
+	switch r := w.read[run]; {
+	case w.veiled[id]:
+		return true, nil
+	case r == nil:
+		return false, nil
+	case id.Kind() == readback.KindRun:
+		return r.Withheld(), nil
+	case id.Kind() == readback.KindEvidence:
+		if gap, ok := gapIn(w.byPosition[r.Position]); ok {
+			addresses, err := w.addressesIn(ctx, gap)
+			return len(addresses) > 0, err
+		}
+	}
+	return false, nil
+}
+
+// modelsFrom gives the edges between runs and the models that their spans name, as far as they lead on from a level.
+func (w *walk) modelsFrom(ctx context.Context, level []readback.NodeID) ([]readback.Edge, error) {
+	var runs []*readback.Run
+	for _, id := range level {
+		if _, isModel := id.Model(); isModel && w.direction == readback.Down {
+			runs = slices.Collect(maps.Values(w.read))
+			break
+		}
+		if run, _ := owner(id); id.Kind() == readback.KindRun && w.read[run] != nil && w.direction == readback.Up {
+			runs = append(runs, w.read[run])
+		}
+	}
+	edges, err := w.modelEdges(ctx, runs)
+	return slices.DeleteFunc(edges, func(e readback.Edge) bool { return w.direction == readback.Down && !slices.Contains(level, e.To) }), err
 }
 
 // stepsOnRuns turns the stored edges from runs to their steps around, where that leads on to something new.
@@ -138,12 +191,12 @@ func (w *walk) stepsOnRuns(ctx context.Context, level []readback.NodeID, reached
 	return turned, err
 }
 
-func (w *walk) take(r *readback.Run) {
+func (w *walk) take(r *readback.Run, start []readback.Evidence) {
 	if w.read[r.ID] != nil {
 		return
 	}
 	w.read[r.ID], w.runs[readback.RunNode(r.ID)] = r, []*readback.Run{r}
-	o := observe(r)
+	o := observe(r, start)
 	w.describe(o.nodes)
 	for _, e := range o.edges {
 		near, _ := ends(e, w.direction)
@@ -157,8 +210,7 @@ func (w *walk) lookUp(ctx context.Context, ids []readback.NodeID) error {
 	var handles []ledger.Handle
 	for _, id := range ids {
 		if _, done := w.runs[id]; !done && id != "" {
-			_, name := id.Split()
-			w.runs[id], wanted[id], handles = nil, true, append(handles, ledger.HandleOf(name))
+			w.runs[id], wanted[id], handles = nil, true, append(handles, handleOf(id))
 		}
 	}
 	records, err := w.find(ctx, handles)
@@ -172,11 +224,6 @@ func (w *walk) lookUp(ctx context.Context, ids []readback.NodeID) error {
 	return err
 }
 
-// homes gives what the edges of a run's spans are stored within.
-func homes(r *readback.Run) []readback.NodeID {
-	return []readback.NodeID{readback.RunNode(r.ID), readback.KindTrace.Node(r.TraceID)}
-}
-
 // readOwners takes the runs that the nodes are parts of.
 func (w *walk) readOwners(ctx context.Context, nodes []readback.NodeID) error {
 	var owners []readback.NodeID
@@ -188,7 +235,7 @@ func (w *walk) readOwners(ctx context.Context, nodes []readback.NodeID) error {
 	err := w.lookUp(ctx, owners)
 	for _, id := range owners {
 		for _, r := range w.runs[id] {
-			w.take(r)
+			w.take(r, w.byPosition[r.Position].Start)
 		}
 	}
 	return err
@@ -204,7 +251,11 @@ func (w *walk) readLinked(ctx context.Context, level []readback.NodeID, before u
 	if err != nil {
 		return 0, err
 	}
-	if len(positions) > limit {
+	callers, err := w.callers(ctx, shared, before, limit+1)
+	if err != nil {
+		return 0, err
+	}
+	if positions = newestFirst(append(positions, callers...)); len(positions) > limit {
 		positions, oldest = positions[:limit], positions[limit-1]
 		for _, id := range shared {
 			w.cuts[id] = readback.CutRuns
@@ -212,7 +263,9 @@ func (w *walk) readLinked(ctx context.Context, level []readback.NodeID, before u
 	}
 	records, err := w.records(ctx, positions)
 	for _, r := range records {
-		w.take(&r.Run)
+		if w.take(&r.Run, r.Start); r.Withheld() && slices.Contains(callers, r.Position) {
+			w.veiled[shared[0]] = true
+		}
 	}
 	return oldest, err
 }
@@ -263,14 +316,11 @@ func (w *walk) assertedFrom(ctx context.Context, level []readback.NodeID, next .
 	}
 	var edges []readback.Edge
 	for _, e := range stored {
-		runs := slices.DeleteFunc(slices.Clone(w.runs[e.Within]), func(r *readback.Run) bool {
-			return !e.ByAdmin && e.By != r.Agent && e.By != readback.CapabilityName(r.ID)
-		})
-		sensitive := slices.ContainsFunc(runs, func(r *readback.Run) bool { return r.Sensitive })
-		had := len(runs)
-		runs = slices.DeleteFunc(runs, (*readback.Run).Withheld)
-		switch {
-		case sensitive, had > 0 && len(runs) == 0: // the span is content that is withheld
+		runs, hidden := joined(e, w.runs[e.Within], partyOf)
+		switch near, _ := ends(e, w.direction); {
+		case hidden, e.To == readback.UntracedOutput:
+			w.veiled[near] = true
+		case e.To.Kind() == readback.KindUntraced:
 		case e.From != e.Within:
 			edges = append(edges, e)
 		default:

@@ -3,14 +3,18 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
 )
+
+const lineageArgument = "\n\nID is a run's id, CONTRACT/KEY, a source's URL, a version such as model=NAME, a contract, a datum, a dataset, a job, or any node's id."
 
 func lineageCommand() *cobra.Command {
 	var request readback.LineageRequest
@@ -18,7 +22,7 @@ func lineageCommand() *cobra.Command {
 	const short = "Show what something rests on, or what rests on it"
 	cmd := calling(&cobra.Command{
 		Use: "lineage ID --up|--down", Short: short, Args: arguments(1, 1),
-		Long: short + ".\n\nID is a run's id, CONTRACT/KEY, a source's URL, a version such as model=NAME, a contract, a datum, a dataset, a job, or any node's id.",
+		Long: short + "." + lineageArgument,
 	}, func(ctx context.Context, s session, args []string) error {
 		if up == down {
 			return errors.New("give either --up, for what it rests on, or --down, for what rests on it")
@@ -31,7 +35,17 @@ func lineageCommand() *cobra.Command {
 			"id": {args[0]}, "direction": {string(direction)}, "depth": {strconv.Itoa(request.Depth)},
 			"limit": {strconv.Itoa(request.Limit)}, "before": {strconv.FormatUint(request.Before, 10)},
 		}
-		return list(ctx, s, "/v1/lineage?"+query.Encode(), report.Lineage)
+		g, err := remote.Get[readback.Graph](ctx, s.Client, "/v1/lineage?"+query.Encode())
+		if err != nil {
+			return err
+		}
+		if down && !s.json {
+			if err := list(ctx, s, impactPath(readback.ImpactRequest{ID: args[0], Limit: 1}), report.ImpactTotals); err != nil {
+				return err
+			}
+			fmt.Fprintln(s)
+		}
+		return show(s.output, g, report.Lineage)
 	})
 	cmd.Flags().BoolVar(&up, "up", false, "what it rests on")
 	cmd.Flags().BoolVar(&down, "down", false, "what rests on it")

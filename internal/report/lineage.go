@@ -12,6 +12,7 @@ var cutAdvice = map[readback.Cut]string{
 	readback.CutDepth: "raise --depth",
 	readback.CutRuns:  "there may be more runs; raise --limit",
 	readback.CutSize:  "the graph is too large; start from this node",
+	readback.CutUntraced: "some lineage is not on record, as a sensitive or erased run's is not",
 }
 
 // Lineage writes a walk as a tree, and then the receipts and decisions that it reached.
@@ -73,16 +74,13 @@ func title(n readback.Node) string {
 	if n.Run != "" && n.Kind != readback.KindRun && strings.HasPrefix(n.Label, string(n.Kind)) {
 		return n.Label
 	}
+	if n.Kind == readback.KindEvidence && n.RunLabel != "" {
+		return "evidence " + n.Label + " of " + n.RunLabel
+	}
 	return string(n.Kind) + " " + n.Label
 }
 
 func outcomes(w io.Writer, g readback.Graph, basis readback.Basis, heading string) {
-	runs := map[readback.RunID]string{}
-	for _, n := range g.Nodes {
-		if n.Kind == readback.KindRun && n.Run != "" {
-			runs[n.Run] = n.Label
-		}
-	}
 	var t *Table
 	for _, n := range g.Nodes {
 		if n.Basis == basis && (n.Kind == readback.KindReceipt || n.Kind == readback.KindDecision) {
@@ -90,7 +88,7 @@ func outcomes(w io.Writer, g readback.Graph, basis readback.Basis, heading strin
 				t = section(w, heading)
 				defer t.End()
 			}
-			t.Row(n.Status, n.ID, n.Label, runs[n.Run])
+			t.Row(n.Status, n.ID, n.Label, n.RunLabel)
 		}
 	}
 }

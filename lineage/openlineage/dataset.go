@@ -14,23 +14,36 @@ const maxName = 255
 // marquezNamespace is the strictest rule that a consumer is known to have.
 var marquezNamespace = regexp.MustCompile(`^[A-Za-z0-9:;=/_.@+-]+$`)
 
-// inputs lists each dataset once. One that two sources read has no single version.
+// inputs lists each dataset once. One that two sources read, or that is one of a source's several, has no version of its own.
 func inputs(run *readback.Run, sources []readback.Evidence) (datasets []Dataset) {
+	listed := map[Dataset]int{}
 	for _, source := range sources {
-		namespace, name := identity(source.Location)
+		own := datasetsOf(run, source)
+		for _, d := range own {
+			if i, twice := listed[d]; twice {
+				datasets[i] = d
+				continue
+			}
+			listed[d] = len(datasets)
+			if source.Resolved && source.Digest != "" && len(own) == 1 {
+				d.Facets.Version = VersionFacet{standard("1-0-1", "DatasetVersionDatasetFacet"), source.Digest}
+			}
+			datasets = append(datasets, d)
+		}
+	}
+	return datasets
+}
+
+func datasetsOf(run *readback.Run, source readback.Evidence) (datasets []Dataset) {
+	for _, location := range slices.Concat([]string{source.Location}, source.Locations) {
+		namespace, name := identity(location)
 		if run.Withheld() || !marquezNamespace.MatchString(namespace) || max(len(namespace), len(name)) > maxName {
 			namespace, name = Namespace, run.Contract+"/"+source.Name
 			name = name[:min(len(name), maxName)] // both parts are ASCII
 		}
-		d := Dataset{Namespace: namespace, Name: name}
-		if i := slices.IndexFunc(datasets, func(o Dataset) bool { return o.Namespace == namespace && o.Name == name }); i >= 0 {
-			datasets[i] = d
-			continue
+		if d := (Dataset{Namespace: namespace, Name: name}); !slices.Contains(datasets, d) {
+			datasets = append(datasets, d)
 		}
-		if source.Resolved && source.Digest != "" {
-			d.Facets.Version = VersionFacet{standard("1-0-1", "DatasetVersionDatasetFacet"), source.Digest}
-		}
-		datasets = append(datasets, d)
 	}
 	return datasets
 }

@@ -27,7 +27,6 @@ const (
 	Complete Type = "COMPLETE"
 	Fail     Type = "FAIL"
 	Abort    Type = "ABORT"
-	Other    Type = "OTHER"
 )
 
 // Event is an OpenLineage run event.

@@ -41,16 +41,15 @@ func Events(h History) []Event {
 
 // ReceiptEvents gives the events that the run's nth receipt, from 0, brings about.
 //
-// The first receipt ends the run. A later one can only be OTHER, which by the specification leaves
-// the run's state alone, so a COMPLETE that was refuted would go on showing as done. A receipt that
-// changes the verdict is therefore also a run of its own, which becomes the job's newest.
+// Every receipt ends the run, as Marquez takes any other type of event, OTHER too, for RUNNING. Some consumers
+// keep only a run's first ending, so a receipt that changes the verdict is also a run of its own, which becomes the job's newest.
 func ReceiptEvents(h History, n int) []Event {
 	receipts, id := h.Run.Receipts, string(h.Run.ID)
 	ending := endingOf(receipts[n].Verdict)
 	if n == 0 {
 		return []Event{h.event(Start, id, h.Run.OpenedAt), h.report(ending, id, n)}
 	}
-	events := []Event{h.report(Other, id, n)}
+	events := []Event{h.report(ending, id, n)}
 	if receipts[n].Verdict != receipts[n-1].Verdict {
 		correction := uuid.NewSHA1(uuid.NameSpaceURL, []byte("urn:readback:receipt:"+receipts[n].Digest)).String()
 		// A consumer that orders by time must not find the START beside the end.

@@ -60,11 +60,16 @@ func TestAnyHistoryIsValidAndEndsOnItsVerdict(t *testing.T) {
 				t.Fatalf("%v in %s", err, data)
 			}
 			was := states[e.Run.ID]
-			if (e.Type == openlineage.Start) != (was == "") || (e.Type == openlineage.Other) != (was != "" && was != openlineage.Start) {
+			if (e.Type == openlineage.Start) != (was == "") {
 				t.Fatalf("%s follows %q", e.Type, was)
 			}
-			if e.Type != openlineage.Other {
-				states[e.Run.ID], newest = e.Type, e.Type
+			states[e.Run.ID], newest = e.Type, e.Type
+		}
+		// Marquez gives a run the state of its last event, and takes every type but the three endings for RUNNING.
+		endings := map[readback.Verdict]openlineage.Type{readback.Verified: "COMPLETE", readback.Refuted: "FAIL", readback.Unknown: "ABORT"}
+		for run, state := range states {
+			if state != "COMPLETE" && state != "FAIL" && state != "ABORT" || run == string(id) && state != endings[verdicts[len(verdicts)-1]] {
+				t.Fatalf("run %s is left at %s after %v", run, state, verdicts)
 			}
 		}
 		if last := verdicts[len(verdicts)-1]; (newest == openlineage.Complete) != (last == readback.Verified) {
@@ -121,7 +126,7 @@ func TestPullAndExport(t *testing.T) {
 		t.Errorf("the input is %+v", in)
 	}
 	s.overturn(t, good)
-	after := pull(good, "[START COMPLETE OTHER START FAIL]")
+	after := pull(good, "[START COMPLETE FAIL START FAIL]")
 	if !bytes.Equal(before[0], after[0]) || !bytes.Equal(before[1], after[1]) {
 		t.Errorf("an event changed from\n%s to\n%s", before[1], after[1])
 	}

@@ -1,0 +1,362 @@
+package lineage
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/ledger"
+)
+
+// The bounds of a closure, which is held in memory.
+const (
+	maxClosureRuns   = 500_000
+	maxClosureEdges  = 500_000
+	maxClosureLevels = 1000
+)
+
+// A closure finds the runs that a walk down would reach if it had no limit. It draws no graph
+// and reads a few columns in place of each record, so it can go through a large part of the store.
+type closure struct {
+	*memo
+	// nodes has what rests on the start, apart from the parts of runs.
+	nodes map[readback.NodeID]bool
+	// briefs has every run that was looked up, and homed has them by what their spans are within.
+	briefs map[uint64]*brief
+	homed  map[readback.NodeID][]*brief
+	// usedParts has the receipts, claims and evidence that spans have used, and that are not yet among the nodes.
+	usedParts     []readback.NodeID
+	edges, levels int
+	cut           readback.Cut
+}
+
+// A brief is a run's row without its record, and what the closure has found of it.
+type brief struct {
+	party
+	position               uint64
+	trace, verdict, family string
+	// registration is 0 unless one counts the run.
+	registration int
+	// link is empty until the run is reached.
+	link readback.Link
+}
+
+func (b *brief) homes() []readback.NodeID {
+	return []readback.NodeID{readback.RunNode(b.id), readback.KindTrace.Node(b.trace)}
+}
+
+func (b *brief) reached() bool {
+	return b.link == readback.LinkObserved || b.link == readback.LinkAsserted
+}
+
+// close follows observed edges to their end before it takes any assertion, so that each run gets its best link.
+func (c *closure) close(ctx context.Context, from origin) (err error) {
+	if c.usedParts, err = c.store.usedParts(ctx); err != nil {
+		return err
+	}
+	level, err := c.begin(ctx, from.nodes)
+	for link := readback.LinkObserved; len(level) > 0 && err == nil; link = readback.LinkAsserted {
+		if level, err = c.followLinks(ctx, level, link); err == nil {
+			level, err = c.followAssertions(ctx, level)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return c.addUntraced(ctx, from)
+}
+
+// begin reaches the runs that the start's nodes are parts of.
+func (c *closure) begin(ctx context.Context, start []readback.NodeID) (level []readback.NodeID, _ error) {
+	for _, id := range start {
+		level = c.visit(level, id)
+		if run, ok := owner(id); ok {
+			if err := c.lookUp(ctx, []readback.NodeID{readback.RunNode(run)}); err != nil {
+				return nil, err
+			}
+			for _, b := range c.homed[readback.RunNode(run)] {
+				level = c.reach(level, b, readback.LinkObserved, id.Kind() == readback.KindEffect)
+			}
+		}
+	}
+	return level, nil
+}
+
+// visit adds a node to a level, if it is new.
+func (c *closure) visit(level []readback.NodeID, id readback.NodeID) []readback.NodeID {
+	if c.nodes[id] {
+		return level
+	}
+	c.nodes[id] = true
+	return append(level, id)
+}
+
+// reach counts a run. Its stages and steps follow only if its work rests on the start, and not just its verdict.
+// Before it has a receipt, what was read hangs from the work.
+func (c *closure) reach(level []readback.NodeID, b *brief, link readback.Link, work bool) []readback.NodeID {
+	if !b.reached() {
+		b.link = link
+	}
+	if work || b.verdict == "" {
+		return c.visit(level, readback.RunNode(b.id))
+	}
+	return level
+}
+
+func (c *closure) suspect(b *brief) {
+	if b.link == "" {
+		b.link = readback.LinkUntraced
+	}
+}
+
+// followLinks goes on through the runs' records. It gives the level with all the nodes that it added.
+func (c *closure) followLinks(ctx context.Context, level []readback.NodeID, link readback.Link) (all []readback.NodeID, _ error) {
+	for ; len(level) > 0; c.levels++ {
+		if c.levels == maxClosureLevels {
+			c.cut = readback.CutDepth
+			return nil, nil
+		}
+		all = append(all, level...)
+		shared := slices.DeleteFunc(level, func(id readback.NodeID) bool { return !leadsToRuns(id, readback.Down) })
+		work, err := c.store.allLinked(ctx, shared, maxClosureRuns+1)
+		if err != nil {
+			return nil, err
+		}
+		briefs, err := c.briefsAt(ctx, slices.Collect(maps.Keys(work)))
+		if err != nil {
+			return nil, err
+		}
+		level = nil
+		for _, b := range briefs {
+			// An erased run's sources stay in the store for a moment.
+			if work[b.position] || !b.withheld() {
+				level = c.reach(level, b, link, work[b.position])
+			}
+		}
+	}
+	return all, nil
+}
+
+// followAssertions takes one step from the nodes, through what spans and pipelines have said.
+func (c *closure) followAssertions(ctx context.Context, from []readback.NodeID) (level []readback.NodeID, _ error) {
+	var runs, others []readback.NodeID
+	for _, id := range from {
+		if id.Kind() != readback.KindRun {
+			others = append(others, id)
+		} else if b := c.homed[id]; len(b) > 0 {
+			runs = append(runs, b[0].homes()...)
+		}
+	}
+	// A step rests on its run, though the stored edge leads the other way.
+	for direction, nodes := range map[readback.Direction][]readback.NodeID{readback.Up: runs, readback.Down: others} {
+		leads, err := c.leads(ctx, nodes, direction)
+		if err != nil {
+			return nil, err
+		}
+		for _, l := range leads {
+			level = c.follow(level, l)
+		}
+	}
+	callers, err := c.callers(ctx, others, 0, maxClosureRuns+1)
+	if err != nil {
+		return nil, err
+	}
+	briefs, err := c.briefsAt(ctx, callers)
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range briefs {
+		if b.withheld() {
+			c.suspect(b)
+		} else {
+			level = c.reach(level, b, readback.LinkAsserted, true)
+		}
+	}
+	return c.followParts(ctx, level)
+}
+
+// leads gives as many stored edges as there is room for, and looks up the runs that they are within.
+func (c *closure) leads(ctx context.Context, nodes []readback.NodeID, direction readback.Direction) ([]lead, error) {
+	if len(nodes) == 0 {
+		return nil, nil
+	}
+	room := maxClosureEdges - c.edges
+	leads, err := c.store.leads(ctx, nodes, direction, nil, room+1)
+	if err != nil {
+		return nil, err
+	}
+	if len(leads) > room {
+		leads, c.cut = leads[:room], readback.CutSize
+	}
+	c.edges += len(leads)
+	within := make([]readback.NodeID, len(leads))
+	for i, l := range leads {
+		within[i] = l.Within
+	}
+	return leads, c.lookUp(ctx, within)
+}
+
+func (c *closure) follow(level []readback.NodeID, l lead) []readback.NodeID {
+	runs, hidden := joined(l.Edge, c.homed[l.Within], func(b *brief) party { return b.party })
+	switch {
+	case l.To == readback.UntracedOutput, hidden && l.direction == readback.Up:
+		c.cutUntraced()
+	case l.To.Kind() == readback.KindUntraced:
+	case hidden:
+		for _, b := range runs {
+			c.suspect(b)
+		}
+	case l.direction == readback.Up:
+		if slices.ContainsFunc(runs, func(b *brief) bool { return c.nodes[readback.RunNode(b.id)] }) {
+			level = c.visit(level, l.To)
+		}
+	case l.From != l.Within:
+		level = c.visit(level, l.From)
+	default:
+		for _, b := range runs {
+			level = c.reach(level, b, readback.LinkAsserted, true)
+		}
+	}
+	return level
+}
+
+func (c *closure) cutUntraced() {
+	if c.cut == "" {
+		c.cut = readback.CutUntraced
+	}
+}
+
+// followParts visits the used parts of reached runs that rest on the start, which takes those runs' records.
+func (c *closure) followParts(ctx context.Context, level []readback.NodeID) ([]readback.NodeID, error) {
+	var positions []uint64
+	for _, id := range c.usedParts {
+		run, _ := owner(id)
+		if b := c.homed[readback.RunNode(run)]; len(b) > 0 && b[0].reached() && !c.nodes[id] {
+			positions = append(positions, b[0].position)
+		}
+	}
+	records, err := c.records(ctx, positions)
+	resting := map[readback.NodeID]bool{}
+	for _, r := range records {
+		for edges, grew := observe(&r.Run, r.Start).edges, true; grew; {
+			grew = false
+			for _, e := range edges {
+				if (c.nodes[e.To] || resting[e.To]) && !resting[e.From] {
+					resting[e.From], grew = true, true
+				}
+			}
+		}
+	}
+	for _, id := range c.usedParts {
+		if resting[id] {
+			level = c.visit(level, id)
+		}
+	}
+	return level, err
+}
+
+func (c *closure) addUntraced(ctx context.Context, from origin) error {
+	nodes := slices.AppendSeq(slices.Clone(from.place), maps.Keys(c.nodes))
+	for _, b := range c.briefs {
+		if b.reached() && b.verdict != "" { // one receipt stands for all
+			nodes = append(nodes, receiptNode(b.id, 1))
+			break
+		}
+	}
+	positions, err := c.untraced(ctx, nodes, maxClosureRuns+1)
+	if err != nil {
+		return err
+	}
+	briefs, err := c.briefsAt(ctx, positions)
+	for _, b := range briefs {
+		c.suspect(b)
+	}
+	return err
+}
+
+// lookUp fills in c.homed. A trace may have runs besides those that are known, where a run's id has only the one.
+func (c *closure) lookUp(ctx context.Context, homes []readback.NodeID) error {
+	var handles []ledger.Handle
+	for _, home := range homes {
+		if home != "" && (home.Kind() == readback.KindTrace || c.homed[home] == nil) {
+			handles = append(handles, handleOf(home))
+		}
+	}
+	positions, err := c.store.positionsOf(ctx, handles)
+	if err == nil {
+		_, err = c.briefsAt(ctx, positions)
+	}
+	return err
+}
+
+// briefsAt gives the runs at the positions, as far as there is room for them. The newest come first.
+func (c *closure) briefsAt(ctx context.Context, positions []uint64) (briefs []*brief, _ error) {
+	positions = newestFirst(positions)
+	missing := missingFrom(c.briefs, positions)
+	if room := maxClosureRuns - len(c.briefs); len(missing) > room {
+		missing, c.cut = missing[:room], readback.CutSize
+	}
+	err := c.store.eachBrief(ctx, missing, func(b *brief) {
+		c.briefs[b.position] = b
+		for _, home := range b.homes() {
+			c.homed[home] = append(c.homed[home], b)
+		}
+	})
+	for _, position := range positions {
+		if b := c.briefs[position]; b != nil {
+			briefs = append(briefs, b)
+		}
+	}
+	return briefs, err
+}
+
+// briefChunk keeps a query's text under ClickHouse's max_query_size.
+const briefChunk = 16_000
+
+func (s *Store) eachBrief(ctx context.Context, positions []uint64, visit func(*brief)) error {
+	for chunk := range slices.Chunk(positions, briefChunk) {
+		// Only the row of a sensitive or erased run has no key.
+		err := each(ctx, s.conn, func(rows driver.Rows) error {
+			var b brief
+			var id string
+			var registration uint32
+			err := rows.Scan(&b.position, &id, &b.trace, &b.agent, &b.sensitive, &b.erased, &b.verdict, &b.family, &registration)
+			b.id, b.registration = readback.RunID(id), int(registration)
+			visit(&b)
+			return err
+		}, `SELECT position, toString(id), trace, agent, toBool(key = '' AND erasure = 0), toBool(erasure > 0), verdict, family, if(ordinal > 0, registration, 0)
+			FROM runs FINAL WHERE position IN (?)`, chunk)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// allLinked gives the newest runs that the nodes lead to, and for each whether any of those nodes is more than a source of it.
+func (s *Store) allLinked(ctx context.Context, nodes []readback.NodeID, limit int) (map[uint64]bool, error) {
+	work := map[uint64]bool{}
+	if len(nodes) == 0 {
+		return work, nil
+	}
+	ctx, among, args, err := amongNodes(ctx, nodes)
+	if err != nil {
+		return nil, err
+	}
+	return work, each(ctx, s.conn, func(rows driver.Rows) error {
+		var position uint64
+		var more bool
+		err := rows.Scan(&position, &more)
+		work[position] = more
+		return err
+	}, "SELECT position, toBool(max(NOT startsWith(node, 'source:'))) FROM run_links WHERE "+among+" GROUP BY position ORDER BY position DESC LIMIT ?", append(args, limit)...)
+}
+
+// usedParts gives the receipts, claims and evidence that any span has used. Few spans do.
+func (s *Store) usedParts(ctx context.Context) ([]readback.NodeID, error) {
+	return collect(ctx, s.conn, scanNode,
+		"SELECT DISTINCT node FROM edges WHERE startsWith(node, 'receipt:') OR startsWith(node, 'claim:') OR startsWith(node, 'evidence:')")
+}

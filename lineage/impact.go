@@ -1,0 +1,93 @@
+package lineage
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/ledger"
+)
+
+// Affected is all the runs that rest, or may rest, on something.
+type Affected struct {
+	// Impact has the counts. It lists no runs, and its decisions lack their standing, which only the writer knows.
+	Impact readback.Impact
+
+	store *Store
+	// runs has the newest first.
+	runs []*brief
+}
+
+// AffectedRun is a run's stored record, and how it rests on the start.
+type AffectedRun struct {
+	*ledger.Record
+	Link readback.Link
+}
+
+// Affected finds the runs that rest on whatever has the name.
+func (s *Store) Affected(ctx context.Context, catalog Catalog, name string) (*Affected, error) {
+	c := closure{memo: s.newMemo(catalog), nodes: map[readback.NodeID]bool{}, briefs: map[uint64]*brief{}, homed: map[readback.NodeID][]*brief{}}
+	from, err := c.originOf(ctx, name, readback.Down)
+	if err == nil {
+		err = c.close(ctx, from)
+	}
+	if err != nil {
+		return nil, err
+	}
+	a := &Affected{store: s, runs: slices.DeleteFunc(slices.Collect(maps.Values(c.briefs)), func(b *brief) bool { return b.link == "" })}
+	slices.SortFunc(a.runs, func(x, y *brief) int { return cmp.Compare(y.position, x.position) })
+	if a.Impact = count(a.runs); a.Impact.Untraced > 0 {
+		c.cutUntraced()
+	}
+	a.Impact.Start, a.Impact.Cut, a.Impact.Complete = from.nodes, c.cut, c.cut == ""
+	return a, nil
+}
+
+func count(runs []*brief) (sum readback.Impact) {
+	byVerdict := map[string]*int{
+		readback.Verified.String(): &sum.Verified, readback.Refuted.String(): &sum.Refuted, readback.Unknown.String(): &sum.Unknown, "": &sum.NoVerdict,
+	}
+	counted := map[readback.AffectedDecision]int{}
+	for _, b := range runs {
+		if !b.reached() {
+			sum.Untraced++
+			continue
+		}
+		sum.Total++
+		*byVerdict[b.verdict]++
+		if b.link == readback.LinkAsserted {
+			sum.Asserted++
+		}
+		if b.registration > 0 && b.verdict != "" {
+			counted[readback.AffectedDecision{Family: b.family, Registration: b.registration}]++
+		}
+	}
+	for decision, runs := range counted {
+		decision.Runs = runs
+		sum.Decisions = append(sum.Decisions, decision)
+	}
+	slices.SortFunc(sum.Decisions, func(x, y readback.AffectedDecision) int {
+		return cmp.Or(cmp.Compare(x.Family, y.Family), cmp.Compare(y.Registration, x.Registration))
+	})
+	return sum
+}
+
+// Page gives the newest runs, below before if that is set, and counts those that are older still.
+func (a *Affected) Page(ctx context.Context, before uint64, limit int) (page []AffectedRun, left int, _ error) {
+	runs := a.runs
+	if before > 0 {
+		first, _ := slices.BinarySearchFunc(runs, before-1, func(b *brief, position uint64) int { return cmp.Compare(position, b.position) })
+		runs = runs[first:]
+	}
+	links := map[uint64]readback.Link{}
+	for _, b := range runs[:min(len(runs), limit)] {
+		links[b.position] = b.link
+	}
+	records, err := a.store.records(ctx, slices.Collect(maps.Keys(links)))
+	for _, r := range records {
+		page = append(page, AffectedRun{r, links[r.Position]})
+	}
+	return page, len(runs) - len(links), err
+}

@@ -1,0 +1,52 @@
+-- +goose NO TRANSACTION
+-- +goose Up
+
+-- The models that a span names. Inserts give the column; the default works it out for the spans that are stored already.
+ALTER TABLE spans ADD COLUMN IF NOT EXISTS models Array(String) DEFAULT arrayDistinct(arrayMap(a -> trimBoth(a.2), arrayFilter(
+    a -> trimBoth(a.2) != '' AND has(['gen_ai.response.model', 'llm.response.model_name', 'ai.response.model', 'llm.model_name', 'gen_ai.request.model',
+        'llm.request.model_name', 'ai.model.id', 'openclaw.model', 'embedding.model_name', 'reranker.model_name'], a.1),
+    JSONExtractKeysAndValues(attributes, 'String')))) CODEC(ZSTD(1));
+ALTER TABLE spans ADD INDEX IF NOT EXISTS by_model models TYPE bloom_filter(0.01) GRANULARITY 8;
+
+-- Joins runs to their spans without reading their records.
+ALTER TABLE runs ADD COLUMN IF NOT EXISTS trace String MATERIALIZED JSONExtractString(record, 'run', 'trace_id') CODEC(ZSTD);
+
+-- The sources of the readings that a re-read replaced.
+INSERT INTO run_links (node, position)
+SELECT concat('source:', replaceRegexpOne(location, '^([^:]*://)(?:[^/?#]*@)?([^?#]*).*$', '\\1\\2')), position
+FROM runs
+ARRAY JOIN arrayFlatten(arrayMap(review -> arrayMap(e -> JSONExtractString(e, 'location'), JSONExtractArrayRaw(review, 'earlier_sources')),
+    if(record LIKE '%"earlier_sources"%', JSONExtractArrayRaw(record, 'run', 'reviews'), []))) AS location
+WHERE location != '' AND position NOT IN (SELECT position FROM runs WHERE key = '');
+
+-- The runs whose sources are not all on record: sensitive and erased ones, which have no key, and those that kept one address of a for_each.
+INSERT INTO run_links (node, position)
+SELECT concat(if(key = '', 'untraced:sources/', 'untraced:items/'), contract_digest), position FROM runs
+WHERE key = '' OR contract_digest IN (SELECT key FROM entries WHERE kind = 'contract' AND body LIKE '%"for_each"%');
+
+-- Nothing tells what the spans of those first runs named. A sensitive run that has no spans named nothing.
+INSERT INTO edges (node, up, other, relation, asserter, by_admin, within)
+SELECT if(up, run, mark), up, if(up, mark, run), 'used', agent, false, ''
+FROM (SELECT DISTINCT concat('run:', toString(id)) AS run, agent FROM runs WHERE key = '' AND (erasure > 0
+    OR trace IN (SELECT lower(hex(trace_id)) FROM spans WHERE name = '(withheld)')
+    OR toString(id) IN (SELECT spans.run FROM spans WHERE name = '(withheld)')))
+ARRAY JOIN ['untraced:model', 'untraced:data', 'untraced:source', 'untraced:output'] AS mark
+ARRAY JOIN [true, false] AS up;
+
+-- An object in a store of files gets one name, however its producers spelt it.
+INSERT INTO edges (node, up, other, relation, asserter, by_admin, within)
+WITH '^(?:dataset|datum):(s3[an]?|gs|hdfs|abfss?|wasbs?)://([^/#]+)([^#]*?)/*(?:#/*(.*))?$' AS object,
+    g -> replaceRegexpAll(concat(g[3], '/', g[4]), '^/+|/+$', '') AS path,
+    g -> concat('dataset:', transform(g[1], ['s3a', 's3n', 'abfs', 'wasb'], ['s3', 's3', 'abfss', 'wasbs'], g[1]), '://', g[2], '#',
+        if(g[1] = 'hdfs' OR path(g) = '', '/', ''), path(g)) AS spelt,
+    id -> if(match(id, object), spelt(extractGroups(id, object)), id) AS canonical
+SELECT canonical(node) AS near, up, canonical(other) AS far, relation, asserter, by_admin, within FROM edges
+WHERE (match(node, object) OR match(other, object)) AND (near != node OR far != other) AND near != far;
+ALTER TABLE edges DELETE WHERE arrayExists(id -> match(id, '^(dataset|datum):(s3[an]?|gs|hdfs|abfss?|wasbs?)://[^/#]')
+    AND NOT match(id, '^dataset:((s3|gs|abfss|wasbs)://[^/#]+#(/|[^/](.*[^/])?)|hdfs://[^/#]+#/([^/](.*[^/])?)?)$'), [node, other])
+SETTINGS mutations_sync = 1;
+
+-- These go on in the background. Until they end, the new columns are worked out as they are read.
+ALTER TABLE runs MATERIALIZE COLUMN trace;
+ALTER TABLE spans MATERIALIZE COLUMN models;
+ALTER TABLE spans MATERIALIZE INDEX by_model;

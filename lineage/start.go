@@ -1,0 +1,197 @@
+package lineage
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"github.com/google/uuid"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/ledger"
+)
+
+// A Catalog has what a walk needs of the writer's state. [ledger.Ledger] is one.
+type Catalog interface {
+	Contract(ctx context.Context, digest string) (json.RawMessage, error)
+	ContractVersions(ctx context.Context, name string) (readback.ContractVersions, error)
+	Tokens(ctx context.Context) ([]readback.Token, error)
+}
+
+// maxStarts is the most nodes that one name may stand for.
+const maxStarts = 10_000
+
+// An origin is where a walk begins.
+type origin struct {
+	nodes []readback.NodeID
+	// place is the location that was asked for, if one was. A run that cannot be traced may have read anything beneath it.
+	place []readback.NodeID
+}
+
+// originOf gives those of a name's meanings that are on record. If none is, a walk down
+// still begins at the likeliest where runs that cannot be traced may rest on it.
+func (m *memo) originOf(ctx context.Context, name string, direction readback.Direction) (o origin, _ error) {
+	guessed, beneath := meanings(name)
+	if len(beneath) > 0 && isPlace(name) {
+		o.place = guessed[:1]
+	}
+	named, err := m.catalog.ContractVersions(ctx, name)
+	if problem, refused := errors.AsType[*readback.Problem](err); err != nil && (!refused || problem.Status != http.StatusNotFound) {
+		return o, err
+	}
+	for _, c := range named.Versions {
+		guessed = append(guessed, readback.KindContract.Node(c.Digest))
+	}
+	if o.nodes, err = m.onRecord(ctx, guessed); err != nil {
+		return o, err
+	}
+	found, err := m.store.beneath(ctx, name, beneath)
+	if err != nil {
+		return o, err
+	}
+	if o.nodes = slices.Compact(slices.Sorted(slices.Values(append(o.nodes, found...)))); len(o.nodes) > 0 {
+		return o, nil
+	}
+	if direction == readback.Down && len(named.Versions) > 0 { // nothing rests on a contract that has no runs
+		o.nodes = guessed[len(guessed)-len(named.Versions):]
+	} else if _, part := owner(guessed[0]); direction == readback.Down && !part {
+		if untraced, err := m.untraced(ctx, guessed[:1], 1); err != nil {
+			return o, err
+		} else if len(untraced) > 0 {
+			o.nodes = guessed[:1]
+		}
+	}
+	if len(o.nodes) == 0 {
+		return o, readback.Problemf(http.StatusNotFound, "no run, source, version, contract, datum, dataset or job is known as %.200q", name)
+	}
+	return o, nil
+}
+
+func isPlace(text string) bool {
+	return strings.Contains(text, "://") || strings.HasPrefix(text, "/") || strings.HasPrefix(text, "file#")
+}
+
+// meanings gives the nodes that a person may mean by a name, the likeliest first, and the prefixes of those that lie beneath them.
+// Most of them will not exist.
+func meanings(text string) (guessed []readback.NodeID, beneath []string) {
+	if id, err := uuid.Parse(text); err == nil {
+		return []readback.NodeID{readback.RunNode(readback.RunID(id.String())), readback.JobRunNode(id.String()), readback.KindDatum.Node(text)}, nil
+	}
+	var run []readback.NodeID
+	if contract, key, named := strings.Cut(text, "/"); named {
+		run = append(run, readback.RunNode(ledger.IDOf(contract, key)))
+	}
+	if kind, name := readback.NodeID(text).Split(); kind.Class() != "" && kind != readback.KindTrace && name != "" {
+		guessed = append(guessed, readback.NodeID(text))
+		if namespace, within, ok := strings.Cut(name, "#"); ok && kind == readback.KindDataset {
+			guessed = slices.Insert(guessed, 0, readback.DatasetNode(namespace, within))
+		}
+		return append(guessed, run...), nil
+	}
+	place := placeNamed(text)
+	_, bare := readback.SourceNode(text).Split()
+	datum, version := readback.KindDatum.Node(bare), readback.KindVersion.Node(text)
+	switch {
+	case isPlace(text), strings.Contains(text, "#"):
+		guessed = append(guessed, place)
+	case strings.Contains(text, "="):
+		guessed = append(guessed, version)
+	default:
+		guessed = append(guessed, datum)
+	}
+	trimmed := strings.TrimSuffix(string(place), "/")
+	guessed = append(guessed, place, readback.NodeID(trimmed), datum, version, readback.KindDataset.Node(text), readback.KindJob.Node(text), readback.KindContract.Node(text))
+	if !strings.HasSuffix(trimmed, "#") { // the keys of a bucket have no slash in front
+		trimmed += "/"
+	}
+	return append(guessed, run...), []string{trimmed}
+}
+
+// placeNamed gives the source or the dataset at a location, or of a NAMESPACE#NAME.
+func placeNamed(text string) readback.NodeID {
+	namespace, name, paired := strings.Cut(text, "#")
+	// In a page's address, what follows # is a fragment.
+	if _, rest, _ := strings.Cut(namespace, "://"); paired && !(strings.HasPrefix(namespace, "http") && strings.ContainsAny(rest, "/?")) {
+		return readback.DatasetNode(namespace, name)
+	}
+	if object, ok := readback.StoredObjectNode(text); ok {
+		return object
+	}
+	return readback.SourceNode(strings.TrimPrefix(text, "file://"))
+}
+
+// beneath gives the nodes that begin with any of the prefixes, and the datasets and jobs that have the name.
+func (s *Store) beneath(ctx context.Context, name string, prefixes []string) (found []readback.NodeID, _ error) {
+	for _, prefix := range prefixes {
+		more, err := collect(ctx, s.conn, scanNode, `SELECT DISTINCT node FROM (
+			SELECT node FROM run_links WHERE startsWith(node, ?)
+			UNION ALL SELECT node FROM edges WHERE startsWith(node, ?)
+				OR (startsWith(node, 'dataset:') OR startsWith(node, 'job:')) AND endsWith(node, ?)
+			) LIMIT ?`, prefix, prefix, "#"+name, maxStarts+1)
+		if err != nil {
+			return nil, err
+		}
+		if found = append(found, more...); len(found) > maxStarts {
+			return nil, readback.Problemf(http.StatusUnprocessableEntity, "%.100q stands for more than %d things; give a longer path, or the contract's name", name, maxStarts)
+		}
+	}
+	return found, nil
+}
+
+func scanNode(rows driver.Rows) (readback.NodeID, error) {
+	id, err := column[string](rows)
+	return readback.NodeID(id), err
+}
+
+// onRecord gives those of a few nodes that are parts of a run, or that a run, a span or an asserted edge names.
+func (m *memo) onRecord(ctx context.Context, nodes []readback.NodeID) (known []readback.NodeID, _ error) {
+	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
+	var handles []ledger.Handle
+	for _, id := range nodes {
+		if run, ok := owner(id); ok {
+			handles = append(handles, ledger.HandleOf(run))
+		}
+	}
+	records, err := m.find(ctx, handles)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range records {
+		for _, n := range observe(&r.Run, r.Start).nodes {
+			if i := slices.Index(nodes, n.ID); i >= 0 {
+				known, nodes = append(known, n.ID), slices.Delete(nodes, i, i+1)
+			}
+		}
+	}
+	for chunk := range slices.Chunk(nodes, readApart) {
+		ctx, among, args, err := amongNodes(ctx, chunk)
+		if err != nil {
+			return nil, err
+		}
+		query := "SELECT DISTINCT node FROM edges WHERE " + among
+		for _, id := range chunk {
+			if leadsToRuns(id, readback.Up) || leadsToRuns(id, readback.Down) {
+				query, args = query+" UNION ALL SELECT node FROM run_links WHERE node = ? LIMIT 1", append(args, string(id))
+			}
+		}
+		found, err := collect(ctx, m.store.conn, scanNode, query+" SETTINGS max_block_size = 256", args...)
+		if err != nil {
+			return nil, err
+		}
+		known = append(known, found...)
+	}
+	for _, id := range nodes {
+		if model, ok := id.Model(); ok && !slices.Contains(known, id) {
+			if called, err := m.store.called(ctx, model); err != nil {
+				return nil, err
+			} else if called {
+				known = append(known, id)
+			}
+		}
+	}
+	return known, nil
+}
