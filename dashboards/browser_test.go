@@ -116,6 +116,17 @@ func TestBrowserAccess(t *testing.T) {
 	}
 	verified := d.done(d.open("door", "private-key"), "shut")
 
+	t.Run("a double click switches once", func(t *testing.T) {
+		tab := open(t, d.Admin)
+		tab.Must(tab.Locator("[value=search_runs]").Check())
+		tab.Must(tab.Button("Switch on").Dblclick())
+		tab.Sees("offers 1 of your tools")
+		tab.Must(tab.Button("Switch off").Dblclick())
+		if tab.Sees("You switched it off"); tab.offered() != "" {
+			t.Errorf("the tab still offers %s", tab.offered())
+		}
+	})
+
 	t.Run("schemas and results are those of MCP", func(t *testing.T) {
 		session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.StreamableClientTransport{
 			Endpoint: d.URL + "/mcp", HTTPClient: &http.Client{Transport: bearerTransport(d.AdminToken)},

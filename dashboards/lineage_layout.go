@@ -169,6 +169,9 @@ func walkLink(id string, direction readback.Direction) string {
 // nodeCaption is the line above a node's label.
 func nodeCaption(n readback.Node) string {
 	caption := string(n.Kind)
+	if n.RunLabel != "" && n.Kind != readback.KindRun {
+		caption = n.Label
+	}
 	if n.Status != "" {
 		caption += " · " + n.Status
 	}
@@ -200,10 +203,10 @@ func nodeTone(n readback.Node) ui.Tone {
 	return ui.Neutral
 }
 
-// nodeName tells the receipts of several runs apart, as a walk may pass the runs themselves by.
+// nodeName names a part of another run by that run, as a walk may pass the run itself by. The caption then says which part.
 func nodeName(n readback.Node, here readback.RunID) string {
-	if n.Kind == readback.KindReceipt && n.Run != "" && n.Run != here {
-		return fmt.Sprintf("%s of run %.8s", strings.Replace(n.Label, "receipt ", "#", 1), n.Run)
+	if n.Run != here && n.RunLabel != "" {
+		return n.RunLabel
 	}
 	return n.Label
 }

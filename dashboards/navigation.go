@@ -12,6 +12,7 @@ var navigation = []section{
 	{path: "/", label: "Board", icon: "M3 13.5v-5M8 13.5v-11M13 13.5v-8"},
 	{path: "/runs", label: "Runs", icon: "M6 4h8M6 8h8M6 12h8M2.5 4h.1M2.5 8h.1M2.5 12h.1"},
 	{path: "/review", label: "Review", icon: "M2 9l2-6h8l2 6v4H2zM2 9h3.5l1 1.5h3l1-1.5H14"},
+	{path: "/lineage", label: "Lineage", icon: "M2 6.5h3v3H2zM11 2h3v3h-3zM11 11h3v3h-3zM5 8h3M11 3.5H8v9h3"},
 	{path: "/monitors", label: "Monitors", icon: "M1.5 8h3l2-5 3 10 2-5h3"},
 	{path: "/contracts", label: "Contracts", icon: "M3.5 2h6l3 3v9h-9zM6 8h4M6 11h4"},
 	{path: "/registrations", label: "Registrations", icon: "M3.5 14V2.5h9l-2 3 2 3h-9"},

@@ -8,40 +8,30 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
-	"unicode/utf8"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
 )
 
 const (
-	// personPrefix has a character that no token's name may have.
-	personPrefix = "oidc:"
-
 	callbackPath    = "/sign-in/oidc/callback"
 	attemptCookie   = "readback_oidc"
 	attemptLifetime = 10 * time.Minute
 	providerTimeout = 10 * time.Second
 )
 
-// longestName is not part of the pattern, where it would add 14 ms to every start of the program.
-const longestName = 255
-
-var personName = regexp.MustCompile(`^[^\p{C}]+$`)
-
 // OIDC says which provider vouches for people, and which of them get in. The zero value has no provider.
 type OIDC struct {
 	Issuer, ClientID, ClientSecret string
 	// Scopes are asked for besides openid.
 	Scopes []string
-	// NameClaim and RoleClaim name claims of the ID token. A dot reaches into an object.
+	// NameClaim and RoleClaim name claims of the ID token or, failing that, of UserInfo. A dot reaches into an object.
 	NameClaim, RoleClaim string
 	// Admins and Reviewers are the values of RoleClaim that give each role.
 	Admins, Reviewers []string
@@ -92,39 +82,11 @@ func (o OIDC) token(p person) (readback.Token, error) {
 	}
 	switch {
 	case in(o.Admins):
-		return readback.Token{Name: personPrefix + p.Name, Role: readback.RoleAdmin}, nil
+		return authority.Person(p.Name, readback.RoleAdmin), nil
 	case in(o.Reviewers):
-		return readback.Token{Name: personPrefix + p.Name, Role: readback.RoleReviewer}, nil
+		return authority.Person(p.Name, readback.RoleReviewer), nil
 	}
 	return readback.Token{}, readback.Problemf(http.StatusForbidden, "your account's %q claim gives it no role here; ask an admin for one", o.RoleClaim)
-}
-
-func (o OIDC) person(claims map[string]any) (person, error) {
-	p := person{Issuer: o.Issuer}
-	if p.Name, _ = claimAt(claims, o.NameClaim).(string); !personName.MatchString(p.Name) || utf8.RuneCountInString(p.Name) > longestName {
-		return person{}, readback.Problemf(http.StatusForbidden, "the provider gave no usable name in the %q claim", o.NameClaim)
-	}
-	if o.NameClaim == "email" && claims["email_verified"] != true {
-		return person{}, readback.Problemf(http.StatusForbidden, "the provider has not verified your email address")
-	}
-	value := claimAt(claims, o.RoleClaim)
-	values, _ := value.([]any)
-	for _, group := range slices.Concat(o.Admins, o.Reviewers) {
-		if value == any(group) || slices.Contains(values, any(group)) {
-			p.Groups = append(p.Groups, group)
-		}
-	}
-	return p, nil
-}
-
-// claimAt prefers a claim of that very name, since some providers name claims by URL.
-func claimAt(claims map[string]any, path string) any {
-	value, found := claims[path]
-	if first, rest, nested := strings.Cut(path, "."); !found && nested {
-		inner, _ := claims[first].(map[string]any)
-		return claimAt(inner, rest)
-	}
-	return value
 }
 
 // provider is discovered at the first sign-in, so that its being down keeps no server from starting.
@@ -193,26 +155,46 @@ func (d *Dashboard) vouchedFor(r *http.Request, attempt url.Values) (person, err
 	if err != nil {
 		return person{}, err
 	}
-	claims, err := d.provider.redeem(ctx, client, r.FormValue("code"), attempt)
+	said, err := d.provider.redeem(ctx, client, r.FormValue("code"), attempt)
 	if err != nil {
 		return person{}, d.providerFault(http.StatusUnauthorized, "the provider's answer was not accepted", err)
 	}
-	return d.provider.person(claims)
+	return d.provider.person(said)
 }
 
-func (p *provider) redeem(ctx context.Context, client *oauth2.Config, code string, attempt url.Values) (claims map[string]any, _ error) {
+func (p *provider) redeem(ctx context.Context, client *oauth2.Config, code string, attempt url.Values) (claims, error) {
 	token, err := client.Exchange(ctx, code, oauth2.VerifierOption(attempt.Get("verifier")))
 	if err != nil {
-		return nil, fmt.Errorf("exchanging the code: %w", err)
+		return claims{}, fmt.Errorf("exchanging the code: %w", err)
 	}
 	raw, _ := token.Extra("id_token").(string)
-	id, err := p.found.Load().Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, raw)
+	found := p.found.Load()
+	id, err := found.Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, raw)
 	if err != nil {
-		return nil, err
+		return claims{}, err
 	}
 	if id.Nonce == "" || id.Nonce != attempt.Get("nonce") {
-		return nil, errors.New("the ID token has another sign-in's nonce")
+		return claims{}, errors.New("the ID token has another sign-in's nonce")
 	}
-	err = id.Claims(&claims)
-	return claims, err
+	var metadata struct {
+		Claims []string `json:"claims_supported"`
+	}
+	var signed, told map[string]any
+	if err := errors.Join(found.Claims(&metadata), id.Claims(&signed)); err != nil {
+		return claims{}, err
+	}
+	c := claims{sets: []map[string]any{signed}, verifies: slices.Contains(metadata.Claims, "email_verified")}
+	if !p.lacks(c) || found.UserInfoEndpoint() == "" {
+		return c, nil
+	}
+	info, err := found.UserInfo(ctx, oauth2.StaticTokenSource(token))
+	if err != nil {
+		return claims{}, fmt.Errorf("reading UserInfo: %w", err)
+	}
+	if info.Subject != id.Subject {
+		return claims{}, errors.New("UserInfo is about someone other than the ID token is")
+	}
+	err = info.Claims(&told)
+	c.sets = append(c.sets, told)
+	return c, err
 }

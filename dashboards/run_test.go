@@ -51,9 +51,8 @@ func TestRunPageExplainsAFalseDone(t *testing.T) {
 	}
 
 	page.Click(page.Locator(".graph a[href*=source]").First())
-	page.Sees("What rests on it", "Older runs")
+	page.Sees("runs rest on it", "Decisions affected", "PROMOTE")
 	page.Audit("lineage")
-	page.Click(page.Link("Older runs"))
 	page.Click(page.Locator(`.graph a[href^="/runs/"]`).First())
 	page.Sees("What the agent said")
 

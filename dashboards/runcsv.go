@@ -1,8 +1,6 @@
 package dashboards
 
 import (
-	"encoding/csv"
-	"io"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -27,26 +25,23 @@ func (d *Dashboard) runsCSV(w http.ResponseWriter, r *http.Request, by readback.
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
-	w.Header().Set("Content-Disposition", `attachment; filename="runs.csv"`)
-	// Without the byte order mark, Excel reads the file in the local code page.
-	_, err = io.WriteString(w, "\ufeff")
-	out, rows := csv.NewWriter(w), [][]string{csvColumns}
+	file := newCSVFile(w, "runs.csv", csvColumns)
 	for err == nil {
+		var rows [][]string
 		for _, run := range list.Runs {
 			rows = append(rows, csvRow(run))
 		}
-		if err = out.WriteAll(rows); err != nil {
+		if err = file.add(rows); err != nil {
 			break
 		}
 		if list.Next == 0 {
 			return nil
 		}
-		rows, filter.Before = nil, list.Next
+		filter.Before = list.Next
 		list, err = d.service.StoredRuns(r.Context(), by, filter)
 	}
-	// Breaking the connection makes the download fail, where ending it would pass part of the list off as all.
-	panic(http.ErrAbortHandler)
+	file.abort()
+	return err
 }
 
 func csvRow(run readback.Run) []string {

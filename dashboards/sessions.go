@@ -76,6 +76,14 @@ func (s *sessions) issue(ctx context.Context, p pass, h holder) (secret string, 
 	return secret, err
 }
 
+// began gives when a session began, which for one that is yet to be issued is now. No session is ever renewed.
+func (s *sessions) began(h holder) time.Time {
+	if h.Expires.IsZero() {
+		return s.clock.Now()
+	}
+	return h.Expires.Add(-sessionPass.lifetime)
+}
+
 func (s *sessions) find(ctx context.Context, p pass, secret string) (h holder, revision uint64, err error) {
 	entry, err := s.bucket.Get(ctx, p.key(secret))
 	if errors.Is(err, jetstream.ErrKeyNotFound) {

@@ -76,20 +76,19 @@ func (d *Dashboard) whoIs(r *http.Request) (readback.Token, error) {
 
 // admit gives the token that a holder acts as, if it may see the dashboard.
 func (d *Dashboard) admit(ctx context.Context, h holder) (by readback.Token, err error) {
-	if h.Person != nil {
-		return d.provider.token(*h.Person)
+	if h.Person == nil {
+		by, err = d.service.Ledger.Token(ctx, h.Token)
+	} else if by, err = d.provider.token(*h.Person); err == nil {
+		by, err = d.service.Ledger.AdmitPerson(ctx, by, d.sessions.began(h))
 	}
-	if by, err = d.service.Ledger.Token(ctx, h.Token); err != nil {
-		return by, err
+	if err != nil {
+		return readback.Token{}, err
 	}
 	if err := authority.RequireWhole(by); err != nil {
 		return readback.Token{}, err
 	}
 	if !authority.Can(by, authority.ReadAll) {
 		return readback.Token{}, readback.Problemf(http.StatusForbidden, "the dashboard is for reviewers and admins, and %q has the role %s", by.Name, by.Role)
-	}
-	if h.Person == nil {
-		d.service.Activity.Used(by)
 	}
 	d.service.Activity.Used(by)
 	return by, nil

@@ -129,7 +129,7 @@ func signInView(form signInForm) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = ui.Field("Token", "A reviewer's or an admin's. The first is in admin.token, in the server's data folder.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Field("Token", "A reviewer's or an admin's. The first is in admin.token, in the server's data folder. If that one is revoked, restart the server for a new one.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

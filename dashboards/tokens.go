@@ -6,26 +6,42 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
 )
 
 // tokenClientsShown is for each token; the rest are counted.
 const tokenClientsShown = 20
+
+type tokenLists struct {
+	Live, Revoked, People []readback.TokenActivity
+	SeesClients           bool
+	// JustRevoked and JustReadmitted are what the form that led here did.
+	JustRevoked, JustReadmitted string
+}
 
 func (d *Dashboard) tokensPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
 	list, err := d.service.TokenActivity(r.Context(), by)
 	if err != nil {
 		return err
 	}
-	var live, revoked []readback.TokenActivity
+	v := tokenLists{SeesClients: list.SeesClients}
 	for _, t := range list.Tokens {
-		if t.RevokedAt.IsZero() {
-			live = append(live, t)
-		} else {
-			revoked = append(revoked, t)
+		live := t.RevokedAt.IsZero()
+		switch {
+		case authority.IsPerson(t.Name):
+			v.People = append(v.People, t)
+		case live:
+			v.Live = append(v.Live, t)
+		default:
+			v.Revoked = append(v.Revoked, t)
+		}
+		if !live && t.Name == r.FormValue("revoked") {
+			v.JustRevoked = t.Name
+		} else if live && t.Name == r.FormValue("readmitted") {
+			v.JustReadmitted = t.Name
 		}
 	}
-	return d.render(w, r, by, page{Title: "Tokens", Section: "/tokens", Assets: []string{"tokens.css"}},
-		tokensView(live, revoked, list.SeesClients, by, r.FormValue("revoked")))
+	return d.render(w, r, by, page{Title: "Tokens", Section: "/tokens", Assets: []string{"tokens.css"}}, tokensView(v, by))
 }
 
 func (d *Dashboard) revokeTokenPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
@@ -38,8 +54,16 @@ func (d *Dashboard) revokeTokenPage(w http.ResponseWriter, r *http.Request, by r
 	if i < 0 {
 		return readback.Problemf(http.StatusNotFound, "there is no live token named %.100q", name)
 	}
-	return d.render(w, r, by, page{Title: "Revoke " + name, Section: "/tokens", Assets: []string{"tokens.css"}},
-		revokeTokenView(list.Tokens[i], list.SeesClients, by))
+	p := page{Title: "Revoke " + name, Section: "/tokens", Assets: []string{"tokens.css"}}
+	if authority.IsPerson(name) {
+		p.Title = "Cut off " + name
+		return d.render(w, r, by, p, cutOffView(list.Tokens[i], by))
+	}
+	var tokens []readback.Token
+	for _, t := range list.Tokens {
+		tokens = append(tokens, t.Token)
+	}
+	return d.render(w, r, by, p, revokeTokenView(list.Tokens[i], list.SeesClients, authority.IsLastAdmin(tokens, name), by))
 }
 
 func (d *Dashboard) revokeToken(w http.ResponseWriter, r *http.Request, by readback.Token) error {
@@ -49,5 +73,15 @@ func (d *Dashboard) revokeToken(w http.ResponseWriter, r *http.Request, by readb
 	}
 	return seeOther(w, r, "/tokens?revoked="+url.QueryEscape(token.Name))
 }
+
+func (d *Dashboard) readmit(w http.ResponseWriter, r *http.Request, by readback.Token) error {
+	person, err := d.service.Readmit(r.Context(), by, r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	return seeOther(w, r, "/tokens?readmitted="+url.QueryEscape(person.Name))
+}
+
+func readmitPath(name string) string { return "/tokens/" + url.PathEscape(name) + "/readmit" }
 
 func revokeTokenPath(name string) string { return "/tokens/" + url.PathEscape(name) + "/revoke" }

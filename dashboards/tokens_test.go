@@ -69,3 +69,31 @@ func TestRevokingATokenAndSeeingItRejected(t *testing.T) {
 		t.Error("the filter lets other senders through")
 	}
 }
+
+func TestTokensShowNarrowingAndTheWayBackIn(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t)
+	s.Apply(t, []byte(`{name: refund, sources: {s: {file: {path: /none}}}, checks: [{name: there, expect: s.exists}]}`))
+	narrowed := readback.TokenRequest{Name: "narrow", Role: readback.RoleAgent, Scope: readback.Scope{Tools: []readback.Tool{readback.ToolSubmitClaim}, Contracts: []string{"refund"}}}
+	if _, err := remote.Post[readback.NewToken](t.Context(), s.Admin, "/v1/tokens", narrowed); err != nil {
+		t.Fatal(err)
+	}
+	s.Token(t, "second", readback.RoleAdmin)
+
+	page := pagetest.Open(t, s.Admin, "/tokens")
+	page.Sees("submit_claim", "refund")
+	page.Audit("tokens-narrowed")
+	page.Click(page.Link("Revoke second"))
+	if page.Sees("cannot be undone"); strings.Contains(page.Text(), "last admin") {
+		t.Error("one of two admins is called the last")
+	}
+	page.Click(page.Button("Revoke second"))
+	page.Click(page.Link("Revoke admin"))
+	page.Sees("last admin", "restart the server")
+	page.Audit("token-revoke-last")
+	page.Click(page.Button("Revoke admin"))
+	page.Sees("Sign in", "restart the server")
+
+	s.Restart(t)
+	pagetest.Open(t, s.Admin, "/tokens").Sees("admin-2")
+}

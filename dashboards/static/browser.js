@@ -136,8 +136,10 @@ async function start() {
 
 if (supported) {
   part("start").disabled = false;
-  part("start").addEventListener("click", (event) => event.isTrusted && !current && start());
-  for (const button of [part("stop"), part("stop-now")]) button.addEventListener("click", () => end(current, "You switched it off."));
+  // "Switch on" and "Switch off" take each other's place, so the second click of a double click must press neither.
+  part("start").addEventListener("click", (event) => event.isTrusted && event.detail < 2 && !current && start());
+  part("stop").addEventListener("click", (event) => event.detail < 2 && end(current, "You switched it off."));
+  part("stop-now").addEventListener("click", () => end(current, "You switched it off."));
   document.querySelector(".shell-account").addEventListener("submit", () => end(current, "You are signed out."));
   addEventListener("offline", () => end(current, "The browser went offline."));
   addEventListener("pagehide", () => end(current, "You left the page."));
