@@ -54,6 +54,7 @@ func (r router) routes() {
 	r.familyRoutes()
 	r.registrationRoutes()
 	r.tokenRoutes()
+	r.personRoutes()
 	r.restoreRoutes()
 	r.activityRoutes()
 	r.loginRoutes()
