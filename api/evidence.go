@@ -63,7 +63,7 @@ func (s *Service) source(ctx context.Context, by readback.Token, id, name string
 	case which.Receipt < 0 || which.Receipt > len(r.Receipts):
 		return e, nil, readback.Problemf(http.StatusNotFound, "run %s has no receipt %d", r.ID, which.Receipt)
 	case which.Before:
-		read = r.Before
+		read = slices.Concat(r.Before, r.Start)
 	case which.Receipt > 0:
 		read = r.SourcesOf(which.Receipt)
 	}

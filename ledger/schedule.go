@@ -8,12 +8,14 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/telemetry"
 )
 
 // Each contract has a lane of its own, so a slow source holds up only its own runs.
 const (
-	laneReads   = 512    // readings in progress
-	laneBacklog = 10_000 // runs that are due, past which its claims are refused
+	laneReads    = 512    // readings in progress
+	laneBacklog  = 10_000 // runs that are due, past which its claims are refused
+	laneOpenings = 2000   // openings that wait for their read, past which more are refused
 )
 
 // A schedule starts each unfinished run's verification when it is due.
@@ -35,8 +37,8 @@ type plan struct {
 }
 
 type lane struct {
-	reads chan struct{}
-	due   int
+	reads        chan struct{}
+	due, opening int
 }
 
 func newSchedule(w *writer) *schedule {
@@ -88,11 +90,7 @@ func (s *schedule) start(work func()) {
 
 func (s *schedule) verify(ctx context.Context, r *Record, resumed bool) {
 	s.mu.Lock()
-	l := s.lanes[r.Contract]
-	if l == nil {
-		l = &lane{reads: make(chan struct{}, laneReads)}
-		s.lanes[r.Contract] = l
-	}
+	l := s.lane(r.Contract)
 	l.due++
 	s.mu.Unlock()
 
@@ -102,6 +100,30 @@ func (s *schedule) verify(ctx context.Context, r *Record, resumed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l.due--
+}
+
+// lane is called under mu.
+func (s *schedule) lane(contract string) *lane {
+	if s.lanes[contract] == nil {
+		s.lanes[contract] = &lane{reads: make(chan struct{}, laneReads)}
+	}
+	return s.lanes[contract]
+}
+
+// admitOpening keeps the openings of a contract whose source hangs from taking up all of a server's requests.
+func (s *schedule) admitOpening(contract string) (leave func(), err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := s.lane(contract)
+	if l.opening >= laneOpenings {
+		return nil, s.w.atLimit(telemetry.ContractBacklog, "too many openings of this contract are waiting for its sources")
+	}
+	l.opening++
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		l.opening--
+	}, nil
 }
 
 func (s *schedule) backlogged(contract string) bool {

@@ -39,12 +39,17 @@ func (w *writer) readStart(ctx context.Context, c *contract.Contract, draft *Rec
 	if c.Unloadable != nil {
 		return read, nil
 	}
+	leave, err := w.schedule.admitOpening(c.Name)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	limited, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if !c.ReadsAtOpening() {
 		defer time.AfterFunc(startTimeout, cancel).Stop()
 	}
-	err := w.askForStart(limited, c, read)
+	err = w.askForStart(limited, c, read)
 	// The lack of a verifier is Readback's own fault. A run that may count must not pay for it, and a stopping server's successor has one.
 	mustRead := c.ReadsAtOpening() || draft.Slot == nil && draft.Counting.Excluded == "" || w.waits.Err() != nil
 	if ctx.Err() != nil || err != nil && limited.Err() == nil && mustRead {

@@ -1,9 +1,13 @@
 package ledger_test
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -45,6 +49,38 @@ func TestAnUnreadStartBlocksNothingAndIsStated(t *testing.T) {
 			t.Errorf("%s: new is %q; %s", key, got, r.Summarize())
 		}
 	}
+}
+
+// stalling answers no opening of the key "stalled…" until it is released.
+type stalling struct {
+	ledger.Verifier
+	held    atomic.Int64
+	release chan struct{}
+}
+
+func (v *stalling) Verify(ctx context.Context, task ledger.Task) (readback.Judgement, error) {
+	if !strings.HasPrefix(task.Facts.Key, "stalled") {
+		return v.Verifier.Verify(ctx, task)
+	}
+	v.held.Add(1)
+	<-v.release
+	return readback.Judgement{}, errOutage
+}
+
+func TestStalledOpeningsHoldUpNoOtherContract(t *testing.T) {
+	v := &stalling{release: make(chan struct{})}
+	g := newRig(t, func(g *rig) { v.Verifier, g.verifier = g.verifier, v })
+	g.apply("stuck", atOnce)
+	var stalled sync.WaitGroup
+	for i := range 2000 {
+		stalled.Go(func() { must(g.open(opening("stuck", fmt.Sprint("stalled", i)))) })
+	}
+	g.eventually("the stalled reads", func() bool { return v.held.Load() == 2000 })
+	g.status(http.StatusServiceUnavailable)(g.open(opening("stuck", "a")))
+	must(g.open(opening("job", "a")))
+	close(v.release)
+	stalled.Wait()
+	must(g.open(opening("stuck", "a")))
 }
 
 func TestALaggingSourceIsWaitedFor(t *testing.T) {

@@ -199,7 +199,7 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 	if next.Semantics != contract.Semantics {
 		next.JudgedUnder = contract.Semantics
 	}
-	if judgement.Verdict == readback.Verified && v.contract.Lasts > 0 && next.Lasts == nil {
+	if judgement.Verdict == readback.Verified && v.contract.Lasts > 0 && (next.Lasts == nil || next.Lasts.EndedAt.IsZero()) {
 		next.Lasts = &readback.Lasting{DueAt: now.Add(v.contract.Lasts)}
 	}
 	signing := telemetry.Step(ctx, "signing")

@@ -88,7 +88,9 @@ func events(p *receipts.Predicate, change *readback.Change, told troubles) (all 
 	}
 	causes = unknowns(p, change)
 	// Nothing recovers from a gap, so it is no standing cause, and each one is told.
-	if first && (told.add(p.Contract.Name, causes, p.IssuedAt) || len(change.Gaps()) > 0) {
+	// So is each VERIFIED that Readback takes back, as somebody may have relied on it.
+	takenBack := !first && p.Review == nil && p.Verdict == readback.Unknown
+	if takenBack || first && (told.add(p.Contract.Name, causes, p.IssuedAt) || len(change.Gaps()) > 0) {
 		return append(all, RunUnknown), causes
 	}
 	if before, troubled := told[p.Contract.Name]; troubled && len(causes) == 0 && readSince(p.Sources, before.At) {
@@ -100,6 +102,9 @@ func events(p *receipts.Predicate, change *readback.Change, told troubles) (all 
 
 // unknowns names causes by the contract's own words, so they can be kept in the clear and do not differ from run to run.
 func unknowns(p *receipts.Predicate, change *readback.Change) (causes []string) {
+	if p.Cause != "" {
+		causes = append(causes, string(p.Cause))
+	}
 	if p.Verdict == readback.Unknown || change != nil {
 		for _, s := range slices.Concat(p.Before, p.Sources) {
 			if !s.Resolved {

@@ -10,6 +10,8 @@ import (
 	"github.com/readback/readback/receipts"
 )
 
+var errUnloadable = errors.New("this build cannot load the contract")
+
 // A retrial holds a run's receipts against the subject, contract and evidence in its pack.
 type retrial struct {
 	*reader
@@ -84,7 +86,7 @@ func (t *retrial) judge(p *receipts.Predicate) (*readback.Verdict, error) {
 	}
 	if t.contract == nil {
 		if t.contract, err = contract.Load(t.text); err != nil {
-			return nil, fmt.Errorf("%s: %w", contractName, err)
+			return nil, fmt.Errorf("%w: %w", errUnloadable, err)
 		}
 	}
 	facts := contract.Facts{Key: t.run.Key, OpenedAt: t.run.OpenedAt, Params: t.run.Params, Claim: t.run.Claim, Before: before, Baselines: baselines}

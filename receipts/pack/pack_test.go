@@ -49,6 +49,7 @@ type issuer struct {
 	signer    *receipts.Signer
 	trust     Trust
 	run       readback.Run
+	start     []readback.Evidence
 	semantics string
 	leaves    [][]byte
 	hashes    []tlog.Hash
@@ -97,7 +98,7 @@ func (s *issuer) append(leaf []byte) uint64 {
 
 func (s *issuer) issue(verdict readback.Verdict) *issuer {
 	s.run.Verdict = &verdict
-	bundle, digest, err := s.signer.Sign(receipts.Finding{Run: &s.run, Salt: salt, Semantics: s.semantics, IssuedAt: opened})
+	bundle, digest, err := s.signer.Sign(receipts.Finding{Run: &s.run, Salt: salt, Semantics: s.semantics, Start: s.start, IssuedAt: opened})
 	s.run.Receipts = append(s.run.Receipts, readback.Receipt{Digest: digest, Leaf: s.append(must(bundle, err))})
 	return s
 }
@@ -124,7 +125,7 @@ func (s *issuer) checkpoint() []byte {
 }
 
 func (s *issuer) contents() Contents {
-	c := Contents{Run: &s.run, Salt: salt, Contract: rules.Canonical(), Checkpoint: s.checkpoint(), Rotations: s.rotations, PackedAt: opened}
+	c := Contents{Run: &s.run, Start: s.start, Salt: salt, Contract: rules.Canonical(), Checkpoint: s.checkpoint(), Rotations: s.rotations, PackedAt: opened}
 	for _, leaf := range must(s.rotations.Leaves()) {
 		c.RotationProofs = append(c.RotationProofs, receipts.Inclusion{Leaf: leaf, Size: uint64(s.size()), Hashes: must(tlog.ProveRecord(s.size(), int64(leaf), s))})
 	}
@@ -195,6 +196,18 @@ func TestVerdictsAreJudgedAgain(t *testing.T) {
 	}
 }
 
+func TestOldWorkCannotBePassedOffAsNew(t *testing.T) {
+	old := func(is readback.Newness, verdict readback.Verdict, cause readback.Cause) *issuer {
+		return newIssuer("[1,2]").with(func(s *issuer) { s.start, s.run.New, s.run.Cause = rows("[1,2]"), is, cause }).issue(verdict)
+	}
+	honest := old(readback.NewAlreadyTrue, readback.Unknown, readback.CauseAlreadyTrue)
+	if r := must(Verify(honest.pack(), honest.trust)); *r.Newest().Judged != readback.Unknown {
+		t.Errorf("%+v", r)
+	}
+	forged := old(readback.NewShown, readback.Verified, "")
+	refused(t, forged.pack(), forged.trust, "the evidence of the start gives")
+}
+
 func TestWhatCannotBeJudgedIsSaid(t *testing.T) {
 	erased := overturned().with(func(s *issuer) { s.run.Erased = true })
 	for said, s := range map[string]*issuer{
@@ -205,6 +218,13 @@ func TestWhatCannotBeJudgedIsSaid(t *testing.T) {
 		if r.Verdict != readback.Refuted || r.Newest().Judged != nil || !strings.Contains(strings.Join(r.NotChecked, "\n"), said) {
 			t.Errorf("%s: %+v", said, r)
 		}
+	}
+	odd, text := newIssuer("[1]"), bytes.Replace(rules.Canonical(), []byte("size("), []byte("gone("), 1)
+	odd.run.ContractDigest = digestOf(text)
+	c := odd.issue(readback.Refuted).contents()
+	c.Contract = text
+	if r := must(Verify(must(c.Build(odd.signer.SignManifest)), odd.trust)); r.Newest().Judged != nil || !strings.Contains(r.NotChecked[len(r.NotChecked)-2], "cannot load the contract") {
+		t.Errorf("a contract that no longer loads: %+v", r)
 	}
 	for name := range must(unzip(erased.pack())) {
 		if !regexp.MustCompile(`^(log/|receipts/|manifest)`).MatchString(name) {

@@ -321,8 +321,8 @@ func (r *reader) judgeAgain() (err error) {
 		receipt := &r.Receipts[i]
 		p := &receipt.Predicate
 		receipt.Judged, err = judge(p)
-		uncompared := errors.Is(err, errNoBaseline)
-		if err == nil || uncompared {
+		uncompared, obstacle := errors.Is(err, errNoBaseline), err
+		if err == nil || uncompared || errors.Is(err, errUnloadable) {
 			receipt.Because, err = account(p, previous, receipt.Judged)
 		}
 		switch {
@@ -330,6 +330,8 @@ func (r *reader) judgeAgain() (err error) {
 			return fmt.Errorf("receipt %d: %w", i+1, err)
 		case uncompared:
 			r.NotChecked = append(r.NotChecked, fmt.Sprintf("the change and the checks of receipt %d: %v", i+1, errNoBaseline))
+		case obstacle != nil:
+			r.NotChecked = append(r.NotChecked, fmt.Sprintf("the checks of receipt %d: it was not judged again, as %v", i+1, obstacle))
 		case receipt.Judged != nil:
 			if p.Change != nil {
 				r.Checked = append(r.Checked, fmt.Sprintf("the change that receipt %d states, by comparing its evidence with the baselines again", i+1))
