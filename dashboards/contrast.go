@@ -1,6 +1,11 @@
 package dashboards
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
 
 // contrastContext is how much of what two values share is shown on each side of where they differ.
 const contrastContext = 40
@@ -30,7 +35,20 @@ func contrast(from, to []byte, limit int) (was, is excerpt) {
 		if start > context {
 			before = slices.Concat([]rune("…"), before[start-context:])
 		}
-		return excerpt{string(before), clipText(string(value[start:len(value)-end]), limit), clipText(string(value[len(value)-end:]), context)}
+		return excerpt{string(before), visible(clipText(string(value[start:len(value)-end]), limit)), clipText(string(value[len(value)-end:]), context)}
 	}
 	return cut(a), cut(b)
+}
+
+// visible spells out the characters that show as nothing, or as a plain space.
+func visible(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			out.WriteRune(r)
+		} else {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		}
+	}
+	return out.String()
 }

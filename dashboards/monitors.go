@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,8 +17,13 @@ import (
 )
 
 const (
-	// slotRunsRead bounds the changes, and the troubled slots, whose runs one page reads.
-	slotRunsRead = 8
+	// The monitors that have changed share changesShown, but each may show changesEach.
+	changesShown = 8
+	changesEach  = 3
+	// slotReaders is how many runs a page reads at once.
+	slotReaders = 8
+	// valueShown is how many characters of a value a change shows.
+	valueShown = 200
 	// changeRowsShown is for each run; its own page has the rest.
 	changeRowsShown = 8
 	slotTimeLayout  = "2006-01-02 15:04 UTC"
@@ -27,7 +33,10 @@ type monitorsData struct {
 	Monitors []readback.Monitor
 	// Changes has the newest first. Troubles has the newest slot of each monitor that is not well.
 	Changes, Troubles []readback.Run
+	// OlderChanges counts the changed slots that Changes leaves out.
+	OlderChanges int
 	Expired           []readback.Login
+	At time.Time
 }
 
 func (d *Dashboard) monitorsPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
@@ -35,22 +44,18 @@ func (d *Dashboard) monitorsPage(w http.ResponseWriter, r *http.Request, by read
 	if err != nil {
 		return err
 	}
-	data := monitorsData{Monitors: list.Monitors}
+	data := monitorsData{Monitors: list.Monitors, At: d.service.Clock.Now()}
 	var changed, troubled []readback.RecentSlot
+	changed, data.OlderChanges = latestChanges(list.Monitors)
 	for _, m := range list.Monitors {
-		for _, s := range m.Slots {
-			if s.Change != nil && *s.Change == readback.Changed {
-				changed = append(changed, s)
-			}
-		}
 		if s, found := settledSlot(m); found && s.Run != "" && slices.Contains([]slotLook{slotRefuted, slotUnknown}, lookOfSlot(s)) {
 			troubled = append(troubled, s)
 		}
 	}
-	if data.Changes, err = d.newestSlotRuns(r.Context(), by, changed); err != nil {
+	if data.Changes, err = d.slotRuns(r.Context(), by, changed); err != nil {
 		return err
 	}
-	if data.Troubles, err = d.newestSlotRuns(r.Context(), by, troubled); err != nil {
+	if data.Troubles, err = d.slotRuns(r.Context(), by, troubled); err != nil {
 		return err
 	}
 	if authority.Can(by, authority.ManageLogins) {
@@ -60,13 +65,31 @@ func (d *Dashboard) monitorsPage(w http.ResponseWriter, r *http.Request, by read
 		}
 		data.Expired = slices.DeleteFunc(logins.Logins, func(l readback.Login) bool { return l.ExpiredAt.IsZero() })
 	}
-	return d.render(w, r, by, page{Title: "Monitors", Section: "/monitors", Assets: []string{"monitors.css"}}, monitorsView(data))
+	return d.render(w, r, by, page{Title: "Monitors", Section: "/monitors", Assets: []string{"monitors.css", "live.css", "live.js"}}, monitorsView(data))
 }
 
-func (d *Dashboard) newestSlotRuns(ctx context.Context, by readback.Token, slots []readback.RecentSlot) ([]readback.Run, error) {
+// latestChanges gives each monitor's newest changed slots, so that a busy one cannot push out another's.
+func latestChanges(monitors []readback.Monitor) (latest []readback.RecentSlot, older int) {
+	var each [][]readback.RecentSlot
+	for _, m := range monitors {
+		changed := slices.DeleteFunc(slices.Clone(m.Slots), func(s readback.RecentSlot) bool { return s.Change == nil || *s.Change != readback.Changed })
+		if len(changed) > 0 {
+			each = append(each, changed)
+		}
+	}
+	for _, changed := range each {
+		n := min(len(changed), max(changesEach, changesShown/len(each)))
+		latest, older = append(latest, changed[:n]...), older+len(changed)-n
+	}
+	return latest, older
+}
+
+// slotRuns gives the slots' runs, newest first.
+func (d *Dashboard) slotRuns(ctx context.Context, by readback.Token, slots []readback.RecentSlot) ([]readback.Run, error) {
 	slices.SortStableFunc(slots, func(a, b readback.RecentSlot) int { return b.At.Compare(a.At) })
-	runs := make([]readback.Run, min(len(slots), slotRunsRead))
+	runs := make([]readback.Run, len(slots))
 	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(slotReaders)
 	for i := range runs {
 		reads.Go(func() (err error) {
 			runs[i], err = d.service.Run(ctx, by, string(slots[i].Run), 0)
@@ -101,6 +124,14 @@ func settledSlot(m readback.Monitor) (readback.RecentSlot, bool) {
 		}
 	}
 	return readback.RecentSlot{}, false
+}
+
+// unjudged counts the newest slots that have no verdict yet. One is work in hand; with more, the last verdict is old news.
+func unjudged(m readback.Monitor) (n int) {
+	for n < len(m.Slots) && lookOfSlot(m.Slots[n]) == slotWaiting {
+		n++
+	}
+	return n
 }
 
 func oldestSlotFirst(m readback.Monitor) []readback.RecentSlot {
@@ -165,8 +196,11 @@ func slotLabel(s readback.RecentSlot) string {
 	return fmt.Sprintf("%s%s, change %s", label, s.Verdict, s.Change)
 }
 
-// slotChangeRow is one field of an item that came, went or changed. Values are JSON, and empty where missing.
-type slotChangeRow struct{ Verb, Item, Field, From, To string }
+// slotChangeRow is one field of an item that came, went or changed. Values are JSON.
+type slotChangeRow struct {
+	Verb, Item, Field string
+	From, To excerpt
+}
 
 func slotChangeRows(c *readback.Change) (rows []slotChangeRow, more bool) {
 	if c == nil {
@@ -174,25 +208,18 @@ func slotChangeRows(c *readback.Change) (rows []slotChangeRow, more bool) {
 	}
 	for i, items := range [][]readback.ItemChange{c.Changed, c.Added, c.Removed} {
 		for _, item := range items {
-			row := slotChangeRow{Verb: []string{"changed", "added", "removed"}[i], Item: item.Source + " " + clippedValue(item.Key)}
+			row := slotChangeRow{Verb: []string{"changed", "added", "removed"}[i], Item: item.Source + " " + clipText(string(item.Key), valueShown)}
 			if len(item.Fields) == 0 {
 				rows = append(rows, row)
 			}
 			for _, f := range item.Fields {
-				row.Field, row.From, row.To = f.Name, clippedValue(f.From), clippedValue(f.To)
+				row.Field = f.Name
+row.From, row.To = contrast(f.From, f.To, valueShown)
 				rows = append(rows, row)
 			}
 		}
 	}
 	return rows[:min(len(rows), changeRowsShown)], len(rows) > changeRowsShown || c.Counts.Total() > len(c.Changed)+len(c.Added)+len(c.Removed)
-}
-
-func clippedValue(value []byte) string {
-	text := fmt.Sprintf("%.200s", value)
-	if len(text) < len(value) {
-		return text + "…"
-	}
-	return text
 }
 
 func monitorSchedule(m readback.Monitor) string { return m.Cron + " " + cmp.Or(m.Timezone, "UTC") }

@@ -102,3 +102,46 @@ func TestMonitorsPage(t *testing.T) {
 		t.Error("a grant does not show the values")
 	}
 }
+
+func monitorsStayCurrentAndShareThePage(t *testing.T, d *doorway, _ string) {
+	var reply atomic.Value
+	source := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, reply.Load())
+	}))
+	defer source.Close()
+	slots := func(name string, bodies ...string) (last readback.Run) {
+		d.Apply(t, fmt.Appendf(nil, "name: %s\nsettle: 0s\nwithin: 0s\nsources: {tasks: {key: item.id, http: {url: %q}}}\nwatch: [{source: tasks, fields: [due]}]", name, source.URL))
+		for _, body := range bodies {
+			reply.Store(body)
+			run, err := remote.Post[readback.Run](t.Context(), d.Admin, "/v1/monitors/"+name+"/run", nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			last = d.Finished(t, run.ID)
+		}
+		return last
+	}
+	due := func(value any) string { return fmt.Sprintf(`[{"id":1,"due":"%v"}]`, value) }
+	long := strings.Repeat("The terms are as before. ", 200)
+	quiet := slots("quiet", due(long+"Pay by Monday. "+long), due(long+"Pay by Friday. "+long))
+	for i := range 10 {
+		slots("busy", due(i))
+		slots(fmt.Sprint("broken-", i), "{")
+	}
+	p := openDesk(t, d.reviewer, pageOfRun(quiet.ID))
+	p.Must(p.Locator("[aria-label=Changes] mark").GetByText("Fri").WaitFor())
+	p.Go("/monitors")
+	p.Sees("Pay by Monday", "Pay by Friday", "Not listed: 5 older changes")
+	if causes := strings.Count(p.Text(), "is unresolved"); causes != 10 {
+		t.Errorf("%d of 10 broken monitors show a cause", causes)
+	}
+	p.audit("monitors-busy")
+
+	slots("quiet", due("never"))
+	p.Must(p.Clock().Resume())
+	p.Sees(`"never"`)
+	p.Allow("ERR_INTERNET_DISCONNECTED")
+	p.Must(p.Context().SetOffline(true))
+	p.Sees("This page is out of date")
+}
