@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"regexp"
+	"strings"
 
 	"github.com/gin-gonic/gin"
 
@@ -42,7 +43,7 @@ func (s *Service) AdmitToNATS(ctx context.Context, secret string) (readback.Toke
 	}
 	if problem, ok := errors.AsType[*readback.Problem](err); ok {
 		name, _ := call.Outcome()
-		s.rejected(name, readback.TransportNATS, "CONNECT", problem)
+		s.rejected(ctx, name, readback.TransportNATS, "CONNECT", problem)
 	}
 	return by, err
 }
@@ -50,12 +51,23 @@ func (s *Service) AdmitToNATS(ctx context.Context, secret string) (readback.Toke
 var routeParam = regexp.MustCompile(`:(\w+)`)
 
 // rejected records a refusal by its wording, never its detail, which may quote the request.
-func (s *Service) rejected(name string, transport readback.Transport, target string, problem *readback.Problem) {
-	cause := problem.Wording
-	if cause == "" || cause == "…" {
-		cause = http.StatusText(problem.Status)
+// A capability's is filed under its run's agent, so that the runs of one agent share their rows.
+func (s *Service) rejected(ctx context.Context, name string, transport readback.Transport, target string, problem *readback.Problem) {
+	refusal := readback.Refusal{Token: name, Transport: transport, Target: target, Status: problem.Status, Cause: problem.Wording}
+	if refusal.Cause == "" || refusal.Cause == "…" {
+		refusal.Cause = http.StatusText(problem.Status)
 	}
-	s.Activity.Refused(readback.Refusal{Token: name, Transport: transport, Target: target, Status: problem.Status, Cause: cause})
+	if id, is := readback.CapabilityRun(name); is {
+		refusal.Token, refusal.Capability = "", true
+		refusal.Target = strings.ReplaceAll(target, name, readback.CapabilityName("{id}"))
+		// A server that is turning work away takes none on to say whose it was.
+		if !problem.Temporary() {
+			if r, err := s.Ledger.Record(context.WithoutCancel(ctx), authority.Capability(id), id, 0); err == nil {
+				refusal.Token = r.Agent
+			}
+		}
+	}
+	s.Activity.Refused(refusal)
 }
 
 // recordRefusal keeps the route and not the path, into which a sender may have put anything.
@@ -71,13 +83,22 @@ func (s *Service) recordRefusal(c *gin.Context) {
 	if problem == nil || problem.Temporary() && ctx.Err() != nil || c.FullPath() == "/readyz" {
 		return
 	}
+	// An MCP client asks for a stream of events with GET, and 405 is the protocol's way to say that there is none.
+	if c.FullPath() == MCPPath && problem.Status == http.StatusMethodNotAllowed {
+		return
+	}
+	// A wrong route or method is refused before the token is looked at.
+	if c.FullPath() == "" {
+		_, _ = s.bearer(c.Request) // it notes the name, if the token is good
+		name, _ = call.Outcome()
+	}
 	transport, target := readback.TransportHTTP, ""
 	if route := c.FullPath(); route == ingest.GRPCPath {
 		transport, target = readback.TransportGRPC, route
 	} else if route != "" {
 		target = c.Request.Method + " " + routeParam.ReplaceAllString(route, "{$1}")
 	}
-	s.rejected(name, transport, target, problem)
+	s.rejected(ctx, name, transport, target, problem)
 }
 
 // Rejected lists the calls that were refused, newest first.
@@ -87,7 +108,7 @@ func (s *Service) Rejected(ctx context.Context, by readback.Token, filter readba
 	}
 	limit := cmp.Or(filter.Limit, defaultRejections)
 	if limit < 1 || limit > maxRejections {
-		return list, readback.Problemf(http.StatusUnprocessableEntity, "limit must be from 1 to %d", maxRejections)
+		return list, readback.Problemf(http.StatusUnprocessableEntity, "limit must be from 1 to %d", readback.Ours(maxRejections))
 	}
 	if err := s.Activity.Flush(ctx); err != nil {
 		return list, err

@@ -46,7 +46,7 @@ func (s *Service) admitted(next http.Handler) http.Handler {
 // turnAway refuses before routing, in the form that the sender's protocol has.
 func (s *Service) turnAway(w http.ResponseWriter, r *http.Request, refuseGRPC http.Handler) {
 	problem := admission.ErrRequests
-	s.rejected("", readback.TransportHTTP, "", problem)
+	s.rejected(r.Context(), "", readback.TransportHTTP, "", problem)
 	switch r.URL.Path {
 	case "/v1/traces":
 		ingest.WriteOTLPError(w, r, problem)

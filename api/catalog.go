@@ -58,20 +58,26 @@ func (s *Service) Tools(by readback.Token) (tools []Tool) {
 	return tools
 }
 
-// CallTool calls a tool with a JSON object of arguments, and gives a JSON object. [Service.Problem] words its error.
-func (s *Service) CallTool(ctx context.Context, by readback.Token, name string, arguments json.RawMessage) (json.RawMessage, error) {
+// toolFor gives the catalog's entry of that name, if there is one, and an error unless the token may use it.
+func toolFor(by readback.Token, name string) (catalogEntry, error) {
 	entries := catalog()
 	i := slices.IndexFunc(entries, func(e catalogEntry) bool { return e.Name == name })
 	if i < 0 {
-		return nil, readback.Problemf(http.StatusNotFound, "there is no tool %.100q", name)
+		return catalogEntry{}, readback.Problemf(http.StatusNotFound, "there is no tool %.100q", name)
 	}
-	if err := authority.RequireTool(by, readback.Tool(name)); err != nil {
+	return entries[i], authority.RequireTool(by, readback.Tool(name))
+}
+
+// CallTool calls a tool with a JSON object of arguments, and gives a JSON object. [Service.Problem] words its error.
+func (s *Service) CallTool(ctx context.Context, by readback.Token, name string, arguments json.RawMessage) (json.RawMessage, error) {
+	entry, err := toolFor(by, name)
+	if err != nil {
 		return nil, err
 	}
 	if len(arguments) == 0 || string(arguments) == "null" {
 		arguments = json.RawMessage("{}")
 	}
-	result, err := entries[i].call(ctx, s, by, arguments)
+	result, err := entry.call(ctx, s, by, arguments)
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,7 @@ func (s *Service) Effect(ctx context.Context, by readback.Token, q readback.Effe
 }
 
 func (r router) effectRoutes() {
+	r.claimableRoute()
 	route(r, "POST /v1/runs/{id}/effects", "effect", "Ask leave for an effect, or report its outcome", func(ctx context.Context, by token, in *struct {
 		RunPath
 		JSON[readback.EffectRequest]

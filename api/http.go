@@ -44,7 +44,7 @@ func (s *Service) Handler() http.Handler {
 		s.refuse(c, readback.Problemf(http.StatusNotFound, "there is no endpoint %.200q", c.Request.URL.Path))
 	})
 	engine.NoMethod(func(c *gin.Context) {
-		s.refuse(c, readback.Problemf(http.StatusMethodNotAllowed, "this endpoint takes %s", c.Writer.Header().Get("Allow")))
+		s.refuse(c, readback.Problemf(http.StatusMethodNotAllowed, "this endpoint takes %s", readback.Ours(c.Writer.Header().Get("Allow"))))
 	})
 	engine.GET("/readyz", s.serveReady)
 	engine.GET(metricsPath, s.serveMetrics)

@@ -18,7 +18,7 @@ func (s *Service) SaveLogin(ctx context.Context, by readback.Token, name string,
 	}
 	state, err := login.Parse(storageState)
 	if err := errors.Join(login.CheckName(name), err); err != nil {
-		return readback.Login{}, readback.Problemf(http.StatusBadRequest, "%v", err)
+		return readback.Login{}, readback.Problemf(http.StatusBadRequest, "%v", err).Worded("the login's name or its storage state is not valid")
 	}
 	return login.Save(ctx, s.Vault, name, state, s.Clock.Now())
 }
@@ -38,7 +38,7 @@ func (s *Service) RemoveLogin(ctx context.Context, by readback.Token, name strin
 	}
 	err := login.Remove(ctx, s.Vault, name)
 	if errors.Is(err, vault.ErrNotFound) {
-		return readback.Problemf(http.StatusNotFound, "%v", err)
+		return readback.Problemf(http.StatusNotFound, "%v", err).Worded("there is no such login")
 	}
 	return err
 }

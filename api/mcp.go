@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"strings"
 
 	"github.com/gin-gonic/gin"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -40,6 +41,7 @@ func (s *Service) serveMCP() gin.HandlerFunc {
 	return gin.WrapH(mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
 		by := r.Context().Value(tokenKey{}).(readback.Token)
 		server := NewMCPServer()
+		server.AddReceivingMiddleware(s.recordUnoffered(r.Context(), by))
 		for _, t := range s.Tools(by) {
 			hints := t.Annotations
 			server.AddTool(&mcp.Tool{
@@ -53,7 +55,7 @@ func (s *Service) serveMCP() gin.HandlerFunc {
 				if err != nil {
 					problem := s.problem(err)
 					if r.Context().Err() == nil {
-						s.rejected(by.Name, readback.TransportHTTP, "POST "+MCPPath+" "+t.Name, problem)
+						s.rejected(r.Context(), by.Name, readback.TransportHTTP, "POST "+MCPPath+" "+t.Name, problem)
 					}
 					return MCPRefusal(problem), nil
 				}
@@ -66,6 +68,20 @@ func (s *Service) serveMCP() gin.HandlerFunc {
 		// A rebound name has no bearer token to send, and the check would refuse a reverse proxy on the same machine.
 		DisableLocalhostProtection: true,
 	}))
+}
+
+// recordUnoffered records a call of a tool that the token's list lacks, which is refused before any tool hears of it.
+func (s *Service) recordUnoffered(ctx context.Context, by readback.Token) mcp.Middleware {
+	return func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(callCtx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if call, ok := request.(*mcp.CallToolRequest); ok && call.Params != nil {
+				if entry, err := toolFor(by, call.Params.Name); err != nil {
+					s.rejected(ctx, by.Name, readback.TransportHTTP, strings.TrimSpace("POST "+MCPPath+" "+entry.Name), s.problem(err))
+				}
+			}
+			return next(callCtx, method, request)
+		}
+	}
 }
 
 // MCPResult gives a tool's JSON both as text, which no client rounds, and as structure.

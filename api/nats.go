@@ -47,7 +47,7 @@ func (s *Service) natsHandlers() map[readback.Subject]natsHandler {
 			ctx, call := activity.Begin(ctx)
 			reply, err := s.Spans.Accept(ctx, by, body, ingest.Protobuf)
 			if _, refusedClaim := call.Outcome(); refusedClaim != nil && err == nil {
-				s.rejected(by.Name, readback.TransportNATS, readback.SubjectSpans.For(by.Name), refusedClaim)
+				s.rejected(ctx, by.Name, readback.TransportNATS, readback.SubjectSpans.For(by.Name), refusedClaim)
 			}
 			return http.StatusOK, reply, err
 		},
@@ -143,7 +143,7 @@ func (s *Service) answer(ctx context.Context, nc *nats.Conn, m *nats.Msg, handle
 	}
 	if err != nil {
 		problem := s.problem(err)
-		s.rejected(name, readback.TransportNATS, m.Subject, problem)
+		s.rejected(ctx, name, readback.TransportNATS, m.Subject, problem)
 		status = problem.Status
 		out.Data, _ = wire.Marshal(problem) // text and a number always encode
 		if out.Subject == "" {

@@ -11,7 +11,7 @@ import (
 
 // toolEndpoints names the HTTP operations that stand behind a tool, and so check a token's scope themselves.
 // A narrowed token reaches no other, so a new endpoint is closed to it.
-var toolEndpoints = []string{"list-contracts", "open-run", "effect", "claim", "get-run", "list-runs", "get-family", "review-run"}
+var toolEndpoints = []string{"list-contracts", "open-run", "effect", "claim", "get-claimable-run", "get-run", "list-runs", "get-family", "review-run"}
 
 func admitToEndpoint(by readback.Token, id, path string) error {
 	if err := confine(by, path); err != nil || slices.Contains(toolEndpoints, id) {
@@ -53,5 +53,5 @@ func (s *Service) requireFamily(ctx context.Context, by readback.Token, family s
 }
 
 func missingArgument(name string) error {
-	return readback.Problemf(http.StatusUnprocessableEntity, "%s is missing or empty", name)
+	return readback.Problemf(http.StatusUnprocessableEntity, "%s is missing or empty", readback.Ours(name))
 }

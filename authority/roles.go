@@ -62,7 +62,7 @@ func Require(t readback.Token, a Action) error {
 	if t.Narrowed() && !slices.Contains(toolActions, a) {
 		return RequireWhole(t)
 	}
-	return readback.Problemf(http.StatusForbidden, "token %q has the role %s, which may not %s", t.Name, t.Role, a)
+	return readback.Problemf(http.StatusForbidden, "token %q has the role %s, which may not %s", t.Name, t.Role, readback.Ours(a))
 }
 
 // CanRead reports whether the token may know of the run.

@@ -54,7 +54,7 @@ func RequireTool(t readback.Token, tool readback.Tool) error {
 		return readback.Problemf(http.StatusForbidden, "a capability is good only for its own run")
 	}
 	if !InScope(t, tool) {
-		return readback.Problemf(http.StatusForbidden, "token %q is narrowed to the tools %v, and this needs %s", t.Name, t.Tools, tool)
+		return readback.Problemf(http.StatusForbidden, "token %q is narrowed to the tools %v, and this needs %s", t.Name, readback.Ours(t.Tools), readback.Ours(tool))
 	}
 	return nil
 }
@@ -113,12 +113,12 @@ func CheckScope(request readback.TokenRequest) error {
 	for _, tool := range t.Tools {
 		need, known := toolNeeds[tool]
 		if !known {
-			return invalid("there is no tool %.100q; the tools are %v", tool, toolNames())
+			return invalid("there is no tool %.100q; the tools are %v", tool, readback.Ours(toolNames()))
 		}
 		// An opener names the tools that it hands on in its runs' capabilities.
 		handedOn := t.Role == readback.RoleOpener && slices.Contains(grants[readback.RoleCapability], need)
 		if !Can(t, need) && !handedOn {
-			return invalid("the role %s may not %s, so it cannot have the tool %s", t.Role, need, tool)
+			return invalid("the role %s may not %s, so it cannot have the tool %s", t.Role, readback.Ours(need), readback.Ours(tool))
 		}
 	}
 	for _, contract := range request.Grants {

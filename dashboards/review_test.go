@@ -120,8 +120,8 @@ func (d *doorway) review(as remote.Client, id readback.RunID, action readback.Re
 	return run
 }
 
-// TestReviewing has one server, on which each case has a family of its own.
-func TestReviewing(t *testing.T) {
+// TestReviewAndAdminPages has one server, on which each case has a family of its own.
+func TestReviewAndAdminPages(t *testing.T) {
 	d := newDoorway(t)
 	colleague := d.Token(t, "colleague", readback.RoleReviewer)
 	for family, run := range map[string]func(*testing.T, *doorway, string){
@@ -135,6 +135,8 @@ func TestReviewing(t *testing.T) {
 		"reread":    runPageKeepsEarlierReadings,
 		"search":    searchTakesTheNamesThatAreShown,
 		"versioned": contractsKeepTheirHistory,
+		"rejected":  refusalsAreFiledUnderTheirAgent,
+		"monitors":  monitorsStayCurrentAndShareThePage,
 	} {
 		t.Run(family, func(t *testing.T) {
 			d.t = t

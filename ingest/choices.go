@@ -17,7 +17,7 @@ var identifier = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:/-]{0,63}$`)
 // CheckIdentifier checks a choice's key, operation or target class. It does not quote what it refuses.
 func CheckIdentifier(field, value string) error {
 	if !identifier.MatchString(value) {
-		return invalid("%s must be 1 to 64 letters, digits and _ . : / -, starting with a letter or digit; it is a name, not text from a page", field)
+		return invalid("%s must be 1 to 64 letters, digits and _ . : / -, starting with a letter or digit; it is a name, not text from a page", readback.Ours(field))
 	}
 	return nil
 }

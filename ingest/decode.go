@@ -20,7 +20,7 @@ import (
 const MaxRequest = 1 << 20
 
 // ErrTooLarge refuses a request of more than MaxRequest bytes.
-var ErrTooLarge = readback.Problemf(http.StatusRequestEntityTooLarge, "the request is over the limit of %d MiB", MaxRequest>>20)
+var ErrTooLarge = readback.Problemf(http.StatusRequestEntityTooLarge, "the request is over the limit of %d MiB", readback.Ours(MaxRequest>>20))
 
 // Decode reads a JSON request strictly: a misspelt or repeated field is refused, not dropped.
 func Decode[T any](body []byte) (request T, _ error) {

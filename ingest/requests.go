@@ -67,13 +67,13 @@ func Opening(o readback.Opening) (_ readback.Opening, err error) {
 // CheckVersions checks the agent's part of a version tuple.
 func CheckVersions(versions readback.Versions) error {
 	if len(versions) > maxVersions {
-		return invalid("versions has %d entries, and the limit is %d", len(versions), maxVersions)
+		return invalid("versions has %d entries, and the limit is %d", len(versions), readback.Ours(maxVersions))
 	}
 	for name, version := range versions {
 		if err := checkName("a name in versions", name); err != nil {
 			return err
 		}
-		if err := checkName("versions."+name, version); err != nil {
+		if err := checkText(readback.Phrasef("versions.%s", name), version); err != nil {
 			return err
 		}
 	}
@@ -119,7 +119,7 @@ func object(field string, raw json.RawMessage) (json.RawMessage, error) {
 	}
 	canonical, err := contract.CanonicalObject(raw)
 	if err != nil {
-		return nil, invalid("%s: %v", field, err)
+		return nil, invalid("%s: %v", readback.Ours(field), err)
 	}
 	if string(canonical) == "{}" {
 		return nil, nil
@@ -127,12 +127,14 @@ func object(field string, raw json.RawMessage) (json.RawMessage, error) {
 	return canonical, nil
 }
 
-func checkName(field, value string) error {
+func checkName(field, value string) error { return checkText(readback.Ours(field), value) }
+
+func checkText(field readback.Phrase, value string) error {
 	switch {
 	case strings.TrimSpace(value) == "":
 		return invalid("%s is missing or empty", field)
 	case len(value) > maxName:
-		return invalid("%s is %d bytes long, and the limit is %d", field, len(value), maxName)
+		return invalid("%s is %d bytes long, and the limit is %d", field, len(value), readback.Ours(maxName))
 	case strings.ContainsFunc(value, unicode.IsControl):
 		return invalid("%s has a control character, such as a line break: %q", field, value)
 	}
@@ -175,7 +177,7 @@ func CheckToken(t readback.TokenRequest) error {
 		return invalid("a token's name is 1 to 64 letters, digits, - and _, starting with a letter or digit; %.100q is not", t.Name)
 	}
 	if !slices.Contains(authority.Roles, t.Role) {
-		return invalid("role must be one of %q, not %.100q", authority.Roles, t.Role)
+		return invalid("role must be one of %q, not %.100q", readback.Ours(authority.Roles), t.Role)
 	}
 	return authority.CheckScope(t)
 }

@@ -219,7 +219,7 @@ func maySendSpans(sender readback.Token) error {
 }
 
 func errSpansTooLarge() error {
-	return readback.Problemf(http.StatusRequestEntityTooLarge, "the batch is over %d MiB unpacked; send smaller batches", MaxSpansBody>>20)
+	return readback.Problemf(http.StatusRequestEntityTooLarge, "the batch is over %d MiB unpacked; send smaller batches", readback.Ours(MaxSpansBody>>20))
 }
 
 // spansNotKept is always 503, which OTLP clients retry. The cause may name hosts or SQL, so it goes only to the log.
@@ -231,5 +231,5 @@ func spansNotKept(ctx context.Context, step string, cause error) *readback.Probl
 	if ctx.Err() == nil {
 		slog.WarnContext(ctx, "could not "+step, "error", cause)
 	}
-	return readback.Problemf(http.StatusServiceUnavailable, "could not %s just now; send the batch again", step)
+	return readback.Problemf(http.StatusServiceUnavailable, "could not %s just now; send the batch again", readback.Ours(step))
 }

@@ -65,7 +65,7 @@ func (e Encoding) admit(body []byte) (_ []byte, size batchSize, _ error) {
 }
 
 func (e Encoding) notOTLP(cause error) error {
-	return readback.Problemf(http.StatusBadRequest, "the body is not an OTLP trace export in %s: %v", e.mediaType(), cause)
+	return readback.Problemf(http.StatusBadRequest, "the body is not an OTLP trace export in %s: %v", readback.Ours(e.mediaType()), cause)
 }
 
 func (e Encoding) response(rejected int, remark string) ([]byte, error) {

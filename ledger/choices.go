@@ -58,7 +58,7 @@ func (t *tx) choose(req choiceRequest) (choice readback.Choice, _ error) {
 		return choice, readback.Problemf(http.StatusConflict, "run %s has been claimed or has passed its deadline, and takes no more choices", r.ID)
 	}
 	if len(r.Choices) >= maxChoices {
-		return choice, readback.Problemf(http.StatusRequestEntityTooLarge, "run %s has %d choices, which is the limit", r.ID, maxChoices)
+		return choice, readback.Problemf(http.StatusRequestEntityTooLarge, "run %s has %d choices, which is the limit", r.ID, readback.Ours(maxChoices))
 	}
 	if err := t.admit(openShare); err != nil {
 		return choice, err

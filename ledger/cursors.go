@@ -80,7 +80,7 @@ var opAdvance = defineCommand("advance", func(t *tx, p Progress) (none, error) {
 	case p.To < p.From || p.To > t.next().Leaves:
 		return none{}, readback.Problemf(http.StatusBadRequest, "a cursor cannot move from leaf %d to leaf %d", p.From, p.To)
 	case len(p.State) > MaxCursorState:
-		return none{}, readback.Problemf(http.StatusRequestEntityTooLarge, "a follower's state may not be over %d KiB", MaxCursorState>>10)
+		return none{}, readback.Problemf(http.StatusRequestEntityTooLarge, "a follower's state may not be over %d KiB", readback.Ours(MaxCursorState>>10))
 	case c.Next != p.From, p.To == p.From && p.Failure == c.LastError:
 		return none{}, nil
 	}

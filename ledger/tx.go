@@ -63,7 +63,7 @@ func (t *tx) putRun(r *Record) error {
 		limit = maxUnjudged
 	}
 	if len(r.encoded) > limit {
-		return readback.Problemf(http.StatusRequestEntityTooLarge, "the run's record would be over %d MiB", limit>>20)
+		return readback.Problemf(http.StatusRequestEntityTooLarge, "the run's record would be over %d MiB", readback.Ours(limit>>20))
 	}
 	if old == nil {
 		t.index(r)

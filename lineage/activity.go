@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
@@ -12,9 +13,15 @@ import (
 	"github.com/readback/readback"
 )
 
+// byCapability follows an agent's name in the token column, for refusals of its runs' capabilities. No token's name has a "~".
+const byCapability = "~"
+
 // SaveRejections stores one process's counts so far. A higher count replaces a lower one of the same kind and hour.
 func (s *Store) SaveRejections(ctx context.Context, process uuid.UUID, rejections []readback.RefusedCalls) error {
 	return insert(ctx, s.conn, "rejections", rejections, func(b driver.Batch, r readback.RefusedCalls) error {
+		if r.Capability {
+			r.Token += byCapability
+		}
 		return b.Append(r.First.Truncate(time.Hour), r.Token, string(r.Transport), r.Target, uint16(r.Status), r.Cause, process, r.Count, r.First, r.Last)
 	})
 }
@@ -26,9 +33,10 @@ func (s *Store) Rejections(ctx context.Context, token string, limit int) ([]read
 		var status uint16
 		err = rows.Scan(&r.Token, &transport, &r.Target, &status, &r.Cause, &r.Count, &r.First, &r.Last)
 		r.Transport, r.Status = readback.Transport(transport), int(status)
+		r.Token, r.Capability = strings.CutSuffix(r.Token, byCapability)
 		return r, err
 	}, `SELECT token, transport, target, status, cause, sum(calls), min(first_at), max(last_at) AS latest FROM rejections FINAL
-		WHERE ? IN ('', token) GROUP BY hour, token, transport, target, status, cause ORDER BY latest DESC LIMIT ?`, token, limit)
+		WHERE ? = '' OR token IN (?, ?) GROUP BY hour, token, transport, target, status, cause ORDER BY latest DESC LIMIT ?`, token, token, token+byCapability, limit)
 }
 
 // SaveTokenUses stores when tokens were used. The latest time of each is kept.

@@ -98,8 +98,7 @@ func work(ctx context.Context, opener remote.Client, way passage, run readback.R
 	// The capability claims, as an opener's own token may not.
 	agent := opener
 	agent.Token = run.Capability
-	// A claim with no status is never kept, and only a token that may claim gets as far as being told so.
-	if _, err := agent.Claim(ctx, readback.ClaimRequest{Run: run.ID}, 0); !refusedWith(err, http.StatusUnprocessableEntity) {
+	if _, err := remote.Get[readback.Run](ctx, agent, remote.RunPath(run.ID, "/claimable")); err != nil {
 		return fmt.Errorf("the command was not run, since its work could not be claimed: %w", err)
 	}
 	child := exec.CommandContext(ctx, command[0], command[1:]...) //nolint:gosec // the user's own command

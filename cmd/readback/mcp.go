@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -61,6 +62,11 @@ func (b bridge) server(ctx context.Context) (*mcp.Server, error) {
 				if _, err := b.list(ctx); err != nil {
 					return nil, err
 				}
+			}
+			// A tool that is not offered is refused here all the same, but the server must hear of it to list the refusal.
+			if call, ok := request.(*mcp.CallToolRequest); ok && call.Params != nil &&
+				!slices.ContainsFunc(list.Tools, func(t *mcp.Tool) bool { return t.Name == call.Params.Name }) {
+				_, _ = b.call(ctx, call)
 			}
 			return next(ctx, method, request)
 		}

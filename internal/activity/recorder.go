@@ -83,9 +83,6 @@ func (r *Recorder) Used(token readback.Token) {
 // Refused counts a refusal.
 func (r *Recorder) Refused(kind readback.Refusal) {
 	sender := kind.Token
-	if _, is := readback.CapabilityRun(sender); is {
-		sender = "@capability" // one agent can hold any number of them
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := r.clock.Now()

@@ -81,7 +81,7 @@ func TestRefusalsAndUseOutlastARestartAndQuoteNothing(t *testing.T) {
 	want := map[string]uint64{
 		"bot|http|POST /v1/runs|400": 2, "bot|http|POST /v1/runs|422": 1, "bot|http|GET /v1/runs/{id}|404": 1, "bot|http|GET /v1/runs|422": 1,
 		"bot|http|GET /v1/rejected|403": 2, "bot|http|GET /v1/token-activity|403": 1, "bot|http|GET /v1/contracts/{name}/versions|403": 1,
-		"bot|http|POST /v1/traces|415": 1, "|http||404": 1, "gone|http|GET /v1/runs|401": 1, "|http|GET /v1/runs|401": 1,
+		"bot|http|POST /v1/traces|415": 1, "bot|http||404": 1, "gone|http|GET /v1/runs|401": 1, "|http|GET /v1/runs|401": 1,
 		"gone|nats|CONNECT|401": 1, "bot|nats|readback.claims.bot|400": 1,
 	}
 	if fmt.Sprint(got) != fmt.Sprint(want) {
