@@ -68,6 +68,7 @@ func (s *Service) rejected(ctx context.Context, name string, transport readback.
 		}
 	}
 	s.Activity.Refused(refusal)
+	activity.CallOf(ctx).List()
 }
 
 // recordRefusal keeps the route and not the path, into which a sender may have put anything.
@@ -80,7 +81,7 @@ func (s *Service) recordRefusal(c *gin.Context) {
 		problem = readback.Problemf(status, "a parameter or the body is not what this endpoint takes")
 	}
 	// A sender who hung up was not refused.
-	if problem == nil || problem.Temporary() && ctx.Err() != nil || c.FullPath() == "/readyz" {
+	if problem == nil || call.Listed() || problem.Temporary() && ctx.Err() != nil || c.FullPath() == "/readyz" {
 		return
 	}
 	// An MCP client asks for a stream of events with GET, and 405 is the protocol's way to say that there is none.

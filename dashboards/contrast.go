@@ -7,8 +7,11 @@ import (
 	"unicode"
 )
 
-// contrastContext is how much of what two values share is shown on each side of where they differ.
-const contrastContext = 40
+const (
+	// contrastContext is how much of what two values share is shown on each side of where they differ.
+	contrastContext = 40
+	longestWord     = 20
+)
 
 // An excerpt is one of two values, around the stretch in which they differ. The zero value is a missing one.
 type excerpt struct{ Before, Differs, After string }
@@ -25,6 +28,14 @@ func contrast(from, to []byte, limit int) (was, is excerpt) {
 	}
 	for start+end < shorter && a[len(a)-1-end] == b[len(b)-1-end] {
 		end++
+	}
+	// Whole words are easier to compare than their ends.
+	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	for n := 0; n < longestWord && start > 0 && inWord(a[start-1]); n++ {
+		start--
+	}
+	for n := 0; n < longestWord && end > 0 && inWord(a[len(a)-end]); n++ {
+		end--
 	}
 	context := limit
 	if max(len(a), len(b)) > limit {

@@ -10,7 +10,7 @@ import (
 )
 
 func TestValuesThatDifferNeverLookAlike(t *testing.T) {
-	if was, is := contrast([]byte(`"a b"`), []byte("\"a\u00a0b\""), 200); was.Differs != " " || is.Differs != `\u00a0` {
+	if was, is := contrast([]byte(`"a b"`), []byte("\"a\u00a0b\""), 200); was.Differs != "a b" || is.Differs != `a\u00a0b` {
 		t.Errorf("two kinds of space are shown as %q and %q", was, is)
 	}
 	random := rand.New(rand.NewPCG(14, 2))

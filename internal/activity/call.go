@@ -13,6 +13,7 @@ type Call struct {
 	mu      sync.Mutex
 	token   string
 	problem *readback.Problem
+	listed  bool
 }
 
 type callKey struct{}
@@ -45,6 +46,22 @@ func (c *Call) Refuse(problem *readback.Problem) {
 		defer c.mu.Unlock()
 		c.problem = problem
 	}
+}
+
+// List notes that the call's refusal has been recorded, by what knew more of it than the transport does.
+func (c *Call) List() {
+	if c != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.listed = true
+	}
+}
+
+// Listed reports whether List was called.
+func (c *Call) Listed() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.listed
 }
 
 // Outcome gives what was noted.

@@ -343,3 +343,29 @@
   new: 'if err := s.store.InsertSpans(context.WithoutCancel(ctx), spans); err != nil && false {'
   package: ingest
   tests: [TestSpansAreAcknowledgedOnlyAfterEveryStep]
+
+# Reviewing and refusals
+- name: letter-sends-a-review
+  file: dashboards/static/queue.js
+  old: 'button.dataset.picked = "";'
+  new: 'button.click();'
+  package: dashboards
+  tests: [TestReviewAndAdminPages]
+- name: undo-leaves-the-count-running
+  file: dashboards/static/review.js
+  old: 'clearTimeout(timer);'
+  new: 'void timer;'
+  package: dashboards
+  tests: [TestReviewAndAdminPages]
+- name: queue-offers-withheld-runs
+  file: lineage/reviews.go
+  old: "(key != '' OR contract IN (?))"
+  new: "(true OR contract IN (?))"
+  package: dashboards
+  tests: [TestReviewAndAdminPages]
+- name: wording-keeps-the-senders-text
+  file: wording.go
+  old: 'known := false'
+  new: 'known := true'
+  package: .
+  tests: [TestAWordingKeepsOnlyOurOwnWords]
