@@ -3,13 +3,27 @@ package dashboards
 import (
 	"net/http"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/authority"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/promotion"
 )
 
-// boardTuples is how many of a family's version tuples the board shows. The family's page has the rest.
+// boardTuples is how many of a family's version tuples the board shows, unless more need a person. The family's page has the rest.
 const boardTuples = 5
+
+var standingAssets = []string{"board.css", "live.css", "live.js"}
+
+type board struct {
+	at      time.Time
+	shelves []*shelf
+	steps   []firstStep
+	// unconfirmed is filled only for an admin. Others see it in each row that it holds back.
+	unconfirmed readback.Unconfirmed
+}
 
 // A shelf holds the families that a lead treats alike.
 type shelf struct {
@@ -18,63 +32,78 @@ type shelf struct {
 	families           []shelved
 }
 
-// shelved is a family with the standings that are in use.
+// shelved is a family with the current standings that are shown, and those that are not.
 type shelved struct {
-	name      string
-	standings []readback.Standing
-	more      int
+	name       string
+	shown, cut []readback.Standing
+	past       int
 }
 
-// shelve leaves a family alone only when every one of its tuples in use is promoted.
+// shelve takes families that are in order, worst first, and puts each where its worst current standing belongs.
 func shelve(families []readback.Family) []*shelf {
-	alone := &shelf{id: "alone", title: "Can be left alone", meaning: "Every version in use is within its error budget.", tone: ui.Good}
-	partly := &shelf{id: "partly", title: "Only some versions can be left alone", meaning: "Keep checking the work of the others.", tone: ui.Info}
-	demoted := &shelf{id: "demoted", title: "Needs a person", meaning: "Over its budget, or its failure alarm has fired.", tone: ui.Bad}
+	demoted := &shelf{id: "demoted", title: "Needs a person", meaning: "A version is over its budget, or an alarm has fired.", tone: ui.Bad}
 	held := &shelf{id: "held", title: "Not proven yet", meaning: "Keep checking until the evidence is in.", tone: ui.Neutral}
+	partly := &shelf{id: "partly", title: "Only some versions can be left alone", meaning: "Keep checking the work of the others.", tone: ui.Info}
+	alone := &shelf{id: "alone", title: "Can be left alone", meaning: "Every version in use is within its error budget.", tone: ui.Good}
 	for _, f := range families {
-		live := slices.DeleteFunc(slices.Clone(f.Registrations), func(s readback.Standing) bool { return s.Retired != "" })
-		decisions := map[readback.Decision]int{}
-		for _, s := range live {
-			decisions[s.Decision]++
-		}
+		current, past := promotion.Current(f)
+		promoted, troubled := countOf(current, isPromoted), countOf(current, promotion.NeedsPerson)
 		on := held
-		switch promoted := decisions[readback.Promote]; {
-		case promoted > 0 && promoted == len(live):
+		switch {
+		case troubled > 0:
+			on = demoted
+		case promoted > 0 && promoted == len(current):
 			on = alone
 		case promoted > 0:
 			on = partly
-		case decisions[readback.Demote] > 0:
-			on = demoted
 		}
-		// The tuples that put the family on its shelf must not be the ones left off.
-		slices.SortStableFunc(live, func(a, b readback.Standing) int { return boardOrder[a.Decision] - boardOrder[b.Decision] })
-		shown := live[:min(len(live), boardTuples)]
-		on.families = append(on.families, shelved{f.Name, shown, len(f.Registrations) - len(shown)})
+		shown := min(len(current), max(boardTuples, troubled))
+		on.families = append(on.families, shelved{f.Name, current[:shown], current[shown:], len(past)})
 	}
 	if len(partly.families) == 0 {
-		return []*shelf{alone, demoted, held}
+		return []*shelf{demoted, held, alone}
 	}
-	return []*shelf{alone, partly, demoted, held}
+	return []*shelf{demoted, held, partly, alone}
 }
 
-var boardOrder = [...]int{readback.Promote: 0, readback.Demote: 1, readback.Hold: 2}
+func isPromoted(s readback.Standing) bool { return s.Decision == readback.Promote }
 
+func countOf(standings []readback.Standing, holds func(readback.Standing) bool) (n int) {
+	for _, s := range standings {
+		if holds(s) {
+			n++
+		}
+	}
+	return n
+}
+
+// restWords says what the board leaves out of a family.
+func (f shelved) restWords() string {
+	promoted := countOf(f.cut, isPromoted)
+	return strings.Join(amounts(part{len(f.cut) - promoted, "more at HOLD"}, part{promoted, "more at PROMOTE"}, part{f.past, "retired"}), ", ")
+}
+
+// hasWorked leaves out the sample, so that the first steps stay until they have all been taken.
 func hasWorked(f readback.Family) bool {
-	return slices.ContainsFunc(f.Registrations, func(s readback.Standing) bool { return s.Runs+s.Ahead+len(s.Uncounted) > 0 })
+	return f.Name != sampleName && slices.ContainsFunc(f.Registrations, func(s readback.Standing) bool { return s.Runs+s.Ahead+len(s.Uncounted) > 0 })
 }
 
 func (d *Dashboard) boardPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
+	b := board{at: d.service.Clock.Now()}
 	list, err := d.service.Families(r.Context(), by)
 	if err != nil {
 		return err
 	}
-	var shelves []*shelf
 	if len(list.Families) > 0 {
-		shelves = shelve(list.Families)
+		b.shelves = shelve(list.Families)
 	}
-	var steps []firstStep
 	if !slices.ContainsFunc(list.Families, hasWorked) {
-		steps = firstSteps(r)
+		b.steps = d.firstSteps(r)
 	}
-	return d.render(w, r, by, page{Title: "Board", Section: "/", Assets: []string{"board.css"}}, boardView(shelves, steps))
+	if authority.Can(by, authority.ManageTokens) {
+		if b.unconfirmed, err = d.service.Unconfirmed(r.Context(), by); err != nil {
+			return err
+		}
+	}
+	return d.render(w, r, by, page{Title: "Board", Section: "/", Assets: standingAssets}, boardView(b))
 }

@@ -7,20 +7,26 @@ import (
 )
 
 func TestOnlyAWhollyPromotedFamilyIsLeftAlone(t *testing.T) {
-	with := func(d readback.Decision, retired readback.Retirement) readback.Standing {
-		return readback.Standing{Assessment: readback.Assessment{Decision: d}, Retired: retired}
+	with := func(model string, d readback.Decision, retired readback.Retirement) readback.Standing {
+		return readback.Standing{
+			Tuple: readback.Tuple{Versions: readback.Versions{"model": model}}, Registration: new(readback.Registration),
+			Assessment: readback.Assessment{Decision: d}, Retired: retired,
+		}
 	}
-	promoted, held, demoted := with(readback.Promote, ""), with(readback.Hold, ""), with(readback.Demote, "")
+	promoted, held, demoted, blind := with("a", readback.Promote, ""), with("b", readback.Hold, ""), with("c", readback.Demote, ""), with("d", readback.Hold, "")
+	blind.Alarms.Blind = true
 	for i, c := range []struct {
 		want      string
 		standings []readback.Standing
 	}{
 		{"held", nil},
-		{"held", []readback.Standing{with(readback.Promote, readback.RetiredEdited)}},
-		{"alone", []readback.Standing{promoted, with(readback.Demote, readback.RetiredReplaced)}},
-		{"partly", []readback.Standing{promoted, demoted}},
-		{"partly", []readback.Standing{promoted, promoted, promoted, promoted, promoted, held}},
-		{"demoted", []readback.Standing{held, demoted}},
+		{"held", []readback.Standing{with("a", readback.Hold, readback.RetiredEdited)}},
+		{"alone", []readback.Standing{promoted, with("a", readback.Demote, readback.RetiredReplaced)}},
+		{"partly", []readback.Standing{held, promoted}},
+		{"partly", []readback.Standing{with("b", readback.Hold, readback.RetiredRestored), promoted}},
+		{"demoted", []readback.Standing{demoted, promoted}},
+		{"demoted", []readback.Standing{blind, promoted}},
+		{"demoted", []readback.Standing{with("a", readback.Demote, readback.RetiredEdited)}},
 	} {
 		var got string
 		for _, s := range shelve([]readback.Family{{Registrations: c.standings}}) {

@@ -44,7 +44,7 @@ func TestFamilyMarksLeadToTheirRuns(t *testing.T) {
 	page.Click(marks.Last())
 	page.Must(page.WaitForURL("**/runs/" + string(history.BadRuns[0].Run)))
 
-	for _, path := range []string{"/families/nobody", "/families/careless?registration=9"} {
+	for _, path := range []string{"/families/nobody", "/families/careless?registration=9", "/families/careless?tuple=0", "/signed/x", "/signed/99999999"} {
 		if reply := pagetest.Visit(t, site.Reviewer).Get(path); reply.Status != http.StatusNotFound {
 			t.Errorf("%s gave %d", path, reply.Status)
 		}
@@ -66,7 +66,7 @@ func TestRegistrationsAndVersionsKeepMarkupAsText(t *testing.T) {
 	page := pagetest.Open(t, site.Reviewer, "/")
 	page.Sees(markup)
 	page.Click(page.Link("Registrations"))
-	page.Sees(markup, "Replaces no. 1", "Replaced by a newer registration", "Labels: 500", "0.1%")
+	page.Sees(markup, "Replaces no. 1", "Replaced by a newer registration", "Negatives: 300", "0.1%")
 	page.Audit("registrations")
 	page.Click(page.Link("compared no. 2"))
 	page.Sees(markup, "against a budget of 0.1%", "No counted run has finished")

@@ -34,18 +34,21 @@ type Config struct {
 	NATS     *nats.Conn
 	Replicas int
 	// URL is where people reach the dashboard.
-	URL  string
-	OIDC OIDC
+	URL string
+	// SecureURL is where verifiers reach this server, if it speaks TLS.
+	SecureURL string
+	OIDC      OIDC
 }
 
 // Dashboard serves the pages.
 type Dashboard struct {
-	service  *api.Service
-	url      string
-	sessions *sessions
-	calls    callLog
-	provider provider
-	mux      *http.ServeMux
+	service   *api.Service
+	url       string
+	secureURL string
+	sessions  *sessions
+	calls     callLog
+	provider  provider
+	mux       *http.ServeMux
 }
 
 // A route's handler acts as the signed-in person, and a POST's form is already parsed.
@@ -61,7 +64,7 @@ func New(ctx context.Context, config Config) (*Dashboard, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Dashboard{service: config.Service, url: strings.TrimSuffix(config.URL, "/"), sessions: sessions, mux: http.NewServeMux()}
+	d := &Dashboard{service: config.Service, url: strings.TrimSuffix(config.URL, "/"), secureURL: strings.TrimSuffix(config.SecureURL, "/"), sessions: sessions, mux: http.NewServeMux()}
 	if d.calls, err = openCallLog(ctx, config); err != nil {
 		return nil, err
 	}

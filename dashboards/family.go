@@ -5,72 +5,116 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
+	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/promotion"
 )
 
-// familyVersions is how many of the newest version tuples are compared.
+// familyVersions is how many version tuples a family's page lists.
 const familyVersions = 200
 
-// familyDetail is a family with one of its registrations in full.
+// familyDetail is a family with one of its standings in full.
 type familyDetail struct {
 	readback.Family
-	// chosen is nil for a family with no registration, and chart for a registration with no runs.
-	chosen *readback.Standing
-	chart  *boundChart
+	at time.Time
+	// chosen is nil for a family that has neither runs nor registrations, which has its contracts instead.
+	chosen    *readback.Standing
+	contracts []string
+	// chart is nil unless the chosen standing has a registration.
+	chart *boundChart
 }
 
 func (f familyDetail) isChosen(s readback.Standing) bool {
-	return f.chosen != nil && s.Registration == f.chosen.Registration
+	return s.Registration == f.chosen.Registration && s.Key() == f.chosen.Key()
 }
 
-func (f familyDetail) runsURL() string { return "/runs?family=" + url.QueryEscape(f.Name) }
-
-// registerCommand registers the family's first listed tuple. Agents choose the versions, so every word is quoted for a POSIX shell.
-func (f familyDetail) registerCommand() string {
-	if len(f.Registrations) == 0 {
-		return registerHint
+func standingName(s readback.Standing) string {
+	if s.Registration == nil {
+		return "Not registered"
 	}
-	s := f.Registrations[0]
-	command := "readback register " + shellWord(s.Contract)
-	for _, part := range tupleParts(s.Versions) {
-		command += " --version " + shellWord(part)
-	}
-	return command + " --budget 1%"
+	return "Registration " + strconv.Itoa(s.Registration.Number)
 }
 
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+// runsURL lists those of a standing's runs that pass one more filter. The list can be narrowed by only
+// one version, so for a tuple with no registration it may have other tuples' runs too.
+func runsURL(family string, s readback.Standing, field, value string) string {
+	query := url.Values{"family": {family}, field: {value}}
+	if s.Registration != nil {
+		query.Set("registration", strconv.Itoa(s.Registration.Number))
+	} else {
+		query.Set("contract_digest", s.ContractDigest)
+		query["version"] = tupleParts(s.Versions)
+	}
+	return "/runs?" + query.Encode()
+}
 
-// chooseStanding gives the registration with that number or, with none asked for, the newest in use, or else the newest.
-func chooseStanding(f readback.Family, number string) (*readback.Standing, error) {
-	registered := slices.DeleteFunc(slices.Clone(f.Registrations), func(s readback.Standing) bool { return s.Registration == nil })
-	i := slices.IndexFunc(registered, func(s readback.Standing) bool {
-		return strconv.Itoa(s.Registration.Number) == number || number == "" && s.Retired == ""
+// A comparison is a version that is shown to be worse than another.
+type comparison struct{ worse, better readback.Standing }
+
+// comparisons holds each current version against the best that it is worse than. It reports whether any two can be compared.
+func (f familyDetail) comparisons() (found []comparison, compared bool) {
+	current, _ := promotion.Current(f.Family)
+	for i, s := range current[:min(len(current), familyVersions)] {
+		var best *readback.Standing
+		for j, other := range current {
+			finding := promotion.Compare(s, other)
+			compared = compared || i != j && finding != promotion.Incomparable
+			if finding == promotion.FirstWorse && (best == nil || other.Descriptive.Upper < best.Descriptive.Upper) {
+				best = &current[j]
+			}
+		}
+		if best != nil {
+			found = append(found, comparison{s, *best})
+		}
+	}
+	return found, compared
+}
+
+// chooseStanding gives the standing with a number or a [tupleID], or else the first, which is the worst.
+func chooseStanding(f readback.Family, number, tuple string) (*readback.Standing, error) {
+	i := slices.IndexFunc(f.Registrations, func(s readback.Standing) bool {
+		if number != "" {
+			return s.Registration != nil && strconv.Itoa(s.Registration.Number) == number
+		}
+		return tuple == "" || tupleID(s.Tuple) == tuple
 	})
 	switch {
-	case i < 0 && number != "":
+	case i >= 0:
+		return &f.Registrations[i], nil
+	case number != "":
 		return nil, readback.Problemf(http.StatusNotFound, "the family %s has no registration %.20q", f.Name, number)
-	case len(registered) == 0:
-		return nil, nil
+	case tuple != "":
+		return nil, readback.Problemf(http.StatusNotFound, "the family %s has no version tuple %.20q", f.Name, tuple)
 	}
-	return &registered[max(i, 0)], nil
+	return nil, nil
 }
 
 func (d *Dashboard) familyPage(w http.ResponseWriter, r *http.Request, by readback.Token) (err error) {
-	var f familyDetail
+	f := familyDetail{at: d.service.Clock.Now()}
 	if f.Family, err = d.service.Family(r.Context(), by, r.PathValue("name")); err != nil {
 		return err
 	}
-	if f.chosen, err = chooseStanding(f.Family, r.FormValue("registration")); err != nil {
+	if f.chosen, err = chooseStanding(f.Family, r.FormValue("registration"), r.FormValue("tuple")); err != nil {
 		return err
 	}
-	if f.chosen != nil && f.chosen.Runs > 0 {
+	switch {
+	case f.chosen == nil:
+		list, err := d.service.Contracts(r.Context())
+		if err != nil {
+			return err
+		}
+		for _, c := range list.Contracts {
+			if c.Family == f.Name {
+				f.contracts = append(f.contracts, c.Name)
+			}
+		}
+	case f.chosen.Registration != nil:
 		course, err := d.service.Course(r.Context(), by, *f.chosen)
 		if err != nil {
 			return err
 		}
 		f.chart = chartOf(*f.chosen, course)
 	}
-	return d.render(w, r, by, page{Title: f.Name, Section: "/", Assets: []string{"board.css", "family.css"}}, familyView(f))
+	return d.render(w, r, by, page{Title: f.Name, Section: "/", Assets: slices.Concat(standingAssets, []string{"family.css"})}, familyView(f))
 }

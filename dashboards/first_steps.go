@@ -3,15 +3,18 @@ package dashboards
 import (
 	"fmt"
 	"net/http"
-	"net/url"
 )
 
 // A firstStep is one of those from an empty install to a receipt.
 type firstStep struct{ title, about, commands string }
 
+const sampleName = "sample"
+
 const sampleContract = `cat > sample.yaml <<'END'
 name: sample
 params: {order: string, cents: int}
+already_true: accept # the sample's refunds are there before the run opens
+within: 0s # and the list never lags
 sources:
   refunds:
     http:
@@ -25,15 +28,18 @@ checks:
 END
 readback contracts apply sample.yaml`
 
-// firstSteps need nothing but this server. The sample is read at the address that the
-// server listens on, as the public one may lie behind a proxy that the server cannot reach.
-func firstSteps(r *http.Request) []firstStep {
-	sample := url.URL{Scheme: "http", Host: fmt.Sprint(r.Context().Value(http.LocalAddrContextKey)), Path: "/static/sample-refunds.json"}
+// firstSteps need nothing but this server. The sample is read at an address that the server listens on,
+// as the public one may lie behind a proxy that the server cannot reach.
+func (d *Dashboard) firstSteps(r *http.Request) []firstStep {
+	origin := fmt.Sprint("http://", r.Context().Value(http.LocalAddrContextKey))
+	if r.TLS != nil {
+		origin = d.secureURL
+	}
 	return []firstStep{
 		{
 			"Say what done means",
 			"A contract names where to look and what must be true. This one reads a sample list of refunds, which this server holds.",
-			fmt.Sprintf(sampleContract, &sample),
+			fmt.Sprintf(sampleContract, origin+"/static/sample-refunds.json"),
 		},
 		{
 			"Open a run, then claim it",

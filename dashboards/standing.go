@@ -1,6 +1,8 @@
 package dashboards
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"math"
@@ -13,6 +15,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/dashboards/ui"
 	"github.com/readback/readback/promotion"
 )
 
@@ -34,12 +37,25 @@ func amountOf(n int, one, many string) string {
 // across is a place in a drawing, as a share of its size, so that the drawing stretches and its text does not.
 func across(share float64) string { return fmt.Sprintf("%.2f%%", 100*max(0, min(1, share))) }
 
-func standingURL(family string, r *readback.Registration) string {
-	path := "/families/" + url.PathEscape(family)
-	if r != nil {
-		path += "?registration=" + strconv.Itoa(r.Number)
+func familyURL(family string) string { return "/families/" + url.PathEscape(family) }
+
+func standingURL(family string, s readback.Standing) string {
+	if s.Registration == nil {
+		return familyURL(family) + "?tuple=" + tupleID(s.Tuple)
 	}
-	return path
+	return registrationURL(family, s.Registration.Number)
+}
+
+func registrationURL(family string, number int) string {
+	return familyURL(family) + "?registration=" + strconv.Itoa(number)
+}
+
+// tupleID names a tuple that has no registration, and so no number.
+func tupleID(t readback.Tuple) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(t.Key()))) }
+
+// versionsText names a tuple in a sentence.
+func versionsText(v readback.Versions) string {
+	return cmp.Or(strings.Join(tupleParts(v), " "), "the runs that name no versions")
 }
 
 func tupleParts(v readback.Versions) (parts []string) {
@@ -66,12 +82,29 @@ func barOf(s readback.Standing) boundBar {
 	return boundBar{across(from), across(max(least, to-from)), s.Upper*scale > 1}
 }
 
-// boundWords says in words what the bar shows.
+// boundWords says what the bar shows, unless there is worse to say. A long clean record keeps a bound low well after an alarm.
 func boundWords(s readback.Standing) string {
-	if s.Lower > s.Registration.Budget {
+	switch {
+	case s.Lower > s.Registration.Budget:
 		return "at least " + rateText(s.Lower)
+	case s.Alarms.Failure:
+		return "failure alarm"
+	case s.Others.Withholds:
+		return "other runs are failing"
+	case s.Alarms.Blind:
+		return "blind alarm"
 	}
 	return "at most " + rateText(s.Upper)
+}
+
+func rangeText(lower, upper float64) string { return rateText(lower) + " to " + rateText(upper) }
+
+// standingTone is the decision's, except for a HOLD that has gone wrong.
+func standingTone(s readback.Standing) ui.Tone {
+	if promotion.NeedsPerson(s) {
+		return ui.Bad
+	}
+	return ui.DecisionTone(s.Decision)
 }
 
 type gateProgress struct {
@@ -93,42 +126,66 @@ var retirementWords = map[readback.Retirement]string{
 	readback.RetiredReplaced:  "Replaced by a newer registration",
 	readback.RetiredEdited:    "The contract has been edited since",
 	readback.RetiredSemantics: "Readback judges by other rules now",
+	readback.RetiredRestored:  "An admin withdrew it after a restore",
 }
 
 // outlook says what is missing or, where nothing is, why the decision is what it is.
 func outlook(s readback.Standing) string {
+	var sentences []string
 	switch {
-	case s.Retired != "":
-		return retirementWords[s.Retired] + "."
 	case s.Decision == readback.Promote:
 		return "Nothing is missing."
 	case s.Decision == readback.Demote && s.Alarms.Failure:
-		return "Alarm: too many runs close together were refuted."
+		sentences = append(sentences, "Alarm: too many runs close together were refuted")
 	case s.Decision == readback.Demote:
-		return "Its error rate is shown to be over budget."
+		sentences = append(sentences, "Its error rate is shown to be over budget")
+	case s.Retired == "":
+		sentences = append(sentences, "Needs "+promotion.Words(s.Missing))
 	}
-	return "Needs " + promotion.Words(s.Missing) + "."
+	if s.Retired != "" {
+		sentences = append(sentences, retirementWords[s.Retired])
+	}
+	return strings.Join(sentences, ". ") + "."
 }
 
-func tallyWords(s readback.Standing) string {
-	var parts []string
-	for _, part := range []struct {
-		n    int
-		what string
-	}{{s.Failures, "refuted"}, {s.Unknown, "unknown"}, {s.Unfinished, "unfinished"}} {
-		if part.n > 0 {
-			parts = append(parts, amountText(part.n)+" "+part.what)
+// waitsForCommand reports whether more runs alone would change nothing.
+func waitsForCommand(s readback.Standing) bool {
+	return slices.ContainsFunc(s.Steps(), func(m readback.Missing) bool {
+		return !slices.Contains([]string{promotion.NeedRuns, promotion.NeedOpenRuns, promotion.NeedNegatives, promotion.NeedScheduled}, m.Kind)
+	})
+}
+
+// A part is an amount with its noun.
+type part struct {
+	n    int
+	what string
+}
+
+// amounts leaves out the parts that are zero.
+func amounts(parts ...part) (texts []string) {
+	for _, p := range parts {
+		if p.n > 0 {
+			texts = append(texts, amountText(p.n)+" "+p.what)
 		}
 	}
-	if parts == nil && s.Runs > 0 {
-		return "all verified"
+	return texts
+}
+
+func runsText(c readback.Counts) string { return amountOf(c.Runs+c.Unfinished, "run", "runs") }
+
+// tallyWords adds up to [runsText].
+func tallyWords(c readback.Counts) string {
+	return strings.Join(amounts(part{c.Failures, "refuted"}, part{c.Unknown, "unknown"}, part{c.Unfinished, "unfinished"}, part{c.Verified, "verified"}), ", ")
+}
+
+func refutedWords(refuted int) string {
+	if refuted == 0 {
+		return "none refuted"
 	}
-	return strings.Join(parts, ", ")
+	return amountText(refuted) + " refuted"
 }
 
 // tupleDigest is enough of the contract's digest to tell its versions apart.
 func tupleDigest(t readback.Tuple) string {
 	return fmt.Sprintf("%.12s", strings.TrimPrefix(t.ContractDigest, "sha256:"))
 }
-
-const registerHint = "readback register CONTRACT --version model=NAME --budget 1%"

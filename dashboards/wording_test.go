@@ -24,15 +24,6 @@ func TestOnlyComparedSlotsReadAsNoChange(t *testing.T) {
 	}
 }
 
-func TestRegisterCommandQuotesTheRealTuple(t *testing.T) {
-	var s readback.Standing
-	s.Contract, s.Versions = "refund", readback.Versions{"model": "it's $HOME", "agent": "a"}
-	f := familyDetail{Family: readback.Family{Registrations: []readback.Standing{s}}}
-	if got := f.registerCommand(); got != `readback register 'refund' --version 'agent=a' --version 'model=it'\''s $HOME' --budget 1%` {
-		t.Error(got)
-	}
-}
-
 func TestHeadlineLeavesOutTheDetailOfAFailedRead(t *testing.T) {
 	var v runView
 	v.Sources = []readback.Evidence{{Name: "refunds", Reason: "auth", Detail: "it answered 401."}}

@@ -39,7 +39,7 @@ func Current(f readback.Family) (current, past []readback.Standing) {
 func WorstFirst(families []readback.Family) {
 	for i, f := range families {
 		current, past := Current(f)
-		slices.SortStableFunc(current, worse)
+		slices.SortStableFunc(current, ByWorst)
 		families[i].Registrations = append(current, past...)
 	}
 	worst := func(f readback.Family) (s readback.Standing) {
@@ -48,10 +48,11 @@ func WorstFirst(families []readback.Family) {
 		}
 		return s
 	}
-	slices.SortStableFunc(families, func(a, b readback.Family) int { return worse(worst(a), worst(b)) })
+	slices.SortStableFunc(families, func(a, b readback.Family) int { return ByWorst(worst(a), worst(b)) })
 }
 
-func worse(a, b readback.Standing) int {
+// ByWorst orders standings by their decisions and alarms, and then by the error rate that each is shown to have.
+func ByWorst(a, b readback.Standing) int {
 	rank := func(s readback.Standing) int {
 		return slices.Index([]bool{s.Decision == readback.Demote, NeedsPerson(s), s.Decision == readback.Hold, true}, true)
 	}

@@ -40,6 +40,7 @@ func TestCluster(t *testing.T) {
 	t.Run("a link and its session work once, anywhere", s.sessionsAreShared)
 	t.Run("a server that is set up differently is refused", s.strangersAreRefused)
 	t.Run("a worker uses and rotates a shared login", s.loginsAreShared)
+	t.Run("the board shows the worst first, on any server", s.theBoardShowsTheWorstFirst)
 	t.Run("nothing is lost or doubled by a failover", s.failoversLoseNothing)
 }
 

@@ -7,8 +7,12 @@ import (
 )
 
 func (s *Server) openDashboard() (err error) {
+	public, reached := cmp.Or(s.config.PublicURL, s.URL), s.URL
+	if s.config.NoVerifiers {
+		reached = public
+	}
 	s.Dashboard, err = dashboards.New(s.ctx, dashboards.Config{
-		Service: s.Service, NATS: s.nats, Replicas: s.config.Replicas, URL: cmp.Or(s.config.PublicURL, s.URL), OIDC: s.config.OIDC,
+		Service: s.Service, NATS: s.nats, Replicas: s.config.Replicas, URL: public, SecureURL: reached, OIDC: s.config.OIDC,
 	})
 	return err
 }

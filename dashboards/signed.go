@@ -1,0 +1,104 @@
+package dashboards
+
+import (
+	"fmt"
+	"math"
+	"net/http"
+	"strconv"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/receipts"
+)
+
+// A signedRecord is a registration or a decision in the log, with what came of checking it.
+type signedRecord struct {
+	// Leaf is empty unless the signature holds.
+	receipts.Leaf
+	index          uint64
+	signature, log proof
+	// now is how its registration stands today.
+	now *readback.Standing
+}
+
+func signedURL(leaf uint64) string { return "/signed/" + strconv.FormatUint(leaf, 10) }
+
+func (s signedRecord) title() string {
+	switch {
+	case s.Decision != nil:
+		return "Signed decision"
+	case s.Registration != nil:
+		return "Signed registration"
+	}
+	return "A record that does not verify"
+}
+
+// about names the registration that it is, or belongs to.
+func (s signedRecord) about() (family string, number int) {
+	if s.Decision != nil {
+		return s.Decision.Family, s.Decision.Registration
+	}
+	return s.Registration.Family, s.Registration.Number
+}
+
+func (s signedRecord) checkCommands() string {
+	family, _ := s.about()
+	return fmt.Sprintf("readback families %s --leaf %d > %[3]s\nreadback verify %[3]s", family, s.index, leafFile(s.index))
+}
+
+func leafFile(index uint64) string { return fmt.Sprintf("leaf-%d.sigstore.json", index) }
+
+// leafOf gives the bundle that the address names.
+func (d *Dashboard) leafOf(r *http.Request, by readback.Token) (index uint64, bundle []byte, _ error) {
+	index, err := strconv.ParseUint(r.PathValue("leaf"), 10, 64)
+	if err != nil || index == math.MaxUint64 {
+		return 0, nil, noSuchPage(nil, r, by)
+	}
+	page, err := d.service.Leaves(r.Context(), by, index, index+1)
+	if err != nil {
+		return 0, nil, err
+	}
+	if len(page.Leaves) != 1 {
+		return 0, nil, readback.Problemf(http.StatusInternalServerError, "the store has lost leaf %d of the log; run `readback audit`", index)
+	}
+	return index, page.Leaves[0], nil
+}
+
+func (d *Dashboard) signedPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
+	index, bundle, err := d.leafOf(r, by)
+	if err != nil {
+		return err
+	}
+	head, err := fetchLogHead(r.Context(), d.service)
+	if err != nil {
+		return err
+	}
+	inclusion, err := d.service.Inclusion(r.Context(), index, head.size)
+	if err != nil {
+		return err
+	}
+	s := signedRecord{index: index, log: head.prove(inclusion, bundle)}
+	s.Leaf, err = head.keys.OpenLeaf(index, bundle)
+	s.signature = proofOf(err, "It is by the key that was in force.")
+	if err == nil {
+		if s.Decision == nil && s.Registration == nil {
+			return readback.Problemf(http.StatusNotFound, "leaf %d of the log is neither a registration nor a decision", index)
+		}
+		name, number := s.about()
+		family, err := d.service.Family(r.Context(), by, name)
+		if err != nil {
+			return err
+		}
+		if s.now, err = chooseStanding(family, strconv.Itoa(number), ""); err != nil {
+			return err
+		}
+	}
+	return d.render(w, r, by, page{Title: s.title(), Section: "/registrations", Assets: standingAssets}, signedView(s, d.service.Clock.Now()))
+}
+
+func (d *Dashboard) signedBundle(w http.ResponseWriter, r *http.Request, by readback.Token) error {
+	index, bundle, err := d.leafOf(r, by)
+	if err != nil {
+		return err
+	}
+	return sendRunFile(w, leafFile(index), bundle)
+}
