@@ -135,7 +135,7 @@ func (d *Dashboard) affectedCSV(w http.ResponseWriter, r *http.Request, by readb
 func affectedCSVLink(id string) string { return "/lineage.csv?" + url.Values{"id": {id}}.Encode() }
 
 func registrationLink(d readback.AffectedDecision) string {
-	return standingURL(d.Family, &readback.Registration{Number: d.Registration})
+	return registrationURL(d.Family, d.Registration)
 }
 
 func impactHeadline(impact *readback.Impact) string {

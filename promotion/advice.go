@@ -60,28 +60,28 @@ func (a advice) forKind(kind string) (how, line string) {
 		return a.forRegistration()
 	case NeedContract:
 		return "List what got through, add a check that notices it, and apply the contract. Evidence of another run is caught by comparing it with the params.",
-			command("calibrate", a.Contract)
+			readback.CommandLine("calibrate", a.Contract)
 	case NeedConfirmation:
-		return "Check that nothing was demoted after the backup was made, and confirm.", command("confirm")
+		return "Check that nothing was demoted after the backup was made, and confirm.", readback.CommandLine("confirm")
 	case NeedOpenRuns:
 		how = "Each finishes when its agent claims it, or at its deadline."
 		if a.WaitingFor != nil {
-			return how + " This shows the oldest.", command("why", string(a.WaitingFor.Run))
+			return how + " This shows the oldest.", readback.CommandLine("why", string(a.WaitingFor.Run))
 		}
 		return how, a.follow()
 	case NeedNegatives:
 		return "They come by themselves, as Readback replays VERIFIED runs with the outcome made false. " +
-			"Each of the contract's faults adds one for every run. This shows what the replays give.", command("calibrate", a.Contract)
+			"Each of the contract's faults adds one for every run. This shows what the replays give.", readback.CommandLine("calibrate", a.Contract)
 	case NeedLabels:
-		return "Have a reviewer mark the agent's typed choices as right or wrong. This lists them.", command("labels", "queue")
+		return "Have a reviewer mark the agent's typed choices as right or wrong. This lists them.", readback.CommandLine("labels", "queue")
 	}
 	if a.now.Scheduled {
-		return "They come with the contract's schedule. This shows its next slot.", command("monitors")
+		return "They come with the contract's schedule. This shows its next slot.", readback.CommandLine("monitors")
 	}
 	return a.forRuns()
 }
 
-func (a advice) follow() string { return command("families", a.now.Family) }
+func (a advice) follow() string { return readback.CommandLine("families", a.now.Family) }
 
 // exclusionCures say how to make the runs that were left out count.
 var exclusionCures = map[readback.Exclusion]string{
@@ -139,7 +139,7 @@ func (a advice) models() (missing []readback.Missing) {
 			Text: english().Sprintf("runs under the declared model: the spans of %d name %q instead", a.UndeclaredModels[model], model),
 			How:  "Call only the models that the versions name, or name every model in a version such as planner_model, both in the runs and in a new registration.",
 		}
-		if _, named := a.Versions["model"]; named && plainWord.MatchString(model) {
+		if _, named := a.Versions["model"]; named && modelName.MatchString(model) {
 			m.Command = a.register(with(a.Versions, "model", model), false)
 		}
 		missing = append(missing, m)
@@ -149,7 +149,7 @@ func (a advice) models() (missing []readback.Missing) {
 
 func (a advice) contractGaps() (missing []readback.Missing) {
 	add := func(text, how string) {
-		missing = append(missing, readback.Missing{Kind: NeedContract, Amount: 1, Text: text, How: how, Command: command("contracts", "show", a.Contract)})
+		missing = append(missing, readback.Missing{Kind: NeedContract, Amount: 1, Text: text, How: how, Command: readback.CommandLine("contracts", "show", a.Contract)})
 	}
 	if a.now.NoStart && !a.now.Scheduled {
 		add("a check that does not need the claim, to tell new work from work that was already done",
@@ -186,12 +186,12 @@ func (a advice) register(versions readback.Versions, replace bool) string {
 		flag(true, "agent", agent)
 	}
 	flag(replace, "replaces", r.Number)
-	return command(words...)
+	return readback.CommandLine(words...)
 }
 
 // RegisterCommand is the line for a shell that registers a tuple with a budget, and otherwise the default terms.
 func RegisterCommand(t readback.Tuple, budget float64) string {
-	return command(registerWords(t.Contract, t.Versions, budget)...)
+	return readback.CommandLine(registerWords(t.Contract, t.Versions, budget)...)
 }
 
 func registerWords(contract string, versions readback.Versions, budget float64) []string {
@@ -206,19 +206,8 @@ func registerWords(contract string, versions readback.Versions, budget float64) 
 	return append(words, "--budget", rate)
 }
 
-var plainWord = regexp.MustCompile(`^\w[\w%+,./:=@-]*$|^--[a-z-]+$`)
-
-// command quotes each word that a shell could take for anything but text.
-func command(words ...string) string {
-	line := "readback"
-	for _, word := range words {
-		if !plainWord.MatchString(word) {
-			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		line += " " + word
-	}
-	return line
-}
+// modelName is what may go into an offered command. The name comes from an agent's spans.
+var modelName = regexp.MustCompile(`^\w[\w%+,./:=@-]*$`)
 
 // commonest gives the key with the highest count, and the first by name among equals.
 func commonest[K cmp.Ordered, N cmp.Ordered](counts map[K]N) (most K) {

@@ -84,7 +84,7 @@ func TestReceiptStatesTheFindingAndNoValues(t *testing.T) {
 		Versions: f.Run.Versions, Negative: true, OpenedBy: "planner", OpenedAt: opened, Deadline: opened.Add(time.Hour),
 		Claim: &Claim{"done", "agent", opened.Add(time.Second)}, Checks: []Check{{"once", readback.Fail}},
 		Sources: []Source{source, {Name: "mail", Rung: "http", Reason: "auth"}}, Before: []Source{source},
-		Effects: Effects{"self_reported", true}, IssuedAt: f.IssuedAt, Supersedes: "sha256:r1",
+		Effects: Effects{Known: "self_reported", ForbiddenSeen: true}, IssuedAt: f.IssuedAt, Supersedes: "sha256:r1",
 	}}
 	for _, saved := range [][]byte{bundle, []byte("\ufeff" + strings.ReplaceAll(string(bundle), ",", ",\r\n  ") + "\r\n")} {
 		if diff := cmp.Diff(want, must(Verify(saved, s.PublicKeyPEM()))); diff != "" {

@@ -72,16 +72,6 @@ func registerCommand() *cobra.Command {
 	})
 }
 
-func familiesCommand() *cobra.Command {
-	return calling(&cobra.Command{Use: "families [FAMILY]", Short: "Show each family's decision and counts, or one family in full", Args: arguments(0, 1)},
-		func(ctx context.Context, s session, args []string) error {
-			if len(args) == 1 {
-				return list(ctx, s, familyPath(args[0]), report.Family)
-			}
-			return list(ctx, s, "/v1/families", report.Families)
-		})
-}
-
 func gateCommand() *cobra.Command {
 	var versions pairs
 	var contract string
