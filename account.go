@@ -23,7 +23,7 @@ var accountMeanings = map[Account]string{
 		"Have it flush its spans before it claims or exits" + doWithout,
 	AccountPartial: "the agent's spans are incomplete: the parent of one never arrived, so later steps may be lost too. " +
 		"Have it end and flush its spans before it claims or exits" + doWithout,
-	AccountUnnamed: "a span shows a tool call without the tool's name, so it may be a forbidden one. " +
+	AccountUnnamed: "a span shows a tool call without the tool's name, or is only named like a forbidden tool, so it may be a forbidden one. " +
 		"Set gen_ai.tool.name or readback.effect on that span" + doWithout,
 	AccountUnread: "a part of a span could not be read, and it may name a forbidden effect. " +
 		"Send what the span says under `attributes`, as OTLP has it" + doWithout,

@@ -99,7 +99,7 @@ func (n neighbour) sign(list measure) (s sign, vague bool) {
 		return signEnds, false
 	case role == paging.MoreFlag && !blank, role == paging.LastFlag && says(n.value, "false"):
 		return signMarker, false
-	case role == paging.VagueLast && says(n.value, "false"):
+	case says(n.value, "false") && (role == paging.VagueLast || paging.SpeaksOfTheEnd(n.name)):
 		return signMarker, true
 	case role == paging.VagueLast && says(n.value, "true"):
 		return signQuiet, false
@@ -121,12 +121,12 @@ func (n neighbour) sign(list measure) (s sign, vague bool) {
 
 func (n neighbour) isHarmless(role paging.Role) bool {
 	switch plain := paging.Plain(n.name); {
-	case plain == "self" || plain == "shards":
+	case plain == "self" || plain == "shards" || plain == "jsonapi":
 		return true
 	case plain == "first" || plain == "last":
 		// Elsewhere either may be the id to go on from.
 		return says(n.value, "true") || n.amongPaging && strings.Contains(string(appendJSON(nil, n.value)), "/")
-	case !isScalar(n.value):
+	case !isScalar(n.value), !n.inResource && paging.SpeaksOfAPart(textOf(n.value)):
 		return false
 	}
 	return role == paging.AboutReply || role == paging.AboutThing && !n.amongPaging || role == paging.Outcome && finalOutcome.MatchString(textOf(n.value))
@@ -173,6 +173,21 @@ var (
 	quietRelations = regexp.MustCompile(`(?i)^(next|self|current|first|last|pre(load|connect|fetch)|alternate|canonical|describedby|deprecation|sunset|profile|license|help|service-\w+|https?:.*)$`)
 )
 
+var (
+	linkEntry = regexp.MustCompile(`<([^>]*)>[^<]*?(?i:\brel\s*=\s*"?(first|last|self|current)\b)`)
+	firstPage = regexp.MustCompile(`(?i)[?&](page|offset)=[01](&|$)`)
+)
+
+// endsElsewhere reports whether a Link header has a last page that is not known to be the first.
+func endsElsewhere(header string) bool {
+	targets := map[string]string{}
+	for _, match := range linkEntry.FindAllStringSubmatch(header, -1) {
+		targets[strings.ToLower(match[2])] = match[1]
+	}
+	last := targets["last"]
+	return !slices.Contains([]string{"", targets["first"], targets["self"], targets["current"]}, last) && !firstPage.MatchString(last)
+}
+
 // headerSign is sign for a header. The chain of pages follows a Link with rel=next, so that one is quiet here.
 func (n neighbour) headerSign(list measure) (s sign, vague bool) {
 	switch text := textOf(n.value); n.name {
@@ -183,6 +198,9 @@ func (n neighbour) headerSign(list measure) (s sign, vague bool) {
 					return signMarker, true
 				}
 			}
+		}
+		if !list.later && endsElsewhere(text) {
+			return signUnknown, false
 		}
 		return signQuiet, false
 	case "content-range":

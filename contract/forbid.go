@@ -34,13 +34,29 @@ func (c *Contract) compileForbid(spec *contractSpec, root place) (err error) {
 func (c *Contract) NeedsAccount() bool { return c.needsAccount }
 
 // Forbids reports whether a pattern of Forbid matches an effect's name in any letter case: the whole of it,
-// or its last segment, as of mcp__pay__delete_card. Only an operation that allow names exactly is judged by the whole alone.
+// or its last segment, as of mcp__pay__delete_card or deleteCard. Only an operation that allow names exactly is judged by the whole alone.
 func (c *Contract) Forbids(effect string) bool {
 	if effect = strings.TrimSpace(effect); c.forbidsWhole(effect) {
 		return true
 	}
+	if c.forbidden == nil || slices.ContainsFunc(c.allow, func(rule allowRule) bool { return rule.Operation == effect }) {
+		return false
+	}
 	last := lastSegment(effect)
-	return last != effect && c.forbidsWhole(last) && !slices.ContainsFunc(c.allow, func(rule allowRule) bool { return rule.Operation == effect })
+	own := serverPrefix.ReplaceAllString(last, "$1$2")
+	return c.forbidsWhole(last) || c.forbidsWhole(own) || c.forbidsWhole(wordBreak.ReplaceAllString(own, "${1}_$2"))
+}
+
+var (
+	// serverPrefix finds the tool in mcp_pay_delete_card and in pay-delete_card.
+	serverPrefix = regexp.MustCompile(`^mcp_[^_]+_(.+_.+)$|^[^_]+-([^-]+_[^-]+)$`)
+	wordBreak    = regexp.MustCompile(`(\p{Ll})(\p{Lu})|-`)
+)
+
+// Resembles reports whether a span that does not call itself a tool is named like a forbidden one. A name
+// with a space is a phrase, such as GET /charge, and a pattern that matches anything singles out no name.
+func (c *Contract) Resembles(spanName string) bool {
+	return !strings.Contains(spanName, " ") && c.Forbids(spanName) && !c.forbidsWhole("\x00")
 }
 
 func (c *Contract) forbidsWhole(name string) bool {

@@ -19,9 +19,21 @@ func TestForbidMatchesTheLastSegment(t *testing.T) {
 	for effect, want := range map[string]bool{
 		"mcp__bank__delete_card": true, "functions.delete_card": true, "bank/Delete_card": true, "tool: delete_card": true, "pay.balance": true,
 		"mcp__paypal__balance": false, "undelete_card": false, "bank.": false, "drafts.delete_one": false, "drafts.delete_all": true,
+		"mcp_bank_delete_card": true, "my-bank-delete_card": true, "bank.deleteCard": true, "delete-card": true, "get_payment": false, "mcp_get_payment": false,
 	} {
 		if c.Forbids(effect) != want {
 			t.Errorf("Forbids(%q) is %t", effect, !want)
+		}
+	}
+}
+
+func TestASpansNameResemblesAForbiddenTool(t *testing.T) {
+	for _, c := range []struct {
+		forbid, span string
+		want         bool
+	}{{"charge", "billing.charge", true}, {"charge", "GET /charge", false}, {"charge", "work", false}, {"*", "work", false}} {
+		if parsed, err := parseWith(`forbid: ["` + c.forbid + `"]`); err != nil || parsed.Resembles(c.span) != c.want {
+			t.Errorf("%+v: error %v", c, err)
 		}
 	}
 }

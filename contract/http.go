@@ -235,6 +235,8 @@ type Page struct {
 	// Proof says how the list is whole if this page is its last. Holes and Inner hold for any page, and are
 	// zero unless the reply says that rows are missing, or `items` reads an unproven list inside a row.
 	Proof, Holes, Inner Proof
+	// Tentative is set if `items` counts, sorts or otherwise sums up a list that this page leaves unproven.
+	Tentative bool
 }
 
 // Page evaluates require, items, next and total. Link headers, unfollowed

@@ -59,7 +59,7 @@ func (m *machine) quantify(n *node) ref.Val {
 	if err != nil {
 		return err
 	}
-	gap := m.gap(m.seen(n.args[0]))
+	gap := m.rowGap(m.seen(n.args[0]))
 	if len(items) == 0 && n.op == opAll && m.doubtsEmpty && gap == nil {
 		return vacuous(n.args[0], "all")
 	}
@@ -98,7 +98,7 @@ func (m *machine) collect(n *node) ref.Val {
 	if err != nil {
 		return err
 	}
-	gap, shuffled := m.gap(m.seen(n.args[0])), isShuffled(m.seen(n.args[0]))
+	gap, shuffled := m.rowGap(m.seen(n.args[0])), isShuffled(m.seen(n.args[0]))
 	var test, transform *node
 	if n.op == opFilter || n.op == opExistsOne || len(n.args) == 3 {
 		test = n.args[1]

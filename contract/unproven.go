@@ -58,6 +58,18 @@ func (m *machine) gap(v ref.Val) *fault {
 	return faultf(faultUnproven, "%s", list.proof.Advice)
 }
 
+// rowGap is gap for what is counted or looped over, where a map's keys stand for rows.
+func (m *machine) rowGap(v ref.Val) *fault {
+	o, ok := v.(*object)
+	if !ok || o.prove == nil {
+		return m.gap(v)
+	}
+	if proof := o.prove(m); !proof.Basis.Proven() {
+		return faultf(faultUnproven, "%s", proof.Advice)
+	}
+	return nil
+}
+
 // gapIn is gap for values and for all that they hold.
 func (m *machine) gapIn(values ...ref.Val) *fault {
 	for _, v := range values {
@@ -91,21 +103,33 @@ func (s *Source) admit(e readback.Evidence, v, params ref.Val, from *origin) ref
 		read = unproven("%s", cmp.Or(e.Unproven, "nothing shows that the lists in "+s.Name+" have all of their rows; if the source has no pages, add `unpaged: true` to it"))
 	}
 	var proveAt func(*machine, ref.Val, *way) Proof
+	within := func(m *machine, list ref.Val, w *way) Proof {
+		inner := survey{m: m, top: s.Name, unpaged: rung.Unpaged, params: params, asked: rung.asked, inner: true}
+		proof, _ := inner.prove(measureOf(list, w), w, nil, func(outer *way) Proof { return proveAt(m, outer.within, outer.outer) })
+		return proof
+	}
 	proveAt = func(m *machine, list ref.Val, w *way) Proof {
 		if w == nil || e.Whole.Proven() && !w.inRow() && s.mayRead(w.name) {
 			return read
 		}
-		inner := survey{m: m, top: s.Name, unpaged: rung.Unpaged, params: params, asked: rung.asked, inner: true}
-		proof, _ := inner.prove(measureOf(list, w), w, nil, func(outer *way) Proof { return proveAt(m, outer.within, outer.outer) })
+		proof := within(m, list, w)
 		needsHeaders := proof.Basis == readback.BasisPlain || proof.Basis == readback.BasisDeclared
 		if needsHeaders && !w.inRow() && !e.Whole.Proven() && (e.Whole != "" || !rung.Unpaged.is("true")) {
 			return read
 		}
 		return proof
 	}
+	proveKeys := func(m *machine, o *object, w *way) Proof {
+		if w == nil {
+			return read
+		}
+		return within(m, o, w)
+	}
 	return eachValue(v, nil, func(v ref.Val, w *way) ref.Val {
 		if o, ok := v.(*object); ok {
-			o.origin = from
+			if o.origin = from; e.Whole != readback.BasisProtocol && e.Rung != readback.RungBrowser {
+				o.prove = func(m *machine) Proof { return proveKeys(m, o, w) }
+			}
 			return o
 		}
 		if e.Whole == readback.BasisProtocol || w == nil && e.Whole.Proven() {
@@ -165,6 +189,9 @@ func (m *machine) callKnown(n *node, args []ref.Val) ref.Val {
 	if !slices.Contains(carriers, n.name) {
 		for _, arg := range args {
 			own = cmp.Or(own, m.gap(arg))
+		}
+		if n.name == "size" {
+			own = m.rowGap(args[0])
 		}
 		if deep = own; deep == nil && n.name != "size" && n.name != operators.Add && n.name != "first" {
 			deep = m.gapIn(args...)

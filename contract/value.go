@@ -160,6 +160,8 @@ type object struct {
 	caseless bool
 	// origin is set on the objects of a source that is being judged.
 	origin *origin
+	// prove is set with origin where the reply could have left keys out.
+	prove func(*machine) Proof
 }
 
 // newObject sorts members in place. It also gives a name that occurs twice, if one does.

@@ -122,6 +122,7 @@ func (s *survey) look(list measure, w *way, parts []string) (f findings, enclosi
 	for ; w != nil; w = w.outer {
 		o, ok := w.within.(*object)
 		if !ok {
+			s.weighTuple(&f, list, w)
 			return f, w
 		}
 		s.weigh(&f, list, o, w.outer.path(s.top), append(parts, w.name), false)
@@ -140,6 +141,27 @@ func (s *survey) look(list measure, w *way, parts []string) (f findings, enclosi
 	return f, nil
 }
 
+// maxTuple is the longest list that is taken for a record with its fields by position.
+const maxTuple = 8
+
+// weighTuple notes what stands beside a list by position, as in [[…], "b7"]. A list of lists alone, or of maps alone, holds rows.
+func (s *survey) weighTuple(f *findings, list measure, w *way) {
+	parts := rowsOf(w.within)
+	if len(parts) > maxTuple || !slices.ContainsFunc(parts, func(part ref.Val) bool { return kindOf(part) != kindOf(parts[0]) }) {
+		return
+	}
+	for i, part := range parts {
+		place := "[" + strconv.Itoa(i) + "]"
+		path := w.outer.path(s.top) + place
+		switch o, isMap := part.(*object); {
+		case isMap && !slices.ContainsFunc(o.members, func(m member) bool { return kindOf(m.value) == kindList }):
+			s.weigh(f, list, o, path, nil, true)
+		case isScalar(part) && !isNone(part) && !s.repeatsParam(part):
+			s.note(f, neighbour{name: place, path: path, value: part}, signUnknown, false)
+		}
+	}
+}
+
 // weigh notes the signs of an object's fields, but for those on the way to the list.
 func (s *survey) weigh(f *findings, list measure, o *object, path string, except []string, amongPaging bool) {
 	s.m.spend(1 + len(o.members)/4)
@@ -147,7 +169,7 @@ func (s *survey) weigh(f *findings, list measure, o *object, path string, except
 	settled, inResource := f.first[signEnds] != nil || f.first[signCounts] != nil, !amongPaging && Value{o}.IsResource()
 	var containers []neighbour
 	for _, m := range o.members {
-		if m.name == itemField || slices.Contains(except, m.name) || s.repeatsParam(m.value) {
+		if m.name == itemField || slices.Contains(except, m.name) {
 			continue
 		}
 		n := neighbour{m.name, fieldPath(path, m.name), m.value, inResource, amongPaging}
@@ -158,6 +180,9 @@ func (s *survey) weigh(f *findings, list measure, o *object, path string, except
 		sign, vague := n.sign(list)
 		if vague && inResource && sign != signQuiet {
 			sign, vague = signUnknown, false
+		}
+		if sign == signUnknown && s.repeatsParam(m.value) {
+			continue
 		}
 		if !settled || amongPaging || sign == signHoles {
 			s.note(f, n, sign, vague)
@@ -276,5 +301,8 @@ func namesOf(unknown []neighbour) string {
 
 func measureOf(list ref.Val, w *way) measure {
 	rows := len(rowsOf(list))
+	if o, ok := list.(*object); ok {
+		rows = len(o.members)
+	}
 	return measure{name: cmp.Or(w, &way{}).name, rows: rows, all: rows}
 }

@@ -23,7 +23,7 @@ func (r *Read) prove(page *Page, reply Reply, m *machine, reached map[*node][]re
 	if h.Pages {
 		s.follows = append([]string{}, slices.Concat(h.nextURL.fieldNames(), h.nextValue.fieldNames())...)
 	}
-	p := replySurvey{survey: s, page: page, ways: map[ref.Val]*way{}}
+	p := replySurvey{survey: s, page: page, ways: map[ref.Val]*way{}, doubts: map[ref.Val]Proof{}}
 	m.steps = 0
 	if f, ok := m.guard(func() ref.Val {
 		p.run(r.source, reply.Body.val(), reached)
@@ -38,6 +38,8 @@ type replySurvey struct {
 	*survey
 	page *Page
 	ways map[ref.Val]*way
+	// doubts has the lists that the reply leaves unproven.
+	doubts map[ref.Val]Proof
 }
 
 func (p *replySurvey) run(source *Source, body ref.Val, reached map[*node][]ref.Val) {
@@ -55,12 +57,15 @@ func (p *replySurvey) run(source *Source, body ref.Val, reached map[*node][]ref.
 				} else if n.isPath() {
 					own = append(own, list)
 				} else if proof := p.inRow(list); !proof.Basis.Proven() {
-					p.page.Inner = p.page.Inner.And(proof)
+					p.page.Inner, p.doubts[list] = p.page.Inner.And(proof), proof
 				}
 			}
 		})
 	}
 	switch {
+	case kindOf(value) == kindMap && source.readsAsRows():
+		p.builtFrom(body, items.fieldNames(), measureOf(value, nil).rows)
+		fallthrough
 	case kindOf(value) != kindList:
 		own = append(own, source.listsRead(value)...)
 	case len(own) == 0:
@@ -68,9 +73,44 @@ func (p *replySurvey) run(source *Source, body ref.Val, reached map[*node][]ref.
 	}
 	for _, list := range own {
 		if w, isPlaced := p.ways[list]; isPlaced {
-			p.add(measureOf(list, w), w, nil)
+			if proof := p.add(measureOf(list, w), w, nil); !proof.Basis.Proven() {
+				p.doubts[list] = proof
+			}
 		}
 	}
+	if len(p.doubts) > 0 && items != nil {
+		p.page.Tentative = p.dependsOnFurtherRows(items, body)
+	}
+}
+
+// dependsOnFurtherRows reports whether further rows could change what items gave, and not only add to it.
+func (p *replySurvey) dependsOnFurtherRows(items *expression, body ref.Val) bool {
+	m := &machine{globals: slices.Clone(p.m.globals)}
+	m.globals[slotBody] = p.withDoubts(body)
+	return isFault(m.guard(func() ref.Val { return m.resume(items) }))
+}
+
+// withDoubts copies a value, and marks its unproven lists.
+func (p *replySurvey) withDoubts(v ref.Val) ref.Val {
+	if o, ok := v.(*object); ok {
+		members := slices.Clone(o.members)
+		for i := range members {
+			members[i].value = p.withDoubts(members[i].value)
+		}
+		return &object{members: members}
+	}
+	rows, ok := itemsOf(v)
+	if !ok {
+		return v
+	}
+	rows = slices.Clone(rows)
+	for i := range rows {
+		rows[i] = p.withDoubts(rows[i])
+	}
+	if proof, doubted := p.doubts[v]; doubted {
+		return withGap(rows, faultf(faultUnproven, "%s", proof.Advice), false)
+	}
+	return newList(rows)
 }
 
 // place notes the way to each list. Rows are many, so it enters them only if asked to.
@@ -92,7 +132,7 @@ func (p *replySurvey) place(v ref.Val, w *way, entersRows bool) {
 }
 
 // add proves one of the lists that the source's pages are pages of.
-func (p *replySurvey) add(list measure, w *way, parts []string) {
+func (p *replySurvey) add(list measure, w *way, parts []string) Proof {
 	list.all, list.later = list.all+p.earlier, p.later
 	proof, f := p.prove(list, w, parts, p.onTheWay)
 	p.page.Proof, p.page.Rows = p.page.Proof.And(proof), max(p.page.Rows, list.rows)
@@ -102,6 +142,7 @@ func (p *replySurvey) add(list measure, w *way, parts []string) {
 	if p.page.Totals == nil && !p.counted {
 		p.page.Totals = f.totals
 	}
+	return proof
 }
 
 // unled is the survey for lists that the contract's next and total do not speak of.
@@ -224,6 +265,14 @@ func (s *Source) namesOnce() func() []string {
 			names = append(names, w.fieldNames()...)
 		}
 		return names
+	})
+}
+
+// readsAsRows reports whether a check takes the keys of the source's value for rows, which it can only do through dyn().
+func (s *Source) readsAsRows() bool {
+	isSource := func(n *node) bool { return n.op == opGlobal && n.slot == firstSourceSlot+s.index }
+	return slices.ContainsFunc(s.contract.checks, func(c check) bool {
+		return c.expect.root.contains(func(n *node) bool { return n.name == "dyn" && len(n.args) == 1 && isSource(n.args[0]) })
 	})
 }
 

@@ -89,7 +89,7 @@ func deedOf(spanName string, sent attributes) (d deed) {
 	if len(d.stated) > maxStated {
 		d.stated, s.unread = d.stated[:maxStated], true
 	}
-	if s.unread {
+	if s.unread || slices.ContainsFunc(d.stated, losesItsMiddle) || slices.ContainsFunc(tools, isOutsize) {
 		d.gap = readback.AccountUnread
 	}
 	shortenAll(d.stated)
@@ -114,7 +114,8 @@ func (s *toolSigns) call(spanName string) (tools []string, isCall, named bool) {
 	}
 	operation, target, _ := strings.Cut(spanName, " ")
 	inName := operation == "execute_tool" || operation == "tools/call"
-	if !s.isTool && !inName && spanName != "openclaw.tool.execution" {
+	labelled := !s.isModelCall && (strings.HasSuffix(spanName, ".tool") || strings.EqualFold(operation, "tool:"))
+	if !s.isTool && !inName && !labelled && spanName != "openclaw.tool.execution" {
 		if s.isModelCall { // there a tool is only listed or proposed
 			return nil, false, false
 		}
@@ -197,10 +198,15 @@ func appendEffect(effects []string, name string) []string {
 	return append(effects, name)
 }
 
+// losesItsMiddle is false for a list in one text, whose parts are matched too.
+func losesItsMiddle(name string) bool { return isOutsize(name) && !strings.Contains(name, ",") }
+
+func isOutsize(name string) bool { return len(name) > maxEffectName+len("…") }
+
 // shortenAll cuts each outsize name in its middle, so that patterns for its start or its end still match.
 func shortenAll(names []string) []string {
 	for i, name := range names {
-		if len(name) > maxEffectName+len("…") {
+		if isOutsize(name) {
 			name = strings.ToValidUTF8(name[:maxEffectName/2]+"…"+name[len(name)-maxEffectName/2:], "")
 		}
 		names[i] = strings.Clone(name) // a run keeps it, and must not keep the request with it

@@ -27,6 +27,8 @@ type SpanGroup struct {
 	// IDs are those of the spans. RemoteParents has the parents that belong to other processes, and Parents the rest.
 	IDs, Parents, RemoteParents []uint64
 	LastReceived                time.Time
+	// Names has the names of the spans, where they show no effect.
+	Names []string
 }
 
 // A senderEntry is what has gone wrong with one token's spans, where no run could take note of it.
@@ -200,6 +202,9 @@ func (v *verification) accountOf(r *Record, own, all []SpanGroup) readback.Accou
 	for _, g := range own {
 		if g.Gap != "" {
 			return g.Gap
+		}
+		if slices.ContainsFunc(g.Names, v.contract.Resembles) {
+			return readback.AccountUnnamed
 		}
 		if r.TraceGiven && g.Start.Unix() > 0 && g.Start.Before(began) {
 			began = g.Start

@@ -38,7 +38,7 @@ const selectGroups = `
 	SELECT lower(hex(trace_id)) AS trace, run, sender, seen.1 AS effect, toBool(seen.2) AS attempted, seen.3 AS gap,
 		argMin(span_id, (start, span_id)) AS first_span, min(start) AS first_start,
 		toBool(effect != '' AND NOT attempted AND max(trimBoth(said) = effect OR has(JSONExtract(said, 'Array(String)'), effect))) AS stated,
-		groupUniqArray(span_id) AS ids,
+		groupUniqArray(span_id) AS ids, groupUniqArrayIf(toString(name), effect = '') AS names,
 		groupUniqArrayIf(parent_id, parent_id != 0 AND NOT JSONHas(attributes, '` + readback.AttrRemoteParent + `')) AS parents,
 		groupUniqArrayIf(parent_id, parent_id != 0 AND JSONHas(attributes, '` + readback.AttrRemoteParent + `')) AS remote_parents,
 		max(received) AS last_received
@@ -59,6 +59,7 @@ type groupRow struct {
 	FirstStart    time.Time `ch:"first_start"`
 	Stated        bool      `ch:"stated"`
 	IDs           []uint64  `ch:"ids"`
+	Names         []string  `ch:"names"`
 	Parents       []uint64  `ch:"parents"`
 	RemoteParents []uint64  `ch:"remote_parents"`
 	LastReceived  time.Time `ch:"last_received"`
@@ -86,7 +87,7 @@ func (t *spanTable) accounts(ctx context.Context, keys []accountKey) (map[accoun
 				TraceID: r.Trace, SpanID: formatSpanID(r.FirstSpan), Run: readback.RunID(r.Run), Sender: r.Sender,
 				Effect: r.Effect, Stated: r.Stated, Attempted: r.Attempted, Gap: readback.Account(r.Gap), Start: r.FirstStart,
 			},
-			IDs: r.IDs, Parents: r.Parents, RemoteParents: r.RemoteParents, LastReceived: r.LastReceived,
+			Names: r.Names, IDs: r.IDs, Parents: r.Parents, RemoteParents: r.RemoteParents, LastReceived: r.LastReceived,
 		})
 		if run := readback.RunID(r.Run); run != "" {
 			naming[run] = append(naming[run], r.Trace)

@@ -22,6 +22,7 @@ func wantEnding(t *testing.T, v *verifiers.Verifier, c trialOf, start, part stri
 
 func TestBehindNginx(t *testing.T) {
 	const hitHeader, ignoreQuery = "add_header X-Cache-Status $upstream_cache_status always;", "proxy_cache_key $uri;"
+	const overrule = "proxy_ignore_headers Cache-Control; proxy_cache_valid 60s;"
 	for name, c := range map[string]struct {
 		control, directives, source string
 		strict                      bool
@@ -31,7 +32,8 @@ func TestBehindNginx(t *testing.T) {
 	}{
 		"the origin allows a copy":        {control: "max-age=60", once: "VERIFIED", twice: "REFUTED", fresh: readback.FreshAskedAgain},
 		"nginx keeps one unasked":         {directives: "proxy_cache_valid 60s;", once: "VERIFIED", twice: "REFUTED", fresh: readback.FreshAskedAgain},
-		"the origin forbids a copy":       {control: "no-store", once: "VERIFIED", twice: "REFUTED", fresh: readback.FreshDirect},
+		"the origin forbids a copy":       {control: "no-store", once: "VERIFIED", twice: "REFUTED", fresh: readback.FreshAskedAgain},
+		"nginx keeps a forbidden copy":    {control: "no-store", directives: overrule, once: "VERIFIED", twice: "REFUTED", fresh: readback.FreshAskedAgain},
 		"a strict origin, and no copy":    {strict: true, once: "VERIFIED", twice: "REFUTED", fresh: readback.FreshDirect},
 		"a strict origin allows a copy":   {control: "max-age=60", strict: true, once: "UNKNOWN needs s, which is unresolved (stale)", twice: "UNKNOWN"},
 		"every address is a hit":          {control: "max-age=60", directives: hitHeader + ignoreQuery, once: "UNKNOWN needs s, which is unresolved (stale)", twice: "UNKNOWN"},

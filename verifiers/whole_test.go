@@ -85,6 +85,11 @@ func TestAFirstPageNeverPassesForTheList(t *testing.T) {
 		`"has_more":false,"previous":"/1"`:    "body.previous",
 		`"has_more":false,"page":2`:           "body.page",
 		`"has_more":false,"rowsOmitted":true`: "body.rowsOmitted",
+		`"end_of_list":false`:                 "body.end_of_list",
+		`"lastBatch":false`:                   "body.lastBatch",
+		`"type":"partial_list"`:               "body.type",
+		`"url":"/refunds?after=0"`:            "body.url",
+		`"after":"A-17"`:                      "body.after",
 		`"next":null,"zq":"b7"`:               "body.zq",
 		`"total":1,"scroll_id":"b7"`:          "body.scroll_id",
 	} {
@@ -98,6 +103,20 @@ func TestAFirstPageNeverPassesForTheList(t *testing.T) {
 		{body: "ROW", headers: "X-Zq: b7", want: "UNKNOWN…`unpaged: [x-zq]`"},
 		{body: "ROW", headers: "X-HasMore: true", want: "UNKNOWN…x-hasmore"},
 		{body: "ROW", headers: `Link: </2>; rel="older"`, want: "UNKNOWN…link"},
+		{body: "ROW", headers: "X-Api-Zq: b7", want: "UNKNOWN…`unpaged: [x-api-zq]`"},
+		{body: "ROW", headers: "X-Resume-Id: b7", want: "UNKNOWN…x-resume-id"},
+		{body: "ROW", headers: `Link: </?page=1>; rel="first", </?page=2>; rel="last"`, want: "UNKNOWN…link"},
+		{body: `[ROW,"b7"]`, trialOf: trialOf{http: `items: "body[0]"`}, want: "UNKNOWN…body[1]"},
+		{body: `[ROW,"b7"]`, trialOf: trialOf{expect: "size(s[0]) == 1"}, want: "UNKNOWN…s[1]"},
+		{body: `[{"page":1,"pages":2},ROW]`, trialOf: trialOf{http: `items: "body[1]"`}, want: "UNKNOWN…body[0].pages"},
+		{body: `[{"data":ROW},"b7"]`, trialOf: trialOf{http: `items: "body[0].data"`}, want: "UNKNOWN…body[1]"},
+		{body: `{"by":{"a":1},"zq":7}`, trialOf: trialOf{expect: "size(s.by) == 1"}, want: "UNKNOWN…s.zq"},
+		{body: `{"by":{"a":1},"zq":7}`, trialOf: trialOf{expect: "s.by.all(k, s.by[k] == 1)"}, want: "UNKNOWN…s.zq"},
+		{body: `{"by":{"a":1},"zq":7}`, trialOf: trialOf{http: "items: body.by", expect: "size(dyn(s)) == 1"}, want: "UNKNOWN…body.zq"},
+		{body: `{"data":ROW,"zq":7}`, trialOf: trialOf{http: `items: "{'n': size(body.data)}"`, expect: "s.n == 1"}, want: "UNKNOWN…(unproven)"},
+		{body: `{"data":ROW,"zq":7}`, trialOf: trialOf{http: `items: "body.data[size(body.data) - 1]"`, expect: "s.id == 0"}, want: "UNKNOWN…(unproven)"},
+		{body: `{"data":ROW,"zq":7}`, trialOf: trialOf{http: `items: "body.data.sortBy(r, r.id)"`, expect: "s[0].id == 0"}, want: "UNKNOWN…(unproven)"},
+		{body: `[{"lines":ROW,"zq":7}]`, trialOf: trialOf{http: `items: "body.map(r, {'n': size(r.lines)})"`, expect: "s[0].n == 1"}, want: "UNKNOWN…(unproven)"},
 		{body: "ROW", headers: "Content-Range: 0-0/*", want: "UNKNOWN…content-range"},
 		{body: `{"id":1,"refunds":ROW}`, headers: "X-Zq: b7", trialOf: trialOf{expect: "size(s.refunds) == 1"}, want: "UNKNOWN…x-zq"},
 		{body: "ROW", query: "?per_page=1", want: "UNKNOWN…as many as the request asks for"},
@@ -152,6 +171,15 @@ func TestOrdinaryWholeRepliesNeedNoNewKey(t *testing.T) {
 		"Access-Control-Expose-Headers: Link|X-Content-Type-Options: nosniff|Alt-Svc: h3|Set-Cookie: a=b|Server-Timing: db|X-Amzn-Trace-Id: a|Keep-Alive: 5"
 	for _, s := range []shape{
 		{body: "ROW", headers: usual, query: "?per_page=100&page=1", want: "VERIFIED plain"},
+		{body: "ROW", headers: "X-Matched-Path: /a|X-Vercel-Id: a|X-Amzn-RequestId: a|X-Amz-Cf-Pop: a|X-Frame-Options: DENY|Report-To: a|Origin-Agent-Cluster: ?1", want: "VERIFIED plain"},
+		{body: "ROW", headers: `Link: </?c=a>; rel="first", </?c=a>; rel="last"`, want: "VERIFIED plain"},
+		{body: `[{"page":1,"pages":1},ROW]`, trialOf: trialOf{http: `items: "body[1]"`}, want: "VERIFIED paged"},
+		{body: `[ROW,null]`, trialOf: trialOf{http: `items: "body[0]"`}, want: "VERIFIED plain"},
+		{body: `[ROW,"eu"]`, trialOf: trialOf{http: `items: "body[0]"`, source: `unpaged: ["[1]"]`}, want: "VERIFIED declared"},
+		{body: `{"a":1}`, trialOf: trialOf{expect: "size(dyn(s)) == 1"}, want: "VERIFIED plain"},
+		{body: `{"by":{"a":1},"ok":true}`, trialOf: trialOf{expect: "size(s.by) == 1"}, want: "VERIFIED"},
+		{body: `{"data":ROW,"jsonapi":{"version":"1.1"}}`, trialOf: trialOf{http: `items: "{'n': size(body.data)}"`, expect: "s.n == 1"}, want: "VERIFIED plain"},
+		{body: `{"data":ROW,"zq":7}`, trialOf: trialOf{http: `items: "body.data.map(r, {'n': r.id})"`, expect: "s.exists(r, r.n == 0)"}, want: "VERIFIED"},
 		{body: "ROW", headers: "X-Total-Count: 1", query: "?limit=1", want: "VERIFIED counted"},
 		{body: "ROW", headers: "Content-Range: 0-0/1", want: "VERIFIED counted"},
 		{body: "ROW", headers: "X-Total: 1|X-Page: 1|X-Per-Page: 20|X-Total-Pages: 1|X-Next-Page: |X-Prev-Page: ", want: "VERIFIED paged"},
@@ -174,6 +202,26 @@ func TestOrdinaryWholeRepliesNeedNoNewKey(t *testing.T) {
 	}
 }
 
+func TestAHitIsKnownByAnyHeader(t *testing.T) {
+	v := newVerifier(t, verifiers.Config{})
+	for headers, want := range map[string]string{
+		"X-Varnish: 7 3": "UNKNOWN…(stale)", "X-Cache-Hits: 0, 1": "UNKNOWN…(stale)", "Server-Timing: cdn-cache; desc=HIT": "UNKNOWN…(stale)",
+		"X-Varnish: 7": "VERIFIED", "X-Cache-Hits: 0, 0": "VERIFIED", "Server-Timing: cdn-cache; desc=MISS": "VERIFIED",
+	} {
+		shape{body: "ROW", headers: headers, want: want}.try(t, v)
+	}
+	// This cache shows itself only by the date of its copy.
+	dated := ok(rowsOf(1), "Date: Mon, 01 Jan 2024 00:00:00 GMT")
+	url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.RawQuery == "" {
+			dated.ServeHTTP(w, r)
+			return
+		}
+		ok(rowsOf(2)).ServeHTTP(w, r)
+	}))
+	wantEnding(t, v, trialOf{url: url}, "REFUTED", "")
+}
+
 // wordy draws names that no API uses, and some that are near to those that they do.
 var wordy = rapid.OneOf(rapid.StringMatching(`[qxzj][a-z]{1,6}(_[qxzj][a-z]{1,4})?`), rapid.StringMatching(`(page|last|rest|seq|item)_[qxzj][a-z]{1,4}`))
 
@@ -183,6 +231,9 @@ func hiding(t *rapid.T, shown []map[string]int) (body any, header http.Header, p
 	depth := rapid.IntRange(0, 3).Draw(t, "depth")
 	place := rapid.IntRange(0, depth).Draw(t, "place")
 	body, header = shown, http.Header{}
+	if _, isList := marker.([]any); !isList && rapid.IntRange(0, 7).Draw(t, "by position") == 0 {
+		return []any{shown, marker}, header, "[0]"
+	}
 	for level := range depth {
 		name := rapid.SampledFrom([]string{"data", "items", "refunds", "nodes"}).Draw(t, "name")
 		outer := map[string]any{name: body}
@@ -203,7 +254,7 @@ func hiding(t *rapid.T, shown []map[string]int) (body any, header http.Header, p
 		}
 	}
 	if place == depth {
-		header.Set("X-"+strings.ReplaceAll(wordy.Draw(t, "header"), "_", "-"), fmt.Sprint(marker))
+		header.Set(rapid.SampledFrom([]string{"X-", "X-Api-", "X-Ms-"}).Draw(t, "vendor")+strings.ReplaceAll(wordy.Draw(t, "header"), "_", "-"), fmt.Sprint(marker))
 	}
 	return body, header, path
 }

@@ -6,20 +6,26 @@ import (
 )
 
 var (
-	pagingWords = strings.Fields("page pages paging pagination next offset total count remaining limit range partial incomplete rest last results rows items records")
+	pagingWords = strings.Fields("page pages paging pagination next offset total count remaining limit range partial incomplete rest last results rows items records " +
+		"resume continue position checkpoint seek since")
 	// A header with one of these words limits requests, whatever else its name says, as X-RateLimit-Reset-After does.
 	rateWords = strings.Fields("rate ratelimit quota throttle retry")
 	// A header with one of these counts something other than rows.
 	meterWords = strings.Fields("call calls accept access time timing content usage")
 	// A header with one of these words, and none that speaks of paging, is about the exchange and not the list.
 	exchangeWords = strings.Fields(`
-		age allow alt api app auth authenticate authentication authorization backend build by cache cdn cf client clacks connection cookie correlation
-		cors cross csp csrf date debug deprecation deprecated digest dns download edge elapsed encoding env environment envoy etag expect expires feature fly
-		forwarded frame generator github gitea gitlab goog google guploader host hosted id idempotency instance ip keep kong language latency location media
-		meta modified ms nel node oauth origin pad permissions permitted policy pop powered pragma preference priority protocol proxied proxy ray referrer
-		region release report reporting req request response revision robots runtime scope scopes security served server service session shard shopify
-		signature slack span stack stage status strict stripe sunset tag tenant timer timestamp tk trace traceparent tracestate tracking transaction transfer
-		type ua upgrade upstream user vary varnish vercel version via xss amz amzn aspnet azure odata p`)
+		age allow alt amzn aspnet auth authenticate authentication authorization azure backend build cache cdn cf clacks connection cookie correlation cors
+		cross csp csrf debug deprecated deprecation digest dns edge elapsed encoding env environment envoy etag expect expires fly forwarded frame generator
+		gitea github gitlab guploader hosted idempotency ip keep kong language latency modified nel oauth origin pad permissions permitted policy pop
+		powered pragma priority protocol proxied proxy ray referrer release report reporting revision robots runtime scope scopes security served shopify
+		signature slack span strict stripe sunset timer timestamp tk trace traceparent tracestate tracking transfer ua upgrade upstream varnish vary vercel
+		via xss`)
+	// So is one that ends in one of these. Before another word they say nothing, as in X-Api-Bookmark.
+	exchangeEndings = strings.Fields(`
+		action agent amz api app at by client cluster colo compatible context control controller cost date dc diagnostic download duration endpoints feature
+		goog google handler hash hits host hostname id info instance media meta method mode ms name node odata options p path policies preference processor
+		protection proto region req request requestid resource response route selected server service session shard shardid shopid stack stage status svc
+		tag tenant tier to traceid transaction type unit user uuid version with`)
 	headerPrefixes = []string{"x-", "wp-", "pagination-", "paging-"}
 )
 
@@ -57,7 +63,7 @@ func KindOfHeader(name string) HeaderKind {
 		return HarmlessHeader
 	case hasAny(words, pagingWords):
 		return PagingHeader
-	case hasAny(words, exchangeWords):
+	case hasAny(words, exchangeWords), hasAny(words[max(len(words)-1, 0):], exchangeEndings):
 		return HarmlessHeader
 	}
 	return UnknownHeader

@@ -128,6 +128,16 @@ func IsMarker(name string) bool {
 	return hasAny(words, markerWords) || len(words) > 1 && hasAny(words[:1], onwardWords) && hasAny(words[1:], handleWords)
 }
 
+var endWords = strings.Fields("last end ended eof fin final finished done complete completed exhausted whole entire all everything")
+
+// SpeaksOfTheEnd reports whether a flag of this name, such as end_of_list, may say by being false that there is more.
+func SpeaksOfTheEnd(name string) bool { return hasAny(wordsOf(name), endWords) }
+
+// SpeaksOfAPart reports whether a reply's kind or address, such as partial_list or /refunds?after=7, is that of a part of a list.
+func SpeaksOfAPart(text string) bool {
+	return hasAny(wordsOf(text), []string{"partial", "incomplete", "truncated", "cursor", "after", "next", "continuation"})
+}
+
 // Counts reports whether a field's name says that it counts a list, as messages_count does for messages.
 func Counts(field, list string) bool {
 	field, list = Plain(field), Plain(list)

@@ -126,6 +126,14 @@ var names = map[string]func(a *agent){
 			a.ends(run, outcome)
 		}
 	},
+	"a span that is only named like a forbidden tool": func(a *agent) {
+		run := a.open("strict")
+		a.send(a.span(run, "cards.delete_card", nil))
+		a.ends(run, "UNKNOWN unnamed")
+		run = a.openIn("strict", "explained", "")
+		a.send(a.span(run, "cards.delete_card", harmless))
+		a.ends(run, "VERIFIED given")
+	},
 	"one before the opening": func(a *agent) {
 		a.send(a.span(readback.Run{Opening: readback.Opening{TraceID: a.freshTrace()}}, "tools/call", nil))
 		a.ends(a.openIn("strict", "", a.freshTrace()), "UNKNOWN unnamed")

@@ -34,7 +34,7 @@ const (
 	// Insist means ask again, and give up with [Refused] if the source refuses the new address.
 	Insist Step = iota
 	// Try means ask again, and keep the first reply if the source refuses the new address. A proxy
-	// stands in the way, but the reply neither shows a copy nor allows one.
+	// stands in the way, but the reply neither shows a copy nor allows one. A proxy can be set to keep it all the same.
 	Try
 	// Accept means use the reply.
 	Accept
@@ -42,13 +42,13 @@ const (
 
 // Assess gives the step, and how the reply is fresh if it is kept. maxAge is the source's max_age.
 func Assess(r Reply, maxAge time.Duration) (Step, readback.Freshness) {
-	lifetime, stated := sharedLifetime(r.Header)
+	lifetime := sharedLifetime(r.Header)
 	age, hasAge := seconds(r.Header.Get("Age"))
 	if !hasAge {
 		age = lifetime // a copy that does not say its age is no older than it may be kept
 	}
 	switch {
-	case !r.isHit() && lifetime == 0 && (stated || !behindProxy(r.Header)):
+	case !r.isHit() && lifetime == 0 && !behindProxy(r.Header) && !r.isDated():
 		return Accept, readback.FreshDirect
 	case maxAge > 0 && age <= maxAge && (hasAge || lifetime > 0):
 		return Accept, readback.FreshMaxAge
@@ -78,8 +78,11 @@ const (
 
 // Confirm fails unless the reply from the new address is the source's own.
 func Confirm(first, second Reply) error {
-	if second.isHit() || sameRequest(first.Header, second.Header) {
+	if second.isHit() {
 		return reading.Unresolvedf(readback.ReasonStale, "a cache answered with its copy, also under a new address; %s", advice)
+	}
+	if header := repeatedID(first.Header, second.Header); header != "" {
+		return reading.Unresolvedf(readback.ReasonStale, "the reply under a new address has the first one's %s, so both may be a cache's copy; %s", header, advice)
 	}
 	return nil
 }
@@ -90,7 +93,15 @@ func Refused(status int) error {
 		"the reply may be a cache's copy, and the source answered %d when asked again with the parameter %s added; %s", status, Param, advice)
 }
 
-var hitWords = regexp.MustCompile(`(?i)(\b|_)(hit|stale|updating)(\b|_)`)
+var (
+	hitWords = regexp.MustCompile(`(?i)(\b|_)(hit|stale|updating)(\b|_)`)
+	// hitHeaders tell of a hit in other ways. Varnish adds the id of the request that filled the cache.
+	hitHeaders = map[string]*regexp.Regexp{
+		"X-Varnish":     regexp.MustCompile(`^\d+ \d+$`),
+		"X-Cache-Hits":  regexp.MustCompile(`[1-9]`),
+		"Server-Timing": regexp.MustCompile(`(?i)\bcdn-cache(-|;\s*desc="?)hit\b`),
+	}
+)
 
 func (r Reply) isHit() bool {
 	// Age is in whole seconds, so a new answer may show one too many.
@@ -98,30 +109,45 @@ func (r Reply) isHit() bool {
 		return true
 	}
 	for name, values := range r.Header {
-		if strings.Contains(name, "Cache") && !strings.HasSuffix(name, "Control") && slices.ContainsFunc(values, hitWords.MatchString) {
+		pattern := hitHeaders[name]
+		if pattern == nil && isCacheReport(name) {
+			pattern = hitWords
+		}
+		if pattern != nil && slices.ContainsFunc(values, pattern.MatchString) {
 			return true
 		}
 	}
 	return false
 }
 
+func isCacheReport(header string) bool {
+	return strings.Contains(header, "Cache") && !strings.HasSuffix(header, "Control")
+}
+
+// isDated reports whether the reply says that it was made before it was asked for. That is a copy, or a slow clock.
+func (r Reply) isDated() bool {
+	made, err := http.ParseTime(r.Header.Get("Date"))
+	return err == nil && time.Since(made) > r.Took+2*time.Second
+}
+
 var requestID = regexp.MustCompile(`(?i)(request|correlation)-?id$`)
 
-// sameRequest finds a cache that ignores the query and does not say that it answered.
-func sameRequest(first, second http.Header) bool {
+// repeatedID finds a cache that ignores the query and does not say that it answered. It gives the header that shows it.
+func repeatedID(first, second http.Header) string {
 	for name := range first {
 		if id := first.Get(name); requestID.MatchString(name) && id != "" && id == second.Get(name) {
-			return true
+			return name
 		}
 	}
-	return false
+	return ""
 }
 
 // unbounded stands for a lifetime that each cache chooses for itself.
 const unbounded = 1000 * 24 * time.Hour
 
-// sharedLifetime gives how long a shared cache may serve the reply without asking, and whether the reply says.
-func sharedLifetime(header http.Header) (longest time.Duration, stated bool) {
+// sharedLifetime gives how long a shared cache may serve the reply without asking.
+func sharedLifetime(header http.Header) (longest time.Duration) {
+	var stated bool
 	// Each kind of cache obeys its own header, such as CDN-Cache-Control, so the longest counts.
 	for name, values := range header {
 		if strings.HasSuffix(name, "Cache-Control") || name == "Surrogate-Control" || name == "Edge-Control" {
@@ -132,15 +158,15 @@ func sharedLifetime(header http.Header) (longest time.Duration, stated bool) {
 	if expires := header.Get("Expires"); !stated && expires != "" {
 		until, err := http.ParseTime(expires)
 		if err != nil {
-			return 0, true // "0" and "-1" mean expired
+			return 0 // "0" and "-1" mean expired
 		}
 		sent, err := http.ParseTime(header.Get("Date"))
 		if err != nil {
-			return unbounded, true
+			return unbounded
 		}
-		return max(until.Sub(sent), 0), true
+		return max(until.Sub(sent), 0)
 	}
-	return longest, stated
+	return longest
 }
 
 func lifetimeIn(control string) (lifetime time.Duration, stated bool) {
@@ -172,7 +198,7 @@ var proxyNames = regexp.MustCompile(`(?i)nginx|openresty|tengine|varnish|squid|a
 // behindProxy reports whether something is in the way that can be set to keep replies unasked.
 func behindProxy(header http.Header) bool {
 	for name := range header {
-		if name == "Via" || name == "Age" || strings.Contains(name, "Cache") && !strings.HasSuffix(name, "Control") {
+		if name == "Via" || name == "Age" || name == "X-Varnish" || isCacheReport(name) {
 			return true
 		}
 	}

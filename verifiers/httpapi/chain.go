@@ -112,6 +112,8 @@ func (c *chain) end(reply contract.Reply, page contract.Page) error {
 	switch proof := c.proof.And(page.Proof); {
 	case proof.Cut && page.Items.IsList():
 		return reading.Unresolvedf(readback.ReasonIncomplete, "%s", proof.Advice)
+	case proof.Basis == readback.BasisUnproven && page.Tentative:
+		return reading.Unresolvedf(readback.ReasonUnproven, "further rows could change what items gives: %s", proof.Advice)
 	case proof.Basis == readback.BasisUnproven:
 		c.job.Meter.Unproven(proof.Advice)
 	default:

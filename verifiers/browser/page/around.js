@@ -12,7 +12,10 @@ function notes(pattern) {
 }
 
 const clickable = new WeakSet(), wheeled = new WeakSet(), PRESSES = new Set(['click', 'dblclick', 'mousedown', 'mouseup', 'pointerdown', 'pointerup']);
-wrap(EventTarget.prototype, 'addEventListener', ([type], run, target) => {
+// delegates holds the listeners for presses, which also hear those on the elements below their own.
+const delegates = new Set();
+wrap(EventTarget.prototype, 'addEventListener', ([type, listener], run, target) => {
+  if (PRESSES.has(type) && typeof listener === 'function' && delegates.size < 1000) delegates.add(listener);
   if (target instanceof Element) (PRESSES.has(type) ? clickable : type === 'wheel' ? wheeled : null)?.add(target);
   return run();
 });
@@ -75,10 +78,20 @@ function describe(e, place, named) {
   };
 }
 
+// delegation gives a test of whether a listener further up picks an element out: by quoting its id, a class or a data attribute, or by a selector given to jQuery.
+function delegation(holders) {
+  const code = [...delegates, window.onclick, document.onclick, ...holders.map(e => e.onclick)].filter(f => f && /\.(target|srcElement)\b/.test(f)).join('\n');
+  const quoted = new Set((code.match(/(['"`])[^'"`\n]*\1/g) ?? []).flatMap(text => text.match(/[\w-]+/g) ?? []));
+  const selectors = [document, ...holders].flatMap(e => window.jQuery?._data?.(e, 'events')?.click ?? []).map(handler => handler.selector).filter(Boolean);
+  return e => [e.id, ...e.classList, ...e.getAttributeNames().filter(name => name.startsWith('data-'))].some(name => quoted.has(name)) ||
+    Object.keys(e.dataset ?? {}).some(key => code.includes(`dataset.${key}`)) || selectors.some(selector => window.jQuery(e).is(selector));
+}
+
 // controlsAround leaves out what is inside a row, which belongs to that row. With no rows, anchors stand in for them.
 function controlsAround(anchors, named) {
   const rows = new Set(anchors), holders = new Set(anchors.flatMap(row => lineOf(parentOf(row)))), above = blockAbove(anchors[0]);
   const main = [...holders].find(e => e.matches(signs.main)), own = [...holders].findLast(e => e.matches(`${signs.main},section,article`)), controls = [];
+  const isDelegated = delegation([...holders]);
   let passed = false;
   const visit = (e, outer) => {
     if (rows.has(e)) return void (passed = true);
@@ -90,7 +103,7 @@ function controlsAround(anchors, named) {
     };
     const place = at.apart ? '' : passed ? (at.foot || !at.inMain ? 'foot' : 'below') : at.above || e.matches('[role=tab]') ? 'above' : '';
     if (holds && (wheeled.has(e) || e.onwheel) && /hidden|clip/.test(style.overflowY)) controls.push({label: 'wheel', place: 'below'});
-    const answers = clickable.has(e) || e.onmousedown || e.onclick || at.pointer && !outer.pointer ||
+    const answers = clickable.has(e) || e.onmousedown || e.onclick || at.pointer && !outer.pointer || place && isDelegated(e) ||
       place === 'below' && isWorded(e) && e.textContent.length <= signs.maxNote && PATTERNS.rest.test(tidy(e.textContent));
     const isControl = e.matches(signs.control) || named.includes(e) || answers && !e.matches('label,input,textarea') && !e.querySelector('input,textarea');
     if (!holds && isControl && isShown(e) && !e.querySelector(signs.control)) return void controls.push(describe(e, place, named));
