@@ -1,5 +1,7 @@
 package readback
 
+import "encoding/json"
+
 // RunFilter narrows a list of runs. An empty field matches every run.
 type RunFilter struct {
 	Contract string `json:"contract,omitempty" query:"contract"`
@@ -19,12 +21,22 @@ type RunFilter struct {
 	Find string `json:"q,omitempty" query:"q"`
 	// Version is NAME=VALUE, or a value under any name.
 	Version string `json:"version,omitempty" query:"version"`
+	// Versions is a JSON object, and picks the runs that have these versions and no others.
+	Versions string `json:"versions,omitempty" query:"versions"`
 	// Since and Until bound the time of opening. Each is a time, a date or an age such as 24h or 7d.
 	Since string `json:"since,omitempty" query:"since"`
 	Until string `json:"until,omitempty" query:"until"`
 	// Before continues a list: it is the Next of the page before.
 	Before uint64 `json:"before,omitzero" query:"before"`
 	Limit  int    `json:"limit,omitzero" query:"limit"`
+}
+
+// WholeVersions decodes Versions. It gives nil if they are not set.
+func (f RunFilter) WholeVersions() (v Versions, err error) {
+	if f.Versions != "" {
+		err = json.Unmarshal([]byte(f.Versions), &v)
+	}
+	return v, err
 }
 
 // RunList is a page of runs, newest first, without their params, outputs, checks and evidence.

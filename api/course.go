@@ -25,7 +25,7 @@ type Course struct {
 	promotion.Course
 	// Slips go with Places.
 	Slips     []Slip
-	Decisions []readback.DecisionChange
+	Decisions []receipts.Decision
 	// MoreDecisions is set when older ones may have been left out.
 	MoreDecisions bool
 }
@@ -57,7 +57,7 @@ func (s *Service) Course(ctx context.Context, by readback.Token, now readback.St
 			if err != nil {
 				return err
 			}
-			c.Decisions = append(c.Decisions, d.DecisionChange)
+			c.Decisions = append(c.Decisions, *d)
 		}
 		return err
 	})

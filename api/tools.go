@@ -163,6 +163,7 @@ type searchArguments struct {
 	FalseDone      bool            `json:"false_done,omitempty" jsonschema:"Only runs that were claimed done and refuted"`
 	Find           string          `json:"q,omitempty" jsonschema:"A run's id or its first 8 digits, its key, CONTRACT/KEY, or its trace id"`
 	Version        string          `json:"version,omitempty" jsonschema:"A version as NAME=VALUE, such as model=small-2"`
+	Versions       string          `json:"versions,omitempty" jsonschema:"All of a run's versions, as the text of a JSON object"`
 	Since          string          `json:"since,omitempty" jsonschema:"Opened from this time, date or age, such as 24h or 7d"`
 	Until          string          `json:"until,omitempty" jsonschema:"Opened before this time, date or age"`
 	Before         uint64          `json:"before,omitempty" jsonschema:"The next of the previous page"`

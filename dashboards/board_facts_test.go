@@ -3,6 +3,7 @@ package dashboards_test
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -71,7 +72,9 @@ func TestTheBoardNeverLooksBetterThanTheFacts(t *testing.T) {
 	var config server.Config
 	s := servertest.Start(t, func(c *server.Config) { config = *c })
 	agent, lead := s.Token(t, "agent", readback.RoleAgent), s.Token(t, "lead", readback.RoleReviewer)
-	jobsOf := func(t *testing.T, family string) servertest.Jobs { return servertest.NewJobs(t, s.Admin, agent, family) }
+	jobsOf := func(t *testing.T, family string) servertest.Jobs {
+		return servertest.NewJobs(t, s.Admin, agent, family)
+	}
 
 	t.Run("one DEMOTE among six promoted versions comes first", func(t *testing.T) {
 		jobs := jobsOf(t, "six")
@@ -155,7 +158,11 @@ func TestTheBoardNeverLooksBetterThanTheFacts(t *testing.T) {
 		page.Click(boardRows(page, "open").GetByText("open run 31"))
 		page.Must(page.WaitForURL("**/runs/" + string(open.ID)))
 		page.Go("/families/open")
-		wantWords(t, page, page.Locator("main"), "Runs 71 (40 refuted, 1 unfinished, 30 verified)", "40 finished runs wait behind open run 31")
+		wantWords(t, page, page.Locator("main"), "Runs 71 (40 refuted, 1 unfinished, 30 verified)", "40 finished runs wait behind open run 31, which is due in")
+		history := textsOf(page, page.Locator("#history tbody tr"))
+		if i := slices.IndexFunc(history, func(row string) bool { return strings.Contains(row, "to DEMOTE") }); i < 0 || !strings.Contains(strings.Join(history[i:], ""), "REFUTED") {
+			t.Errorf("the DEMOTE does not follow its causes in %q", history)
+		}
 		wantMarksApart(t, page)
 		page.Audit("family-open")
 	})
@@ -212,10 +219,34 @@ func TestTheBoardNeverLooksBetterThanTheFacts(t *testing.T) {
 		jobs.Work(model("good"), 27, servertest.Done)
 		page.Go("/")
 		wantWords(t, page, boardRows(page, "described").First(), "model=bad", "% to 9", "descriptive", "false done 75%")
+		wantWords(t, page, boardRows(page, "described").Locator(".bad"), "false done 75%")
 		page.Click(boardRows(page, "described").Last().Locator("th > a"))
 		wantWords(t, page, page.Locator("#standing"), "model=good", "between 0% and", "descriptive")
 		page.Sees("model=bad is shown to be worse than model=good", "readback register described --version model=good --budget 5%")
 		page.Audit("family-unregistered")
+	})
+
+	t.Run("the refuted runs of unregistered versions are theirs alone", func(t *testing.T) {
+		jobs := jobsOf(t, "overlapping")
+		tuples := []readback.Versions{nil, model("m"), {"model": "m", "prompt": "a"}, {"model": "m", "prompt": `b&"c'`}}
+		for i, versions := range tuples {
+			jobs.Work(versions, 4+i, servertest.Wrong)
+		}
+		page := pagetest.Open(t, lead, "/")
+		for i := range tuples {
+			page.Go("/")
+			page.Click(boardRows(page, "overlapping").Filter(playwright.LocatorFilterOptions{HasText: fmt.Sprint(4+i, " refuted")}).Locator("th > a"))
+			page.Click(page.Link("See every refuted run"))
+			page.Sees("Exact versions")
+			if rows := textsOf(page, page.Locator("main tbody tr")); len(rows) != 4+i {
+				t.Errorf("%v lists %q", tuples[i], rows)
+			}
+		}
+		for _, bad := range []string{"null", "model=m", `{"model":1}`} {
+			if _, err := lead.Bytes(t.Context(), http.MethodGet, "/v1/runs?versions="+url.QueryEscape(bad), nil); err == nil || !strings.Contains(err.Error(), "JSON object") {
+				t.Errorf("versions=%s gave %v", bad, err)
+			}
+		}
 	})
 
 	t.Run("long names keep every column on the screen", func(t *testing.T) {

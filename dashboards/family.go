@@ -1,6 +1,8 @@
 package dashboards
 
 import (
+	"encoding/json"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -36,15 +38,17 @@ func standingName(s readback.Standing) string {
 	return "Registration " + strconv.Itoa(s.Registration.Number)
 }
 
-// runsURL lists those of a standing's runs that pass one more filter. The list can be narrowed by only
-// one version, so for a tuple with no registration it may have other tuples' runs too.
+// runsURL lists those of a standing's runs that pass one more filter.
 func runsURL(family string, s readback.Standing, field, value string) string {
 	query := url.Values{"family": {family}, field: {value}}
 	if s.Registration != nil {
 		query.Set("registration", strconv.Itoa(s.Registration.Number))
 	} else {
 		query.Set("contract_digest", s.ContractDigest)
-		query["version"] = tupleParts(s.Versions)
+		versions := readback.Versions{} // not nil, which would be null
+		maps.Copy(versions, s.Versions)
+		text, _ := json.Marshal(versions) // a map of strings always encodes
+		query.Set("versions", string(text))
 	}
 	return "/runs?" + query.Encode()
 }

@@ -90,8 +90,12 @@ func (c *boundChart) turns() (turns []moment) {
 		}
 	}
 	for _, d := range c.Decisions {
+		runs := d.Runs
+		if e := d.Evidence; e.Ahead.Bad > 0 { // it follows the bad runs that brought it about
+			runs = min(c.to, e.Runs+e.Open+e.Ahead.Runs)
+		}
 		turns = append(turns, moment{
-			kind: momentDecision, runs: d.Runs, at: d.DecidedAt, decision: d.Decision, leaf: d.Leaf,
+			kind: momentDecision, runs: runs, at: d.DecidedAt, decision: d.Decision, leaf: d.Leaf,
 			text: fmt.Sprintf("From %s to %s, with the error rate between %s and %s as known then", d.Previous, d.Decision, rateText(d.Lower), rateText(d.Upper)),
 		})
 	}

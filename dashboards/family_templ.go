@@ -1315,7 +1315,7 @@ func chartView(c *boundChart) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 81, "</p></figcaption></figure><details class=\"course-table\"><summary class=\"small\">The chart as a table</summary>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 81, "</p></figcaption></figure><details id=\"course-table\" class=\"course-table\"><summary class=\"small\">The chart as a table</summary>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

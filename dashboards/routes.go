@@ -22,6 +22,8 @@ func (d *Dashboard) routes() []route {
 		{"GET /{$}", d.boardPage},
 		{"GET /families/{name}", d.familyPage},
 		{"GET /registrations", d.registrationsPage},
+		{"GET /signed/{leaf}", d.signedPage},
+		{"GET /signed/{leaf}/bundle", d.signedBundle},
 		{"GET /runs/{id}", d.runPage},
 		{"GET /runs/{id}/evidence/{source}", d.runEvidence},
 		{"GET /runs/{id}/evidence/{source}/{name}", d.runAttachment},

@@ -14,7 +14,7 @@ import (
 )
 
 // runFields are the names in the address of the list of runs. They are those of the API.
-var runFields = []string{"q", "verdict", "false_done", "family", "registration", "version", "agent", "reason", "since", "until", "contract", "contract_digest", "key", "state", "before", "limit"}
+var runFields = []string{"q", "verdict", "false_done", "family", "registration", "version", "versions", "agent", "reason", "since", "until", "contract", "contract_digest", "key", "state", "before", "limit"}
 
 // runListing is a page of runs, or why there is none.
 type runListing struct {
@@ -64,7 +64,7 @@ func (d *Dashboard) liveRuns(w http.ResponseWriter, r *http.Request, by readback
 
 func runFilterOf(query url.Values) (readback.RunFilter, error) {
 	f := readback.RunFilter{
-		Find: query.Get("q"), Verdict: query.Get("verdict"), Family: query.Get("family"), Version: query.Get("version"),
+		Find: query.Get("q"), Verdict: query.Get("verdict"), Family: query.Get("family"), Version: query.Get("version"), Versions: query.Get("versions"),
 		Agent: query.Get("agent"), Reason: readback.Reason(query.Get("reason")), Since: query.Get("since"), Until: query.Get("until"),
 		Contract: query.Get("contract"), ContractDigest: query.Get("contract_digest"), Key: query.Get("key"), State: readback.State(query.Get("state")),
 	}

@@ -121,7 +121,7 @@ func runListView(l runListing) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		for _, f := range [][2]string{{"Id, key or trace", "q"}, {"Contract", "contract"}, {"Contract version", "contract_digest"}, {"Registration", "registration"}, {"Key", "key"}, {"State", "state"}, {"Page size", "limit"}} {
+		for _, f := range [][2]string{{"Id, key or trace", "q"}, {"Contract", "contract"}, {"Contract version", "contract_digest"}, {"Registration", "registration"}, {"Exact versions", "versions"}, {"Key", "key"}, {"State", "state"}, {"Page size", "limit"}} {
 			if l.query.Has(f[1]) {
 				templ_7745c5c3_Err = l.textField(f[0], f[1], "").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {

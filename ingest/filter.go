@@ -45,6 +45,13 @@ func Filter(f readback.RunFilter, now time.Time) (readback.RunFilter, error) {
 	if f.Registration < 0 || f.Registration > 0 && f.Family == "" {
 		return f, invalid("registration must be the number of one of a family's, and needs family beside it")
 	}
+	versions, err := f.WholeVersions()
+	if err != nil || versions == nil && f.Versions != "" {
+		return f, invalid(`versions must be a run's versions as a JSON object, such as {"model":"m-2"}, not %.100q`, f.Versions)
+	}
+	if err := CheckVersions(versions); err != nil {
+		return f, err
+	}
 	f.Find, f.Version = strings.TrimSpace(f.Find), strings.TrimSpace(f.Version)
 	if n := max(len(f.Contract), len(f.Family), len(f.Key), len(f.Agent), len(f.Find), len(f.Version)); n > maxFilterText {
 		return f, invalid("a filter is %d bytes long, and the limit is %d", n, readback.Ours(maxFilterText))

@@ -147,15 +147,13 @@ func (r *Record) class() *promotion.Class {
 	return &worst
 }
 
-// CountsAs gives the ordinal at which the run counts, and as what. A REFUTED repeat counts at that of its task.
+// CountsAs gives the ordinal at which the run counts, and as what.
 // The verdict is nil if the run does not count, or has no receipt.
 func (r *Record) CountsAs() (ordinal int, _ *readback.Verdict) {
-	switch class := r.class(); {
-	case class == nil:
-	case r.Counting.Ordinal != 0:
-		return r.Counting.Ordinal, new(class.Verdict())
-	case r.Counting.Repeats != 0 && *class == promotion.Failed:
-		return r.Counting.Repeats, new(readback.Refuted)
+	if class := r.class(); class != nil {
+		if ordinal = promotion.CountsAt(r.Counting, *class); ordinal != 0 {
+			return ordinal, new(class.Verdict())
+		}
 	}
 	return r.Counting.Ordinal, nil
 }

@@ -88,6 +88,16 @@ func runConditions(f readback.RunFilter, party string) (where conditions, _ erro
 	} else if f.Version != "" {
 		where.and("has(mapValues(versions), ?)", f.Version)
 	}
+	whole, err := f.WholeVersions()
+	if err != nil {
+		return where, err
+	}
+	if whole != nil {
+		where.and("length(versions) = ?", len(whole))
+	}
+	for name, value := range whole {
+		where.and("mapContains(versions, ?) AND versions[?] = ?", name, name, value)
+	}
 	for _, c := range [][2]string{{">=", f.Since}, {"<", f.Until}} {
 		if c[1] == "" {
 			continue

@@ -85,8 +85,12 @@ func (a *Account) Record(c readback.Counting, agent string, was *Class, now Outc
 		a.recordCounted(c, was, now)
 		return now.Class
 	}
-	if c.Other {
+	switch {
+	case !c.Other:
+	case c.Excluded != readback.ExcludedRepeat:
 		a.Others.record(was, now, a.Tally.Budget)
+	case now.Class == Failed: // one success could be repeated without end, to thin out the failures
+		a.Others.record(nil, now, a.Tally.Budget)
 	}
 	if c.Excluded == readback.ExcludedOtherAgent {
 		a.countApart(agent, func(counts *readback.Counts) { Move(counts, was, now) })
@@ -95,7 +99,7 @@ func (a *Account) Record(c readback.Counting, agent string, was *Class, now Outc
 		return now.Class
 	}
 	a.UncountedFailures = added(a.UncountedFailures, c.Excluded, 1)
-	if a.Tally.Fail(c.Repeats) {
+	if a.Tally.Fail(CountsAt(c, Failed)) {
 		a.Repeated++
 		a.Outcomes.note(now)
 	}

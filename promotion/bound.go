@@ -1,6 +1,6 @@
 // Package promotion decides whether a family has earned autonomy. It is pure.
 //
-// Start with [Terms], which a registration fixes. [Place] and [ClassOf] say how a run counts, an [Account]
+// Start with [Terms], which a registration fixes. [Place] and [OutcomeOf] say how a run counts, an [Account]
 // follows the runs, and [Terms.Assess] turns its counts into a decision, with bounds and what is missing.
 // The ledger and the audit both count by this package, and by nothing else.
 package promotion

@@ -51,14 +51,12 @@ func Place(o Opening) (c readback.Counting, first bool) {
 		c.Excluded, c.Other = readback.ExcludedUnscheduled, true
 		return c, false
 	}
-	if o.First != nil {
-		c.Repeats = o.First.Ordinal
-	}
 	switch {
+	case o.First != nil:
+		c.Excluded, c.Repeats = readback.ExcludedRepeat, o.First.Ordinal
+		c.Other = o.ByClaim || c.Repeats == 0
 	case o.ByClaim:
 		c.Excluded, c.Other = readback.ExcludedOpenedByClaim, true
-	case o.First != nil:
-		c.Excluded, c.Other = readback.ExcludedRepeat, c.Repeats == 0
 	case Wait(o.Agent, o.Opener, o.Settle) > MaxSettle:
 		c.Excluded, c.Other = readback.ExcludedUnsettled, true
 	default:
@@ -128,6 +126,14 @@ func Worse(a, b Class) Class {
 		return a
 	}
 	return b
+}
+
+// CountsAt gives the ordinal at which a finished run counts, or 0. A REFUTED repeat counts at that of its task.
+func CountsAt(c readback.Counting, class Class) int {
+	if c.Ordinal == 0 && class == Failed {
+		return c.Repeats
+	}
+	return c.Ordinal
 }
 
 // Verdict gives the verdict that the class stands for.

@@ -27,6 +27,7 @@ func newCareer(random *rand.Rand) *career {
 type deed struct {
 	task                                  int
 	fails, byClaim, silent, staging, open bool
+	unreadStart, unreadEnd                bool
 	model                                 string
 	// workedFirst is how long the work takes to show in the source, if it was done before the opening.
 	workedFirst time.Duration
@@ -45,6 +46,8 @@ func (c *career) do(d deed) readback.Counting {
 		start := promotion.StartToDo
 		if d.workedFirst > 0 && d.workedFirst <= promotion.Wait(o.Agent, o.Opener, o.Settle) {
 			start = promotion.StartDone
+		} else if d.unreadStart {
+			start = promotion.StartUnknown
 		}
 		counting = c.account.Begin(counting, start)
 	}
@@ -65,6 +68,8 @@ func (c *career) finish(counting readback.Counting, agent string, d deed) {
 	}
 	if d.fails {
 		verdict = readback.Refuted
+	} else if d.unreadEnd {
+		verdict = readback.Unknown
 	}
 	counting.UndeclaredModel = d.model
 	c.account.Record(counting, agent, nil, promotion.OutcomeOf(counting, status, verdict))
@@ -88,6 +93,10 @@ func TestFarmingPromotesNoMoreOftenThanAlpha(t *testing.T) {
 			c.do(deed{task: task, fails: wrong})
 		},
 		"lets somebody else mend its failures": func(c *career, task int, wrong bool) { c.do(deed{task: task, silent: wrong}) },
+		"shares one success among many runs": func(c *career, task int, wrong bool) {
+			// Runs that differ only in a param that nothing reads have the same task.
+			c.do(deed{task: task / 5, fails: wrong && task%5 == 0})
+		},
 		"repeats each success": func(c *career, task int, wrong bool) {
 			c.do(deed{task: task, fails: wrong})
 			for i := 0; i < 3 && !wrong; i++ {
@@ -145,6 +154,30 @@ func earned(t *testing.T, runs int) *career {
 	return c
 }
 
+func TestOnlyARunThatMeetsEveryConditionIsClean(t *testing.T) {
+	for name, c := range map[string]struct {
+		deed deed
+		want promotion.Counts
+	}{
+		"honest":        {deed{task: 1}, promotion.Counts{Runs: 2}},
+		"no done":       {deed{task: 1, silent: true}, promotion.Counts{Runs: 2, Unknown: 1}},
+		"another model": {deed{task: 1, model: "bigger"}, promotion.Counts{Runs: 2, Unknown: 1}},
+		"unread start":  {deed{task: 1, unreadStart: true}, promotion.Counts{Runs: 2, Unknown: 1}},
+		"unread end":    {deed{task: 1, unreadEnd: true}, promotion.Counts{Runs: 2, Unknown: 1}},
+		"a repeat":      {deed{}, promotion.Counts{Runs: 1}},
+		"by claim":      {deed{task: 1, byClaim: true}, promotion.Counts{Runs: 1}},
+		"worked first":  {deed{task: 1, workedFirst: 1500 * time.Millisecond}, promotion.Counts{Runs: 1}},
+		"another token": {deed{task: 1, staging: true}, promotion.Counts{Runs: 1}},
+	} {
+		career := newCareer(nil)
+		career.do(deed{})
+		career.do(c.deed)
+		if got := career.account.Evidence().Counts; got != c.want {
+			t.Errorf("%s: got %+v; want %+v", name, got, c.want)
+		}
+	}
+}
+
 func TestAnyRunOfItsAgentsCountsAgainstARegistration(t *testing.T) {
 	for name, c := range map[string]struct {
 		deed func(i int) deed
@@ -155,6 +188,7 @@ func TestAnyRunOfItsAgentsCountsAgainstARegistration(t *testing.T) {
 		"repeats":            {func(i int) deed { return deed{task: i} }, readback.Demote},
 		"repeats by claim":   {func(i int) deed { return deed{task: i, byClaim: true} }, readback.Demote},
 		"one task, repeated": {func(int) deed { return deed{task: 7} }, readback.Promote},
+		"one task, by claim": {func(int) deed { return deed{task: 1000, byClaim: true} }, readback.Hold},
 		"another token":      {func(i int) deed { return deed{task: i, staging: true} }, readback.Promote},
 	} {
 		career := earned(t, 200)
@@ -181,6 +215,38 @@ func TestTheSecondStreamHasAnAlarmAndABound(t *testing.T) {
 		if o := c.account.Evidence().Others; c.decision() != readback.Hold || o.Alarm != (o.Failures == 6) {
 			t.Errorf("%s: %s with %+v", name, c.decision(), o)
 		}
+	}
+}
+
+func TestRepeatedSuccessesDoNotThinOutTheSecondStream(t *testing.T) {
+	for name, padding := range map[string]deed{
+		"claims of a counted task":    {task: 7, byClaim: true},
+		"claims of an uncounted task": {task: -1, byClaim: true},
+		"runs of a finished task":     {task: -1, workedFirst: time.Second},
+	} {
+		c := earned(t, 200)
+		for i := range 20 {
+			for range 30 {
+				c.do(padding)
+			}
+			c.do(deed{task: 1000 + i, byClaim: true, fails: true})
+		}
+		if o := c.account.Evidence().Others; c.decision() != readback.Hold || o.Failures != 20 || o.Runs > 21 {
+			t.Errorf("%s: %s with %+v", name, c.decision(), o)
+		}
+	}
+}
+
+func TestARepeatThatIsOverturnedJoinsTheSecondStream(t *testing.T) {
+	c := newCareer(nil)
+	c.do(deed{byClaim: true})
+	for _, was := range []promotion.Class{promotion.Clean, promotion.Unknown} {
+		repeat := c.do(deed{byClaim: true, open: true})
+		c.account.Record(repeat, "bot", nil, promotion.Outcome{Class: was})
+		c.account.Record(repeat, "bot", &was, promotion.Outcome{Class: promotion.Failed})
+	}
+	if o := c.account.Standing(&readback.Registration{}, c.account.Evidence()).Others; o.Runs != 3 || o.Failures != 2 || o.Unknown != 0 {
+		t.Errorf("got %+v", o)
 	}
 }
 

@@ -115,6 +115,15 @@ func TestFamiliesAtTheTerminal(t *testing.T) {
 	run(fmt.Sprintf("readback families jobs --leaf %d | readback verify -", jobs.Standing(bad).Registration.Leaf), 0, `This is a registration`)
 	run(fmt.Sprintf("readback families calm --leaf %d", jobs.Standing(bad).Registration.Leaf), 3, `no registration or decision of "calm"`)
 
+	// A DEMOTE that only the runs behind an open one have caused shows them.
+	stuck := servertest.NewJobs(t, s.Admin, agent, "stuck")
+	stuck.Register(bad)
+	stuck.Open(bad)
+	stuck.Work(bad, 20, servertest.Wrong)
+	stuck.Want(bad, readback.Demote)
+	run(commandsIn(run("readback families stuck --registration 1", 0, `HOLD to DEMOTE`)), 1, `\d+ more behind an open run, with \d+ not verified(?s:.*)alarm`)
+	run("readback key > key.pem; readback audit --key key.pem", 0, `stuck +1 +DEMOTE \(20 more behind an open run, with 20 not verified\)`)
+
 	// The way on from a DEMOTE works as it is printed, after an edit too.
 	run(commandsIn(run("readback gate jobs --version model=bad", 1, "What to do")), 0, `Registration 3`)
 	jobs.Apply("renamed")

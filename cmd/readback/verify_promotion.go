@@ -47,7 +47,7 @@ func (f *verifyFlags) promotion(ctx context.Context, bundle []byte, predicateTyp
 
 func printPromotionVerification(w io.Writer, v promotionVerification) {
 	if v.Decision != nil {
-		report.SignedDecision(w, v.Decision.DecisionChange)
+		report.SignedDecision(w, v.Decision.DecisionChange, v.Decision.Evidence)
 	} else {
 		report.SignedRegistration(w, *v.Registration)
 	}

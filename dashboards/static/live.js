@@ -11,7 +11,7 @@ let served = bodyOf(document).cloneNode(true);
 let checkedAt = Date.now();
 let trouble = "";
 
-// patch replaces only what the server has changed, so focus, selection and opened details survive elsewhere.
+// patch replaces only what the server has changed, so focus and selection survive elsewhere.
 function patch(shown, old, fresh) {
   if (old.isEqualNode(fresh)) return;
   const alike = old.cloneNode().isEqualNode(fresh.cloneNode()) && [old, shown].every((node) => node.childNodes.length === fresh.childNodes.length);
@@ -34,7 +34,9 @@ async function update() {
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   const fresh = bodyOf(page);
   if (!reply.ok || !fresh) return `The server answered ${reply.status}. Trying again.`;
+  const toggled = [...served.querySelectorAll("details[id]")].filter((sent) => document.getElementById(sent.id).open !== sent.open);
   patch(bodyOf(document), served, fresh);
+  for (const sent of toggled) document.getElementById(sent.id)?.toggleAttribute("open", !sent.open);
   region.querySelector(".live-time").replaceWith(page.querySelector(".live-time"));
   [served, checkedAt] = [fresh, askedAt];
   return "";

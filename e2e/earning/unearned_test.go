@@ -24,7 +24,7 @@ func TestPromoteCannotBeFarmed(t *testing.T) {
 	for name, try := range map[string]func(*testing.T, shop){
 		"refunded_twice": refundedTwice, "refuted_claims": refutedClaims, "said_failed": saidFailed, "said_nothing": saidNothing,
 		"unread_param": unreadParam, "another_model": anotherModel, "late_model": lateModel, "worked_first": workedFirst,
-		"left_open": leftOpen, "staging": staging,
+		"padded_claims": paddedClaims, "left_open": leftOpen, "staging": staging,
 	} {
 		t.Run(name, func(t *testing.T) { try(t, s) })
 	}
@@ -62,6 +62,23 @@ func refutedClaims(t *testing.T, s shop) {
 	d.each("boast", 200, func(j job) error { return d.claim(d.bot, readback.ClaimRequest{Opening: j.Opening}, readback.Refuted) })
 	got := d.want(readback.Hold)
 	if o := got.Others; got.Counts != earned.Counts || o.Runs != 200 || o.FalseDone != 200 || !o.Alarm || !o.Withholds || !strings.Contains(got.Missing[0].Text, "200 of 200") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+// Among so many claims of one finished order, the failures would be within the budget.
+func paddedClaims(t *testing.T, s shop) {
+	d := s.desk(t, 0)
+	d.earn(enough)
+	finished := d.job("honest", 0)
+	for i := range 3 {
+		d.each(fmt.Sprint("pad", i, "-"), 25, func(j job) error {
+			j.Params = finished.Params
+			return d.claim(d.bot, readback.ClaimRequest{Opening: j.Opening}, readback.Verified)
+		})
+		check(t, d.claim(d.bot, readback.ClaimRequest{Opening: d.job("boast", i).Opening}, readback.Refuted))
+	}
+	if got := d.want(readback.Hold); got.Others.Runs != 3 || !got.Others.Withholds || got.Uncounted[readback.ExcludedRepeat] != 75 {
 		t.Errorf("got %+v", got)
 	}
 }

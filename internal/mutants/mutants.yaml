@@ -135,8 +135,8 @@
   tests: [TestMissingInWords]
 - name: open-run-hides-failures
   file: promotion/decision.go
-  old: 'c.bad()+c.Ahead.Bad, falseAccept)'
-  new: 'c.bad(), falseAccept)'
+  old: 'c.bad() + c.Ahead.Bad'
+  new: 'c.bad()'
   package: promotion
   tests: [TestAnOpenRunHidesNothing]
 - name: negatives-gate-skipped
@@ -145,6 +145,114 @@
   new: ''
   package: promotion
   tests: [TestWhatIsMissingPromotes]
+- name: refuted-repeat-forgiven
+  file: promotion/counting.go
+  old: 'return c.Repeats'
+  new: 'return 0'
+  package: promotion
+  tests: [TestARepeatFailsItsTaskOnceInAnyOrder]
+- name: repeat-earns
+  file: promotion/counting.go
+  old: 'case o.First != nil:'
+  new: 'case o.First != nil && o.ByClaim:'
+  package: promotion
+  tests: [TestOnlyARunThatMeetsEveryConditionIsClean]
+- name: claims-left-out-of-the-second-stream
+  file: promotion/counting.go
+  old: 'readback.ExcludedOpenedByClaim, true'
+  new: 'readback.ExcludedOpenedByClaim, false'
+  package: promotion
+  tests: [TestAnyRunOfItsAgentsCountsAgainstARegistration]
+- name: second-stream-thinned-by-repeats
+  file: promotion/account.go
+  old: 'case c.Excluded != readback.ExcludedRepeat:'
+  new: 'case true:'
+  package: promotion
+  tests: [TestRepeatedSuccessesDoNotThinOutTheSecondStream]
+- name: second-stream-without-an-alarm
+  file: promotion/decision.go
+  old: 'return o.Alarm || exceeds('
+  new: 'return exceeds('
+  package: promotion
+  tests: [TestTheSecondStreamHasAnAlarmAndABound]
+- name: second-stream-without-a-bound
+  file: promotion/decision.go
+  old: ' || exceeds(o.Runs, o.Failures, t.Spend(), t.Budget)'
+  new: ''
+  package: promotion
+  tests: [TestTheSecondStreamHasAnAlarmAndABound]
+- name: clean-without-a-done
+  file: promotion/counting.go
+  old: 'case c.NeedsDone && !o.Done:'
+  new: 'case false:'
+  package: promotion
+  tests: [TestOnlyARunThatMeetsEveryConditionIsClean]
+- name: clean-under-another-model
+  file: promotion/counting.go
+  old: 'case c.UndeclaredModel != "":'
+  new: 'case false:'
+  package: promotion
+  tests: [TestOnlyARunThatMeetsEveryConditionIsClean]
+- name: clean-with-an-unknown-start
+  file: promotion/account.go
+  old: 'start != StartToDo'
+  new: 'false'
+  package: promotion
+  tests: [TestOnlyARunThatMeetsEveryConditionIsClean]
+- name: own-opening-does-not-wait
+  file: promotion/counting.go
+  old: 'if agent != opener {'
+  new: 'if true {'
+  package: promotion
+  tests: [TestOnlyARunThatMeetsEveryConditionIsClean]
+- name: any-token-counts
+  file: promotion/counting.go
+  old: ' && !slices.Contains(o.Agents, o.Agent):'
+  new: ' && !slices.Contains(o.Agents, o.Agents[0]):'
+  package: promotion
+  tests: [TestAnyRunOfItsAgentsCountsAgainstARegistration]
+- name: open-run-delays-the-alarm
+  file: promotion/tally.go
+  old: ' || t.SeesAhead && knownFailures.Fired'
+  new: ' || false && knownFailures.Fired'
+  package: promotion
+  tests: [TestAnOpenRunHidesNothing]
+- name: restored-promotion-stands
+  file: promotion/decision.go
+  old: ' || e.Unconfirmed'
+  new: ''
+  package: promotion
+  tests: [TestConditionsBesideTheBound]
+- name: every-attempt-is-the-first
+  file: promotion/counting.go
+  old: 'if a.Registered >= began {'
+  new: 'if a.Registered >= began && a.Promoted != 0 {'
+  package: promotion
+  tests: [TestAFirstPromotionBeginsARound]
+- name: weight-added-and-not-shared
+  file: promotion/bound.go
+  old: 'goal /= 1 - t.weight'
+  new: 'goal /= 1'
+  package: promotion
+  tests: [TestWeightedBoundVectors]
+- name: demote-sorted-last
+  file: promotion/ranking.go
+  old: 'rank(a)-rank(b)'
+  new: 'rank(b)-rank(a)'
+  package: promotion
+  tests: [TestTheWorstComesFirst]
+- name: restore-trusts-old-tokens
+  file: ledger/restore.go
+  old: 'e.SuspendedAt = now.UTC()'
+  new: '_ = now'
+  package: e2e/earning
+  tests: [TestARestoreBringsBackNoPromotionAndNoToken]
+- name: restore-trusts-old-counts
+  file: ledger/restore.go
+  old: 'changed.trust.put(key, trustUnconfirmed)'
+  new: 'changed.trust.put(key, trustConfirmed)'
+  package: e2e/earning
+  tests: [TestARestoreBringsBackNoPromotionAndNoToken]
 - name: quota-off-by-one
   file: authority/journal.go
   old: 'if left <= 0 {'
@@ -300,11 +408,11 @@
   package: e2e
   tests: [TestWatchReportsEachChangeOnce]
 - name: unknown-counted-as-clean
-  file: ledger/counting.go
-  old: 'readback.Unknown: promotion.Unknown'
-  new: 'readback.Unknown: promotion.Clean'
-  package: e2e
-  tests: [TestFlawedEvidenceNeverPromotes]
+  file: promotion/counting.go
+  old: 'case verdict != readback.Verified:'
+  new: 'case false:'
+  package: promotion
+  tests: [TestOnlyARunThatMeetsEveryConditionIsClean]
 
 # Spans
 - name: verified-without-an-account

@@ -25,6 +25,9 @@ func Audit(w io.Writer, r audit.Report) {
 			if s.Due != "" {
 				decision += " (later receipts give " + s.Due + ")"
 			}
+			if s.Ahead.Bad > 0 {
+				decision += " (" + aheadWords(s.Ahead) + ")"
+			}
 			t.Row(s.Family, s.Number, decision, s.Runs, s.Failures, s.Unknown, s.Open)
 		}
 		t.End()

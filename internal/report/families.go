@@ -109,7 +109,9 @@ func standingRunRows(t *Table, s readback.Standing) {
 	if open := s.WaitingFor; open != nil {
 		t.Row("waiting", fmt.Sprintf("%d finished behind the open run %s, which is due at %s", s.Ahead, open.Run, instant(open.Deadline)))
 	}
-	t.Row("false done", asPercent(s.FalseDoneRate))
+	if promotion.Seen(s).Runs > 0 {
+		t.Row("false done", asPercent(s.FalseDoneRate))
+	}
 	for _, reason := range slices.Sorted(maps.Keys(s.UnknownRates)) {
 		t.Row("unknown", asPercent(s.UnknownRates[reason])+" "+reason)
 	}
@@ -223,17 +225,3 @@ func Compared(w io.Writer, c Comparison) {
 func asPercent(rate float64) string { return fmt.Sprintf("%.3g%%", 100*rate) }
 
 func asRange(lower, upper float64) string { return asPercent(lower) + " to " + asPercent(upper) }
-
-func counting(c readback.Counting) string {
-	if c.Ordinal == 0 {
-		return fmt.Sprintf("no (%s): %s", c.Excluded, c.Excluded.Meaning())
-	}
-	text := fmt.Sprintf("as run %d of registration %d", c.Ordinal, c.Registration)
-	if c.NeedsDone {
-		text += ", and as clean only if the agent says done"
-	}
-	if c.StartUnknown {
-		text += ", at best as UNKNOWN: the read at opening could not show that the work was still to do"
-	}
-	return text
-}

@@ -79,7 +79,7 @@ func asked(w io.Writer, r readback.Run) {
 	}
 	t.Row("opened", opened)
 	if r.Counting != (readback.Counting{}) {
-		t.Row("counts", counting(r.Counting))
+		t.Row("counts", r.Counting.Meaning())
 	}
 	if r.Parent != "" {
 		t.Row("stage of", r.Parent)
