@@ -120,15 +120,15 @@ func (s *Source) seeksLostText() bool {
 // stampLag is the most by which a kernel's clock for files lags the true time.
 const stampLag = 10 * time.Millisecond
 
-// ReadyAt gives the time from which a file that is written is sure to be stamped no earlier than the run's opening.
-// It is the opening itself, unless the contract could compare the two.
-func (c *Contract) ReadyAt(opened time.Time) time.Time {
+// StampLag is how long after a run's opening a file must be written to be sure of a stamp that is no earlier.
+// It is zero unless the contract could compare the two.
+func (c *Contract) StampLag() time.Duration {
 	if c.readsOpening() && slices.ContainsFunc(c.sources, func(s *Source) bool {
 		return slices.ContainsFunc(s.Ladder, func(rung *Source) bool { return rung.file != nil })
 	}) {
-		return opened.Add(stampLag)
+		return stampLag
 	}
-	return opened
+	return 0
 }
 
 func (c *Contract) readsOpening() bool { return c.fieldUses[fieldUse{slotRun, "opened_at"}] }

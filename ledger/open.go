@@ -36,6 +36,11 @@ var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest
 	if err != nil {
 		return nil, err
 	}
+	w.mu.RLock()
+	stored := w.contracts.committed[r.ContractDigest].Body
+	w.mu.RUnlock()
+	// The kernel's clock decides here, so the wait is in real time.
+	time.Sleep(stored.Contract().StampLag())
 	return r, w.observeEarlierModels(ctx, r)
 })
 

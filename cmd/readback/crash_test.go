@@ -85,11 +85,14 @@ func TestAcknowledgedClaimsOutliveKills(t *testing.T) {
 	}
 
 	killEngine := func() {
-		text, err := os.ReadFile(filepath.Join(data, "clickhouse", "pid"))
-		must(t, err)
-		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-		must(t, err)
-		must(t, syscall.Kill(pid, syscall.SIGKILL))
+		// Claims are taken while the engine is away, so it may not be back from the last kill yet.
+		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+			text, _ := os.ReadFile(filepath.Join(data, "clickhouse", "pid"))
+			if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && syscall.Kill(pid, syscall.SIGKILL) == nil {
+				return
+			}
+		}
+		t.Fatal("the engine did not come back")
 	}
 	restart := func() {
 		p.kill(t)

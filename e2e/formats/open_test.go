@@ -93,7 +93,8 @@ func missing(at string, got, want any) (places []string) {
 			places = append(places, missing(fmt.Sprintf("%s[%d]", at, i), got[i], want[i])...)
 		}
 	default:
-		if got != want {
+		// Tokens that no span states were once given as 0.
+		if unstated := got == nil && want == json.Number("0") && strings.HasSuffix(at, "put_tokens"); got != want && !unstated {
 			return []string{fmt.Sprintf("%s is %v, not %v", at, got, want)}
 		}
 	}
