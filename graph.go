@@ -255,18 +255,6 @@ type LineageRequest struct {
 	Before    uint64    `query:"before" doc:"The next of the page before"`
 }
 
-// SourceNode names the source at a location. The query is left out: it differs from run to run, and may hold a secret.
-func SourceNode(location string) NodeID {
-	if origin, rest, isURL := strings.Cut(location, "://"); isURL {
-		if i := strings.IndexAny(rest, "?#"); i >= 0 {
-			rest = rest[:i]
-		}
-		host, _, _ := strings.Cut(rest, "/")
-		location = origin + "://" + rest[strings.LastIndex(host, "@")+1:]
-	}
-	return KindSource.Node(location)
-}
-
 // VersionNode names one of a run's versions, such as its model.
 func VersionNode(name, value string) NodeID { return KindVersion.Node(name + "=" + value) }
 

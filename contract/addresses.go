@@ -42,9 +42,10 @@ func Addresses(canonical []byte) (addresses []Address, _ error) {
 	for _, source := range spec.Sources {
 		for _, r := range append(source.Fallback, source.rung) {
 			text := cmp.Or(r.HTTP.URL, r.Browser.URL, r.MCP.URL, r.WebMCP.URL, r.SQL.DSN, strings.TrimPrefix(r.File.Path, "./"))
-			_, name := readback.SourceNode(text).Split()
+			name := readback.BareLocation(text)
 			end := strings.IndexFunc(name+"{", isNotVerbatim)
-			addresses = append(addresses, Address{Prefix: name[:end], Fixed: name != "" && end == len(name), ForEach: source.ForEach != nil})
+			_, prefix := readback.SourceNode(name[:end]).Split()
+			addresses = append(addresses, Address{Prefix: prefix, Fixed: name != "" && end == len(name), ForEach: source.ForEach != nil})
 		}
 	}
 	return addresses, nil

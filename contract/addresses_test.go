@@ -15,6 +15,7 @@ func TestAddressesRuleOutOnlyWhatCannotBeRead(t *testing.T) {
 		{`{"http":{"url":"https://a.example/acct/{id}?v=1"}}`, []string{"https://A.example/acct/7", "https://a.example/acct", "https://a.example/"}, []string{"https://a.example/acc", "https://b.example/acct/7"}},
 		{`{"http":{"url":"https://a.example/list?id={id}"}}`, []string{"https://a.example/list", "https://a.example"}, []string{"https://a.example/list/7", "https://a.example/lists"}},
 		{`{"http":{"url":"https://a.example/list{?id}"}}`, []string{"https://a.example/list"}, []string{"https://a.example/other"}},
+		{`{"http":{"url":"https://A.example:443{/id}"}}`, []string{"https://a.example/7"}, []string{"https://b.example/7"}},
 		{`{"browser":{"url":"https://a.example/é"}}`, []string{"https://a.example/%C3%A9"}, nil},
 		{`{"sql":{"dsn":"postgres://u:${secret:P}@db/shop"}}`, []string{"postgres://db/shop"}, []string{"postgres://db/other"}},
 		{`{"http":{"url":"https://a.example/x"},"fallback":[{"file":{"path":"./out/{id}.csv"}}]}`, []string{"out/7.csv", "https://a.example/x"}, []string{"/srv/7.csv"}},

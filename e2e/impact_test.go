@@ -158,6 +158,16 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 			}
 		}
 	})
+	t.Run("any spelling of an address", func(t *testing.T) {
+		b.apply(t, ledgerBook{name: "escaped", path: "/user", each: true})
+		b.apply(t, ledgerBook{name: "literal", path: "/user/zoë@example.com"})
+		b.claim(t, openingOf("escaped", "1", "m", "zoë@example.com"))
+		b.claim(t, openingOf("literal", "1", "m", "x"))
+		for _, site := range []string{b.site, strings.ToUpper(b.site), "source:" + b.site} {
+			b.wantImpact(t, site+"/user/zoë@example.com", 2, 0)
+			b.wantImpact(t, site+"/user/zo%c3%ab%40example.com", 2, 0)
+		}
+	})
 	t.Run("addresses that have no room", func(t *testing.T) {
 		b.apply(t, ledgerBook{name: "long", path: "/long/" + strings.Repeat("x", 3000), each: true})
 		var ids []string

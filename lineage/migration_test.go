@@ -71,7 +71,7 @@ func TestWalksOverAnOlderStore(t *testing.T) {
 			must(conn.Exec(ctx, "INSERT INTO run_handles VALUES (?, ?)", handle.String(), position))
 		}
 		if location != "" {
-			must(conn.Exec(ctx, "INSERT INTO run_links VALUES (?, ?)", string(readback.SourceNode(location)), position))
+			must(conn.Exec(ctx, "INSERT INTO run_links VALUES (?, ?)", "source:"+location, position))
 		}
 	}
 	store("plain", "https://a.example/plain", func(r *ledger.Record) {
@@ -80,6 +80,14 @@ func TestWalksOverAnOlderStore(t *testing.T) {
 	})
 	store("each", "https://a.example/acct/B", func(*ledger.Record) {})
 	store("hush", "", func(r *ledger.Record) { r.Key, r.Sensitive = "", true })
+	addresses := []string{
+		"HTTPS://B.example:443/a%40b", "http://b.example:80/caf%C3%A9 %2F%25+", "https://B.example/%FF%40", "https://B.example/9%/%40", "https://B.example/%40%4", "http://B.example:443",
+	}
+	for i, address := range addresses {
+		store("plain", address, func(*ledger.Record) {})
+		must(conn.Exec(ctx, `INSERT INTO edges (node, up, other, relation, asserter) VALUES (?, true, ?, 'wasDerivedFrom', 'maker'), (?, false, ?, 'wasDerivedFrom', 'maker')`,
+			"source:"+address, fmt.Sprint("job:feed#", i), fmt.Sprint("job:feed#", i), "source:"+address))
+	}
 	for i, name := range readback.ModelAttributes[:10] {
 		must(conn.Exec(ctx, "INSERT INTO spans (trace_id, span_id, sender, attributes) VALUES (unhex(?), ?, 'maker', ?)", traceNo(1), i, fmt.Sprintf(`{%q:" m-%d "}`, name, i)))
 	}
@@ -120,6 +128,10 @@ func TestWalksOverAnOlderStore(t *testing.T) {
 	wantRuns("https://a.example/acct/B", 1, 0)
 	wantRuns("https://a.example/acct/A", 0, 1)
 	wantRuns("https://a.example/chart", 0, 1)
+	for i, address := range addresses {
+		wantRuns(string(readback.SourceNode(address)), 1, 0)
+		wantRuns(fmt.Sprint("job:feed#", i), 1, 0)
+	}
 	for i := range 10 {
 		wantRuns(fmt.Sprint("model=m-", i), 1, 0)
 	}

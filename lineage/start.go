@@ -66,7 +66,7 @@ func (m *memo) originOf(ctx context.Context, name string, direction readback.Dir
 		}
 	}
 	if len(o.nodes) == 0 {
-		return o, readback.Problemf(http.StatusNotFound, "no run, source, version, contract, datum, dataset or job is known as %.200q", name)
+		return o, readback.Problemf(http.StatusNotFound, "no run, source, version, contract, datum, dataset or job is known as %.200q; a URL needs its scheme, and a model is given as model=NAME", name)
 	}
 	return o, nil
 }
@@ -86,15 +86,14 @@ func meanings(text string) (guessed []readback.NodeID, beneath []string) {
 		run = append(run, readback.RunNode(ledger.IDOf(contract, key)))
 	}
 	if kind, name := readback.NodeID(text).Split(); kind.Class() != "" && kind != readback.KindTrace && name != "" {
-		guessed = append(guessed, readback.NodeID(text))
+		guessed = append(guessed, respelt(readback.NodeID(text)))
 		if namespace, within, ok := strings.Cut(name, "#"); ok && kind == readback.KindDataset {
 			guessed = slices.Insert(guessed, 0, readback.DatasetNode(namespace, within))
 		}
 		return append(guessed, run...), nil
 	}
 	place := placeNamed(text)
-	_, bare := readback.SourceNode(text).Split()
-	datum, version := readback.KindDatum.Node(bare), readback.KindVersion.Node(text)
+	datum, version := readback.KindDatum.Node(readback.BareLocation(text)), readback.KindVersion.Node(text)
 	switch {
 	case isPlace(text), strings.Contains(text, "#"):
 		guessed = append(guessed, place)
@@ -109,6 +108,14 @@ func meanings(text string) (guessed []readback.NodeID, beneath []string) {
 		trimmed += "/"
 	}
 	return append(guessed, run...), []string{trimmed}
+}
+
+// respelt gives a source's one name. People type others, and a store that was migrated keeps them beside it.
+func respelt(id readback.NodeID) readback.NodeID {
+	if kind, location := id.Split(); kind == readback.KindSource {
+		return readback.SourceNode(location)
+	}
+	return id
 }
 
 // placeNamed gives the source or the dataset at a location, or of a NAMESPACE#NAME.
@@ -135,7 +142,10 @@ func (s *Store) beneath(ctx context.Context, name string, prefixes []string) (fo
 		if err != nil {
 			return nil, err
 		}
-		if found = append(found, more...); len(found) > maxStarts {
+		for _, id := range more {
+			found = append(found, respelt(id))
+		}
+		if len(found) > maxStarts {
 			return nil, readback.Problemf(http.StatusUnprocessableEntity, "%.100q stands for more than %d things; give a longer path, or the contract's name", name, maxStarts)
 		}
 	}

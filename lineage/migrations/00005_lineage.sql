@@ -46,6 +46,23 @@ ALTER TABLE edges DELETE WHERE arrayExists(id -> match(id, '^(dataset|datum):(s3
     AND NOT match(id, '^dataset:((s3|gs|abfss|wasbs)://[^/#]+#(/|[^/](.*[^/])?)|hdfs://[^/#]+#/([^/](.*[^/])?)?)$'), [node, other])
 SETTINGS mutations_sync = 1;
 
+-- So does a web address. The rows with its other spellings stay, and lead to no run.
+INSERT INTO run_links (node, position)
+WITH id -> extractGroups(id, '(?is)^(source:https?://[^/]*)(.*)$') AS parts,
+    path -> decodeURLComponent(replaceRegexpAll(path, '(?i)%([01][0-9a-f]|2[035f]|[37]f)', '%25\\1')) AS decoded,
+    path -> if(NOT match(path, '(?is)%(.?[^0-9a-f]|.?$)') AND isValidUTF8(decoded(path)), decoded(path), path) AS plain,
+    g -> concat(replaceRegexpOne(lower(g[1]), '^(?:(source:http://.*):80|(source:https://.*):443)$', '\\1\\2'), replaceAll(plain(g[2]), ' ', '%20')) AS spelt,
+    id -> if(empty(parts(id)), id, spelt(parts(id))) AS canonical
+SELECT canonical(node) AS near, position FROM run_links WHERE startsWith(node, 'source:') AND near != node;
+INSERT INTO edges (node, up, other, relation, asserter, by_admin, within)
+WITH id -> extractGroups(id, '(?is)^(source:https?://[^/]*)(.*)$') AS parts,
+    path -> decodeURLComponent(replaceRegexpAll(path, '(?i)%([01][0-9a-f]|2[035f]|[37]f)', '%25\\1')) AS decoded,
+    path -> if(NOT match(path, '(?is)%(.?[^0-9a-f]|.?$)') AND isValidUTF8(decoded(path)), decoded(path), path) AS plain,
+    g -> concat(replaceRegexpOne(lower(g[1]), '^(?:(source:http://.*):80|(source:https://.*):443)$', '\\1\\2'), replaceAll(plain(g[2]), ' ', '%20')) AS spelt,
+    id -> if(empty(parts(id)), id, spelt(parts(id))) AS canonical
+SELECT canonical(node) AS near, up, canonical(other) AS far, relation, asserter, by_admin, within FROM edges
+WHERE (near != node OR far != other) AND near != far;
+
 -- These go on in the background. Until they end, the new columns are worked out as they are read.
 ALTER TABLE runs MATERIALIZE COLUMN trace;
 ALTER TABLE spans MATERIALIZE COLUMN models;

@@ -50,7 +50,7 @@ func datasetsOf(run *readback.Run, source readback.Evidence) (datasets []Dataset
 
 // identity is the inverse of [readback.DatasetNode]. It gives nothing for a location that names no place.
 func identity(location string) (namespace, name string) {
-	_, bare := readback.SourceNode(storable(location)).Split()
+	bare := readback.BareLocation(storable(location))
 	if strings.HasPrefix(bare, "/") {
 		return "file", bare
 	}
