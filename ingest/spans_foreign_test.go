@@ -65,7 +65,7 @@ func TestSpellingsOfATraceID(t *testing.T) {
 	const id = "fbff0102030405060708090a0b0c0d0e"
 	for text, want := range map[string]string{
 		id: id, strings.ToUpper(id): id, "+/8BAgMEBQYHCAkKCwwNDg==": id, "-_8BAgMEBQYHCAkKCwwNDg": id, "fbff0102-0304-0506-0708-090a0b0c0d0e": id,
-		"00000000000000a1": "000000000000000000000000000000a1", "nonsense": "nonsense",
+		"00000000000000a1": "000000000000000000000000000000a1", "af7183fb1d4cf5f": "00000000000000000af7183fb1d4cf5f", "nonsense": "nonsense", id + "0": id + "0",
 	} {
 		if got := ingest.TraceIDOf(text); got != want {
 			t.Errorf("%s: got %s", text, got)

@@ -194,10 +194,9 @@ func TraceIDOf(text string) string {
 			return hex.EncodeToString(id)
 		}
 	}
-	switch id, err := hex.DecodeString(hexID(text)); {
-	case err != nil:
-	case len(id) == size, len(id) == size/2: // Zipkin and Jaeger leave out a first half of zeros
-		return strings.Repeat("00", size-len(id)) + hex.EncodeToString(id)
+	// Zipkin and Jaeger leave out leading zeros.
+	if digits := hexID(text); digits != "" && len(digits) <= 2*size && strings.Trim(digits, "0123456789abcdef") == "" {
+		return strings.Repeat("0", 2*size-len(digits)) + digits
 	}
 	return text
 }

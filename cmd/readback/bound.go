@@ -71,9 +71,11 @@ func boundCommand() *cobra.Command {
 	var columns whatif.Columns
 	terms := promotion.DefaultTerms(0.01)
 	cmd := &cobra.Command{
-		Use: "bound FILE --family COLUMN --outcome COLUMN", Short: "Bound the error rate in a file of results, with no server", Args: arguments(1, 1),
-		Long:    "Bound the error rate in a CSV or JSON Lines file with one run to a row.\nIt is a what-if: it stores nothing and promotes nothing.",
-		Example: "  readback bound runs.csv --family action --outcome passed --task ticket",
+		Use: "bound FILE [--family COLUMN --outcome COLUMN]", Short: "Bound the error rate in a file of results, with no server", Args: arguments(1, 1),
+		Long: "Bound the error rate in a file with one run to a row: CSV, JSON Lines or a JSON array.\nA JUnit report has one to a test, and needs no columns.\nIt is a what-if: it stores nothing and promotes nothing.",
+		Example: `  readback bound runs.csv --family action --outcome passed --task ticket
+  readback bound runs.json --family action --outcome state --success resolved --failure escalated
+  readback bound junit.xml`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := terms.Validate(); err != nil {
 				return err
@@ -97,7 +99,8 @@ func boundCommand() *cobra.Command {
 	cmd.Flags().StringVar(&columns.Family, "family", "", "the column that names the kind of action")
 	cmd.Flags().StringVar(&columns.Outcome, "outcome", "", "the column that says whether the run succeeded")
 	cmd.Flags().StringVar(&columns.Task, "task", "", "the column that names the task; only a task's first run counts")
-	_ = cmd.MarkFlagRequired("family") // fails only for a flag that does not exist
-	_ = cmd.MarkFlagRequired("outcome")
+	cmd.Flags().StringArrayVar(&columns.Success, "success", nil, "an outcome that means success; repeat it for more")
+	cmd.Flags().StringArrayVar(&columns.Failure, "failure", nil, "an outcome that means failure; repeat it for more")
+	cmd.Flags().StringArrayVar(&columns.Unknown, "unknown", nil, "an outcome that means neither is known; repeat it for more")
 	return cmd
 }

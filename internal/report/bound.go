@@ -57,7 +57,11 @@ func WhatIf(w io.Writer, r whatif.Result) {
 	}
 	row("Total", r.Total)
 	t.End()
-	Notes(w, []string{"This is a what-if, and promotes nothing. It bounds the error rate if the file's outcomes are true."})
+	notes := []string{"This is a what-if, and promotes nothing. It bounds the error rate if the file's outcomes are true."}
+	if r.Skipped > 0 {
+		notes = append(notes, "Tests that did not run are left out: "+strconv.Itoa(r.Skipped)+".")
+	}
+	Notes(w, notes)
 }
 
 func rateText(rate float64, digits int) string {

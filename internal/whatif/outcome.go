@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
+	"golang.org/x/text/width"
 
 	"github.com/readback/readback/promotion"
 )
@@ -45,9 +46,9 @@ func (s Spellings) legend() (legend, error) {
 	return l, nil
 }
 
-// folded is the same for texts that differ only in letter case, in spaces or in how their accents are stored.
+// folded is the same for texts that differ only in letter case or width, in spaces or in how their accents are stored.
 func folded(text string) string {
-	return norm.NFC.String(cases.Fold().String(strings.Join(strings.Fields(text), " ")))
+	return norm.NFC.String(cases.Fold().String(width.Fold.String(strings.Join(strings.Fields(text), " "))))
 }
 
 func (l legend) classOf(column, cell string) (promotion.Class, error) {

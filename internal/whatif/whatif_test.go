@@ -74,7 +74,7 @@ func TestATaskCountsOnceHoweverItsAccentsAreStored(t *testing.T) {
 }
 
 func TestLetterCasePartsNoFamilyOrTask(t *testing.T) {
-	r, err := whatif.Read([]byte("kind,task,ok\nRefund,t-1,0\nREFUND,T-1,1\nrefund,t-2,1"), whatif.Columns{Family: "kind", Outcome: "ok", Task: "task"}, promotion.DefaultTerms(0.01))
+	r, err := whatif.Read([]byte("kind,task,ok\nRefund,t-1,0\nREFUND,T-1,1\nｒｅｆｕｎｄ,t-2,1"), whatif.Columns{Family: "kind", Outcome: "ok", Task: "task"}, promotion.DefaultTerms(0.01))
 	if err != nil || len(r.Families) != 1 || r.Families[0].Family != "Refund" || r.Families[0].Runs != 2 || r.Families[0].Failures != 1 {
 		t.Errorf("got %+v, %v", r, err)
 	}
