@@ -76,7 +76,7 @@ func TestLineagePageLeadsWithTheAnswer(t *testing.T) {
 
 	page.Click(page.GetByText("Read them all again"))
 	page.Must(page.GetByLabel("Note").Fill("the stock was stale"))
-	page.Sees("readback affected --reread -- '" + source + "'")
+	page.Sees("readback affected --reread -- " + source)
 	page.Audit("lineage-reread")
 	page.Click(page.Button("Read 104 runs again"))
 	page.Sees("103 runs are being read again", "1 run left out")
@@ -102,6 +102,10 @@ func TestLineagePageLeadsWithTheAnswer(t *testing.T) {
 		page.Click(page.Locator(`main a[title="What rests on it"]`).GetByText(name).First())
 		page.Sees(want + " rest on it")
 	}
+
+	page.Go("/contracts/count")
+	page.Click(page.Link("What rests on it"))
+	page.Sees("103 runs rest on it")
 
 	if reply := pagetest.Visit(t, remote.Client{URL: s.URL, Token: reviewer.Token}).Get("/lineage.csv?id=nothing"); reply.Status != http.StatusNotFound {
 		t.Errorf("a file of nothing gives %d", reply.Status)
