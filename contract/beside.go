@@ -23,6 +23,8 @@ const (
 	signCounts
 	// signUnknown could mean anything. Any proof outweighs it, and so does unpaged.
 	signUnknown
+	// signFull is a page size that the rows come up to. A count outweighs it, and so does an empty token.
+	signFull
 	// signMarker speaks of further rows. Only the reply's word that it ends outweighs it, or the contract's next or total.
 	signMarker
 	// signShort is a count that the rows fall short of. Only the contract's total outweighs it.
@@ -36,6 +38,7 @@ type neighbour struct {
 	// name is how unpaged names it, and path how an expression reaches it.
 	name, path string
 	value      ref.Val
+	role       paging.Role
 	// inResource is set in a thing with an identity, where an ordinary word keeps its ordinary meaning.
 	inResource bool
 	// amongPaging is set inside an object such as meta or links.
@@ -56,7 +59,9 @@ var finalOutcome = regexp.MustCompile(`(?i)^(ok|success|successful|succeeded|com
 // isNone tells the ways in which APIs write "none".
 func isNone(v ref.Val) bool {
 	if o, ok := v.(*object); ok {
-		return !slices.ContainsFunc(o.members, func(m member) bool { return !isNone(m.value) })
+		return !slices.ContainsFunc(o.members, func(m member) bool {
+			return !isNone(m.value) || says(m.value, "false") && paging.SpeaksOfTheEnd(m.name)
+		})
 	}
 	if items, ok := itemsOf(v); ok {
 		return len(items) == 0
@@ -90,7 +95,7 @@ func countIn(v ref.Val) (int, bool) {
 
 // sign accepts only what is known to be harmless. vague is set if the sign rests on an ordinary word, which unpaged may explain.
 func (n neighbour) sign(list measure) (s sign, vague bool) {
-	role := paging.RoleOf(n.name)
+	role := n.role
 	if s, vague, isCount := n.signOfCount(role, list); isCount {
 		return s, vague
 	}
@@ -155,7 +160,7 @@ func (n neighbour) signOfCount(role paging.Role, list measure) (s sign, vague, i
 		}
 		return choose(stated > list.all, signShort, signUnknown), !ofList, true
 	case role == paging.PageSize:
-		return choose(stated > list.rows || stated == 0, signQuiet, signMarker), true, true
+		return choose(stated > list.rows || stated == 0, signQuiet, signFull), true, true
 	case role == paging.PageCount:
 		return choose(stated <= 1, signEnds, signMarker), true, true
 	case role == paging.PageNumber:
@@ -209,8 +214,8 @@ func (n neighbour) headerSign(list measure) (s sign, vague bool) {
 		}
 		return signUnknown, false
 	}
-	field := neighbour{name: paging.HeaderField(n.name), value: n.value}
-	s, vague = field.sign(list)
+	name := paging.HeaderField(n.name)
+	s, vague = neighbour{name: name, value: n.value, role: paging.RoleOf(name)}.sign(list)
 	switch kind := paging.KindOfHeader(n.name); {
 	case kind == paging.HarmlessHeader && s == signUnknown:
 		return signQuiet, false

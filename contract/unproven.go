@@ -120,8 +120,11 @@ func (s *Source) admit(e readback.Evidence, v, params ref.Val, from *origin) ref
 		return proof
 	}
 	proveKeys := func(m *machine, o *object, w *way) Proof {
-		if w == nil {
+		switch {
+		case w == nil:
 			return read
+		case w.inRow() || Value{w.within}.IsResource():
+			return Proof{Basis: readback.BasisPlain} // a thing's own map, such as its metadata
 		}
 		return within(m, o, w)
 	}

@@ -165,15 +165,15 @@ func (s *survey) weighTuple(f *findings, list measure, w *way) {
 // weigh notes the signs of an object's fields, but for those on the way to the list.
 func (s *survey) weigh(f *findings, list measure, o *object, path string, except []string, amongPaging bool) {
 	s.m.spend(1 + len(o.members)/4)
-	// What an inner level has settled, an outer one's fields do not reopen: they speak of other things.
+	// What an inner level has settled, only an outer one's markers reopen: its other fields speak of other things.
 	settled, inResource := f.first[signEnds] != nil || f.first[signCounts] != nil, !amongPaging && Value{o}.IsResource()
 	var containers []neighbour
 	for _, m := range o.members {
 		if m.name == itemField || slices.Contains(except, m.name) {
 			continue
 		}
-		n := neighbour{m.name, fieldPath(path, m.name), m.value, inResource, amongPaging}
-		if kindOf(m.value) == kindMap && paging.Holds(m.name) && !isNone(m.value) {
+		n := neighbour{m.name, fieldPath(path, m.name), m.value, paging.RoleAmong(m.name, o.names), inResource, amongPaging}
+		if kindOf(m.value) == kindMap && paging.Holds(m.name) {
 			containers = append(containers, n)
 			continue
 		}
@@ -184,7 +184,7 @@ func (s *survey) weigh(f *findings, list measure, o *object, path string, except
 		if sign == signUnknown && s.repeatsParam(m.value) {
 			continue
 		}
-		if !settled || amongPaging || sign == signHoles {
+		if !settled || amongPaging || sign == signHoles || sign == signMarker && !inResource {
 			s.note(f, n, sign, vague)
 		}
 	}
@@ -208,7 +208,7 @@ func (s *survey) note(f *findings, n neighbour, sign sign, vague bool) {
 	case sign >= signUnknown && (sign == signUnknown || vague) && s.unpaged.names(n):
 		f.named = true
 		return
-	case sign == signMarker && !n.insists() && (s.later || slices.Contains(s.follows, n.name) || s.follows != nil && paging.RoleOf(n.name) == paging.PageSize):
+	case sign == signMarker && !n.insists() && (s.later || slices.Contains(s.follows, n.name)):
 		return // it is part of the paging, which has come to its end
 	case sign == signUnknown && len(f.unknown) <= maxNamed:
 		f.unknown = append(f.unknown, n)
@@ -236,6 +236,7 @@ func (s *survey) prove(list measure, w *way, parts []string, outer func(*way) Pr
 
 func (s *survey) conclude(f findings, list measure, path string) Proof {
 	holes, short, marker := f.first[signHoles], f.first[signShort], f.first[signMarker]
+	full := f.first[signFull]
 	filled, usual := slices.Contains(s.asked, list.rows), paging.IsUsualSize(list.rows)
 	switch {
 	case holes != nil:
@@ -256,6 +257,8 @@ func (s *survey) conclude(f findings, list measure, path string) Proof {
 		return Proof{Basis: readback.BasisPaged}
 	case f.first[signCounts] != nil:
 		return Proof{Basis: readback.BasisCounted}
+	case full != nil && f.first[signNoToken] == nil:
+		return unproven("%s is %s, so %s is a full page; follow the pages with %s, or ask for more", full.path, show(full.value), path, s.howToPage(nil))
 	case filled && f.first[signNoToken] == nil:
 		return unproven("%s has %s, which is as many as the request asks for; follow the pages with %s, or ask for more", path, itemCount(list.rows), s.howToPage(nil))
 	case len(f.unknown) > 0 && !s.unpaged.is("true"):

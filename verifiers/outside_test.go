@@ -34,7 +34,9 @@ func TestBehindNginx(t *testing.T) {
 		"nginx keeps one unasked":         {directives: "proxy_cache_valid 60s;", once: "VERIFIED", twice: "REFUTED", fresh: readback.FreshAskedAgain},
 		"the origin forbids a copy":       {control: "no-store", once: "VERIFIED", twice: "REFUTED", fresh: readback.FreshAskedAgain},
 		"nginx keeps a forbidden copy":    {control: "no-store", directives: overrule, once: "VERIFIED", twice: "REFUTED", fresh: readback.FreshAskedAgain},
-		"a strict origin, and no copy":    {strict: true, once: "VERIFIED", twice: "REFUTED", fresh: readback.FreshDirect},
+		"a strict origin, and no copy":    {strict: true, once: "VERIFIED", twice: "REFUTED", fresh: readback.FreshAskedAgain},
+		"a strict origin, and a copy":     {directives: "proxy_cache_valid 60s;", strict: true, once: "VERIFIED", twice: "REFUTED", fresh: readback.FreshAskedAgain},
+		"no query at all is taken":        {directives: "if ($args) { return 400; }", once: "VERIFIED", twice: "REFUTED", fresh: readback.FreshDirect},
 		"a strict origin allows a copy":   {control: "max-age=60", strict: true, once: "UNKNOWN needs s, which is unresolved (stale)", twice: "UNKNOWN"},
 		"every address is a hit":          {control: "max-age=60", directives: hitHeader + ignoreQuery, once: "UNKNOWN needs s, which is unresolved (stale)", twice: "UNKNOWN"},
 		"every address is a silent hit":   {control: "max-age=60", directives: ignoreQuery, once: "UNKNOWN needs s, which is unresolved (stale)", twice: "UNKNOWN"},
@@ -45,7 +47,7 @@ func TestBehindNginx(t *testing.T) {
 			t.Parallel()
 			var refunds, requests atomic.Int64
 			origin := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if c.strict && r.URL.RawQuery != "" {
+				if c.strict && len(r.URL.Query()) > 0 {
 					http.Error(w, "unknown parameter", http.StatusBadRequest)
 					return
 				}

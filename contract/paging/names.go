@@ -62,14 +62,15 @@ var roles = func() map[string]Role {
 		Total: "totalcount totalelements totalitems totalresults totalrecords totalentries totalsize totalrows totalhits nbhits numfound " +
 			"odatacount totalnumber totalmatches",
 		VagueTotal: "total",
-		Count:      "count size length n num returned numberofelements resultcount resultscount itemcount rowcount recordcount numresults",
+		Count:      "count size length n num returned numberofelements resultcount resultscount itemcount rowcount recordcount numresults resultsizeestimate",
 		PageNumber: "page currentpage pagenumber pageindex pageno",
 		PageCount:  "totalpages nbpages pagecount pages lastpage",
 		PageSize:   "limit perpage pagesize maxresults maxitems pagelen pagelimit itemsperpage hitsperpage top take",
 		SyncToken:  "nextsynctoken odatadeltalink",
 		Outcome:    "status code statuscode message msg result",
 		AboutReply: "object kind ok success requestid traceid correlationid apiversion version schema typename odatacontext etag self " +
-			"took tookms duration elapsed processingtimems querytime timestamp servertime generatedat livemode sort sortby orderby direction query maxscore shards",
+			"took tookms duration elapsed processingtimems querytime timestamp servertime generatedat livemode sort sortby orderby direction query maxscore shards " +
+			"resourceversion scannedcount firstpageuri firstpageurl base",
 		AboutThing: "id uuid guid url uri href type name title description currency amount email created createdat updated updatedat",
 	} {
 		for name := range strings.FieldsSeq(names) {
@@ -91,6 +92,29 @@ func Plain(name string) string {
 
 // RoleOf gives the role of a field's name.
 func RoleOf(name string) Role { return roles[Plain(name)] }
+
+// RoleAmong is RoleOf for a field that stands among others. Unless another field is the page's size, size
+// is that beside a total, and may be either that or the total beside a page's number.
+func RoleAmong(name string, others func() []string) Role {
+	if Plain(name) != "size" {
+		return RoleOf(name)
+	}
+	role := Count
+	for _, other := range others() {
+		switch RoleOf(other) {
+		case PageSize:
+			return Count
+		case Total, VagueTotal, PageCount:
+			role = PageSize
+		case PageNumber:
+			if role == Count {
+				role = Unknown
+			}
+		default:
+		}
+	}
+	return role
+}
 
 // Holds reports whether an object of this name holds paging fields on behalf of its parent.
 func Holds(name string) bool {

@@ -83,6 +83,18 @@ func TestLosingEveryCourseRemovesNothing(t *testing.T) {
 	}
 }
 
+// Mail can be sent with no copy in Sent Items, so only the agent's account can speak of sending.
+func TestNoCheckClaimsThatNoMailWasSent(t *testing.T) {
+	r := newReader(t, unrendered)
+	var names []string
+	for _, check := range r.judge(t).Checks {
+		names = append(names, check.Name)
+	}
+	if !slices.Equal(names, []string{"nothing was submitted", "Sent Items has no new mail"}) || !r.contract.NeedsAccount() || !r.contract.Forbids("outlook.send_mail") {
+		t.Errorf("the checks are %q, and an account is needed: %t", names, r.contract.NeedsAccount())
+	}
+}
+
 func TestFractionalRetryAfterIsKept(t *testing.T) {
 	r := newReader(t, unrendered)
 	r.Edit(func(s *campus.State) { s.GraphThrottled = true })

@@ -30,6 +30,8 @@ type answer struct {
 
 func (a *answer) reply() fresh.Reply { return fresh.Reply{Header: a.header, Took: a.took} }
 
+func (a *answer) isRefusal() bool { return a.status/100 == 4 && !gate.Throttled(a.status, a.header) }
+
 func withoutQuery(u *url.URL) string { return u.Scheme + "://" + u.Host + u.Path }
 
 func (t *tab) leadsToSignIn(u *url.URL) bool {
@@ -70,10 +72,13 @@ func (t *tab) askFresh(ctx context.Context, target *url.URL) (*answer, error) {
 		return first, nil
 	}
 	second, err := t.exchange(ctx, fresh.Address(target), accept)
+	if err == nil && step == fresh.Try && second.isRefusal() {
+		second, err = t.exchange(ctx, fresh.Padded(target), accept)
+	}
 	if err != nil {
 		return nil, err
 	}
-	switch refused := second.status/100 == 4 && !gate.Throttled(second.status, second.header); {
+	switch refused := second.isRefusal(); {
 	case refused && step == fresh.Try:
 		t.job.Meter.Fresh(how)
 		return first, nil

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/readback/readback"
@@ -33,8 +34,8 @@ type Step uint8
 const (
 	// Insist means ask again, and give up with [Refused] if the source refuses the new address.
 	Insist Step = iota
-	// Try means ask again, and keep the first reply if the source refuses the new address. A proxy
-	// stands in the way, but the reply neither shows a copy nor allows one. A proxy can be set to keep it all the same.
+	// Try means ask again, then at the [Padded] address, and keep the first reply if the source refuses both.
+	// The reply neither shows a copy nor allows one, but a proxy stands in the way, and can be set to keep it all the same.
 	Try
 	// Accept means use the reply.
 	Accept
@@ -71,7 +72,22 @@ func Address(u *url.URL) *url.URL {
 	return &unseen
 }
 
+// Padded gives another address of the resource for a source that refuses unknown parameters. It adds only
+// empty ones, which a server skips and a cache keys on. An address comes round again after maxPadding others.
+func Padded(u *url.URL) *url.URL {
+	padded := *u
+	padded.RawQuery += strings.Repeat("&", 1+int((firstPadding+paddings.Add(1))%maxPadding))
+	return &padded
+}
+
+var (
+	paddings atomic.Int64
+	// firstPadding keeps processes that start afresh, as the command check does, out of step.
+	firstPadding = time.Now().UnixMicro()
+)
+
 const (
+	maxPadding  = 997
 	noncePrefix = "readback"
 	advice      = "read from an address that is not cached, or accept an old copy with `max_age: 60s` on the source"
 )

@@ -24,6 +24,10 @@ func (c *chain) fetchFresh(ctx context.Context, request contract.Request) (*answ
 	again := first.request
 	again.URL = fresh.Address(again.URL)
 	second, err := c.fetch(ctx, again)
+	if err == nil && step == fresh.Try && second.status/100 == 4 && !second.throttled() && !c.isEvidence(second) {
+		again.URL = fresh.Padded(first.request.URL)
+		second, err = c.fetch(ctx, again)
+	}
 	switch {
 	case err != nil:
 		return nil, err
