@@ -133,6 +133,7 @@ func TestReviewAndAdminPages(t *testing.T) {
 		"long":      longPilesContinue,
 		"choices":   choicesShowTheirRun,
 		"reread":    runPageKeepsEarlierReadings,
+		"usage":     unknownTokensAreNeverZero,
 		"search":    searchTakesTheNamesThatAreShown,
 		"versioned": contractsKeepTheirHistory,
 		"rejected":  refusalsAreFiledUnderTheirAgent,

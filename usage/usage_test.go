@@ -82,6 +82,7 @@ func TestUnstatedTokensAreNotZero(t *testing.T) {
 		`{"calls":1,"input_tokens":0,"output_tokens":0,"model_millis":1000}`:                     {"a - x m=x in=0" + out},
 		`{"calls":1,"input_tokens":5,"uncounted_calls":1,"model_millis":1000}`:                   {"a - x m=x in=5"},
 		`{"calls":2,"input_tokens":5,"output_tokens":0,"uncounted_calls":1,"model_millis":2000}`: {"a - x m=x in=5" + out, "b - x m=y"},
+		`{"calls":1,"input_tokens":9,"output_tokens":4,"model_millis":1000,"cost_usd":0.5}`:      {"a - claude_code.llm_request input_tokens=9 output_tokens=4 cost_usd=0.5"},
 		`{"calls":0,"withheld":true,"model_millis":0}`:                                           {"a - " + readback.WithheldName},
 	} {
 		if got, err := json.Marshal(usage.OfTrace(spans(lines...)).Usage.Spend); err != nil || string(got) != want {

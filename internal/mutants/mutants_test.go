@@ -21,7 +21,7 @@ func TestEachMutantStillApplies(t *testing.T) {
 		}
 		named[m.Name] = true
 		text, err := m.apply(root)
-		if err == nil {
+		if err == nil && filepath.Ext(m.File) == ".go" {
 			_, err = format.Source(text)
 		}
 		if err != nil {
