@@ -164,6 +164,13 @@ func strayKeysSignNothing(t *testing.T, d *doorway, family string) {
 	}
 	p.sendsNothing()
 
+	// No later key is there to undo these.
+	for _, letter := range []string{"c", "r"} {
+		p.Must(p.item(unknown).Focus())
+		p.press(letter)
+		p.sendsNothing()
+	}
+
 	// Enter may open a run, which would end the test.
 	p.eval(`addEventListener("click", (event) => event.target.matches("a") && event.preventDefault())`)
 	random, keys := rand.New(rand.NewPCG(14, 1)), strings.Fields("c c o r y w n j j k x C Enter Enter Shift+Enter Space Escape Escape")
