@@ -269,6 +269,15 @@ func TestARepeatFailsItsTaskOnceInAnyOrder(t *testing.T) {
 	}
 }
 
+func TestRestoredCountsPromoteNothingUntilConfirmed(t *testing.T) {
+	c := earned(t, 200)
+	e := c.account.Evidence()
+	e.Negatives, e.Unconfirmed = 300, true
+	if a := c.terms.Assess(e); a.Decision != readback.Hold || len(a.Missing) != 1 || a.Missing[0].Kind != promotion.NeedConfirmation {
+		t.Errorf("got %+v", a)
+	}
+}
+
 func TestALongSettleIsNotWaitedOut(t *testing.T) {
 	o := promotion.Opening{Registration: 1, Agent: "bot", Opener: "bot", Settle: promotion.MaxSettle + 1}
 	if c, _ := promotion.Place(o); c.Excluded != readback.ExcludedUnsettled || !c.Other {

@@ -222,7 +222,7 @@
   old: ' || e.Unconfirmed'
   new: ''
   package: promotion
-  tests: [TestConditionsBesideTheBound]
+  tests: [TestRestoredCountsPromoteNothingUntilConfirmed]
 - name: every-attempt-is-the-first
   file: promotion/counting.go
   old: 'if a.Registered >= began {'
