@@ -11,10 +11,10 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/activity"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/service/activity"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 const (

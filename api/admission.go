@@ -12,7 +12,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/admission"
+	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/wire"
 )

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
-	"github.com/readback/readback/internal/blob"
+	"github.com/readback/readback/internal/record/blob"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // baselines gives, by source, the values that a run was compared with, leaving out those that are gone.

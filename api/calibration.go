@@ -5,8 +5,8 @@ import (
 	"net/http"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 const maxCalibrationRuns = 10_000

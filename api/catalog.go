@@ -11,8 +11,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/wire"
 )
 

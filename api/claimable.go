@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // Claimable gives a run only to a token that may claim it, so work need not begin if it could not be claimed.

@@ -6,9 +6,9 @@ import (
 	"net/http"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // ApplyContract makes a YAML or JSON contract the current version of its name, and says what that retires.

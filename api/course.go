@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts"
 )

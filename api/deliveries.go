@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // Deliveries says how far each of this server's destinations has followed the log.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // Effect asks leave for an effect, or reports its outcome.

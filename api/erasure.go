@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // Erase removes a finished run's content, and gives what is left. It takes no grant, as it shows nothing.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
-	"github.com/readback/readback/internal/blob"
+	"github.com/readback/readback/internal/record/blob"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // Reading picks one of a run's readings. The zero value is the one behind the newest receipt.

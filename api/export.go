@@ -6,9 +6,9 @@ import (
 	"net/http"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage/openlineage"
 )
 

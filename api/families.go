@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
+	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/promotion"
 )
 

@@ -14,9 +14,9 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/activity"
+	"github.com/readback/readback/internal/service/activity"
+	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/wire"
 )
 

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/lineage"
 )
 

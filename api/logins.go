@@ -6,8 +6,8 @@ import (
 	"net/http"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
-	"github.com/readback/readback/internal/login"
+	"github.com/readback/readback/internal/secrets/login"
+	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/vault"
 )
 

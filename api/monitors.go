@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // Monitors gives each monitor with its next slot and its recent ones.

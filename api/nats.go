@@ -14,7 +14,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/activity"
+	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/wire"
 )

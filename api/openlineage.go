@@ -12,10 +12,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage/openlineage"
 	"github.com/readback/readback/receipts"
 )

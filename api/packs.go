@@ -6,8 +6,8 @@ import (
 	"net/http"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
-	"github.com/readback/readback/internal/blob"
+	"github.com/readback/readback/internal/record/blob"
+	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/pack"
 )

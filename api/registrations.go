@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/receipts"
 )
 

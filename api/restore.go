@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // Unconfirmed lists the tokens and registrations that wait for an admin after a restore.

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // Review keeps a review, and waits up to wait for the receipt of a re-read.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // toolEndpoints names the HTTP operations that stand behind a tool, and so check a token's scope themselves.

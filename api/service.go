@@ -13,10 +13,10 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/activity"
-	"github.com/readback/readback/internal/admission"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/service/activity"
+	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/vault"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage"
 )
 

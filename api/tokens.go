@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // CreateToken makes a token, and gives its secret this once.

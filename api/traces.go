@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/usage"
+	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/lineage"
-	"github.com/readback/readback/usage"
 )
 
 // Trace gives a trace's spans: all of them, or for a token that may not read everything, those that it sent.

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/internal/world"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/receipts"
 )
 

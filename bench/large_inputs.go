@@ -20,9 +20,9 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/ledger"
 )
 
 const (

@@ -12,11 +12,11 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/audit"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/receipts/audit"
 )
 
 // endpointSamples is how often each endpoint is timed. The median counts.

@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/ledger"
 )
 
 func oldRuns(ctx context.Context, s *stage) error {

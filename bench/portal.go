@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/internal/login"
+	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers"
 )

@@ -12,8 +12,8 @@ import (
 	"os/exec"
 	"runtime/pprof"
 
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/server"
-	"github.com/readback/readback/internal/world"
 )
 
 const (

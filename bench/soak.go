@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/ledger"
 )
 
 // The work of each second. Together it leaves two cores some room, so that what is measured is no backlog.

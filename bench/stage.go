@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/world"
 )
 
 const (

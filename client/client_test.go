@@ -22,7 +22,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/broker"
+	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/testkit"
 )
 

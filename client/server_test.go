@@ -11,8 +11,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/internal/world"
 )
 
 func wantVerdicts(t *testing.T, run *client.Run, want ...readback.Verdict) *readback.Run {

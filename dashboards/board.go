@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/promotion"
 )
 

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/pagetest"
-	"github.com/readback/readback/internal/world"
 )
 
 func TestBoardSaysWhatCanBeLeftAlone(t *testing.T) {

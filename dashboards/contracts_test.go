@@ -9,9 +9,9 @@ import (
 
 	"github.com/mxschmitt/playwright-go"
 
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/internal/world"
 )
 
 func TestContractPages(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
-	"github.com/readback/readback/internal/admission"
+	"github.com/readback/readback/internal/service/admission"
 )
 
 const (

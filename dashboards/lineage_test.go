@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/ledger"
 )
 
 func TestLineagePageLeadsWithTheAnswer(t *testing.T) {

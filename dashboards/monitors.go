@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 const (
@@ -35,8 +35,8 @@ type monitorsData struct {
 	Changes, Troubles []readback.Run
 	// OlderChanges counts the changed slots that Changes leaves out.
 	OlderChanges int
-	Expired           []readback.Login
-	At time.Time
+	Expired      []readback.Login
+	At           time.Time
 }
 
 func (d *Dashboard) monitorsPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
@@ -199,7 +199,7 @@ func slotLabel(s readback.RecentSlot) string {
 // slotChangeRow is one field of an item that came, went or changed. Values are JSON.
 type slotChangeRow struct {
 	Verb, Item, Field string
-	From, To excerpt
+	From, To          excerpt
 }
 
 func slotChangeRows(c *readback.Change) (rows []slotChangeRow, more bool) {
@@ -214,7 +214,7 @@ func slotChangeRows(c *readback.Change) (rows []slotChangeRow, more bool) {
 			}
 			for _, f := range item.Fields {
 				row.Field = f.Name
-row.From, row.To = contrast(f.From, f.To, valueShown)
+				row.From, row.To = contrast(f.From, f.To, valueShown)
 				rows = append(rows, row)
 			}
 		}

@@ -11,9 +11,9 @@ import (
 	"github.com/readback/readback/dashboards"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
-	"github.com/readback/readback/internal/standin/openid"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/internal/testkit/standin/openid"
 )
 
 // behindRealProvider starts a server whose public address the provider knows beforehand. Its emailClaims are what the scope email releases.

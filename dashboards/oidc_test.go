@@ -11,9 +11,9 @@ import (
 	"github.com/readback/readback/dashboards"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
-	"github.com/readback/readback/internal/standin/openid"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/internal/testkit/standin/openid"
 )
 
 func oidcSettings(issuer string) dashboards.OIDC {

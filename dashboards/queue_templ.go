@@ -13,8 +13,8 @@ import (
 	"fmt"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 func queueView(w reviewWork) templ.Component {

@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/activity"
 	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 )

@@ -14,8 +14,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // Evidence that is stored apart from its run is fetched for a preview only within these limits.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
-	"github.com/readback/readback/authority"
+	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/receipts"
 )
 

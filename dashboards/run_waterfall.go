@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/usage"
+	"github.com/readback/readback/ingest/usage"
 )
 
 const (

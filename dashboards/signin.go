@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 const sessionCookie = "readback_session"

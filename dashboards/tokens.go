@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // tokenClientsShown is for each token; the rest are counted.

@@ -15,8 +15,8 @@ import (
 	"strconv"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 func tokensView(v tokenLists, by readback.Token) templ.Component {

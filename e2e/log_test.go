@@ -16,11 +16,11 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/audit"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/receipts/audit"
 )
 
 func (tr *trial) download(path string) []byte {

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/internal/world"
 )
 
 // A provingGround is a server with registered contracts over one world.

@@ -10,12 +10,12 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/audit"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/internal/world"
+	"github.com/readback/readback/receipts/audit"
 	"github.com/readback/readback/receipts/pack"
 )
 

@@ -13,11 +13,11 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/chromium/chromiumtest"
-	"github.com/readback/readback/internal/login"
+	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/postgres"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/internal/world"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/verifiers"
 )

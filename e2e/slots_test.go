@@ -12,11 +12,11 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/audit"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/receipts/audit"
 )
 
 // A watchtower is a server on a clock of the test's, with one list to watch.

@@ -13,10 +13,10 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/internal/world"
-	"github.com/readback/readback/ledger"
 )
 
 func TestASpanClaims(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/admission"
+	"github.com/readback/readback/internal/service/admission"
 )
 
 // readExport reads the batch that is a request's body.

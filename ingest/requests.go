@@ -15,8 +15,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 // Limits on requests.

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
+	"github.com/readback/readback/ingest/usage"
 	"github.com/readback/readback/internal/gather"
+	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/telemetry"
-	"github.com/readback/readback/usage"
 )
 
 const (

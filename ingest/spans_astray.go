@@ -7,7 +7,7 @@ import (
 	"net/http"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/activity"
+	"github.com/readback/readback/internal/service/activity"
 )
 
 // refuse gives err back, once the ledger knows that the sender's spans are lost. A batch that the sender is told to send again is not.

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/activity"
+	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/wire"
 )
 

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/activity"
+	"github.com/readback/readback/internal/service/activity"
 )
 
 // ServeOTLP answers an OTLP/HTTP trace export from a sender who is already authenticated.

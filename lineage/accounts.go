@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 )
 
 type accountKey struct {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 )
 
 // Unerased gives the first finished runs after a position that opened before a time and still have their content.

@@ -6,8 +6,8 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/blob"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record/blob"
 )
 
 // PutPart keeps one part of a large piece of evidence.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 )
 
 // Affected is all the runs that rest, or may rest, on something.

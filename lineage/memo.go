@@ -6,7 +6,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 )
 
 // A memo remembers what the store answered during one request, so that its walks ask nothing twice.

@@ -11,9 +11,9 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage"
 )
 

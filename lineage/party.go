@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 )
 
 // A party is as much of a run as decides whether a span's edge is its own.

@@ -3,7 +3,7 @@ package lineage
 import (
 	"context"
 
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 )
 
 // RunAt gives the newest stored revision of the run at a position, or nil if none is stored.

@@ -12,11 +12,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/blob"
 	"github.com/readback/readback/internal/engine"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 )
 
 // RunGraphs gives each run's own graph: its record, and the steps that its spans declared with what they used and generated.

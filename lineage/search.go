@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 )
 
 // Runs gives the newest runs that pass a checked filter. A party, if not empty, must be the agent or the opener of each.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/gather"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 )
 
 const (

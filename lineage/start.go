@@ -12,7 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 )
 
 // A Catalog has what a walk needs of the writer's state. [ledger.Ledger] is one.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 )
 
 // A run whose sources are not all on record is linked to one of these, followed by its contract's digest.

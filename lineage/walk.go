@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 )
 
 // maxGraphEdges bounds a graph, whatever was asked for.

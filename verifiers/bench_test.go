@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/internal/world"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/verifiers"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/readback/readback/internal/backup"
 	"github.com/readback/readback/internal/datadir"
-	"github.com/readback/readback/internal/progress"
+	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/server"
 )

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback/internal/report"
-	"github.com/readback/readback/internal/whatif"
 	"github.com/readback/readback/promotion"
+	"github.com/readback/readback/promotion/whatif"
 )
 
 const maxResultsFile = 128 << 20

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/progress"
+	"github.com/readback/readback/internal/engine/progress"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
-	"github.com/readback/readback/ledger"
 )
 
 func calibrateCommand() *cobra.Command {

@@ -21,12 +21,12 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/broker"
+	"github.com/readback/readback/internal/bus/broker"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/internal/world"
 )
 
 // natsServerMain is nats-server, but that it prints its two addresses and ends with its input.

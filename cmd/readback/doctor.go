@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback/internal/datadir"
-	"github.com/readback/readback/internal/doctor"
 	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/internal/server/doctor"
 )
 
 func doctorCommand() *cobra.Command {

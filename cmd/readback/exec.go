@@ -20,10 +20,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/authority"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/internal/service/authority"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/export"
-	"github.com/readback/readback/internal/progress"
 )
 
 func exportCommand() *cobra.Command {

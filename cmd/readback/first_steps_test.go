@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/readback/readback/internal/certs"
+	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/cluster"
 	"github.com/readback/readback/internal/testkit/pagetest"

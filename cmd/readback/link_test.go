@@ -9,10 +9,10 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/internal/world"
 )
 
 // A link is an agent's ways to one life of a server. Calls on it end when it is cut.

@@ -10,11 +10,11 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback/internal/audit"
-	"github.com/readback/readback/internal/progress"
+	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/receipts/audit"
 )
 
 func checkpointCommand() *cobra.Command {

@@ -16,9 +16,9 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/datadir"
-	"github.com/readback/readback/internal/login"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/signin"
 	"github.com/readback/readback/internal/vault"
 )

@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback/internal/chromium"
-	"github.com/readback/readback/internal/login"
+	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/vault"
 )
 

@@ -13,10 +13,10 @@ import (
 	"github.com/adrg/xdg"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/internal/world"
 )
 
 type suite struct{ m *testing.M }

@@ -17,10 +17,10 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/chromium/chromiumtest"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/npm"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/internal/world"
 )
 
 // readmeDemoBlocks is how many of the README's blocks are about the demo, which starts in the checkout.

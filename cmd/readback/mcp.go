@@ -15,8 +15,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/wire"
 )
 

@@ -31,13 +31,13 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/broker"
+	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/internal/world"
 	"github.com/readback/readback/lineage"
 )
 

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/audit"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/receipts/audit"
 	"github.com/readback/readback/receipts/pack"
 )
 

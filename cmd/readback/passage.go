@@ -16,8 +16,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/secrets/certs"
 )
 
 // A passage is a child's way to the server. An exporter that distrusts the server drops its

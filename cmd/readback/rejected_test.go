@@ -10,9 +10,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/internal/world"
 )
 
 func TestOnlyRealRefusalsAreListed(t *testing.T) {

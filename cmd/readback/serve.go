@@ -12,8 +12,8 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers"

@@ -14,13 +14,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/ledger"
 )
 
 // output is where a command's result goes, and in which form.

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/internal/world"
 )
 
 // A pageBlock is a fenced block of a Markdown page, with the prose that leads up to it.

@@ -19,11 +19,11 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/readback/readback/internal/certs"
+	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/cluster"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/internal/world"
 )
 
 // chargingAgentMain reports a forbidden effect with the stock exporter, and like most agents succeeds whether or not that arrives.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/progress"
+	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
 )

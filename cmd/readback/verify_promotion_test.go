@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/internal/world"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts"
 )

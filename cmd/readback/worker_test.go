@@ -16,10 +16,10 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/internal/world"
 )
 
 func workerCmd(t *testing.T, s *servertest.Server, token string) *exec.Cmd {

@@ -17,8 +17,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/cluster"
 	"github.com/readback/readback/internal/testkit/servertest"

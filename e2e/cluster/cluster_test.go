@@ -19,15 +19,15 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/certs"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/streams"
 	"github.com/readback/readback/internal/subjects"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/cluster"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/internal/world"
 )
 
 // The steps share one site, which is slow to start, and the last ones kill parts of it.

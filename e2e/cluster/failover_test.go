@@ -16,12 +16,12 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/audit"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/delivery"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/vault"
-	"github.com/readback/readback/internal/world"
+	"github.com/readback/readback/receipts/audit"
 )
 
 var failovers = flag.Int("failovers", 0, "how many failovers of each kind TestFailoverTime measures")

@@ -18,10 +18,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/broker"
-	"github.com/readback/readback/internal/certs"
+	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/streams"
 	"github.com/readback/readback/internal/testkit"
@@ -29,7 +30,6 @@ import (
 	"github.com/readback/readback/internal/testkit/cluster"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/worker"
-	"github.com/readback/readback/internal/world"
 )
 
 const patience = 2 * servertest.Patience

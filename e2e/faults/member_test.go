@@ -16,10 +16,10 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/child"
 	"github.com/readback/readback/internal/worker"
-	"github.com/readback/readback/internal/world"
 	"github.com/readback/readback/verifiers"
 )
 

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/audit"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/receipts/audit"
 )
 
 // readBack asks the installation, over its public API alone, for all that it acknowledged.

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/broker"
+	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"

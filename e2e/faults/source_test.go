@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readback/readback/internal/world"
+	"github.com/readback/readback/internal/demo/world"
 )
 
 const (

@@ -18,14 +18,14 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/internal/audit"
 	"github.com/readback/readback/internal/backup"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/receipts/audit"
 	"github.com/readback/readback/receipts/pack"
 )
 

@@ -22,10 +22,10 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/engine"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/ledger"
 )
 
 const (

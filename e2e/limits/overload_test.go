@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/admission"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/wire"
 )
 

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/ledger"
 )
 
 var (

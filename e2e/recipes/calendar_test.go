@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/readback/readback/internal/standin/calendar"
+	"github.com/readback/readback/internal/testkit/standin/calendar"
 )
 
 func event(id, summary string) object {

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readback/readback/internal/standin/github"
 	"github.com/readback/readback/internal/testkit/outside"
+	"github.com/readback/readback/internal/testkit/standin/github"
 )
 
 // forge sends what Gitea serves as GitHub does (pull requests, reviews and permissions) to a real one, and the rest to the stand-in.

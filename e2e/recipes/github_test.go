@@ -13,8 +13,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/standin/github"
 	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/internal/testkit/standin/github"
 )
 
 // The commit and its merge are those of the recorded pull request.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/standin/pocketsmith"
 	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/internal/testkit/standin/pocketsmith"
 )
 
 func saver() *pocketsmith.User {

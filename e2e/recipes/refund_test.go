@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readback/readback/internal/standin/rest"
-	"github.com/readback/readback/internal/world"
+	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/standin/rest"
 )
 
 func TestRefund(t *testing.T) {

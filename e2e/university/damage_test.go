@@ -14,7 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/standin/campus"
+	"github.com/readback/readback/internal/testkit/standin/campus"
 )
 
 func TestDamageNeverHidesAChange(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/chromium/chromiumtest"
-	"github.com/readback/readback/internal/standin/campus"
+	"github.com/readback/readback/internal/testkit/standin/campus"
 )
 
 func TestRecipePassesAndFails(t *testing.T) {

@@ -15,9 +15,9 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/examples"
-	"github.com/readback/readback/internal/login"
-	"github.com/readback/readback/internal/standin/campus"
+	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/standin/campus"
 	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers"
 )

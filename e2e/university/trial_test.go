@@ -13,8 +13,8 @@ import (
 	"github.com/readback/readback/examples"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
-	"github.com/readback/readback/internal/standin/campus"
 	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/internal/testkit/standin/campus"
 	"github.com/readback/readback/receipts"
 )
 

@@ -23,16 +23,16 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/audit"
 	"github.com/readback/readback/internal/backup"
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/receipts/audit"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }

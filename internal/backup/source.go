@@ -13,9 +13,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage"
 	"github.com/readback/readback/receipts"
 )

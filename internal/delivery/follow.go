@@ -16,7 +16,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/lineage"
 )
 

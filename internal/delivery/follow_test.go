@@ -18,12 +18,12 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/delivery"
+	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/internal/world"
-	"github.com/readback/readback/ledger"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }

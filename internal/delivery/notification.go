@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/report"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/receipts"
 )
 

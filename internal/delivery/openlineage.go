@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage/openlineage"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/ledger"
 )
 
 // A trouble is what a channel has been told about a contract, since it was last in order.

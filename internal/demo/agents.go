@@ -10,7 +10,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/world"
+	"github.com/readback/readback/internal/demo/world"
 )
 
 // An agent does its work, or does not, and gives the id of the refund that it will report.

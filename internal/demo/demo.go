@@ -15,11 +15,11 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/chromium"
-	"github.com/readback/readback/internal/login"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/server"
-	"github.com/readback/readback/internal/world"
 )
 
 // Shorter than a contract's defaults, so that nobody is kept waiting.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/world"
 )
 
 const (

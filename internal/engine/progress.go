@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/readback/readback/internal/progress"
+	"github.com/readback/readback/internal/engine/progress"
 )
 
 const (

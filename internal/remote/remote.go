@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/certs"
+	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/wire"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/readback/readback/internal/audit"
+	"github.com/readback/readback/receipts/audit"
 )
 
 // Audit prints what an audit that passed found, and what it could not check.

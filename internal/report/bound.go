@@ -5,8 +5,8 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/readback/readback/internal/whatif"
 	"github.com/readback/readback/promotion"
+	"github.com/readback/readback/promotion/whatif"
 )
 
 // Forecast is what a budget needs, at a pace of runs.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/readback/readback/api"
 	"github.com/readback/readback/internal/backup"
-	"github.com/readback/readback/internal/broker"
+	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/vault"
 )

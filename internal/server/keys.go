@@ -13,7 +13,7 @@ import (
 	"github.com/readback/readback/internal/aead"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/delivery"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/receipts"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
-	"github.com/readback/readback/internal/broker"
+	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/rpc"
 	"github.com/readback/readback/internal/vault"

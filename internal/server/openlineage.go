@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/readback/readback/internal/delivery"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/lineage/openlineage"
 )
 

@@ -7,8 +7,8 @@ import (
 	"os"
 
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/vault"
-	"github.com/readback/readback/ledger"
 )
 
 var errRestoredElsewhere = errors.New("the data folder was restored together with another ClickHouse; " +

@@ -3,9 +3,9 @@ package server
 import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
-	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/engine"
+	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/lineage"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/telemetry"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/lineage"
 )
 

@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/readback/readback/internal/certs"
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/secrets/certs"
 )
 
 // reloadEvery is how soon a renewed certificate is taken up.

@@ -11,7 +11,7 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/readback/readback/internal/chromium"
-	"github.com/readback/readback/internal/login"
+	"github.com/readback/readback/internal/secrets/login"
 )
 
 // Capture opens address in a new profile, and gives the profile's state once signedIn returns.

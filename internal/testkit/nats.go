@@ -6,7 +6,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
-	"github.com/readback/readback/internal/broker"
+	"github.com/readback/readback/internal/bus/broker"
 )
 
 // NATS starts a broker for this test alone, and returns a connection that may use every subject.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/readback/readback/internal/blob"
-	"github.com/readback/readback/ledger"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/receipts"
 )
 

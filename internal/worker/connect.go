@@ -10,10 +10,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/readback/readback/internal/broker"
-	"github.com/readback/readback/internal/certs"
+	"github.com/readback/readback/internal/bus/broker"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/vault"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/verifiers"
 )
 

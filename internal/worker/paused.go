@@ -10,8 +10,8 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/rpc"
-	"github.com/readback/readback/ledger"
 )
 
 // A process can stand still and come back: it is stopped, swapped out, or its machine is moved.

@@ -9,9 +9,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/subjects"
 	"github.com/readback/readback/internal/testkit"
-	"github.com/readback/readback/ledger"
 )
 
 func TestAStandstillIsNotHeldAgainstTheSource(t *testing.T) {

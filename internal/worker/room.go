@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/blob"
+	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/verifiers"
 	"github.com/readback/readback/verifiers/reading"
 )

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/telemetry"
-	"github.com/readback/readback/ledger"
 )
 
 var errStopping = errors.New("the verifier is stopping")

@@ -18,11 +18,11 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/internal/blob"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/rpc"
 	"github.com/readback/readback/internal/subjects"
 	"github.com/readback/readback/internal/telemetry"
-	"github.com/readback/readback/ledger"
 	"github.com/readback/readback/verifiers"
 )
 

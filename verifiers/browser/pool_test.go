@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/login"
+	"github.com/readback/readback/internal/secrets/login"
 )
 
 func TestNothingButReadsLeaveThePage(t *testing.T) {

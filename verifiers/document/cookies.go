@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 
-	"github.com/readback/readback/internal/login"
+	"github.com/readback/readback/internal/secrets/login"
 )
 
 // minSecretCookie is the length from which a cookie is taken for a secret. A shorter one, such as a language, may well be in the data.

@@ -12,9 +12,9 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/chromium/chromiumtest"
-	"github.com/readback/readback/internal/login"
+	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/vault"
-	"github.com/readback/readback/internal/world"
 	"github.com/readback/readback/verifiers"
 )
 

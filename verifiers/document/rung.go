@@ -17,7 +17,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/internal/login"
+	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers/reading"
 )

@@ -10,10 +10,10 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
-	"github.com/readback/readback/internal/world"
 )
 
 // Patience is how long a test waits for something that should happen soon, on a loaded machine.

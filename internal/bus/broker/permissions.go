@@ -1,0 +1,41 @@
+package broker
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/nats-io/jwt/v2"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/internal/subjects"
+)
+
+// permissions lists all that a token may reach. What a role may ask for on those subjects is decided per message.
+func permissions(token readback.Token) jwt.Permissions {
+	var p jwt.Permissions
+	name := token.Name
+	if token.Role == readback.RoleWorker {
+		p.Pub.Allow.Add(subjects.Evidence+"*", subjects.Vault+"*", subjects.RepliesTo(subjects.Verify), subjects.RepliesTo(subjects.Ping))
+		// Only as one of the queue group, so that it hears no task but its own.
+		p.Sub.Allow.Add(subjects.Verify+" "+subjects.Verifiers, subjects.Ping+" "+subjects.Verifiers, subjects.RepliesFor(name))
+		return p
+	}
+	p.Pub.Allow.Add(
+		readback.SubjectOpen.For(name), readback.SubjectClaims.For(name), readback.SubjectEffects.For(name),
+		readback.SubjectRuns.For(name), readback.SubjectSpans.For(name))
+	p.Sub.Allow.Add(readback.SubjectInbox.For(name)+".>", readback.SubjectRejected.For(name))
+	// An announcement is a run, so it is for a token with a tool that gives one back.
+	if authority.InScope(token, readback.ToolExplainRun) || authority.InScope(token, readback.ToolSubmitClaim) {
+		p.Sub.Allow.Add(readback.SubjectReceipts.For(name)+".>", readback.SubjectSlots.For(name))
+	}
+	if !token.Narrowed() && (token.Role == readback.RoleAdmin || token.Role == readback.RoleReviewer) {
+		p.Sub.Allow.Add(readback.SubjectReceipts.For(">"), readback.SubjectRejected.For(">"), readback.SubjectDecisions.For(">"))
+	}
+	return p
+}
+
+// isSubjectToken reports whether name is one literal part of a subject. Any other name would widen its permissions.
+func isSubjectToken(name string) bool {
+	return name != "" && !strings.ContainsAny(name, ".*>") && !strings.ContainsFunc(name, unicode.IsSpace)
+}

@@ -1,0 +1,60 @@
+package broker_test
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/readback/readback/internal/bus/broker"
+	"github.com/readback/readback/internal/rpc"
+	"github.com/readback/readback/internal/subjects"
+)
+
+const journal, ledger = "readback.internal.journal", "readback.internal.ledger.tokens"
+
+func TestWorkersReachOnlyTheirWork(t *testing.T) {
+	onBothServers(t, func(t *testing.T, s site) {
+		worker, agent := s.login(t, "readback"), s.login(t, "ann")
+		for subject, want := range map[string]bool{
+			subjects.Vault + "get": true, subjects.Evidence + "put": true, subjects.NewReply(broker.ServiceUser, subjects.Verify): true,
+			journal: false, ledger: false, subjects.NewReply(broker.ServiceUser, ledger): false, subjects.Verify: false,
+			"readback.claims.readback": false, "$JS.API.STREAM.NAMES": false, "$KV.readback-vault.x": false,
+		} {
+			if got := delivers(t, worker, nats.NewMsg(subject), s.service, ">"); got != want {
+				t.Errorf("a worker publishing to %s: delivered is %t", subject, got)
+			}
+			if delivers(t, agent, nats.NewMsg(subject), s.service, ">") {
+				t.Errorf("an agent reached %s", subject)
+			}
+		}
+		for subject, want := range map[string]bool{
+			subjects.NewReply("readback", subjects.Vault+"get"): true, subjects.NewReply("other", subjects.Vault+"get"): false,
+			subjects.NewReply(broker.ServiceUser, ledger): false, journal: false, ledger: false, subjects.Vault + "put": false,
+			subjects.Verify: false, // but for the queue group
+		} {
+			if got := delivers(t, s.service, nats.NewMsg(subject), worker, subject); got != want {
+				t.Errorf("a worker subscribed to %s: hearing is %t", subject, got)
+			}
+		}
+	})
+}
+
+func TestAWorkersReplyAddressCannotBeTheJournal(t *testing.T) {
+	s, _ := embedded(t)
+	heard, err := s.service.SubscribeSync(journal)
+	must(t, err)
+	server := rpc.NewServer(t.Context(), s.service, slog.New(slog.DiscardHandler))
+	const subject = subjects.Vault + "get"
+	must(t, server.Serve(subject, "", func(context.Context, []byte) (any, error) { return true, nil }))
+	worker := s.login(t, "readback")
+	must(t, worker.PublishRequest(subject, journal, nil))
+	_, err = rpc.Call[bool](t.Context(), worker, subject, nil)
+	must(t, err)
+	server.Close()
+	must(t, s.service.Flush())
+	if pending, _, _ := heard.Pending(); pending > 0 {
+		t.Error("the server replied to the journal")
+	}
+}

@@ -1,0 +1,64 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/service/authority"
+)
+
+// doubts reports whether a forbidden effect in the run's trace may be its own, though the span names another run.
+// Named is that run, or nil. A sibling in the same trace answers for the effect, and so does whoever began it after the claim.
+func (r *Record) doubts(s readback.Sighting, sender readback.Token, named *Record, c *contract.Contract) bool {
+	if s.Run == "" || s.Run == r.ID || s.TraceID != r.TraceID || !authority.SpeaksFor(sender, &r.Run) || !r.convictedBy(s, c) {
+		return false
+	}
+	sibling := named != nil && named.TraceID == r.TraceID && named.owns(s, sender)
+	return !sibling && (r.Claim == nil || !s.Start.After(r.Claim.At))
+}
+
+// followAstray says how an effect that some contract forbids missed a run that it may belong to, if it did.
+// The runs of its trace that are in doubt for it can then not be VERIFIED.
+func (t *tx) followAstray(s readback.Sighting, sender readback.Token) (why readback.Astray, _ error) {
+	named := t.run(s.Run)
+	ofTrace := slices.DeleteFunc(t.runsBy(HandleOf(s.TraceID)), func(r *Record) bool { return r.TraceID != s.TraceID })
+	owned := func(r *Record) bool { return r != nil && r.owns(s, sender) }
+	forbids := func(r *Record) bool { return r != nil && r.convictedBy(s, t.contractOf(r)) }
+	othersForbids := func(r *Record) bool { return forbids(r) && !authority.SpeaksFor(sender, &r.Run) }
+	switch {
+	case s.Run != "" && named == nil:
+		why = readback.AstrayUnknown
+	case othersForbids(named), !slices.ContainsFunc(ofTrace, owned) && slices.ContainsFunc(ofTrace, othersForbids):
+		why = readback.AstrayToken
+	case s.Run == "" && len(ofTrace) == 0 && t.awaitsEffects(sender, forbids):
+		why = readback.AstrayTrace
+	}
+	strayed := why == readback.AstrayUnknown
+	for _, r := range ofTrace {
+		if !r.doubts(s, sender, named, t.contractOf(r)) {
+			continue
+		}
+		// Even a run that knows of a stray is revised, so that a receipt that is being signed looks again.
+		if err := t.putGap(r, readback.AccountStray); err != nil {
+			return "", err
+		}
+		why, strayed = cmp.Or(why, readback.AstrayOther), true
+	}
+	if entry, _ := t.senders.get(s.Sender); strayed && !entry.Strayed && sender.Role != readback.RoleCapability {
+		entry.Strayed = true
+		t.senders.put(s.Sender, entry)
+	}
+	return why, nil
+}
+
+// awaitsEffects reports whether the sender is the agent of a matching run that is under way.
+func (t *tx) awaitsEffects(sender readback.Token, matches func(*Record) bool) bool {
+	for _, r := range t.runs {
+		if r.Agent == sender.Name && r.State != readback.StateFinished && matches(r) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,71 @@
+package ledger
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"slices"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/service/authority"
+)
+
+// maxChoices bounds a record, which is rewritten whole.
+const maxChoices = 256
+
+type choiceRequest struct {
+	By     readback.Token
+	Run    readback.RunID
+	Choice readback.ChoiceRequest
+}
+
+// Choose answers a valid typed choice, and keeps it.
+func (l *Ledger) Choose(ctx context.Context, by readback.Token, id readback.RunID, choice readback.ChoiceRequest) (readback.Choice, error) {
+	return opChoose.call(ctx, l, choiceRequest{by, id, choice})
+}
+
+var opChoose = define("choose", func(ctx context.Context, w *writer, req choiceRequest) (readback.Choice, error) {
+	return submit(ctx, w, []Handle{HandleOf(req.Run)}, func(t *tx) (readback.Choice, error) { return t.choose(req) })
+})
+
+func (r *Record) choiceIndex(key string) int {
+	return slices.IndexFunc(r.Choices, func(c readback.Choice) bool { return c.Key == key })
+}
+
+func (t *tx) choose(req choiceRequest) (choice readback.Choice, _ error) {
+	r := t.run(req.Run)
+	if r == nil || !authority.CanRead(req.By, &r.Run) {
+		return choice, authority.NoSuchRun(req.By, req.Run)
+	}
+	if !authority.SpeaksFor(req.By, &r.Run) {
+		return choice, readback.Problemf(http.StatusForbidden, "run %s is for agent %q to make choices in, not %q", r.ID, r.Agent, req.By.Name)
+	}
+	over := r.State != readback.StateOpen || t.now.After(r.Deadline)
+	if i := r.choiceIndex(req.Choice.Key); i >= 0 {
+		choice = r.Choices[i]
+		switch {
+		case !reflect.DeepEqual(choice.ChoiceRequest, req.Choice):
+			return choice, readback.Problemf(http.StatusConflict, "run %s already has a different choice with the key %q; a new step needs a new key", r.ID, choice.Key)
+		case choice.Answer != readback.AnswerAct:
+		case over:
+			choice.Answer, choice.Why = readback.AnswerEscalate, "the run is over"
+		default: // an old answer must not outlast what earned it
+			t.answer(r, &choice)
+		}
+		return choice, nil
+	}
+	if over {
+		return choice, readback.Problemf(http.StatusConflict, "run %s has been claimed or has passed its deadline, and takes no more choices", r.ID)
+	}
+	if len(r.Choices) >= maxChoices {
+		return choice, readback.Problemf(http.StatusRequestEntityTooLarge, "run %s has %d choices, which is the limit", r.ID, readback.Ours(maxChoices))
+	}
+	if err := t.admit(openShare); err != nil {
+		return choice, err
+	}
+	choice = readback.Choice{ChoiceRequest: req.Choice, By: req.By.Name, At: t.now}
+	t.answer(r, &choice)
+	next := r.revise()
+	next.Choices = append(slices.Clip(r.Choices), choice)
+	return choice, t.putRun(next)
+}

@@ -1,0 +1,101 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/internal/telemetry"
+)
+
+type claimRequest struct {
+	By    readback.Token
+	Claim readback.ClaimRequest
+	Trace telemetry.Parent `json:",omitempty"`
+}
+
+// Claim keeps a valid claim, opening its run if it carries the opening.
+func (l *Ledger) Claim(ctx context.Context, by readback.Token, claim readback.ClaimRequest) (*Record, error) {
+	return opClaim.call(ctx, l, claimRequest{by, claim, telemetry.ParentOf(ctx)})
+}
+
+var opClaim = define("claim", func(ctx context.Context, w *writer, req claimRequest) (*Record, error) {
+	ctx = req.Trace.Over(ctx)
+	if id := req.Claim.Run; id != "" {
+		return submit(ctx, w, []Handle{HandleOf(id)}, func(t *tx) (*Record, error) {
+			r := t.run(id)
+			if r == nil || !authority.CanRead(req.By, &r.Run) {
+				return nil, authority.NoSuchRun(req.By, id)
+			}
+			return t.claim(r, req)
+		})
+	}
+	opening := openRequest{req.By, req.Claim.Opening}
+	return submitOpening(ctx, w, opening, func(t *tx, e enrolment) (*Record, error) {
+		r, existed, err := t.draft(opening)
+		if err != nil {
+			return nil, err
+		}
+		if !existed {
+			if t.contractOf(r).ReadsAtOpening() {
+				return nil, readback.Problemf(http.StatusUnprocessableEntity,
+					"contract %q compares with the state before the work, so open the run first and claim it by its id", r.Contract)
+			}
+			r.OpenedByClaim = true
+			if err := t.place(r, e); err != nil {
+				return nil, err
+			}
+		}
+		return t.claim(r, req)
+	})
+})
+
+func (t *tx) claim(r *Record, req claimRequest) (*Record, error) {
+	claim := req.Claim
+	switch {
+	case !authority.SpeaksFor(req.By, &r.Run):
+		return nil, readback.Problemf(http.StatusForbidden, "run %s is for agent %q to claim, not %q", r.ID, r.Agent, req.By.Name)
+	case r.Erased:
+		return nil, errErased(r)
+	}
+	if len(claim.OutputText) > 0 {
+		typed, err := contract.FromText(t.contractOf(r).OutputTypes(), claim.OutputText)
+		if err == nil {
+			claim.Output, err = contract.CanonicalObject(typed)
+		}
+		if err != nil {
+			return nil, errUnfitOutput(err)
+		}
+	}
+	switch {
+	case r.Claim != nil && r.Claim.Status == claim.Status && bytes.Equal(r.Claim.Output, claim.Output):
+		return r, nil
+	case r.Claim != nil:
+		return nil, readback.Problemf(http.StatusConflict,
+			"run %s already has a different claim (status %s), and a run takes only one", r.ID, r.Claim.Status)
+	case r.State != readback.StateOpen || t.now.After(r.Deadline):
+		return nil, readback.Problemf(http.StatusConflict,
+			"run %s passed its deadline at %s, and is judged without a claim", r.ID, r.Deadline.Format(time.RFC3339))
+	}
+	if err := t.contractOf(r).CheckOutput(claim.Status, claim.Output); err != nil {
+		return nil, errUnfitOutput(err)
+	}
+	if err := t.admit(claimShare); err != nil {
+		return nil, err
+	}
+	if t.schedule.backlogged(r.Contract) {
+		return nil, t.atLimit(telemetry.ContractBacklog, "too many runs of this contract are waiting for its sources")
+	}
+	r = r.revise()
+	r.State, r.origin = readback.StateVerifying, req.Trace
+	r.Claim = &readback.Claim{Status: claim.Status, Output: claim.Output, By: req.By.Name, At: t.now, Exited: claim.Exited}
+	return r, t.putRun(r)
+}
+
+func errUnfitOutput(cause error) error {
+	return readback.Problemf(http.StatusUnprocessableEntity, "%v", cause).Worded("the output does not fit the contract")
+}

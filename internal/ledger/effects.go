@@ -1,0 +1,200 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/service/authority"
+)
+
+const (
+	// maxEffects is how many distinct effects a run lists, of the allowed and of the forbidden each.
+	maxEffects = 100
+	// observeChunk keeps a call within one NATS message.
+	observeChunk = 2000
+)
+
+func forbidden(e readback.Effect) bool { return e.Forbidden }
+
+// Observe notes what spans show. A forbidden effect refutes its run and a gap leaves it UNKNOWN, superseding
+// the receipt if there is one. It gives the forbidden effects that went astray. Observing the same again changes no verdict.
+func (l *Ledger) Observe(ctx context.Context, sightings []readback.Sighting) (all []readback.Ignored, _ error) {
+	for chunk := range slices.Chunk(sightings, observeChunk) {
+		ignored, err := opObserve.call(ctx, l, chunk)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, ignored...)
+	}
+	return all, nil
+}
+
+// An observation is a list of sightings that is being worked through.
+type observation struct {
+	left    []readback.Sighting
+	suspect func(readback.Sighting) bool
+	ignored []readback.Ignored
+}
+
+var opObserve = define("observe", func(ctx context.Context, w *writer, sightings []readback.Sighting) ([]readback.Ignored, error) {
+	o := observation{left: sightings, suspect: w.suspects(sightings)}
+	var handles []Handle
+	for _, s := range sightings {
+		if !o.suspect(s) {
+			continue
+		}
+		if handles = append(handles, HandleOf(s.TraceID)); s.Run != "" {
+			handles = append(handles, HandleOf(s.Run))
+		}
+	}
+	for len(o.left) > 0 {
+		rest, err := submit(ctx, w, handles, func(t *tx) (observation, error) { return t.observe(o) })
+		if err != nil {
+			return nil, err
+		}
+		o = rest
+	}
+	return o.ignored, nil
+})
+
+func handleOfSighting(s readback.Sighting) Handle {
+	if s.Run != "" {
+		return HandleOf(s.Run)
+	}
+	return HandleOf(s.TraceID)
+}
+
+// suspects tells the sightings whose runs are worth fetching from the store. Those are all finished,
+// so only a gap, or an effect that some contract forbids or wants a grant for, can change them.
+func (w *writer) suspects(sightings []readback.Sighting) func(readback.Sighting) bool {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	forbids := map[string]bool{}
+	gated, accounted := false, false
+	for _, e := range w.contracts.committed {
+		gated, accounted = gated || e.Body.HasAllow(), accounted || e.Body.NeedsAccount()
+	}
+	for _, s := range sightings {
+		if _, decided := forbids[s.Effect]; !decided {
+			forbids[s.Effect] = false
+			for _, e := range w.contracts.committed {
+				if e.Body.Forbids(s.Effect) {
+					forbids[s.Effect] = true
+					break
+				}
+			}
+		}
+	}
+	return func(s readback.Sighting) bool {
+		return !s.Attempted && forbids[s.Effect] || gated && s.Stated || accounted && s.Gap != ""
+	}
+}
+
+// observe stops early if the batch fills up, and gives what is left to do.
+func (t *tx) observe(o observation) (observation, error) {
+	for ; len(o.left) > 0; o.left = o.left[1:] {
+		s := o.left[0]
+		entry, _ := t.tokens.get(s.Sender)
+		sender := senderOf(s.Sender, entry.Token)
+		for _, r := range t.runsBy(handleOfSighting(s)) {
+			if t.full() {
+				return o, nil
+			}
+			if err := t.note(r, s, sender); err != nil {
+				return o, err
+			}
+		}
+		if s.Gap != "" || !o.suspect(s) {
+			continue
+		}
+		why, err := t.followAstray(s, sender)
+		if err != nil {
+			return o, err
+		}
+		if why != "" {
+			o.ignored = append(o.ignored, readback.Ignored{Sighting: s, Why: why})
+		}
+	}
+	return o, nil
+}
+
+// senderOf gives the token that has a sender's name, or else the capability.
+func senderOf(name string, named readback.Token) readback.Token {
+	if id, ok := readback.CapabilityRun(name); ok {
+		return authority.Capability(id)
+	}
+	return named
+}
+
+func (t *tx) note(r *Record, s readback.Sighting, sender readback.Token) error {
+	if !r.owns(s, sender) {
+		return nil
+	}
+	if s.Gap != "" {
+		return t.noteGap(r, s.Gap)
+	}
+	c := t.contractOf(r)
+	finished := r.State == readback.StateFinished
+	// A finished run takes note only of what gives it a new receipt, and one forbidden effect is enough for that.
+	if finished && (!r.convictedBy(s, c) || slices.ContainsFunc(r.Effects, forbidden)) {
+		return nil
+	}
+	next := r.revise()
+	if !next.witness(s, c) {
+		return nil
+	}
+	return t.putEffect(next)
+}
+
+// putEffect stages a revision that has a new effect. A finished run gets a new receipt with it.
+func (t *tx) putEffect(next *Record) error {
+	if next.State != readback.StateFinished {
+		return t.putRun(next)
+	}
+	// Signed in the loop, so that no reader sees the effect beside the old verdict.
+	superseding, err := t.sign(next, *next.Verdict, t.now)
+	if err != nil {
+		return err
+	}
+	return t.issue(superseding)
+}
+
+// owns reports whether a sighting is part of the run's account.
+func (r *Record) owns(s readback.Sighting, sender readback.Token) bool {
+	return (s.Run == r.ID || s.Run == "" && s.TraceID == r.TraceID) && authority.SpeaksFor(sender, &r.Run)
+}
+
+// convictedBy reports whether a sighting would refute the run, if it were its own.
+func (r *Record) convictedBy(s readback.Sighting, c *contract.Contract) bool {
+	return !s.Attempted && (c.Forbids(s.Effect) || r.ungranted(s, c))
+}
+
+// witness adds one of its own sightings to an unstaged revision, and reports whether it was news to the run.
+func (r *Record) witness(s readback.Sighting, c *contract.Contract) bool {
+	if s.Effect == "" {
+		return false
+	}
+	effect := readback.Effect{Name: s.Effect, SpanID: s.SpanID, Forbidden: r.convictedBy(s, c), Attempted: s.Attempted}
+	effect.Ungranted = effect.Forbidden && !c.Forbids(s.Effect)
+	alike := 0
+	for _, e := range r.Effects {
+		if e.Name == effect.Name && e.Attempted == effect.Attempted && (e.Forbidden || !effect.Forbidden) {
+			return false
+		}
+		if e.Forbidden == effect.Forbidden {
+			alike++
+		}
+	}
+	if alike >= maxEffects {
+		return false
+	}
+	r.Effects = append(slices.Clip(r.Effects), effect)
+	return true
+}
+
+// ungranted goes by the contract for an erased run, which no longer has its allowances.
+func (r *Record) ungranted(s readback.Sighting, c *contract.Contract) bool {
+	return authority.Ungranted(&r.Run, s) || r.Erased && c.HasAllow() && authority.StatedWithoutGrant(&r.Run, s)
+}

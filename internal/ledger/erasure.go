@@ -1,0 +1,230 @@
+package ledger
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/receipts"
+)
+
+const (
+	scrubEvery = time.Second
+	// emptyingPause is the longest that commands wait while the journal is emptied.
+	emptyingPause = 2 * time.Second
+	expiryPage    = 512
+)
+
+// erasures numbers the erased runs. Those after Scrubbed may still have content on disk,
+// so a writer that takes over after a crash knows what is left to do.
+type erasures struct {
+	Ordered  uint64 `json:"ordered"`
+	Scrubbed uint64 `json:"scrubbed"`
+}
+
+type eraseRequest struct {
+	By  readback.Token
+	Run readback.RunID
+}
+
+// Erase leaves only the outline of a finished run. Nothing serves its content
+// from then on, and the writer goes on to take it off the disks.
+func (l *Ledger) Erase(ctx context.Context, by readback.Token, id readback.RunID) (*Record, error) {
+	return opErase.call(ctx, l, eraseRequest{by, id})
+}
+
+var opErase = define("erase", func(ctx context.Context, w *writer, req eraseRequest) (*Record, error) {
+	r, err := w.record(ctx, req.Run)
+	if err != nil {
+		return nil, err
+	}
+	if r == nil {
+		return nil, authority.NoSuchRun(req.By, req.Run)
+	}
+	if err := w.handOverEffects(ctx, r); err != nil {
+		return nil, err
+	}
+	return submit(ctx, w, []Handle{HandleOf(r.ID)}, func(t *tx) (*Record, error) { return t.erase(t.run(r.ID)) })
+})
+
+// handOverEffects lets the unfinished runs that share a trace take note of its
+// stored effects. They would look only when they finish, and find the spans gone.
+func (w *writer) handOverEffects(ctx context.Context, r *Record) error {
+	w.mu.RLock()
+	shared := slices.ContainsFunc(w.byHandle[HandleOf(r.TraceID)], func(id readback.RunID) bool {
+		return id != r.ID && w.runs[id].phase() != readback.StateFinished
+	})
+	w.mu.RUnlock()
+	if !shared {
+		return nil
+	}
+	groups, err := w.Store.Account(ctx, "", r.TraceID)
+	if err != nil {
+		return err
+	}
+	sightings := make([]readback.Sighting, len(groups))
+	for i, g := range groups {
+		sightings[i] = g.Sighting
+	}
+	_, err = w.Observe(ctx, sightings)
+	return err
+}
+
+func (t *tx) erase(r *Record) (*Record, error) {
+	if r.phase() != readback.StateFinished {
+		return nil, readback.Problemf(http.StatusConflict, "run %s is %s, and its content is needed to judge it; erase it once it has its receipt", r.ID, r.phase())
+	}
+	count, _ := t.erasures.get("")
+	count.Ordered++
+	next := r.revise()
+	// A run that is erased again takes a new number, and so is scrubbed again.
+	next.Erased, next.Erasure = true, count.Ordered
+	if !r.Erased {
+		subject := sha256.Sum256(receipts.Subject(&r.Run, r.Salt))
+		next.SubjectDigest = hex.EncodeToString(subject[:])
+	}
+	if err := t.putRun(next); err != nil {
+		return nil, err
+	}
+	t.erasures.put("", count)
+	return next, nil
+}
+
+// errErased answers a request that could only be told from an earlier one by the run's content.
+func errErased(r *Record) error {
+	return readback.Problemf(http.StatusGone, "the content of run %s was erased, so this request cannot be compared with it; its key stays used, and its verdict and receipts remain", r.ID)
+}
+
+// refuseErasedTrace keeps a new run out of a trace whose runs are all erased.
+// The effects of that trace's spans are not stored, so the run would pass over a forbidden one.
+func (w *writer) refuseErasedTrace(ctx context.Context, o readback.Opening) error {
+	if o.TraceID == "" {
+		return nil
+	}
+	w.mu.RLock()
+	some := w.erasures.committed[""].Ordered > 0
+	w.mu.RUnlock()
+	if !some {
+		return nil
+	}
+	id := IDOf(o.Contract, o.Key)
+	records, err := w.recordsOf(ctx, []string{o.TraceID})
+	if err != nil || len(records) == 0 {
+		return err
+	}
+	for _, r := range records {
+		if !r.Erased || r.ID == id {
+			return nil
+		}
+	}
+	return readback.Problemf(http.StatusConflict, "the runs of trace %s were erased, so its spans are not kept and their effects cannot be judged; use a new trace", o.TraceID)
+}
+
+// keepErasing applies the retention period, and takes erased content off the disks.
+func (w *writer) keepErasing() error {
+	tick := time.NewTicker(scrubEvery)
+	defer tick.Stop()
+	// Every scrub rewrites parts of the store, so a long retention gathers more runs for each.
+	expireEvery := min(w.Retention/20, time.Hour)
+	var expiredAt time.Time
+	var failing error
+	for {
+		select {
+		case <-tick.C:
+		case <-w.ctx.Done():
+			return nil
+		}
+		var err error
+		if now := w.now(); w.Retention > 0 && now.Sub(expiredAt) >= expireEvery {
+			if err = w.expire(now.Add(-w.Retention)); err == nil {
+				expiredAt = now
+			}
+		}
+		if scrubErr := w.scrub(); scrubErr != nil {
+			err = scrubErr
+		}
+		if err != nil && failing == nil && w.ctx.Err() == nil {
+			w.Log.Warn("erasure is held up; trying again", "cause", err)
+		}
+		failing = err
+	}
+}
+
+// expire erases the finished runs whose newest receipt is older than the cutoff.
+// A baseline waits until it is replaced: without it, the next change would go unseen.
+func (w *writer) expire(cutoff time.Time) error {
+	expired := func(r *Record) bool {
+		return r.phase() == readback.StateFinished && !r.AwaitsLasting() && r.Receipts[len(r.Receipts)-1].IssuedAt.Before(cutoff)
+	}
+	for after := uint64(0); ; {
+		page, err := w.Store.Unerased(w.ctx, cutoff, after, expiryPage)
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		var due []runLabels
+		for _, r := range page {
+			if after = max(after, r.Position); !expired(r) {
+				continue
+			}
+			if err := w.handOverEffects(w.ctx, r); err != nil {
+				return err
+			}
+			due = append(due, runLabels{run: r.ID})
+		}
+		err = w.eachGroup(w.ctx, due, func(t *tx, g runLabels) (err error) {
+			if r := t.run(g.run); !r.Erased && expired(r) && !t.isBaseline(r) {
+				_, err = t.erase(r)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (w *writer) scrub() error {
+	w.mu.RLock()
+	count := w.erasures.committed[""]
+	w.mu.RUnlock()
+	if count.Scrubbed == count.Ordered {
+		return nil
+	}
+	// After this no replay can bring an older revision back.
+	if err := w.projector.sync(w.ctx); err != nil {
+		return err
+	}
+	if err := w.Store.Scrub(w.ctx, count.Scrubbed, count.Ordered); err != nil {
+		return err
+	}
+	if err := w.projector.sync(w.ctx); err != nil {
+		return err
+	}
+	_, err := submit(w.ctx, w, nil, func(t *tx) (none, error) {
+		if err := t.emptyJournal(); err != nil {
+			return none{}, fmt.Errorf("emptying the journal: %w", err)
+		}
+		now, _ := t.erasures.get("")
+		now.Scrubbed = count.Ordered
+		t.erasures.put("", now)
+		return none{}, nil
+	})
+	return err
+}
+
+// emptyJournal holds up the loop for one projection. JetStream leaves purged messages in a
+// file that still has a live one, so under steady load only an empty journal is a clean one.
+func (t *tx) emptyJournal() error {
+	ctx, cancel := context.WithTimeout(t.ctx, emptyingPause)
+	defer cancel()
+	if err := t.projector.sync(ctx); err != nil {
+		return err
+	}
+	return t.journal.purge(ctx, t.journal.last+1)
+}

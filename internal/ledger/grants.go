@@ -1,0 +1,71 @@
+package ledger
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/service/authority"
+)
+
+type effectRequest struct {
+	By     readback.Token
+	Effect readback.EffectRequest
+}
+
+// Effect answers a valid request to a run's effect journal, once the journal has it.
+// Every server's requests pass through the one loop, so no two can take the same share of a quota.
+func (l *Ledger) Effect(ctx context.Context, by readback.Token, q readback.EffectRequest) (readback.EffectAnswer, error) {
+	return opEffect.call(ctx, l, effectRequest{by, q})
+}
+
+var opEffect = define("effect", func(ctx context.Context, w *writer, req effectRequest) (readback.EffectAnswer, error) {
+	return submit(ctx, w, []Handle{HandleOf(req.Effect.Run)}, func(t *tx) (readback.EffectAnswer, error) {
+		r := t.run(req.Effect.Run)
+		ruling, err := t.ruleOnEffect(r, req.By, req.Effect)
+		if err == nil {
+			err = t.keepRuling(r, ruling, req.Effect.Operation)
+		}
+		if err != nil {
+			return readback.EffectAnswer{}, err
+		}
+		return ruling.Answer, nil
+	})
+})
+
+func (t *tx) ruleOnEffect(r *Record, by readback.Token, q readback.EffectRequest) (authority.Ruling, error) {
+	switch {
+	case r == nil || !authority.CanRead(by, &r.Run):
+		return authority.Ruling{}, authority.NoSuchRun(by, q.Run)
+	case !authority.SpeaksFor(by, &r.Run):
+		return authority.Ruling{}, readback.Problemf(http.StatusForbidden, "the effects of run %s are for agent %q or the run's capability, not %q", r.ID, r.Agent, by.Name)
+	// Only the report of an operation that never had a grant can be judged without the keys and objects.
+	case r.Erased && (q.Outcome == "" || slices.ContainsFunc(r.Journal, func(e readback.JournalEntry) bool { return e.Granted() && e.Operation == q.Operation })):
+		return authority.Ruling{}, errErased(r)
+	case q.Outcome != "":
+		return authority.Report(&r.Run, by.Name, q, t.now)
+	}
+	ruling, err := authority.Ask(&r.Run, by.Name, q, t.contractOf(r).Forbids(q.Operation), t.now)
+	if ruling.Journal != nil {
+		err = t.admit(claimShare)
+	}
+	return ruling, err
+}
+
+func (t *tx) keepRuling(r *Record, ruling authority.Ruling, operation string) error {
+	convicts := ruling.Convicts && !slices.ContainsFunc(r.Effects, forbidden)
+	if ruling.Journal == nil && !convicts && (!ruling.Omitted || r.JournalOmits) {
+		return nil
+	}
+	next := r.revise()
+	next.JournalOmits = r.JournalOmits || ruling.Omitted
+	if ruling.Journal != nil {
+		next.Journal = ruling.Journal
+	}
+	if !convicts {
+		return t.putRun(next)
+	}
+	next.Effects = append(slices.Clip(r.Effects), readback.Effect{Name: operation, Forbidden: true, Ungranted: true})
+	return t.putEffect(next)
+}

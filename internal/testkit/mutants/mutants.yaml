@@ -1,0 +1,479 @@
+# Unsafe edits that the tests must catch. scripts/mutants tries them; docs/testing.md explains the fields.
+
+# Judging
+- name: unresolved-check-passes
+  file: contract/judge.go
+  old: 'judged.Doubt, judged.Detail = readback.DoubtUnresolved, why'
+  new: 'judged.Result, judged.Detail = readback.Pass, why'
+  package: contract
+  tests: [TestDiff]
+- name: unresolved-source-ignored
+  file: contract/judge.go
+  old: 'func(e readback.Evidence) bool { return !e.Resolved })'
+  new: 'func(e readback.Evidence) bool { return false })'
+  package: contract
+  tests: [TestLosingASourceDecidesNothing]
+- name: unknown-check-verifies
+  file: contract/judge.go
+  old: 'complete && judged.Result == readback.Pass'
+  new: 'complete && judged.Result != readback.Fail'
+  package: contract
+  tests: [TestVerdicts]
+- name: empty-list-verifies
+  file: contract/judge.go
+  old: 'case len(rows) == 0:'
+  new: 'case len(rows) < 0:'
+  package: contract
+  tests: [TestEmptySourceCannotVerify]
+- name: all-over-nothing-passes
+  file: contract/judge.go
+  old: 'j.doubtsEmpty = !c.allowEmpty'
+  new: 'j.doubtsEmpty = false'
+  package: contract
+  tests: [TestExpressions]
+- name: pending-ignored
+  file: contract/judge.go
+  old: 'j.holdIfPending(c.pending, &judged)'
+  new: ''
+  package: contract
+  tests: [TestPendingAndAllowEmpty]
+- name: unchanged-with-an-unread-source
+  file: contract/change.go
+  old: 'monitors.Result(change.Sources, whole)'
+  new: 'monitors.Result(change.Sources, true)'
+  package: contract
+  tests: [TestWatch]
+- name: lower-rung-compared
+  file: contract/change.go
+  old: 'case fallback > baseline.Fallback:'
+  new: 'case false:'
+  package: contract
+  tests: [TestWatch]
+
+# Values
+- name: order-any-texts
+  file: contract/text.go
+  old: 'sameShape(a, b) && digitForms.MatchString(a)'
+  new: 'sameShape(a, b)'
+  package: contract
+  tests: [TestTextsAreOrderedOnlyInKnownForms]
+- name: spellings-of-a-number-differ
+  file: contract/text.go
+  old: 'x.mayEqual(y) {'
+  new: 'x.mayEqual(y) && false {'
+  package: contract
+  tests: [TestTextsAreEqualByMeaning]
+- name: sets-ignore-spellings
+  file: contract/sets.go
+  old: 'among(s.alike[e.loose], e.value)'
+  new: 'among(nil, e.value)'
+  package: contract
+  tests: [TestTextsAreEqualByMeaning]
+- name: guess-the-separator
+  file: contract/numeral.go
+  old: 'case len(numbers) == 1:'
+  new: 'case len(numbers) >= 1:'
+  package: contract
+  tests: [TestValues]
+- name: guess-in-a-repeated-hour
+  file: contract/zone.go
+  old: 'case len(found) == 1:'
+  new: 'case len(found) >= 1:'
+  package: contract
+  tests: [TestValues]
+
+# Receipts and packs
+- name: skip-the-signature-check
+  file: receipts/envelope.go
+  old: 'err = dsse.WrapVerifier(verifier, dsse.WithDecodedPayload(&payload)).VerifySignature(bytes.NewReader(envelope), nil)'
+  new: '_, _, _, err = dsse.WrapVerifier, verifier, envelope, json.Unmarshal([]byte(`"`+b.Envelope.Payload+`"`), &payload)'
+  package: receipts
+  tests: [TestVerifyNamesTheCause]
+- name: any-subject-fits
+  file: receipts/verify.go
+  old: 'if got == st.SubjectDigest {'
+  new: 'if true {'
+  package: receipts
+  tests: [TestCheckSubject]
+- name: inclusion-proof-unchecked
+  file: receipts/tree.go
+  old: 'if tlog.CheckRecord('
+  new: 'if false && tlog.CheckRecord('
+  package: receipts/pack
+  tests: [TestASignedManifestExcusesNothing]
+- name: forked-log-accepted
+  file: receipts/tree.go
+  old: 'if earlier.Size > 0 && tlog.CheckTree('
+  new: 'if false && tlog.CheckTree('
+  package: receipts/pack
+  tests: [TestAKeptCheckpoint]
+- name: pack-member-unchecked
+  file: receipts/pack/verify.go
+  old: 'case digestOf(data) != list.Members[name]:'
+  new: 'case digestOf(data) == "":'
+  package: receipts/pack
+  tests: [TestTheManifestBindsEachMember]
+- name: pack-verdict-taken-on-trust
+  file: receipts/pack/verify.go
+  old: 'receipt.Because, err = account('
+  new: 'receipt.Because, _ = account('
+  package: receipts/pack
+  tests: [TestVerdictsAreJudgedAgain]
+
+# Promotion and authority
+- name: unknown-left-out-of-the-bound
+  file: promotion/decision.go
+  old: 'return c.Failures + c.Unknown }'
+  new: 'return c.Failures }'
+  package: promotion
+  tests: [TestWhatIsMissingPromotes]
+- name: verifier-taken-for-perfect
+  file: promotion/decision.go
+  old: 't.Budget*(1-falseAccept))'
+  new: 't.Budget)'
+  package: promotion
+  tests: [TestMissingInWords]
+- name: open-run-hides-failures
+  file: promotion/decision.go
+  old: 'c.bad() + c.Ahead.Bad'
+  new: 'c.bad()'
+  package: promotion
+  tests: [TestAnOpenRunHidesNothing]
+- name: negatives-gate-skipped
+  file: promotion/decision.go
+  old: ' || e.GateNegatives() < t.Gates.Negatives'
+  new: ''
+  package: promotion
+  tests: [TestWhatIsMissingPromotes]
+- name: refuted-repeat-forgiven
+  file: promotion/counting.go
+  old: 'return c.Repeats'
+  new: 'return 0'
+  package: promotion
+  tests: [TestARepeatFailsItsTaskOnceInAnyOrder]
+- name: repeat-earns
+  file: promotion/counting.go
+  old: 'case o.First != nil:'
+  new: 'case o.First != nil && o.ByClaim:'
+  package: promotion
+  tests: [TestOnlyARunThatMeetsEveryConditionIsClean]
+- name: claims-left-out-of-the-second-stream
+  file: promotion/counting.go
+  old: 'readback.ExcludedOpenedByClaim, true'
+  new: 'readback.ExcludedOpenedByClaim, false'
+  package: promotion
+  tests: [TestAnyRunOfItsAgentsCountsAgainstARegistration]
+- name: second-stream-thinned-by-repeats
+  file: promotion/account.go
+  old: 'case c.Excluded != readback.ExcludedRepeat:'
+  new: 'case true:'
+  package: promotion
+  tests: [TestRepeatedSuccessesDoNotThinOutTheSecondStream]
+- name: second-stream-without-an-alarm
+  file: promotion/decision.go
+  old: 'return o.Alarm || exceeds('
+  new: 'return exceeds('
+  package: promotion
+  tests: [TestTheSecondStreamHasAnAlarmAndABound]
+- name: second-stream-without-a-bound
+  file: promotion/decision.go
+  old: ' || exceeds(o.Runs, o.Failures, t.Spend(), t.Budget)'
+  new: ''
+  package: promotion
+  tests: [TestTheSecondStreamHasAnAlarmAndABound]
+- name: clean-without-a-done
+  file: promotion/counting.go
+  old: 'case c.NeedsDone && !o.Done:'
+  new: 'case false:'
+  package: promotion
+  tests: [TestOnlyARunThatMeetsEveryConditionIsClean]
+- name: clean-under-another-model
+  file: promotion/counting.go
+  old: 'case c.UndeclaredModel != "":'
+  new: 'case false:'
+  package: promotion
+  tests: [TestOnlyARunThatMeetsEveryConditionIsClean]
+- name: clean-with-an-unknown-start
+  file: promotion/account.go
+  old: 'start != StartToDo'
+  new: 'false'
+  package: promotion
+  tests: [TestOnlyARunThatMeetsEveryConditionIsClean]
+- name: own-opening-does-not-wait
+  file: promotion/counting.go
+  old: 'if agent != opener {'
+  new: 'if true {'
+  package: promotion
+  tests: [TestOnlyARunThatMeetsEveryConditionIsClean]
+- name: any-token-counts
+  file: promotion/counting.go
+  old: ' && !slices.Contains(o.Agents, o.Agent):'
+  new: ' && !slices.Contains(o.Agents, o.Agents[0]):'
+  package: promotion
+  tests: [TestAnyRunOfItsAgentsCountsAgainstARegistration]
+- name: open-run-delays-the-alarm
+  file: promotion/tally.go
+  old: ' || t.SeesAhead && knownFailures.Fired'
+  new: ' || false && knownFailures.Fired'
+  package: promotion
+  tests: [TestAnOpenRunHidesNothing]
+- name: restored-promotion-stands
+  file: promotion/decision.go
+  old: ' || e.Unconfirmed'
+  new: ''
+  package: promotion
+  tests: [TestRestoredCountsPromoteNothingUntilConfirmed]
+- name: every-attempt-is-the-first
+  file: promotion/counting.go
+  old: 'if a.Registered >= began {'
+  new: 'if a.Registered >= began && a.Promoted != 0 {'
+  package: promotion
+  tests: [TestAFirstPromotionBeginsARound]
+- name: weight-added-and-not-shared
+  file: promotion/bound.go
+  old: 'goal /= 1 - t.weight'
+  new: 'goal /= 1'
+  package: promotion
+  tests: [TestWeightedBoundVectors]
+- name: demote-sorted-last
+  file: promotion/ranking.go
+  old: 'rank(a)-rank(b)'
+  new: 'rank(b)-rank(a)'
+  package: promotion
+  tests: [TestTheWorstComesFirst]
+- name: restore-trusts-old-tokens
+  file: internal/ledger/restore.go
+  old: 'e.SuspendedAt = now.UTC()'
+  new: '_ = now'
+  package: e2e/earning
+  tests: [TestARestoreBringsBackNoPromotionAndNoToken]
+- name: restore-trusts-old-counts
+  file: internal/ledger/restore.go
+  old: 'changed.trust.put(key, trustUnconfirmed)'
+  new: 'changed.trust.put(key, trustConfirmed)'
+  package: e2e/earning
+  tests: [TestARestoreBringsBackNoPromotionAndNoToken]
+- name: quota-off-by-one
+  file: internal/service/authority/journal.go
+  old: 'if left <= 0 {'
+  new: 'if left < 0 {'
+  package: internal/service/authority
+  tests: [TestAQuotaGrantsExactlyItsNumber]
+- name: grant-after-the-deadline
+  file: internal/service/authority/journal.go
+  old: ' || !now.Before(r.Deadline):'
+  new: ':'
+  package: internal/service/authority
+  tests: [TestGrantsAreExact]
+
+# Reading sources
+- name: skip-the-last-page
+  file: verifiers/httpapi/chain.go
+  old: 'if err := c.list.add(c.job.Source, request, answer.body, page); err != nil {'
+  new: 'if next == nil { return contract.List(c.list.items), nil, nil } else if err := c.list.add(c.job.Source, request, answer.body, page); err != nil {'
+  package: verifiers
+  tests: [TestPagingIsAllOrNothing]
+- name: unfollowed-next-page-ignored
+  file: verifiers/httpapi/chain.go
+  old: 'checkLastPage(reply.Body, page.Items, reply.Header), '
+  new: ''
+  package: verifiers
+  tests: [TestUnfollowedMarkers]
+- name: 404-means-absent
+  file: verifiers/httpapi/absent.go
+  old: 'slices.Contains(c.job.Source.HTTP.AbsentOn, a.status)'
+  new: 'slices.Contains(append([]int{404}, c.job.Source.HTTP.AbsentOn...), a.status)'
+  package: verifiers
+  tests: [TestHTTP]
+- name: unknown-field-is-harmless
+  file: contract/whole.go
+  old: 'case len(f.unknown) > 0 && !s.unpaged.is("true"):'
+  new: 'case false:'
+  package: verifiers
+  tests: [TestNoMarkerGivesAWrongVerdict]
+- name: total-from-the-rows-counts
+  file: contract/http.go
+  old: 'h.total != nil && h.total.isStated()'
+  new: 'h.total != nil'
+  package: verifiers
+  tests: [TestAFirstPageNeverPassesForTheList]
+- name: unproven-size-decides
+  file: contract/unproven.go
+  old: 'order > 0 || order == 0 && ('
+  new: 'order >= 0 || order == 0 && ('
+  package: contract
+  tests: [TestAnUnprovenListDecidesOnlyWhatFurtherRowsCannotChange]
+- name: any-reply-is-recognised
+  file: contract/recognise.go
+  old: 'recognised: required ||'
+  new: 'recognised: true || required ||'
+  package: contract
+  tests: [TestAbsenceProvesSomethingOnlyInARecognisedReply]
+- name: monitor-takes-a-part
+  file: contract/change.go
+  old: 'if gap := w.gap(v); gap != nil {'
+  new: 'if gap := w.gap(v); gap != nil && false {'
+  package: contract
+  tests: [TestAMonitorNeedsAllRowsAndFields]
+- name: cached-copy-accepted
+  file: verifiers/httpapi/fresh.go
+  old: 'if step == fresh.Accept ||'
+  new: 'if true ||'
+  package: verifiers
+  tests: [TestBehindNginx]
+- name: secret-follows-a-redirect
+  file: verifiers/httpapi/redirect.go
+  old: 'case !sameOrigin(target, c.home):'
+  new: 'case false:'
+  package: verifiers
+  tests: [TestNoRequestLeavesTheOrigin]
+- name: unread-item-dropped
+  file: verifiers/source.go
+  old: 'if err := readOne(ctx, i); err != nil {'
+  new: 'if err := readOne(ctx, i); err != nil { values[i] = contract.List(nil) } else if false {'
+  package: verifiers
+  tests: [TestForEachAndDependencies]
+- name: fallback-after-an-answer
+  file: verifiers/ladder.go
+  old: 'step < len(source.Ladder) && !e.Resolved &&'
+  new: 'step < len(source.Ladder) &&'
+  package: verifiers
+  tests: [TestFallbackOnlyWhileUnresolved]
+
+# The ledger
+- name: reuse-an-old-receipt
+  file: internal/ledger/open.go
+  old: 'case err != nil || !bytes.Equal(params, r.Params):'
+  new: 'case err != nil || false && bytes.Equal(params, r.Params):'
+  package: internal/ledger
+  tests: [TestAKeyNamesOneRunForGood]
+- name: drop-the-fence
+  file: internal/ledger/journal.go
+  old: ', jetstream.WithExpectLastSequence(j.last))'
+  new: ')'
+  package: internal/ledger
+  tests: [TestAFencedWriterAcknowledgesNothing]
+- name: acknowledge-a-failed-append
+  file: internal/ledger/writer.go
+  old: 'w.journal.append(w.ctx, events); err != nil {'
+  new: 'w.journal.append(w.ctx, events); err != nil && false {'
+  package: internal/ledger
+  tests: [TestAFencedWriterAcknowledgesNothing]
+- name: failed-lookup-means-new
+  file: internal/ledger/writer.go
+  old: 'c.err = errStoreAway'
+  new: 'c.err = nil'
+  package: internal/ledger
+  tests: [TestClaimsOutlastAStoreOutage]
+- name: failed-projection-counts
+  file: internal/ledger/projector.go
+  old: 'events.atRest()); err != nil {'
+  new: 'events.atRest()); err != nil && false {'
+  package: internal/ledger
+  tests: [TestAFailedProjectionIsMadeAgain]
+- name: skip-settle
+  file: internal/ledger/schedule.go
+  old: 'r.Claim.At.Add(s.w.committedContract(r).Settle)'
+  new: 'r.Claim.At'
+  package: internal/ledger
+  tests: [TestNothingIsReadBeforeSettle]
+- name: skip-settle-after-pending
+  file: internal/ledger/verification.go
+  old: 'case wasPending && !judgement.Pending()'
+  new: 'case false && !judgement.Pending()'
+  package: internal/ledger
+  tests: [TestSettleAppliesAgainWhenPendingClears]
+- name: forbidden-effect-ignored
+  file: internal/ledger/effects.go
+  old: 'Forbidden: r.convictedBy(s, c),'
+  new: 'Forbidden: false,'
+  package: internal/ledger
+  tests: [TestForbiddenEffects]
+- name: revoked-token-accepted
+  file: internal/ledger/tokens.go
+  old: 'case !e.RevokedAt.IsZero():'
+  new: 'case false:'
+  package: e2e
+  tests: [TestRevocation]
+- name: token-secret-unchecked
+  file: internal/ledger/tokens.go
+  old: 'hashSecret(secret)) != 1 {'
+  new: 'hashSecret(secret)) > 1 {'
+  package: e2e
+  tests: [TestRefusalsNameTheirCause]
+- name: incomplete-read-becomes-baseline
+  file: internal/ledger/baselines.go
+  old: 'if c.Advances() {'
+  new: 'if true {'
+  package: e2e
+  tests: [TestWatchReportsEachChangeOnce]
+- name: unknown-counted-as-clean
+  file: promotion/counting.go
+  old: 'case verdict != readback.Verified:'
+  new: 'case false:'
+  package: promotion
+  tests: [TestOnlyARunThatMeetsEveryConditionIsClean]
+
+# Spans
+- name: verified-without-an-account
+  file: internal/ledger/accounts.go
+  old: 'case len(own) == 0 && len(r.Journal) == 0:'
+  new: 'case false:'
+  package: e2e/observed
+  tests: [TestAccounts]
+- name: partial-account-passes
+  file: internal/ledger/accounts.go
+  old: 'r.Claim != nil && !r.Claim.Exited &&'
+  new: 'r.Claim != nil &&'
+  package: e2e/observed
+  tests: [TestAccounts]
+- name: refused-batch-forgotten
+  file: internal/ledger/accounts.go
+  old: 'entry.RefusedAt = t.now'
+  new: '_ = t.now'
+  package: e2e/observed
+  tests: [TestAccounts]
+- name: unnamed-tool-passes
+  file: ingest/spans_effects.go
+  old: 'case isCall && !named && len(d.stated) == 0:'
+  new: 'case isCall && !named && false:'
+  package: e2e/observed
+  tests: [TestAccounts]
+- name: stray-effect-passes
+  file: internal/ledger/astray.go
+  old: 'return !sibling && ('
+  new: 'return !sibling && false && ('
+  package: e2e/observed
+  tests: [TestAccounts]
+- name: acknowledge-unstored-spans
+  file: ingest/spans.go
+  old: 'if err := s.store.InsertSpans(ctx, spans); err != nil {'
+  new: 'if err := s.store.InsertSpans(context.WithoutCancel(ctx), spans); err != nil && false {'
+  package: ingest
+  tests: [TestSpansAreAcknowledgedOnlyAfterEveryStep]
+
+# Reviewing and refusals
+- name: letter-sends-a-review
+  file: dashboards/static/queue.js
+  old: 'button.dataset.picked = "";'
+  new: 'button.click();'
+  package: dashboards
+  tests: [TestReviewAndAdminPages]
+- name: undo-leaves-the-count-running
+  file: dashboards/static/review.js
+  old: 'clearTimeout(timer);'
+  new: 'void timer;'
+  package: dashboards
+  tests: [TestReviewAndAdminPages]
+- name: queue-offers-withheld-runs
+  file: lineage/reviews.go
+  old: "(key != '' OR contract IN (?))"
+  new: "(true OR contract IN (?))"
+  package: dashboards
+  tests: [TestReviewAndAdminPages]
+- name: wording-keeps-the-senders-text
+  file: wording.go
+  old: 'known := false'
+  new: 'known := true'
+  package: .
+  tests: [TestAWordingKeepsOnlyOurOwnWords]
