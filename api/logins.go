@@ -6,9 +6,9 @@ import (
 	"net/http"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/service/authority"
-	"github.com/readback/readback/internal/vault"
 )
 
 // SaveLogin adds or renews a login, from a Playwright storage state.
@@ -37,7 +37,7 @@ func (s *Service) RemoveLogin(ctx context.Context, by readback.Token, name strin
 		return err
 	}
 	err := login.Remove(ctx, s.Vault, name)
-	if errors.Is(err, vault.ErrNotFound) {
+	if errors.Is(err, secrets.ErrNotFound) {
 		return readback.Problemf(http.StatusNotFound, "%v", err).Worded("there is no such login")
 	}
 	return err

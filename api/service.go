@@ -14,9 +14,9 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/service/admission"
-	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/lineage"
 )
 
@@ -25,7 +25,7 @@ type Service struct {
 	Ledger *ledger.Ledger
 	Store  *lineage.Store
 	Spans  *ingest.Spans
-	Vault  vault.Store
+	Vault  secrets.Store
 	Clock  clockwork.Clock
 	// VerifiersReady reports whether some verifier answers.
 	VerifiersReady func(context.Context) error

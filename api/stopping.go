@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/rpc"
+	"github.com/readback/readback/internal/bus"
 )
 
 var errStopping = readback.Problemf(http.StatusServiceUnavailable, "this server is stopping; send the request again shortly")
@@ -24,5 +24,5 @@ type intake struct {
 // Drain refuses new calls over HTTP, leaves those over NATS to other servers, and waits for the rest until ctx ends.
 func (s *Service) Drain(ctx context.Context) {
 	s.stopping.Store(true)
-	rpc.Drain(ctx, s.subscriptions, func() bool { return s.inFlight.Load() == 0 })
+	bus.Drain(ctx, s.subscriptions, func() bool { return s.inFlight.Load() == 0 })
 }

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
-	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers"
 )
 
@@ -47,7 +47,7 @@ type portalRow struct{ Order, Cents int }
 
 func openPortal(ctx context.Context, s *stage) (*portal, error) {
 	p := &portal{cookie: login.Cookie{Name: "session", Value: strconv.FormatUint(s.seed, 36), Domain: "127.0.0.1", Path: "/", Expires: -1, SameSite: "Lax"}}
-	logins := vault.Files(s.dir + "/logins")
+	logins := secrets.Files(s.dir + "/logins")
 	if _, err := login.Save(ctx, logins, "portal", login.State{Cookies: []login.Cookie{p.cookie}}, time.Now()); err != nil {
 		return nil, err
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -72,7 +72,7 @@ func TestWorkingFromACapability(t *testing.T) {
 		check(t, run.Done(ctx, nil))
 		found := wantVerdicts(t, run, readback.Verified)
 		var why strings.Builder
-		report.Why(&why, *found, readback.Trace{})
+		present.Why(&why, *found, readback.Trace{})
 		for _, text := range []string{"effects journalled", "reported done", "the quota is used up"} {
 			if !strings.Contains(why.String(), text) {
 				t.Errorf("no %q in\n%s", text, &why)

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback/dashboards/ui"
-	"github.com/readback/readback/internal/streams"
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -57,7 +57,7 @@ func openCallLog(ctx context.Context, config Config) (callLog, error) {
 	if err != nil {
 		return callLog{}, err
 	}
-	bucket, err := streams.Bucket(ctx, js, jetstream.KeyValueConfig{Bucket: callBucket, History: jetstream.KeyValueMaxHistory, Replicas: config.Replicas})
+	bucket, err := bus.OpenBucket(ctx, js, jetstream.KeyValueConfig{Bucket: callBucket, History: jetstream.KeyValueMaxHistory, Replicas: config.Replicas})
 	if err != nil {
 		return callLog{}, fmt.Errorf("opening the record of browser access: %w", err)
 	}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/dashboards/ui"
-	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/internal/present"
 )
 
 func impactView(v walkView, impact *readback.Impact) templ.Component {
@@ -144,9 +144,9 @@ func impactView(v walkView, impact *readback.Impact) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				var templ_7745c5c3_Var6 string
-				templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(report.ImpactGap(*impact))
+				templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(present.ImpactGap(*impact))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `dashboards/lineage_impact.templ`, Line: 40, Col: 31}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `dashboards/lineage_impact.templ`, Line: 40, Col: 32}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 				if templ_7745c5c3_Err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/jonboulle/clockwork"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/readback/readback/internal/streams"
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -58,7 +58,7 @@ func openSessions(ctx context.Context, config Config) (*sessions, error) {
 	if err != nil {
 		return nil, err
 	}
-	bucket, err := streams.Bucket(ctx, js, jetstream.KeyValueConfig{Bucket: sessionBucket, TTL: sessionPass.lifetime, Replicas: config.Replicas})
+	bucket, err := bus.OpenBucket(ctx, js, jetstream.KeyValueConfig{Bucket: sessionBucket, TTL: sessionPass.lifetime, Replicas: config.Replicas})
 	if err != nil {
 		return nil, fmt.Errorf("opening the dashboard's sessions: %w", err)
 	}

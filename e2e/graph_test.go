@@ -21,8 +21,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -191,7 +191,7 @@ func TestLineageGraph(t *testing.T) {
 	t.Run("bounds", func(t *testing.T) {
 		g := walkFrom(t, w.Admin, "model=old", "down&depth=1")
 		var text bytes.Buffer
-		report.Lineage(&text, g)
+		present.Lineage(&text, g)
 		if g.Complete || len(g.Nodes) != 2 || g.Nodes[1].Cut != readback.CutDepth || !strings.Contains(text.String(), "cut here") {
 			t.Errorf("%+v\n%s", g, &text)
 		}
@@ -208,7 +208,7 @@ func TestLineageGraph(t *testing.T) {
 	})
 	t.Run("text", func(t *testing.T) {
 		var text bytes.Buffer
-		report.Lineage(&text, walkFrom(t, w.Admin, "orders", "down"))
+		present.Lineage(&text, walkFrom(t, w.Admin, "orders", "down"))
 		if s := text.String(); !strings.Contains(s, "[asserted by maker] <- used inference") || !strings.Contains(s, "only by assertions") || strings.Contains(s, "that rest on it") {
 			t.Error(s)
 		}

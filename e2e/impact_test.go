@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -149,7 +149,7 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 		b.wantImpact(t, b.site+"/acct/B", 3, 0)
 		b.wantImpact(t, b.site+"/acct/A", 1, 0)
 		var why bytes.Buffer
-		report.Sources(&why, "Read", first.Sources, 80)
+		present.Sources(&why, "Read", first.Sources, 80)
 		events, err := b.Admin.Bytes(t.Context(), http.MethodGet, remote.RunPath(first.ID, "/openlineage"), nil)
 		check(t, err)
 		for _, path := range []string{"/acct/A", "/acct/B"} {

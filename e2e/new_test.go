@@ -11,8 +11,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/audit"
@@ -55,7 +55,7 @@ func TestAVerdictOnOldOrShortLivedWorkHoldsUpOffline(t *testing.T) {
 			t.Errorf("%s; its pack gives %v; want %s", run.Summary, judged, want)
 		}
 		var why strings.Builder
-		report.Why(&why, run, readback.Trace{})
+		present.Why(&why, run, readback.Trace{})
 		for _, phrase := range phrases {
 			if !strings.Contains(strings.Join(strings.Fields(why.String()), " "), phrase) {
 				t.Errorf("no %q in:\n%s", phrase, &why)

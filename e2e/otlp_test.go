@@ -23,8 +23,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/npm"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -72,7 +72,7 @@ func TestOfficialSDKsDeliverSpans(t *testing.T) {
 			t.Fatalf("got %+v", got)
 		}
 		var why strings.Builder
-		report.Why(&why, run, got)
+		present.Why(&why, run, got)
 		for _, want := range []string{"large was called, but", "14 tokens in, output not stated, cost not stated", "ms in a browser"} {
 			if !strings.Contains(why.String(), want) {
 				t.Errorf("no %q in:\n%s", want, &why)

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/pack"
@@ -115,7 +115,7 @@ func TestWatchReportsEachChangeOnce(t *testing.T) {
 		l.Restart(t)
 		run := l.slot(readback.Changed)
 		var why bytes.Buffer
-		if report.Why(&why, run, readback.Trace{}); !strings.Contains(why.String(), `name: "essay" → "thesis"`) {
+		if present.Why(&why, run, readback.Trace{}); !strings.Contains(why.String(), `name: "essay" → "thesis"`) {
 			t.Error(why.String())
 		}
 		if b := run.Change.Sources[0].Baseline; b.Run != baseline.ID || b.Digest != baseline.Sources[0].Digest {

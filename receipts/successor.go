@@ -6,7 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 
-	"github.com/readback/readback/internal/aead"
+	"github.com/readback/readback/internal/secrets"
 )
 
 // NewSuccessor makes a key, and gives it also in an encrypted form that only s can open.
@@ -41,9 +41,9 @@ func (s *Signer) sealer() (cipher.AEAD, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := hkdf.Key(sha256.New, secret, nil, "readback signing key succession", aead.KeySize)
+	key, err := hkdf.Key(sha256.New, secret, nil, "readback signing key succession", secrets.KeySize)
 	if err != nil {
 		return nil, err
 	}
-	return aead.New(key)
+	return secrets.NewCipher(key)
 }

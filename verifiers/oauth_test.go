@@ -12,7 +12,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/verifiers"
 )
 
@@ -64,7 +64,7 @@ func (s *issuer) contract(t *testing.T, keys string) *contract.Contract {
 	return single(t, url, fmt.Sprintf(`oauth2: {token_url: "%s/token", client_id: app, %s}`, url, keys))
 }
 
-func seeded(t *testing.T, v vault.Vault, seed string) *verifiers.Verifier {
+func seeded(t *testing.T, v secrets.Vault, seed string) *verifiers.Verifier {
 	return newVerifier(t, verifiers.Config{Vault: v, Getenv: func(string) string { return seed }})
 }
 
@@ -90,7 +90,7 @@ func TestOAuthClientCredentials(t *testing.T) {
 }
 
 func TestOAuthRotationIsSharedAndANewSeedWins(t *testing.T) {
-	s, store := &issuer{refresh: "first-seed"}, vault.Files(t.TempDir())
+	s, store := &issuer{refresh: "first-seed"}, secrets.Files(t.TempDir())
 	c := s.contract(t, `refresh_token: "${secret:R}"`)
 	for round := 1; round <= 3; round++ {
 		readTogether(t, c, seeded(t, store, "first-seed"), seeded(t, store, "first-seed"))
@@ -104,7 +104,7 @@ func TestOAuthRotationIsSharedAndANewSeedWins(t *testing.T) {
 
 // fullVault refuses tokens, but not locks, while it is full.
 type fullVault struct {
-	vault.Vault
+	secrets.Vault
 	full atomic.Bool
 }
 
@@ -116,7 +116,7 @@ func (v *fullVault) Put(ctx context.Context, name string, data []byte, revision 
 }
 
 func TestOAuthRotationOutlivesAFailedSave(t *testing.T) {
-	s, store := &issuer{refresh: "first-seed"}, &fullVault{Vault: vault.Files(t.TempDir())}
+	s, store := &issuer{refresh: "first-seed"}, &fullVault{Vault: secrets.Files(t.TempDir())}
 	c, v := s.contract(t, `refresh_token: "${secret:R}"`), seeded(t, store, "first-seed")
 	store.full.Store(true)
 	outcome{readback.ReasonUnreachable, "disk full"}.check(t, v.Read(t.Context(), c, noFacts)[0])

@@ -14,9 +14,9 @@ import (
 
 const secretVariablePrefix = "READBACK_SECRET_"
 
-// secrets are those of one contract. They are loaded for each attempt, so a renewed one
+// secretSet are those of one contract. They are loaded for each attempt, so a renewed one
 // takes effect at the next.
-type secrets struct {
+type secretSet struct {
 	byName map[string]secret
 	scrubber
 }
@@ -26,8 +26,8 @@ type secret struct {
 	err   error
 }
 
-func (c Config) loadSecrets(of *contract.Contract) *secrets {
-	s := &secrets{byName: map[string]secret{}}
+func (c Config) loadSecrets(of *contract.Contract) *secretSet {
+	s := &secretSet{byName: map[string]secret{}}
 	for _, source := range of.Sources() {
 		for _, rung := range source.Ladder {
 			for _, name := range rung.Secrets {
@@ -61,7 +61,7 @@ func (c Config) lookUpSecret(name string) (string, error) {
 }
 
 // of gives the secrets that one source carries.
-func (s *secrets) of(source *contract.Source) (map[string]string, error) {
+func (s *secretSet) of(source *contract.Source) (map[string]string, error) {
 	own := make(map[string]string, len(source.Secrets))
 	for _, name := range source.Secrets {
 		if err := s.byName[name].err; err != nil {

@@ -28,7 +28,7 @@ type attempt struct {
 	*Verifier
 	contract *contract.Contract
 	facts    contract.Facts
-	secrets  *secrets
+	secrets  *secretSet
 }
 
 // readRung reads a source on one rung of its ladder.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/verifiers/browser"
 	"github.com/readback/readback/verifiers/document"
 	"github.com/readback/readback/verifiers/file"
@@ -53,7 +53,7 @@ type Config struct {
 	// Clock stamps evidence. It defaults to the real one, by which time-outs always run.
 	Clock clockwork.Clock
 	// Vault keeps browser logins and rotated tokens. Without one, sources that need it are unresolved.
-	Vault vault.Vault
+	Vault secrets.Vault
 	// FileRoots lists the folders that file sources may read. DataDir is never among them.
 	FileRoots []string
 	DataDir   string

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 )
 
 func affectedCommand() *cobra.Command {
@@ -30,7 +30,7 @@ func affectedCommand() *cobra.Command {
 		case note != "":
 			return errors.New("--note needs --reread")
 		}
-		return list(ctx, s, impactPath(request), report.Impact)
+		return list(ctx, s, impactPath(request), present.Impact)
 	})
 	cmd.Flags().IntVar(&request.Limit, "limit", 0, "how many runs to list, up to 1000 (default 100)")
 	cmd.Flags().Uint64Var(&request.Before, "before", 0, "continue a list")
@@ -55,7 +55,7 @@ func rereadAll(ctx context.Context, s session, request readback.RereadRequest) e
 			total.Skipped[cause] += n
 		}
 		if request.Since, request.Before = some.Since, some.Next; some.Left == 0 {
-			return show(s.output, total, report.Rereads)
+			return show(s.output, total, present.Rereads)
 		}
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 )
 
 func calibrateCommand() *cobra.Command {
@@ -29,7 +29,7 @@ It exits 1 if a negative has got through this version of the contract, 2 if no r
 		if line.End(); err != nil {
 			return err
 		}
-		if err := show(s.output, c, report.Calibration); err != nil {
+		if err := show(s.output, c, present.Calibration); err != nil {
 			return err
 		}
 		if c.Accepted > 0 {

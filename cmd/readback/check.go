@@ -14,7 +14,7 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/grounds"
-	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/verifiers"
 )
 
@@ -69,12 +69,12 @@ func checkCommand() *cobra.Command {
 				if run.Summary = run.Finding(); j.Change != nil {
 					run.Summary += " " + j.Change.Summarize()
 				}
-				report.Verdict(w, run)
-				report.Sources(w, "Read", j.Sources, shownByCheck)
-				report.Change(w, j.Change)
-				report.Checks(w, j.Checks)
-				report.Grounds(w, grounds.OfSources(j.Sources))
-				report.Notes(w, append(saved, hints(c, j.Sources, folder)...))
+				present.Verdict(w, run)
+				present.Sources(w, "Read", j.Sources, shownByCheck)
+				present.Change(w, j.Change)
+				present.Checks(w, j.Checks)
+				present.Grounds(w, grounds.OfSources(j.Sources))
+				present.Notes(w, append(saved, hints(c, j.Sources, folder)...))
 			})
 			if err != nil {
 				return err

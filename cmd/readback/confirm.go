@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 )
 
 func confirmCommand() *cobra.Command {
@@ -27,12 +27,12 @@ func confirmCommand() *cobra.Command {
 			if len(except.Revoke)+len(except.Retire) > 0 {
 				return errors.New("--revoke and --retire are exceptions to --all, which confirms the rest; add it")
 			}
-			return list(ctx, s, "/v1/unconfirmed", report.Unconfirmed)
+			return list(ctx, s, "/v1/unconfirmed", present.Unconfirmed)
 		}
 		confirmed, err := remote.Post[readback.Confirmed](ctx, s.Client, "/v1/confirmations", except)
 		if err != nil {
 			return err
 		}
-		return show(s.output, confirmed, report.Confirmed)
+		return show(s.output, confirmed, present.Confirmed)
 	})
 }

@@ -21,8 +21,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -90,7 +90,7 @@ func execCommand() *cobra.Command {
 }
 
 func warn(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "readback:", report.Plain(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(os.Stderr, "readback:", present.Plain(fmt.Sprintf(format, args...)))
 }
 
 // work runs the command and claims for it.

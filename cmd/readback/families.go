@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/promotion"
 )
 
@@ -65,7 +65,7 @@ func registerCommand() *cobra.Command {
 			return err
 		}
 		return show(s.output, standing, func(w io.Writer, s readback.Standing) {
-			report.Standing(w, s.Registration.Family, s)
+			present.Standing(w, s.Registration.Family, s)
 			plan := promotion.TermsOf(s.Registration).Plan(0)
 			fmt.Fprintf(w, "\nAt best, this budget takes %d runs and %d negatives in all.\n", plan.Runs, plan.Negatives)
 		})
@@ -91,10 +91,10 @@ func gateCommand() *cobra.Command {
 			standing = family.Registrations[0]
 		default:
 			var table strings.Builder
-			report.Families(&table, readback.FamilyList{Families: []readback.Family{family}})
+			present.Families(&table, readback.FamilyList{Families: []readback.Family{family}})
 			return fmt.Errorf("%d version tuples match; pick one with --version or --contract\n%s", len(family.Registrations), &table)
 		}
-		if err := show(s.output, standing, func(w io.Writer, s readback.Standing) { report.Standing(w, family.Name, s) }); err != nil {
+		if err := show(s.output, standing, func(w io.Writer, s readback.Standing) { present.Standing(w, family.Name, s) }); err != nil {
 			return err
 		}
 		return exitWithDecision(standing.Decision)

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 )
 
 const lineageArgument = "\n\nID is a run's id, CONTRACT/KEY, a source's URL, a version such as model=NAME, a contract, a datum, a dataset, a job, or any node's id."
@@ -40,12 +40,12 @@ func lineageCommand() *cobra.Command {
 			return err
 		}
 		if down && !s.json {
-			if err := list(ctx, s, impactPath(readback.ImpactRequest{ID: args[0], Limit: 1}), report.ImpactTotals); err != nil {
+			if err := list(ctx, s, impactPath(readback.ImpactRequest{ID: args[0], Limit: 1}), present.ImpactTotals); err != nil {
 				return err
 			}
 			fmt.Fprintln(s)
 		}
-		return show(s.output, g, report.Lineage)
+		return show(s.output, g, present.Lineage)
 	})
 	cmd.Flags().BoolVar(&up, "up", false, "what it rests on")
 	cmd.Flags().BoolVar(&down, "down", false, "what rests on it")

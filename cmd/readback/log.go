@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback/internal/engine/progress"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/audit"
 )
@@ -110,7 +110,7 @@ func auditCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return show(out, found, report.Audit)
+			return show(out, found, present.Audit)
 		},
 	}
 	cmd.Flags().StringVar(&keyPath, "key", "", "the public key to trust, as PEM: any that the log has had")
@@ -147,7 +147,7 @@ func showFailedAudit(out output, cause error) error {
 	type failure struct {
 		Cause string `json:"failed"`
 	}
-	if err := show(out, failure{cause.Error()}, func(w io.Writer, f failure) { fmt.Fprintln(w, "FAILED ", report.Plain(f.Cause)) }); err != nil {
+	if err := show(out, failure{cause.Error()}, func(w io.Writer, f failure) { fmt.Fprintln(w, "FAILED ", present.Plain(f.Cause)) }); err != nil {
 		return err
 	}
 	return exitRefuted

@@ -16,11 +16,10 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
-	"github.com/readback/readback/internal/signin"
-	"github.com/readback/readback/internal/vault"
 )
 
 // A loginStore is where logins are kept: with a server or, if none is running, in a data folder.
@@ -48,7 +47,7 @@ func (s serverLogins) remove(ctx context.Context, name string) error {
 	return err
 }
 
-type folderLogins struct{ vault.Files }
+type folderLogins struct{ secrets.Files }
 
 func (f folderLogins) String() string { return string(f.Files) }
 
@@ -80,7 +79,7 @@ func withLogins(cmd *cobra.Command, run func(context.Context, loginStore, output
 		client, err := t.connect()
 		switch {
 		case errors.Is(err, datadir.ErrNoServer) && t.token == "":
-			return run(cmd.Context(), folderLogins{vault.Files(cmp.Or(t.data, datadir.Default()))}, out, args)
+			return run(cmd.Context(), folderLogins{secrets.Files(cmp.Or(t.data, datadir.Default()))}, out, args)
 		case err != nil:
 			return err
 		}
@@ -105,7 +104,7 @@ func loginCommand() *cobra.Command {
 		default:
 			// A refusal should come before someone goes through signing in.
 			if _, err = store.list(ctx); err == nil {
-				state, err = signin.Capture(ctx, browser, args[1], awaitEnter)
+				state, err = login.SignIn(ctx, browser, args[1], awaitEnter)
 			}
 		}
 		if err != nil {
@@ -116,7 +115,7 @@ func loginCommand() *cobra.Command {
 			return err
 		}
 		return show(out, saved, func(w io.Writer, l readback.Login) {
-			fmt.Fprintf(w, "Saved the login %s, for %s, in %s\n", l.Name, report.Sites(l), store)
+			fmt.Fprintf(w, "Saved the login %s, for %s, in %s\n", l.Name, present.Sites(l), store)
 		})
 	})
 	cmd.Flags().StringVar(&file, "import", "", "a Playwright storage-state file to keep, in place of signing in; - is standard input")
@@ -141,7 +140,7 @@ func loginsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(out, logins, report.Logins)
+		return show(out, logins, present.Logins)
 	}
 	remove := withLogins(&cobra.Command{Use: "remove NAME", Short: "Forget a login", Args: arguments(1, 1)},
 		func(ctx context.Context, store loginStore, out output, args []string) error {

@@ -15,8 +15,8 @@ import (
 	"testing"
 
 	"github.com/readback/readback/internal/chromium"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
-	"github.com/readback/readback/internal/vault"
 )
 
 // startDisplay runs an X server until the test ends, and gives its DISPLAY.
@@ -72,7 +72,7 @@ func TestSigningInThroughAWindow(t *testing.T) {
 	if strings.Contains(*agent.Load(), "Headless") {
 		t.Error("there was no window")
 	}
-	saved, err := login.Load(t.Context(), vault.Files(data), "portal")
+	saved, err := login.Load(t.Context(), secrets.Files(data), "portal")
 	must(t, err)
 	if s := saved.State; len(s.Cookies) != 1 || s.Cookies[0].Value != "secret" || !s.Cookies[0].HTTPOnly ||
 		len(s.Origins) != 1 || !slices.Equal(s.Origins[0].LocalStorage, []login.Item{{Name: "token", Value: "kept"}}) {

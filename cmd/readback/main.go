@@ -15,7 +15,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/engine"
-	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/internal/present"
 )
 
 // exitStatus ends a command that has already said all there is to say.
@@ -55,7 +55,7 @@ func run() int {
 	}
 	fmt.Fprint(os.Stderr, "readback: ")
 	for line := range strings.Lines(err.Error()) {
-		fmt.Fprintln(os.Stderr, report.Plain(strings.TrimSuffix(strings.ReplaceAll(line, "\t", "  "), "\n")))
+		fmt.Fprintln(os.Stderr, present.Plain(strings.TrimSuffix(strings.ReplaceAll(line, "\t", "  "), "\n")))
 	}
 	return int(exitError)
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/pack"
 )
@@ -197,6 +197,6 @@ func printVerification(w io.Writer, v verification) {
 	if v.Superseded != nil {
 		fmt.Fprintf(w, "%s  A later receipt supersedes this one, which says:\n\n", v.Superseded.Verdict)
 	}
-	report.Statement(w, v.Predicate)
-	report.Lines(w, "Not checked", v.NotChecked)
+	present.Statement(w, v.Predicate)
+	present.Lines(w, "Not checked", v.NotChecked)
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 )
 
 const runArgument = "\nRUN is a run's id, or CONTRACT/KEY."
@@ -24,7 +24,7 @@ func runsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "runs", Short: "List runs, newest first", Args: arguments(0, 0)}
 	filter := runFilterFlags(cmd, [2]string{"before", "continue a list"}, [2]string{"limit", "how many runs, up to 1000 (default 50)"})
 	return calling(cmd, func(ctx context.Context, s session, _ []string) error {
-		return list(ctx, s, "/v1/runs?"+filter().Encode(), report.Runs)
+		return list(ctx, s, "/v1/runs?"+filter().Encode(), present.Runs)
 	})
 }
 
@@ -77,7 +77,7 @@ func whyCommand() *cobra.Command {
 			if e.Trace, err = remote.Get[readback.Trace](ctx, s.Client, remote.RunPath(e.ID, "/spans")); err != nil {
 				return err
 			}
-			if err := show(s.output, e, func(w io.Writer, e explained) { report.Why(w, e.Run, e.Trace) }); err != nil {
+			if err := show(s.output, e, func(w io.Writer, e explained) { present.Why(w, e.Run, e.Trace) }); err != nil {
 				return err
 			}
 			return exitWith(e.Verdict)

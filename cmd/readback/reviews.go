@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 )
 
 func reviewCommand() *cobra.Command {
@@ -40,7 +40,7 @@ func reviewCommand() *cobra.Command {
 			if len(run.Reviews) == len(before.Reviews) {
 				fmt.Fprintln(os.Stderr, "Nothing changed: the run already has this review.")
 			}
-			if err := show(s.output, run, report.Reviewed); err != nil {
+			if err := show(s.output, run, present.Reviewed); err != nil {
 				return err
 			}
 			if run.Rereading() {
@@ -52,7 +52,7 @@ func reviewCommand() *cobra.Command {
 	cmd.Flags().StringVar(&request.Receipt, "receipt", "", "the digest of the receipt that you looked at (default: the newest)")
 	cmd.Flags().DurationVar(&wait, "wait", time.Minute, "how long to wait for a reread")
 	cmd.AddCommand(queueCommand("queue", "List a random sample of VERIFIED runs, the false dones and the UNKNOWNs", func(ctx context.Context, s session, query string) error {
-		return list(ctx, s, "/v1/reviews/queue?"+query, report.ReviewQueue)
+		return list(ctx, s, "/v1/reviews/queue?"+query, present.ReviewQueue)
 	}))
 	return cmd
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
-	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers"
 )
 
@@ -108,7 +108,7 @@ func verifierFlags(cmd *cobra.Command, config *verifiers.Config) {
 			local, _ := datadir.Find("", "") // with none, or several, the default folder is meant
 			config.DataDir = cmp.Or(string(local.Dir), datadir.Default())
 		}
-		config.Vault = vault.Files(config.DataDir)
+		config.Vault = secrets.Files(config.DataDir)
 		return nil
 	}
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/wire"
@@ -51,7 +51,7 @@ func (o output) indented(data jsontext.Value) error {
 	if err := data.Indent(jsontext.WithIndent("  ")); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintln(o, report.PlainJSON(string(data)))
+	_, err := fmt.Fprintln(o, present.PlainJSON(string(data)))
 	return err
 }
 

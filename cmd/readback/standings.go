@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts"
 )
@@ -40,13 +40,13 @@ func familiesCommand() *cobra.Command {
 		case len(args) == 0 && (flags.Changed("registration") || flags.Changed("leaf")):
 			return fmt.Errorf("name the family; usage: %s", cmd.UseLine())
 		case len(args) == 0:
-			return list(ctx, s, "/v1/families", report.Families)
+			return list(ctx, s, "/v1/families", present.Families)
 		case flags.Changed("registration"):
 			return showHistory(ctx, s, args[0], number)
 		case flags.Changed("leaf"):
 			return printLeaf(ctx, s, args[0], leaf)
 		}
-		return list(ctx, s, familyPath(args[0]), report.Family)
+		return list(ctx, s, familyPath(args[0]), present.Family)
 	})
 }
 
@@ -60,7 +60,7 @@ func compareVersions(ctx context.Context, s session, args []string) error {
 		return err
 	}
 	texts := args[len(args)-2:]
-	var found []report.Comparison
+	var found []present.Comparison
 	var names []string
 	for _, f := range all.Families {
 		picked := [][]readback.Standing{promotion.Pick(f, texts[0]), promotion.Pick(f, texts[1])}
@@ -73,13 +73,13 @@ func compareVersions(ctx context.Context, s session, args []string) error {
 			}
 		}
 		first, second := picked[0][0], picked[1][0]
-		found, names = append(found, report.Comparison{Family: f.Name, First: first, Second: second, Finding: promotion.Compare(first, second)}), append(names, f.Name)
+		found, names = append(found, present.Comparison{Family: f.Name, First: first, Second: second, Finding: promotion.Compare(first, second)}), append(names, f.Name)
 	}
 	switch {
 	case len(found) > 1:
 		return fmt.Errorf("several families have both; name one before --compare: %s", strings.Join(names, ", "))
 	case len(found) == 1:
-		return show(s.output, found[0], report.Compared)
+		return show(s.output, found[0], present.Compared)
 	case len(args) == 3:
 		return fmt.Errorf("there is no family %q with both %q and %q; `readback families` lists the versions", args[0], texts[0], texts[1])
 	}
@@ -88,7 +88,7 @@ func compareVersions(ctx context.Context, s session, args []string) error {
 
 func errSeveralTuples(family string, standings []readback.Standing, advice string) error {
 	var table strings.Builder
-	report.Families(&table, readback.FamilyList{Families: []readback.Family{{Name: family, Registrations: standings}}})
+	present.Families(&table, readback.FamilyList{Families: []readback.Family{{Name: family, Registrations: standings}}})
 	return fmt.Errorf("%d version tuples %s\n%s", len(standings), advice, &table)
 }
 
@@ -119,7 +119,7 @@ func showHistory(ctx context.Context, s session, family string, number int) erro
 		}
 		h.Decisions[i].DecisionChange = signed.Decision.DecisionChange
 	}
-	return show(s.output, h, report.History)
+	return show(s.output, h, present.History)
 }
 
 func printLeaf(ctx context.Context, s session, family string, index uint64) error {

@@ -11,14 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/service/authority"
 )
 
 func tokensCommand() *cobra.Command {
 	listTokens := func(ctx context.Context, s session, _ []string) error {
-		return list(ctx, s, "/v1/tokens", report.Tokens)
+		return list(ctx, s, "/v1/tokens", present.Tokens)
 	}
 	var role string
 	var grants, tools, contracts []string

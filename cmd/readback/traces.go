@@ -14,8 +14,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/engine/progress"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 )
 
 func importCommand() *cobra.Command {
@@ -39,7 +39,7 @@ func importCommand() *cobra.Command {
 				loaded = append(loaded, result)
 			}
 		}
-		return errors.Join(failures, show(s.output, loaded, report.Imported))
+		return errors.Join(failures, show(s.output, loaded, present.Imported))
 	})
 }
 
@@ -66,6 +66,6 @@ func traceCommand() *cobra.Command {
 			if len(trace.Spans) == 0 {
 				return fmt.Errorf("trace %s has no spans that this token may read", id)
 			}
-			return show(s.output, trace, report.Trace)
+			return show(s.output, trace, present.Trace)
 		})
 }

@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/receipts"
 )
 
@@ -47,9 +47,9 @@ func (f *verifyFlags) promotion(ctx context.Context, bundle []byte, predicateTyp
 
 func printPromotionVerification(w io.Writer, v promotionVerification) {
 	if v.Decision != nil {
-		report.SignedDecision(w, v.Decision.DecisionChange, v.Decision.Evidence)
+		present.SignedDecision(w, v.Decision.DecisionChange, v.Decision.Evidence)
 	} else {
-		report.SignedRegistration(w, *v.Registration)
+		present.SignedRegistration(w, *v.Registration)
 	}
-	report.Lines(w, "Not checked", v.NotChecked)
+	present.Lines(w, "Not checked", v.NotChecked)
 }

@@ -19,12 +19,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
-	"github.com/readback/readback/internal/streams"
-	"github.com/readback/readback/internal/subjects"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/cluster"
 	"github.com/readback/readback/internal/wire"
@@ -55,8 +54,8 @@ func (s *site) everythingHasThreeCopies(t *testing.T) {
 		t.Errorf("found %d streams, want the journal and four buckets", found)
 	}
 	for _, step := range []struct{ asked, want int }{{1, 1}, {3, 3}, {1, 3}} {
-		get(streams.Bucket(t.Context(), s.js, jetstream.KeyValueConfig{Bucket: "growing", Replicas: step.asked}))(t)
-		if got := get(streams.Open(t.Context(), s.js, streams.StreamOf("growing")))(t).CachedInfo().Config.Replicas; got != step.want {
+		get(bus.OpenBucket(t.Context(), s.js, jetstream.KeyValueConfig{Bucket: "growing", Replicas: step.asked}))(t)
+		if got := get(bus.OpenStream(t.Context(), s.js, bus.StreamOf("growing")))(t).CachedInfo().Config.Replicas; got != step.want {
 			t.Errorf("asked for %d copies, got %d, want %d", step.asked, got, step.want)
 		}
 	}
@@ -75,7 +74,7 @@ func (s *site) agentsKeepToTheirSubjects(t *testing.T) {
 			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err })))(t)
 		for _, subject := range []string{
 			readback.SubjectClaims.For("admin"), "readback.internal.journal", "readback.internal.nats.settings",
-			subjects.Vault + "get", "$JS.API.STREAM.NAMES", "$KV.readback.writer", "$SYS.REQ.USER.AUTH",
+			bus.SubjectVault + "get", "$JS.API.STREAM.NAMES", "$KV.readback.writer", "$SYS.REQ.USER.AUTH",
 		} {
 			must(t, nc.Publish(subject, nil))
 			get(nc.SubscribeSync(subject))(t)

@@ -20,7 +20,7 @@ import (
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/receipts/audit"
 )
 
@@ -145,7 +145,7 @@ func (s *site) failoversLoseNothing(t *testing.T) {
 		_, _ = s.js.Conn().Request("$JS.API.STREAM.LEADER.STEPDOWN."+vaultStream, fmt.Appendf(nil, `{"placement": {"preferred": %q}}`, leader), time.Second)
 		return false
 	})
-	secrets := get(vault.OpenBucket(t.Context(), s.js.Conn(), datadir.Dir(follower.Data), 0))(t)
+	secrets := get(secrets.OpenBucket(t.Context(), s.js.Conn(), datadir.Dir(follower.Data), 0))(t)
 	l.across(t, func() {
 		s.nodes.Named(leader).Kill()
 		get(secrets.Put(t.Context(), "oauth2/pay", []byte("rotated"), 0))(t)

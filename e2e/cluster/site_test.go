@@ -18,13 +18,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
-	"github.com/readback/readback/internal/streams"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/child"
 	"github.com/readback/readback/internal/testkit/cluster"
@@ -166,7 +166,7 @@ func (s *site) dial(t *testing.T, url, user, password string, options ...nats.Op
 // roles tells the servers apart by the lease.
 func (s *site) roles(t *testing.T) (writer, follower *member) {
 	eventually(t, "a server holds the lease", func() bool {
-		lease := get(streams.Bucket(t.Context(), s.js, jetstream.KeyValueConfig{Bucket: "readback"}))(t)
+		lease := get(bus.OpenBucket(t.Context(), s.js, jetstream.KeyValueConfig{Bucket: "readback"}))(t)
 		entry, err := lease.Get(t.Context(), "writer")
 		for i, m := range s.servers {
 			if err == nil && strings.HasSuffix(string(entry.Value()), m.Data) {

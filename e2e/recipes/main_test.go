@@ -15,13 +15,13 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/examples"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/standin/calendar"
 	"github.com/readback/readback/internal/testkit/standin/github"
 	"github.com/readback/readback/internal/testkit/standin/pocketsmith"
 	"github.com/readback/readback/internal/testkit/standin/rest"
-	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers"
 )
 
@@ -95,7 +95,7 @@ func open(t *testing.T, file examples.File, params any) *run {
 	t.Helper()
 	c, err := contract.Parse(file.Name, file.Text)
 	check(t, err)
-	r := &run{T: t, contract: c, verifier: verifiers.New(verifiers.Config{Getenv: getenv, Vault: vault.Files(t.TempDir())})}
+	r := &run{T: t, contract: c, verifier: verifiers.New(verifiers.Config{Getenv: getenv, Vault: secrets.Files(t.TempDir())})}
 	t.Cleanup(r.verifier.Close)
 	r.facts.OpenedAt = opened
 	r.facts.Params, err = c.Params(encode(t, params))

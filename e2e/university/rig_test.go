@@ -15,10 +15,10 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/examples"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/standin/campus"
-	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers"
 )
 
@@ -94,7 +94,7 @@ type reader struct {
 func newReader(t *testing.T, edits ...edit) *reader {
 	t.Helper()
 	c, text := open(t, edits...)
-	logins := vault.Files(t.TempDir())
+	logins := secrets.Files(t.TempDir())
 	must(login.Save(t.Context(), logins, "hub", must(login.Parse(c.HubLogin(loopback)))(t), firstMorning))(t)
 	r := &reader{
 		Campus: c, contract: must(contract.Parse("university.yaml", text))(t), facts: contract.Facts{OpenedAt: firstMorning},

@@ -12,7 +12,7 @@ import (
 
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage"
 	"github.com/readback/readback/receipts"
@@ -83,7 +83,7 @@ func unpack(ctx context.Context, r *Reader, dir datadir.Dir, f *lineage.Filling)
 			if err := wire.Unmarshal(m.data, &s); err != nil {
 				return damaged(err)
 			}
-			_, err := vault.Files(dir).Put(ctx, s.Name, s.Data, 0)
+			_, err := secrets.Files(dir).Put(ctx, s.Name, s.Data, 0)
 			return err
 		case kindBlock:
 			return f.Insert(ctx, m.folder(), m.data)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage"
 	"github.com/readback/readback/receipts"
@@ -29,7 +29,7 @@ type Source struct {
 	ClickHouse *clickhouse.Options
 	// NATS is nil for a restored folder that has no journal yet.
 	NATS  *nats.Conn
-	Vault vault.Store
+	Vault secrets.Store
 }
 
 // Write writes a backup that has everything acknowledged before the call. After an error, no reader accepts what was written.
@@ -111,7 +111,7 @@ func copyTables(ctx context.Context, snapshot *lineage.Snapshot, w *writer) erro
 }
 
 func (s Source) secrets(ctx context.Context) (encoded [][]byte, _ error) {
-	err := vault.Each(ctx, s.Vault, func(name string, data []byte) error {
+	err := secrets.Each(ctx, s.Vault, func(name string, data []byte) error {
 		data, err := wire.Marshal(secret{name, data})
 		encoded = append(encoded, data)
 		return err

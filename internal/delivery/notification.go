@@ -10,7 +10,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/report"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/receipts"
 )
 
@@ -168,7 +168,7 @@ func text(lines []string) string {
 	var kept []string
 	size := 0
 	for i, line := range lines {
-		line = clip(report.Plain(line), maxLine)
+		line = clip(present.Plain(line), maxLine)
 		if size += len(line) + 1; size > maxText || i == maxLines {
 			kept = append(kept, fmt.Sprintf("… and %d more", len(lines)-i))
 			break

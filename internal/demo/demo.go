@@ -16,8 +16,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/server"
 )
@@ -120,7 +120,7 @@ func (d *Demo) show(ctx context.Context, out io.Writer, number int, a agent, con
 	}
 	run, err := d.admin.Run(ctx, id, 0)
 	if err == nil {
-		report.Verdict(out, run)
+		present.Verdict(out, run)
 		fmt.Fprintln(out, "   run", id)
 	}
 	return run, err

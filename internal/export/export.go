@@ -11,8 +11,8 @@ import (
 	"strconv"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/report"
 )
 
 // PageSize is how many runs are in memory at once.
@@ -33,7 +33,7 @@ func Stream(ctx context.Context, c remote.Client, query url.Values, out io.Write
 		}
 		var text bytes.Buffer
 		for _, line := range page.Lines {
-			fmt.Fprintln(&text, report.PlainJSON(string(line)))
+			fmt.Fprintln(&text, present.PlainJSON(string(line)))
 		}
 		if _, err := text.WriteTo(out); err != nil {
 			return runs, err

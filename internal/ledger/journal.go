@@ -11,7 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/readback/readback/internal/streams"
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/telemetry"
 )
 
@@ -56,7 +56,7 @@ type journal struct {
 
 // openJournal finds the journal's end, and checks that the journal and the store continue each other.
 func (l *Ledger) openJournal(ctx context.Context) (*journal, uint64, error) {
-	stream, err := streams.Open(ctx, l.js, journalStream)
+	stream, err := bus.OpenStream(ctx, l.js, journalStream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = l.createJournal(ctx)
 	}
@@ -68,7 +68,7 @@ func (l *Ledger) openJournal(ctx context.Context) (*journal, uint64, error) {
 		return nil, 0, err
 	}
 	l.Restart = Restart{} // a journal that goes missing later is another matter
-	if err := streams.Grow(ctx, l.js, info.Config, l.Replicas); err != nil {
+	if err := bus.GrowStream(ctx, l.js, info.Config, l.Replicas); err != nil {
 		return nil, 0, fmt.Errorf("giving the journal %d copies: %w", l.Replicas, err)
 	}
 	return &journal{js: l.js, stream: stream, writer: l.Server, last: info.State.LastSeq, origin: journalOrigin(info.Config.Metadata)}, watermark, nil

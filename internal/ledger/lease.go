@@ -10,7 +10,7 @@ import (
 	"github.com/jonboulle/clockwork"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/readback/readback/internal/streams"
+	"github.com/readback/readback/internal/bus"
 )
 
 const (
@@ -33,14 +33,14 @@ type lease struct {
 }
 
 func acquireLease(ctx context.Context, js jetstream.JetStream, holder string, replicas int) (*lease, error) {
-	kv, err := streams.Bucket(ctx, js, jetstream.KeyValueConfig{Bucket: leaseBucket, Replicas: replicas})
+	kv, err := bus.OpenBucket(ctx, js, jetstream.KeyValueConfig{Bucket: leaseBucket, Replicas: replicas})
 	if err != nil {
 		return nil, err
 	}
 	l := &lease{kv: kv, holder: holder}
 	var since time.Time
 	for {
-		entry, err := streams.Briskly(ctx, func(ctx context.Context) (jetstream.KeyValueEntry, error) { return kv.Get(ctx, leaseKey) })
+		entry, err := bus.Briskly(ctx, func(ctx context.Context) (jetstream.KeyValueEntry, error) { return kv.Get(ctx, leaseKey) })
 		free := errors.Is(err, jetstream.ErrKeyNotFound)
 		if !free {
 			if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/rpc"
+	"github.com/readback/readback/internal/bus"
 )
 
 const (
@@ -39,14 +39,14 @@ type operation[Q, R any] struct {
 }
 
 // handlers has every operation's subject, filled as they are defined.
-var handlers = map[string]func(*writer) rpc.Handler{}
+var handlers = map[string]func(*writer) bus.Handler{}
 
 func define[Q, R any](name string, run func(context.Context, *writer, Q) (R, error)) operation[Q, R] {
 	op := operation[Q, R]{subject: subjectPrefix + name, run: run}
-	handlers[op.subject] = func(w *writer) rpc.Handler {
-		return rpc.Handle(func(ctx context.Context, request Q) (R, error) {
+	handlers[op.subject] = func(w *writer) bus.Handler {
+		return bus.Handle(func(ctx context.Context, request Q) (R, error) {
 			if !w.lease.held() {
-				return *new(R), rpc.ErrNotMine
+				return *new(R), bus.ErrNotMine
 			}
 			return run(ctx, w, request)
 		})
@@ -76,8 +76,8 @@ func (op operation[Q, R]) call(ctx context.Context, l *Ledger, request Q) (R, er
 		if w := l.writer.Load(); w != nil && w.lease.held() {
 			return op.run(ctx, w, request)
 		}
-		reply, err := rpc.Call[R](ctx, l.NATS, op.subject, request)
-		if !errors.Is(err, nats.ErrNoResponders) && !errors.Is(err, rpc.ErrSilent) {
+		reply, err := bus.Call[R](ctx, l.NATS, op.subject, request)
+		if !errors.Is(err, nats.ErrNoResponders) && !errors.Is(err, bus.ErrSilent) {
 			return reply, err
 		}
 		if lost.IsZero() {
@@ -92,7 +92,7 @@ func (op operation[Q, R]) call(ctx context.Context, l *Ledger, request Q) (R, er
 // serve answers other servers' calls. There is no queue group: a writer that
 // was replaced while paused must not take calls away from its successor.
 func (w *writer) serve() (stop func(), err error) {
-	server := rpc.NewServer(w.ctx, w.NATS, w.Log)
+	server := bus.NewServer(w.ctx, w.NATS, w.Log)
 	for subject, handler := range handlers {
 		if err := server.Serve(subject, "", handler(w)); err != nil {
 			server.Close()

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/readback/readback/internal/streams"
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -102,7 +102,7 @@ func CheckStores(ctx context.Context, nc *nats.Conn, store Store, restart Restar
 		return err
 	}
 	for {
-		stream, err := streams.Open(ctx, js, journalStream)
+		stream, err := bus.OpenStream(ctx, js, journalStream)
 		if err == nil {
 			_, _, err = continues(ctx, stream, store)
 		} else if errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -128,7 +128,7 @@ func mayBegin(ctx context.Context, js jetstream.JetStream, store Store, restart 
 		return watermark, stored, nil
 	}
 	// A server that started at the same time may have made the journal, and written to the store, since it was looked for.
-	if _, err = streams.Open(ctx, js, journalStream); errors.Is(err, jetstream.ErrStreamNotFound) {
+	if _, err = bus.OpenStream(ctx, js, journalStream); errors.Is(err, jetstream.ErrStreamNotFound) {
 		return 0, stored, refusal
 	}
 	return 0, stored, cmp.Or(err, errors.New("another server has just begun the journal"))
@@ -142,7 +142,7 @@ func continues(ctx context.Context, stream jetstream.Stream, store Store) (info 
 	if err != nil {
 		return nil, 0, err
 	}
-	if info, err = streams.Info(ctx, stream); err != nil {
+	if info, err = bus.StreamInfo(ctx, stream); err != nil {
 		return nil, 0, fmt.Errorf("opening the journal: %w", err)
 	}
 	if err := stored.accepts(info.Config.Metadata); err != nil {

@@ -18,9 +18,9 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/record/blob"
-	"github.com/readback/readback/internal/rpc"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/worker"
 	"github.com/readback/readback/lineage"
@@ -124,7 +124,7 @@ func startRig(t *testing.T, options ...func(*rig)) *rig {
 	g.url, g.verifier = source.URL, worker.Queue{NATS: g.nc}
 
 	log := slog.New(slog.DiscardHandler)
-	evidence := rpc.NewServer(t.Context(), g.nc, log)
+	evidence := bus.NewServer(t.Context(), g.nc, log)
 	t.Cleanup(evidence.Close)
 	check(blob.Serve(evidence, g.store))
 	verifier := verifiers.New(verifiers.Config{Clock: g.clock})

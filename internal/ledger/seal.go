@@ -8,8 +8,8 @@ import (
 	"fmt"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/aead"
 	"github.com/readback/readback/internal/record/blob"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
 )
@@ -22,10 +22,10 @@ type ContentKey struct {
 
 // LoadContentKey reads the bytes of an AES-256 key.
 func LoadContentKey(key []byte) (ContentKey, error) {
-	if len(key) != aead.KeySize {
-		return ContentKey{}, fmt.Errorf("a content key has %d bytes, and this has %d; restore it from a backup", aead.KeySize, len(key))
+	if len(key) != secrets.KeySize {
+		return ContentKey{}, fmt.Errorf("a content key has %d bytes, and this has %d; restore it from a backup", secrets.KeySize, len(key))
 	}
-	gcm, err := aead.New(key)
+	gcm, err := secrets.NewCipher(key)
 	return ContentKey{id: fmt.Sprintf("%.8x", sha256.Sum256(key)), aead: gcm}, err
 }
 

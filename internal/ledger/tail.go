@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/readback/readback/internal/streams"
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -62,7 +62,7 @@ func OpenTail(ctx context.Context, nc *nats.Conn, store Store) (*Tail, error) {
 // CatchUp copies up to the journal's present end. After the first call an erasure is [ErrErasing],
 // as tables that were copied meanwhile may have content that the journal says is gone.
 func (t *Tail) CatchUp(ctx context.Context) error {
-	info, err := streams.Patiently(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) { return streams.Info(ctx, t.stream) })
+	info, err := bus.Patiently(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) { return bus.StreamInfo(ctx, t.stream) })
 	if err != nil {
 		return fmt.Errorf("finding the journal's end: %w", err)
 	}

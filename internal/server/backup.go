@@ -13,7 +13,7 @@ import (
 	"github.com/readback/readback/internal/backup"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
-	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/internal/secrets"
 )
 
 func (s *Server) backupSource() backup.Source {
@@ -66,7 +66,7 @@ func (s *Server) openIdleNATS() error {
 	case embedded && !s.Dir.Has(datadir.ClickHouse):
 		return errors.New("the folder has no ClickHouse of its own; give the --clickhouse that `readback serve` gets")
 	case embedded && s.Dir.Has(datadir.Restored) && !journal:
-		s.Service.Vault = vault.Files(s.Dir)
+		s.Service.Vault = secrets.Files(s.Dir)
 		return nil
 	case s.config.NATS == "" && !journal:
 		return errors.New("the folder has no journal of its own; give the --nats that `readback serve` gets. " +

@@ -10,10 +10,10 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/readback/readback/internal/aead"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/receipts"
 )
 
@@ -27,8 +27,8 @@ var sharedKeys = []struct {
 	guardsData bool
 }{
 	{datadir.SigningKey, receipts.NewKey, true},
-	{datadir.ContentKey, aead.NewKey, true},
-	{datadir.VaultKey, aead.NewKey, true},
+	{datadir.ContentKey, secrets.NewKey, true},
+	{datadir.VaultKey, secrets.NewKey, true},
 	{datadir.WebhookSecret, delivery.NewSecret, false},
 	{datadir.NATSIssuer, newIssuer, false},
 	{datadir.NATSPassword, newNATSPassword, false},

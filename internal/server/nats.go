@@ -13,10 +13,10 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
-	"github.com/readback/readback/internal/rpc"
-	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/internal/secrets"
 )
 
 const (
@@ -200,9 +200,9 @@ func (s *Server) serveAgents() error {
 		return nil
 	}
 	// The vault answers in the clear, so only on a NATS that is known to keep strangers out.
-	secrets := rpc.NewServer(s.ctx, s.nats, s.config.Log)
-	s.onClose(secrets.Close)
-	if err := vault.Serve(secrets, s.Service.Vault); err != nil {
+	vault := bus.NewServer(s.ctx, s.nats, s.config.Log)
+	s.onClose(vault.Close)
+	if err := secrets.Serve(vault, s.Service.Vault); err != nil {
 		return err
 	}
 	calls, err := s.connectNATS("readback calls")

@@ -8,7 +8,7 @@ import (
 
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/internal/secrets"
 )
 
 var errRestoredElsewhere = errors.New("the data folder was restored together with another ClickHouse; " +
@@ -48,7 +48,7 @@ func (s *Server) copyRestoredLogins() error {
 	if s.restoredAs == "" || s.broker != nil {
 		return nil
 	}
-	if err := vault.Copy(s.ctx, vault.Files(s.Dir), s.Service.Vault); err != nil {
+	if err := secrets.Copy(s.ctx, secrets.Files(s.Dir), s.Service.Vault); err != nil {
 		return fmt.Errorf("copying the restored logins into NATS: %w", err)
 	}
 	return nil

@@ -23,18 +23,17 @@ import (
 	"github.com/readback/readback/api"
 	"github.com/readback/readback/dashboards"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/aead"
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/record/blob"
-	"github.com/readback/readback/internal/rpc"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/telemetry"
-	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/internal/worker"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/verifiers"
@@ -132,7 +131,7 @@ type Server struct {
 	broker   *broker.Broker // nil with an outside NATS
 	nats     *nats.Conn
 	queue    worker.Queue
-	evidence *rpc.Server
+	evidence *bus.Server
 	closers  []func()
 	closed   sync.Once
 
@@ -236,13 +235,13 @@ func (s *Server) listen() (err error) {
 
 func (s *Server) openVault() error {
 	if s.broker != nil {
-		s.Service.Vault = vault.Files(s.Dir)
+		s.Service.Vault = secrets.Files(s.Dir)
 		return nil
 	}
 	defer time.AfterFunc(longSilence, func() {
 		s.config.Log.Warn("waiting for NATS: JetStream has no leader, or too few nodes are up for the copies that are wanted")
 	}).Stop()
-	bucket, err := vault.OpenBucket(s.ctx, s.nats, s.Dir, s.config.Replicas)
+	bucket, err := secrets.OpenBucket(s.ctx, s.nats, s.Dir, s.config.Replicas)
 	if err != nil {
 		return err
 	}
@@ -257,7 +256,7 @@ func (s *Server) openVault() error {
 func (s *Server) serveEvidence() error { return blob.Serve(s.evidence, s.Service.Store) }
 
 func (s *Server) startVerifiers() error {
-	s.evidence = rpc.NewServer(s.ctx, s.nats, s.config.Log)
+	s.evidence = bus.NewServer(s.ctx, s.nats, s.config.Log)
 	s.onClose(s.evidence.Close)
 	s.queue = worker.Queue{NATS: s.nats}
 	if s.broker != nil {
@@ -288,7 +287,7 @@ func (s *Server) startLedger() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.Dir.Path(datadir.SigningKey), err)
 	}
-	secret, err := s.Dir.ReadOrCreate(datadir.ContentKey, aead.NewKey)
+	secret, err := s.Dir.ReadOrCreate(datadir.ContentKey, secrets.NewKey)
 	if err != nil {
 		return err
 	}

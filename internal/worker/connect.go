@@ -12,8 +12,8 @@ import (
 
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/certs"
-	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers"
 )
 
@@ -43,7 +43,7 @@ func Connect(ctx context.Context, config Config) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Verifiers.Vault = vault.Remote{NATS: nc}
+	config.Verifiers.Vault = secrets.Remote{NATS: nc}
 	verifier := verifiers.New(config.Verifiers)
 	ctx = context.WithoutCancel(ctx) // readings end with stop
 	own, err := Start(ctx, nc, verifier, config.Log)

@@ -10,8 +10,8 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/rpc"
 )
 
 // A process can stand still and come back: it is stopped, swapped out, or its machine is moved.
@@ -75,7 +75,7 @@ func (p *pulse) excuse(reading readback.Judgement, began time.Time) error {
 
 // blame tells a verifier that was lost with a task from one that is paused, and swallows every task unread.
 func blame(task ledger.Task, err error) error {
-	if errors.Is(err, rpc.ErrSilent) && (!task.Suspect || !errors.Is(err, rpc.ErrUnheard)) {
+	if errors.Is(err, bus.ErrSilent) && (!task.Suspect || !errors.Is(err, bus.ErrUnheard)) {
 		return ledger.ErrVerifierLost
 	}
 	return err
@@ -87,7 +87,7 @@ func waitUntilHeard(ctx context.Context, task ledger.Task) error {
 		return nil
 	}
 	select {
-	case <-time.After(rpc.UntilHeard):
+	case <-time.After(bus.UntilHeard):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

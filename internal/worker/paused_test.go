@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/subjects"
 	"github.com/readback/readback/internal/testkit"
 )
 
@@ -47,7 +47,7 @@ func TestOnlyAVerifierThatTookASuspectTaskIsLostToIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			nc := testkit.NATS(t)
-			_, err := nc.Subscribe(subjects.Verify, func(m *nats.Msg) {
+			_, err := nc.Subscribe(bus.SubjectVerify, func(m *nats.Msg) {
 				if c.takes {
 					_ = m.Respond(nil) // one heartbeat; without it the test fails
 				}

@@ -18,10 +18,9 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/record/blob"
-	"github.com/readback/readback/internal/rpc"
-	"github.com/readback/readback/internal/subjects"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/verifiers"
 )
@@ -42,11 +41,11 @@ type Queue struct {
 
 // Verify gets one reading.
 func (q Queue) Verify(ctx context.Context, task ledger.Task) (readback.Judgement, error) {
-	if q.Own != nil && !q.Own.stopping.Load() && q.Listeners != nil && q.Listeners(subjects.Verify) == 1 {
+	if q.Own != nil && !q.Own.stopping.Load() && q.Listeners != nil && q.Listeners(bus.SubjectVerify) == 1 {
 		return q.Own.Verify(ctx, task)
 	}
 	task.Trace = telemetry.ParentOf(ctx)
-	got, err := rpc.Call[answer](ctx, q.NATS, subjects.Verify, task)
+	got, err := bus.Call[answer](ctx, q.NATS, bus.SubjectVerify, task)
 	if err == nil && got.Semantics != contract.Semantics {
 		return readback.Judgement{}, errOtherRules
 	}
@@ -68,7 +67,7 @@ func (w *Worker) answer(ctx context.Context, task ledger.Task) (answer, error) {
 
 // Ready reports whether some verifier answers.
 func (q Queue) Ready(ctx context.Context) error {
-	if _, err := rpc.Call[bool](ctx, q.NATS, subjects.Ping, nil); err != nil {
+	if _, err := bus.Call[bool](ctx, q.NATS, bus.SubjectPing, nil); err != nil {
 		return readback.Problemf(http.StatusServiceUnavailable, "no verifier answers, so claims are kept but wait; start one with `readback worker`")
 	}
 	return nil
@@ -79,7 +78,7 @@ type Worker struct {
 	verifier  *verifiers.Verifier
 	parts     blob.Parts
 	contracts *lru.Cache[string, *contract.Contract]
-	server    *rpc.Server
+	server    *bus.Server
 	stopping  atomic.Bool
 	pulse     *pulse
 }
@@ -90,10 +89,10 @@ func Start(ctx context.Context, nc *nats.Conn, verifier *verifiers.Verifier, log
 	if w.contracts, err = lru.New[string, *contract.Contract](compiledContracts); err != nil {
 		return nil, err
 	}
-	w.server, w.pulse = rpc.NewServer(ctx, nc, log), startPulse(ctx, clockwork.NewRealClock())
+	w.server, w.pulse = bus.NewServer(ctx, nc, log), startPulse(ctx, clockwork.NewRealClock())
 	if err := errors.Join(
-		w.server.Serve(subjects.Verify, subjects.Verifiers, rpc.Handle(w.answer)),
-		w.server.Serve(subjects.Ping, subjects.Verifiers, func(context.Context, []byte) (any, error) { return true, nil }),
+		w.server.Serve(bus.SubjectVerify, bus.QueueVerifiers, bus.Handle(w.answer)),
+		w.server.Serve(bus.SubjectPing, bus.QueueVerifiers, func(context.Context, []byte) (any, error) { return true, nil }),
 	); err != nil {
 		w.Stop()
 		return nil, err

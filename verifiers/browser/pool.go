@@ -17,8 +17,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/chromium"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
-	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -44,7 +44,7 @@ var switches = []string{
 type Config struct {
 	// Chromium is the program, if it is not on PATH.
 	Chromium string
-	Vault    vault.Vault
+	Vault    secrets.Vault
 	Clock    clockwork.Clock
 	// Size is the most browsers that run at once; by default 4.
 	Size int

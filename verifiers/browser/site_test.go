@@ -14,8 +14,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/chromium/chromiumtest"
+	"github.com/readback/readback/internal/secrets"
 	_ "github.com/readback/readback/internal/testkit/seed" // makes property tests repeatable
-	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
-	shared = NewPool(Config{Size: 2, Timeout: time.Minute, Vault: vault.Files(folder)})
+	shared = NewPool(Config{Size: 2, Timeout: time.Minute, Vault: secrets.Files(folder)})
 	status := m.Run()
 	shared.Close()
 	_ = os.RemoveAll(folder)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
-	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -24,7 +24,7 @@ func (p *Pool) session(ctx context.Context, job reading.Job, name string) (*logi
 		return &login.Session{}, nil
 	}
 	session, err := login.Load(ctx, p.config.Vault, name)
-	if errors.Is(err, vault.ErrNotFound) {
+	if errors.Is(err, secrets.ErrNotFound) {
 		return nil, reading.Unresolvedf(readback.ReasonAuth, "%v", err)
 	} else if err != nil {
 		return nil, err

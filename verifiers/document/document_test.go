@@ -13,8 +13,8 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/chromium/chromiumtest"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
-	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers"
 )
 
@@ -125,7 +125,7 @@ func TestStepsThatNeedABrowserAreRefused(t *testing.T) {
 
 // portal gives a world with one refund, and a way to read it.
 func portal(tb testing.TB, l world.Login) (*world.World, func() readback.Evidence) {
-	w, logins, request := world.New(), vault.Files(tb.TempDir()), world.NewRequest("o", 1200)
+	w, logins, request := world.New(), secrets.Files(tb.TempDir()), world.NewRequest("o", 1200)
 	w.Put(request)
 	site := httptest.NewServer(w)
 	tb.Cleanup(site.Close)

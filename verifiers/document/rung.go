@@ -17,8 +17,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
-	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -30,14 +30,14 @@ const (
 // Rung reads documents. Between reads it keeps only parsed selectors and style sheets.
 type Rung struct {
 	clock       clockwork.Clock
-	vault       vault.Vault
+	vault       secrets.Vault
 	pageTimeout time.Duration
 	selectors   *lru.Cache[string, cascadia.Selector]
 	sheets      *lru.Cache[sheetKey, keptSheet]
 }
 
 // New makes a Rung that finds logins in logins, and gives each request pageTimeout to be answered in full.
-func New(clock clockwork.Clock, logins vault.Vault, pageTimeout time.Duration) *Rung {
+func New(clock clockwork.Clock, logins secrets.Vault, pageTimeout time.Duration) *Rung {
 	r := &Rung{clock: clock, vault: logins, pageTimeout: pageTimeout}
 	// Only a size below one is refused.
 	r.selectors, _ = lru.New[string, cascadia.Selector](keptSelectors)
@@ -72,7 +72,7 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error
 		return t.read(ctx, visit)
 	}
 	session, err := login.Load(ctx, r.vault, t.spec.Login)
-	if errors.Is(err, vault.ErrNotFound) {
+	if errors.Is(err, secrets.ErrNotFound) {
 		return contract.Value{}, reading.Unresolvedf(readback.ReasonAuth, "%v", err)
 	} else if err != nil {
 		return contract.Value{}, reading.Unresolvedf(readback.ReasonUnreachable, "%v", err)

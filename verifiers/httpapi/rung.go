@@ -9,7 +9,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/verifiers/oauth"
 	"github.com/readback/readback/verifiers/reading"
 )
@@ -22,7 +22,7 @@ type Rung struct {
 }
 
 // New makes a Rung that gives each request pageTimeout to be answered in full. The vault may be nil.
-func New(clock clockwork.Clock, pageTimeout time.Duration, v vault.Vault) *Rung {
+func New(clock clockwork.Clock, pageTimeout time.Duration, v secrets.Vault) *Rung {
 	return &Rung{clock: clock, pageTimeout: pageTimeout, tokens: oauth.New(v, pageTimeout)}
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/verifiers/reading"
 )
@@ -32,7 +32,7 @@ func (t *Tokens) refresh(ctx context.Context, job reading.Job, grant contract.Gr
 	// There is time to wait for another's request, to make one, and to save its answer.
 	ctx, cancel := context.WithTimeout(ctx, 3*t.timeout)
 	defer cancel()
-	unlock, err := vault.Lock(ctx, t.vault, name)
+	unlock, err := secrets.Lock(ctx, t.vault, name)
 	if err != nil {
 		return nil, vaultFailed(err)
 	}
@@ -45,7 +45,7 @@ func (t *Tokens) refresh(ctx context.Context, job reading.Job, grant contract.Gr
 	if err == nil {
 		err = wire.Unmarshal(data, &last)
 	}
-	if err != nil && !errors.Is(err, vault.ErrNotFound) {
+	if err != nil && !errors.Is(err, secrets.ErrNotFound) {
 		return nil, vaultFailed(err)
 	}
 	if last.Grant == h.digest && usable(&last.Token, refused) {
@@ -68,7 +68,7 @@ func (t *Tokens) save(ctx context.Context, name string, h *holder) error {
 	if h.unsaved == nil {
 		return nil
 	}
-	if err := vault.Update(ctx, t.vault, name, func([]byte) ([]byte, error) { return wire.Marshal(h.unsaved) }); err != nil {
+	if err := secrets.Update(ctx, t.vault, name, func([]byte) ([]byte, error) { return wire.Marshal(h.unsaved) }); err != nil {
 		return vaultFailed(err)
 	}
 	h.unsaved = nil

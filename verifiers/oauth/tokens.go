@@ -17,13 +17,13 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/verifiers/reading"
 )
 
 // Tokens keeps one access token for each grant. It is safe for concurrent use.
 type Tokens struct {
-	vault   vault.Vault
+	vault   secrets.Vault
 	timeout time.Duration
 	// holders maps a grant's digest to its *holder.
 	holders sync.Map
@@ -41,7 +41,7 @@ type holder struct {
 }
 
 // New makes a Tokens that gives a token request so long. Without a vault, refresh tokens are refused.
-func New(v vault.Vault, timeout time.Duration) *Tokens { return &Tokens{vault: v, timeout: timeout} }
+func New(v secrets.Vault, timeout time.Duration) *Tokens { return &Tokens{vault: v, timeout: timeout} }
 
 func digest(parts ...any) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))

@@ -7,8 +7,8 @@ import (
 	"github.com/nats-io/jwt/v2"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/service/authority"
-	"github.com/readback/readback/internal/subjects"
 )
 
 // permissions lists all that a token may reach. What a role may ask for on those subjects is decided per message.
@@ -16,9 +16,9 @@ func permissions(token readback.Token) jwt.Permissions {
 	var p jwt.Permissions
 	name := token.Name
 	if token.Role == readback.RoleWorker {
-		p.Pub.Allow.Add(subjects.Evidence+"*", subjects.Vault+"*", subjects.RepliesTo(subjects.Verify), subjects.RepliesTo(subjects.Ping))
+		p.Pub.Allow.Add(bus.SubjectEvidence+"*", bus.SubjectVault+"*", bus.RepliesTo(bus.SubjectVerify), bus.RepliesTo(bus.SubjectPing))
 		// Only as one of the queue group, so that it hears no task but its own.
-		p.Sub.Allow.Add(subjects.Verify+" "+subjects.Verifiers, subjects.Ping+" "+subjects.Verifiers, subjects.RepliesFor(name))
+		p.Sub.Allow.Add(bus.SubjectVerify+" "+bus.QueueVerifiers, bus.SubjectPing+" "+bus.QueueVerifiers, bus.RepliesFor(name))
 		return p
 	}
 	p.Pub.Allow.Add(

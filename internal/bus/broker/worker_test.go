@@ -7,9 +7,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/bus/broker"
-	"github.com/readback/readback/internal/rpc"
-	"github.com/readback/readback/internal/subjects"
 )
 
 const journal, ledger = "readback.internal.journal", "readback.internal.ledger.tokens"
@@ -18,8 +17,8 @@ func TestWorkersReachOnlyTheirWork(t *testing.T) {
 	onBothServers(t, func(t *testing.T, s site) {
 		worker, agent := s.login(t, "readback"), s.login(t, "ann")
 		for subject, want := range map[string]bool{
-			subjects.Vault + "get": true, subjects.Evidence + "put": true, subjects.NewReply(broker.ServiceUser, subjects.Verify): true,
-			journal: false, ledger: false, subjects.NewReply(broker.ServiceUser, ledger): false, subjects.Verify: false,
+			bus.SubjectVault + "get": true, bus.SubjectEvidence + "put": true, bus.NewReply(broker.ServiceUser, bus.SubjectVerify): true,
+			journal: false, ledger: false, bus.NewReply(broker.ServiceUser, ledger): false, bus.SubjectVerify: false,
 			"readback.claims.readback": false, "$JS.API.STREAM.NAMES": false, "$KV.readback-vault.x": false,
 		} {
 			if got := delivers(t, worker, nats.NewMsg(subject), s.service, ">"); got != want {
@@ -30,9 +29,9 @@ func TestWorkersReachOnlyTheirWork(t *testing.T) {
 			}
 		}
 		for subject, want := range map[string]bool{
-			subjects.NewReply("readback", subjects.Vault+"get"): true, subjects.NewReply("other", subjects.Vault+"get"): false,
-			subjects.NewReply(broker.ServiceUser, ledger): false, journal: false, ledger: false, subjects.Vault + "put": false,
-			subjects.Verify: false, // but for the queue group
+			bus.NewReply("readback", bus.SubjectVault+"get"): true, bus.NewReply("other", bus.SubjectVault+"get"): false,
+			bus.NewReply(broker.ServiceUser, ledger): false, journal: false, ledger: false, bus.SubjectVault + "put": false,
+			bus.SubjectVerify: false, // but for the queue group
 		} {
 			if got := delivers(t, s.service, nats.NewMsg(subject), worker, subject); got != want {
 				t.Errorf("a worker subscribed to %s: hearing is %t", subject, got)
@@ -45,12 +44,12 @@ func TestAWorkersReplyAddressCannotBeTheJournal(t *testing.T) {
 	s, _ := embedded(t)
 	heard, err := s.service.SubscribeSync(journal)
 	must(t, err)
-	server := rpc.NewServer(t.Context(), s.service, slog.New(slog.DiscardHandler))
-	const subject = subjects.Vault + "get"
+	server := bus.NewServer(t.Context(), s.service, slog.New(slog.DiscardHandler))
+	const subject = bus.SubjectVault + "get"
 	must(t, server.Serve(subject, "", func(context.Context, []byte) (any, error) { return true, nil }))
 	worker := s.login(t, "readback")
 	must(t, worker.PublishRequest(subject, journal, nil))
-	_, err = rpc.Call[bool](t.Context(), worker, subject, nil)
+	_, err = bus.Call[bool](t.Context(), worker, subject, nil)
 	must(t, err)
 	server.Close()
 	must(t, s.service.Flush())

@@ -6,25 +6,24 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/rpc"
-	"github.com/readback/readback/internal/subjects"
+	"github.com/readback/readback/internal/bus"
 )
 
 const (
-	subjectPut = subjects.Evidence + "put"
-	subjectGet = subjects.Evidence + "get"
+	subjectPut = bus.SubjectEvidence + "put"
+	subjectGet = bus.SubjectEvidence + "get"
 	queue      = "readback"
 )
 
 // Serve lets verifiers, which have no connection to ClickHouse, use the parts.
-func Serve(server *rpc.Server, parts Parts) error {
-	err := server.Serve(subjectPut, queue, rpc.Handle(func(ctx context.Context, p Part) (struct{}, error) {
+func Serve(server *bus.Server, parts Parts) error {
+	err := server.Serve(subjectPut, queue, bus.Handle(func(ctx context.Context, p Part) (struct{}, error) {
 		return struct{}{}, parts.PutPart(ctx, p)
 	}))
 	if err != nil {
 		return err
 	}
-	return server.Serve(subjectGet, queue, rpc.Handle(func(ctx context.Context, p Part) ([]byte, error) {
+	return server.Serve(subjectGet, queue, bus.Handle(func(ctx context.Context, p Part) ([]byte, error) {
 		return parts.GetPart(ctx, p.Run, p.Digest, p.Index)
 	}))
 }
@@ -34,11 +33,11 @@ type Remote struct{ NATS *nats.Conn }
 
 // PutPart returns once the part is stored.
 func (r Remote) PutPart(ctx context.Context, part Part) error {
-	_, err := rpc.Call[struct{}](ctx, r.NATS, subjectPut, part)
+	_, err := bus.Call[struct{}](ctx, r.NATS, subjectPut, part)
 	return err
 }
 
 // GetPart gives nothing past the last part.
 func (r Remote) GetPart(ctx context.Context, run readback.RunID, digest string, index uint16) ([]byte, error) {
-	return rpc.Call[[]byte](ctx, r.NATS, subjectGet, Part{Run: run, Digest: digest, Index: index})
+	return bus.Call[[]byte](ctx, r.NATS, subjectGet, Part{Run: run, Digest: digest, Index: index})
 }

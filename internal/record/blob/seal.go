@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/readback/readback/internal/aead"
+	"github.com/readback/readback/internal/secrets"
 )
 
 const sealingMark = "sealing-"
@@ -21,11 +21,11 @@ func cipherOf(salt string) (cipher.AEAD, error) {
 	if !strings.HasPrefix(salt, sealingMark) {
 		return nil, nil //nolint:nilnil // no cipher is an answer
 	}
-	key, err := hkdf.Key(sha256.New, []byte(salt), []byte("readback"), "evidence parts", aead.KeySize)
+	key, err := hkdf.Key(sha256.New, []byte(salt), []byte("readback"), "evidence parts", secrets.KeySize)
 	if err != nil {
 		return nil, err
 	}
-	return aead.New(key)
+	return secrets.NewCipher(key)
 }
 
 func seal(salt string, data []byte) ([]byte, error) {

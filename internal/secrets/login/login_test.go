@@ -10,8 +10,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/readback/readback/internal/secrets"
 	_ "github.com/readback/readback/internal/testkit/seed"
-	"github.com/readback/readback/internal/vault"
 )
 
 var now = time.Date(2026, 5, 1, 0, 0, 0, 0, time.UTC)
@@ -66,7 +66,7 @@ func TestMergeKeepsEveryChange(t *testing.T) {
 }
 
 func TestWriteBacks(t *testing.T) {
-	ctx, v := t.Context(), vault.Files(t.TempDir())
+	ctx, v := t.Context(), secrets.Files(t.TempDir())
 	save := func(values jar) {
 		_, err := Save(ctx, v, "portal", stateOf(values), now)
 		must(t, err)
@@ -109,7 +109,7 @@ func TestWriteBacks(t *testing.T) {
 	stale = load()
 	must(t, Remove(ctx, v, "portal"))
 	must(t, stale.Refresh(ctx, stateOf(jar{"sid": "4"}), now))
-	if _, err := Load(ctx, v, "portal"); !errors.Is(err, vault.ErrNotFound) || !strings.Contains(err.Error(), "readback login portal") {
+	if _, err := Load(ctx, v, "portal"); !errors.Is(err, secrets.ErrNotFound) || !strings.Contains(err.Error(), "readback login portal") {
 		t.Errorf("a removed login gave %v", err)
 	}
 }

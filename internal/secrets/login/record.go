@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -30,7 +30,7 @@ func (r record) describe(name string) readback.Login {
 
 type missing struct {
 	name  string
-	vault vault.Vault
+	vault secrets.Vault
 }
 
 func (m missing) Error() string {
@@ -38,17 +38,17 @@ func (m missing) Error() string {
 	switch v := m.vault.(type) {
 	case nil:
 		where = "here, as no data folder was given"
-	case vault.Files:
+	case secrets.Files:
 		where = "in the data folder " + string(v) + " (--data names another)"
 	}
 	return fmt.Sprintf("there is no login named %q %s; %s", m.name, where, Renewal(m.name))
 }
 
-func (missing) Unwrap() error { return vault.ErrNotFound }
+func (missing) Unwrap() error { return secrets.ErrNotFound }
 
-func read(ctx context.Context, v vault.Vault, name string) (r record, revision uint64, _ error) {
+func read(ctx context.Context, v secrets.Vault, name string) (r record, revision uint64, _ error) {
 	data, revision, err := v.Get(ctx, prefix+name)
-	if errors.Is(err, vault.ErrNotFound) {
+	if errors.Is(err, secrets.ErrNotFound) {
 		return r, 0, missing{name, v}
 	}
 	if err == nil {
@@ -61,13 +61,13 @@ func read(ctx context.Context, v vault.Vault, name string) (r record, revision u
 }
 
 // Save adds or renews a login. Readers that still hold the old one can no longer write to it.
-func Save(ctx context.Context, v vault.Vault, name string, state State, now time.Time) (readback.Login, error) {
+func Save(ctx context.Context, v secrets.Vault, name string, state State, now time.Time) (readback.Login, error) {
 	r := record{State: state, Generation: rand.Text(), SavedAt: now.UTC()}
-	return r.describe(name), vault.Update(ctx, v, prefix+name, func([]byte) ([]byte, error) { return wire.Marshal(r) })
+	return r.describe(name), secrets.Update(ctx, v, prefix+name, func([]byte) ([]byte, error) { return wire.Marshal(r) })
 }
 
 // List describes every login.
-func List(ctx context.Context, store vault.Store) (list readback.LoginList, _ error) {
+func List(ctx context.Context, store secrets.Store) (list readback.LoginList, _ error) {
 	names, err := store.Names(ctx, prefix)
 	if err != nil {
 		return list, err
@@ -76,7 +76,7 @@ func List(ctx context.Context, store vault.Store) (list readback.LoginList, _ er
 		name = strings.TrimPrefix(name, prefix)
 		if r, _, err := read(ctx, store, name); err == nil {
 			list.Logins = append(list.Logins, r.describe(name))
-		} else if !errors.Is(err, vault.ErrNotFound) {
+		} else if !errors.Is(err, secrets.ErrNotFound) {
 			return list, err
 		}
 	}
@@ -84,9 +84,9 @@ func List(ctx context.Context, store vault.Store) (list readback.LoginList, _ er
 }
 
 // Remove deletes a login, or gives [vault.ErrNotFound].
-func Remove(ctx context.Context, store vault.Store, name string) error {
+func Remove(ctx context.Context, store secrets.Store, name string) error {
 	err := store.Delete(ctx, prefix+name)
-	if errors.Is(err, vault.ErrNotFound) {
+	if errors.Is(err, secrets.ErrNotFound) {
 		return missing{name, store}
 	}
 	return err

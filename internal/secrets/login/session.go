@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/readback/readback/internal/vault"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -19,12 +19,12 @@ type Session struct {
 	Generation string
 	Revision   uint64
 
-	vault   vault.Vault
+	vault   secrets.Vault
 	expired bool
 }
 
 // Load gives the login with that name. If there is none, the error is [vault.ErrNotFound] and says how to make one.
-func Load(ctx context.Context, v vault.Vault, name string) (*Session, error) {
+func Load(ctx context.Context, v secrets.Vault, name string) (*Session, error) {
 	if v == nil {
 		return nil, missing{name: name}
 	}
@@ -70,7 +70,7 @@ const writeBackTimeout = 10 * time.Second
 func (s *Session) update(ctx context.Context, change func(*record)) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeBackTimeout)
 	defer cancel()
-	return vault.Update(ctx, s.vault, prefix+s.Name, func(old []byte) ([]byte, error) {
+	return secrets.Update(ctx, s.vault, prefix+s.Name, func(old []byte) ([]byte, error) {
 		if old == nil {
 			return nil, nil
 		}

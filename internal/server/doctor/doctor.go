@@ -27,9 +27,9 @@ import (
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/secrets/login"
-	"github.com/readback/readback/internal/vault"
 	"github.com/readback/readback/receipts"
 )
 
@@ -246,7 +246,7 @@ func (in Installation) logins(ctx context.Context) Finding {
 	case in.NATS != "":
 		return found(Skipped, "", "they are kept in NATS; start the server to check them")
 	case in.Dir.Has(datadir.VaultKey):
-		if list, err = login.List(ctx, vault.Files(in.Dir)); err != nil {
+		if list, err = login.List(ctx, secrets.Files(in.Dir)); err != nil {
 			return found(Broken, restoreKeys, "%v", err)
 		}
 	default: // opening the vault would make a key

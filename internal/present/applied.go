@@ -1,0 +1,34 @@
+package present
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/readback/readback"
+)
+
+// Applied writes a contract's version, and what it retires.
+func Applied(w io.Writer, a readback.Applied) {
+	fmt.Fprintln(w, a.Name, a.Digest)
+	verb := "This edit retires"
+	if a.DryRun {
+		verb = "Nothing was applied. This edit would retire"
+	}
+	if len(a.Retires) == 0 {
+		if a.DryRun {
+			fmt.Fprintln(w, verb, "no registration.")
+		}
+		return
+	}
+	fmt.Fprintf(w, "%s %s:\n\n", verb, counted(len(a.Retires), "registration"))
+	t := NewTable(w, "FAMILY", "NO.", "VERSIONS", "DECISION", "RUNS")
+	for _, s := range a.Retires {
+		t.Row(s.Registration.Family, s.Registration.Number, cmp.Or(versions(s.Versions), "-"), s.Decision, s.Runs)
+	}
+	t.End()
+	Notes(w, []string{
+		"A retired registration is never PROMOTE again, even if the edit is reverted. A new one starts from no runs.",
+		fmt.Sprintf("After the edit, `readback families %s` gives the command for each.", a.Retires[0].Registration.Family),
+	})
+}

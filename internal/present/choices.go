@@ -1,0 +1,55 @@
+package present
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/readback/readback"
+)
+
+func chose(w io.Writer, r readback.Run) {
+	if len(r.Choices) == 0 {
+		return
+	}
+	t := section(w, "The agent chose")
+	defer t.End()
+	for _, c := range r.Choices {
+		label := "no label"
+		if c.Correct != nil {
+			label = map[bool]string{true: "correct", false: "wrong"}[*c.Correct] + ", by " + c.LabelledBy
+		}
+		t.Row(c.Key, c.Operation, cmp.Or(c.Target, "-"), c.Answer, label, c.Why)
+	}
+}
+
+// Choices writes a line for each choice. It leaves out the model's confidence, which would sway a label.
+func Choices(w io.Writer, list readback.ChoiceList) {
+	if len(list.Choices) == 0 {
+		fmt.Fprintln(w, "No choice waits for a label.")
+		return
+	}
+	t := NewTable(w, "RUN", "KEY", "FAMILY", "OPERATION", "TARGET", "CHOSEN (UTC)")
+	defer t.End()
+	for _, c := range list.Choices {
+		t.Row(c.Run, c.Key, c.Family, c.Operation, cmp.Or(c.Target, "-"), c.At)
+	}
+}
+
+// Labelled writes what an import changed.
+func Labelled(w io.Writer, c readback.LabelCounts) {
+	fmt.Fprintf(w, "%s added, %d changed to wrong, %d unchanged.\n", counted(c.Added, "label"), c.Worsened, c.Unchanged)
+	if c.KeptWrong > 0 {
+		fmt.Fprintf(w, "Left as wrong: %s. A label can only worsen.\n", counted(c.KeptWrong, "choice"))
+	}
+}
+
+// Workflow writes each step's bound, and their sum.
+func Workflow(w io.Writer, flow readback.Workflow) {
+	t := NewTable(w, "STEP", "VERSIONS", "BOUND")
+	for _, s := range flow.Steps {
+		t.Row(s.Family, cmp.Or(versions(s.Versions), "-"), fmt.Sprintf("%.2f%%", 100*s.Upper), s.Why)
+	}
+	t.End()
+	fmt.Fprintf(w, "The chance that any step goes wrong is at most %.2f%%.\n", 100*flow.Upper)
+}

@@ -1,0 +1,65 @@
+package present
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/readback/readback"
+)
+
+// Runs writes a line for each run.
+func Runs(w io.Writer, list readback.RunList) {
+	if len(list.Runs) == 0 {
+		fmt.Fprintln(w, "No runs.")
+		return
+	}
+	t := NewTable(w, "RUN", "OPENED (UTC)", "CONTRACT", "KEY", "AGENT", "SAID", "VERDICT")
+	for _, r := range list.Runs {
+		said := readback.Status("-")
+		if r.Claim != nil {
+			said = r.Claim.Status
+		}
+		t.Row(r.ID, r.OpenedAt, r.Contract, shorten(r.Key, 40), r.Agent, said, standing(r))
+	}
+	t.End()
+	if list.Next != 0 {
+		fmt.Fprintf(w, "For older runs, add --before %d\n", list.Next)
+	}
+}
+
+// Contracts writes a line for each contract.
+func Contracts(w io.Writer, list readback.ContractList) {
+	t := NewTable(w, "CONTRACT", "FAMILY", "DIGEST", "APPLIED (UTC)", "BY", "PARAMS")
+	var problems []string
+	for _, c := range list.Contracts {
+		t.Row(c.Name, c.Family, shortDigest(c.Digest), c.AppliedAt, c.AppliedBy, versions(c.Params))
+		if c.Problem != "" {
+			problems = append(problems, c.Problem)
+		}
+	}
+	t.End()
+	Notes(w, problems)
+}
+
+// Tokens writes a line for each token.
+func Tokens(w io.Writer, list readback.TokenList) {
+	t := NewTable(w, "NAME", "ROLE", "CREATED (UTC)", "REVOKED (UTC)", "GRANTS", "NARROWED TO")
+	defer t.End()
+	for _, token := range list.Tokens {
+		var revoked any = "-"
+		if !token.RevokedAt.IsZero() {
+			revoked = token.RevokedAt
+		} else if token.Suspended() {
+			revoked = "suspended: see `readback confirm`"
+		}
+		var scope []string
+		for _, tool := range token.Tools {
+			scope = append(scope, "tool "+string(tool))
+		}
+		for _, contract := range token.Contracts {
+			scope = append(scope, "contract "+contract)
+		}
+		t.Row(token.Name, token.Role, token.CreatedAt, revoked, strings.Join(token.Grants, ", "), strings.Join(scope, ", "))
+	}
+}

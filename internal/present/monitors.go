@@ -1,0 +1,53 @@
+package present
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/readback/readback"
+)
+
+const slotsShown = 10
+
+// Monitors writes each monitor's schedule and its newest slots.
+func Monitors(w io.Writer, list readback.MonitorList) {
+	if len(list.Monitors) == 0 {
+		fmt.Fprintln(w, "No monitors. A contract with a schedule or a watch is one.")
+	}
+	for i, m := range list.Monitors {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		when := "no schedule"
+		if m.Cron != "" {
+			when = fmt.Sprintf("%s in %s; next at %s", m.Cron, cmp.Or(m.Timezone, "UTC"), instant(m.Next))
+		}
+		if m.Agent != "" {
+			when += "; worked by " + m.Agent
+		}
+		fmt.Fprintln(w, Plain(m.Contract+"  "+when))
+		if m.Problem != "" {
+			fmt.Fprintln(w, Plain(m.Problem))
+		}
+		if len(m.Slots) > 0 {
+			slots(w, m.Slots[:min(len(m.Slots), slotsShown)])
+		}
+	}
+}
+
+func slots(w io.Writer, recent []readback.RecentSlot) {
+	t := NewTable(w, "SLOT (UTC)", "KIND", "VERDICT", "CHANGE", "RUN")
+	defer t.End()
+	for _, s := range recent {
+		if s.Kind == readback.SlotMissed {
+			t.Row(s.At, s.Kind, "-", "-", fmt.Sprintf("none for %s, up to %s", counted(s.Missed, "slot"), instant(s.Last)))
+			continue
+		}
+		var change any = "-"
+		if s.Change != nil {
+			change = *s.Change
+		}
+		t.Row(s.At, s.Kind, standing(readback.Run{State: s.State, Verdict: s.Verdict}), change, s.Run)
+	}
+}

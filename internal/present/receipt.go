@@ -1,0 +1,56 @@
+package present
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/readback/readback/internal/grounds"
+	"github.com/readback/readback/receipts"
+)
+
+// Statement writes what a receipt attests.
+func Statement(w io.Writer, p receipts.Predicate) {
+	fmt.Fprintf(w, "%s  The signature holds.\n", p.Verdict)
+	t := section(w, "The receipt states")
+	t.Row("run", p.Run)
+	if p.Cause != "" {
+		t.Row("cause", p.Cause)
+	}
+	t.Row("contract", fmt.Sprintf("%s (%s)", p.Contract.Name, shortDigest(p.Contract.Digest)))
+	if p.Claim != nil {
+		t.Row("claim", fmt.Sprintf("%s, by %s at %s", p.Claim.Status, p.Claim.By, instant(p.Claim.At)))
+	}
+	for _, s := range p.Sources {
+		state := "resolved"
+		if !s.Resolved {
+			state = fmt.Sprintf("unresolved (%s)", s.Reason)
+		}
+		t.Row("source", fmt.Sprintf("%s: %s over %s", s.Name, state, s.Rung))
+		for _, a := range s.Tried {
+			t.Row("", fmt.Sprintf("  after %s was unresolved (%s)", a.Rung, a.Reason))
+		}
+	}
+	for _, c := range p.Checks {
+		t.Row("check", fmt.Sprintf("%s: %s", c.Name, c.Result))
+	}
+	if c := p.Change; c != nil {
+		t.Row("change", fmt.Sprintf("%s: %s", c.Result, c.Counts))
+	}
+	effects := string(p.Effects.Known)
+	if p.Effects.ForbiddenSeen {
+		effects += "; a forbidden one was seen"
+	}
+	if p.Effects.Account != "" {
+		effects += "; the agent's account is " + string(p.Effects.Account)
+	}
+	t.Row("effects", effects)
+	t.Row("issued", instant(p.IssuedAt))
+	if p.Supersedes != "" {
+		t.Row("supersedes", p.Supersedes)
+	}
+	if !p.LastsUntil.IsZero() {
+		t.Row("must last", "until "+instant(p.LastsUntil))
+	}
+	t.End()
+	Grounds(w, grounds.OfReceipt(&p))
+}

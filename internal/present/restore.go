@@ -1,0 +1,45 @@
+package present
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/readback/readback"
+)
+
+// Unconfirmed writes what waits for an admin after a restore, and how to confirm it.
+func Unconfirmed(w io.Writer, u readback.Unconfirmed) {
+	if u.Empty() {
+		fmt.Fprintln(w, "Nothing waits for confirmation.")
+		return
+	}
+	fmt.Fprintln(w, "The records were restored, so later revocations and failures may be lost.")
+	restored(w, u, "Suspended tokens", "Registrations that cannot be PROMOTE yet")
+	fmt.Fprintln(w, "\nAdd --revoke NAME for each token that was revoked since, and --retire FAMILY/NUMBER for each registration that has failed since:")
+	fmt.Fprintln(w, "  readback confirm --all")
+}
+
+// Confirmed writes what is in use again.
+func Confirmed(w io.Writer, c readback.Confirmed) {
+	fmt.Fprintln(w, "Nothing waits for confirmation any more.")
+	restored(w, readback.Unconfirmed(c), "Tokens that work again", "Registrations that count again")
+}
+
+func restored(w io.Writer, u readback.Unconfirmed, tokens, registrations string) {
+	if len(u.Tokens) > 0 {
+		t := section(w, tokens)
+		for _, token := range u.Tokens {
+			t.Row(token.Name, token.Role)
+		}
+		t.End()
+	}
+	if len(u.Registrations) > 0 {
+		t := section(w, registrations)
+		for _, s := range u.Registrations {
+			t.Row(fmt.Sprintf("%s/%d", s.Registration.Family, s.Registration.Number), cmp.Or(versions(s.Versions), "-"), s.Decision,
+				fmt.Sprintf("%d runs, %d refuted", s.Runs, s.Failures))
+		}
+		t.End()
+	}
+}

@@ -1,0 +1,210 @@
+package present
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/grounds"
+)
+
+const (
+	shownSpans = 20
+	shownValue = 400
+)
+
+// Verdict writes a run's verdict with its reason.
+func Verdict(w io.Writer, r readback.Run) {
+	fmt.Fprintf(w, "%s  %s\n", standing(r), Plain(r.Summary))
+}
+
+func standing(r readback.Run) string {
+	if r.Verdict == nil {
+		return string(r.State)
+	}
+	return r.Verdict.String()
+}
+
+// Why writes all that a verdict rests on: what was asked, what the agent said and did, what was read, and each check.
+func Why(w io.Writer, r readback.Run, trace readback.Trace) {
+	Verdict(w, r)
+	asked(w, r)
+	said(w, r)
+	effectJournal(w, r)
+	did(w, r, trace.Spans)
+	usage(w, trace.Usage)
+	chose(w, r)
+	if len(r.Before) > 0 {
+		Sources(w, "Read at opening", r.Before, shownValue)
+	}
+	if r.Verdict == nil {
+		return
+	}
+	Sources(w, "Read back", r.Sources, shownValue)
+	Change(w, r.Change)
+	Checks(w, r.Checks)
+	Grounds(w, grounds.Of(&r))
+	t := section(w, "Receipts")
+	for i, receipt := range r.Receipts {
+		note := "effects " + string(receipt.Effects)
+		if i < len(r.Receipts)-1 {
+			note += ", superseded"
+		}
+		t.Row(fmt.Sprintf("leaf %d", receipt.Leaf), receipt.Verdict, instant(receipt.IssuedAt), shortDigest(receipt.Digest), note)
+	}
+	t.End()
+	reviews(w, r)
+}
+
+func asked(w io.Writer, r readback.Run) {
+	t := section(w, "Asked")
+	defer t.End()
+	t.Row("run", r.ID)
+	t.Row("contract", fmt.Sprintf("%s (%s), family %s", r.Contract, shortDigest(r.ContractDigest), r.Family))
+	t.Row("key", r.Key)
+	t.Row("params", shorten(string(r.Params), shownValue))
+	if len(r.Versions) > 0 {
+		t.Row("versions", versions(r.Versions))
+	}
+	opened := fmt.Sprintf("%s by %s", instant(r.OpenedAt), r.OpenedBy)
+	if r.Agent != r.OpenedBy {
+		opened += " for " + r.Agent
+	}
+	if r.OpenedByClaim {
+		opened += ", with its claim, after the work"
+	}
+	t.Row("opened", opened)
+	if r.Counting != (readback.Counting{}) {
+		t.Row("counts", r.Counting.Meaning())
+	}
+	if r.Parent != "" {
+		t.Row("stage of", r.Parent)
+	}
+	if r.Negative {
+		t.Row("negative", "the outcome is known not to hold; this run tests the verifier")
+	}
+}
+
+func said(w io.Writer, r readback.Run) {
+	t := section(w, "The agent said")
+	defer t.End()
+	if r.Claim == nil {
+		t.Row("nothing", "deadline "+instant(r.Deadline))
+		return
+	}
+	t.Row(r.Claim.Status, fmt.Sprintf("%s by %s", instant(r.Claim.At), r.Claim.By))
+	if r.Claim.Output != nil {
+		t.Row("output", shorten(string(r.Claim.Output), shownValue))
+	}
+}
+
+func did(w io.Writer, r readback.Run, spans []readback.Span) {
+	t := section(w, "The agent did, by its own spans")
+	defer t.End()
+	for _, e := range r.Effects {
+		if e.Ungranted && e.SpanID != "" {
+			t.Row("UNGRANTED", fmt.Sprintf("effect %s, in span %s", e.Name, e.SpanID))
+		} else if e.Forbidden && !e.Ungranted {
+			t.Row("FORBIDDEN", fmt.Sprintf("effect %s, in span %s", e.Name, e.SpanID))
+		}
+	}
+	if r.Account != "" {
+		t.Row("account", fmt.Sprintf("%s: %s", r.Account, r.Account.Meaning()))
+	}
+	if len(spans)+len(r.Effects) == 0 {
+		t.Row("no spans were sent, which proves nothing")
+	}
+	for _, s := range spans[:min(len(spans), shownSpans)] {
+		notes := spanNotes(&s)
+		if s.Sender != r.Agent && s.Sender != readback.CapabilityName(r.ID) {
+			notes = append(notes, "sent by "+s.Sender+", not by the run's agent; only the agent's and admins' spans count")
+		}
+		t.Row(s.Start.UTC().Format("15:04:05.000"), shorten(s.Name, 80), s.End.Sub(s.Start).Round(100*time.Microsecond), strings.Join(notes, ", "))
+	}
+	if more := len(spans) - shownSpans; more > 0 {
+		t.Row("…", fmt.Sprintf("%d more in trace %s", more, r.TraceID))
+	}
+}
+
+// Sources writes what was read from where and when, with up to limit characters of each value.
+func Sources(w io.Writer, title string, sources []readback.Evidence, limit int) {
+	t := section(w, title)
+	defer t.End()
+	for _, s := range sources {
+		t.Row(s.Name, strings.TrimSpace(fmt.Sprintf("%s %s", s.Rung, s.Location)))
+		for _, location := range s.Locations[min(len(s.Locations), 1):] {
+			t.Row("", fmt.Sprintf("%s %s", s.Rung, location))
+		}
+		if more := s.Addresses - len(s.AllLocations()); more > 0 {
+			t.Row("", fmt.Sprintf("and %d more, which were too long to keep", more))
+		}
+		for _, a := range s.Tried {
+			t.Row("", fmt.Sprintf("after %s was unresolved (%s): %s", a.Rung, a.Reason, a.Detail))
+		}
+		when := fmt.Sprintf("at %s, in %d ms", instant(s.ReadAt), s.Millis)
+		if s.Resolved {
+			t.Row("", fmt.Sprintf("%s on %s, %s", counted(s.Items, "item"), counted(s.Pages, "page"), when))
+		} else {
+			t.Row("", fmt.Sprintf("UNRESOLVED (%s) %s", s.Reason, when))
+			t.Row("", s.Detail)
+		}
+		if s.Resolved && s.Value != nil {
+			t.Row("", shorten(string(s.Value), limit))
+		}
+		for _, what := range s.Blocked {
+			t.Row("", "blocked: "+what)
+		}
+		for _, a := range s.Attachments {
+			t.Row("", "attachment: "+a.Name)
+		}
+	}
+}
+
+// Checks writes each check's expression with the values that it met.
+func Checks(w io.Writer, checks []readback.Check) {
+	if len(checks) == 0 {
+		return
+	}
+	t := section(w, "Checks")
+	defer t.End()
+	for _, c := range checks {
+		result := c.Result.String()
+		if c.Result != readback.Pass {
+			result = strings.ToUpper(result)
+		}
+		t.Row(result, c.Name)
+		t.Row("", "  "+strings.Join(strings.Fields(c.Expect), " "))
+		for _, v := range c.Values {
+			t.Row("", fmt.Sprintf("    %s = %s", v.Expr, v.Value))
+		}
+		if c.Result != readback.Pass {
+			t.Row("", "  → "+c.Detail)
+		}
+	}
+}
+
+// Notes writes remarks, if there are any.
+func Notes(w io.Writer, notes []string) {
+	if len(notes) == 0 {
+		return
+	}
+	t := section(w, "Notes")
+	defer t.End()
+	for _, note := range notes {
+		t.Row(note)
+	}
+}
+
+func versions(v readback.Versions) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		pairs = append(pairs, name+"="+v[name])
+	}
+	return strings.Join(pairs, " ")
+}
+
+func shortDigest(digest string) string { return fmt.Sprintf("%.19s", digest) }
