@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract/expr"
 )
 
 const (
@@ -101,7 +102,7 @@ func (c *Contract) Allow(params json.RawMessage) ([]readback.Allowance, error) {
 	if !c.HasAllow() {
 		return nil, nil
 	}
-	values, err := decodeObject(params)
+	values, err := expr.DecodeObject(params)
 	if err != nil {
 		return nil, fmt.Errorf("params: %w", err)
 	}
@@ -115,7 +116,7 @@ func (c *Contract) Allow(params json.RawMessage) ([]readback.Allowance, error) {
 	return allowed, nil
 }
 
-func (rule allowRule) objectFor(params *object) (string, error) {
+func (rule allowRule) objectFor(params *expr.Object) (string, error) {
 	var text strings.Builder
 	for _, part := range rule.object {
 		text.WriteString(part.literal)
@@ -123,11 +124,11 @@ func (rule allowRule) objectFor(params *object) (string, error) {
 			continue
 		}
 		// An executor may use the object as a path, where these would name a parent or everything in it.
-		v, ok := params.get(part.braced)
-		if !ok || isBlank(v) || leavesObject(textOf(v)) {
+		v, ok := params.Lookup(part.braced)
+		if !ok || isBlank(v) || leavesObject(expr.TextOf(v)) {
 			return "", fmt.Errorf(`param %q names what %q is allowed on, so it cannot be blank or have "." or ".." as a part of a path`, part.braced, rule.Operation)
 		}
-		text.WriteString(textOf(v))
+		text.WriteString(expr.TextOf(v))
 	}
 	if !isActionText(text.String()) {
 		return "", fmt.Errorf("with these params, the object that %q is allowed on is not one line of up to %d bytes", rule.Operation, MaxActionText)

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/andybalholm/cascadia"
+
+	"github.com/readback/readback/contract/expr"
 )
 
 const maxBrowserSteps = 50
@@ -225,7 +227,7 @@ func (sc *sourceCompiler) browser(spec *browserSpec, p place) *Browser {
 	}
 	b.Confines = sc.confines(b.url, spec.Login, spec.Origins, spec.AllowPost, p)
 	b.Ignore = sc.ignored(spec.Ignore, b.Confines, p.at("ignore"))
-	sc.replying.slots = append(sc.replying.slots, slotPage)
+	sc.replying.Slots = append(sc.replying.Slots, expr.SlotPage)
 	if spec.Items == nil || len(spec.Fields) == 0 {
 		sc.refuse(p, "needs items, a target for the rows, and fields, which says what to read in each")
 		return b
@@ -257,8 +259,8 @@ func (sc *sourceCompiler) browser(spec *browserSpec, p place) *Browser {
 		sc.refuse(p, `uses a secret, which a screenshot could show; sign in with "readback login" and name it under login`)
 	}
 	for _, name := range names.asked {
-		if slices.Contains(sc.params, name) {
-			sc.fieldUses[fieldUse{slotParams, name}] = true
+		if slices.Contains(sc.Params, name) {
+			sc.FieldUses[expr.FieldUse{Slot: expr.SlotParams, Name: name}] = true
 		}
 	}
 	return b
@@ -278,7 +280,7 @@ func (sc *sourceCompiler) target(t *Target, p place, b *Browser) *Target {
 	// A browser knows more selectors than this parser, and reports the ones that it does not.
 	for _, selector := range append([]string{t.CSS}, t.Frame...) {
 		if _, err := cascadia.ParseGroup(selector); err != nil && selector != "" && !b.Render {
-			sc.refuse(p, "has the CSS selector %q, which cannot be read: %v", shorten(selector, maxShown), err)
+			sc.refuse(p, "has the CSS selector %q, which cannot be read: %v", expr.Shorten(selector, expr.MaxShown), err)
 		}
 	}
 	return t

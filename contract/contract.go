@@ -20,6 +20,7 @@ import (
 
 	"cel.dev/cel-go/cel"
 
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -73,13 +74,13 @@ type Contract struct {
 	sources, ordered []*Source
 	checks           []check
 	watches          []*watch
-	task             *expression
+	task             *expr.Expression
 	faults           []*Fault
 	forbidden        *regexp.Regexp
 	needsAccount     bool
 	allow            []allowRule
 	foundByClaim     map[string]bool
-	fieldUses        map[fieldUse]bool
+	fieldUses        map[expr.FieldUse]bool
 }
 
 // Parse admits a new contract, in YAML or JSON. Errors start with the filename, which may be empty, and the line.
@@ -97,7 +98,7 @@ func Parse(filename string, data []byte) (*Contract, error) {
 	if where != "" {
 		where += ": "
 	}
-	return nil, errors.New(where + oneLine(err.Error()))
+	return nil, errors.New(where + expr.OneLine(err.Error()))
 }
 
 func parse(data []byte) (*Contract, error) {
@@ -154,9 +155,9 @@ func (c *Contract) validate(spec *contractSpec, root place) error {
 	case c.Name == "":
 		return root.at("name").refuse("the contract has no name")
 	case !pathSafe.MatchString(c.Name):
-		return root.at("name").refuse("%q cannot be a name; %s", shorten(c.Name, maxShown), rule)
+		return root.at("name").refuse("%q cannot be a name; %s", expr.Shorten(c.Name, expr.MaxShown), rule)
 	case !pathSafe.MatchString(c.Family):
-		return root.at("family").refuse("%q cannot be a family; %s", shorten(c.Family, maxShown), rule)
+		return root.at("family").refuse("%q cannot be a family; %s", expr.Shorten(c.Family, expr.MaxShown), rule)
 	case c.Deadline == 0:
 		return root.at("deadline").refuse("a deadline of 0s leaves no time to claim")
 	case len(spec.Checks) == 0 && len(spec.Watch) == 0:
@@ -166,7 +167,7 @@ func (c *Contract) validate(spec *contractSpec, root place) error {
 	case len(spec.Sources) > maxSources:
 		return root.at("sources").refuse("the contract has more than %d sources", maxSources)
 	case spec.AlreadyTrue != "" && spec.AlreadyTrue != acceptAlreadyTrue:
-		return root.at("already_true").refuse("already_true can only be %q, not %q; leave it out to have such a run end UNKNOWN", acceptAlreadyTrue, shorten(spec.AlreadyTrue, maxShown))
+		return root.at("already_true").refuse("already_true can only be %q, not %q; leave it out to have such a run end UNKNOWN", acceptAlreadyTrue, expr.Shorten(spec.AlreadyTrue, expr.MaxShown))
 	case c.Lasts > 0 && len(spec.Watch) > 0:
 		return root.at("lasts").refuse("a monitor cannot have lasts; its next slot is its next reading")
 	case len(spec.Forbid) > maxForbid:
@@ -182,11 +183,11 @@ func (c *Contract) compile(spec *contractSpec, root place) error {
 			return root.at("sources").at(name).refuse("%v", err)
 		}
 	}
-	compiler, err := newCompiler(names, c.params.names)
+	compiler, err := expr.NewCompiler(names, c.params.names)
 	if err != nil {
 		return err
 	}
-	c.fieldUses = compiler.fieldUses
+	c.fieldUses = compiler.FieldUses
 	c.foundByClaim = map[string]bool{}
 	for i, name := range names {
 		s := &Source{Name: name, contract: c, index: i, place: root.at("sources").at(name)}
@@ -238,9 +239,9 @@ func (c *Contract) order(s *Source, waiting []string) error {
 	return nil
 }
 
-var checkScope = scope{slots: []int{slotParams, slotClaim, slotRun}, sources: true, history: true, result: cel.BoolType}
+var checkScope = expr.Scope{Slots: []int{expr.SlotParams, expr.SlotClaim, expr.SlotRun}, Sources: true, History: true, Result: cel.BoolType}
 
-func (c *Contract) addCheck(compiler *compiler, spec checkSpec, p place) (err error) {
+func (c *Contract) addCheck(compiler *expr.Compiler, spec checkSpec, p place) (err error) {
 	switch {
 	case spec.Name == "":
 		return p.refuse("this check has no name")
@@ -254,26 +255,26 @@ func (c *Contract) addCheck(compiler *compiler, spec checkSpec, p place) (err er
 	added := check{name: spec.Name, text: string(spec.Expect), allowEmpty: spec.AllowEmpty}
 	visible := checkScope
 	if c.IsMonitor() {
-		visible.slots = append(slices.Clip(visible.slots), slotChange)
+		visible.Slots = append(slices.Clip(visible.Slots), expr.SlotChange)
 	}
-	if added.expect, err = compiler.compile(added.text, visible); err != nil {
+	if added.expect, err = compiler.Compile(added.text, visible); err != nil {
 		return p.at("expect").refuse("check %q %v", spec.Name, err)
 	}
-	if added.uses = added.expect.uses; len(added.uses) == 0 && !added.expect.usesChange {
+	if added.uses = added.expect.Uses; len(added.uses) == 0 && !added.expect.ReadsChange {
 		return p.at("expect").refuse("check %q reads no evidence; it must read a source, as params and claims prove nothing", spec.Name)
 	}
 	if spec.Pending != "" {
-		if added.pending, err = compiler.compile(string(spec.Pending), visible); err != nil {
+		if added.pending, err = compiler.Compile(string(spec.Pending), visible); err != nil {
 			return p.at("pending").refuse("the pending of check %q %v", spec.Name, err)
 		}
-		added.uses = slices.Concat(added.uses, added.pending.uses)
+		added.uses = slices.Concat(added.uses, added.pending.Uses)
 	}
 	for _, u := range added.uses {
-		s := c.sources[u.source]
-		if u.view == viewDiff && s.key == nil {
+		s := c.sources[u.Source]
+		if u.View == expr.ViewDiff && s.key == nil {
 			return p.at("expect").refuse("check %q reads diff.%s, so that source needs a key, such as `key: item.id`", spec.Name, s.Name)
 		}
-		if u.view == viewNow {
+		if u.View == expr.ViewNow {
 			continue
 		}
 		if err := s.readAtOpening(spec.Name); err != nil {
@@ -290,7 +291,7 @@ func (c *Contract) freeze(spec *contractSpec) error {
 	if err != nil {
 		return err
 	}
-	if c.canonical, err = CanonicalObject(encoded); err != nil {
+	if c.canonical, err = expr.CanonicalObject(encoded); err != nil {
 		return err
 	}
 	if len(c.canonical) > MaxSize {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 )
 
 func edited(from, to string) string { return strings.Replace(refundYAML, from, to, 1) }
@@ -244,7 +245,7 @@ func TestCanonicalObject(t *testing.T) {
 		`{"a":[1,`:                 "unexpected EOF",
 		`{"a":1e99999999999}`:      "out of range",
 	} {
-		if got := result(contract.CanonicalObject([]byte(raw))); !strings.Contains(got, want) {
+		if got := result(expr.CanonicalObject([]byte(raw))); !strings.Contains(got, want) {
 			t.Errorf("%.40s: %s, want %s", raw, got, want)
 		}
 	}

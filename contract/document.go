@@ -17,12 +17,14 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/readback/readback/contract/expr"
 )
 
 // element is a value as it was written in YAML or JSON, with its line.
 type element struct {
 	line int
-	kind kind
+	kind expr.Kind
 	// text is a scalar's spelling; key is the name under which a map holds the element.
 	text, key string
 	children  []*element
@@ -125,14 +127,14 @@ func (r *jsonDocument) element(depth int) (*element, error) {
 	end := int(r.tokens.InputOffset())
 	r.line, r.offset = r.line+bytes.Count(r.data[r.offset:end], []byte("\n")), end
 	e := &element{line: r.line, text: token.String()}
-	e.kind = map[jsontext.Kind]kind{
-		'n': kindNull, 't': kindBool, 'f': kindBool, '0': kindNumber, '"': kindText, '[': kindList, '{': kindMap,
+	e.kind = map[jsontext.Kind]expr.Kind{
+		'n': expr.KindNull, 't': expr.KindBool, 'f': expr.KindBool, '0': expr.KindNumber, '"': expr.KindText, '[': expr.KindList, '{': expr.KindMap,
 	}[token.Kind()]
-	if e.kind != kindList && e.kind != kindMap {
+	if e.kind != expr.KindList && e.kind != expr.KindMap {
 		return e, nil
 	}
-	if depth == maxNesting {
-		return nil, refuse(e.line, "%v", ErrNesting)
+	if depth == expr.MaxNesting {
+		return nil, refuse(e.line, "%v", expr.ErrNesting)
 	}
 	for r.tokens.PeekKind() != ']' && r.tokens.PeekKind() != '}' {
 		child, err := r.element(depth + 1)
@@ -141,7 +143,7 @@ func (r *jsonDocument) element(depth int) (*element, error) {
 		}
 		e.children = append(e.children, child)
 	}
-	if _, err := r.tokens.ReadToken(); err != nil || e.kind == kindList {
+	if _, err := r.tokens.ReadToken(); err != nil || e.kind == expr.KindList {
 		return e, err
 	}
 	return e, e.pairUp()
@@ -153,7 +155,7 @@ func (e *element) pairUp() error {
 	e.children = nil
 	for pair := range slices.Chunk(pairs, 2) {
 		key, value := pair[0], pair[1]
-		if key.kind == kindList || key.kind == kindMap {
+		if key.kind == expr.KindList || key.kind == expr.KindMap {
 			return refuse(key.line, "a key must be text; quote any value that starts with \"{\"")
 		}
 		if first, ok := lines[key.text]; ok {
@@ -176,14 +178,14 @@ func (r *yamlDocument) element(n *yaml.Node, depth int) (*element, error) {
 	switch r.size += 2 + len(n.Value); {
 	case r.size > MaxSize:
 		return nil, refuse(n.Line, "with its aliases expanded, the contract is past the limit of %d bytes", MaxSize)
-	case depth > maxNesting:
-		return nil, refuse(n.Line, "%v", ErrNesting)
+	case depth > expr.MaxNesting:
+		return nil, refuse(n.Line, "%v", expr.ErrNesting)
 	case n.Kind == yaml.AliasNode:
 		return r.element(n.Alias, depth+1)
 	case n.Kind == yaml.ScalarNode:
 		return r.scalar(n)
 	}
-	e := &element{line: n.Line, kind: kindList}
+	e := &element{line: n.Line, kind: expr.KindList}
 	for _, content := range n.Content {
 		child, err := r.element(content, depth+1)
 		if err != nil {
@@ -194,7 +196,7 @@ func (r *yamlDocument) element(n *yaml.Node, depth int) (*element, error) {
 	if n.Kind != yaml.MappingNode {
 		return e, nil
 	}
-	e.kind = kindMap
+	e.kind = expr.KindMap
 	if err := e.pairUp(); err != nil {
 		return nil, err
 	}
@@ -211,14 +213,14 @@ func (r *yamlDocument) scalar(n *yaml.Node) (*element, error) {
 		// YAML would drop the "!" of a negation as a tag, and turn the check around.
 		return nil, refuse(n.Line, `YAML takes a leading "!" for a tag; put the value in quotes`)
 	}
-	e := &element{line: n.Line, kind: kindText, text: n.Value}
+	e := &element{line: n.Line, kind: expr.KindText, text: n.Value}
 	switch tag := n.ShortTag(); {
 	case tag == "!!null":
-		e.kind = kindNull
+		e.kind = expr.KindNull
 	case tag == "!!bool":
-		e.kind = kindBool
-	case slices.Contains(yamlNumber, tag), n.Style == 0 && jsonNumber.MatchString(n.Value):
-		e.kind = kindNumber
+		e.kind = expr.KindBool
+	case slices.Contains(yamlNumber, tag), n.Style == 0 && expr.JsonNumber.MatchString(n.Value):
+		e.kind = expr.KindNumber
 	}
 	return e, nil
 }
@@ -239,7 +241,7 @@ func (r *yamlDocument) textAt(n *yaml.Node) string {
 // merge applies YAML's "<<" key, which is child i.
 func (e *element) merge(i int) error {
 	bases := []*element{e.children[i]}
-	if bases[0].kind == kindList {
+	if bases[0].kind == expr.KindList {
 		bases = bases[0].children
 	}
 	e.children = slices.Delete(e.children, i, i+1)
@@ -248,7 +250,7 @@ func (e *element) merge(i int) error {
 		taken[child.key] = true
 	}
 	for _, base := range bases {
-		if base.kind != kindMap {
+		if base.kind != expr.KindMap {
 			return refuse(base.line, `"<<" merges maps, not %s`, base.kind)
 		}
 		for _, child := range base.children {
@@ -263,30 +265,30 @@ func (e *element) merge(i int) error {
 // value gives an element as the JSON that it stands for.
 func (e *element) value() (ref.Val, error) {
 	switch e.kind {
-	case kindNull:
+	case expr.KindNull:
 		return types.NullValue, nil
-	case kindBool:
+	case expr.KindBool:
 		return types.Bool(strings.EqualFold(e.text, "true")), nil
-	case kindText:
+	case expr.KindText:
 		return types.String(e.text), nil
-	case kindNumber:
-		n, isNumber := numberOf(e.text), jsonNumber.MatchString(e.text)
-		if !isNumber || isFault(n) {
+	case expr.KindNumber:
+		n, isNumber := expr.NumberOf(e.text), expr.JsonNumber.MatchString(e.text)
+		if !isNumber || expr.IsFault(n) {
 			return nil, refuse(e.line, "%s is ambiguous; write a plain decimal number, or put it in quotes", e.text)
 		}
 		return n, nil
 	default:
 	}
-	items, members := make([]ref.Val, len(e.children)), make([]member, len(e.children))
+	items, members := make([]ref.Val, len(e.children)), make([]expr.Member, len(e.children))
 	for i, child := range e.children {
 		v, err := child.value()
 		if err != nil {
 			return nil, err
 		}
-		items[i], members[i] = v, member{child.key, v}
+		items[i], members[i] = v, expr.Member{Name: child.key, Value: v}
 	}
-	if e.kind == kindList {
-		return newList(items), nil
+	if e.kind == expr.KindList {
+		return expr.NewList(items), nil
 	}
-	return objectOf(members...), nil
+	return expr.ObjectOf(members...), nil
 }

@@ -12,6 +12,8 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/readback/readback/contract/expr"
 )
 
 const maxFaults = 100
@@ -34,13 +36,13 @@ type Fault struct {
 	drop, duplicate bool
 	// path leads from the source to its items, and field from an item to what changes.
 	path, field []string
-	where, to   *expression
+	where, to   *expr.Expression
 }
 
 // Faults lists the declared faults. The caller must not change them.
 func (c *Contract) Faults() []*Fault { return slices.Clip(c.faults) }
 
-func (c *Contract) compileFaults(compiler *compiler, specs []faultSpec, p place) error {
+func (c *Contract) compileFaults(compiler *expr.Compiler, specs []faultSpec, p place) error {
 	if len(specs) > maxFaults {
 		return p.refuse("the contract has more than %d faults", maxFaults)
 	}
@@ -52,7 +54,7 @@ func (c *Contract) compileFaults(compiler *compiler, specs []faultSpec, p place)
 	return nil
 }
 
-func (c *Contract) addFault(compiler *compiler, spec faultSpec, p place) (err error) {
+func (c *Contract) addFault(compiler *expr.Compiler, spec faultSpec, p place) (err error) {
 	targets := slices.DeleteFunc([]string{spec.Drop, spec.Duplicate, spec.Alter}, func(t string) bool { return t == "" })
 	switch {
 	case spec.Name == "":
@@ -73,24 +75,24 @@ func (c *Contract) addFault(compiler *compiler, spec faultSpec, p place) (err er
 	if spec.Field != "" {
 		f.field = strings.Split(spec.Field, ".")
 	}
-	if !slices.Contains(compiler.sources, f.Source) {
-		return p.refuse("fault %q names the unknown source %q%s", spec.Name, shorten(f.Source, maxShown), suggest(f.Source, compiler.sources))
+	if !slices.Contains(compiler.Sources, f.Source) {
+		return p.refuse("fault %q names the unknown source %q%s", spec.Name, expr.Shorten(f.Source, expr.MaxShown), expr.Suggest(f.Source, compiler.Sources))
 	}
 	if slices.Contains(f.path, "") || slices.Contains(f.field, "") {
 		return p.refuse("fault %q has a dot with no name beside it; write a path as customer.id", spec.Name)
 	}
 	// What a fault reads does not count as checked.
 	apart := *compiler
-	apart.fieldUses = map[fieldUse]bool{}
-	defer func() { compiler.size = apart.size }()
-	slots := []int{slotParams, slotClaim, slotRun, slotItem}
+	apart.FieldUses = map[expr.FieldUse]bool{}
+	defer func() { compiler.Size = apart.Size }()
+	slots := []int{expr.SlotParams, expr.SlotClaim, expr.SlotRun, expr.SlotItem}
 	if spec.Where != "" {
-		if f.where, err = apart.compile(string(spec.Where), scope{slots: slots, result: cel.BoolType}); err != nil {
+		if f.where, err = apart.Compile(string(spec.Where), expr.Scope{Slots: slots, Result: cel.BoolType}); err != nil {
 			return p.at("where").refuse("the where of fault %q %v", spec.Name, err)
 		}
 	}
 	if spec.To != "" {
-		if f.to, err = apart.compile(string(spec.To), scope{slots: slots}); err != nil {
+		if f.to, err = apart.Compile(string(spec.To), expr.Scope{Slots: slots}); err != nil {
 			return p.at("to").refuse("the `to` of fault %q %v", spec.Name, err)
 		}
 	}
@@ -101,11 +103,11 @@ func (c *Contract) addFault(compiler *compiler, spec faultSpec, p place) (err er
 // Apply gives the source's value with the fault in it, and says what changed. It consults no check.
 // The error says why the fault cannot be made in this value, or would leave it as it is.
 func (f *Fault) Apply(facts Facts, value json.RawMessage) (faulty json.RawMessage, change string, err error) {
-	v, err := decodeJSON(value, maxEvidenceNesting)
+	v, err := expr.DecodeJSON(value, expr.MaxEvidenceNesting)
 	if err != nil {
 		return nil, "", err
 	}
-	in := injection{Fault: f, machine: machine{globals: f.contract.globals(facts)}}
+	in := injection{Fault: f, Machine: expr.Machine{Globals: f.contract.globals(facts)}}
 	if v, err = replaceAt(v, f.path, in.items); err != nil {
 		return nil, "", err
 	}
@@ -113,25 +115,25 @@ func (f *Fault) Apply(facts Facts, value json.RawMessage) (faulty json.RawMessag
 	if more := len(in.changes) - 1; more > 0 {
 		change += fmt.Sprintf(" (and %d more)", more)
 	}
-	return appendJSON(nil, cmp.Or[ref.Val](v, types.NullValue)), oneLine(change), nil
+	return expr.AppendJSON(nil, cmp.Or[ref.Val](v, types.NullValue)), expr.OneLine(change), nil
 }
 
 // injection is the state of one call of Apply.
 type injection struct {
 	*Fault
-	machine
+	expr.Machine
 	changes []string
 }
 
 // items changes every item that `where` picks, but duplicates only the first. A value that is no list is one item.
 func (in *injection) items(v ref.Val) (ref.Val, error) {
-	_, isList := itemsOf(v)
+	_, isList := expr.ItemsOf(v)
 	if in.duplicate && !isList {
-		return nil, fmt.Errorf("only a list's items can be duplicated, and this is %s", kindOf(v))
+		return nil, fmt.Errorf("only a list's items can be duplicated, and this is %s", expr.KindOf(v))
 	}
 	var rows []ref.Val
-	for _, row := range rowsOf(v) {
-		in.globals[slotItem] = row
+	for _, row := range expr.RowsOf(v) {
+		in.Globals[expr.SlotItem] = row
 		picked, err := in.picks()
 		if err != nil {
 			return nil, err
@@ -153,7 +155,7 @@ func (in *injection) items(v ref.Val) (ref.Val, error) {
 	case len(in.changes) == 0:
 		return nil, errors.New("it changes nothing")
 	case isList:
-		return newList(rows), nil
+		return expr.NewList(rows), nil
 	case len(rows) == 0:
 		return types.NullValue, nil
 	}
@@ -167,8 +169,8 @@ func (in *injection) picks() (bool, error) {
 	if in.where == nil {
 		return true, nil
 	}
-	picked := asCondition(in.where.root, in.run(in.where))
-	if f, failed := picked.(*fault); failed {
+	picked := in.Decide(in.where)
+	if f, failed := picked.(*expr.Fault); failed {
 		return false, fmt.Errorf("where: %s", f.String())
 	}
 	return picked == types.True, nil
@@ -179,20 +181,20 @@ func (in *injection) replacement(old ref.Val) (ref.Val, error) {
 	what := cmp.Or(strings.Join(in.field, "."), "the item")
 	switch {
 	case in.drop:
-		in.changes = append(in.changes, fmt.Sprintf("dropped %s %s", what, show(old)))
+		in.changes = append(in.changes, fmt.Sprintf("dropped %s %s", what, expr.Show(old)))
 		return nil, nil
 	case in.to == nil:
-		in.changes = append(in.changes, "duplicated the item "+show(old))
+		in.changes = append(in.changes, "duplicated the item "+expr.Show(old))
 		return old, nil
 	}
-	v := in.run(in.to)
-	if f, failed := v.(*fault); failed {
+	v := in.Run(in.to)
+	if f, failed := v.(*expr.Fault); failed {
 		return nil, fmt.Errorf("to: %s", f.String())
 	}
 	if in.duplicate {
-		in.changes = append(in.changes, fmt.Sprintf("duplicated an item, with %s %s for %s", what, show(v), show(old)))
-	} else if !identical(old, v) {
-		in.changes = append(in.changes, fmt.Sprintf("altered %s from %s to %s", what, show(old), show(v)))
+		in.changes = append(in.changes, fmt.Sprintf("duplicated an item, with %s %s for %s", what, expr.Show(v), expr.Show(old)))
+	} else if !expr.Identical(old, v) {
+		in.changes = append(in.changes, fmt.Sprintf("altered %s from %s to %s", what, expr.Show(old), expr.Show(v)))
 	}
 	return v, nil
 }
@@ -202,17 +204,17 @@ func replaceAt(v ref.Val, path []string, replace func(ref.Val) (ref.Val, error))
 	if len(path) == 0 {
 		return replace(v)
 	}
-	old, found := Value{v}.Field(path[0])
-	o, isObject := v.(*object)
+	old, found := expr.Value{Raw: v}.Field(path[0])
+	o, isObject := v.(*expr.Object)
 	if !found || !isObject {
 		return nil, fmt.Errorf("there is no field %q", path[0])
 	}
-	inner, err := replaceAt(old.val(), path[1:], replace)
+	inner, err := replaceAt(old.Val(), path[1:], replace)
 	if err != nil {
 		return nil, err
 	}
 	if inner == nil {
-		return &object{members: slices.DeleteFunc(slices.Clone(o.members), func(m member) bool { return m.name == path[0] })}, nil
+		return &expr.Object{Members: slices.DeleteFunc(slices.Clone(o.Members), func(m expr.Member) bool { return m.Name == path[0] })}, nil
 	}
-	return o.with(path[0], inner), nil
+	return o.With(path[0], inner), nil
 }

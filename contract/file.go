@@ -2,7 +2,6 @@ package contract
 
 import (
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"cel.dev/cel-go/common/types"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract/expr"
 )
 
 type fileSpec struct {
@@ -41,7 +41,7 @@ func (sc *sourceCompiler) file(spec *fileSpec, p place) *fileRung {
 		sc.refuse(p, "has columns, which need `as: csv`")
 	}
 	if formats := []string{string(FileText), string(FileRaw), string(FileJSON), string(FileCSV)}; spec.As != "" && !slices.Contains(formats, spec.As) {
-		sc.refuse(p.at("as"), "is %q%s", shorten(spec.As, maxShown), suggest(spec.As, formats))
+		sc.refuse(p.at("as"), "is %q%s", expr.Shorten(spec.As, expr.MaxShown), expr.Suggest(spec.As, formats))
 	}
 	names := &templateNames{known: sc.variables}
 	path := strings.TrimPrefix(spec.Path, "./")
@@ -68,26 +68,9 @@ func (r *Read) File() (string, FileFormat, error) {
 	f := r.source.file
 	path, err := f.path.expand(bindings{read: r})
 	if err == nil && !isPlainPath(path) {
-		err = unusable(`the path %q has "~", "*", ".", ".." or nothing as one of its parts`, shorten(path, maxShown))
+		err = unusable(`the path %q has "~", "*", ".", ".." or nothing as one of its parts`, expr.Shorten(path, expr.MaxShown))
 	}
 	return path, f.as, err
-}
-
-// lostInText matches a carriage return or a byte order mark, as such or as a pattern's escape.
-// tolerated matches where a pattern only allows for one.
-var (
-	lostInText = regexp.MustCompile(`(?i)[\r\x{feff}]|(^|[^\\])(\\\\)*\\(r|x0d|015|x\{0*(d|feff)\})`)
-	tolerated  = regexp.MustCompile(`(\r|\\r)[?*]|\[\^[^\]]*\]`)
-)
-
-// seeksLostText reports whether the expression looks for what `as: text` takes out of a file.
-func (n *node) seeksLostText(isPattern bool) bool {
-	if text, ok := n.value.(types.String); ok && isPattern {
-		return lostInText.MatchString(tolerated.ReplaceAllString(string(text), ""))
-	} else if ok {
-		return strings.ContainsAny(string(text), "\r\uFEFF")
-	}
-	return slices.ContainsFunc(n.args, func(arg *node) bool { return arg.seeksLostText(n.name == "matches") })
 }
 
 // checkFileTexts refuses a test that could never find what it looks for. A stored contract is given the raw text.
@@ -110,11 +93,11 @@ func (c *Contract) checkFileTexts(*contractSpec, place) error {
 func (s *Source) seeksLostText() bool {
 	tests := slices.Clone(s.require)
 	for _, check := range s.contract.checks {
-		if slices.ContainsFunc(check.uses, func(u use) bool { return u.source == s.index }) {
+		if slices.ContainsFunc(check.uses, func(u expr.Use) bool { return u.Source == s.index }) {
 			tests = append(tests, check.expect, check.pending)
 		}
 	}
-	return slices.ContainsFunc(tests, func(e *expression) bool { return e != nil && e.root.seeksLostText(false) })
+	return slices.ContainsFunc(tests, func(e *expr.Expression) bool { return e != nil && e.SeeksLostText() })
 }
 
 // stampLag is the most by which a kernel's clock for files lags the true time.
@@ -131,15 +114,17 @@ func (c *Contract) StampLag() time.Duration {
 	return 0
 }
 
-func (c *Contract) readsOpening() bool { return c.fieldUses[fieldUse{slotRun, "opened_at"}] }
+func (c *Contract) readsOpening() bool {
+	return c.fieldUses[expr.FieldUse{Slot: expr.SlotRun, Name: "opened_at"}]
+}
 
 // CheckStamp refuses a time in whole seconds that is so close to the run's opening that either may have come first.
 // coarsest is the most that a file system may take off a time.
 func (r *Read) CheckStamp(modified time.Time, coarsest time.Duration) error {
-	opened, _ := Value{r.globals[slotRun]}.Field("opened_at")
-	status, _ := Value{r.globals[slotClaim]}.Field("status")
-	at, _ := opened.v.(types.Timestamp)
-	if lead := at.Sub(modified); modified.Nanosecond() != 0 || lead <= 0 || lead >= coarsest || !r.source.contract.readsOpening() || status.v == types.String("none") {
+	opened, _ := expr.Value{Raw: r.globals[expr.SlotRun]}.Field("opened_at")
+	status, _ := expr.Value{Raw: r.globals[expr.SlotClaim]}.Field("status")
+	at, _ := opened.Raw.(types.Timestamp)
+	if lead := at.Sub(modified); modified.Nanosecond() != 0 || lead <= 0 || lead >= coarsest || !r.source.contract.readsOpening() || status.Raw == types.String("none") {
 		return nil
 	}
 	return unresolved(readback.ReasonIncomplete, "the file's time is in whole seconds, so it may be from before or after the run's opening; compare its sha256 with that under `before`")

@@ -13,6 +13,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract/expr"
 )
 
 type formSpec struct {
@@ -26,30 +27,30 @@ type formSpec struct {
 // form says how the text of a page's field, or of a file's column, becomes a value.
 type form struct {
 	as, layout string
-	mark       separator
+	mark       expr.Separator
 	zone       *time.Location
 	// optional makes a blank number or time null.
 	optional bool
 }
 
 func (sc *sourceCompiler) form(spec formSpec, p place) form {
-	f := form{as: cmp.Or(spec.As, "string"), layout: spec.Layout, mark: separator(spec.Decimal), optional: spec.Optional}
+	f := form{as: cmp.Or(spec.As, "string"), layout: spec.Layout, mark: expr.Separator(spec.Decimal), optional: spec.Optional}
 	if kinds := []string{"string", "int", "number", "time"}; !slices.Contains(kinds, f.as) {
-		sc.refuse(p.at("as"), "is %q%s", shorten(f.as, maxShown), suggest(f.as, kinds))
+		sc.refuse(p.at("as"), "is %q%s", expr.Shorten(f.as, expr.MaxShown), expr.Suggest(f.as, kinds))
 	}
 	if f.as != "time" && spec.Layout+spec.Zone != "" {
 		sc.refuse(p, "has a layout or a zone, which need `as: time`")
 	}
 	switch {
 	case f.mark == "":
-	case f.mark != decimalPoint && f.mark != decimalComma:
+	case f.mark != expr.DecimalPoint && f.mark != expr.DecimalComma:
 		sc.refuse(p.at("decimal"), `must be "." or ","`)
 	case f.as != "int" && f.as != "number":
 		sc.refuse(p, "has a decimal separator, which needs `as: number` or `as: int`")
 	}
 	if spec.Zone != "" {
 		var err error
-		if f.zone, err = findZone(spec.Zone); err != nil {
+		if f.zone, err = expr.FindZone(spec.Zone); err != nil {
 			sc.refuse(p.at("zone"), "is %v", err)
 		}
 	}
@@ -67,8 +68,8 @@ func (f form) valueOf(text string) (ref.Val, error) {
 	case f.as == "time":
 		return f.timeOf(words)
 	}
-	n, err := readNumber(text, f.mark, f.as == "int")
-	if errors.Is(err, errAmbiguous) {
+	n, err := expr.ReadNumber(text, f.mark, f.as == "int")
+	if errors.Is(err, expr.ErrAmbiguous) {
 		return nil, fmt.Errorf(`%w; state the decimal separator, as in decimal: "." or decimal: ","`, err)
 	}
 	return n, err
@@ -83,9 +84,9 @@ func (f form) timeOf(text string) (ref.Val, error) {
 		layouts = []string{f.layout}
 	}
 	for _, layout := range layouts {
-		if t, err := readTime(text, layout, f.zone); err == nil {
+		if t, err := expr.ReadTime(text, layout, f.zone); err == nil {
 			return types.String(t.Format(time.RFC3339Nano)), nil
-		} else if f.layout != "" || !errors.Is(err, errLayout) {
+		} else if f.layout != "" || !errors.Is(err, expr.ErrLayout) {
 			return nil, err
 		}
 	}
@@ -106,27 +107,27 @@ func (sc *sourceCompiler) columns(specs map[string]formSpec, p place) (columns [
 }
 
 // WithColumns converts the cells in a file's content as the source's `columns` say.
-func (r *Read) WithColumns(file Value) (Value, error) {
+func (r *Read) WithColumns(file expr.Value) (expr.Value, error) {
 	content, _ := file.Field("content")
 	rows, isTable := content.Items()
-	facts, ok := file.v.(*object)
+	facts, ok := file.Raw.(*expr.Object)
 	if !ok || !isTable || len(r.source.file.columns) == 0 {
 		return file, nil
 	}
 	for i := range rows {
-		row, _ := rows[i].v.(*object)
+		row, _ := rows[i].Raw.(*expr.Object)
 		for _, c := range r.source.file.columns {
-			cell, ok := row.get(c.name)
+			cell, ok := row.Lookup(c.name)
 			if !ok {
-				return Value{}, unresolved(readback.ReasonWrongType, "the file has no column %q%s", c.name, fieldHint{row, types.String(c.name)})
+				return expr.Value{}, unresolved(readback.ReasonWrongType, "the file has no column %q%s", c.name, expr.FieldHint{In: row, Field: types.String(c.name)})
 			}
-			value, err := c.valueOf(textOf(cell))
+			value, err := c.valueOf(expr.TextOf(cell))
 			if err != nil {
-				return Value{}, unresolved(readback.ReasonWrongType, "in row %d, the column %s is %s, which is %v", i+1, c.name, shown{cell}, err)
+				return expr.Value{}, unresolved(readback.ReasonWrongType, "in row %d, the column %s is %s, which is %v", i+1, c.name, expr.Shown{Value: cell}, err)
 			}
-			row = row.with(c.name, value)
+			row = row.With(c.name, value)
 		}
-		rows[i].v = row
+		rows[i].Raw = row
 	}
-	return Value{facts.with("content", List(rows).v)}, nil
+	return expr.Value{Raw: facts.With("content", expr.List(rows).Raw)}, nil
 }

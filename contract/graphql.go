@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+
+	"github.com/readback/readback/contract/expr"
 )
 
 var (
@@ -17,8 +19,8 @@ func HoldsMutation(sent string) bool {
 	form, _ := url.ParseQuery(sent) // what is no form has no query
 	documents := append([]string{sent}, form["query"]...)
 	for _, member := range queryMember.FindAllStringSubmatch(sent, -1) {
-		if text, err := Decode([]byte(member[1])); err == nil {
-			documents = append(documents, textOf(text.v))
+		if text, err := expr.Decode([]byte(member[1])); err == nil {
+			documents = append(documents, expr.TextOf(text.Raw))
 		}
 	}
 	return slices.ContainsFunc(documents, mutation.MatchString)

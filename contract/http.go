@@ -10,10 +10,11 @@ import (
 	"time"
 
 	"cel.dev/cel-go/common/types"
-	"cel.dev/cel-go/common/types/ref"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract/expr"
+	"github.com/readback/readback/contract/paging"
 )
 
 // HTTP is the http rung of a source.
@@ -30,7 +31,7 @@ type HTTP struct {
 	headers []header
 	body    *bodyTemplate
 
-	items, total, nextURL, nextValue *expression
+	items, total, nextURL, nextValue *expr.Expression
 	// cursor is next.param. Unless a template uses it, it is set in the query.
 	cursor        string
 	cursorInQuery bool
@@ -78,8 +79,8 @@ func (sc *sourceCompiler) http(spec *httpSpec, p place) *HTTP {
 		h.OAuth2 = sc.oauth2(spec.OAuth2, h.headers, names, p.at("oauth2"))
 	}
 	for _, name := range names.asked {
-		if slices.Contains(sc.params, name) {
-			sc.fieldUses[fieldUse{slotParams, name}] = true
+		if slices.Contains(sc.Params, name) {
+			sc.FieldUses[expr.FieldUse{Slot: expr.SlotParams, Name: name}] = true
 		}
 	}
 	h.cursorInQuery, sc.source.Secrets = !names.cursorUsed, names.secrets
@@ -119,15 +120,15 @@ func (sc *sourceCompiler) methodAndBody(h *HTTP, spec *httpSpec, names *template
 	if spec.Body == nil {
 		return
 	}
-	body, err := Decode(spec.Body)
-	if k := kindOf(body.val()); err == nil && k != kindMap && k != kindList {
+	body, err := expr.Decode(spec.Body)
+	if k := expr.KindOf(body.Val()); err == nil && k != expr.KindMap && k != expr.KindList {
 		sc.refuse(p.at("body"), "must be a map or a list, which is sent as JSON")
 	}
-	if query, _ := body.Field("query"); kindOf(query.val()) == kindText && mutation.MatchString(textOf(query.v)) {
+	if query, _ := body.Field("query"); expr.KindOf(query.Val()) == expr.KindText && mutation.MatchString(expr.TextOf(query.Raw)) {
 		sc.refuse(p.at("body"), "holds a GraphQL mutation, but Readback only reads")
 	}
 	if err == nil {
-		h.body, err = parseBody(body.val(), names)
+		h.body, err = parseBody(body.Val(), names)
 	}
 	if err != nil {
 		sc.refuse(p.at("body"), "%v", err)
@@ -147,7 +148,7 @@ type Request struct {
 
 // Request expands the templates. cursor is the zero Value for the first page, and
 // Page.Cursor after that. secrets holds the value of each of Source.Secrets.
-func (r *Read) Request(secrets map[string]string, cursor Value) (Request, error) {
+func (r *Read) Request(secrets map[string]string, cursor expr.Value) (Request, error) {
 	h := r.source.exchange()
 	for _, name := range r.source.Secrets {
 		if secrets[name] == "" {
@@ -165,7 +166,7 @@ func (r *Read) Request(secrets map[string]string, cursor Value) (Request, error)
 		if err != nil {
 			return Request{}, err
 		}
-		request.Body, request.Header["Content-Type"] = Value{body}.JSON(), []string{"application/json"}
+		request.Body, request.Header["Content-Type"] = expr.Value{Raw: body}.JSON(), []string{"application/json"}
 	}
 	for _, header := range h.headers {
 		text, err := header.value.expand(values)
@@ -184,7 +185,7 @@ func (h *HTTP) expandURL(values bindings) (*url.URL, string, error) {
 	expand := func(values bindings) (string, error) {
 		text, err := h.url.expand(values)
 		if err == nil && h.cursorInQuery && !values.cursor.IsNull() {
-			text = withParam(text, h.cursor, textOf(values.cursor.v))
+			text = withParam(text, h.cursor, expr.TextOf(values.cursor.Raw))
 		}
 		return text, err
 	}
@@ -207,7 +208,7 @@ func (h *HTTP) expandURL(values bindings) (*url.URL, string, error) {
 
 // Reply is a successful answer to a Request.
 type Reply struct {
-	Body   Value
+	Body   expr.Value
 	Header http.Header
 	Now    time.Time
 	// Request is the address and body that were sent, in which a page size may stand.
@@ -220,105 +221,98 @@ type Reply struct {
 // Page is what a contract makes of a Reply.
 type Page struct {
 	// Items is the value of `items`: by default the body. It need not be a list, but is not null.
-	Items Value
+	Items expr.Value
 	// NextURL is the value of next.url, unchecked and possibly relative; "" at the end.
 	NextURL string
 	// Cursor is the value of next.value, to be passed to Request; null at the end.
-	Cursor Value
+	Cursor expr.Value
 	// Total is the value of `total`, if HasTotal. One that is worked out from the rows is left out, as it proves nothing.
 	Total    int64
 	HasTotal bool
-	// Totals has the counts that the reply volunteers, by their paths.
-	Totals map[string]int
-	// Rows is how many rows the page held before `items` could filter them.
-	Rows int
-	// Proof says how the list is whole if this page is its last. Holes and Inner hold for any page, and are
-	// zero unless the reply says that rows are missing, or `items` reads an unproven list inside a row.
-	Proof, Holes, Inner Proof
-	// Tentative is set if `items` counts, sorts or otherwise sums up a list that this page leaves unproven.
-	Tentative bool
+	paging.Findings
 }
 
 // Page evaluates require, items, next and total. Link headers, unfollowed
 // next-page markers and holding Total against the items read are the caller's.
 func (r *Read) Page(reply Reply) (Page, error) {
 	h := r.source.exchange()
-	m := &machine{globals: slices.Clone(r.globals)}
-	m.globals[slotBody], m.globals[slotHeaders], m.globals[slotNow] = reply.Body.val(), headersOf(reply.Header), types.Timestamp{Time: reply.Now.UTC()}
+	m := &expr.Machine{Globals: slices.Clone(r.globals)}
+	m.Globals[expr.SlotBody], m.Globals[expr.SlotHeaders], m.Globals[expr.SlotNow] = reply.Body.Val(), expr.HeadersOf(reply.Header), types.Timestamp{Time: reply.Now.UTC()}
 	if err := r.source.meets(m); err != nil {
 		return Page{}, err
 	}
-	page, reached := Page{Items: reply.Body}, map[*node][]ref.Val{}
+	items, lists := reply.Body.Val(), []expr.ListUse(nil)
 	if h.items != nil {
-		m.steps, m.reached = 0, reached
-		page.Items, m.reached = Value{m.export(h.items)}, nil
+		items, lists = m.ExportWithLists(h.items)
 	}
-	if f, ok := page.Items.v.(*fault); ok {
-		return Page{}, unresolved(f.reason(readback.ReasonWrongType), "cannot find the items: %s", f)
+	page := Page{Items: expr.Value{Raw: items}}
+	if f, ok := items.(*expr.Fault); ok {
+		return Page{}, unresolved(f.Reason(readback.ReasonWrongType), "cannot find the items: %s", f)
 	}
 	// Only absent_on can say that something does not exist. A null is as often a hidden error.
 	if page.Items.IsNull() {
 		return Page{}, unresolved(readback.ReasonWrongType, "the reply holds null in place of the items")
 	}
-	next, err := m.marker("next.url", h.nextURL, kindText)
+	next, err := marker(m, "next.url", h.nextURL, expr.KindText)
 	if err != nil {
 		return Page{}, err
 	}
 	if !next.IsNull() {
-		page.NextURL = textOf(next.v)
+		page.NextURL = expr.TextOf(next.Raw)
 	}
-	if page.Cursor, err = m.marker("next.value", h.nextValue, kindText, kindNumber); err != nil {
+	if page.Cursor, err = marker(m, "next.value", h.nextValue, expr.KindText, expr.KindNumber); err != nil {
 		return Page{}, err
 	}
-	if page.HasTotal = h.total != nil && h.total.isStated(); page.HasTotal {
-		if page.Total, err = m.total(h.total); err != nil {
+	if page.HasTotal = h.total != nil && h.total.IsStated(); page.HasTotal {
+		if page.Total, err = totalOf(m, h.total); err != nil {
 			return Page{}, err
 		}
 	}
 	if r.source.HTTP != nil || r.source.tool != nil {
-		r.prove(&page, reply, m, reached)
+		page.Findings = r.source.lists().Prove(paging.Chunk{
+			Machine: m, Items: h.items, Value: items, Lists: lists, Request: reply.Request,
+			EarlierRows: reply.EarlierRows, Later: reply.Later, Counted: page.HasTotal, Follows: h.follows(),
+		})
 	}
 	return page, nil
 }
 
-func (m *machine) total(e *expression) (int64, error) {
-	total, err := m.marker("total", e, kindText, kindNumber)
+func totalOf(m *expr.Machine, e *expr.Expression) (int64, error) {
+	total, err := marker(m, "total", e, expr.KindText, expr.KindNumber)
 	if err != nil {
 		return 0, err
 	}
 	// Counts come as text when they are in a header.
-	count, ok := numberOf(textOf(total.val())).(types.Int)
+	count, ok := expr.NumberOf(expr.TextOf(total.Val())).(types.Int)
 	if total.IsNull() || !ok || count < 0 {
-		return 0, unresolved(readback.ReasonIncomplete, "total is %s, not a count", show(total.val()))
+		return 0, unresolved(readback.ReasonIncomplete, "total is %s, not a count", expr.Show(total.Val()))
 	}
 	return int64(count), nil
 }
 
 // marker evaluates an expression on how far a list goes. Empty text, and no expression, give null.
-func (m *machine) marker(what string, e *expression, kinds ...kind) (Value, error) {
+func marker(m *expr.Machine, what string, e *expr.Expression, kinds ...expr.Kind) (expr.Value, error) {
 	if e == nil {
-		return Value{}, nil
+		return expr.Value{}, nil
 	}
-	m.steps = 0
-	v := m.export(e)
-	if f, ok := v.(*fault); ok {
-		return Value{}, unresolved(readback.ReasonIncomplete, "cannot work out %s: %s", what, f)
+	m.Refill()
+	v := m.Export(e)
+	if f, ok := v.(*expr.Fault); ok {
+		return expr.Value{}, unresolved(readback.ReasonIncomplete, "cannot work out %s: %s", what, f)
 	}
-	if kindOf(v) == kindNull || kindOf(v) == kindText && length(v) == 0 {
-		return Value{}, nil
+	if expr.KindOf(v) == expr.KindNull || expr.KindOf(v) == expr.KindText && expr.Length(v) == 0 {
+		return expr.Value{}, nil
 	}
-	if !slices.Contains(kinds, kindOf(v)) {
-		return Value{}, unresolved(readback.ReasonIncomplete, "%s is %s, but must be %s or null", what, show(v), kinds[0])
+	if !slices.Contains(kinds, expr.KindOf(v)) {
+		return expr.Value{}, unresolved(readback.ReasonIncomplete, "%s is %s, but must be %s or null", what, expr.Show(v), kinds[0])
 	}
-	return Value{v}, nil
+	return expr.Value{Raw: v}, nil
 }
 
-func headersOf(header http.Header) ref.Val {
-	members := make([]member, 0, len(header))
-	for name, values := range header {
-		members = append(members, member{strings.ToLower(name), types.String(strings.Join(values, ", "))})
+// follows names the fields that next reads. It is nil if the source has no next.
+func (h *HTTP) follows() []string {
+	if !h.Pages {
+		return nil
 	}
-	o := objectOf(members...)
-	o.caseless = true
-	return o
+	return append([]string{}, slices.Concat(h.nextURL.FieldNames(), h.nextValue.FieldNames())...)
 }

@@ -11,6 +11,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract/expr"
 )
 
 // Facts are what is known of a run besides its evidence.
@@ -28,31 +29,31 @@ type Facts struct {
 
 type check struct {
 	name, text      string
-	expect, pending *expression
+	expect, pending *expr.Expression
 	allowEmpty      bool
 	// uses covers expect and pending.
-	uses []use
+	uses []expr.Use
 }
 
 func (c check) readsOutcome() bool {
-	return c.expect.usesChange || slices.ContainsFunc(c.expect.uses, func(u use) bool { return u.view != viewBefore })
+	return c.expect.ReadsChange || slices.ContainsFunc(c.expect.Uses, func(u expr.Use) bool { return u.View != expr.ViewBefore })
 }
 
 // globals gives the slots of a run, with those of the sources left empty.
 func (c *Contract) globals(facts Facts) []ref.Val {
 	decoded := func(what string, raw []byte) ref.Val {
-		o, err := decodeObject(raw)
+		o, err := expr.DecodeObject(raw)
 		if err != nil {
-			return errorf("%s: %v", what, err)
+			return expr.Errorf("%s: %v", what, err)
 		}
 		return o
 	}
 	claim := cmp.Or(facts.Claim, &readback.Claim{Status: "none"})
-	globals := make([]ref.Val, sourceSlot(len(c.sources), viewNow))
-	globals[slotParams] = decoded("params", facts.Params)
-	globals[slotRun] = objectOf(member{"key", types.String(facts.Key)}, member{"opened_at", types.Timestamp{Time: facts.OpenedAt.UTC()}})
-	if globals[slotClaim] = decoded("the claim's output", claim.Output); !isFault(globals[slotClaim]) {
-		globals[slotClaim] = objectOf(member{"output", globals[slotClaim]}, member{"status", types.String(claim.Status)})
+	globals := make([]ref.Val, expr.SourceSlot(len(c.sources), expr.ViewNow))
+	globals[expr.SlotParams] = decoded("params", facts.Params)
+	globals[expr.SlotRun] = expr.ObjectOf(expr.Member{Name: "key", Value: types.String(facts.Key)}, expr.Member{Name: "opened_at", Value: types.Timestamp{Time: facts.OpenedAt.UTC()}})
+	if globals[expr.SlotClaim] = decoded("the claim's output", claim.Output); !expr.IsFault(globals[expr.SlotClaim]) {
+		globals[expr.SlotClaim] = expr.ObjectOf(expr.Member{Name: "output", Value: globals[expr.SlotClaim]}, expr.Member{Name: "status", Value: types.String(claim.Status)})
 	}
 	return globals
 }
@@ -67,13 +68,13 @@ func (s *Source) find(all []readback.Evidence) (readback.Evidence, ref.Val) {
 	if !e.Resolved {
 		return e, nil
 	}
-	v, err := decodeJSON(e.Value, maxEvidenceNesting)
+	v, err := expr.DecodeJSON(e.Value, expr.MaxEvidenceNesting)
 	if err != nil {
 		e.Resolved, e.Reason, e.Detail = false, readback.ReasonIncomplete, "its value is missing or damaged: "+err.Error()
 		return e, nil
 	}
-	if kindOf(v) == kindNull {
-		v = absent{}
+	if expr.KindOf(v) == expr.KindNull {
+		v = expr.Absent{}
 	}
 	return e, v
 }
@@ -82,11 +83,11 @@ func (s *Source) find(all []readback.Evidence) (readback.Evidence, ref.Val) {
 // its arguments alone, and judging a Judgement's Sources again gives that Judgement.
 // A source that is missing from sources, or has no Value, is unresolved.
 func (c *Contract) Judge(facts Facts, sources []readback.Evidence) readback.Judgement {
-	j := judging{contract: c, facts: facts, machine: machine{globals: c.globals(facts)}, evidence: make([]readback.Evidence, len(c.sources)), met: make([][]string, len(c.sources))}
+	j := judging{contract: c, facts: facts, Machine: expr.Machine{Globals: c.globals(facts)}, evidence: make([]readback.Evidence, len(c.sources)), met: make([][]string, len(c.sources))}
 	for i, s := range c.ordered {
-		j.evidence[i], j.globals[s.slot(viewNow)] = s.find(sources)
+		j.evidence[i], j.Globals[s.slot(expr.ViewNow)] = s.find(sources)
 		j.restore(s, &j.evidence[i])
-		j.admit(s, viewNow, j.evidence[i])
+		j.admit(s, expr.ViewNow, j.evidence[i])
 	}
 	judgement := readback.Judgement{Checks: make([]readback.Check, len(c.checks)), Sources: j.evidence}
 	if c.IsMonitor() {
@@ -111,7 +112,7 @@ func (c *Contract) Judge(facts Facts, sources []readback.Evidence) readback.Judg
 	}
 	judgement.Verdict = readback.Verified
 	for i, s := range c.ordered {
-		if detail := j.emptiness(s, j.globals[s.slot(viewNow)]); detail != "" {
+		if detail := j.emptiness(s, j.Globals[s.slot(expr.ViewNow)]); detail != "" {
 			e := &j.evidence[i]
 			e.Resolved, e.Reason, e.Detail = false, readback.ReasonEmpty, detail+"; set allow_empty on the source if that is a valid answer"
 			judgement.Verdict = readback.Unknown
@@ -122,7 +123,7 @@ func (c *Contract) Judge(facts Facts, sources []readback.Evidence) readback.Judg
 
 // judging is the state of one call of Judge.
 type judging struct {
-	machine
+	expr.Machine
 	contract *Contract
 	facts    Facts
 	// evidence is in the order of contract.ordered.
@@ -136,11 +137,11 @@ type judging struct {
 }
 
 // admit readies a source's value for the checks.
-func (j *judging) admit(s *Source, in view, e readback.Evidence) {
-	if v := j.globals[s.slot(in)]; v != nil {
+func (j *judging) admit(s *Source, in expr.View, e readback.Evidence) {
+	if v := j.Globals[s.slot(in)]; v != nil {
 		from := s.newOrigin(e, &j.met[s.index])
-		from.value = s.admit(e, v, j.globals[slotParams], from)
-		j.globals[s.slot(in)] = from.value
+		from.Value = s.admit(e, v, j.Globals[expr.SlotParams], from)
+		j.Globals[s.slot(in)] = from.Value
 	}
 }
 
@@ -151,7 +152,7 @@ func (j *judging) checkAll(into []readback.Check) {
 		for i := range into {
 			if first || into[i].Doubt == readback.DoubtUnproven {
 				into[i] = j.check(&j.contract.checks[i])
-				into[i].Detail = oneLine(into[i].Detail)
+				into[i].Detail = expr.OneLine(into[i].Detail)
 			}
 		}
 	}
@@ -173,17 +174,17 @@ func (j *judging) restore(s *Source, e *readback.Evidence) {
 	if e.Resolved || e.Reason != readback.ReasonEmpty {
 		return
 	}
-	if v, err := decodeJSON(e.Value, maxEvidenceNesting); err == nil && j.emptiness(s, v) != "" {
+	if v, err := expr.DecodeJSON(e.Value, expr.MaxEvidenceNesting); err == nil && j.emptiness(s, v) != "" {
 		e.Resolved, e.Reason, e.Detail = true, "", ""
-		j.globals[s.slot(viewNow)] = v
+		j.Globals[s.slot(expr.ViewNow)] = v
 	}
 }
 
 // emptiness says why a source's value is too empty to verify anything, or nothing.
 func (j *judging) emptiness(s *Source, v ref.Val) string {
-	rows, isList := itemsOf(v)
+	rows, isList := expr.ItemsOf(v)
 	if !isList {
-		rows, isList = wrapped(v)
+		rows, isList = expr.Wrapped(v)
 	}
 	switch {
 	case s.allowEmpty || !isList:
@@ -195,43 +196,43 @@ func (j *judging) emptiness(s *Source, v ref.Val) string {
 	}
 	// An item that does not exist leaves no row, so all() over the rest would overlook it.
 	found := itemsWithRows(v)
-	items, err := s.itemsToRead(j.globals)
+	items, err := s.itemsToRead(j.Globals)
 	if err != nil {
 		return err.Error()
 	}
 	for _, item := range items {
-		if !found[string(appendJSON(nil, item))] {
-			return "nothing was found for the item " + show(item)
+		if !found[string(expr.AppendJSON(nil, item))] {
+			return "nothing was found for the item " + expr.Show(item)
 		}
 	}
 	return ""
 }
 
 // load fills the slot of a use. It says what is unresolved, or nothing.
-func (j *judging) load(u use) string {
-	s := j.contract.sources[u.source]
-	if j.globals[s.slot(u.view)] != nil {
+func (j *judging) load(u expr.Use) string {
+	s := j.contract.sources[u.Source]
+	if j.Globals[s.slot(u.View)] != nil {
 		return ""
 	}
-	switch u.view {
-	case viewNow:
+	switch u.View {
+	case expr.ViewNow:
 		return unread(j.evidence[slices.Index(j.contract.ordered, s)], s.Name)
-	case viewBefore:
+	case expr.ViewBefore:
 		e, v := s.find(j.facts.Before)
-		if j.globals[s.slot(viewBefore)] = v; v == nil {
+		if j.Globals[s.slot(expr.ViewBefore)] = v; v == nil {
 			return unread(e, "before."+s.Name)
 		}
-		j.admit(s, viewBefore, e)
+		j.admit(s, expr.ViewBefore, e)
 		// Two rungs may show different rows or spell them differently, which would pass for a change.
 		if now := j.evidence[slices.Index(j.contract.ordered, s)]; now.Resolved && len(now.Tried) != len(e.Tried) {
-			j.globals[s.slot(viewBefore)] = nil
+			j.Globals[s.slot(expr.ViewBefore)] = nil
 			return fmt.Sprintf("needs before.%s, which was read on another rung (%s, then %s), so the two cannot be compared", s.Name, e.Rung, now.Rung)
 		}
 	default:
-		if why := cmp.Or(j.load(use{u.source, viewNow}), j.load(use{u.source, viewBefore})); why != "" {
+		if why := cmp.Or(j.load(expr.Use{Source: u.Source, View: expr.ViewNow}), j.load(expr.Use{Source: u.Source, View: expr.ViewBefore})); why != "" {
 			return why
 		}
-		j.globals[s.slot(viewDiff)] = s.diff(j.globals[s.slot(viewBefore)], j.globals[s.slot(viewNow)])
+		j.Globals[s.slot(expr.ViewDiff)] = s.rowKey().Diff(j.Globals[s.slot(expr.ViewBefore)], j.Globals[s.slot(expr.ViewNow)])
 	}
 	return ""
 }
@@ -252,22 +253,22 @@ func (j *judging) check(c *check) readback.Check {
 			return judged
 		}
 	}
-	if j.globals[slotChange] == nil && (c.expect.usesChange || c.pending != nil && c.pending.usesChange) {
+	if j.Globals[expr.SlotChange] == nil && (c.expect.ReadsChange || c.pending != nil && c.pending.ReadsChange) {
 		judged.Doubt, judged.Detail = j.uncompared.Doubt, j.uncompared.Detail
 		return judged
 	}
-	j.doubtsEmpty = !c.allowEmpty
-	outcome := asCondition(c.expect.root, j.run(c.expect))
-	judged.Values = j.values(make([]readback.Value, 0, 4), c.expect.root, "")
-	switch f, _ := outcome.(*fault); {
+	j.DoubtsEmpty = !c.allowEmpty
+	outcome := j.Decide(c.expect)
+	judged.Values = j.ValuesMet(make([]readback.Value, 0, 4), c.expect)
+	switch f, _ := outcome.(*expr.Fault); {
 	case outcome == types.True:
-		judged.Result, judged.Detail = readback.Pass, j.why(c.expect.root, true)
+		judged.Result, judged.Detail = readback.Pass, j.Explain(c.expect, true)
 	case f == nil:
-		judged.Result, judged.Detail = readback.Fail, j.why(c.expect.root, false)
-	case f.kind == faultMiss:
+		judged.Result, judged.Detail = readback.Fail, j.Explain(c.expect, false)
+	case f.Kind == expr.FaultMiss:
 		judged.Result, judged.Detail = readback.Fail, f.String()
 	default:
-		judged.Doubt, judged.Detail = f.doubt(), f.String()
+		judged.Doubt, judged.Detail = f.Doubt(), f.String()
 	}
 	if c.pending != nil {
 		j.holdIfPending(c.pending, &judged)
@@ -275,37 +276,19 @@ func (j *judging) check(c *check) readback.Check {
 	return judged
 }
 
-func (f *fault) doubt() readback.Doubt {
-	switch f.kind {
-	case faultError:
-		return readback.DoubtError
-	case faultUnproven:
-		return readback.DoubtUnproven
-	default:
-		return readback.DoubtEmpty
-	}
-}
-
-func (j *judging) holdIfPending(pending *expression, judged *readback.Check) {
-	j.doubtsEmpty = true
-	outcome := asCondition(pending.root, j.run(pending))
-	switch f, _ := outcome.(*fault); {
+func (j *judging) holdIfPending(pending *expr.Expression, judged *readback.Check) {
+	j.DoubtsEmpty = true
+	outcome := j.Decide(pending)
+	switch f, _ := outcome.(*expr.Fault); {
 	case outcome == types.False:
 		return
 	case f == nil:
-		judged.Doubt, judged.Detail = readback.DoubtPending, "still pending: "+j.whyPending(pending.root)
-	case judged.Result == readback.Undecided, judged.Result == readback.Fail && f.doubt() == readback.DoubtEmpty:
+		judged.Doubt, judged.Detail = readback.DoubtPending, "still pending: "+j.Describe(pending)
+	case judged.Result == readback.Undecided, judged.Result == readback.Fail && f.Doubt() == readback.DoubtEmpty:
 		// What does not exist is not on its way, so a failure stands.
 		return
 	default:
-		judged.Doubt, judged.Detail = f.doubt(), "cannot tell whether it is pending: "+f.String()
+		judged.Doubt, judged.Detail = f.Doubt(), "cannot tell whether it is pending: "+f.String()
 	}
-	judged.Result, judged.Values = readback.Undecided, j.values(judged.Values, pending.root, "")
-}
-
-// whyPending leaves out "as expected": nobody hopes for a delay.
-func (j *judging) whyPending(n *node) string {
-	j.neutral = true
-	defer func() { j.neutral = false }()
-	return j.why(n, true)
+	judged.Result, judged.Values = readback.Undecided, j.ValuesMet(judged.Values, pending)
 }

@@ -11,11 +11,12 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract/expr"
 )
 
 const maxFallbacks = 5
 
-func (s *Source) compile(c *compiler, spec sourceSpec) error {
+func (s *Source) compile(c *expr.Compiler, spec sourceSpec) error {
 	if len(spec.Fallback) > maxFallbacks {
 		return s.place.at("fallback").refuse("%s has more than %d rungs", s.place.at("fallback"), maxFallbacks)
 	}
@@ -97,7 +98,7 @@ var (
 func ParseRate(text string) (float64, error) {
 	parts := writtenRate.FindStringSubmatch(text)
 	if parts == nil {
-		return 0, fmt.Errorf("%q is not a rate; write it as 10/s, 600/m or 5000/h", shorten(text, maxShown))
+		return 0, fmt.Errorf("%q is not a rate; write it as 10/s, 600/m or 5000/h", expr.Shorten(text, expr.MaxShown))
 	}
 	count, err := strconv.ParseFloat(parts[1], 64)
 	return count / unitSeconds[parts[2]], err

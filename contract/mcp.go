@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+
+	"github.com/readback/readback/contract/expr"
 )
 
 // toolSpec is what the mcp and webmcp rungs have in common.
@@ -50,7 +52,7 @@ func (sc *sourceCompiler) tool(spec toolSpec, parse func(string, *templateNames)
 	if !writtenPin.MatchString(spec.Pin) {
 		sc.refuse(p.at("pin"), "must be the digest that `readback discover URL` prints for the tool")
 	}
-	t.exchange.body = sc.args(spec.Args, names, p.at("args"), kindMap)
+	t.exchange.body = sc.args(spec.Args, names, p.at("args"), expr.KindMap)
 	t.exchange.items = sc.optional(spec.Items, p.at("items"), sc.replying, nil)
 	t.exchange.total = sc.optional(spec.Total, p.at("total"), sc.replying, nil)
 	return t
@@ -102,7 +104,7 @@ type ToolCall struct {
 // ToolCall expands the templates of an mcp or webmcp rung.
 func (r *Read) ToolCall(secrets map[string]string) (ToolCall, error) {
 	t := r.source.tool
-	request, err := r.Request(secrets, Value{})
+	request, err := r.Request(secrets, expr.Value{})
 	if request.Body == nil {
 		request.Body = []byte("{}")
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -13,17 +12,18 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract/expr"
 )
 
 // fieldType is the declared type of a param or of a field of a claim's output.
 type fieldType string
 
-var fieldKinds = map[fieldType]kind{
-	"string": kindText, "int": kindNumber, "number": kindNumber, "bool": kindBool, "list": kindList, "map": kindMap,
+var fieldKinds = map[fieldType]expr.Kind{
+	"string": expr.KindText, "int": expr.KindNumber, "number": expr.KindNumber, "bool": expr.KindBool, "list": expr.KindList, "map": expr.KindMap,
 }
 
 func (t fieldType) admits(v ref.Val) bool {
-	return kindOf(v) == fieldKinds[t] && (t != "int" || isWhole(v))
+	return expr.KindOf(v) == fieldKinds[t] && (t != "int" || expr.IsWhole(v))
 }
 
 // fields are declared names with their types.
@@ -34,8 +34,6 @@ type fields struct {
 	types map[string]fieldType
 }
 
-var identifier = regexp.MustCompile(`^[A-Za-z_]\w{0,127}$`)
-
 const identifierRule = `use letters, digits and "_", starting with a letter`
 
 func (c *Contract) declareFields(spec *contractSpec, root place) (err error) {
@@ -43,8 +41,8 @@ func (c *Contract) declareFields(spec *contractSpec, root place) (err error) {
 		return err
 	}
 	for _, name := range c.params.names {
-		if !identifier.MatchString(name) {
-			return root.at("params").at(name).refuse("%q cannot name a param; %s", shorten(name, maxShown), identifierRule)
+		if !expr.IsIdentifier(name) {
+			return root.at("params").at(name).refuse("%q cannot name a param; %s", expr.Shorten(name, expr.MaxShown), identifierRule)
 		}
 	}
 	c.output, err = declare("output field", spec.Output, root.at("output"))
@@ -62,14 +60,14 @@ func declare(noun string, declared map[string]fieldType, p place) (fields, error
 }
 
 // check requires every declared field, with its type.
-func (f fields) check(o *object) error {
+func (f fields) check(o *expr.Object) error {
 	for _, name := range f.names {
-		v, ok := o.get(name)
+		v, ok := o.Lookup(name)
 		if !ok {
 			return fmt.Errorf("%s %q (%s) is missing", f.noun, name, f.types[name])
 		}
 		if !f.types[name].admits(v) {
-			return fmt.Errorf("%s %q must be of type %s, but is %s (%s)", f.noun, name, f.types[name], kindOf(v), show(v))
+			return fmt.Errorf("%s %q must be of type %s, but is %s (%s)", f.noun, name, f.types[name], expr.KindOf(v), expr.Show(v))
 		}
 	}
 	return nil
@@ -77,19 +75,19 @@ func (f fields) check(o *object) error {
 
 // Params checks a run's params against their declaration and gives them as canonical JSON.
 func (c *Contract) Params(raw json.RawMessage) (json.RawMessage, error) {
-	o, err := decodeObject(raw)
+	o, err := expr.DecodeObject(raw)
 	if err != nil {
 		return nil, fmt.Errorf("params: %w", err)
 	}
-	for _, m := range o.members {
-		if _, ok := c.params.types[m.name]; !ok {
-			return nil, fmt.Errorf("unknown param %s%s", show(types.String(m.name)), suggest(m.name, c.params.names))
+	for _, m := range o.Members {
+		if _, ok := c.params.types[m.Name]; !ok {
+			return nil, fmt.Errorf("unknown param %s%s", expr.Show(types.String(m.Name)), expr.Suggest(m.Name, c.params.names))
 		}
 	}
 	if err := c.params.check(o); err != nil {
 		return nil, err
 	}
-	return appendJSON(make([]byte, 0, 64), o), nil
+	return expr.AppendJSON(make([]byte, 0, 64), o), nil
 }
 
 // ParamsFromText is Params for values that were typed on a command line.
@@ -118,7 +116,7 @@ func (f fields) typeNames() map[string]string {
 // FromText makes a JSON object of values that were typed on a command line. A
 // string, or a field that is not declared, is taken as it stands, and any other type as JSON.
 func FromText(declared, texts map[string]string) (json.RawMessage, error) {
-	var members []member
+	var members []expr.Member
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		text := texts[name]
 		if !utf8.ValidString(text) {
@@ -130,19 +128,19 @@ func FromText(declared, texts map[string]string) (json.RawMessage, error) {
 				text = strings.ToLower(text)
 			}
 			var err error
-			if v, err = decodeJSON([]byte(text), maxNesting-1); err != nil {
-				return nil, fmt.Errorf("%q must be of type %s, written as in JSON, but is %s", name, t, show(types.String(texts[name])))
+			if v, err = expr.DecodeJSON([]byte(text), expr.MaxNesting-1); err != nil {
+				return nil, fmt.Errorf("%q must be of type %s, written as in JSON, but is %s", name, t, expr.Show(types.String(texts[name])))
 			}
 		}
-		members = append(members, member{name, v})
+		members = append(members, expr.Member{Name: name, Value: v})
 	}
-	return appendJSON(nil, objectOf(members...)), nil
+	return expr.AppendJSON(nil, expr.ObjectOf(members...)), nil
 }
 
 // CheckOutput checks that a claim's output is a JSON object and, if the claim says
 // "done", that it has the declared fields. It may have others.
 func (c *Contract) CheckOutput(status readback.Status, output json.RawMessage) error {
-	o, err := decodeObject(output)
+	o, err := expr.DecodeObject(output)
 	if err != nil {
 		return fmt.Errorf("output: %w", err)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	_ "github.com/readback/readback/internal/testkit/seed"
 )
 
@@ -106,7 +107,7 @@ func TestNumbersCompareExactly(t *testing.T) {
 		a, b := number.Draw(t, "a"), number.Draw(t, "b")
 		x, _ := new(big.Rat).SetString(a)
 		y, _ := new(big.Rat).SetString(b)
-		stored, err := contract.Decode([]byte(a))
+		stored, err := expr.Decode([]byte(a))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -126,7 +127,7 @@ func TestValuesStayInTheirPlace(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		v := strings.Join(pieces.Draw(t, "v"), "")
 		quoted, _ := json.Marshal(v)
-		r, err := request(s, string(quoted), contract.Value{})
+		r, err := request(s, string(quoted), expr.Value{})
 		if err != nil {
 			if strings.TrimSpace(v) != "" && !strings.Contains(v, ".") && !strings.Contains(v, "%2e") {
 				t.Fatalf("refused: %v", err)

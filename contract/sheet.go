@@ -12,6 +12,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract/expr"
 )
 
 // Field is one value to read off a page.
@@ -49,40 +50,40 @@ type Sheet struct {
 }
 
 // Rows turns a page's texts into values, and holds them against `require`, which sees the rows as body.
-func (r *Read) Rows(sheet Sheet) ([]Value, error) {
+func (r *Read) Rows(sheet Sheet) ([]expr.Value, error) {
 	b := r.source.Browser
 	page, err := recordOf(b.Page, sheet.Page)
 	if err != nil {
 		return nil, unresolved(err.Reason, "on the page, %s", err.Detail)
 	}
-	rows := make([]Value, len(sheet.Rows))
+	rows := make([]expr.Value, len(sheet.Rows))
 	for i, texts := range sheet.Rows {
-		if rows[i].v, err = recordOf(b.Fields, texts); err != nil {
+		if rows[i].Raw, err = recordOf(b.Fields, texts); err != nil {
 			return nil, unresolved(err.Reason, "in row %d, %s", i+1, err.Detail)
 		}
 	}
-	m := &machine{globals: slices.Clone(r.globals)}
-	m.globals[slotBody], m.globals[slotPage] = List(rows).val(), page
-	m.globals[slotHeaders], m.globals[slotNow] = headersOf(sheet.Header), types.Timestamp{Time: sheet.Now.UTC()}
+	m := &expr.Machine{Globals: slices.Clone(r.globals)}
+	m.Globals[expr.SlotBody], m.Globals[expr.SlotPage] = expr.List(rows).Val(), page
+	m.Globals[expr.SlotHeaders], m.Globals[expr.SlotNow] = expr.HeadersOf(sheet.Header), types.Timestamp{Time: sheet.Now.UTC()}
 	return rows, r.source.meets(m)
 }
 
 func recordOf(fields []Field, texts []*string) (ref.Val, *Unresolved) {
-	members := make([]member, len(fields))
+	members := make([]expr.Member, len(fields))
 	for i, f := range fields {
-		members[i] = member{f.Name, types.NullValue}
+		members[i] = expr.Member{Name: f.Name, Value: types.NullValue}
 		switch text := texts[i]; {
 		case text == nil && !f.Optional:
 			return nil, &Unresolved{readback.ReasonIncomplete, fmt.Sprintf("the field %s %s is missing; the page may have changed", f.Name, f.Target)}
 		case text != nil:
 			value, err := f.form.shownValue(*text)
 			if err != nil {
-				return nil, &Unresolved{readback.ReasonWrongType, fmt.Sprintf("the field %s is %s, which is %v", f.Name, show(types.String(Seamless(*text))), err)}
+				return nil, &Unresolved{readback.ReasonWrongType, fmt.Sprintf("the field %s is %s, which is %v", f.Name, expr.Show(types.String(Seamless(*text))), err)}
 			}
-			members[i] = member{f.Name, value}
+			members[i] = expr.Member{Name: f.Name, Value: value}
 		}
 	}
-	return objectOf(members...), nil
+	return expr.ObjectOf(members...), nil
 }
 
 var shownCount = regexp.MustCompile(`\d{1,3}(?:[,.\x{a0}\x{202f}]\d{3})+\b|\d+`)
@@ -94,9 +95,9 @@ func TotalIn(text string) (int, error) {
 		text = text[i:]
 	}
 	if counts := shownCount.FindAllString(text, 2); len(counts) == 1 {
-		if n, ok := numberOf(strings.NewReplacer(",", "", ".", "", "\u00a0", "", "\u202f", "").Replace(counts[0])).(types.Int); ok {
+		if n, ok := expr.NumberOf(strings.NewReplacer(",", "", ".", "", "\u00a0", "", "\u202f", "").Replace(counts[0])).(types.Int); ok {
 			return int(n), nil
 		}
 	}
-	return 0, unresolved(readback.ReasonIncomplete, "total is %s, not one count", show(types.String(text)))
+	return 0, unresolved(readback.ReasonIncomplete, "total is %s, not one count", expr.Show(types.String(text)))
 }

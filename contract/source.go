@@ -12,13 +12,12 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/contract/paging"
 	"github.com/readback/readback/internal/wire"
 )
 
 const (
-	// itemField holds, in a row that was read under for_each, the item that it was read for.
-	itemField = "_item"
 	// maxReads is the most items that for_each may give. Each takes at least one of a source's 1,000 pages.
 	maxReads = 1000
 )
@@ -38,7 +37,7 @@ type Source struct {
 	// Rate is the most requests a second that it may send to an origin, or 0 for no limit.
 	Rate float64
 	// Unpaged is the contract's word that the source has no pages.
-	Unpaged Unpaged
+	Unpaged paging.Unpaged
 	// MaxAge is how old a cache's copy may be.
 	MaxAge time.Duration
 	// Ladder holds the source itself and then its fallbacks. Each of those is the same source
@@ -59,11 +58,11 @@ type Source struct {
 	needs        []int
 	place        place
 	vars         []variable
-	forEach, key *expression
-	require      []*expression
+	forEach, key *expr.Expression
+	require      []*expr.Expression
 	allowEmpty   bool
 	mayBeAbsent  bool
-	replyUses    []fieldUse
+	replyUses    []expr.FieldUse
 	// asked has the page sizes that its request names outright.
 	asked []int
 	// names gives the fields that the contract may read in its value.
@@ -74,7 +73,7 @@ type Source struct {
 
 type variable struct {
 	name  string
-	value *expression
+	value *expr.Expression
 }
 
 // Unresolved is the error of every step of a read: why the source ends unresolved.
@@ -86,10 +85,10 @@ type Unresolved struct {
 func (u *Unresolved) Error() string { return u.Detail }
 
 func unresolved(reason readback.Reason, format string, args ...any) error {
-	return &Unresolved{reason, oneLine(fmt.Sprintf(format, args...))}
+	return &Unresolved{reason, expr.OneLine(fmt.Sprintf(format, args...))}
 }
 
-func (s *Source) slot(v view) int { return sourceSlot(s.index, v) }
+func (s *Source) slot(v expr.View) int { return expr.SourceSlot(s.index, v) }
 
 var celWords = strings.Fields(`as break const continue else false for function if import in let loop
 	namespace null package return true var void while dyn`)
@@ -98,11 +97,11 @@ var celWords = strings.Fields(`as break const continue else false for function i
 func CanNameSource(name string) bool { return checkSourceName(name) == nil }
 
 func checkSourceName(name string) error {
-	_, isView := viewNames[name]
+	_, isView := expr.ViewNames[name]
 	switch {
-	case !identifier.MatchString(name) || name[0] == '_':
-		return fmt.Errorf("%q cannot name a source; %s", shorten(name, maxShown), identifierRule)
-	case isView || typeNames[name] != nil || slices.Contains(slotNames, name) || slices.Contains(celWords, name):
+	case !expr.IsIdentifier(name) || name[0] == '_':
+		return fmt.Errorf("%q cannot name a source; %s", expr.Shorten(name, expr.MaxShown), identifierRule)
+	case isView || expr.TypeNames[name] != nil || slices.Contains(expr.SlotNames, name) || slices.Contains(celWords, name):
 		return fmt.Errorf("%q cannot name a source, as it means something else in expressions", name)
 	}
 	return nil
@@ -110,10 +109,10 @@ func checkSourceName(name string) error {
 
 // sourceCompiler compiles the parts of one source. It keeps the first error and carries on.
 type sourceCompiler struct {
-	*compiler
+	*expr.Compiler
 	source *Source
 	// planning is the scope of vars; replying is that of expressions on a reply.
-	planning, replying scope
+	planning, replying expr.Scope
 	// variables are the names that templates may use.
 	variables []string
 	err       error
@@ -126,46 +125,46 @@ func (sc *sourceCompiler) refuse(p place, format string, args ...any) {
 }
 
 // optional compiles an expression that may have been left out, and notes what it reads.
-func (sc *sourceCompiler) optional(text celText, p place, s scope, result *cel.Type) *expression {
+func (sc *sourceCompiler) optional(text celText, p place, s expr.Scope, result *cel.Type) *expr.Expression {
 	if text == "" || sc.err != nil {
 		return nil
 	}
-	s.result = result
-	e, err := sc.compile(string(text), s)
+	s.Result = result
+	e, err := sc.Compile(string(text), s)
 	if err != nil {
 		sc.refuse(p, "%v", err)
 		return nil
 	}
-	sc.source.replyUses = append(sc.source.replyUses, e.root.fieldUses()...)
-	if e.usesClaim {
+	sc.source.replyUses = append(sc.source.replyUses, e.FieldUses()...)
+	if e.ReadsClaim {
 		sc.source.claimUse = &p
 	}
-	for _, u := range e.uses {
-		if u.source == sc.source.index {
+	for _, u := range e.Uses {
+		if u.Source == sc.source.index {
 			sc.refuse(p, "reads its own source, which makes a cycle; a reply is called body")
 		}
-		sc.source.needs = append(sc.source.needs, u.source)
+		sc.source.needs = append(sc.source.needs, u.Source)
 	}
 	return e
 }
 
 // compileRung compiles all but the fallbacks.
-func (s *Source) compileRung(c *compiler, spec sourceSpec) error {
-	sc := &sourceCompiler{compiler: c, source: s, planning: scope{slots: []int{slotParams, slotClaim, slotRun}, sources: true}}
+func (s *Source) compileRung(c *expr.Compiler, spec sourceSpec) error {
+	sc := &sourceCompiler{Compiler: c, source: s, planning: expr.Scope{Slots: []int{expr.SlotParams, expr.SlotClaim, expr.SlotRun}, Sources: true}}
 	s.allowEmpty, s.Unpaged, s.MaxAge = spec.AllowEmpty, spec.Unpaged, time.Duration(spec.MaxAge)
 	s.names = s.namesOnce()
 	if request, err := wire.Marshal(spec.rungSpec); err == nil {
 		s.asked = paging.SizesAsked(string(request))
 	}
 	if s.forEach = sc.optional(spec.ForEach, s.place.at("for_each"), sc.planning, cel.ListType(cel.DynType)); s.forEach != nil {
-		sc.planning.slots = append(sc.planning.slots, slotItem)
+		sc.planning.Slots = append(sc.planning.Slots, expr.SlotItem)
 	}
-	sc.replying = scope{slots: slices.Concat(sc.planning.slots, []int{slotBody, slotHeaders, slotNow}), sources: true}
-	s.key = sc.optional(spec.Key, s.place.at("key"), scope{slots: []int{slotItem}}, nil)
-	sc.variables = slices.Clone(c.params)
+	sc.replying = expr.Scope{Slots: slices.Concat(sc.planning.Slots, []int{expr.SlotBody, expr.SlotHeaders, expr.SlotNow}), Sources: true}
+	s.key = sc.optional(spec.Key, s.place.at("key"), expr.Scope{Slots: []int{expr.SlotItem}}, nil)
+	sc.variables = slices.Clone(c.Params)
 	for _, name := range slices.Sorted(maps.Keys(spec.Vars)) {
 		p := s.place.at("vars").at(name)
-		if !identifier.MatchString(name) {
+		if !expr.IsIdentifier(name) {
 			sc.refuse(p, "cannot name a variable; %s", identifierRule)
 		}
 		if _, isParam := s.contract.params.types[name]; isParam {
@@ -184,7 +183,7 @@ func (s *Source) compileRung(c *compiler, spec sourceSpec) error {
 	slices.Sort(s.Secrets)
 	s.needs, s.Secrets = slices.Compact(s.needs), slices.Compact(s.Secrets)
 	for _, need := range s.needs {
-		s.Needs = append(s.Needs, c.sources[need])
+		s.Needs = append(s.Needs, c.Sources[need])
 	}
 	return sc.err
 }
@@ -247,7 +246,7 @@ func (s *Source) Plan(facts Facts, needs []readback.Evidence) ([]*Read, error) {
 		if v == nil {
 			return nil, unresolved(e.Reason, "%s", unread(e, need.Name))
 		}
-		globals[need.slot(viewNow)] = need.admit(e, v, globals[slotParams], nil)
+		globals[need.slot(expr.ViewNow)] = need.admit(e, v, globals[expr.SlotParams], nil)
 	}
 	items, err := s.itemsToRead(globals)
 	if err != nil {
@@ -255,14 +254,14 @@ func (s *Source) Plan(facts Facts, needs []readback.Evidence) ([]*Read, error) {
 	}
 	reads := make([]*Read, len(items))
 	// The items share one budget, so that the cost cap holds for the source as a whole.
-	var m machine
+	var m expr.Machine
 	for i, item := range items {
 		r := &Read{source: s, globals: slices.Clone(globals), vars: make([]ref.Val, len(s.vars))}
-		r.globals[slotItem], m.globals = item, r.globals
+		r.globals[expr.SlotItem], m.Globals = item, r.globals
 		for k, v := range s.vars {
-			r.vars[k] = m.export(v.value)
-			if f, ok := r.vars[k].(*fault); ok {
-				return nil, unresolved(f.reason(readback.ReasonIncomplete), "cannot work out the variable %s: %s", v.name, f)
+			r.vars[k] = m.Export(v.value)
+			if f, ok := r.vars[k].(*expr.Fault); ok {
+				return nil, unresolved(f.Reason(readback.ReasonIncomplete), "cannot work out the variable %s: %s", v.name, f)
 			}
 		}
 		reads[i] = r
@@ -270,50 +269,19 @@ func (s *Source) Plan(facts Facts, needs []readback.Evidence) ([]*Read, error) {
 	return reads, nil
 }
 
-// export evaluates an expression whose value will be written out, so its size counts against the budget.
-func (m *machine) export(e *expression) ref.Val {
-	return m.guard(func() ref.Val {
-		v := m.resume(e)
-		if o, ok := v.(*types.Optional); ok {
-			v = types.NullValue
-			if o.HasValue() {
-				v = o.GetValue()
-			}
-		}
-		if gap := m.gap(v); gap != nil {
-			return gap
-		}
-		// A part of something that was decoded is within the limits of that.
-		if !e.root.isPath() {
-			m.weigh(v)
-		}
-		return v
-	})
-}
-
-// reason is why a source is unresolved if an expression of it ends in this fault.
-func (f *fault) reason(otherwise readback.Reason) readback.Reason {
-	if f.kind == faultUnproven {
-		return readback.ReasonUnproven
-	}
-	return otherwise
-}
-
-func (n *node) isPath() bool { return n.op == opGlobal || n.op == opSelect && n.args[0].isPath() }
-
 // itemsToRead gives the items of for_each or, without one, a single null.
 func (s *Source) itemsToRead(globals []ref.Val) ([]ref.Val, error) {
 	if s.forEach == nil {
 		return []ref.Val{types.NullValue}, nil
 	}
-	m := machine{globals: globals}
-	v := m.export(s.forEach)
-	if f, ok := v.(*fault); ok {
-		return nil, unresolved(f.reason(readback.ReasonIncomplete), "cannot work out for_each: %s", f)
+	m := expr.Machine{Globals: globals}
+	v := m.Export(s.forEach)
+	if f, ok := v.(*expr.Fault); ok {
+		return nil, unresolved(f.Reason(readback.ReasonIncomplete), "cannot work out for_each: %s", f)
 	}
-	items, ok := itemsOf(v)
+	items, ok := expr.ItemsOf(v)
 	if !ok {
-		return nil, unresolved(readback.ReasonWrongType, "for_each is %s (%s), not a list", kindOf(v), show(v))
+		return nil, unresolved(readback.ReasonWrongType, "for_each is %s (%s), not a list", expr.KindOf(v), expr.Show(v))
 	}
 	if len(items) > maxReads {
 		return nil, unresolved(readback.ReasonTooLarge, "for_each has %d items; the limit is %d", len(items), maxReads)
@@ -321,7 +289,7 @@ func (s *Source) itemsToRead(globals []ref.Val) ([]ref.Val, error) {
 	// Reading an item twice would double its rows, and let a claim pad a count by repeating an id.
 	seen := map[string]bool{}
 	return slices.DeleteFunc(slices.Clone(items), func(item ref.Val) bool {
-		id := string(appendJSON(nil, item))
+		id := string(expr.AppendJSON(nil, item))
 		repeated := seen[id]
 		seen[id] = true
 		return repeated
@@ -333,8 +301,8 @@ func (r *Read) lookUp(name string) ref.Val {
 	if i := slices.IndexFunc(r.source.vars, func(v variable) bool { return v.name == name }); i >= 0 {
 		return r.vars[i]
 	}
-	v, _ := Value{r.globals[slotParams]}.Field(name)
-	return v.v
+	v, _ := expr.Value{Raw: r.globals[expr.SlotParams]}.Field(name)
+	return v.Raw
 }
 
 // maxItemCopies bounds the bytes that the _item fields of a source take, which no page limit sees.
@@ -343,49 +311,54 @@ const maxItemCopies = 256 << 20
 // Join makes the source's value from the value of each of Plan's reads, in the same
 // order. Under for_each it joins the rows, each with its _item. It refuses a row
 // that, by `key`, was read twice.
-func (s *Source) Join(reads []*Read, values []Value) (Value, error) {
+func (s *Source) Join(reads []*Read, values []expr.Value) (expr.Value, error) {
 	if len(reads) != len(values) || s.forEach == nil && len(values) != 1 {
-		return Value{}, unresolved(readback.ReasonIncomplete, "%d of %d reads ended", len(values), len(reads))
+		return expr.Value{}, unresolved(readback.ReasonIncomplete, "%d of %d reads ended", len(values), len(reads))
 	}
-	var joined Value
+	var joined expr.Value
 	if s.forEach == nil {
 		joined = values[0]
 	} else {
 		var rows []ref.Val
 		copies := 0
 		for i, r := range reads {
-			item, own := r.globals[slotItem], rowsOf(values[i].val())
-			if copies += len(own) * len(appendJSON(nil, item)); copies > maxItemCopies {
-				return Value{}, unresolved(readback.ReasonTooLarge, "the rows' %s fields take over %d bytes; make for_each a list of ids", itemField, maxItemCopies)
+			item, own := r.globals[expr.SlotItem], expr.RowsOf(values[i].Val())
+			if copies += len(own) * len(expr.AppendJSON(nil, item)); copies > maxItemCopies {
+				return expr.Value{}, unresolved(readback.ReasonTooLarge, "the rows' %s fields take over %d bytes; make for_each a list of ids", expr.ItemField, maxItemCopies)
 			}
 			for _, row := range own {
-				o, ok := row.(*object)
+				o, ok := row.(*expr.Object)
 				if !ok {
-					return Value{}, unresolved(readback.ReasonWrongType, "under for_each a row must be a map, to hold %s, but one is %s", itemField, show(row))
+					return expr.Value{}, unresolved(readback.ReasonWrongType, "under for_each a row must be a map, to hold %s, but one is %s", expr.ItemField, expr.Show(row))
 				}
-				rows = append(rows, o.with(itemField, item))
+				rows = append(rows, o.With(expr.ItemField, item))
 			}
 		}
-		joined = Value{newList(rows)}
+		joined = expr.Value{Raw: expr.NewList(rows)}
 	}
 	if s.key != nil {
-		if f := s.echo(rowsOf(joined.val())); f != nil {
-			return Value{}, unresolved(readback.ReasonIncomplete, "%s", f)
+		if f := s.rowKey().Echo(expr.RowsOf(joined.Val())); f != nil {
+			return expr.Value{}, unresolved(readback.ReasonIncomplete, "%s", f)
 		}
 	}
 	return joined, nil
 }
 
 // meets holds a reply, which is in m's globals, against `require`.
-func (s *Source) meets(m *machine) error {
+func (s *Source) meets(m *expr.Machine) error {
 	for _, e := range s.require {
-		outcome := asCondition(e.root, m.run(e))
-		if f, ok := outcome.(*fault); ok {
-			return unresolved(readback.ReasonRequirement, "cannot tell whether %s: %s", e.root.text, f)
+		outcome := m.Decide(e)
+		if f, ok := outcome.(*expr.Fault); ok {
+			return unresolved(readback.ReasonRequirement, "cannot tell whether %s: %s", e, f)
 		}
 		if outcome != types.True {
-			return unresolved(readback.ReasonRequirement, "a requirement is not met: %s", m.why(e.root, false))
+			return unresolved(readback.ReasonRequirement, "a requirement is not met: %s", m.Explain(e, false))
 		}
 	}
 	return nil
 }
+
+func (s *Source) rowKey() expr.Key { return expr.Key{Source: s.Name, Of: s.key} }
+
+// Identity tells a row from the source's others: by its key, or else by its id, or else by all that it holds.
+func (s *Source) Identity(row expr.Value) string { return s.rowKey().Identity(row) }

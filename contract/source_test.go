@@ -11,6 +11,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 )
 
 const ordersYAML = `name: orders
@@ -32,9 +33,9 @@ checks:
   - {name: shipped, expect: "lines.all(l, l.shipped) && size(before.lines) >= 0"}
 `
 
-func decode(t testing.TB, text string) contract.Value {
+func decode(t testing.TB, text string) expr.Value {
 	t.Helper()
-	v, err := contract.Decode([]byte(text))
+	v, err := expr.Decode([]byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,7 +57,7 @@ func templated(t testing.TB, rung string) *contract.Source {
 	return parse(t, "name: t\nchecks: [{name: c, expect: x == 1}]\nsources: {x: {vars: {v: claim.output.v}, http: {"+rung+"}}}").Sources()[0]
 }
 
-func request(s *contract.Source, v string, cursor contract.Value) (contract.Request, error) {
+func request(s *contract.Source, v string, cursor expr.Value) (contract.Request, error) {
 	reads, err := s.Plan(contract.Facts{Claim: &readback.Claim{Output: []byte(`{"v":` + v + `}`)}}, nil)
 	if err != nil {
 		return contract.Request{}, err
@@ -87,7 +88,7 @@ func TestURLs(t *testing.T) {
 		{"/a{?v*}", `[]`, "incomplete"},
 		{"/a{?v*}", `{"admin":1}`, "incomplete"},
 	} {
-		r, err := request(templated(t, `url: "https://a.example`+c[0]+`"`), c[1], contract.Value{})
+		r, err := request(templated(t, `url: "https://a.example`+c[0]+`"`), c[1], expr.Value{})
 		if got := describe(strings.TrimPrefix(fmt.Sprint(r.URL), "https://a.example"), err); got != c[2] || strings.Contains(r.Location, "s%263") {
 			t.Errorf("%s with %s: %s at %s, want %s", c[0], c[1], got, r.Location, c[2])
 		}
@@ -105,7 +106,7 @@ func TestHeadersAndBody(t *testing.T) {
 			t.Errorf("%+v with body %s: %v", r, r.Body, err)
 		}
 	}
-	if _, err := request(s, `"a\r\nX-B: 1"`, contract.Value{}); describe("sent", err) != "incomplete" {
+	if _, err := request(s, `"a\r\nX-B: 1"`, expr.Value{}); describe("sent", err) != "incomplete" {
 		t.Errorf("a line break in a header: %v", err)
 	}
 }
@@ -164,7 +165,7 @@ func TestJoin(t *testing.T) {
 		{`[{"sku":1},{"sku":1}]`, `[]`, "incomplete", readback.Unknown},
 		{`[1]`, `[]`, "wrong_type", readback.Unknown},
 	} {
-		joined, err := c.Sources()[1].Join(reads, []contract.Value{decode(t, test.first), decode(t, test.second)})
+		joined, err := c.Sources()[1].Join(reads, []expr.Value{decode(t, test.first), decode(t, test.second)})
 		lines := readback.Evidence{Name: "lines", Resolved: err == nil, Whole: readback.BasisPlain, Value: joined.JSON()}
 		judged := c.Judge(contract.Facts{Before: []readback.Evidence{read("lines", `[]`)}}, []readback.Evidence{lines, read("orders", orders)})
 		if got := describe(string(lines.Value), err); got != test.want || judged.Verdict != test.verdict {

@@ -8,6 +8,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/readback/readback/contract/expr"
+	"github.com/readback/readback/contract/paging"
 )
 
 // The spec types are the contract format. A field's json tag is its key, in files and in
@@ -62,7 +65,7 @@ type fallbackSpec struct {
 	Vars    map[string]celText `json:"vars,omitempty"`
 	Require *[]celText         `json:"require,omitzero"`
 	Rate    string             `json:"rate,omitempty"`
-	Unpaged Unpaged            `json:"unpaged,omitzero"`
+	Unpaged paging.Unpaged     `json:"unpaged,omitzero"`
 }
 
 type sourceSpec struct {
@@ -74,7 +77,7 @@ type sourceSpec struct {
 	Key        celText            `json:"key,omitempty"`
 	Require    []celText          `json:"require,omitempty"`
 	AllowEmpty bool               `json:"allow_empty,omitzero"`
-	Unpaged    Unpaged            `json:"unpaged,omitzero"`
+	Unpaged    paging.Unpaged     `json:"unpaged,omitzero"`
 	MaxAge     duration           `json:"max_age,omitzero"`
 }
 
@@ -108,7 +111,7 @@ func (d duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d)
 func parseDuration(text string) (duration, error) {
 	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
 	switch {
-	case err != nil && writtenNumber.MatchString(text):
+	case err != nil && expr.WrittenNumber.MatchString(text):
 		return 0, fmt.Errorf("%s has no unit; write %[1]ss, %[1]sm or %[1]sh", text)
 	case err != nil:
 		return 0, fmt.Errorf("%q is not a duration; use the units ms, s, m and h, as in 1h30m", text)
@@ -149,17 +152,17 @@ func (p place) refuse(format string, args ...any) error { return refuse(p.line()
 // fill sets a spec value from an element, and notes the lines.
 func fill(into reflect.Value, e *element, p place) error {
 	p.lines[p.path] = e.line
-	if raw, ok := into.Addr().Interface().(*json.RawMessage); ok && e.kind != kindNull {
+	if raw, ok := into.Addr().Interface().(*json.RawMessage); ok && e.kind != expr.KindNull {
 		v, err := e.value()
 		if err == nil {
-			*raw = appendJSON(nil, v)
+			*raw = expr.AppendJSON(nil, v)
 		}
 		return err
 	}
 	switch k := into.Kind(); {
-	case e.kind == kindNull && (k == reflect.Map || k == reflect.Slice):
+	case e.kind == expr.KindNull && (k == reflect.Map || k == reflect.Slice):
 		return nil
-	case e.kind == kindNull:
+	case e.kind == expr.KindNull:
 		return p.refuse("%s has no value", p)
 	case k == reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
@@ -168,7 +171,7 @@ func fill(into reflect.Value, e *element, p place) error {
 		return fillList(into, e, p)
 	case k != reflect.Struct && k != reflect.Map:
 		return fillScalar(into, e, p)
-	case e.kind != kindMap:
+	case e.kind != expr.KindMap:
 		return p.refuse("%s must be a map of keys to values, not %s", p, e.kind)
 	case k == reflect.Struct:
 		return fillStruct(into, e, p)
@@ -202,7 +205,7 @@ func fillStruct(into reflect.Value, e *element, p place) error {
 	for _, child := range e.children {
 		i := slices.Index(keys, child.key)
 		if i < 0 {
-			return refuse(child.line, "%s has the unknown key %q%s", p, shorten(child.key, maxShown), suggest(child.key, keys))
+			return refuse(child.line, "%s has the unknown key %q%s", p, expr.Shorten(child.key, expr.MaxShown), expr.Suggest(child.key, keys))
 		}
 		if err := fill(into.FieldByIndex(fields[i].Index), child, p.at(child.key)); err != nil {
 			return err
@@ -214,9 +217,9 @@ func fillStruct(into reflect.Value, e *element, p place) error {
 // fillList takes a single scalar as a list of one.
 func fillList(into reflect.Value, e *element, p place) error {
 	items := e.children
-	if e.kind == kindMap {
+	if e.kind == expr.KindMap {
 		return p.refuse(`%s must be a list, not a map; start each entry with "- "`, p)
-	} else if e.kind != kindList {
+	} else if e.kind != expr.KindList {
 		items = []*element{e}
 	}
 	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
@@ -229,7 +232,7 @@ func fillList(into reflect.Value, e *element, p place) error {
 }
 
 func fillScalar(into reflect.Value, e *element, p place) (err error) {
-	if e.kind == kindList || e.kind == kindMap {
+	if e.kind == expr.KindList || e.kind == expr.KindMap {
 		return p.refuse("%s must be a single value, not %s; put it in quotes if it starts with a bracket", p, e.kind)
 	}
 	text := strings.TrimSpace(e.text)

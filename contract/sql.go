@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"cel.dev/cel-go/common/types"
+	"github.com/readback/readback/contract/expr"
 )
 
 type sqlSpec struct {
@@ -52,21 +52,21 @@ func (sc *sourceCompiler) sql(spec *sqlSpec, p place) *sqlRung {
 			sc.refuse(p.at("query"), "has %s, but nothing is pasted into a query; put it in args, and write $1 for PostgreSQL or {%s:Type} for ClickHouse", match[0], match[1])
 		}
 	}
-	s.args = sc.args(spec.Args, names, p.at("args"), kindList, kindMap)
+	s.args = sc.args(spec.Args, names, p.at("args"), expr.KindList, expr.KindMap)
 	sc.noteUses(names)
 	return s
 }
 
 // args compiles the values that are handed to a query or a tool. It gives nil if there are none.
-func (sc *sourceCompiler) args(raw json.RawMessage, names *templateNames, p place, kinds ...kind) (args *bodyTemplate) {
+func (sc *sourceCompiler) args(raw json.RawMessage, names *templateNames, p place, kinds ...expr.Kind) (args *bodyTemplate) {
 	if raw == nil {
 		return nil
 	}
-	written, err := Decode(raw)
-	if k := kindOf(written.val()); err == nil && !slices.Contains(kinds, k) {
+	written, err := expr.Decode(raw)
+	if k := expr.KindOf(written.Val()); err == nil && !slices.Contains(kinds, k) {
 		sc.refuse(p, "must be %s, not %s", kinds[0], k)
 	} else if err == nil {
-		args, err = parseBody(written.val(), names)
+		args, err = parseBody(written.Val(), names)
 	}
 	if err != nil {
 		sc.refuse(p, "%v", err)
@@ -77,8 +77,8 @@ func (sc *sourceCompiler) args(raw json.RawMessage, names *templateNames, p plac
 // noteUses records the params and secrets that a rung's templates use.
 func (sc *sourceCompiler) noteUses(names *templateNames) {
 	for _, name := range names.asked {
-		if slices.Contains(sc.params, name) {
-			sc.fieldUses[fieldUse{slotParams, name}] = true
+		if slices.Contains(sc.Params, name) {
+			sc.FieldUses[expr.FieldUse{Slot: expr.SlotParams, Name: name}] = true
 		}
 	}
 	sc.source.Secrets = append(sc.source.Secrets, names.secrets...)
@@ -91,7 +91,7 @@ type Query struct {
 	Location string
 	// Text is as the contract has it. Args is a list, a map or null, for the database to bind.
 	Text string
-	Args Value
+	Args expr.Value
 }
 
 // Query expands the templates of a sql rung.
@@ -107,16 +107,7 @@ func (r *Read) Query(secrets map[string]string) (q Query, err error) {
 		q.DSN += p.literal + secret
 	}
 	if s.args != nil {
-		q.Args.v, err = s.args.expand(bindings{read: r, secrets: secrets})
+		q.Args.Raw, err = s.args.expand(bindings{read: r, secrets: secrets})
 	}
 	return q, err
-}
-
-// ArgText spells the value as a database reads an argument: text and times as they are, and all else as JSON.
-func (v Value) ArgText() string {
-	switch v.v.(type) {
-	case types.String, types.Timestamp, types.Duration, types.Bytes:
-		return textOf(v.v)
-	}
-	return string(v.JSON())
 }

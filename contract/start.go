@@ -7,6 +7,7 @@ import (
 	"cel.dev/cel-go/common/types"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract/expr"
 )
 
 // Opening is what is known of how a run began.
@@ -88,7 +89,7 @@ func showsWorkLeft(k readback.Check) bool {
 // agent looked at some time between the two readings, and may have seen either.
 func (c *Contract) excuseReport(j *readback.Judgement, start readback.Judgement) {
 	for i, k := range c.checks {
-		if k.expect.usesClaim && start.Checks[i].Result != readback.Pass {
+		if k.expect.ReadsClaim && start.Checks[i].Result != readback.Pass {
 			return
 		}
 	}
@@ -96,7 +97,7 @@ func (c *Contract) excuseReport(j *readback.Judgement, start readback.Judgement)
 	for i := range j.Checks {
 		switch judged := &j.Checks[i]; {
 		case judged.Result != readback.Fail:
-		case c.checks[i].expect.usesClaim:
+		case c.checks[i].expect.ReadsClaim:
 			judged.Result, judged.Doubt = readback.Undecided, readback.DoubtMoved
 			judged.Detail = judged.Doubt.Meaning() + ": " + judged.Detail
 		default:
@@ -107,11 +108,11 @@ func (c *Contract) excuseReport(j *readback.Judgement, start readback.Judgement)
 
 // nothingLanded reports whether each failed check may be waiting for a source that lags.
 func (c *Contract) nothingLanded(j, start readback.Judgement) bool {
-	landed := func(u use) bool {
-		s := c.sources[u.source]
+	landed := func(u expr.Use) bool {
+		s := c.sources[u.Source]
 		i := slices.Index(c.ordered, s)
 		asAtOpening := start.Sources[i].Value != nil && bytes.Equal(j.Sources[i].Value, start.Sources[i].Value)
-		return u.view != viewBefore && !asAtOpening && !s.holdsNothing(j.Sources)
+		return u.View != expr.ViewBefore && !asAtOpening && !s.holdsNothing(j.Sources)
 	}
 	for i, judged := range j.Checks {
 		if judged.Result != readback.Fail {
@@ -120,7 +121,7 @@ func (c *Contract) nothingLanded(j, start readback.Judgement) bool {
 		// A busy source changes all the time, in ways that the check does not look at.
 		then := start.Checks[i]
 		failsAsAtOpening := then.Result == readback.Fail && then.Detail == judged.Detail && slices.Equal(then.Values, judged.Values)
-		if !c.checks[i].readsOutcome() || !failsAsAtOpening && slices.ContainsFunc(c.checks[i].expect.uses, landed) {
+		if !c.checks[i].readsOutcome() || !failsAsAtOpening && slices.ContainsFunc(c.checks[i].expect.Uses, landed) {
 			return false
 		}
 	}
@@ -133,18 +134,18 @@ func (s *Source) holdsNothing(sources []readback.Evidence) bool {
 	if v == nil {
 		return e.Reason == readback.ReasonEmpty
 	}
-	if rows, isList := itemsOf(v); isList {
+	if rows, isList := expr.ItemsOf(v); isList {
 		return len(rows) == 0
 	}
-	if rows, isList := wrapped(v); isList {
+	if rows, isList := expr.Wrapped(v); isList {
 		return len(rows) == 0
 	}
 	if e.Rung == readback.RungFile {
-		exists, _ := Value{v}.Field("exists")
-		size, _ := Value{v}.Field("size")
-		return exists.val() == types.False || string(size.JSON()) == "0"
+		exists, _ := expr.Value{Raw: v}.Field("exists")
+		size, _ := expr.Value{Raw: v}.Field("size")
+		return exists.Val() == types.False || string(size.JSON()) == "0"
 	}
-	return kindOf(v) == kindNull
+	return expr.KindOf(v) == expr.KindNull
 }
 
 // Start is what a reading from before the work shows. Its zero value shows nothing.
@@ -177,8 +178,8 @@ func (c *Contract) CanShowWorkLeft() bool {
 }
 
 func (c *Contract) needsClaim(k check) bool {
-	return k.expect.usesClaim || k.pending != nil && k.pending.usesClaim ||
-		slices.ContainsFunc(k.uses, func(u use) bool { return c.foundByClaim[c.sources[u.source].Name] })
+	return k.expect.ReadsClaim || k.pending != nil && k.pending.ReadsClaim ||
+		slices.ContainsFunc(k.uses, func(u expr.Use) bool { return c.foundByClaim[c.sources[u.Source].Name] })
 }
 
 // noteClaimUse marks a source that cannot be read, or would be another, without the claim. Those that it needs come first.

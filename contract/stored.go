@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+
+	"github.com/readback/readback/contract/expr"
 )
 
 // Load compiles the canonical form of a contract that was admitted once, perhaps by other rules.
@@ -15,7 +17,7 @@ func Load(canonical []byte) (*Contract, error) {
 	c := stored(canonical)
 	spec, root := defaultSpec(), place{lines: map[string]int{}}
 	if err := c.build(canonical, &spec, root); err != nil {
-		return nil, errors.New(oneLine(err.Error()))
+		return nil, errors.New(expr.OneLine(err.Error()))
 	}
 	return c, nil
 }
@@ -86,7 +88,7 @@ func salvage(canonical []byte) *Contract {
 	spec, root := defaultSpec(), place{lines: map[string]int{}}
 	if document, err := readDocument(canonical); err == nil {
 		for _, child := range document.children {
-			_ = fill(reflect.ValueOf(&spec).Elem(), &element{kind: kindMap, children: []*element{child}}, root)
+			_ = fill(reflect.ValueOf(&spec).Elem(), &element{kind: expr.KindMap, children: []*element{child}}, root)
 		}
 	}
 	c.adopt(&spec)

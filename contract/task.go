@@ -3,15 +3,17 @@ package contract
 import (
 	"fmt"
 	"slices"
+
+	"github.com/readback/readback/contract/expr"
 )
 
-var taskScope = scope{slots: []int{slotParams, slotRun}}
+var taskScope = expr.Scope{Slots: []int{expr.SlotParams, expr.SlotRun}}
 
-func (c *Contract) compileTask(compiler *compiler, text celText, p place) (err error) {
+func (c *Contract) compileTask(compiler *expr.Compiler, text celText, p place) (err error) {
 	if text == "" {
 		return nil
 	}
-	if c.task, err = compiler.compile(string(text), taskScope); err != nil {
+	if c.task, err = compiler.Compile(string(text), taskScope); err != nil {
 		return p.refuse("task %v", err)
 	}
 	return nil
@@ -23,12 +25,12 @@ func (c *Contract) Task(facts Facts) ([]byte, error) {
 	if c.task == nil {
 		return c.paramsRead(facts.Params)
 	}
-	m := machine{globals: c.globals(facts)}
-	v := m.export(c.task)
-	if f, ok := v.(*fault); ok {
+	m := expr.Machine{Globals: c.globals(facts)}
+	v := m.Export(c.task)
+	if f, ok := v.(*expr.Fault); ok {
 		return nil, fmt.Errorf("cannot work out the contract's task: %s", f)
 	}
-	return CanonicalObject(append(appendJSON([]byte(`{"task":`), v), '}'))
+	return expr.CanonicalObject(append(expr.AppendJSON([]byte(`{"task":`), v), '}'))
 }
 
 func (c *Contract) paramsRead(params []byte) ([]byte, error) {
@@ -36,12 +38,12 @@ func (c *Contract) paramsRead(params []byte) ([]byte, error) {
 	if len(unused) == 0 {
 		return params, nil
 	}
-	o, err := decodeObject(params)
+	o, err := expr.DecodeObject(params)
 	if err != nil {
 		return nil, fmt.Errorf("params: %w", err)
 	}
-	read := slices.DeleteFunc(slices.Clone(o.members), func(m member) bool { return slices.Contains(unused, m.name) })
-	return appendJSON(nil, &object{members: read}), nil
+	read := slices.DeleteFunc(slices.Clone(o.Members), func(m expr.Member) bool { return slices.Contains(unused, m.Name) })
+	return expr.AppendJSON(nil, &expr.Object{Members: read}), nil
 }
 
 // HasOneTask reports whether every run is an attempt at the same task.

@@ -11,6 +11,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract/expr"
 )
 
 // Templates are cut into parts when the contract is parsed, and what is put into them
@@ -46,7 +47,7 @@ func (t *templateNames) has(name string) bool {
 
 func (t *templateNames) use(name string) error {
 	if !t.has(name) {
-		return fmt.Errorf("uses the variable %q%s", name, suggest(name, t.known))
+		return fmt.Errorf("uses the variable %q%s", name, expr.Suggest(name, t.known))
 	}
 	t.cursorUsed = t.cursorUsed || name == t.cursor
 	return nil
@@ -64,7 +65,7 @@ func cut(text string, marks *regexp.Regexp, names *templateNames) (template, err
 		}
 		match := secretReference.FindStringSubmatch(mark)
 		if match == nil {
-			return nil, fmt.Errorf(`has %q; write a secret as ${secret:NAME}, with letters, digits and "_", and a variable as {name}`, shorten(mark, maxShown))
+			return nil, fmt.Errorf(`has %q; write a secret as ${secret:NAME}, with letters, digits and "_", and a variable as {name}`, expr.Shorten(mark, expr.MaxShown))
 		}
 		parts, names.secrets = append(parts, part{secret: match[1]}), append(names.secrets, match[1])
 	}
@@ -87,13 +88,13 @@ type bindings struct {
 	// secrets is nil to leave references as they were written.
 	secrets    map[string]string
 	cursorName string
-	cursor     Value
+	cursor     expr.Value
 }
 
 // variable gives nil for the cursor on the first page, unless a param or var gives it a start.
 func (b bindings) variable(name string) (ref.Val, error) {
 	if name == b.cursorName && !b.cursor.IsNull() {
-		return b.cursor.v, nil
+		return b.cursor.Raw, nil
 	}
 	v := b.read.lookUp(name)
 	// A filter that is left out or blank matches everything, and someone else's record could then pass the checks.
@@ -103,17 +104,17 @@ func (b bindings) variable(name string) (ref.Val, error) {
 	if name == b.cursorName {
 		return nil, nil
 	}
-	return nil, unusable("the variable %s is %s, so the request would not ask for anything in particular", name, show(Value{v}.val()))
+	return nil, unusable("the variable %s is %s, so the request would not ask for anything in particular", name, expr.Show(expr.Value{Raw: v}.Val()))
 }
 
 func isBlank(v ref.Val) bool {
-	switch kindOf(v) {
-	case kindText:
-		return strings.TrimSpace(textOf(v)) == ""
-	case kindList:
-		return len(rowsOf(v)) == 0
+	switch expr.KindOf(v) {
+	case expr.KindText:
+		return strings.TrimSpace(expr.TextOf(v)) == ""
+	case expr.KindList:
+		return len(expr.RowsOf(v)) == 0
 	default:
-		return kindOf(v) == kindNull
+		return expr.KindOf(v) == expr.KindNull
 	}
 }
 
@@ -123,10 +124,10 @@ func unusable(format string, args ...any) error {
 
 // scalarText refuses containers, whose keys or items would become syntax.
 func scalarText(name string, v ref.Val) (string, error) {
-	if k := kindOf(v); k == kindList || k == kindMap || k == kindOptional || isBlank(v) {
-		return "", unusable("the variable %s holds %s where a single value is needed", name, show(v))
+	if k := expr.KindOf(v); k == expr.KindList || k == expr.KindMap || k == expr.KindOptional || isBlank(v) {
+		return "", unusable("the variable %s holds %s where a single value is needed", name, expr.Show(v))
 	}
-	return textOf(v), nil
+	return expr.TextOf(v), nil
 }
 
 func (t template) expand(values bindings) (string, error) {
@@ -168,20 +169,20 @@ var bracedName = regexp.MustCompile(`\{([A-Za-z_]\w*)\}`)
 
 func parseBody(v ref.Val, names *templateNames) (t *bodyTemplate, err error) {
 	t = &bodyTemplate{written: v}
-	if kindOf(v) == kindText {
-		return t, t.parseText(textOf(v), names)
+	if expr.KindOf(v) == expr.KindText {
+		return t, t.parseText(expr.TextOf(v), names)
 	}
-	children, _ := itemsOf(v)
-	if o, ok := v.(*object); ok {
-		for _, m := range o.members {
+	children, _ := expr.ItemsOf(v)
+	if o, ok := v.(*expr.Object); ok {
+		for _, m := range o.Members {
 			// Without quotes, YAML reads {order} as a map with one key.
-			if len(o.members) == 1 && kindOf(m.value) == kindNull && names.has(m.name) {
-				return nil, fmt.Errorf(`has {%s} without quotes; write "{%[1]s}"`, m.name)
+			if len(o.Members) == 1 && expr.KindOf(m.Value) == expr.KindNull && names.has(m.Name) {
+				return nil, fmt.Errorf(`has {%s} without quotes; write "{%[1]s}"`, m.Name)
 			}
-			if bracedName.MatchString(m.name) || bodyMarks.MatchString(m.name) {
+			if bracedName.MatchString(m.Name) || bodyMarks.MatchString(m.Name) {
 				return nil, errors.New("has a variable or a secret in a key; only values may have them")
 			}
-			children = append(children, m.value)
+			children = append(children, m.Value)
 		}
 	}
 	t.children = make([]*bodyTemplate, len(children))
@@ -217,24 +218,24 @@ func (t *bodyTemplate) expand(values bindings) (ref.Val, error) {
 		text, err := t.text.expand(values)
 		return types.String(text), err
 	}
-	o, isMap := t.written.(*object)
+	o, isMap := t.written.(*expr.Object)
 	var items []ref.Val
-	var members []member
+	var members []expr.Member
 	for i, child := range t.children {
 		switch v, err := child.expand(values); {
 		case err != nil:
 			return nil, err
 		case !isMap:
-			items = append(items, Value{v}.val())
+			items = append(items, expr.Value{Raw: v}.Val())
 		case v != nil:
-			members = append(members, member{o.members[i].name, v})
+			members = append(members, expr.Member{Name: o.Members[i].Name, Value: v})
 		}
 	}
 	switch {
 	case isMap:
-		return objectOf(members...), nil
-	case kindOf(t.written) == kindList:
-		return newList(items), nil
+		return expr.ObjectOf(members...), nil
+	case expr.KindOf(t.written) == expr.KindList:
+		return expr.NewList(items), nil
 	}
 	return t.written, nil
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"cel.dev/cel-go/common/types"
+
+	"github.com/readback/readback/contract/expr"
 )
 
 // urlTemplate is the part of RFC 6570 that cannot change an origin or climb a path. Libraries for
@@ -236,7 +238,7 @@ func (v urlVariable) texts(values bindings) ([]string, error) {
 		return nil, err
 	}
 	var texts []string
-	for _, item := range rowsOf(value) {
+	for _, item := range expr.RowsOf(value) {
 		text, err := scalarText(v.name, item)
 		if err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/monitors"
 )
@@ -75,7 +76,7 @@ func (c *Contract) compileWatch(spec watchSpec, p place) (*watch, error) {
 	ignores := func(kind string) bool { return len(spec.On) > 0 && !slices.Contains(spec.On, kind) }
 	for _, kind := range spec.On {
 		if !slices.Contains(changeKinds, kind) {
-			return nil, p.at("on").refuse("%s has %q; give a list of added, removed and changed", p.at("on"), shorten(kind, maxShown))
+			return nil, p.at("on").refuse("%s has %q; give a list of added, removed and changed", p.at("on"), expr.Shorten(kind, expr.MaxShown))
 		}
 	}
 	at := slices.Index(names, spec.Source)
@@ -83,7 +84,7 @@ func (c *Contract) compileWatch(spec watchSpec, p place) (*watch, error) {
 	case spec.Source == "":
 		return nil, p.refuse("this watch names no source")
 	case at < 0:
-		return nil, p.at("source").refuse("watch names the source %q%s", shorten(spec.Source, maxShown), suggest(spec.Source, names))
+		return nil, p.at("source").refuse("watch names the source %q%s", expr.Shorten(spec.Source, expr.MaxShown), expr.Suggest(spec.Source, names))
 	case c.watchOf(spec.Source) != nil:
 		return nil, p.refuse("%s is watched twice; name all its fields in one watch", spec.Source)
 	case c.sources[at].key == nil:
@@ -95,11 +96,11 @@ func (c *Contract) compileWatch(spec watchSpec, p place) (*watch, error) {
 	}
 	for i, field := range spec.Fields {
 		if field == "" || len(field) > maxName || strings.Contains(field, ",") || slices.Contains(spec.Fields[:i], field) {
-			return nil, p.at("fields").refuse("cannot watch the field %q; give a list that names each field once, as in [name, due_at]", shorten(field, maxShown))
+			return nil, p.at("fields").refuse("cannot watch the field %q; give a list that names each field once, as in [name, due_at]", expr.Shorten(field, expr.MaxShown))
 		}
 	}
 	return &watch{source: c.sources[at], Watch: monitors.Watch{
-		Source: spec.Source, Fields: spec.Fields,
+		Source: spec.Source, Key: c.sources[at].rowKey(), Fields: spec.Fields,
 		IgnoreAdded: ignores("added"), IgnoreRemoved: ignores("removed"), IgnoreChanged: ignores("changed"),
 	}}, nil
 }
@@ -124,7 +125,7 @@ func appendDefinition(b []byte, spec sourceSpec) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	canonical, err := CanonicalObject(encoded)
+	canonical, err := expr.CanonicalObject(encoded)
 	return append(b, canonical...), err
 }
 
@@ -143,12 +144,12 @@ func (c *Contract) Continues(earlier *Contract, source string, params, earlierPa
 	if earlierParams == nil {
 		return true
 	}
-	own, ownErr := Decode(params)
-	old, oldErr := Decode(earlierParams)
+	own, ownErr := expr.Decode(params)
+	old, oldErr := expr.Decode(earlierParams)
 	return ownErr == nil && oldErr == nil && !slices.ContainsFunc(slices.Concat(own.Names(), old.Names()), func(name string) bool {
 		a, _ := own.Field(name)
 		b, _ := old.Field(name)
 		// Any mention counts as a use, so a doubt starts a new baseline rather than comparing two things.
-		return !identical(a.val(), b.val()) && (bytes.Contains(now.definition, []byte(name)) || wholeParams.Match(now.definition))
+		return !expr.Identical(a.Val(), b.Val()) && (bytes.Contains(now.definition, []byte(name)) || wholeParams.Match(now.definition))
 	})
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -117,7 +117,7 @@ func object(field string, raw json.RawMessage) (json.RawMessage, error) {
 	if raw == nil || string(raw) == "null" {
 		return nil, nil
 	}
-	canonical, err := contract.CanonicalObject(raw)
+	canonical, err := expr.CanonicalObject(raw)
 	if err != nil {
 		return nil, invalid("%s: %v", readback.Ours(field), err)
 	}

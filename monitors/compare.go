@@ -1,89 +1,59 @@
-// Package monitors works out what changed between two readings of a source. It does no I/O.
-//
-// Start with [Compare]. Package cron, below this one, says when a monitor reads.
 package monitors
 
 import (
-	"encoding/json"
-	"maps"
-	"slices"
+	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/readback/readback"
 )
 
-// Value is a key or a field. Its zero value is a field that is missing.
-type Value struct {
-	JSON json.RawMessage
-	// Meaning is equal for two values exactly if they are the same thing, however it is spelled.
-	Meaning string
+// Watched is one watched source, with its reading and its baseline.
+type Watched struct {
+	Watch
+	// Now is nil if the reading is unsound. Fallback is the place on the source's ladder that it came from.
+	Now      ref.Val
+	Fallback int
+	// Baseline is nil if the source has none. Before is its value, or nil if that is lost.
+	Baseline *readback.Baseline
+	Before   ref.Val
 }
 
-// Item is what matters of one row. Fields is in the order of the watch's.
-type Item struct {
-	Key    Value
-	Fields []Value
-}
-
-// Reading is all of a source's items, by the meaning of their keys.
-type Reading map[string]Item
-
-// Watch says what counts as a change in one source.
-type Watch struct {
-	Source string
-	Fields []string
-	// The zero value ignores nothing.
-	IgnoreAdded, IgnoreRemoved, IgnoreChanged bool
-}
-
-// Compare adds to a change all that differs between two complete readings, in the order of the keys, and counts it.
-func Compare(into *readback.Change, w Watch, before, now Reading) (counts readback.ChangeCounts) {
-	missing := make([]Value, len(w.Fields))
-	for _, id := range slices.Sorted(maps.Keys(now)) {
-		item := now[id]
-		old, existed := before[id]
-		switch {
-		case !existed && !w.IgnoreAdded:
-			into.Added = append(into.Added, w.entry(item.Key, missing, item.Fields))
-			counts.Added++
-		case existed && !w.IgnoreChanged:
-			if entry := w.entry(item.Key, old.Fields, item.Fields); len(entry.Fields) > 0 {
-				into.Changed = append(into.Changed, entry)
-				counts.Changed++
-			}
-		}
+// CompareAll holds each source against its baseline. whole is set if all of the contract's sources, watched or not, were read whole.
+func CompareAll(sources []Watched, whole bool) *readback.Change {
+	change := &readback.Change{}
+	for _, w := range sources {
+		change.Sources = append(change.Sources, w.compare(change))
 	}
-	for _, id := range slices.Sorted(maps.Keys(before)) {
-		if _, remains := now[id]; !remains && !w.IgnoreRemoved {
-			into.Removed = append(into.Removed, w.entry(before[id].Key, before[id].Fields, missing))
-			counts.Removed++
-		}
-	}
-	into.Counts = readback.ChangeCounts{Added: len(into.Added), Removed: len(into.Removed), Changed: len(into.Changed)}
-	return counts
+	change.Result = resultOf(change.Sources, whole)
+	return change
 }
 
-func (w Watch) entry(key Value, from, to []Value) readback.ItemChange {
-	entry := readback.ItemChange{Source: w.Source, Key: key.JSON}
-	for i, name := range w.Fields {
-		if from[i].Meaning != to[i].Meaning {
-			entry.Fields = append(entry.Fields, readback.FieldChange{Name: name, From: from[i].JSON, To: to[i].JSON})
-		}
-	}
-	return entry
-}
-
-// Result sums up a monitor's comparisons. whole is set if every source, watched or not, was read whole.
-func Result(sources []readback.Comparison, whole bool) readback.ChangeResult {
-	some := func(result readback.ChangeResult) bool {
-		return slices.ContainsFunc(sources, func(c readback.Comparison) bool { return c.Result == result })
-	}
+func (w Watched) compare(into *readback.Change) readback.Comparison {
+	c := readback.Comparison{Name: w.Source, Baseline: w.Baseline}
 	switch {
-	case some(readback.Changed):
-		return readback.Changed
-	case !whole || len(sources) == 0 || some(readback.ChangeUnknown):
-		return readback.ChangeUnknown
-	case some(readback.ChangeBaseline):
-		return readback.ChangeBaseline
+	case w.Now == nil:
+		c.Obstacle = readback.ObstacleUnresolved
+	case w.Baseline == nil:
+		c.Result = readback.ChangeBaseline
+	case w.Baseline.Redefined:
+		c.Obstacle = readback.ObstacleRedefined
+	case w.Before == nil:
+		c.Obstacle = readback.ObstacleBaselineLost
+	case w.Fallback > w.Baseline.Fallback:
+		c.Obstacle = readback.ObstacleLowerRung
+	case w.Fallback < w.Baseline.Fallback:
+		c.Obstacle = readback.ObstacleHigherRung
+	default:
+		// Each reading has sound keys by itself, so a fault here is one between the two.
+		keys := w.Key.Across()
+		now, nowErr := w.reading(keys, w.Now)
+		before, beforeErr := w.reading(keys, w.Before)
+		if nowErr != nil || beforeErr != nil {
+			c.Obstacle = readback.ObstacleKeysChanged
+		} else if c.Counts = compareItems(into, w.Watch, before, now); c.Counts.Total() > 0 {
+			c.Result = readback.Changed
+		} else {
+			c.Result = readback.Unchanged
+		}
 	}
-	return readback.Unchanged
+	return c
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -90,15 +91,15 @@ func (s *scrubber) scrubReply(reply contract.Reply) (clean contract.Reply, echoe
 	return clean, true, err
 }
 
-func (s *scrubber) scrubValue(v contract.Value) (contract.Value, error) {
+func (s *scrubber) scrubValue(v expr.Value) (expr.Value, error) {
 	text, err := s.scrubJSON(v.JSON())
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
-	return contract.Decode(text)
+	return expr.Decode(text)
 }
 
-func (s *scrubber) hidesAs(v, want contract.Value) bool {
+func (s *scrubber) hidesAs(v, want expr.Value) bool {
 	hidden, err := s.scrubValue(v)
 	return err == nil && bytes.Equal(hidden.JSON(), want.JSON())
 }

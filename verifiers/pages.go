@@ -3,7 +3,7 @@ package verifiers
 import (
 	"context"
 
-	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -11,11 +11,11 @@ import (
 type pages struct {
 	rendered rung
 	fetched  interface {
-		Read(context.Context, reading.Job) (contract.Value, error)
+		Read(context.Context, reading.Job) (expr.Value, error)
 	}
 }
 
-func (p pages) Read(ctx context.Context, job reading.Job) (contract.Value, error) {
+func (p pages) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 	if job.Source.Browser.Render {
 		return p.rendered.Read(ctx, job)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -53,22 +54,22 @@ func (a *attempt) readRung(ctx context.Context, source *contract.Source, step in
 	return e
 }
 
-func (a *attempt) readValue(ctx context.Context, source *contract.Source, step int, needs []readback.Evidence, meter *reading.Meter) (contract.Value, error) {
+func (a *attempt) readValue(ctx context.Context, source *contract.Source, step int, needs []readback.Evidence, meter *reading.Meter) (expr.Value, error) {
 	if i := unresolvedNeed(source, needs); i >= 0 {
-		return contract.Value{}, reading.Unresolvedf(needs[i].Reason, "it needs the source %q, which is unresolved: %s", needs[i].Name, needs[i].Detail)
+		return expr.Value{}, reading.Unresolvedf(needs[i].Reason, "it needs the source %q, which is unresolved: %s", needs[i].Name, needs[i].Detail)
 	}
 	own, err := a.secrets.of(source)
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	reads, err := source.Plan(a.facts, needs)
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 
 	leave, err := a.lanes.enter(ctx, laneKey{a.contract.Digest, source.Name, step}, int64(min(len(reads), forEachReads)))
 	if err != nil {
-		return contract.Value{}, fmt.Errorf("the read was stopped before it began: %w", err)
+		return expr.Value{}, fmt.Errorf("the read was stopped before it began: %w", err)
 	}
 	defer leave()
 	whole := ctx
@@ -77,24 +78,24 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 	defer cancel()
 
 	pass := a.gate.Pass(credentials(source, own), source.Rate, meter.RetryAt)
-	values := make([]contract.Value, len(reads))
+	values := make([]expr.Value, len(reads))
 	readOne := func(ctx context.Context, i int) (err error) {
 		page := func(reply contract.Reply) (contract.Page, error) { return a.secrets.page(reads[i], reply) }
 		values[i], err = a.rungs[source.Rung].Read(ctx, reading.Job{Source: source, Read: reads[i], Secrets: own, Page: page, Meter: meter, Gate: pass, Hide: a.secrets.learn})
 		return err
 	}
-	join := func() (contract.Value, error) {
+	join := func() (expr.Value, error) {
 		joined, err := source.Join(reads, values)
 		if source.ProtocolProves() {
 			meter.Whole(readback.BasisProtocol)
-		} else if joined.IsList() && !slices.ContainsFunc(values, contract.Value.IsList) {
+		} else if joined.IsList() && !slices.ContainsFunc(values, expr.Value.IsList) {
 			meter.Whole(readback.BasisPlain) // for_each made the list, of one row for each item
 		}
 		return joined, err
 	}
 	if len(reads) == 1 {
 		if err := readOne(ctx, 0); err != nil {
-			return contract.Value{}, err
+			return expr.Value{}, err
 		}
 		return join()
 	}
@@ -110,7 +111,7 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	return join()
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/verifiers/browser"
 	"github.com/readback/readback/verifiers/document"
@@ -40,7 +41,7 @@ const (
 
 // A rung reads one chain of pages to its end. Its error is a *contract.Unresolved.
 type rung interface {
-	Read(ctx context.Context, job reading.Job) (contract.Value, error)
+	Read(ctx context.Context, job reading.Job) (expr.Value, error)
 	Close()
 }
 

@@ -20,7 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/service/authority"
@@ -197,7 +197,7 @@ func readOutput(path string) ([]byte, error) {
 	case len(text) > maxExecOutput:
 		return nil, fmt.Errorf("it is over %d KiB", maxExecOutput>>10)
 	}
-	return contract.CanonicalObject(bytes.TrimPrefix(text, []byte("\ufeff")))
+	return expr.CanonicalObject(bytes.TrimPrefix(text, []byte("\ufeff")))
 }
 
 // patiently calls again while the server is away or busy.

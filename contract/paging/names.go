@@ -1,6 +1,7 @@
-// Package paging knows what the names of fields, headers and query parameters usually mean for a list.
+// Package paging tells whether a list in a reply has all of its rows. [Terms.Prove] does so as a reply is read,
+// and [Terms.Admit] marks what is left unproven when evidence is judged.
 //
-// A name that it does not know has no [Role]. Callers take such a field as a possible marker of
+// Both rest on tables of what names usually mean. A name that is not in them has no [Role], and is taken as a possible marker of
 // further rows, so a gap in these tables can hold a list back but cannot let a part of one pass.
 package paging
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/telemetry"
 )
@@ -65,7 +66,7 @@ func (t *tx) claim(r *Record, req claimRequest) (*Record, error) {
 	if len(claim.OutputText) > 0 {
 		typed, err := contract.FromText(t.contractOf(r).OutputTypes(), claim.OutputText)
 		if err == nil {
-			claim.Output, err = contract.CanonicalObject(typed)
+			claim.Output, err = expr.CanonicalObject(typed)
 		}
 		if err != nil {
 			return nil, errUnfitOutput(err)

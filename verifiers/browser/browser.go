@@ -9,6 +9,7 @@ import (
 	"context"
 
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/signs"
 )
@@ -24,22 +25,22 @@ const (
 )
 
 // Read gives the rows of all pages of a browser source.
-func (p *Pool) Read(ctx context.Context, job reading.Job) (contract.Value, error) {
+func (p *Pool) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 	visit, err := job.Read.Visit()
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	job.Meter.Visit(visit.URL.String())
-	var rows []contract.Value
+	var rows []expr.Value
 	err = p.Borrow(ctx, job, job.Source.Browser.Confines, func(t *Tab) (err error) {
 		r := reader{Tab: t, job: job, spec: job.Source.Browser, plan: planFor(job.Source.Browser), config: p.config, proof: signs.Proof{Job: job}, hidden: map[float64]int{}}
 		rows, err = r.read(visit)
 		return err
 	})
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
-	return contract.List(rows), nil
+	return expr.List(rows), nil
 }
 
 func planFor(spec *contract.Browser) plan {
@@ -71,7 +72,7 @@ type reader struct {
 	proof  signs.Proof
 }
 
-func (r *reader) read(visit contract.Visit) ([]contract.Value, error) {
+func (r *reader) read(visit contract.Visit) ([]expr.Value, error) {
 	if err := r.Open(visit.URL); err != nil {
 		return nil, err
 	}
@@ -80,7 +81,7 @@ func (r *reader) read(visit contract.Visit) ([]contract.Value, error) {
 			return nil, err
 		}
 	}
-	var all []contract.Value
+	var all []expr.Value
 	for {
 		rows, s, err := r.page()
 		if err != nil {
@@ -102,7 +103,7 @@ func (r *reader) read(visit contract.Visit) ([]contract.Value, error) {
 }
 
 // page reads all rows of the present page.
-func (r *reader) page() ([]contract.Value, *sight, error) {
+func (r *reader) page() ([]expr.Value, *sight, error) {
 	s, err := r.settle(r.plan, r.isNewPage)
 	if err != nil {
 		return nil, nil, err

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/httpapi"
 	"github.com/readback/readback/verifiers/reading"
 )
@@ -28,7 +29,7 @@ type listing struct {
 
 // heard holds a reply to the checks of the http rung.
 func (w *watch) heard(r reply) {
-	body, err := contract.Decode([]byte(r.Text))
+	body, err := expr.Decode([]byte(r.Text))
 	if err != nil {
 		return
 	}

@@ -11,13 +11,14 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/signs"
 )
 
 // list is what the pages so far have shown.
 type list struct {
-	rows []contract.Value
+	rows []expr.Value
 	// seen holds each page's rows as JSON, and totals what each gave as the size of the list.
 	seen   map[string]bool
 	totals []int
@@ -27,7 +28,7 @@ type list struct {
 	proof  signs.Proof
 }
 
-func (t *tab) readList(ctx context.Context) (contract.Value, error) {
+func (t *tab) readList(ctx context.Context) (expr.Value, error) {
 	l := list{seen: map[string]bool{}, proof: signs.Proof{Job: t.job}}
 	for more := true; more; {
 		l.pages++
@@ -36,10 +37,10 @@ func (t *tab) readList(ctx context.Context) (contract.Value, error) {
 			more, err = t.goOn(ctx, &l)
 		}
 		if err != nil {
-			return contract.Value{}, t.explain(err, "page", l.pages)
+			return expr.Value{}, t.explain(err, "page", l.pages)
 		}
 	}
-	return contract.List(l.rows), nil
+	return expr.List(l.rows), nil
 }
 
 func (t *tab) readPage(ctx context.Context, l *list) error {
@@ -83,7 +84,7 @@ func (t *tab) readPage(ctx context.Context, l *list) error {
 		return err
 	}
 	if t.spec.Next != nil {
-		shown := string(contract.List(rows).JSON())
+		shown := string(expr.List(rows).JSON())
 		if l.seen[shown] {
 			return incomplete("next leads to rows that were already read")
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/verifiers/reading"
@@ -61,10 +62,10 @@ type tab struct {
 }
 
 // Read gives the rows of all pages.
-func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error) {
+func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 	visit, err := job.Read.Visit()
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	job.Meter.Visit(visit.URL.String())
 	t := &tab{Rung: r, job: job, spec: job.Source.Browser, home: visit.URL}
@@ -73,9 +74,9 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error
 	}
 	session, err := login.Load(ctx, r.vault, t.spec.Login)
 	if errors.Is(err, secrets.ErrNotFound) {
-		return contract.Value{}, reading.Unresolvedf(readback.ReasonAuth, "%v", err)
+		return expr.Value{}, reading.Unresolvedf(readback.ReasonAuth, "%v", err)
 	} else if err != nil {
-		return contract.Value{}, reading.Unresolvedf(readback.ReasonUnreachable, "%v", err)
+		return expr.Value{}, reading.Unresolvedf(readback.ReasonUnreachable, "%v", err)
 	}
 	t.jar.cookies = slices.Clone(session.State.Cookies)
 	rows, err := t.read(ctx, visit)
@@ -95,18 +96,18 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error
 		saving = session.Refresh(ctx, login.State{Cookies: t.jar.cookies}, r.clock.Now())
 	}
 	if err == nil && saving != nil {
-		return contract.Value{}, reading.Unresolvedf(readback.ReasonUnreachable, "the login %q could not be saved as the site renewed it: %v", t.spec.Login, saving)
+		return expr.Value{}, reading.Unresolvedf(readback.ReasonUnreachable, "the login %q could not be saved as the site renewed it: %v", t.spec.Login, saving)
 	}
 	return rows, err
 }
 
-func (t *tab) read(ctx context.Context, visit contract.Visit) (_ contract.Value, err error) {
+func (t *tab) read(ctx context.Context, visit contract.Visit) (_ expr.Value, err error) {
 	if t.top, err = t.load(ctx, visit.URL); err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	for i, step := range visit.Steps {
 		if err := t.take(ctx, step); err != nil {
-			return contract.Value{}, t.explain(err, "step", i+1)
+			return expr.Value{}, t.explain(err, "step", i+1)
 		}
 	}
 	return t.readList(ctx)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/csvrows"
 	"github.com/readback/readback/verifiers/reading"
 )
@@ -41,7 +42,7 @@ func contentOf(data []byte, as contract.FileFormat) (jsontext.Value, error) {
 	if as != contract.FileJSON {
 		return json.Marshal(text)
 	}
-	value, err := contract.Decode([]byte(text))
+	value, err := expr.Decode([]byte(text))
 	if err != nil {
 		return nil, unreadable(err)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -47,38 +48,38 @@ type facts struct {
 }
 
 // Read gives what is known of the file.
-func (r *Rung) Read(_ context.Context, job reading.Job) (contract.Value, error) {
+func (r *Rung) Read(_ context.Context, job reading.Job) (expr.Value, error) {
 	path, as, err := job.Read.File()
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	job.Meter.Visit(path)
 	found, err := r.inspect(path, as, job.Meter)
 	if errors.Is(err, fs.ErrPermission) {
-		return contract.Value{}, reading.Unresolvedf(readback.ReasonAuth, "Readback's user has no permission to read %s", path)
+		return expr.Value{}, reading.Unresolvedf(readback.ReasonAuth, "Readback's user has no permission to read %s", path)
 	} else if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	if found.Exists {
 		if err := job.Read.CheckStamp(*found.Modified, coarsestStamp); err != nil {
-			return contract.Value{}, err
+			return expr.Value{}, err
 		}
 	} else if as != "" {
 		found.Content = jsontext.Value("null")
 	}
 	text, err := json.Marshal(found)
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	if err := job.Meter.Page(len(text)); err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
-	body, err := contract.Decode(text)
+	body, err := expr.Decode(text)
 	if err != nil {
-		return contract.Value{}, reading.Unresolvedf(readback.ReasonTooLarge, "%s is refused: %v", path, err)
+		return expr.Value{}, reading.Unresolvedf(readback.ReasonTooLarge, "%s is refused: %v", path, err)
 	}
 	if body, err = job.Read.WithColumns(body); err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	page, err := job.Page(contract.Reply{Body: body, Now: r.clock.Now()})
 	return page.Items, err

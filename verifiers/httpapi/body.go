@@ -9,6 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/contract/paging"
 	"github.com/readback/readback/verifiers/reading"
 )
@@ -34,7 +35,7 @@ func (a *answer) asksToSignIn() bool {
 }
 
 // decode gives the body's JSON, unless that is itself a report of failure.
-func (a *answer) decode(source *contract.Source) (body contract.Value, err error) {
+func (a *answer) decode(source *contract.Source) (body expr.Value, err error) {
 	switch {
 	case a.asksToSignIn():
 		return body, reading.Unresolvedf(readback.ReasonAuth, "the source answered with a sign-in page; renew Readback's credentials for it")
@@ -43,11 +44,11 @@ func (a *answer) decode(source *contract.Source) (body contract.Value, err error
 	case len(a.content()) == 0:
 		return body, reading.Unresolvedf(readback.ReasonWrongType, "the source answered with an empty body instead of JSON; check the url")
 	}
-	switch body, err = contract.Decode(a.content()); {
+	switch body, err = expr.Decode(a.content()); {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return body, reading.Unresolvedf(readback.ReasonIncomplete, "the answer breaks off in the middle of its JSON")
-	case errors.Is(err, contract.ErrNesting):
-		return body, reading.Unresolvedf(readback.ReasonTooLarge, "the answer is refused: %v", contract.ErrNesting)
+	case errors.Is(err, expr.ErrNesting):
+		return body, reading.Unresolvedf(readback.ReasonTooLarge, "the answer is refused: %v", expr.ErrNesting)
 	case err != nil:
 		return body, reading.Unresolvedf(readback.ReasonWrongType, "the answer cannot be used; check the url and the Accept header: %v", err)
 	}
@@ -62,7 +63,7 @@ var failureFields = []string{"error", "errors", "error_description", "message", 
 
 // checkNoFailure finds errors that come with status 200. Beside data they mean that the data has
 // holes, as in GraphQL. Among other fields they are a record's own, such as a failed job's.
-func checkNoFailure(body contract.Value) error {
+func checkNoFailure(body expr.Value) error {
 	for _, name := range []string{"errors", "error"} {
 		report, _ := body.Field(name)
 		if !isSet(report) {
@@ -87,7 +88,7 @@ func checkNoFailure(body contract.Value) error {
 }
 
 // isBareList reports whether an object holds a list and, apart from how the request went, says nothing else.
-func isBareList(body contract.Value) (found bool) {
+func isBareList(body expr.Value) (found bool) {
 	for _, name := range body.Names() {
 		switch member, _ := body.Field(name); {
 		case aboutFailure.MatchString(paging.Plain(name)):
@@ -118,7 +119,7 @@ var (
 
 // failureFlag names the field by which a reply says that the request failed. A reply that
 // also describes some thing, other than a list of rows, is speaking of that thing.
-func failureFlag(body contract.Value) string {
+func failureFlag(body expr.Value) string {
 	for _, name := range body.Names() {
 		flag, _ := body.Field(name)
 		switch plain := paging.Plain(name); {
@@ -140,7 +141,7 @@ func failureFlag(body contract.Value) string {
 }
 
 // isSet tells a value that says something from the ways in which APIs write "none".
-func isSet(v contract.Value) bool {
+func isSet(v expr.Value) bool {
 	if v.IsNull() {
 		return false
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -22,12 +23,12 @@ type chain struct {
 	rows int
 	list list
 	// proof is what those pages hold against the list being whole.
-	proof contract.Proof
+	proof expr.Proof
 	// renewed is set once a 401 has been met with a new token.
 	renewed bool
 }
 
-func (c *chain) read(ctx context.Context, request contract.Request) (contract.Value, error) {
+func (c *chain) read(ctx context.Context, request contract.Request) (expr.Value, error) {
 	for {
 		c.pages++
 		value, next, err := c.readPage(ctx, request)
@@ -42,7 +43,7 @@ func (c *chain) read(ctx context.Context, request contract.Request) (contract.Va
 }
 
 // readPage gives either the request for the next page or, after the last, the whole value.
-func (c *chain) readPage(ctx context.Context, request contract.Request) (whole contract.Value, next *contract.Request, err error) {
+func (c *chain) readPage(ctx context.Context, request contract.Request) (whole expr.Value, next *contract.Request, err error) {
 	answer, err := c.fetchFresh(ctx, request)
 	if err != nil {
 		return whole, nil, err

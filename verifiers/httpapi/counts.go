@@ -7,6 +7,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/contract/paging"
 	"github.com/readback/readback/verifiers/reading"
 )
@@ -19,7 +20,7 @@ var (
 )
 
 // rowsIn counts a page's rows as they were sent, before items could filter them.
-func rowsIn(v contract.Value) (most int) {
+func rowsIn(v expr.Value) (most int) {
 	if isList(v) {
 		return v.Count()
 	}
@@ -33,13 +34,13 @@ func rowsIn(v contract.Value) (most int) {
 	return most
 }
 
-func isList(v contract.Value) bool {
+func isList(v expr.Value) bool {
 	_, ok := v.Items()
 	return ok
 }
 
 // checkCounts holds the counts that a listing volunteers on its last page against all that was read.
-func (c *chain) checkCounts(body contract.Value, page contract.Page, header http.Header) error {
+func (c *chain) checkCounts(body expr.Value, page contract.Page, header http.Header) error {
 	if page.HasTotal || body.IsResource() || !isList(page.Items) && !body.IsEnvelope() && !isSearch(body) {
 		return nil
 	}
@@ -59,7 +60,7 @@ func (c *chain) checkCounts(body contract.Value, page contract.Page, header http
 }
 
 // ownCount quotes the line that would count a listing by a field named after its list, if it has one.
-func ownCount(body contract.Value) string {
+func ownCount(body expr.Value) string {
 	for _, f := range fieldsOf(body, "body") {
 		if slices.ContainsFunc(body.Names(), func(list string) bool { return paging.Counts(f.name, list) }) {
 			return "`total: " + f.path() + "`"
@@ -69,7 +70,7 @@ func ownCount(body contract.Value) string {
 }
 
 // countIn gives the path of a count that the read falls short of.
-func (c *chain) countIn(object contract.Value, path string) string {
+func (c *chain) countIn(object expr.Value, path string) string {
 	if object.IsResource() {
 		return ""
 	}
@@ -102,7 +103,7 @@ func (c *chain) countIn(object contract.Value, path string) string {
 }
 
 // isSearch knows the answer of Elasticsearch and its kin.
-func isSearch(body contract.Value) bool {
+func isSearch(body expr.Value) bool {
 	hits, _ := body.Field("hits")
 	return hits.IsEnvelope()
 }

@@ -7,21 +7,22 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/contract/paging"
 	"github.com/readback/readback/verifiers/reading"
 )
 
 // OnlyPage gives the items of a reply that another rung fetched, such as a tool's, which usually
 // passes on an API's answer. Like a last page, it must report no failure and no further page.
-func OnlyPage(job reading.Job, reply contract.Reply) (contract.Value, error) {
+func OnlyPage(job reading.Job, reply contract.Reply) (expr.Value, error) {
 	a := &answer{status: http.StatusOK, body: reply.Body.JSON()}
 	if _, err := a.decode(job.Source); err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	c := &chain{job: job, pages: 1}
 	page, err := c.take(reply, a.body)
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	return page.Items, cmp.Or(c.end(reply, page), checkTotal(page, page.Items.Count()))
 }
@@ -36,7 +37,7 @@ type Signs struct {
 }
 
 // SignsIn reads a reply for which no contract gives items or paging.
-func SignsIn(body contract.Value) Signs {
+func SignsIn(body expr.Value) Signs {
 	s := Signs{List: listIn(body, "body"), More: markerIn(body, "body", false), Rows: rowsIn(body)}
 	err := checkNoFailure(body)
 	if failureFlag(body) != "" {
@@ -49,7 +50,7 @@ func SignsIn(body contract.Value) Signs {
 }
 
 // listIn gives the path of the list that rowsIn counts.
-func listIn(v contract.Value, path string) (found string) {
+func listIn(v expr.Value, path string) (found string) {
 	if isList(v) {
 		return path
 	}

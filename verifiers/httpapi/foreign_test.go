@@ -3,7 +3,7 @@ package httpapi
 import (
 	"testing"
 
-	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 )
 
 func TestAnErrorBesideABareListIsAFailure(t *testing.T) {
@@ -11,7 +11,7 @@ func TestAnErrorBesideABareListIsAFailure(t *testing.T) {
 		`{"error":"Session expired","refunds":[]}`: true, `{"error":"Timed out","refunds":[{"id":1}],"count":0}`: true,
 		`{"error":null,"refunds":[]}`: false, `{"id":"job_1","error":"disk full","steps":[]}`: false,
 	} {
-		body, err := contract.Decode([]byte(text))
+		body, err := expr.Decode([]byte(text))
 		if err != nil || (checkNoFailure(body) != nil) != want {
 			t.Errorf("%s: want a failure: %t (%v)", text, want, err)
 		}

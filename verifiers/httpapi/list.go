@@ -7,13 +7,14 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
 )
 
 // list joins pages, and notices when they do not add up to one list. An item read twice
 // would look like a duplicate in the world, and one skipped like work not done.
 type list struct {
-	items    []contract.Value
+	items    []expr.Value
 	requests map[string]bool
 	bodies   map[[sha256.Size]byte]bool
 	seen     map[string]bool
@@ -69,7 +70,7 @@ func (l *list) checkTotals(page contract.Page) error {
 }
 
 // checkNew refuses an item that an earlier page held too. Twins within one page are data.
-func (l *list) checkNew(source *contract.Source, items []contract.Value) error {
+func (l *list) checkNew(source *contract.Source, items []expr.Value) error {
 	identities := make([]string, len(items))
 	for i, item := range items {
 		if identities[i] = source.Identity(item); l.seen[identities[i]] {
@@ -93,14 +94,14 @@ func (l *list) checkUnread(next contract.Request) error {
 }
 
 // whole gives the list, whose pages held so many rows before items filtered them.
-func (l *list) whole(rows int) (contract.Value, error) {
+func (l *list) whole(rows int) (expr.Value, error) {
 	for path, total := range l.totals {
 		if total != rows {
-			return contract.Value{}, reading.Unresolvedf(readback.ReasonIncomplete,
+			return expr.Value{}, reading.Unresolvedf(readback.ReasonIncomplete,
 				"%s counts %d items, but %d were read; check next, or name the count of this list with total", path, total, rows)
 		}
 	}
-	return contract.List(l.items), checkTotal(l.counted, len(l.items))
+	return expr.List(l.items), checkTotal(l.counted, len(l.items))
 }
 
 func checkTotal(page contract.Page, read int) error {

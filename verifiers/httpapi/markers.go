@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/contract/paging"
 	"github.com/readback/readback/verifiers/reading"
 )
@@ -20,7 +20,7 @@ var (
 )
 
 // checkLastPage refuses to take a page for the last while it says that there is another.
-func checkLastPage(body, items contract.Value, header http.Header) error {
+func checkLastPage(body, items expr.Value, header http.Header) error {
 	_, isList := items.Items()
 	marker := markerIn(body, "body", isList)
 	if i := slices.IndexFunc(tokenHeaders, func(name string) bool { return header.Get(name) != "" }); i >= 0 {
@@ -43,12 +43,12 @@ func number(text string) float64 {
 // field is a member of an object, or of one of its paging containers.
 type field struct {
 	parent, name, plain string
-	value               contract.Value
+	value               expr.Value
 }
 
 func (f field) path() string { return f.parent + "." + f.name }
 
-func fieldsOf(object contract.Value, path string) []field {
+func fieldsOf(object expr.Value, path string) []field {
 	names := object.Names()
 	fields := make([]field, 0, len(names))
 	for _, name := range names {
@@ -64,7 +64,7 @@ func fieldsOf(object contract.Value, path string) []field {
 }
 
 // isListing reports whether an object holds rows under one of the usual names.
-func isListing(object contract.Value) bool {
+func isListing(object expr.Value) bool {
 	return slices.ContainsFunc(object.Names(), func(name string) bool {
 		value, _ := object.Field(name)
 		_, isList := value.Items()
@@ -74,7 +74,7 @@ func isListing(object contract.Value) bool {
 
 // markerIn gives the path of a field that announces another page. It looks through nested
 // objects, as GraphQL needs, but not into lists.
-func markerIn(object contract.Value, path string, listing bool) string {
+func markerIn(object expr.Value, path string, listing bool) string {
 	fields := fieldsOf(object, path)
 	if len(fields) == 0 {
 		return ""
@@ -126,7 +126,7 @@ func holdsNextLink(f field) bool {
 var nextRelation = regexp.MustCompile(`(?i)["\s/]next([-_]?page)?["\s]`)
 
 // isNextLink is false for a link whose target is left blank.
-func isNextLink(link contract.Value) bool {
+func isNextLink(link expr.Value) bool {
 	var next, blank bool
 	for _, name := range link.Names() {
 		value, _ := link.Field(name)
@@ -140,7 +140,7 @@ func isNextLink(link contract.Value) bool {
 	return next && !blank
 }
 
-func isFalse(v contract.Value) bool { return string(v.JSON()) == "false" }
+func isFalse(v expr.Value) bool { return string(v.JSON()) == "false" }
 
 // counterIn finds page numbers or offsets that stop short of the stated end.
 func counterIn(fields []field) string {
@@ -169,7 +169,7 @@ func counterIn(fields []field) string {
 
 // checkRowsWhole refuses rows that hold only the first page of a list of their own, as
 // GraphQL connections and Stripe's expanded lists do. No next can follow those.
-func checkRowsWhole(items contract.Value, body []byte) error {
+func checkRowsWhole(items expr.Value, body []byte) error {
 	list, _ := items.Items()
 	// Most answers are spared the walk.
 	if len(list) == 0 || !bytes.Contains(body, []byte("hasNextPage")) && !bytes.Contains(body, []byte("has_more")) {
@@ -182,7 +182,7 @@ func checkRowsWhole(items contract.Value, body []byte) error {
 	return nil
 }
 
-func holdsCutList(v contract.Value) bool {
+func holdsCutList(v expr.Value) bool {
 	if items, ok := v.Items(); ok {
 		return slices.ContainsFunc(items, holdsCutList)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/verifiers/oauth"
 	"github.com/readback/readback/verifiers/reading"
@@ -30,10 +31,10 @@ func New(clock clockwork.Clock, pageTimeout time.Duration, v secrets.Vault) *Run
 func (r *Rung) Close() {}
 
 // Read gives the items of all pages, or null if the first page's status is one of absent_on.
-func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error) {
-	first, err := job.Read.Request(job.Secrets, contract.Value{})
+func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
+	first, err := job.Read.Request(job.Secrets, expr.Value{})
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	job.Meter.Visit(first.Location)
 	return (&chain{Rung: r, job: job, home: first.URL}).read(ctx, first)

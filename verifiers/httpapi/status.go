@@ -9,6 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/reading"
 )
@@ -44,7 +45,7 @@ func (a *answer) quote() string {
 		return ""
 	}
 	text := a.body[:min(len(a.body), maxRefusalBytes)]
-	if value, err := contract.Decode(text); err == nil {
+	if value, err := expr.Decode(text); err == nil {
 		text = value.JSON() // undoes escapes that would hide a secret from scrubbing
 	}
 	return ". It said: " + string(text)

@@ -10,7 +10,7 @@ import (
 	"github.com/jonboulle/clockwork"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/tool"
 )
@@ -30,10 +30,10 @@ func New(clock clockwork.Clock, timeout time.Duration) *Rung {
 func (*Rung) Close() {}
 
 // Read calls the source's tool, if it still matches its pin.
-func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error) {
+func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 	call, err := job.Read.ToolCall(job.Secrets)
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	job.Meter.Visit(call.Location)
 	var result []byte
@@ -50,7 +50,7 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error
 		return err
 	})
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	return tool.Value(job, call, result, r.clock.Now())
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/httpapi"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/tool"
@@ -85,7 +86,7 @@ func (s *session) tools(ctx context.Context) ([]tool.Descriptor, error) {
 		if err != nil {
 			return nil, err
 		}
-		result, err := contract.Decode(s.lastResult())
+		result, err := expr.Decode(s.lastResult())
 		if err != nil {
 			return nil, err
 		}

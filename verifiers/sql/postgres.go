@@ -17,6 +17,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -111,7 +112,7 @@ func unpadded(fields []pgconn.FieldDescription) string {
 var arrayEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
 // postgresArgs writes each argument in the text form of its placeholder's type.
-func postgresArgs(args contract.Value, types []uint32) ([][]byte, error) {
+func postgresArgs(args expr.Value, types []uint32) ([][]byte, error) {
 	values, _ := args.Items()
 	if len(args.Names()) > 0 || len(values) != len(types) {
 		return nil, misfit("args must be a list with a value for each of its %d placeholders ($1, $2 and so on)", len(types))

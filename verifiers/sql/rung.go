@@ -14,6 +14,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -58,24 +59,24 @@ func (r *Rung) Close() {
 }
 
 // Read gives the query's rows, each a map from column names.
-func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error) {
+func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 	q, err := job.Read.Query(job.Secrets)
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	job.Meter.Visit(q.Location)
 	address, err := url.Parse(q.DSN)
 	if err != nil {
-		return contract.Value{}, errDSN
+		return expr.Value{}, errDSN
 	}
 	leave, err := job.Gate.Enter(ctx, &url.URL{Scheme: address.Scheme, Host: address.Host})
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	defer leave()
 	db, err := r.database(q.DSN)
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	// It is no deadline, which ClickHouse's driver would turn into a setting that a read-only user may not send.
 	timed, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -85,14 +86,14 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error
 
 	rows := result{meter: job.Meter}
 	if err := db.query(timed, q, &rows); err != nil && timed.Err() != nil {
-		return contract.Value{}, reading.Unresolvedf(readback.ReasonUnreachable, "the query was stopped: %v", context.Cause(timed))
+		return expr.Value{}, reading.Unresolvedf(readback.ReasonUnreachable, "the query was stopped: %v", context.Cause(timed))
 	} else if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	if err := job.Meter.Page(rows.bytes); err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
-	page, err := job.Page(contract.Reply{Body: contract.List(rows.rows), Now: r.clock.Now()})
+	page, err := job.Page(contract.Reply{Body: expr.List(rows.rows), Now: r.clock.Now()})
 	return page.Items, err
 }
 
@@ -122,7 +123,7 @@ func (r *Rung) database(dsn string) (db database, err error) {
 // result gathers rows, and holds them to the limits.
 type result struct {
 	meter *reading.Meter
-	rows  []contract.Value
+	rows  []expr.Value
 	bytes int
 }
 
@@ -137,7 +138,7 @@ func (r *result) add(text []byte) error {
 	if err := r.meter.Reserve(r.bytes); err != nil {
 		return err
 	}
-	row, err := contract.Decode(text)
+	row, err := expr.Decode(text)
 	if err != nil {
 		return reading.Unresolvedf(readback.ReasonWrongType, "row %d cannot be used: %v", len(r.rows)+1, err)
 	}

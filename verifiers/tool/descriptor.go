@@ -10,6 +10,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -35,7 +36,7 @@ type Arg struct {
 }
 
 // Describe reads a list of descriptors.
-func Describe(list contract.Value) ([]Descriptor, error) {
+func Describe(list expr.Value) ([]Descriptor, error) {
 	items, ok := list.Items()
 	if !ok {
 		return nil, reading.Unresolvedf(readback.ReasonWrongType, "the answer holds no list of tools")
@@ -53,7 +54,7 @@ func Describe(list contract.Value) ([]Descriptor, error) {
 		properties := member(item, "inputSchema", "properties")
 		required, _ := member(item, "inputSchema", "required").Items()
 		for _, name := range properties.Names() {
-			isRequired := slices.ContainsFunc(required, func(v contract.Value) bool { return text(v) == name })
+			isRequired := slices.ContainsFunc(required, func(v expr.Value) bool { return text(v) == name })
 			d.Args = append(d.Args, Arg{name, text(member(properties, name, "type")), isRequired})
 		}
 		descriptors[i] = d
@@ -80,7 +81,7 @@ func CheckPin(offered []Descriptor, call contract.ToolCall) error {
 }
 
 // member gives null where the path leads nowhere.
-func member(v contract.Value, path ...string) contract.Value {
+func member(v expr.Value, path ...string) expr.Value {
 	for _, name := range path {
 		v, _ = v.Field(name)
 	}
@@ -88,7 +89,7 @@ func member(v contract.Value, path ...string) contract.Value {
 }
 
 // text gives "" for anything but text.
-func text(v contract.Value) (s string) {
+func text(v expr.Value) (s string) {
 	_ = json.Unmarshal(v.JSON(), &s)
 	return s
 }

@@ -7,17 +7,18 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/httpapi"
 	"github.com/readback/readback/verifiers/reading"
 )
 
 // Value makes a source's value of a tool's result: MCP's content blocks or, from a page, any JSON.
-func Value(job reading.Job, call contract.ToolCall, result []byte, now time.Time) (contract.Value, error) {
+func Value(job reading.Job, call contract.ToolCall, result []byte, now time.Time) (expr.Value, error) {
 	if len(result) > reading.MaxPageBytes {
-		return contract.Value{}, ErrTooLarge
+		return expr.Value{}, ErrTooLarge
 	}
 	if err := errors.Join(job.Meter.Reserve(len(result)), job.Meter.Page(len(result))); err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	body, err := decode(result)
 	if err == nil && isWrapper(body) {
@@ -30,10 +31,10 @@ func Value(job reading.Job, call contract.ToolCall, result []byte, now time.Time
 		body, err = unbox(job.Source, body)
 	}
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	if body.IsNull() {
-		return contract.Value{}, reading.Unresolvedf(readback.ReasonWrongType, "the tool gave null, which says nothing about what exists")
+		return expr.Value{}, reading.Unresolvedf(readback.ReasonWrongType, "the tool gave null, which says nothing about what exists")
 	}
 	return httpapi.OnlyPage(job, contract.Reply{Body: body, Now: now, Request: string(call.Args)})
 }
@@ -42,7 +43,7 @@ func Value(job reading.Job, call contract.ToolCall, result []byte, now time.Time
 const boxField = "result"
 
 // unbox holds a boxed result to the rules of a bare one. The box stays if the contract reads through it.
-func unbox(source *contract.Source, body contract.Value) (contract.Value, error) {
+func unbox(source *contract.Source, body expr.Value) (expr.Value, error) {
 	if !slices.Equal(body.Names(), []string{boxField}) {
 		return body, nil
 	}
@@ -54,7 +55,7 @@ func unbox(source *contract.Source, body contract.Value) (contract.Value, error)
 }
 
 // decodeText reads text as JSON, and leaves any other value as it is.
-func decodeText(v contract.Value) (contract.Value, error) {
+func decodeText(v expr.Value) (expr.Value, error) {
 	if v.JSON()[0] != '"' {
 		return v, nil
 	}
@@ -65,8 +66,8 @@ func decodeText(v contract.Value) (contract.Value, error) {
 var ErrTooLarge = reading.Unresolvedf(readback.ReasonTooLarge, "the answer is larger than %d MiB; narrow the tool's args", reading.MaxPageBytes>>20)
 
 // decode refuses prose, in which "no such order" cannot be told from "please sign in".
-func decode(data []byte) (contract.Value, error) {
-	v, err := contract.Decode(data)
+func decode(data []byte) (expr.Value, error) {
+	v, err := expr.Decode(data)
 	if err != nil {
 		return v, reading.Unresolvedf(readback.ReasonWrongType, "the tool's answer is not usable JSON (%v): %s", err, data)
 	}
@@ -76,7 +77,7 @@ func decode(data []byte) (contract.Value, error) {
 var wrapperFields = []string{"content", "structuredContent", "isError", "_meta", "resultType", "nextCursor"}
 
 // isWrapper tells MCP's result, which pages' tools often imitate, from data that happens to have a field called content.
-func isWrapper(v contract.Value) bool {
+func isWrapper(v expr.Value) bool {
 	for _, name := range []string{"structuredContent", "isError", "resultType"} {
 		if _, ok := v.Field(name); ok {
 			return true
@@ -89,20 +90,20 @@ func isWrapper(v contract.Value) bool {
 	return isList && !slices.ContainsFunc(v.Names(), func(name string) bool { return !slices.Contains(wrapperFields, name) })
 }
 
-func unwrap(result contract.Value) (contract.Value, error) {
+func unwrap(result expr.Value) (expr.Value, error) {
 	content := member(result, "content")
 	blocks, _ := content.Items()
 	switch kind, structured := text(member(result, "resultType")), member(result, "structuredContent"); {
 	case string(member(result, "isError").JSON()) == "true":
-		return contract.Value{}, reading.Unresolvedf(readback.ReasonBadStatus, "the tool failed. It said: %s", content.JSON())
+		return expr.Value{}, reading.Unresolvedf(readback.ReasonBadStatus, "the tool failed. It said: %s", content.JSON())
 	case kind != "" && kind != "complete":
-		return contract.Value{}, reading.Unresolvedf(readback.ReasonIncomplete, "the tool has not finished: %s", kind)
+		return expr.Value{}, reading.Unresolvedf(readback.ReasonIncomplete, "the tool has not finished: %s", kind)
 	case text(member(result, "nextCursor"))+text(member(result, "_meta", "nextCursor")) != "":
-		return contract.Value{}, reading.Unresolvedf(readback.ReasonIncomplete, "nextCursor says that there is more; narrow the tool's args")
+		return expr.Value{}, reading.Unresolvedf(readback.ReasonIncomplete, "nextCursor says that there is more; narrow the tool's args")
 	case !structured.IsNull():
 		return structured, nil
 	case len(blocks) != 1 || text(member(blocks[0], "type")) != "text":
-		return contract.Value{}, reading.Unresolvedf(readback.ReasonWrongType, "the tool gave %d content blocks; it must give structuredContent, or one text that is JSON", len(blocks))
+		return expr.Value{}, reading.Unresolvedf(readback.ReasonWrongType, "the tool gave %d content blocks; it must give structuredContent, or one text that is JSON", len(blocks))
 	}
 	return member(blocks[0], "text"), nil
 }

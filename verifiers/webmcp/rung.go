@@ -13,6 +13,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/browser"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/tool"
@@ -34,10 +35,10 @@ func New(clock clockwork.Clock, pool *browser.Pool) *Rung { return &Rung{clock, 
 func (r *Rung) Close() { r.pool.Close() }
 
 // Read calls the source's tool, if it still matches its pin.
-func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error) {
+func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 	call, err := job.Read.ToolCall(job.Secrets)
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	job.Meter.Visit(call.Location)
 	var result string
@@ -46,7 +47,7 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (contract.Value, error
 		return err
 	})
 	if err != nil {
-		return contract.Value{}, err
+		return expr.Value{}, err
 	}
 	return tool.Value(job, call, []byte(result), r.clock.Now())
 }
@@ -94,7 +95,7 @@ func list(tab *browser.Tab, page *url.URL, args string) (offered []tool.Descript
 	if r.Unsupported {
 		return nil, r, reading.Unresolvedf(readback.ReasonWrongType, "the page has no document.modelContext, which needs https or localhost, and a Chromium with WebMCP")
 	}
-	descriptors, err := contract.Decode([]byte(r.List))
+	descriptors, err := expr.Decode([]byte(r.List))
 	if err == nil {
 		offered, err = tool.Describe(descriptors)
 	}
@@ -110,7 +111,7 @@ func invoke(tab *browser.Tab, call contract.ToolCall) (string, error) {
 		return "", err
 	}
 	// A rounded id would ask about some other thing.
-	if seen, err := contract.CanonicalObject([]byte(listed.Args)); err != nil || !bytes.Equal(seen, call.Args) {
+	if seen, err := expr.CanonicalObject([]byte(listed.Args)); err != nil || !bytes.Equal(seen, call.Args) {
 		return "", reading.Unresolvedf(readback.ReasonIncomplete, "the tool was not called, as a page would round a number in args; pass it as text")
 	}
 	r, err := run(tab, map[string]any{"approved": listed.List, "name": call.Tool, "args": string(call.Args)})
