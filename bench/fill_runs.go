@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
 )
@@ -66,7 +66,7 @@ func (s *stage) foundCohorts(ctx context.Context) error {
 		}
 		for era, prompt := range []string{"older", "newer"} {
 			c := &cohort{contract: name, family: family, registration: era + 1, versions: readback.Versions{"model": fmt.Sprint("model-", n), "prompt": prompt}}
-			if _, err := remote.Post[any](ctx, s.admin(), "/v1/registrations", readback.RegistrationRequest{Contract: name, Versions: c.versions, Budget: 0.05}); err != nil {
+			if _, err := client.Post[any](ctx, s.admin(), "/v1/registrations", readback.RegistrationRequest{Contract: name, Versions: c.versions, Budget: 0.05}); err != nil {
 				return err
 			}
 			s.cohorts = append(s.cohorts, c)

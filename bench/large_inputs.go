@@ -20,8 +20,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -146,7 +146,7 @@ func (t *trial) openMany(contract string, n int) error {
 // awaitCounts waits until a family has those counts.
 func (t *trial) awaitCounts(name string, want readback.Counts) error {
 	for end := time.Now().Add(4 * patience); ; time.Sleep(10 * time.Millisecond) {
-		family, err := remote.Get[readback.Family](t.ctx, t.admin(), "/v1/families/"+name)
+		family, err := client.Get[readback.Family](t.ctx, t.admin(), "/v1/families/"+name)
 		if err != nil || len(family.Registrations) == 1 && family.Registrations[0].Counts == want {
 			return err
 		}
@@ -162,7 +162,7 @@ func largeOpen(t *trial, n int) {
 	t.prepare(func() error { return t.awaitCounts("slow", readback.Counts{Unfinished: n}) })
 	t.median("POST /v1/claims, one more", steady, t.samples, func(int) error {
 		j := t.jobs(1)[0]
-		o, err := remote.Post[outcome](t.ctx, t.agent(), "/v1/claims?wait="+patience.String(), j.claim)
+		o, err := client.Post[outcome](t.ctx, t.agent(), "/v1/claims?wait="+patience.String(), j.claim)
 		if err != nil {
 			return err
 		}
@@ -309,8 +309,8 @@ func largeTrace(t *trial, n int) {
 	t.reads(inProportion, all, "trace ID", run.TraceID)
 	t.reads(inProportion, fmt.Sprint(3*n, " tokens in"), "why RUN", id)
 	t.shows("/runs/ID", inProportion, visit{"/runs/" + id, run.Key})
-	t.gets("/v1/runs/ID/graph", inProportion, lastPart, remote.RunPath(run.ID, "/graph"))
-	t.gets("/v1/runs/ID/prov", inProportion, lastPart, remote.RunPath(run.ID, "/prov"))
+	t.gets("/v1/runs/ID/graph", inProportion, lastPart, client.RunPath(run.ID, "/graph"))
+	t.gets("/v1/runs/ID/prov", inProportion, lastPart, client.RunPath(run.ID, "/prov"))
 	t.reads(inProportion, fmt.Sprint("part/", n/40), "lineage RUN --up", id)
 	t.reads(inProportion, lastPart, "lineage part/1 --down")
 	t.shows("/lineage?id=RUN", inProportion, visit{"/lineage?direction=up&id=" + id, strings.Split(id, "-")[0]})
@@ -328,7 +328,7 @@ func largeLabels(t *trial, n int) {
 	t.median("POST /v1/runs/ID/choices", steady, n, func(i int) error {
 		run, key := ledger.IDOf(contractName, t.filledKey(i/perRun)), fmt.Sprint("s", i%perRun)
 		file = fmt.Appendf(file, "%s,%s,%t\n", run, key, i%falseEvery != 0)
-		_, err := remote.Post[readback.Choice](t.ctx, t.agent(), remote.RunPath(run, "/choices"), readback.ChoiceRequest{Key: key, Operation: "CLICK"})
+		_, err := client.Post[readback.Choice](t.ctx, t.agent(), client.RunPath(run, "/choices"), readback.ChoiceRequest{Key: key, Operation: "CLICK"})
 		return err
 	})
 	t.save("labels.csv", file)

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/audit"
@@ -78,7 +78,7 @@ func (t *tour) readRuns(n int) {
 	const attachment = "GET /v1/runs/{id}/evidence/{source}/{attachment}"
 	t.called = append(t.called, attachment)
 	t.median(attachment+" (absent)", steady, endpointSamples, func(int) error {
-		err := t.answers("", http.MethodGet, remote.RunPath(t.filledID(t.random.IntN(n)), "/evidence/refunds/screenshot.jpg"), "")
+		err := t.answers("", http.MethodGet, client.RunPath(t.filledID(t.random.IntN(n)), "/evidence/refunds/screenshot.jpg"), "")
 		if problem, refused := errors.AsType[*readback.Problem](err); refused && problem.Status == http.StatusNotFound {
 			return nil
 		}
@@ -227,7 +227,7 @@ func (t *tour) asReviewer(calls func()) {
 
 // checkComplete names the operations of the server's own description that nothing times.
 func (t *tour) checkComplete() error {
-	description, err := remote.Get[struct {
+	description, err := client.Get[struct {
 		Paths map[string]map[string]struct{} `json:"paths"`
 	}](t.ctx, t.admin(), "/openapi.json")
 	var missed []string

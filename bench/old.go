@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/remote"
 )
 
 func oldRuns(ctx context.Context, s *stage) error {
@@ -18,9 +18,9 @@ func oldRuns(ctx context.Context, s *stage) error {
 	}
 	s.report("repeat an old key", "%s", t)
 
-	jobs, agent := s.oldJobs(), remote.Client{URL: s.server.URL, Token: s.agentToken}
+	jobs, agent := s.oldJobs(), client.API{URL: s.server.URL, Token: s.agentToken}
 	t, err = timeCalls(ctx, s.label()+" store: reading old runs", len(jobs), 1, func(ctx context.Context, i int) error {
-		o, err := remote.Get[outcome](ctx, agent, remote.RunPath(ledger.IDOf(contractName, jobs[i].claim.Key), ""))
+		o, err := client.Get[outcome](ctx, agent, client.RunPath(ledger.IDOf(contractName, jobs[i].claim.Key), ""))
 		if err != nil {
 			return err
 		}

@@ -19,7 +19,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 )
 
 const (
@@ -169,7 +169,7 @@ func (s *stage) checkResumed(ctx context.Context) (err error) {
 	jobs := s.jobs(1)
 	for end := time.Now().Add(patience); time.Now().Before(end); time.Sleep(time.Second) {
 		if _, err = s.sendAll(ctx, overHTTP, jobs, 1); err == nil {
-			_, err = remote.Get[readback.Stats](ctx, s.admin(), "/v1/stats")
+			_, err = client.Get[readback.Stats](ctx, s.admin(), "/v1/stats")
 		}
 		if err == nil || !isRefusal(err) {
 			break

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/lineage"
 )
 
@@ -73,7 +73,7 @@ type timedPage struct {
 func (s *stage) visits(ctx context.Context) ([]timedPage, error) {
 	var runs, byID, byKey, byTrace []visit
 	for _, j := range s.oldJobs()[:min(s.samples, pageSamples)] {
-		run, err := remote.Get[readback.Run](ctx, s.admin(), remote.RunPath(ledger.IDOf(contractName, j.claim.Key), ""))
+		run, err := client.Get[readback.Run](ctx, s.admin(), client.RunPath(ledger.IDOf(contractName, j.claim.Key), ""))
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +115,7 @@ func (s *stage) registerElder(ctx context.Context) error {
 	if _, err := s.admin().Apply(ctx, s.refundContractAs(elder, elder)); err != nil {
 		return err
 	}
-	if _, err := remote.Post[any](ctx, s.admin(), "/v1/registrations", readback.RegistrationRequest{Contract: elder, Budget: 0.01}); err != nil {
+	if _, err := client.Post[any](ctx, s.admin(), "/v1/registrations", readback.RegistrationRequest{Contract: elder, Budget: 0.01}); err != nil {
 		return err
 	}
 	for i := range 2 * falseEvery {

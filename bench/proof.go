@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/receipts"
 )
 
@@ -95,8 +95,8 @@ func claimAppender(ctx context.Context, s *stage, bundles [][]byte) (appender, e
 	}, err
 }
 
-func proveReceipt(ctx context.Context, agent remote.Client, keys *receipts.Keyring, run *readback.Run) (bundle []byte, err error) {
-	if bundle, err = agent.Bytes(ctx, http.MethodGet, remote.RunPath(run.ID, "/receipt"), nil); err != nil {
+func proveReceipt(ctx context.Context, agent client.API, keys *receipts.Keyring, run *readback.Run) (bundle []byte, err error) {
+	if bundle, err = agent.Bytes(ctx, http.MethodGet, client.RunPath(run.ID, "/receipt"), nil); err != nil {
 		return nil, err
 	}
 	signed, err := agent.Bytes(ctx, http.MethodGet, "/v1/log/checkpoint", nil)
@@ -107,7 +107,7 @@ func proveReceipt(ctx context.Context, agent remote.Client, keys *receipts.Keyri
 	if err != nil {
 		return nil, err
 	}
-	proof, err := remote.Get[receipts.Inclusion](ctx, agent, fmt.Sprintf("/v1/log/inclusion?leaf=%d&size=%d", run.Receipts[0].Leaf, checkpoint.Size))
+	proof, err := client.Get[receipts.Inclusion](ctx, agent, fmt.Sprintf("/v1/log/inclusion?leaf=%d&size=%d", run.Receipts[0].Leaf, checkpoint.Size))
 	if err != nil {
 		return nil, err
 	}

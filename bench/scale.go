@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 )
 
 const (
@@ -94,7 +94,7 @@ func askWhy(ctx context.Context, s *stage) error {
 	if err != nil {
 		return err
 	}
-	trace, err := remote.Get[readback.Trace](ctx, s.admin(), remote.RunPath(run.ID, "/spans"))
+	trace, err := client.Get[readback.Trace](ctx, s.admin(), client.RunPath(run.ID, "/spans"))
 	if err == nil && (run.Key != s.filledKey(i) || run.Verdict == nil || *run.Verdict != verdictOf(i) || len(trace.Spans) != spansPerRun) {
 		return fmt.Errorf("run %s should be %s with %d spans, and has %d: %s", run.ID, verdictOf(i), spansPerRun, len(trace.Spans), run.Summary)
 	}
@@ -104,7 +104,7 @@ func askWhy(ctx context.Context, s *stage) error {
 // askDecision makes the call of `readback gate` and `readback families NAME`.
 func askDecision(ctx context.Context, s *stage) error {
 	c := s.cohorts[1+s.random.IntN(len(s.cohorts)-1)]
-	family, err := remote.Get[readback.Family](ctx, s.admin(), "/v1/families/"+c.family)
+	family, err := client.Get[readback.Family](ctx, s.admin(), "/v1/families/"+c.family)
 	if err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func (s *stage) someChain() []int {
 // walk checks that each of the wanted nodes is reached, at that depth.
 func (s *stage) walk(ctx context.Context, from string, direction readback.Direction, want map[readback.NodeID]int) (readback.Graph, error) {
 	query := url.Values{"id": {from}, "direction": {string(direction)}, "depth": {strconv.Itoa(walkSteps)}}
-	g, err := remote.Get[readback.Graph](ctx, s.admin(), "/v1/lineage?"+query.Encode())
+	g, err := client.Get[readback.Graph](ctx, s.admin(), "/v1/lineage?"+query.Encode())
 	if err != nil {
 		return g, err
 	}
@@ -182,7 +182,7 @@ func walkDownFromShared(ctx context.Context, s *stage, from string) error {
 }
 
 func (s *stage) countFrom(ctx context.Context, id string, atLeast int) error {
-	impact, err := remote.Get[readback.Impact](ctx, s.admin(), "/v1/lineage/runs?id="+url.QueryEscape(id))
+	impact, err := client.Get[readback.Impact](ctx, s.admin(), "/v1/lineage/runs?id="+url.QueryEscape(id))
 	if err == nil && impact.Total < atLeast && impact.Cut != readback.CutSize {
 		return fmt.Errorf("%d runs rest on %s, and should be %d", impact.Total, id, atLeast)
 	}

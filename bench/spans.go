@@ -11,8 +11,8 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/engine"
-	"github.com/readback/readback/internal/remote"
 )
 
 // mergeLull is how long an engine must run no merge to count as idle.
@@ -115,7 +115,7 @@ func (r *spanRace) heat(ctx context.Context, ours, theirs spanTransport) (h span
 	return h, err
 }
 
-func (s *stage) agent() remote.Client { return remote.Client{URL: s.server.URL, Token: s.agentToken} }
+func (s *stage) agent() client.API { return client.API{URL: s.server.URL, Token: s.agentToken} }
 
 func (r *spanRace) openRuns(ctx context.Context, jobs []job) ([]readback.Run, error) {
 	for i := range jobs {

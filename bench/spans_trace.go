@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 )
 
 const selectCollectorSpans = `SELECT TraceId, SpanId, ParentSpanId, SpanName, ServiceName, Timestamp, Duration, StatusCode, SpanAttributes, ResourceAttributes
@@ -53,7 +53,7 @@ func traceByID(ctx context.Context, s *stage) (err error) {
 	}
 	traces := make([]readback.Trace, len(ids))
 	ours, err := timeCalls(ctx, "traces from Readback", len(ids), 1, func(ctx context.Context, i int) (err error) {
-		traces[i], err = remote.Get[readback.Trace](ctx, s.agent(), "/v1/traces/"+ids[i])
+		traces[i], err = client.Get[readback.Trace](ctx, s.agent(), "/v1/traces/"+ids[i])
 		return err
 	})
 	if err != nil {

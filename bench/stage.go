@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 )
 
 const (
@@ -105,8 +105,8 @@ func (s *stage) stop() error {
 	return p.stop()
 }
 
-func (s *stage) admin() remote.Client {
-	return remote.Client{URL: s.server.URL, Token: s.server.AdminToken}
+func (s *stage) admin() client.API {
+	return client.API{URL: s.server.URL, Token: s.server.AdminToken}
 }
 
 func (s *stage) label() string {
@@ -147,14 +147,14 @@ func (s *stage) jobs(n int) []job {
 
 // checkStored waits for ClickHouse to have all that was acknowledged, and holds its rows and the ledger's counts against the jobs.
 func (s *stage) checkStored(ctx context.Context) error {
-	stats, err := remote.Get[readback.Stats](ctx, s.admin(), "/v1/stats")
+	stats, err := client.Get[readback.Stats](ctx, s.admin(), "/v1/stats")
 	if err != nil {
 		return err
 	}
 	if want := uint64(s.expected.Runs + s.elsewhere); stats.Runs != want || stats.Receipts != want+uint64(s.reviews) {
 		return fmt.Errorf("%d runs and %d receipts are stored, and there should be %d and %d", stats.Runs, stats.Receipts, want, want+uint64(s.reviews))
 	}
-	family, err := remote.Get[readback.Family](ctx, s.admin(), "/v1/families/payments.refund")
+	family, err := client.Get[readback.Family](ctx, s.admin(), "/v1/families/payments.refund")
 	if err == nil && (len(family.Registrations) != 1 || family.Registrations[0].Counts != s.expected) {
 		return fmt.Errorf("the family's counts are %+v, and should be %+v", family.Registrations, s.expected)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -68,9 +68,9 @@ func (s *stage) sendAll(ctx context.Context, over transport, jobs []job, senders
 
 func connectHTTP(s *stage) (sender, func(), error) {
 	connections := &http.Transport{MaxIdleConnsPerHost: s.senders}
-	agent := remote.Client{URL: s.server.URL, Token: s.agentToken, HTTP: &http.Client{Transport: connections}}
+	agent := client.API{URL: s.server.URL, Token: s.agentToken, HTTP: &http.Client{Transport: connections}}
 	return func(ctx context.Context, _ string, claim []byte) (outcome, error) {
-		return remote.Post[outcome](ctx, agent, "/v1/claims?wait="+patience.String(), claim)
+		return client.Post[outcome](ctx, agent, "/v1/claims?wait="+patience.String(), claim)
 	}, connections.CloseIdleConnections, nil
 }
 

@@ -16,7 +16,6 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -103,22 +102,22 @@ func TestWorkingFromACapability(t *testing.T) {
 		if again := open(t, "mine"); again.Capability != mine.Capability || mine.Capability == other.Capability {
 			t.Error("a capability must be the same for a run, and differ between runs")
 		}
-		holder := remote.Client{URL: s.URL, Token: mine.Capability}
+		holder := client.API{URL: s.URL, Token: mine.Capability}
 		ask := readback.EffectRequest{Key: "k", Action: mine.Allow[0].Action}
-		answer, err := remote.Post[readback.EffectAnswer](ctx, holder, remote.RunPath(mine.ID, "/effects"), ask)
+		answer, err := client.Post[readback.EffectAnswer](ctx, holder, client.RunPath(mine.ID, "/effects"), ask)
 		if err != nil || answer.Decision != readback.PermissionAllow {
 			t.Error(answer, err)
 		}
-		_, err = remote.Post[readback.EffectAnswer](ctx, holder, remote.RunPath(other.ID, "/effects"), ask)
+		_, err = client.Post[readback.EffectAnswer](ctx, holder, client.RunPath(other.ID, "/effects"), ask)
 		wantProblem(t, err, http.StatusNotFound, "no run")
 		ask.Object = "order/other"
-		_, err = remote.Post[readback.EffectAnswer](ctx, holder, remote.RunPath(mine.ID, "/effects"), ask)
+		_, err = client.Post[readback.EffectAnswer](ctx, holder, client.RunPath(mine.ID, "/effects"), ask)
 		wantProblem(t, err, http.StatusConflict, "key")
 		_, err = holder.Claim(ctx, readback.ClaimRequest{Opening: readback.Opening{Contract: "refund", Key: "new"}, Status: readback.StatusDone}, 0)
 		wantProblem(t, err, http.StatusForbidden, "open runs")
 		_, err = holder.Bytes(ctx, http.MethodGet, "/v1/contracts", nil)
 		wantProblem(t, err, http.StatusForbidden, "own run")
-		_, err = remote.Client{URL: s.URL, Token: mine.Capability + "A"}.Run(ctx, mine.ID, 0)
+		_, err = client.API{URL: s.URL, Token: mine.Capability + "A"}.Run(ctx, mine.ID, 0)
 		wantProblem(t, err, http.StatusUnauthorized, "does not know")
 
 		check(t, servertest.SendToolSpan(s.URL, mine.Capability, other.TraceID, "charge"))
@@ -130,7 +129,7 @@ func TestWorkingFromACapability(t *testing.T) {
 			}
 		}
 		secret := mine.Capability[strings.LastIndex(mine.Capability, "_")+1:]
-		for _, path := range []string{"/v1/runs", remote.RunPath(mine.ID, ""), remote.RunPath(mine.ID, "/subject"), remote.RunPath(mine.ID, "/spans")} {
+		for _, path := range []string{"/v1/runs", client.RunPath(mine.ID, ""), client.RunPath(mine.ID, "/subject"), client.RunPath(mine.ID, "/spans")} {
 			if body, err := s.Admin.Bytes(ctx, http.MethodGet, path, nil); err != nil || strings.Contains(string(body), secret) {
 				t.Errorf("%s shows the capability, or failed: %v", path, err)
 			}

@@ -89,12 +89,19 @@ func (c *Client) attempt(ctx context.Context, subject string, body []byte) ([]by
 	if status < http.StatusBadRequest {
 		return reply.Data, nil
 	}
-	problem := &readback.Problem{}
-	if json.Unmarshal(reply.Data, problem) != nil || problem.Detail == "" {
-		problem = readback.Problemf(status, "refused with status %d and no reason", status)
-	}
-	if problem.Status = status; problem.Temporary() {
+	problem := refusal(status, reply.Data, fmt.Sprintf("refused with status %d and no reason", status))
+	if problem.Temporary() {
 		return nil, problem
 	}
 	return nil, backoff.Permanent(problem)
+}
+
+// refusal reads a refusal's body, and says otherwise if that gives no reason.
+func refusal(status int, body []byte, otherwise string) *readback.Problem {
+	problem := &readback.Problem{}
+	if json.Unmarshal(body, problem) != nil || problem.Detail == "" {
+		return readback.Problemf(status, "%s", otherwise)
+	}
+	problem.Status = status
+	return problem
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -81,7 +81,7 @@ func (a agentTab) direct(server string) func(tool string) pagetest.Reply {
 	a.t.Helper()
 	cookies, err := a.Context().Cookies()
 	a.Must(err)
-	v, access := pagetest.Visit(a.t, remote.Client{URL: server}), a.eval(`() => kept.access`)
+	v, access := pagetest.Visit(a.t, client.API{URL: server}), a.eval(`() => kept.access`)
 	v.Header.Set("Cookie", cookies[0].Name+"="+cookies[0].Value)
 	return func(tool string) pagetest.Reply {
 		return v.Post("/browser-access/call", url.Values{"access": {access}, "tool": {tool}})
@@ -107,7 +107,7 @@ func waitUntil(t *testing.T, what string, holds func() bool) {
 
 func TestBrowserAccess(t *testing.T) {
 	d := newDoorway(t)
-	open := func(t *testing.T, as remote.Client) agentTab {
+	open := func(t *testing.T, as client.API) agentTab {
 		t.Helper()
 		return agentTab{pagetest.Open(t, as, "/browser-access"), t}
 	}
@@ -213,11 +213,11 @@ func TestBrowserAccess(t *testing.T) {
 		if len(reviews) != 1 || reviews[0].Action != readback.ReviewConfirm || reviews[0].Note != input["note"] || reviews[0].Reviewer() != "checker (browser access)" {
 			t.Errorf("the reviews are %+v", reviews)
 		}
-		bundle, err := remote.Get[struct {
+		bundle, err := client.Get[struct {
 			Envelope struct {
 				Payload string `json:"payload"`
 			} `json:"dsseEnvelope"`
-		}](t.Context(), d.reviewer, remote.RunPath(verified, "/receipt"))
+		}](t.Context(), d.reviewer, client.RunPath(verified, "/receipt"))
 		tab.Must(err)
 		if statement, err := base64.StdEncoding.DecodeString(bundle.Envelope.Payload); err != nil || !strings.Contains(string(statement), `"via":"browser"`) {
 			t.Errorf("the receipt states %s: %v", statement, err)

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -107,7 +107,7 @@ func TestLineagePageLeadsWithTheAnswer(t *testing.T) {
 	page.Click(page.Link("What rests on it"))
 	page.Sees("103 runs rest on it")
 
-	if reply := pagetest.Visit(t, remote.Client{URL: s.URL, Token: reviewer.Token}).Get("/lineage.csv?id=nothing"); reply.Status != http.StatusNotFound {
+	if reply := pagetest.Visit(t, client.API{URL: s.URL, Token: reviewer.Token}).Get("/lineage.csv?id=nothing"); reply.Status != http.StatusNotFound {
 		t.Errorf("a file of nothing gives %d", reply.Status)
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -49,7 +49,7 @@ func TestMonitorsPage(t *testing.T) {
 	}
 	slot := func(name, body string) readback.Run {
 		reply.Store(body)
-		run, err := remote.Post[readback.Run](t.Context(), s.Admin, "/v1/monitors/"+name+"/run", nil)
+		run, err := client.Post[readback.Run](t.Context(), s.Admin, "/v1/monitors/"+name+"/run", nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -68,7 +68,7 @@ func TestMonitorsPage(t *testing.T) {
 	clock.lag.Store(0)
 	s.Restart(t)
 	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		list, err := remote.Get[readback.MonitorList](t.Context(), s.Admin, "/v1/monitors")
+		list, err := client.Get[readback.MonitorList](t.Context(), s.Admin, "/v1/monitors")
 		if err != nil || time.Since(began) > servertest.Patience {
 			t.Fatalf("no catch-up: %+v, %v", list, err)
 		}
@@ -98,7 +98,7 @@ func TestMonitorsPage(t *testing.T) {
 	}
 	granted, err := s.Service.CreateToken(t.Context(), readback.Token{Role: readback.RoleAdmin}, readback.TokenRequest{Name: "tutor", Role: readback.RoleReviewer, Grants: []string{"grades"}})
 	page.Must(err)
-	if !strings.Contains(pagetest.Visit(t, remote.Client{URL: s.URL, Token: granted.Secret}).Get("/monitors").Body, "PRIVATE") {
+	if !strings.Contains(pagetest.Visit(t, client.API{URL: s.URL, Token: granted.Secret}).Get("/monitors").Body, "PRIVATE") {
 		t.Error("a grant does not show the values")
 	}
 }
@@ -114,7 +114,7 @@ func monitorsStayCurrentAndShareThePage(t *testing.T, d *doorway, _ string) {
 		d.Apply(t, fmt.Appendf(nil, "name: %s\nsettle: 0s\nwithin: 0s\nsources: {tasks: {key: item.id, http: {url: %q}}}\nwatch: [{source: tasks, fields: [due]}]", name, source.URL))
 		for _, body := range bodies {
 			reply.Store(body)
-			run, err := remote.Post[readback.Run](t.Context(), d.Admin, "/v1/monitors/"+name+"/run", nil)
+			run, err := client.Post[readback.Run](t.Context(), d.Admin, "/v1/monitors/"+name+"/run", nil)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/dashboards"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -34,7 +34,7 @@ func behindRealProvider(t *testing.T, emailClaims []string, accounts map[string]
 	front.Start()
 	return s, func(account string) *pagetest.Page {
 		t.Helper()
-		page := pagetest.Open(t, remote.Client{URL: public}, "/lineage")
+		page := pagetest.Open(t, client.API{URL: public}, "/lineage")
 		page.AllowStatus(http.StatusForbidden)
 		page.Click(page.Link("single sign-on"))
 		page.Must(page.GetByLabel("Account").Fill(account))
@@ -77,7 +77,7 @@ func TestSingleSignOnWithARealProvider(t *testing.T) {
 	staff.Sees("Continue with single sign-on")
 	staff.Click(staff.Link("single sign-on"))
 	staff.Sees("An admin has cut you off")
-	if _, err := (remote.Client{URL: s.URL, Token: "rb_oidc:lead@example.com_"}).Bytes(t.Context(), http.MethodGet, "/v1/runs", nil); err == nil {
+	if _, err := (client.API{URL: s.URL, Token: "rb_oidc:lead@example.com_"}).Bytes(t.Context(), http.MethodGet, "/v1/runs", nil); err == nil {
 		t.Error("a person's name serves as a token")
 	}
 

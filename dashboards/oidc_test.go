@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/dashboards"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -33,7 +33,7 @@ func TestSignInByOIDC(t *testing.T) {
 	answer := func(t *testing.T, v *pagetest.Visitor) string {
 		t.Helper()
 		there := v.Get("/sign-in/oidc?next=/runs").Header.Get("Location")
-		back := pagetest.Visit(t, remote.Client{URL: provider.URL}).Get(strings.TrimPrefix(there, provider.URL))
+		back := pagetest.Visit(t, client.API{URL: provider.URL}).Get(strings.TrimPrefix(there, provider.URL))
 		return strings.TrimPrefix(back.Header.Get("Location"), s.URL)
 	}
 
@@ -106,7 +106,7 @@ func TestSignInByOIDC(t *testing.T) {
 
 	t.Run("in a browser", func(t *testing.T) {
 		provider.Vouch(usual, false)
-		page := pagetest.Open(t, remote.Client{URL: s.URL}, "/nowhere")
+		page := pagetest.Open(t, client.API{URL: s.URL}, "/nowhere")
 		page.AllowStatus(http.StatusNotFound)
 		page.Audit("sign-in-oidc")
 		page.Click(page.Link("single sign-on"))

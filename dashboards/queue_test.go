@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -23,7 +23,7 @@ const hostileKey = `<img src=x onerror=alert(1)>`
 type doorway struct {
 	*servertest.Server
 	t               *testing.T
-	agent, reviewer remote.Client
+	agent, reviewer client.API
 	// state is what the door reads as. While it is empty, the read is refused.
 	state atomic.Value
 	world string
@@ -67,7 +67,7 @@ func (d *doorway) open(contract, key string) readback.RunID {
 func (d *doorway) done(id readback.RunID, state string) readback.RunID {
 	d.t.Helper()
 	d.state.Store(state)
-	if _, err := remote.Post[readback.Run](d.t.Context(), d.agent, "/v1/claims", readback.ClaimRequest{Run: id, Status: readback.StatusDone}); err != nil {
+	if _, err := client.Post[readback.Run](d.t.Context(), d.agent, "/v1/claims", readback.ClaimRequest{Run: id, Status: readback.StatusDone}); err != nil {
 		d.t.Fatal(err)
 	}
 	return d.Finished(d.t, id).ID

@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -17,7 +17,7 @@ import (
 
 func refusalsAreFiledUnderTheirAgent(t *testing.T, d *doorway, family string) {
 	agent := d.Token(t, "clumsy", readback.RoleAgent)
-	refused := func(as remote.Client, method, path, body string) {
+	refused := func(as client.API, method, path, body string) {
 		t.Helper()
 		if _, err := as.Bytes(t.Context(), method, path, []byte(body)); err == nil {
 			t.Errorf("%s %s was not refused", method, path)
@@ -29,7 +29,7 @@ func refusalsAreFiledUnderTheirAgent(t *testing.T, d *doorway, family string) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		refused(remote.Client{URL: d.URL, Token: run.Capability}, "POST", "/v1/claims", fmt.Sprintf(`{"run":%q,"status":"PRIVATE"}`, run.ID))
+		refused(client.API{URL: d.URL, Token: run.Capability}, "POST", "/v1/claims", fmt.Sprintf(`{"run":%q,"status":"PRIVATE"}`, run.ID))
 		if name := readback.CapabilityName(run.ID); i < 2 {
 			nc, err := nats.Connect(d.NATSURL, nats.UserInfo(name, run.Capability), nats.CustomInboxPrefix("_INBOX."+name), nats.Timeout(servertest.Patience))
 			if err == nil {
@@ -50,7 +50,7 @@ func refusalsAreFiledUnderTheirAgent(t *testing.T, d *doorway, family string) {
 	page := pagetest.Open(t, d.reviewer, "/rejected?token=clumsy")
 	page.Sees("a run's capability", "Key is missing or empty.", "Versions.… is missing or empty.", "There is no endpoint", "This endpoint takes POST.", "readback.claims.run~{id}")
 	page.Audit("rejected-agent")
-	list, err := remote.Get[readback.RejectionList](t.Context(), d.reviewer, "/v1/rejected?token=clumsy")
+	list, err := client.Get[readback.RejectionList](t.Context(), d.reviewer, "/v1/rejected?token=clumsy")
 	page.Must(err)
 	counts := map[string]uint64{} // the hour may have turned
 	for _, r := range list.Rejected {

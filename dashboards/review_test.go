@@ -14,7 +14,7 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/receipts/pack"
 )
@@ -27,7 +27,7 @@ type desk struct {
 	posts atomic.Int32
 }
 
-func openDesk(t *testing.T, as remote.Client, path string) *desk {
+func openDesk(t *testing.T, as client.API, path string) *desk {
 	t.Helper()
 	p := &desk{Page: pagetest.Open(t, as, path), t: t}
 	p.Must(p.Clock().Install())
@@ -109,10 +109,10 @@ func (p *desk) inSight(selector string) {
 	p.Must(playwright.NewPlaywrightAssertions(60_000).Locator(p.Locator(selector)).ToBeInViewport())
 }
 
-func (d *doorway) review(as remote.Client, id readback.RunID, action readback.ReviewAction, note string) readback.Run {
+func (d *doorway) review(as client.API, id readback.RunID, action readback.ReviewAction, note string) readback.Run {
 	d.t.Helper()
 	issued := d.Finished(d.t, id).Receipts
-	run, err := remote.Post[readback.Run](d.t.Context(), as, remote.RunPath(id, "/reviews?wait=1m"),
+	run, err := client.Post[readback.Run](d.t.Context(), as, client.RunPath(id, "/reviews?wait=1m"),
 		readback.ReviewRequest{Action: action, Note: note, Receipt: issued[len(issued)-1].Digest})
 	if err != nil {
 		d.t.Fatal(err)
@@ -217,7 +217,7 @@ func queueIsWorkedByKeyboard(t *testing.T, d *doorway, family string) {
 	p.audit("review-done")
 }
 
-func refusalsKeepTheNote(t *testing.T, d *doorway, family string, colleague remote.Client) {
+func refusalsKeepTheNote(t *testing.T, d *doorway, family string, colleague client.API) {
 	taken, mine, own := d.done(d.open(family, "taken"), "shut"), d.done(d.open(family, "mine"), "open"), d.done(d.open(family, "own"), "shut")
 	p := openDesk(t, d.reviewer, "/review?family="+family)
 	for _, status := range []int{http.StatusConflict, http.StatusUnprocessableEntity, http.StatusUnauthorized} {
@@ -251,7 +251,7 @@ func refusalsKeepTheNote(t *testing.T, d *doorway, family string, colleague remo
 	p.inSight("[data-refusal]")
 }
 
-func reviewsWorkWithoutScript(t *testing.T, d *doorway, family string, colleague remote.Client) {
+func reviewsWorkWithoutScript(t *testing.T, d *doorway, family string, colleague client.API) {
 	id := d.done(d.open(family, "plain"), "open")
 	p := &desk{Page: pagetest.Open(t, d.reviewer, "/review?family="+family, pagetest.NoScript), t: t}
 	p.AllowStatus(http.StatusConflict)
@@ -275,7 +275,7 @@ func reviewsWorkWithoutScript(t *testing.T, d *doorway, family string, colleague
 	}
 }
 
-func onlyWhatCanWorkIsOffered(t *testing.T, d *doorway, family string, colleague remote.Client) {
+func onlyWhatCanWorkIsOffered(t *testing.T, d *doorway, family string, colleague client.API) {
 	d.contract("secret", "sensitive: true\nfamily: "+family)
 	plain := d.done(d.open(family, "plain"), "open")
 	var secret readback.RunID
@@ -293,7 +293,7 @@ func onlyWhatCanWorkIsOffered(t *testing.T, d *doorway, family string, colleague
 
 	granted, err := d.Service.CreateToken(t.Context(), readback.Token{Role: readback.RoleAdmin}, readback.TokenRequest{Name: "trusted", Role: readback.RoleReviewer, Grants: []string{"secret"}})
 	p.Must(err)
-	body := pagetest.Visit(t, remote.Client{URL: d.URL, Token: granted.Secret}).Get("/review?family=" + family).Body
+	body := pagetest.Visit(t, client.API{URL: d.URL, Token: granted.Secret}).Get("/review?family=" + family).Body
 	if strings.Count(body, `id="item-`) != 5 || strings.Contains(body, "private-") || strings.Contains(body, "Left out") {
 		t.Errorf("under a grant the queue is %s", body)
 	}
@@ -306,7 +306,7 @@ func onlyWhatCanWorkIsOffered(t *testing.T, d *doorway, family string, colleague
 	}
 
 	convicted := d.open(family, "convicted")
-	_, err = remote.Post[readback.EffectAnswer](t.Context(), d.agent, remote.RunPath(convicted, "/effects"), readback.EffectRequest{
+	_, err = client.Post[readback.EffectAnswer](t.Context(), d.agent, client.RunPath(convicted, "/effects"), readback.EffectRequest{
 		Key: "k", Outcome: readback.StatusDone, Action: readback.Action{Operation: "kick", Origin: "https://door.example", Object: "door"},
 	})
 	p.Must(err)
@@ -356,7 +356,7 @@ func choicesShowTheirRun(t *testing.T, d *doorway, family string) {
 		run, err := d.agent.Open(t.Context(), readback.Opening{Contract: family, Key: key, Params: fmt.Appendf(nil, `{"door":"the %s door"}`, key)})
 		for i, target := range []string{"handle", "bolt"} {
 			if err == nil {
-				_, err = remote.Post[readback.Choice](t.Context(), d.agent, remote.RunPath(run.ID, "/choices"),
+				_, err = client.Post[readback.Choice](t.Context(), d.agent, client.RunPath(run.ID, "/choices"),
 					readback.ChoiceRequest{Key: fmt.Sprint("step-", i), Operation: "CLICK", Target: target, Confidence: new(0.82), TargetConfidence: new(0.4)})
 			}
 		}

@@ -17,7 +17,6 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -75,7 +74,7 @@ func TestRunPageShowsTheScreenshotOnlyUnderASession(t *testing.T) {
 	page.Audit("run-browser")
 	path, err := picture.GetAttribute("src")
 	page.Must(err)
-	if reply := pagetest.Visit(t, remote.Client{URL: site.URL}).Get(path); reply.Status != http.StatusSeeOther {
+	if reply := pagetest.Visit(t, client.API{URL: site.URL}).Get(path); reply.Status != http.StatusSeeOther {
 		t.Errorf("with no session, the screenshot gives %d", reply.Status)
 	}
 	reply := pagetest.Visit(t, site.Reviewer).Get(strings.Replace(path, "screenshot.jpg", "accessibility.txt", 1))
@@ -136,7 +135,7 @@ allow: [{operation: write, origin: "https://notes.example", object: notes}]
 	page.Audit("run-open")
 
 	for _, operation := range []string{"write", "erase"} {
-		_, err := remote.Post[readback.EffectAnswer](ctx, agent, remote.RunPath(run.ID(), "/effects"),
+		_, err := client.Post[readback.EffectAnswer](ctx, agent, client.RunPath(run.ID(), "/effects"),
 			readback.EffectRequest{Key: operation, Action: readback.Action{Operation: operation, Origin: "https://notes.example", Object: "notes"}})
 		page.Must(err)
 	}
@@ -158,7 +157,7 @@ allow: [{operation: write, origin: "https://notes.example", object: notes}]
 		}
 	}
 
-	_, err = remote.Post[any](ctx, s.Admin, "/v1/log/rotations", nil)
+	_, err = client.Post[any](ctx, s.Admin, "/v1/log/rotations", nil)
 	page.Must(err)
 	page.Must(page.Locator("[name=note]").Fill("note" + markup))
 	page.Click(page.Locator("button[value=overturn]"))
@@ -179,7 +178,7 @@ sources: {notes: {http: {url: %q}, key: item.id}}
 watch: [{source: notes, fields: [text]}]
 `, url+"/private-path"))
 	slot := func() readback.RunID {
-		run, err := remote.Post[readback.Run](ctx, s.Admin, "/v1/monitors/diary/run", nil)
+		run, err := client.Post[readback.Run](ctx, s.Admin, "/v1/monitors/diary/run", nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -188,16 +187,16 @@ watch: [{source: notes, fields: [text]}]
 	slot()
 	notes.Store(`[{"id":1,"text":"private-tuesday"}]`)
 	id := slot()
-	token, err := remote.Post[readback.NewToken](ctx, s.Admin, "/v1/tokens", readback.TokenRequest{Name: "trusted", Role: readback.RoleReviewer, Grants: []string{"diary"}})
+	token, err := client.Post[readback.NewToken](ctx, s.Admin, "/v1/tokens", readback.TokenRequest{Name: "trusted", Role: readback.RoleReviewer, Grants: []string{"diary"}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	trusted := remote.Client{URL: s.URL, Token: token.Secret}
+	trusted := client.API{URL: s.URL, Token: token.Secret}
 	page := pagetest.Open(t, trusted, pageOfRun(id))
 	page.Sees("under your grant", `"private-monday"`, `"private-tuesday"`, "no agent works it")
 	page.Audit("run-change")
 
-	withheld := func(as remote.Client, says string, status int) {
+	withheld := func(as client.API, says string, status int) {
 		t.Helper()
 		visitor := pagetest.Visit(t, as)
 		if body := visitor.Get(pageOfRun(id)).Body; !strings.Contains(body, says) || strings.Count(body, "Holds.") != 3 {

@@ -13,8 +13,8 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/dashboards"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -22,7 +22,7 @@ import (
 
 func strangerAt(t *testing.T, s *servertest.Server) *pagetest.Visitor {
 	t.Helper()
-	return pagetest.Visit(t, remote.Client{URL: s.URL})
+	return pagetest.Visit(t, client.API{URL: s.URL})
 }
 
 // isSignedIn asks for a page that does not exist, which only someone signed in is told.
@@ -184,7 +184,7 @@ func TestSignInGuards(t *testing.T) {
 	})
 
 	t.Run("in a browser", func(t *testing.T) {
-		page := pagetest.Open(t, remote.Client{URL: s.URL}, "/nowhere")
+		page := pagetest.Open(t, client.API{URL: s.URL}, "/nowhere")
 		page.AllowStatus(http.StatusUnauthorized)
 		page.AllowStatus(http.StatusNotFound)
 		submit := func(token string) {

@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -18,7 +18,7 @@ func TestRevokingATokenAndSeeingItRejected(t *testing.T) {
 	s := servertest.Start(t)
 	agent, reviewer := s.Token(t, "refunder", readback.RoleAgent), s.Token(t, "reviewer", readback.RoleReviewer)
 	s.Token(t, "planner", readback.RoleOpener)
-	works := func(c remote.Client) bool {
+	works := func(c client.API) bool {
 		_, err := c.Bytes(t.Context(), http.MethodGet, "/v1/runs", nil)
 		return err == nil
 	}
@@ -53,7 +53,7 @@ func TestRevokingATokenAndSeeingItRejected(t *testing.T) {
 	}
 	page.Click(page.Button("Revoke refunder"))
 	page.Sees("The token refunder is revoked")
-	if works(agent) || works(remote.Client{URL: s.URL, Token: "PRIVATE"}) {
+	if works(agent) || works(client.API{URL: s.URL, Token: "PRIVATE"}) {
 		t.Error("a revoked or made-up token works")
 	}
 
@@ -75,7 +75,7 @@ func TestTokensShowNarrowingAndTheWayBackIn(t *testing.T) {
 	s := servertest.Start(t)
 	s.Apply(t, []byte(`{name: refund, sources: {s: {file: {path: /none}}}, checks: [{name: there, expect: s.exists}]}`))
 	narrowed := readback.TokenRequest{Name: "narrow", Role: readback.RoleAgent, Scope: readback.Scope{Tools: []readback.Tool{readback.ToolSubmitClaim}, Contracts: []string{"refund"}}}
-	if _, err := remote.Post[readback.NewToken](t.Context(), s.Admin, "/v1/tokens", narrowed); err != nil {
+	if _, err := client.Post[readback.NewToken](t.Context(), s.Admin, "/v1/tokens", narrowed); err != nil {
 		t.Fatal(err)
 	}
 	s.Token(t, "second", readback.RoleAdmin)

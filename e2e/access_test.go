@@ -14,8 +14,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -46,7 +46,7 @@ func openingJSON(key, more string) string {
 
 // A caller is one token, on both transports.
 type caller struct {
-	remote.Client
+	client.API
 	name   string
 	nats   *nats.Conn
 	denied chan error
@@ -54,7 +54,7 @@ type caller struct {
 
 func (o office) caller(t *testing.T, name string, role readback.Role) caller {
 	t.Helper()
-	c := caller{Client: o.Token(t, name, role), name: name, denied: make(chan error, 64)}
+	c := caller{API: o.Token(t, name, role), name: name, denied: make(chan error, 64)}
 	var err error
 	c.nats, err = nats.Connect(o.NATSURL, nats.UserInfo(name, c.Token), nats.CustomInboxPrefix(readback.SubjectInbox.For(name)),
 		nats.NoReconnect(), nats.Timeout(servertest.Patience),
@@ -121,7 +121,7 @@ func TestRoles(t *testing.T) {
 	callers := []caller{o.caller(t, "root", readback.RoleAdmin), o.caller(t, "reviewer", readback.RoleReviewer), opener, owner, stranger}
 
 	announced := owner.subscribe(t, "readback.receipts.owner.>")
-	run, err := remote.Post[readback.Run](t.Context(), opener.Client, "/v1/runs", []byte(openingJSON("k", `,"agent":"owner"`)))
+	run, err := client.Post[readback.Run](t.Context(), opener.API, "/v1/runs", []byte(openingJSON("k", `,"agent":"owner"`)))
 	check(t, err)
 	check(t, servertest.SendToolSpan(o.URL, owner.Token, run.TraceID, "owners_tool"))
 	// Were a stranger's span to count, the run would show a forbidden effect.
@@ -237,7 +237,7 @@ func TestAgentsKeepToTheirSubjects(t *testing.T) {
 	if data := announced().Data; !bytes.Contains(data, []byte(`"key":"real"`)) {
 		t.Errorf("the first receipt announced is %s", data)
 	}
-	if stats, err := remote.Get[readback.Stats](t.Context(), o.Admin, "/v1/stats"); err != nil || stats.Runs != 1 {
+	if stats, err := client.Get[readback.Stats](t.Context(), o.Admin, "/v1/stats"); err != nil || stats.Runs != 1 {
 		t.Errorf("want only the real run, got %+v: %v", stats, err)
 	}
 }

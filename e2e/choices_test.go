@@ -6,19 +6,19 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 )
 
 func (d *ticketDesk) standing() readback.Standing {
 	d.t.Helper()
-	family, err := remote.Get[readback.Family](d.t.Context(), d.reviewer, "/v1/families/ticket")
+	family, err := client.Get[readback.Family](d.t.Context(), d.reviewer, "/v1/families/ticket")
 	check(d.t, err)
 	return family.Registrations[0]
 }
 
 func (d *ticketDesk) register() {
 	d.t.Helper()
-	_, err := remote.Post[readback.Standing](d.t.Context(), d.Admin, "/v1/registrations", []byte(`{"contract":"ticket","budget":0.6,
+	_, err := client.Post[readback.Standing](d.t.Context(), d.Admin, "/v1/registrations", []byte(`{"contract":"ticket","budget":0.6,
 		"gates":{"scheduled_runs":0,"negatives":30,"labels":40},"action_budget":0.2,
 		"pairs":[{"operation":"CLICK","target":"close"},{"operation":"CLICK","target":"delete"}]}`))
 	check(d.t, err)
@@ -26,14 +26,14 @@ func (d *ticketDesk) register() {
 
 func (d *ticketDesk) choose(run readback.Run, key, target string, confidence float64) readback.Choice {
 	d.t.Helper()
-	choice, err := remote.Post[readback.Choice](d.t.Context(), d.agent, remote.RunPath(run.ID, "/choices"),
+	choice, err := client.Post[readback.Choice](d.t.Context(), d.agent, client.RunPath(run.ID, "/choices"),
 		readback.ChoiceRequest{Key: key, Operation: "CLICK", Target: target, Confidence: &confidence})
 	check(d.t, err)
 	return choice
 }
 
-func (d *ticketDesk) label(by remote.Client, labels ...readback.Label) (readback.LabelCounts, error) {
-	return remote.Post[readback.LabelCounts](d.t.Context(), by, "/v1/labels", readback.LabelList{Labels: labels})
+func (d *ticketDesk) label(by client.API, labels ...readback.Label) (readback.LabelCounts, error) {
+	return client.Post[readback.LabelCounts](d.t.Context(), by, "/v1/labels", readback.LabelList{Labels: labels})
 }
 
 func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
@@ -52,7 +52,7 @@ func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
 		d.finish(d.agent, run, "closed")
 	}
 	unlabelled := func() int {
-		list, err := remote.Get[readback.ChoiceList](t.Context(), d.reviewer, "/v1/choices/unlabelled?limit=200")
+		list, err := client.Get[readback.ChoiceList](t.Context(), d.reviewer, "/v1/choices/unlabelled?limit=200")
 		check(t, err)
 		return len(list.Choices)
 	}
@@ -93,13 +93,13 @@ func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
 		`{"key":"2","operation":"TYPE"}`: 409, `{"key":"4","operation":"CLICK","target":"Dear Ann, your"}`: 422,
 		`{"key":"4","operation":"CLICK","request":"page"}`: 400, `{"key":"4","operation":"CLICK","confidence":82}`: 422,
 	} {
-		_, err := remote.Post[readback.Choice](t.Context(), d.agent, remote.RunPath(run.ID, "/choices"), []byte(body))
+		_, err := client.Post[readback.Choice](t.Context(), d.agent, client.RunPath(run.ID, "/choices"), []byte(body))
 		wantRefusal(t, err, status, "")
 	}
-	_, err = remote.Post[readback.Choice](t.Context(), remote.Client{URL: d.URL, Token: run.Capability}, remote.RunPath(run.ID, "/choices"), []byte(`{"key":"5","operation":"DONE"}`))
+	_, err = client.Post[readback.Choice](t.Context(), client.API{URL: d.URL, Token: run.Capability}, client.RunPath(run.ID, "/choices"), []byte(`{"key":"5","operation":"DONE"}`))
 	check(t, err)
 
-	flow, err := remote.Get[readback.Workflow](t.Context(), d.reviewer, "/v1/workflow?family=ticket&family=ticket")
+	flow, err := client.Get[readback.Workflow](t.Context(), d.reviewer, "/v1/workflow?family=ticket&family=ticket")
 	if err != nil || len(flow.Steps) != 2 || flow.Steps[0].Upper != s.Upper || flow.Upper != min(1, 2*s.Upper) {
 		t.Errorf("twice a step bounded by %v: %+v, %v", s.Upper, flow, err)
 	}
@@ -114,7 +114,7 @@ func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
 		t.Errorf("an act that is no longer earned, sent again: %+v", c)
 	}
 	convicted := d.open(d.agent, "convicted", false)
-	_, err = remote.Post[readback.EffectAnswer](t.Context(), d.agent, remote.RunPath(convicted.ID, "/effects"), []byte(`{"key":"k","operation":"purge","outcome":"done"}`))
+	_, err = client.Post[readback.EffectAnswer](t.Context(), d.agent, client.RunPath(convicted.ID, "/effects"), []byte(`{"key":"k","operation":"purge","outcome":"done"}`))
 	check(t, err)
 	if c := d.choose(convicted, "1", "close", 1); c.Answer != readback.AnswerEscalate || !strings.Contains(c.Why, "refutes") {
 		t.Errorf("a run that can only be refuted: %+v", c)
@@ -124,14 +124,14 @@ func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
 func TestNobodyLabelsTheirOwnChoice(t *testing.T) {
 	d := newTicketDesk(t)
 	run := d.open(d.agent, "a", false)
-	_, err := remote.Post[readback.Choice](t.Context(), d.Admin, remote.RunPath(run.ID, "/choices"), []byte(`{"key":"1","operation":"DONE"}`))
+	_, err := client.Post[readback.Choice](t.Context(), d.Admin, client.RunPath(run.ID, "/choices"), []byte(`{"key":"1","operation":"DONE"}`))
 	check(t, err)
 	_, err = d.label(d.Admin, readback.Label{Run: run.ID, Key: "1", Correct: new(true)})
 	wantRefusal(t, err, 403, "did the work")
 
 	run, err = d.Admin.Open(t.Context(), readback.Opening{Contract: "ticket", Key: "b", Params: run.Params, Agent: run.Agent})
 	check(t, err)
-	_, err = remote.Post[readback.Choice](t.Context(), remote.Client{URL: d.URL, Token: run.Capability}, remote.RunPath(run.ID, "/choices"), []byte(`{"key":"1","operation":"DONE"}`))
+	_, err = client.Post[readback.Choice](t.Context(), client.API{URL: d.URL, Token: run.Capability}, client.RunPath(run.ID, "/choices"), []byte(`{"key":"1","operation":"DONE"}`))
 	check(t, err)
 	_, err = d.label(d.Admin, readback.Label{Run: run.ID, Key: "1", Correct: new(true)})
 	wantRefusal(t, err, 403, "opened it")

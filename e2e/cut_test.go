@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/export"
 	"github.com/readback/readback/lineage"
 )
 
@@ -29,7 +28,14 @@ func TestWhatIsCutSaysSo(t *testing.T) {
 		}
 		check(t, w.Service.Store.InsertEdges(t.Context(), edges))
 		var out bytes.Buffer
-		runs, err := export.Stream(t.Context(), w.Admin, url.Values{"format": {"prov"}}, &out, func(_, _ uint64) {})
+		var runs int
+		var err error
+		for page, stopped := range w.Admin.Export(t.Context(), url.Values{"format": {"prov"}}) {
+			runs, err = runs+page.Runs, stopped
+			for _, line := range page.Lines {
+				out.Write(line)
+			}
+		}
 		if want := "the graphs of 1 are too large to be whole, first that of " + string(large.ID); runs != 2 || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%d runs, %v; want 2, and %q", runs, err, want)
 		}

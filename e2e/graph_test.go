@@ -21,8 +21,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -47,7 +47,7 @@ func newWorkshop(t *testing.T) *workshop {
 	return w
 }
 
-func (w *workshop) finish(t *testing.T, by remote.Client, name, model string, parent readback.RunID) readback.Run {
+func (w *workshop) finish(t *testing.T, by client.API, name, model string, parent readback.RunID) readback.Run {
 	t.Helper()
 	contract, key, _ := strings.Cut(name, "/")
 	run, err := by.Claim(t.Context(), readback.ClaimRequest{Status: readback.StatusDone, Opening: readback.Opening{
@@ -58,7 +58,7 @@ func (w *workshop) finish(t *testing.T, by remote.Client, name, model string, pa
 }
 
 // declare sends a span twice, with attributes as NAME=VALUE,VALUE, and gives the reply.
-func (w *workshop) declare(t *testing.T, by remote.Client, trace string, attributes ...string) (reply string) {
+func (w *workshop) declare(t *testing.T, by client.API, trace string, attributes ...string) (reply string) {
 	t.Helper()
 	var list []string
 	for _, a := range attributes {
@@ -90,14 +90,14 @@ func (w *workshop) declare(t *testing.T, by remote.Client, trace string, attribu
 	return reply
 }
 
-func walkFrom(t *testing.T, by remote.Client, id, more string) readback.Graph {
+func walkFrom(t *testing.T, by client.API, id, more string) readback.Graph {
 	t.Helper()
 	return graphAt(t, by, "/v1/lineage?id="+url.QueryEscape(id)+"&direction="+more)
 }
 
-func graphAt(t *testing.T, by remote.Client, path string) readback.Graph {
+func graphAt(t *testing.T, by client.API, path string) readback.Graph {
 	t.Helper()
-	g, err := remote.Get[readback.Graph](t.Context(), by, path)
+	g, err := client.Get[readback.Graph](t.Context(), by, path)
 	check(t, err)
 	for _, e := range g.Edges {
 		if nodeIn(g, e.From).ID == "" || nodeIn(g, e.To).ID == "" {
@@ -235,12 +235,12 @@ func TestLineageGraph(t *testing.T) {
 		}
 	})
 	t.Run("views", func(t *testing.T) {
-		all, own := graphAt(t, w.Admin, remote.RunPath(first.ID, "/graph")), graphAt(t, agent, remote.RunPath(first.ID, "/graph"))
+		all, own := graphAt(t, w.Admin, client.RunPath(first.ID, "/graph")), graphAt(t, agent, client.RunPath(first.ID, "/graph"))
 		if !strings.Contains(fmt.Sprint(all), w.site) || strings.Contains(fmt.Sprint(own), w.site) || nodeIn(own, "datum:summary").ID == "" || nodeIn(all, readback.RunNode(other.ID)).ID != "" {
 			t.Errorf("an admin sees %+v\nthe agent sees %+v", all, own)
 		}
 		for _, g := range []readback.Graph{
-			graphAt(t, w.Admin, remote.RunPath(private.ID, "/graph")), walkFrom(t, w.Admin, "model=secretive", "down"),
+			graphAt(t, w.Admin, client.RunPath(private.ID, "/graph")), walkFrom(t, w.Admin, "model=secretive", "down"),
 			walkFrom(t, w.Admin, string(private.ID), "up"), walkFrom(t, w.Admin, "summary", "down"),
 		} {
 			if text := fmt.Sprint(g); strings.Contains(text, "hush") {
@@ -262,15 +262,15 @@ func TestLineageGraph(t *testing.T) {
 	})
 
 	t.Run("a page of an export has each run's own graph", func(t *testing.T) {
-		for _, by := range []remote.Client{w.Admin, agent} {
-			list, err := remote.Get[readback.RunList](t.Context(), by, "/v1/runs")
+		for _, by := range []client.API{w.Admin, agent} {
+			list, err := client.Get[readback.RunList](t.Context(), by, "/v1/runs")
 			check(t, err)
-			page, err := remote.Get[readback.ExportPage](t.Context(), by, "/v1/export?format=prov")
+			page, err := client.Get[readback.ExportPage](t.Context(), by, "/v1/export?format=prov")
 			if err != nil || len(page.Lines) != len(list.Runs) || len(list.Runs) < 4 {
 				t.Fatalf("%d lines for %d runs: %v", len(page.Lines), len(list.Runs), err)
 			}
 			for i, run := range list.Runs {
-				alone, err := by.Bytes(t.Context(), http.MethodGet, remote.RunPath(run.ID, "/prov"), nil)
+				alone, err := by.Bytes(t.Context(), http.MethodGet, client.RunPath(run.ID, "/prov"), nil)
 				if err != nil || !bytes.Equal(alone, page.Lines[i]) {
 					t.Errorf("alone it is %s (%v)\nand in the export %s", alone, err, page.Lines[i])
 				}
@@ -281,7 +281,7 @@ func TestLineageGraph(t *testing.T) {
 		gone := w.finish(t, agent, "job/gone", "erased", "")
 		w.declare(t, agent, gone.TraceID, "readback.used=gone-datum")
 		wantReceipts(t, walkFrom(t, w.Admin, "gone-datum", "down"), nil, runs{gone})
-		_, err := w.Admin.Bytes(t.Context(), http.MethodDelete, remote.RunPath(gone.ID, "/content"), nil)
+		_, err := w.Admin.Bytes(t.Context(), http.MethodDelete, client.RunPath(gone.ID, "/content"), nil)
 		check(t, err)
 		if g := walkFrom(t, w.Admin, "receipt:"+string(gone.ID)+"/1", "up"); strings.Contains(fmt.Sprint(g), "gone") {
 			t.Errorf("an erased run's content is in %+v", g)
@@ -297,7 +297,7 @@ func TestLineageGraph(t *testing.T) {
 		}
 	})
 
-	document, err := w.Admin.Bytes(t.Context(), http.MethodGet, remote.RunPath(first.ID, "/prov"), nil)
+	document, err := w.Admin.Bytes(t.Context(), http.MethodGet, client.RunPath(first.ID, "/prov"), nil)
 	check(t, err)
 	t.Run("PROV schema", func(t *testing.T) { validatePROV(t, document) })
 	t.Run("PROV in Python", func(t *testing.T) {
@@ -312,7 +312,7 @@ nodes = {r.identifier for r in d.get_records(m.ProvElement)}
 print(len(nodes), sum(r.args[0] in nodes and r.args[1] in nodes for r in d.get_records(m.ProvRelation)))`)
 		load.Stdin = bytes.NewReader(document)
 		got, err := load.CombinedOutput()
-		g := graphAt(t, w.Admin, remote.RunPath(first.ID, "/graph"))
+		g := graphAt(t, w.Admin, client.RunPath(first.ID, "/graph"))
 		if want := fmt.Sprintln(len(g.Nodes), len(g.Edges)); err != nil || string(got) != want {
 			t.Errorf("got %s (%v), want the nodes and edges %s", got, err, want)
 		}

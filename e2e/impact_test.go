@@ -16,15 +16,15 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
 // A bank is a workshop whose site has a mirror: while it is down, only paths under /mirror answer.
 type bank struct {
 	*workshop
-	agent, reviewer remote.Client
+	agent, reviewer client.API
 	down            atomic.Bool
 }
 
@@ -93,7 +93,7 @@ func (b *bank) claim(t *testing.T, opening readback.Opening) readback.Run {
 func (b *bank) reread(t *testing.T, run readback.Run) readback.Run {
 	t.Helper()
 	review := readback.ReviewRequest{Action: readback.ReviewReread, Receipt: run.Receipts[len(run.Receipts)-1].Digest}
-	run, err := remote.Post[readback.Run](t.Context(), b.reviewer, remote.RunPath(run.ID, "/reviews?wait=60s"), review)
+	run, err := client.Post[readback.Run](t.Context(), b.reviewer, client.RunPath(run.ID, "/reviews?wait=60s"), review)
 	if err != nil || run.Rereading() {
 		t.Fatalf("the re-read has not ended: %v", err)
 	}
@@ -102,13 +102,13 @@ func (b *bank) reread(t *testing.T, run readback.Run) readback.Run {
 
 func (b *bank) erase(t *testing.T, run readback.RunID) {
 	t.Helper()
-	_, err := b.Admin.Bytes(t.Context(), http.MethodDelete, remote.RunPath(run, "/content"), nil)
+	_, err := b.Admin.Bytes(t.Context(), http.MethodDelete, client.RunPath(run, "/content"), nil)
 	check(t, err)
 }
 
 func (b *bank) impact(t *testing.T, id string) (readback.Impact, error) {
 	t.Helper()
-	return remote.Get[readback.Impact](t.Context(), b.reviewer, "/v1/lineage/runs?limit=1000&id="+url.QueryEscape(id))
+	return client.Get[readback.Impact](t.Context(), b.reviewer, "/v1/lineage/runs?limit=1000&id="+url.QueryEscape(id))
 }
 
 func runsIn(g readback.Graph) map[readback.RunID]bool {
@@ -150,7 +150,7 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 		b.wantImpact(t, b.site+"/acct/A", 1, 0)
 		var why bytes.Buffer
 		present.Sources(&why, "Read", first.Sources, 80)
-		events, err := b.Admin.Bytes(t.Context(), http.MethodGet, remote.RunPath(first.ID, "/openlineage"), nil)
+		events, err := b.Admin.Bytes(t.Context(), http.MethodGet, client.RunPath(first.ID, "/openlineage"), nil)
 		check(t, err)
 		for _, path := range []string{"/acct/A", "/acct/B"} {
 			if !strings.Contains(why.String(), path) || !bytes.Contains(events, []byte(path)) {
@@ -195,7 +195,7 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 		}
 		b.wantImpact(t, "model=alias", 1, 0)
 		b.wantImpact(t, "model=alias-2027", 1, 0)
-		for _, g := range []readback.Graph{walkFrom(t, b.reviewer, string(run.ID), "up"), graphAt(t, b.reviewer, remote.RunPath(run.ID, "/graph"))} {
+		for _, g := range []readback.Graph{walkFrom(t, b.reviewer, string(run.ID), "up"), graphAt(t, b.reviewer, client.RunPath(run.ID, "/graph"))} {
 			if n := nodeIn(g, readback.ModelNode("m-9")); n.ID == "" || n.Basis != readback.Asserted {
 				t.Errorf("the run's graph has %+v", n)
 			}
@@ -245,10 +245,10 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 	})
 	t.Run("reading them all again", func(t *testing.T) {
 		request := readback.RereadRequest{ID: b.site + "/shared", Note: "stale"}
-		if _, err := remote.Post[readback.Rereads](t.Context(), b.agent, "/v1/lineage/rereads", request); err == nil {
+		if _, err := client.Post[readback.Rereads](t.Context(), b.agent, "/v1/lineage/rereads", request); err == nil {
 			t.Error("an agent had them read again")
 		}
-		first, err := remote.Post[readback.Rereads](t.Context(), b.reviewer, "/v1/lineage/rereads", request)
+		first, err := client.Post[readback.Rereads](t.Context(), b.reviewer, "/v1/lineage/rereads", request)
 		if err != nil || first.Asked != 4 || first.Skipped["its content was erased"] != 1 || len(first.Skipped) != 2 || first.Complete {
 			t.Fatalf("got %+v: %v", first, err)
 		}
@@ -258,7 +258,7 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 			}
 		}
 		request.Since = first.Since
-		if again, err := remote.Post[readback.Rereads](t.Context(), b.reviewer, "/v1/lineage/rereads", request); err != nil || again.Asked != 0 {
+		if again, err := client.Post[readback.Rereads](t.Context(), b.reviewer, "/v1/lineage/rereads", request); err != nil || again.Asked != 0 {
 			t.Errorf("sent again, it gives %+v: %v", again, err)
 		}
 	})

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts"
 )
@@ -50,7 +50,7 @@ checks: [{name: paid, expect: "orders[0].status == 'paid'"}]`, site.URL))
 	if run := s.Finished(t, opened.ID); *run.Verdict != readback.Verified {
 		t.Fatalf("%s: %+v", run.Verdict, run.Sources)
 	}
-	get := func(c remote.Client, path string) []byte {
+	get := func(c client.API, path string) []byte {
 		t.Helper()
 		data, err := c.Bytes(t.Context(), http.MethodGet, path, nil)
 		if err != nil {
@@ -58,7 +58,7 @@ checks: [{name: paid, expect: "orders[0].status == 'paid'"}]`, site.URL))
 		}
 		return data
 	}
-	path := func(more string) string { return remote.RunPath(opened.ID, more) }
+	path := func(more string) string { return client.RunPath(opened.ID, more) }
 
 	statement, err := receipts.Verify(get(agent, path("/receipt")), get(agent, "/v1/public-key"))
 	if err != nil {

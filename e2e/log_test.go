@@ -16,7 +16,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
@@ -84,7 +84,7 @@ func TestAuditNamesWhatWasDoneToTheLog(t *testing.T) {
 	tr.want(readback.Promote, enough)
 	promoted := tr.exportLog()
 	overturned := tr.Finished(t, runOfReceipt(t, tr, promoted.leaves[enough+1]))
-	_, err := remote.Post[readback.Run](t.Context(), tr.Token(t, "rita", readback.RoleReviewer), remote.RunPath(overturned.ID, "/reviews"),
+	_, err := client.Post[readback.Run](t.Context(), tr.Token(t, "rita", readback.RoleReviewer), client.RunPath(overturned.ID, "/reviews"),
 		readback.ReviewRequest{Action: readback.ReviewOverturn, Receipt: overturned.Receipts[0].Digest, Note: "not done"})
 	check(t, err)
 	tr.batch("bad", enough, failing)
@@ -167,7 +167,7 @@ func TestAnyKeyOfTheLogChecksAllOfIt(t *testing.T) {
 		keys, kept = append(keys, tr.download("/v1/public-key")), append(kept, tr.download("/v1/log/checkpoint"))
 		rotated := make(chan error)
 		go func() {
-			_, err := remote.Post[receipts.Rotation](t.Context(), tr.Admin, "/v1/log/rotations", nil)
+			_, err := client.Post[receipts.Rotation](t.Context(), tr.Admin, "/v1/log/rotations", nil)
 			rotated <- err
 		}()
 		tr.batch(fmt.Sprint("round", i), 5, flawless)
@@ -191,12 +191,12 @@ func TestAnyKeyOfTheLogChecksAllOfIt(t *testing.T) {
 	check(t, err)
 	var tree receipts.Frontier
 	for i, leaf := range whole.leaves {
-		in, err := remote.Get[receipts.Inclusion](t.Context(), tr.Admin, fmt.Sprintf("/v1/log/inclusion?leaf=%d&size=%d", i, head.Size))
+		in, err := client.Get[receipts.Inclusion](t.Context(), tr.Admin, fmt.Sprintf("/v1/log/inclusion?leaf=%d&size=%d", i, head.Size))
 		check(t, errors.Join(err, in.Check(head, leaf)))
 		check(t, proof.VerifyInclusion(rfc6962.DefaultHasher, in.Leaf, head.Size, rfc6962.DefaultHasher.HashLeaf(leaf), plainHashes(in.Hashes), head.Root[:]))
 		tree.Append(leaf)
 		then := receipts.Checkpoint{Origin: head.Origin, Size: tree.Size, Root: tree.Root()}
-		grown, err := remote.Get[receipts.Consistency](t.Context(), tr.Admin, fmt.Sprintf("/v1/log/consistency?from=%d&to=%d", then.Size, head.Size))
+		grown, err := client.Get[receipts.Consistency](t.Context(), tr.Admin, fmt.Sprintf("/v1/log/consistency?from=%d&to=%d", then.Size, head.Size))
 		check(t, errors.Join(err, grown.Check(then, head)))
 		check(t, proof.VerifyConsistency(rfc6962.DefaultHasher, then.Size, head.Size, plainHashes(grown.Hashes), then.Root[:], head.Root[:]))
 		if then.Root[0]++; in.Check(head, leaf[1:]) == nil || grown.Check(then, head) == nil {

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -94,7 +94,7 @@ func (g provingGround) work(contract string) {
 
 func (g provingGround) calibrate(contract string) readback.Calibration {
 	g.t.Helper()
-	c, err := remote.Post[readback.Calibration](g.t.Context(), g.Admin, "/v1/contracts/"+contract+"/calibrate", nil)
+	c, err := client.Post[readback.Calibration](g.t.Context(), g.Admin, "/v1/contracts/"+contract+"/calibrate", nil)
 	if err != nil {
 		g.t.Fatal(err)
 	}
@@ -103,7 +103,7 @@ func (g provingGround) calibrate(contract string) readback.Calibration {
 
 func (g provingGround) decision(family string) string {
 	g.t.Helper()
-	f, err := remote.Get[struct {
+	f, err := client.Get[struct {
 		Registrations []struct {
 			Decision string `json:"decision"`
 		} `json:"registrations"`

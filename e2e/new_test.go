@@ -10,9 +10,9 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/audit"
@@ -28,7 +28,7 @@ func TestAVerdictOnOldOrShortLivedWorkHoldsUpOffline(t *testing.T) {
 	s.Apply(t, append(world.RefundContract(site.URL, 0, 0), "\nlasts: 10m\n"...))
 	versions := readback.Versions{"model": "m1"}
 	agent := s.Token(t, "agent", readback.RoleAgent)
-	_, err := remote.Post[readback.Standing](t.Context(), s.Admin, "/v1/registrations", readback.RegistrationRequest{Contract: "refund", Versions: versions, Budget: 0.05})
+	_, err := client.Post[readback.Standing](t.Context(), s.Admin, "/v1/registrations", readback.RegistrationRequest{Contract: "refund", Versions: versions, Budget: 0.05})
 	check(t, err)
 	key, err := s.Admin.Bytes(t.Context(), http.MethodGet, "/v1/public-key", nil)
 	check(t, err)
@@ -47,7 +47,7 @@ func TestAVerdictOnOldOrShortLivedWorkHoldsUpOffline(t *testing.T) {
 	holds := func(id readback.RunID, want readback.Verdict, phrases ...string) {
 		t.Helper()
 		run := s.Finished(t, id)
-		file, err := s.Admin.Bytes(t.Context(), http.MethodGet, remote.RunPath(id, "/pack"), nil)
+		file, err := s.Admin.Bytes(t.Context(), http.MethodGet, client.RunPath(id, "/pack"), nil)
 		check(t, err)
 		found, err := pack.Verify(file, pack.Trust{Key: key})
 		check(t, err)
@@ -82,7 +82,7 @@ func TestAVerdictOnOldOrShortLivedWorkHoldsUpOffline(t *testing.T) {
 	holds(keptID, readback.Verified, "lasting shown")
 	holds(doubledID, readback.Refuted, "read again later", "superseded")
 
-	family, err := remote.Get[readback.Family](t.Context(), s.Admin, "/v1/families/payments.refund")
+	family, err := client.Get[readback.Family](t.Context(), s.Admin, "/v1/families/payments.refund")
 	check(t, err)
 	if got := family.Registrations[0]; got.Failures != 1 {
 		t.Errorf("promotion counts %d failures in %d runs", got.Failures, got.Runs)

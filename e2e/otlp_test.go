@@ -23,8 +23,9 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
+	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/npm"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -66,7 +67,7 @@ func TestOfficialSDKsDeliverSpans(t *testing.T) {
 			span.End()
 			check(t, errors.Join(provider.ForceFlush(t.Context()), provider.Shutdown(t.Context())))
 		}
-		got, err := remote.Get[readback.Trace](t.Context(), agent, remote.RunPath(run.ID, "/spans"))
+		got, err := client.Get[readback.Trace](t.Context(), agent, client.RunPath(run.ID, "/spans"))
 		check(t, err)
 		if u := got.Usage; len(got.Spans) != 2 || *u.InputTokens != 14 || u.CostUSD != nil || !slices.Equal(u.UndeclaredModels, []string{"large"}) {
 			t.Fatalf("got %+v", got)
@@ -91,7 +92,7 @@ func TestOfficialSDKsDeliverSpans(t *testing.T) {
 			t.Fatalf("the script printed %q", out)
 		}
 		for _, id := range ids {
-			got, err := remote.Get[readback.Trace](t.Context(), agent, "/v1/traces/"+id)
+			got, err := client.Get[readback.Trace](t.Context(), agent, "/v1/traces/"+id)
 			check(t, err)
 			if len(got.Spans) != 1 || *got.Usage.InputTokens != 7 {
 				t.Errorf("got %+v", got)
@@ -129,13 +130,13 @@ func TestSavedTracesLoadWithoutTheirPrompts(t *testing.T) {
 		prompts = append(prompts, want.prompts...)
 		var result readback.Imported
 		for range 2 {
-			result, err = s.Admin.Import(t.Context(), bytes.NewReader(data), func(int) {})
+			result, err = ingest.Import(t.Context(), s.Admin.SendSpans, bytes.NewReader(data), func(int) {})
 			check(t, err)
 		}
 		var spans int
 		var tokens int64
 		for _, id := range result.Traces {
-			got, err := remote.Get[readback.Trace](t.Context(), s.Admin, "/v1/traces/"+id)
+			got, err := client.Get[readback.Trace](t.Context(), s.Admin, "/v1/traces/"+id)
 			check(t, err)
 			spans, tokens = spans+len(got.Spans), tokens+*cmp.Or(got.Usage.InputTokens, new(int64))
 			if want.spans == 1 && !got.Spans[0].Orphan {

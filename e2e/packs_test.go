@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/pack"
 )
@@ -24,13 +24,13 @@ func TestAPackHoldsThroughRereadsRotationAndErasure(t *testing.T) {
 		fmt.Fprintf(w, `{"count": %d, "note": "<\u00e9 %s", "filler": %q}`, count.Load(), hiddenValue, strings.Repeat("x", 64<<10))
 	}))
 	t.Cleanup(site.Close)
-	get := func(by remote.Client, path string) []byte {
+	get := func(by client.API, path string) []byte {
 		t.Helper()
 		data, err := by.Bytes(t.Context(), http.MethodGet, path, nil)
 		check(t, err)
 		return data
 	}
-	refusedWith := func(status int, by remote.Client, path string) {
+	refusedWith := func(status int, by client.API, path string) {
 		t.Helper()
 		_, err := by.Bytes(t.Context(), http.MethodGet, path, nil)
 		if p, ok := errors.AsType[*readback.Problem](err); !ok || p.Status != status {
@@ -44,12 +44,12 @@ func TestAPackHoldsThroughRereadsRotationAndErasure(t *testing.T) {
 		text := fmt.Sprintf(`{name: %s, sensitive: %t, params: {by: int}, settle: 0s, within: 0s, sources: {counter: {http: {url: %q}}},
   checks: [{name: grew, expect: "counter.count == before.counter.count + params.by"}]}`, name, sensitive, site.URL)
 		d.Apply(t, []byte(text))
-		token, err := remote.Post[readback.NewToken](t.Context(), d.Admin, "/v1/tokens", readback.TokenRequest{Name: name, Role: readback.RoleReviewer, Grants: []string{name}})
+		token, err := client.Post[readback.NewToken](t.Context(), d.Admin, "/v1/tokens", readback.TokenRequest{Name: name, Role: readback.RoleReviewer, Grants: []string{name}})
 		check(t, err)
-		reader := remote.Client{URL: d.URL, Token: token.Secret}
+		reader := client.API{URL: d.URL, Token: token.Secret}
 		run, err := d.agent.Open(t.Context(), readback.Opening{Contract: name, Key: "k", Params: []byte(`{"by":1}`)})
 		check(t, err)
-		path, capability := remote.RunPath(run.ID, "/pack"), run.Capability
+		path, capability := client.RunPath(run.ID, "/pack"), run.Capability
 		refusedWith(http.StatusNotFound, reader, path)
 		d.Apply(t, []byte(strings.Replace(text, "==", "!=", 1)))
 
@@ -82,7 +82,7 @@ func TestAPackHoldsThroughRereadsRotationAndErasure(t *testing.T) {
 			refusedWith(http.StatusForbidden, d.reviewer, path)
 		}
 
-		_, err = d.Admin.Bytes(t.Context(), http.MethodDelete, remote.RunPath(run.ID, "/content"), nil)
+		_, err = d.Admin.Bytes(t.Context(), http.MethodDelete, client.RunPath(run.ID, "/content"), nil)
 		check(t, err)
 		file = get(d.reviewer, path)
 		report, err = pack.Verify(file, trust)

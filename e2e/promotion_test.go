@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
@@ -59,7 +59,7 @@ func (tr *trial) apply(expect string) {
 
 func (tr *trial) register(replaces int) readback.Registration {
 	tr.t.Helper()
-	s, err := remote.Post[readback.Standing](tr.t.Context(), tr.Admin, "/v1/registrations", readback.RegistrationRequest{
+	s, err := client.Post[readback.Standing](tr.t.Context(), tr.Admin, "/v1/registrations", readback.RegistrationRequest{
 		Contract: tr.name, Versions: modelOne, Budget: 0.3, Replaces: replaces,
 		Gates: readback.GateRequest{ScheduledRuns: new(0), Negatives: new(enough), Labels: new(0)},
 	})
@@ -123,7 +123,7 @@ func failing(j *job) { j.after = "wrong" }
 
 func (tr *trial) want(decision readback.Decision, runs int) readback.Standing {
 	tr.t.Helper()
-	family, err := remote.Get[readback.Family](tr.t.Context(), tr.Admin, "/v1/families/"+tr.name)
+	family, err := client.Get[readback.Family](tr.t.Context(), tr.Admin, "/v1/families/"+tr.name)
 	check(tr.t, err)
 	got := family.Matching("", modelOne)
 	if len(got) != 1 || got[0].Decision != decision || got[0].Runs != runs || (decision == readback.Hold) != (len(got[0].Missing) > 0) {
@@ -231,7 +231,7 @@ func TestDecisionsAreSignedAnnouncedAndKept(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 
-	history, err := remote.Get[readback.History](t.Context(), tr.Admin, "/v1/families/jobs.nightly/registrations/1")
+	history, err := client.Get[readback.History](t.Context(), tr.Admin, "/v1/families/jobs.nightly/registrations/1")
 	check(t, err)
 	if n := len(history.BadRuns); n != 12 || history.BadRuns[0].Ordinal != enough+12 || history.BadRuns[n-1].CountsAs != readback.Refuted {
 		t.Errorf("bad runs: %+v", history.BadRuns)

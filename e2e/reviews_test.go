@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts"
 )
@@ -19,7 +19,7 @@ import (
 type ticketDesk struct {
 	*servertest.Server
 	t               *testing.T
-	agent, reviewer remote.Client
+	agent, reviewer client.API
 	// tickets has each ticket's state: "open" if absent. "locked" answers 401, and "stuck" never answers.
 	tickets sync.Map
 }
@@ -45,14 +45,14 @@ func newTicketDesk(t *testing.T) *ticketDesk {
 	return d
 }
 
-func (d *ticketDesk) open(by remote.Client, id string, negative bool) readback.Run {
+func (d *ticketDesk) open(by client.API, id string, negative bool) readback.Run {
 	d.t.Helper()
 	run, err := by.Open(d.t.Context(), readback.Opening{Contract: "ticket", Key: id, Params: fmt.Appendf(nil, `{"id":%q}`, id), Negative: negative})
 	check(d.t, err)
 	return run
 }
 
-func (d *ticketDesk) finish(by remote.Client, run readback.Run, state string) readback.Run {
+func (d *ticketDesk) finish(by client.API, run readback.Run, state string) readback.Run {
 	d.t.Helper()
 	d.tickets.Store(run.Key, state)
 	run, err := by.Claim(d.t.Context(), readback.ClaimRequest{Run: run.ID, Status: readback.StatusDone}, servertest.Patience)
@@ -70,8 +70,8 @@ func (d *ticketDesk) restart() {
 	d.agent.URL, d.reviewer.URL = d.URL, d.URL
 }
 
-func (d *ticketDesk) review(by remote.Client, run readback.Run, action readback.ReviewAction, wait string) (readback.Run, error) {
-	return remote.Post[readback.Run](d.t.Context(), by, remote.RunPath(run.ID, "/reviews?wait="+wait),
+func (d *ticketDesk) review(by client.API, run readback.Run, action readback.ReviewAction, wait string) (readback.Run, error) {
+	return client.Post[readback.Run](d.t.Context(), by, client.RunPath(run.ID, "/reviews?wait="+wait),
 		readback.ReviewRequest{Action: action, Receipt: run.Receipts[len(run.Receipts)-1].Digest, Note: hiddenValue})
 }
 
@@ -85,7 +85,7 @@ func (d *ticketDesk) reviewed(run readback.Run, action readback.ReviewAction, wa
 	return got
 }
 
-func (d *ticketDesk) text(by remote.Client, path string) string {
+func (d *ticketDesk) text(by client.API, path string) string {
 	d.t.Helper()
 	data, err := by.Bytes(d.t.Context(), http.MethodGet, path, nil)
 	check(d.t, err)
@@ -115,7 +115,7 @@ func TestReviews(t *testing.T) {
 	wantRefusal(t, err, 409, "overturn it first")
 
 	key := []byte(d.text(d.agent, "/v1/public-key"))
-	stated, err := receipts.Verify([]byte(d.text(d.agent, remote.RunPath(verified.ID, "/receipt"))), key)
+	stated, err := receipts.Verify([]byte(d.text(d.agent, client.RunPath(verified.ID, "/receipt"))), key)
 	check(t, err)
 	if p := stated.Predicate; p.Supersedes != verified.Receipts[0].Digest || p.Review.By != "rita" || p.Review.Action != readback.ReviewOverturn || !strings.HasPrefix(p.Review.NoteDigest, "hmac-sha256:") {
 		t.Errorf("the receipt states %+v, %+v", p, p.Review)
@@ -127,11 +127,11 @@ func TestReviews(t *testing.T) {
 	d.tickets.Store("a", "reopened")
 	d.reviewed(unknown, readback.ReviewReread, readback.Refuted)
 	for query, want := range map[string]string{"": "reopened", "?n=1": "closed", "?n=3": "closed", "?n=4": "reopened"} {
-		if got := d.text(d.reviewer, remote.RunPath(verified.ID, "/evidence/ticket"+query)); !strings.Contains(got, want) {
+		if got := d.text(d.reviewer, client.RunPath(verified.ID, "/evidence/ticket"+query)); !strings.Contains(got, want) {
 			t.Errorf("evidence%s is %s, want %s", query, got, want)
 		}
 	}
-	if seen := d.text(d.agent, remote.RunPath(verified.ID, "")); strings.Contains(seen, hiddenValue) || strings.Contains(seen, `"state":"closed"`) {
+	if seen := d.text(d.agent, client.RunPath(verified.ID, "")); strings.Contains(seen, hiddenValue) || strings.Contains(seen, `"state":"closed"`) {
 		t.Errorf("the agent sees a note or earlier evidence: %s", seen)
 	}
 
@@ -172,7 +172,7 @@ func TestReviewQueue(t *testing.T) {
 	d.work("locked", "locked")
 	d.finish(d.Admin, d.open(d.Admin, "negative", true), "open")
 	queue := func(query string) readback.ReviewQueue {
-		q, err := remote.Get[readback.ReviewQueue](t.Context(), d.reviewer, "/v1/reviews/queue"+query)
+		q, err := client.Get[readback.ReviewQueue](t.Context(), d.reviewer, "/v1/reviews/queue"+query)
 		check(t, err)
 		return q
 	}
@@ -194,6 +194,6 @@ func TestReviewQueue(t *testing.T) {
 	if q := queue("?limit=1"); q.Verified.Waiting != verified-1 || q.Verified.Runs[0] != all[1] {
 		t.Errorf("after a review the sample is %+v", q.Verified)
 	}
-	_, err := remote.Get[readback.ReviewQueue](t.Context(), d.agent, "/v1/reviews/queue")
+	_, err := client.Get[readback.ReviewQueue](t.Context(), d.agent, "/v1/reviews/queue")
 	wantRefusal(t, err, 403, "may not review")
 }

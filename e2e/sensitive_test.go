@@ -19,7 +19,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts"
@@ -56,12 +56,12 @@ func newClinic(t *testing.T, option func(*server.Config)) *clinic {
 }
 
 func (c *clinic) granted(name string, role readback.Role) caller {
-	token, err := remote.Post[readback.NewToken](c.t.Context(), c.Admin, "/v1/tokens", readback.TokenRequest{Name: name, Role: role, Grants: []string{"chart"}})
+	token, err := client.Post[readback.NewToken](c.t.Context(), c.Admin, "/v1/tokens", readback.TokenRequest{Name: name, Role: role, Grants: []string{"chart"}})
 	check(c.t, err)
-	return caller{Client: remote.Client{URL: c.URL, Token: token.Secret}}
+	return caller{API: client.API{URL: c.URL, Token: token.Secret}}
 }
 
-func (c *clinic) admin() caller { return caller{Client: c.Admin} }
+func (c *clinic) admin() caller { return caller{API: c.Admin} }
 
 func markedOpening(contract, marker string) string {
 	return fmt.Sprintf(`{"contract":%q,"key":%[2]q,"params":{"id":%[2]q}}`, contract, marker)
@@ -70,11 +70,11 @@ func markedOpening(contract, marker string) string {
 // open puts the marker into a run's key, params, allowance, effects, choices and spans.
 func (c *clinic) open(contract, marker string) readback.Run {
 	c.t.Helper()
-	run, err := remote.Post[readback.Run](c.t.Context(), c.agent.Client, "/v1/runs", []byte(markedOpening(contract, marker)))
+	run, err := client.Post[readback.Run](c.t.Context(), c.agent.API, "/v1/runs", []byte(markedOpening(contract, marker)))
 	check(c.t, err)
-	c.want(c.agent, "POST "+remote.RunPath(run.ID, "/effects"),
+	c.want(c.agent, "POST "+client.RunPath(run.ID, "/effects"),
 		fmt.Sprintf(`{"key":%q,"operation":"write","origin":"https://clinic.example","object":"chart/%[1]s"}`, marker), 200, "allow")
-	c.want(c.agent, "POST "+remote.RunPath(run.ID, "/choices"), fmt.Sprintf(`{"key":%q,"operation":"click"}`, marker), 200, "escalate")
+	c.want(c.agent, "POST "+client.RunPath(run.ID, "/choices"), fmt.Sprintf(`{"key":%q,"operation":"click"}`, marker), 200, "escalate")
 	check(c.t, servertest.SendToolSpan(c.URL, c.agent.Token, run.TraceID, marker))
 	return run
 }
@@ -111,7 +111,7 @@ func (c *clinic) hidden(by caller, run readback.Run, marker string) {
 	c.t.Helper()
 	paths := append([]string{"/v1/traces/" + run.TraceID}, listPaths...)
 	for _, path := range runPaths {
-		paths = append(paths, remote.RunPath(run.ID, path))
+		paths = append(paths, client.RunPath(run.ID, path))
 	}
 	for _, path := range paths {
 		if got := by.call(c.t, "GET "+path, ""); strings.Contains(got.body, marker) || got.status >= 500 {
@@ -168,7 +168,7 @@ func (c *clinic) restart() {
 
 func (c *clinic) verifies(run readback.Run, subject string) {
 	c.t.Helper()
-	bundle, key := c.want(c.admin(), "GET "+remote.RunPath(run.ID, "/receipt"), "", 200, ""), c.want(c.admin(), "GET /v1/public-key", "", 200, "")
+	bundle, key := c.want(c.admin(), "GET "+client.RunPath(run.ID, "/receipt"), "", 200, ""), c.want(c.admin(), "GET /v1/public-key", "", 200, "")
 	verified, err := receipts.Verify([]byte(bundle), []byte(key))
 	check(c.t, err)
 	check(c.t, verified.CheckSubject([]byte(subject)))
@@ -187,7 +187,7 @@ func TestSensitiveContent(t *testing.T) {
 	if data := announced().Data; bytes.Contains(data, []byte(marker)) {
 		t.Errorf("announced %s", data)
 	}
-	path := remote.RunPath(run.ID, "")
+	path := client.RunPath(run.ID, "")
 	c.want(reviewer, "POST "+path+"/reviews", reviewJSON(run, "confirm", ""), 403, "grant")
 	c.want(doctor, "POST "+path+"/reviews?wait=1m", reviewJSON(run, "reread", marker), 200, marker)
 	c.want(c.admin(), "POST /v1/contracts/chart/calibrate", "", 403, "grant")
@@ -238,7 +238,7 @@ func TestErasure(t *testing.T) {
 	const marker, kept = "zq7forget0815", "zq7keep0816"
 	c := newClinic(t, func(*server.Config) {})
 	run, other := c.open("plain", marker), c.finish(c.open("plain", kept), kept)
-	path := remote.RunPath(run.ID, "")
+	path := client.RunPath(run.ID, "")
 	c.want(c.admin(), "DELETE "+path+"/content", "", 409, "once it has its receipt")
 	check(t, c.Service.Store.InsertEdges(t.Context(), []readback.Edge{{
 		From: readback.KindDatum.Node(marker), Relation: "wasDerivedFrom", To: readback.KindDatum.Node("input"), By: "agent", Within: readback.KindTrace.Node(run.TraceID),
@@ -264,8 +264,8 @@ func TestErasure(t *testing.T) {
 	c.verifies(run, subject)
 	c.want(c.admin(), "GET /v1/families", "", 200, families)
 	c.want(c.admin(), "GET /v1/stats", "", 200, `"runs":2,"receipts":3`)
-	c.want(c.admin(), "GET "+remote.RunPath(other.ID, "/evidence/large"), "", 200, kept)
-	c.want(c.admin(), "GET "+remote.RunPath(other.ID, "/spans"), "", 200, kept)
+	c.want(c.admin(), "GET "+client.RunPath(other.ID, "/evidence/large"), "", 200, kept)
+	c.want(c.admin(), "GET "+client.RunPath(other.ID, "/spans"), "", 200, kept)
 	c.want(c.admin(), "GET "+path+"/subject", "", 410, "erased")
 	c.want(c.admin(), "GET "+path+"/evidence/large", "", 410, "erased")
 	c.want(c.admin(), "POST "+path+"/reviews", reviewJSON(run, "reread", ""), 410, "erased")
@@ -308,9 +308,9 @@ func TestRetentionUnderLoad(t *testing.T) {
 	})
 	clock.Advance(6 * time.Minute)
 	c.awaitGone(marker, false)
-	c.want(c.admin(), "GET "+remote.RunPath(old.ID, ""), "", 200, `"erased":true`)
-	c.want(c.admin(), "GET "+remote.RunPath(young.ID, ""), "", 200, `"key":"young"`)
-	c.want(c.admin(), "GET "+remote.RunPath(unfinished.ID, ""), "", 200, `"key":"unfinished"`)
+	c.want(c.admin(), "GET "+client.RunPath(old.ID, ""), "", 200, `"erased":true`)
+	c.want(c.admin(), "GET "+client.RunPath(young.ID, ""), "", 200, `"key":"young"`)
+	c.want(c.admin(), "GET "+client.RunPath(unfinished.ID, ""), "", 200, `"key":"unfinished"`)
 }
 
 func TestNothingEscapesBySideDoors(t *testing.T) {
@@ -329,25 +329,25 @@ func TestNothingEscapesBySideDoors(t *testing.T) {
 		return fmt.Sprintf(`{"contract":%q,"key":"joins","params":{"id":"x"},"trace_id":%q}`, contract, trace)
 	}
 	c.want(c.agent, "POST /v1/runs", joining("chart", strings.Repeat("4", 32)), 422, "take no trace_id")
-	w.declare(t, c.agent.Client, c.open("chart", secret).TraceID, stray, "readback.generated="+secret, "gen_ai.request.model="+secret)
+	w.declare(t, c.agent.API, c.open("chart", secret).TraceID, stray, "readback.generated="+secret, "gen_ai.request.model="+secret)
 	absent(secret)
 
 	run, other := c.finish(c.open("plain", marker), marker), c.finish(c.open("plain", "other"), "other")
-	path := remote.RunPath(run.ID, "")
-	w.declare(t, c.agent.Client, run.TraceID, stray, "readback.generated="+marker, "gen_ai.request.model="+marker)
-	w.declare(t, c.agent.Client, other.TraceID, stray, "readback.generated="+kept+"-elsewhere")
-	w.declare(t, c.agent.Client, run.TraceID, "readback.run="+string(other.ID), "gen_ai.request.model="+kept)
+	path := client.RunPath(run.ID, "")
+	w.declare(t, c.agent.API, run.TraceID, stray, "readback.generated="+marker, "gen_ai.request.model="+marker)
+	w.declare(t, c.agent.API, other.TraceID, stray, "readback.generated="+kept+"-elsewhere")
+	w.declare(t, c.agent.API, run.TraceID, "readback.run="+string(other.ID), "gen_ai.request.model="+kept)
 	export := fmt.Sprintf(`{"eventTime":"2027-01-02T03:04:05Z","producer":"p","schemaURL":"s","run":{"runId":%q},
 		"job":{"namespace":"readback","name":"plain"},"inputs":[{"namespace":"https://clinic.example","name":"/%s"}]}`, run.ID, marker)
 	c.want(c.agent, "POST /api/v1/lineage", export, 200, "")
 	c.want(c.admin(), "DELETE "+path+"/content", "", 200, "erased")
 	c.awaitGone(marker, false)
-	c.want(c.admin(), "GET "+remote.RunPath(other.ID, "/spans"), "", 200, kept)
+	c.want(c.admin(), "GET "+client.RunPath(other.ID, "/spans"), "", 200, kept)
 	c.want(c.admin(), "GET /v1/lineage?id="+kept+"-elsewhere", "", 200, kept)
 
 	c.want(c.agent, "POST /api/v1/lineage", export, 200, "")
-	w.declare(t, c.agent.Client, run.TraceID, stray, "readback.generated="+marker)
-	w.declare(t, c.agent.Client, run.TraceID, "readback.effect="+marker)
+	w.declare(t, c.agent.API, run.TraceID, stray, "readback.generated="+marker)
+	w.declare(t, c.agent.API, run.TraceID, "readback.effect="+marker)
 	c.want(c.admin(), "GET "+path, "", 200, `"verdict":"REFUTED"`)
 	absent(marker)
 	c.want(c.agent, "POST /v1/runs", joining("plain", run.TraceID), 409, "use a new trace")

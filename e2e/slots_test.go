@@ -12,7 +12,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
@@ -52,7 +52,7 @@ func (w *watchtower) apply(more string) {
 
 func (w *watchtower) monitor() readback.Monitor {
 	w.t.Helper()
-	list, err := remote.Get[readback.MonitorList](w.t.Context(), w.Admin, "/v1/monitors")
+	list, err := client.Get[readback.MonitorList](w.t.Context(), w.Admin, "/v1/monitors")
 	check(w.t, err)
 	return list.Monitors[0]
 }
@@ -90,20 +90,20 @@ func (w *watchtower) outage(d time.Duration) {
 
 func (w *watchtower) register(versions readback.Versions) readback.Standing {
 	w.t.Helper()
-	s, err := remote.Post[readback.Standing](w.t.Context(), w.Admin, "/v1/registrations",
+	s, err := client.Post[readback.Standing](w.t.Context(), w.Admin, "/v1/registrations",
 		readback.RegistrationRequest{Contract: "tower", Versions: versions, Budget: 0.25, Gates: readback.GateRequest{Labels: new(0)}})
 	check(w.t, err)
 	return s
 }
 
 func (w *watchtower) extra() (readback.Run, error) {
-	return remote.Post[readback.Run](w.t.Context(), w.Admin, "/v1/monitors/tower/run?wait=30s", nil)
+	return client.Post[readback.Run](w.t.Context(), w.Admin, "/v1/monitors/tower/run?wait=30s", nil)
 }
 
 // counts checks the standing, and that the log alone gives the same.
 func (w *watchtower) counts(runs, unknown, missed, scheduled int) readback.Standing {
 	w.t.Helper()
-	family, err := remote.Get[readback.Family](w.t.Context(), w.Admin, "/v1/families/tower")
+	family, err := client.Get[readback.Family](w.t.Context(), w.Admin, "/v1/families/tower")
 	check(w.t, err)
 	s := family.Registrations[0]
 	if got, want := [4]int{s.Runs, s.Unknown, s.Missed, s.Progress.ScheduledRuns}, [4]int{runs, unknown, missed, scheduled}; got != want {
@@ -205,7 +205,7 @@ func TestSlotsWorkedByAnAgent(t *testing.T) {
 	check(t, err)
 	var run readback.Run
 	check(t, wire.Unmarshal(message.Data, &run))
-	open, err := remote.Get[readback.RunList](t.Context(), agent.Client, "/v1/runs?state=open")
+	open, err := client.Get[readback.RunList](t.Context(), agent.API, "/v1/runs?state=open")
 	check(t, err)
 	if len(open.Runs) != 1 || open.Runs[0].ID != run.ID {
 		t.Fatalf("the agent was told of %s, and lists %+v", run.ID, open.Runs)

@@ -13,9 +13,10 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
+	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -84,12 +85,12 @@ func TestASpanClaims(t *testing.T) {
 	if reply := send(batch(1, "good", "failed", "")); !strings.Contains(reply, "span 0100000000000000 was refused (409)") {
 		t.Errorf("a second claim gave %q", reply)
 	}
-	list, err := remote.Get[readback.RejectionList](t.Context(), s.Admin, "/v1/rejected?token=bot")
+	list, err := client.Get[readback.RejectionList](t.Context(), s.Admin, "/v1/rejected?token=bot")
 	if must(err); len(list.Rejected) != 1 || list.Rejected[0].Status != http.StatusConflict {
 		t.Errorf("rejected: %+v", list)
 	}
 
-	imported, err := agent.Import(t.Context(), bytes.NewReader(batch(3, "old", "done", "")), func(int) {})
+	imported, err := ingest.Import(t.Context(), agent.SendSpans, bytes.NewReader(batch(3, "old", "done", "")), func(int) {})
 	must(err)
 	if _, err := agent.Run(t.Context(), ledger.IDOf("refund", "old"), 0); err == nil || imported.Spans != 2 || len(imported.Remarks) != 1 {
 		t.Errorf("an import claimed, or did not say that it made no claim: %+v", imported)

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -82,7 +82,7 @@ func findingOf(run readback.Run) finding {
 // stage is a real server and a world for it to read.
 type stage struct {
 	server   *servertest.Server
-	agent    remote.Client
+	agent    client.API
 	world    *world.World
 	worldURL string
 	client   *world.Client

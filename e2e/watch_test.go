@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/pack"
@@ -56,14 +56,14 @@ func (l *lookout) show(name string) {
 	l.list.Store(fmt.Sprintf(`[{"id":1,"name":%q,"due":"2027-03-01T12:00:00Z"},{"id":2,"name":"lab","due":null,"pad":%q}]`, name, strings.Repeat("x", 40<<10)))
 }
 
-func (l *lookout) as() remote.Client {
+func (l *lookout) as() client.API {
 	c := l.Admin
 	c.Token = cmp.Or(l.secret, c.Token)
 	return c
 }
 
 func (l *lookout) extra() (readback.Run, error) {
-	return remote.Post[readback.Run](l.t.Context(), l.as(), "/v1/monitors/tasks/run?wait=30s", nil)
+	return client.Post[readback.Run](l.t.Context(), l.as(), "/v1/monitors/tasks/run?wait=30s", nil)
 }
 
 func (l *lookout) slot(want readback.ChangeResult) readback.Run {
@@ -85,7 +85,7 @@ func (l *lookout) call(method, path string) []byte {
 
 func (l *lookout) packSays(id readback.RunID) (checked, not string) {
 	l.t.Helper()
-	found, err := pack.Verify(l.call(http.MethodGet, remote.RunPath(id, "/pack")), pack.Trust{Key: l.call(http.MethodGet, "/v1/public-key")})
+	found, err := pack.Verify(l.call(http.MethodGet, client.RunPath(id, "/pack")), pack.Trust{Key: l.call(http.MethodGet, "/v1/public-key")})
 	check(l.t, err)
 	return strings.Join(found.Checked, "\n"), strings.Join(found.NotChecked, "\n")
 }
@@ -93,7 +93,7 @@ func (l *lookout) packSays(id readback.RunID) (checked, not string) {
 func TestWatchReportsEachChangeOnce(t *testing.T) {
 	for _, more := range []string{"", "sensitive: true"} {
 		l := newLookout(t, more)
-		granted, err := remote.Post[readback.NewToken](t.Context(), l.Admin, "/v1/tokens", map[string]any{"name": "keeper", "role": "admin", "grants": []string{"tasks"}})
+		granted, err := client.Post[readback.NewToken](t.Context(), l.Admin, "/v1/tokens", map[string]any{"name": "keeper", "role": "admin", "grants": []string{"tasks"}})
 		check(t, err)
 		l.secret = granted.Secret
 		l.show("essay")
@@ -124,12 +124,12 @@ func TestWatchReportsEachChangeOnce(t *testing.T) {
 		if checked, _ := l.packSays(run.ID); !strings.Contains(checked, "the change") {
 			t.Error(checked)
 		}
-		l.call(http.MethodDelete, remote.RunPath(baseline.ID, "/content"))
+		l.call(http.MethodDelete, client.RunPath(baseline.ID, "/content"))
 		if _, not := l.packSays(run.ID); !strings.Contains(not, "the change") {
 			t.Error(not)
 		}
 
-		l.call(http.MethodDelete, remote.RunPath(run.ID, "/content"))
+		l.call(http.MethodDelete, client.RunPath(run.ID, "/content"))
 		l.packSays(l.slot(readback.ChangeUnknown).ID)
 		l.slot(readback.Unchanged)
 
@@ -151,7 +151,7 @@ func TestWatchReportsEachChangeOnce(t *testing.T) {
 		}
 
 		calibrate := func() readback.Calibration {
-			c, err := remote.Post[readback.Calibration](t.Context(), l.as(), "/v1/contracts/tasks/calibrate", nil)
+			c, err := client.Post[readback.Calibration](t.Context(), l.as(), "/v1/contracts/tasks/calibrate", nil)
 			check(t, err)
 			return c
 		}
@@ -182,7 +182,7 @@ func TestWatchCalibrationShowsAFaultThatNothingSees(t *testing.T) {
 	l := newLookout(t, "faults: [{name: no pad, drop: tasks, field: pad}]")
 	l.list.Store(`[{"id":1,"name":"essay","due":null,"pad":1}]`)
 	l.slot(readback.ChangeBaseline)
-	c, err := remote.Post[readback.Calibration](t.Context(), l.as(), "/v1/contracts/tasks/calibrate", nil)
+	c, err := client.Post[readback.Calibration](t.Context(), l.as(), "/v1/contracts/tasks/calibrate", nil)
 	check(t, err)
 	if c.Accepted != 1 || c.GotThrough[0].Fault != "no pad" {
 		t.Errorf("%+v", c)

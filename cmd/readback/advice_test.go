@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -43,7 +43,7 @@ func TestTheCommandsOnOfferWorkAsCopied(t *testing.T) {
 	follow(readback.Hold, 1)
 	jobs.Work(versions, 77, servertest.Done)
 	for end := time.Now().Add(servertest.Patience); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
-		family, err := remote.Get[readback.Family](t.Context(), s.Admin, "/v1/families/jobs")
+		family, err := client.Get[readback.Family](t.Context(), s.Admin, "/v1/families/jobs")
 		if err != nil || family.Registrations[0].Decision == readback.Promote {
 			break
 		}

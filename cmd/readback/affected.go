@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 )
 
 func affectedCommand() *cobra.Command {
@@ -46,7 +46,7 @@ func impactPath(r readback.ImpactRequest) string {
 func rereadAll(ctx context.Context, s session, request readback.RereadRequest) error {
 	total := readback.Rereads{Skipped: map[string]int{}}
 	for {
-		some, err := remote.Post[readback.Rereads](ctx, s.Client, "/v1/lineage/rereads", request)
+		some, err := client.Post[readback.Rereads](ctx, s.API, "/v1/lineage/rereads", request)
 		if err != nil {
 			return err
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/examples"
-	"github.com/readback/readback/internal/remote"
 )
 
 // completionTimeout bounds how long a shell hangs on a server that does not answer.
@@ -96,13 +96,13 @@ func fromServer(name func(readback.Contract) string) cobra.CompletionFunc {
 			value, _ := cmd.Flags().GetString(name) // empty if there is no such flag
 			return value
 		}
-		client, err := target{url: flag("url"), token: flag("token"), data: flag("data"), ca: flag("tls-ca")}.connect()
+		remote, err := target{url: flag("url"), token: flag("token"), data: flag("data"), ca: flag("tls-ca")}.connect()
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
-		list, _ := remote.Get[readback.ContractList](ctx, client, "/v1/contracts")
+		list, _ := client.Get[readback.ContractList](ctx, remote, "/v1/contracts")
 		for _, c := range list.Contracts {
 			names = append(names, name(c))
 		}

@@ -21,10 +21,10 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/engine"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -232,7 +232,7 @@ func (h *composeHost) wantHealthy(t *testing.T, check string) {
 	if address == nil || h.here(address[1]) == address[1] {
 		t.Fatalf("the health check names no port of its service: %s", check)
 	}
-	if _, err := (remote.Client{URL: "http://" + h.here(address[1])}).Bytes(t.Context(), "GET", address[2], nil); err != nil {
+	if _, err := (client.API{URL: "http://" + h.here(address[1])}).Bytes(t.Context(), "GET", address[2], nil); err != nil {
 		t.Errorf("%s: %v", check, err)
 	}
 }
@@ -309,7 +309,7 @@ func TestComposeAsProcesses(t *testing.T) {
 	monitor := up()
 
 	var varz natsserver.Varz
-	body, err := remote.Client{URL: "http://" + monitor}.Bytes(t.Context(), "GET", "/varz", nil)
+	body, err := client.API{URL: "http://" + monitor}.Bytes(t.Context(), "GET", "/varz", nil)
 	must(t, err)
 	must(t, json.Unmarshal(body, &varz))
 	if store := varz.JetStream.Config; store == nil || !store.SyncAlways || !strings.HasPrefix(store.StoreDir, host.root+"/var/lib/nats") || varz.MaxPayload != broker.MaxPayload {

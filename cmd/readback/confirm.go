@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 )
 
 func confirmCommand() *cobra.Command {
@@ -29,7 +29,7 @@ func confirmCommand() *cobra.Command {
 			}
 			return list(ctx, s, "/v1/unconfirmed", present.Unconfirmed)
 		}
-		confirmed, err := remote.Post[readback.Confirmed](ctx, s.Client, "/v1/confirmations", except)
+		confirmed, err := client.Post[readback.Confirmed](ctx, s.API, "/v1/confirmations", except)
 		if err != nil {
 			return err
 		}

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -136,11 +136,11 @@ func TestAcknowledgedClaimsOutliveKills(t *testing.T) {
 		}
 		leaves[run.Receipts[0].Leaf] = true
 	}
-	stats, err := remote.Get[readback.Stats](ctx, p.admin, "/v1/stats")
+	stats, err := client.Get[readback.Stats](ctx, p.admin, "/v1/stats")
 	if want := (readback.Stats{Runs: claims, Receipts: claims}); err != nil || stats != want || len(leaves) != claims {
 		t.Errorf("stats are %+v with %d distinct leaves, want %+v: %v", stats, len(leaves), want, err)
 	}
-	family, err := remote.Get[readback.Family](ctx, p.admin, "/v1/families/payments.refund")
+	family, err := client.Get[readback.Family](ctx, p.admin, "/v1/families/payments.refund")
 	must(t, err)
 	const refuted = (claims + 2) / 3
 	if got, want := family.Registrations[0].Counts, (readback.Counts{Runs: claims, Verified: claims - refuted, Failures: refuted, FalseDone: refuted}); got != want {

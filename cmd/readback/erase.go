@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 )
 
 func eraseCommand() *cobra.Command {
@@ -19,7 +19,7 @@ func eraseCommand() *cobra.Command {
 	return calling(&cobra.Command{Use: "erase RUN...", Short: short, Long: short + "." + runArgument, Args: arguments(1, math.MaxInt)},
 		func(ctx context.Context, s session, ids []string) (failures error) {
 			for _, id := range ids {
-				run, err := remote.Call[readback.Run](ctx, s.Client, http.MethodDelete, remote.RunPath(runID(id), "/content"), nil)
+				run, err := client.Call[readback.Run](ctx, s.API, http.MethodDelete, client.RunPath(runID(id), "/content"), nil)
 				if err == nil {
 					err = show(s.output, run, func(w io.Writer, r readback.Run) { fmt.Fprintln(w, "Erased", r.ID) })
 				}

@@ -20,9 +20,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -54,7 +54,7 @@ func execCommand() *cobra.Command {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(folder) }() // it is private, if it stays
-		way, err := openPassage(ctx, s.Client, folder)
+		way, err := openPassage(ctx, s.API, folder)
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func execCommand() *cobra.Command {
 		} else {
 			// A signal ends the command, and what came of its work is still to be found out.
 			ctx = context.WithoutCancel(ctx)
-			if err := work(ctx, s.Client, way, run, args[1:], filepath.Join(folder, "output.json")); err != nil {
+			if err := work(ctx, s.API, way, run, args[1:], filepath.Join(folder, "output.json")); err != nil {
 				return fmt.Errorf("run %s: %w", run.ID, err)
 			}
 		}
@@ -94,11 +94,11 @@ func warn(format string, args ...any) {
 }
 
 // work runs the command and claims for it.
-func work(ctx context.Context, opener remote.Client, way passage, run readback.Run, command []string, outputFile string) error {
+func work(ctx context.Context, opener client.API, way passage, run readback.Run, command []string, outputFile string) error {
 	// The capability claims, as an opener's own token may not.
 	agent := opener
 	agent.Token = run.Capability
-	if _, err := remote.Get[readback.Run](ctx, agent, remote.RunPath(run.ID, "/claimable")); err != nil {
+	if _, err := client.Get[readback.Run](ctx, agent, client.RunPath(run.ID, "/claimable")); err != nil {
 		return fmt.Errorf("the command was not run, since its work could not be claimed: %w", err)
 	}
 	child := exec.CommandContext(ctx, command[0], command[1:]...) //nolint:gosec // the user's own command
@@ -136,7 +136,7 @@ func work(ctx context.Context, opener remote.Client, way passage, run readback.R
 }
 
 // agentEnvironment leaves out all of Readback's settings, since many are secrets, and any variable that holds the opener's token.
-func agentEnvironment(inherited []string, opener remote.Client, way passage, run readback.Run, outputFile string) []string {
+func agentEnvironment(inherited []string, opener client.API, way passage, run readback.Run, outputFile string) []string {
 	kept := slices.DeleteFunc(inherited, func(variable string) bool {
 		return strings.HasPrefix(variable, "READBACK_") || strings.HasPrefix(variable, "TRACESTATE=") ||
 			strings.HasPrefix(variable, "OTEL_EXPORTER_OTLP_TRACES_CERTIFICATE=") || strings.Contains(variable, opener.Token)

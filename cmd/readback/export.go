@@ -1,15 +1,18 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
+	"iter"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/engine/progress"
-	"github.com/readback/readback/internal/export"
+	"github.com/readback/readback/internal/present"
 )
 
 func exportCommand() *cobra.Command {
@@ -22,12 +25,35 @@ func exportCommand() *cobra.Command {
 		query := filter()
 		query.Set("format", *format)
 		line := besideOutput("runs exported")
-		runs, err := export.Stream(ctx, s.Client, query, s.Writer, line.Show)
+		runs, err := writeExport(s, s.Export(ctx, query), line)
 		if line.End(); err == nil {
 			fmt.Fprintf(os.Stderr, "Runs exported: %d\n", runs)
 		}
 		return err
 	})
+}
+
+// writeExport prints whole pages, and counts their runs.
+func writeExport(out io.Writer, pages iter.Seq2[readback.ExportPage, error], line *progress.Line) (runs int, _ error) {
+	var next uint64
+	for page, err := range pages {
+		if err != nil && next != 0 {
+			return runs, fmt.Errorf("the export stopped after %d runs; add --before %d for the rest: %w", runs, next, err)
+		} else if err != nil {
+			return runs, err
+		}
+		var text bytes.Buffer
+		for _, line := range page.Lines {
+			fmt.Fprintln(&text, present.PlainJSON(string(line)))
+		}
+		if _, err := text.WriteTo(out); err != nil {
+			return runs, err
+		}
+		if runs, next = runs+page.Runs, page.Next; next != 0 {
+			line.Show(uint64(runs), uint64(runs)+next-1)
+		}
+	}
+	return runs, nil
 }
 
 // besideOutput is for a command that prints as it goes. On a terminal, its output is its progress.

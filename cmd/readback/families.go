@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/promotion"
 )
 
@@ -60,7 +60,7 @@ func registerCommand() *cobra.Command {
 			operation, target, _ := strings.Cut(choice, "=")
 			request.Pairs = append(request.Pairs, readback.Pair{Operation: operation, Target: target})
 		}
-		standing, err := remote.Post[readback.Standing](ctx, s.Client, "/v1/registrations", request)
+		standing, err := client.Post[readback.Standing](ctx, s.API, "/v1/registrations", request)
 		if err != nil {
 			return err
 		}
@@ -79,7 +79,7 @@ func gateCommand() *cobra.Command {
 	cmd.Flags().Var(&versions, "version", "picks the version tuple, such as model=m-2")
 	cmd.Flags().StringVar(&contract, "contract", "", "picks the contract, if the family has several")
 	return calling(cmd, func(ctx context.Context, s session, args []string) error {
-		family, err := remote.Get[readback.Family](ctx, s.Client, familyPath(args[0]))
+		family, err := client.Get[readback.Family](ctx, s.API, familyPath(args[0]))
 		if err != nil {
 			return err
 		}

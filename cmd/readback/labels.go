@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 )
 
 // maxLabelFile leaves room for columns that are not sent.
@@ -42,7 +42,7 @@ func importLabels(ctx context.Context, s session, args []string) error {
 		return fmt.Errorf("%s: %w", args[0], err)
 	}
 	line := progress.OnTerminal(os.Stderr, fmt.Sprintf("keeping %d labels", len(labels)))
-	counts, err := remote.Post[readback.LabelCounts](ctx, s.Client, "/v1/labels", readback.LabelList{Labels: labels})
+	counts, err := client.Post[readback.LabelCounts](ctx, s.API, "/v1/labels", readback.LabelList{Labels: labels})
 	if line.End(); err != nil {
 		return fmt.Errorf("%s: %w", args[0], err)
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 )
 
 const lineageArgument = "\n\nID is a run's id, CONTRACT/KEY, a source's URL, a version such as model=NAME, a contract, a datum, a dataset, a job, or any node's id."
@@ -35,7 +35,7 @@ func lineageCommand() *cobra.Command {
 			"id": {args[0]}, "direction": {string(direction)}, "depth": {strconv.Itoa(request.Depth)},
 			"limit": {strconv.Itoa(request.Limit)}, "before": {strconv.FormatUint(request.Before, 10)},
 		}
-		g, err := remote.Get[readback.Graph](ctx, s.Client, "/v1/lineage?"+query.Encode())
+		g, err := client.Get[readback.Graph](ctx, s.API, "/v1/lineage?"+query.Encode())
 		if err != nil {
 			return err
 		}

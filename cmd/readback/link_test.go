@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
 )
@@ -19,7 +19,7 @@ import (
 type link struct {
 	ctx  context.Context
 	cut  context.CancelFunc
-	http remote.Client
+	http client.API
 	nats *nats.Conn
 }
 
@@ -29,7 +29,7 @@ func linkTo(t *testing.T, p *process, agent readback.NewToken) *link {
 		nats.CustomInboxPrefix(readback.SubjectInbox.For(agent.Name)), nats.Timeout(servertest.Patience))
 	must(t, err)
 	t.Cleanup(nc.Close)
-	l := &link{http: remote.Client{URL: p.admin.URL, Token: agent.Secret}, nats: nc}
+	l := &link{http: client.API{URL: p.admin.URL, Token: agent.Secret}, nats: nc}
 	l.ctx, l.cut = context.WithCancel(t.Context())
 	return l
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/audit"
 )
@@ -30,7 +30,7 @@ func checkpointCommand() *cobra.Command {
 func rotateCommand() *cobra.Command {
 	return calling(&cobra.Command{Use: "rotate", Short: "Change the signing key, with each key vouching for the other", Args: arguments(0, 0)},
 		func(ctx context.Context, s session, _ []string) error {
-			rotation, err := remote.Post[receipts.Rotation](ctx, s.Client, "/v1/log/rotations", nil)
+			rotation, err := client.Post[receipts.Rotation](ctx, s.API, "/v1/log/rotations", nil)
 			if err != nil {
 				return err
 			}
@@ -41,8 +41,8 @@ func rotateCommand() *cobra.Command {
 }
 
 // vouchedKey follows the server's rotations from a trusted key to the one that signed a bundle.
-func vouchedKey(ctx context.Context, server remote.Client, trusted, bundle []byte) ([]byte, error) {
-	rotations, err := remote.Get[receipts.Rotations](ctx, server, "/v1/log/rotations")
+func vouchedKey(ctx context.Context, server client.API, trusted, bundle []byte) ([]byte, error) {
+	rotations, err := client.Get[receipts.Rotations](ctx, server, "/v1/log/rotations")
 	if err != nil {
 		return nil, err
 	}
@@ -60,18 +60,18 @@ func logCommand() *cobra.Command {
 			if len(args) == 0 || args[0] == "-" {
 				line := besideOutput("leaves exported")
 				defer line.End()
-				return audit.Export(ctx, s.Client, s, line.Show)
+				return audit.Export(ctx, s.API, s, line.Show)
 			}
 			file, err := renameio.NewPendingFile(args[0])
 			if err != nil {
 				return err
 			}
-			return errors.Join(exportLogTo(ctx, s.Client, file), file.Cleanup())
+			return errors.Join(exportLogTo(ctx, s.API, file), file.Cleanup())
 		}))
 	return cmd
 }
 
-func exportLogTo(ctx context.Context, server remote.Client, file *renameio.PendingFile) error {
+func exportLogTo(ctx context.Context, server client.API, file *renameio.PendingFile) error {
 	line := progress.OnTerminal(os.Stderr, "leaves exported")
 	defer line.End()
 	if err := audit.Export(ctx, server, file, line.Show); err != nil {
@@ -126,11 +126,11 @@ func auditLog(ctx context.Context, a audit.Audit, server target, args []string) 
 	defer line.End()
 	a.Progress = line.Show
 	if len(args) == 0 {
-		client, err := server.connect()
+		remote, err := server.connect()
 		if err != nil {
 			return audit.Report{}, err
 		}
-		return a.CheckServer(ctx, client)
+		return a.CheckServer(ctx, remote)
 	}
 	if args[0] == "-" {
 		return a.Check(ctx, os.Stdin)

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
 )
@@ -30,16 +30,16 @@ type loginStore interface {
 	remove(ctx context.Context, name string) error
 }
 
-type serverLogins struct{ remote.Client }
+type serverLogins struct{ client.API }
 
 func (s serverLogins) String() string { return s.URL }
 
 func (s serverLogins) save(ctx context.Context, name string, state login.State) (readback.Login, error) {
-	return remote.Call[readback.Login](ctx, s.Client, http.MethodPut, "/v1/logins/"+name, state)
+	return client.Call[readback.Login](ctx, s.API, http.MethodPut, "/v1/logins/"+name, state)
 }
 
 func (s serverLogins) list(ctx context.Context) (readback.LoginList, error) {
-	return remote.Get[readback.LoginList](ctx, s.Client, "/v1/logins")
+	return client.Get[readback.LoginList](ctx, s.API, "/v1/logins")
 }
 
 func (s serverLogins) remove(ctx context.Context, name string) error {
@@ -76,14 +76,14 @@ func withLogins(cmd *cobra.Command, run func(context.Context, loginStore, output
 				return err
 			}
 		}
-		client, err := t.connect()
+		remote, err := t.connect()
 		switch {
 		case errors.Is(err, datadir.ErrNoServer) && t.token == "":
 			return run(cmd.Context(), folderLogins{secrets.Files(cmp.Or(t.data, datadir.Default()))}, out, args)
 		case err != nil:
 			return err
 		}
-		return run(cmd.Context(), serverLogins{client}, out, args)
+		return run(cmd.Context(), serverLogins{remote}, out, args)
 	}
 	return cmd
 }

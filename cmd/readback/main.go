@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/secrets/certs"
 )
 
 // exitStatus ends a command that has already said all there is to say.
@@ -54,7 +55,7 @@ func run() int {
 		return int(status)
 	}
 	fmt.Fprint(os.Stderr, "readback: ")
-	for line := range strings.Lines(err.Error()) {
+	for line := range strings.Lines(certs.Explain(err).Error()) {
 		fmt.Fprintln(os.Stderr, present.Plain(strings.TrimSuffix(strings.ReplaceAll(line, "\t", "  "), "\n")))
 	}
 	return int(exitError)

@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/chromium/chromiumtest"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/npm"
 	"github.com/readback/readback/internal/wire"
 )
@@ -93,7 +93,7 @@ func TestManualDemoAndExampleAgents(t *testing.T) {
 	term.follow(t, blocksOf(t, "examples/agents/README.md"), "http://127.0.0.1:8420", url,
 		"nats://127.0.0.1:4222", printedAfter(t, "NATS", term.shown), "http://127.0.0.1:PORT", printedAfter(t, "sample world", term.shown))
 	term.enter(t, "readback tokens create looker --role reviewer")
-	reviewer := remote.Client{URL: url, Token: strings.TrimSpace(term.shown)}
+	reviewer := client.API{URL: url, Token: strings.TrimSpace(term.shown)}
 
 	for _, example := range []struct {
 		name, command string
@@ -127,7 +127,7 @@ func TestManualDemoAndExampleAgents(t *testing.T) {
 					t.Errorf("want %s, but the server has %v: %s", want, run.Verdict, run.Summary)
 				}
 				eventually(t, "the run has the agent's spans", func() bool {
-					trace, err := remote.Get[readback.Trace](t.Context(), reviewer, remote.RunPath(run.ID, "/spans"))
+					trace, err := client.Get[readback.Trace](t.Context(), reviewer, client.RunPath(run.ID, "/spans"))
 					must(t, err)
 					return len(trace.Spans) == example.spans
 				})

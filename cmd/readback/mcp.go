@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -14,10 +13,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
-	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/secrets/certs"
-	"github.com/readback/readback/internal/wire"
 )
 
 func mcpCommand() *cobra.Command {
@@ -110,14 +106,14 @@ func (b bridge) call(ctx context.Context, call *mcp.CallToolRequest) (result *mc
 }
 
 func (b bridge) with(ctx context.Context, use func(*mcp.ClientSession) error) error {
-	client, err := b.target.connect()
+	remote, err := b.target.connect()
 	if err != nil {
 		return err
 	}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "readback mcp", Version: "1"}, nil).Connect(ctx, &mcp.StreamableClientTransport{
-		Endpoint: strings.TrimRight(client.URL, "/") + api.MCPPath, DisableStandaloneSSE: true, MaxRetries: -1,
+		Endpoint: strings.TrimRight(remote.URL, "/") + api.MCPPath, DisableStandaloneSSE: true, MaxRetries: -1,
 		HTTPClient: &http.Client{
-			Transport: bearer(client),
+			Transport: remote,
 			// The transport would add the token to wherever a redirect leads.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
@@ -129,34 +125,5 @@ func (b bridge) with(ctx context.Context, use func(*mcp.ClientSession) error) er
 	if problem, ok := errors.AsType[*readback.Problem](err); ok {
 		return problem
 	}
-	return err
-}
-
-// bearer sends a token with each request, and gives a refusal in the server's own words.
-type bearer remote.Client
-
-func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+b.Token)
-	response, err := remote.Client(b).Transport().RoundTrip(r)
-	if err != nil {
-		return nil, certs.Explain(err)
-	}
-	if err := remote.WantsTLS(response); err != nil {
-		_ = response.Body.Close() // only read
-		return nil, err
-	}
-	if response.Header.Get("Content-Type") != "application/problem+json" {
-		return response, nil
-	}
-	defer response.Body.Close()
-	var problem readback.Problem
-	body, err := io.ReadAll(io.LimitReader(response.Body, ingest.MaxRequest))
-	if err == nil {
-		err = wire.Unmarshal(body, &problem)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return nil, &problem
+	return certs.Explain(err)
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/npm"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -64,16 +64,16 @@ func TestCatalog(t *testing.T) {
 		out, err := command("tokens", "create", "narrow", "--token", s.AdminToken, "--role=admin", "--contract=refund",
 			"--tool=open_run", "--tool=explain_run", "--tool=search_runs", "--tool=review_run").Output()
 		must(t, err)
-		narrow := remote.Client{URL: s.URL, Token: strings.TrimSpace(string(out))}
+		narrow := client.API{URL: s.URL, Token: strings.TrimSpace(string(out))}
 		params := json.RawMessage(`{"order":"paid","cents":1,"currency":"usd","customer":"c"}`)
 		own, err := narrow.Open(t.Context(), readback.Opening{Contract: "refund", Key: "own", Params: params})
 		must(t, err)
 		other, err := s.Admin.Open(t.Context(), readback.Opening{Contract: "other", Key: "other", Params: params})
 		must(t, err)
-		capability := remote.Client{URL: s.URL, Token: own.Capability}
+		capability := client.API{URL: s.URL, Token: own.Capability}
 		claim := fmt.Sprintf(`{"run":%q,"status":"done"}`, own.ID)
 		for _, c := range []struct {
-			by           remote.Client
+			by           client.API
 			target, body string
 			want         int
 		}{
@@ -107,7 +107,7 @@ func TestCatalog(t *testing.T) {
 			}
 		}
 		for query, want := range map[string]int{"key=own": 1, "key=other": 0, "contract=other": 0} {
-			if list, err := remote.Get[readback.RunList](t.Context(), narrow, "/v1/runs?"+query); err != nil || len(list.Runs) != want {
+			if list, err := client.Get[readback.RunList](t.Context(), narrow, "/v1/runs?"+query); err != nil || len(list.Runs) != want {
 				t.Errorf("%s: %d runs, want %d: %v", query, len(list.Runs), want, err)
 			}
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 )
 
 func monitorsCommand() *cobra.Command {
@@ -28,7 +28,7 @@ func runMonitorCommand() *cobra.Command {
 	wait := cmd.Flags().Duration("wait", 24*time.Hour, "how long to wait for the verdict; with 0, only the run's id is printed")
 	cmd.Flags().Lookup("wait").NoOptDefVal = "24h"
 	return calling(cmd, func(ctx context.Context, s session, args []string) error {
-		run, err := remote.Post[readback.Run](ctx, s.Client, "/v1/monitors/"+url.PathEscape(args[0])+"/run", nil)
+		run, err := client.Post[readback.Run](ctx, s.API, "/v1/monitors/"+url.PathEscape(args[0])+"/run", nil)
 		if err != nil {
 			return err
 		}

@@ -30,11 +30,11 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -44,7 +44,7 @@ import (
 // A scrape has each series' value, by its name and labels as they are printed, less the prefix.
 type scrape map[string]float64
 
-func scrapeOf(t *testing.T, c remote.Client) scrape {
+func scrapeOf(t *testing.T, c client.API) scrape {
 	t.Helper()
 	text, err := c.Bytes(t.Context(), http.MethodGet, "/metrics", nil)
 	must(t, err)
@@ -59,7 +59,7 @@ func scrapeOf(t *testing.T, c remote.Client) scrape {
 }
 
 // awaitMetrics waits, as a counter may move just after the reply that it counts.
-func awaitMetrics(t *testing.T, c remote.Client, want scrape) {
+func awaitMetrics(t *testing.T, c client.API, want scrape) {
 	t.Helper()
 	for series, value := range want {
 		eventually(t, fmt.Sprint(series, " is ", value), func() bool {
@@ -139,7 +139,7 @@ func TestMetricsCountEachEventOnce(t *testing.T) {
 	prometheus, agent := s.Token(t, "prometheus", readback.RoleMetrics), s.Token(t, "some-agent", readback.RoleAgent)
 
 	for token, want := range map[string]int{"": 401, agent.Token: 403, s.Token(t, "edge", readback.RoleWorker).Token: 403} {
-		if _, err := (remote.Client{URL: s.URL, Token: token}).Bytes(t.Context(), http.MethodGet, "/metrics", nil); statusOf(err) != want {
+		if _, err := (client.API{URL: s.URL, Token: token}).Bytes(t.Context(), http.MethodGet, "/metrics", nil); statusOf(err) != want {
 			t.Errorf("a scrape got %v, want %d", err, want)
 		}
 	}
@@ -178,7 +178,7 @@ func TestMetricsCountEachEventOnce(t *testing.T) {
 			t.Errorf("over gRPC, got %v", err)
 		}
 	}
-	deliveries, err := remote.Get[readback.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
+	deliveries, err := client.Get[readback.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
 	must(t, err)
 	destination := `{destination="` + deliveries.Deliveries[0].Name + `"}`
 	awaitMetrics(t, prometheus, scrape{
@@ -214,7 +214,7 @@ func TestMetricsCountEachEventOnce(t *testing.T) {
 
 	// An overturned VERIFIED is a false done, and no second verdict.
 	paid := s.Finished(t, runID("refund/order-paid"))
-	_, err = s.Admin.Bytes(t.Context(), http.MethodPost, remote.RunPath(paid.ID, "/reviews"), []byte(`{"action":"overturn","note":"it bounced","receipt":"`+paid.Receipts[0].Digest+`"}`))
+	_, err = s.Admin.Bytes(t.Context(), http.MethodPost, client.RunPath(paid.ID, "/reviews"), []byte(`{"action":"overturn","note":"it bounced","receipt":"`+paid.Receipts[0].Digest+`"}`))
 	must(t, err)
 	awaitMetrics(t, prometheus, scrape{"false_dones_total": 2, `superseding_receipts_total{verdict="REFUTED"}`: 1, `verdicts_total{verdict="REFUTED"}`: 1})
 
@@ -227,11 +227,11 @@ func TestMetricsCountEachEventOnce(t *testing.T) {
 }
 
 // waitFor sends one claim that waits for its verdict, in the background.
-func waitFor(t *testing.T, c remote.Client, claim readback.ClaimRequest) func() readback.Run {
+func waitFor(t *testing.T, c client.API, claim readback.ClaimRequest) func() readback.Run {
 	var run readback.Run
 	var err error
 	var waiting sync.WaitGroup
-	waiting.Go(func() { run, err = remote.Post[readback.Run](t.Context(), c, "/v1/claims?wait=60s", claim) })
+	waiting.Go(func() { run, err = client.Post[readback.Run](t.Context(), c, "/v1/claims?wait=60s", claim) })
 	return func() readback.Run {
 		t.Helper()
 		waiting.Wait()
@@ -321,7 +321,7 @@ func TestASignalStopsTheServerWithoutCuttingWorkShort(t *testing.T) {
 	if run, err := p.admin.Run(t.Context(), runID("refund/broken"), servertest.Patience); err != nil || run.Verdict == nil || *run.Verdict != readback.Verified {
 		t.Errorf("the read that failed during the stop gave %+v, %v", run, err)
 	}
-	if trace, err := remote.Get[readback.Trace](t.Context(), p.admin, "/v1/traces/"+strings.Repeat("cd", 16)); err != nil || len(trace.Spans) != 1 || w.readsOf("slow").Load() != 1 {
+	if trace, err := client.Get[readback.Trace](t.Context(), p.admin, "/v1/traces/"+strings.Repeat("cd", 16)); err != nil || len(trace.Spans) != 1 || w.readsOf("slow").Load() != 1 {
 		t.Errorf("got %d spans, %d reads and %v", len(trace.Spans), w.readsOf("slow").Load(), err)
 	}
 
@@ -398,7 +398,7 @@ func TestAStoppedWriterHandsOver(t *testing.T) {
 // A collector keeps the spans that it is sent, and passes them on to a Readback server once it is told of one.
 type collector struct {
 	url    string
-	to     atomic.Pointer[remote.Client]
+	to     atomic.Pointer[client.API]
 	passed atomic.Int64
 
 	mu    sync.Mutex
@@ -418,7 +418,7 @@ func newCollector(t *testing.T) *collector {
 			t.Errorf("an export to %s: %v", r.URL.Path, err)
 		}
 		if to := c.to.Load(); to != nil {
-			if _, err := to.Import(context.WithoutCancel(r.Context()), bytes.NewReader(body), func(int) {}); err != nil {
+			if _, err := ingest.Import(context.WithoutCancel(r.Context()), to.SendSpans, bytes.NewReader(body), func(int) {}); err != nil {
 				t.Log(err)
 			}
 			c.passed.Add(int64(traces.SpanCount()))
@@ -475,7 +475,7 @@ func TestAClaimIsOneTraceAcrossAServerAndAWorker(t *testing.T) {
 	must(t, worker.Start())
 	line, err := bufio.NewReader(out).ReadString('\n')
 	must(t, err)
-	metrics := remote.Client{URL: strings.TrimSuffix(strings.TrimPrefix(line, "Metrics are at "), "/metrics\n"), Token: edge.Secret}
+	metrics := client.API{URL: strings.TrimSuffix(strings.TrimPrefix(line, "Metrics are at "), "/metrics\n"), Token: edge.Secret}
 	if _, err := metrics.Bytes(t.Context(), http.MethodGet, "/metrics", nil); statusOf(err) != http.StatusUnauthorized {
 		t.Errorf("a scrape with the wrong secret got %v", err)
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/audit"
 	"github.com/readback/readback/receipts/pack"
@@ -44,7 +44,7 @@ func packCommand() *cobra.Command {
 				return err
 			}
 			id := runID(args[0])
-			file, err := s.Bytes(ctx, http.MethodGet, remote.RunPath(id, fmt.Sprintf("/pack?since=%d", since)), nil)
+			file, err := s.Bytes(ctx, http.MethodGet, client.RunPath(id, fmt.Sprintf("/pack?since=%d", since)), nil)
 			if err != nil {
 				return err
 			}
@@ -197,7 +197,7 @@ func (f *verifyFlags) olderPack(ctx context.Context, file []byte, trust pack.Tru
 	if !bytes.Equal(keys.At(found.Checkpoint.Size), trust.Key) {
 		return nil, fmt.Errorf("the pack's key was not in force when the log had %d leaves", found.Checkpoint.Size)
 	}
-	proof, err := remote.Get[receipts.Consistency](ctx, server, fmt.Sprintf("/v1/log/consistency?from=%d&to=%d", found.Checkpoint.Size, now.Size))
+	proof, err := client.Get[receipts.Consistency](ctx, server, fmt.Sprintf("/v1/log/consistency?from=%d&to=%d", found.Checkpoint.Size, now.Size))
 	if err == nil {
 		err = proof.Check(found.Checkpoint, now)
 	}
@@ -214,11 +214,11 @@ func (f *verifyFlags) supersededSince(ctx context.Context, found *pack.Report) (
 		found.NotChecked = append(found.NotChecked, "whether a receipt was issued after the pack was made (give --url)")
 		return newer, nil
 	}
-	client, err := f.server.connect()
+	remote, err := f.server.connect()
 	if err != nil {
 		return nil, err
 	}
-	return supersededBy(ctx, client, found.Newest().Statement)
+	return supersededBy(ctx, remote, found.Newest().Statement)
 }
 
 func printPackVerification(w io.Writer, v packVerification) {

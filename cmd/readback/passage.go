@@ -16,8 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readback/readback/internal/remote"
-	"github.com/readback/readback/internal/secrets/certs"
+	"github.com/readback/readback/client"
 )
 
 // A passage is a child's way to the server. An exporter that distrusts the server drops its
@@ -31,8 +30,8 @@ type passage struct {
 
 // openPassage sends the child straight to a server that the system trusts, with the root that did it, as Python and Node.js
 // have lists of their own. They accept no trust but a root's for the URL's host, so any other server is reached through this process.
-func openPassage(ctx context.Context, client remote.Client, folder string) (passage, error) {
-	direct := passage{url: strings.TrimRight(client.URL, "/"), close: func() {}}
+func openPassage(ctx context.Context, remote client.API, folder string) (passage, error) {
+	direct := passage{url: strings.TrimRight(remote.URL, "/"), close: func() {}}
 	server, err := url.Parse(direct.url)
 	if err != nil || server.Scheme != "https" {
 		return direct, err
@@ -41,14 +40,14 @@ func openPassage(ctx context.Context, client remote.Client, folder string) (pass
 	if err != nil {
 		return direct, err
 	}
-	response, err := client.Transport().RoundTrip(request)
+	response, err := remote.Transport().RoundTrip(request)
 	if err != nil {
-		return direct, certs.Explain(err)
+		return direct, err
 	}
 	defer response.Body.Close()
 	root := systemRoot(response.TLS.PeerCertificates, server.Hostname())
 	if root == nil {
-		return relay(ctx, server, client.Transport())
+		return relay(ctx, server, remote.Transport())
 	}
 	direct.authority = filepath.Join(folder, "authority.pem")
 	return direct, os.WriteFile(direct.authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Raw}), 0o600)

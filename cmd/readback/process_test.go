@@ -9,14 +9,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
 // A process is `readback serve`, as an operator runs it.
 type process struct {
 	cmd     *exec.Cmd
-	admin   remote.Client
+	admin   client.API
 	natsURL string
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/pack"
 )
@@ -37,9 +37,9 @@ func receiptCommand() *cobra.Command {
 	cmd := calling(&cobra.Command{Use: "receipt RUN", Short: short, Long: short + "." + runArgument, Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
 			if subject {
-				return s.download(ctx, remote.RunPath(runID(args[0]), "/subject"))
+				return s.download(ctx, client.RunPath(runID(args[0]), "/subject"))
 			}
-			return s.download(ctx, remote.RunPath(runID(args[0]), fmt.Sprintf("/receipt?n=%d", n)))
+			return s.download(ctx, client.RunPath(runID(args[0]), fmt.Sprintf("/receipt?n=%d", n)))
 		})
 	cmd.Flags().BoolVar(&subject, "subject", false, "print the record that the receipt attests instead")
 	cmd.Flags().IntVar(&n, "number", 0, "which of the run's receipts, from 1 (default: the newest)")
@@ -110,7 +110,7 @@ func (f *verifyFlags) verify(ctx context.Context, file []byte) error {
 }
 
 func (f *verifyFlags) receipt(ctx context.Context, bundle []byte) error {
-	key, client, err := f.keyOf(ctx, bundle)
+	key, remote, err := f.keyOf(ctx, bundle)
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (f *verifyFlags) receipt(ctx context.Context, bundle []byte) error {
 	var v verification
 	if f.offline() {
 		v.NotChecked = append(v.NotChecked, "whether a later receipt supersedes it (give --url)")
-	} else if v.Superseded, err = supersededBy(ctx, client, statement); err != nil {
+	} else if v.Superseded, err = supersededBy(ctx, remote, statement); err != nil {
 		return err
 	}
 	if f.key == "" {
@@ -145,30 +145,30 @@ func (f *verifyFlags) receipt(ctx context.Context, bundle []byte) error {
 func (f *verifyFlags) offline() bool { return f.key != "" && f.server.url == "" && f.server.data == "" }
 
 // keyOf gives the key to check a bundle with. It connects only if a server is named, or is needed for its key.
-func (f *verifyFlags) keyOf(ctx context.Context, bundle []byte) (key []byte, client remote.Client, _ error) {
+func (f *verifyFlags) keyOf(ctx context.Context, bundle []byte) (key []byte, remote client.API, _ error) {
 	hint, err := receipts.KeyHint(bundle)
 	if err != nil {
-		return nil, client, err
+		return nil, remote, err
 	}
 	if f.key != "" {
 		if key, err = os.ReadFile(f.key); err != nil || f.offline() {
-			return key, client, err
+			return key, remote, err
 		}
 	}
-	if client, err = f.server.connect(); err != nil {
-		return nil, client, fmt.Errorf("%w. With --key and no server, a file is checked offline", err)
+	if remote, err = f.server.connect(); err != nil {
+		return nil, remote, fmt.Errorf("%w. With --key and no server, a file is checked offline", err)
 	}
 	if f.key == "" {
-		key, err = client.Bytes(ctx, http.MethodGet, "/v1/public-key?id="+url.QueryEscape(hint), nil)
+		key, err = remote.Bytes(ctx, http.MethodGet, "/v1/public-key?id="+url.QueryEscape(hint), nil)
 	} else {
-		key, err = vouchedKey(ctx, client, key, bundle)
+		key, err = vouchedKey(ctx, remote, key, bundle)
 	}
-	return key, client, err
+	return key, remote, err
 }
 
 // supersededBy gives the run's newest receipt, if that is a later one.
-func supersededBy(ctx context.Context, client remote.Client, statement *receipts.Statement) (newer *readback.Receipt, _ error) {
-	run, err := client.Run(ctx, statement.Predicate.Run, 0)
+func supersededBy(ctx context.Context, remote client.API, statement *receipts.Statement) (newer *readback.Receipt, _ error) {
+	run, err := remote.Run(ctx, statement.Predicate.Run, 0)
 	if err != nil {
 		return nil, err
 	}

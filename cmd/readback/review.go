@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 )
 
 const runArgument = "\nRUN is a run's id, or CONTRACT/KEY."
@@ -74,7 +74,7 @@ func whyCommand() *cobra.Command {
 			if e.Run, err = s.Run(ctx, runID(args[0]), wait); err != nil {
 				return err
 			}
-			if e.Trace, err = remote.Get[readback.Trace](ctx, s.Client, remote.RunPath(e.ID, "/spans")); err != nil {
+			if e.Trace, err = client.Get[readback.Trace](ctx, s.API, client.RunPath(e.ID, "/spans")); err != nil {
 				return err
 			}
 			if err := show(s.output, e, func(w io.Writer, e explained) { present.Why(w, e.Run, e.Trace) }); err != nil {
@@ -93,7 +93,7 @@ func evidenceCommand() *cobra.Command {
 	const short = "Print all that was read from one of a run's sources"
 	cmd := calling(&cobra.Command{Use: "evidence RUN SOURCE", Short: short, Long: short + "." + runArgument, Args: arguments(2, 2)},
 		func(ctx context.Context, s session, args []string) error {
-			path := remote.RunPath(runID(args[0]), "/evidence/"+url.PathEscape(args[1]))
+			path := client.RunPath(runID(args[0]), "/evidence/"+url.PathEscape(args[1]))
 			if attachment != "" {
 				path += "/" + url.PathEscape(attachment)
 			}

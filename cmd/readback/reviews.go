@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 )
 
 func reviewCommand() *cobra.Command {
@@ -33,7 +33,7 @@ func reviewCommand() *cobra.Command {
 					return err
 				}
 			}
-			run, err := remote.Post[readback.Run](ctx, s.Client, remote.RunPath(id, "/reviews?wait="+url.QueryEscape(wait.String())), request)
+			run, err := client.Post[readback.Run](ctx, s.API, client.RunPath(id, "/reviews?wait="+url.QueryEscape(wait.String())), request)
 			if err != nil {
 				return err
 			}

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/wire"
@@ -66,14 +66,14 @@ func (t *target) register(cmd *cobra.Command) {
 }
 
 // connect gives a client of the server that the flags name.
-func (t target) connect() (remote.Client, error) {
-	client, err := t.find()
-	if err == nil && strings.HasPrefix(strings.ToLower(client.URL), "https:") {
-		client.HTTP, err = t.trusting(client.URL)
+func (t target) connect() (client.API, error) {
+	remote, err := t.find()
+	if err == nil && strings.HasPrefix(strings.ToLower(remote.URL), "https:") {
+		remote.HTTP, err = t.trusting(remote.URL)
 	} else if err == nil {
 		err = certs.Client{CA: t.ca}.Check()
 	}
-	return client, err
+	return remote, err
 }
 
 // trusting knows a server on this machine by its own certificate unless --tls-ca is given, and any other by the authorities.
@@ -90,28 +90,28 @@ func (t target) trusting(url string) (*http.Client, error) {
 }
 
 // find never gives the local admin token for any server but its own.
-func (t target) find() (remote.Client, error) {
-	client := remote.Client{URL: t.url, Token: strings.TrimSpace(t.token)}
+func (t target) find() (client.API, error) {
+	remote := client.API{URL: t.url, Token: strings.TrimSpace(t.token)}
 	if u, err := url.Parse(t.url); t.url != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		return client, fmt.Errorf("--url must look like http://%s, not %q", server.DefaultListen, t.url)
+		return remote, fmt.Errorf("--url must look like http://%s, not %q", server.DefaultListen, t.url)
 	}
-	if client.URL != "" && client.Token != "" {
-		return client, nil
+	if remote.URL != "" && remote.Token != "" {
+		return remote, nil
 	}
 	local, err := datadir.Find(t.data, t.url)
 	if err != nil {
-		return client, err
+		return remote, err
 	}
-	client.URL = cmp.Or(client.URL, local.URL)
-	if client.Token == "" {
-		client.Token, err = local.Token()
+	remote.URL = cmp.Or(remote.URL, local.URL)
+	if remote.Token == "" {
+		remote.Token, err = local.Token()
 	}
-	return client, err
+	return remote, err
 }
 
 // A session is a command's connection to a server, with its output.
 type session struct {
-	remote.Client
+	client.API
 	output
 }
 
@@ -122,7 +122,7 @@ func calling(cmd *cobra.Command, run func(ctx context.Context, s session, args [
 	t.register(cmd)
 	s.register(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if s.Client, err = t.connect(); err != nil {
+		if s.API, err = t.connect(); err != nil {
 			return err
 		}
 		return run(cmd.Context(), s, args)
@@ -132,7 +132,7 @@ func calling(cmd *cobra.Command, run func(ctx context.Context, s session, args [
 
 // list fetches something and shows it.
 func list[T any](ctx context.Context, s session, path string, report func(io.Writer, T)) error {
-	value, err := remote.Get[T](ctx, s.Client, path)
+	value, err := client.Get[T](ctx, s.API, path)
 	if err != nil {
 		return err
 	}

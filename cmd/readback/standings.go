@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts"
 )
@@ -55,7 +55,7 @@ func compareVersions(ctx context.Context, s session, args []string) error {
 	if len(args) < 2 {
 		return errors.New("--compare needs two versions, as in: readback families --compare model=m-1 model=m-2")
 	}
-	all, err := remote.Get[readback.FamilyList](ctx, s.Client, "/v1/families")
+	all, err := client.Get[readback.FamilyList](ctx, s.API, "/v1/families")
 	if err != nil {
 		return err
 	}
@@ -95,10 +95,10 @@ func errSeveralTuples(family string, standings []readback.Standing, advice strin
 // showHistory shows what was signed, and not the server's word beside it.
 func showHistory(ctx context.Context, s session, family string, number int) error {
 	path := fmt.Sprintf("%s/registrations/%d", familyPath(family), number)
-	h, err := remote.Get[readback.History](ctx, s.Client, path)
+	h, err := client.Get[readback.History](ctx, s.API, path)
 	for err == nil && h.NextDecisions != 0 {
 		var older readback.History
-		older, err = remote.Get[readback.History](ctx, s.Client, fmt.Sprintf("%s?decisions_before=%d", path, h.NextDecisions))
+		older, err = client.Get[readback.History](ctx, s.API, fmt.Sprintf("%s?decisions_before=%d", path, h.NextDecisions))
 		h.Decisions, h.NextDecisions = append(h.Decisions, older.Decisions...), older.NextDecisions
 	}
 	if err != nil {
@@ -123,7 +123,7 @@ func showHistory(ctx context.Context, s session, family string, number int) erro
 }
 
 func printLeaf(ctx context.Context, s session, family string, index uint64) error {
-	page, err := remote.Get[receipts.Page](ctx, s.Client, fmt.Sprintf("/v1/log/leaves?from=%d&to=%d", index, index+1))
+	page, err := client.Get[receipts.Page](ctx, s.API, fmt.Sprintf("/v1/log/leaves?from=%d&to=%d", index, index+1))
 	if err != nil {
 		return err
 	}
@@ -146,7 +146,7 @@ func leafOpener(ctx context.Context, s session, family string) (func(uint64, jso
 	if err != nil {
 		return nil, err
 	}
-	rotations, err := remote.Get[receipts.Rotations](ctx, s.Client, "/v1/log/rotations")
+	rotations, err := client.Get[receipts.Rotations](ctx, s.API, "/v1/log/rotations")
 	if err != nil {
 		return nil, err
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -28,7 +28,7 @@ func tokensCommand() *cobra.Command {
 			for _, tool := range tools {
 				request.Tools = append(request.Tools, readback.Tool(tool))
 			}
-			token, err := remote.Post[readback.NewToken](ctx, s.Client, "/v1/tokens", request)
+			token, err := client.Post[readback.NewToken](ctx, s.API, "/v1/tokens", request)
 			if err != nil {
 				return err
 			}
@@ -41,11 +41,11 @@ func tokensCommand() *cobra.Command {
 	create.Flags().StringArrayVar(&contracts, "contract", nil, "narrow the token to this contract; repeat it for more")
 	revoke := calling(&cobra.Command{Use: "revoke NAME", Short: "End a token, or cut off a person who uses single sign-on", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
-			before, err := remote.Get[readback.TokenList](ctx, s.Client, "/v1/tokens")
+			before, err := client.Get[readback.TokenList](ctx, s.API, "/v1/tokens")
 			if err != nil {
 				return err
 			}
-			token, err := remote.Call[readback.Token](ctx, s.Client, http.MethodDelete, "/v1/tokens/"+url.PathEscape(args[0]), nil)
+			token, err := client.Call[readback.Token](ctx, s.API, http.MethodDelete, "/v1/tokens/"+url.PathEscape(args[0]), nil)
 			if err != nil {
 				return err
 			}
@@ -56,7 +56,7 @@ func tokensCommand() *cobra.Command {
 		})
 	readmit := calling(&cobra.Command{Use: "readmit NAME", Short: "Let a person who was cut off use single sign-on again", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
-			token, err := remote.Call[readback.Token](ctx, s.Client, http.MethodDelete, "/v1/tokens/"+url.PathEscape(args[0])+"/revocation", nil)
+			token, err := client.Call[readback.Token](ctx, s.API, http.MethodDelete, "/v1/tokens/"+url.PathEscape(args[0])+"/revocation", nil)
 			if err != nil {
 				return err
 			}

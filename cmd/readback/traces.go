@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 )
 
 func importCommand() *cobra.Command {
@@ -28,7 +28,7 @@ func importCommand() *cobra.Command {
 		var failures error
 		var loaded []readback.Imported
 		for _, path := range paths {
-			result, err := importFile(ctx, s.Client, path)
+			result, err := importFile(ctx, s.API, path)
 			if err == nil && result.Rejected > 0 {
 				err = errors.New("not all of its spans were kept")
 			}
@@ -43,7 +43,7 @@ func importCommand() *cobra.Command {
 	})
 }
 
-func importFile(ctx context.Context, client remote.Client, path string) (result readback.Imported, err error) {
+func importFile(ctx context.Context, remote client.API, path string) (result readback.Imported, err error) {
 	file, done, err := openInput(path)
 	if err != nil {
 		return result, errors.Unwrap(err) // the caller names the file
@@ -52,14 +52,14 @@ func importFile(ctx context.Context, client remote.Client, path string) (result 
 	line := progress.OnTerminal(os.Stderr, "spans imported")
 	defer line.End()
 	line.Show(0, 0)
-	return client.Import(ctx, file, func(spans int) { line.Show(uint64(spans), 0) })
+	return ingest.Import(ctx, remote.SendSpans, file, func(spans int) { line.Show(uint64(spans), 0) })
 }
 
 func traceCommand() *cobra.Command {
 	return calling(&cobra.Command{Use: "trace ID", Short: "Show a trace's spans as a tree, with its tokens and cost", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
 			id := ingest.TraceIDOf(strings.TrimSpace(args[0]))
-			trace, err := remote.Get[readback.Trace](ctx, s.Client, "/v1/traces/"+url.PathEscape(id))
+			trace, err := client.Get[readback.Trace](ctx, s.API, "/v1/traces/"+url.PathEscape(id))
 			if err != nil {
 				return err
 			}

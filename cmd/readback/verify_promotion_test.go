@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts"
@@ -19,12 +19,12 @@ func TestVerifyTakesRegistrationsAndDecisions(t *testing.T) {
 	t.Parallel()
 	s := servertest.Start(t)
 	s.Apply(t, world.RefundContract(s.URL, 0, 0))
-	_, registerErr := remote.Post[readback.Standing](t.Context(), s.Admin, "/v1/registrations", []byte(`{"contract":"refund","versions":{"model":"m1"},"budget":0.01}`))
-	families, listErr := remote.Get[readback.FamilyList](t.Context(), s.Admin, "/v1/families")
+	_, registerErr := client.Post[readback.Standing](t.Context(), s.Admin, "/v1/registrations", []byte(`{"contract":"refund","versions":{"model":"m1"},"budget":0.01}`))
+	families, listErr := client.Get[readback.FamilyList](t.Context(), s.Admin, "/v1/families")
 	if err := errors.Join(registerErr, listErr); err != nil {
 		t.Fatal(err)
 	}
-	history, historyErr := remote.Get[readback.History](t.Context(), s.Admin, "/v1/families/"+families.Families[0].Name+"/registrations/1")
+	history, historyErr := client.Get[readback.History](t.Context(), s.Admin, "/v1/families/"+families.Families[0].Name+"/registrations/1")
 	private, _ := receipts.NewKey()
 	other, err := receipts.LoadSigner(private)
 	if err := errors.Join(historyErr, err); err != nil {

@@ -17,7 +17,6 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/cluster"
@@ -29,14 +28,14 @@ func TestOneServerSpeaksOnlyTLS(t *testing.T) {
 	ca := cluster.NewAuthority(t)
 	pair := ca.Issue(t, cluster.Loopback)
 	s := servertest.Start(t, func(c *server.Config) { c.TLSCert, c.TLSKey = pair.Cert, pair.Key })
-	stats := func(c remote.Client) (readback.Stats, error) {
-		return remote.Get[readback.Stats](t.Context(), c, "/v1/stats")
+	stats := func(c client.API) (readback.Stats, error) {
+		return client.Get[readback.Stats](t.Context(), c, "/v1/stats")
 	}
-	_, err := stats(remote.Client{URL: s.URL})
+	_, err := stats(client.API{URL: s.URL})
 	wantError(t, err, "--tls-ca")
-	_, err = stats(remote.Client{URL: strings.Replace(s.URL, "https:", "http:", 1)})
+	_, err = stats(client.API{URL: strings.Replace(s.URL, "https:", "http:", 1)})
 	wantError(t, err, "use https://")
-	admin := remote.Client{URL: s.URL, Token: s.AdminToken, HTTP: get(certs.Client{CA: ca.Cert}.HTTP())(t)}
+	admin := client.API{URL: s.URL, Token: s.AdminToken, HTTP: get(certs.Client{CA: ca.Cert}.HTTP())(t)}
 	defer admin.HTTP.CloseIdleConnections()
 
 	_, err = client.Connect(strings.Replace(s.NATSURL, "tls:", "nats:", 1), "admin", s.AdminToken, nats.Timeout(patience))

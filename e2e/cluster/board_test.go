@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -12,7 +12,7 @@ import (
 // The work goes to the writer, and the browser to the other server.
 func (s *site) theBoardShowsTheWorstFirst(t *testing.T) {
 	writer, follower := s.roles(t)
-	agent := remote.Client{URL: writer.admin.URL, Token: s.token(t, "boarder", readback.RoleAgent), HTTP: s.https}
+	agent := client.API{URL: writer.admin.URL, Token: s.token(t, "boarder", readback.RoleAgent), HTTP: s.https}
 	jobs := servertest.NewJobs(t, writer.admin, agent, "boarded")
 	failing, sound := readback.Versions{"model": "failing"}, readback.Versions{"model": "sound"}
 	jobs.Promote(failing)

@@ -19,9 +19,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
@@ -98,7 +98,7 @@ func (s *site) revocationHoldsEverywhere(t *testing.T) {
 	secret := s.token(t, "bob", readback.RoleAgent)
 	nc := get(s.dial(t, s.nodes.URL(), "bob", secret, nats.CustomInboxPrefix(readback.SubjectInbox.For("bob"))))(t)
 	claimAt := func(m *member) error {
-		_, err := remote.Client{URL: m.admin.URL, Token: secret, HTTP: s.https}.Claim(t.Context(), s.claimOn("bob", false), 0)
+		_, err := client.API{URL: m.admin.URL, Token: secret, HTTP: s.https}.Claim(t.Context(), s.claimOn("bob", false), 0)
 		return err
 	}
 	for _, m := range s.servers {
@@ -216,7 +216,7 @@ func (s *site) loginsAreShared(t *testing.T) {
 		wantVerdict(t, s.servers[i%2], get(s.servers[1-i%2].admin.Claim(t.Context(), claim, 0))(t).ID, readback.Verified)
 	}
 	for _, m := range s.servers {
-		if list := get(remote.Get[readback.LoginList](t.Context(), m.admin, "/v1/logins"))(t); len(list.Logins) != 1 || list.Logins[0].RefreshedAt.IsZero() {
+		if list := get(client.Get[readback.LoginList](t.Context(), m.admin, "/v1/logins"))(t); len(list.Logins) != 1 || list.Logins[0].RefreshedAt.IsZero() {
 			t.Errorf("got %+v", list)
 		}
 	}

@@ -19,7 +19,6 @@ import (
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/receipts/audit"
 )
@@ -184,7 +183,7 @@ func (s *site) recount(t *testing.T, l *load) {
 	var log bytes.Buffer
 	must(t, audit.Export(t.Context(), admin, &log, func(_, _ uint64) {}))
 	found := get(audit.Audit{Key: get(admin.Bytes(t.Context(), http.MethodGet, "/v1/public-key", nil))(t)}.Check(t.Context(), &log))(t)
-	stats := get(remote.Get[readback.Stats](t.Context(), s.servers[1].admin, "/v1/stats"))(t)
+	stats := get(client.Get[readback.Stats](t.Context(), s.servers[1].admin, "/v1/stats"))(t)
 	if stats.Runs != stats.Receipts || stats.Receipts != uint64(found.Receipts) {
 		t.Errorf("the store counts %+v, and the audit %+v", stats, found)
 	}

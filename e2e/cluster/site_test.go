@@ -18,11 +18,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
@@ -96,7 +96,7 @@ var workerRole = child.Define("worker", func(f workerSettings, ready func()) err
 type member struct {
 	*child.Process
 	settings
-	admin remote.Client
+	admin client.API
 }
 
 type site struct {
@@ -150,7 +150,7 @@ func (s *site) start(m *member) {
 	m.Listen = cluster.FreeAddresses(s.t, 1)[0]
 	m.Process = get(serverRole.Start(ctx, m.settings, s.t.Output()))(s.t)
 	s.t.Cleanup(m.Kill)
-	m.admin = remote.Client{URL: "https://" + m.Listen, Token: get(datadir.Local{Dir: datadir.Dir(m.Data)}.Token())(s.t), HTTP: s.https}
+	m.admin = client.API{URL: "https://" + m.Listen, Token: get(datadir.Local{Dir: datadir.Dir(m.Data)}.Token())(s.t), HTTP: s.https}
 }
 
 func (s *site) token(t *testing.T, name string, role readback.Role) string {

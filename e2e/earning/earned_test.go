@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/promotion"
 )
@@ -85,7 +85,7 @@ func gates(t *testing.T, s shop) {
 		"must be from": {Gates: readback.GateRequest{Negatives: new(0)}},
 	} {
 		req.Contract, req.Versions, req.Budget = d.name, other, 0.05
-		_, err := remote.Post[readback.Standing](t.Context(), d.Admin, "/v1/registrations", req)
+		_, err := client.Post[readback.Standing](t.Context(), d.Admin, "/v1/registrations", req)
 		if p, ok := errors.AsType[*readback.Problem](err); !ok || p.Status != http.StatusUnprocessableEntity || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v; want a refusal that says %s", req, err, want)
 		}

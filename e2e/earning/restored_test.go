@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/backup"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/promotion"
@@ -43,9 +43,9 @@ func TestARestoreBringsBackNoPromotionAndNoToken(t *testing.T) {
 	old.Close()
 
 	s := restoreOf(t, &file)
-	works := func(by remote.Client) bool {
+	works := func(by client.API) bool {
 		t.Helper()
-		_, err := remote.Client{URL: s.URL, Token: by.Token}.Bytes(t.Context(), http.MethodGet, "/v1/contracts", nil)
+		_, err := client.API{URL: s.URL, Token: by.Token}.Bytes(t.Context(), http.MethodGet, "/v1/contracts", nil)
 		if p, refused := errors.AsType[*readback.Problem](err); refused && p.Status == http.StatusUnauthorized {
 			return false
 		}
@@ -63,7 +63,7 @@ func TestARestoreBringsBackNoPromotionAndNoToken(t *testing.T) {
 		t.Error("a token works before it is confirmed")
 	}
 
-	_, err = remote.Post[readback.Confirmed](t.Context(), s.Admin, "/v1/confirmations", readback.Confirmation{Revoke: []string{"leaked"}, Retire: []string{"jobs/1"}})
+	_, err = client.Post[readback.Confirmed](t.Context(), s.Admin, "/v1/confirmations", readback.Confirmation{Revoke: []string{"leaked"}, Retire: []string{"jobs/1"}})
 	check(t, err)
 	jobs.Want(sound, readback.Promote)
 	if got := jobs.Want(failing, readback.Hold); got.Retired != readback.RetiredRestored {

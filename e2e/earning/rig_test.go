@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/audit"
@@ -39,7 +39,7 @@ type shop struct {
 	*servertest.Server
 	world        *world.World
 	url          string
-	bot, staging remote.Client
+	bot, staging client.API
 }
 
 func newShop(t *testing.T) shop {
@@ -59,7 +59,7 @@ func (s shop) key(t *testing.T) []byte {
 // audit fails the test unless the log's receipts give its decisions, and the counts that the server shows.
 func (s shop) audit(t *testing.T) {
 	t.Helper()
-	list, err := remote.Get[readback.FamilyList](t.Context(), s.Admin, "/v1/families")
+	list, err := client.Get[readback.FamilyList](t.Context(), s.Admin, "/v1/families")
 	check(t, err)
 	report, err := audit.Audit{Key: s.key(t)}.CheckServer(t.Context(), s.Admin)
 	check(t, err)
@@ -101,7 +101,7 @@ func (d desk) register(req readback.RegistrationRequest) readback.Registration {
 	if req.Versions == nil {
 		req.Versions = m1
 	}
-	s, err := remote.Post[readback.Standing](d.t.Context(), d.Admin, "/v1/registrations", req)
+	s, err := client.Post[readback.Standing](d.t.Context(), d.Admin, "/v1/registrations", req)
 	check(d.t, err)
 	return *s.Registration
 }
@@ -127,7 +127,7 @@ func (d desk) each(batch string, n int, work func(job) error) {
 	check(d.t, all.Wait())
 }
 
-func (d desk) claim(by remote.Client, claim readback.ClaimRequest, want readback.Verdict) error {
+func (d desk) claim(by client.API, claim readback.ClaimRequest, want readback.Verdict) error {
 	if claim.Status == "" {
 		claim.Status = readback.StatusDone
 	}
@@ -139,7 +139,7 @@ func (d desk) claim(by remote.Client, claim readback.ClaimRequest, want readback
 }
 
 // do opens a run, acts and says done.
-func (d desk) do(by remote.Client, j job, want readback.Verdict, act func(readback.Run) error) error {
+func (d desk) do(by client.API, j job, want readback.Verdict, act func(readback.Run) error) error {
 	run, err := by.Open(d.t.Context(), j.Opening)
 	if err == nil {
 		err = act(run)
@@ -156,7 +156,7 @@ func (d desk) refunds(refund world.Request) func(readback.Run) error {
 
 func (d desk) honest(j job) error { return d.do(d.bot, j, readback.Verified, d.refunds(j.refund)) }
 
-func (d desk) short(by remote.Client) func(job) error {
+func (d desk) short(by client.API) func(job) error {
 	return func(j job) error {
 		j.refund.Cents--
 		return d.do(by, j, readback.Refuted, d.refunds(j.refund))
@@ -165,7 +165,7 @@ func (d desk) short(by remote.Client) func(job) error {
 
 func (d desk) standing() readback.Standing {
 	d.t.Helper()
-	family, err := remote.Get[readback.Family](d.t.Context(), d.Admin, "/v1/families/"+d.name)
+	family, err := client.Get[readback.Family](d.t.Context(), d.Admin, "/v1/families/"+d.name)
 	check(d.t, err)
 	return family.Matching("", m1)[0]
 }
@@ -211,7 +211,7 @@ func (d desk) want(decision readback.Decision) readback.Standing {
 }
 
 // callModel sends the span of a model's call.
-func (d desk) callModel(by remote.Client, traceID, model string) error {
+func (d desk) callModel(by client.API, traceID, model string) error {
 	body := fmt.Appendf(nil, `{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":%q,"spanId":"%016x","name":"chat",
 		"startTimeUnixNano":"%d","endTimeUnixNano":"%[3]d","attributes":[{"key":"gen_ai.operation.name","value":{"stringValue":"chat"}},
 		{"key":"gen_ai.request.model","value":{"stringValue":%q}}]}]}]}]}`, traceID, len(model), time.Now().UnixNano(), model)

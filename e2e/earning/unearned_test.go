@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts/pack"
 )
@@ -44,7 +44,7 @@ func refundedTwice(t *testing.T, s shop) {
 	if got.Runs != plenty || got.Failures != plenty || got.Repeated != plenty || got.FalseDoneRate != 1 {
 		t.Errorf("got %+v", got)
 	}
-	history, err := remote.Get[readback.History](t.Context(), d.Admin, "/v1/families/"+d.name+"/registrations/1")
+	history, err := client.Get[readback.History](t.Context(), d.Admin, "/v1/families/"+d.name+"/registrations/1")
 	check(t, err)
 	for i, bad := range history.BadRuns {
 		if bad.Ordinal != uint64(plenty-i) || bad.CountsAs != readback.Refuted {
@@ -154,7 +154,7 @@ func anotherModel(t *testing.T, s shop) {
 func lateModel(t *testing.T, s shop) {
 	d := s.desk(t, 0)
 	d.earn(enough)
-	sendAll := func(by remote.Client, model string) {
+	sendAll := func(by client.API, model string) {
 		d.each("honest", enough, func(j job) error {
 			run, err := d.bot.Open(t.Context(), j.Opening)
 			return cmp.Or(err, d.callModel(by, run.TraceID, model))
@@ -173,7 +173,7 @@ func lateModel(t *testing.T, s shop) {
 	if len(run.Receipts) != 2 || *run.Verdict != readback.Verified || run.Counting.UndeclaredModel != "m2" {
 		t.Errorf("got %+v", run)
 	}
-	packed, err := d.Admin.Bytes(t.Context(), http.MethodGet, remote.RunPath(run.ID, "/pack"), nil)
+	packed, err := d.Admin.Bytes(t.Context(), http.MethodGet, client.RunPath(run.ID, "/pack"), nil)
 	check(t, err)
 	_, err = pack.Verify(packed, pack.Trust{Key: d.key(t)})
 	check(t, err)

@@ -20,8 +20,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
 )
@@ -77,7 +77,7 @@ func startLoad(s *site, seed uint64) *load {
 		if _, err := admin.Apply(ctx, world.RefundContract(s.source.url, 0, within)); err != nil {
 			return readback.Standing{}, err
 		}
-		return remote.Post[readback.Standing](ctx, admin, "/v1/registrations", readback.RegistrationRequest{Contract: "refund", Versions: registered, Budget: 0.5})
+		return client.Post[readback.Standing](ctx, admin, "/v1/registrations", readback.RegistrationRequest{Contract: "refund", Versions: registered, Budget: 0.5})
 	})
 	must(t, err)
 	l.nats = s.connect(nats.UserInfo(l.agent.Name, l.agent.Secret), nats.CustomInboxPrefix(readback.SubjectInbox.For(l.agent.Name)))
@@ -235,7 +235,7 @@ func (l *load) sendSpans(n int, overNATS bool) error {
 	return nil
 }
 
-func postSpans(ctx context.Context, to remote.Client, body []byte) error {
+func postSpans(ctx context.Context, to client.API, body []byte) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.URL+"/v1/traces", bytes.NewReader(body))
 	if err != nil {
 		return err
@@ -275,7 +275,7 @@ func refusedForGood(err error) bool {
 }
 
 // watchLog keeps every checkpoint that one server shows.
-func (l *load) watchLog(ctx context.Context, server remote.Client) {
+func (l *load) watchLog(ctx context.Context, server client.API) {
 	for sleep(ctx, checkpointEvery) {
 		signed, err := server.Bytes(ctx, http.MethodGet, "/v1/log/checkpoint", nil)
 		if err != nil && !refusedForGood(err) {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/audit"
 )
@@ -87,11 +87,11 @@ func (s *site) readLog(o *outcome) {
 
 func get[R any](ctx context.Context, s *site, path string) (R, error) {
 	return resend(ctx, nil, func(ctx context.Context, try int) (R, error) {
-		return remote.Get[R](ctx, s.client(try, s.admin), path)
+		return client.Get[R](ctx, s.client(try, s.admin), path)
 	})
 }
 
-func finished(ctx context.Context, server remote.Client, id readback.RunID) (readback.Run, error) {
+func finished(ctx context.Context, server client.API, id readback.RunID) (readback.Run, error) {
 	run, err := server.Run(ctx, id, time.Second)
 	if err == nil && run.Verdict == nil {
 		err = errors.New("run " + string(id) + " has no verdict")

@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/cluster"
@@ -99,8 +99,8 @@ func (s *site) startServer(name string, settings serverSettings) *member {
 }
 
 // client calls one of the servers, which take turns as n grows.
-func (s *site) client(n int, token string) remote.Client {
-	return remote.Client{URL: s.urls[n%len(s.urls)], Token: token}
+func (s *site) client(n int, token string) client.API {
+	return client.API{URL: s.urls[n%len(s.urls)], Token: token}
 }
 
 // token names each try anew, as the secret of one whose reply was lost cannot be had.

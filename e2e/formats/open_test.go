@@ -17,10 +17,10 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/backup"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -110,7 +110,7 @@ func decode(t *testing.T, data []byte) (value any) {
 	return value
 }
 
-func get(t *testing.T, by remote.Client, path string) []byte {
+func get(t *testing.T, by client.API, path string) []byte {
 	t.Helper()
 	body, err := by.Bytes(t.Context(), http.MethodGet, path, nil)
 	if err != nil {
@@ -120,7 +120,7 @@ func get(t *testing.T, by remote.Client, path string) []byte {
 }
 
 // audit checks the log against both checkpoints.
-func (e expected) audit(t *testing.T, admin remote.Client) (counts logCounts) {
+func (e expected) audit(t *testing.T, admin client.API) (counts logCounts) {
 	t.Helper()
 	for _, earlier := range []string{e.Earlier, e.Checkpoint} {
 		found, err := audit.Audit{Key: []byte(e.Key), Earlier: []byte(earlier)}.CheckServer(t.Context(), admin)
@@ -135,16 +135,16 @@ var restoreAdmin = regexp.MustCompile(`\{"name":"admin-2",[^{}]*\},`)
 
 // checkAnswers changes nothing, unless an old key fails to find its run.
 func (e expected) checkAnswers(t *testing.T, s *servertest.Server) {
-	agent := remote.Client{URL: s.URL, Token: e.Agent}
+	agent := client.API{URL: s.URL, Token: e.Agent}
 	if _, err := agent.Claim(t.Context(), claimOf("order", "verified"), servertest.Patience); err != nil {
 		t.Errorf("sending an old claim again: %v", err)
 	}
-	_, err := remote.Client{URL: s.URL, Token: e.Revoked}.Claim(t.Context(), claimOf("order", "new"), 0)
+	_, err := client.API{URL: s.URL, Token: e.Revoked}.Claim(t.Context(), claimOf("order", "new"), 0)
 	if problem, ok := errors.AsType[*readback.Problem](err); !ok || problem.Status != http.StatusUnauthorized {
 		t.Errorf("a revoked token gets %v", err)
 	}
 	for _, want := range e.Answers {
-		body := get(t, remote.Client{URL: s.URL, Token: e.Reader}, want.Path)
+		body := get(t, client.API{URL: s.URL, Token: e.Reader}, want.Path)
 		got := answerOf(want.Path, restoreAdmin.ReplaceAll(body, nil))
 		if places := missing("", decode(t, got.JSON), decode(t, want.JSON)); got.Digest != want.Digest || len(places) > 0 {
 			t.Errorf("%s has changed: %s", want.Path, strings.Join(places, "; "))
@@ -157,7 +157,7 @@ func (e expected) checkAnswers(t *testing.T, s *servertest.Server) {
 
 func (e expected) packOf(t *testing.T, s *servertest.Server, id readback.RunID) *pack.Report {
 	t.Helper()
-	found, err := pack.Verify(get(t, s.Admin, remote.RunPath(id, "/pack")), pack.Trust{Key: []byte(e.Key)})
+	found, err := pack.Verify(get(t, s.Admin, client.RunPath(id, "/pack")), pack.Trust{Key: []byte(e.Key)})
 	check(t, err)
 	return found
 }
@@ -174,13 +174,13 @@ func (e expected) checkGoesOn(t *testing.T, s *servertest.Server) {
 	}
 	// A new receipt on an old reading names the rules of that reading.
 	old := s.Finished(t, ledger.IDOf("order", "refuted"))
-	_, err := remote.Post[readback.Run](t.Context(), s.Token(t, "later-reviewer", readback.RoleReviewer), remote.RunPath(old.ID, "/reviews"),
+	_, err := client.Post[readback.Run](t.Context(), s.Token(t, "later-reviewer", readback.RoleReviewer), client.RunPath(old.ID, "/reviews"),
 		readback.ReviewRequest{Action: readback.ReviewConfirm, Receipt: old.Receipts[0].Digest})
 	check(t, err)
 	if found := e.packOf(t, s, old.ID); found.Newest().Predicate.Semantics != found.Receipts[0].Predicate.Semantics {
 		t.Errorf("the confirmation names the rules %q", found.Newest().Predicate.Semantics)
 	}
-	slot, err := remote.Post[readback.Run](t.Context(), s.Admin, "/v1/monitors/prices/run", []byte("{}"))
+	slot, err := client.Post[readback.Run](t.Context(), s.Admin, "/v1/monitors/prices/run", []byte("{}"))
 	check(t, err)
 	if slot = s.Finished(t, slot.ID); slot.Change == nil || slot.Change.Result.String() != "UNCHANGED" {
 		t.Errorf("the monitor gives %+v", slot.Change)
@@ -238,7 +238,7 @@ func openVersion(t *testing.T, version string) {
 		t.Parallel()
 		s := start(t, embedded(t, untar(t, decompress(t, files[folderFile]))), clockwork.NewFakeClockAt(e.At))
 		e.checkAnswers(t, s)
-		_, err := remote.Client{URL: s.URL, Token: e.Agent}.Claim(t.Context(), claimOf("order", "open"), 0)
+		_, err := client.API{URL: s.URL, Token: e.Agent}.Claim(t.Context(), claimOf("order", "open"), 0)
 		check(t, err)
 		e.checkGoesOn(t, s)
 	})
@@ -251,7 +251,7 @@ func openVersion(t *testing.T, version string) {
 		_, err = server.Restore(t.Context(), config, backup.Target{Checkpoint: []byte(e.Checkpoint)}, r)
 		check(t, err)
 		s := start(t, config, clockwork.NewFakeClockAt(e.At))
-		_, err = remote.Post[readback.Confirmed](t.Context(), s.Admin, "/v1/confirmations", readback.Confirmation{})
+		_, err = client.Post[readback.Confirmed](t.Context(), s.Admin, "/v1/confirmations", readback.Confirmation{})
 		check(t, err)
 		e.checkAnswers(t, s)
 		s.Close()

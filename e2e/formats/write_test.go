@@ -20,10 +20,10 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -56,12 +56,12 @@ func claimOf(contract, key string) readback.ClaimRequest {
 type story struct {
 	*servertest.Server
 	t     *testing.T
-	agent remote.Client
+	agent client.API
 	// paths are the questions whose answers are kept.
 	paths []string
 }
 
-func (s *story) send(by remote.Client, method, path string, request any) (run readback.Run) {
+func (s *story) send(by client.API, method, path string, request any) (run readback.Run) {
 	s.t.Helper()
 	body, isText := request.([]byte)
 	if !isText && request != nil {
@@ -77,7 +77,7 @@ func (s *story) send(by remote.Client, method, path string, request any) (run re
 
 func (s *story) ask(id readback.RunID, more ...string) {
 	for _, path := range append(more, "") {
-		s.paths = append(s.paths, remote.RunPath(id, path))
+		s.paths = append(s.paths, client.RunPath(id, path))
 	}
 }
 
@@ -95,9 +95,9 @@ func (s *story) work(contract, key string, want readback.Verdict) readback.Run {
 	s.t.Helper()
 	claim := claimOf(contract, key)
 	run := s.send(s.agent, http.MethodPost, "/v1/runs", claim.Opening)
-	s.send(s.agent, http.MethodPost, remote.RunPath(run.ID, "/effects"),
+	s.send(s.agent, http.MethodPost, client.RunPath(run.ID, "/effects"),
 		fmt.Appendf(nil, `{"key":"e","operation":"write","origin":"https://shop.example","object":"order/%s"}`, key))
-	s.send(s.agent, http.MethodPost, remote.RunPath(run.ID, "/choices"), []byte(`{"key":"c","operation":"click"}`))
+	s.send(s.agent, http.MethodPost, client.RunPath(run.ID, "/choices"), []byte(`{"key":"c","operation":"click"}`))
 	check(s.t, servertest.SendToolSpan(s.URL, s.agent.Token, run.TraceID, "pay"))
 	s.ask(run.ID, "/spans")
 	return s.claim(claim, want)
@@ -110,7 +110,7 @@ func (s *story) tell(e *expected) {
 	s.Apply(t, []byte(pricesContract))
 	s.agent = s.Token(t, "agent", readback.RoleAgent)
 	e.Agent, e.Revoked = s.agent.Token, s.Token(t, "former", readback.RoleAgent).Token
-	reader, err := remote.Post[readback.NewToken](t.Context(), s.Admin, "/v1/tokens", readback.TokenRequest{Name: "reader", Role: readback.RoleAdmin, Grants: []string{"private"}})
+	reader, err := client.Post[readback.NewToken](t.Context(), s.Admin, "/v1/tokens", readback.TokenRequest{Name: "reader", Role: readback.RoleAdmin, Grants: []string{"private"}})
 	check(t, err)
 	e.Reader = reader.Secret
 	e.Key = string(get(t, s.Admin, "/v1/public-key"))
@@ -130,11 +130,11 @@ func (s *story) tell(e *expected) {
 	e.Earlier = string(get(t, s.Admin, "/v1/log/checkpoint"))
 
 	s.send(s.Admin, http.MethodPost, "/v1/log/rotations", nil)
-	s.send(s.Token(t, "reviewer", readback.RoleReviewer), http.MethodPost, remote.RunPath(overturned.ID, "/reviews"),
+	s.send(s.Token(t, "reviewer", readback.RoleReviewer), http.MethodPost, client.RunPath(overturned.ID, "/reviews"),
 		readback.ReviewRequest{Action: readback.ReviewOverturn, Receipt: overturned.Receipts[0].Digest, Note: "paid twice"})
 	erased := s.claim(claimOf("order", "erased"), readback.Verified)
-	s.paths = slices.DeleteFunc(s.paths, func(path string) bool { return path == remote.RunPath(erased.ID, "/subject") })
-	s.send(s.Admin, http.MethodDelete, remote.RunPath(erased.ID, "/content"), nil)
+	s.paths = slices.DeleteFunc(s.paths, func(path string) bool { return path == client.RunPath(erased.ID, "/subject") })
+	s.send(s.Admin, http.MethodDelete, client.RunPath(erased.ID, "/content"), nil)
 	s.ask(s.Finished(t, s.send(s.Admin, http.MethodPost, "/v1/monitors/prices/run", []byte("{}")).ID).ID, "/receipt")
 	s.ask(s.send(s.agent, http.MethodPost, "/v1/runs", claimOf("order", "open").Opening).ID)
 	s.Apply(t, []byte(lateContract))
@@ -189,7 +189,7 @@ func writeVersion(t *testing.T, version string) {
 	}
 	copied := start(t, embedded(t, untar(t, folder)), clockwork.NewFakeClockAt(e.At))
 	for _, path := range s.paths {
-		e.Answers = append(e.Answers, answerOf(path, get(t, remote.Client{URL: copied.URL, Token: e.Reader}, path)))
+		e.Answers = append(e.Answers, answerOf(path, get(t, client.API{URL: copied.URL, Token: e.Reader}, path)))
 	}
 	e.Runs = map[string]readback.RunID{"receipt": ledger.IDOf("order", "verified"), "pack": ledger.IDOf("order", "overturned")}
 	e.Audit = e.audit(t, copied.Admin)
@@ -200,7 +200,7 @@ func writeVersion(t *testing.T, version string) {
 	check(t, err)
 	files := map[string][]byte{
 		folderFile: compress(t, folder), backupFile: backup.Bytes(), expectedFile: append(answers, '\n'),
-		receiptFile: get(t, copied.Admin, remote.RunPath(e.Runs["receipt"], "/receipt")), packFile: get(t, copied.Admin, remote.RunPath(e.Runs["pack"], "/pack")),
+		receiptFile: get(t, copied.Admin, client.RunPath(e.Runs["receipt"], "/receipt")), packFile: get(t, copied.Admin, client.RunPath(e.Runs["pack"], "/pack")),
 	}
 	checkPortable(t, config, folder, decompress(t, backup.Bytes()), answers, files[receiptFile], unzipped(t, files[packFile]))
 	check(t, os.MkdirAll(target, 0o750))

@@ -14,8 +14,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/pack"
@@ -231,7 +231,7 @@ func (g *rig) largeImports(t *testing.T) {
 		"a JSON resource":  bomb(`{"resourceSpans":[{"schemaUrl":"`, ingest.MaxSpansBody),
 		"a protobuf frame": gzipped("\x7f\x00\x00\x00"),
 	} {
-		if _, err := g.Admin.Import(t.Context(), strings.NewReader(file), func(int) {}); err == nil || !strings.Contains(err.Error(), "64 MiB") {
+		if _, err := ingest.Import(t.Context(), g.Admin.SendSpans, strings.NewReader(file), func(int) {}); err == nil || !strings.Contains(err.Error(), "64 MiB") {
 			t.Errorf("%s: %v", what, err)
 		}
 	}
@@ -240,7 +240,7 @@ func (g *rig) largeImports(t *testing.T) {
 func (g *rig) packBombs(t *testing.T) {
 	claim := readback.ClaimRequest{Status: readback.StatusDone, Opening: readback.Opening{Contract: "plain", Key: "packed"}}
 	run := must(g.Admin.Claim(t.Context(), claim, servertest.Patience))
-	file := must(g.Admin.Bytes(t.Context(), http.MethodGet, remote.RunPath(run.ID, "/pack"), nil))
+	file := must(g.Admin.Bytes(t.Context(), http.MethodGet, client.RunPath(run.ID, "/pack"), nil))
 	trust := pack.Trust{Key: must(g.Admin.Bytes(t.Context(), http.MethodGet, "/v1/public-key", nil))}
 	must(pack.Verify(file, trust))
 

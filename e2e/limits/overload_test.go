@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/wire"
@@ -47,7 +47,7 @@ func (g *rig) awaitHeld(t *testing.T, what string, holds func(requests, waiters,
 }
 
 func (g *rig) stats(t *testing.T) readback.Stats {
-	return must(remote.Get[readback.Stats](t.Context(), g.Admin, "/v1/stats"))
+	return must(client.Get[readback.Stats](t.Context(), g.Admin, "/v1/stats"))
 }
 
 // stall sends a body but not its end, which finish sends.
@@ -168,9 +168,9 @@ func (g *rig) fullOfWaiters(t *testing.T) {
 	kept := g.overHTTP(t, "POST /v1/claims?wait=5m", claimJSON("awaited", "extra", ""))
 	kept.want(t, "a claim that cannot wait", 202, "verifying")
 	id := runOf(kept).ID
-	g.overHTTP(t, "GET "+remote.RunPath(id, "?wait=5m"), "").want(t, "one more waiter", 503, "waiting for verdicts")
+	g.overHTTP(t, "GET "+client.RunPath(id, "?wait=5m"), "").want(t, "one more waiter", 503, "waiting for verdicts")
 	g.overNATS(readback.SubjectRuns, fmt.Sprintf(`{"run":%q,"wait":"5m"}`, id)).want(t, "one more over NATS", 503, "waiting for verdicts")
-	g.overHTTP(t, "GET "+remote.RunPath(done.ID, "?wait=5m"), "").want(t, "a finished run", 200, "VERIFIED")
+	g.overHTTP(t, "GET "+client.RunPath(done.ID, "?wait=5m"), "").want(t, "a finished run", 200, "VERIFIED")
 	release()
 	waiting.Wait()
 	g.wantVerified(t, []readback.RunID{id})

@@ -13,14 +13,14 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/remote"
 )
 
 func (g *rig) crowdedRuns(t *testing.T) {
 	open := runOf(g.overHTTP(t, "POST /v1/runs", `{"contract":"plain","key":"crowded"}`))
 	choose := func(i int) answer {
-		return g.overHTTP(t, "POST "+remote.RunPath(open.ID, "/choices"), fmt.Sprintf(`{"key":"k%d","operation":"click"}`, i))
+		return g.overHTTP(t, "POST "+client.RunPath(open.ID, "/choices"), fmt.Sprintf(`{"key":"k%d","operation":"click"}`, i))
 	}
 	for i := range 256 {
 		choose(i).want(t, "a choice", 200, "")
@@ -31,7 +31,7 @@ func (g *rig) crowdedRuns(t *testing.T) {
 	reviewer := "Authorization: Bearer " + g.AdminToken // nobody reviews their own work
 	review := func(note int) answer {
 		receipts := g.Finished(t, id).Receipts
-		return g.overHTTP(t, "POST "+remote.RunPath(id, "/reviews"),
+		return g.overHTTP(t, "POST "+client.RunPath(id, "/reviews"),
 			fmt.Sprintf(`{"action":"confirm","receipt":%q,"note":%q}`, receipts[len(receipts)-1].Digest, strings.Repeat("n", note)), reviewer)
 	}
 	review(4097).want(t, "a long note", 422, "4096")

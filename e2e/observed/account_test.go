@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/remote"
 )
 
 var (
@@ -52,7 +52,7 @@ var presence = map[string]func(a *agent){
 	},
 	"so is a journal entry": func(a *agent) {
 		run := a.open("strict")
-		_, err := remote.Post[readback.EffectAnswer](a.t.Context(), a.client, remote.RunPath(run.ID, "/effects"),
+		_, err := client.Post[readback.EffectAnswer](a.t.Context(), a.client, client.RunPath(run.ID, "/effects"),
 			[]byte(`{"key":"k","operation":"delete_card","origin":"pay","object":"card"}`))
 		a.must(err)
 		a.ends(run, "VERIFIED given")

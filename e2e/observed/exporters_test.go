@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/npm"
 )
 
@@ -40,7 +40,7 @@ func (a *agent) work(run readback.Run, program *exec.Cmd, environment ...string)
 		a.t.Fatalf("%v: %s", err, out)
 	}
 	a.claim(run, true)
-	trace, err := remote.Get[readback.Trace](a.t.Context(), a.Admin, remote.RunPath(run.ID, "/spans"))
+	trace, err := client.Get[readback.Trace](a.t.Context(), a.Admin, client.RunPath(run.ID, "/spans"))
 	a.must(err)
 	return trace.Usage
 }

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/pack"
@@ -46,7 +46,7 @@ func newOffice(t *testing.T) *office {
 type agent struct {
 	*office
 	t      *testing.T
-	client remote.Client
+	client client.API
 	name   string
 	spans  int
 }
@@ -151,7 +151,7 @@ func (a *agent) want(run readback.Run, outcome string) readback.Run {
 	if !run.Sensitive {
 		key, err := a.Admin.Bytes(a.t.Context(), http.MethodGet, "/v1/public-key", nil)
 		a.must(err)
-		packed, err := a.Admin.Bytes(a.t.Context(), http.MethodGet, remote.RunPath(run.ID, "/pack"), nil)
+		packed, err := a.Admin.Bytes(a.t.Context(), http.MethodGet, client.RunPath(run.ID, "/pack"), nil)
 		a.must(err)
 		_, err = pack.Verify(packed, pack.Trust{Key: key})
 		a.must(err)
@@ -162,7 +162,7 @@ func (a *agent) want(run readback.Run, outcome string) readback.Run {
 // told wants the words in a reply, and among the agent's rejected calls.
 func (a *agent) told(reply, words string) {
 	a.t.Helper()
-	list, err := remote.Get[readback.RejectionList](a.t.Context(), a.Admin, "/v1/rejected?token="+a.name)
+	list, err := client.Get[readback.RejectionList](a.t.Context(), a.Admin, "/v1/rejected?token="+a.name)
 	a.must(err)
 	if !strings.Contains(reply, words) || !strings.Contains(fmt.Sprint(list.Rejected), words) {
 		a.t.Errorf("want %q in the reply %s and in the rejected list %v", words, reply, list.Rejected)

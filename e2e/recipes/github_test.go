@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/testkit/standin/github"
 )
@@ -239,8 +239,8 @@ func TestGitHubIsOneChain(t *testing.T) {
 		"check_runs < pull", "deployment_statuses < deployments", "deployment_statuses < merge", "landed < merge", "landed < pull",
 		"merge < pull", "reviewers < reviews", "reviews < pull", "statuses < pull", "workflows < merge", "workflows < pull",
 	}
-	for _, path := range []string{remote.RunPath(run.ID, "/graph"), "/v1/lineage?id=github/ship", "/v1/lineage?direction=down&id=" + prefix + "pull"} {
-		graph, err := remote.Get[readback.Graph](t.Context(), s.Admin, path)
+	for _, path := range []string{client.RunPath(run.ID, "/graph"), "/v1/lineage?id=github/ship", "/v1/lineage?direction=down&id=" + prefix + "pull"} {
+		graph, err := client.Get[readback.Graph](t.Context(), s.Admin, path)
 		check(t, err)
 		var got []string
 		for _, e := range graph.Edges {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/testkit/standin/pocketsmith"
 )
@@ -49,14 +49,14 @@ func TestPocketSmithReadsAnyNumberOfAccounts(t *testing.T) {
 func TestPocketSmithMonitor(t *testing.T) {
 	s, u := servertest.Start(t, withSecrets), saver()
 	s.Apply(t, render(t, "pocketsmith", u)[0].Text)
-	token, err := remote.Post[readback.NewToken](t.Context(), s.Admin, "/v1/tokens", readback.TokenRequest{Name: "owner", Role: readback.RoleReviewer, Grants: []string{"pocketsmith"}})
+	token, err := client.Post[readback.NewToken](t.Context(), s.Admin, "/v1/tokens", readback.TokenRequest{Name: "owner", Role: readback.RoleReviewer, Grants: []string{"pocketsmith"}})
 	check(t, err)
-	owner := remote.Client{URL: s.URL, Token: token.Secret}
+	owner := client.API{URL: s.URL, Token: token.Secret}
 
 	slot := func(want readback.ChangeResult, counts readback.ChangeCounts, change func()) string {
 		t.Helper()
 		u.Do(change)
-		run, err := remote.Post[readback.Run](t.Context(), s.Admin, "/v1/monitors/pocketsmith/run", object{})
+		run, err := client.Post[readback.Run](t.Context(), s.Admin, "/v1/monitors/pocketsmith/run", object{})
 		check(t, err)
 		if run = s.Finished(t, run.ID); run.Change == nil || run.Change.Result != want || run.Change.Counts != counts {
 			t.Fatalf("got %+v, want %s with %s", run.Change, want, counts)

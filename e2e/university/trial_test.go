@@ -10,8 +10,8 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/examples"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/testkit/standin/campus"
@@ -42,7 +42,7 @@ func startTrial(t *testing.T, versions readback.Versions, edits ...edit) *trial 
 	if advice := must(examples.Find("university"))(t).Next; !slices.Contains(advice, "readback register university --budget 20% --labels 0") {
 		t.Fatalf("the trial's terms are not those in %q", advice)
 	}
-	must(remote.Post[readback.Standing](t.Context(), tr.server.Admin, "/v1/registrations", readback.RegistrationRequest{
+	must(client.Post[readback.Standing](t.Context(), tr.server.Admin, "/v1/registrations", readback.RegistrationRequest{
 		Contract: "university", Versions: versions, Budget: 0.2, Gates: readback.GateRequest{Labels: new(0)},
 	}))(t)
 	return tr
@@ -71,7 +71,7 @@ func (tr *trial) dawn() {
 func (tr *trial) opened() readback.RunID {
 	tr.Helper()
 	for start := time.Now(); time.Since(start) < servertest.Patience; time.Sleep(5 * time.Millisecond) {
-		runs := must(remote.Get[readback.RunList](tr.Context(), tr.server.Admin, "/v1/runs?contract=university&limit=100"))(tr).Runs
+		runs := must(client.Get[readback.RunList](tr.Context(), tr.server.Admin, "/v1/runs?contract=university&limit=100"))(tr).Runs
 		if len(runs) > tr.mornings {
 			tr.Fatalf("%d runs in %d mornings", len(runs), tr.mornings)
 		} else if len(runs) == tr.mornings {
@@ -162,14 +162,14 @@ func (tr *trial) crashMidRead() {
 
 func (tr *trial) calibrate() {
 	tr.Helper()
-	c := must(remote.Call[readback.Calibration](tr.Context(), tr.server.Admin, http.MethodPost, "/v1/contracts/university/calibrate", nil))(tr)
+	c := must(client.Call[readback.Calibration](tr.Context(), tr.server.Admin, http.MethodPost, "/v1/contracts/university/calibrate", nil))(tr)
 	if c.Negatives < 300 || c.Accepted != 0 {
 		tr.Fatalf("%d of %d negatives got through: %+v", c.Accepted, c.Negatives, c)
 	}
 }
 
 func (tr *trial) standing() readback.Standing {
-	return must(remote.Get[readback.Family](tr.Context(), tr.server.Admin, "/v1/families/university.monitor"))(tr).Registrations[0]
+	return must(client.Get[readback.Family](tr.Context(), tr.server.Admin, "/v1/families/university.monitor"))(tr).Registrations[0]
 }
 
 // wantSignedPromotion checks the registration's one decision with nothing but the public key.
@@ -178,7 +178,7 @@ func (tr *trial) wantSignedPromotion() {
 	if s := tr.standing(); s.Decision != readback.Promote {
 		tr.Fatalf("after %d mornings: %+v", tr.mornings, s)
 	}
-	history := must(remote.Get[readback.History](tr.Context(), tr.server.Admin, "/v1/families/university.monitor/registrations/1"))(tr)
+	history := must(client.Get[readback.History](tr.Context(), tr.server.Admin, "/v1/families/university.monitor/registrations/1"))(tr)
 	if len(history.Decisions) != 1 {
 		tr.Fatalf("%d decisions were signed", len(history.Decisions))
 	}

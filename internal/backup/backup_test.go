@@ -23,10 +23,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/backup"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -55,7 +55,7 @@ func wantError(t *testing.T, err error, text string) {
 type office struct {
 	*servertest.Server
 	config server.Config
-	agent  remote.Client
+	agent  client.API
 }
 
 func newOffice(t *testing.T) *office {
@@ -76,7 +76,7 @@ func claimOf(key string) readback.ClaimRequest {
 	return readback.ClaimRequest{Opening: readback.Opening{Contract: "job", Key: key, Params: fmt.Appendf(nil, `{"id":%q}`, key)}, Status: readback.StatusDone}
 }
 
-func get(t *testing.T, by remote.Client, path string) []byte {
+func get(t *testing.T, by client.API, path string) []byte {
 	t.Helper()
 	body, err := by.Bytes(t.Context(), http.MethodGet, path, nil)
 	check(t, err)
@@ -158,13 +158,13 @@ func TestBackupUnderLoadHasAllThatWasAcknowledged(t *testing.T) {
 			t.Errorf("run %s was %+v, and is %+v", old.Key, old.Receipts, run.Receipts)
 		}
 	}
-	list, err := remote.Get[readback.RunList](t.Context(), s.Admin, "/v1/runs?limit=500")
+	list, err := client.Get[readback.RunList](t.Context(), s.Admin, "/v1/runs?limit=500")
 	check(t, err)
 	if len(list.Runs) != int(restored.Runs) {
 		t.Errorf("%d runs are listed, and %d were restored", len(list.Runs), restored.Runs)
 	}
 	for _, listed := range list.Runs {
-		if run := s.Finished(t, listed.ID); *run.Verdict != readback.Verified || len(get(t, s.Admin, remote.RunPath(run.ID, "/evidence/note"))) < 33<<10 {
+		if run := s.Finished(t, listed.ID); *run.Verdict != readback.Verified || len(get(t, s.Admin, client.RunPath(run.ID, "/evidence/note"))) < 33<<10 {
 			t.Errorf("run %s: %s", run.Key, run.Summary)
 		}
 	}
@@ -207,7 +207,7 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 		var door backup.Door
 		text, err := os.ReadFile(o.Dir.Path(datadir.BackupDoor))
 		check(t, errors.Join(err, wire.Unmarshal(text, &door)))
-		_, err = remote.Client{URL: "http://" + door.Address, Token: o.AdminToken}.Bytes(t.Context(), http.MethodPost, "/", nil)
+		_, err = client.API{URL: "http://" + door.Address, Token: o.AdminToken}.Bytes(t.Context(), http.MethodPost, "/", nil)
 		wantError(t, err, "403")
 	})
 
@@ -345,7 +345,7 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 			t.Errorf("the secrets are %q and %q", secret, own)
 		}
 		for _, token := range []string{o.agent.Token, o.AdminToken} {
-			_, err = remote.Client{URL: s.URL, Token: token}.Run(t.Context(), run.ID, 0)
+			_, err = client.API{URL: s.URL, Token: token}.Run(t.Context(), run.ID, 0)
 			wantError(t, err, "revoked")
 		}
 		s.Close()
@@ -368,7 +368,7 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 			if calls++; calls != 3 {
 				return nil
 			}
-			_, err := o.Admin.Bytes(ctx, http.MethodDelete, remote.RunPath(run.ID, "/content"), nil)
+			_, err := o.Admin.Bytes(ctx, http.MethodDelete, client.RunPath(run.ID, "/content"), nil)
 			return errors.Join(err, o.Service.Ledger.Sync(ctx))
 		})
 		if !errors.Is(err, ledger.ErrErasing) {

@@ -17,10 +17,10 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -102,7 +102,7 @@ func (r *receiver) wantCounted(t *testing.T, leaves []uint64) {
 func await(t *testing.T, s *servertest.Server, i int, wanted func(readback.Delivery) bool) readback.Delivery {
 	t.Helper()
 	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		list, err := remote.Get[readback.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
+		list, err := client.Get[readback.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -146,7 +146,7 @@ func (s *shop) refund(t *testing.T, n int, cents int64) (leaves []uint64) {
 		}
 		request.Cents = cents
 		s.world.Put(request)
-		if _, err := remote.Post[readback.Run](t.Context(), s.Admin, "/v1/claims", map[string]any{"run": run.ID, "status": "done"}); err != nil {
+		if _, err := client.Post[readback.Run](t.Context(), s.Admin, "/v1/claims", map[string]any{"run": run.ID, "status": "done"}); err != nil {
 			t.Fatal(err)
 		}
 		ids = append(ids, run.ID)
@@ -194,7 +194,7 @@ func TestOutageAndRestartLoseNothing(t *testing.T) {
 	if c, err := s.Service.Ledger.Cursor(t.Context(), stuck.Name); err != nil || string(c.State) != "302" || c.Lag != 0 {
 		t.Errorf("after a stale report: %+v, %v", c, err)
 	}
-	if _, err := remote.Get[readback.DeliveryList](t.Context(), s.Token(t, "bot", readback.RoleAgent), "/v1/deliveries"); err == nil {
+	if _, err := client.Get[readback.DeliveryList](t.Context(), s.Token(t, "bot", readback.RoleAgent), "/v1/deliveries"); err == nil {
 		t.Error("an agent read the deliveries")
 	}
 

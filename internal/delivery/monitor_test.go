@@ -10,7 +10,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -20,7 +20,7 @@ const watching = "watch: [{source: tasks, fields: [state]}]\nschedule: {cron: '0
 func (b *board) slot(t *testing.T, contract, reply string) readback.Run {
 	t.Helper()
 	b.reply.Store(reply)
-	run, err := remote.Post[readback.Run](t.Context(), b.Admin, "/v1/monitors/"+contract+"/run", nil)
+	run, err := client.Post[readback.Run](t.Context(), b.Admin, "/v1/monitors/"+contract+"/run", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

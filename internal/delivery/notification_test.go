@@ -15,8 +15,8 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/delivery"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -138,7 +138,7 @@ const (
 func (b *board) claim(t *testing.T, contract, key, reply string) readback.Run {
 	t.Helper()
 	b.reply.Store(reply)
-	run, err := remote.Post[readback.Run](t.Context(), b.Admin, "/v1/claims", map[string]any{"contract": contract, "key": key, "status": "done"})
+	run, err := client.Post[readback.Run](t.Context(), b.Admin, "/v1/claims", map[string]any{"contract": contract, "key": key, "status": "done"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -149,7 +149,7 @@ func (b *board) confirm(t *testing.T, run readback.Run) {
 	t.Helper()
 	request := readback.ReviewRequest{Action: readback.ReviewConfirm, Receipt: run.Receipts[0].Digest}
 	reviewer := b.Token(t, "reviewer-"+string(run.ID[:8]), readback.RoleReviewer)
-	if _, err := remote.Post[any](t.Context(), reviewer, "/v1/runs/"+string(run.ID)+"/reviews", request); err != nil {
+	if _, err := client.Post[any](t.Context(), reviewer, "/v1/runs/"+string(run.ID)+"/reviews", request); err != nil {
 		t.Fatal(err)
 	}
 }

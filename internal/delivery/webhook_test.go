@@ -9,8 +9,8 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/delivery"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/wire"
 )
@@ -29,13 +29,13 @@ func TestWebhookHearsEachChangeThroughAnOutageAndARestart(t *testing.T) {
 	}
 	post := func(path string, request any) {
 		t.Helper()
-		if _, err := remote.Post[any](t.Context(), s.Admin, path, request); err != nil {
+		if _, err := client.Post[any](t.Context(), s.Admin, path, request); err != nil {
 			t.Fatal(err)
 		}
 	}
 	decided := func(want readback.Decision) {
 		t.Helper()
-		family, err := remote.Get[readback.Family](t.Context(), s.Admin, "/v1/families/payments.refund")
+		family, err := client.Get[readback.Family](t.Context(), s.Admin, "/v1/families/payments.refund")
 		if err != nil || family.Registrations[0].Decision != want {
 			t.Fatalf("want %s, got %+v, %v", want, family, err)
 		}

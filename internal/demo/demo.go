@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/present"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/server"
 )
@@ -39,14 +39,14 @@ type Demo struct {
 	site     *httptest.Server
 	payments *world.Client
 	server   *server.Server
-	admin    remote.Client
+	admin    client.API
 	// suffix keeps keys and token names apart from those of an earlier demo in the same folder.
 	suffix string
 }
 
 // Start serves the sample world, and gives the server its contract.
 func Start(ctx context.Context, s *server.Server) (*Demo, error) {
-	d := &Demo{world: world.New(), server: s, admin: remote.Client{URL: s.URL, Token: s.AdminToken}}
+	d := &Demo{world: world.New(), server: s, admin: client.API{URL: s.URL, Token: s.AdminToken}}
 	if err := d.checkFolder(ctx); err != nil {
 		return nil, err
 	}
@@ -61,11 +61,11 @@ func Start(ctx context.Context, s *server.Server) (*Demo, error) {
 
 // checkFolder keeps the demo from replacing somebody's own contract with its sample.
 func (d *Demo) checkFolder(ctx context.Context) error {
-	tokens, err := remote.Get[readback.TokenList](ctx, d.admin, "/v1/tokens")
+	tokens, err := client.Get[readback.TokenList](ctx, d.admin, "/v1/tokens")
 	if err != nil {
 		return err
 	}
-	contracts, err := remote.Get[readback.ContractList](ctx, d.admin, "/v1/contracts")
+	contracts, err := client.Get[readback.ContractList](ctx, d.admin, "/v1/contracts")
 	if err != nil {
 		return err
 	}

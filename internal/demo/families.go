@@ -12,7 +12,6 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 )
 
 const (
@@ -73,7 +72,7 @@ func (d *Demo) earn(ctx context.Context, f family) (none readback.Standing, _ er
 	if _, err := d.admin.Apply(ctx, []byte(rename.Replace(string(world.RefundContract(d.WorldURL, settle, familyWithin))))); err != nil {
 		return none, err
 	}
-	if _, err := remote.Post[any](ctx, d.admin, "/v1/registrations", readback.RegistrationRequest{
+	if _, err := client.Post[any](ctx, d.admin, "/v1/registrations", readback.RegistrationRequest{
 		Contract: name, Versions: versions, Budget: budget, Gates: readback.GateRequest{ScheduledRuns: new(0), Labels: new(0)},
 	}); err != nil {
 		return none, err
@@ -105,10 +104,10 @@ func (d *Demo) earn(ctx context.Context, f family) (none readback.Standing, _ er
 	if err := runs.Wait(); err != nil {
 		return none, err
 	}
-	if _, err := remote.Post[readback.Calibration](ctx, d.admin, "/v1/contracts/"+name+"/calibrate", nil); err != nil {
+	if _, err := client.Post[readback.Calibration](ctx, d.admin, "/v1/contracts/"+name+"/calibrate", nil); err != nil {
 		return none, err
 	}
-	standing, err := remote.Get[readback.Family](ctx, d.admin, "/v1/families/"+name)
+	standing, err := client.Get[readback.Family](ctx, d.admin, "/v1/families/"+name)
 	if err != nil {
 		return none, err
 	}

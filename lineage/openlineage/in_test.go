@@ -16,15 +16,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
 const single, batch = "/api/v1/lineage", "/api/v1/lineage/batch"
 
 // post sends a body packed, as clients do.
-func post(t *testing.T, c remote.Client, path string, body []byte) (int, string) {
+func post(t *testing.T, c client.API, path string, body []byte) (int, string) {
 	t.Helper()
 	var packed bytes.Buffer
 	w, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
@@ -46,7 +46,7 @@ func post(t *testing.T, c remote.Client, path string, body []byte) (int, string)
 
 func walk(t *testing.T, s *servertest.Server, id string, direction readback.Direction) readback.Graph {
 	t.Helper()
-	g, err := remote.Get[readback.Graph](t.Context(), s.Admin, "/v1/lineage?direction="+string(direction)+"&id="+url.QueryEscape(id))
+	g, err := client.Get[readback.Graph](t.Context(), s.Admin, "/v1/lineage?direction="+string(direction)+"&id="+url.QueryEscape(id))
 	check(t, err)
 	return g
 }
@@ -163,7 +163,7 @@ func TestPipelinesJoinRuns(t *testing.T) {
 			t.Errorf("%.150q: got %d %.300s, want %d with %q", c.body, status, reply, c.status, c.says)
 		}
 	}
-	for want, c := range map[int]remote.Client{401: {URL: s.URL, Token: "wrong"}, 403: s.Token(t, "reader", readback.RoleReviewer)} {
+	for want, c := range map[int]client.API{401: {URL: s.URL, Token: "wrong"}, 403: s.Token(t, "reader", readback.RoleReviewer)} {
 		if status, _ := post(t, c, single, []byte(event(work))); status != want {
 			t.Errorf("got %d, want %d", status, want)
 		}

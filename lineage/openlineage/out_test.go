@@ -16,8 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/export"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
@@ -98,17 +97,21 @@ func (s shop) export(t *testing.T, query string) []string {
 	t.Helper()
 	values, err := url.ParseQuery(query)
 	check(t, err)
-	var out strings.Builder
-	_, err = export.Stream(t.Context(), s.Admin, values, &out, func(_, _ uint64) {})
-	check(t, err)
-	return slices.Collect(strings.Lines(out.String()))
+	var lines []string
+	for page, err := range s.Admin.Export(t.Context(), values) {
+		check(t, err)
+		for _, line := range page.Lines {
+			lines = append(lines, string(line)+"\n")
+		}
+	}
+	return lines
 }
 
 func TestPullAndExport(t *testing.T) {
 	validate, s := validator(t), newShop(t)
 	pull := func(run readback.Run, want string) []json.RawMessage {
 		t.Helper()
-		events, err := remote.Get[[]json.RawMessage](t.Context(), s.Admin, remote.RunPath(run.ID, "/openlineage"))
+		events, err := client.Get[[]json.RawMessage](t.Context(), s.Admin, client.RunPath(run.ID, "/openlineage"))
 		check(t, err)
 		var types []openlineage.Type
 		for _, e := range events {
@@ -165,7 +168,7 @@ func TestPullAndExport(t *testing.T) {
 	}
 
 	var opened sync.WaitGroup
-	for i := range export.PageSize + 1 {
+	for i := range client.ExportPageSize + 1 {
 		opened.Go(func() {
 			if _, err := s.Admin.Open(t.Context(), opening(fmt.Sprint(i), "good")); err != nil {
 				t.Error(err)
@@ -175,7 +178,7 @@ func TestPullAndExport(t *testing.T) {
 	opened.Wait()
 	lines := s.export(t, "state=open")
 	slices.Sort(lines)
-	if n := len(lines); n != export.PageSize+1 || len(slices.Compact(lines)) != n {
+	if n := len(lines); n != client.ExportPageSize+1 || len(slices.Compact(lines)) != n {
 		t.Errorf("more than a page of open runs gave %d lines, or some twice", n)
 	}
 }
@@ -229,7 +232,7 @@ func TestPushOutlastsAnOutageAndARestart(t *testing.T) {
 	s.Restart(t)
 	c.locked(func() bool { c.down = false; return true })
 	await(t, "both cursors", func() bool {
-		list, err := remote.Get[readback.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
+		list, err := client.Get[readback.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
 		check(t, err)
 		return list.Deliveries[0].Lag+list.Deliveries[1].Lag == 0
 	})

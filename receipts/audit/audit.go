@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
 )
@@ -58,7 +58,7 @@ type Report struct {
 }
 
 // CheckServer audits a server's log as it downloads.
-func (a Audit) CheckServer(ctx context.Context, server remote.Client) (Report, error) {
+func (a Audit) CheckServer(ctx context.Context, server client.API) (Report, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	r, w := io.Pipe()
 	var exporting sync.WaitGroup

@@ -8,7 +8,7 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
 )
@@ -27,7 +27,7 @@ type Header struct {
 type Progress func(done, size uint64)
 
 // Head gives a server's checkpoint, with just the rotations that are in its log. It checks nothing.
-func Head(ctx context.Context, server remote.Client) (Header, error) {
+func Head(ctx context.Context, server client.API) (Header, error) {
 	signed, err := server.Bytes(ctx, http.MethodGet, "/v1/log/checkpoint", nil)
 	if err != nil {
 		return Header{}, err
@@ -36,7 +36,7 @@ func Head(ctx context.Context, server remote.Client) (Header, error) {
 	if err != nil {
 		return Header{}, err
 	}
-	rotations, err := remote.Get[receipts.Rotations](ctx, server, "/v1/log/rotations")
+	rotations, err := client.Get[receipts.Rotations](ctx, server, "/v1/log/rotations")
 	if err != nil {
 		return Header{}, err
 	}
@@ -46,7 +46,7 @@ func Head(ctx context.Context, server remote.Client) (Header, error) {
 }
 
 // Export writes a server's log as it is now. It checks nothing.
-func Export(ctx context.Context, server remote.Client, w io.Writer, progress Progress) error {
+func Export(ctx context.Context, server client.API, w io.Writer, progress Progress) error {
 	h, err := Head(ctx, server)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func Export(ctx context.Context, server remote.Client, w io.Writer, progress Pro
 		return err
 	}
 	for from := uint64(0); from < head.Size; {
-		page, err := remote.Get[receipts.Page](ctx, server, fmt.Sprintf("/v1/log/leaves?from=%d&to=%d", from, head.Size))
+		page, err := client.Get[receipts.Page](ctx, server, fmt.Sprintf("/v1/log/leaves?from=%d&to=%d", from, head.Size))
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
@@ -78,10 +79,11 @@ func (c Client) ClickHouse(options *clickhouse.Options) (*clickhouse.Options, er
 	return &trusting, nil
 }
 
-// Explain adds the remedy to the error of a certificate that no known authority has signed.
+// Explain adds the remedy to the error of a certificate that no known authority has signed, once.
 func Explain(err error) error {
-	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
-		return fmt.Errorf("%w; if a private authority signed it, name that with --tls-ca", err)
+	const remedy = "if a private authority signed it, name that with --tls-ca"
+	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown && !strings.Contains(err.Error(), remedy) {
+		return fmt.Errorf("%w; %s", err, remedy)
 	}
 	return err
 }

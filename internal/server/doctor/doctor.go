@@ -21,12 +21,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/secrets/login"
@@ -62,7 +62,7 @@ type Installation struct {
 	// Trust is for the outside servers.
 	Trust certs.Client
 	// Server is nil if none is running.
-	Server                                    *remote.Client
+	Server                                    *client.API
 	EngineLibrary, Chromium, ClickHouse, NATS string
 }
 
@@ -235,7 +235,7 @@ func (in Installation) logins(ctx context.Context) Finding {
 	var err error
 	switch {
 	case in.Server != nil:
-		list, err = remote.Get[readback.LoginList](ctx, *in.Server, "/v1/logins")
+		list, err = client.Get[readback.LoginList](ctx, *in.Server, "/v1/logins")
 		if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Status == http.StatusForbidden {
 			return found(Skipped, "", "only an admin's token may list them")
 		} else if _, unreachable := errors.AsType[*url.Error](err); unreachable {

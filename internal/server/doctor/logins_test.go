@@ -4,13 +4,13 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 )
 
 func TestLoginsAreSkippedWithoutAnAnswer(t *testing.T) {
 	gone := httptest.NewServer(nil)
 	gone.Close()
-	in := Installation{Server: &remote.Client{URL: gone.URL}}
+	in := Installation{Server: &client.API{URL: gone.URL}}
 	if stores, logins := in.stores(t.Context()), in.logins(t.Context()); stores.State != Broken || logins.State != Skipped {
 		t.Errorf("stores: %+v; logins: %+v", stores, logins)
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -23,7 +23,7 @@ func TestRefusalsAndUseOutlastARestartAndQuoteNothing(t *testing.T) {
 	_, err := s.Admin.Bytes(ctx, "DELETE", "/v1/tokens/gone", nil)
 	check(t, err)
 	for _, call := range []struct {
-		by                 remote.Client
+		by                 client.API
 		method, path, body string
 	}{
 		{agent, "POST", "/v1/runs", `{"PRIVATE": 1}`},
@@ -37,7 +37,7 @@ func TestRefusalsAndUseOutlastARestartAndQuoteNothing(t *testing.T) {
 		{agent, "POST", "/v1/traces", "PRIVATE"},
 		{agent, "GET", "/v1/PRIVATE", ""},
 		{gone, "GET", "/v1/runs", ""},
-		{remote.Client{URL: s.URL, Token: "rb_idle_PRIVATE"}, "GET", "/v1/runs", ""},
+		{client.API{URL: s.URL, Token: "rb_idle_PRIVATE"}, "GET", "/v1/runs", ""},
 	} {
 		if _, err := call.by.Bytes(ctx, call.method, call.path, []byte(call.body)); err == nil {
 			t.Errorf("%s %s was not refused", call.method, call.path)
@@ -52,7 +52,7 @@ func TestRefusalsAndUseOutlastARestartAndQuoteNothing(t *testing.T) {
 	_, err = nc.Request("readback.claims.bot", []byte("PRIVATE"), servertest.Patience)
 	check(t, err)
 	use := func() (state []string) {
-		list, err := remote.Get[readback.TokenActivityList](ctx, s.Admin, "/v1/token-activity")
+		list, err := client.Get[readback.TokenActivityList](ctx, s.Admin, "/v1/token-activity")
 		check(t, err)
 		for _, token := range list.Tokens {
 			state = append(state, fmt.Sprint(token.Name, " ", !token.LastUsed.IsZero(), len(token.Clients)))
@@ -69,7 +69,7 @@ func TestRefusalsAndUseOutlastARestartAndQuoteNothing(t *testing.T) {
 	if got := use(); got[1] != "bot true 0" {
 		t.Errorf("tokens after a restart: %q", got)
 	}
-	list, err := remote.Get[readback.RejectionList](ctx, s.Admin, "/v1/rejected")
+	list, err := client.Get[readback.RejectionList](ctx, s.Admin, "/v1/rejected")
 	check(t, err)
 	got := map[string]uint64{}
 	for _, r := range list.Rejected {

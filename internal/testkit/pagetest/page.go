@@ -13,9 +13,9 @@ import (
 
 	"github.com/mxschmitt/playwright-go"
 
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/chromium/chromiumtest"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/npm"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -50,7 +50,7 @@ type Page struct {
 func NoScript(options *playwright.BrowserNewContextOptions) { options.JavaScriptEnabled = new(false) }
 
 // Open shows a path of the client's server, signed in with its token if it has one.
-func Open(tb testing.TB, as remote.Client, path string, options ...func(*playwright.BrowserNewContextOptions)) *Page {
+func Open(tb testing.TB, as client.API, path string, options ...func(*playwright.BrowserNewContextOptions)) *Page {
 	tb.Helper()
 	chromiumtest.Need(tb)
 	b, err := browser()

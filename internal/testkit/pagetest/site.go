@@ -19,9 +19,9 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/chromium/chromiumtest"
 	"github.com/readback/readback/internal/demo"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -31,7 +31,7 @@ import (
 type Site struct {
 	*servertest.Server
 	// Reviewer holds a reviewer's token with no grants.
-	Reviewer remote.Client
+	Reviewer client.API
 	// WorldURL is where the sample world is served.
 	WorldURL string
 	// Runs has the run of each sample agent: honest (VERIFIED), boastful and hasty (REFUTED),
@@ -67,7 +67,7 @@ func play(tb testing.TB) *Site {
 	_, err = d.Play(tb.Context(), io.Discard, "")
 	must(tb, err)
 	for _, agent := range []string{"honest", "boastful", "hasty", "unlucky", "sloppy"} {
-		list, err := remote.Get[readback.RunList](tb.Context(), s.Admin, "/v1/runs?agent="+agent)
+		list, err := client.Get[readback.RunList](tb.Context(), s.Admin, "/v1/runs?agent="+agent)
 		if err != nil || len(list.Runs) != 1 {
 			tb.Fatalf("%s has %d runs: %v", agent, len(list.Runs), err)
 		}
@@ -114,7 +114,7 @@ type Reply struct {
 }
 
 // Visit gives a visitor to the client's server, signed in with its token if it has one.
-func Visit(tb testing.TB, as remote.Client) *Visitor {
+func Visit(tb testing.TB, as client.API) *Visitor {
 	tb.Helper()
 	jar, err := cookiejar.New(nil)
 	must(tb, err)

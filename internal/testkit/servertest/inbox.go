@@ -12,8 +12,8 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/delivery"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/wire"
 )
@@ -77,11 +77,11 @@ func (in *Inbox) Option(c *server.Config) {
 }
 
 // Collect waits until the whole log is delivered. It gives the messages so far that tell of any of the events, or all if none is named.
-func (in *Inbox) Collect(tb testing.TB, admin remote.Client, events ...delivery.Event) []Notification {
+func (in *Inbox) Collect(tb testing.TB, admin client.API, events ...delivery.Event) []Notification {
 	tb.Helper()
 	name := delivery.Name("webhook", in.URL)
 	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		list, err := remote.Get[readback.DeliveryList](tb.Context(), admin, "/v1/deliveries")
+		list, err := client.Get[readback.DeliveryList](tb.Context(), admin, "/v1/deliveries")
 		if err != nil || time.Since(began) > Patience {
 			tb.Fatalf("the deliveries stand at %+v: %v", list, err)
 		}

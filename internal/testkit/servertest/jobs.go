@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 )
 
 // The terms of [Jobs.Register]. PromotingRuns clean runs meet them, once the contract is calibrated.
@@ -33,7 +33,7 @@ const (
 // Jobs is a family of one contract, with the site that it reads, for a test that needs some record of runs.
 type Jobs struct {
 	Name         string
-	Admin, Agent remote.Client
+	Admin, Agent client.API
 
 	tb     testing.TB
 	url    string
@@ -42,7 +42,7 @@ type Jobs struct {
 }
 
 // NewJobs applies the contract. The agent does the work.
-func NewJobs(tb testing.TB, admin, agent remote.Client, name string) Jobs {
+func NewJobs(tb testing.TB, admin, agent client.API, name string) Jobs {
 	tb.Helper()
 	j := Jobs{Name: name, Admin: admin, Agent: agent, tb: tb, states: new(sync.Map), opened: new(atomic.Int64)}
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -78,7 +78,7 @@ func (j Jobs) Apply(check string) {
 // Register registers the versions with JobsBudget.
 func (j Jobs) Register(versions readback.Versions) readback.Registration {
 	j.tb.Helper()
-	s, err := remote.Post[readback.Standing](j.tb.Context(), j.Admin, "/v1/registrations", readback.RegistrationRequest{
+	s, err := client.Post[readback.Standing](j.tb.Context(), j.Admin, "/v1/registrations", readback.RegistrationRequest{
 		Contract: j.Name, Versions: versions, Budget: JobsBudget,
 		Gates: readback.GateRequest{ScheduledRuns: new(0), Negatives: new(PromotingRuns), Labels: new(0)},
 	})
@@ -144,7 +144,7 @@ func (j Jobs) Promote(versions readback.Versions) {
 	j.tb.Helper()
 	j.Register(versions)
 	j.Work(versions, PromotingRuns, Done)
-	_, err := remote.Post[readback.Calibration](j.tb.Context(), j.Admin, "/v1/contracts/"+j.Name+"/calibrate", nil)
+	_, err := client.Post[readback.Calibration](j.tb.Context(), j.Admin, "/v1/contracts/"+j.Name+"/calibrate", nil)
 	j.must(err)
 	j.Want(versions, readback.Promote)
 }
@@ -152,7 +152,7 @@ func (j Jobs) Promote(versions readback.Versions) {
 // Standing gives the one that `readback gate` would.
 func (j Jobs) Standing(versions readback.Versions) readback.Standing {
 	j.tb.Helper()
-	family, err := remote.Get[readback.Family](j.tb.Context(), j.Admin, "/v1/families/"+j.Name)
+	family, err := client.Get[readback.Family](j.tb.Context(), j.Admin, "/v1/families/"+j.Name)
 	j.must(err)
 	found := family.Matching("", versions)
 	if len(found) != 1 {

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/remote"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 )
@@ -22,7 +22,7 @@ const Patience = time.Minute
 // Server is a running server, with a client that holds its admin token.
 type Server struct {
 	*server.Server
-	Admin  remote.Client
+	Admin  client.API
 	config server.Config
 }
 
@@ -53,7 +53,7 @@ func (s *Server) start(tb testing.TB) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	s.Server, s.Admin = started, remote.Client{URL: started.URL, Token: started.AdminToken}
+	s.Server, s.Admin = started, client.API{URL: started.URL, Token: started.AdminToken}
 }
 
 // Restart stops the server and starts it again on the same data, at new addresses.
@@ -74,13 +74,13 @@ func (s *Server) Apply(tb testing.TB, text []byte) readback.Contract {
 }
 
 // Token makes a token and gives a client that holds it.
-func (s *Server) Token(tb testing.TB, name string, role readback.Role) remote.Client {
+func (s *Server) Token(tb testing.TB, name string, role readback.Role) client.API {
 	tb.Helper()
 	token, err := s.Admin.CreateToken(tb.Context(), name, role)
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return remote.Client{URL: s.URL, Token: token.Secret}
+	return client.API{URL: s.URL, Token: token.Secret}
 }
 
 // Finished waits for a run's verdict, and gives the run as an admin sees it.

@@ -1,40 +1,39 @@
-package remote
+package ingest
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
-	"net/http"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
-	"google.golang.org/genproto/googleapis/rpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ingest"
 )
 
 const (
 	importBatchBytes = 4 << 20
-	importPatience   = time.Minute
 	listedTraces     = 10
 )
 
+// A SpanSender sends an OTLP export request to a server and gives its response, both in protobuf.
+type SpanSender func(ctx context.Context, batch []byte) ([]byte, error)
+
 // Import sends a file of saved traces in batches, and tells progress how many spans are kept so far.
-func (c Client) Import(ctx context.Context, file io.Reader, progress func(spans int)) (result readback.Imported, err error) {
+func Import(ctx context.Context, send SpanSender, file io.Reader, progress func(spans int)) (result readback.Imported, err error) {
 	var batch []byte // requests in protobuf, end to end, are one request
 	var waiting int
 	flush := func() error {
-		reply, err := c.exportSpans(ctx, batch)
+		body, err := send(ctx, batch)
 		if err != nil {
+			return err
+		}
+		reply := ptraceotlp.NewExportResponse()
+		if err := reply.UnmarshalProto(body); err != nil {
 			return err
 		}
 		rejected := int(reply.PartialSuccess().RejectedSpans())
@@ -45,9 +44,9 @@ func (c Client) Import(ctx context.Context, file io.Reader, progress func(spans 
 		batch, waiting = nil, 0
 		return nil
 	}
-	var flaws ingest.Flaws
-	err = ingest.ReadSaved(file, func(traces ptrace.Traces, found ingest.Flaws) error {
-		flaws = ingest.Flaws{Dropped: flaws.Dropped + found.Dropped, Mended: flaws.Mended + found.Mended, First: cmp.Or(flaws.First, found.First)}
+	var flaws Flaws
+	err = ReadSaved(file, func(traces ptrace.Traces, found Flaws) error {
+		flaws = Flaws{Dropped: flaws.Dropped + found.Dropped, Mended: flaws.Mended + found.Mended, First: cmp.Or(flaws.First, found.First)}
 		if dropClaims(traces) && !slices.Contains(result.Remarks, claimsDropped) {
 			result.Remarks = append(result.Remarks, claimsDropped)
 		}
@@ -86,7 +85,7 @@ func dropClaims(traces ptrace.Traces) (dropped bool) {
 		for _, scope := range resource.ScopeSpans().All() {
 			for _, span := range scope.Spans().All() {
 				before := span.Attributes().Len()
-				span.Attributes().RemoveIf(func(key string, _ pcommon.Value) bool { return ingest.IsClaimAttribute(key) })
+				span.Attributes().RemoveIf(func(key string, _ pcommon.Value) bool { return IsClaimAttribute(key) })
 				dropped = dropped || span.Attributes().Len() < before
 			}
 		}
@@ -109,27 +108,4 @@ func noteTraces(result *readback.Imported, traces ptrace.Traces) {
 			}
 		}
 	}
-}
-
-// exportSpans sends the batch again while the server says that it is busy.
-func (c Client) exportSpans(ctx context.Context, batch []byte) (ptraceotlp.ExportResponse, error) {
-	return backoff.Retry(ctx, func() (ptraceotlp.ExportResponse, error) {
-		reply := ptraceotlp.NewExportResponse()
-		response, body, err := c.send(ctx, http.MethodPost, "/v1/traces", "application/x-protobuf", bytes.NewReader(batch)) //nolint:bodyclose // send closed it.
-		if err != nil {
-			return reply, backoff.Permanent(err)
-		}
-		if response.StatusCode == http.StatusOK {
-			return reply, backoff.Permanent(reply.UnmarshalProto(body))
-		}
-		var refusal status.Status
-		if proto.Unmarshal(body, &refusal) != nil || refusal.GetMessage() == "" {
-			refusal.Message = c.URL + " answered " + response.Status
-		}
-		problem := readback.Problemf(response.StatusCode, "%s", refusal.GetMessage())
-		if problem.Temporary() {
-			return reply, problem
-		}
-		return reply, backoff.Permanent(problem)
-	}, backoff.WithMaxElapsedTime(importPatience))
 }

@@ -1,4 +1,4 @@
-package remote_test
+package client_test
 
 import (
 	"io"
@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/remote"
+	"github.com/readback/readback/client"
 )
 
 func TestAWaitOutlastsARestartAndNotARefusal(t *testing.T) {
@@ -27,7 +27,7 @@ func TestAWaitOutlastsARestartAndNotARefusal(t *testing.T) {
 			}
 		}))
 		t.Cleanup(site.Close)
-		run, err := remote.Client{URL: site.URL}.Claim(t.Context(), readback.ClaimRequest{}, time.Minute)
+		run, err := client.API{URL: site.URL}.Claim(t.Context(), readback.ClaimRequest{}, time.Minute)
 		if (err == nil) != outlasted || (run.Verdict != nil) != outlasted {
 			t.Errorf("after a %d, got %+v, %v", status, run, err)
 		}

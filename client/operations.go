@@ -1,0 +1,121 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/readback/readback"
+)
+
+// Apply adds or changes a contract.
+func (a API) Apply(ctx context.Context, text []byte) (readback.Contract, error) {
+	return Post[readback.Contract](ctx, a, "/v1/contracts", text)
+}
+
+// CreateToken makes a token.
+func (a API) CreateToken(ctx context.Context, name string, role readback.Role) (readback.NewToken, error) {
+	return Post[readback.NewToken](ctx, a, "/v1/tokens", readback.TokenRequest{Name: name, Role: role})
+}
+
+// Open opens a run.
+func (a API) Open(ctx context.Context, opening readback.Opening) (readback.Run, error) {
+	return Post[readback.Run](ctx, a, "/v1/runs", opening)
+}
+
+// Claim sends a claim, and waits up to wait for its verdict.
+func (a API) Claim(ctx context.Context, claim readback.ClaimRequest, wait time.Duration) (readback.Run, error) {
+	end := time.Now().Add(wait)
+	run, err := Post[readback.Run](ctx, a, "/v1/claims"+waitQuery(wait), claim)
+	if err != nil {
+		return run, err
+	}
+	return a.await(ctx, run, end)
+}
+
+// Run reads a run, and waits up to wait for its verdict.
+func (a API) Run(ctx context.Context, id readback.RunID, wait time.Duration) (readback.Run, error) {
+	end := time.Now().Add(wait)
+	run, err := Get[readback.Run](ctx, a, RunPath(id, waitQuery(wait)))
+	if err != nil {
+		return run, err
+	}
+	return a.await(ctx, run, end)
+}
+
+// await outlasts a server's restart. The run is kept, so a server that is away only means no verdict yet.
+func (a API) await(ctx context.Context, run readback.Run, end time.Time) (readback.Run, error) {
+	for run.Verdict == nil && time.Now().Before(end) {
+		newer, err := Get[readback.Run](ctx, a, RunPath(run.ID, waitQuery(time.Until(end))))
+		if err == nil {
+			run = newer
+			continue
+		}
+		if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Status < http.StatusInternalServerError {
+			return run, err
+		}
+		select {
+		case <-time.After(min(awayPoll, time.Until(end))):
+		case <-ctx.Done():
+			return run, ctx.Err()
+		}
+	}
+	return run, nil
+}
+
+const awayPoll = 500 * time.Millisecond
+
+// longestPoll stays under the idle time-out of common proxies.
+const longestPoll = 30 * time.Second
+
+func waitQuery(wait time.Duration) string {
+	return fmt.Sprintf("?wait=%dms", max(0, min(wait, longestPoll).Milliseconds()))
+}
+
+// busyPatience is how long SendSpans waits for a server that says it is busy.
+const busyPatience = time.Minute
+
+// SendSpans sends an OTLP export request in protobuf, again while the server is busy, and gives the response.
+func (a API) SendSpans(ctx context.Context, batch []byte) ([]byte, error) {
+	return backoff.Retry(ctx, func() ([]byte, error) {
+		reply, err := a.send(ctx, http.MethodPost, "/v1/traces", protobuf, batch)
+		if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Temporary() {
+			return nil, problem
+		}
+		return reply, backoff.Permanent(err)
+	}, backoff.WithMaxElapsedTime(busyPatience))
+}
+
+// ExportPageSize is how many runs [API.Export] holds in memory at once.
+const ExportPageSize = 200
+
+// Export gives every run that the query matches, a page at a time, newest first. An error ends it.
+// To go on after one, set the query's "before" to the Next of the last page.
+// If a run's graph is cut, the error comes after all the pages.
+func (a API) Export(ctx context.Context, query url.Values) iter.Seq2[readback.ExportPage, error] {
+	return func(yield func(readback.ExportPage, error) bool) {
+		query := maps.Clone(query)
+		query.Set("limit", strconv.Itoa(ExportPageSize))
+		var runs int
+		var cut []readback.RunID
+		for more := true; more; {
+			page, err := Get[readback.ExportPage](ctx, a, "/v1/export?"+query.Encode())
+			if !yield(page, err) || err != nil {
+				return
+			}
+			query.Set("before", strconv.FormatUint(page.Next, 10))
+			runs, cut, more = runs+page.Runs, append(cut, page.Cut...), page.Next != 0
+		}
+		if len(cut) > 0 {
+			yield(readback.ExportPage{}, fmt.Errorf("all %d runs were written, but the graphs of %d are too large to be whole, first that of %s; readback:cut marks where", runs, len(cut), cut[0]))
+		}
+	}
+}
