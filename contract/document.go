@@ -219,7 +219,7 @@ func (r *yamlDocument) scalar(n *yaml.Node) (*element, error) {
 		e.kind = expr.KindNull
 	case tag == "!!bool":
 		e.kind = expr.KindBool
-	case slices.Contains(yamlNumber, tag), n.Style == 0 && expr.JsonNumber.MatchString(n.Value):
+	case slices.Contains(yamlNumber, tag), n.Style == 0 && expr.JSONNumber.MatchString(n.Value):
 		e.kind = expr.KindNumber
 	}
 	return e, nil
@@ -272,7 +272,7 @@ func (e *element) value() (ref.Val, error) {
 	case expr.KindText:
 		return types.String(e.text), nil
 	case expr.KindNumber:
-		n, isNumber := expr.NumberOf(e.text), expr.JsonNumber.MatchString(e.text)
+		n, isNumber := expr.NumberOf(e.text), expr.JSONNumber.MatchString(e.text)
 		if !isNumber || expr.IsFault(n) {
 			return nil, refuse(e.line, "%s is ambiguous; write a plain decimal number, or put it in quotes", e.text)
 		}

@@ -20,7 +20,7 @@ const (
 	maxTotalExpressions = 128 << 10
 )
 
-// Slots are places in machine.globals. Each source has three, from firstSourceSlot on.
+// Slots are places in Machine.Globals. Each source has three, from firstSourceSlot on.
 const (
 	SlotParams = iota
 	SlotClaim
@@ -34,11 +34,13 @@ const (
 	firstSourceSlot
 )
 
+// SlotNames are what expressions call the slots.
 var SlotNames = []string{"params", "claim", "run", "item", "body", "headers", "now", "page", "change"}
 
 // View is one of the ways in which an expression sees a source.
 type View int
 
+// The views.
 const (
 	ViewNow View = iota
 	ViewBefore
@@ -46,10 +48,13 @@ const (
 	viewCount
 )
 
+// ViewNames are what expressions call the views, but for the present one.
 var ViewNames = map[string]View{"before": ViewBefore, "diff": ViewDiff}
 
+// SourceSlot gives the slot of a source's view. A source is given by its place among the sorted names.
 func SourceSlot(source int, v View) int { return firstSourceSlot + source*int(viewCount) + int(v) }
 
+// TypeNames are the types that expressions can name.
 var TypeNames = map[string]ref.Val{
 	"bool": types.BoolType, "bytes": types.BytesType, "double": types.DoubleType, "int": types.IntType,
 	"uint": types.UintType, "list": types.ListType, "map": types.MapType, "string": types.StringType,
@@ -113,7 +118,7 @@ func (n *node) reaches(i int) bool {
 	}
 }
 
-// Use is an expression's reading of a source, which is given by its place in compiler.sources.
+// Use is an expression's reading of a source, which is given by its place in Compiler.Sources.
 type Use struct {
 	Source int
 	View   View
@@ -147,6 +152,7 @@ type Compiler struct {
 	FieldUses       map[FieldUse]bool
 }
 
+// NewCompiler takes the sorted names of a contract's sources and params.
 func NewCompiler(sources, params []string) (*Compiler, error) {
 	lib, err := loadLibrary()
 	if err != nil {

@@ -9,10 +9,12 @@ import (
 	"github.com/readback/readback"
 )
 
-type faultKind uint8
+// FaultKind says why an expression has no value.
+type FaultKind uint8
 
+// The kinds of fault.
 const (
-	faultError    faultKind = iota // no answer can be given
+	faultError    FaultKind = iota // no answer can be given
 	faultVacuous                   // all() had nothing to test
 	FaultUnproven                  // what was not read could change the answer
 	FaultMiss                      // what was reached for is known not to exist
@@ -21,7 +23,7 @@ const (
 // Fault is the value of an expression that has none. Loops may discard many, so it is worded only on demand.
 type Fault struct {
 	ref.Val
-	Kind   faultKind
+	Kind   FaultKind
 	format string
 	args   []any
 	// sizeOf is set if that call asked for the size of an unproven list, which is atLeast.
@@ -29,14 +31,17 @@ type Fault struct {
 	atLeast ref.Val
 }
 
-func Faultf(kind faultKind, format string, args ...any) *Fault {
+// Faultf makes a fault, which is worded only if it is shown.
+func Faultf(kind FaultKind, format string, args ...any) *Fault {
 	return &Fault{Val: types.NullValue, Kind: kind, format: format, args: args}
 }
 
+// Errorf makes the fault of an expression that cannot be evaluated.
 func Errorf(format string, args ...any) *Fault { return Faultf(faultError, format, args...) }
 
 func (f *Fault) String() string { return fmt.Sprintf(f.format, f.args...) }
 
+// IsFault reports whether an expression gave no value.
 func IsFault(v ref.Val) bool {
 	_, ok := v.(*Fault)
 	return ok
@@ -56,6 +61,7 @@ func (f *Fault) Reason(otherwise readback.Reason) readback.Reason {
 	return otherwise
 }
 
+// Doubt is why a check that ends in this fault is unknown.
 func (f *Fault) Doubt() readback.Doubt {
 	switch f.Kind {
 	case faultError:

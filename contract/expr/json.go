@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// The most levels that JSON may have.
 const (
 	MaxNesting = 200
 	// Evidence nests deeper than a reply can: it may wrap rows in a list, and an item in each row.
@@ -42,6 +43,7 @@ func CanonicalObject(raw json.RawMessage) (json.RawMessage, error) {
 	return AppendJSON(make([]byte, 0, len(raw)), o), nil
 }
 
+// DecodeObject reads a JSON object.
 func DecodeObject(raw []byte) (*Object, error) {
 	if len(raw) == 0 {
 		return &Object{}, nil
@@ -70,6 +72,7 @@ type jsonReader struct {
 
 var jsonReaders = sync.Pool{New: func() any { return new(jsonReader) }}
 
+// DecodeJSON reads one JSON value with at most that many levels, and keeps its numbers exact.
 func DecodeJSON(data []byte, nesting int) (ref.Val, error) {
 	r, _ := jsonReaders.Get().(*jsonReader)
 	// Duplicate names are found when members are sorted, which is cheaper.
@@ -242,4 +245,5 @@ func TextOf(v ref.Val) string {
 	return fmt.Sprint(v.Value())
 }
 
+// Identical reports whether two values have the same canonical JSON.
 func Identical(a, b ref.Val) bool { return bytes.Equal(AppendJSON(nil, a), AppendJSON(nil, b)) }

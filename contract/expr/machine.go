@@ -78,6 +78,7 @@ func (m *Machine) Guard(evaluate func() ref.Val) (result ref.Val) {
 	return evaluate()
 }
 
+// Spend takes steps from the budget. Past its end, it stops the evaluation: see [Machine.Guard].
 func (m *Machine) Spend(steps int) {
 	if m.steps += min(steps, maxSteps+1); m.steps > maxSteps {
 		panic(Errorf("stopped at the cost cap of %d steps; avoid a loop over one long list inside a loop over another", maxSteps))

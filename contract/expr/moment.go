@@ -17,7 +17,7 @@ var instantLayouts = []string{time.RFC3339Nano, wallClock + "Z0700", wallClock +
 // instantOf gives an empty layout for text that is no ISO 8601 date and time.
 func instantOf(text string) (at time.Time, layout string) {
 	const date = len(time.DateOnly)
-	if len(text) <= date || len(text) > len(time.RFC3339Nano) || text[4] != '-' || !strings.Contains("Tt ", text[date:date+1]) {
+	if len(text) <= date || len(text) > len(time.RFC3339Nano) || text[4] != '-' || strings.IndexByte("Tt ", text[date]) < 0 {
 		return at, ""
 	}
 	if text[date] != 'T' || strings.HasSuffix(text, "z") {

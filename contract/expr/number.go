@@ -61,8 +61,9 @@ func typeOf(v ref.Val) ref.Val {
 	return convertToType(v, types.TypeType)
 }
 
+// The spellings of a number.
 var (
-	JsonNumber    = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
+	JSONNumber    = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
 	WrittenNumber = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
 )
 
@@ -116,6 +117,7 @@ func spell(digits string, exponent int) string {
 	}
 }
 
+// NumberOf reads a number exactly, or gives a fault.
 func NumberOf(text string) ref.Val {
 	if !WrittenNumber.MatchString(text) {
 		return Errorf("%s is not a number", Shown{types.String(text)})
@@ -127,6 +129,7 @@ func NumberOf(text string) ref.Val {
 	return n
 }
 
+// IsWhole reports whether a value is a number with no fraction.
 func IsWhole(v ref.Val) bool {
 	switch v := v.(type) {
 	case types.Int:

@@ -13,11 +13,13 @@ import (
 // Separator is the mark between a number's whole part and its fraction, or "" if the contract does not state it.
 type Separator string
 
+// The separators that a contract can state.
 const (
 	DecimalPoint Separator = "."
 	DecimalComma Separator = ","
 )
 
+// Why a text gives no number.
 var (
 	errNotNumber = errors.New("not a number")
 	ErrAmbiguous = errors.New("ambiguous, as its separator may mark a fraction or thousands")

@@ -16,6 +16,7 @@ import (
 // ItemField holds, in a row that was read under for_each, the item that it was read for.
 const ItemField = "_item"
 
+// Member is a field of an [Object].
 type Member struct {
 	Name  string
 	Value ref.Val
@@ -43,6 +44,7 @@ func newObject(members []Member) (o *Object, repeated *string) {
 	return &Object{Members: members}, repeated
 }
 
+// ObjectOf makes an object of members whose names differ.
 func ObjectOf(members ...Member) *Object {
 	o, _ := newObject(members)
 	return o
@@ -52,6 +54,7 @@ func (o *Object) search(name string) (int, bool) {
 	return slices.BinarySearchFunc(o.Members, name, func(m Member, name string) int { return strings.Compare(m.Name, name) })
 }
 
+// Lookup finds a member by its name, in any Unicode normal form.
 func (o *Object) Lookup(name string) (ref.Val, bool) {
 	if o.caseless {
 		name = strings.ToLower(name)
@@ -79,6 +82,7 @@ func (o *Object) With(name string, value ref.Val) *Object {
 	return &Object{Members: slices.Concat(o.Members[:i], []Member{{name, value}}, o.Members[rest:]), Origin: o.Origin}
 }
 
+// Names lists the members, in order.
 func (o *Object) Names() []string {
 	names := make([]string, len(o.Members))
 	for i, m := range o.Members {
@@ -87,6 +91,7 @@ func (o *Object) Names() []string {
 	return names
 }
 
+// HeadersOf gives HTTP headers as an object in which the case of a name does not matter.
 func HeadersOf(header http.Header) ref.Val {
 	members := make([]Member, 0, len(header))
 	for name, values := range header {
@@ -101,18 +106,33 @@ func HeadersOf(header http.Header) ref.Val {
 
 var errNotNative = errors.New("the value has no native form")
 
+// ConvertToNative implements [ref.Val].
 func (o *Object) ConvertToNative(reflect.Type) (any, error) { return nil, errNotNative }
-func (o *Object) ConvertToType(t ref.Type) ref.Val          { return convertToType(o, t) }
-func (o *Object) Equal(other ref.Val) ref.Val               { return types.Bool(Identical(o, other)) }
-func (o *Object) Type() ref.Type                            { return types.MapType }
-func (o *Object) Value() any                                { return o }
-func (o *Object) Size() ref.Val                             { return types.Int(len(o.Members)) }
-func (o *Object) IsZeroValue() bool                         { return len(o.Members) == 0 }
 
+// ConvertToType implements [ref.Val].
+func (o *Object) ConvertToType(t ref.Type) ref.Val { return convertToType(o, t) }
+
+// Equal implements [ref.Val].
+func (o *Object) Equal(other ref.Val) ref.Val { return types.Bool(Identical(o, other)) }
+
+// Type implements [ref.Val].
+func (o *Object) Type() ref.Type { return types.MapType }
+
+// Value implements [ref.Val].
+func (o *Object) Value() any { return o }
+
+// Size implements [traits.Mapper].
+func (o *Object) Size() ref.Val { return types.Int(len(o.Members)) }
+
+// IsZeroValue implements [traits.Zeroer].
+func (o *Object) IsZeroValue() bool { return len(o.Members) == 0 }
+
+// Iterator implements [traits.Mapper].
 func (o *Object) Iterator() traits.Iterator {
 	return types.NewStringList(types.DefaultTypeAdapter, o.Names()).Iterator()
 }
 
+// Find implements [traits.Mapper].
 func (o *Object) Find(key ref.Val) (ref.Val, bool) {
 	if name, ok := key.(types.String); ok {
 		return o.Lookup(string(name))
@@ -120,11 +140,13 @@ func (o *Object) Find(key ref.Val) (ref.Val, bool) {
 	return nil, false
 }
 
+// Contains implements [traits.Mapper].
 func (o *Object) Contains(key ref.Val) ref.Val {
 	_, found := o.Find(key)
 	return types.Bool(found)
 }
 
+// Get implements [traits.Mapper].
 func (o *Object) Get(key ref.Val) ref.Val {
 	if value, found := o.Find(key); found {
 		return value

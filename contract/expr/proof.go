@@ -15,6 +15,7 @@ type Proof struct {
 	Cut bool
 }
 
+// Unproven makes the proof of a list that may have further rows, with advice.
 func Unproven(format string, args ...any) Proof {
 	return Proof{Basis: readback.BasisUnproven, Advice: fmt.Sprintf(format, args...)}
 }

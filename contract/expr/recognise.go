@@ -36,12 +36,10 @@ func (o *Origin) lack(name ref.Val) *Fault {
 		return nil
 	}
 	// A field that was met in the source now also vouches for the source at opening, if that has it.
-	for _, row := range RowsOf(o.Value) {
-		if slices.ContainsFunc(Value{row}.Names(), func(name string) bool { return slices.Contains(*o.Met, name) }) {
-			o.Recognised = true
-			return nil
-		}
-		break
+	met := func(name string) bool { return slices.Contains(*o.Met, name) }
+	if rows := RowsOf(o.Value); len(rows) > 0 && slices.ContainsFunc(Value{rows[0]}.Names(), met) {
+		o.Recognised = true
+		return nil
 	}
 	return Faultf(FaultUnproven, "%s has no field %s, but neither has an error's body, and the contract met no other field of it; "+
 		"show that it is the right reply, as in `require: [body.id != null]`", o.Name, Shown{name})

@@ -22,6 +22,7 @@ type doubtedList struct {
 	shuffled bool
 }
 
+// Doubted marks a list as whole only if prove, which is asked when it matters, shows so.
 func Doubted(list ref.Val, prove func(*Machine) Proof) ref.Val {
 	lister, _ := list.(traits.Lister)
 	return &doubtedList{Lister: lister, prove: prove}

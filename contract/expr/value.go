@@ -20,6 +20,7 @@ func List(items []Value) Value {
 	return Value{NewList(values)}
 }
 
+// Val gives the value as a [Machine] holds it.
 func (v Value) Val() ref.Val {
 	if v.Raw == nil {
 		return types.NullValue
@@ -73,6 +74,7 @@ func (v Value) Names() []string {
 // Kind is a class of values that can be compared with each other, worded for messages.
 type Kind string
 
+// The kinds of value.
 const (
 	KindNull     Kind = "null"
 	KindBool     Kind = "true or false"
@@ -87,6 +89,7 @@ const (
 	kindType     Kind = "a type"
 )
 
+// KindOf classes a value.
 func KindOf(v ref.Val) Kind {
 	switch v.(type) {
 	case types.String:
@@ -117,6 +120,7 @@ func KindOf(v ref.Val) Kind {
 // a definite answer, so reaching into it fails a check.
 type Absent struct{ types.Null }
 
+// NewList makes a list, which keeps items.
 func NewList(items []ref.Val) ref.Val { return types.NewRefValList(types.DefaultTypeAdapter, items) }
 
 // ItemsOf gives a list's items, which the caller must not change.
@@ -150,6 +154,7 @@ func convertToType(v ref.Val, t ref.Type) ref.Val {
 	return types.NewErr("%s cannot be made a %s", KindOf(v), t.TypeName())
 }
 
+// IsScalar reports whether a value is neither a map nor a list.
 func IsScalar(v ref.Val) bool { return KindOf(v) != KindMap && KindOf(v) != KindList }
 
 // ArgText spells the value as a database reads an argument: text and times as they are, and all else as JSON.

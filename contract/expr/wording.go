@@ -18,6 +18,7 @@ const (
 	maxDetail = 600
 )
 
+// Shorten cuts a text to about limit bytes, for a message.
 func Shorten(text string, limit int) string {
 	if len(text) <= limit {
 		return text
@@ -94,6 +95,7 @@ func appendShown(b []byte, v ref.Val) []byte {
 	return append(b, ']')
 }
 
+// ItemCount words a number of items.
 func ItemCount(n int) string {
 	if n == 1 {
 		return "1 item"
@@ -112,7 +114,7 @@ func (h FieldHint) String() string {
 	if len(names) == 0 {
 		return " (it is empty)"
 	}
-	if name := closest(TextOf(h.Field), names); name != "" {
+	if name := Closest(TextOf(h.Field), names); name != "" {
 		return fmt.Sprintf(" (it has %q)", name)
 	}
 	return " (it has " + Shorten(strings.Join(names[:min(len(names), MaxShown)], ", "), MaxShown) + ")"
@@ -130,14 +132,14 @@ func Suggest(name string, known []string) string {
 }
 
 func didYouMean(name string, known []string) string {
-	if best := closest(name, known); best != "" {
+	if best := Closest(name, known); best != "" {
 		return fmt.Sprintf("; did you mean %q?", best)
 	}
 	return ""
 }
 
-// closest gives the known name of which name is most likely a slip, or nothing.
-func closest(name string, known []string) string {
+// Closest gives the known name of which name is most likely a slip, or nothing.
+func Closest(name string, known []string) string {
 	const longest = 64
 	best, least := "", 2+len(name)/5
 	for _, candidate := range known {

@@ -36,6 +36,7 @@ func FindZone(name string) (*time.Location, error) {
 	return nil, errors.New("not a time zone; use a name such as Europe/Paris, or an offset such as +02:00")
 }
 
+// Why a text gives no time.
 var (
 	ErrLayout = errors.New("not a time in the layout")
 

@@ -218,6 +218,11 @@ func (s *survey) conclude(f signsMet, list measure, path string) expr.Proof {
 	holes, short, marker := f.first[signHoles], f.first[signShort], f.first[signMarker]
 	full := f.first[signFull]
 	filled, usual := slices.Contains(s.asked, list.rows), IsUsualSize(list.rows)
+	// A next that names a field wrongly finds nothing, as it does on a last page.
+	slip := slices.IndexFunc(f.unknown, func(n neighbour) bool {
+		meant := expr.Closest(n.name, s.follows)
+		return !s.later && meant != "" && meant != n.name && meant != list.name
+	})
 	switch {
 	case holes != nil:
 		return expr.Unproven("%s is %s, so %s may lack rows; read the list from its start and without errors or, if that field means something else, add %s",
@@ -233,6 +238,9 @@ func (s *survey) conclude(f signsMet, list measure, path string) expr.Proof {
 		p := expr.Unproven("%s is %s, which may lead to further rows of %s; follow it with %s", marker.path, expr.Show(marker.value), path, s.howToPage(marker))
 		p.Cut = marker.insists() && RoleOf(marker.name) != Unknown
 		return p
+	case slip >= 0:
+		return expr.Unproven("%s is not what next reads, but is spelt much like it; correct next or, if that field means something else, add %s",
+			f.unknown[slip].path, s.unpaged.with(f.unknown[slip:slip+1]))
 	case s.follows != nil || s.later:
 		return expr.Proof{Basis: readback.BasisPaged}
 	case f.first[signCounts] != nil:
