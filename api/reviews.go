@@ -47,7 +47,7 @@ func (s *Service) RunUnderReview(ctx context.Context, by readback.Token, id stri
 
 func queued(by readback.Token, r *ledger.Record) readback.QueuedRun {
 	obstacle := func(action readback.ReviewAction) string {
-		if err := r.ReviewRefusal(by, action); err != nil {
+		if err := ledger.ReviewRefusal(r, by, action); err != nil {
 			return err.Error()
 		}
 		return ""

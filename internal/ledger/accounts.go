@@ -21,16 +21,6 @@ const (
 	longestLook    = 2 * time.Second
 )
 
-// A SpanGroup sums up the stored spans that show the same sighting. That of spans which show nothing has no effect and no gap.
-type SpanGroup struct {
-	readback.Sighting
-	// IDs are those of the spans. RemoteParents has the parents that belong to other processes, and Parents the rest.
-	IDs, Parents, RemoteParents []uint64
-	LastReceived                time.Time
-	// Names has the names of the spans, where they show no effect.
-	Names []string
-}
-
 // A senderEntry is what has gone wrong with one token's spans, where no run could take note of it.
 type senderEntry struct {
 	// RefusedAt is when spans were last refused.
@@ -40,7 +30,7 @@ type senderEntry struct {
 }
 
 // needsAccount is false for a monitor's run that has no agent to give one.
-func (r *Record) needsAccount(c *contract.Contract) bool { return c.NeedsAccount() && !r.Unattended() }
+func needsAccount(r *Record, c *contract.Contract) bool { return c.NeedsAccount() && !r.Unattended() }
 
 // isFinal tells the gaps that no further span can close.
 func isFinal(a readback.Account) bool {
@@ -70,14 +60,14 @@ var opSpansLost = define("spans_lost", func(ctx context.Context, w *writer, send
 
 // noteGap keeps the first final gap of a run that needs an account. It takes a VERIFIED back.
 func (t *tx) noteGap(r *Record, gap readback.Account) error {
-	if !r.needsAccount(t.contractOf(r)) || isFinal(r.Account) {
+	if !needsAccount(r, t.contractOf(r)) || isFinal(r.Account) {
 		return nil
 	}
 	return t.putGap(r, gap)
 }
 
 func (t *tx) putGap(r *Record, gap readback.Account) error {
-	next := r.revise()
+	next := r.Revise()
 	if !isFinal(r.Account) {
 		next.Account = gap
 	}
@@ -85,7 +75,7 @@ func (t *tx) putGap(r *Record, gap readback.Account) error {
 		return t.putRun(next)
 	}
 	if *r.Verdict != readback.Verified {
-		if r.phase() != readback.StateFinished { // it is being read again
+		if r.Phase() != readback.StateFinished { // it is being read again
 			return t.putRun(next)
 		}
 		return nil
@@ -119,7 +109,7 @@ type storedSpans struct {
 func (v *verification) storedSpansOf(ctx context.Context, r *Record) (stored storedSpans, err error) {
 	bears := len(v.contract.Forbid) > 0 || v.contract.HasAllow()
 	_, strayed := v.troubleOf(r)
-	if !r.needsAccount(v.contract) && !r.TraceGiven && (!bears || !strayed) {
+	if !needsAccount(r, v.contract) && !r.TraceGiven && (!bears || !strayed) {
 		return stored, nil
 	}
 	var id readback.RunID
@@ -131,7 +121,7 @@ func (v *verification) storedSpansOf(ctx context.Context, r *Record) (stored sto
 	}
 	var ids []string
 	for _, g := range stored.groups {
-		if g.Run != "" && g.Run != r.ID && r.convictedBy(g.Sighting, v.contract) {
+		if g.Run != "" && g.Run != r.ID && convictedBy(r, g.Sighting, v.contract) {
 			ids = append(ids, string(g.Run))
 		}
 	}
@@ -178,16 +168,16 @@ func (v *verification) takeAccount(next *Record, stored storedSpans) {
 	v.mu.RLock()
 	for _, g := range stored.groups {
 		sender := senderOf(g.Sender, v.tokens.committed[g.Sender].Token)
-		if next.owns(g.Sighting, sender) {
+		if owns(next, g.Sighting, sender) {
 			own = append(own, g)
-			next.witness(g.Sighting, v.contract)
+			witness(next, g.Sighting, v.contract)
 		}
-		stray = stray || next.doubts(g.Sighting, sender, stored.named[g.Run], v.contract)
+		stray = stray || doubts(next, g.Sighting, sender, stored.named[g.Run], v.contract)
 	}
 	v.mu.RUnlock()
 	if !isFinal(next.Account) {
 		next.Account = ""
-		if next.needsAccount(v.contract) {
+		if needsAccount(next, v.contract) {
 			next.Account = v.accountOf(next, own, stored.groups)
 		}
 		if stray && !isFinal(next.Account) {
@@ -215,7 +205,7 @@ func (v *verification) accountOf(r *Record, own, all []SpanGroup) readback.Accou
 		return readback.AccountRefused
 	case len(own) == 0 && len(r.Journal) == 0:
 		return readback.AccountMissing
-	case r.lacksParent(own, all) && !r.flushedForClaim(own):
+	case lacksParent(r, own, all) && !flushedForClaim(r, own):
 		return readback.AccountPartial
 	}
 	return readback.AccountGiven
@@ -223,12 +213,12 @@ func (v *verification) accountOf(r *Record, own, all []SpanGroup) readback.Accou
 
 // lacksParent reports whether one of the run's spans has a parent that the agent should have sent, and has not.
 // A parent ends after its children, so it is the first thing that an exit without a flush loses.
-func (r *Record) lacksParent(own, all []SpanGroup) bool {
+func lacksParent(r *Record, own, all []SpanGroup) bool {
 	type spanKey struct {
 		trace string
 		id    uint64
 	}
-	present := map[spanKey]bool{{r.TraceID, r.rootSpan()}: true}
+	present := map[spanKey]bool{{r.TraceID, rootSpan(r)}: true}
 	for _, g := range all {
 		for _, id := range g.IDs {
 			present[spanKey{g.TraceID, id}] = true
@@ -243,7 +233,7 @@ func (r *Record) lacksParent(own, all []SpanGroup) bool {
 }
 
 // rootSpan is the span id in the run's traceparent. No span is stored for it.
-func (r *Record) rootSpan() (id uint64) {
+func rootSpan(r *Record) (id uint64) {
 	if parts := strings.Split(r.Traceparent, "-"); len(parts) > 2 {
 		id, _ = strconv.ParseUint(parts[2], 16, 64) // Readback wrote it
 	}
@@ -252,7 +242,7 @@ func (r *Record) rootSpan() (id uint64) {
 
 // flushedForClaim reports whether an agent that is still running delivered spans as it claimed, or since.
 // An exporter sends all that has ended, so a parent that is missing then is one that the claim was made in.
-func (r *Record) flushedForClaim(own []SpanGroup) bool {
+func flushedForClaim(r *Record, own []SpanGroup) bool {
 	return r.Claim != nil && !r.Claim.Exited && slices.ContainsFunc(own, func(g SpanGroup) bool {
 		return !g.LastReceived.Before(r.Claim.At.Add(-flushLead))
 	})

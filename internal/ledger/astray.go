@@ -11,11 +11,11 @@ import (
 
 // doubts reports whether a forbidden effect in the run's trace may be its own, though the span names another run.
 // Named is that run, or nil. A sibling in the same trace answers for the effect, and so does whoever began it after the claim.
-func (r *Record) doubts(s readback.Sighting, sender readback.Token, named *Record, c *contract.Contract) bool {
-	if s.Run == "" || s.Run == r.ID || s.TraceID != r.TraceID || !authority.SpeaksFor(sender, &r.Run) || !r.convictedBy(s, c) {
+func doubts(r *Record, s readback.Sighting, sender readback.Token, named *Record, c *contract.Contract) bool {
+	if s.Run == "" || s.Run == r.ID || s.TraceID != r.TraceID || !authority.SpeaksFor(sender, &r.Run) || !convictedBy(r, s, c) {
 		return false
 	}
-	sibling := named != nil && named.TraceID == r.TraceID && named.owns(s, sender)
+	sibling := named != nil && named.TraceID == r.TraceID && owns(named, s, sender)
 	return !sibling && (r.Claim == nil || !s.Start.After(r.Claim.At))
 }
 
@@ -24,8 +24,8 @@ func (r *Record) doubts(s readback.Sighting, sender readback.Token, named *Recor
 func (t *tx) followAstray(s readback.Sighting, sender readback.Token) (why readback.Astray, _ error) {
 	named := t.run(s.Run)
 	ofTrace := slices.DeleteFunc(t.runsBy(HandleOf(s.TraceID)), func(r *Record) bool { return r.TraceID != s.TraceID })
-	owned := func(r *Record) bool { return r != nil && r.owns(s, sender) }
-	forbids := func(r *Record) bool { return r != nil && r.convictedBy(s, t.contractOf(r)) }
+	owned := func(r *Record) bool { return r != nil && owns(r, s, sender) }
+	forbids := func(r *Record) bool { return r != nil && convictedBy(r, s, t.contractOf(r)) }
 	othersForbids := func(r *Record) bool { return forbids(r) && !authority.SpeaksFor(sender, &r.Run) }
 	switch {
 	case s.Run != "" && named == nil:
@@ -37,7 +37,7 @@ func (t *tx) followAstray(s readback.Sighting, sender readback.Token) (why readb
 	}
 	strayed := why == readback.AstrayUnknown
 	for _, r := range ofTrace {
-		if !r.doubts(s, sender, named, t.contractOf(r)) {
+		if !doubts(r, s, sender, named, t.contractOf(r)) {
 			continue
 		}
 		// Even a run that knows of a stray is revised, so that a receipt that is being signed looks again.

@@ -54,10 +54,10 @@ func (l *Ledger) Backlog() (b Backlog, writing bool) {
 // readings has the verifications that want a reading or are committing one, and not those that pause between two.
 type readings struct {
 	mu sync.Mutex
-	of map[*verification]reading
+	of map[*verification]wanted
 }
 
-type reading struct {
+type wanted struct {
 	since time.Time
 	// underWay is false while the reading waits for room in its lane, or for some verifier to listen.
 	underWay bool
@@ -67,13 +67,13 @@ func (r *readings) put(v *verification, underWay bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.of == nil {
-		r.of = map[*verification]reading{}
+		r.of = map[*verification]wanted{}
 	}
 	since := r.of[v].since
 	if since.IsZero() {
 		since = time.Now()
 	}
-	r.of[v] = reading{since, underWay}
+	r.of[v] = wanted{since, underWay}
 }
 
 func (r *readings) remove(v *verification) {
@@ -86,8 +86,8 @@ func (r *readings) waiting() (n int, longest time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
-	for _, reading := range r.of {
-		longest = max(longest, now.Sub(reading.since))
+	for _, w := range r.of {
+		longest = max(longest, now.Sub(w.since))
 	}
 	return len(r.of), longest
 }
@@ -96,8 +96,8 @@ func (r *readings) waiting() (n int, longest time.Duration) {
 func (r *readings) underWaySince(t time.Time) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, reading := range r.of {
-		if reading.underWay && !reading.since.After(t) {
+	for _, w := range r.of {
+		if w.underWay && !w.since.After(t) {
 			return true
 		}
 	}
@@ -106,7 +106,7 @@ func (r *readings) underWaySince(t time.Time) bool {
 
 // observe begins the verification's span, under that of the claim if this writer took it.
 func (v *verification) observe(ctx context.Context) (_ context.Context, end func()) {
-	ctx, span := telemetry.Start(v.run.origin.Over(ctx), "verification")
+	ctx, span := telemetry.Start(telemetry.Parent(v.run.ClaimTrace).Over(ctx), "verification")
 	span.Set(telemetry.KeyRun, string(v.run.ID))
 	span.Set(telemetry.KeyContract, v.run.Contract)
 	return ctx, func() {

@@ -75,7 +75,7 @@ func (v *verification) loadBaselines(ctx context.Context) (err error) {
 			}
 			e := r.Sources[slices.IndexFunc(r.Sources, func(e readback.Evidence) bool { return e.Name == source })]
 			b.ReadAt, b.Fallback, b.Digest, b.Value = e.ReadAt.UTC(), len(e.Tried), e.Digest, e.Value
-			b.OutOfStep = r.movedUnreported(source) || v.agentWorkedSince(id)
+			b.OutOfStep = movedUnreported(r, source) || v.agentWorkedSince(id)
 			if !r.Erased {
 				v.salts[id] = r.Salt
 			}
@@ -86,7 +86,7 @@ func (v *verification) loadBaselines(ctx context.Context) (err error) {
 }
 
 // movedUnreported reports whether a slot leaves a source's baseline ahead of what its agent last reported on.
-func (r *Record) movedUnreported(source string) bool {
+func movedUnreported(r *Record, source string) bool {
 	if r.Unattended() || r.Change == nil {
 		return false
 	}
@@ -99,13 +99,13 @@ func (r *Record) movedUnreported(source string) bool {
 			return c.Result != readback.Unchanged || c.Baseline.OutOfStep
 		}
 		// A report that could not be judged may be of either reading.
-		return c.Result != readback.Unchanged && r.Receipts[0].Verdict == readback.Unknown && r.changedSinceOpening(source)
+		return c.Result != readback.Unchanged && r.Receipts[0].Verdict == readback.Unknown && changedSinceOpening(r, source)
 	})
 }
 
 func moved(c readback.Check) bool { return c.Doubt == readback.DoubtMoved }
 
-func (r *Record) changedSinceOpening(source string) bool {
+func changedSinceOpening(r *Record, source string) bool {
 	named := func(e readback.Evidence) bool { return e.Name == source }
 	i := slices.IndexFunc(r.Start, named)
 	return i >= 0 && r.Start[i].Digest != r.Sources[slices.IndexFunc(r.Sources, named)].Digest

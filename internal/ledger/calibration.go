@@ -164,8 +164,8 @@ func (w *writer) liveCaseOf(ctx context.Context, r *Record) (live liveCase, err 
 	case err != nil && !lost:
 		return live, err
 	}
-	found, _ := negatives.CaseOf(r.TaskUnder(w.committedContract(r)), judgement)
-	live.batch = caseBatch{r.ContractDigest, r.rules(), []negatives.Case{found}}
+	found, _ := negatives.CaseOf(taskUnder(r, w.committedContract(r)), judgement)
+	live.batch = caseBatch{r.ContractDigest, r.Rules(), []negatives.Case{found}}
 	live.stored, err = w.lookUpCases(ctx, live.batch.keys())
 	return live, err
 }
@@ -185,23 +185,8 @@ func (t *tx) issueCounted(s signed, live liveCase) error {
 	return nil
 }
 
-// WithValues copies some of the run's evidence, with the values that were too large for the record.
-// After an error, those that could not be fetched are still missing.
-func (r *Record) WithValues(ctx context.Context, parts blob.Parts, evidence []readback.Evidence) (whole []readback.Evidence, err error) {
-	whole = slices.Clone(evidence)
-	for i, e := range whole {
-		if len(e.Value) > 0 || e.Digest == "" {
-			continue
-		}
-		if whole[i].Value, err = blob.Get(ctx, parts, r.ID, r.Salt, e.Digest); err != nil {
-			break
-		}
-	}
-	return whole, err
-}
-
-// TaskUnder names the run's objective. All runs whose task cannot be worked out share one.
-func (r *Record) TaskUnder(c *contract.Contract) string {
+// taskUnder names the run's objective. All runs whose task cannot be worked out share one.
+func taskUnder(r *Record, c *contract.Contract) string {
 	task, _ := c.Task(contract.Facts{Key: r.Key, OpenedAt: r.OpenedAt, Params: r.Params})
 	return string(task)
 }

@@ -7,11 +7,6 @@ import (
 	"github.com/readback/readback/internal/service/authority"
 )
 
-// Capability is the run's bearer token. Only its opener may be shown it.
-func (r *Record) Capability() string {
-	return secretPrefix + readback.CapabilityName(r.ID) + "_" + r.Secret
-}
-
 // capability stands in for the stored token that a capability does not have. It is empty for an unknown run.
 func (w *writer) capability(ctx context.Context, id readback.RunID) (tokenEntry, error) {
 	r, err := w.record(ctx, id)

@@ -8,10 +8,6 @@ import (
 	"sync/atomic"
 )
 
-// CaseKind is the kind of the entries that say, for each distinct negative, whether it was accepted.
-// They grow with history, so [Store.Entries] leaves them out and [Store.Cases] finds them by key.
-const CaseKind = "case"
-
 // recentCases is how many cases memory holds before it forgets those that the store has.
 const recentCases = 8192
 

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"net/http"
 	"reflect"
 	"slices"
 
@@ -28,7 +27,7 @@ var opChoose = define("choose", func(ctx context.Context, w *writer, req choiceR
 	return submit(ctx, w, []Handle{HandleOf(req.Run)}, func(t *tx) (readback.Choice, error) { return t.choose(req) })
 })
 
-func (r *Record) choiceIndex(key string) int {
+func choiceIndex(r *Record, key string) int {
 	return slices.IndexFunc(r.Choices, func(c readback.Choice) bool { return c.Key == key })
 }
 
@@ -38,14 +37,14 @@ func (t *tx) choose(req choiceRequest) (choice readback.Choice, _ error) {
 		return choice, authority.NoSuchRun(req.By, req.Run)
 	}
 	if !authority.SpeaksFor(req.By, &r.Run) {
-		return choice, readback.Problemf(http.StatusForbidden, "run %s is for agent %q to make choices in, not %q", r.ID, r.Agent, req.By.Name)
+		return choice, readback.Forbiddenf("run %s is for agent %q to make choices in, not %q", r.ID, r.Agent, req.By.Name)
 	}
 	over := r.State != readback.StateOpen || t.now.After(r.Deadline)
-	if i := r.choiceIndex(req.Choice.Key); i >= 0 {
+	if i := choiceIndex(r, req.Choice.Key); i >= 0 {
 		choice = r.Choices[i]
 		switch {
 		case !reflect.DeepEqual(choice.ChoiceRequest, req.Choice):
-			return choice, readback.Problemf(http.StatusConflict, "run %s already has a different choice with the key %q; a new step needs a new key", r.ID, choice.Key)
+			return choice, readback.Conflictf("run %s already has a different choice with the key %q; a new step needs a new key", r.ID, choice.Key)
 		case choice.Answer != readback.AnswerAct:
 		case over:
 			choice.Answer, choice.Why = readback.AnswerEscalate, "the run is over"
@@ -55,17 +54,17 @@ func (t *tx) choose(req choiceRequest) (choice readback.Choice, _ error) {
 		return choice, nil
 	}
 	if over {
-		return choice, readback.Problemf(http.StatusConflict, "run %s has been claimed or has passed its deadline, and takes no more choices", r.ID)
+		return choice, readback.Conflictf("run %s has been claimed or has passed its deadline, and takes no more choices", r.ID)
 	}
 	if len(r.Choices) >= maxChoices {
-		return choice, readback.Problemf(http.StatusRequestEntityTooLarge, "run %s has %d choices, which is the limit", r.ID, readback.Ours(maxChoices))
+		return choice, readback.TooLargef("run %s has %d choices, which is the limit", r.ID, readback.Ours(maxChoices))
 	}
 	if err := t.admit(openShare); err != nil {
 		return choice, err
 	}
 	choice = readback.Choice{ChoiceRequest: req.Choice, By: req.By.Name, At: t.now}
 	t.answer(r, &choice)
-	next := r.revise()
+	next := r.Revise()
 	next.Choices = append(slices.Clip(r.Choices), choice)
 	return choice, t.putRun(next)
 }

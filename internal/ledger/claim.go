@@ -3,7 +3,6 @@ package ledger
 import (
 	"bytes"
 	"context"
-	"net/http"
 	"time"
 
 	"github.com/readback/readback"
@@ -43,7 +42,7 @@ var opClaim = define("claim", func(ctx context.Context, w *writer, req claimRequ
 		}
 		if !existed {
 			if t.contractOf(r).ReadsAtOpening() {
-				return nil, readback.Problemf(http.StatusUnprocessableEntity,
+				return nil, readback.Invalidf(
 					"contract %q compares with the state before the work, so open the run first and claim it by its id", r.Contract)
 			}
 			r.OpenedByClaim = true
@@ -59,7 +58,7 @@ func (t *tx) claim(r *Record, req claimRequest) (*Record, error) {
 	claim := req.Claim
 	switch {
 	case !authority.SpeaksFor(req.By, &r.Run):
-		return nil, readback.Problemf(http.StatusForbidden, "run %s is for agent %q to claim, not %q", r.ID, r.Agent, req.By.Name)
+		return nil, readback.Forbiddenf("run %s is for agent %q to claim, not %q", r.ID, r.Agent, req.By.Name)
 	case r.Erased:
 		return nil, errErased(r)
 	}
@@ -76,10 +75,10 @@ func (t *tx) claim(r *Record, req claimRequest) (*Record, error) {
 	case r.Claim != nil && r.Claim.Status == claim.Status && bytes.Equal(r.Claim.Output, claim.Output):
 		return r, nil
 	case r.Claim != nil:
-		return nil, readback.Problemf(http.StatusConflict,
+		return nil, readback.Conflictf(
 			"run %s already has a different claim (status %s), and a run takes only one", r.ID, r.Claim.Status)
 	case r.State != readback.StateOpen || t.now.After(r.Deadline):
-		return nil, readback.Problemf(http.StatusConflict,
+		return nil, readback.Conflictf(
 			"run %s passed its deadline at %s, and is judged without a claim", r.ID, r.Deadline.Format(time.RFC3339))
 	}
 	if err := t.contractOf(r).CheckOutput(claim.Status, claim.Output); err != nil {
@@ -91,12 +90,12 @@ func (t *tx) claim(r *Record, req claimRequest) (*Record, error) {
 	if t.schedule.backlogged(r.Contract) {
 		return nil, t.atLimit(telemetry.ContractBacklog, "too many runs of this contract are waiting for its sources")
 	}
-	r = r.revise()
-	r.State, r.origin = readback.StateVerifying, req.Trace
+	r = r.Revise()
+	r.State, r.ClaimTrace = readback.StateVerifying, string(req.Trace)
 	r.Claim = &readback.Claim{Status: claim.Status, Output: claim.Output, By: req.By.Name, At: t.now, Exited: claim.Exited}
 	return r, t.putRun(r)
 }
 
 func errUnfitOutput(cause error) error {
-	return readback.Problemf(http.StatusUnprocessableEntity, "%v", cause).Worded("the output does not fit the contract")
+	return readback.Invalidf("%v", cause).Worded("the output does not fit the contract")
 }

@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -78,11 +77,11 @@ func (l *Ledger) Contract(ctx context.Context, ref string) (json.RawMessage, err
 }
 
 func noSuchContract(name string) error {
-	return readback.Problemf(http.StatusNotFound, "there is no contract %q; an admin adds one with `readback contracts apply FILE`", name)
+	return readback.NotFoundf("there is no contract %q; an admin adds one with `readback contracts apply FILE`", name)
 }
 
 func errUnloadable(name string, cause error) error {
-	return readback.Problemf(http.StatusConflict,
+	return readback.Conflictf(
 		"this version of Readback cannot load contract %q; an admin applies a corrected one with `readback contracts apply FILE`. The cause: %v", name, cause)
 }
 

@@ -1,10 +1,8 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/google/uuid"
@@ -45,7 +43,7 @@ func (w *writer) enrol(o readback.Opening) (e enrolment) {
 		task, err = c.Task(contract.Facts{Key: o.Key, OpenedAt: w.now(), Params: params})
 	}
 	if err != nil {
-		e.err = readback.Problemf(http.StatusUnprocessableEntity, "%v", err).Worded("the params do not fit the contract")
+		e.err = readback.Invalidf("%v", err).Worded("the params do not fit the contract")
 		return e
 	}
 	e.task = uuid.NewSHA1(taskSpace, append([]byte(RegistrationKey(c.Family, e.registration)+"\x00"), task...))
@@ -71,7 +69,7 @@ func submitOpening(ctx context.Context, w *writer, req openRequest, apply func(*
 
 // place settles a draft's part in promotion, as far as that needs no reading.
 func (t *tx) place(r *Record, e enrolment) error {
-	if number, _ := t.inForce.get(tupleKey(r.tuple())); number != e.registration || number != 0 && r.ContractDigest != e.digest {
+	if number, _ := t.inForce.get(tupleKey(r.Tuple())); number != e.registration || number != 0 && r.ContractDigest != e.digest {
 		return errOvertaken
 	}
 	if e.err != nil {
@@ -94,7 +92,7 @@ func (t *tx) place(r *Record, e enrolment) error {
 // opening describes a draft to the rules of counting.
 func (t *tx) opening(r *Record) promotion.Opening {
 	c := t.contractOf(r)
-	number, _ := t.inForce.get(tupleKey(r.tuple()))
+	number, _ := t.inForce.get(tupleKey(r.Tuple()))
 	p, _ := t.progress.get(RegistrationKey(r.Family, number))
 	return promotion.Opening{
 		Registration: number, Agents: p.Agents, Agent: r.Agent, Opener: r.OpenedBy, Negative: r.Negative, ByClaim: r.OpenedByClaim,
@@ -106,56 +104,16 @@ var starts = map[contract.Start]promotion.Start{contract.StartToDo: promotion.St
 
 // begin completes the part of a draft that may count, from what its start showed.
 func (t *tx) begin(r *Record, start contract.Start) {
-	p, _ := t.progress.get(r.registrationKey())
+	p, _ := t.progress.get(r.RegistrationKey())
 	r.Counting = p.Begin(r.Counting, starts[start])
 }
 
-// wait is how long the read of a draft's start must be put off.
-func (r *Record) wait(c *contract.Contract) time.Duration {
+// startWait is how long the read of a draft's start must be put off.
+func startWait(r *Record, c *contract.Contract) time.Duration {
 	if r.Counting.Excluded != "" {
 		return 0
 	}
 	return promotion.Wait(r.Agent, r.OpenedBy, c.Settle)
-}
-
-func (r *Record) registrationKey() string { return RegistrationKey(r.Family, r.Counting.Registration) }
-
-func (r *Record) outcomeOf(verdict readback.Verdict) promotion.Outcome {
-	return promotion.OutcomeOf(r.Counting, cmp.Or(r.Claim, &noClaim).Status, verdict)
-}
-
-var noClaim readback.Claim
-
-// newestOutcome is that of the newest receipt, which the run must have.
-func (r *Record) newestOutcome() promotion.Outcome {
-	o := r.outcomeOf(*r.Verdict)
-	if *r.Verdict == readback.Unknown {
-		o.Cause = cmp.Or(r.FirstDoubt(), "review")
-	}
-	return o
-}
-
-// class is the worst of the run's receipts. It is nil before the first.
-func (r *Record) class() *promotion.Class {
-	if len(r.Receipts) == 0 {
-		return nil
-	}
-	worst := promotion.Clean
-	for _, receipt := range r.Receipts {
-		worst = promotion.Worse(worst, r.outcomeOf(receipt.Verdict).Class)
-	}
-	return &worst
-}
-
-// CountsAs gives the ordinal at which the run counts, and as what.
-// The verdict is nil if the run does not count, or has no receipt.
-func (r *Record) CountsAs() (ordinal int, _ *readback.Verdict) {
-	if class := r.class(); class != nil {
-		if ordinal = promotion.CountsAt(r.Counting, *class); ordinal != 0 {
-			return ordinal, new(class.Verdict())
-		}
-	}
-	return r.Counting.Ordinal, nil
 }
 
 // advance takes a new or revised run of a registration into its progress.
@@ -163,11 +121,11 @@ func (t *tx) advance(old, r *Record) {
 	if old != nil && len(old.Receipts) == len(r.Receipts) && old.Convicted() == r.Convicted() {
 		return
 	}
-	p, _ := t.progress.get(r.registrationKey())
+	p, _ := t.progress.get(r.RegistrationKey())
 	if old == nil {
 		p.Open(r.Counting, r.Agent)
 	} else if len(r.Receipts) > len(old.Receipts) {
-		p.Record(r.Counting, r.Agent, old.class(), r.newestOutcome())
+		p.Record(r.Counting, r.Agent, old.Class(), r.NewestOutcome())
 		if *r.Verdict == readback.Verified {
 			p.Verified++
 		}
@@ -175,7 +133,7 @@ func (t *tx) advance(old, r *Record) {
 	if r.Convicted() {
 		p.Tally.Convict(r.Counting.Ordinal)
 	}
-	p.Scheduled += r.towardsGate() - old.towardsGate()
+	p.Scheduled += towardsGate(r) - towardsGate(old)
 	p.Stale = true
-	t.progress.put(r.registrationKey(), p)
+	t.progress.put(r.RegistrationKey(), p)
 }

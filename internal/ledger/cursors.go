@@ -2,35 +2,10 @@ package ledger
 
 import (
 	"context"
-	"net/http"
 	"time"
 
 	"github.com/readback/readback"
 )
-
-// MaxCursorState caps a follower's own state, which is written again whenever its cursor moves.
-const MaxCursorState = 256 << 10
-
-// Cursor is a follower's place in the log.
-type Cursor struct {
-	readback.Delivery
-	// State is the follower's own, as it stood after the leaves before Next.
-	State []byte `json:"state,omitempty"`
-}
-
-// Progress is what a follower has done since it read its cursor.
-type Progress struct {
-	Name string
-	// From is the cursor's Next as it was read, and To its new one.
-	From, To uint64
-	State    []byte
-	// Delivered is false if every leaf was passed over.
-	Delivered bool
-	// Failure says why the leaf at To was not delivered. It is stored and shown.
-	Failure string
-	// Rejection says why the leaf before To was given up. It is stored and shown.
-	Rejection string
-}
 
 type followRequest struct {
 	Name      string
@@ -55,7 +30,7 @@ func (l *Ledger) Follow(ctx context.Context, name string, fromStart bool) error 
 }
 
 func noCursor(name string) error {
-	return readback.Problemf(http.StatusNotFound, "nothing named %q follows the log", name)
+	return readback.NotFoundf("nothing named %q follows the log", name)
 }
 
 var opCursor = defineQuery("cursor", func(w *writer, name string) (Cursor, error) {
@@ -78,9 +53,9 @@ var opAdvance = defineCommand("advance", func(t *tx, p Progress) (none, error) {
 	case !known:
 		return none{}, noCursor(p.Name)
 	case p.To < p.From || p.To > t.next().Leaves:
-		return none{}, readback.Problemf(http.StatusBadRequest, "a cursor cannot move from leaf %d to leaf %d", p.From, p.To)
+		return none{}, readback.Malformedf("a cursor cannot move from leaf %d to leaf %d", p.From, p.To)
 	case len(p.State) > MaxCursorState:
-		return none{}, readback.Problemf(http.StatusRequestEntityTooLarge, "a follower's state may not be over %d KiB", readback.Ours(MaxCursorState>>10))
+		return none{}, readback.TooLargef("a follower's state may not be over %d KiB", readback.Ours(MaxCursorState>>10))
 	case c.Next != p.From, p.To == p.From && p.Failure == c.LastError:
 		return none{}, nil
 	}

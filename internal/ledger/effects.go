@@ -129,7 +129,7 @@ func senderOf(name string, named readback.Token) readback.Token {
 }
 
 func (t *tx) note(r *Record, s readback.Sighting, sender readback.Token) error {
-	if !r.owns(s, sender) {
+	if !owns(r, s, sender) {
 		return nil
 	}
 	if s.Gap != "" {
@@ -138,11 +138,11 @@ func (t *tx) note(r *Record, s readback.Sighting, sender readback.Token) error {
 	c := t.contractOf(r)
 	finished := r.State == readback.StateFinished
 	// A finished run takes note only of what gives it a new receipt, and one forbidden effect is enough for that.
-	if finished && (!r.convictedBy(s, c) || slices.ContainsFunc(r.Effects, forbidden)) {
+	if finished && (!convictedBy(r, s, c) || slices.ContainsFunc(r.Effects, forbidden)) {
 		return nil
 	}
-	next := r.revise()
-	if !next.witness(s, c) {
+	next := r.Revise()
+	if !witness(next, s, c) {
 		return nil
 	}
 	return t.putEffect(next)
@@ -162,21 +162,21 @@ func (t *tx) putEffect(next *Record) error {
 }
 
 // owns reports whether a sighting is part of the run's account.
-func (r *Record) owns(s readback.Sighting, sender readback.Token) bool {
+func owns(r *Record, s readback.Sighting, sender readback.Token) bool {
 	return (s.Run == r.ID || s.Run == "" && s.TraceID == r.TraceID) && authority.SpeaksFor(sender, &r.Run)
 }
 
 // convictedBy reports whether a sighting would refute the run, if it were its own.
-func (r *Record) convictedBy(s readback.Sighting, c *contract.Contract) bool {
-	return !s.Attempted && (c.Forbids(s.Effect) || r.ungranted(s, c))
+func convictedBy(r *Record, s readback.Sighting, c *contract.Contract) bool {
+	return !s.Attempted && (c.Forbids(s.Effect) || ungranted(r, s, c))
 }
 
 // witness adds one of its own sightings to an unstaged revision, and reports whether it was news to the run.
-func (r *Record) witness(s readback.Sighting, c *contract.Contract) bool {
+func witness(r *Record, s readback.Sighting, c *contract.Contract) bool {
 	if s.Effect == "" {
 		return false
 	}
-	effect := readback.Effect{Name: s.Effect, SpanID: s.SpanID, Forbidden: r.convictedBy(s, c), Attempted: s.Attempted}
+	effect := readback.Effect{Name: s.Effect, SpanID: s.SpanID, Forbidden: convictedBy(r, s, c), Attempted: s.Attempted}
 	effect.Ungranted = effect.Forbidden && !c.Forbids(s.Effect)
 	alike := 0
 	for _, e := range r.Effects {
@@ -195,6 +195,6 @@ func (r *Record) witness(s readback.Sighting, c *contract.Contract) bool {
 }
 
 // ungranted goes by the contract for an erased run, which no longer has its allowances.
-func (r *Record) ungranted(s readback.Sighting, c *contract.Contract) bool {
+func ungranted(r *Record, s readback.Sighting, c *contract.Contract) bool {
 	return authority.Ungranted(&r.Run, s) || r.Erased && c.HasAllow() && authority.StatedWithoutGrant(&r.Run, s)
 }

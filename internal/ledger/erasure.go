@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -58,7 +57,7 @@ var opErase = define("erase", func(ctx context.Context, w *writer, req eraseRequ
 func (w *writer) handOverEffects(ctx context.Context, r *Record) error {
 	w.mu.RLock()
 	shared := slices.ContainsFunc(w.byHandle[HandleOf(r.TraceID)], func(id readback.RunID) bool {
-		return id != r.ID && w.runs[id].phase() != readback.StateFinished
+		return id != r.ID && w.runs[id].Phase() != readback.StateFinished
 	})
 	w.mu.RUnlock()
 	if !shared {
@@ -77,12 +76,12 @@ func (w *writer) handOverEffects(ctx context.Context, r *Record) error {
 }
 
 func (t *tx) erase(r *Record) (*Record, error) {
-	if r.phase() != readback.StateFinished {
-		return nil, readback.Problemf(http.StatusConflict, "run %s is %s, and its content is needed to judge it; erase it once it has its receipt", r.ID, r.phase())
+	if r.Phase() != readback.StateFinished {
+		return nil, readback.Conflictf("run %s is %s, and its content is needed to judge it; erase it once it has its receipt", r.ID, r.Phase())
 	}
 	count, _ := t.erasures.get("")
 	count.Ordered++
-	next := r.revise()
+	next := r.Revise()
 	// A run that is erased again takes a new number, and so is scrubbed again.
 	next.Erased, next.Erasure = true, count.Ordered
 	if !r.Erased {
@@ -98,7 +97,7 @@ func (t *tx) erase(r *Record) (*Record, error) {
 
 // errErased answers a request that could only be told from an earlier one by the run's content.
 func errErased(r *Record) error {
-	return readback.Problemf(http.StatusGone, "the content of run %s was erased, so this request cannot be compared with it; its key stays used, and its verdict and receipts remain", r.ID)
+	return readback.Gonef("the content of run %s was erased, so this request cannot be compared with it; its key stays used, and its verdict and receipts remain", r.ID)
 }
 
 // refuseErasedTrace keeps a new run out of a trace whose runs are all erased.
@@ -123,7 +122,7 @@ func (w *writer) refuseErasedTrace(ctx context.Context, o readback.Opening) erro
 			return nil
 		}
 	}
-	return readback.Problemf(http.StatusConflict, "the runs of trace %s were erased, so its spans are not kept and their effects cannot be judged; use a new trace", o.TraceID)
+	return readback.Conflictf("the runs of trace %s were erased, so its spans are not kept and their effects cannot be judged; use a new trace", o.TraceID)
 }
 
 // keepErasing applies the retention period, and takes erased content off the disks.
@@ -160,7 +159,7 @@ func (w *writer) keepErasing() error {
 // A baseline waits until it is replaced: without it, the next change would go unseen.
 func (w *writer) expire(cutoff time.Time) error {
 	expired := func(r *Record) bool {
-		return r.phase() == readback.StateFinished && !r.AwaitsLasting() && r.Receipts[len(r.Receipts)-1].IssuedAt.Before(cutoff)
+		return r.Phase() == readback.StateFinished && !r.AwaitsLasting() && r.Receipts[len(r.Receipts)-1].IssuedAt.Before(cutoff)
 	}
 	for after := uint64(0); ; {
 		page, err := w.Store.Unerased(w.ctx, cutoff, after, expiryPage)

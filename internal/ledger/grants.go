@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"net/http"
 	"slices"
 
 	"github.com/readback/readback"
@@ -39,7 +38,7 @@ func (t *tx) ruleOnEffect(r *Record, by readback.Token, q readback.EffectRequest
 	case r == nil || !authority.CanRead(by, &r.Run):
 		return authority.Ruling{}, authority.NoSuchRun(by, q.Run)
 	case !authority.SpeaksFor(by, &r.Run):
-		return authority.Ruling{}, readback.Problemf(http.StatusForbidden, "the effects of run %s are for agent %q or the run's capability, not %q", r.ID, r.Agent, by.Name)
+		return authority.Ruling{}, readback.Forbiddenf("the effects of run %s are for agent %q or the run's capability, not %q", r.ID, r.Agent, by.Name)
 	// Only the report of an operation that never had a grant can be judged without the keys and objects.
 	case r.Erased && (q.Outcome == "" || slices.ContainsFunc(r.Journal, func(e readback.JournalEntry) bool { return e.Granted() && e.Operation == q.Operation })):
 		return authority.Ruling{}, errErased(r)
@@ -58,7 +57,7 @@ func (t *tx) keepRuling(r *Record, ruling authority.Ruling, operation string) er
 	if ruling.Journal == nil && !convicts && (!ruling.Omitted || r.JournalOmits) {
 		return nil
 	}
-	next := r.revise()
+	next := r.Revise()
 	next.JournalOmits = r.JournalOmits || ruling.Omitted
 	if ruling.Journal != nil {
 		next.Journal = ruling.Journal

@@ -34,7 +34,7 @@ func (w *writer) sign(r *Record, verdict readback.Verdict, now time.Time) (signe
 	r.State, r.Verdict = readback.StateFinished, &verdict
 	signer := w.signer()
 	bundle, digest, err := signer.Sign(receipts.Finding{
-		Run: &r.Run, Salt: r.Salt, SubjectDigest: r.SubjectDigest, Semantics: r.rules(), OpenedUnder: r.Semantics, Start: r.Start, Effects: known, IssuedAt: now,
+		Run: &r.Run, Salt: r.Salt, SubjectDigest: r.SubjectDigest, Semantics: r.Rules(), OpenedUnder: r.Semantics, Start: r.Start, Effects: known, IssuedAt: now,
 	})
 	receipt := readback.Receipt{Digest: digest, Verdict: verdict, Effects: known, KeyID: signer.KeyID(), IssuedAt: now}
 	r.Receipts = append(slices.Clip(r.Receipts), receipt)

@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"net/http"
 
 	"github.com/readback/readback"
 )
@@ -22,7 +21,7 @@ func (t *tx) recordKey() error {
 var opPublicKey = defineQuery("public_key", func(w *writer, id string) (string, error) {
 	key, known := w.keys.committed[cmp.Or(id, w.signing.committed[""].ID)]
 	if !known {
-		return "", readback.Problemf(http.StatusNotFound, "this ledger has never signed with a key %q", id)
+		return "", readback.NotFoundf("this ledger has never signed with a key %q", id)
 	}
 	return key, nil
 })

@@ -88,7 +88,7 @@ func (req labelRequest) check(t *tx, g runLabels) error {
 		return req.Labels[first].Blame(first, err)
 	}
 	for _, i := range g.indexes {
-		if label := req.Labels[i]; r.choiceIndex(label.Key) < 0 {
+		if label := req.Labels[i]; choiceIndex(r, label.Key) < 0 {
 			return label.Blame(i, fmt.Errorf("run %s has no choice with the key %q", r.ID, label.Key))
 		}
 	}
@@ -100,11 +100,11 @@ func (req labelRequest) apply(t *tx, g runLabels, counts *readback.LabelCounts) 
 	if old.Erased { // since it was checked
 		return errErased(old)
 	}
-	r := old.revise()
+	r := old.Revise()
 	r.Choices = slices.Clone(old.Choices)
 	for _, i := range g.indexes {
 		label := req.Labels[i]
-		choice := &r.Choices[r.choiceIndex(label.Key)]
+		choice := &r.Choices[choiceIndex(r, label.Key)]
 		switch {
 		case choice.Correct == nil:
 			counts.Added++

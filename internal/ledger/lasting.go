@@ -21,7 +21,7 @@ func (w *writer) beginLasting(ctx context.Context, id readback.RunID) {
 			if err := t.admit(claimShare); err != nil {
 				return none{}, err
 			}
-			next := r.revise()
+			next := r.Revise()
 			next.Lasts = &readback.Lasting{DueAt: r.Lasts.DueAt, BeganAt: t.now}
 			return none{}, t.putRun(next)
 		})
@@ -32,11 +32,11 @@ func (w *writer) beginLasting(ctx context.Context, id readback.RunID) {
 }
 
 // testingLasts reports whether the reading under way is the one for `lasts`.
-func (r *Record) testingLasts() bool { return r.AwaitsLasting() && !r.Lasts.BeganAt.IsZero() }
+func testingLasts(r *Record) bool { return r.AwaitsLasting() && !r.Lasts.BeganAt.IsZero() }
 
 // endLasting notes in an unstaged revision how that reading ended, and reports whether the VERIFIED stands.
 // Otherwise the coming receipt is the reading's, and the evidence that is about to be replaced is kept.
-func (r *Record) endLasting(verdict readback.Verdict, now time.Time) (stands bool) {
+func endLasting(r *Record, verdict readback.Verdict, now time.Time) (stands bool) {
 	ended := *r.Lasts
 	ended.EndedAt, r.Lasts = now, &ended
 	if verdict == readback.Verified && !r.Convicted() {

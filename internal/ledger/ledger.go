@@ -23,9 +23,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record/blob"
-	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/receipts"
 )
 
@@ -63,27 +61,6 @@ type Store interface {
 // read is part of the judgement; an error means that no verifier answered.
 type Verifier interface {
 	Verify(ctx context.Context, task Task) (readback.Judgement, error)
-}
-
-// ErrVerifierLost is a [Verifier]'s error when one took the task and went silent.
-var ErrVerifierLost = errors.New("the verifier stopped answering")
-
-// Task asks a verifier for one reading.
-type Task struct {
-	Run            readback.RunID
-	Salt           string
-	ContractDigest string
-	Contract       []byte
-	Facts          contract.Facts
-	Start          contract.Opening
-	// BaselineSalts opens the stored evidence of the runs in Facts.Baselines. One that was erased has none.
-	BaselineSalts map[readback.RunID]string
-	// Suspect marks a task that may be what its verifiers die of. One counts as lost to it only if it is known to have taken it.
-	Suspect bool
-	// Opening asks for the reading of a run that is about to open.
-	Opening bool
-	// Trace is the span that asks for the reading.
-	Trace telemetry.Parent `json:",omitempty"`
 }
 
 // Config is what a ledger is made of.

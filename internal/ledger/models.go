@@ -49,7 +49,7 @@ func (w *writer) observeModels(ctx context.Context, calls []usage.Call) error {
 				call.Run = "" // a span that names no known run counts for those of its trace
 			}
 			sender := senderOf(call.Sender, w.tokens.committed[call.Sender].Token)
-			if r.mayBeClean() && r.owns(readback.Sighting{TraceID: call.TraceID, Run: call.Run}, sender) && usage.Undeclared(call.Model, r.Versions) {
+			if mayBeClean(r) && owns(r, readback.Sighting{TraceID: call.TraceID, Run: call.Run}, sender) && usage.Undeclared(call.Model, r.Versions) {
 				found[id] = call.Model
 			}
 		}
@@ -86,7 +86,7 @@ func (w *writer) strangers(calls []usage.Call) []usage.Call {
 
 // observeEarlierModels is for a run that has just joined a trace, which may have spans already.
 func (w *writer) observeEarlierModels(ctx context.Context, r *Record) error {
-	if !r.TraceGiven || !r.mayBeClean() || !usage.DeclaresModels(r.Versions) {
+	if !r.TraceGiven || !mayBeClean(r) || !usage.DeclaresModels(r.Versions) {
 		return nil
 	}
 	spans, err := w.Store.RunSpans(ctx, r.ID, r.TraceID)
@@ -97,8 +97,8 @@ func (w *writer) observeEarlierModels(ctx context.Context, r *Record) error {
 	return w.observeModels(ctx, usage.Calls(spans))
 }
 
-func (r *Record) mayBeClean() bool {
-	class := r.class()
+func mayBeClean(r *Record) bool {
+	class := r.Class()
 	return r.Counting.Ordinal != 0 && r.Counting.UndeclaredModel == "" && (class == nil || *class == promotion.Clean)
 }
 
@@ -106,13 +106,13 @@ func (r *Record) mayBeClean() bool {
 var modelName = regexp.MustCompile(`^\w[\w./:@+-]{0,127}$`)
 
 func (t *tx) noteModel(r *Record, model string) error {
-	if r == nil || !r.mayBeClean() {
+	if r == nil || !mayBeClean(r) {
 		return nil
 	}
 	if r.Withheld() || !modelName.MatchString(model) {
 		model = readback.WithheldName
 	}
-	next := r.revise()
+	next := r.Revise()
 	next.Counting.UndeclaredModel = model
 	return t.putEffect(next)
 }

@@ -151,11 +151,11 @@ func (t *tx) followSlot(old, r *Record) {
 }
 
 // towardsGate is 1 for a complete scheduled run: it counts, read every source whole, and was definite.
-func (r *Record) towardsGate() int {
+func towardsGate(r *Record) int {
 	if r == nil || r.Slot == nil || r.Counting.Ordinal == 0 {
 		return 0
 	}
-	if class := r.class(); class == nil || *class == promotion.Unknown || slices.ContainsFunc(r.Sources, func(e readback.Evidence) bool { return !e.Resolved }) {
+	if class := r.Class(); class == nil || *class == promotion.Unknown || slices.ContainsFunc(r.Sources, func(e readback.Evidence) bool { return !e.Resolved }) {
 		return 0
 	}
 	return 1

@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"maps"
-	"net/http"
 	"time"
 
 	"github.com/readback/readback"
@@ -61,7 +60,7 @@ func (w *writer) open(ctx context.Context, req openRequest) (*Record, error) {
 			if err := t.place(r, e); err != nil {
 				return nil, err
 			}
-			if c := t.contractOf(r); waited < r.wait(c) || !read.giveTo(r) {
+			if c := t.contractOf(r); waited < startWait(r, c) || !read.giveTo(r) {
 				unread = c
 				return r, nil
 			}
@@ -73,7 +72,7 @@ func (w *writer) open(ctx context.Context, req openRequest) (*Record, error) {
 		if err != nil || unread == nil {
 			return r, err
 		}
-		if wait := r.wait(unread); waited < wait {
+		if wait := startWait(r, unread); waited < wait {
 			if ctx = binding; !sleep(w.waits, w.Clock, wait-waited) {
 				return nil, unavailable("the server is stopping")
 			}
@@ -110,7 +109,7 @@ func (t *tx) draft(req openRequest) (r *Record, existed bool, err error) {
 			return nil, true, errErased(old)
 		}
 		if what := t.difference(old, req.By, o); what != "" {
-			return nil, true, readback.Problemf(http.StatusConflict,
+			return nil, true, readback.Conflictf(
 				"contract %q already has a run with the key %q, opened %s; new work needs a new key", o.Contract, o.Key, what)
 		}
 		return old, true, nil
@@ -124,11 +123,11 @@ func (t *tx) draft(req openRequest) (r *Record, existed bool, err error) {
 		return nil, false, errUnloadable(c.Name, c.Unloadable)
 	}
 	if c.Sensitive && o.TraceID != "" {
-		return nil, false, readback.Problemf(http.StatusUnprocessableEntity,
+		return nil, false, readback.Invalidf(
 			"contract %q is sensitive, so its runs take no trace_id: spans sent before the opening are stored in the clear. Open the run first, and send spans under its traceparent", o.Contract)
 	}
 	if o.Params, err = c.Params(o.Params); err != nil {
-		return nil, false, readback.Problemf(http.StatusUnprocessableEntity, "%v", err).Worded("the params do not fit the contract")
+		return nil, false, readback.Invalidf("%v", err).Worded("the params do not fit the contract")
 	}
 	if err := cmp.Or(t.checkParties(req.By, o), t.admit(openShare)); err != nil {
 		return nil, false, err
@@ -151,7 +150,7 @@ func (t *tx) newRecord(c *contract.Contract, openedBy string, o readback.Opening
 	r.Secret = rand.Text()
 	var err error
 	if r.Allow, err = c.Allow(o.Params); err != nil {
-		return nil, readback.Problemf(http.StatusUnprocessableEntity, "%v", err).Worded("the params do not fit the contract")
+		return nil, readback.Invalidf("%v", err).Worded("the params do not fit the contract")
 	}
 	return r, nil
 }
@@ -163,12 +162,12 @@ func (t *tx) liveAgent(name string) (readback.Token, bool) {
 
 func (t *tx) checkParties(by readback.Token, o readback.Opening) error {
 	if agent, live := t.liveAgent(o.Agent); !live || !authority.Covers(agent, o.Contract) {
-		return readback.Problemf(http.StatusUnprocessableEntity,
+		return readback.Invalidf(
 			"agent must name a live token that may claim, and %q is not one", o.Agent)
 	}
 	if o.Parent != "" {
 		if parent := t.run(o.Parent); parent == nil || !authority.CanRead(by, &parent.Run) {
-			return readback.Problemf(http.StatusUnprocessableEntity, "parent: %v", authority.NoSuchRun(by, o.Parent))
+			return readback.Invalidf("parent: %v", authority.NoSuchRun(by, o.Parent))
 		}
 	}
 	return nil
@@ -202,7 +201,7 @@ func (t *tx) difference(r *Record, by readback.Token, o readback.Opening) string
 func requireBefore(by readback.Token, draft *Record) error {
 	for _, e := range draft.Before {
 		if !e.Resolved {
-			return readback.Problemf(http.StatusFailedDependency, "the run was not opened: source %q must be read first, and is unresolved (%s): %s",
+			return readback.Blockedf("the run was not opened: source %q must be read first, and is unresolved (%s): %s",
 				e.Name, e.Reason, authority.ViewSource(by, &draft.Run, e).Detail)
 		}
 	}

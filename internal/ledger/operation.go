@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/jonboulle/clockwork"
@@ -21,7 +20,7 @@ const (
 )
 
 func unavailable(cause string) error {
-	return readback.Problemf(http.StatusServiceUnavailable, "%s; send the request again shortly", cause).Worded("the ledger was busy or away")
+	return readback.Unavailablef("%s; send the request again shortly", cause).Worded("the ledger was busy or away")
 }
 
 var (

@@ -16,9 +16,9 @@ type pairLabels struct {
 
 // pairKey names a choice's pair under its run's registration, if that lists it.
 func (t *tx) pairKey(r *Record, c readback.ChoiceRequest) (key string, listed bool) {
-	registration, _ := t.registrations.get(r.registrationKey())
+	registration, _ := t.registrations.get(r.RegistrationKey())
 	i := slices.Index(registration.Pairs, readback.Pair{Operation: c.Operation, Target: c.Target})
-	return fmt.Sprintf("%s/%d", r.registrationKey(), i), i >= 0
+	return fmt.Sprintf("%s/%d", r.RegistrationKey(), i), i >= 0
 }
 
 // countLabel takes in a choice's first label, or its change from correct to wrong.
@@ -27,7 +27,7 @@ func (t *tx) countLabel(r *Record, c readback.Choice, first bool) {
 	counts, _ := t.pairs.get(key)
 	if first {
 		counts.Labels++
-		t.countLabels(r.registrationKey(), 1)
+		t.countLabels(r.RegistrationKey(), 1)
 	}
 	if !*c.Correct {
 		counts.Wrong++

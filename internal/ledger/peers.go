@@ -20,7 +20,7 @@ type identity struct {
 }
 
 func (l *Ledger) keyIDs() map[string]string {
-	ids := map[string]string{"keys/signing.pem": l.Signer.KeyID(), "keys/content.key": l.ContentKey.id}
+	ids := map[string]string{"keys/signing.pem": l.Signer.KeyID(), "keys/content.key": l.ContentKey.ID()}
 	maps.Copy(ids, l.Fingerprints)
 	return ids
 }

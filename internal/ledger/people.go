@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"net/http"
 	"time"
 
 	"github.com/readback/readback"
@@ -31,7 +30,7 @@ func (l *Ledger) AdmitPerson(ctx context.Context, person readback.Token, signedI
 		return readback.Token{}, err
 	}
 	if !e.RevokedAt.IsZero() || signedInAt.Before(e.ReadmittedAt) {
-		return readback.Token{}, readback.Problemf(http.StatusForbidden, "an admin has cut you off from this server")
+		return readback.Token{}, readback.Forbiddenf("an admin has cut you off from this server")
 	}
 	return e.live()
 }
@@ -39,7 +38,7 @@ func (l *Ledger) AdmitPerson(ctx context.Context, person readback.Token, signedI
 var opReadmit = defineCommand("readmit", func(t *tx, name string) (readback.Token, error) {
 	e, known := t.tokens.get(name)
 	if !known || !authority.IsPerson(name) {
-		return readback.Token{}, readback.Problemf(http.StatusNotFound,
+		return readback.Token{}, readback.NotFoundf(
 			"nobody named %.300q has used single sign-on; a token that was revoked stays so", name)
 	}
 	if !e.RevokedAt.IsZero() {

@@ -113,17 +113,17 @@ func (p *projector) project(ctx context.Context) error {
 	var events Events
 	n, size := 0, 0
 	for ; n < len(commits) && size < replayChunk; n++ {
-		events.extend(commits[n].events)
+		events.Extend(commits[n].events)
 		size += commits[n].size
 	}
 	if n == 0 {
 		return nil
 	}
-	events = events.newest()
+	events = events.Newest()
 	through := commits[n-1].position
 	ctx, cancel := context.WithTimeout(ctx, projectTimeout)
 	defer cancel()
-	if err := p.store.Project(ctx, through, events.atRest()); err != nil {
+	if err := p.store.Project(ctx, through, events.AtRest()); err != nil {
 		return err
 	}
 

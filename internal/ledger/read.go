@@ -27,7 +27,7 @@ var opRecord = define("record", func(ctx context.Context, w *writer, req runRequ
 	if r == nil || !authority.CanRead(req.By, &r.Run) {
 		return nil, authority.NoSuchRun(req.By, req.ID)
 	}
-	if r.phase() == readback.StateFinished || req.WaitMillis <= 0 {
+	if r.Phase() == readback.StateFinished || req.WaitMillis <= 0 {
 		return r, nil
 	}
 	if finished := w.whenFinished(req.ID); finished != nil {
@@ -75,7 +75,7 @@ func (w *writer) inMemory(id readback.RunID) *Record {
 func (w *writer) whenFinished(id readback.RunID) <-chan struct{} {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if r := w.runs[id]; r == nil || r.phase() == readback.StateFinished {
+	if r := w.runs[id]; r == nil || r.Phase() == readback.StateFinished {
 		return nil
 	}
 	if w.finishing[id] == nil {

@@ -2,9 +2,7 @@ package ledger
 
 import (
 	"context"
-	"net/http"
 	"slices"
-	"strconv"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
@@ -20,9 +18,6 @@ type registrationEntry struct {
 	// Reverts is that of the contract's version at the time.
 	Reverts int `json:"reverts,omitzero"`
 }
-
-// RegistrationKey names a registration among those of all families.
-func RegistrationKey(family string, number int) string { return family + "/" + strconv.Itoa(number) }
 
 type registerRequest struct {
 	By string
@@ -59,7 +54,7 @@ func (t *tx) register(req registerRequest) (readback.Standing, error) {
 		}
 	}
 	if asked != 0 && asked != r.Replaces {
-		return readback.Standing{}, readback.Problemf(http.StatusConflict,
+		return readback.Standing{}, readback.Conflictf(
 			"registration %d of %s is not the one in force for this contract and these versions; see `readback families`", asked, r.Family)
 	}
 	round, err := t.round(r.Family)
@@ -95,13 +90,13 @@ func (t *tx) draftRegistration(req registerRequest) (r readback.Registration, er
 	}
 	slots := scheduledAs(c, req.Versions)
 	if r, err = promotion.Draft(req.RegistrationRequest, slots); err != nil {
-		return r, readback.Problemf(http.StatusUnprocessableEntity, "%v", err)
+		return r, readback.Invalidf("%v", err)
 	}
 	r.Family, r.ContractDigest, r.Semantics, r.RegisteredBy = c.Family, c.Digest, contract.Semantics, req.By
 	r.Replaces, _ = t.inForce.get(tupleKey(r.Tuple))
 	for _, name := range r.Agents {
 		if !t.mayWork(name, c.Name) {
-			return r, readback.Problemf(http.StatusUnprocessableEntity, "agents must name live tokens that may claim runs of %s, and %.100q is not one", c.Name, name)
+			return r, readback.Invalidf("agents must name live tokens that may claim runs of %s, and %.100q is not one", c.Name, name)
 		}
 	}
 	if len(r.Agents) == 0 {
@@ -167,7 +162,7 @@ func sameTerms(a, b readback.Registration) bool {
 var opRegistration = defineQuery("registration", func(w *writer, key string) (readback.Registration, error) {
 	e, known := w.registrations.committed[key]
 	if !known {
-		return e.Registration, readback.Problemf(http.StatusNotFound, "there is no registration %.200q; see `readback families`", key)
+		return e.Registration, readback.NotFoundf("there is no registration %.200q; see `readback families`", key)
 	}
 	return e.Registration, nil
 })

@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/jonboulle/clockwork"
@@ -15,9 +14,6 @@ import (
 )
 
 const (
-	// CalibrationRuns is how many of a contract's newest VERIFIED runs a calibration replays, unless it is told.
-	CalibrationRuns = 1000
-
 	calibrationPoll = 500 * time.Millisecond
 	// After a calibration, the writer rests so many times as long as it took.
 	calibrationRest  = 5
@@ -33,7 +29,7 @@ func (l *Ledger) Calibrate(ctx context.Context, c *contract.Contract, runs int) 
 	calibrator := negatives.NewCalibrator(c)
 	var cases []negatives.Case
 	err := l.Store.EachVerified(ctx, c.Digest, runs, func(records []*Record) error {
-		records, err := l.ContentKey.unseal(records, nil)
+		records, err := l.ContentKey.Unseal(records, nil)
 		for _, r := range records {
 			if r.Erased {
 				calibrator.Report.Erased++
@@ -63,7 +59,7 @@ func (l *Ledger) recording(ctx context.Context, c *contract.Contract, r *Record)
 	if r.Negative || r.Verdict == nil || *r.Verdict != readback.Verified {
 		return nil, ctx.Err()
 	}
-	recording := &negatives.Recording{Run: r.Run, Task: r.TaskUnder(c)}
+	recording := &negatives.Recording{Run: r.Run, Task: taskUnder(r, c)}
 	if recording.Start = r.Start; r.Start == nil {
 		recording.Start = r.Before
 	}
@@ -73,7 +69,7 @@ func (l *Ledger) recording(ctx context.Context, c *contract.Contract, r *Record)
 		}
 	}
 	if errors.Is(err, blob.ErrDamaged) {
-		return nil, readback.Problemf(http.StatusGone, "the stored evidence of run %s: %v; replay only newer runs, with --runs", r.ID, err)
+		return nil, readback.Gonef("the stored evidence of run %s: %v; replay only newer runs, with --runs", r.ID, err)
 	}
 	if err == nil && c.IsMonitor() {
 		return recording, ctx.Err()

@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 	"time"
 
@@ -96,12 +95,12 @@ var opConfirm = defineCommand("confirm", func(t *tx, c readback.Confirmation) (r
 	// A misspelt exception must confirm nothing.
 	for _, name := range c.Revoke {
 		if e, _ := t.tokens.get(name); e.Name == "" {
-			return readback.Confirmed{}, readback.Problemf(http.StatusNotFound, "there is no token named %.100q, so nothing was confirmed", name)
+			return readback.Confirmed{}, readback.NotFoundf("there is no token named %.100q, so nothing was confirmed", name)
 		}
 	}
 	for _, key := range c.Retire {
 		if _, restored := t.trust.get(key); !restored {
-			return readback.Confirmed{}, readback.Problemf(http.StatusNotFound,
+			return readback.Confirmed{}, readback.NotFoundf(
 				"no registration from before the restore is named %.200q, so nothing was confirmed; write FAMILY/NUMBER, as `readback confirm` lists them", key)
 		}
 	}

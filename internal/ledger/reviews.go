@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -52,10 +51,10 @@ func (t *tx) review(req reviewRequest) (*Record, error) {
 	}) {
 		return r, nil
 	}
-	if err := r.reviewable(review); err != nil {
+	if err := reviewable(r, review); err != nil {
 		return nil, err
 	}
-	next := r.revise()
+	next := r.Revise()
 	if review.Action == readback.ReviewReread {
 		if err := t.admit(openShare); err != nil {
 			return nil, err
@@ -69,17 +68,17 @@ func (t *tx) review(req reviewRequest) (*Record, error) {
 }
 
 // ReviewRefusal says why the token could not take the action on the run's newest receipt, and is nil if it could.
-func (r *Record) ReviewRefusal(by readback.Token, action readback.ReviewAction) error {
-	return cmp.Or(authority.RequireReviewer(by, &r.Run, action), r.reviewable(readback.Review{Action: action, Reviewed: len(r.Receipts)}))
+func ReviewRefusal(r *Record, by readback.Token, action readback.ReviewAction) error {
+	return cmp.Or(authority.RequireReviewer(by, &r.Run, action), reviewable(r, readback.Review{Action: action, Reviewed: len(r.Receipts)}))
 }
 
-func (r *Record) errConvicted() error {
-	return readback.Problemf(http.StatusConflict, "run %s had an effect that its contract does not allow, and no review undoes that", r.ID)
+func errConvicted(r *Record) error {
+	return readback.Conflictf("run %s had an effect that its contract does not allow, and no review undoes that", r.ID)
 }
 
-func (r *Record) reviewable(review readback.Review) error {
+func reviewable(r *Record, review readback.Review) error {
 	conflict := func(format string, args ...any) error {
-		return readback.Problemf(http.StatusConflict, "run %s %s", r.ID, readback.Phrasef(format, args...))
+		return readback.Conflictf("run %s %s", r.ID, readback.Phrasef(format, args...))
 	}
 	switch reread := review.Action == readback.ReviewReread; {
 	case r.Verdict == nil:
@@ -95,12 +94,12 @@ func (r *Record) reviewable(review readback.Review) error {
 	case review.Action == readback.ReviewOverturn && *r.Verdict == readback.Unknown:
 		return conflict("is UNKNOWN, so there is nothing to overturn; only a reread can settle it")
 	case review.Action == readback.ReviewOverturn && r.Convicted():
-		return r.errConvicted()
+		return errConvicted(r)
 	case reread && *r.Verdict == readback.Refuted && r.Overturned() != nil:
 		return conflict("was refuted by %s although its checks passed, and they would pass again; to withdraw that, overturn it first", r.Overturned().By)
 	case reread && r.Change != nil:
 		return conflict("says what had changed when it was read, which a later reading cannot show; run an extra slot instead")
-	case reread && len(r.encoded) > maxUnjudged:
+	case reread && len(r.Bytes()) > maxUnjudged:
 		return conflict("has no room for the evidence of another reading")
 	}
 	return nil
@@ -121,7 +120,7 @@ func (t *tx) rule(r *Record, action readback.ReviewAction) error {
 		return err
 	}
 	if *r.Verdict != verdict {
-		return r.errConvicted()
+		return errConvicted(r)
 	}
 	if err := t.issue(superseding); err != nil {
 		return err
@@ -151,21 +150,13 @@ func (t *tx) countFalseAccept(r *Record) {
 
 // endReread makes the coming receipt of an unstaged revision that of its re-read, if
 // one was asked for, and keeps the reading that is about to be replaced.
-func (r *Record) endReread() {
+func endReread(r *Record) {
 	if !r.Rereading() {
 		return
 	}
 	r.Reviews = slices.Clone(r.Reviews)
 	review := &r.Reviews[len(r.Reviews)-1]
 	review.Issued, review.EarlierChecks, review.EarlierSources = len(r.Receipts)+1, r.Checks, r.Sources
-}
-
-// phase is the run's state as far as reading goes. To everything else, a run that is being read again stays finished.
-func (r *Record) phase() readback.State {
-	if r.Rereading() {
-		return readback.StateVerifying
-	}
-	return r.State
 }
 
 func drawLot() uint32 {

@@ -49,9 +49,9 @@ func newSchedule(w *writer) *schedule {
 func (s *schedule) update(r *Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	finished := r.phase() == readback.StateFinished
+	finished := r.Phase() == readback.StateFinished
 	if old, planned := s.plans[r.ID]; planned {
-		if old.state == r.phase() && !finished {
+		if old.state == r.Phase() && !finished {
 			return
 		}
 		old.timer.Stop()
@@ -72,7 +72,7 @@ func (s *schedule) update(r *Record) {
 		due = r.Claim.At.Add(s.w.committedContract(r).Settle)
 	}
 	timer := s.w.Clock.AfterFunc(due.Sub(s.w.now()), func() { s.start(work) })
-	s.plans[r.ID] = plan{state: r.phase(), timer: timer, cancel: cancel}
+	s.plans[r.ID] = plan{state: r.Phase(), timer: timer, cancel: cancel}
 }
 
 // start does work that stop will wait for, unless it is too late for that.

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -134,7 +133,7 @@ func (t *tx) draftSlot(req slotRequest) (r *Record, existed bool, err error) {
 			return nil, false, errUnloadable(c.Name, c.Unloadable)
 		}
 		if !hasSlots(c) {
-			return nil, false, readback.Problemf(http.StatusUnprocessableEntity, "contract %q is not a monitor: it has neither schedule nor watch", c.Name)
+			return nil, false, readback.Invalidf("contract %q is not a monitor: it has neither schedule nor watch", c.Name)
 		}
 		slot, by = &readback.Slot{At: t.now, Extra: true}, req.By
 	}
@@ -152,7 +151,7 @@ func (t *tx) draftSlot(req slotRequest) (r *Record, existed bool, err error) {
 		}
 	}
 	if o.Params, err = c.Params(o.Params); err != nil {
-		return nil, false, readback.Problemf(http.StatusUnprocessableEntity, "a slot takes its params from the contract's schedule: %v", err)
+		return nil, false, readback.Invalidf("a slot takes its params from the contract's schedule: %v", err)
 	}
 	if err := t.admit(openShare); err != nil {
 		return nil, false, err
@@ -199,7 +198,7 @@ func (w *writer) announceSlot(to readback.Token, r *Record) {
 
 func checkNotSlotKey(key string) error {
 	if strings.HasPrefix(key, slotKeyPrefix) {
-		return readback.Problemf(http.StatusUnprocessableEntity, "keys that begin with %q are for monitors' slots; claim a slot by its run's id", slotKeyPrefix)
+		return readback.Invalidf("keys that begin with %q are for monitors' slots; claim a slot by its run's id", slotKeyPrefix)
 	}
 	return nil
 }

@@ -61,9 +61,9 @@ func (t *tx) advise(family string, s readback.Standing) readback.Standing {
 // standingOf gives the standing of the registration that a run was opened under. If there was none, it is HOLD with no Registration.
 func (t *tx) standingOf(r *Record) (readback.Standing, error) {
 	if r.Counting.Registration == 0 {
-		return readback.Standing{Tuple: r.tuple(), Assessment: promotion.Unregistered()}, nil
+		return readback.Standing{Tuple: r.Tuple(), Assessment: promotion.Unregistered()}, nil
 	}
-	s, _, err := t.decided(r.registrationKey())
+	s, _, err := t.decided(r.RegistrationKey())
 	return s, err
 }
 

@@ -102,7 +102,7 @@ func (s *state) stagedEntries() (all []Entry, _ error) {
 func (s *state) keepRun(r *Record) {
 	var had []Handle
 	if old := s.runs[r.ID]; old != nil {
-		s.runBytes -= len(old.encoded)
+		s.runBytes -= len(old.Bytes())
 		had = old.Handles()
 	}
 	for _, h := range r.Handles() {
@@ -111,8 +111,8 @@ func (s *state) keepRun(r *Record) {
 		}
 	}
 	s.runs[r.ID] = r
-	s.runBytes += len(r.encoded)
-	if waiters := s.finishing[r.ID]; waiters != nil && r.phase() == readback.StateFinished {
+	s.runBytes += len(r.Bytes())
+	if waiters := s.finishing[r.ID]; waiters != nil && r.Phase() == readback.StateFinished {
 		close(waiters)
 		delete(s.finishing, r.ID)
 	}
@@ -124,7 +124,7 @@ func (s *state) forgetRun(r *Record) {
 		return
 	}
 	delete(s.runs, r.ID)
-	s.runBytes -= len(r.encoded)
+	s.runBytes -= len(r.Bytes())
 	for _, h := range r.Handles() {
 		s.byHandle[h] = slices.DeleteFunc(s.byHandle[h], func(id readback.RunID) bool { return id == r.ID })
 		if len(s.byHandle[h]) == 0 {

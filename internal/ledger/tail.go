@@ -18,12 +18,6 @@ import (
 // ErrPurged means that the journal no longer has a commit, as the store has it by now.
 var ErrPurged = errors.New("the journal has moved on")
 
-// ErrErasing means that content was being erased while a copy was taken. Take another.
-var ErrErasing = errors.New("runs are being erased")
-
-// ErasuresKind is the entry that changes when an erasure is ordered, and when it is finished.
-const ErasuresKind = "erasures"
-
 // Tail is a copy of the journal from a position on. Reading it disturbs no writer.
 type Tail struct {
 	// After is the position before the first commit.
@@ -114,7 +108,7 @@ func (r *Replay) Add(ctx context.Context, position uint64, commit []byte) error 
 	if err != nil {
 		return fmt.Errorf("journal position %d: %w", position, err)
 	}
-	r.events.extend(events)
+	r.events.Extend(events)
 	r.position = position
 	if r.held += len(commit); r.held < replayChunk {
 		return nil
@@ -127,7 +121,7 @@ func (r *Replay) Flush(ctx context.Context) error {
 	if r.held == 0 {
 		return nil
 	}
-	chunk := r.events.newest()
+	chunk := r.events.Newest()
 	r.events, r.held = Events{}, 0
 	return r.Store.Project(ctx, r.position, chunk)
 }
@@ -175,7 +169,7 @@ func Inspect(ctx context.Context, store Store, signingKeyID string, key ContentK
 			h.LiveTokens = append(h.LiveTokens, name)
 		}
 	}
-	return h, key.matches(used)
+	return h, keyMatches(key, used)
 }
 
 // RevokeAllTokens ends every token in a store that no writer is using.

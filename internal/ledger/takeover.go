@@ -23,11 +23,11 @@ func (w *writer) takeOver() error {
 	var tail Events
 	held := 0
 	err = journal.replay(w.ctx, watermark, func(position uint64, events Events, size int) error {
-		tail.extend(events)
+		tail.Extend(events)
 		if held += size; held < replayChunk && position < journal.last {
 			return nil
 		}
-		chunk := tail.newest()
+		chunk := tail.Newest()
 		tail, held = Events{}, 0
 		return w.Store.Project(w.ctx, position, chunk)
 	})
@@ -55,10 +55,10 @@ func (w *writer) load() error {
 		}
 	}
 	used, _ := w.contentKey.get("")
-	if err := w.ContentKey.matches(used); err != nil {
+	if err := keyMatches(w.ContentKey, used); err != nil {
 		return err
 	}
-	unfinished, err := w.ContentKey.unseal(w.Store.Unfinished(w.ctx))
+	unfinished, err := w.ContentKey.Unseal(w.Store.Unfinished(w.ctx))
 	if err != nil {
 		return fmt.Errorf("loading the unfinished runs: %w", err)
 	}
@@ -70,7 +70,7 @@ func (w *writer) load() error {
 	w.schedule.began = w.now()
 	var waiting []*Record
 	for _, r := range unfinished {
-		if r.phase() == readback.StateFinished {
+		if r.Phase() == readback.StateFinished {
 			w.schedule.update(r) // it awaits `lasts`, and is fetched again then
 		} else {
 			waiting = append(waiting, r)

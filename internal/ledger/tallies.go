@@ -24,10 +24,6 @@ type tally struct {
 	First uint64 `json:"first"`
 }
 
-func (r *Record) tuple() readback.Tuple {
-	return readback.Tuple{Contract: r.Contract, ContractDigest: r.ContractDigest, Versions: r.Versions, Semantics: r.Semantics}
-}
-
 func tupleKey(t readback.Tuple) string {
 	var key strings.Builder
 	key.WriteString(t.ContractDigest + " " + t.Semantics)
@@ -46,10 +42,10 @@ func (t *tx) recount(old, r *Record) {
 	if r.Negative || old != nil && old.Verdict == r.Verdict {
 		return
 	}
-	key := tupleKey(r.tuple())
+	key := tupleKey(r.Tuple())
 	counts, known := t.tallies.get(key)
 	if !known {
-		counts = tally{Family: r.Family, First: r.Position, Tuple: r.tuple(), Since: r.OpenedAt}
+		counts = tally{Family: r.Family, First: r.Position, Tuple: r.Tuple(), Since: r.OpenedAt}
 	}
 	if old == nil {
 		counts.Unfinished++
@@ -60,9 +56,9 @@ func (t *tx) recount(old, r *Record) {
 	if r.Verdict != nil {
 		var was *promotion.Class
 		if old != nil && old.Verdict != nil {
-			was = new(old.newestOutcome().Class)
+			was = new(old.NewestOutcome().Class)
 		}
-		now := r.newestOutcome()
+		now := r.NewestOutcome()
 		promotion.Move(&counts.Counts, was, now)
 		counts.Outcomes.Follow(counts.Counts, now)
 	}

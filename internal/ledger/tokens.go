@@ -5,16 +5,14 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/readback/readback/internal/secrets"
+
 	"github.com/readback/readback"
 )
-
-// A token's secret is "rb_NAME_RANDOM". Only its hash is kept.
-const secretPrefix = "rb_"
 
 type tokenEntry struct {
 	readback.Token
@@ -35,7 +33,7 @@ var opCreateToken = defineCommand("create_token", func(t *tx, e tokenEntry) (rea
 		if slices.Equal(old.Hash, e.Hash) {
 			return old.Token, nil
 		}
-		return readback.Token{}, readback.Problemf(http.StatusConflict,
+		return readback.Token{}, readback.Conflictf(
 			"the token name %q is taken; receipts name their agents, so a name is never used twice, even after revoking", e.Name)
 	}
 	for _, name := range slices.Concat(e.Grants, e.Contracts) {
@@ -55,14 +53,14 @@ func (l *Ledger) CreateToken(ctx context.Context, name string, role readback.Rol
 
 // IssueToken is [Ledger.CreateToken] for a whole request, which may narrow the token.
 func (l *Ledger) IssueToken(ctx context.Context, r readback.TokenRequest) (token readback.Token, secret string, err error) {
-	secret = secretPrefix + r.Name + "_" + rand.Text()
+	secret = secrets.Token(r.Name, rand.Text())
 	token, err = opCreateToken.call(ctx, l, tokenEntry{Token: readback.Token{Name: r.Name, Role: r.Role, Grants: r.Grants, Scope: r.Scope}, Hash: hashSecret(secret)})
 	return token, secret, err
 }
 
 var opRevokeToken = defineCommand("revoke_token", func(t *tx, name string) (readback.Token, error) {
 	if _, known := t.tokens.get(name); !known {
-		return readback.Token{}, readback.Problemf(http.StatusNotFound, "there is no token named %q", name)
+		return readback.Token{}, readback.NotFoundf("there is no token named %q", name)
 	}
 	return t.revoke(name), nil
 })
@@ -103,15 +101,6 @@ var opToken = define("token", func(ctx context.Context, w *writer, name string) 
 	return w.tokens.committed[name], nil
 })
 
-// TokenName gives the name that a secret says it has.
-func TokenName(secret string) (string, error) {
-	end := strings.LastIndexByte(secret, '_')
-	if !strings.HasPrefix(secret, secretPrefix) || end <= len(secretPrefix) {
-		return "", readback.Problemf(http.StatusUnauthorized, "that is not a Readback token, which looks like rb_NAME_…")
-	}
-	return secret[len(secretPrefix):end], nil
-}
-
 // Authenticate gives the live token that has this secret.
 func (l *Ledger) Authenticate(ctx context.Context, secret string) (readback.Token, error) {
 	name, err := TokenName(secret)
@@ -148,13 +137,13 @@ func (e *EndedError) Unwrap() error { return e.Problem }
 func (e tokenEntry) live() (readback.Token, error) {
 	switch {
 	case e.Name == "":
-		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "this server does not know that token")
+		return readback.Token{}, readback.Unauthenticatedf("this server does not know that token")
 	case e.Lapse != "":
-		return readback.Token{}, &EndedError{e.Name, readback.Problemf(http.StatusUnauthorized, "%s", e.Lapse).Worded("the capability has ended")}
+		return readback.Token{}, &EndedError{e.Name, readback.Unauthenticatedf("%s", e.Lapse).Worded("the capability has ended")}
 	case !e.RevokedAt.IsZero():
-		return readback.Token{}, &EndedError{e.Name, readback.Problemf(http.StatusUnauthorized, "token %q has been revoked", e.Name)}
+		return readback.Token{}, &EndedError{e.Name, readback.Unauthenticatedf("token %q has been revoked", e.Name)}
 	case e.Suspended():
-		return readback.Token{}, &EndedError{e.Name, readback.Problemf(http.StatusUnauthorized,
+		return readback.Token{}, &EndedError{e.Name, readback.Unauthenticatedf(
 			"token %q is suspended, as the server's records were restored; an admin confirms it with `readback confirm`, using the new admin.token in the server's data folder", e.Name)}
 	}
 	return e.Token, nil

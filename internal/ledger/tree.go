@@ -3,27 +3,14 @@ package ledger
 import (
 	"context"
 
-	"golang.org/x/mod/sumdb/tlog"
-
 	"github.com/readback/readback/receipts"
 )
-
-// TreeKind is the entry that holds the log's [receipts.Frontier].
-const TreeKind = "tree"
 
 // grow hashes a leaf into the tree. The leaf and the new frontier go in one journal message, so they cannot differ.
 func (t *tx) grow(leaf *Leaf) {
 	tree, _ := t.tree.get("")
 	leaf.Hashes = JoinHashes(tree.Append(leaf.Bundle))
 	t.tree.put("", tree)
-}
-
-// JoinHashes gives hashes as a [Leaf] holds them.
-func JoinHashes(hashes []tlog.Hash) (joined []byte) {
-	for _, hash := range hashes {
-		joined = append(joined, hash[:]...)
-	}
-	return joined
 }
 
 // Only what the journal has is signed. A writer that was replaced unawares signs an older size of the same log.

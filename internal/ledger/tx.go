@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"net/http"
 	"slices"
 	"time"
 
@@ -55,27 +54,27 @@ func (t *tx) index(r *Record) {
 
 // putRun stages a new or revised record, with all that follows from it.
 func (t *tx) putRun(r *Record) error {
-	if err := r.encode(t.ContentKey); err != nil {
+	if err := r.Encode(t.ContentKey); err != nil {
 		return err
 	}
 	old, limit := t.run(r.ID), maxRecord
 	if old == nil || old.Claim != r.Claim {
 		limit = maxUnjudged
 	}
-	if len(r.encoded) > limit {
-		return readback.Problemf(http.StatusRequestEntityTooLarge, "the run's record would be over %d MiB", readback.Ours(limit>>20))
+	if len(r.Bytes()) > limit {
+		return readback.TooLargef("the run's record would be over %d MiB", readback.Ours(limit>>20))
 	}
 	if old == nil {
 		t.index(r)
 		t.updateCounters(func(c *counters) { c.Runs = r.Position })
 	}
 	if _, used := t.contentKey.get(""); r.Sensitive && !used {
-		t.contentKey.put("", t.ContentKey.id)
+		t.contentKey.put("", t.ContentKey.ID())
 	}
 	t.recount(old, r)
 	t.followSlot(old, r)
 	t.staged[r.ID] = r
-	t.size += len(r.encoded)
+	t.size += len(r.Bytes())
 	return nil
 }
 

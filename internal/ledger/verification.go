@@ -180,18 +180,18 @@ var errRevised = errors.New("the run was revised")
 func (v *verification) conclude(ctx context.Context, judgement readback.Judgement) error {
 	// The store is asked after the record is taken, so a span that it lacks revises the record later.
 	base := v.inMemory(v.run.ID)
-	if base == nil || base.phase() != v.run.phase() {
+	if base == nil || base.Phase() != v.run.Phase() {
 		return nil // a claim came in at the deadline, and has its own verification
 	}
-	next := base.revise()
+	next := base.Revise()
 	judgement, err := v.withAccount(ctx, next, judgement)
 	if err != nil {
 		return err
 	}
 	now := v.now()
-	if !base.testingLasts() {
-		next.endReread()
-	} else if next.endLasting(judgement.Verdict, now) {
+	if !testingLasts(base) {
+		endReread(next)
+	} else if endLasting(next, judgement.Verdict, now) {
 		return v.commitOver(ctx, base, func(t *tx) error { return t.putRun(next) })
 	}
 	next.Checks, next.Sources, next.Change = judgement.Checks, judgement.Sources, judgement.Change

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/promotion"
@@ -51,7 +50,7 @@ func (t *tx) step(family string) (step, error) {
 		known = known || c.Family == family
 	}
 	if !known {
-		return s, readback.Problemf(http.StatusNotFound, "no contract has the family %.100q", family)
+		return s, readback.NotFoundf("no contract has the family %.100q", family)
 	}
 	for number := 1; ; number++ {
 		r, exists := t.registrations.get(RegistrationKey(family, number))

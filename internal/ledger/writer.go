@@ -124,7 +124,7 @@ func (w *writer) commit(commands []*command) ([]*command, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !events.empty() {
+	if !events.Empty() {
 		if err := w.journal.append(w.ctx, events); err != nil {
 			return nil, err
 		}
@@ -198,7 +198,7 @@ func (w *writer) findForLoop(handles []Handle) ([]*Record, error) {
 func (w *writer) find(ctx context.Context, handles []Handle) ([]*Record, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	return w.ContentKey.unseal(w.Store.Find(ctx, handles))
+	return w.ContentKey.Unseal(w.Store.Find(ctx, handles))
 }
 
 // remember makes the committed changes visible, and sets the runs' timers.
@@ -226,7 +226,7 @@ func (w *writer) evict() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, r := range stored {
-		if r.phase() == readback.StateFinished {
+		if r.Phase() == readback.StateFinished {
 			w.forgetRun(r)
 		}
 	}

@@ -1,4 +1,4 @@
-package ledger
+package record
 
 import (
 	"bytes"
@@ -79,7 +79,7 @@ func TestOnlyListedFieldsStayInTheClear(t *testing.T) {
 	for _, erased := range []bool{false, true} {
 		r := markedRecord()
 		r.Sensitive, r.Erased = !erased, erased
-		if err := r.encode(contentKeyOf(t, 1)); err != nil {
+		if err := r.Encode(contentKeyOf(t, 1)); err != nil {
 			t.Fatal(err)
 		}
 		found := regexp.MustCompile(`MARK([\w.]+?)KRAM`).FindAllStringSubmatch(string(r.Bytes()), -1)
@@ -97,30 +97,30 @@ func TestOnlyListedFieldsStayInTheClear(t *testing.T) {
 func TestSealedRecordOpensWholeAndOnlyWithItsKey(t *testing.T) {
 	key, r, plain := contentKeyOf(t, 1), markedRecord(), markedRecord()
 	r.Sensitive = true
-	if err := r.encode(key); err != nil {
+	if err := r.Encode(key); err != nil {
 		t.Fatal(err)
 	}
-	stored, err := DecodeRecord(r.Bytes())
+	stored, err := Decode(r.Bytes())
 	if err != nil {
 		t.Fatal(err)
 	}
-	opened, err := key.unseal([]*Record{stored}, nil)
+	opened, err := key.Unseal([]*Record{stored}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	whole := opened[0].revise()
+	whole := opened[0].Revise()
 	whole.Revision, whole.Sensitive = plain.Revision, false
-	if whole.encode(key) != nil || plain.encode(key) != nil || !slices.Equal(whole.Bytes(), plain.Bytes()) {
+	if whole.Encode(key) != nil || plain.Encode(key) != nil || !slices.Equal(whole.Bytes(), plain.Bytes()) {
 		t.Errorf("got %s, want %s", whole.Bytes(), plain.Bytes())
 	}
-	if _, err := contentKeyOf(t, 2).unseal([]*Record{stored}, nil); err == nil {
+	if _, err := contentKeyOf(t, 2).Unseal([]*Record{stored}, nil); err == nil {
 		t.Error("another key opened it")
 	}
-	if stored.revise().encode(key) == nil {
+	if stored.Revise().Encode(key) == nil {
 		t.Error("an outline was sealed in place of the content")
 	}
 	stored.Revision++
-	if _, err := key.unseal([]*Record{stored}, nil); err == nil {
+	if _, err := key.Unseal([]*Record{stored}, nil); err == nil {
 		t.Error("it passed for another revision")
 	}
 }

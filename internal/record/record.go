@@ -1,0 +1,105 @@
+// Package record has the types that Readback stores.
+//
+// Start at [Record], which is one run. [Events] is what a commit changes: records,
+// [Leaf] values of the signed log, and [Entry] values of the small state, such as tokens.
+package record
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record/blob"
+	"github.com/readback/readback/internal/secrets"
+	"github.com/readback/readback/internal/wire"
+)
+
+// Record is a run as the ledger keeps it. Once staged it is never changed: a
+// command changes a copy, so readers and the projection share records freely.
+type Record struct {
+	readback.Run `json:"run"`
+	// Revision counts the record's changes, from 1.
+	Revision uint64 `json:"revision"`
+	// Salt goes into every digest that a receipt states of this run.
+	Salt string `json:"salt"`
+	// Semantics names the rules under which the run opened, and counts.
+	Semantics string `json:"semantics"`
+	// JudgedUnder names the rules of the newest reading, if Readback was upgraded before it.
+	JudgedUnder string `json:"judged_under,omitempty"`
+	// Start is the sources as they were at opening. It shows whether the work is new, and calibration replays it.
+	Start []readback.Evidence `json:"start,omitempty"`
+	// TraceGiven is set when the opener named the trace, which may then have older spans.
+	TraceGiven bool `json:"trace_given,omitzero"`
+	// Secret is the random part of the run's capability. The salt cannot serve, as the subject shows it.
+	Secret string `json:"secret,omitempty"`
+	// Lot is random and shown to nobody. The runs with the lowest are offered to reviewers.
+	Lot uint32 `json:"lot"`
+	// Task is set on the first run of a task under a registration.
+	Task Handle `json:"task,omitzero"`
+	// Erasure numbers the erased runs, from 1.
+	Erasure uint64 `json:"erasure,omitzero"`
+	// SubjectDigest lets a later receipt of an erased run name the subject that the earlier ones did.
+	SubjectDigest string `json:"subject_digest,omitempty"`
+	// Sealed is the whole record of a sensitive run, encrypted. A record that has it is otherwise an outline.
+	Sealed []byte `json:"sealed,omitempty"`
+
+	// ClaimTrace is the traceparent of the request that brought the claim. It is not stored.
+	ClaimTrace string `json:"-"`
+
+	encoded []byte
+	// sealed is what is stored in place of a sensitive run's whole record.
+	sealed *Record
+}
+
+// Decode reads what [Record.Bytes] gave. It keeps data.
+func Decode(data []byte) (*Record, error) {
+	r := &Record{encoded: data}
+	if err := wire.Unmarshal(data, r); err != nil {
+		return nil, fmt.Errorf("reading a run's record: %w", err)
+	}
+	return r, nil
+}
+
+// Bytes is the record as it is journalled and stored.
+func (r *Record) Bytes() []byte { return r.encoded }
+
+// Rules names the rules by which the run's checks were last judged.
+func (r *Record) Rules() string { return cmp.Or(r.JudgedUnder, r.Semantics) }
+
+// Revise gives a copy to change. Its slices are shared: clip one before appending to it.
+func (r *Record) Revise() *Record {
+	next := *r
+	next.Revision++
+	next.encoded, next.sealed = nil, nil
+	return &next
+}
+
+// Phase is the run's state as far as reading goes. To everything else, a run that is being read again stays finished.
+func (r *Record) Phase() readback.State {
+	if r.Rereading() {
+		return readback.StateVerifying
+	}
+	return r.State
+}
+
+// Capability is the run's bearer token. Only its opener may be shown it.
+func (r *Record) Capability() string {
+	return secrets.Token(readback.CapabilityName(r.ID), r.Secret)
+}
+
+// WithValues copies some of the run's evidence, with the values that were too large for the record.
+// After an error, those that could not be fetched are still missing.
+func (r *Record) WithValues(ctx context.Context, parts blob.Parts, evidence []readback.Evidence) (whole []readback.Evidence, err error) {
+	whole = slices.Clone(evidence)
+	for i, e := range whole {
+		if len(e.Value) > 0 || e.Digest == "" {
+			continue
+		}
+		if whole[i].Value, err = blob.Get(ctx, parts, r.ID, r.Salt, e.Digest); err != nil {
+			break
+		}
+	}
+	return whole, err
+}
