@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts"
@@ -50,7 +50,7 @@ func (s *Service) Course(ctx context.Context, by readback.Token, now readback.St
 		return err
 	})
 	group.Go(func() error {
-		bundles, err := s.Store.RegistrationLeaves(ctx, *now.Registration, ledger.LeafDecision, 0, courseLeaves)
+		bundles, err := s.Store.RegistrationLeaves(ctx, *now.Registration, record.LeafDecision, 0, courseLeaves)
 		c.MoreDecisions = len(bundles) == courseLeaves
 		for _, bundle := range slices.Backward(bundles) {
 			d, err := s.openDecision(ctx, bundle)
@@ -89,7 +89,7 @@ func (s *Service) slips(ctx context.Context, now readback.Standing) (slips []Sli
 		slips = append(slips, Slip{BadRun: run})
 	}
 	if now.Missed > 0 {
-		bundles, err := s.Store.RegistrationLeaves(ctx, *now.Registration, ledger.LeafMissed, 0, courseLeaves)
+		bundles, err := s.Store.RegistrationLeaves(ctx, *now.Registration, record.LeafMissed, 0, courseLeaves)
 		if err != nil {
 			return nil, err
 		}

@@ -5,15 +5,16 @@ import (
 	"encoding/json"
 	"net/http"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage/openlineage"
 )
 
 // An exporter gives the lines of a page of runs, and names the runs of which they hold only a part.
-type exporter func(ctx context.Context, by readback.Token, records []*ledger.Record) (lines []any, cut []readback.RunID, _ error)
+type exporter func(ctx context.Context, by readback.Token, records []*record.Record) (lines []any, cut []readback.RunID, _ error)
 
 // Export gives a page of the runs that the token may read. No grant puts a sensitive run's content in it.
 func (s *Service) Export(ctx context.Context, by readback.Token, format readback.ExportFormat, filter readback.RunFilter) (page readback.ExportPage, err error) {
@@ -48,14 +49,14 @@ func (s *Service) Export(ctx context.Context, by readback.Token, format readback
 	return page, nil
 }
 
-func exportRuns(_ context.Context, by readback.Token, records []*ledger.Record) (lines []any, cut []readback.RunID, _ error) {
+func exportRuns(_ context.Context, by readback.Token, records []*record.Record) (lines []any, cut []readback.RunID, _ error) {
 	for _, r := range records {
 		lines = append(lines, authority.View(by, r.Shareable()))
 	}
 	return lines, cut, nil
 }
 
-func (s *Service) exportPROV(ctx context.Context, by readback.Token, records []*ledger.Record) (lines []any, cut []readback.RunID, _ error) {
+func (s *Service) exportPROV(ctx context.Context, by readback.Token, records []*record.Record) (lines []any, cut []readback.RunID, _ error) {
 	graphs, err := s.runGraphs(ctx, by, records)
 	if err != nil {
 		return nil, nil, err
@@ -73,11 +74,11 @@ func (s *Service) exportPROV(ctx context.Context, by readback.Token, records []*
 	return lines, cut, nil
 }
 
-func (s *Service) exportEvents(ctx context.Context, by readback.Token, records []*ledger.Record) (lines []any, cut []readback.RunID, _ error) {
-	var handles []ledger.Handle
+func (s *Service) exportEvents(ctx context.Context, by readback.Token, records []*record.Record) (lines []any, cut []readback.RunID, _ error) {
+	var handles []record.Handle
 	for _, r := range records {
 		if r.Parent != "" {
-			handles = append(handles, ledger.HandleOf(r.Parent))
+			handles = append(handles, record.HandleOf(r.Parent))
 		}
 	}
 	parents, err := s.Store.Find(ctx, handles)

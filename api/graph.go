@@ -9,7 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/lineage"
 )
@@ -41,17 +41,17 @@ func (s *Service) RunGraph(ctx context.Context, by readback.Token, id string) (g
 	if err := s.Ledger.Sync(ctx); err != nil {
 		return g, err
 	}
-	graphs, err := s.runGraphs(ctx, by, []*ledger.Record{r})
+	graphs, err := s.runGraphs(ctx, by, []*record.Record{r})
 	if err != nil {
 		return g, err
 	}
 	return graphs[0], nil
 }
 
-func (s *Service) runGraphs(ctx context.Context, by readback.Token, records []*ledger.Record) ([]readback.Graph, error) {
+func (s *Service) runGraphs(ctx context.Context, by readback.Token, records []*record.Record) ([]readback.Graph, error) {
 	all := authority.Can(by, authority.ReadAll)
 	view := func(r readback.Run) readback.Run { return authority.View(by, r) }
-	graphs, err := s.Store.RunGraphs(ctx, s.Ledger, records, view, func(r *ledger.Record, asserter string) bool {
+	graphs, err := s.Store.RunGraphs(ctx, s.Ledger, records, view, func(r *record.Record, asserter string) bool {
 		// An opener may name any trace, so it sees the agent's steps only in one that Readback made.
 		return all || asserter == by.Name || asserter == readback.CapabilityName(r.ID) || asserter == r.Agent && !r.TraceGiven
 	})

@@ -13,7 +13,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage/openlineage"
@@ -37,7 +37,7 @@ func (s *Service) OpenLineage(ctx context.Context, by readback.Token, id string)
 }
 
 // LeafEvents gives the events that a receipt in the log brings about.
-func (s *Service) LeafEvents(ctx context.Context, leaf ledger.Leaf) ([]openlineage.Event, error) {
+func (s *Service) LeafEvents(ctx context.Context, leaf record.Leaf) ([]openlineage.Event, error) {
 	for synced := false; ; synced = true {
 		r, err := s.Store.RunAt(ctx, leaf.RunPosition)
 		if err != nil {
@@ -63,11 +63,11 @@ func (s *Service) LeafEvents(ctx context.Context, leaf ledger.Leaf) ([]openlinea
 }
 
 // eventHistory looks for the run's parent among those at hand before it asks for it.
-func (s *Service) eventHistory(ctx context.Context, by readback.Token, r *ledger.Record, atHand ...*ledger.Record) (h openlineage.History, err error) {
+func (s *Service) eventHistory(ctx context.Context, by readback.Token, r *record.Record, atHand ...*record.Record) (h openlineage.History, err error) {
 	h.Run = authority.View(by, r.Shareable())
 	if r.Parent != "" {
-		var parent *ledger.Record
-		if i := slices.IndexFunc(atHand, func(p *ledger.Record) bool { return p.ID == r.Parent }); i >= 0 {
+		var parent *record.Record
+		if i := slices.IndexFunc(atHand, func(p *record.Record) bool { return p.ID == r.Parent }); i >= 0 {
 			parent = atHand[i]
 		} else if parent, err = s.Ledger.Record(ctx, installation, r.Parent, 0); err != nil {
 			return h, err

@@ -5,7 +5,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/receipts"
 )
@@ -50,7 +50,7 @@ func (s *Service) History(ctx context.Context, by readback.Token, req HistoryReq
 	if h.Bundle, err = s.Store.Leaf(ctx, h.Registration.Leaf); err != nil {
 		return h, err
 	}
-	bundles, err := s.Store.RegistrationLeaves(ctx, h.Registration, ledger.LeafDecision, req.DecisionsBefore, decisionsPage)
+	bundles, err := s.Store.RegistrationLeaves(ctx, h.Registration, record.LeafDecision, req.DecisionsBefore, decisionsPage)
 	if err != nil {
 		return h, err
 	}

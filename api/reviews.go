@@ -8,6 +8,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -45,7 +46,7 @@ func (s *Service) RunUnderReview(ctx context.Context, by readback.Token, id stri
 	return authority.View(by, r.Run), queued(by, r), nil
 }
 
-func queued(by readback.Token, r *ledger.Record) readback.QueuedRun {
+func queued(by readback.Token, r *record.Record) readback.QueuedRun {
 	obstacle := func(action readback.ReviewAction) string {
 		if err := ledger.ReviewRefusal(r, by, action); err != nil {
 			return err.Error()

@@ -8,7 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/receipts"
@@ -64,7 +64,7 @@ func (s *Service) Claim(ctx context.Context, by readback.Token, claim readback.C
 }
 
 // awaited waits for a run's verdict. The run is kept, so a failure to wait is only a verdict that has not come yet.
-func (s *Service) awaited(ctx context.Context, by readback.Token, r *ledger.Record, wait time.Duration) *ledger.Record {
+func (s *Service) awaited(ctx context.Context, by readback.Token, r *record.Record, wait time.Duration) *record.Record {
 	if r.Verdict == nil && wait > 0 {
 		if finished, err := s.await(ctx, by, r.ID, wait); err == nil {
 			return finished
@@ -91,7 +91,7 @@ func (s *Service) Run(ctx context.Context, by readback.Token, id string, wait ti
 	return view(by, r, err)
 }
 
-func (s *Service) record(ctx context.Context, by readback.Token, id string, wait time.Duration) (*ledger.Record, error) {
+func (s *Service) record(ctx context.Context, by readback.Token, id string, wait time.Duration) (*record.Record, error) {
 	run, err := ingest.RunID(id)
 	if err != nil {
 		return nil, readback.Problemf(http.StatusNotFound, "%v", err).Worded("that is not the id of a run")
@@ -100,7 +100,7 @@ func (s *Service) record(ctx context.Context, by readback.Token, id string, wait
 }
 
 // await gives a run's record. When too many callers are waiting, it gives only one that needs no wait.
-func (s *Service) await(ctx context.Context, by readback.Token, id readback.RunID, wait time.Duration) (*ledger.Record, error) {
+func (s *Service) await(ctx context.Context, by readback.Token, id readback.RunID, wait time.Duration) (*record.Record, error) {
 	if wait <= 0 {
 		return s.Ledger.Record(ctx, by, id, 0)
 	}
@@ -117,7 +117,7 @@ func (s *Service) await(ctx context.Context, by readback.Token, id readback.RunI
 	return r, err
 }
 
-func view(by readback.Token, r *ledger.Record, err error) (readback.Run, error) {
+func view(by readback.Token, r *record.Record, err error) (readback.Run, error) {
 	if err != nil {
 		return readback.Run{}, err
 	}
@@ -158,7 +158,7 @@ func (s *Service) checkNames(ctx context.Context, by readback.Token, filter read
 }
 
 // search gives a page of the stored runs that the token may read, and where the next begins if there may be one.
-func (s *Service) search(ctx context.Context, by readback.Token, filter readback.RunFilter) (records []*ledger.Record, next uint64, err error) {
+func (s *Service) search(ctx context.Context, by readback.Token, filter readback.RunFilter) (records []*record.Record, next uint64, err error) {
 	if filter, err = ingest.Filter(filter, s.Clock.Now()); err != nil {
 		return nil, 0, err
 	}
@@ -220,7 +220,7 @@ func (s *Service) Subject(ctx context.Context, by readback.Token, id string) ([]
 	return receipts.Subject(&r.Run, r.Salt), nil
 }
 
-func (s *Service) finished(ctx context.Context, by readback.Token, id string) (*ledger.Record, error) {
+func (s *Service) finished(ctx context.Context, by readback.Token, id string) (*record.Record, error) {
 	r, err := s.record(ctx, by, id, 0)
 	if err == nil && len(r.Receipts) == 0 {
 		return nil, readback.Problemf(http.StatusNotFound, "run %s has no receipt yet: it is %s", r.ID, r.State)

@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"golang.org/x/sync/errgroup"
 
@@ -17,7 +19,6 @@ import (
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/engine/progress"
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage"
 	"github.com/readback/readback/promotion"
@@ -94,7 +95,7 @@ type filler struct {
 	store     *lineage.Store
 	signer    *receipts.Signer
 	watermark uint64
-	entries   []ledger.Entry
+	entries   []record.Entry
 	counters  counters
 	tree      receipts.Frontier
 	began     time.Time
@@ -162,7 +163,7 @@ func (f *filler) load(ctx context.Context) error {
 	}
 	for _, c := range f.cohorts {
 		for verdict, id := range c.samples {
-			found, err := f.store.Find(ctx, []ledger.Handle{ledger.HandleOf(id)})
+			found, err := f.store.Find(ctx, []record.Handle{record.HandleOf(id)})
 			if err != nil || len(found) != 1 {
 				return errors.Join(fmt.Errorf("the sample run %s is not in the store", id), err)
 			}
@@ -172,12 +173,12 @@ func (f *filler) load(ctx context.Context) error {
 	f.began = time.Now().UTC()
 	return errors.Join(
 		amend(f.entries, "counters", "", func(c *counters) { f.counters = *c }),
-		amend(f.entries, ledger.TreeKind, "", func(t *receipts.Frontier) { f.tree = *t }))
+		amend(f.entries, record.TreeKind, "", func(t *receipts.Frontier) { f.tree = *t }))
 }
 
 // signBatch makes n runs from an index on, and appends their receipts to the log.
-func (f *filler) signBatch(from, n int) (ledger.Events, error) {
-	events := ledger.Events{Runs: make([]*ledger.Record, n), Leaves: make([]ledger.Leaf, n)}
+func (f *filler) signBatch(from, n int) (record.Events, error) {
+	events := record.Events{Runs: make([]*record.Record, n), Leaves: make([]record.Leaf, n)}
 	ordinals := make([]int, n)
 	for i := range ordinals {
 		c := f.cohortOf(from + i)
@@ -197,12 +198,12 @@ func (f *filler) signBatch(from, n int) (ledger.Events, error) {
 		return events, err
 	}
 	for i := range events.Leaves {
-		events.Leaves[i].Hashes = ledger.JoinHashes(f.tree.Append(events.Leaves[i].Bundle))
+		events.Leaves[i].Hashes = record.JoinHashes(f.tree.Append(events.Leaves[i].Bundle))
 	}
 	return events, nil
 }
 
-func (f *filler) keep(ctx context.Context, from int, events ledger.Events) error {
+func (f *filler) keep(ctx context.Context, from int, events record.Events) error {
 	var spans []readback.Span
 	var edges []readback.Edge
 	for i, r := range events.Runs {
@@ -221,14 +222,14 @@ func (f *filler) settle(ctx context.Context) error {
 	n := uint64(f.filled)
 	err := errors.Join(
 		amend(f.entries, "counters", "", func(c *counters) { c.Runs, c.Leaves = c.Runs+n, c.Leaves+n }),
-		amend(f.entries, ledger.TreeKind, "", func(t *receipts.Frontier) { *t = f.tree }))
+		amend(f.entries, record.TreeKind, "", func(t *receipts.Frontier) { *t = f.tree }))
 	for index, c := range f.cohorts {
 		add := func(o *outcomes) { o.Finished, o.FalseDone = o.Finished+c.filled.Runs, o.FalseDone+c.filled.FalseDone }
 		if c.registration == 0 {
 			err = errors.Join(err, amend(f.entries, "tally", "", func(t *unregistered) { addCounts(&t.Counts, c.filled); add(&t.Outcomes) }))
 			continue
 		}
-		err = errors.Join(err, amend(f.entries, "progress", ledger.RegistrationKey(c.family, c.registration), func(p *standing) {
+		err = errors.Join(err, amend(f.entries, "progress", record.RegistrationKey(c.family, c.registration), func(p *standing) {
 			for i := range f.filled {
 				if f.cohortOf(i) != f.cohorts[index] {
 					continue
@@ -247,11 +248,11 @@ func (f *filler) settle(ctx context.Context) error {
 		return err
 	}
 	// Among entries of one journal position, the last inserted wins.
-	return f.store.Project(ctx, f.watermark, ledger.Events{Entries: f.entries})
+	return f.store.Project(ctx, f.watermark, record.Events{Entries: f.entries})
 }
 
 // amend changes the fields that T has in an entry's body, and keeps the rest. With no key, it takes the first of its kind.
-func amend[T any](entries []ledger.Entry, kind, key string, change func(*T)) error {
+func amend[T any](entries []record.Entry, kind, key string, change func(*T)) error {
 	for i, e := range entries {
 		if e.Kind != kind || key != "" && e.Key != key {
 			continue

@@ -12,10 +12,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
 )
@@ -41,7 +42,7 @@ type cohort struct {
 	registration     int
 	// samples went the real way, and models are their records.
 	samples map[readback.Verdict]readback.RunID
-	models  map[readback.Verdict]*ledger.Record
+	models  map[readback.Verdict]*record.Record
 	filled  readback.Counts
 }
 
@@ -73,7 +74,7 @@ func (s *stage) foundCohorts(ctx context.Context) error {
 		}
 	}
 	for _, c := range s.cohorts {
-		c.samples, c.models = map[readback.Verdict]readback.RunID{}, map[readback.Verdict]*ledger.Record{}
+		c.samples, c.models = map[readback.Verdict]readback.RunID{}, map[readback.Verdict]*record.Record{}
 		for _, want := range []readback.Verdict{readback.Verified, readback.Refuted} {
 			if err := s.sample(ctx, c, want); err != nil {
 				return err
@@ -142,7 +143,7 @@ func (s *stage) noise(i int) string {
 func (s *stage) filledKey(i int) string { return "ord_" + s.noise(i)[:16] }
 
 func (s *stage) filledID(i int) readback.RunID {
-	return ledger.IDOf(s.cohortOf(i).contract, s.filledKey(i))
+	return record.IDOf(s.cohortOf(i).contract, s.filledKey(i))
 }
 
 func (s *stage) filledDatum(i int) string { return "summary/" + s.filledKey(i) }
@@ -163,20 +164,20 @@ func (s *stage) filledJob(i int) job {
 }
 
 // signedRun makes a run from its cohort's sample, with its own names, times, evidence, salt and receipt.
-func (f *filler) signedRun(i, ordinal int) (*ledger.Record, ledger.Leaf, error) {
+func (f *filler) signedRun(i, ordinal int) (*record.Record, record.Leaf, error) {
 	model, noise := f.cohortOf(i).models[verdictOf(i)], f.noise(i)
 	r := *model
 	r.Key = f.filledKey(i)
-	r.ID, r.Position = ledger.IDOf(r.Contract, r.Key), f.counters.Runs+uint64(i)+1
+	r.ID, r.Position = record.IDOf(r.Contract, r.Key), f.counters.Runs+uint64(i)+1
 	if hasParent(i) {
 		r.Parent = f.filledID(i - lanes)
 	}
 	r.TraceID, r.Salt, r.Secret = noise[32:], receipts.NewSalt(), receipts.NewSalt()
 	r.Traceparent = "00-" + r.TraceID + "-" + noise[16:32] + "-01"
-	handle := ledger.HandleOf(r.ID)
+	handle := record.HandleOf(r.ID)
 	r.Lot = binary.BigEndian.Uint32(handle[:])
 	if r.Counting.Ordinal != 0 {
-		r.Counting.Ordinal, r.Task = ordinal, ledger.HandleOf(noise[:32])
+		r.Counting.Ordinal, r.Task = ordinal, record.HandleOf(noise[:32])
 	}
 	later := f.began.Add(time.Duration(i) * fillPace).Sub(model.Receipts[0].IssuedAt)
 	r.OpenedAt, r.Deadline, r.Claim = r.OpenedAt.Add(later), r.Deadline.Add(later), new(*r.Claim)
@@ -198,16 +199,16 @@ func (f *filler) signedRun(i, ordinal int) (*ledger.Record, ledger.Leaf, error) 
 	receipt.Leaf, receipt.IssuedAt, r.Receipts = f.counters.Leaves+uint64(i), receipt.IssuedAt.Add(later), nil
 	bundle, digest, err := f.signer.Sign(receipts.Finding{Run: &r.Run, Salt: r.Salt, Semantics: r.Semantics, Effects: receipt.Effects, IssuedAt: receipt.IssuedAt})
 	if err != nil {
-		return nil, ledger.Leaf{}, err
+		return nil, record.Leaf{}, err
 	}
 	receipt.Digest = digest
 	r.Receipts = []readback.Receipt{receipt}
 	data, err := wire.Marshal(&r)
 	if err != nil {
-		return nil, ledger.Leaf{}, err
+		return nil, record.Leaf{}, err
 	}
-	record, err := ledger.DecodeRecord(data)
-	return record, ledger.Leaf{Index: receipt.Leaf, Kind: ledger.LeafReceipt, RunPosition: r.Position, Bundle: bundle}, err
+	stored, err := record.Decode(data)
+	return stored, record.Leaf{Index: receipt.Leaf, Kind: record.LeafReceipt, RunPosition: r.Position, Bundle: bundle}, err
 }
 
 var benchResource = map[string]string{"service.name": agentName}

@@ -21,7 +21,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -91,7 +91,7 @@ func largeSource(t *trial, n int) {
 		return t.prints("VERIFIED", "claim", "--contract", "stock", "--key", "k", "--param", items, "--wait")
 	})
 	t.reads(steady, "VERIFIED", "why stock/k")
-	t.shows("/runs/ID", steady, visit{"/runs/" + string(ledger.IDOf("stock", "k")), "none short"})
+	t.shows("/runs/ID", steady, visit{"/runs/" + string(record.IDOf("stock", "k")), "none short"})
 	t.reads(inProportion, fmt.Sprintf("_%d\"", n-1), "evidence stock/k stock")
 	t.once("readback pack", inProportion, func() error { return t.prints("VERIFIED", "pack", "stock/k", "--out", "k.zip") })
 	t.prepare(t.saveKey)
@@ -326,7 +326,7 @@ func largeLabels(t *trial, n int) {
 		return errors.Join(err, t.openMany(contractName, n/perRun))
 	})
 	t.median("POST /v1/runs/ID/choices", steady, n, func(i int) error {
-		run, key := ledger.IDOf(contractName, t.filledKey(i/perRun)), fmt.Sprint("s", i%perRun)
+		run, key := record.IDOf(contractName, t.filledKey(i/perRun)), fmt.Sprint("s", i%perRun)
 		file = fmt.Appendf(file, "%s,%s,%t\n", run, key, i%falseEvery != 0)
 		_, err := client.Post[readback.Choice](t.ctx, t.agent(), client.RunPath(run, "/choices"), readback.ChoiceRequest{Key: key, Operation: "CLICK"})
 		return err

@@ -13,7 +13,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/audit"
@@ -154,7 +154,7 @@ func (t *tour) write() {
 	t.same("POST /v1/contracts", steady, contract, name)
 	t.same("POST /v1/registrations", steady, `{"contract": "tour", "budget": 0.01}`, "HOLD")
 	key := func(i int) string { return t.filledKey(-1 - i) }
-	id := func(i int) readback.RunID { return ledger.IDOf(name, key(i)) }
+	id := func(i int) readback.RunID { return record.IDOf(name, key(i)) }
 	ofRun := func(body, want string) func(int) (string, string, []any) {
 		return func(i int) (string, string, []any) { return body, want, []any{id(i)} }
 	}

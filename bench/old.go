@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 func oldRuns(ctx context.Context, s *stage) error {
@@ -20,7 +20,7 @@ func oldRuns(ctx context.Context, s *stage) error {
 
 	jobs, agent := s.oldJobs(), client.API{URL: s.server.URL, Token: s.agentToken}
 	t, err = timeCalls(ctx, s.label()+" store: reading old runs", len(jobs), 1, func(ctx context.Context, i int) error {
-		o, err := client.Get[outcome](ctx, agent, client.RunPath(ledger.IDOf(contractName, jobs[i].claim.Key), ""))
+		o, err := client.Get[outcome](ctx, agent, client.RunPath(record.IDOf(contractName, jobs[i].claim.Key), ""))
 		if err != nil {
 			return err
 		}

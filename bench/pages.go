@@ -15,7 +15,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/lineage"
 )
 
@@ -73,7 +73,7 @@ type timedPage struct {
 func (s *stage) visits(ctx context.Context) ([]timedPage, error) {
 	var runs, byID, byKey, byTrace []visit
 	for _, j := range s.oldJobs()[:min(s.samples, pageSamples)] {
-		run, err := client.Get[readback.Run](ctx, s.admin(), client.RunPath(ledger.IDOf(contractName, j.claim.Key), ""))
+		run, err := client.Get[readback.Run](ctx, s.admin(), client.RunPath(record.IDOf(contractName, j.claim.Key), ""))
 		if err != nil {
 			return nil, err
 		}
@@ -149,10 +149,10 @@ func backdate(ctx context.Context, store *lineage.Store) error {
 		After uint64 `json:"after"`
 		Leaf  uint64 `json:"leaf"`
 	}
-	if err := amend(entries, "registration", ledger.RegistrationKey(elder, 1), func(p *place) { *p = place{} }); err != nil {
+	if err := amend(entries, "registration", record.RegistrationKey(elder, 1), func(p *place) { *p = place{} }); err != nil {
 		return err
 	}
-	return store.Project(ctx, watermark, ledger.Events{Entries: entries})
+	return store.Project(ctx, watermark, record.Events{Entries: entries})
 }
 
 func (s *stage) signIn(ctx context.Context) (*http.Client, error) {

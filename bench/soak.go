@@ -14,7 +14,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -165,7 +165,7 @@ func (k *soaker) read(ctx context.Context, i int) error {
 		}
 		return err
 	}
-	run := ledger.IDOf(contractName, k.keys[round])
+	run := record.IDOf(contractName, k.keys[round])
 	paths := []string{client.RunPath(run, ""), client.RunPath(run, "/receipt"), client.RunPath(run, "/spans"), "/v1/runs", "/v1/families/payments.refund", "/v1/log/checkpoint"}
 	_, err := k.admin().Bytes(ctx, http.MethodGet, paths[i/2%len(paths)], nil)
 	return err

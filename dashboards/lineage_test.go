@@ -11,7 +11,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -98,7 +98,7 @@ func TestLineagePageLeadsWithTheAnswer(t *testing.T) {
 	page.Audit("lineage-up")
 
 	for name, want := range map[string]string{source + "?id=5": "At least 103 runs", "model=small": "104 runs"} {
-		page.Go("/runs/" + string(ledger.IDOf("count", "shelf-5")))
+		page.Go("/runs/" + string(record.IDOf("count", "shelf-5")))
 		page.Click(page.Locator(`main a[title="What rests on it"]`).GetByText(name).First())
 		page.Sees(want + " rest on it")
 	}

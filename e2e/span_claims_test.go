@@ -16,7 +16,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -70,11 +70,11 @@ func TestASpanClaims(t *testing.T) {
 	if reply := send(batch(1, "good", "done", "")) + send(batch(1, "good", "done", "")) + send(batch(2, "bad", "done", "wipe")); reply != "" {
 		t.Fatal(reply)
 	}
-	good := s.Finished(t, ledger.IDOf("refund", "good"))
+	good := s.Finished(t, record.IDOf("refund", "good"))
 	if *good.Verdict != readback.Verified || good.TraceID != (pcommon.TraceID{1}).String() || good.Versions["prompt"] != "7" || string(good.Claim.Output) != `{"note":"private"}` {
 		t.Errorf("got %+v", good)
 	}
-	if bad := s.Finished(t, ledger.IDOf("refund", "bad")); bad.Receipts[0].Verdict != readback.Refuted {
+	if bad := s.Finished(t, record.IDOf("refund", "bad")); bad.Receipts[0].Verdict != readback.Refuted {
 		t.Errorf("an effect in the claim's batch gave %+v", bad.Receipts)
 	}
 	stored, err := s.Admin.Bytes(t.Context(), http.MethodGet, "/v1/traces/"+good.TraceID, nil)
@@ -92,7 +92,7 @@ func TestASpanClaims(t *testing.T) {
 
 	imported, err := ingest.Import(t.Context(), agent.SendSpans, bytes.NewReader(batch(3, "old", "done", "")), func(int) {})
 	must(err)
-	if _, err := agent.Run(t.Context(), ledger.IDOf("refund", "old"), 0); err == nil || imported.Spans != 2 || len(imported.Remarks) != 1 {
+	if _, err := agent.Run(t.Context(), record.IDOf("refund", "old"), 0); err == nil || imported.Spans != 2 || len(imported.Remarks) != 1 {
 		t.Errorf("an import claimed, or did not say that it made no claim: %+v", imported)
 	}
 }

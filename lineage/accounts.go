@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 type accountKey struct {
@@ -17,7 +17,7 @@ type accountKey struct {
 
 // Account sums up the spans of a trace, and of every trace in which a span names the run, if one is given.
 // It sees every insert that returned before the call. Concurrent calls share one query.
-func (s *Store) Account(ctx context.Context, run readback.RunID, traceID string) ([]ledger.SpanGroup, error) {
+func (s *Store) Account(ctx context.Context, run readback.RunID, traceID string) ([]record.SpanGroup, error) {
 	traceID, err := canonicalTraceID(traceID)
 	if err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ type groupRow struct {
 	LastReceived  time.Time `ch:"last_received"`
 }
 
-func (t *spanTable) accounts(ctx context.Context, keys []accountKey) (map[accountKey][]ledger.SpanGroup, error) {
+func (t *spanTable) accounts(ctx context.Context, keys []accountKey) (map[accountKey][]record.SpanGroup, error) {
 	var traces, runs []string
 	for _, key := range keys {
 		if traces = append(traces, key.trace); key.run != "" {
@@ -80,9 +80,9 @@ func (t *spanTable) accounts(ctx context.Context, keys []accountKey) (map[accoun
 	if err := t.conn.Select(onOneThread(ctx), &rows, fmt.Sprintf(selectGroups, named), args...); err != nil {
 		return nil, err
 	}
-	byTrace, naming := map[string][]ledger.SpanGroup{}, map[readback.RunID][]string{}
+	byTrace, naming := map[string][]record.SpanGroup{}, map[readback.RunID][]string{}
 	for _, r := range rows {
-		byTrace[r.Trace] = append(byTrace[r.Trace], ledger.SpanGroup{
+		byTrace[r.Trace] = append(byTrace[r.Trace], record.SpanGroup{
 			Sighting: readback.Sighting{
 				TraceID: r.Trace, SpanID: formatSpanID(r.FirstSpan), Run: readback.RunID(r.Run), Sender: r.Sender,
 				Effect: r.Effect, Stated: r.Stated, Attempted: r.Attempted, Gap: readback.Account(r.Gap), Start: r.FirstStart,
@@ -93,9 +93,9 @@ func (t *spanTable) accounts(ctx context.Context, keys []accountKey) (map[accoun
 			naming[run] = append(naming[run], r.Trace)
 		}
 	}
-	accounts := make(map[accountKey][]ledger.SpanGroup, len(keys))
+	accounts := make(map[accountKey][]record.SpanGroup, len(keys))
 	for _, key := range keys {
-		var groups []ledger.SpanGroup
+		var groups []record.SpanGroup
 		for _, trace := range slices.Compact(slices.Sorted(slices.Values(append([]string{key.trace}, naming[key.run]...)))) {
 			groups = append(groups, byTrace[trace]...)
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 func (s *Store) Cases(ctx context.Context, keys []string) (map[string]bool, error) {
 	accepted := map[string]bool{}
 	for chunk := range slices.Chunk(keys, caseListLength) {
-		entries, err := collect(ctx, s.conn, scanEntry, "SELECT kind, key, body FROM entries FINAL WHERE kind = ? AND key IN (?)", ledger.CaseKind, chunk)
+		entries, err := collect(ctx, s.conn, scanEntry, "SELECT kind, key, body FROM entries FINAL WHERE kind = ? AND key IN (?)", record.CaseKind, chunk)
 		if err != nil {
 			return nil, err
 		}
@@ -31,7 +31,7 @@ func (s *Store) Cases(ctx context.Context, keys []string) (map[string]bool, erro
 }
 
 // EachVerified visits, oldest first and a page at a time, the newest runs of a contract's version that stand VERIFIED.
-func (s *Store) EachVerified(ctx context.Context, digest string, limit int, visit func([]*ledger.Record) error) error {
+func (s *Store) EachVerified(ctx context.Context, digest string, limit int, visit func([]*record.Record) error) error {
 	positions, err := collect(ctx, s.conn, column[uint64],
 		"SELECT position FROM runs FINAL WHERE contract_digest = ? AND verdict = ? ORDER BY position DESC LIMIT ?", digest, readback.Verified.String(), limit)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 // The bounds of a closure, which is held in memory.
@@ -279,7 +279,7 @@ func (c *closure) addUntraced(ctx context.Context, from origin) error {
 
 // lookUp fills in c.homed. A trace may have runs besides those that are known, where a run's id has only the one.
 func (c *closure) lookUp(ctx context.Context, homes []readback.NodeID) error {
-	var handles []ledger.Handle
+	var handles []record.Handle
 	for _, home := range homes {
 		if home != "" && (home.Kind() == readback.KindTrace || c.homed[home] == nil) {
 			handles = append(handles, handleOf(home))

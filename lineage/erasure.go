@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 // Unerased gives the first finished runs after a position that opened before a time and still have their content.
-func (s *Store) Unerased(ctx context.Context, openedBefore time.Time, after uint64, limit int) ([]*ledger.Record, error) {
+func (s *Store) Unerased(ctx context.Context, openedBefore time.Time, after uint64, limit int) ([]*record.Record, error) {
 	positions, err := collect(ctx, s.conn, column[uint64], `SELECT position FROM runs FINAL
 		WHERE position > ? AND erasure = 0 AND state = ? AND toUnixTimestamp64Micro(opened_at) < ? ORDER BY position LIMIT ?`,
 		after, string(readback.StateFinished), openedBefore.UnixMicro(), limit)

@@ -3,17 +3,18 @@ package lineage
 import (
 	"context"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/record/blob"
 )
 
 // PutPart keeps one part of a large piece of evidence.
 func (s *Store) PutPart(ctx context.Context, part blob.Part) error {
 	return insert(ctx, s.conn, "evidence", []blob.Part{part}, func(b driver.Batch, p blob.Part) error {
-		return b.Append(ledger.HandleOf(p.Run), p.Digest, p.Index, p.Data)
+		return b.Append(record.HandleOf(p.Run), p.Digest, p.Index, p.Data)
 	})
 }
 

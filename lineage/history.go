@@ -8,18 +8,18 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 // RegistrationLeaves gives a registration's leaves of one kind, newest first. A before of 0 starts at the newest.
-func (s *Store) RegistrationLeaves(ctx context.Context, r readback.Registration, kind ledger.LeafKind, before uint64, limit int) ([][]byte, error) {
+func (s *Store) RegistrationLeaves(ctx context.Context, r readback.Registration, kind record.LeafKind, before uint64, limit int) ([][]byte, error) {
 	return collect(ctx, s.conn, func(rows driver.Rows) ([]byte, error) {
 		var bundle string
 		err := rows.Scan(&bundle)
 		return []byte(bundle), err
 	}, `SELECT bundle FROM log PREWHERE registration = ? AND kind = ?
 		WHERE leaf >= ? AND leaf < ? ORDER BY leaf DESC LIMIT 1 BY leaf LIMIT ?`,
-		ledger.RegistrationKey(r.Family, r.Number), string(kind), r.Leaf, cmp.Or(before, math.MaxInt64), limit)
+		record.RegistrationKey(r.Family, r.Number), string(kind), r.Leaf, cmp.Or(before, math.MaxInt64), limit)
 }
 
 // BadRuns gives a registration's counted runs that were not clean, newest first. A before of 0 starts at the newest.

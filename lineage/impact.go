@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 // Affected is all the runs that rest, or may rest, on something.
@@ -22,7 +22,7 @@ type Affected struct {
 
 // AffectedRun is a run's stored record, and how it rests on the start.
 type AffectedRun struct {
-	*ledger.Record
+	*record.Record
 	Link readback.Link
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 // links are rows of run_links, by column.
@@ -21,7 +21,7 @@ type links struct {
 }
 
 // linksOf gives, as one block, the shared nodes that lead to each run.
-func linksOf(runs []*ledger.Record) []links {
+func linksOf(runs []*record.Record) []links {
 	if len(runs) == 0 {
 		return nil
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 // A memo remembers what the store answered during one request, so that its walks ask nothing twice.
@@ -17,21 +17,21 @@ type memo struct {
 	// calls has the edges to models, without their From, by the home of the spans that name them.
 	calls      map[readback.NodeID][]readback.Edge
 	gaps       map[readback.NodeID][]contract.Address
-	byPosition map[uint64]*ledger.Record
-	byHandle   map[ledger.Handle][]*ledger.Record
+	byPosition map[uint64]*record.Record
+	byHandle   map[record.Handle][]*record.Record
 	leadingOn  map[readback.Direction]map[readback.NodeID][]readback.Edge
 }
 
 func (s *Store) newMemo(catalog Catalog) *memo {
 	return &memo{
 		store: s, catalog: catalog, calls: map[readback.NodeID][]readback.Edge{}, gaps: map[readback.NodeID][]contract.Address{},
-		byPosition: map[uint64]*ledger.Record{}, byHandle: map[ledger.Handle][]*ledger.Record{},
+		byPosition: map[uint64]*record.Record{}, byHandle: map[record.Handle][]*record.Record{},
 		leadingOn: map[readback.Direction]map[readback.NodeID][]readback.Edge{readback.Up: {}, readback.Down: {}},
 	}
 }
 
 // records gives the run at each position, newest first.
-func (m *memo) records(ctx context.Context, positions []uint64) (records []*ledger.Record, _ error) {
+func (m *memo) records(ctx context.Context, positions []uint64) (records []*record.Record, _ error) {
 	found, err := m.store.records(ctx, missingFrom(m.byPosition, positions))
 	for _, r := range found {
 		m.byPosition[r.Position] = r
@@ -45,7 +45,7 @@ func (m *memo) records(ctx context.Context, positions []uint64) (records []*ledg
 }
 
 // find is [Store.Find].
-func (m *memo) find(ctx context.Context, handles []ledger.Handle) (records []*ledger.Record, _ error) {
+func (m *memo) find(ctx context.Context, handles []record.Handle) (records []*record.Record, _ error) {
 	missing := missingFrom(m.byHandle, handles)
 	positions, err := m.store.positionsOf(ctx, missing)
 	if err != nil {
@@ -55,7 +55,7 @@ func (m *memo) find(ctx context.Context, handles []ledger.Handle) (records []*le
 	if err != nil {
 		return nil, err
 	}
-	byHandle := map[ledger.Handle][]*ledger.Record{}
+	byHandle := map[record.Handle][]*record.Record{}
 	for _, r := range found {
 		for _, h := range r.Handles() {
 			byHandle[h] = append(byHandle[h], r)

@@ -11,7 +11,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage"
@@ -55,10 +55,10 @@ func TestWalksOverAnOlderStore(t *testing.T) {
 		must(conn.Exec(ctx, "INSERT INTO entries (kind, key, body) VALUES ('contract', ?, ?)", digest, `{"body":`+text+`}`))
 	}
 	position := 0
-	store := func(contract, location string, change func(*ledger.Record)) {
+	store := func(contract, location string, change func(*record.Record)) {
 		position++
-		r := ledger.Record{Run: readback.Run{
-			ID: ledger.IDOf(contract, fmt.Sprint(position)), ContractDigest: contract, Position: uint64(position), Verdict: new(readback.Verified),
+		r := record.Record{Run: readback.Run{
+			ID: record.IDOf(contract, fmt.Sprint(position)), ContractDigest: contract, Position: uint64(position), Verdict: new(readback.Verified),
 			Opening: readback.Opening{Contract: contract, Key: fmt.Sprint(position), Agent: "maker", TraceID: traceNo(position)},
 			Sources: []readback.Evidence{{Name: "s", Location: location}}, Receipts: make([]readback.Receipt, 1),
 		}}
@@ -74,17 +74,17 @@ func TestWalksOverAnOlderStore(t *testing.T) {
 			must(conn.Exec(ctx, "INSERT INTO run_links VALUES (?, ?)", "source:"+location, position))
 		}
 	}
-	store("plain", "https://a.example/plain", func(r *ledger.Record) {
+	store("plain", "https://a.example/plain", func(r *record.Record) {
 		r.Receipts = make([]readback.Receipt, 2)
 		r.Reviews = []readback.Review{{Action: readback.ReviewReread, Issued: 2, EarlierSources: []readback.Evidence{{Name: "s", Location: "https://me@mirror.example/plain?id=1"}}}}
 	})
-	store("each", "https://a.example/acct/B", func(*ledger.Record) {})
-	store("hush", "", func(r *ledger.Record) { r.Key, r.Sensitive = "", true })
+	store("each", "https://a.example/acct/B", func(*record.Record) {})
+	store("hush", "", func(r *record.Record) { r.Key, r.Sensitive = "", true })
 	addresses := []string{
 		"HTTPS://B.example:443/a%40b", "http://b.example:80/caf%C3%A9 %2F%25+", "https://B.example/%FF%40", "https://B.example/9%/%40", "https://B.example/%40%4", "http://B.example:443",
 	}
 	for i, address := range addresses {
-		store("plain", address, func(*ledger.Record) {})
+		store("plain", address, func(*record.Record) {})
 		must(conn.Exec(ctx, `INSERT INTO edges (node, up, other, relation, asserter) VALUES (?, true, ?, 'wasDerivedFrom', 'maker'), (?, false, ?, 'wasDerivedFrom', 'maker')`,
 			"source:"+address, fmt.Sprint("job:feed#", i), fmt.Sprint("job:feed#", i), "source:"+address))
 	}
@@ -151,7 +151,7 @@ func TestWalksOverAnOlderStore(t *testing.T) {
 	}
 
 	// Nothing is known of the spans of a run that was erased by then.
-	store("hush", "", func(r *ledger.Record) { r.Key, r.Erased, r.Erasure = "", true, 1 })
+	store("hush", "", func(r *record.Record) { r.Key, r.Erased, r.Erasure = "", true, 1 })
 	s = migrated()
 	wantRuns("model=m-0", 1, 1)
 	wantRuns("https://a.example/chart", 0, 2)

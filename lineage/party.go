@@ -3,8 +3,9 @@ package lineage
 import (
 	"slices"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
 )
 
 // A party is as much of a run as decides whether a span's edge is its own.
@@ -39,7 +40,7 @@ func homes(r *readback.Run) []readback.NodeID {
 }
 
 // handleOf gives the handle of the runs of a home.
-func handleOf(home readback.NodeID) ledger.Handle {
+func handleOf(home readback.NodeID) record.Handle {
 	_, name := home.Split()
-	return ledger.HandleOf(name)
+	return record.HandleOf(name)
 }

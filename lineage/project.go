@@ -5,17 +5,17 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/readback/readback/internal/ledger"
 )
 
 // watermarkKind is the entry whose journal position says how far the projection has come.
 const watermarkKind = "watermark"
 
 // Project stores the events. The watermark goes in last, so it never claims rows that are missing.
-func (s *Store) Project(ctx context.Context, through uint64, events ledger.Events) error {
+func (s *Store) Project(ctx context.Context, through uint64, events record.Events) error {
 	rows, rowsCtx := errgroup.WithContext(ctx)
 	rows.Go(func() error { return insert(rowsCtx, s.conn, "runs", events.Runs, appendRun) })
 	rows.Go(func() error { return insert(rowsCtx, s.conn, "run_handles", events.Runs, appendHandles) })
@@ -24,7 +24,7 @@ func (s *Store) Project(ctx context.Context, through uint64, events ledger.Event
 	if err := rows.Wait(); err != nil {
 		return err
 	}
-	appendEntry := func(b driver.Batch, e ledger.Entry) error { return b.Append(e.Kind, e.Key, through, []byte(e.Body)) }
+	appendEntry := func(b driver.Batch, e record.Entry) error { return b.Append(e.Kind, e.Key, through, []byte(e.Body)) }
 	entries := slices.Clip(events.Entries)
 	// A replica shows a block before it has its quorum, and may yet lose it. So there the watermark goes in alone.
 	if _, replicated := s.conn.(*replicas); replicated {
@@ -33,7 +33,7 @@ func (s *Store) Project(ctx context.Context, through uint64, events ledger.Event
 		}
 		entries = nil
 	}
-	return insert(ctx, s.conn, "entries", append(entries, ledger.Entry{Kind: watermarkKind}), appendEntry)
+	return insert(ctx, s.conn, "entries", append(entries, record.Entry{Kind: watermarkKind}), appendEntry)
 }
 
 // insert writes rows as one block, which ClickHouse keeps whole or not at all.
@@ -57,7 +57,7 @@ func insert[T any](ctx context.Context, conn driver.Conn, table string, rows []T
 	return nil
 }
 
-func appendRun(b driver.Batch, r *ledger.Record) error {
+func appendRun(b driver.Batch, r *record.Record) error {
 	var status, verdict, countsAs string
 	ordinal, as := r.CountsAs()
 	if as != nil {
@@ -75,13 +75,13 @@ func appendRun(b driver.Batch, r *ledger.Record) error {
 			reasons = append(reasons, string(source.Reason))
 		}
 	}
-	return b.Append(r.Position, r.Revision, ledger.HandleOf(r.ID), r.Contract, r.ContractDigest, r.Family, r.Key,
+	return b.Append(r.Position, r.Revision, record.HandleOf(r.ID), r.Contract, r.ContractDigest, r.Family, r.Key,
 		map[string]string(r.Versions), r.Agent, r.OpenedBy, r.OpenedAt, string(r.State), status, verdict, reasons,
 		r.Rereading() || r.AwaitsLasting(), r.Pile(), r.HasUnlabelled(), r.Lot, r.Erasure,
 		uint32(r.Counting.Registration), uint64(ordinal), countsAs, r.Bytes())
 }
 
-func appendHandles(b driver.Batch, r *ledger.Record) error {
+func appendHandles(b driver.Batch, r *record.Record) error {
 	for _, h := range r.Handles() {
 		if err := b.Append(h, r.Position); err != nil {
 			return err
@@ -90,7 +90,7 @@ func appendHandles(b driver.Batch, r *ledger.Record) error {
 	return nil
 }
 
-func appendLeaf(b driver.Batch, leaf ledger.Leaf) error {
+func appendLeaf(b driver.Batch, leaf record.Leaf) error {
 	return b.Append(leaf.Index, string(leaf.Kind), leaf.RunPosition, leaf.Registration, leaf.Hashes, []byte(leaf.Bundle))
 }
 
@@ -101,11 +101,11 @@ func (s *Store) Watermark(ctx context.Context) (position uint64, err error) {
 }
 
 // Entries gives the newest body of each of the writer's entries.
-func (s *Store) Entries(ctx context.Context) ([]ledger.Entry, error) {
-	return collect(ctx, s.conn, scanEntry, "SELECT kind, key, body FROM entries FINAL WHERE kind NOT IN (?, ?)", watermarkKind, ledger.CaseKind)
+func (s *Store) Entries(ctx context.Context) ([]record.Entry, error) {
+	return collect(ctx, s.conn, scanEntry, "SELECT kind, key, body FROM entries FINAL WHERE kind NOT IN (?, ?)", watermarkKind, record.CaseKind)
 }
 
-func scanEntry(rows driver.Rows) (e ledger.Entry, err error) {
+func scanEntry(rows driver.Rows) (e record.Entry, err error) {
 	var body string
 	err = rows.Scan(&e.Kind, &e.Key, &body)
 	e.Body = []byte(body)

@@ -8,12 +8,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/engine"
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/wire"
@@ -47,12 +48,12 @@ func TestReplicasActAsOneServer(t *testing.T) {
 	}
 	opened := func(position uint64) readback.Run {
 		run := readback.Run{Position: position, Opening: readback.Opening{Contract: "c", Key: fmt.Sprint(position)}}
-		run.ID, run.TraceID = ledger.IDOf(run.Contract, run.Key), traceNo(int(position))
+		run.ID, run.TraceID = record.IDOf(run.Contract, run.Key), traceNo(int(position))
 		return run
 	}
 	wantFound := func(when string, store *lineage.Store, position uint64) {
 		t.Helper()
-		found, err := store.Find(ctx, []ledger.Handle{ledger.HandleOf(opened(position).ID)})
+		found, err := store.Find(ctx, []record.Handle{record.HandleOf(opened(position).ID)})
 		if err != nil || len(found) != 1 || found[0].Position != position {
 			t.Errorf("%s: run %d was not found, so its key would get a second first receipt: %v, %v", when, position, found, err)
 		}
@@ -60,7 +61,7 @@ func TestReplicasActAsOneServer(t *testing.T) {
 
 	// A quorum is a and b, so c has none of this.
 	projectRun(t, writer, 1, opened(1))
-	must(writer.Project(ctx, 7, ledger.Events{Entries: []ledger.Entry{{Kind: "token", Key: "k", Body: []byte("{}")}}}))
+	must(writer.Project(ctx, 7, record.Events{Entries: []record.Entry{{Kind: "token", Key: "k", Body: []byte("{}")}}}))
 	span := spanNo(1, 1)
 	span.Effect = "drop_table"
 	must(writer.InsertSpans(ctx, []readback.Span{span}))
@@ -100,11 +101,11 @@ func TestReplicasActAsOneServer(t *testing.T) {
 		must(cluster.admin.Exec(ctx, "INSERT INTO "+cluster.database(host)+".edges (node, within) SELECT ?, ?",
 			readback.KindStep.Node("tool/"+traceNo(1)+"/2"), readback.KindRun.Node(string(stray.Run))))
 	}
-	data, err := wire.Marshal(ledger.Record{Run: opened(1), Revision: 2, Erasure: 1})
+	data, err := wire.Marshal(record.Record{Run: opened(1), Revision: 2, Erasure: 1})
 	must(err)
-	erased, err := ledger.DecodeRecord(data)
+	erased, err := record.Decode(data)
 	must(err)
-	must(writer.Project(ctx, 8, ledger.Events{Runs: []*ledger.Record{erased}}))
+	must(writer.Project(ctx, 8, record.Events{Runs: []*record.Record{erased}}))
 	cluster.set(func() { cluster.down["c"] = true })
 	wantRefusal(t, writer.Scrub(ctx, 0, 1), "a replica is down")
 	cluster.set(func() { cluster.down["c"] = false })
@@ -125,10 +126,10 @@ func TestReplicasActAsOneServer(t *testing.T) {
 
 	cluster.set(func() { cluster.stuck["c"] = true })
 	wantFound("when its replica cannot catch up", other, 2)
-	wantRefusal(t, writer.Project(ctx, 9, ledger.Events{}), "too few live replicas")
+	wantRefusal(t, writer.Project(ctx, 9, record.Events{}), "too few live replicas")
 
 	cluster.set(func() { cluster.down["b"] = true })
-	_, err = other.Find(ctx, []ledger.Handle{ledger.HandleOf(opened(2).ID)})
+	_, err = other.Find(ctx, []record.Handle{record.HandleOf(opened(2).ID)})
 	wantRefusal(t, err, "catching up on run_handles")
 	wantRefusal(t, other.Ping(ctx), "replica c")
 

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 // inFamily takes the family twice, and matches every run if it is empty.
@@ -29,7 +29,7 @@ type Pile struct {
 	AtLeast bool
 	// Next is set when there are older runs than these, in a pile that lists its newest.
 	Next uint64
-	Runs []*ledger.Record
+	Runs []*record.Record
 }
 
 // reviewable is the condition that the filter's reviewer may review a run, as far as the columns tell.
@@ -107,11 +107,11 @@ func (s *Store) doubtedPiles(ctx context.Context, filter readback.QueueFilter) (
 
 // keepOwn drops the runs of other piles, which includes any that moved between two queries.
 func (p *Pile) keepOwn() {
-	p.Runs = slices.DeleteFunc(p.Runs, func(r *ledger.Record) bool { return r.Pile() != p.Name })
+	p.Runs = slices.DeleteFunc(p.Runs, func(r *record.Record) bool { return r.Pile() != p.Name })
 }
 
 // Unlabelled gives a random sample of the runs that have choices with no label.
-func (s *Store) Unlabelled(ctx context.Context, filter readback.QueueFilter) ([]*ledger.Record, error) {
+func (s *Store) Unlabelled(ctx context.Context, filter readback.QueueFilter) ([]*record.Record, error) {
 	last, err := s.lastPosition(ctx)
 	if err != nil {
 		return nil, err
@@ -126,7 +126,7 @@ func (s *Store) lastPosition(ctx context.Context) (last uint64, err error) {
 
 // draw gives the runs with the lowest lots among those, of so many in all, that meet a condition. It looks under
 // a ceiling that rises, so the index on lot spares it all but a few granules of a long history.
-func (s *Store) draw(ctx context.Context, condition string, filter readback.QueueFilter, among uint64) ([]*ledger.Record, error) {
+func (s *Store) draw(ctx context.Context, condition string, filter readback.QueueFilter, among uint64) ([]*record.Record, error) {
 	mine, args := reviewable(filter)
 	query := "SELECT position FROM runs FINAL WHERE position IN (SELECT position FROM runs WHERE lot <= ? AND " +
 		condition + " AND " + inFamily + " AND " + mine + ") AND " + condition + " ORDER BY lot, position LIMIT ?"
@@ -138,7 +138,7 @@ func (s *Store) draw(ctx context.Context, condition string, filter readback.Queu
 		}
 		if len(positions) == filter.Limit || ceiling >= math.MaxUint32 {
 			records, err := s.records(ctx, positions)
-			slices.SortFunc(records, func(a, b *ledger.Record) int { return int(a.Lot) - int(b.Lot) })
+			slices.SortFunc(records, func(a, b *record.Record) int { return int(a.Lot) - int(b.Lot) })
 			return records, err
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 // RunGraphs gives each run's own graph: its record, and the steps that its spans declared with what they used and generated.
 // view gives a run as the caller may see it, and sees says whose assertions the caller may see for it.
-func (s *Store) RunGraphs(ctx context.Context, catalog Catalog, records []*ledger.Record, view func(readback.Run) readback.Run, sees func(r *ledger.Record, asserter string) bool) ([]readback.Graph, error) {
+func (s *Store) RunGraphs(ctx context.Context, catalog Catalog, records []*record.Record, view func(readback.Run) readback.Run, sees func(r *record.Record, asserter string) bool) ([]readback.Graph, error) {
 	m, runs := s.newMemo(catalog), make([]readback.Run, len(records))
 	for i, r := range records {
 		m.byPosition[r.Position], runs[i] = r, view(r.Run)

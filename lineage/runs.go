@@ -7,14 +7,14 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 // inListLength keeps a query's text under ClickHouse's default max_query_size.
 const inListLength = 4000
 
 // Find gives the runs that are known by any of the handles.
-func (s *Store) Find(ctx context.Context, handles []ledger.Handle) ([]*ledger.Record, error) {
+func (s *Store) Find(ctx context.Context, handles []record.Handle) ([]*record.Record, error) {
 	positions, err := s.positionsOf(ctx, handles)
 	if err != nil {
 		return nil, err
@@ -22,7 +22,7 @@ func (s *Store) Find(ctx context.Context, handles []ledger.Handle) ([]*ledger.Re
 	return s.records(ctx, positions)
 }
 
-func (s *Store) positionsOf(ctx context.Context, handles []ledger.Handle) (positions []uint64, _ error) {
+func (s *Store) positionsOf(ctx context.Context, handles []record.Handle) (positions []uint64, _ error) {
 	for chunk := range slices.Chunk(handles, inListLength) {
 		ids := make([]string, len(chunk))
 		for i, h := range chunk {
@@ -38,7 +38,7 @@ func (s *Store) positionsOf(ctx context.Context, handles []ledger.Handle) (posit
 }
 
 // Unfinished gives the runs that wait for a receipt.
-func (s *Store) Unfinished(ctx context.Context) ([]*ledger.Record, error) {
+func (s *Store) Unfinished(ctx context.Context) ([]*record.Record, error) {
 	positions, err := collect(ctx, s.conn, column[uint64], "SELECT position FROM runs FINAL WHERE state != ? OR rereading", string(readback.StateFinished))
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func (s *Store) Unfinished(ctx context.Context) ([]*ledger.Record, error) {
 }
 
 // records gives the newest revision at each position, newest run first.
-func (s *Store) records(ctx context.Context, positions []uint64) (all []*ledger.Record, _ error) {
+func (s *Store) records(ctx context.Context, positions []uint64) (all []*record.Record, _ error) {
 	slices.Sort(positions)
 	slices.Reverse(positions)
 	for chunk := range slices.Chunk(slices.Compact(positions), inListLength) {
@@ -61,17 +61,17 @@ func (s *Store) records(ctx context.Context, positions []uint64) (all []*ledger.
 	return all, nil
 }
 
-func scanRecord(rows driver.Rows) (*ledger.Record, error) {
+func scanRecord(rows driver.Rows) (*record.Record, error) {
 	text, err := column[string](rows)
 	if err != nil {
 		return nil, err
 	}
-	return ledger.DecodeRecord([]byte(text))
+	return record.Decode([]byte(text))
 }
 
 // EachHandle visits the handles of all stored runs.
-func (s *Store) EachHandle(ctx context.Context, visit func(ledger.Handle)) error {
-	var h ledger.Handle
+func (s *Store) EachHandle(ctx context.Context, visit func(record.Handle)) error {
+	var h record.Handle
 	return each(ctx, s.conn, func(rows driver.Rows) error {
 		err := rows.Scan(&h)
 		visit(h)
@@ -91,7 +91,7 @@ func (s *Store) Stats(ctx context.Context) (stats readback.Stats, err error) {
 	if err := s.conn.QueryRow(ctx, "SELECT count() FROM runs FINAL").Scan(&stats.Runs); err != nil {
 		return stats, err
 	}
-	if err := s.conn.QueryRow(ctx, "SELECT count() FROM log FINAL WHERE kind = ?", string(ledger.LeafReceipt)).Scan(&stats.Receipts); err != nil {
+	if err := s.conn.QueryRow(ctx, "SELECT count() FROM log FINAL WHERE kind = ?", string(record.LeafReceipt)).Scan(&stats.Receipts); err != nil {
 		return stats, err
 	}
 	stats.Spans, err = s.CountSpans(ctx)

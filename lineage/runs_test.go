@@ -7,24 +7,25 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/readback/readback/internal/record"
 )
 
 func projectRun(t *testing.T, store *lineage.Store, revision uint64, run readback.Run) {
 	t.Helper()
-	run.ID = ledger.IDOf(run.Contract, run.Key)
-	data, err := wire.Marshal(ledger.Record{Run: run, Revision: revision})
+	run.ID = record.IDOf(run.Contract, run.Key)
+	data, err := wire.Marshal(record.Record{Run: run, Revision: revision})
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := ledger.DecodeRecord(data)
+	r, err := record.Decode(data)
 	if err == nil {
-		err = store.Project(t.Context(), 1, ledger.Events{Runs: []*ledger.Record{r}})
+		err = store.Project(t.Context(), 1, record.Events{Runs: []*record.Record{r}})
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -84,7 +85,7 @@ func TestRunsAreFoundByVersionTimeAndName(t *testing.T) {
 	for f, want := range map[readback.RunFilter][]uint64{
 		{Version: "b"}: {2, 1}, {Version: "model=b"}: {2}, {Version: "tools=b"}: nil,
 		{Since: "2026-03-01T14:00:00Z"}: {3, 2}, {Until: "2026-03-01T14:00:00Z"}: {1},
-		{Find: "one"}: {1}, {Find: string(ledger.IDOf("c", "one"))}: {1}, {Find: "on"}: nil,
+		{Find: "one"}: {1}, {Find: string(record.IDOf("c", "one"))}: {1}, {Find: "on"}: nil,
 		{Find: strings.ToUpper(traceNo(0xa2))}: {2}, {Find: traceNo(0xa1)}: {2, 1}, {Find: traceNo(0xff)}: nil,
 	} {
 		wantListed(t, store, f, "", want...)

@@ -8,15 +8,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
 )
 
 // Runs gives the newest runs that pass a checked filter. A party, if not empty, must be the agent or the opener of each.
 //
 // Merging revisions costs far more than reading columns, so it first finds the rows of any revision
 // that match, and then merges only those runs to see whether they still do.
-func (s *Store) Runs(ctx context.Context, filter readback.RunFilter, party string, contracts ...string) ([]*ledger.Record, error) {
+func (s *Store) Runs(ctx context.Context, filter readback.RunFilter, party string, contracts ...string) ([]*record.Record, error) {
 	where, err := runConditions(filter, party)
 	if err != nil {
 		return nil, err
@@ -120,19 +121,19 @@ var idStart = regexp.MustCompile(`^[0-9a-f]{8}[-0-9a-f]{0,27}$`)
 // known matches the runs that have the text as their key, as CONTRACT/KEY, as their id or its beginning, or as their trace's id.
 func (c *conditions) known(text string) {
 	const handled = "SELECT position FROM run_handles WHERE handle = ?"
-	handle := ledger.HandleOf(strings.ToLower(text))
+	handle := record.HandleOf(strings.ToLower(text))
 	contract, key, named := strings.Cut(text, "/")
 	switch {
 	case named:
 		// The run's page writes the name with spaces, and a key may begin with one.
-		exact, spaced := ledger.IDOf(contract, key), ledger.IDOf(strings.TrimSpace(contract), strings.TrimSpace(key))
+		exact, spaced := record.IDOf(contract, key), record.IDOf(strings.TrimSpace(contract), strings.TrimSpace(key))
 		c.and("position IN (SELECT position FROM run_handles WHERE handle IN (?, ?) UNION ALL SELECT position FROM runs WHERE key = ?)", string(exact), string(spaced), text)
 		c.and("(key = ? OR id IN (?, ?))", text, string(exact), string(spaced))
 		return
-	case handle == (ledger.Handle{}) && idStart.MatchString(strings.ToLower(text)):
+	case handle == (record.Handle{}) && idStart.MatchString(strings.ToLower(text)):
 		c.and("(key = ? OR startsWith(toString(id), ?))", text, strings.ToLower(text))
 		return
-	case handle == (ledger.Handle{}):
+	case handle == (record.Handle{}):
 		c.and("key = ?", text)
 		return
 	}

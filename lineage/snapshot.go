@@ -11,7 +11,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 // snapshotConns lets a query of every table stay open at once.
@@ -61,7 +61,7 @@ func quoteNames(names []string) string {
 // Snapshot fixes the tables. It calls catchUp after each one that the journal fills, to copy the journal up to its end.
 //
 // Those tables then have nothing past the copy's end, and replaying the copy makes them whole up to there. The others are
-// fixed afterwards, so they have the evidence of every run in it, unless an erasure came between, which is [ledger.ErrErasing].
+// fixed afterwards, so they have the evidence of every run in it, unless an erasure came between, which is [record.ErrErasing].
 func (s *Store) Snapshot(ctx context.Context, catchUp func(context.Context) error) (*Snapshot, error) {
 	snapshot := &Snapshot{tables: map[string]driver.Rows{}}
 	ctx, snapshot.cancel = context.WithCancel(ctx)
@@ -105,14 +105,14 @@ func (s *Store) fix(ctx context.Context, snapshot *Snapshot, catchUp func(contex
 	}
 	after, err := s.lastErasure(ctx)
 	if err == nil && after != before {
-		err = ledger.ErrErasing
+		err = record.ErrErasing
 	}
 	return err
 }
 
 // lastErasure is the journal position at which erasures were last ordered or finished. A scrub begins only after it is stored.
 func (s *Store) lastErasure(ctx context.Context) (position uint64, err error) {
-	err = s.conn.QueryRow(ctx, "SELECT max(journal_position) FROM entries WHERE kind = ?", ledger.ErasuresKind).Scan(&position)
+	err = s.conn.QueryRow(ctx, "SELECT max(journal_position) FROM entries WHERE kind = ?", record.ErasuresKind).Scan(&position)
 	return position, err
 }
 

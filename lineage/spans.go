@@ -15,7 +15,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/gather"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 const (
@@ -36,7 +36,7 @@ const (
 type spanTable struct {
 	conn    driver.Conn
 	inserts *gather.Group[*spanColumns, struct{}]
-	lookups *gather.Group[accountKey, map[accountKey][]ledger.SpanGroup]
+	lookups *gather.Group[accountKey, map[accountKey][]record.SpanGroup]
 }
 
 func newSpanTable(conn driver.Conn) *spanTable {

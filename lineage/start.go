@@ -8,14 +8,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/google/uuid"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
 )
 
-// A Catalog has what a walk needs of the writer's state. [ledger.Ledger] is one.
+// A Catalog has what a walk needs of the writer's state. The ledger is one.
 type Catalog interface {
 	Contract(ctx context.Context, digest string) (json.RawMessage, error)
 	ContractVersions(ctx context.Context, name string) (readback.ContractVersions, error)
@@ -83,7 +84,7 @@ func meanings(text string) (guessed []readback.NodeID, beneath []string) {
 	}
 	var run []readback.NodeID
 	if contract, key, named := strings.Cut(text, "/"); named {
-		run = append(run, readback.RunNode(ledger.IDOf(contract, key)))
+		run = append(run, readback.RunNode(record.IDOf(contract, key)))
 	}
 	if kind, name := readback.NodeID(text).Split(); kind.Class() != "" && kind != readback.KindTrace && name != "" {
 		guessed = append(guessed, respelt(readback.NodeID(text)))
@@ -160,10 +161,10 @@ func scanNode(rows driver.Rows) (readback.NodeID, error) {
 // onRecord gives those of a few nodes that are parts of a run, or that a run, a span or an asserted edge names.
 func (m *memo) onRecord(ctx context.Context, nodes []readback.NodeID) (known []readback.NodeID, _ error) {
 	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
-	var handles []ledger.Handle
+	var handles []record.Handle
 	for _, id := range nodes {
 		if run, ok := owner(id); ok {
-			handles = append(handles, ledger.HandleOf(run))
+			handles = append(handles, record.HandleOf(run))
 		}
 	}
 	records, err := m.find(ctx, handles)

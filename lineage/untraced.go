@@ -11,7 +11,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 // A run whose sources are not all on record is linked to one of these, followed by its contract's digest.
@@ -24,7 +24,7 @@ var (
 )
 
 // gapIn gives the node that stands for what the run's record leaves out, if it may leave out any source.
-func gapIn(r *ledger.Record) (readback.NodeID, bool) {
+func gapIn(r *record.Record) (readback.NodeID, bool) {
 	if r.Withheld() {
 		return untracedSources + readback.NodeID(r.ContractDigest), true
 	}
@@ -73,7 +73,7 @@ func (m *memo) untraced(ctx context.Context, nodes []readback.NodeID, limit int)
 	if err != nil {
 		return nil, err
 	}
-	handles := make([]ledger.Handle, len(leads))
+	handles := make([]record.Handle, len(leads))
 	for i, l := range leads {
 		handles[i] = handleOf(l.From)
 	}

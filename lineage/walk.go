@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 // maxGraphEdges bounds a graph, whatever was asked for.
@@ -207,7 +207,7 @@ func (w *walk) take(r *readback.Run, start []readback.Evidence) {
 // lookUp fills in w.runs for runs and traces.
 func (w *walk) lookUp(ctx context.Context, ids []readback.NodeID) error {
 	wanted := map[readback.NodeID]bool{}
-	var handles []ledger.Handle
+	var handles []record.Handle
 	for _, id := range ids {
 		if _, done := w.runs[id]; !done && id != "" {
 			w.runs[id], wanted[id], handles = nil, true, append(handles, handleOf(id))

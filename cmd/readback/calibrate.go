@@ -11,8 +11,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/engine/progress"
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/promotion/negatives"
 )
 
 func calibrateCommand() *cobra.Command {
@@ -22,7 +22,7 @@ func calibrateCommand() *cobra.Command {
 
 It exits 1 if a negative has got through this version of the contract, 2 if no replay had a definite verdict, and otherwise 0.`,
 	}
-	runs := cmd.Flags().Int("runs", ledger.CalibrationRuns, "how many of the newest VERIFIED runs to replay")
+	runs := cmd.Flags().Int("runs", negatives.CalibrationRuns, "how many of the newest VERIFIED runs to replay")
 	return calling(cmd, func(ctx context.Context, s session, args []string) error {
 		line := progress.OnTerminal(os.Stderr, "replaying runs")
 		c, err := client.Post[readback.Calibration](ctx, s.API, fmt.Sprintf("/v1/contracts/%s/calibrate?runs=%d", url.PathEscape(args[0]), *runs), nil)

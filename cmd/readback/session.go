@@ -16,8 +16,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/datadir"
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/wire"
@@ -142,7 +142,7 @@ func list[T any](ctx context.Context, s session, path string, report func(io.Wri
 // runID reads a RUN argument: an id, or CONTRACT/KEY.
 func runID(argument string) readback.RunID {
 	if contract, key, named := strings.Cut(argument, "/"); named {
-		return ledger.IDOf(contract, key)
+		return record.IDOf(contract, key)
 	}
 	return readback.RunID(argument)
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/backup"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -165,7 +165,7 @@ func (e expected) packOf(t *testing.T, s *servertest.Server, id readback.RunID) 
 // checkGoesOn has the open run finish, and the monitor compare with its old baseline.
 func (e expected) checkGoesOn(t *testing.T, s *servertest.Server) {
 	// The shop had the order as paid from the start, which only some versions' contracts accept.
-	run := s.Finished(t, ledger.IDOf("order", "open"))
+	run := s.Finished(t, record.IDOf("order", "open"))
 	if run.New != readback.NewAccepted && run.Cause != readback.CauseAlreadyTrue || run.New == readback.NewAccepted && *run.Verdict != readback.Verified {
 		t.Errorf("the open run ends as %s", run.Summary)
 	}
@@ -173,7 +173,7 @@ func (e expected) checkGoesOn(t *testing.T, s *servertest.Server) {
 		t.Errorf("the open run was not judged by today's rules: %+v", newest.Predicate)
 	}
 	// A new receipt on an old reading names the rules of that reading.
-	old := s.Finished(t, ledger.IDOf("order", "refuted"))
+	old := s.Finished(t, record.IDOf("order", "refuted"))
 	_, err := client.Post[readback.Run](t.Context(), s.Token(t, "later-reviewer", readback.RoleReviewer), client.RunPath(old.ID, "/reviews"),
 		readback.ReviewRequest{Action: readback.ReviewConfirm, Receipt: old.Receipts[0].Digest})
 	check(t, err)

@@ -23,7 +23,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/engine"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -149,7 +149,7 @@ func (s *story) awaitScrub() {
 		check(s.t, s.Service.Ledger.Sync(s.t.Context()))
 		entries, err := s.Service.Store.Entries(s.t.Context())
 		check(s.t, err)
-		if slices.ContainsFunc(entries, func(e ledger.Entry) bool {
+		if slices.ContainsFunc(entries, func(e record.Entry) bool {
 			return e.Kind == "erasures" && bytes.Contains(e.Body, []byte(`"scrubbed":1`))
 		}) {
 			return
@@ -191,7 +191,7 @@ func writeVersion(t *testing.T, version string) {
 	for _, path := range s.paths {
 		e.Answers = append(e.Answers, answerOf(path, get(t, client.API{URL: copied.URL, Token: e.Reader}, path)))
 	}
-	e.Runs = map[string]readback.RunID{"receipt": ledger.IDOf("order", "verified"), "pack": ledger.IDOf("order", "overturned")}
+	e.Runs = map[string]readback.RunID{"receipt": record.IDOf("order", "verified"), "pack": record.IDOf("order", "overturned")}
 	e.Audit = e.audit(t, copied.Admin)
 	if a := e.Audit; a.Decisions == 0 || a.Rotations == 0 || a.Receipts == a.Runs {
 		t.Fatalf("the log lacks a decision, a rotation or a superseded receipt: %+v", a)

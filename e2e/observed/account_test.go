@@ -11,7 +11,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 var (
@@ -221,7 +221,7 @@ var strays = map[string]func(a *agent){
 	},
 	"a sibling that opens later": func(a *agent) {
 		run := a.openIn("patient", "", a.freshTrace())
-		a.send(a.span(run, "work", harmless), a.span(run, "work", harmfulIn(ledger.IDOf("strict", a.name+"sibling"))))
+		a.send(a.span(run, "work", harmless), a.span(run, "work", harmfulIn(record.IDOf("strict", a.name+"sibling"))))
 		a.claim(run, false)
 		sibling := a.openIn("strict", "sibling", a.freshTrace())
 		a.want(run, "VERIFIED given")
@@ -229,20 +229,20 @@ var strays = map[string]func(a *agent){
 	},
 	"a sibling that never opens": func(a *agent) {
 		run := a.open("strict")
-		a.told(a.send(a.span(run, "work", harmless), a.span(run, "work", harmfulIn(ledger.IDOf("strict", "never")))), string(readback.AstrayUnknown))
+		a.told(a.send(a.span(run, "work", harmless), a.span(run, "work", harmfulIn(record.IDOf("strict", "never")))), string(readback.AstrayUnknown))
 		a.ends(run, "UNKNOWN stray")
 	},
 	"a stray after the receipt": func(a *agent) {
 		run := a.open("lenient")
-		during := a.span(run, "work", harmfulIn(ledger.IDOf("strict", "never")))
+		during := a.span(run, "work", harmfulIn(record.IDOf("strict", "never")))
 		a.ends(run, "VERIFIED")
-		a.send(a.span(run, "later work", harmfulIn(ledger.IDOf("strict", "never"))))
+		a.send(a.span(run, "later work", harmfulIn(record.IDOf("strict", "never"))))
 		a.want(run, "VERIFIED")
 		a.send(during)
 		a.want(run, "VERIFIED UNKNOWN stray")
 	},
 	"named in another trace before the opening": func(a *agent) {
-		a.send(a.span(readback.Run{Opening: readback.Opening{TraceID: a.freshTrace()}}, "work", harmfulIn(ledger.IDOf("lenient", a.name+"first"))))
+		a.send(a.span(readback.Run{Opening: readback.Opening{TraceID: a.freshTrace()}}, "work", harmfulIn(record.IDOf("lenient", a.name+"first"))))
 		a.ends(a.open("lenient"), "REFUTED")
 	},
 }

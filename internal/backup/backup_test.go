@@ -26,7 +26,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/backup"
 	"github.com/readback/readback/internal/datadir"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -371,7 +371,7 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 			_, err := o.Admin.Bytes(ctx, http.MethodDelete, client.RunPath(run.ID, "/content"), nil)
 			return errors.Join(err, o.Service.Ledger.Sync(ctx))
 		})
-		if !errors.Is(err, ledger.ErrErasing) {
+		if !errors.Is(err, record.ErrErasing) {
 			t.Errorf("got %v", err)
 		}
 	})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage"
@@ -44,7 +45,7 @@ func (s Source) Write(ctx context.Context, out io.Writer) error {
 	}
 	takenAt := time.Now().UTC().Truncate(time.Second)
 	snapshot, tail, err := s.cut(ctx, store)
-	for n := 1; n < cutAttempts && (errors.Is(err, ledger.ErrPurged) || errors.Is(err, ledger.ErrErasing)); n++ {
+	for n := 1; n < cutAttempts && (errors.Is(err, ledger.ErrPurged) || errors.Is(err, record.ErrErasing)); n++ {
 		snapshot, tail, err = s.cut(ctx, store)
 	}
 	if err != nil {
@@ -133,7 +134,7 @@ func inspect(ctx context.Context, dir datadir.Dir, store *lineage.Store) (none l
 	if err != nil {
 		return none, err
 	}
-	contentKey, err := ledger.LoadContentKey(key)
+	contentKey, err := record.LoadContentKey(key)
 	if err != nil {
 		return none, fmt.Errorf("%s: %w", datadir.ContentKey, err)
 	}

@@ -16,7 +16,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/lineage"
 )
 
@@ -39,7 +39,7 @@ var errNothingToSend = errors.New("nothing to send")
 type Destination struct {
 	// Name keys the cursor. It is stored, logged and shown; see [Name].
 	Name  string
-	Kinds []ledger.LeafKind
+	Kinds []record.LeafKind
 	// FromStart has a new destination begin at the log's first leaf, and not at its end.
 	FromStart bool
 	// After names an earlier destination. This one gets a leaf only once that one's saved cursor is past it.
@@ -49,7 +49,7 @@ type Destination struct {
 	// Deliver sends one leaf. It gets the state that it returned for the leaf before, nil at
 	// first, and must not change those bytes. After an error it gets the same leaf and state again.
 	// The error is stored and shown, so it must hold no address or secret; those of [Endpoint.Post] do not.
-	Deliver func(ctx context.Context, leaf ledger.Leaf, state []byte) ([]byte, error)
+	Deliver func(ctx context.Context, leaf record.Leaf, state []byte) ([]byte, error)
 }
 
 // Name names a destination by its kind and address, without giving the address away.
@@ -59,22 +59,30 @@ func Name(kind, address string) string {
 }
 
 // MessageID is the same on every try and every server, and differs between leaves and between installations.
-func MessageID(leaf ledger.Leaf) string {
+func MessageID(leaf record.Leaf) string {
 	sum := sha256.Sum256(leaf.Bundle)
 	return fmt.Sprintf("msg_%d_%x", leaf.Index, sum[:12])
+}
+
+// Cursors keeps each follower's place in the log. The ledger does.
+type Cursors interface {
+	// Writing reports whether this server is the writer.
+	Writing() bool
+	Cursor(ctx context.Context, name string) (record.Cursor, error)
+	Advance(ctx context.Context, p record.Progress) error
 }
 
 // Follower serves one destination, and shares nothing with other followers that it could hold up.
 type Follower struct {
 	Destination
-	Ledger *ledger.Ledger
+	Ledger Cursors
 	Store  *lineage.Store
 	Log    *slog.Logger
 
 	strikes *strikes
 }
 
-// Run delivers whenever this server is the writer, until ctx ends. The cursor must exist; see [ledger.Ledger.Follow].
+// Run delivers whenever this server is the writer, until ctx ends. The cursor must exist already.
 func (f Follower) Run(ctx context.Context) error {
 	retry := backoff.NewExponentialBackOff()
 	retry.MaxInterval = maxBackoff
@@ -122,7 +130,7 @@ func (f Follower) step(ctx context.Context) (delivered bool, err error) {
 		}
 		end = ahead.Next
 	}
-	progress := ledger.Progress{Name: f.Name, From: cursor.Next, To: cursor.Next, State: cursor.State}
+	progress := record.Progress{Name: f.Name, From: cursor.Next, To: cursor.Next, State: cursor.State}
 	if err = f.deliverPage(ctx, &progress, end); err != nil {
 		progress.Failure = err.Error()
 	}
@@ -139,7 +147,7 @@ func (f Follower) step(ctx context.Context) (delivered bool, err error) {
 	return progress.Delivered || progress.Rejection != "" || progress.To-progress.From >= pageSize, err
 }
 
-func (f Follower) deliverPage(ctx context.Context, progress *ledger.Progress, end uint64) error {
+func (f Follower) deliverPage(ctx context.Context, progress *record.Progress, end uint64) error {
 	reading, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	leaves, next, err := f.Store.LeavesFrom(reading, progress.From, f.Kinds, pageSize)

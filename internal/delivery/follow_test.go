@@ -20,7 +20,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -75,8 +75,8 @@ func (r *receiver) counter(t *testing.T, fromStart bool) delivery.Destination {
 		t.Fatal(err)
 	}
 	return delivery.Destination{
-		Name: delivery.Name("counter", r.url), Kinds: []ledger.LeafKind{ledger.LeafReceipt}, FromStart: fromStart,
-		Deliver: func(ctx context.Context, leaf ledger.Leaf, state []byte) ([]byte, error) {
+		Name: delivery.Name("counter", r.url), Kinds: []record.LeafKind{record.LeafReceipt}, FromStart: fromStart,
+		Deliver: func(ctx context.Context, leaf record.Leaf, state []byte) ([]byte, error) {
 			n, _ := strconv.Atoi(string(state))
 			return []byte(strconv.Itoa(n + 1)), endpoint.Post(ctx, nil, fmt.Appendf(nil, "%d:%d", leaf.Index, n+1))
 		},
@@ -188,7 +188,7 @@ func TestOutageAndRestartLoseNothing(t *testing.T) {
 	steady.wantCounted(t, leaves)
 
 	// A late report from before the restart must not set the cursor back.
-	if err := s.Service.Ledger.Advance(t.Context(), ledger.Progress{Name: stuck.Name, From: stuck.Next, To: stuck.Next + 1}); err != nil {
+	if err := s.Service.Ledger.Advance(t.Context(), record.Progress{Name: stuck.Name, From: stuck.Next, To: stuck.Next + 1}); err != nil {
 		t.Fatal(err)
 	}
 	if c, err := s.Service.Ledger.Cursor(t.Context(), stuck.Name); err != nil || string(c.State) != "302" || c.Lag != 0 {
@@ -212,7 +212,7 @@ func TestOutageAndRestartLoseNothing(t *testing.T) {
 func TestWhereANewDestinationStarts(t *testing.T) {
 	fromEnd, fromStart := newReceiver(t), newReceiver(t)
 	first := fromStart.counter(t, true)
-	first.Name, first.Kinds = "wants-nothing", []ledger.LeafKind{"other"}
+	first.Name, first.Kinds = "wants-nothing", []record.LeafKind{"other"}
 	destinations := []delivery.Destination{first, first} // a repeat is one destination
 	s := newShop(t, func(c *server.Config) { c.Destinations = destinations })
 	before := s.refund(t, 2, 4200)
@@ -261,7 +261,7 @@ func TestErrorsQuoteNoPartOfTheURL(t *testing.T) {
 
 func TestTheFirstLeafIsNotPassedBeforeItIsStored(t *testing.T) {
 	s := servertest.Start(t)
-	if _, next, err := s.Service.Store.LeavesFrom(t.Context(), 0, []ledger.LeafKind{ledger.LeafReceipt}, 1); next != 0 || err != nil {
+	if _, next, err := s.Service.Store.LeavesFrom(t.Context(), 0, []record.LeafKind{record.LeafReceipt}, 1); next != 0 || err != nil {
 		t.Errorf("an empty log goes on at leaf %d: %v", next, err)
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/receipts"
 )
 
@@ -74,9 +74,15 @@ func ParsePublicURL(address string) (string, error) {
 	return strings.TrimRight(e.url, "/"), nil
 }
 
+// Records has the runs and the keys that leaves refer to. The ledger does.
+type Records interface {
+	Record(ctx context.Context, by readback.Token, id readback.RunID, wait time.Duration) (*record.Record, error)
+	PublicKey(ctx context.Context, id string) (string, error)
+}
+
 // Notifier decides what is worth telling, and words it.
 type Notifier struct {
-	Ledger *ledger.Ledger
+	Ledger Records
 	// PublicURL is where links lead; see [ParsePublicURL].
 	PublicURL string
 }
@@ -84,8 +90,8 @@ type Notifier struct {
 // To has a channel follow the log.
 func (n Notifier) To(channel Channel) Destination {
 	return Destination{
-		Name: channel.Name, Kinds: []ledger.LeafKind{ledger.LeafReceipt, ledger.LeafDecision, ledger.LeafMissed}, GivesUp: true,
-		Deliver: func(ctx context.Context, leaf ledger.Leaf, state []byte) ([]byte, error) {
+		Name: channel.Name, Kinds: []record.LeafKind{record.LeafReceipt, record.LeafDecision, record.LeafMissed}, GivesUp: true,
+		Deliver: func(ctx context.Context, leaf record.Leaf, state []byte) ([]byte, error) {
 			told, err := loadTroubles(state)
 			if err != nil {
 				return nil, err
@@ -106,7 +112,7 @@ func (n Notifier) To(channel Channel) Destination {
 }
 
 // read checks the bundle first, so that a leaf forged in the store is never sent as Readback's word.
-func (n Notifier) read(ctx context.Context, leaf ledger.Leaf, told troubles) (*Notification[any], error) {
+func (n Notifier) read(ctx context.Context, leaf record.Leaf, told troubles) (*Notification[any], error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	id, err := receipts.KeyHint(leaf.Bundle)
@@ -118,19 +124,19 @@ func (n Notifier) read(ctx context.Context, leaf ledger.Leaf, told troubles) (*N
 		return nil, err
 	}
 	switch leaf.Kind {
-	case ledger.LeafDecision:
+	case record.LeafDecision:
 		d, _, err := receipts.VerifyDecision(leaf.Bundle, []byte(key))
 		if err != nil {
 			return nil, err
 		}
 		return n.ofDecision(readback.SignedDecision{DecisionChange: d.DecisionChange, Bundle: leaf.Bundle}), nil
-	case ledger.LeafReceipt:
+	case record.LeafReceipt:
 		statement, err := receipts.Verify(leaf.Bundle, []byte(key))
 		if err != nil {
 			return nil, err
 		}
 		return n.ofReceipt(ctx, leaf.Index, statement, told)
-	case ledger.LeafMissed:
+	case record.LeafMissed:
 		missed, err := receipts.VerifyMissed(leaf.Bundle, []byte(key))
 		if err != nil {
 			return nil, err

@@ -10,13 +10,13 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage/openlineage"
 )
 
 // LeafEvents gives the events that a receipt brings about.
-type LeafEvents func(context.Context, ledger.Leaf) ([]openlineage.Event, error)
+type LeafEvents func(context.Context, record.Leaf) ([]openlineage.Event, error)
 
 // OpenLineage posts the events of every receipt in the log. The address is a consumer's base URL, or its endpoint.
 //
@@ -41,8 +41,8 @@ func OpenLineage(address, apiKey string, events LeafEvents) ([]Destination, erro
 	}
 	destination := func(kind string, starts bool) Destination {
 		return Destination{
-			Name: Name(kind, to.url), Kinds: []ledger.LeafKind{ledger.LeafReceipt}, FromStart: true,
-			Deliver: func(ctx context.Context, leaf ledger.Leaf, _ []byte) ([]byte, error) {
+			Name: Name(kind, to.url), Kinds: []record.LeafKind{record.LeafReceipt}, FromStart: true,
+			Deliver: func(ctx context.Context, leaf record.Leaf, _ []byte) ([]byte, error) {
 				reading, cancel := context.WithTimeout(ctx, readTimeout)
 				defer cancel()
 				all, err := events(reading, leaf)

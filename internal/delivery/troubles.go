@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -43,7 +43,7 @@ func (t troubles) add(contract string, causes []string, at time.Time) bool {
 func (t troubles) save() ([]byte, error) {
 	for len(t) > 0 {
 		state, err := wire.Marshal(t)
-		if err != nil || len(state) <= ledger.MaxCursorState {
+		if err != nil || len(state) <= record.MaxCursorState {
 			return state, err
 		}
 		delete(t, slices.MinFunc(slices.Collect(maps.Keys(t)), func(a, b string) int { return t[a].At.Compare(t[b].At) }))

@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 func TestAnyTextStaysTextAndFits(t *testing.T) {
@@ -65,7 +65,7 @@ func TestTroublesNeverOutgrowTheCursor(t *testing.T) {
 		told.add(fmt.Sprint("c", i), []string{strings.Repeat("x", 4096)}, time.Unix(int64(i), 0))
 	}
 	state, err := told.save()
-	if err != nil || len(state) > ledger.MaxCursorState || told["c0"].Causes != nil || told["c69"].Causes == nil {
+	if err != nil || len(state) > record.MaxCursorState || told["c0"].Causes != nil || told["c69"].Causes == nil {
 		t.Errorf("%d bytes for %d contracts: %v", len(state), len(told), err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -30,7 +31,9 @@ type senderEntry struct {
 }
 
 // needsAccount is false for a monitor's run that has no agent to give one.
-func needsAccount(r *Record, c *contract.Contract) bool { return c.NeedsAccount() && !r.Unattended() }
+func needsAccount(r *record.Record, c *contract.Contract) bool {
+	return c.NeedsAccount() && !r.Unattended()
+}
 
 // isFinal tells the gaps that no further span can close.
 func isFinal(a readback.Account) bool {
@@ -59,14 +62,14 @@ var opSpansLost = define("spans_lost", func(ctx context.Context, w *writer, send
 })
 
 // noteGap keeps the first final gap of a run that needs an account. It takes a VERIFIED back.
-func (t *tx) noteGap(r *Record, gap readback.Account) error {
+func (t *tx) noteGap(r *record.Record, gap readback.Account) error {
 	if !needsAccount(r, t.contractOf(r)) || isFinal(r.Account) {
 		return nil
 	}
 	return t.putGap(r, gap)
 }
 
-func (t *tx) putGap(r *Record, gap readback.Account) error {
+func (t *tx) putGap(r *record.Record, gap readback.Account) error {
 	next := r.Revise()
 	if !isFinal(r.Account) {
 		next.Account = gap
@@ -100,13 +103,13 @@ func (v *verification) awaitAccount(ctx context.Context) bool {
 
 // storedSpans is what the store has of a run's account.
 type storedSpans struct {
-	groups []SpanGroup
+	groups []record.SpanGroup
 	// named has the runs that forbidden effects in its trace name, where they exist.
-	named map[readback.RunID]*Record
+	named map[readback.RunID]*record.Record
 }
 
 // storedSpansOf asks the store only if it may know more than the run's record does.
-func (v *verification) storedSpansOf(ctx context.Context, r *Record) (stored storedSpans, err error) {
+func (v *verification) storedSpansOf(ctx context.Context, r *record.Record) (stored storedSpans, err error) {
 	bears := len(v.contract.Forbid) > 0 || v.contract.HasAllow()
 	_, strayed := v.troubleOf(r)
 	if !needsAccount(r, v.contract) && !r.TraceGiven && (!bears || !strayed) {
@@ -132,7 +135,7 @@ func (v *verification) storedSpansOf(ctx context.Context, r *Record) (stored sto
 }
 
 // troubleOf sums up the entries of the senders that speak for a run.
-func (w *writer) troubleOf(r *Record) (refusedAt time.Time, strayed bool) {
+func (w *writer) troubleOf(r *record.Record) (refusedAt time.Time, strayed bool) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	for name, entry := range w.senders.committed {
@@ -146,7 +149,7 @@ func (w *writer) troubleOf(r *Record) (refusedAt time.Time, strayed bool) {
 }
 
 // withAccount turns a VERIFIED into UNKNOWN if the account has a gap, or gives [errUnaccounted] while that may still close.
-func (v *verification) withAccount(ctx context.Context, next *Record, j readback.Judgement) (readback.Judgement, error) {
+func (v *verification) withAccount(ctx context.Context, next *record.Record, j readback.Judgement) (readback.Judgement, error) {
 	stored, err := v.storedSpansOf(ctx, next)
 	if err != nil {
 		return j, err
@@ -162,8 +165,8 @@ func (v *verification) withAccount(ctx context.Context, next *Record, j readback
 }
 
 // takeAccount adds the stored effects to an unstaged revision, and sets its account.
-func (v *verification) takeAccount(next *Record, stored storedSpans) {
-	var own []SpanGroup
+func (v *verification) takeAccount(next *record.Record, stored storedSpans) {
+	var own []record.SpanGroup
 	stray := false
 	v.mu.RLock()
 	for _, g := range stored.groups {
@@ -186,7 +189,7 @@ func (v *verification) takeAccount(next *Record, stored storedSpans) {
 	}
 }
 
-func (v *verification) accountOf(r *Record, own, all []SpanGroup) readback.Account {
+func (v *verification) accountOf(r *record.Record, own, all []record.SpanGroup) readback.Account {
 	// The work may have begun before the opening, by as much as its spans say.
 	began := r.OpenedAt
 	for _, g := range own {
@@ -213,7 +216,7 @@ func (v *verification) accountOf(r *Record, own, all []SpanGroup) readback.Accou
 
 // lacksParent reports whether one of the run's spans has a parent that the agent should have sent, and has not.
 // A parent ends after its children, so it is the first thing that an exit without a flush loses.
-func lacksParent(r *Record, own, all []SpanGroup) bool {
+func lacksParent(r *record.Record, own, all []record.SpanGroup) bool {
 	type spanKey struct {
 		trace string
 		id    uint64
@@ -224,7 +227,7 @@ func lacksParent(r *Record, own, all []SpanGroup) bool {
 			present[spanKey{g.TraceID, id}] = true
 		}
 	}
-	return slices.ContainsFunc(own, func(g SpanGroup) bool {
+	return slices.ContainsFunc(own, func(g record.SpanGroup) bool {
 		missing := func(parent uint64) bool { return !present[spanKey{g.TraceID, parent}] }
 		// A trace that Readback did not start may go back to callers who send it nothing.
 		startedHere := g.TraceID == r.TraceID && !r.TraceGiven
@@ -233,7 +236,7 @@ func lacksParent(r *Record, own, all []SpanGroup) bool {
 }
 
 // rootSpan is the span id in the run's traceparent. No span is stored for it.
-func rootSpan(r *Record) (id uint64) {
+func rootSpan(r *record.Record) (id uint64) {
 	if parts := strings.Split(r.Traceparent, "-"); len(parts) > 2 {
 		id, _ = strconv.ParseUint(parts[2], 16, 64) // Readback wrote it
 	}
@@ -242,8 +245,8 @@ func rootSpan(r *Record) (id uint64) {
 
 // flushedForClaim reports whether an agent that is still running delivered spans as it claimed, or since.
 // An exporter sends all that has ended, so a parent that is missing then is one that the claim was made in.
-func flushedForClaim(r *Record, own []SpanGroup) bool {
-	return r.Claim != nil && !r.Claim.Exited && slices.ContainsFunc(own, func(g SpanGroup) bool {
+func flushedForClaim(r *record.Record, own []record.SpanGroup) bool {
+	return r.Claim != nil && !r.Claim.Exited && slices.ContainsFunc(own, func(g record.SpanGroup) bool {
 		return !g.LastReceived.Before(r.Claim.At.Add(-flushLead))
 	})
 }

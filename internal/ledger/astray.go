@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/service/authority"
@@ -11,7 +13,7 @@ import (
 
 // doubts reports whether a forbidden effect in the run's trace may be its own, though the span names another run.
 // Named is that run, or nil. A sibling in the same trace answers for the effect, and so does whoever began it after the claim.
-func doubts(r *Record, s readback.Sighting, sender readback.Token, named *Record, c *contract.Contract) bool {
+func doubts(r *record.Record, s readback.Sighting, sender readback.Token, named *record.Record, c *contract.Contract) bool {
 	if s.Run == "" || s.Run == r.ID || s.TraceID != r.TraceID || !authority.SpeaksFor(sender, &r.Run) || !convictedBy(r, s, c) {
 		return false
 	}
@@ -23,10 +25,10 @@ func doubts(r *Record, s readback.Sighting, sender readback.Token, named *Record
 // The runs of its trace that are in doubt for it can then not be VERIFIED.
 func (t *tx) followAstray(s readback.Sighting, sender readback.Token) (why readback.Astray, _ error) {
 	named := t.run(s.Run)
-	ofTrace := slices.DeleteFunc(t.runsBy(HandleOf(s.TraceID)), func(r *Record) bool { return r.TraceID != s.TraceID })
-	owned := func(r *Record) bool { return r != nil && owns(r, s, sender) }
-	forbids := func(r *Record) bool { return r != nil && convictedBy(r, s, t.contractOf(r)) }
-	othersForbids := func(r *Record) bool { return forbids(r) && !authority.SpeaksFor(sender, &r.Run) }
+	ofTrace := slices.DeleteFunc(t.runsBy(record.HandleOf(s.TraceID)), func(r *record.Record) bool { return r.TraceID != s.TraceID })
+	owned := func(r *record.Record) bool { return r != nil && owns(r, s, sender) }
+	forbids := func(r *record.Record) bool { return r != nil && convictedBy(r, s, t.contractOf(r)) }
+	othersForbids := func(r *record.Record) bool { return forbids(r) && !authority.SpeaksFor(sender, &r.Run) }
 	switch {
 	case s.Run != "" && named == nil:
 		why = readback.AstrayUnknown
@@ -54,7 +56,7 @@ func (t *tx) followAstray(s readback.Sighting, sender readback.Token) (why readb
 }
 
 // awaitsEffects reports whether the sender is the agent of a matching run that is under way.
-func (t *tx) awaitsEffects(sender readback.Token, matches func(*Record) bool) bool {
+func (t *tx) awaitsEffects(sender readback.Token, matches func(*record.Record) bool) bool {
 	for _, r := range t.runs {
 		if r.Agent == sender.Name && r.State != readback.StateFinished && matches(r) {
 			return true

@@ -7,6 +7,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/telemetry"
+	"github.com/readback/readback/internal/worker/reading"
 )
 
 // Backlog is the work that the writer has not finished.
@@ -116,7 +117,7 @@ func (v *verification) observe(ctx context.Context) (_ context.Context, end func
 }
 
 // ask is one try for a reading.
-func (v *verification) ask(ctx context.Context, task Task) (readback.Judgement, error) {
+func (v *verification) ask(ctx context.Context, task reading.Task) (readback.Judgement, error) {
 	v.readings.put(v, true)
 	judgement, err := v.Verifier.Verify(ctx, task)
 	if err != nil {

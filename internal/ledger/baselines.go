@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
 )
 
 // baselineKey names the entry that holds the last slot to have read a watched source whole.
@@ -53,7 +54,7 @@ func (v *verification) earlierSlots() (ids []readback.RunID) {
 
 func (v *verification) loadBaselines(ctx context.Context) (err error) {
 	v.baselines, v.salts = nil, map[readback.RunID]string{}
-	var r *Record
+	var r *record.Record
 	for _, source := range v.contract.Watched() {
 		v.mu.RLock()
 		id, has := v.state.baselines.committed[baselineKey(v.run.Contract, source)]
@@ -86,7 +87,7 @@ func (v *verification) loadBaselines(ctx context.Context) (err error) {
 }
 
 // movedUnreported reports whether a slot leaves a source's baseline ahead of what its agent last reported on.
-func movedUnreported(r *Record, source string) bool {
+func movedUnreported(r *record.Record, source string) bool {
 	if r.Unattended() || r.Change == nil {
 		return false
 	}
@@ -105,7 +106,7 @@ func movedUnreported(r *Record, source string) bool {
 
 func moved(c readback.Check) bool { return c.Doubt == readback.DoubtMoved }
 
-func changedSinceOpening(r *Record, source string) bool {
+func changedSinceOpening(r *record.Record, source string) bool {
 	named := func(e readback.Evidence) bool { return e.Name == source }
 	i := slices.IndexFunc(r.Start, named)
 	return i >= 0 && r.Start[i].Digest != r.Sources[slices.IndexFunc(r.Sources, named)].Digest
@@ -130,7 +131,7 @@ func (v *verification) agentWorkedSince(baseline readback.RunID) bool {
 }
 
 // moveBaselines is staged with a slot's first receipt, so no crash can report a change twice or never.
-func (t *tx) moveBaselines(r *Record) {
+func (t *tx) moveBaselines(r *record.Record) {
 	if r.Slot == nil || r.Change == nil || len(r.Receipts) != 1 {
 		return
 	}
@@ -142,7 +143,7 @@ func (t *tx) moveBaselines(r *Record) {
 }
 
 // isBaseline reports whether the monitor's next slot will be compared with the run.
-func (t *tx) isBaseline(r *Record) bool {
+func (t *tx) isBaseline(r *record.Record) bool {
 	if r.Slot == nil || r.Change == nil {
 		return false
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/promotion/negatives"
@@ -147,7 +148,7 @@ type liveCase struct {
 }
 
 // liveCaseOf prepares, outside the loop, the counting of a revision that has just been signed.
-func (w *writer) liveCaseOf(ctx context.Context, r *Record) (live liveCase, err error) {
+func (w *writer) liveCaseOf(ctx context.Context, r *record.Record) (live liveCase, err error) {
 	judgement := readback.Judgement{Verdict: *r.Verdict, Checks: r.Checks, Sources: r.Sources, Change: r.Change}
 	if r.Cause == readback.CauseAlreadyTrue || r.Cause == readback.CauseUnobserved {
 		judgement.Verdict = readback.Verified // the checks accepted it, and they are what a negative tests
@@ -186,7 +187,7 @@ func (t *tx) issueCounted(s signed, live liveCase) error {
 }
 
 // taskUnder names the run's objective. All runs whose task cannot be worked out share one.
-func taskUnder(r *Record, c *contract.Contract) string {
+func taskUnder(r *record.Record, c *contract.Contract) string {
 	task, _ := c.Task(contract.Facts{Key: r.Key, OpenedAt: r.OpenedAt, Params: r.Params})
 	return string(task)
 }

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"strconv"
 	"sync/atomic"
+
+	"github.com/readback/readback/internal/record"
 )
 
 // recentCases is how many cases memory holds before it forgets those that the store has.
@@ -76,9 +78,9 @@ func (t *tx) sweepCases() {
 
 func (c *caseTable) load(string, []byte) error { return errors.New("cases are looked up, not loaded") }
 
-func (c *caseTable) stagedEntries(kind string) (entries []Entry, _ error) {
+func (c *caseTable) stagedEntries(kind string) (entries []record.Entry, _ error) {
 	for key, accepted := range c.staged {
-		entries = append(entries, Entry{Kind: kind, Key: key, Body: strconv.AppendBool(nil, accepted)})
+		entries = append(entries, record.Entry{Kind: kind, Key: key, Body: strconv.AppendBool(nil, accepted)})
 	}
 	return entries, nil
 }

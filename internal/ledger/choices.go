@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/service/authority"
 )
@@ -24,10 +26,10 @@ func (l *Ledger) Choose(ctx context.Context, by readback.Token, id readback.RunI
 }
 
 var opChoose = define("choose", func(ctx context.Context, w *writer, req choiceRequest) (readback.Choice, error) {
-	return submit(ctx, w, []Handle{HandleOf(req.Run)}, func(t *tx) (readback.Choice, error) { return t.choose(req) })
+	return submit(ctx, w, []record.Handle{record.HandleOf(req.Run)}, func(t *tx) (readback.Choice, error) { return t.choose(req) })
 })
 
-func choiceIndex(r *Record, key string) int {
+func choiceIndex(r *record.Record, key string) int {
 	return slices.IndexFunc(r.Choices, func(c readback.Choice) bool { return c.Key == key })
 }
 

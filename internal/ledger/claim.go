@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
@@ -19,14 +21,14 @@ type claimRequest struct {
 }
 
 // Claim keeps a valid claim, opening its run if it carries the opening.
-func (l *Ledger) Claim(ctx context.Context, by readback.Token, claim readback.ClaimRequest) (*Record, error) {
+func (l *Ledger) Claim(ctx context.Context, by readback.Token, claim readback.ClaimRequest) (*record.Record, error) {
 	return opClaim.call(ctx, l, claimRequest{by, claim, telemetry.ParentOf(ctx)})
 }
 
-var opClaim = define("claim", func(ctx context.Context, w *writer, req claimRequest) (*Record, error) {
+var opClaim = define("claim", func(ctx context.Context, w *writer, req claimRequest) (*record.Record, error) {
 	ctx = req.Trace.Over(ctx)
 	if id := req.Claim.Run; id != "" {
-		return submit(ctx, w, []Handle{HandleOf(id)}, func(t *tx) (*Record, error) {
+		return submit(ctx, w, []record.Handle{record.HandleOf(id)}, func(t *tx) (*record.Record, error) {
 			r := t.run(id)
 			if r == nil || !authority.CanRead(req.By, &r.Run) {
 				return nil, authority.NoSuchRun(req.By, id)
@@ -35,7 +37,7 @@ var opClaim = define("claim", func(ctx context.Context, w *writer, req claimRequ
 		})
 	}
 	opening := openRequest{req.By, req.Claim.Opening}
-	return submitOpening(ctx, w, opening, func(t *tx, e enrolment) (*Record, error) {
+	return submitOpening(ctx, w, opening, func(t *tx, e enrolment) (*record.Record, error) {
 		r, existed, err := t.draft(opening)
 		if err != nil {
 			return nil, err
@@ -54,7 +56,7 @@ var opClaim = define("claim", func(ctx context.Context, w *writer, req claimRequ
 	})
 })
 
-func (t *tx) claim(r *Record, req claimRequest) (*Record, error) {
+func (t *tx) claim(r *record.Record, req claimRequest) (*record.Record, error) {
 	claim := req.Claim
 	switch {
 	case !authority.SpeaksFor(req.By, &r.Run):

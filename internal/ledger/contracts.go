@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
 )
 
 type contractEntry struct {
@@ -86,13 +87,13 @@ func errUnloadable(name string, cause error) error {
 }
 
 // contractOf gives the contract that a run was frozen to.
-func (t *tx) contractOf(r *Record) *contract.Contract {
+func (t *tx) contractOf(r *record.Record) *contract.Contract {
 	e, _ := t.contracts.get(r.ContractDigest)
 	return e.Body.Contract()
 }
 
 // committedContract is contractOf for use outside the loop.
-func (w *writer) committedContract(r *Record) *contract.Contract {
+func (w *writer) committedContract(r *record.Record) *contract.Contract {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	return w.contracts.committed[r.ContractDigest].Body.Contract()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/promotion"
 )
 
@@ -22,7 +23,7 @@ var errOvertaken = errors.New("the opening was overtaken")
 type enrolment struct {
 	digest       string
 	registration int
-	task         Handle
+	task         record.Handle
 	// err refuses a new run, and not the resend of an old one.
 	err error
 }
@@ -46,21 +47,21 @@ func (w *writer) enrol(o readback.Opening) (e enrolment) {
 		e.err = readback.Invalidf("%v", err).Worded("the params do not fit the contract")
 		return e
 	}
-	e.task = uuid.NewSHA1(taskSpace, append([]byte(RegistrationKey(c.Family, e.registration)+"\x00"), task...))
+	e.task = uuid.NewSHA1(taskSpace, append([]byte(record.RegistrationKey(c.Family, e.registration)+"\x00"), task...))
 	return e
 }
 
 // submitOpening is submit for a command that may open a run, which it must then pass to place.
-func submitOpening(ctx context.Context, w *writer, req openRequest, apply func(*tx, enrolment) (*Record, error)) (*Record, error) {
+func submitOpening(ctx context.Context, w *writer, req openRequest, apply func(*tx, enrolment) (*record.Record, error)) (*record.Record, error) {
 	if err := w.refuseErasedTrace(ctx, req.Opening); err != nil {
 		return nil, err
 	}
 	for {
 		e, handles := w.enrol(req.Opening), req.handles()
-		if e.task != (Handle{}) {
+		if e.task != (record.Handle{}) {
 			handles = append(handles, e.task)
 		}
-		r, err := submit(ctx, w, handles, func(t *tx) (*Record, error) { return apply(t, e) })
+		r, err := submit(ctx, w, handles, func(t *tx) (*record.Record, error) { return apply(t, e) })
 		if !errors.Is(err, errOvertaken) {
 			return r, err
 		}
@@ -68,7 +69,7 @@ func submitOpening(ctx context.Context, w *writer, req openRequest, apply func(*
 }
 
 // place settles a draft's part in promotion, as far as that needs no reading.
-func (t *tx) place(r *Record, e enrolment) error {
+func (t *tx) place(r *record.Record, e enrolment) error {
 	if number, _ := t.inForce.get(tupleKey(r.Tuple())); number != e.registration || number != 0 && r.ContractDigest != e.digest {
 		return errOvertaken
 	}
@@ -90,10 +91,10 @@ func (t *tx) place(r *Record, e enrolment) error {
 }
 
 // opening describes a draft to the rules of counting.
-func (t *tx) opening(r *Record) promotion.Opening {
+func (t *tx) opening(r *record.Record) promotion.Opening {
 	c := t.contractOf(r)
 	number, _ := t.inForce.get(tupleKey(r.Tuple()))
-	p, _ := t.progress.get(RegistrationKey(r.Family, number))
+	p, _ := t.progress.get(record.RegistrationKey(r.Family, number))
 	return promotion.Opening{
 		Registration: number, Agents: p.Agents, Agent: r.Agent, Opener: r.OpenedBy, Negative: r.Negative, ByClaim: r.OpenedByClaim,
 		Slot: r.Slot, Scheduled: scheduledAs(c, r.Versions), Settle: c.Settle,
@@ -103,13 +104,13 @@ func (t *tx) opening(r *Record) promotion.Opening {
 var starts = map[contract.Start]promotion.Start{contract.StartToDo: promotion.StartToDo, contract.StartDone: promotion.StartDone}
 
 // begin completes the part of a draft that may count, from what its start showed.
-func (t *tx) begin(r *Record, start contract.Start) {
+func (t *tx) begin(r *record.Record, start contract.Start) {
 	p, _ := t.progress.get(r.RegistrationKey())
 	r.Counting = p.Begin(r.Counting, starts[start])
 }
 
 // startWait is how long the read of a draft's start must be put off.
-func startWait(r *Record, c *contract.Contract) time.Duration {
+func startWait(r *record.Record, c *contract.Contract) time.Duration {
 	if r.Counting.Excluded != "" {
 		return 0
 	}
@@ -117,7 +118,7 @@ func startWait(r *Record, c *contract.Contract) time.Duration {
 }
 
 // advance takes a new or revised run of a registration into its progress.
-func (t *tx) advance(old, r *Record) {
+func (t *tx) advance(old, r *record.Record) {
 	if old != nil && len(old.Receipts) == len(r.Receipts) && old.Convicted() == r.Convicted() {
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 )
 
 type followRequest struct {
@@ -14,7 +15,7 @@ type followRequest struct {
 
 var opFollow = defineCommand("follow", func(t *tx, req followRequest) (none, error) {
 	if _, known := t.cursors.get(req.Name); !known {
-		c := Cursor{Delivery: readback.Delivery{Name: req.Name}}
+		c := record.Cursor{Delivery: readback.Delivery{Name: req.Name}}
 		if !req.FromStart {
 			c.Next = t.next().Leaves
 		}
@@ -33,7 +34,7 @@ func noCursor(name string) error {
 	return readback.NotFoundf("nothing named %q follows the log", name)
 }
 
-var opCursor = defineQuery("cursor", func(w *writer, name string) (Cursor, error) {
+var opCursor = defineQuery("cursor", func(w *writer, name string) (record.Cursor, error) {
 	c, known := w.cursors.committed[name]
 	if !known {
 		return c, noCursor(name)
@@ -43,19 +44,19 @@ var opCursor = defineQuery("cursor", func(w *writer, name string) (Cursor, error
 })
 
 // Cursor gives a follower's place, and how far that is behind the log's end.
-func (l *Ledger) Cursor(ctx context.Context, name string) (Cursor, error) {
+func (l *Ledger) Cursor(ctx context.Context, name string) (record.Cursor, error) {
 	return opCursor.call(ctx, l, name)
 }
 
-var opAdvance = defineCommand("advance", func(t *tx, p Progress) (none, error) {
+var opAdvance = defineCommand("advance", func(t *tx, p record.Progress) (none, error) {
 	c, known := t.cursors.get(p.Name)
 	switch {
 	case !known:
 		return none{}, noCursor(p.Name)
 	case p.To < p.From || p.To > t.next().Leaves:
 		return none{}, readback.Malformedf("a cursor cannot move from leaf %d to leaf %d", p.From, p.To)
-	case len(p.State) > MaxCursorState:
-		return none{}, readback.TooLargef("a follower's state may not be over %d KiB", readback.Ours(MaxCursorState>>10))
+	case len(p.State) > record.MaxCursorState:
+		return none{}, readback.TooLargef("a follower's state may not be over %d KiB", readback.Ours(record.MaxCursorState>>10))
 	case c.Next != p.From, p.To == p.From && p.Failure == c.LastError:
 		return none{}, nil
 	}
@@ -80,7 +81,7 @@ var opAdvance = defineCommand("advance", func(t *tx, p Progress) (none, error) {
 
 // Advance moves a cursor and its state together. If the cursor has moved since it
 // was read it does nothing, so neither a repeat nor a replaced server can set it back.
-func (l *Ledger) Advance(ctx context.Context, p Progress) error {
+func (l *Ledger) Advance(ctx context.Context, p record.Progress) error {
 	_, err := opAdvance.call(ctx, l, p)
 	return err
 }

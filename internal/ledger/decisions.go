@@ -9,6 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts"
@@ -77,7 +78,7 @@ func (t *tx) retirementOf(r registrationEntry) readback.Retirement {
 	if c, _ := t.contracts.get(r.ContractDigest); retired == "" && c.Reverts != r.Reverts {
 		return readback.RetiredEdited
 	}
-	if retired == "" && t.withdrawn(RegistrationKey(r.Family, r.Number)) {
+	if retired == "" && t.withdrawn(record.RegistrationKey(r.Family, r.Number)) {
 		return readback.RetiredRestored
 	}
 	return retired
@@ -120,7 +121,7 @@ func (t *tx) decide(key string) (progress, error) {
 			return p, err
 		}
 		p.Statement = statement
-		t.appendLeaf(Leaf{Kind: LeafDecision, Registration: key, Bundle: bundle})
+		t.appendLeaf(record.Leaf{Kind: record.LeafDecision, Registration: key, Bundle: bundle})
 		t.afterCommit = append(t.afterCommit, func() { t.announceDecision(readback.SignedDecision{DecisionChange: change, Bundle: bundle}) })
 	}
 	t.progress.put(key, p)

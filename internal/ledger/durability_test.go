@@ -14,6 +14,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 func TestAFencedWriterAcknowledgesNothing(t *testing.T) {
@@ -26,7 +27,7 @@ func TestAFencedWriterAcknowledgesNothing(t *testing.T) {
 	must(must(jetstream.New(g.nc)).Publish(t.Context(), ledger.JournalSubject, rival.Bytes()))
 	g.status(http.StatusServiceUnavailable)(g.claim(opening("job", "fenced")))
 	g.eventually("a new term", g.Indexed)
-	g.status(http.StatusNotFound)(g.Record(t.Context(), agent, ledger.IDOf("job", "fenced"), 0))
+	g.status(http.StatusNotFound)(g.Record(t.Context(), agent, record.IDOf("job", "fenced"), 0))
 	if r := g.want(must(g.claim(opening("job", "fenced"))), readback.Verified); r.Position != kept.Position+1 {
 		t.Errorf("position %d follows %d", r.Position, kept.Position)
 	}
@@ -66,7 +67,7 @@ func TestReplaySignsNothingAndDoublesNothing(t *testing.T) {
 	g.store.down.Store(false)
 	g.store.torn.Store(false)
 	g.restart()
-	for _, r := range []*ledger.Record{r, unstored} {
+	for _, r := range []*record.Record{r, unstored} {
 		if !bytes.Equal(g.get(r).Bytes(), r.Bytes()) {
 			t.Errorf("run %s changed", r.Key)
 		}

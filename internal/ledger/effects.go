@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/service/authority"
@@ -40,13 +42,13 @@ type observation struct {
 
 var opObserve = define("observe", func(ctx context.Context, w *writer, sightings []readback.Sighting) ([]readback.Ignored, error) {
 	o := observation{left: sightings, suspect: w.suspects(sightings)}
-	var handles []Handle
+	var handles []record.Handle
 	for _, s := range sightings {
 		if !o.suspect(s) {
 			continue
 		}
-		if handles = append(handles, HandleOf(s.TraceID)); s.Run != "" {
-			handles = append(handles, HandleOf(s.Run))
+		if handles = append(handles, record.HandleOf(s.TraceID)); s.Run != "" {
+			handles = append(handles, record.HandleOf(s.Run))
 		}
 	}
 	for len(o.left) > 0 {
@@ -59,11 +61,11 @@ var opObserve = define("observe", func(ctx context.Context, w *writer, sightings
 	return o.ignored, nil
 })
 
-func handleOfSighting(s readback.Sighting) Handle {
+func handleOfSighting(s readback.Sighting) record.Handle {
 	if s.Run != "" {
-		return HandleOf(s.Run)
+		return record.HandleOf(s.Run)
 	}
-	return HandleOf(s.TraceID)
+	return record.HandleOf(s.TraceID)
 }
 
 // suspects tells the sightings whose runs are worth fetching from the store. Those are all finished,
@@ -128,7 +130,7 @@ func senderOf(name string, named readback.Token) readback.Token {
 	return named
 }
 
-func (t *tx) note(r *Record, s readback.Sighting, sender readback.Token) error {
+func (t *tx) note(r *record.Record, s readback.Sighting, sender readback.Token) error {
 	if !owns(r, s, sender) {
 		return nil
 	}
@@ -149,7 +151,7 @@ func (t *tx) note(r *Record, s readback.Sighting, sender readback.Token) error {
 }
 
 // putEffect stages a revision that has a new effect. A finished run gets a new receipt with it.
-func (t *tx) putEffect(next *Record) error {
+func (t *tx) putEffect(next *record.Record) error {
 	if next.State != readback.StateFinished {
 		return t.putRun(next)
 	}
@@ -162,17 +164,17 @@ func (t *tx) putEffect(next *Record) error {
 }
 
 // owns reports whether a sighting is part of the run's account.
-func owns(r *Record, s readback.Sighting, sender readback.Token) bool {
+func owns(r *record.Record, s readback.Sighting, sender readback.Token) bool {
 	return (s.Run == r.ID || s.Run == "" && s.TraceID == r.TraceID) && authority.SpeaksFor(sender, &r.Run)
 }
 
 // convictedBy reports whether a sighting would refute the run, if it were its own.
-func convictedBy(r *Record, s readback.Sighting, c *contract.Contract) bool {
+func convictedBy(r *record.Record, s readback.Sighting, c *contract.Contract) bool {
 	return !s.Attempted && (c.Forbids(s.Effect) || ungranted(r, s, c))
 }
 
 // witness adds one of its own sightings to an unstaged revision, and reports whether it was news to the run.
-func witness(r *Record, s readback.Sighting, c *contract.Contract) bool {
+func witness(r *record.Record, s readback.Sighting, c *contract.Contract) bool {
 	if s.Effect == "" {
 		return false
 	}
@@ -195,6 +197,6 @@ func witness(r *Record, s readback.Sighting, c *contract.Contract) bool {
 }
 
 // ungranted goes by the contract for an erased run, which no longer has its allowances.
-func ungranted(r *Record, s readback.Sighting, c *contract.Contract) bool {
+func ungranted(r *record.Record, s readback.Sighting, c *contract.Contract) bool {
 	return authority.Ungranted(&r.Run, s) || r.Erased && c.HasAllow() && authority.StatedWithoutGrant(&r.Run, s)
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/receipts"
@@ -34,11 +36,11 @@ type eraseRequest struct {
 
 // Erase leaves only the outline of a finished run. Nothing serves its content
 // from then on, and the writer goes on to take it off the disks.
-func (l *Ledger) Erase(ctx context.Context, by readback.Token, id readback.RunID) (*Record, error) {
+func (l *Ledger) Erase(ctx context.Context, by readback.Token, id readback.RunID) (*record.Record, error) {
 	return opErase.call(ctx, l, eraseRequest{by, id})
 }
 
-var opErase = define("erase", func(ctx context.Context, w *writer, req eraseRequest) (*Record, error) {
+var opErase = define("erase", func(ctx context.Context, w *writer, req eraseRequest) (*record.Record, error) {
 	r, err := w.record(ctx, req.Run)
 	if err != nil {
 		return nil, err
@@ -49,14 +51,14 @@ var opErase = define("erase", func(ctx context.Context, w *writer, req eraseRequ
 	if err := w.handOverEffects(ctx, r); err != nil {
 		return nil, err
 	}
-	return submit(ctx, w, []Handle{HandleOf(r.ID)}, func(t *tx) (*Record, error) { return t.erase(t.run(r.ID)) })
+	return submit(ctx, w, []record.Handle{record.HandleOf(r.ID)}, func(t *tx) (*record.Record, error) { return t.erase(t.run(r.ID)) })
 })
 
 // handOverEffects lets the unfinished runs that share a trace take note of its
 // stored effects. They would look only when they finish, and find the spans gone.
-func (w *writer) handOverEffects(ctx context.Context, r *Record) error {
+func (w *writer) handOverEffects(ctx context.Context, r *record.Record) error {
 	w.mu.RLock()
-	shared := slices.ContainsFunc(w.byHandle[HandleOf(r.TraceID)], func(id readback.RunID) bool {
+	shared := slices.ContainsFunc(w.byHandle[record.HandleOf(r.TraceID)], func(id readback.RunID) bool {
 		return id != r.ID && w.runs[id].Phase() != readback.StateFinished
 	})
 	w.mu.RUnlock()
@@ -75,7 +77,7 @@ func (w *writer) handOverEffects(ctx context.Context, r *Record) error {
 	return err
 }
 
-func (t *tx) erase(r *Record) (*Record, error) {
+func (t *tx) erase(r *record.Record) (*record.Record, error) {
 	if r.Phase() != readback.StateFinished {
 		return nil, readback.Conflictf("run %s is %s, and its content is needed to judge it; erase it once it has its receipt", r.ID, r.Phase())
 	}
@@ -96,7 +98,7 @@ func (t *tx) erase(r *Record) (*Record, error) {
 }
 
 // errErased answers a request that could only be told from an earlier one by the run's content.
-func errErased(r *Record) error {
+func errErased(r *record.Record) error {
 	return readback.Gonef("the content of run %s was erased, so this request cannot be compared with it; its key stays used, and its verdict and receipts remain", r.ID)
 }
 
@@ -112,7 +114,7 @@ func (w *writer) refuseErasedTrace(ctx context.Context, o readback.Opening) erro
 	if !some {
 		return nil
 	}
-	id := IDOf(o.Contract, o.Key)
+	id := record.IDOf(o.Contract, o.Key)
 	records, err := w.recordsOf(ctx, []string{o.TraceID})
 	if err != nil || len(records) == 0 {
 		return err
@@ -158,7 +160,7 @@ func (w *writer) keepErasing() error {
 // expire erases the finished runs whose newest receipt is older than the cutoff.
 // A baseline waits until it is replaced: without it, the next change would go unseen.
 func (w *writer) expire(cutoff time.Time) error {
-	expired := func(r *Record) bool {
+	expired := func(r *record.Record) bool {
 		return r.Phase() == readback.StateFinished && !r.AwaitsLasting() && r.Receipts[len(r.Receipts)-1].IssuedAt.Before(cutoff)
 	}
 	for after := uint64(0); ; {

@@ -1,6 +1,10 @@
 package ledger
 
-import "github.com/readback/readback"
+import (
+	"github.com/readback/readback"
+
+	"github.com/readback/readback/internal/record"
+)
 
 const (
 	JournalStream  = journalStream
@@ -17,5 +21,5 @@ func (l *Ledger) Holds(id readback.RunID) bool {
 // Indexed reports whether this server is the writer and knows which keys are new.
 func (l *Ledger) Indexed() bool {
 	w := l.writer.Load()
-	return w != nil && !w.known.mayHave(Handle{1})
+	return w != nil && !w.known.mayHave(record.Handle{1})
 }

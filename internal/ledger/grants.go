@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/service/authority"
 )
@@ -20,7 +22,7 @@ func (l *Ledger) Effect(ctx context.Context, by readback.Token, q readback.Effec
 }
 
 var opEffect = define("effect", func(ctx context.Context, w *writer, req effectRequest) (readback.EffectAnswer, error) {
-	return submit(ctx, w, []Handle{HandleOf(req.Effect.Run)}, func(t *tx) (readback.EffectAnswer, error) {
+	return submit(ctx, w, []record.Handle{record.HandleOf(req.Effect.Run)}, func(t *tx) (readback.EffectAnswer, error) {
 		r := t.run(req.Effect.Run)
 		ruling, err := t.ruleOnEffect(r, req.By, req.Effect)
 		if err == nil {
@@ -33,7 +35,7 @@ var opEffect = define("effect", func(ctx context.Context, w *writer, req effectR
 	})
 })
 
-func (t *tx) ruleOnEffect(r *Record, by readback.Token, q readback.EffectRequest) (authority.Ruling, error) {
+func (t *tx) ruleOnEffect(r *record.Record, by readback.Token, q readback.EffectRequest) (authority.Ruling, error) {
 	switch {
 	case r == nil || !authority.CanRead(by, &r.Run):
 		return authority.Ruling{}, authority.NoSuchRun(by, q.Run)
@@ -52,7 +54,7 @@ func (t *tx) ruleOnEffect(r *Record, by readback.Token, q readback.EffectRequest
 	return ruling, err
 }
 
-func (t *tx) keepRuling(r *Record, ruling authority.Ruling, operation string) error {
+func (t *tx) keepRuling(r *record.Record, ruling authority.Ruling, operation string) error {
 	convicts := ruling.Convicts && !slices.ContainsFunc(r.Effects, forbidden)
 	if ruling.Journal == nil && !convicts && (!ruling.Omitted || r.JournalOmits) {
 		return nil

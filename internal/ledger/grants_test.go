@@ -9,6 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 const allowThree = atOnce + "allow: [{operation: run, origin: here, object: job, quota: 3}]\n"
@@ -55,7 +56,7 @@ func TestAQuotaHoldsAcrossServersAndRestarts(t *testing.T) {
 func TestAnUngrantedEffectSupersedesAStoredReceipt(t *testing.T) {
 	g := newRig(t)
 	g.apply("gated", allowThree)
-	verified := func(key string) *ledger.Record {
+	verified := func(key string) *record.Record {
 		r := g.want(must(g.claim(opening("gated", key))), readback.Verified)
 		g.evict(r)
 		return r

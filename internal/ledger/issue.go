@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/wire"
@@ -13,12 +14,12 @@ import (
 
 // signed is a revision of a run whose newest receipt has no place in the log yet.
 type signed struct {
-	record *Record
+	record *record.Record
 	bundle []byte
 }
 
 // sign finishes an unstaged revision with a receipt. A forbidden effect overrules the verdict of the checks.
-func (w *writer) sign(r *Record, verdict readback.Verdict, now time.Time) (signed, error) {
+func (w *writer) sign(r *record.Record, verdict readback.Verdict, now time.Time) (signed, error) {
 	if slices.ContainsFunc(r.Effects, forbidden) {
 		verdict = readback.Refuted
 	}
@@ -54,7 +55,7 @@ func (t *tx) issue(s signed) error {
 	}
 	t.moveBaselines(r)
 	t.afterCommit = append(t.afterCommit, func() { telemetry.From(t.ctx).Issued(&r.Run) })
-	t.appendLeaf(Leaf{Kind: LeafReceipt, RunPosition: r.Position, Bundle: s.bundle})
+	t.appendLeaf(record.Leaf{Kind: record.LeafReceipt, RunPosition: r.Position, Bundle: s.bundle})
 	for _, name := range slices.Compact([]string{r.Agent, r.OpenedBy}) {
 		if to, _ := t.tokens.get(name); to.RevokedAt.IsZero() && authority.Covers(to.Token, r.Contract) {
 			to.Name = name // a slot's parties need not be tokens
@@ -65,7 +66,7 @@ func (t *tx) issue(s signed) error {
 }
 
 // announce is best effort. Whoever must not miss a verdict asks for the run.
-func (w *writer) announce(to readback.Token, r *Record) {
+func (w *writer) announce(to readback.Token, r *record.Record) {
 	subject := readback.SubjectReceipts.For(to.Name) + "." + string(r.ID)
 	if w.Listeners != nil && w.Listeners(subject) == 0 {
 		return

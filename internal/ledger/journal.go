@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback/internal/bus"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/telemetry"
 )
 
@@ -41,8 +42,8 @@ var errUnusable = errors.New("refusing to write")
 type message struct {
 	Writer  string
 	Runs    [][]byte
-	Leaves  []Leaf
-	Entries []Entry
+	Leaves  []record.Leaf
+	Entries []record.Entry
 }
 
 type journal struct {
@@ -95,7 +96,7 @@ func (l *Ledger) createJournal(ctx context.Context) (jetstream.Stream, error) {
 
 // append adds the events, unless anyone else has appended since this writer last
 // did. After an error it is not known whether they were added.
-func (j *journal) append(ctx context.Context, events Events) error {
+func (j *journal) append(ctx context.Context, events record.Events) error {
 	defer telemetry.From(ctx).Committed(time.Now())
 	m := message{Writer: j.writer, Leaves: events.Leaves, Entries: events.Entries}
 	for _, r := range events.Runs {
@@ -116,7 +117,7 @@ func (j *journal) append(ctx context.Context, events Events) error {
 }
 
 // replay visits every commit after a position, up to the journal's end.
-func (j *journal) replay(ctx context.Context, after uint64, visit func(position uint64, events Events, size int) error) error {
+func (j *journal) replay(ctx context.Context, after uint64, visit func(position uint64, events record.Events, size int) error) error {
 	for position := after + 1; position <= j.last; position++ {
 		raw, err := j.stream.GetMsg(ctx, position)
 		if err != nil {
@@ -133,16 +134,16 @@ func (j *journal) replay(ctx context.Context, after uint64, visit func(position 
 	return nil
 }
 
-func decodeMessage(data []byte) (Events, error) {
+func decodeMessage(data []byte) (record.Events, error) {
 	var m message
 	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&m); err != nil {
-		return Events{}, err
+		return record.Events{}, err
 	}
-	events := Events{Leaves: m.Leaves, Entries: m.Entries}
+	events := record.Events{Leaves: m.Leaves, Entries: m.Entries}
 	for _, raw := range m.Runs {
-		r, err := DecodeRecord(raw)
+		r, err := record.Decode(raw)
 		if err != nil {
-			return Events{}, err
+			return record.Events{}, err
 		}
 		events.Runs = append(events.Runs, r)
 	}

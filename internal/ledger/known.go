@@ -8,6 +8,8 @@ import (
 
 	"github.com/bits-and-blooms/bloom/v3"
 	"github.com/jonboulle/clockwork"
+
+	"github.com/readback/readback/internal/record"
 )
 
 // 16 MiB, at which a new run needs a lookup once in 500,000 times among a million
@@ -26,7 +28,7 @@ type knownHandles struct {
 
 func newKnownHandles() *knownHandles { return &knownHandles{filter: bloom.New(knownBits, knownHashes)} }
 
-func (k *knownHandles) add(handles ...Handle) {
+func (k *knownHandles) add(handles ...record.Handle) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, h := range handles {
@@ -34,7 +36,7 @@ func (k *knownHandles) add(handles ...Handle) {
 	}
 }
 
-func (k *knownHandles) mayHave(h Handle) bool {
+func (k *knownHandles) mayHave(h record.Handle) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return !k.loaded || k.filter.Test(h[:])
@@ -43,7 +45,7 @@ func (k *knownHandles) mayHave(h Handle) bool {
 // load adds the stored handles, while the writer is already at work.
 func (k *knownHandles) load(ctx context.Context, store Store, log *slog.Logger) error {
 	for {
-		err := store.EachHandle(ctx, func(h Handle) { k.add(h) })
+		err := store.EachHandle(ctx, func(h record.Handle) { k.add(h) })
 		if err == nil {
 			break
 		}

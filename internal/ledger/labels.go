@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/service/authority"
 )
@@ -58,9 +60,9 @@ func (req labelRequest) byRun() (groups []runLabels) {
 func (w *writer) eachGroup(ctx context.Context, groups []runLabels, visit func(*tx, runLabels) error) error {
 	for len(groups) > 0 {
 		chunk := groups[:min(len(groups), labelChunk)]
-		handles := make([]Handle, len(chunk))
+		handles := make([]record.Handle, len(chunk))
 		for i, g := range chunk {
-			handles[i] = HandleOf(g.run)
+			handles[i] = record.HandleOf(g.run)
 		}
 		done, err := submit(ctx, w, handles, func(t *tx) (done int, err error) {
 			for ; done < len(chunk) && !t.full() && err == nil; done++ {

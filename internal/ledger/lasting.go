@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
@@ -12,7 +14,7 @@ import (
 // beginLasting puts a run whose `lasts` is up back among those that are being read. It returns when it has, or ctx has ended.
 func (w *writer) beginLasting(ctx context.Context, id readback.RunID) {
 	for {
-		_, err := submit(ctx, w, []Handle{HandleOf(id)}, func(t *tx) (none, error) {
+		_, err := submit(ctx, w, []record.Handle{record.HandleOf(id)}, func(t *tx) (none, error) {
 			r := t.run(id)
 			if r == nil || !r.AwaitsLasting() || r.Rereading() {
 				return none{}, nil
@@ -32,11 +34,11 @@ func (w *writer) beginLasting(ctx context.Context, id readback.RunID) {
 }
 
 // testingLasts reports whether the reading under way is the one for `lasts`.
-func testingLasts(r *Record) bool { return r.AwaitsLasting() && !r.Lasts.BeganAt.IsZero() }
+func testingLasts(r *record.Record) bool { return r.AwaitsLasting() && !r.Lasts.BeganAt.IsZero() }
 
 // endLasting notes in an unstaged revision how that reading ended, and reports whether the VERIFIED stands.
 // Otherwise the coming receipt is the reading's, and the evidence that is about to be replaced is kept.
-func endLasting(r *Record, verdict readback.Verdict, now time.Time) (stands bool) {
+func endLasting(r *record.Record, verdict readback.Verdict, now time.Time) (stands bool) {
 	ended := *r.Lasts
 	ended.EndedAt, r.Lasts = now, &ended
 	if verdict == readback.Verified && !r.Convicted() {

@@ -23,7 +23,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
+	"github.com/readback/readback/internal/worker/reading"
 	"github.com/readback/readback/receipts"
 )
 
@@ -31,36 +33,36 @@ import (
 type Store interface {
 	// Project keeps the events, and then the journal position that they reach.
 	// It must be harmless to project events again.
-	Project(ctx context.Context, through uint64, events Events) error
+	Project(ctx context.Context, through uint64, events record.Events) error
 	// Watermark is the journal position up to which everything is projected.
 	Watermark(ctx context.Context) (uint64, error)
 	// Entries gives the newest body of every entry.
-	Entries(ctx context.Context) ([]Entry, error)
+	Entries(ctx context.Context) ([]record.Entry, error)
 	// Cases gives those of the entries of CaseKind that are stored, and whether each was accepted.
 	Cases(ctx context.Context, keys []string) (map[string]bool, error)
 	blob.Parts
 	// Unfinished gives the runs that still need a receipt, or a reading for `lasts`.
-	Unfinished(ctx context.Context) ([]*Record, error)
+	Unfinished(ctx context.Context) ([]*record.Record, error)
 	// Find gives the runs that are known by any of the handles.
-	Find(ctx context.Context, handles []Handle) ([]*Record, error)
+	Find(ctx context.Context, handles []record.Handle) ([]*record.Record, error)
 	// EachHandle visits the handles of all runs.
-	EachHandle(ctx context.Context, visit func(Handle)) error
+	EachHandle(ctx context.Context, visit func(record.Handle)) error
 	// Unerased gives the first finished runs after a position that opened before a time and still have their content.
-	Unerased(ctx context.Context, openedBefore time.Time, after uint64, limit int) ([]*Record, error)
+	Unerased(ctx context.Context, openedBefore time.Time, after uint64, limit int) ([]*record.Record, error)
 	// Scrub deletes the content of the runs whose erasures are numbered after one number and through another.
 	Scrub(ctx context.Context, after, through uint64) error
 	// EachVerified visits, oldest first, the newest runs of a contract's version that stand VERIFIED.
-	EachVerified(ctx context.Context, digest string, limit int, visit func([]*Record) error) error
+	EachVerified(ctx context.Context, digest string, limit int, visit func([]*record.Record) error) error
 	// RunSpans gives the stored spans that name a run, and those of its trace that name none.
 	RunSpans(ctx context.Context, run readback.RunID, traceID string) ([]readback.Span, error)
 	// Account sums up the stored spans of a trace, and of every trace in which a span names the run, if one is given.
-	Account(ctx context.Context, run readback.RunID, traceID string) ([]SpanGroup, error)
+	Account(ctx context.Context, run readback.RunID, traceID string) ([]record.SpanGroup, error)
 }
 
 // Verifier reads a run's sources once and judges them. A source that cannot be
 // read is part of the judgement; an error means that no verifier answered.
 type Verifier interface {
-	Verify(ctx context.Context, task Task) (readback.Judgement, error)
+	Verify(ctx context.Context, task reading.Task) (readback.Judgement, error)
 }
 
 // Config is what a ledger is made of.
@@ -78,7 +80,7 @@ type Config struct {
 	// Signer is the log's first key, the same on every server. It unlocks the keys that rotation makes.
 	Signer *receipts.Signer
 	// ContentKey encrypts sensitive runs.
-	ContentKey ContentKey
+	ContentKey record.ContentKey
 	// Fingerprints identify, by name, any further keys that all servers must share.
 	Fingerprints map[string]string
 	// Retention is how long a run keeps its content after its newest receipt. Zero means for good.

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/readback/readback/internal/record"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
@@ -59,7 +61,7 @@ func (w *writer) observeModels(ctx context.Context, calls []usage.Call) error {
 	all.SetLimit(maxBatch / 4)
 	for id, model := range found {
 		all.Go(func() error {
-			_, err := submit(ctx, w, []Handle{HandleOf(id)}, func(t *tx) (none, error) { return none{}, t.noteModel(t.run(id), model) })
+			_, err := submit(ctx, w, []record.Handle{record.HandleOf(id)}, func(t *tx) (none, error) { return none{}, t.noteModel(t.run(id), model) })
 			return err
 		})
 	}
@@ -85,7 +87,7 @@ func (w *writer) strangers(calls []usage.Call) []usage.Call {
 }
 
 // observeEarlierModels is for a run that has just joined a trace, which may have spans already.
-func (w *writer) observeEarlierModels(ctx context.Context, r *Record) error {
+func (w *writer) observeEarlierModels(ctx context.Context, r *record.Record) error {
 	if !r.TraceGiven || !mayBeClean(r) || !usage.DeclaresModels(r.Versions) {
 		return nil
 	}
@@ -97,7 +99,7 @@ func (w *writer) observeEarlierModels(ctx context.Context, r *Record) error {
 	return w.observeModels(ctx, usage.Calls(spans))
 }
 
-func mayBeClean(r *Record) bool {
+func mayBeClean(r *record.Record) bool {
 	class := r.Class()
 	return r.Counting.Ordinal != 0 && r.Counting.UndeclaredModel == "" && (class == nil || *class == promotion.Clean)
 }
@@ -105,7 +107,7 @@ func mayBeClean(r *Record) bool {
 // modelName is what may go from a span into a receipt, which is never erased.
 var modelName = regexp.MustCompile(`^\w[\w./:@+-]{0,127}$`)
 
-func (t *tx) noteModel(r *Record, model string) error {
+func (t *tx) noteModel(r *record.Record, model string) error {
 	if r == nil || !mayBeClean(r) {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/promotion"
 )
@@ -79,10 +80,10 @@ func (t *tx) recordMissed(c *contract.Contract, grace time.Duration) error {
 		Count: span.Count, First: span.First, Last: span.Last, RecordedAt: t.now, Leaf: t.next().Leaves,
 	}
 	number, registered := t.inForce.get(tupleKey(missed.Tuple))
-	leaf := Leaf{Kind: LeafMissed}
-	p, _ := t.progress.get(RegistrationKey(c.Family, number))
+	leaf := record.Leaf{Kind: record.LeafMissed}
+	p, _ := t.progress.get(record.RegistrationKey(c.Family, number))
 	if registered {
-		leaf.Registration, missed.Counting = RegistrationKey(c.Family, number), readback.Counting{Registration: number, Ordinal: p.Tally.Opened + 1}
+		leaf.Registration, missed.Counting = record.RegistrationKey(c.Family, number), readback.Counting{Registration: number, Ordinal: p.Tally.Opened + 1}
 	}
 	var err error
 	if leaf.Bundle, err = t.signer().SignMissed(missed); err != nil {
@@ -125,7 +126,7 @@ func (t *tx) reschedule(next *contract.Contract) error {
 }
 
 // followSlot takes a new or revised slot into its monitor's entry.
-func (t *tx) followSlot(old, r *Record) {
+func (t *tx) followSlot(old, r *record.Record) {
 	if r.Slot == nil || old != nil && old.State == r.State && len(old.Receipts) == len(r.Receipts) {
 		return
 	}
@@ -151,7 +152,7 @@ func (t *tx) followSlot(old, r *Record) {
 }
 
 // towardsGate is 1 for a complete scheduled run: it counts, read every source whole, and was definite.
-func towardsGate(r *Record) int {
+func towardsGate(r *record.Record) int {
 	if r == nil || r.Slot == nil || r.Counting.Ordinal == 0 {
 		return 0
 	}

@@ -9,6 +9,8 @@ import (
 	"maps"
 	"time"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/service/authority"
@@ -26,11 +28,11 @@ type openRequest struct {
 }
 
 // Open gives the run that a valid opening stands for, opening it if it is new.
-func (l *Ledger) Open(ctx context.Context, by readback.Token, opening readback.Opening) (*Record, error) {
+func (l *Ledger) Open(ctx context.Context, by readback.Token, opening readback.Opening) (*record.Record, error) {
 	return opOpen.call(ctx, l, openRequest{by, opening})
 }
 
-var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest) (*Record, error) {
+var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest) (*record.Record, error) {
 	r, err := w.open(ctx, req)
 	if err != nil {
 		return nil, err
@@ -43,7 +45,7 @@ var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest
 	return r, w.observeEarlierModels(ctx, r)
 })
 
-func (w *writer) open(ctx context.Context, req openRequest) (*Record, error) {
+func (w *writer) open(ctx context.Context, req openRequest) (*record.Record, error) {
 	var read *startReading
 	var waited time.Duration
 	// An agent that could call off its opening during the wait could work meanwhile, and open only on success.
@@ -52,7 +54,7 @@ func (w *writer) open(ctx context.Context, req openRequest) (*Record, error) {
 	defer context.AfterFunc(w.ctx, release)()
 	for {
 		var unread *contract.Contract
-		r, err := submitOpening(ctx, w, req, func(t *tx, e enrolment) (*Record, error) {
+		r, err := submitOpening(ctx, w, req, func(t *tx, e enrolment) (*record.Record, error) {
 			r, existed, err := t.draft(req)
 			if err != nil || existed {
 				return r, err
@@ -88,22 +90,22 @@ func (w *writer) open(ctx context.Context, req openRequest) (*Record, error) {
 	}
 }
 
-func (req openRequest) handles() []Handle {
-	handles := []Handle{HandleOf(IDOf(req.Opening.Contract, req.Opening.Key))}
+func (req openRequest) handles() []record.Handle {
+	handles := []record.Handle{record.HandleOf(record.IDOf(req.Opening.Contract, req.Opening.Key))}
 	if req.Opening.Parent != "" {
-		handles = append(handles, HandleOf(req.Opening.Parent))
+		handles = append(handles, record.HandleOf(req.Opening.Parent))
 	}
 	return handles
 }
 
 // draft gives the run that the request stands for: an existing one, or a new one that is not staged yet.
-func (t *tx) draft(req openRequest) (r *Record, existed bool, err error) {
+func (t *tx) draft(req openRequest) (r *record.Record, existed bool, err error) {
 	o := req.Opening
 	if err := checkNotSlotKey(o.Key); err != nil {
 		return nil, false, err
 	}
 	o.Agent = cmp.Or(o.Agent, req.By.Name)
-	id := IDOf(o.Contract, o.Key)
+	id := record.IDOf(o.Contract, o.Key)
 	if old := t.run(id); old != nil {
 		if old.Erased && old.OpenedBy == req.By.Name {
 			return nil, true, errErased(old)
@@ -137,13 +139,13 @@ func (t *tx) draft(req openRequest) (r *Record, existed bool, err error) {
 }
 
 // newRecord makes the first revision of a run, from an opening whose params are valid.
-func (t *tx) newRecord(c *contract.Contract, openedBy string, o readback.Opening) (*Record, error) {
-	r := &Record{Revision: 1, Lot: drawLot(), Salt: newSalt(c.Sensitive), Semantics: contract.Semantics, TraceGiven: o.TraceID != ""}
+func (t *tx) newRecord(c *contract.Contract, openedBy string, o readback.Opening) (*record.Record, error) {
+	r := &record.Record{Revision: 1, Lot: drawLot(), Salt: newSalt(c.Sensitive), Semantics: contract.Semantics, TraceGiven: o.TraceID != ""}
 	if !r.TraceGiven {
 		o.TraceID = randomHex(16)
 	}
 	r.Run = readback.Run{
-		ID: IDOf(o.Contract, o.Key), Opening: o, ContractDigest: c.Digest, Family: c.Family, Position: t.next().Runs + 1,
+		ID: record.IDOf(o.Contract, o.Key), Opening: o, ContractDigest: c.Digest, Family: c.Family, Position: t.next().Runs + 1,
 		OpenedBy: openedBy, OpenedAt: t.now, Deadline: t.now.Add(c.Deadline),
 		Traceparent: "00-" + o.TraceID + "-" + randomHex(8) + "-01", State: readback.StateOpen, Sensitive: c.Sensitive,
 	}
@@ -174,7 +176,7 @@ func (t *tx) checkParties(by readback.Token, o readback.Opening) error {
 }
 
 // difference says how an opening differs from the one that made the run, or is empty if it does not.
-func (t *tx) difference(r *Record, by readback.Token, o readback.Opening) string {
+func (t *tx) difference(r *record.Record, by readback.Token, o readback.Opening) string {
 	if r.OpenedBy != by.Name {
 		return "by another token"
 	}
@@ -198,7 +200,7 @@ func (t *tx) difference(r *Record, by readback.Token, o readback.Opening) string
 }
 
 // requireBefore keeps a run from opening if a source that the contract compares with later is unresolved.
-func requireBefore(by readback.Token, draft *Record) error {
+func requireBefore(by readback.Token, draft *record.Record) error {
 	for _, e := range draft.Before {
 		if !e.Resolved {
 			return readback.Blockedf("the run was not opened: source %q must be read first, and is unresolved (%s): %s",

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback/internal/bus"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -69,7 +70,7 @@ func MarkRestored(ctx context.Context, store Store) (name string, _ error) {
 	if err != nil {
 		return "", err
 	}
-	return name, amend(ctx, store, Events{Entries: []Entry{{Kind: restoreKind, Body: body}}})
+	return name, amend(ctx, store, record.Events{Entries: []record.Entry{{Kind: restoreKind, Body: body}}})
 }
 
 // RestoredAs gives the name from [MarkRestored], or "" for a store that never came from a backup.

@@ -8,7 +8,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 )
 
 // slowTimers makes a few runs take as long to schedule as thousands do.
@@ -21,7 +21,7 @@ func (c slowTimers) AfterFunc(d time.Duration, f func()) clockwork.Timer {
 
 func TestOverdueRunsAreSignedThoughOthersAreStillLoading(t *testing.T) {
 	g := newRig(t)
-	var runs []*ledger.Record
+	var runs []*record.Record
 	for i := range 20 {
 		runs = append(runs, must(g.open(opening("job", fmt.Sprint(i)))))
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/promotion"
 )
 
@@ -15,14 +16,14 @@ type pairLabels struct {
 }
 
 // pairKey names a choice's pair under its run's registration, if that lists it.
-func (t *tx) pairKey(r *Record, c readback.ChoiceRequest) (key string, listed bool) {
+func (t *tx) pairKey(r *record.Record, c readback.ChoiceRequest) (key string, listed bool) {
 	registration, _ := t.registrations.get(r.RegistrationKey())
 	i := slices.Index(registration.Pairs, readback.Pair{Operation: c.Operation, Target: c.Target})
 	return fmt.Sprintf("%s/%d", r.RegistrationKey(), i), i >= 0
 }
 
 // countLabel takes in a choice's first label, or its change from correct to wrong.
-func (t *tx) countLabel(r *Record, c readback.Choice, first bool) {
+func (t *tx) countLabel(r *record.Record, c readback.Choice, first bool) {
 	key, listed := t.pairKey(r, c.ChoiceRequest)
 	counts, _ := t.pairs.get(key)
 	if first {
@@ -38,7 +39,7 @@ func (t *tx) countLabel(r *Record, c readback.Choice, first bool) {
 }
 
 // answer fills in a choice's answer from what is known now. It never looks at a confidence.
-func (t *tx) answer(r *Record, c *readback.Choice) {
+func (t *tx) answer(r *record.Record, c *readback.Choice) {
 	c.Answer, c.Bound = readback.AnswerEscalate, 1
 	standing, err := t.standingOf(r)
 	if err != nil {

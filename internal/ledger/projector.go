@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/jonboulle/clockwork"
+
+	"github.com/readback/readback/internal/record"
 )
 
 const (
@@ -34,12 +36,12 @@ type projector struct {
 	committed uint64
 	watermark uint64
 	moved     chan struct{} // closed, and replaced, when the watermark moves
-	stored    []*Record
+	stored    []*record.Record
 }
 
 type commit struct {
 	position uint64
-	events   Events
+	events   record.Events
 	size     int
 }
 
@@ -50,7 +52,7 @@ func newProjector(store Store, j *journal, log *slog.Logger) *projector {
 	}
 }
 
-func (p *projector) add(position uint64, events Events, size int) {
+func (p *projector) add(position uint64, events record.Events, size int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.commits = append(p.commits, commit{position, events, size})
@@ -66,7 +68,7 @@ func (p *projector) backlog() int {
 	return p.bytes
 }
 
-func (p *projector) takeStored() []*Record {
+func (p *projector) takeStored() []*record.Record {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	stored := p.stored
@@ -110,7 +112,7 @@ func (p *projector) project(ctx context.Context) error {
 	p.mu.Lock()
 	commits := p.commits
 	p.mu.Unlock()
-	var events Events
+	var events record.Events
 	n, size := 0, 0
 	for ; n < len(commits) && size < replayChunk; n++ {
 		events.Extend(commits[n].events)

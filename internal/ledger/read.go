@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/service/authority"
 )
@@ -15,11 +17,11 @@ type runRequest struct {
 }
 
 // Record gives a run that the token may read, waiting up to wait for its receipt.
-func (l *Ledger) Record(ctx context.Context, by readback.Token, id readback.RunID, wait time.Duration) (*Record, error) {
+func (l *Ledger) Record(ctx context.Context, by readback.Token, id readback.RunID, wait time.Duration) (*record.Record, error) {
 	return l.await(ctx, runRequest{by, id, wait.Milliseconds()})
 }
 
-var opRecord = define("record", func(ctx context.Context, w *writer, req runRequest) (*Record, error) {
+var opRecord = define("record", func(ctx context.Context, w *writer, req runRequest) (*record.Record, error) {
 	r, err := w.record(ctx, req.ID)
 	if err != nil {
 		return nil, err
@@ -47,16 +49,16 @@ var opRecord = define("record", func(ctx context.Context, w *writer, req runRequ
 
 // record gives the newest committed record of a run, or nil. A run leaves memory
 // only once the store has it, so asking in this order cannot miss it.
-func (w *writer) record(ctx context.Context, id readback.RunID) (*Record, error) {
-	if r := w.inMemory(id); r != nil || !w.known.mayHave(HandleOf(id)) {
+func (w *writer) record(ctx context.Context, id readback.RunID) (*record.Record, error) {
+	if r := w.inMemory(id); r != nil || !w.known.mayHave(record.HandleOf(id)) {
 		return r, nil
 	}
-	records, err := w.find(ctx, []Handle{HandleOf(id)})
+	records, err := w.find(ctx, []record.Handle{record.HandleOf(id)})
 	if err != nil {
 		w.Log.Warn("looking up a run", "cause", err)
 		return nil, errStoreAway
 	}
-	var found *Record
+	var found *record.Record
 	for _, r := range records {
 		if r.ID == id {
 			found = r
@@ -65,7 +67,7 @@ func (w *writer) record(ctx context.Context, id readback.RunID) (*Record, error)
 	return found, nil
 }
 
-func (w *writer) inMemory(id readback.RunID) *Record {
+func (w *writer) inMemory(id readback.RunID) *record.Record {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	return w.runs[id]

@@ -6,6 +6,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/promotion"
 )
@@ -47,7 +48,7 @@ func (t *tx) register(req registerRequest) (readback.Standing, error) {
 	if err := t.recordMissed(c.Body.Contract(), slotGrace); err != nil {
 		return readback.Standing{}, err
 	}
-	asked, current := req.Replaces, RegistrationKey(r.Family, r.Replaces)
+	asked, current := req.Replaces, record.RegistrationKey(r.Family, r.Replaces)
 	if old, has := t.registrations.get(current); has && (asked == 0 || asked == old.Asked) && t.retirementOf(old) == "" && sameTerms(old.Registration, r) {
 		if p, _ := t.progress.get(current); len(req.Agents) == 0 || slices.Equal(r.Agents, p.Agents) {
 			return t.standing(current)
@@ -67,12 +68,12 @@ func (t *tx) register(req registerRequest) (readback.Standing, error) {
 	if err != nil {
 		return readback.Standing{}, err
 	}
-	key := RegistrationKey(r.Family, r.Number)
+	key := record.RegistrationKey(r.Family, r.Number)
 	p := progress{Account: promotion.NewAccount(&r), Statement: statement, Stale: true}
 	if earlier, ran := t.tallies.get(tupleKey(r.Tuple)); ran && r.Replaces == 0 {
 		p.LeaveOut(earlier.Counts)
 	}
-	t.appendLeaf(Leaf{Kind: LeafRegistration, Registration: key, Bundle: bundle})
+	t.appendLeaf(record.Leaf{Kind: record.LeafRegistration, Registration: key, Bundle: bundle})
 	t.registrations.put(key, registrationEntry{r, asked, c.Reverts})
 	t.inForce.put(tupleKey(r.Tuple), r.Number)
 	t.progress.put(key, p)
@@ -115,7 +116,7 @@ func (t *tx) agentsOf(tuple readback.Tuple, last int) []string {
 		return earlier.Agents
 	}
 	c, _ := t.contracts.get(tuple.ContractDigest)
-	p, _ := t.progress.get(RegistrationKey(c.Family, last))
+	p, _ := t.progress.get(record.RegistrationKey(c.Family, last))
 	return p.Agents
 }
 
@@ -140,7 +141,7 @@ func withAgent(agents []string, name string) []string {
 // round gives a family's registrations so far. It decides each, as a PROMOTE that is due ends the round.
 func (t *tx) round(family string) (round promotion.Round, _ error) {
 	for {
-		key := RegistrationKey(family, len(round)+1)
+		key := record.RegistrationKey(family, len(round)+1)
 		r, exists := t.registrations.get(key)
 		if !exists {
 			return round, nil
@@ -169,5 +170,5 @@ var opRegistration = defineQuery("registration", func(w *writer, key string) (re
 
 // Registration gives a family's registration by its number.
 func (l *Ledger) Registration(ctx context.Context, family string, number int) (readback.Registration, error) {
-	return opRegistration.call(ctx, l, RegistrationKey(family, number))
+	return opRegistration.call(ctx, l, record.RegistrationKey(family, number))
 }

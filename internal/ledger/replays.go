@@ -9,6 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/promotion/negatives"
 )
@@ -28,7 +29,7 @@ func (l *Ledger) Calibrate(ctx context.Context, c *contract.Contract, runs int) 
 	}
 	calibrator := negatives.NewCalibrator(c)
 	var cases []negatives.Case
-	err := l.Store.EachVerified(ctx, c.Digest, runs, func(records []*Record) error {
+	err := l.Store.EachVerified(ctx, c.Digest, runs, func(records []*record.Record) error {
 		records, err := l.ContentKey.Unseal(records, nil)
 		for _, r := range records {
 			if r.Erased {
@@ -55,7 +56,7 @@ func (l *Ledger) Calibrate(ctx context.Context, c *contract.Contract, runs int) 
 }
 
 // recording is nil for a run that cannot serve as an example of work that was done.
-func (l *Ledger) recording(ctx context.Context, c *contract.Contract, r *Record) (_ *negatives.Recording, err error) {
+func (l *Ledger) recording(ctx context.Context, c *contract.Contract, r *record.Record) (_ *negatives.Recording, err error) {
 	if r.Negative || r.Verdict == nil || *r.Verdict != readback.Verified {
 		return nil, ctx.Err()
 	}
@@ -134,7 +135,7 @@ func (w *writer) keepCalibrating() error {
 				continue
 			}
 			began := time.Now()
-			_, err := w.Calibrate(w.ctx, c.contract.Contract(), CalibrationRuns)
+			_, err := w.Calibrate(w.ctx, c.contract.Contract(), negatives.CalibrationRuns)
 			if rest += calibrationRest * time.Since(began); err == nil {
 				replayed[digest] = c.verified
 			} else if w.ctx.Err() == nil {

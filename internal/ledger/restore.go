@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 )
 
 // trust is how far a registration's counts are believed, once the records have gone back in time. Later registrations have none.
@@ -53,7 +54,7 @@ func distrust(ctx context.Context, store Store, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	return amend(ctx, store, Events{Entries: entries})
+	return amend(ctx, store, record.Events{Entries: entries})
 }
 
 // waiting gives the names of the suspended tokens, and the keys of the unconfirmed registrations.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/service/authority"
 )
@@ -23,15 +25,15 @@ type reviewRequest struct {
 }
 
 // Review keeps a valid review. A re-read's receipt comes later; the others' is in the record given back.
-func (l *Ledger) Review(ctx context.Context, by readback.Token, id readback.RunID, review readback.ReviewRequest) (*Record, error) {
+func (l *Ledger) Review(ctx context.Context, by readback.Token, id readback.RunID, review readback.ReviewRequest) (*record.Record, error) {
 	return opReview.call(ctx, l, reviewRequest{by, by.Via, id, review})
 }
 
-var opReview = define("review", func(ctx context.Context, w *writer, req reviewRequest) (*Record, error) {
-	return submit(ctx, w, []Handle{HandleOf(req.Run)}, func(t *tx) (*Record, error) { return t.review(req) })
+var opReview = define("review", func(ctx context.Context, w *writer, req reviewRequest) (*record.Record, error) {
+	return submit(ctx, w, []record.Handle{record.HandleOf(req.Run)}, func(t *tx) (*record.Record, error) { return t.review(req) })
 })
 
-func (t *tx) review(req reviewRequest) (*Record, error) {
+func (t *tx) review(req reviewRequest) (*record.Record, error) {
 	r := t.run(req.Run)
 	if r == nil || !authority.Covers(req.By, r.Contract) {
 		return nil, authority.NoSuchRun(req.By, req.Run)
@@ -68,15 +70,15 @@ func (t *tx) review(req reviewRequest) (*Record, error) {
 }
 
 // ReviewRefusal says why the token could not take the action on the run's newest receipt, and is nil if it could.
-func ReviewRefusal(r *Record, by readback.Token, action readback.ReviewAction) error {
+func ReviewRefusal(r *record.Record, by readback.Token, action readback.ReviewAction) error {
 	return cmp.Or(authority.RequireReviewer(by, &r.Run, action), reviewable(r, readback.Review{Action: action, Reviewed: len(r.Receipts)}))
 }
 
-func errConvicted(r *Record) error {
+func errConvicted(r *record.Record) error {
 	return readback.Conflictf("run %s had an effect that its contract does not allow, and no review undoes that", r.ID)
 }
 
-func reviewable(r *Record, review readback.Review) error {
+func reviewable(r *record.Record, review readback.Review) error {
 	conflict := func(format string, args ...any) error {
 		return readback.Conflictf("run %s %s", r.ID, readback.Phrasef(format, args...))
 	}
@@ -106,7 +108,7 @@ func reviewable(r *Record, review readback.Review) error {
 }
 
 // rule issues the receipt of a confirmation or an overturning, for an unstaged revision.
-func (t *tx) rule(r *Record, action readback.ReviewAction) error {
+func (t *tx) rule(r *record.Record, action readback.ReviewAction) error {
 	verdict := *r.Verdict
 	falseAccept := action == readback.ReviewOverturn && verdict == readback.Verified
 	switch {
@@ -133,7 +135,7 @@ func (t *tx) rule(r *Record, action readback.ReviewAction) error {
 
 // countFalseAccept adds a run whose VERIFIED has just been overturned to its contract's negatives, once.
 // A negative is among them already.
-func (t *tx) countFalseAccept(r *Record) {
+func (t *tx) countFalseAccept(r *record.Record) {
 	before := slices.ContainsFunc(r.Reviews[:len(r.Reviews)-1], func(review readback.Review) bool {
 		return review.Action == readback.ReviewOverturn && r.Receipts[review.Reviewed-1].Verdict == readback.Verified
 	})
@@ -150,7 +152,7 @@ func (t *tx) countFalseAccept(r *Record) {
 
 // endReread makes the coming receipt of an unstaged revision that of its re-read, if
 // one was asked for, and keeps the reading that is about to be replaced.
-func endReread(r *Record) {
+func endReread(r *record.Record) {
 	if !r.Rereading() {
 		return
 	}

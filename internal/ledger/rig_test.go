@@ -20,6 +20,7 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/worker"
@@ -62,18 +63,18 @@ type faultyStore struct {
 	refusals atomic.Int64
 }
 
-func (s *faultyStore) Project(ctx context.Context, through uint64, events ledger.Events) error {
+func (s *faultyStore) Project(ctx context.Context, through uint64, events record.Events) error {
 	switch {
 	case s.down.Load():
 		s.refusals.Add(1)
 		return errOutage
 	case s.torn.Load():
-		return errors.Join(errOutage, s.Store.Project(ctx, 0, ledger.Events{Runs: events.Runs, Leaves: events.Leaves}))
+		return errors.Join(errOutage, s.Store.Project(ctx, 0, record.Events{Runs: events.Runs, Leaves: events.Leaves}))
 	}
 	return s.Store.Project(ctx, through, events)
 }
 
-func (s *faultyStore) Find(ctx context.Context, handles []ledger.Handle) ([]*ledger.Record, error) {
+func (s *faultyStore) Find(ctx context.Context, handles []record.Handle) ([]*record.Record, error) {
 	if s.hung.Load() && s.finds.Add(1) > 1 {
 		<-ctx.Done()
 	}
@@ -217,23 +218,23 @@ func opening(contract, key string) readback.Opening {
 }
 
 // open does the work straight after the opening, unless the test has set the source itself.
-func (g *rig) open(o readback.Opening) (*ledger.Record, error) {
+func (g *rig) open(o readback.Opening) (*record.Record, error) {
 	if _, set := g.bodies.LoadOrStore(o.Key, toDo); !set {
 		defer g.bodies.Store(o.Key, done)
 	}
 	return g.Open(g.t.Context(), agent, o)
 }
 
-func (g *rig) claim(o readback.Opening) (*ledger.Record, error) {
+func (g *rig) claim(o readback.Opening) (*record.Record, error) {
 	return g.Claim(g.t.Context(), agent, readback.ClaimRequest{Opening: o, Status: readback.StatusDone})
 }
 
-func (g *rig) get(r *ledger.Record) *ledger.Record {
+func (g *rig) get(r *record.Record) *record.Record {
 	return must(g.Record(g.t.Context(), agent, r.ID, 0))
 }
 
 // want waits for the run to finish, with exactly these receipts.
-func (g *rig) want(r *ledger.Record, verdicts ...readback.Verdict) *ledger.Record {
+func (g *rig) want(r *record.Record, verdicts ...readback.Verdict) *record.Record {
 	g.t.Helper()
 	r = must(g.Record(g.t.Context(), agent, r.ID, patience))
 	var got []readback.Verdict
@@ -247,8 +248,8 @@ func (g *rig) want(r *ledger.Record, verdicts ...readback.Verdict) *ledger.Recor
 }
 
 // status gives a check of a call's refusal.
-func (g *rig) status(want int) func(*ledger.Record, error) {
-	return func(_ *ledger.Record, err error) {
+func (g *rig) status(want int) func(*record.Record, error) {
+	return func(_ *record.Record, err error) {
 		g.t.Helper()
 		if p, ok := errors.AsType[*readback.Problem](err); !ok || p.Status != want {
 			g.t.Fatalf("got %v, want status %d", err, want)
@@ -256,7 +257,7 @@ func (g *rig) status(want int) func(*ledger.Record, error) {
 	}
 }
 
-func (g *rig) evict(r *ledger.Record) {
+func (g *rig) evict(r *record.Record) {
 	g.eventually("eviction", func() bool { return g.Sync(g.t.Context()) == nil && !g.Holds(r.ID) })
 }
 
@@ -289,7 +290,7 @@ func (g *rig) advance(d time.Duration) {
 }
 
 // holdsBack checks that the ledger comes to wait on the clock, and not to the run's verdict.
-func (g *rig) holdsBack(r *ledger.Record) {
+func (g *rig) holdsBack(r *record.Record) {
 	g.t.Helper()
 	ctx, cancel := context.WithCancel(g.t.Context())
 	var watching sync.WaitGroup
@@ -313,6 +314,6 @@ func (g *rig) waitingAfter(reads int64) {
 	}
 }
 
-func (g *rig) see(r *ledger.Record, sender readback.Token, effect string) {
+func (g *rig) see(r *record.Record, sender readback.Token, effect string) {
 	must(g.Observe(g.t.Context(), []readback.Sighting{{TraceID: r.TraceID, SpanID: "00000000000000a1", Sender: sender.Name, Effect: effect}}))
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/receipts"
 )
 
@@ -83,7 +84,7 @@ var opRotateKey = defineCommand("rotate_key", func(t *tx, req rotateRequest) (re
 	if err != nil {
 		return r, err
 	}
-	t.appendLeaf(Leaf{Kind: LeafRotation, Bundle: bundle})
+	t.appendLeaf(record.Leaf{Kind: record.LeafRotation, Bundle: bundle})
 	t.rotations.put(r.Old, rotationEntry{r, bundle})
 	t.keys.put(next.KeyID(), r.New)
 	t.signing.put("", signingKey{ID: next.KeyID(), First: t.Signer.KeyID(), Sealed: sealed})

@@ -13,7 +13,9 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
+	"github.com/readback/readback/internal/worker/reading"
 	"github.com/readback/readback/receipts"
 )
 
@@ -24,7 +26,7 @@ func TestAKeyNamesOneRunForGood(t *testing.T) {
 	first := g.want(must(g.claim(opening("job", "a"))), readback.Verified)
 	for _, then := range []func(){func() {}, func() { g.evict(first) }, g.restart, func() { g.apply("job", "settle: 9s\n") }} {
 		then()
-		for _, r := range []*ledger.Record{must(g.open(opening("job", "a"))), must(g.claim(opening("job", "a")))} {
+		for _, r := range []*record.Record{must(g.open(opening("job", "a"))), must(g.claim(opening("job", "a")))} {
 			if string(r.Bytes()) != string(first.Bytes()) {
 				t.Fatalf("got another run: %s", r.Bytes())
 			}
@@ -138,7 +140,7 @@ func TestForbiddenEffects(t *testing.T) {
 func TestAnEffectThatNamesNoExistingRunPutsItsTraceInDoubt(t *testing.T) {
 	const nobody readback.RunID = "0f8fad5b-d9cb-469f-a165-70867728950e"
 	g := newRig(t)
-	name := func(r *ledger.Record, run readback.RunID) {
+	name := func(r *record.Record, run readback.RunID) {
 		check(g.store.InsertSpans(t.Context(), []readback.Span{{TraceID: r.TraceID, Run: run, SpanID: "00000000000000a1", Sender: agent.Name, Effect: "delete_user"}}))
 		must(g.Observe(t.Context(), []readback.Sighting{{TraceID: r.TraceID, Run: run, SpanID: "00000000000000a1", Sender: agent.Name, Effect: "delete_user"}}))
 	}
@@ -223,7 +225,7 @@ func TestAHungSourceHoldsUpNoOtherContract(t *testing.T) {
 	g := newRig(t)
 	g.apply("stuck", atOnce)
 	g.bodies.Store("hung", hang)
-	var stuck *ledger.Record
+	var stuck *record.Record
 	for i := range 20 {
 		o := opening("stuck", "hung")
 		o.Key = fmt.Sprint(i)
@@ -243,10 +245,10 @@ type lossy struct {
 	suspect atomic.Bool // whether the last task was
 }
 
-func (v *lossy) Verify(ctx context.Context, task ledger.Task) (readback.Judgement, error) {
+func (v *lossy) Verify(ctx context.Context, task reading.Task) (readback.Judgement, error) {
 	v.suspect.Store(task.Suspect)
 	if v.losses.Add(-1) >= 0 {
-		return readback.Judgement{}, ledger.ErrVerifierLost
+		return readback.Judgement{}, reading.ErrVerifierLost
 	}
 	return v.Verifier.Verify(ctx, task)
 }
@@ -267,7 +269,7 @@ func TestALostVerifierIsReplacedButNotForEver(t *testing.T) {
 
 func TestTalliesEqualARecount(t *testing.T) {
 	g := newRig(t)
-	all := map[readback.RunID]*ledger.Record{}
+	all := map[readback.RunID]*record.Record{}
 	recount := func(t rapid.TB) (leaves uint64) {
 		want := map[string]readback.Counts{}
 		for _, r := range all {

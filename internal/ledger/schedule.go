@@ -8,6 +8,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/telemetry"
 )
 
@@ -46,7 +47,7 @@ func newSchedule(w *writer) *schedule {
 }
 
 // update plans a run's next read: settle after its claim, at its deadline, or when it must have lasted.
-func (s *schedule) update(r *Record) {
+func (s *schedule) update(r *record.Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	finished := r.Phase() == readback.StateFinished
@@ -88,7 +89,7 @@ func (s *schedule) start(work func()) {
 	work()
 }
 
-func (s *schedule) verify(ctx context.Context, r *Record, resumed bool) {
+func (s *schedule) verify(ctx context.Context, r *record.Record, resumed bool) {
 	s.mu.Lock()
 	l := s.lane(r.Contract)
 	l.due++

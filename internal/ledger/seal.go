@@ -4,12 +4,13 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/receipts"
 )
 
 // keyMatches refuses any key but the one that has sealed runs already, if one has.
-func keyMatches(k ContentKey, used string) error {
+func keyMatches(k record.ContentKey, used string) error {
 	if used == "" || used == k.ID() {
 		return nil
 	}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
@@ -72,26 +74,26 @@ func (req slotRequest) key(slot *readback.Slot) string {
 	return slotKeyPrefix + string(slot.Kind()) + ":" + slot.At.Format(time.RFC3339)
 }
 
-var opExtraSlot = define("extra_slot", func(ctx context.Context, w *writer, req slotRequest) (*Record, error) {
+var opExtraSlot = define("extra_slot", func(ctx context.Context, w *writer, req slotRequest) (*record.Record, error) {
 	return w.openSlot(ctx, req)
 })
 
 // ExtraSlot opens a slot of a monitor now, outside its schedule.
-func (l *Ledger) ExtraSlot(ctx context.Context, by readback.Token, name string) (*Record, error) {
+func (l *Ledger) ExtraSlot(ctx context.Context, by readback.Token, name string) (*record.Record, error) {
 	return opExtraSlot.call(ctx, l, slotRequest{Contract: name, Nonce: randomHex(8), By: by.Name})
 }
 
 // openSlot gives nil if no slot is due after all.
-func (w *writer) openSlot(ctx context.Context, req slotRequest) (*Record, error) {
+func (w *writer) openSlot(ctx context.Context, req slotRequest) (*record.Record, error) {
 	// A due slot needs no lookup: the monitor's mark moves past it in the commit that opens it, and never back.
-	var handles []Handle
+	var handles []record.Handle
 	if req.Nonce != "" {
-		handles = append(handles, HandleOf(IDOf(req.Contract, req.key(nil))))
+		handles = append(handles, record.HandleOf(record.IDOf(req.Contract, req.key(nil))))
 	}
 	var read *startReading
 	for {
 		var unread *contract.Contract
-		r, err := submit(ctx, w, handles, func(t *tx) (*Record, error) {
+		r, err := submit(ctx, w, handles, func(t *tx) (*record.Record, error) {
 			r, existed, err := t.draftSlot(req)
 			if r == nil || existed {
 				return r, err
@@ -115,7 +117,7 @@ func (w *writer) openSlot(ctx context.Context, req slotRequest) (*Record, error)
 var errTooManySlots = unavailable("too many of this monitor's slots are unfinished")
 
 // draftSlot is draft for a slot. It first records the slots that were missed, so that they keep their place in the order.
-func (t *tx) draftSlot(req slotRequest) (r *Record, existed bool, err error) {
+func (t *tx) draftSlot(req slotRequest) (r *record.Record, existed bool, err error) {
 	c := t.currentContract(req.Contract)
 	if c == nil {
 		return nil, false, noSuchContract(req.Contract)
@@ -126,7 +128,7 @@ func (t *tx) draftSlot(req slotRequest) (r *Record, existed bool, err error) {
 	m, _ := t.monitors.get(c.Name)
 	slot, by := m.due(c, t.now), readback.Scheduler
 	if req.Nonce != "" {
-		if old := t.run(IDOf(c.Name, req.key(nil))); old != nil {
+		if old := t.run(record.IDOf(c.Name, req.key(nil))); old != nil {
 			return old, true, nil
 		}
 		if c.Unloadable != nil {
@@ -172,7 +174,7 @@ func (t *tx) draftSlot(req slotRequest) (r *Record, existed bool, err error) {
 }
 
 // putSlot stages a drafted slot. Its task is the slot itself, so it is never a repeat, and never done already.
-func (t *tx) putSlot(r *Record) error {
+func (t *tx) putSlot(r *record.Record) error {
 	if r.Counting, _ = promotion.Place(t.opening(r)); r.Counting.Excluded == "" {
 		t.begin(r, contract.StartToDo)
 	}
@@ -186,7 +188,7 @@ func (t *tx) putSlot(r *Record) error {
 }
 
 // announceSlot is best effort. An agent that was away lists its open runs.
-func (w *writer) announceSlot(to readback.Token, r *Record) {
+func (w *writer) announceSlot(to readback.Token, r *record.Record) {
 	data, err := wire.Marshal(authority.View(to, r.Shareable()))
 	if err == nil {
 		err = w.NATS.Publish(readback.SubjectSlots.For(to.Name), data)

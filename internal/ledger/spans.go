@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/readback/readback/internal/record"
+
 	"github.com/readback/readback"
 )
 
@@ -110,12 +112,12 @@ var opWithheld = define("withheld", func(ctx context.Context, w *writer, q spanQ
 })
 
 // recordsOf gives the runs that have any of the ids as their own or their trace's. Stored ones stay sealed.
-func (w *writer) recordsOf(ctx context.Context, ids []string) (map[readback.RunID]*Record, error) {
-	records := map[readback.RunID]*Record{}
-	var stored []Handle
+func (w *writer) recordsOf(ctx context.Context, ids []string) (map[readback.RunID]*record.Record, error) {
+	records := map[readback.RunID]*record.Record{}
+	var stored []record.Handle
 	w.mu.RLock()
 	for _, id := range ids {
-		h := HandleOf(id)
+		h := record.HandleOf(id)
 		for _, run := range w.byHandle[h] {
 			records[run] = w.runs[run]
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/promotion"
 )
 
@@ -31,7 +32,7 @@ func (t *tx) standing(key string) (readback.Standing, error) {
 
 // openRun finds a counted run by its ordinal. Memory has all that are unfinished.
 func (t *tx) openRun(of *readback.Registration, ordinal int) *readback.OpenRun {
-	for _, runs := range []map[readback.RunID]*Record{t.staged, t.runs} {
+	for _, runs := range []map[readback.RunID]*record.Record{t.staged, t.runs} {
 		for _, r := range runs {
 			if r.Counting.Ordinal == ordinal && r.Counting.Registration == of.Number && r.Family == of.Family {
 				return &readback.OpenRun{Run: r.ID, Ordinal: ordinal, OpenedAt: r.OpenedAt, Deadline: r.Deadline}
@@ -51,7 +52,7 @@ func (t *tx) advise(family string, s readback.Standing) readback.Standing {
 	}
 	if s.Retired != "" {
 		number, _ := t.inForce.get(tupleKey(readback.Tuple{ContractDigest: c.Digest, Versions: s.Versions, Semantics: contract.Semantics}))
-		if r, known := t.registrations.get(RegistrationKey(c.Family, number)); known && t.retirementOf(r) == "" {
+		if r, known := t.registrations.get(record.RegistrationKey(c.Family, number)); known && t.retirementOf(r) == "" {
 			now.Family, now.Successor = c.Family, number
 		}
 	}
@@ -59,7 +60,7 @@ func (t *tx) advise(family string, s readback.Standing) readback.Standing {
 }
 
 // standingOf gives the standing of the registration that a run was opened under. If there was none, it is HOLD with no Registration.
-func (t *tx) standingOf(r *Record) (readback.Standing, error) {
+func (t *tx) standingOf(r *record.Record) (readback.Standing, error) {
 	if r.Counting.Registration == 0 {
 		return readback.Standing{Tuple: r.Tuple(), Assessment: promotion.Unregistered()}, nil
 	}

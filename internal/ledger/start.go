@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
 )
 
 const (
@@ -19,12 +20,12 @@ const (
 
 // A startReading is what was found for a draft, before any work.
 type startReading struct {
-	draft *Record
+	draft *record.Record
 	shows contract.Start
 }
 
 // giveTo passes the reading on to a later draft of the same run, and reports false if it is of no use to that.
-func (s *startReading) giveTo(r *Record) bool {
+func (s *startReading) giveTo(r *record.Record) bool {
 	if s == nil || s.draft.ID != r.ID || s.draft.ContractDigest != r.ContractDigest {
 		return false
 	}
@@ -34,7 +35,7 @@ func (s *startReading) giveTo(r *Record) bool {
 
 // readStart reads a draft's sources, and leaves what it read in the draft. A source
 // that cannot be read is no error: the run opens, and its receipt will say so.
-func (w *writer) readStart(ctx context.Context, c *contract.Contract, draft *Record) (*startReading, error) {
+func (w *writer) readStart(ctx context.Context, c *contract.Contract, draft *record.Record) (*startReading, error) {
 	read := &startReading{draft: draft}
 	if c.Unloadable != nil {
 		return read, nil

@@ -13,11 +13,13 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/worker/reading"
 	"github.com/readback/readback/receipts"
 )
 
 // stated gives what a run's newest receipt says.
-func (g *rig) stated(r *ledger.Record) receipts.Predicate {
+func (g *rig) stated(r *record.Record) receipts.Predicate {
 	check(g.Sync(g.t.Context()))
 	bundle := must(g.store.Leaf(g.t.Context(), r.Receipts[len(r.Receipts)-1].Leaf))
 	return must(receipts.Verify(bundle, g.Signer.PublicKeyPEM())).Predicate
@@ -58,7 +60,7 @@ type stalling struct {
 	release chan struct{}
 }
 
-func (v *stalling) Verify(ctx context.Context, task ledger.Task) (readback.Judgement, error) {
+func (v *stalling) Verify(ctx context.Context, task reading.Task) (readback.Judgement, error) {
 	if !strings.HasPrefix(task.Facts.Key, "stalled") {
 		return v.Verifier.Verify(ctx, task)
 	}
@@ -122,7 +124,7 @@ func TestAnOutcomeMustLast(t *testing.T) {
 	g := newRig(t)
 	g.apply("job", atOnce+"lasts: 10m\n")
 	later := map[string]string{"kept": done, "undone": toDo, "spoilt": wrong, "unreadable": "", "convicted": done, "erased": wrong}
-	runs := map[string]*ledger.Record{}
+	runs := map[string]*record.Record{}
 	for key := range later {
 		must(g.open(opening("job", key)))
 		runs[key] = g.want(must(g.claim(opening("job", key))), readback.Verified)

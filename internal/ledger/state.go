@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts"
@@ -18,8 +19,8 @@ type state struct {
 	mu sync.RWMutex
 
 	// runs holds the unfinished runs, and the finished ones that the store may not have yet.
-	runs     map[readback.RunID]*Record
-	byHandle map[Handle][]readback.RunID
+	runs     map[readback.RunID]*record.Record
+	byHandle map[record.Handle][]readback.RunID
 	runBytes int
 	// finishing has a channel for each unfinished run that somebody waits for.
 	finishing map[readback.RunID]chan struct{}
@@ -37,7 +38,7 @@ type state struct {
 	tokens       table[tokenEntry]
 	contracts    table[contractEntry]  // by digest
 	current      table[string]         // contract name → digest
-	cursors      table[Cursor]         // by destination
+	cursors      table[record.Cursor]  // by destination
 	baselines    table[readback.RunID] // by baselineKey
 	pairs        table[pairLabels]
 	tallies      table[tally]
@@ -65,30 +66,30 @@ const installationKind = "installation"
 // tables names each table as the journal and the store know it.
 func (s *state) tables() map[string]entryTable {
 	return map[string]entryTable{
-		installationKind: &s.installation,
-		restoreKind:      &s.restore,
-		TreeKind:         &s.tree,
-		"trust":          &s.trust,
-		"signing":        &s.signing,
-		"rotation":       &s.rotations,
-		CaseKind:         &s.cases,
-		"replayed":       &s.replayed,
-		"calibrated":     &s.calibrated,
-		"content_key":    &s.contentKey,
-		ErasuresKind:     &s.erasures,
-		"baseline":       &s.baselines,
-		"pair":           &s.pairs,
-		"monitor":        &s.monitors,
-		"sender":         &s.senders,
-		"cursor":         &s.cursors,
-		"counters":       &s.counters, "key": &s.keys, "token": &s.tokens,
+		installationKind:    &s.installation,
+		restoreKind:         &s.restore,
+		record.TreeKind:     &s.tree,
+		"trust":             &s.trust,
+		"signing":           &s.signing,
+		"rotation":          &s.rotations,
+		record.CaseKind:     &s.cases,
+		"replayed":          &s.replayed,
+		"calibrated":        &s.calibrated,
+		"content_key":       &s.contentKey,
+		record.ErasuresKind: &s.erasures,
+		"baseline":          &s.baselines,
+		"pair":              &s.pairs,
+		"monitor":           &s.monitors,
+		"sender":            &s.senders,
+		"cursor":            &s.cursors,
+		"counters":          &s.counters, "key": &s.keys, "token": &s.tokens,
 		"contract": &s.contracts, "current_contract": &s.current, "tally": &s.tallies,
 		"registration": &s.registrations, "progress": &s.progress, "in_force": &s.inForce,
 	}
 }
 
 // stagedEntries gives what has been put in any table, and not yet committed.
-func (s *state) stagedEntries() (all []Entry, _ error) {
+func (s *state) stagedEntries() (all []record.Entry, _ error) {
 	for kind, table := range s.tables() {
 		entries, err := table.stagedEntries(kind)
 		if err != nil {
@@ -99,8 +100,8 @@ func (s *state) stagedEntries() (all []Entry, _ error) {
 	return all, nil
 }
 
-func (s *state) keepRun(r *Record) {
-	var had []Handle
+func (s *state) keepRun(r *record.Record) {
+	var had []record.Handle
 	if old := s.runs[r.ID]; old != nil {
 		s.runBytes -= len(old.Bytes())
 		had = old.Handles()
@@ -119,7 +120,7 @@ func (s *state) keepRun(r *Record) {
 }
 
 // forgetRun drops a record that the store has, unless it has been revised since.
-func (s *state) forgetRun(r *Record) {
+func (s *state) forgetRun(r *record.Record) {
 	if s.runs[r.ID] != r {
 		return
 	}
@@ -141,7 +142,7 @@ type table[V any] struct {
 
 type entryTable interface {
 	load(key string, body []byte) error
-	stagedEntries(kind string) ([]Entry, error)
+	stagedEntries(kind string) ([]record.Entry, error)
 	commit()
 }
 
@@ -170,14 +171,14 @@ func (t *table[V]) load(key string, body []byte) error {
 	return nil
 }
 
-func (t *table[V]) stagedEntries(kind string) ([]Entry, error) {
-	var entries []Entry
+func (t *table[V]) stagedEntries(kind string) ([]record.Entry, error) {
+	var entries []record.Entry
 	for key, v := range t.staged {
 		body, err := wire.Marshal(v)
 		if err != nil {
 			return nil, fmt.Errorf("encoding %s %q: %w", kind, key, err)
 		}
-		entries = append(entries, Entry{Kind: kind, Key: key, Body: body})
+		entries = append(entries, record.Entry{Kind: kind, Key: key, Body: body})
 	}
 	return entries, nil
 }

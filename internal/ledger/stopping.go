@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/jonboulle/clockwork"
+
+	"github.com/readback/readback/internal/record"
 )
 
 const windDownPoll = 10 * time.Millisecond
@@ -23,7 +25,7 @@ func (l *Ledger) WindDown(ctx context.Context) {
 }
 
 // await waits for a run until WindDown, and then gives it as it stands.
-func (l *Ledger) await(ctx context.Context, request runRequest) (*Record, error) {
+func (l *Ledger) await(ctx context.Context, request runRequest) (*record.Record, error) {
 	if request.WaitMillis > 0 {
 		waiting, cancel := context.WithCancel(ctx)
 		defer cancel()

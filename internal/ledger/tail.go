@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback/internal/bus"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -83,12 +84,12 @@ func (t *Tail) CatchUp(ctx context.Context) error {
 }
 
 func refuseErasure(commit []byte) error {
-	if !bytes.Contains(commit, []byte(ErasuresKind)) { // spares decoding nearly all
+	if !bytes.Contains(commit, []byte(record.ErasuresKind)) { // spares decoding nearly all
 		return nil
 	}
 	events, err := decodeMessage(commit)
-	if slices.ContainsFunc(events.Entries, func(e Entry) bool { return e.Kind == ErasuresKind }) {
-		return ErrErasing
+	if slices.ContainsFunc(events.Entries, func(e record.Entry) bool { return e.Kind == record.ErasuresKind }) {
+		return record.ErrErasing
 	}
 	return err
 }
@@ -97,7 +98,7 @@ func refuseErasure(commit []byte) error {
 type Replay struct {
 	Store Store
 
-	events   Events
+	events   record.Events
 	held     int
 	position uint64
 }
@@ -122,7 +123,7 @@ func (r *Replay) Flush(ctx context.Context) error {
 		return nil
 	}
 	chunk := r.events.Newest()
-	r.events, r.held = Events{}, 0
+	r.events, r.held = record.Events{}, 0
 	return r.Store.Project(ctx, r.position, chunk)
 }
 
@@ -153,7 +154,7 @@ func loadState(ctx context.Context, store Store) (*state, error) {
 }
 
 // Inspect reads the state of a store that no writer is using, and refuses keys with which none could take it over.
-func Inspect(ctx context.Context, store Store, signingKeyID string, key ContentKey) (h Holdings, _ error) {
+func Inspect(ctx context.Context, store Store, signingKeyID string, key record.ContentKey) (h Holdings, _ error) {
 	s, err := loadState(ctx, store)
 	if err != nil {
 		return h, err
@@ -178,7 +179,7 @@ func RevokeAllTokens(ctx context.Context, store Store, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	var events Events
+	var events record.Events
 	for name, e := range s.tokens.staged {
 		if e.RevokedAt.IsZero() {
 			e.RevokedAt = now.UTC()
@@ -186,14 +187,14 @@ func RevokeAllTokens(ctx context.Context, store Store, now time.Time) error {
 			if err != nil {
 				return err
 			}
-			events.Entries = append(events.Entries, Entry{Kind: "token", Key: name, Body: body})
+			events.Entries = append(events.Entries, record.Entry{Kind: "token", Key: name, Body: body})
 		}
 	}
 	return amend(ctx, store, events)
 }
 
 // amend changes a store that no writer is using.
-func amend(ctx context.Context, store Store, events Events) error {
+func amend(ctx context.Context, store Store, events record.Events) error {
 	watermark, err := store.Watermark(ctx)
 	if err != nil {
 		return err

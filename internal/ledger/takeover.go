@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 )
 
 // replayChunk bounds how much of the journal's tail is held in memory at once.
@@ -16,19 +17,19 @@ func (w *writer) takeOver() error {
 	if err != nil {
 		return err
 	}
-	name := Entry{Kind: installationKind, Key: journal.origin.Installation, Body: []byte("{}")}
-	if err := journal.append(w.ctx, Events{Entries: []Entry{name}}); err != nil {
+	name := record.Entry{Kind: installationKind, Key: journal.origin.Installation, Body: []byte("{}")}
+	if err := journal.append(w.ctx, record.Events{Entries: []record.Entry{name}}); err != nil {
 		return err
 	}
-	var tail Events
+	var tail record.Events
 	held := 0
-	err = journal.replay(w.ctx, watermark, func(position uint64, events Events, size int) error {
+	err = journal.replay(w.ctx, watermark, func(position uint64, events record.Events, size int) error {
 		tail.Extend(events)
 		if held += size; held < replayChunk && position < journal.last {
 			return nil
 		}
 		chunk := tail.Newest()
-		tail, held = Events{}, 0
+		tail, held = record.Events{}, 0
 		return w.Store.Project(w.ctx, position, chunk)
 	})
 	if err != nil {
@@ -68,7 +69,7 @@ func (w *writer) load() error {
 		return err
 	}
 	w.schedule.began = w.now()
-	var waiting []*Record
+	var waiting []*record.Record
 	for _, r := range unfinished {
 		if r.Phase() == readback.StateFinished {
 			w.schedule.update(r) // it awaits `lasts`, and is fetched again then

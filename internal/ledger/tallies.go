@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/promotion"
 )
 
@@ -34,7 +35,7 @@ func tupleKey(t readback.Tuple) string {
 }
 
 // recount moves a run from the counts of its old revision, if any, to those of its new one.
-func (t *tx) recount(old, r *Record) {
+func (t *tx) recount(old, r *record.Record) {
 	if r.Counting.Registration != 0 {
 		t.advance(old, r)
 		return

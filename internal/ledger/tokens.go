@@ -103,7 +103,7 @@ var opToken = define("token", func(ctx context.Context, w *writer, name string) 
 
 // Authenticate gives the live token that has this secret.
 func (l *Ledger) Authenticate(ctx context.Context, secret string) (readback.Token, error) {
-	name, err := TokenName(secret)
+	name, err := secrets.TokenName(secret)
 	if err != nil {
 		return readback.Token{}, err
 	}

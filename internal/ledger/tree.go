@@ -3,13 +3,14 @@ package ledger
 import (
 	"context"
 
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/receipts"
 )
 
 // grow hashes a leaf into the tree. The leaf and the new frontier go in one journal message, so they cannot differ.
-func (t *tx) grow(leaf *Leaf) {
+func (t *tx) grow(leaf *record.Leaf) {
 	tree, _ := t.tree.get("")
-	leaf.Hashes = JoinHashes(tree.Append(leaf.Bundle))
+	leaf.Hashes = record.JoinHashes(tree.Append(leaf.Bundle))
 	t.tree.put("", tree)
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/telemetry"
 )
 
@@ -14,18 +15,18 @@ type tx struct {
 	*writer
 	now time.Time
 
-	staged map[readback.RunID]*Record
+	staged map[readback.RunID]*record.Record
 	// found holds what the store returned for this batch's handles.
-	found map[readback.RunID]*Record
+	found map[readback.RunID]*record.Record
 	// batchHandles indexes staged and found.
-	batchHandles map[Handle][]readback.RunID
-	leaves       []Leaf
+	batchHandles map[record.Handle][]readback.RunID
+	leaves       []record.Leaf
 	size         int
 	afterCommit  []func()
 }
 
 // run gives the newest record of a run whose handle the command named, or nil if there is none.
-func (t *tx) run(id readback.RunID) *Record {
+func (t *tx) run(id readback.RunID) *record.Record {
 	if r := t.staged[id]; r != nil {
 		return r
 	}
@@ -36,24 +37,24 @@ func (t *tx) run(id readback.RunID) *Record {
 }
 
 // runsBy gives the runs known by a handle. Unless the command named the handle, those are only the ones in memory.
-func (t *tx) runsBy(h Handle) []*Record {
+func (t *tx) runsBy(h record.Handle) []*record.Record {
 	ids := slices.Concat(t.byHandle[h], t.batchHandles[h])
 	slices.Sort(ids)
-	var records []*Record
+	var records []*record.Record
 	for _, id := range slices.Compact(ids) {
 		records = append(records, t.run(id))
 	}
 	return records
 }
 
-func (t *tx) index(r *Record) {
+func (t *tx) index(r *record.Record) {
 	for _, h := range r.Handles() {
 		t.batchHandles[h] = append(t.batchHandles[h], r.ID)
 	}
 }
 
 // putRun stages a new or revised record, with all that follows from it.
-func (t *tx) putRun(r *Record) error {
+func (t *tx) putRun(r *record.Record) error {
 	if err := r.Encode(t.ContentKey); err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func (t *tx) updateCounters(update func(*counters)) {
 }
 
 // appendLeaf gives the leaf the log's next number.
-func (t *tx) appendLeaf(leaf Leaf) {
+func (t *tx) appendLeaf(leaf record.Leaf) {
 	leaf.Index = t.next().Leaves
 	t.updateCounters(func(c *counters) { c.Leaves++ })
 	t.grow(&leaf)
@@ -109,9 +110,9 @@ func (t *tx) admit(percent int) error {
 	return nil
 }
 
-func (t *tx) events() (Events, error) {
+func (t *tx) events() (record.Events, error) {
 	entries, err := t.stagedEntries()
-	events := Events{Leaves: t.leaves, Entries: entries}
+	events := record.Events{Leaves: t.leaves, Entries: entries}
 	for _, r := range t.staged {
 		events.Runs = append(events.Runs, r)
 	}

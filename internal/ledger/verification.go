@@ -12,7 +12,9 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/telemetry"
+	"github.com/readback/readback/internal/worker/reading"
 )
 
 const (
@@ -29,7 +31,7 @@ const (
 // A verification takes one run from a deciding read to its receipt.
 type verification struct {
 	*writer
-	run      *Record
+	run      *record.Record
 	contract *contract.Contract
 	reads    chan struct{}
 	// baselines are what a monitor's run is compared with, and salts those of their runs.
@@ -39,8 +41,8 @@ type verification struct {
 	accountBy time.Time
 }
 
-func newTask(c *contract.Contract, r *Record) Task {
-	return Task{
+func newTask(c *contract.Contract, r *record.Record) reading.Task {
+	return reading.Task{
 		Run: r.ID, Salt: r.Salt, ContractDigest: c.Digest, Contract: c.Canonical(),
 		Facts: contract.Facts{Key: r.Key, OpenedAt: r.OpenedAt, Params: r.Params, Claim: r.Claim, Before: r.Before},
 		Start: contract.Opening{ByClaim: r.OpenedByClaim, Sources: r.Start},
@@ -153,7 +155,7 @@ func (v *verification) read(ctx context.Context) (readback.Judgement, time.Time,
 			v.Log.Warn("a reading is held up; trying again", "run", v.run.ID, "cause", err)
 			logged = true
 		}
-		if !errors.Is(err, ErrVerifierLost) {
+		if !errors.Is(err, reading.ErrVerifierLost) {
 			continue
 		}
 		if lost++; lost == maxLostReadings {
@@ -164,7 +166,7 @@ func (v *verification) read(ctx context.Context) (readback.Judgement, time.Time,
 }
 
 // unread is the judgement of a run that no verifier lived to report on.
-func (v *verification) unread(task Task, at time.Time) readback.Judgement {
+func (v *verification) unread(task reading.Task, at time.Time) readback.Judgement {
 	judgement := v.contract.Judge(task.Facts, nil)
 	for i := range judgement.Sources {
 		s := &judgement.Sources[i]
@@ -216,7 +218,7 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 }
 
 // commitOver stages a revision of base, unless the run has changed meanwhile.
-func (v *verification) commitOver(ctx context.Context, base *Record, stage func(*tx) error) error {
+func (v *verification) commitOver(ctx context.Context, base *record.Record, stage func(*tx) error) error {
 	_, err := submit(ctx, v.writer, nil, func(t *tx) (none, error) {
 		if t.run(base.ID) != base {
 			return none{}, errRevised

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/promotion"
 )
 
@@ -53,14 +54,14 @@ func (t *tx) step(family string) (step, error) {
 		return s, readback.NotFoundf("no contract has the family %.100q", family)
 	}
 	for number := 1; ; number++ {
-		r, exists := t.registrations.get(RegistrationKey(family, number))
+		r, exists := t.registrations.get(record.RegistrationKey(family, number))
 		if !exists {
 			return s, nil
 		}
 		if t.retirementOf(r) != "" {
 			continue
 		}
-		p, err := t.decide(RegistrationKey(family, number))
+		p, err := t.decide(record.RegistrationKey(family, number))
 		if err != nil {
 			return s, err
 		}

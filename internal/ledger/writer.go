@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/receipts"
 )
@@ -42,7 +43,7 @@ type writer struct {
 // A command is a function that runs in the writer's loop.
 type command struct {
 	// handles are the runs that apply may look at, wherever they are kept.
-	handles []Handle
+	handles []record.Handle
 	apply   func(*tx) error
 	err     error
 	done    chan struct{}
@@ -51,8 +52,8 @@ type command struct {
 func newWriter(ctx context.Context, l *Ledger, lease *lease) *writer {
 	w := &writer{Ledger: l, lease: lease, known: newKnownHandles(), queue: make(chan *command, queueLength)}
 	w.group, w.ctx = errgroup.WithContext(ctx)
-	w.runs = map[readback.RunID]*Record{}
-	w.byHandle = map[Handle][]readback.RunID{}
+	w.runs = map[readback.RunID]*record.Record{}
+	w.byHandle = map[record.Handle][]readback.RunID{}
 	w.finishing = map[readback.RunID]chan struct{}{}
 	w.schedule = newSchedule(w)
 	return w
@@ -109,8 +110,8 @@ func (w *writer) loop() error {
 // commit applies as many commands as fit one journal message, and returns the rest.
 func (w *writer) commit(commands []*command) ([]*command, error) {
 	t := &tx{
-		writer: w, staged: map[readback.RunID]*Record{},
-		found: map[readback.RunID]*Record{}, batchHandles: map[Handle][]readback.RunID{},
+		writer: w, staged: map[readback.RunID]*record.Record{},
+		found: map[readback.RunID]*record.Record{}, batchHandles: map[record.Handle][]readback.RunID{},
 	}
 	w.lookUp(t, commands)
 	t.now = w.now()
@@ -145,7 +146,7 @@ func (w *writer) now() time.Time { return w.Clock.Now().UTC().Round(0) }
 // lookUp fetches, in one query, the stored runs that the commands may need.
 // If it fails, those commands are refused: not knowing a run is not its absence.
 func (w *writer) lookUp(t *tx, commands []*command) {
-	var handles []Handle
+	var handles []record.Handle
 	var needy []*command
 	for _, c := range commands {
 		before := len(handles)
@@ -175,7 +176,7 @@ func (w *writer) lookUp(t *tx, commands []*command) {
 
 // findForLoop waits for a failing store only once. Until a probe outside the loop
 // gets an answer it refuses at once, so commands that need no lookup keep their pace.
-func (w *writer) findForLoop(handles []Handle) ([]*Record, error) {
+func (w *writer) findForLoop(handles []record.Handle) ([]*record.Record, error) {
 	if w.storeAway.Load() {
 		return nil, errStoreAway
 	}
@@ -195,14 +196,14 @@ func (w *writer) findForLoop(handles []Handle) ([]*Record, error) {
 	return records, err
 }
 
-func (w *writer) find(ctx context.Context, handles []Handle) ([]*Record, error) {
+func (w *writer) find(ctx context.Context, handles []record.Handle) ([]*record.Record, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	return w.ContentKey.Unseal(w.Store.Find(ctx, handles))
 }
 
 // remember makes the committed changes visible, and sets the runs' timers.
-func (w *writer) remember(records []*Record) {
+func (w *writer) remember(records []*record.Record) {
 	w.mu.Lock()
 	for _, table := range w.tables() {
 		table.commit()
@@ -233,7 +234,7 @@ func (w *writer) evict() {
 }
 
 // submit runs apply in the loop, and returns its result once the journal has what it staged.
-func submit[R any](ctx context.Context, w *writer, handles []Handle, apply func(*tx) (R, error)) (R, error) {
+func submit[R any](ctx context.Context, w *writer, handles []record.Handle, apply func(*tx) (R, error)) (R, error) {
 	defer telemetry.Step(ctx, "commit").End()
 	var result, none R
 	c := &command{handles: handles, done: make(chan struct{})}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/readback/readback/internal/delivery"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/lineage/openlineage"
 )
 
@@ -18,7 +18,7 @@ func (s *Server) checkOpenLineage() error {
 		return nil
 	}
 	// The service does not exist yet, so its method cannot be taken here.
-	events := func(ctx context.Context, leaf ledger.Leaf) ([]openlineage.Event, error) {
+	events := func(ctx context.Context, leaf record.Leaf) ([]openlineage.Event, error) {
 		return s.Service.LeafEvents(ctx, leaf)
 	}
 	destinations, err := delivery.OpenLineage(s.config.OpenLineage, s.config.OpenLineageKey, events)

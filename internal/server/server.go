@@ -28,6 +28,7 @@ import (
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/certs"
@@ -291,7 +292,7 @@ func (s *Server) startLedger() error {
 	if err != nil {
 		return err
 	}
-	contentKey, err := ledger.LoadContentKey(secret)
+	contentKey, err := record.LoadContentKey(secret)
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.Dir.Path(datadir.ContentKey), err)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/lineage"
 )
@@ -15,7 +16,7 @@ import (
 // observedStore times the projection.
 type observedStore struct{ *lineage.Store }
 
-func (s observedStore) Project(ctx context.Context, through uint64, events ledger.Events) error {
+func (s observedStore) Project(ctx context.Context, through uint64, events record.Events) error {
 	began := time.Now()
 	_, span := telemetry.Start(ctx, "projection")
 	defer span.End()

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/record/blob"
+	"github.com/readback/readback/internal/worker/reading"
 	"github.com/readback/readback/receipts"
 )
 
 // fetchBaselines gives each of the task's baselines its value, unless that is gone for good.
-func (w *Worker) fetchBaselines(ctx context.Context, task ledger.Task) error {
+func (w *Worker) fetchBaselines(ctx context.Context, task reading.Task) error {
 	for i := range task.Facts.Baselines {
 		b := &task.Facts.Baselines[i]
 		salt, kept := task.BaselineSalts[b.Run]

@@ -11,7 +11,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback/internal/bus/broker"
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/verifiers"
@@ -69,7 +68,7 @@ func Connect(ctx context.Context, config Config) (stop func(), err error) {
 
 func dial(config Config) (*nats.Conn, error) {
 	secret := strings.TrimSpace(config.Token)
-	name, err := ledger.TokenName(secret)
+	name, err := secrets.TokenName(secret)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/bus"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/worker/reading"
 )
 
 // A process can stand still and come back: it is stopped, swapped out, or its machine is moved.
@@ -74,15 +74,15 @@ func (p *pulse) excuse(reading readback.Judgement, began time.Time) error {
 }
 
 // blame tells a verifier that was lost with a task from one that is paused, and swallows every task unread.
-func blame(task ledger.Task, err error) error {
+func blame(task reading.Task, err error) error {
 	if errors.Is(err, bus.ErrSilent) && (!task.Suspect || !errors.Is(err, bus.ErrUnheard)) {
-		return ledger.ErrVerifierLost
+		return reading.ErrVerifierLost
 	}
 	return err
 }
 
 // waitUntilHeard lets the ledger learn that a suspect task was taken, before it can take this process down.
-func waitUntilHeard(ctx context.Context, task ledger.Task) error {
+func waitUntilHeard(ctx context.Context, task reading.Task) error {
 	if !task.Suspect {
 		return nil
 	}

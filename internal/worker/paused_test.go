@@ -10,8 +10,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/bus"
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/worker/reading"
 )
 
 func TestAStandstillIsNotHeldAgainstTheSource(t *testing.T) {
@@ -55,8 +55,8 @@ func TestOnlyAVerifierThatTookASuspectTaskIsLostToIt(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			_, err = Queue{NATS: nc}.Verify(t.Context(), ledger.Task{Suspect: c.suspect})
-			if err == nil || errors.Is(err, ledger.ErrVerifierLost) != c.lost {
+			_, err = Queue{NATS: nc}.Verify(t.Context(), reading.Task{Suspect: c.suspect})
+			if err == nil || errors.Is(err, reading.ErrVerifierLost) != c.lost {
 				t.Errorf("got %v", err)
 			}
 		})

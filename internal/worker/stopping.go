@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/telemetry"
+	"github.com/readback/readback/internal/worker/reading"
 )
 
 var errStopping = errors.New("the verifier is stopping")
@@ -20,7 +20,7 @@ func (w *Worker) Drain(ctx context.Context) {
 
 // Verify makes one reading. One that fails while the process is stopping is left to another verifier:
 // the signal that stops this process may have reached its browser too, which is no fault of the source's.
-func (w *Worker) Verify(ctx context.Context, task ledger.Task) (readback.Judgement, error) {
+func (w *Worker) Verify(ctx context.Context, task reading.Task) (readback.Judgement, error) {
 	ctx, span := telemetry.Start(task.Trace.Over(ctx), "reading")
 	defer span.End()
 	judgement, err := w.verify(ctx, task)

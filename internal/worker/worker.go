@@ -19,9 +19,9 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/bus"
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/telemetry"
+	"github.com/readback/readback/internal/worker/reading"
 	"github.com/readback/readback/verifiers"
 )
 
@@ -40,7 +40,7 @@ type Queue struct {
 }
 
 // Verify gets one reading.
-func (q Queue) Verify(ctx context.Context, task ledger.Task) (readback.Judgement, error) {
+func (q Queue) Verify(ctx context.Context, task reading.Task) (readback.Judgement, error) {
 	if q.Own != nil && !q.Own.stopping.Load() && q.Listeners != nil && q.Listeners(bus.SubjectVerify) == 1 {
 		return q.Own.Verify(ctx, task)
 	}
@@ -60,7 +60,7 @@ type answer struct {
 
 var errOtherRules = errors.New("a worker judges by other rules than this server; run the same version of Readback on both")
 
-func (w *Worker) answer(ctx context.Context, task ledger.Task) (answer, error) {
+func (w *Worker) answer(ctx context.Context, task reading.Task) (answer, error) {
 	judgement, err := w.Verify(ctx, task)
 	return answer{judgement, contract.Semantics}, err
 }
@@ -107,7 +107,7 @@ func (w *Worker) Stop() {
 }
 
 // verify makes one reading. One that ctx cut short is an error, as it would look like an unreachable source.
-func (w *Worker) verify(ctx context.Context, task ledger.Task) (judgement readback.Judgement, err error) {
+func (w *Worker) verify(ctx context.Context, task reading.Task) (judgement readback.Judgement, err error) {
 	if err := waitUntilHeard(ctx, task); err != nil {
 		return judgement, err
 	}
@@ -129,7 +129,7 @@ func (w *Worker) verify(ctx context.Context, task ledger.Task) (judgement readba
 }
 
 // read holds evidence from the first byte until it is judged and stored.
-func (w *Worker) read(ctx context.Context, c *contract.Contract, task ledger.Task) (judgement readback.Judgement, err error) {
+func (w *Worker) read(ctx context.Context, c *contract.Contract, task reading.Task) (judgement readback.Judgement, err error) {
 	for _, earlier := range [][]readback.Evidence{task.Facts.Before, task.Start.Sources} {
 		if err := w.fetch(ctx, task, earlier); err != nil {
 			return judgement, err
@@ -154,7 +154,7 @@ func (w *Worker) read(ctx context.Context, c *contract.Contract, task ledger.Tas
 }
 
 // fetch gives earlier evidence of the task's run the values that were too large for its record.
-func (w *Worker) fetch(ctx context.Context, task ledger.Task, earlier []readback.Evidence) (err error) {
+func (w *Worker) fetch(ctx context.Context, task reading.Task, earlier []readback.Evidence) (err error) {
 	for i, e := range earlier {
 		if e, err = blob.Fetch(ctx, w.parts, task.Run, task.Salt, e); errors.Is(err, blob.ErrDamaged) {
 			e.Resolved, e.Reason, e.Detail = false, readback.ReasonIncomplete, err.Error()

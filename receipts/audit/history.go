@@ -9,7 +9,7 @@ import (
 	"math"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts"
 )
@@ -69,7 +69,7 @@ func newHistory() history {
 }
 
 func (h *history) trial(family string, number int, tuple readback.Tuple) (*trial, error) {
-	key := ledger.RegistrationKey(family, number)
+	key := record.RegistrationKey(family, number)
 	t := h.trials[key]
 	switch {
 	case t == nil:
@@ -81,7 +81,7 @@ func (h *history) trial(family string, number int, tuple readback.Tuple) (*trial
 }
 
 func (h *history) register(r *readback.Registration, digest string) error {
-	key := ledger.RegistrationKey(r.Family, r.Number)
+	key := record.RegistrationKey(r.Family, r.Number)
 	round := h.round(r.Family)
 	switch terms := promotion.TermsOf(r); {
 	case r.Number != len(round)+1:
@@ -98,7 +98,7 @@ func (h *history) register(r *readback.Registration, digest string) error {
 
 func (h *history) round(family string) (round promotion.Round) {
 	for {
-		t := h.trials[ledger.RegistrationKey(family, len(round)+1)]
+		t := h.trials[record.RegistrationKey(family, len(round)+1)]
 		if t == nil {
 			return round
 		}
@@ -197,7 +197,7 @@ func (h *history) decision(d *receipts.Decision, digest string) error {
 	if err := t.openTo(stated.Runs + stated.Ahead.Runs + stated.Open - t.account.Tally.Unplaced); err != nil {
 		return err
 	}
-	name := fmt.Sprintf("the %s of %q", d.Decision, ledger.RegistrationKey(d.Family, d.Registration))
+	name := fmt.Sprintf("the %s of %q", d.Decision, record.RegistrationKey(d.Family, d.Registration))
 	switch counts, bounds := t.account.Tally.Counts().WithConvicted(stated.Ahead), d.Terms.Assess(d.Evidence); {
 	case d.Follows != t.statement || d.Previous != t.last.Decision:
 		return fmt.Errorf("%s does not follow the registration's previous leaf, so one was dropped or moved", name)

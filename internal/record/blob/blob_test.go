@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/lineage"
@@ -20,7 +20,7 @@ func TestEvidenceComesBackWholeOrNotAtAll(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer store.Close()
-	run := ledger.IDOf("job", "a")
+	run := record.IDOf("job", "a")
 	for size, inline := range map[int]bool{32 << 10: true, 32<<10 + 1: false, 4 << 20: false, 4<<20 + 1: false} {
 		value := bytes.Repeat([]byte("1"), size)
 		sources := []readback.Evidence{{Value: value}}
@@ -33,7 +33,7 @@ func TestEvidenceComesBackWholeOrNotAtAll(t *testing.T) {
 		if inline {
 			continue
 		}
-		if got, err := blob.Fetch(t.Context(), store, ledger.IDOf("job", "b"), "salt", sources[0]); !errors.Is(err, blob.ErrDamaged) || got.Value != nil {
+		if got, err := blob.Fetch(t.Context(), store, record.IDOf("job", "b"), "salt", sources[0]); !errors.Is(err, blob.ErrDamaged) || got.Value != nil {
 			t.Errorf("%d bytes, missing: got %d, %v", size, len(got.Value), err)
 		}
 	}

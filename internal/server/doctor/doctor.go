@@ -26,7 +26,7 @@ import (
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/engine"
-	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/secrets/login"
@@ -154,7 +154,7 @@ func (in Installation) keys(context.Context) Finding {
 		return found(Broken, restoreKeys, "%s: %v", datadir.SigningKey, err)
 	}
 	if key, err = os.ReadFile(in.Dir.Path(datadir.ContentKey)); err == nil {
-		_, err = ledger.LoadContentKey(key)
+		_, err = record.LoadContentKey(key)
 	}
 	if err != nil {
 		return found(Broken, restoreKeys, "%s: %v", datadir.ContentKey, err)
