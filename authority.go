@@ -70,19 +70,6 @@ const (
 	DenialUnasked    Denial = "unasked"
 )
 
-var denialMeanings = map[Denial]string{
-	DenialForbidden:  "the contract forbids the operation",
-	DenialNotAllowed: "the run is not allowed this operation, origin and object",
-	DenialQuota:      "the quota is used up",
-	DenialClaimed:    "the run has been claimed",
-	DenialExpired:    "the run's deadline has passed",
-	DenialRefuted:    "the run has had an effect that refutes it",
-	DenialUnasked:    "it was never asked for",
-}
-
-// Meaning explains the denial.
-func (d Denial) Meaning() string { return denialMeanings[d] }
-
 // EffectAnswer is the reply to an [EffectRequest].
 type EffectAnswer struct {
 	Decision Permission `json:"decision"`

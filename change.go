@@ -3,7 +3,6 @@ package readback
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -111,18 +110,6 @@ const (
 	ObstacleRedefined    Obstacle = "redefined"
 )
 
-var obstacleMeanings = map[Obstacle]string{
-	ObstacleUnresolved:   "it, or a source that it needs, was not read whole",
-	ObstacleLowerRung:    "it was read on a lower rung than its baseline, which stays",
-	ObstacleHigherRung:   "it was read on a higher rung than its baseline, so a change may have been missed",
-	ObstacleBaselineLost: "its baseline was erased or is damaged, so a change may have been missed",
-	ObstacleKeysChanged:  "its keys are of another type than in its baseline, so a change may have been missed",
-	ObstacleRedefined:    "what it reads or watches is not as in its baseline, so a change may have been missed",
-}
-
-// Meaning explains the obstacle.
-func (o Obstacle) Meaning() string { return obstacleMeanings[o] }
-
 // LeavesGap reports whether the baseline is given up, so that no later slot will report what changed since.
 func (o Obstacle) LeavesGap() bool {
 	return o == ObstacleHigherRung || o == ObstacleBaselineLost || o == ObstacleKeysChanged || o == ObstacleRedefined
@@ -144,38 +131,4 @@ func (c *Change) Gaps() (sources []string) {
 // Advances reports whether a slot's reading becomes the source's baseline.
 func (c Comparison) Advances() bool {
 	return c.Result != ChangeUnknown || c.Obstacle.LeavesGap()
-}
-
-// Outline is the change with no key and no value. That of nil is nil.
-func (c *Change) Outline() *Change {
-	if c == nil {
-		return nil
-	}
-	return &Change{Result: c.Result, Counts: c.Counts, Sources: c.Sources}
-}
-
-// Summarize says what was found, and what is left for a person to do, with nothing that was read.
-func (c *Change) Summarize() string {
-	if gaps := c.Gaps(); len(gaps) > 0 {
-		return fmt.Sprintf("%s Check %s by hand: no later slot will report what changed in this gap.", c.finding(), strings.Join(gaps, ", "))
-	}
-	return c.finding()
-}
-
-func (c *Change) finding() string {
-	switch c.Result {
-	case Changed:
-		return fmt.Sprintf("CHANGED: %s.", c.Counts)
-	case Unchanged:
-		return "UNCHANGED since the last complete read."
-	case ChangeBaseline:
-		return "BASELINE: a first complete read, with nothing to compare it with."
-	default:
-		for _, s := range c.Sources {
-			if s.Obstacle != "" {
-				return fmt.Sprintf("Whether %s changed is UNKNOWN: %s.", s.Name, s.Obstacle.Meaning())
-			}
-		}
-		return "Whether anything changed is UNKNOWN: not every source was read whole."
-	}
 }

@@ -38,10 +38,3 @@ type ClaimRequest struct {
 	// Exited is for whoever claims on behalf of an agent whose process has ended.
 	Exited bool `json:"exited,omitzero"`
 }
-
-// RunRequest asks for a run over NATS.
-type RunRequest struct {
-	Run RunID `json:"run"`
-	// Wait is how long to hold the reply back for a verdict, such as "10s".
-	Wait string `json:"wait,omitempty"`
-}

@@ -18,22 +18,6 @@ type Contract struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// ContractList is the current version of every contract, by name.
-type ContractList struct {
-	Contracts []Contract `json:"contracts"`
-}
-
-// ContractVersions is every version of one contract, the most recently written first.
-type ContractVersions struct {
-	// Current is the digest that new runs get. After a revert it is not the first version's.
-	Current  string     `json:"current"`
-	Versions []Contract `json:"versions"`
-	// History has each time that a version became the current one, newest first.
-	History []Application `json:"history"`
-	// Unrecorded counts the returns of an old version that History lacks, as who made them and when was not kept.
-	Unrecorded int `json:"unrecorded,omitzero"`
-}
-
 // Application is one time that a version of a contract was made the current one.
 type Application struct {
 	Digest string    `json:"digest"`

@@ -1,7 +1,6 @@
 package readback
 
 import (
-	"encoding/json"
 	"time"
 )
 
@@ -75,30 +74,4 @@ type DecisionChange struct {
 	DecidedAt time.Time  `json:"decided_at"`
 	// Leaf is its number in the log.
 	Leaf uint64 `json:"leaf"`
-}
-
-// SignedDecision is a change with the bundle that attests it and all its inputs.
-type SignedDecision struct {
-	DecisionChange
-	Bundle json.RawMessage `json:"bundle"`
-}
-
-// History is how a registration came to stand where it does. Its lists have the newest first.
-type History struct {
-	Registration Registration `json:"registration"`
-	// Bundle attests the registration.
-	Bundle    json.RawMessage  `json:"bundle"`
-	Decisions []SignedDecision `json:"decisions"`
-	BadRuns   []BadRun         `json:"bad_runs"`
-	// NextDecisions and NextBadRuns are set when there may be older ones, and continue their lists.
-	NextDecisions uint64 `json:"next_decisions,omitzero"`
-	NextBadRuns   uint64 `json:"next_bad_runs,omitzero"`
-}
-
-// BadRun is a counted run that counts as REFUTED or UNKNOWN.
-type BadRun struct {
-	Run      RunID     `json:"run"`
-	Ordinal  uint64    `json:"ordinal"`
-	CountsAs Verdict   `json:"counts_as"`
-	OpenedAt time.Time `json:"opened_at"`
 }

@@ -2,8 +2,6 @@ package readback
 
 import (
 	"encoding/json"
-	"maps"
-	"slices"
 	"time"
 )
 
@@ -41,27 +39,13 @@ const (
 	ReasonUnproven Reason = "unproven"
 )
 
-var reasonMeanings = map[Reason]string{
-	ReasonAuth:        "Readback's credentials are missing, expired or refused",
-	ReasonThrottled:   "the source is limiting requests",
-	ReasonUnreachable: "the source could not be reached",
-	ReasonBadStatus:   "the source answered with an error",
-	ReasonRedirected:  "the source sent Readback somewhere else",
-	ReasonWrongType:   "the answer is not of the expected shape",
-	ReasonIncomplete:  "the source could not be read to its end",
-	ReasonTooLarge:    "the answer is past a size limit",
-	ReasonEmpty:       "the list is empty, which can also mean a lack of access",
-	ReasonRequirement: "the answer does not meet the source's requirements",
-	ReasonChangedTool: "the tool no longer matches its pin",
-	ReasonStale:       "the answer may be a cache's old copy",
-	ReasonUnproven:    "nothing shows that the list has all of its rows",
-}
-
 // Reasons lists every reason, by name.
-func Reasons() []Reason { return slices.Sorted(maps.Keys(reasonMeanings)) }
-
-// Meaning explains the reason without quoting anything that was read.
-func (r Reason) Meaning() string { return reasonMeanings[r] }
+func Reasons() []Reason {
+	return []Reason{
+		ReasonAuth, ReasonBadStatus, ReasonChangedTool, ReasonEmpty, ReasonIncomplete, ReasonRedirected, ReasonRequirement,
+		ReasonStale, ReasonThrottled, ReasonTooLarge, ReasonUnproven, ReasonUnreachable, ReasonWrongType,
+	}
+}
 
 // Evidence is what Readback read from one source. Its zero value is unresolved.
 type Evidence struct {

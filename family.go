@@ -125,8 +125,3 @@ type Family struct {
 	Name          string     `json:"family"`
 	Registrations []Standing `json:"registrations"`
 }
-
-// FamilyList is every family, worst first.
-type FamilyList struct {
-	Families []Family `json:"families"`
-}

@@ -18,10 +18,3 @@ type Lasting struct {
 func (r *Run) AwaitsLasting() bool {
 	return r.Lasts != nil && r.Lasts.EndedAt.IsZero() && !r.Erased && r.Verdict != nil && *r.Verdict == Verified
 }
-
-func (l *Lasting) outline() *Lasting {
-	if l == nil {
-		return nil
-	}
-	return &Lasting{DueAt: l.DueAt, BeganAt: l.BeganAt, EndedAt: l.EndedAt, Issued: l.Issued}
-}

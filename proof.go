@@ -15,20 +15,8 @@ const (
 	BasisUnproven Wholeness = "unproven"
 )
 
-var basisMeanings = map[Wholeness]string{
-	BasisPaged:    "its pages were read to their end",
-	BasisCounted:  "the source's own total equals the rows that were read",
-	BasisPlain:    "nothing in the reply could point to further rows",
-	BasisDeclared: "the contract says that the source has no pages",
-	BasisProtocol: "a query's result or a file arrives whole, or not at all",
-	BasisUnproven: "nothing shows that there are no further rows",
-}
-
-// Meaning explains the basis without quoting anything that was read.
-func (b Wholeness) Meaning() string { return basisMeanings[b] }
-
 // Proven reports whether the list is known to be whole.
-func (b Wholeness) Proven() bool { return b != BasisUnproven && basisMeanings[b] != "" }
+func (b Wholeness) Proven() bool { return b != "" && b != BasisUnproven && slices.Contains(bases, b) }
 
 // bases is in order of strength, after the value that says nothing.
 var bases = []Wholeness{"", BasisProtocol, BasisCounted, BasisPaged, BasisPlain, BasisDeclared, BasisUnproven}
@@ -49,15 +37,6 @@ const (
 	FreshAskedAgain Freshness = "asked_again"
 	FreshMaxAge     Freshness = "max_age"
 )
-
-var freshnessMeanings = map[Freshness]string{
-	FreshDirect:     "nothing in the reply shows or invites a shared cache's copy",
-	FreshAskedAgain: "it was read under an address that no cache had seen",
-	FreshMaxAge:     "it may be a cache's copy, no older than the contract's max_age",
-}
-
-// Meaning explains the freshness without quoting anything that was read.
-func (f Freshness) Meaning() string { return freshnessMeanings[f] }
 
 // Weaker gives the freshness of something that rests on two replies.
 func (f Freshness) Weaker(other Freshness) Freshness {

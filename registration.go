@@ -1,36 +1,8 @@
 package readback
 
 import (
-	"fmt"
 	"time"
 )
-
-// RegistrationRequest fixes the terms on which one version tuple may be promoted.
-// A request for the terms that are in force gets the registration that has them.
-type RegistrationRequest struct {
-	Contract string   `json:"contract"`
-	Versions Versions `json:"versions"`
-	// Budget is the highest acceptable error rate.
-	Budget float64 `json:"budget"`
-	// Gates, Alpha and Families take their defaults where they are nil.
-	Gates    GateRequest `json:"gates,omitzero"`
-	Alpha    *float64    `json:"alpha,omitzero"`
-	Families *int        `json:"families,omitzero"`
-	// Agents name the tokens whose runs count. By default they are those that have run the tuple, or else the first to do so.
-	Agents []string `json:"agents,omitempty"`
-	// Pairs are the typed choices that may be acted on, each within ActionBudget.
-	Pairs        []Pair  `json:"pairs,omitempty"`
-	ActionBudget float64 `json:"action_budget,omitzero"`
-	// Replaces is the number of the tuple's current registration. It tells starting again on the same terms from a resend.
-	Replaces int `json:"replaces,omitzero"`
-}
-
-// GateRequest sets some of the [Gates].
-type GateRequest struct {
-	ScheduledRuns *int `json:"scheduled_runs,omitzero"`
-	Negatives     *int `json:"negatives,omitzero"`
-	Labels        *int `json:"labels,omitzero"`
-}
 
 // Gates are amounts of the evidence that PROMOTE needs beside the bound.
 type Gates struct {
@@ -90,20 +62,6 @@ const (
 	ExcludedUnsettled     Exclusion = "unsettled"
 )
 
-var exclusionMeanings = map[Exclusion]string{
-	ExcludedUnregistered:  "its version tuple was not registered when it opened",
-	ExcludedNegative:      "it is a negative, which tests the verifier",
-	ExcludedOpenedByClaim: "its own claim opened it, after the work",
-	ExcludedRepeat:        "an earlier run had the same task",
-	ExcludedAlreadyTrue:   "every check passed before the work began",
-	ExcludedUnscheduled:   "only the slots that its monitor's schedule names count",
-	ExcludedOtherAgent:    "its agent is not one of the registration's",
-	ExcludedUnsettled:     "its own agent opened it, and the contract's settle is too long to wait out",
-}
-
-// Meaning explains the exclusion.
-func (e Exclusion) Meaning() string { return exclusionMeanings[e] }
-
 // Counting is a run's part in promotion, settled when it opens.
 type Counting struct {
 	// Registration is the number, within the family, of the one in force for the run's tuple.
@@ -124,26 +82,4 @@ type Counting struct {
 	Repeats int `json:"repeats,omitzero"`
 	// Other is set on an excluded run that is among the registration's [OtherRuns].
 	Other bool `json:"other,omitzero"`
-}
-
-// Meaning says what part the run has.
-func (c Counting) Meaning() string {
-	text := fmt.Sprintf("as run %d of registration %d", c.Ordinal, c.Registration)
-	switch {
-	case c.Ordinal == 0:
-		text = fmt.Sprintf("no (%s): %s", c.Excluded, c.Excluded.Meaning())
-	case c.UndeclaredModel != "":
-		text += fmt.Sprintf(", at best as UNKNOWN: its spans name the model %q, and its versions do not", c.UndeclaredModel)
-	case c.StartUnknown:
-		text += ", at best as UNKNOWN: the read at opening could not show that the work was still to do"
-	case c.NeedsDone:
-		text += ", and as clean only if the agent says done"
-	}
-	if c.Repeats != 0 {
-		text += fmt.Sprintf(". If it is REFUTED, run %d of registration %d counts as a failure", c.Repeats, c.Registration)
-	}
-	if c.Other {
-		text += fmt.Sprintf(". Failures among such runs can withhold PROMOTE from registration %d", c.Registration)
-	}
-	return text
 }

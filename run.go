@@ -142,3 +142,9 @@ type Receipt struct {
 	KeyID    string       `json:"key_id"`
 	IssuedAt time.Time    `json:"issued_at"`
 }
+
+// Withheld reports whether the run's content must stay out of every list, export, label and notification.
+func (r *Run) Withheld() bool { return r.Sensitive || r.Erased }
+
+// WithheldName stands for the name of an effect in an outline. The name is the agent's own text.
+const WithheldName = "(withheld)"

@@ -6,14 +6,3 @@ type Via string
 // ViaBrowser marks a call that a person's browser made with a tool that they had switched on.
 // Nothing proves which assistant was behind it, so none is named.
 const ViaBrowser Via = "browser"
-
-// Attribute words who acted.
-func (v Via) Attribute(name string) string {
-	if v == "" {
-		return name
-	}
-	return name + " (" + string(v) + " access)"
-}
-
-// Reviewer words who made the review, and how.
-func (r Review) Reviewer() string { return r.Via.Attribute(r.By) }

@@ -49,7 +49,7 @@ func keptOf(value any) any {
 	case Status:
 		known = slices.Contains([]Status{StatusDone, StatusFailed, StatusUnknown}, v)
 	case Reason:
-		known = v.Meaning() != ""
+		known = slices.Contains(Reasons(), v)
 	}
 	if known {
 		return value

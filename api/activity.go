@@ -11,6 +11,7 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/service/activity"
@@ -43,7 +44,7 @@ func (s *Service) AdmitToNATS(ctx context.Context, secret string) (readback.Toke
 	}
 	if problem, ok := errors.AsType[*readback.Problem](err); ok {
 		name, _ := call.Outcome()
-		s.rejected(ctx, name, readback.TransportNATS, "CONNECT", problem)
+		s.rejected(ctx, name, rpc.TransportNATS, "CONNECT", problem)
 	}
 	return by, err
 }
@@ -52,8 +53,8 @@ var routeParam = regexp.MustCompile(`:(\w+)`)
 
 // rejected records a refusal by its wording, never its detail, which may quote the request.
 // A capability's is filed under its run's agent, so that the runs of one agent share their rows.
-func (s *Service) rejected(ctx context.Context, name string, transport readback.Transport, target string, problem *readback.Problem) {
-	refusal := readback.Refusal{Token: name, Transport: transport, Target: target, Status: problem.Status, Cause: problem.Wording}
+func (s *Service) rejected(ctx context.Context, name string, transport rpc.Transport, target string, problem *readback.Problem) {
+	refusal := rpc.Refusal{Token: name, Transport: transport, Target: target, Status: problem.Status, Cause: problem.Wording}
 	if refusal.Cause == "" || refusal.Cause == "…" {
 		refusal.Cause = http.StatusText(problem.Status)
 	}
@@ -93,9 +94,9 @@ func (s *Service) recordRefusal(c *gin.Context) {
 		_, _ = s.bearer(c.Request) // it notes the name, if the token is good
 		name, _ = call.Outcome()
 	}
-	transport, target := readback.TransportHTTP, ""
+	transport, target := rpc.TransportHTTP, ""
 	if route := c.FullPath(); route == ingest.GRPCPath {
-		transport, target = readback.TransportGRPC, route
+		transport, target = rpc.TransportGRPC, route
 	} else if route != "" {
 		target = c.Request.Method + " " + routeParam.ReplaceAllString(route, "{$1}")
 	}
@@ -103,7 +104,7 @@ func (s *Service) recordRefusal(c *gin.Context) {
 }
 
 // Rejected lists the calls that were refused, newest first.
-func (s *Service) Rejected(ctx context.Context, by readback.Token, filter readback.RejectionFilter) (list readback.RejectionList, err error) {
+func (s *Service) Rejected(ctx context.Context, by readback.Token, filter rpc.RejectionFilter) (list rpc.RejectionList, err error) {
 	if err := authority.Require(by, authority.ReadAll); err != nil {
 		return list, err
 	}
@@ -115,11 +116,11 @@ func (s *Service) Rejected(ctx context.Context, by readback.Token, filter readba
 		return list, err
 	}
 	rows, err := s.Store.Rejections(ctx, filter.Token, limit+1)
-	return readback.RejectionList{Rejected: rows[:min(len(rows), limit)], More: len(rows) > limit}, err
+	return rpc.RejectionList{Rejected: rows[:min(len(rows), limit)], More: len(rows) > limit}, err
 }
 
 // TokenActivity lists the tokens with their last use and their NATS connections.
-func (s *Service) TokenActivity(ctx context.Context, by readback.Token) (list readback.TokenActivityList, err error) {
+func (s *Service) TokenActivity(ctx context.Context, by readback.Token) (list rpc.TokenActivityList, err error) {
 	tokens, err := s.Tokens(ctx, by)
 	if err != nil {
 		return list, err
@@ -131,23 +132,23 @@ func (s *Service) TokenActivity(ctx context.Context, by readback.Token) (list re
 	if err != nil {
 		return list, err
 	}
-	var clients map[string][]readback.NATSClient
+	var clients map[string][]rpc.NATSClient
 	if list.SeesClients = s.Clients != nil; list.SeesClients {
 		if clients, err = s.Clients(); err != nil {
 			return list, err
 		}
 	}
 	for _, t := range tokens.Tokens {
-		list.Tokens = append(list.Tokens, readback.TokenActivity{Token: t, LastUsed: uses[t.Name], Clients: clients[t.Name]})
+		list.Tokens = append(list.Tokens, rpc.TokenActivity{Token: t, LastUsed: uses[t.Name], Clients: clients[t.Name]})
 	}
 	return list, nil
 }
 
 func (r router) activityRoutes() {
-	route(r, "GET /v1/rejected", "list-rejected", "List the calls that were refused", func(ctx context.Context, by token, in *readback.RejectionFilter) (*reply[readback.RejectionList], error) {
+	route(r, "GET /v1/rejected", "list-rejected", "List the calls that were refused", func(ctx context.Context, by token, in *rpc.RejectionFilter) (*reply[rpc.RejectionList], error) {
 		return ok(r.Rejected(ctx, by, *in))
 	})
-	route(r, "GET /v1/token-activity", "list-token-activity", "List the tokens with their last use and connections", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.TokenActivityList], error) {
+	route(r, "GET /v1/token-activity", "list-token-activity", "List the tokens with their last use and connections", func(ctx context.Context, by token, _ *struct{}) (*reply[rpc.TokenActivityList], error) {
 		return ok(r.TokenActivity(ctx, by))
 	})
 }

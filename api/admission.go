@@ -11,6 +11,7 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/telemetry"
@@ -46,7 +47,7 @@ func (s *Service) admitted(next http.Handler) http.Handler {
 // turnAway refuses before routing, in the form that the sender's protocol has.
 func (s *Service) turnAway(w http.ResponseWriter, r *http.Request, refuseGRPC http.Handler) {
 	problem := admission.ErrRequests
-	s.rejected(r.Context(), "", readback.TransportHTTP, "", problem)
+	s.rejected(r.Context(), "", rpc.TransportHTTP, "", problem)
 	switch r.URL.Path {
 	case "/v1/traces":
 		ingest.WriteOTLPError(w, r, problem)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/service/authority"
 )
@@ -12,7 +13,7 @@ import (
 const maxCalibrationRuns = 10_000
 
 // Calibrate replays a contract's newest VERIFIED runs with their outcomes made false, and counts the cases.
-func (s *Service) Calibrate(ctx context.Context, by readback.Token, ref string, runs int) (report readback.Calibration, err error) {
+func (s *Service) Calibrate(ctx context.Context, by readback.Token, ref string, runs int) (report rpc.Calibration, err error) {
 	if err := authority.Require(by, authority.Calibrate); err != nil {
 		return report, err
 	}
@@ -40,7 +41,7 @@ func (r router) calibrationRoutes() {
 		NamePath
 		Runs int `query:"runs" default:"1000" doc:"How many of the newest VERIFIED runs to replay"`
 	},
-	) (*reply[readback.Calibration], error) {
+	) (*reply[rpc.Calibration], error) {
 		return ok(r.Calibrate(ctx, by, in.Name, in.Runs))
 	})
 }

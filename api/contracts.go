@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/service/authority"
@@ -13,7 +14,7 @@ import (
 
 // ApplyContract makes a YAML or JSON contract the current version of its name, and says what that retires.
 // A dry run changes nothing.
-func (s *Service) ApplyContract(ctx context.Context, by readback.Token, text []byte, dryRun bool) (applied readback.Applied, _ error) {
+func (s *Service) ApplyContract(ctx context.Context, by readback.Token, text []byte, dryRun bool) (applied rpc.Applied, _ error) {
 	if err := authority.Require(by, authority.WriteContracts); err != nil {
 		return applied, err
 	}
@@ -47,9 +48,9 @@ func (s *Service) ApplyContract(ctx context.Context, by readback.Token, text []b
 }
 
 // Contracts tells any token which contracts there are and what they take, but not where they read.
-func (s *Service) Contracts(ctx context.Context) (readback.ContractList, error) {
+func (s *Service) Contracts(ctx context.Context) (rpc.ContractList, error) {
 	contracts, err := s.Ledger.Contracts(ctx)
-	return readback.ContractList{Contracts: contracts}, err
+	return rpc.ContractList{Contracts: contracts}, err
 }
 
 // Contract gives a contract's canonical JSON, by its name or the digest of any version.
@@ -61,9 +62,9 @@ func (s *Service) Contract(ctx context.Context, by readback.Token, ref string) (
 }
 
 // ContractVersions lists every version of a contract.
-func (s *Service) ContractVersions(ctx context.Context, by readback.Token, name string) (readback.ContractVersions, error) {
+func (s *Service) ContractVersions(ctx context.Context, by readback.Token, name string) (rpc.ContractVersions, error) {
 	if err := authority.Require(by, authority.ReadAll); err != nil {
-		return readback.ContractVersions{}, err
+		return rpc.ContractVersions{}, err
 	}
 	return s.Ledger.ContractVersions(ctx, name)
 }

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/promotion"
@@ -32,7 +33,7 @@ type Course struct {
 
 // Slip is a bad run, or missed slots, which have no Run.
 type Slip struct {
-	readback.BadRun
+	rpc.BadRun
 	Missed int
 }
 
@@ -102,7 +103,7 @@ func (s *Service) slips(ctx context.Context, now readback.Standing) (slips []Sli
 			if err != nil {
 				return nil, err
 			}
-			slips = append(slips, Slip{readback.BadRun{Ordinal: uint64(m.Counting.Ordinal), OpenedAt: m.First}, m.Count})
+			slips = append(slips, Slip{rpc.BadRun{Ordinal: uint64(m.Counting.Ordinal), OpenedAt: m.First}, m.Count})
 		}
 		if len(bundles) == courseLeaves {
 			from = max(from, slips[len(slips)-1].Ordinal)

@@ -8,7 +8,9 @@ import (
 	"github.com/readback/readback/internal/record"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/internal/service/views"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage/openlineage"
 )
@@ -17,9 +19,9 @@ import (
 type exporter func(ctx context.Context, by readback.Token, records []*record.Record) (lines []any, cut []readback.RunID, _ error)
 
 // Export gives a page of the runs that the token may read. No grant puts a sensitive run's content in it.
-func (s *Service) Export(ctx context.Context, by readback.Token, format readback.ExportFormat, filter readback.RunFilter) (page readback.ExportPage, err error) {
-	lines, known := map[readback.ExportFormat]exporter{
-		readback.ExportOpenLineage: s.exportEvents, readback.ExportPROV: s.exportPROV, readback.ExportRuns: exportRuns,
+func (s *Service) Export(ctx context.Context, by readback.Token, format rpc.ExportFormat, filter rpc.RunFilter) (page rpc.ExportPage, err error) {
+	lines, known := map[rpc.ExportFormat]exporter{
+		rpc.ExportOpenLineage: s.exportEvents, rpc.ExportPROV: s.exportPROV, rpc.ExportRuns: exportRuns,
 	}[format]
 	if !known {
 		return page, readback.Problemf(http.StatusUnprocessableEntity, "format must be openlineage, prov or runs, not %.100q", format)
@@ -51,7 +53,7 @@ func (s *Service) Export(ctx context.Context, by readback.Token, format readback
 
 func exportRuns(_ context.Context, by readback.Token, records []*record.Record) (lines []any, cut []readback.RunID, _ error) {
 	for _, r := range records {
-		lines = append(lines, authority.View(by, r.Shareable()))
+		lines = append(lines, authority.View(by, views.Shareable(&r.Run)))
 	}
 	return lines, cut, nil
 }
@@ -99,10 +101,10 @@ func (s *Service) exportEvents(ctx context.Context, by readback.Token, records [
 
 func (r router) exportRoutes() {
 	route(r, "GET /v1/export", "export", "Export a page of runs, newest first", func(ctx context.Context, by token, in *struct {
-		readback.RunFilter
-		Format readback.ExportFormat `query:"format" default:"openlineage" doc:"openlineage, prov or runs"`
+		rpc.RunFilter
+		Format rpc.ExportFormat `query:"format" default:"openlineage" doc:"openlineage, prov or runs"`
 	},
-	) (*reply[readback.ExportPage], error) {
+	) (*reply[rpc.ExportPage], error) {
 		return ok(r.Export(ctx, by, in.Format, in.RunFilter))
 	})
 }

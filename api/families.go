@@ -5,17 +5,18 @@ import (
 	"net/http"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/promotion"
 )
 
 // Families gives every family's standings.
-func (s *Service) Families(ctx context.Context, by readback.Token) (readback.FamilyList, error) {
+func (s *Service) Families(ctx context.Context, by readback.Token) (rpc.FamilyList, error) {
 	if err := authority.Require(by, authority.ReadAll); err != nil {
-		return readback.FamilyList{}, err
+		return rpc.FamilyList{}, err
 	}
 	families, err := s.families(ctx, "")
-	return readback.FamilyList{Families: families}, err
+	return rpc.FamilyList{Families: families}, err
 }
 
 // Family gives one family's standings.
@@ -50,12 +51,12 @@ func (s *Service) families(ctx context.Context, only string) ([]readback.Family,
 }
 
 // Stats counts what is stored and queryable.
-func (s *Service) Stats(ctx context.Context, by readback.Token) (readback.Stats, error) {
+func (s *Service) Stats(ctx context.Context, by readback.Token) (rpc.Stats, error) {
 	if err := authority.Require(by, authority.ReadAll); err != nil {
-		return readback.Stats{}, err
+		return rpc.Stats{}, err
 	}
 	if err := s.Ledger.Sync(ctx); err != nil {
-		return readback.Stats{}, err
+		return rpc.Stats{}, err
 	}
 	return s.Store.Stats(ctx)
 }

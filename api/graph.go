@@ -8,14 +8,16 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // Lineage walks the graph across runs.
-func (s *Service) Lineage(ctx context.Context, by readback.Token, request readback.LineageRequest) (g readback.Graph, err error) {
+func (s *Service) Lineage(ctx context.Context, by readback.Token, request rpc.LineageRequest) (g prov.Graph, err error) {
 	if err := authority.Require(by, authority.ReadAll); err != nil {
 		return g, err
 	}
@@ -32,7 +34,7 @@ func (s *Service) Lineage(ctx context.Context, by readback.Token, request readba
 }
 
 // RunGraph gives one run's own graph.
-func (s *Service) RunGraph(ctx context.Context, by readback.Token, id string) (g readback.Graph, err error) {
+func (s *Service) RunGraph(ctx context.Context, by readback.Token, id string) (g prov.Graph, err error) {
 	r, err := s.record(ctx, by, id, 0)
 	if err != nil {
 		return g, err
@@ -48,7 +50,7 @@ func (s *Service) RunGraph(ctx context.Context, by readback.Token, id string) (g
 	return graphs[0], nil
 }
 
-func (s *Service) runGraphs(ctx context.Context, by readback.Token, records []*record.Record) ([]readback.Graph, error) {
+func (s *Service) runGraphs(ctx context.Context, by readback.Token, records []*record.Record) ([]prov.Graph, error) {
 	all := authority.Can(by, authority.ReadAll)
 	view := func(r readback.Run) readback.Run { return authority.View(by, r) }
 	graphs, err := s.Store.RunGraphs(ctx, s.Ledger, records, view, func(r *record.Record, asserter string) bool {
@@ -70,17 +72,17 @@ func (s *Service) RunPROV(ctx context.Context, by readback.Token, id string) ([]
 	return encodePROV(g)
 }
 
-func encodePROV(g readback.Graph) ([]byte, error) {
+func encodePROV(g prov.Graph) ([]byte, error) {
 	return json.Marshal(lineage.PROV(g), json.Deterministic(true))
 }
 
 // stateDecisions gives each decision among the graphs' nodes its standing, which only the writer knows.
-func (s *Service) stateDecisions(ctx context.Context, graphs ...readback.Graph) error {
-	var nodes []*readback.Node
+func (s *Service) stateDecisions(ctx context.Context, graphs ...prov.Graph) error {
+	var nodes []*prov.Node
 	var families []string
 	for _, g := range graphs {
 		for i, n := range g.Nodes {
-			if n.Kind == readback.KindDecision {
+			if n.Kind == prov.KindDecision {
 				_, registration := n.ID.Split()
 				nodes, families = append(nodes, &g.Nodes[i]), append(families, path.Dir(registration))
 			}
@@ -96,8 +98,8 @@ func (s *Service) stateDecisions(ctx context.Context, graphs ...readback.Graph) 
 }
 
 // decisionsOf gives the standing of each registration of the families.
-func (s *Service) decisionsOf(ctx context.Context, names []string) (map[readback.NodeID]readback.Decision, error) {
-	decisions := map[readback.NodeID]readback.Decision{}
+func (s *Service) decisionsOf(ctx context.Context, names []string) (map[prov.NodeID]readback.Decision, error) {
+	decisions := map[prov.NodeID]readback.Decision{}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		families, err := s.Ledger.Families(ctx, name)
 		if err != nil {
@@ -106,7 +108,7 @@ func (s *Service) decisionsOf(ctx context.Context, names []string) (map[readback
 		for _, family := range families {
 			for _, standing := range family.Registrations {
 				if r := standing.Registration; r != nil {
-					decisions[readback.DecisionNode(r.Family, r.Number)] = standing.Decision
+					decisions[prov.DecisionNode(r.Family, r.Number)] = standing.Decision
 				}
 			}
 		}
@@ -116,10 +118,10 @@ func (s *Service) decisionsOf(ctx context.Context, names []string) (map[readback
 
 func (r router) graphRoutes() {
 	r.impactRoutes()
-	route(r, "GET /v1/lineage", "get-lineage", "Walk the lineage graph across runs", func(ctx context.Context, by token, in *readback.LineageRequest) (*reply[readback.Graph], error) {
+	route(r, "GET /v1/lineage", "get-lineage", "Walk the lineage graph across runs", func(ctx context.Context, by token, in *rpc.LineageRequest) (*reply[prov.Graph], error) {
 		return ok(r.Lineage(ctx, by, *in))
 	})
-	route(r, "GET /v1/runs/{id}/graph", "get-run-graph", "Read a run's own graph", func(ctx context.Context, by token, in *RunPath) (*reply[readback.Graph], error) {
+	route(r, "GET /v1/runs/{id}/graph", "get-run-graph", "Read a run's own graph", func(ctx context.Context, by token, in *RunPath) (*reply[prov.Graph], error) {
 		return ok(r.RunGraph(ctx, by, in.ID))
 	})
 	route(r, "GET /v1/runs/{id}/prov", "get-run-prov", "Download a run's graph as PROV-JSON", func(ctx context.Context, by token, in *RunPath) (*reply[[]byte], error) {

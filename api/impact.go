@@ -12,9 +12,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/internal/service/views"
 	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -42,7 +45,7 @@ func (s *Service) affected(ctx context.Context, by readback.Token, name string) 
 }
 
 // Impact counts the runs that rest on something, and lists a page of them.
-func (s *Service) Impact(ctx context.Context, by readback.Token, request readback.ImpactRequest) (impact readback.Impact, err error) {
+func (s *Service) Impact(ctx context.Context, by readback.Token, request rpc.ImpactRequest) (impact rpc.Impact, err error) {
 	if request, err = ingest.Impact(request); err != nil {
 		return impact, err
 	}
@@ -64,14 +67,14 @@ func (s *Service) Impact(ctx context.Context, by readback.Token, request readbac
 	}
 	decisions, err := s.decisionsOf(ctx, families)
 	for i, d := range impact.Decisions {
-		impact.Decisions[i].Decision = decisions[readback.DecisionNode(d.Family, d.Registration)]
+		impact.Decisions[i].Decision = decisions[prov.DecisionNode(d.Family, d.Registration)]
 	}
 	return impact, err
 }
 
 // EachAffected visits all the runs of an impact, a page at a time, and at least once. The impact has the counts.
-func (s *Service) EachAffected(ctx context.Context, by readback.Token, name string, visit func(readback.Impact) error) error {
-	request, err := ingest.Impact(readback.ImpactRequest{ID: name})
+func (s *Service) EachAffected(ctx context.Context, by readback.Token, name string, visit func(rpc.Impact) error) error {
+	request, err := ingest.Impact(rpc.ImpactRequest{ID: name})
 	if err != nil {
 		return err
 	}
@@ -92,11 +95,11 @@ func (s *Service) EachAffected(ctx context.Context, by readback.Token, name stri
 	}
 }
 
-func listAffected(page []lineage.AffectedRun) []readback.AffectedRun {
-	runs := make([]readback.AffectedRun, len(page))
+func listAffected(page []lineage.AffectedRun) []rpc.AffectedRun {
+	runs := make([]rpc.AffectedRun, len(page))
 	for i, a := range page {
-		r := a.Shareable()
-		runs[i] = readback.AffectedRun{
+		r := views.Shareable(&a.Run)
+		runs[i] = rpc.AffectedRun{
 			ID: r.ID, Contract: r.Contract, Key: r.Key, Family: r.Family, Agent: r.Agent, OpenedAt: r.OpenedAt,
 			Verdict: r.Verdict, Link: a.Link, Rereading: r.Rereading(), Sensitive: r.Sensitive, Erased: r.Erased,
 		}
@@ -105,7 +108,7 @@ func listAffected(page []lineage.AffectedRun) []readback.AffectedRun {
 }
 
 // Reread has every run that rests on something, or may, read again. Each is a review of its own, under the rules of reviews.
-func (s *Service) Reread(ctx context.Context, by readback.Token, request readback.RereadRequest) (out readback.Rereads, err error) {
+func (s *Service) Reread(ctx context.Context, by readback.Token, request rpc.RereadRequest) (out rpc.Rereads, err error) {
 	if err := authority.Require(by, authority.Review); err != nil {
 		return out, err
 	}
@@ -119,7 +122,7 @@ func (s *Service) Reread(ctx context.Context, by readback.Token, request readbac
 	if request.Since.IsZero() {
 		request.Since = a.Impact.At
 	}
-	out = readback.Rereads{Skipped: map[string]int{}, Since: request.Since, Complete: a.Impact.Complete}
+	out = rpc.Rereads{Skipped: map[string]int{}, Since: request.Since, Complete: a.Impact.Complete}
 	for began := time.Now(); ; {
 		page, left, err := a.Page(ctx, request.Before, affectedPage)
 		if err == nil {
@@ -135,7 +138,7 @@ func (s *Service) Reread(ctx context.Context, by readback.Token, request readbac
 	}
 }
 
-func (s *Service) rereadPage(ctx context.Context, by readback.Token, page []lineage.AffectedRun, request readback.RereadRequest, out *readback.Rereads) error {
+func (s *Service) rereadPage(ctx context.Context, by readback.Token, page []lineage.AffectedRun, request rpc.RereadRequest, out *rpc.Rereads) error {
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(rereadsAtOnce)
@@ -156,7 +159,7 @@ func (s *Service) rereadPage(ctx context.Context, by readback.Token, page []line
 }
 
 // rereadOne says why the run is not read again, in words that are the same for every such run.
-func (s *Service) rereadOne(ctx context.Context, by readback.Token, r *readback.Run, request readback.RereadRequest) (skipped string, _ error) {
+func (s *Service) rereadOne(ctx context.Context, by readback.Token, r *readback.Run, request rpc.RereadRequest) (skipped string, _ error) {
 	switch {
 	case r.Verdict == nil:
 		return "it has no verdict yet", nil
@@ -167,7 +170,7 @@ func (s *Service) rereadOne(ctx context.Context, by readback.Token, r *readback.
 	case slices.ContainsFunc(r.Sources, func(e readback.Evidence) bool { return e.ReadAt.After(request.Since) }):
 		return "it has been read since", nil
 	}
-	review := readback.ReviewRequest{Action: readback.ReviewReread, Receipt: r.Receipts[len(r.Receipts)-1].Digest, Note: request.Note}
+	review := rpc.ReviewRequest{Action: readback.ReviewReread, Receipt: r.Receipts[len(r.Receipts)-1].Digest, Note: request.Note}
 	// A full ledger makes room as the earlier runs are read.
 	_, err := backoff.Retry(ctx, func() (readback.Run, error) {
 		run, err := s.Review(ctx, by, string(r.ID), review, 0)
@@ -183,10 +186,10 @@ func (s *Service) rereadOne(ctx context.Context, by readback.Token, r *readback.
 }
 
 func (r router) impactRoutes() {
-	route(r, "GET /v1/lineage/runs", "list-affected-runs", "Count and list the runs that rest on something", func(ctx context.Context, by token, in *readback.ImpactRequest) (*reply[readback.Impact], error) {
+	route(r, "GET /v1/lineage/runs", "list-affected-runs", "Count and list the runs that rest on something", func(ctx context.Context, by token, in *rpc.ImpactRequest) (*reply[rpc.Impact], error) {
 		return ok(r.Impact(ctx, by, *in))
 	})
-	route(r, "POST /v1/lineage/rereads", "reread-affected-runs", "Have the runs that rest on something read again", func(ctx context.Context, by token, in *JSON[readback.RereadRequest]) (*reply[readback.Rereads], error) {
+	route(r, "POST /v1/lineage/rereads", "reread-affected-runs", "Have the runs that rest on something read again", func(ctx context.Context, by token, in *JSON[rpc.RereadRequest]) (*reply[rpc.Rereads], error) {
 		request, err := in.decode()
 		if err != nil {
 			return nil, err

@@ -6,27 +6,28 @@ import (
 	"net/http"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/service/authority"
 )
 
 // SaveLogin adds or renews a login, from a Playwright storage state.
-func (s *Service) SaveLogin(ctx context.Context, by readback.Token, name string, storageState []byte) (readback.Login, error) {
+func (s *Service) SaveLogin(ctx context.Context, by readback.Token, name string, storageState []byte) (rpc.Login, error) {
 	if err := authority.Require(by, authority.ManageLogins); err != nil {
-		return readback.Login{}, err
+		return rpc.Login{}, err
 	}
 	state, err := login.Parse(storageState)
 	if err := errors.Join(login.CheckName(name), err); err != nil {
-		return readback.Login{}, readback.Problemf(http.StatusBadRequest, "%v", err).Worded("the login's name or its storage state is not valid")
+		return rpc.Login{}, readback.Problemf(http.StatusBadRequest, "%v", err).Worded("the login's name or its storage state is not valid")
 	}
 	return login.Save(ctx, s.Vault, name, state, s.Clock.Now())
 }
 
 // Logins describes the logins, without their state.
-func (s *Service) Logins(ctx context.Context, by readback.Token) (readback.LoginList, error) {
+func (s *Service) Logins(ctx context.Context, by readback.Token) (rpc.LoginList, error) {
 	if err := authority.Require(by, authority.ManageLogins); err != nil {
-		return readback.LoginList{}, err
+		return rpc.LoginList{}, err
 	}
 	return login.List(ctx, s.Vault)
 }
@@ -48,10 +49,10 @@ func (r router) loginRoutes() {
 		NamePath
 		RawBody []byte
 	},
-	) (*reply[readback.Login], error) {
+	) (*reply[rpc.Login], error) {
 		return ok(r.SaveLogin(ctx, by, in.Name, in.RawBody))
 	})
-	route(r, "GET /v1/logins", "list-logins", "List the browser logins", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.LoginList], error) {
+	route(r, "GET /v1/logins", "list-logins", "List the browser logins", func(ctx context.Context, by token, _ *struct{}) (*reply[rpc.LoginList], error) {
 		return ok(r.Logins(ctx, by))
 	})
 	route(r, "DELETE /v1/logins/{name}", "remove-login", "Remove a browser login", func(ctx context.Context, by token, in *NamePath) (*reply[struct{}], error) {

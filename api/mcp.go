@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 )
 
@@ -55,7 +56,7 @@ func (s *Service) serveMCP() gin.HandlerFunc {
 				if err != nil {
 					problem := s.problem(err)
 					if r.Context().Err() == nil {
-						s.rejected(r.Context(), by.Name, readback.TransportHTTP, "POST "+MCPPath+" "+t.Name, problem)
+						s.rejected(r.Context(), by.Name, rpc.TransportHTTP, "POST "+MCPPath+" "+t.Name, problem)
 					}
 					return MCPRefusal(problem), nil
 				}
@@ -76,7 +77,7 @@ func (s *Service) recordUnoffered(ctx context.Context, by readback.Token) mcp.Mi
 		return func(callCtx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			if call, ok := request.(*mcp.CallToolRequest); ok && call.Params != nil {
 				if entry, err := toolFor(by, call.Params.Name); err != nil {
-					s.rejected(ctx, by.Name, readback.TransportHTTP, strings.TrimSpace("POST "+MCPPath+" "+entry.Name), s.problem(err))
+					s.rejected(ctx, by.Name, rpc.TransportHTTP, strings.TrimSpace("POST "+MCPPath+" "+entry.Name), s.problem(err))
 				}
 			}
 			return next(callCtx, method, request)

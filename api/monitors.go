@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/service/authority"
 )
 
 // Monitors gives each monitor with its next slot and its recent ones.
-func (s *Service) Monitors(ctx context.Context, by readback.Token) (list readback.MonitorList, err error) {
+func (s *Service) Monitors(ctx context.Context, by readback.Token) (list rpc.MonitorList, err error) {
 	if err := authority.Require(by, authority.ReadAll); err != nil {
 		return list, err
 	}
@@ -31,7 +32,7 @@ func (s *Service) RunMonitor(ctx context.Context, by readback.Token, name string
 }
 
 func (r router) monitorRoutes() {
-	route(r, "GET /v1/monitors", "list-monitors", "List the monitors and their recent slots", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.MonitorList], error) {
+	route(r, "GET /v1/monitors", "list-monitors", "List the monitors and their recent slots", func(ctx context.Context, by token, _ *struct{}) (*reply[rpc.MonitorList], error) {
 		return ok(r.Monitors(ctx, by))
 	})
 	route(r, "POST /v1/monitors/{name}/run", "run-monitor", "Open an extra slot now", func(ctx context.Context, by token, in *struct {

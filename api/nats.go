@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/telemetry"
@@ -29,25 +30,25 @@ const (
 // A natsHandler answers one message with a status and a body.
 type natsHandler func(ctx context.Context, by readback.Token, body []byte) (status int, reply []byte, err error)
 
-func (s *Service) natsHandlers() map[readback.Subject]natsHandler {
-	return map[readback.Subject]natsHandler{
-		readback.SubjectOpen:    overJSON(s.Open, alwaysOK),
-		readback.SubjectEffects: overJSON(s.Effect, alwaysOK),
-		readback.SubjectClaims: overJSON(func(ctx context.Context, by token, claim readback.ClaimRequest) (readback.Run, error) {
+func (s *Service) natsHandlers() map[rpc.Subject]natsHandler {
+	return map[rpc.Subject]natsHandler{
+		rpc.SubjectOpen:    overJSON(s.Open, alwaysOK),
+		rpc.SubjectEffects: overJSON(s.Effect, alwaysOK),
+		rpc.SubjectClaims: overJSON(func(ctx context.Context, by token, claim readback.ClaimRequest) (readback.Run, error) {
 			return s.Claim(ctx, by, claim, 0)
 		}, claimStatus),
-		readback.SubjectRuns: overJSON(func(ctx context.Context, by token, request readback.RunRequest) (readback.Run, error) {
+		rpc.SubjectRuns: overJSON(func(ctx context.Context, by token, request rpc.RunRequest) (readback.Run, error) {
 			wait, err := ingest.Wait(request.Wait)
 			if err != nil {
 				return readback.Run{}, err
 			}
 			return s.Run(ctx, by, string(request.Run), wait)
 		}, alwaysOK),
-		readback.SubjectSpans: func(ctx context.Context, by token, body []byte) (int, []byte, error) {
+		rpc.SubjectSpans: func(ctx context.Context, by token, body []byte) (int, []byte, error) {
 			ctx, call := activity.Begin(ctx)
 			reply, err := s.Spans.Accept(ctx, by, body, ingest.Protobuf)
 			if _, refusedClaim := call.Outcome(); refusedClaim != nil && err == nil {
-				s.rejected(ctx, by.Name, readback.TransportNATS, readback.SubjectSpans.For(by.Name), refusedClaim)
+				s.rejected(ctx, by.Name, rpc.TransportNATS, rpc.SubjectSpans.For(by.Name), refusedClaim)
 			}
 			return http.StatusOK, reply, err
 		},
@@ -82,7 +83,7 @@ func (s *Service) ServeNATS(ctx context.Context, calls, spans *nats.Conn) (wait 
 	var subs []*nats.Subscription
 	for subject, handle := range s.natsHandlers() {
 		nc, budget := calls, semaphore.NewWeighted(subjectBudget)
-		if subject == readback.SubjectSpans {
+		if subject == rpc.SubjectSpans {
 			nc = spans
 		}
 		sub, err := nc.QueueSubscribe(subject.For("*"), natsQueue, func(m *nats.Msg) {
@@ -127,7 +128,7 @@ func (s *Service) answer(ctx context.Context, nc *nats.Conn, m *nats.Msg, handle
 	defer func() { request.End(status) }()
 	var err error
 	// NATS does not check reply addresses, so an agent could otherwise have this connection publish anywhere.
-	switch inbox := readback.SubjectInbox.For(name) + "."; {
+	switch inbox := rpc.SubjectInbox.For(name) + "."; {
 	case m.Reply != "" && !strings.HasPrefix(m.Reply, inbox):
 		out.Subject = ""
 		err = readback.Problemf(http.StatusForbidden, "the reply address must start with %s; set that as the connection's inbox prefix", inbox)
@@ -143,17 +144,17 @@ func (s *Service) answer(ctx context.Context, nc *nats.Conn, m *nats.Msg, handle
 	}
 	if err != nil {
 		problem := s.problem(err)
-		s.rejected(ctx, name, readback.TransportNATS, m.Subject, problem)
+		s.rejected(ctx, name, rpc.TransportNATS, m.Subject, problem)
 		status = problem.Status
 		out.Data, _ = wire.Marshal(problem) // text and a number always encode
 		if out.Subject == "" {
-			out.Subject = readback.SubjectRejected.For(name)
+			out.Subject = rpc.SubjectRejected.For(name)
 		}
 	}
 	if out.Subject == "" {
 		return
 	}
-	out.Header.Set(readback.HeaderStatus, strconv.Itoa(status))
+	out.Header.Set(rpc.HeaderStatus, strconv.Itoa(status))
 	if err := nc.PublishMsg(out); err != nil && ctx.Err() == nil {
 		s.Log.Warn("replying over NATS", "to", name, "cause", err)
 	}

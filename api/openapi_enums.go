@@ -8,6 +8,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // An enum is a type of the vocabulary that has a closed set of names.
@@ -39,8 +41,8 @@ var enums = []enum{
 	enumOf(readback.Pass, readback.Fail, readback.Undecided),
 	enumOf(readback.Promote, readback.Hold, readback.Demote),
 	enumOf(readback.Unchanged, readback.Changed, readback.ChangeBaseline, readback.ChangeUnknown),
-	enumOf(readback.Asserted, readback.Observed),
-	enumOf(readback.LinkObserved, readback.LinkAsserted, readback.LinkUntraced),
+	enumOf(prov.Asserted, prov.Observed),
+	enumOf(rpc.LinkObserved, rpc.LinkAsserted, rpc.LinkUntraced),
 	enumOf(readback.Reasons()...),
 	enumOf(readback.BasisPaged, readback.BasisCounted, readback.BasisPlain, readback.BasisDeclared, readback.BasisProtocol, readback.BasisUnproven),
 	enumOf(readback.FreshDirect, readback.FreshAskedAgain, readback.FreshMaxAge),

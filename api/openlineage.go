@@ -15,8 +15,10 @@ import (
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/internal/service/views"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage/openlineage"
+	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/receipts"
 )
 
@@ -64,7 +66,7 @@ func (s *Service) LeafEvents(ctx context.Context, leaf record.Leaf) ([]openlinea
 
 // eventHistory looks for the run's parent among those at hand before it asks for it.
 func (s *Service) eventHistory(ctx context.Context, by readback.Token, r *record.Record, atHand ...*record.Record) (h openlineage.History, err error) {
-	h.Run = authority.View(by, r.Shareable())
+	h.Run = authority.View(by, views.Shareable(&r.Run))
 	if r.Parent != "" {
 		var parent *record.Record
 		if i := slices.IndexFunc(atHand, func(p *record.Record) bool { return p.ID == r.Parent }); i >= 0 {
@@ -146,7 +148,7 @@ func (s *Service) AcceptLineage(ctx context.Context, by readback.Token, events [
 	if err := authority.Require(by, authority.SendLineage); err != nil {
 		return outcome, err
 	}
-	var edges []readback.Edge
+	var edges []prov.Edge
 	for i, event := range events {
 		more, err := ingest.LineageEdges(by, event)
 		if err != nil {
@@ -166,11 +168,11 @@ func (s *Service) AcceptLineage(ctx context.Context, by readback.Token, events [
 }
 
 // withoutErased drops the edges of job-runs that have an erased run's id: an earlier export would bring its locations back.
-func (s *Service) withoutErased(ctx context.Context, edges []readback.Edge) ([]readback.Edge, error) {
+func (s *Service) withoutErased(ctx context.Context, edges []prov.Edge) ([]prov.Edge, error) {
 	jobRuns := map[string]bool{}
 	for _, e := range edges {
-		for _, end := range []readback.NodeID{e.From, e.To} {
-			if kind, id := end.Split(); kind == readback.KindJobRun {
+		for _, end := range []prov.NodeID{e.From, e.To} {
+			if kind, id := end.Split(); kind == prov.KindJobRun {
 				jobRuns[id] = true
 			}
 		}
@@ -179,11 +181,11 @@ func (s *Service) withoutErased(ctx context.Context, edges []readback.Edge) ([]r
 		return edges, nil
 	}
 	erased, err := s.Ledger.Erased(ctx, slices.Collect(maps.Keys(jobRuns)))
-	gone := func(end readback.NodeID) bool {
+	gone := func(end prov.NodeID) bool {
 		kind, id := end.Split()
-		return kind == readback.KindJobRun && erased[id]
+		return kind == prov.KindJobRun && erased[id]
 	}
-	return slices.DeleteFunc(edges, func(e readback.Edge) bool { return gone(e.From) || gone(e.To) }), err
+	return slices.DeleteFunc(edges, func(e prov.Edge) bool { return gone(e.From) || gone(e.To) }), err
 }
 
 // serveLineage is outside huma, whose bodies are neither packed nor this large.

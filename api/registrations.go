@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
@@ -17,7 +18,7 @@ const (
 )
 
 // Register starts counting a version tuple's runs towards promotion.
-func (s *Service) Register(ctx context.Context, by readback.Token, request readback.RegistrationRequest) (readback.Standing, error) {
+func (s *Service) Register(ctx context.Context, by readback.Token, request rpc.RegistrationRequest) (readback.Standing, error) {
 	if err := authority.Require(by, authority.Register); err != nil {
 		return readback.Standing{}, err
 	}
@@ -37,7 +38,7 @@ type HistoryRequest struct {
 }
 
 // History gives a registration's changes of decision, and the places of its bad runs.
-func (s *Service) History(ctx context.Context, by readback.Token, req HistoryRequest) (h readback.History, err error) {
+func (s *Service) History(ctx context.Context, by readback.Token, req HistoryRequest) (h rpc.History, err error) {
 	if err := authority.Require(by, authority.ReadAll); err != nil {
 		return h, err
 	}
@@ -59,7 +60,7 @@ func (s *Service) History(ctx context.Context, by readback.Token, req HistoryReq
 		if err != nil {
 			return h, err
 		}
-		h.Decisions = append(h.Decisions, readback.SignedDecision{DecisionChange: d.DecisionChange, Bundle: bundle})
+		h.Decisions = append(h.Decisions, rpc.SignedDecision{DecisionChange: d.DecisionChange, Bundle: bundle})
 	}
 	if len(h.Decisions) == decisionsPage {
 		h.NextDecisions = h.Decisions[decisionsPage-1].Leaf
@@ -90,14 +91,14 @@ func (s *Service) signerOf(ctx context.Context, bundle []byte) ([]byte, error) {
 }
 
 func (r router) registrationRoutes() {
-	route(r, "POST /v1/registrations", "register", "Register a version tuple for promotion", func(ctx context.Context, by token, in *JSON[readback.RegistrationRequest]) (*reply[readback.Standing], error) {
+	route(r, "POST /v1/registrations", "register", "Register a version tuple for promotion", func(ctx context.Context, by token, in *JSON[rpc.RegistrationRequest]) (*reply[readback.Standing], error) {
 		request, err := in.decode()
 		if err != nil {
 			return nil, err
 		}
 		return ok(r.Register(ctx, by, request))
 	})
-	route(r, "GET /v1/families/{name}/registrations/{number}", "get-history", "Read a registration's decisions and bad runs", func(ctx context.Context, by token, in *HistoryRequest) (*reply[readback.History], error) {
+	route(r, "GET /v1/families/{name}/registrations/{number}", "get-history", "Read a registration's decisions and bad runs", func(ctx context.Context, by token, in *HistoryRequest) (*reply[rpc.History], error) {
 		return ok(r.History(ctx, by, *in))
 	})
 }

@@ -4,22 +4,23 @@ import (
 	"context"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/service/authority"
 )
 
 // Unconfirmed lists the tokens and registrations that wait for an admin after a restore.
-func (s *Service) Unconfirmed(ctx context.Context, by readback.Token) (readback.Unconfirmed, error) {
+func (s *Service) Unconfirmed(ctx context.Context, by readback.Token) (rpc.Unconfirmed, error) {
 	if err := authority.Require(by, authority.ManageTokens); err != nil {
-		return readback.Unconfirmed{}, err
+		return rpc.Unconfirmed{}, err
 	}
 	return s.Ledger.Unconfirmed(ctx)
 }
 
 // Confirm vouches for them. No token from before the restore can, as it is suspended itself.
-func (s *Service) Confirm(ctx context.Context, by readback.Token, c readback.Confirmation) (readback.Confirmed, error) {
+func (s *Service) Confirm(ctx context.Context, by readback.Token, c rpc.Confirmation) (rpc.Confirmed, error) {
 	for _, action := range []authority.Action{authority.ManageTokens, authority.Register} {
 		if err := authority.Require(by, action); err != nil {
-			return readback.Confirmed{}, err
+			return rpc.Confirmed{}, err
 		}
 	}
 	confirmed, err := s.Ledger.Confirm(ctx, c)
@@ -36,10 +37,10 @@ func (s *Service) Confirm(ctx context.Context, by readback.Token, c readback.Con
 }
 
 func (r router) restoreRoutes() {
-	route(r, "GET /v1/unconfirmed", "list-unconfirmed", "List what waits for confirmation after a restore", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.Unconfirmed], error) {
+	route(r, "GET /v1/unconfirmed", "list-unconfirmed", "List what waits for confirmation after a restore", func(ctx context.Context, by token, _ *struct{}) (*reply[rpc.Unconfirmed], error) {
 		return ok(r.Unconfirmed(ctx, by))
 	})
-	route(r, "POST /v1/confirmations", "confirm", "Confirm the restored tokens and registrations", func(ctx context.Context, by token, in *JSON[readback.Confirmation]) (*reply[readback.Confirmed], error) {
+	route(r, "POST /v1/confirmations", "confirm", "Confirm the restored tokens and registrations", func(ctx context.Context, by token, in *JSON[rpc.Confirmation]) (*reply[rpc.Confirmed], error) {
 		confirmation, err := in.decode()
 		if err != nil {
 			return nil, err

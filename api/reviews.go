@@ -6,14 +6,17 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/internal/service/views"
 )
 
 // Review keeps a review, and waits up to wait for the receipt of a re-read.
-func (s *Service) Review(ctx context.Context, by readback.Token, id string, review readback.ReviewRequest, wait time.Duration) (readback.Run, error) {
+func (s *Service) Review(ctx context.Context, by readback.Token, id string, review rpc.ReviewRequest, wait time.Duration) (readback.Run, error) {
 	if err := authority.RequireTool(by, readback.ToolReviewRun); err != nil {
 		return readback.Run{}, err
 	}
@@ -35,28 +38,28 @@ func (s *Service) Review(ctx context.Context, by readback.Token, id string, revi
 }
 
 // RunUnderReview gives a run together with its entry in the queue, which says what the token can do with it.
-func (s *Service) RunUnderReview(ctx context.Context, by readback.Token, id string) (readback.Run, readback.QueuedRun, error) {
+func (s *Service) RunUnderReview(ctx context.Context, by readback.Token, id string) (readback.Run, rpc.QueuedRun, error) {
 	if err := authority.Require(by, authority.Review); err != nil {
-		return readback.Run{}, readback.QueuedRun{}, err
+		return readback.Run{}, rpc.QueuedRun{}, err
 	}
 	r, err := s.record(ctx, by, id, 0)
 	if err != nil {
-		return readback.Run{}, readback.QueuedRun{}, err
+		return readback.Run{}, rpc.QueuedRun{}, err
 	}
 	return authority.View(by, r.Run), queued(by, r), nil
 }
 
-func queued(by readback.Token, r *record.Record) readback.QueuedRun {
+func queued(by readback.Token, r *record.Record) rpc.QueuedRun {
 	obstacle := func(action readback.ReviewAction) string {
 		if err := ledger.ReviewRefusal(r, by, action); err != nil {
 			return err.Error()
 		}
 		return ""
 	}
-	run := r.Shareable()
-	q := readback.QueuedRun{
-		ID: run.ID, Family: run.Family, Key: run.Key, Agent: run.Agent, OpenedAt: run.OpenedAt, Summary: run.Summarize(),
-		Obstacles: readback.ReviewObstacles{
+	run := views.Shareable(&r.Run)
+	q := rpc.QueuedRun{
+		ID: run.ID, Family: run.Family, Key: run.Key, Agent: run.Agent, OpenedAt: run.OpenedAt, Summary: say.Summary(&run),
+		Obstacles: rpc.ReviewObstacles{
 			Confirm: obstacle(readback.ReviewConfirm), Overturn: obstacle(readback.ReviewOverturn), Reread: obstacle(readback.ReviewReread),
 		},
 	}
@@ -67,7 +70,7 @@ func queued(by readback.Token, r *record.Record) readback.QueuedRun {
 }
 
 // ReviewQueue gives the runs that wait for this reviewer.
-func (s *Service) ReviewQueue(ctx context.Context, by readback.Token, filter readback.QueueFilter) (queue readback.ReviewQueue, err error) {
+func (s *Service) ReviewQueue(ctx context.Context, by readback.Token, filter rpc.QueueFilter) (queue rpc.ReviewQueue, err error) {
 	if filter, err = s.beginQueue(ctx, by, filter); err != nil {
 		return queue, err
 	}
@@ -76,7 +79,7 @@ func (s *Service) ReviewQueue(ctx context.Context, by readback.Token, filter rea
 		if queue.ForOthers += p.ForOthers; p.Waiting == 0 {
 			continue
 		}
-		pile := readback.Pile{Waiting: p.Waiting, AtLeast: p.AtLeast, Next: p.Next}
+		pile := rpc.Pile{Waiting: p.Waiting, AtLeast: p.AtLeast, Next: p.Next}
 		for _, r := range p.Runs {
 			pile.Runs = append(pile.Runs, queued(by, r))
 		}
@@ -94,7 +97,7 @@ func (s *Service) ReviewQueue(ctx context.Context, by readback.Token, filter rea
 }
 
 // beginQueue admits a reviewer's query, and waits for the store to have all that was acknowledged.
-func (s *Service) beginQueue(ctx context.Context, by readback.Token, filter readback.QueueFilter) (_ readback.QueueFilter, err error) {
+func (s *Service) beginQueue(ctx context.Context, by readback.Token, filter rpc.QueueFilter) (_ rpc.QueueFilter, err error) {
 	if err := authority.Require(by, authority.Review); err != nil {
 		return filter, err
 	}
@@ -114,7 +117,7 @@ func (r router) reviewRoutes() {
 	route(r, "POST /v1/runs/{id}/reviews", "review-run", "Confirm or overturn a verdict, or have it read again", func(ctx context.Context, by token, in *struct {
 		RunPath
 		WaitQuery
-		JSON[readback.ReviewRequest]
+		JSON[rpc.ReviewRequest]
 	},
 	) (*runReply, error) {
 		review, wait, err := in.decodeWith(in.WaitQuery)
@@ -127,7 +130,7 @@ func (r router) reviewRoutes() {
 		}
 		return out, err
 	})
-	route(r, "GET /v1/reviews/queue", "get-review-queue", "List the runs that wait for a reviewer", func(ctx context.Context, by token, in *readback.QueueFilter) (*reply[readback.ReviewQueue], error) {
+	route(r, "GET /v1/reviews/queue", "get-review-queue", "List the runs that wait for a reviewer", func(ctx context.Context, by token, in *rpc.QueueFilter) (*reply[rpc.ReviewQueue], error) {
 		return ok(r.ReviewQueue(ctx, by, *in))
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 )
 
@@ -99,7 +100,7 @@ func (r router) runRoutes() {
 		}
 		return ok(r.Run(ctx, by, in.ID, wait))
 	})
-	route(r, "GET /v1/runs", "list-runs", "List runs, newest first", func(ctx context.Context, by token, in *readback.RunFilter) (*reply[readback.RunList], error) {
+	route(r, "GET /v1/runs", "list-runs", "List runs, newest first", func(ctx context.Context, by token, in *rpc.RunFilter) (*reply[rpc.RunList], error) {
 		return ok(r.Runs(ctx, by, *in))
 	})
 	route(r, "GET /v1/runs/{id}/evidence/{source}", "get-evidence", "Read all that a source returned", func(ctx context.Context, by token, in *struct {
@@ -156,10 +157,10 @@ func (r router) traceRoutes() {
 	route(r, "GET /v1/traces/{trace_id}", "get-trace", "Read a trace's spans", func(ctx context.Context, by token, in *struct {
 		TraceID string `path:"trace_id"`
 	},
-	) (*reply[readback.Trace], error) {
+	) (*reply[rpc.Trace], error) {
 		return ok(r.Trace(ctx, by, in.TraceID))
 	})
-	route(r, "GET /v1/runs/{id}/spans", "get-run-spans", "Read a run's spans", func(ctx context.Context, by token, in *RunPath) (*reply[readback.Trace], error) {
+	route(r, "GET /v1/runs/{id}/spans", "get-run-spans", "Read a run's spans", func(ctx context.Context, by token, in *RunPath) (*reply[rpc.Trace], error) {
 		return ok(r.RunSpans(ctx, by, in.ID))
 	})
 }
@@ -169,42 +170,42 @@ func (r router) contractRoutes() {
 		RawBody []byte
 		DryRun  bool `query:"dry_run" doc:"Change nothing, and only say which registrations the edit would retire"`
 	},
-	) (*reply[readback.Applied], error) {
+	) (*reply[rpc.Applied], error) {
 		return ok(r.ApplyContract(ctx, by, slices.Clone(in.RawBody), in.DryRun)) // huma reuses the buffer
 	})
-	route(r, "GET /v1/contracts", "list-contracts", "List the contracts", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.ContractList], error) {
+	route(r, "GET /v1/contracts", "list-contracts", "List the contracts", func(ctx context.Context, by token, _ *struct{}) (*reply[rpc.ContractList], error) {
 		return ok(r.ContractsFor(ctx, by))
 	})
 	route(r, "GET /v1/contracts/{name}", "get-contract", "Read a contract, by name or digest", func(ctx context.Context, by token, in *NamePath) (*reply[[]byte], error) {
 		canonical, err := r.Contract(ctx, by, in.Name)
 		return verbatim("application/json", canonical, err)
 	})
-	route(r, "GET /v1/contracts/{name}/versions", "list-contract-versions", "List a contract's versions", func(ctx context.Context, by token, in *NamePath) (*reply[readback.ContractVersions], error) {
+	route(r, "GET /v1/contracts/{name}/versions", "list-contract-versions", "List a contract's versions", func(ctx context.Context, by token, in *NamePath) (*reply[rpc.ContractVersions], error) {
 		return ok(r.ContractVersions(ctx, by, in.Name))
 	})
 }
 
 func (r router) familyRoutes() {
-	route(r, "GET /v1/families", "list-families", "Read every family's standing", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.FamilyList], error) {
+	route(r, "GET /v1/families", "list-families", "Read every family's standing", func(ctx context.Context, by token, _ *struct{}) (*reply[rpc.FamilyList], error) {
 		return ok(r.Families(ctx, by))
 	})
 	route(r, "GET /v1/families/{name}", "get-family", "Read a family's standing", func(ctx context.Context, by token, in *NamePath) (*reply[readback.Family], error) {
 		return ok(r.Family(ctx, by, in.Name))
 	})
-	route(r, "GET /v1/stats", "get-stats", "Count what is stored", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.Stats], error) {
+	route(r, "GET /v1/stats", "get-stats", "Count what is stored", func(ctx context.Context, by token, _ *struct{}) (*reply[rpc.Stats], error) {
 		return ok(r.Stats(ctx, by))
 	})
 }
 
 func (r router) tokenRoutes() {
-	route(r, "POST /v1/tokens", "create-token", "Make a token", func(ctx context.Context, by token, in *JSON[readback.TokenRequest]) (*reply[readback.NewToken], error) {
+	route(r, "POST /v1/tokens", "create-token", "Make a token", func(ctx context.Context, by token, in *JSON[rpc.TokenRequest]) (*reply[rpc.NewToken], error) {
 		request, err := in.decode()
 		if err != nil {
 			return nil, err
 		}
 		return ok(r.CreateToken(ctx, by, request))
 	})
-	route(r, "GET /v1/tokens", "list-tokens", "List the tokens", func(ctx context.Context, by token, _ *struct{}) (*reply[readback.TokenList], error) {
+	route(r, "GET /v1/tokens", "list-tokens", "List the tokens", func(ctx context.Context, by token, _ *struct{}) (*reply[rpc.TokenList], error) {
 		return ok(r.Tokens(ctx, by))
 	})
 	route(r, "DELETE /v1/tokens/{name}", "revoke-token", "Revoke a token", func(ctx context.Context, by token, in *NamePath) (*reply[token], error) {

@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/internal/service/views"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/receipts"
 )
@@ -125,12 +127,12 @@ func view(by readback.Token, r *record.Record, err error) (readback.Run, error) 
 }
 
 // Runs lists the runs that the token may read.
-func (s *Service) Runs(ctx context.Context, by readback.Token, filter readback.RunFilter) (readback.RunList, error) {
+func (s *Service) Runs(ctx context.Context, by readback.Token, filter rpc.RunFilter) (rpc.RunList, error) {
 	if err := authority.RequireTool(by, readback.ToolSearchRuns); err != nil {
-		return readback.RunList{}, err
+		return rpc.RunList{}, err
 	}
 	if err := s.Ledger.Sync(ctx); err != nil {
-		return readback.RunList{}, err
+		return rpc.RunList{}, err
 	}
 	list, err := s.StoredRuns(ctx, by, filter)
 	if err == nil && len(list.Runs) == 0 {
@@ -141,7 +143,7 @@ func (s *Service) Runs(ctx context.Context, by readback.Token, filter readback.R
 
 // checkNames refuses a filter whose contract or family does not exist, as "no runs" would read as an answer.
 // A token that is held to some contracts learns nothing of the others.
-func (s *Service) checkNames(ctx context.Context, by readback.Token, filter readback.RunFilter) error {
+func (s *Service) checkNames(ctx context.Context, by readback.Token, filter rpc.RunFilter) error {
 	if len(by.Contracts) > 0 {
 		return nil
 	}
@@ -158,7 +160,7 @@ func (s *Service) checkNames(ctx context.Context, by readback.Token, filter read
 }
 
 // search gives a page of the stored runs that the token may read, and where the next begins if there may be one.
-func (s *Service) search(ctx context.Context, by readback.Token, filter readback.RunFilter) (records []*record.Record, next uint64, err error) {
+func (s *Service) search(ctx context.Context, by readback.Token, filter rpc.RunFilter) (records []*record.Record, next uint64, err error) {
 	if filter, err = ingest.Filter(filter, s.Clock.Now()); err != nil {
 		return nil, 0, err
 	}
@@ -173,11 +175,11 @@ func (s *Service) search(ctx context.Context, by readback.Token, filter readback
 }
 
 // StoredRuns is [Service.Runs] for those who poll. It does not hurry the projection, so it may be half a second behind.
-func (s *Service) StoredRuns(ctx context.Context, by readback.Token, filter readback.RunFilter) (readback.RunList, error) {
+func (s *Service) StoredRuns(ctx context.Context, by readback.Token, filter rpc.RunFilter) (rpc.RunList, error) {
 	records, next, err := s.search(ctx, by, filter)
-	list := readback.RunList{Next: next}
+	list := rpc.RunList{Next: next}
 	for _, r := range records {
-		run := authority.View(by, r.Shareable())
+		run := authority.View(by, views.Shareable(&r.Run))
 		run.Params, run.Before, run.Checks, run.Sources = nil, nil, nil, nil
 		run.Allow, run.Journal = nil, nil
 		run.Reviews, run.Choices = nil, nil

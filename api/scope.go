@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -21,9 +22,9 @@ func admitToEndpoint(by readback.Token, id, path string) error {
 }
 
 // ContractsFor lists the contracts that the token's scope covers.
-func (s *Service) ContractsFor(ctx context.Context, by readback.Token) (readback.ContractList, error) {
+func (s *Service) ContractsFor(ctx context.Context, by readback.Token) (rpc.ContractList, error) {
 	if err := authority.RequireTool(by, readback.ToolListContracts); err != nil {
-		return readback.ContractList{}, err
+		return rpc.ContractList{}, err
 	}
 	list, err := s.Contracts(ctx)
 	list.Contracts = slices.DeleteFunc(slices.Clone(list.Contracts), func(c readback.Contract) bool { return !authority.Covers(by, c.Name) })

@@ -12,6 +12,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/secrets"
@@ -39,7 +40,7 @@ type Service struct {
 	// Admission bounds the requests in hand.
 	Admission admission.Gate
 	// Clients lists the NATS connections by token. It is nil where this server cannot see them.
-	Clients func() (map[string][]readback.NATSClient, error)
+	Clients func() (map[string][]rpc.NATSClient, error)
 
 	intake
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/service/admission"
@@ -17,7 +18,7 @@ const metricsPath = "/metrics"
 
 // observe counts and traces a request by its route. A path or a method that has none is the sender's own text, and is left out.
 func (s *Service) observe(c *gin.Context) {
-	endpoint := telemetry.Endpoint{Transport: readback.TransportHTTP, Method: c.Request.Method, Route: c.FullPath()}
+	endpoint := telemetry.Endpoint{Transport: rpc.TransportHTTP, Method: c.Request.Method, Route: c.FullPath()}
 	switch endpoint.Route {
 	case "":
 		endpoint.Method, endpoint.Route, endpoint.Untraced = "", "other", true
@@ -26,7 +27,7 @@ func (s *Service) observe(c *gin.Context) {
 	case "/v1/traces":
 		endpoint.TakesSpans = true
 	case ingest.GRPCPath:
-		endpoint.Transport, endpoint.TakesSpans = readback.TransportGRPC, true
+		endpoint.Transport, endpoint.TakesSpans = rpc.TransportGRPC, true
 	}
 	if s.stopping.Load() {
 		c.Header("Connection", "close")
@@ -45,7 +46,7 @@ func (s *Service) observe(c *gin.Context) {
 		telemetry.From(ctx).Reached(telemetry.BodyBytes)
 	}
 	// gRPC refuses in its trailers. A problem that it does not send is a refused claim of a span that was kept.
-	if endpoint.Transport == readback.TransportGRPC && status == http.StatusOK && c.Writer.Header().Get("Grpc-Status") != "0" {
+	if endpoint.Transport == rpc.TransportGRPC && status == http.StatusOK && c.Writer.Header().Get("Grpc-Status") != "0" {
 		if status = http.StatusBadRequest; problem != nil {
 			status = problem.Status
 		}
@@ -56,7 +57,7 @@ func (s *Service) observe(c *gin.Context) {
 // natsEndpoint has the subject without its last part, which names the sender.
 func natsEndpoint(subject, name string) telemetry.Endpoint {
 	return telemetry.Endpoint{
-		Transport: readback.TransportNATS, Route: subject[:len(subject)-len(name)] + "*", TakesSpans: subject == readback.SubjectSpans.For(name),
+		Transport: rpc.TransportNATS, Route: subject[:len(subject)-len(name)] + "*", TakesSpans: subject == rpc.SubjectSpans.For(name),
 	}
 }
 

@@ -4,12 +4,13 @@ import (
 	"context"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/service/authority"
 )
 
 // CreateToken makes a token, and gives its secret this once.
-func (s *Service) CreateToken(ctx context.Context, by readback.Token, request readback.TokenRequest) (created readback.NewToken, err error) {
+func (s *Service) CreateToken(ctx context.Context, by readback.Token, request rpc.TokenRequest) (created rpc.NewToken, err error) {
 	if err := authority.Require(by, authority.ManageTokens); err != nil {
 		return created, err
 	}
@@ -21,7 +22,7 @@ func (s *Service) CreateToken(ctx context.Context, by readback.Token, request re
 }
 
 // Tokens lists the tokens, without their secrets.
-func (s *Service) Tokens(ctx context.Context, by readback.Token) (list readback.TokenList, err error) {
+func (s *Service) Tokens(ctx context.Context, by readback.Token) (list rpc.TokenList, err error) {
 	if err := authority.Require(by, authority.ManageTokens); err != nil {
 		return list, err
 	}

@@ -7,7 +7,9 @@ import (
 	"sync"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/present/say"
 )
 
 const (
@@ -24,7 +26,7 @@ var catalog = sync.OnceValue(func() []catalogEntry {
 		defineTool(readback.ToolListContracts, "List contracts", readOnly,
 			"Lists the kinds of work that Readback can verify for you. Each contract gives the type of every param that open_run needs, "+
 				"and of every output field that a done claim needs. Call this first.",
-			func(ctx context.Context, s *Service, by token, _ struct{}) (readback.ContractList, error) {
+			func(ctx context.Context, s *Service, by token, _ struct{}) (rpc.ContractList, error) {
 				return s.ContractsFor(ctx, by)
 			}),
 		defineTool(readback.ToolOpenRun, "Open a run", ToolAnnotations{Idempotent: true, OpenWorld: true},
@@ -103,7 +105,7 @@ type explainedEffect struct {
 
 func askTool(ctx context.Context, s *Service, by token, in effectArguments) (explainedEffect, error) {
 	answer, err := s.Effect(ctx, by, in.request(""))
-	return explainedEffect{answer, answer.Reason.Meaning()}, err
+	return explainedEffect{answer, say.Meaning(answer.Reason)}, err
 }
 
 type reportArguments struct {
@@ -116,7 +118,7 @@ func reportTool(ctx context.Context, s *Service, by token, in reportArguments) (
 		return explainedEffect{}, missingArgument("outcome")
 	}
 	answer, err := s.Effect(ctx, by, in.request(in.Outcome))
-	return explainedEffect{answer, answer.Reason.Meaning()}, err
+	return explainedEffect{answer, say.Meaning(answer.Reason)}, err
 }
 
 type claimArguments struct {
@@ -170,9 +172,9 @@ type searchArguments struct {
 	Limit          int             `json:"limit,omitempty" jsonschema:"How many runs. The default is 20"`
 }
 
-func searchTool(ctx context.Context, s *Service, by token, in searchArguments) (readback.RunList, error) {
+func searchTool(ctx context.Context, s *Service, by token, in searchArguments) (rpc.RunList, error) {
 	in.Limit = cmp.Or(in.Limit, toolPage)
-	return s.Runs(ctx, by, readback.RunFilter(in))
+	return s.Runs(ctx, by, rpc.RunFilter(in))
 }
 
 type reviewArguments struct {
@@ -187,5 +189,5 @@ func reviewTool(ctx context.Context, s *Service, by token, in reviewArguments) (
 	if err != nil {
 		return explainedRun{}, err
 	}
-	return explain(s.Review(ctx, by, string(in.Run), readback.ReviewRequest{Action: in.Action, Receipt: in.Receipt, Note: in.Note}, wait))
+	return explain(s.Review(ctx, by, string(in.Run), rpc.ReviewRequest{Action: in.Action, Receipt: in.Receipt, Note: in.Note}, wait))
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts"
 )
@@ -204,8 +205,8 @@ func (f *filler) signBatch(from, n int) (record.Events, error) {
 }
 
 func (f *filler) keep(ctx context.Context, from int, events record.Events) error {
-	var spans []readback.Span
-	var edges []readback.Edge
+	var spans []prov.Span
+	var edges []prov.Edge
 	for i, r := range events.Runs {
 		spans = append(spans, spansOf(&r.Run)...)
 		edges = append(edges, f.edgesOf(from+i, &spans[len(spans)-1])...)

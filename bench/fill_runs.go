@@ -15,9 +15,11 @@ import (
 	"github.com/readback/readback/internal/record"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/receipts"
 )
 
@@ -67,7 +69,7 @@ func (s *stage) foundCohorts(ctx context.Context) error {
 		}
 		for era, prompt := range []string{"older", "newer"} {
 			c := &cohort{contract: name, family: family, registration: era + 1, versions: readback.Versions{"model": fmt.Sprint("model-", n), "prompt": prompt}}
-			if _, err := client.Post[any](ctx, s.admin(), "/v1/registrations", readback.RegistrationRequest{Contract: name, Versions: c.versions, Budget: 0.05}); err != nil {
+			if _, err := client.Post[any](ctx, s.admin(), "/v1/registrations", rpc.RegistrationRequest{Contract: name, Versions: c.versions, Budget: 0.05}); err != nil {
 				return err
 			}
 			s.cohorts = append(s.cohorts, c)
@@ -214,12 +216,12 @@ func (f *filler) signedRun(i, ordinal int) (*record.Record, record.Leaf, error) 
 var benchResource = map[string]string{"service.name": agentName}
 
 // spansOf gives a run's trace: a root that names the run, and calls of a model and of a tool by turns.
-func spansOf(r *readback.Run) []readback.Span {
-	spans := make([]readback.Span, spansPerRun)
+func spansOf(r *readback.Run) []prov.Span {
+	spans := make([]prov.Span, spansPerRun)
 	for n := range spans {
 		id := sha256.Sum256(append([]byte(r.TraceID), byte(n)))
 		start := r.OpenedAt.Add(time.Duration(n) * time.Millisecond)
-		s := readback.Span{
+		s := prov.Span{
 			TraceID: r.TraceID, SpanID: hex.EncodeToString(id[:8]), ParentID: spans[0].SpanID, Service: agentName, Sender: agentName,
 			Start: start, End: start.Add(time.Duration(id[8]) * time.Microsecond), Resource: benchResource,
 		}
@@ -240,14 +242,14 @@ func spansOf(r *readback.Run) []readback.Span {
 }
 
 // edgesOf gives what a span of a filled run would have declared.
-func (s *stage) edgesOf(i int, span *readback.Span) []readback.Edge {
-	step, within := readback.StepNode(readback.KindTransform, span), readback.KindTrace.Node(span.TraceID)
-	edge := func(from readback.NodeID, relation readback.Relation, to readback.NodeID) readback.Edge {
-		return readback.Edge{From: from, Relation: relation, To: to, By: span.Sender, Within: within}
+func (s *stage) edgesOf(i int, span *prov.Span) []prov.Edge {
+	step, within := prov.StepNode(prov.KindTransform, span), prov.KindTrace.Node(span.TraceID)
+	edge := func(from prov.NodeID, relation prov.Relation, to prov.NodeID) prov.Edge {
+		return prov.Edge{From: from, Relation: relation, To: to, By: span.Sender, Within: within}
 	}
-	edges := []readback.Edge{edge(within, readback.WasInformedBy, step), edge(readback.KindDatum.Node(s.filledDatum(i)), readback.WasGeneratedBy, step)}
+	edges := []prov.Edge{edge(within, prov.WasInformedBy, step), edge(prov.KindDatum.Node(s.filledDatum(i)), prov.WasGeneratedBy, step)}
 	if hasParent(i) {
-		edges = append(edges, edge(step, readback.Used, readback.KindDatum.Node(s.filledDatum(i-lanes))))
+		edges = append(edges, edge(step, prov.Used, prov.KindDatum.Node(s.filledDatum(i-lanes))))
 	}
 	return edges
 }

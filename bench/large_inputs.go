@@ -20,9 +20,11 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -289,8 +291,8 @@ func longTrace(traceID string, n int) ([]byte, error) {
 			s.Attributes().PutInt("gen_ai.usage.input_tokens", 4)
 		}
 		if i%10 == 0 {
-			s.Attributes().PutStr(readback.AttrGenerated, fmt.Sprint("part/", i/10+1))
-			s.Attributes().PutStr(readback.AttrUsed, fmt.Sprint("part/", (i/10+3)/4))
+			s.Attributes().PutStr(prov.AttrGenerated, fmt.Sprint("part/", i/10+1))
+			s.Attributes().PutStr(prov.AttrUsed, fmt.Sprint("part/", (i/10+3)/4))
 		}
 	}
 	return new(ptrace.JSONMarshaler).MarshalTraces(traces)
@@ -320,7 +322,7 @@ func largeTrace(t *trial, n int) {
 func largeLabels(t *trial, n int) {
 	const perRun = 50
 	file := []byte("run,key,correct\n")
-	var reviewer readback.NewToken
+	var reviewer rpc.NewToken
 	t.prepare(func() (err error) {
 		reviewer, err = t.admin().CreateToken(t.ctx, "reviewer", readback.RoleReviewer)
 		return errors.Join(err, t.openMany(contractName, n/perRun))

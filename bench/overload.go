@@ -18,7 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 )
 
@@ -169,7 +169,7 @@ func (s *stage) checkResumed(ctx context.Context) (err error) {
 	jobs := s.jobs(1)
 	for end := time.Now().Add(patience); time.Now().Before(end); time.Sleep(time.Second) {
 		if _, err = s.sendAll(ctx, overHTTP, jobs, 1); err == nil {
-			_, err = client.Get[readback.Stats](ctx, s.admin(), "/v1/stats")
+			_, err = client.Get[rpc.Stats](ctx, s.admin(), "/v1/stats")
 		}
 		if err == nil || !isRefusal(err) {
 			break
@@ -232,14 +232,14 @@ func floodOverHTTP(path string, body func(int64) io.Reader, packing string) func
 
 func floodOverNATS(body func(int64) io.Reader) func(*stage) (floodSender, func(), error) {
 	return func(s *stage) (floodSender, func(), error) {
-		nc, err := nats.Connect(s.server.NATSURL, nats.UserInfo(agentName, s.agentToken), nats.CustomInboxPrefix(readback.SubjectInbox.For(agentName)))
+		nc, err := nats.Connect(s.server.NATSURL, nats.UserInfo(agentName, s.agentToken), nats.CustomInboxPrefix(rpc.SubjectInbox.For(agentName)))
 		return func(ctx context.Context, n int64) error {
 			claim, err := io.ReadAll(body(n))
 			if err != nil {
 				return err
 			}
-			reply, err := nc.RequestWithContext(ctx, readback.SubjectClaims.For(agentName), claim)
-			if err == nil && !strings.HasPrefix(reply.Header.Get(readback.HeaderStatus), "2") {
+			reply, err := nc.RequestWithContext(ctx, rpc.SubjectClaims.For(agentName), claim)
+			if err == nil && !strings.HasPrefix(reply.Header.Get(rpc.HeaderStatus), "2") {
 				return errors.New(string(reply.Data))
 			}
 			return err

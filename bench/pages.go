@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/record"
@@ -115,7 +116,7 @@ func (s *stage) registerElder(ctx context.Context) error {
 	if _, err := s.admin().Apply(ctx, s.refundContractAs(elder, elder)); err != nil {
 		return err
 	}
-	if _, err := client.Post[any](ctx, s.admin(), "/v1/registrations", readback.RegistrationRequest{Contract: elder, Budget: 0.01}); err != nil {
+	if _, err := client.Post[any](ctx, s.admin(), "/v1/registrations", rpc.RegistrationRequest{Contract: elder, Budget: 0.01}); err != nil {
 		return err
 	}
 	for i := range 2 * falseEvery {

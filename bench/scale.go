@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -94,7 +96,7 @@ func askWhy(ctx context.Context, s *stage) error {
 	if err != nil {
 		return err
 	}
-	trace, err := client.Get[readback.Trace](ctx, s.admin(), client.RunPath(run.ID, "/spans"))
+	trace, err := client.Get[rpc.Trace](ctx, s.admin(), client.RunPath(run.ID, "/spans"))
 	if err == nil && (run.Key != s.filledKey(i) || run.Verdict == nil || *run.Verdict != verdictOf(i) || len(trace.Spans) != spansPerRun) {
 		return fmt.Errorf("run %s should be %s with %d spans, and has %d: %s", run.ID, verdictOf(i), spansPerRun, len(trace.Spans), run.Summary)
 	}
@@ -133,14 +135,14 @@ func (s *stage) someChain() []int {
 }
 
 // walk checks that each of the wanted nodes is reached, at that depth.
-func (s *stage) walk(ctx context.Context, from string, direction readback.Direction, want map[readback.NodeID]int) (readback.Graph, error) {
+func (s *stage) walk(ctx context.Context, from string, direction prov.Direction, want map[prov.NodeID]int) (prov.Graph, error) {
 	query := url.Values{"id": {from}, "direction": {string(direction)}, "depth": {strconv.Itoa(walkSteps)}}
-	g, err := client.Get[readback.Graph](ctx, s.admin(), "/v1/lineage?"+query.Encode())
+	g, err := client.Get[prov.Graph](ctx, s.admin(), "/v1/lineage?"+query.Encode())
 	if err != nil {
 		return g, err
 	}
 	for id, depth := range want {
-		if !slices.ContainsFunc(g.Nodes, func(n readback.Node) bool { return n.ID == id && n.Depth == depth }) {
+		if !slices.ContainsFunc(g.Nodes, func(n prov.Node) bool { return n.ID == id && n.Depth == depth }) {
 			return g, fmt.Errorf("%s is not %d steps %s from %s", id, depth, direction, from)
 		}
 	}
@@ -149,32 +151,32 @@ func (s *stage) walk(ctx context.Context, from string, direction readback.Direct
 
 func walkUp(ctx context.Context, s *stage) error {
 	chain := s.someChain()
-	_, err := s.walk(ctx, string(s.filledID(chain[walkSteps])), readback.Up, map[readback.NodeID]int{
-		readback.RunNode(s.filledID(chain[0])):           walkSteps,
-		readback.KindDatum.Node(s.filledDatum(chain[1])): walkSteps,
+	_, err := s.walk(ctx, string(s.filledID(chain[walkSteps])), prov.Up, map[prov.NodeID]int{
+		prov.RunNode(s.filledID(chain[0])):           walkSteps,
+		prov.KindDatum.Node(s.filledDatum(chain[1])): walkSteps,
 	})
 	return err
 }
 
 func walkDownFromRun(ctx context.Context, s *stage) error {
 	chain := s.someChain()
-	_, err := s.walk(ctx, string(s.filledID(chain[0])), readback.Down, map[readback.NodeID]int{readback.RunNode(s.filledID(chain[walkSteps])): walkSteps})
+	_, err := s.walk(ctx, string(s.filledID(chain[0])), prov.Down, map[prov.NodeID]int{prov.RunNode(s.filledID(chain[walkSteps])): walkSteps})
 	return err
 }
 
 func walkDownFromDatum(ctx context.Context, s *stage) error {
 	chain := s.someChain()
-	_, err := s.walk(ctx, s.filledDatum(chain[0]), readback.Down, map[readback.NodeID]int{
-		readback.RunNode(s.filledID(chain[walkSteps-1])):           walkSteps,
-		readback.KindDatum.Node(s.filledDatum(chain[walkSteps-3])): walkSteps,
+	_, err := s.walk(ctx, s.filledDatum(chain[0]), prov.Down, map[prov.NodeID]int{
+		prov.RunNode(s.filledID(chain[walkSteps-1])):           walkSteps,
+		prov.KindDatum.Node(s.filledDatum(chain[walkSteps-3])): walkSteps,
 	})
 	return err
 }
 
 // walkDownFromShared starts at something that a large share of all runs rest on, so the walk takes the newest and says that there are more.
 func walkDownFromShared(ctx context.Context, s *stage, from string) error {
-	g, err := s.walk(ctx, from, readback.Down, nil)
-	receipts := len(slices.DeleteFunc(g.Nodes, func(n readback.Node) bool { return n.Kind != readback.KindReceipt }))
+	g, err := s.walk(ctx, from, prov.Down, nil)
+	receipts := len(slices.DeleteFunc(g.Nodes, func(n prov.Node) bool { return n.Kind != prov.KindReceipt }))
 	if err == nil && (receipts < 100 || g.Next < uint64(s.filled)/3) {
 		return fmt.Errorf("the walk down from %s has %d receipts, and goes on before run %d", from, receipts, g.Next)
 	}
@@ -182,8 +184,8 @@ func walkDownFromShared(ctx context.Context, s *stage, from string) error {
 }
 
 func (s *stage) countFrom(ctx context.Context, id string, atLeast int) error {
-	impact, err := client.Get[readback.Impact](ctx, s.admin(), "/v1/lineage/runs?id="+url.QueryEscape(id))
-	if err == nil && impact.Total < atLeast && impact.Cut != readback.CutSize {
+	impact, err := client.Get[rpc.Impact](ctx, s.admin(), "/v1/lineage/runs?id="+url.QueryEscape(id))
+	if err == nil && impact.Total < atLeast && impact.Cut != prov.CutSize {
 		return fmt.Errorf("%d runs rest on %s, and should be %d", impact.Total, id, atLeast)
 	}
 	return err

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/wire"
@@ -85,7 +85,7 @@ func soak(ctx context.Context, s *stage) error {
 	seconds := time.Since(began).Seconds()
 	s.report("the load", "%.0f claims, %.0f spans and %.0f reads a second", float64(s.expected.Runs)/seconds, float64(k.spans)/seconds, float64(len(k.keys)*soakReads)/seconds)
 	s.report("memory in the last tenth", "%.2f × that in the fifth", float64(medians[soakPeriods-1])/float64(medians[soakPeriods/2-1]))
-	stats, err := client.Get[readback.Stats](ctx, s.admin(), "/v1/stats")
+	stats, err := client.Get[rpc.Stats](ctx, s.admin(), "/v1/stats")
 	if err == nil && stats.Spans != k.spans {
 		return fmt.Errorf("%d spans are stored, and %d were acknowledged", stats.Spans, k.spans)
 	}
@@ -159,7 +159,7 @@ func (k *soaker) round(ctx context.Context) error {
 func (k *soaker) read(ctx context.Context, i int) error {
 	round := k.random.IntN(len(k.keys))
 	if i%2 == 0 {
-		trace, err := client.Get[readback.Trace](ctx, k.agent(), "/v1/traces/"+k.traces[round])
+		trace, err := client.Get[rpc.Trace](ctx, k.agent(), "/v1/traces/"+k.traces[round])
 		if err == nil && len(trace.Spans) != spansPerTrace {
 			return fmt.Errorf("trace %s has %d spans of %d", k.traces[round], len(trace.Spans), spansPerTrace)
 		}

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -105,7 +106,7 @@ func (l *spanLoad) addTrace(spans ptrace.SpanSlice, random *rand.Rand, trace pco
 		attributes.PutStr("gen_ai.operation.name", operation)
 		span.SetName(operation + " " + of)
 		if run != "" {
-			attributes.PutStr(readback.AttrRun, run)
+			attributes.PutStr(prov.AttrRun, run)
 		}
 		l.tally.add(spanTally{1, id, nanos, uint64(attributes.Len())})
 	}

@@ -7,8 +7,9 @@ import (
 	"math"
 	"time"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const selectCollectorSpans = `SELECT TraceId, SpanId, ParentSpanId, SpanName, ServiceName, Timestamp, Duration, StatusCode, SpanAttributes, ResourceAttributes
@@ -51,9 +52,9 @@ func traceByID(ctx context.Context, s *stage) (err error) {
 	for i := range ids {
 		ids[i] = heat.load.traces[s.random.IntN(len(heat.load.traces))]
 	}
-	traces := make([]readback.Trace, len(ids))
+	traces := make([]rpc.Trace, len(ids))
 	ours, err := timeCalls(ctx, "traces from Readback", len(ids), 1, func(ctx context.Context, i int) (err error) {
-		traces[i], err = client.Get[readback.Trace](ctx, s.agent(), "/v1/traces/"+ids[i])
+		traces[i], err = client.Get[rpc.Trace](ctx, s.agent(), "/v1/traces/"+ids[i])
 		return err
 	})
 	if err != nil {
@@ -78,7 +79,7 @@ func traceByID(ctx context.Context, s *stage) (err error) {
 	return nil
 }
 
-func sameSpans(ours []readback.Span, theirs []collectorSpan) error {
+func sameSpans(ours []prov.Span, theirs []collectorSpan) error {
 	if len(ours) != spansPerTrace || len(theirs) != spansPerTrace {
 		return fmt.Errorf("a trace of %d spans has %d in Readback and %d in the Collector's table", spansPerTrace, len(ours), len(theirs))
 	}

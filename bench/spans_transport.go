@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 )
 
@@ -106,13 +106,13 @@ func (encodedAlready) Unmarshal(data mem.BufferSlice, v any) error {
 }
 
 func exportOverNATS(to access, token string) (spanSender, func(), error) {
-	nc, err := nats.Connect(to.NATSURL, nats.UserInfo(agentName, token), nats.CustomInboxPrefix(readback.SubjectInbox.For(agentName)))
+	nc, err := nats.Connect(to.NATSURL, nats.UserInfo(agentName, token), nats.CustomInboxPrefix(rpc.SubjectInbox.For(agentName)))
 	return func(ctx context.Context, batch []byte) ([]byte, error) {
-		reply, err := nc.RequestWithContext(ctx, readback.SubjectSpans.For(agentName), batch)
+		reply, err := nc.RequestWithContext(ctx, rpc.SubjectSpans.For(agentName), batch)
 		if err != nil {
 			return nil, err
 		}
-		if reply.Header.Get(readback.HeaderStatus) != "200" {
+		if reply.Header.Get(rpc.HeaderStatus) != "200" {
 			return nil, fmt.Errorf("the batch was refused: %s", reply.Data)
 		}
 		return reply.Data, nil

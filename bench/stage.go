@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 )
@@ -147,7 +148,7 @@ func (s *stage) jobs(n int) []job {
 
 // checkStored waits for ClickHouse to have all that was acknowledged, and holds its rows and the ledger's counts against the jobs.
 func (s *stage) checkStored(ctx context.Context) error {
-	stats, err := client.Get[readback.Stats](ctx, s.admin(), "/v1/stats")
+	stats, err := client.Get[rpc.Stats](ctx, s.admin(), "/v1/stats")
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/wire"
 )
@@ -76,12 +77,12 @@ func connectHTTP(s *stage) (sender, func(), error) {
 
 // connectNATS hears of verdicts by their announcements, so it is for new claims only.
 func connectNATS(s *stage) (sender, func(), error) {
-	nc, err := nats.Connect(s.server.NATSURL, nats.UserInfo(agentName, s.agentToken), nats.CustomInboxPrefix(readback.SubjectInbox.For(agentName)))
+	nc, err := nats.Connect(s.server.NATSURL, nats.UserInfo(agentName, s.agentToken), nats.CustomInboxPrefix(rpc.SubjectInbox.For(agentName)))
 	if err != nil {
 		return nil, nil, err
 	}
 	var waiting sync.Map // key → chan outcome
-	if _, err := nc.Subscribe(readback.SubjectReceipts.For(agentName)+".*", func(m *nats.Msg) {
+	if _, err := nc.Subscribe(rpc.SubjectReceipts.For(agentName)+".*", func(m *nats.Msg) {
 		var o outcome
 		if wire.Unmarshal(m.Data, &o) != nil {
 			return // its sender times out
@@ -96,11 +97,11 @@ func connectNATS(s *stage) (sender, func(), error) {
 	return func(ctx context.Context, key string, claim []byte) (outcome, error) {
 		announced := make(chan outcome, 1)
 		waiting.Store(key, announced)
-		reply, err := nc.RequestWithContext(ctx, readback.SubjectClaims.For(agentName), claim)
+		reply, err := nc.RequestWithContext(ctx, rpc.SubjectClaims.For(agentName), claim)
 		if err != nil {
 			return outcome{}, err
 		}
-		if status := reply.Header.Get(readback.HeaderStatus); status != "200" && status != "202" {
+		if status := reply.Header.Get(rpc.HeaderStatus); status != "200" && status != "202" {
 			return outcome{}, fmt.Errorf("the claim was refused: %s", reply.Data)
 		}
 		select {

@@ -23,6 +23,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 const (
@@ -79,7 +80,7 @@ func Connect(url, name, token string, options ...nats.Option) (*Client, error) {
 	all = append(all, options...)
 	all = append(all,
 		nats.UserInfo(name, token),
-		nats.CustomInboxPrefix(readback.SubjectInbox.For(name)),
+		nats.CustomInboxPrefix(rpc.SubjectInbox.For(name)),
 		nats.ReconnectBufSize(-1), // requests are sent again anyway, and a buffer would pile up their copies
 		nats.IgnoreAuthErrorAbort(),
 		c.watchConnection,

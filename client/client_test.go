@@ -20,10 +20,12 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/lineage/prov"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
@@ -45,7 +47,7 @@ type stage struct {
 	refuse atomic.Int64
 
 	mu    sync.Mutex
-	spans []readback.Span
+	spans []prov.Span
 }
 
 func check(t *testing.T, err error) {
@@ -91,7 +93,7 @@ func newStage(t *testing.T) *stage {
 }
 
 // on answers the nth request, from 1, with a run or a problem, or not at all for nil.
-func (s *stage) on(subject readback.Subject, answer func(n int, body []byte) any) {
+func (s *stage) on(subject rpc.Subject, answer func(n int, body []byte) any) {
 	n := 0
 	_, err := s.service.Subscribe(subject.For("bot"), func(msg *nats.Msg) {
 		n++
@@ -103,7 +105,7 @@ func (s *stage) on(subject readback.Subject, answer func(n int, body []byte) any
 			status = problem.Status
 		}
 		body, _ := json.Marshal(value)
-		_ = msg.RespondMsg(&nats.Msg{Data: body, Header: nats.Header{readback.HeaderStatus: {strconv.Itoa(status)}}})
+		_ = msg.RespondMsg(&nats.Msg{Data: body, Header: nats.Header{rpc.HeaderStatus: {strconv.Itoa(status)}}})
 	})
 	if err = errors.Join(err, s.service.Flush()); err != nil {
 		s.t.Error(err)
@@ -111,29 +113,29 @@ func (s *stage) on(subject readback.Subject, answer func(n int, body []byte) any
 }
 
 func (s *stage) open() (context.Context, *client.Run, trace.Tracer) {
-	s.on(readback.SubjectOpen, func(int, []byte) any { return openRun })
+	s.on(rpc.SubjectOpen, func(int, []byte) any { return openRun })
 	ctx, run, err := s.client.Open(patient(s.t), client.Opening{})
 	check(s.t, err)
 	return ctx, run, sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(s.client.SpanProcessor())).Tracer("test")
 }
 
-func (*stage) InsertEdges(context.Context, []readback.Edge) error { return nil }
+func (*stage) InsertEdges(context.Context, []prov.Edge) error { return nil }
 
-func (s *stage) InsertSpans(_ context.Context, spans []readback.Span) error {
+func (s *stage) InsertSpans(_ context.Context, spans []prov.Span) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.spans = append(s.spans, spans...)
 	return nil
 }
 
-func (s *stage) Observe(context.Context, []readback.Sighting) ([]readback.Ignored, error) {
+func (s *stage) Observe(context.Context, []prov.Sighting) ([]prov.Ignored, error) {
 	return nil, nil
 }
 
 // takeSpans passes spans to the real intake, and gives the spans that had arrived by each claim.
-func (s *stage) takeSpans() <-chan []readback.Span {
+func (s *stage) takeSpans() <-chan []prov.Span {
 	intake := ingest.NewSpans(s, s, nil)
-	s.on(readback.SubjectSpans, func(_ int, body []byte) any {
+	s.on(rpc.SubjectSpans, func(_ int, body []byte) any {
 		if _, err := intake.Accept(context.Background(), agentToken, body, ingest.Protobuf); err != nil {
 			return err
 		}
@@ -142,9 +144,9 @@ func (s *stage) takeSpans() <-chan []readback.Span {
 	return s.takeClaims()
 }
 
-func (s *stage) takeClaims() <-chan []readback.Span {
-	atClaim := make(chan []readback.Span, 8)
-	s.on(readback.SubjectClaims, func(int, []byte) any {
+func (s *stage) takeClaims() <-chan []prov.Span {
+	atClaim := make(chan []prov.Span, 8)
+	s.on(rpc.SubjectClaims, func(int, []byte) any {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		atClaim <- slices.Clone(s.spans)
@@ -154,7 +156,7 @@ func (s *stage) takeClaims() <-chan []readback.Span {
 }
 
 func effect(name string) trace.SpanStartOption {
-	return trace.WithAttributes(attribute.String(readback.AttrEffect, name))
+	return trace.WithAttributes(attribute.String(prov.AttrEffect, name))
 }
 
 func TestRequestsOutlastSetbacks(t *testing.T) {
@@ -164,7 +166,7 @@ func TestRequestsOutlastSetbacks(t *testing.T) {
 	if _, _, err := s.client.Open(short, client.Opening{}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("with nobody answering: %v", err)
 	}
-	s.on(readback.SubjectOpen, func(n int, body []byte) any {
+	s.on(rpc.SubjectOpen, func(n int, body []byte) any {
 		if want := `{"contract":"c","key":"k","params":{"id":9007199254740993}}`; string(body) != want {
 			t.Errorf("sent %s; want %s", body, want)
 		}
@@ -181,7 +183,7 @@ func TestRequestsOutlastSetbacks(t *testing.T) {
 	})
 	_, run, err := s.client.Open(patient(t), client.Opening{Contract: "c", Key: "k", Params: map[string]int64{"id": 1<<53 + 1}})
 	check(t, err)
-	s.on(readback.SubjectRuns, func(n int, _ []byte) any {
+	s.on(rpc.SubjectRuns, func(n int, _ []byte) any {
 		found := openRun
 		if n == 3 {
 			found.Verdict = new(readback.Refuted)
@@ -202,14 +204,14 @@ func TestRefusalsAreNotRetried(t *testing.T) {
 	wantProblem(t, err, 401, "another name")
 
 	ctx, run, _ := s.open()
-	s.on(readback.SubjectClaims, func(n int, _ []byte) any { return readback.Problemf(http.StatusConflict, "try %d", n) })
+	s.on(rpc.SubjectClaims, func(n int, _ []byte) any { return readback.Problemf(http.StatusConflict, "try %d", n) })
 	wantProblem(t, run.Done(ctx, nil), 409, "try 1")
 	wantProblem(t, run.Done(ctx, map[string]string{"a": strings.Repeat("x", 9<<20)}), 413, "bytes")
 	if err := run.Done(ctx, "text"); err == nil || !strings.Contains(err.Error(), "not a string") {
 		t.Errorf("output that is no object: %v", err)
 	}
 
-	s.on(readback.SubjectRuns, func(int, []byte) any {
+	s.on(rpc.SubjectRuns, func(int, []byte) any {
 		s.refuse.Store(1 << 30)
 		s.broker.Disconnect("bot")
 		return nil
@@ -271,7 +273,7 @@ func TestAClaimThatGaveUpDoesNotLetTheNextOvertakeItsSpans(t *testing.T) {
 func TestRefusedSpansHoldBackOneClaim(t *testing.T) {
 	s := newStage(t)
 	ctx, run, _ := s.open()
-	s.on(readback.SubjectSpans, func(int, []byte) any { return readback.Problemf(http.StatusForbidden, "no spans") })
+	s.on(rpc.SubjectSpans, func(int, []byte) any { return readback.Problemf(http.StatusForbidden, "no spans") })
 	atClaim := s.takeClaims()
 	_, span := sdktrace.NewTracerProvider(sdktrace.WithSyncer(s.client.SpanExporter())).Tracer("test").Start(ctx, "step")
 	span.End()

@@ -12,6 +12,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // reportTimeout is how long an outcome is sent again, even after the caller's context has ended.
@@ -61,7 +63,7 @@ func (r *Run) Act(ctx context.Context, key string, action readback.Action, act f
 	case answer.Decision == readback.PermissionRepeat:
 		return answer, fmt.Errorf("%w, and its outcome is %s", ErrRepeat, answer.Outcome)
 	case answer.Decision != readback.PermissionAllow:
-		return answer, fmt.Errorf("%w: %s", ErrDenied, answer.Reason.Meaning())
+		return answer, fmt.Errorf("%w: %s", ErrDenied, say.Meaning(answer.Reason))
 	}
 	answer.Outcome = readback.StatusUnknown
 	if err = act(ctx); err == nil {
@@ -91,7 +93,7 @@ func (c *Client) effect(ctx context.Context, request readback.EffectRequest) (an
 	if err != nil {
 		return answer, err
 	}
-	if body, err = c.request(ctx, readback.SubjectEffects, body, 0); err == nil {
+	if body, err = c.request(ctx, rpc.SubjectEffects, body, 0); err == nil {
 		err = json.Unmarshal(body, &answer)
 	}
 	return answer, err

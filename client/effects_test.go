@@ -13,6 +13,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/present"
@@ -71,7 +72,7 @@ func TestWorkingFromACapability(t *testing.T) {
 		check(t, run.Done(ctx, nil))
 		found := wantVerdicts(t, run, readback.Verified)
 		var why strings.Builder
-		present.Why(&why, *found, readback.Trace{})
+		present.Why(&why, *found, rpc.Trace{})
 		for _, text := range []string{"effects journalled", "reported done", "the quota is used up"} {
 			if !strings.Contains(why.String(), text) {
 				t.Errorf("no %q in\n%s", text, &why)
@@ -148,7 +149,7 @@ func TestAGrantWhoseReplyIsLostIsActedOnOnce(t *testing.T) {
 	ctx, run, _ := s.open()
 	action, now := readback.Action{Operation: "refund"}, time.Now()
 	kept := readback.Run{State: readback.StateOpen, Deadline: now.Add(time.Hour), Allow: []readback.Allowance{{Action: action, Quota: 1}}}
-	s.on(readback.SubjectEffects, func(n int, body []byte) any {
+	s.on(rpc.SubjectEffects, func(n int, body []byte) any {
 		var request readback.EffectRequest
 		if err := json.Unmarshal(body, &request); err != nil {
 			t.Error(err)

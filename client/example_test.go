@@ -12,6 +12,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/lineage/prov"
 )
 
 func Example() {
@@ -32,7 +33,7 @@ func Example() {
 			return err
 		}
 
-		_, span := tracer.Start(ctx, "refund", trace.WithAttributes(attribute.String(readback.AttrEffect, "refund")))
+		_, span := tracer.Start(ctx, "refund", trace.WithAttributes(attribute.String(prov.AttrEffect, "refund")))
 		refund := "re_1" // the agent's work goes here
 		span.End()
 

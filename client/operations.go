@@ -14,6 +14,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // Apply adds or changes a contract.
@@ -22,8 +23,8 @@ func (a API) Apply(ctx context.Context, text []byte) (readback.Contract, error) 
 }
 
 // CreateToken makes a token.
-func (a API) CreateToken(ctx context.Context, name string, role readback.Role) (readback.NewToken, error) {
-	return Post[readback.NewToken](ctx, a, "/v1/tokens", readback.TokenRequest{Name: name, Role: role})
+func (a API) CreateToken(ctx context.Context, name string, role readback.Role) (rpc.NewToken, error) {
+	return Post[rpc.NewToken](ctx, a, "/v1/tokens", rpc.TokenRequest{Name: name, Role: role})
 }
 
 // Open opens a run.
@@ -100,14 +101,14 @@ const ExportPageSize = 200
 // Export gives every run that the query matches, a page at a time, newest first. An error ends it.
 // To go on after one, set the query's "before" to the Next of the last page.
 // If a run's graph is cut, the error comes after all the pages.
-func (a API) Export(ctx context.Context, query url.Values) iter.Seq2[readback.ExportPage, error] {
-	return func(yield func(readback.ExportPage, error) bool) {
+func (a API) Export(ctx context.Context, query url.Values) iter.Seq2[rpc.ExportPage, error] {
+	return func(yield func(rpc.ExportPage, error) bool) {
 		query := maps.Clone(query)
 		query.Set("limit", strconv.Itoa(ExportPageSize))
 		var runs int
 		var cut []readback.RunID
 		for more := true; more; {
-			page, err := Get[readback.ExportPage](ctx, a, "/v1/export?"+query.Encode())
+			page, err := Get[rpc.ExportPage](ctx, a, "/v1/export?"+query.Encode())
 			if !yield(page, err) || err != nil {
 				return
 			}
@@ -115,7 +116,7 @@ func (a API) Export(ctx context.Context, query url.Values) iter.Seq2[readback.Ex
 			runs, cut, more = runs+page.Runs, append(cut, page.Cut...), page.Next != 0
 		}
 		if len(cut) > 0 {
-			yield(readback.ExportPage{}, fmt.Errorf("all %d runs were written, but the graphs of %d are too large to be whole, first that of %s; readback:cut marks where", runs, len(cut), cut[0]))
+			yield(rpc.ExportPage{}, fmt.Errorf("all %d runs were written, but the graphs of %d are too large to be whole, first that of %s; readback:cut marks where", runs, len(cut), cut[0]))
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 )
 
 // requestRun sends a request whose reply is a run. The server may hold the reply back for hold.
-func (c *Client) requestRun(ctx context.Context, subject readback.Subject, request any, hold time.Duration) (*readback.Run, error) {
+func (c *Client) requestRun(ctx context.Context, subject rpc.Subject, request any, hold time.Duration) (*readback.Run, error) {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return nil, fmt.Errorf("encode the request: %w", err)
@@ -42,7 +43,7 @@ func (c *Client) requestRun(ctx context.Context, subject readback.Subject, reque
 }
 
 // request sends body until the server accepts or refuses it, or ctx ends.
-func (c *Client) request(ctx context.Context, kind readback.Subject, body []byte, hold time.Duration) ([]byte, error) {
+func (c *Client) request(ctx context.Context, kind rpc.Subject, body []byte, hold time.Duration) ([]byte, error) {
 	subject := kind.For(c.name)
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = firstPause, longestPause
@@ -82,9 +83,9 @@ func (c *Client) attempt(ctx context.Context, subject string, body []byte) ([]by
 	case err != nil:
 		return nil, err
 	}
-	status, err := strconv.Atoi(reply.Header.Get(readback.HeaderStatus))
+	status, err := strconv.Atoi(reply.Header.Get(rpc.HeaderStatus))
 	if err != nil {
-		return nil, backoff.Permanent(fmt.Errorf("the reply on %s has no %s header, so it is not from Readback", subject, readback.HeaderStatus))
+		return nil, backoff.Permanent(fmt.Errorf("the reply on %s has no %s header, so it is not from Readback", subject, rpc.HeaderStatus))
 	}
 	if status < http.StatusBadRequest {
 		return reply.Data, nil

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // verdictHold is how long the server may hold one request for a verdict.
@@ -64,17 +65,17 @@ func (c *Client) Open(ctx context.Context, opening Opening) (context.Context, *R
 	if err != nil {
 		return ctx, nil, err
 	}
-	return c.enter(ctx, readback.SubjectOpen, request)
+	return c.enter(ctx, rpc.SubjectOpen, request)
 }
 
 // Resume is like [Client.Open], for a run that is open already, such as one that a scheduler opened for this agent.
 func (c *Client) Resume(ctx context.Context, id readback.RunID) (context.Context, *Run, error) {
-	return c.enter(ctx, readback.SubjectRuns, readback.RunRequest{Run: id})
+	return c.enter(ctx, rpc.SubjectRuns, rpc.RunRequest{Run: id})
 }
 
 type runKey struct{}
 
-func (c *Client) enter(ctx context.Context, subject readback.Subject, request any) (context.Context, *Run, error) {
+func (c *Client) enter(ctx context.Context, subject rpc.Subject, request any) (context.Context, *Run, error) {
 	run, err := c.requestRun(ctx, subject, request, 0)
 	if err != nil {
 		return ctx, nil, fmt.Errorf("open the run: %w", err)
@@ -112,7 +113,7 @@ func (c *Client) claim(ctx context.Context, request readback.ClaimRequest, outpu
 	if err := c.flushSpans(ctx); err != nil {
 		return nil, fmt.Errorf("the claim was not sent: %w", err)
 	}
-	if run, err = c.requestRun(ctx, readback.SubjectClaims, request, 0); err != nil {
+	if run, err = c.requestRun(ctx, rpc.SubjectClaims, request, 0); err != nil {
 		return nil, fmt.Errorf("claim: %w", err)
 	}
 	return run, nil
@@ -148,9 +149,9 @@ func (r *Run) Claim(ctx context.Context, status readback.Status, output any) err
 
 // Wait gives the run once it has a verdict, so its Verdict is never nil.
 func (r *Run) Wait(ctx context.Context) (*readback.Run, error) {
-	request := readback.RunRequest{Run: r.ID(), Wait: verdictHold.String()}
+	request := rpc.RunRequest{Run: r.ID(), Wait: verdictHold.String()}
 	for {
-		run, err := r.client.requestRun(ctx, readback.SubjectRuns, request, verdictHold)
+		run, err := r.client.requestRun(ctx, rpc.SubjectRuns, request, verdictHold)
 		if err != nil {
 			return nil, fmt.Errorf("wait for the verdict of run %s: %w", r.ID(), err)
 		}

@@ -18,6 +18,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -86,8 +88,8 @@ type runTagger struct{ sdktrace.SpanProcessor }
 
 func (t runTagger) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
 	if in, ok := ctx.Value(runKey{}).(runTrace); ok && in.trace != span.SpanContext().TraceID() {
-		if !slices.ContainsFunc(span.Attributes(), func(a attribute.KeyValue) bool { return a.Key == readback.AttrRun }) {
-			span.SetAttributes(attribute.String(readback.AttrRun, string(in.run)))
+		if !slices.ContainsFunc(span.Attributes(), func(a attribute.KeyValue) bool { return a.Key == prov.AttrRun }) {
+			span.SetAttributes(attribute.String(prov.AttrRun, string(in.run)))
 		}
 	}
 	t.SpanProcessor.OnStart(ctx, span)
@@ -129,7 +131,7 @@ func (u uploader) send(ctx context.Context, resources []*tracepb.ResourceSpans) 
 		return fmt.Errorf("encode spans: %w", err)
 	}
 	// The SDK gives every span its ids, so the server has no cause to reject a part of the batch.
-	_, err = u.client.request(ctx, readback.SubjectSpans, body, 0)
+	_, err = u.client.request(ctx, rpc.SubjectSpans, body, 0)
 	return err
 }
 
@@ -164,7 +166,7 @@ func shrink(span *tracepb.Span) {
 	}
 	span.Attributes = slices.DeleteFunc(span.GetAttributes(), func(a *commonpb.KeyValue) bool {
 		key := a.GetKey()
-		mayNameEffect := key == readback.AttrEffect || strings.HasSuffix(strings.ToLower(key), "name")
+		mayNameEffect := key == prov.AttrEffect || strings.HasSuffix(strings.ToLower(key), "name")
 		return !mayNameEffect && proto.Size(a.GetValue()) > outsizeValue
 	})
 }

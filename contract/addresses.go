@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // An Address is what a contract's text fixes of the places that one rung of a source reads.
 type Address struct {
-	// Prefix begins the name of each place's [readback.SourceNode]. It is empty if nothing is known.
+	// Prefix begins the name of each place's [prov.SourceNode]. It is empty if nothing is known.
 	Prefix string
 	// Fixed is set if Prefix is the whole name.
 	Fixed bool
@@ -42,9 +42,9 @@ func Addresses(canonical []byte) (addresses []Address, _ error) {
 	for _, source := range spec.Sources {
 		for _, r := range append(source.Fallback, source.rung) {
 			text := cmp.Or(r.HTTP.URL, r.Browser.URL, r.MCP.URL, r.WebMCP.URL, r.SQL.DSN, strings.TrimPrefix(r.File.Path, "./"))
-			name := readback.BareLocation(text)
+			name := prov.BareLocation(text)
 			end := strings.IndexFunc(name+"{", isNotVerbatim)
-			_, prefix := readback.SourceNode(name[:end]).Split()
+			_, prefix := prov.SourceNode(name[:end]).Split()
 			addresses = append(addresses, Address{Prefix: prefix, Fixed: name != "" && end == len(name), ForEach: source.ForEach != nil})
 		}
 	}

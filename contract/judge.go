@@ -12,6 +12,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract/expr"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // Facts are what is known of a run besides its evidence.
@@ -241,7 +242,7 @@ func unread(e readback.Evidence, name string) string {
 	if e.Reason == "" {
 		return "needs " + name + ", which was not read"
 	}
-	return fmt.Sprintf("needs %s, which is unresolved (%s): %s", name, e.Reason, cmp.Or(e.Detail, e.Reason.Meaning()))
+	return fmt.Sprintf("needs %s, which is unresolved (%s): %s", name, e.Reason, cmp.Or(e.Detail, say.Meaning(e.Reason)))
 }
 
 func (j *judging) check(c *check) readback.Check {

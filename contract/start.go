@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract/expr"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // Opening is what is known of how a run began.
@@ -99,7 +100,7 @@ func (c *Contract) excuseReport(j *readback.Judgement, start readback.Judgement)
 		case judged.Result != readback.Fail:
 		case c.checks[i].expect.ReadsClaim:
 			judged.Result, judged.Doubt = readback.Undecided, readback.DoubtMoved
-			judged.Detail = judged.Doubt.Meaning() + ": " + judged.Detail
+			judged.Detail = say.Meaning(judged.Doubt) + ": " + judged.Detail
 		default:
 			j.Verdict = readback.Refuted
 		}

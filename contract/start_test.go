@@ -10,6 +10,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // aRun is a run of a contract with the source s, which was start at opening and is now at the end. "" is unread.
@@ -82,7 +83,7 @@ func TestOnlyNewWorkIsVerified(t *testing.T) {
 				t.Errorf("%s, new %q, cause %q: %+v", j.Verdict, j.New, j.Cause, j.Checks)
 			}
 			run := readback.Run{Verdict: &j.Verdict, Checks: j.Checks, Cause: j.Cause, New: j.New}
-			if line := run.Finding(); strings.Contains(line, "may be older") != (c.verdict == readback.Verified && c.is.Untold()) ||
+			if line := say.Finding(&run); strings.Contains(line, "may be older") != (c.verdict == readback.Verified && c.is.Untold()) ||
 				strings.Contains(line, "`already_true: accept`") != (c.verdict == readback.Unknown) {
 				t.Errorf("its line is %q", line)
 			}

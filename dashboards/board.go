@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/dashboards/ui"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/promotion"
@@ -22,7 +23,7 @@ type board struct {
 	shelves []*shelf
 	steps   []firstStep
 	// unconfirmed is filled only for an admin. Others see it in each row that it holds back.
-	unconfirmed readback.Unconfirmed
+	unconfirmed rpc.Unconfirmed
 }
 
 // A shelf holds the families that a lead treats alike.

@@ -13,6 +13,7 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/pagetest"
@@ -108,7 +109,7 @@ func TestTheBoardNeverLooksBetterThanTheFacts(t *testing.T) {
 			decision = jobs.Standing(model("m")).Decision
 		}
 		jobs.Work(model("m"), 70-failures, servertest.Wrong)
-		history, err := client.Get[readback.History](t.Context(), lead, "/v1/families/long/registrations/1")
+		history, err := client.Get[rpc.History](t.Context(), lead, "/v1/families/long/registrations/1")
 		if err != nil || len(history.BadRuns) != 70 {
 			t.Fatalf("%d bad runs: %v", len(history.BadRuns), err)
 		}

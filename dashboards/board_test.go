@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/pagetest"
@@ -35,7 +36,7 @@ func TestFamilyMarksLeadToTheirRuns(t *testing.T) {
 	page := pagetest.Open(t, site.Reviewer, "/families/careless")
 	page.Sees("From HOLD to DEMOTE", "Versions compared")
 	page.Audit("family-demoted")
-	history, err := client.Get[readback.History](t.Context(), site.Admin, "/v1/families/careless/registrations/1")
+	history, err := client.Get[rpc.History](t.Context(), site.Admin, "/v1/families/careless/registrations/1")
 	page.Must(err)
 	marks := page.Locator("figure a:has(.refuted)")
 	if n, err := marks.Count(); err != nil || n != 13 {
@@ -57,7 +58,7 @@ func TestRegistrationsAndVersionsKeepMarkupAsText(t *testing.T) {
 	rename := strings.NewReplacer("name: refund\n", "name: compared\n", "family: payments.refund\n", "family: compared\n")
 	site.Apply(t, []byte(rename.Replace(string(world.RefundContract(site.WorldURL, 0, time.Second)))))
 	for _, budget := range []float64{0.02, 0.001} {
-		if _, err := client.Post[any](t.Context(), site.Admin, "/v1/registrations", readback.RegistrationRequest{
+		if _, err := client.Post[any](t.Context(), site.Admin, "/v1/registrations", rpc.RegistrationRequest{
 			Contract: "compared", Versions: readback.Versions{"model": markup}, Budget: budget,
 		}); err != nil {
 			t.Fatal(err)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -210,7 +211,7 @@ func TestBrowserAccess(t *testing.T) {
 			t.Fatal(result.Content[0])
 		}
 		reviews := d.Finished(t, verified).Reviews
-		if len(reviews) != 1 || reviews[0].Action != readback.ReviewConfirm || reviews[0].Note != input["note"] || reviews[0].Reviewer() != "checker (browser access)" {
+		if len(reviews) != 1 || reviews[0].Action != readback.ReviewConfirm || reviews[0].Note != input["note"] || say.Reviewer(reviews[0]) != "checker (browser access)" {
 			t.Errorf("the reviews are %+v", reviews)
 		}
 		bundle, err := client.Get[struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 func (d *Dashboard) contractsPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
@@ -24,7 +25,7 @@ func (d *Dashboard) contractsPage(w http.ResponseWriter, r *http.Request, by rea
 }
 
 type contractData struct {
-	readback.ContractVersions
+	rpc.ContractVersions
 	// Shown and Against index Versions. Against is past its end when there is nothing to compare with.
 	Shown, Against int
 	YAML           string

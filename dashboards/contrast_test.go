@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 func TestValuesThatDifferNeverLookAlike(t *testing.T) {
@@ -32,7 +33,7 @@ func TestValuesThatDifferNeverLookAlike(t *testing.T) {
 }
 
 func TestSlotsWithNoVerdictAreCountedFromTheNewest(t *testing.T) {
-	if n := unjudged(readback.Monitor{Slots: []readback.RecentSlot{{}, {}, {Verdict: new(readback.Verified)}, {}}}); n != 2 {
+	if n := unjudged(rpc.Monitor{Slots: []rpc.RecentSlot{{}, {}, {Verdict: new(readback.Verified)}, {}}}); n != 2 {
 		t.Errorf("%d slots, want 2", n)
 	}
 }

@@ -10,30 +10,32 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // drawnRuns is how many runs the drawing of a walk down takes at each level. More would not fit it.
 const drawnRuns = 6
 
 type walkView struct {
-	readback.LineageRequest
+	rpc.LineageRequest
 	// Impact is set for a walk down, whose graph is only an illustration.
-	Impact  *readback.Impact
+	Impact  *rpc.Impact
 	Graph   graphDrawing
 	Problem string
 	// Older leads to the start's older runs, if it has any.
 	Older string
 	// Rereads is what came of the form that was just sent, and Note what it said.
-	Rereads *readback.Rereads
+	Rereads *rpc.Rereads
 	Note    string
 }
 
 func (d *Dashboard) lineagePage(w http.ResponseWriter, r *http.Request, by readback.Token) (err error) {
-	v := walkView{LineageRequest: readback.LineageRequest{ID: strings.TrimSpace(r.FormValue("id")), Direction: readback.Direction(r.FormValue("direction"))}}
+	v := walkView{LineageRequest: rpc.LineageRequest{ID: strings.TrimSpace(r.FormValue("id")), Direction: prov.Direction(r.FormValue("direction"))}}
 	if v.ID == "" {
-		v.Direction = cmp.Or(v.Direction, readback.Down)
+		v.Direction = cmp.Or(v.Direction, prov.Down)
 	}
-	v.Direction = cmp.Or(v.Direction, readback.Up)
+	v.Direction = cmp.Or(v.Direction, prov.Up)
 	if v.Before, err = beforeOf(r); err != nil {
 		return err
 	}
@@ -63,8 +65,8 @@ func (d *Dashboard) showWalk(w http.ResponseWriter, r *http.Request, by readback
 
 func (d *Dashboard) walk(r *http.Request, by readback.Token, v *walkView) error {
 	request := v.LineageRequest
-	if v.Direction == readback.Down {
-		impact, err := d.service.Impact(r.Context(), by, readback.ImpactRequest{ID: v.ID, Before: v.Before})
+	if v.Direction == prov.Down {
+		impact, err := d.service.Impact(r.Context(), by, rpc.ImpactRequest{ID: v.ID, Before: v.Before})
 		if err != nil {
 			return err
 		}
@@ -87,14 +89,14 @@ func (d *Dashboard) walk(r *http.Request, by readback.Token, v *walkView) error 
 
 // rereadAffected may be sent twice: the form has the time of its page, and runs that were read after that are spared.
 func (d *Dashboard) rereadAffected(w http.ResponseWriter, r *http.Request, by readback.Token) (err error) {
-	request := readback.RereadRequest{ID: r.PostFormValue("id"), Note: r.PostFormValue("note")}
+	request := rpc.RereadRequest{ID: r.PostFormValue("id"), Note: r.PostFormValue("note")}
 	if request.Since, err = time.Parse(time.RFC3339Nano, r.PostFormValue("since")); err != nil {
 		return readback.Problemf(http.StatusBadRequest, "since must be a time")
 	}
 	if request.Before, err = beforeOf(r); err != nil {
 		return err
 	}
-	v := walkView{LineageRequest: readback.LineageRequest{ID: request.ID, Direction: readback.Down}, Note: request.Note}
+	v := walkView{LineageRequest: rpc.LineageRequest{ID: request.ID, Direction: prov.Down}, Note: request.Note}
 	rereads, err := d.service.Reread(r.Context(), by, request)
 	if err == nil {
 		v.Rereads = &rereads
@@ -107,7 +109,7 @@ var affectedColumns = []string{"id", "opened_at", "verdict", "link", "family", "
 // affectedCSV says in the file's name if it is known to lack runs. Those that cannot be traced have rows.
 func (d *Dashboard) affectedCSV(w http.ResponseWriter, r *http.Request, by readback.Token) error {
 	var file *csvFile
-	err := d.service.EachAffected(r.Context(), by, r.FormValue("id"), func(impact readback.Impact) error {
+	err := d.service.EachAffected(r.Context(), by, r.FormValue("id"), func(impact rpc.Impact) error {
 		if file == nil && impact.Complete {
 			file = newCSVFile(w, "affected-runs.csv", affectedColumns)
 		} else if file == nil {
@@ -134,11 +136,11 @@ func (d *Dashboard) affectedCSV(w http.ResponseWriter, r *http.Request, by readb
 
 func affectedCSVLink(id string) string { return "/lineage.csv?" + url.Values{"id": {id}}.Encode() }
 
-func registrationLink(d readback.AffectedDecision) string {
+func registrationLink(d rpc.AffectedDecision) string {
 	return registrationURL(d.Family, d.Registration)
 }
 
-func impactHeadline(impact *readback.Impact) string {
+func impactHeadline(impact *rpc.Impact) string {
 	switch {
 	case impact.Total == 0 && impact.Complete:
 		return "No run rests on it"
@@ -150,12 +152,12 @@ func impactHeadline(impact *readback.Impact) string {
 	return fmt.Sprintf("At least %s on it", amountOf(impact.Total, "run rests", "runs rest"))
 }
 
-var linkWords = map[readback.Link]string{
-	readback.LinkObserved: "observed", readback.LinkAsserted: "asserted", readback.LinkUntraced: "cannot be traced",
+var linkWords = map[rpc.Link]string{
+	rpc.LinkObserved: "observed", rpc.LinkAsserted: "asserted", rpc.LinkUntraced: "cannot be traced",
 }
 
 // affectedName stands in for a key that is withheld.
-func affectedName(run readback.AffectedRun) string {
+func affectedName(run rpc.AffectedRun) string {
 	switch {
 	case run.Erased:
 		return fmt.Sprintf("erased run %.8s", run.ID)

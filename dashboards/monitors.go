@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/dashboards/ui"
 	"github.com/readback/readback/internal/service/authority"
 )
@@ -30,12 +31,12 @@ const (
 )
 
 type monitorsData struct {
-	Monitors []readback.Monitor
+	Monitors []rpc.Monitor
 	// Changes has the newest first. Troubles has the newest slot of each monitor that is not well.
 	Changes, Troubles []readback.Run
 	// OlderChanges counts the changed slots that Changes leaves out.
 	OlderChanges int
-	Expired      []readback.Login
+	Expired      []rpc.Login
 	At           time.Time
 }
 
@@ -45,7 +46,7 @@ func (d *Dashboard) monitorsPage(w http.ResponseWriter, r *http.Request, by read
 		return err
 	}
 	data := monitorsData{Monitors: list.Monitors, At: d.service.Clock.Now()}
-	var changed, troubled []readback.RecentSlot
+	var changed, troubled []rpc.RecentSlot
 	changed, data.OlderChanges = latestChanges(list.Monitors)
 	for _, m := range list.Monitors {
 		if s, found := settledSlot(m); found && s.Run != "" && slices.Contains([]slotLook{slotRefuted, slotUnknown}, lookOfSlot(s)) {
@@ -63,16 +64,16 @@ func (d *Dashboard) monitorsPage(w http.ResponseWriter, r *http.Request, by read
 		if err != nil {
 			return err
 		}
-		data.Expired = slices.DeleteFunc(logins.Logins, func(l readback.Login) bool { return l.ExpiredAt.IsZero() })
+		data.Expired = slices.DeleteFunc(logins.Logins, func(l rpc.Login) bool { return l.ExpiredAt.IsZero() })
 	}
 	return d.render(w, r, by, page{Title: "Monitors", Section: "/monitors", Assets: []string{"monitors.css", "live.css", "live.js"}}, monitorsView(data))
 }
 
 // latestChanges gives each monitor's newest changed slots, so that a busy one cannot push out another's.
-func latestChanges(monitors []readback.Monitor) (latest []readback.RecentSlot, older int) {
-	var each [][]readback.RecentSlot
+func latestChanges(monitors []rpc.Monitor) (latest []rpc.RecentSlot, older int) {
+	var each [][]rpc.RecentSlot
 	for _, m := range monitors {
-		changed := slices.DeleteFunc(slices.Clone(m.Slots), func(s readback.RecentSlot) bool { return s.Change == nil || *s.Change != readback.Changed })
+		changed := slices.DeleteFunc(slices.Clone(m.Slots), func(s rpc.RecentSlot) bool { return s.Change == nil || *s.Change != readback.Changed })
 		if len(changed) > 0 {
 			each = append(each, changed)
 		}
@@ -85,8 +86,8 @@ func latestChanges(monitors []readback.Monitor) (latest []readback.RecentSlot, o
 }
 
 // slotRuns gives the slots' runs, newest first.
-func (d *Dashboard) slotRuns(ctx context.Context, by readback.Token, slots []readback.RecentSlot) ([]readback.Run, error) {
-	slices.SortStableFunc(slots, func(a, b readback.RecentSlot) int { return b.At.Compare(a.At) })
+func (d *Dashboard) slotRuns(ctx context.Context, by readback.Token, slots []rpc.RecentSlot) ([]readback.Run, error) {
+	slices.SortStableFunc(slots, func(a, b rpc.RecentSlot) int { return b.At.Compare(a.At) })
 	runs := make([]readback.Run, len(slots))
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(slotReaders)
@@ -100,7 +101,7 @@ func (d *Dashboard) slotRuns(ctx context.Context, by readback.Token, slots []rea
 }
 
 // noChangeWords speaks only for the slots that were compared, so that missing data does not read as good news.
-func noChangeWords(monitors []readback.Monitor) (title, detail string) {
+func noChangeWords(monitors []rpc.Monitor) (title, detail string) {
 	compared := 0
 	for _, m := range monitors {
 		for _, s := range m.Slots {
@@ -117,24 +118,24 @@ func noChangeWords(monitors []readback.Monitor) (title, detail string) {
 }
 
 // settledSlot gives the newest slot that is not still being worked.
-func settledSlot(m readback.Monitor) (readback.RecentSlot, bool) {
+func settledSlot(m rpc.Monitor) (rpc.RecentSlot, bool) {
 	for _, s := range m.Slots {
 		if lookOfSlot(s) != slotWaiting {
 			return s, true
 		}
 	}
-	return readback.RecentSlot{}, false
+	return rpc.RecentSlot{}, false
 }
 
 // unjudged counts the newest slots that have no verdict yet. One is work in hand; with more, the last verdict is old news.
-func unjudged(m readback.Monitor) (n int) {
+func unjudged(m rpc.Monitor) (n int) {
 	for n < len(m.Slots) && lookOfSlot(m.Slots[n]) == slotWaiting {
 		n++
 	}
 	return n
 }
 
-func oldestSlotFirst(m readback.Monitor) []readback.RecentSlot {
+func oldestSlotFirst(m rpc.Monitor) []rpc.RecentSlot {
 	slots := slices.Clone(m.Slots)
 	slices.Reverse(slots)
 	return slots
@@ -160,7 +161,7 @@ var (
 )
 
 // lookOfSlot puts bad news and doubt before what the comparison found.
-func lookOfSlot(s readback.RecentSlot) slotLook {
+func lookOfSlot(s rpc.RecentSlot) slotLook {
 	switch {
 	case s.Kind == readback.SlotMissed:
 		return slotMissed
@@ -178,7 +179,7 @@ func lookOfSlot(s readback.RecentSlot) slotLook {
 	}[*s.Change]
 }
 
-func slotLabel(s readback.RecentSlot) string {
+func slotLabel(s rpc.RecentSlot) string {
 	at := s.At.UTC().Format(slotTimeLayout)
 	if s.Kind == readback.SlotMissed {
 		if s.Missed == 1 {
@@ -222,4 +223,4 @@ func slotChangeRows(c *readback.Change) (rows []slotChangeRow, more bool) {
 	return rows[:min(len(rows), changeRowsShown)], len(rows) > changeRowsShown || c.Counts.Total() > len(c.Changed)+len(c.Added)+len(c.Removed)
 }
 
-func monitorSchedule(m readback.Monitor) string { return m.Cron + " " + cmp.Or(m.Timezone, "UTC") }
+func monitorSchedule(m rpc.Monitor) string { return m.Cron + " " + cmp.Or(m.Timezone, "UTC") }

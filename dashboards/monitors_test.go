@@ -12,6 +12,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/server"
@@ -68,7 +69,7 @@ func TestMonitorsPage(t *testing.T) {
 	clock.lag.Store(0)
 	s.Restart(t)
 	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		list, err := client.Get[readback.MonitorList](t.Context(), s.Admin, "/v1/monitors")
+		list, err := client.Get[rpc.MonitorList](t.Context(), s.Admin, "/v1/monitors")
 		if err != nil || time.Since(began) > servertest.Patience {
 			t.Fatalf("no catch-up: %+v, %v", list, err)
 		}
@@ -96,7 +97,7 @@ func TestMonitorsPage(t *testing.T) {
 	if strings.Contains(seen, "PRIVATE") || !strings.Contains(seen, "Tuesday") || !strings.Contains(seen, "readback login campus") {
 		t.Errorf("a reviewer with no grant sees %s", seen)
 	}
-	granted, err := s.Service.CreateToken(t.Context(), readback.Token{Role: readback.RoleAdmin}, readback.TokenRequest{Name: "tutor", Role: readback.RoleReviewer, Grants: []string{"grades"}})
+	granted, err := s.Service.CreateToken(t.Context(), readback.Token{Role: readback.RoleAdmin}, rpc.TokenRequest{Name: "tutor", Role: readback.RoleReviewer, Grants: []string{"grades"}})
 	page.Must(err)
 	if !strings.Contains(pagetest.Visit(t, client.API{URL: s.URL, Token: granted.Secret}).Get("/monitors").Body, "PRIVATE") {
 		t.Error("a grant does not show the values")

@@ -11,7 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // queueFields are the names in the address of the queue. They are those of the API.
@@ -22,16 +24,16 @@ const sampleGrowth = 20
 
 // reviewWork is all that waits for a reviewer.
 type reviewWork struct {
-	readback.ReviewQueue
-	readback.ChoiceList
+	rpc.ReviewQueue
+	rpc.ChoiceList
 	by       readback.Token
-	filter   readback.QueueFilter
+	filter   rpc.QueueFilter
 	query    url.Values
 	families []string
 	// last is what was just sent. Its run, lastRun, leads the page and is left out of the list that it was in.
 	last       attempt
 	lastRun    readback.Run
-	lastQueued readback.QueuedRun
+	lastQueued rpc.QueuedRun
 }
 
 func (d *Dashboard) queuePage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
@@ -60,10 +62,10 @@ func (d *Dashboard) showQueue(w http.ResponseWriter, r *http.Request, by readbac
 	return d.render(w, r, by, p, queueView(work))
 }
 
-func queueFilterOf(query url.Values) (readback.QueueFilter, error) {
+func queueFilterOf(query url.Values) (rpc.QueueFilter, error) {
 	limit, badLimit := wholeNumber(query, "limit")
 	before, badBefore := wholeNumber(query, "before")
-	filter, err := ingest.QueueFilter(readback.QueueFilter{Family: query.Get("family"), Limit: limit, Before: uint64(before)})
+	filter, err := ingest.QueueFilter(rpc.QueueFilter{Family: query.Get("family"), Limit: limit, Before: uint64(before)})
 	return filter, cmp.Or(badLimit, badBefore, err)
 }
 
@@ -73,7 +75,7 @@ func (d *Dashboard) postLabel(w http.ResponseWriter, r *http.Request, by readbac
 		return readback.Problemf(http.StatusUnprocessableEntity, "correct must be true or false")
 	}
 	last := attempt{run: r.PostFormValue("run"), choice: r.PostFormValue("key")}
-	counts, err := d.service.Label(r.Context(), by, []readback.Label{{Run: readback.RunID(last.run), Key: last.choice, Correct: &correct}})
+	counts, err := d.service.Label(r.Context(), by, []rpc.Label{{Run: readback.RunID(last.run), Key: last.choice, Correct: &correct}})
 	if counts.KeptWrong > 0 {
 		err = readback.Problemf(http.StatusConflict, "that choice has been labelled wrong already, and stays so")
 	}
@@ -109,7 +111,7 @@ func (w reviewWork) with(name, value string) string {
 }
 
 // older leads to the rest of a pile that lists its newest runs, and is empty if there is none.
-func (w reviewWork) older(p readback.Pile) string {
+func (w reviewWork) older(p rpc.Pile) string {
 	if p.Next == 0 {
 		return ""
 	}
@@ -131,18 +133,18 @@ func lastReview(run readback.Run) string {
 	case run.Rereading():
 		return "is being read again."
 	case review.Action == readback.ReviewReread:
-		return "was read again. " + run.Finding()
+		return "was read again. " + say.Finding(&run)
 	case review.Action == readback.ReviewOverturn:
-		return fmt.Sprintf("was overturned to %s by %s.", run.Receipts[review.Issued-1].Verdict, review.Reviewer())
+		return fmt.Sprintf("was overturned to %s by %s.", run.Receipts[review.Issued-1].Verdict, say.Reviewer(review))
 	}
-	return fmt.Sprintf("was confirmed as %s by %s.", run.Receipts[review.Issued-1].Verdict, review.Reviewer())
+	return fmt.Sprintf("was confirmed as %s by %s.", run.Receipts[review.Issued-1].Verdict, say.Reviewer(review))
 }
 
 func causeMeaning(cause string) string {
-	return cmp.Or(readback.Cause(cause).Meaning(), readback.Reason(cause).Meaning(), readback.Doubt(cause).Meaning())
+	return cmp.Or(say.Meaning(readback.Cause(cause)), say.Meaning(readback.Reason(cause)), say.Meaning(readback.Doubt(cause)))
 }
 
-func pileSize(p readback.Pile) string {
+func pileSize(p rpc.Pile) string {
 	if p.AtLeast {
 		return fmt.Sprintf("%d or more", p.Waiting)
 	}

@@ -5,10 +5,11 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 func (d *Dashboard) rejectedPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
-	filter := readback.RejectionFilter{Token: strings.TrimSpace(r.FormValue("token"))}
+	filter := rpc.RejectionFilter{Token: strings.TrimSpace(r.FormValue("token"))}
 	list, err := d.service.Rejected(r.Context(), by, filter)
 	if err != nil {
 		return err
@@ -16,4 +17,4 @@ func (d *Dashboard) rejectedPage(w http.ResponseWriter, r *http.Request, by read
 	return d.render(w, r, by, page{Title: "Rejected", Section: "/rejected", Assets: []string{"rejected.css"}}, rejectedView(list, filter.Token))
 }
 
-var transportNames = map[readback.Transport]string{readback.TransportHTTP: "HTTP", readback.TransportGRPC: "gRPC", readback.TransportNATS: "NATS"}
+var transportNames = map[rpc.Transport]string{rpc.TransportHTTP: "HTTP", rpc.TransportGRPC: "gRPC", rpc.TransportNATS: "NATS"}

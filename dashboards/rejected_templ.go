@@ -14,11 +14,11 @@ import (
 	"net/url"
 	"strconv"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/dashboards/ui"
 )
 
-func rejectedView(list readback.RejectionList, token string) templ.Component {
+func rejectedView(list rpc.RejectionList, token string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

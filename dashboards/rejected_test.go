@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/testkit/pagetest"
@@ -33,7 +34,7 @@ func refusalsAreFiledUnderTheirAgent(t *testing.T, d *doorway, family string) {
 		if name := readback.CapabilityName(run.ID); i < 2 {
 			nc, err := nats.Connect(d.NATSURL, nats.UserInfo(name, run.Capability), nats.CustomInboxPrefix("_INBOX."+name), nats.Timeout(servertest.Patience))
 			if err == nil {
-				_, err = nc.Request(readback.SubjectClaims.For(name), []byte("PRIVATE"), servertest.Patience)
+				_, err = nc.Request(rpc.SubjectClaims.For(name), []byte("PRIVATE"), servertest.Patience)
 				nc.Close()
 			}
 			if err != nil {
@@ -50,7 +51,7 @@ func refusalsAreFiledUnderTheirAgent(t *testing.T, d *doorway, family string) {
 	page := pagetest.Open(t, d.reviewer, "/rejected?token=clumsy")
 	page.Sees("a run's capability", "Key is missing or empty.", "Versions.… is missing or empty.", "There is no endpoint", "This endpoint takes POST.", "readback.claims.run~{id}")
 	page.Audit("rejected-agent")
-	list, err := client.Get[readback.RejectionList](t.Context(), d.reviewer, "/v1/rejected?token=clumsy")
+	list, err := client.Get[rpc.RejectionList](t.Context(), d.reviewer, "/v1/rejected?token=clumsy")
 	page.Must(err)
 	counts := map[string]uint64{} // the hour may have turned
 	for _, r := range list.Rejected {

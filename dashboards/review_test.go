@@ -14,6 +14,7 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/receipts/pack"
@@ -113,7 +114,7 @@ func (d *doorway) review(as client.API, id readback.RunID, action readback.Revie
 	d.t.Helper()
 	issued := d.Finished(d.t, id).Receipts
 	run, err := client.Post[readback.Run](d.t.Context(), as, client.RunPath(id, "/reviews?wait=1m"),
-		readback.ReviewRequest{Action: action, Note: note, Receipt: issued[len(issued)-1].Digest})
+		rpc.ReviewRequest{Action: action, Note: note, Receipt: issued[len(issued)-1].Digest})
 	if err != nil {
 		d.t.Fatal(err)
 	}
@@ -291,7 +292,7 @@ func onlyWhatCanWorkIsOffered(t *testing.T, d *doorway, family string, colleague
 	p.offers(p.Locator("#review"), "")
 	p.Sees("has no grant", "the newest receipt")
 
-	granted, err := d.Service.CreateToken(t.Context(), readback.Token{Role: readback.RoleAdmin}, readback.TokenRequest{Name: "trusted", Role: readback.RoleReviewer, Grants: []string{"secret"}})
+	granted, err := d.Service.CreateToken(t.Context(), readback.Token{Role: readback.RoleAdmin}, rpc.TokenRequest{Name: "trusted", Role: readback.RoleReviewer, Grants: []string{"secret"}})
 	p.Must(err)
 	body := pagetest.Visit(t, client.API{URL: d.URL, Token: granted.Secret}).Get("/review?family=" + family).Body
 	if strings.Count(body, `id="item-`) != 5 || strings.Contains(body, "private-") || strings.Contains(body, "Left out") {

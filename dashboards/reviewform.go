@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/dashboards/ui"
 )
 
@@ -40,7 +41,7 @@ func (a attempt) refusalText() string {
 
 // reviewTarget is the receipt that a review form judges.
 type reviewTarget struct {
-	readback.QueuedRun
+	rpc.QueuedRun
 	// queue is the query of the review queue, for a form that stands in it and leads back to it.
 	queue url.Values
 	last  attempt
@@ -75,7 +76,7 @@ func postedNote(r *http.Request) string {
 
 func (d *Dashboard) postReview(w http.ResponseWriter, r *http.Request, by readback.Token) error {
 	id, inQueue := r.PathValue("id"), r.FormValue("from") == "queue"
-	run, err := d.service.Review(r.Context(), by, id, readback.ReviewRequest{
+	run, err := d.service.Review(r.Context(), by, id, rpc.ReviewRequest{
 		Action: readback.ReviewAction(r.PostFormValue("action")), Receipt: r.PostFormValue("receipt"), Note: postedNote(r),
 	}, rereadWait)
 	if err != nil {

@@ -14,7 +14,9 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -32,7 +34,7 @@ type runView struct {
 	Content  bool
 	Readings []sourceReading
 	Earlier  []earlierReading
-	Usage    readback.Usage
+	Usage    rpc.Usage
 	Spans    waterfall
 	Graph    graphDrawing
 	Chain    []chainLink
@@ -205,7 +207,7 @@ func worstChecksFirst(checks []readback.Check) []readback.Check {
 }
 
 func countingText(c readback.Counting) string {
-	text := c.Meaning()
+	text := say.Counting(c)
 	return strings.ToUpper(text[:1]) + text[1:]
 }
 
@@ -217,9 +219,9 @@ func journalState(e readback.JournalEntry) (tone ui.Tone, state, why string) {
 	case e.Granted():
 		return ui.Good, "allowed", "No outcome was reported."
 	case e.Reported():
-		return ui.Bad, "done with no grant", fmt.Sprintf("Reported %s, though %s.", e.Outcome, e.Reason.Meaning())
+		return ui.Bad, "done with no grant", fmt.Sprintf("Reported %s, though %s.", e.Outcome, say.Meaning(e.Reason))
 	}
-	return ui.Warn, "denied", ui.Sentence(e.Reason.Meaning())
+	return ui.Warn, "denied", ui.Sentence(say.Meaning(e.Reason))
 }
 
 func isPicture(a readback.Attachment) bool {

@@ -16,9 +16,11 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/lineage/prov"
 )
 
 func pageOfRun(id readback.RunID) string { return "/runs/" + string(id) }
@@ -141,10 +143,10 @@ allow: [{operation: write, origin: "https://notes.example", object: notes}]
 	}
 	_, span := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(rb.SpanProcessor())).Tracer("writer").Start(working, "span"+markup, trace.WithAttributes(
 		attribute.String("gen_ai.request.model", "m1"), attribute.Int("gen_ai.usage.input_tokens", 812), attribute.Int("gen_ai.usage.output_tokens", 64),
-		attribute.Float64("gen_ai.usage.cost", 0.0125), attribute.String(readback.AttrKind, "inference"), attribute.String(readback.AttrGenerated, "draft")))
+		attribute.Float64("gen_ai.usage.cost", 0.0125), attribute.String(prov.AttrKind, "inference"), attribute.String(prov.AttrGenerated, "draft")))
 	span.End()
 	_, span = sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(rb.SpanProcessor())).Tracer("guard").Start(working, "execute_tool wipe",
-		trace.WithAttributes(attribute.Bool(readback.AttrAttempted, true)))
+		trace.WithAttributes(attribute.Bool(prov.AttrAttempted, true)))
 	span.End()
 	notes.Store(`[{"text":"kept"},{"text":"new"},{"text":"evidence` + markup + `"}]`)
 	page.Must(run.Done(ctx, map[string]string{"said": "claim" + markup}))
@@ -187,7 +189,7 @@ watch: [{source: notes, fields: [text]}]
 	slot()
 	notes.Store(`[{"id":1,"text":"private-tuesday"}]`)
 	id := slot()
-	token, err := client.Post[readback.NewToken](ctx, s.Admin, "/v1/tokens", readback.TokenRequest{Name: "trusted", Role: readback.RoleReviewer, Grants: []string{"diary"}})
+	token, err := client.Post[rpc.NewToken](ctx, s.Admin, "/v1/tokens", rpc.TokenRequest{Name: "trusted", Role: readback.RoleReviewer, Grants: []string{"diary"}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 func TestPreviewMarksWhatTheOtherReadingLacks(t *testing.T) {
@@ -48,9 +49,9 @@ func TestPreviewIsBounded(t *testing.T) {
 
 func TestWaterfallHoldsAnyTrace(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		spans := make([]readback.Span, rapid.IntRange(1, 2*waterfallRows).Draw(t, "spans"))
+		spans := make([]prov.Span, rapid.IntRange(1, 2*waterfallRows).Draw(t, "spans"))
 		for i := range spans {
-			spans[i] = readback.Span{
+			spans[i] = prov.Span{
 				SpanID: strconv.Itoa(i), ParentID: strconv.Itoa(rapid.IntRange(-1, len(spans)).Draw(t, "parent")), Error: i%4 > 0,
 				Start: time.Unix(rapid.Int64Range(0, 9).Draw(t, "start"), 0), End: time.Unix(rapid.Int64Range(0, 9).Draw(t, "end"), 0),
 			}
@@ -73,14 +74,14 @@ func TestWaterfallHoldsAnyTrace(t *testing.T) {
 
 func TestAnyGraphIsDrawnWithoutOverlap(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var g readback.Graph
+		var g prov.Graph
 		for i := range rapid.IntRange(1, drawnNodes+10).Draw(t, "nodes") {
-			g.Nodes = append(g.Nodes, readback.Node{ID: readback.KindDatum.Node(strconv.Itoa(i))})
+			g.Nodes = append(g.Nodes, prov.Node{ID: prov.KindDatum.Node(strconv.Itoa(i))})
 		}
 		last := &g.Nodes[len(g.Nodes)-1]
-		last.Basis = readback.Observed
+		last.Basis = prov.Observed
 		for range rapid.IntRange(0, 30).Draw(t, "edges") {
-			g.Edges = append(g.Edges, readback.Edge{From: rapid.SampledFrom(g.Nodes).Draw(t, "from").ID, To: rapid.SampledFrom(g.Nodes).Draw(t, "to").ID})
+			g.Edges = append(g.Edges, prov.Edge{From: rapid.SampledFrom(g.Nodes).Draw(t, "from").ID, To: rapid.SampledFrom(g.Nodes).Draw(t, "to").ID})
 		}
 		d, err := drawGraph(g)
 		if err != nil {

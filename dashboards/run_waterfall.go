@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest/usage"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -28,19 +30,19 @@ type waterfall struct {
 }
 
 type waterfallRow struct {
-	*readback.Span
+	*prov.Span
 	Depth  int
 	Offset time.Duration
 	// Left and Width are in percent of the track.
 	Left, Width float64
 	// Spend is what the span itself states. Nested spans may repeat it.
-	Spend readback.Spend
+	Spend rpc.Spend
 	// Alerts are what went wrong, and Notes anything else of interest.
 	Alerts, Notes []string
 }
 
 // drawWaterfall keeps, of a trace that is too long, the spans that convict, then those that went wrong, then the earliest.
-func drawWaterfall(run *readback.Run, spans []readback.Span) (w waterfall) {
+func drawWaterfall(run *readback.Run, spans []prov.Span) (w waterfall) {
 	if len(spans) == 0 {
 		return w
 	}
@@ -75,7 +77,7 @@ func drawWaterfall(run *readback.Run, spans []readback.Span) (w waterfall) {
 		row.Width = min(100, max(thinnestBar, share(row.End.Sub(row.Start))))
 		row.Offset = row.Start.Sub(start)
 		row.Left = min(share(row.Offset), 100-row.Width)
-		row.Spend = usage.OfTrace([]readback.Span{*row.Span}).Usage.Spend
+		row.Spend = usage.OfTrace([]prov.Span{*row.Span}).Usage.Spend
 		row.annotate(run, convicting[row.SpanID])
 		w.Rows = append(w.Rows, row)
 	}
@@ -107,7 +109,7 @@ func (r *waterfallRow) annotate(run *readback.Run, convicts bool) {
 }
 
 // spanTree lists every span once, below its parent. A span with a missing parent is a root, and so is one of each cycle.
-func spanTree(spans []readback.Span) (rows []waterfallRow) {
+func spanTree(spans []prov.Span) (rows []waterfallRow) {
 	children, present := map[string][]int{}, map[string]bool{}
 	for i := range spans {
 		children[spans[i].ParentID], present[spans[i].SpanID] = append(children[spans[i].ParentID], i), true
@@ -148,7 +150,7 @@ func spanTime(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
-func totalCalls(s readback.Spend) string {
+func totalCalls(s rpc.Spend) string {
 	if s.Withheld && s.Calls == 0 {
 		return "withheld"
 	}
@@ -156,7 +158,7 @@ func totalCalls(s readback.Spend) string {
 }
 
 // spentTokens never shows as 0 what no span states.
-func spentTokens(s readback.Spend) string {
+func spentTokens(s rpc.Spend) string {
 	switch in, out := s.InputTokens, s.OutputTokens; {
 	case in == nil && out == nil && s.Withheld:
 		return "withheld"
@@ -173,7 +175,7 @@ func spentTokens(s readback.Spend) string {
 	}
 }
 
-func spentDollars(s readback.Spend) string {
+func spentDollars(s rpc.Spend) string {
 	if s.CostUSD == nil {
 		return ""
 	}
@@ -181,7 +183,7 @@ func spentDollars(s readback.Spend) string {
 }
 
 // totalCost never passes a part of the cost off as the whole.
-func totalCost(s readback.Spend) string {
+func totalCost(s rpc.Spend) string {
 	if s.CostUSD != nil && s.UnpricedCalls > 0 {
 		return fmt.Sprintf("%s, and %d with no stated cost", spentDollars(s), s.UnpricedCalls)
 	}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // runFields are the names in the address of the list of runs. They are those of the API.
@@ -18,7 +19,7 @@ var runFields = []string{"q", "verdict", "false_done", "family", "registration",
 
 // runListing is a page of runs, or why there is none.
 type runListing struct {
-	readback.RunList
+	rpc.RunList
 	query    url.Values
 	families []string
 	refusal  string
@@ -62,8 +63,8 @@ func (d *Dashboard) liveRuns(w http.ResponseWriter, r *http.Request, by readback
 	return renderBare(w, r, http.StatusOK, runResults(list))
 }
 
-func runFilterOf(query url.Values) (readback.RunFilter, error) {
-	f := readback.RunFilter{
+func runFilterOf(query url.Values) (rpc.RunFilter, error) {
+	f := rpc.RunFilter{
 		Find: query.Get("q"), Verdict: query.Get("verdict"), Family: query.Get("family"), Version: query.Get("version"), Versions: query.Get("versions"),
 		Agent: query.Get("agent"), Reason: readback.Reason(query.Get("reason")), Since: query.Get("since"), Until: query.Get("until"),
 		Contract: query.Get("contract"), ContractDigest: query.Get("contract_digest"), Key: query.Get("key"), State: readback.State(query.Get("state")),

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -13,7 +14,7 @@ import (
 const tokenClientsShown = 20
 
 type tokenLists struct {
-	Live, Revoked, People []readback.TokenActivity
+	Live, Revoked, People []rpc.TokenActivity
 	SeesClients           bool
 	// JustRevoked and JustReadmitted are what the form that led here did.
 	JustRevoked, JustReadmitted string
@@ -50,7 +51,7 @@ func (d *Dashboard) revokeTokenPage(w http.ResponseWriter, r *http.Request, by r
 		return err
 	}
 	name := r.PathValue("name")
-	i := slices.IndexFunc(list.Tokens, func(t readback.TokenActivity) bool { return t.Name == name && t.RevokedAt.IsZero() })
+	i := slices.IndexFunc(list.Tokens, func(t rpc.TokenActivity) bool { return t.Name == name && t.RevokedAt.IsZero() })
 	if i < 0 {
 		return readback.Problemf(http.StatusNotFound, "there is no live token named %.100q", name)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -74,8 +75,8 @@ func TestTokensShowNarrowingAndTheWayBackIn(t *testing.T) {
 	t.Parallel()
 	s := servertest.Start(t)
 	s.Apply(t, []byte(`{name: refund, sources: {s: {file: {path: /none}}}, checks: [{name: there, expect: s.exists}]}`))
-	narrowed := readback.TokenRequest{Name: "narrow", Role: readback.RoleAgent, Scope: readback.Scope{Tools: []readback.Tool{readback.ToolSubmitClaim}, Contracts: []string{"refund"}}}
-	if _, err := client.Post[readback.NewToken](t.Context(), s.Admin, "/v1/tokens", narrowed); err != nil {
+	narrowed := rpc.TokenRequest{Name: "narrow", Role: readback.RoleAgent, Scope: readback.Scope{Tools: []readback.Tool{readback.ToolSubmitClaim}, Contracts: []string{"refund"}}}
+	if _, err := client.Post[rpc.NewToken](t.Context(), s.Admin, "/v1/tokens", narrowed); err != nil {
 		t.Fatal(err)
 	}
 	s.Token(t, "second", readback.RoleAdmin)

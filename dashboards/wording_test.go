@@ -4,21 +4,23 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/lineage/prov"
 )
 
 func TestOnlyComparedSlotsReadAsNoChange(t *testing.T) {
-	uncompared := []readback.RecentSlot{
+	uncompared := []rpc.RecentSlot{
 		{Verdict: new(readback.Verified)},
 		{Kind: readback.SlotMissed},
 		{Change: new(readback.ChangeUnknown)},
 		{Change: new(readback.ChangeBaseline)},
 	}
 	for n := range len(uncompared) + 1 {
-		if got, _ := noChangeWords([]readback.Monitor{{Slots: uncompared[:n]}}); got != "Nothing was compared in these slots" {
+		if got, _ := noChangeWords([]rpc.Monitor{{Slots: uncompared[:n]}}); got != "Nothing was compared in these slots" {
 			t.Errorf("%d uncompared slots read as %q", n, got)
 		}
 	}
-	got, _ := noChangeWords([]readback.Monitor{{Slots: uncompared}, {Slots: []readback.RecentSlot{{Change: new(readback.Unchanged)}}}})
+	got, _ := noChangeWords([]rpc.Monitor{{Slots: uncompared}, {Slots: []rpc.RecentSlot{{Change: new(readback.Unchanged)}}}})
 	if got != "No change in the 1 slot that was compared" {
 		t.Errorf("one compared slot reads as %q", got)
 	}
@@ -35,7 +37,7 @@ func TestHeadlineLeavesOutTheDetailOfAFailedRead(t *testing.T) {
 func TestSpansOfAnEffectAreCounted(t *testing.T) {
 	var v runView
 	for _, effect := range []string{"refund", "email", "refund"} {
-		row := waterfallRow{Span: &readback.Span{Effect: effect}}
+		row := waterfallRow{Span: &prov.Span{Effect: effect}}
 		v.Spans.Rows = append(v.Spans.Rows, row)
 	}
 	if got := v.spansShowing("refund"); got != 2 {

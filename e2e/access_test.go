@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -56,7 +57,7 @@ func (o office) caller(t *testing.T, name string, role readback.Role) caller {
 	t.Helper()
 	c := caller{API: o.Token(t, name, role), name: name, denied: make(chan error, 64)}
 	var err error
-	c.nats, err = nats.Connect(o.NATSURL, nats.UserInfo(name, c.Token), nats.CustomInboxPrefix(readback.SubjectInbox.For(name)),
+	c.nats, err = nats.Connect(o.NATSURL, nats.UserInfo(name, c.Token), nats.CustomInboxPrefix(rpc.SubjectInbox.For(name)),
 		nats.NoReconnect(), nats.Timeout(servertest.Patience),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { c.denied <- err }))
 	check(t, err)
@@ -77,7 +78,7 @@ func (c caller) call(t *testing.T, target, body string) answer {
 	if !overHTTP {
 		reply, err := c.nats.Request(target+"."+c.name, []byte(body), servertest.Patience)
 		check(t, err)
-		status, err := strconv.Atoi(reply.Header.Get(readback.HeaderStatus))
+		status, err := strconv.Atoi(reply.Header.Get(rpc.HeaderStatus))
 		check(t, err)
 		return answer{status: status, body: string(reply.Data)}
 	}
@@ -237,7 +238,7 @@ func TestAgentsKeepToTheirSubjects(t *testing.T) {
 	if data := announced().Data; !bytes.Contains(data, []byte(`"key":"real"`)) {
 		t.Errorf("the first receipt announced is %s", data)
 	}
-	if stats, err := client.Get[readback.Stats](t.Context(), o.Admin, "/v1/stats"); err != nil || stats.Runs != 1 {
+	if stats, err := client.Get[rpc.Stats](t.Context(), o.Admin, "/v1/stats"); err != nil || stats.Runs != 1 {
 		t.Errorf("want only the real run, got %+v: %v", stats, err)
 	}
 }
@@ -251,7 +252,7 @@ func TestRevocation(t *testing.T) {
 	_, err := o.Admin.Bytes(t.Context(), http.MethodDelete, "/v1/tokens/agent", nil)
 	check(t, err)
 	wantProblem(t, c.call(t, "POST /v1/runs", openingJSON("after", "")), 401, "revoked")
-	if reply, err := c.nats.Request("readback.open.agent", []byte(openingJSON("after", "")), servertest.Patience); err == nil && reply.Header.Get(readback.HeaderStatus) != "401" {
+	if reply, err := c.nats.Request("readback.open.agent", []byte(openingJSON("after", "")), servertest.Patience); err == nil && reply.Header.Get(rpc.HeaderStatus) != "401" {
 		t.Errorf("over NATS it got %s", reply.Data)
 	}
 	if nc, err := nats.Connect(o.NATSURL, nats.UserInfo(c.name, c.Token), nats.Timeout(servertest.Patience)); err == nil {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 )
 
@@ -32,14 +33,14 @@ func (d *ticketDesk) choose(run readback.Run, key, target string, confidence flo
 	return choice
 }
 
-func (d *ticketDesk) label(by client.API, labels ...readback.Label) (readback.LabelCounts, error) {
-	return client.Post[readback.LabelCounts](d.t.Context(), by, "/v1/labels", readback.LabelList{Labels: labels})
+func (d *ticketDesk) label(by client.API, labels ...rpc.Label) (rpc.LabelCounts, error) {
+	return client.Post[rpc.LabelCounts](d.t.Context(), by, "/v1/labels", rpc.LabelList{Labels: labels})
 }
 
 func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
 	d := newTicketDesk(t)
 	d.register()
-	var labels []readback.Label
+	var labels []rpc.Label
 	for i := range 30 {
 		d.finish(d.Admin, d.open(d.Admin, fmt.Sprint("negative", i), true), "open")
 		run := d.open(d.agent, fmt.Sprint(i), false)
@@ -47,23 +48,23 @@ func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
 			if c := d.choose(run, key, target, 1); c.Answer != readback.AnswerEscalate || c.Bound != 1 {
 				t.Fatalf("with no labels: %+v", c)
 			}
-			labels = append(labels, readback.Label{Run: run.ID, Key: key, Correct: new(target == "close" || i > 2)})
+			labels = append(labels, rpc.Label{Run: run.ID, Key: key, Correct: new(target == "close" || i > 2)})
 		}
 		d.finish(d.agent, run, "closed")
 	}
 	unlabelled := func() int {
-		list, err := client.Get[readback.ChoiceList](t.Context(), d.reviewer, "/v1/choices/unlabelled?limit=200")
+		list, err := client.Get[rpc.ChoiceList](t.Context(), d.reviewer, "/v1/choices/unlabelled?limit=200")
 		check(t, err)
 		return len(list.Choices)
 	}
 	_, err := d.label(d.agent, labels...)
 	wantRefusal(t, err, 403, "may not")
-	_, err = d.label(d.reviewer, append(labels[:90:90], readback.Label{Run: labels[89].Run, Key: "z", Correct: new(true), Line: 92})...)
+	_, err = d.label(d.reviewer, append(labels[:90:90], rpc.Label{Run: labels[89].Run, Key: "z", Correct: new(true), Line: 92})...)
 	wantRefusal(t, err, 422, "line 92")
 	if s := d.standing(); s.Decision != readback.Hold || s.Progress.Labels != 0 || unlabelled() != 90 {
 		t.Fatalf("after refused labels: %+v", s)
 	}
-	for _, want := range []readback.LabelCounts{{Added: 90}, {Unchanged: 90}} {
+	for _, want := range []rpc.LabelCounts{{Added: 90}, {Unchanged: 90}} {
 		if got, err := d.label(d.reviewer, labels...); err != nil || got != want {
 			t.Fatalf("got %+v, %v; want %+v", got, err, want)
 		}
@@ -99,7 +100,7 @@ func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
 	_, err = client.Post[readback.Choice](t.Context(), client.API{URL: d.URL, Token: run.Capability}, client.RunPath(run.ID, "/choices"), []byte(`{"key":"5","operation":"DONE"}`))
 	check(t, err)
 
-	flow, err := client.Get[readback.Workflow](t.Context(), d.reviewer, "/v1/workflow?family=ticket&family=ticket")
+	flow, err := client.Get[rpc.Workflow](t.Context(), d.reviewer, "/v1/workflow?family=ticket&family=ticket")
 	if err != nil || len(flow.Steps) != 2 || flow.Steps[0].Upper != s.Upper || flow.Upper != min(1, 2*s.Upper) {
 		t.Errorf("twice a step bounded by %v: %+v, %v", s.Upper, flow, err)
 	}
@@ -107,7 +108,7 @@ func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
 	for i := range labels {
 		labels[i].Correct = new(!*labels[i].Correct)
 	}
-	if got, err := d.label(d.reviewer, labels...); err != nil || got != (readback.LabelCounts{Worsened: 87, KeptWrong: 3}) || d.standing().Progress.Labels != 90 {
+	if got, err := d.label(d.reviewer, labels...); err != nil || got != (rpc.LabelCounts{Worsened: 87, KeptWrong: 3}) || d.standing().Progress.Labels != 90 {
 		t.Errorf("the opposite labels gave %+v, %v", got, err)
 	}
 	if c := d.choose(run, "2", "close", 0.01); c.Answer != readback.AnswerEscalate || !strings.Contains(c.Why, "60 wrong of 60") {
@@ -126,14 +127,14 @@ func TestNobodyLabelsTheirOwnChoice(t *testing.T) {
 	run := d.open(d.agent, "a", false)
 	_, err := client.Post[readback.Choice](t.Context(), d.Admin, client.RunPath(run.ID, "/choices"), []byte(`{"key":"1","operation":"DONE"}`))
 	check(t, err)
-	_, err = d.label(d.Admin, readback.Label{Run: run.ID, Key: "1", Correct: new(true)})
+	_, err = d.label(d.Admin, rpc.Label{Run: run.ID, Key: "1", Correct: new(true)})
 	wantRefusal(t, err, 403, "did the work")
 
 	run, err = d.Admin.Open(t.Context(), readback.Opening{Contract: "ticket", Key: "b", Params: run.Params, Agent: run.Agent})
 	check(t, err)
 	_, err = client.Post[readback.Choice](t.Context(), client.API{URL: d.URL, Token: run.Capability}, client.RunPath(run.ID, "/choices"), []byte(`{"key":"1","operation":"DONE"}`))
 	check(t, err)
-	_, err = d.label(d.Admin, readback.Label{Run: run.ID, Key: "1", Correct: new(true)})
+	_, err = d.label(d.Admin, rpc.Label{Run: run.ID, Key: "1", Correct: new(true)})
 	wantRefusal(t, err, 403, "opened it")
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/prov"
 )
 
 func TestWhatIsCutSaysSo(t *testing.T) {
@@ -20,11 +21,11 @@ func TestWhatIsCutSaysSo(t *testing.T) {
 	w.declare(t, agent, small.TraceID, "readback.used=little")
 
 	t.Run("an export", func(t *testing.T) {
-		home := readback.RunNode(large.ID)
-		step := readback.StepNode(readback.KindTransform, &readback.Span{TraceID: large.TraceID, SpanID: "00000000000000a1", Sender: "maker"})
-		edges := []readback.Edge{{From: home, Relation: readback.WasInformedBy, To: step, By: "maker", Within: home}}
+		home := prov.RunNode(large.ID)
+		step := prov.StepNode(prov.KindTransform, &prov.Span{TraceID: large.TraceID, SpanID: "00000000000000a1", Sender: "maker"})
+		edges := []prov.Edge{{From: home, Relation: prov.WasInformedBy, To: step, By: "maker", Within: home}}
 		for i := range 50_001 {
-			edges = append(edges, readback.Edge{From: step, Relation: readback.Used, To: readback.KindDatum.Node(fmt.Sprint(i)), By: "maker", Within: home})
+			edges = append(edges, prov.Edge{From: step, Relation: prov.Used, To: prov.KindDatum.Node(fmt.Sprint(i)), By: "maker", Within: home})
 		}
 		check(t, w.Service.Store.InsertEdges(t.Context(), edges))
 		var out bytes.Buffer
@@ -44,9 +45,9 @@ func TestWhatIsCutSaysSo(t *testing.T) {
 		}
 	})
 	t.Run("a trace", func(t *testing.T) {
-		spans, now := make([]readback.Span, lineage.MaxTraceSpans+1), time.Now()
+		spans, now := make([]prov.Span, lineage.MaxTraceSpans+1), time.Now()
 		for i := range spans {
-			spans[i] = readback.Span{TraceID: large.TraceID, SpanID: fmt.Sprintf("%016x", i+1), Sender: "maker", Start: now, End: now}
+			spans[i] = prov.Span{TraceID: large.TraceID, SpanID: fmt.Sprintf("%016x", i+1), Sender: "maker", Start: now, End: now}
 		}
 		check(t, w.Service.Store.InsertSpans(t.Context(), spans))
 		for id, want := range map[string]bool{small.TraceID: false, large.TraceID: true} {

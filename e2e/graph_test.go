@@ -21,9 +21,11 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // A workshop is a server whose one contract reads a job that is always done.
@@ -90,42 +92,42 @@ func (w *workshop) declare(t *testing.T, by client.API, trace string, attributes
 	return reply
 }
 
-func walkFrom(t *testing.T, by client.API, id, more string) readback.Graph {
+func walkFrom(t *testing.T, by client.API, id, more string) prov.Graph {
 	t.Helper()
 	return graphAt(t, by, "/v1/lineage?id="+url.QueryEscape(id)+"&direction="+more)
 }
 
-func graphAt(t *testing.T, by client.API, path string) readback.Graph {
+func graphAt(t *testing.T, by client.API, path string) prov.Graph {
 	t.Helper()
-	g, err := client.Get[readback.Graph](t.Context(), by, path)
+	g, err := client.Get[prov.Graph](t.Context(), by, path)
 	check(t, err)
 	for _, e := range g.Edges {
 		if nodeIn(g, e.From).ID == "" || nodeIn(g, e.To).ID == "" {
 			t.Errorf("%s: an end of %v is missing", path, e)
 		}
-		if (e.Basis == readback.Observed) != (e.By == readback.Observer) {
+		if (e.Basis == prov.Observed) != (e.By == prov.Observer) {
 			t.Errorf("%s: %v", path, e)
 		}
 	}
 	return g
 }
 
-func nodeIn(g readback.Graph, id readback.NodeID) readback.Node {
-	if i := slices.IndexFunc(g.Nodes, func(n readback.Node) bool { return n.ID == id }); i >= 0 {
+func nodeIn(g prov.Graph, id prov.NodeID) prov.Node {
+	if i := slices.IndexFunc(g.Nodes, func(n prov.Node) bool { return n.ID == id }); i >= 0 {
 		return g.Nodes[i]
 	}
-	return readback.Node{}
+	return prov.Node{}
 }
 
-func wantReceipts(t *testing.T, g readback.Graph, observed, asserted []readback.Run) {
+func wantReceipts(t *testing.T, g prov.Graph, observed, asserted []readback.Run) {
 	t.Helper()
-	got, want := map[readback.RunID]readback.Basis{}, map[readback.RunID]readback.Basis{}
+	got, want := map[readback.RunID]prov.Basis{}, map[readback.RunID]prov.Basis{}
 	for _, n := range g.Nodes {
-		if n.Kind == readback.KindReceipt {
+		if n.Kind == prov.KindReceipt {
 			got[n.Run] = n.Basis
 		}
 	}
-	for basis, runs := range map[readback.Basis][]readback.Run{readback.Observed: observed, readback.Asserted: asserted} {
+	for basis, runs := range map[prov.Basis][]readback.Run{prov.Observed: observed, prov.Asserted: asserted} {
 		for _, r := range runs {
 			want[r.ID] = basis
 		}
@@ -160,16 +162,16 @@ func TestLineageGraph(t *testing.T) {
 			g := walkFrom(t, w.Admin, id, "down")
 			wantReceipts(t, g, nil, runs{first, stage, other})
 			// The sensitive run used the summary too.
-			if g.Complete || slices.ContainsFunc(g.Nodes, func(n readback.Node) bool { return n.Cut != "" && n.Cut != readback.CutUntraced }) {
+			if g.Complete || slices.ContainsFunc(g.Nodes, func(n prov.Node) bool { return n.Cut != "" && n.Cut != prov.CutUntraced }) {
 				t.Errorf("the walk from %s must be cut only for the run that cannot be traced: %+v", id, g.Nodes)
 			}
 		}
 	})
 	t.Run("up", func(t *testing.T) {
 		g := walkFrom(t, w.Admin, "job/stage", "up")
-		for id, want := range map[readback.NodeID]readback.Basis{
-			readback.SourceNode(w.site + "/jobs/stage"): readback.Observed, "version:model=old": readback.Observed,
-			"dataset:s3://lake#orders": readback.Asserted, "datum:summary": readback.Asserted,
+		for id, want := range map[prov.NodeID]prov.Basis{
+			prov.SourceNode(w.site + "/jobs/stage"): prov.Observed, "version:model=old": prov.Observed,
+			"dataset:s3://lake#orders": prov.Asserted, "datum:summary": prov.Asserted,
 		} {
 			if n := nodeIn(g, id); n.ID == "" || n.Basis != want {
 				t.Errorf("%s is %+v, want it %s", id, n, want)
@@ -179,12 +181,12 @@ func TestLineageGraph(t *testing.T) {
 			t.Error("a stranger's span joined the run")
 		}
 		g = walkFrom(t, w.Admin, "job/other", "up")
-		for _, id := range []readback.NodeID{readback.RunNode(first.ID), "version:model=old"} {
-			if n := nodeIn(g, id); n.ID == "" || n.Basis != readback.Asserted {
+		for _, id := range []prov.NodeID{prov.RunNode(first.ID), "version:model=old"} {
+			if n := nodeIn(g, id); n.ID == "" || n.Basis != prov.Asserted {
 				t.Errorf("%s, whose summary was used, is %+v", id, n)
 			}
 		}
-		if g := walkFrom(t, w.Admin, "hearsay", "up"); nodeIn(g, readback.RunNode(stage.ID)).ID != "" {
+		if g := walkFrom(t, w.Admin, "hearsay", "up"); nodeIn(g, prov.RunNode(stage.ID)).ID != "" {
 			t.Error("a stranger's datum rests on the run")
 		}
 	})
@@ -192,12 +194,12 @@ func TestLineageGraph(t *testing.T) {
 		g := walkFrom(t, w.Admin, "model=old", "down&depth=1")
 		var text bytes.Buffer
 		present.Lineage(&text, g)
-		if g.Complete || len(g.Nodes) != 2 || g.Nodes[1].Cut != readback.CutDepth || !strings.Contains(text.String(), "cut here") {
+		if g.Complete || len(g.Nodes) != 2 || g.Nodes[1].Cut != prov.CutDepth || !strings.Contains(text.String(), "cut here") {
 			t.Errorf("%+v\n%s", g, &text)
 		}
 		g = walkFrom(t, w.Admin, "model=new", "down&limit=1")
 		wantReceipts(t, g, runs{other}, runs{first, stage})
-		if g.Complete || g.Nodes[0].Cut != readback.CutRuns {
+		if g.Complete || g.Nodes[0].Cut != prov.CutRuns {
 			t.Errorf("no cut in %+v", g)
 		}
 		g = walkFrom(t, w.Admin, "model=new", fmt.Sprint("down&limit=1&before=", g.Next))
@@ -236,10 +238,10 @@ func TestLineageGraph(t *testing.T) {
 	})
 	t.Run("views", func(t *testing.T) {
 		all, own := graphAt(t, w.Admin, client.RunPath(first.ID, "/graph")), graphAt(t, agent, client.RunPath(first.ID, "/graph"))
-		if !strings.Contains(fmt.Sprint(all), w.site) || strings.Contains(fmt.Sprint(own), w.site) || nodeIn(own, "datum:summary").ID == "" || nodeIn(all, readback.RunNode(other.ID)).ID != "" {
+		if !strings.Contains(fmt.Sprint(all), w.site) || strings.Contains(fmt.Sprint(own), w.site) || nodeIn(own, "datum:summary").ID == "" || nodeIn(all, prov.RunNode(other.ID)).ID != "" {
 			t.Errorf("an admin sees %+v\nthe agent sees %+v", all, own)
 		}
-		for _, g := range []readback.Graph{
+		for _, g := range []prov.Graph{
 			graphAt(t, w.Admin, client.RunPath(private.ID, "/graph")), walkFrom(t, w.Admin, "model=secretive", "down"),
 			walkFrom(t, w.Admin, string(private.ID), "up"), walkFrom(t, w.Admin, "summary", "down"),
 		} {
@@ -252,20 +254,20 @@ func TestLineageGraph(t *testing.T) {
 		tr := newTrial(t, w.Server, "counted")
 		tr.register(0)
 		tr.batch("clean", 2, func(*job) {})
-		if n := nodeIn(walkFrom(t, w.Admin, "model=one", "down"), "decision:counted/1"); n.Status != "HOLD" || n.Basis != readback.Observed {
+		if n := nodeIn(walkFrom(t, w.Admin, "model=one", "down"), "decision:counted/1"); n.Status != "HOLD" || n.Basis != prov.Observed {
 			t.Errorf("the decision is %+v", n)
 		}
 		g := walkFrom(t, w.Admin, "decision:counted/1", "up")
-		if n := len(slices.DeleteFunc(g.Nodes, func(n readback.Node) bool { return n.Kind != readback.KindReceipt })); n != 2 {
+		if n := len(slices.DeleteFunc(g.Nodes, func(n prov.Node) bool { return n.Kind != prov.KindReceipt })); n != 2 {
 			t.Errorf("it rests on %d receipts, want 2", n)
 		}
 	})
 
 	t.Run("a page of an export has each run's own graph", func(t *testing.T) {
 		for _, by := range []client.API{w.Admin, agent} {
-			list, err := client.Get[readback.RunList](t.Context(), by, "/v1/runs")
+			list, err := client.Get[rpc.RunList](t.Context(), by, "/v1/runs")
 			check(t, err)
-			page, err := client.Get[readback.ExportPage](t.Context(), by, "/v1/export?format=prov")
+			page, err := client.Get[rpc.ExportPage](t.Context(), by, "/v1/export?format=prov")
 			if err != nil || len(page.Lines) != len(list.Runs) || len(list.Runs) < 4 {
 				t.Fatalf("%d lines for %d runs: %v", len(page.Lines), len(list.Runs), err)
 			}

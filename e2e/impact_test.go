@@ -16,9 +16,11 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // A bank is a workshop whose site has a mirror: while it is down, only paths under /mirror answer.
@@ -92,7 +94,7 @@ func (b *bank) claim(t *testing.T, opening readback.Opening) readback.Run {
 
 func (b *bank) reread(t *testing.T, run readback.Run) readback.Run {
 	t.Helper()
-	review := readback.ReviewRequest{Action: readback.ReviewReread, Receipt: run.Receipts[len(run.Receipts)-1].Digest}
+	review := rpc.ReviewRequest{Action: readback.ReviewReread, Receipt: run.Receipts[len(run.Receipts)-1].Digest}
 	run, err := client.Post[readback.Run](t.Context(), b.reviewer, client.RunPath(run.ID, "/reviews?wait=60s"), review)
 	if err != nil || run.Rereading() {
 		t.Fatalf("the re-read has not ended: %v", err)
@@ -106,12 +108,12 @@ func (b *bank) erase(t *testing.T, run readback.RunID) {
 	check(t, err)
 }
 
-func (b *bank) impact(t *testing.T, id string) (readback.Impact, error) {
+func (b *bank) impact(t *testing.T, id string) (rpc.Impact, error) {
 	t.Helper()
-	return client.Get[readback.Impact](t.Context(), b.reviewer, "/v1/lineage/runs?limit=1000&id="+url.QueryEscape(id))
+	return client.Get[rpc.Impact](t.Context(), b.reviewer, "/v1/lineage/runs?limit=1000&id="+url.QueryEscape(id))
 }
 
-func runsIn(g readback.Graph) map[readback.RunID]bool {
+func runsIn(g prov.Graph) map[readback.RunID]bool {
 	runs := map[readback.RunID]bool{}
 	for _, n := range g.Nodes {
 		if n.Run != "" {
@@ -121,7 +123,7 @@ func runsIn(g readback.Graph) map[readback.RunID]bool {
 	return runs
 }
 
-func (b *bank) wantImpact(t *testing.T, id string, total, untraced int) readback.Impact {
+func (b *bank) wantImpact(t *testing.T, id string, total, untraced int) rpc.Impact {
 	t.Helper()
 	impact, err := b.impact(t, id)
 	check(t, err)
@@ -185,7 +187,7 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 		var run readback.Run
 		for i := range 8 {
 			run = b.claim(t, openingOf("plain", fmt.Sprint(i), "m-1", "x"))
-			b.declare(t, b.agent, run.TraceID, readback.ModelAttributes[i]+"=m-9")
+			b.declare(t, b.agent, run.TraceID, prov.ModelAttributes[i]+"=m-9")
 		}
 		b.declare(t, stranger, b.claim(t, openingOf("plain", "other", "m-1", "x")).TraceID, "gen_ai.request.model=m-9")
 		b.declare(t, b.Admin, run.TraceID, "gen_ai.request.model=alias", "gen_ai.response.model=alias-2027")
@@ -195,13 +197,13 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 		}
 		b.wantImpact(t, "model=alias", 1, 0)
 		b.wantImpact(t, "model=alias-2027", 1, 0)
-		for _, g := range []readback.Graph{walkFrom(t, b.reviewer, string(run.ID), "up"), graphAt(t, b.reviewer, client.RunPath(run.ID, "/graph"))} {
-			if n := nodeIn(g, readback.ModelNode("m-9")); n.ID == "" || n.Basis != readback.Asserted {
+		for _, g := range []prov.Graph{walkFrom(t, b.reviewer, string(run.ID), "up"), graphAt(t, b.reviewer, client.RunPath(run.ID, "/graph"))} {
+			if n := nodeIn(g, prov.ModelNode("m-9")); n.ID == "" || n.Basis != prov.Asserted {
 				t.Errorf("the run's graph has %+v", n)
 			}
 		}
 		paged := map[readback.RunID]bool{}
-		for g := (readback.Graph{}); !g.Complete; maps.Copy(paged, runsIn(g)) {
+		for g := (prov.Graph{}); !g.Complete; maps.Copy(paged, runsIn(g)) {
 			if g = walkFrom(t, b.reviewer, "model=m-9", fmt.Sprint("down&limit=4&before=", g.Next)); len(runsIn(g)) > 4 || g.Complete != (g.Next == 0) {
 				t.Fatalf("a page has %d runs, and goes on before %d", len(runsIn(g)), g.Next)
 			}
@@ -220,7 +222,7 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 		b.reread(t, run)
 		b.wantImpact(t, b.site+"/mirror/mirrored", 3, 0)
 		b.wantImpact(t, b.site+"/mirrored", 1, 0)
-		if g := walkFrom(t, b.reviewer, "receipt:"+string(run.ID)+"/1", "up"); nodeIn(g, readback.SourceNode(b.site+"/mirrored")).ID != "" {
+		if g := walkFrom(t, b.reviewer, "receipt:"+string(run.ID)+"/1", "up"); nodeIn(g, prov.SourceNode(b.site+"/mirrored")).ID != "" {
 			t.Error("the first receipt rests on what only the second read")
 		}
 	})
@@ -244,21 +246,21 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 		}
 	})
 	t.Run("reading them all again", func(t *testing.T) {
-		request := readback.RereadRequest{ID: b.site + "/shared", Note: "stale"}
-		if _, err := client.Post[readback.Rereads](t.Context(), b.agent, "/v1/lineage/rereads", request); err == nil {
+		request := rpc.RereadRequest{ID: b.site + "/shared", Note: "stale"}
+		if _, err := client.Post[rpc.Rereads](t.Context(), b.agent, "/v1/lineage/rereads", request); err == nil {
 			t.Error("an agent had them read again")
 		}
-		first, err := client.Post[readback.Rereads](t.Context(), b.reviewer, "/v1/lineage/rereads", request)
+		first, err := client.Post[rpc.Rereads](t.Context(), b.reviewer, "/v1/lineage/rereads", request)
 		if err != nil || first.Asked != 4 || first.Skipped["its content was erased"] != 1 || len(first.Skipped) != 2 || first.Complete {
 			t.Fatalf("got %+v: %v", first, err)
 		}
 		for _, listed := range b.wantImpact(t, request.ID, 4, 2).Runs {
-			if run := b.Finished(t, listed.ID); listed.Link == readback.LinkObserved && (len(run.Receipts) != 2 || run.Reviews[0].Note != "stale" || run.Reviews[0].By != "checker") {
+			if run := b.Finished(t, listed.ID); listed.Link == rpc.LinkObserved && (len(run.Receipts) != 2 || run.Reviews[0].Note != "stale" || run.Reviews[0].By != "checker") {
 				t.Errorf("run %s has %d receipts and the reviews %+v", run.Key, len(run.Receipts), run.Reviews)
 			}
 		}
 		request.Since = first.Since
-		if again, err := client.Post[readback.Rereads](t.Context(), b.reviewer, "/v1/lineage/rereads", request); err != nil || again.Asked != 0 {
+		if again, err := client.Post[rpc.Rereads](t.Context(), b.reviewer, "/v1/lineage/rereads", request); err != nil || again.Asked != 0 {
 			t.Errorf("sent again, it gives %+v: %v", again, err)
 		}
 	})
@@ -266,8 +268,8 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 		tr := newTrial(t, b.Server, "counted")
 		tr.register(0)
 		tr.batch("clean", 2, func(*job) {})
-		want := readback.AffectedDecision{Family: "counted", Registration: 1, Decision: readback.Hold, Runs: 2}
-		if impact, err := b.impact(t, "model=one"); !slices.Equal(impact.Decisions, []readback.AffectedDecision{want}) {
+		want := rpc.AffectedDecision{Family: "counted", Registration: 1, Decision: readback.Hold, Runs: 2}
+		if impact, err := b.impact(t, "model=one"); !slices.Equal(impact.Decisions, []rpc.AffectedDecision{want}) {
 			t.Errorf("got %+v: %v", impact.Decisions, err)
 		}
 	})
@@ -415,7 +417,7 @@ func (b *bank) act(t *testing.T, random *rand.Rand, c ledgerBook, earlier []*dee
 		}
 		switch model, datum := one("m", 6), one("datum-", 8); random.IntN(5) {
 		case 0, 1:
-			attributes, d.used = append(attributes, readback.ModelAttributes[random.IntN(len(readback.ModelAttributes))]+"="+model), append(d.used, "model="+model)
+			attributes, d.used = append(attributes, prov.ModelAttributes[random.IntN(len(prov.ModelAttributes))]+"="+model), append(d.used, "model="+model)
 		case 2:
 			attributes, d.made = append(attributes, "readback.generated="+datum), append(d.made, datum)
 		case 3:
@@ -457,7 +459,7 @@ func (b *bank) compare(t *testing.T, deeds []*deed, mustBeComplete bool) {
 		}
 		counted := map[readback.RunID]bool{}
 		for _, r := range impact.Runs {
-			if r.Link != readback.LinkUntraced {
+			if r.Link != rpc.LinkUntraced {
 				counted[r.ID] = true
 			}
 		}

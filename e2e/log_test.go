@@ -16,6 +16,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
@@ -85,7 +86,7 @@ func TestAuditNamesWhatWasDoneToTheLog(t *testing.T) {
 	promoted := tr.exportLog()
 	overturned := tr.Finished(t, runOfReceipt(t, tr, promoted.leaves[enough+1]))
 	_, err := client.Post[readback.Run](t.Context(), tr.Token(t, "rita", readback.RoleReviewer), client.RunPath(overturned.ID, "/reviews"),
-		readback.ReviewRequest{Action: readback.ReviewOverturn, Receipt: overturned.Receipts[0].Digest, Note: "not done"})
+		rpc.ReviewRequest{Action: readback.ReviewOverturn, Receipt: overturned.Receipts[0].Digest, Note: "not done"})
 	check(t, err)
 	tr.batch("bad", enough, failing)
 	tr.want(readback.Demote, 2*enough)

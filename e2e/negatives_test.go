@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -92,9 +93,9 @@ func (g provingGround) work(contract string) {
 	}
 }
 
-func (g provingGround) calibrate(contract string) readback.Calibration {
+func (g provingGround) calibrate(contract string) rpc.Calibration {
 	g.t.Helper()
-	c, err := client.Post[readback.Calibration](g.t.Context(), g.Admin, "/v1/contracts/"+contract+"/calibrate", nil)
+	c, err := client.Post[rpc.Calibration](g.t.Context(), g.Admin, "/v1/contracts/"+contract+"/calibrate", nil)
 	if err != nil {
 		g.t.Fatal(err)
 	}
@@ -136,7 +137,7 @@ func TestCalibrationExposesAWeakContract(t *testing.T) {
 	if weak.Negatives != 209 || weak.Accepted != 179 || len(weak.GotThrough) != 179 {
 		t.Errorf("the weak contract accepted %d of %d: %+v", weak.Accepted, weak.Negatives, weak.Kinds)
 	}
-	if !slices.ContainsFunc(weak.GotThrough, func(f readback.FalseAccept) bool { return f.Change == "refunds: altered amount from 500 to 499" }) {
+	if !slices.ContainsFunc(weak.GotThrough, func(f rpc.FalseAccept) bool { return f.Change == "refunds: altered amount from 500 to 499" }) {
 		t.Errorf("the short refund is not shown in %+v", weak.GotThrough)
 	}
 	// Of each run's eight replays, "never refunded" is a copy of "before". The first run has no earlier one.

@@ -10,6 +10,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/present"
@@ -28,7 +29,7 @@ func TestAVerdictOnOldOrShortLivedWorkHoldsUpOffline(t *testing.T) {
 	s.Apply(t, append(world.RefundContract(site.URL, 0, 0), "\nlasts: 10m\n"...))
 	versions := readback.Versions{"model": "m1"}
 	agent := s.Token(t, "agent", readback.RoleAgent)
-	_, err := client.Post[readback.Standing](t.Context(), s.Admin, "/v1/registrations", readback.RegistrationRequest{Contract: "refund", Versions: versions, Budget: 0.05})
+	_, err := client.Post[readback.Standing](t.Context(), s.Admin, "/v1/registrations", rpc.RegistrationRequest{Contract: "refund", Versions: versions, Budget: 0.05})
 	check(t, err)
 	key, err := s.Admin.Bytes(t.Context(), http.MethodGet, "/v1/public-key", nil)
 	check(t, err)
@@ -55,7 +56,7 @@ func TestAVerdictOnOldOrShortLivedWorkHoldsUpOffline(t *testing.T) {
 			t.Errorf("%s; its pack gives %v; want %s", run.Summary, judged, want)
 		}
 		var why strings.Builder
-		present.Why(&why, run, readback.Trace{})
+		present.Why(&why, run, rpc.Trace{})
 		for _, phrase := range phrases {
 			if !strings.Contains(strings.Join(strings.Fields(why.String()), " "), phrase) {
 				t.Errorf("no %q in:\n%s", phrase, &why)

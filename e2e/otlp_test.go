@@ -23,6 +23,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/present"
@@ -67,7 +68,7 @@ func TestOfficialSDKsDeliverSpans(t *testing.T) {
 			span.End()
 			check(t, errors.Join(provider.ForceFlush(t.Context()), provider.Shutdown(t.Context())))
 		}
-		got, err := client.Get[readback.Trace](t.Context(), agent, client.RunPath(run.ID, "/spans"))
+		got, err := client.Get[rpc.Trace](t.Context(), agent, client.RunPath(run.ID, "/spans"))
 		check(t, err)
 		if u := got.Usage; len(got.Spans) != 2 || *u.InputTokens != 14 || u.CostUSD != nil || !slices.Equal(u.UndeclaredModels, []string{"large"}) {
 			t.Fatalf("got %+v", got)
@@ -92,7 +93,7 @@ func TestOfficialSDKsDeliverSpans(t *testing.T) {
 			t.Fatalf("the script printed %q", out)
 		}
 		for _, id := range ids {
-			got, err := client.Get[readback.Trace](t.Context(), agent, "/v1/traces/"+id)
+			got, err := client.Get[rpc.Trace](t.Context(), agent, "/v1/traces/"+id)
 			check(t, err)
 			if len(got.Spans) != 1 || *got.Usage.InputTokens != 7 {
 				t.Errorf("got %+v", got)
@@ -128,7 +129,7 @@ func TestSavedTracesLoadWithoutTheirPrompts(t *testing.T) {
 			}
 		}
 		prompts = append(prompts, want.prompts...)
-		var result readback.Imported
+		var result rpc.Imported
 		for range 2 {
 			result, err = ingest.Import(t.Context(), s.Admin.SendSpans, bytes.NewReader(data), func(int) {})
 			check(t, err)
@@ -136,7 +137,7 @@ func TestSavedTracesLoadWithoutTheirPrompts(t *testing.T) {
 		var spans int
 		var tokens int64
 		for _, id := range result.Traces {
-			got, err := client.Get[readback.Trace](t.Context(), s.Admin, "/v1/traces/"+id)
+			got, err := client.Get[rpc.Trace](t.Context(), s.Admin, "/v1/traces/"+id)
 			check(t, err)
 			spans, tokens = spans+len(got.Spans), tokens+*cmp.Or(got.Usage.InputTokens, new(int64))
 			if want.spans == 1 && !got.Spans[0].Orphan {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/pack"
@@ -44,7 +45,7 @@ func TestAPackHoldsThroughRereadsRotationAndErasure(t *testing.T) {
 		text := fmt.Sprintf(`{name: %s, sensitive: %t, params: {by: int}, settle: 0s, within: 0s, sources: {counter: {http: {url: %q}}},
   checks: [{name: grew, expect: "counter.count == before.counter.count + params.by"}]}`, name, sensitive, site.URL)
 		d.Apply(t, []byte(text))
-		token, err := client.Post[readback.NewToken](t.Context(), d.Admin, "/v1/tokens", readback.TokenRequest{Name: name, Role: readback.RoleReviewer, Grants: []string{name}})
+		token, err := client.Post[rpc.NewToken](t.Context(), d.Admin, "/v1/tokens", rpc.TokenRequest{Name: name, Role: readback.RoleReviewer, Grants: []string{name}})
 		check(t, err)
 		reader := client.API{URL: d.URL, Token: token.Secret}
 		run, err := d.agent.Open(t.Context(), readback.Opening{Contract: name, Key: "k", Params: []byte(`{"by":1}`)})

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
@@ -59,9 +60,9 @@ func (tr *trial) apply(expect string) {
 
 func (tr *trial) register(replaces int) readback.Registration {
 	tr.t.Helper()
-	s, err := client.Post[readback.Standing](tr.t.Context(), tr.Admin, "/v1/registrations", readback.RegistrationRequest{
+	s, err := client.Post[readback.Standing](tr.t.Context(), tr.Admin, "/v1/registrations", rpc.RegistrationRequest{
 		Contract: tr.name, Versions: modelOne, Budget: 0.3, Replaces: replaces,
-		Gates: readback.GateRequest{ScheduledRuns: new(0), Negatives: new(enough), Labels: new(0)},
+		Gates: rpc.GateRequest{ScheduledRuns: new(0), Negatives: new(enough), Labels: new(0)},
 	})
 	check(tr.t, err)
 	return *s.Registration
@@ -207,14 +208,14 @@ func TestFlawedEvidenceNeverPromotes(t *testing.T) {
 func TestDecisionsAreSignedAnnouncedAndKept(t *testing.T) {
 	o := newOffice(t)
 	tr := newTrial(t, o.Server, "jobs.nightly")
-	next := o.caller(t, "auditor", readback.RoleReviewer).subscribe(t, readback.SubjectDecisions.For(tr.name))
+	next := o.caller(t, "auditor", readback.RoleReviewer).subscribe(t, rpc.SubjectDecisions.For(tr.name))
 	refused := o.caller(t, "bot", readback.RoleAgent).call(t, "POST /v1/registrations", `{"contract":"jobs.nightly","budget":0.5}`)
 	if refused.status != http.StatusForbidden {
 		t.Errorf("an agent registered: %+v", refused)
 	}
 	first := tr.register(0)
 	tr.batch("honest", enough, flawless)
-	var announced readback.SignedDecision
+	var announced rpc.SignedDecision
 	check(t, wire.Unmarshal(next().Data, &announced))
 	if announced.Decision != readback.Promote || announced.Upper > first.Budget {
 		t.Fatalf("announced %+v", announced.DecisionChange)
@@ -231,7 +232,7 @@ func TestDecisionsAreSignedAnnouncedAndKept(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 
-	history, err := client.Get[readback.History](t.Context(), tr.Admin, "/v1/families/jobs.nightly/registrations/1")
+	history, err := client.Get[rpc.History](t.Context(), tr.Admin, "/v1/families/jobs.nightly/registrations/1")
 	check(t, err)
 	if n := len(history.BadRuns); n != 12 || history.BadRuns[0].Ordinal != enough+12 || history.BadRuns[n-1].CountsAs != readback.Refuted {
 		t.Errorf("bad runs: %+v", history.BadRuns)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts"
@@ -72,7 +73,7 @@ func (d *ticketDesk) restart() {
 
 func (d *ticketDesk) review(by client.API, run readback.Run, action readback.ReviewAction, wait string) (readback.Run, error) {
 	return client.Post[readback.Run](d.t.Context(), by, client.RunPath(run.ID, "/reviews?wait="+wait),
-		readback.ReviewRequest{Action: action, Receipt: run.Receipts[len(run.Receipts)-1].Digest, Note: hiddenValue})
+		rpc.ReviewRequest{Action: action, Receipt: run.Receipts[len(run.Receipts)-1].Digest, Note: hiddenValue})
 }
 
 func (d *ticketDesk) reviewed(run readback.Run, action readback.ReviewAction, want readback.Verdict) readback.Run {
@@ -171,8 +172,8 @@ func TestReviewQueue(t *testing.T) {
 	d.work("lie", "open")
 	d.work("locked", "locked")
 	d.finish(d.Admin, d.open(d.Admin, "negative", true), "open")
-	queue := func(query string) readback.ReviewQueue {
-		q, err := client.Get[readback.ReviewQueue](t.Context(), d.reviewer, "/v1/reviews/queue"+query)
+	queue := func(query string) rpc.ReviewQueue {
+		q, err := client.Get[rpc.ReviewQueue](t.Context(), d.reviewer, "/v1/reviews/queue"+query)
 		check(t, err)
 		return q
 	}
@@ -194,6 +195,6 @@ func TestReviewQueue(t *testing.T) {
 	if q := queue("?limit=1"); q.Verified.Waiting != verified-1 || q.Verified.Runs[0] != all[1] {
 		t.Errorf("after a review the sample is %+v", q.Verified)
 	}
-	_, err := client.Get[readback.ReviewQueue](t.Context(), d.agent, "/v1/reviews/queue")
+	_, err := client.Get[rpc.ReviewQueue](t.Context(), d.agent, "/v1/reviews/queue")
 	wantRefusal(t, err, 403, "may not review")
 }

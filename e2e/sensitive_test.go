@@ -19,9 +19,11 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/receipts"
 )
 
@@ -56,7 +58,7 @@ func newClinic(t *testing.T, option func(*server.Config)) *clinic {
 }
 
 func (c *clinic) granted(name string, role readback.Role) caller {
-	token, err := client.Post[readback.NewToken](c.t.Context(), c.Admin, "/v1/tokens", readback.TokenRequest{Name: name, Role: role, Grants: []string{"chart"}})
+	token, err := client.Post[rpc.NewToken](c.t.Context(), c.Admin, "/v1/tokens", rpc.TokenRequest{Name: name, Role: role, Grants: []string{"chart"}})
 	check(c.t, err)
 	return caller{API: client.API{URL: c.URL, Token: token.Secret}}
 }
@@ -240,8 +242,8 @@ func TestErasure(t *testing.T) {
 	run, other := c.open("plain", marker), c.finish(c.open("plain", kept), kept)
 	path := client.RunPath(run.ID, "")
 	c.want(c.admin(), "DELETE "+path+"/content", "", 409, "once it has its receipt")
-	check(t, c.Service.Store.InsertEdges(t.Context(), []readback.Edge{{
-		From: readback.KindDatum.Node(marker), Relation: "wasDerivedFrom", To: readback.KindDatum.Node("input"), By: "agent", Within: readback.KindTrace.Node(run.TraceID),
+	check(t, c.Service.Store.InsertEdges(t.Context(), []prov.Edge{{
+		From: prov.KindDatum.Node(marker), Relation: "wasDerivedFrom", To: prov.KindDatum.Node("input"), By: "agent", Within: prov.KindTrace.Node(run.TraceID),
 	}}))
 	run = c.finish(run, marker)
 	c.want(c.admin(), "POST "+path+"/reviews?wait=1m", reviewJSON(run, "reread", marker), 200, marker)
@@ -353,7 +355,7 @@ func TestNothingEscapesBySideDoors(t *testing.T) {
 	c.want(c.agent, "POST /v1/runs", joining("plain", run.TraceID), 409, "use a new trace")
 
 	// This stands for a span that was on its way to the store during the first erasure.
-	check(t, c.Service.Store.InsertSpans(t.Context(), []readback.Span{{
+	check(t, c.Service.Store.InsertSpans(t.Context(), []prov.Span{{
 		TraceID: run.TraceID, SpanID: "00000000000000ff", Name: marker, Sender: "agent", Start: run.OpenedAt, End: run.OpenedAt,
 	}}))
 	c.want(c.admin(), "DELETE "+path+"/content", "", 200, "erased")

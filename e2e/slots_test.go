@@ -12,6 +12,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -50,15 +51,15 @@ func (w *watchtower) apply(more string) {
 	w.Apply(w.t, fmt.Appendf(nil, "name: tower\nsettle: 0s\nwithin: 0s\nsources: {tasks: {key: item.id, http: {url: %q}}}\nwatch: [{source: tasks, fields: [name]}]\n%s", w.url, more))
 }
 
-func (w *watchtower) monitor() readback.Monitor {
+func (w *watchtower) monitor() rpc.Monitor {
 	w.t.Helper()
-	list, err := client.Get[readback.MonitorList](w.t.Context(), w.Admin, "/v1/monitors")
+	list, err := client.Get[rpc.MonitorList](w.t.Context(), w.Admin, "/v1/monitors")
 	check(w.t, err)
 	return list.Monitors[0]
 }
 
 // await waits until the monitor's slots, oldest first, read as wanted.
-func (w *watchtower) await(want string) readback.Monitor {
+func (w *watchtower) await(want string) rpc.Monitor {
 	w.t.Helper()
 	for end := time.Now().Add(servertest.Patience); ; time.Sleep(20 * time.Millisecond) {
 		m, got := w.monitor(), ""
@@ -91,7 +92,7 @@ func (w *watchtower) outage(d time.Duration) {
 func (w *watchtower) register(versions readback.Versions) readback.Standing {
 	w.t.Helper()
 	s, err := client.Post[readback.Standing](w.t.Context(), w.Admin, "/v1/registrations",
-		readback.RegistrationRequest{Contract: "tower", Versions: versions, Budget: 0.25, Gates: readback.GateRequest{Labels: new(0)}})
+		rpc.RegistrationRequest{Contract: "tower", Versions: versions, Budget: 0.25, Gates: rpc.GateRequest{Labels: new(0)}})
 	check(w.t, err)
 	return s
 }
@@ -194,7 +195,7 @@ func TestSlotsOfALongOutageAreOneLeaf(t *testing.T) {
 func TestSlotsWorkedByAnAgent(t *testing.T) {
 	w := newWatchtower(t)
 	agent := office{Server: w.Server}.caller(t, "shadow", readback.RoleAgent)
-	announced, err := agent.nats.SubscribeSync(readback.SubjectSlots.For("shadow"))
+	announced, err := agent.nats.SubscribeSync(rpc.SubjectSlots.For("shadow"))
 	check(t, err)
 	check(t, agent.nats.Flush())
 	w.apply("schedule: {cron: '@daily', agent: shadow, versions: {model: m1}}")
@@ -205,7 +206,7 @@ func TestSlotsWorkedByAnAgent(t *testing.T) {
 	check(t, err)
 	var run readback.Run
 	check(t, wire.Unmarshal(message.Data, &run))
-	open, err := client.Get[readback.RunList](t.Context(), agent.API, "/v1/runs?state=open")
+	open, err := client.Get[rpc.RunList](t.Context(), agent.API, "/v1/runs?state=open")
 	check(t, err)
 	if len(open.Runs) != 1 || open.Runs[0].ID != run.ID {
 		t.Fatalf("the agent was told of %s, and lists %+v", run.ID, open.Runs)

@@ -13,11 +13,13 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/lineage/prov"
 )
 
 func TestASpanClaims(t *testing.T) {
@@ -42,7 +44,7 @@ func TestASpanClaims(t *testing.T) {
 			"readback.claim.status": status, "readback.claim.contract": "refund", "readback.claim.key": key,
 			"readback.claim.params":      `{"order":"paid","cents":1200,"currency":"usd","customer":"c1"}`,
 			"readback.claim.output.note": "private", "readback.claim.versions.prompt": 7,
-		}, {readback.AttrEffect: effect}} {
+		}, {prov.AttrEffect: effect}} {
 			span := spans.AppendEmpty()
 			span.SetTraceID(pcommon.TraceID{trace})
 			span.SetSpanID(pcommon.SpanID{byte(i + 1)})
@@ -85,7 +87,7 @@ func TestASpanClaims(t *testing.T) {
 	if reply := send(batch(1, "good", "failed", "")); !strings.Contains(reply, "span 0100000000000000 was refused (409)") {
 		t.Errorf("a second claim gave %q", reply)
 	}
-	list, err := client.Get[readback.RejectionList](t.Context(), s.Admin, "/v1/rejected?token=bot")
+	list, err := client.Get[rpc.RejectionList](t.Context(), s.Admin, "/v1/rejected?token=bot")
 	if must(err); len(list.Rejected) != 1 || list.Rejected[0].Status != http.StatusConflict {
 		t.Errorf("rejected: %+v", list)
 	}

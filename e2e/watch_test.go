@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/server"
@@ -93,7 +94,7 @@ func (l *lookout) packSays(id readback.RunID) (checked, not string) {
 func TestWatchReportsEachChangeOnce(t *testing.T) {
 	for _, more := range []string{"", "sensitive: true"} {
 		l := newLookout(t, more)
-		granted, err := client.Post[readback.NewToken](t.Context(), l.Admin, "/v1/tokens", map[string]any{"name": "keeper", "role": "admin", "grants": []string{"tasks"}})
+		granted, err := client.Post[rpc.NewToken](t.Context(), l.Admin, "/v1/tokens", map[string]any{"name": "keeper", "role": "admin", "grants": []string{"tasks"}})
 		check(t, err)
 		l.secret = granted.Secret
 		l.show("essay")
@@ -115,7 +116,7 @@ func TestWatchReportsEachChangeOnce(t *testing.T) {
 		l.Restart(t)
 		run := l.slot(readback.Changed)
 		var why bytes.Buffer
-		if present.Why(&why, run, readback.Trace{}); !strings.Contains(why.String(), `name: "essay" → "thesis"`) {
+		if present.Why(&why, run, rpc.Trace{}); !strings.Contains(why.String(), `name: "essay" → "thesis"`) {
 			t.Error(why.String())
 		}
 		if b := run.Change.Sources[0].Baseline; b.Run != baseline.ID || b.Digest != baseline.Sources[0].Digest {
@@ -150,8 +151,8 @@ func TestWatchReportsEachChangeOnce(t *testing.T) {
 			t.Errorf("slots at once reported one change %d times", len(reported))
 		}
 
-		calibrate := func() readback.Calibration {
-			c, err := client.Post[readback.Calibration](t.Context(), l.as(), "/v1/contracts/tasks/calibrate", nil)
+		calibrate := func() rpc.Calibration {
+			c, err := client.Post[rpc.Calibration](t.Context(), l.as(), "/v1/contracts/tasks/calibrate", nil)
 			check(t, err)
 			return c
 		}
@@ -182,7 +183,7 @@ func TestWatchCalibrationShowsAFaultThatNothingSees(t *testing.T) {
 	l := newLookout(t, "faults: [{name: no pad, drop: tasks, field: pad}]")
 	l.list.Store(`[{"id":1,"name":"essay","due":null,"pad":1}]`)
 	l.slot(readback.ChangeBaseline)
-	c, err := client.Post[readback.Calibration](t.Context(), l.as(), "/v1/contracts/tasks/calibrate", nil)
+	c, err := client.Post[rpc.Calibration](t.Context(), l.as(), "/v1/contracts/tasks/calibrate", nil)
 	check(t, err)
 	if c.Accepted != 1 || c.GotThrough[0].Fault != "no pad" {
 		t.Errorf("%+v", c)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -37,7 +38,7 @@ func TestPromotionIsWithheld(t *testing.T) {
 		tr.amend(`faults: [{name: unseen, alter: job, to: "{'id': item.id, 'state': 'done', 'copies': 2}"}]`)
 		tr.register(0)
 		tr.batch("honest", 2*enough, flawless)
-		_, err := client.Post[readback.Calibration](t.Context(), tr.Admin, "/v1/contracts/exposed/calibrate", []byte(nil))
+		_, err := client.Post[rpc.Calibration](t.Context(), tr.Admin, "/v1/contracts/exposed/calibrate", []byte(nil))
 		check(t, err)
 		if got := tr.want(readback.Hold, 2*enough); got.Upper > 0.3 || !strings.Contains(got.Missing[0].Text, `"fault: unseen", which got through 80 of 80`) {
 			t.Errorf("got %+v", got)
@@ -88,9 +89,9 @@ func TestPromotionIsWithheld(t *testing.T) {
 		tr.want(readback.Hold, enough)
 		for i, budget := range []float64{0.3, 0.31, 0.3} {
 			for range 2 {
-				got, err := client.Post[readback.Standing](t.Context(), tr.Admin, "/v1/registrations", readback.RegistrationRequest{
+				got, err := client.Post[readback.Standing](t.Context(), tr.Admin, "/v1/registrations", rpc.RegistrationRequest{
 					Contract: tr.name, Versions: modelOne, Budget: budget,
-					Gates: readback.GateRequest{ScheduledRuns: new(0), Negatives: new(enough), Labels: new(0)},
+					Gates: rpc.GateRequest{ScheduledRuns: new(0), Negatives: new(enough), Labels: new(0)},
 				})
 				if err != nil || got.Registration.Number != i+2 || got.Retired != "" {
 					t.Fatalf("want registration %d; got %+v, %v", i+2, got, err)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/csvrows"
 )
 
@@ -37,7 +38,7 @@ func CheckChoice(c readback.ChoiceRequest) error {
 }
 
 // Labels checks labels and puts their runs' ids in canonical form.
-func Labels(labels []readback.Label) error {
+func Labels(labels []rpc.Label) error {
 	if len(labels) == 0 {
 		return invalid("there are no labels")
 	}
@@ -60,7 +61,7 @@ var labelWords = map[string]bool{
 }
 
 // LabelFile reads CSV or JSON Lines with the columns run, key and correct. Other columns are ignored.
-func LabelFile(data []byte) ([]readback.Label, error) {
+func LabelFile(data []byte) ([]rpc.Label, error) {
 	table, err := csvrows.ReadRecords(data)
 	if err != nil {
 		return nil, err
@@ -71,13 +72,13 @@ func LabelFile(data []byte) ([]readback.Label, error) {
 	if err := cmp.Or(runErr, keyErr, correctErr); err != nil {
 		return nil, err
 	}
-	labels := make([]readback.Label, len(table.Rows))
+	labels := make([]rpc.Label, len(table.Rows))
 	for i, row := range table.Rows {
 		value, known := labelWords[strings.ToLower(row.Cells[correct])]
 		if !known {
 			return nil, fmt.Errorf("line %d: correct must be true or false (or yes or no, 1 or 0), not %.100q", row.Line, row.Cells[correct])
 		}
-		labels[i] = readback.Label{Run: readback.RunID(row.Cells[run]), Key: row.Cells[key], Correct: &value, Line: row.Line}
+		labels[i] = rpc.Label{Run: readback.RunID(row.Cells[run]), Key: row.Cells[key], Correct: &value, Line: row.Line}
 	}
 	if len(labels) == 0 {
 		return nil, errors.New("it has a header and no labels")

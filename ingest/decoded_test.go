@@ -11,6 +11,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // slowStore holds each insert until it is told to go on.
@@ -20,7 +21,7 @@ type slowStore struct {
 	inserting, goOn chan struct{}
 }
 
-func (s slowStore) InsertSpans(context.Context, []readback.Span) error {
+func (s slowStore) InsertSpans(context.Context, []prov.Span) error {
 	s.inserting <- struct{}{}
 	<-s.goOn
 	return nil

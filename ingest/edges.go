@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // The most names that one span may declare, and the most edges that one batch may.
@@ -19,15 +20,15 @@ const (
 )
 
 // declarationOf gives nil for a span that declares nothing.
-func declarationOf(sent attributes) *readback.Declaration {
-	var d readback.Declaration
+func declarationOf(sent attributes) *prov.Declaration {
+	var d prov.Declaration
 	for i := range sent {
 		switch a := &sent[i]; a.key {
-		case readback.AttrUsed:
+		case prov.AttrUsed:
 			d.Used = appendNames(d.Used, a.value())
-		case readback.AttrGenerated:
+		case prov.AttrGenerated:
 			d.Generated = appendNames(d.Generated, a.value())
-		case readback.AttrKind:
+		case prov.AttrKind:
 			d.Kind = strings.ToLower(strings.TrimSpace(a.text()))
 		}
 	}
@@ -54,23 +55,23 @@ func appendNames(names []string, value pcommon.Value) []string {
 
 // declaredLineage is what the spans of a batch declare.
 type declaredLineage struct {
-	edges []readback.Edge
+	edges []prov.Edge
 	// refused counts the spans whose declarations were left out, and refusal says why for the first.
 	refused int
 	refusal error
-	marks   map[readback.Edge]bool
+	marks   map[prov.Edge]bool
 }
 
-func (l *declaredLineage) mark(e readback.Edge) {
+func (l *declaredLineage) mark(e prov.Edge) {
 	if l.marks == nil {
-		l.marks = map[readback.Edge]bool{}
+		l.marks = map[prov.Edge]bool{}
 	}
 	if !l.marks[e] {
 		l.marks[e], l.edges = true, append(l.edges, e)
 	}
 }
 
-func (l *declaredLineage) add(spans []readback.Span) {
+func (l *declaredLineage) add(spans []prov.Span) {
 	for i := range spans {
 		if spans[i].Declared == nil {
 			continue
@@ -112,55 +113,55 @@ func (s *Spans) keepEdges(ctx context.Context, sender readback.Token, declared d
 }
 
 // declaredEdges gives all of a span's edges or none, as a part would pass for the whole.
-func declaredEdges(span *readback.Span) ([]readback.Edge, error) {
+func declaredEdges(span *prov.Span) ([]prov.Edge, error) {
 	d, a := span.Declared, span.Attributes
 	if len(d.Used)+len(d.Generated) > maxDeclared {
 		return nil, fmt.Errorf("a span may declare %d names", maxDeclared)
 	}
-	within := readback.KindTrace.Node(span.TraceID)
+	within := prov.KindTrace.Node(span.TraceID)
 	if span.Run != "" {
-		within = readback.RunNode(span.Run)
+		within = prov.RunNode(span.Run)
 	}
-	var edges []readback.Edge
+	var edges []prov.Edge
 	for _, mark := range d.Untraced {
-		edges = append(edges, readback.UntracedEdge(within, mark, span.Sender))
+		edges = append(edges, prov.UntracedEdge(within, mark, span.Sender))
 	}
 	if len(edges) > 0 {
 		return edges, nil
 	}
 	var model string
-	for _, name := range readback.ModelAttributes {
+	for _, name := range prov.ModelAttributes {
 		model = cmp.Or(model, strings.TrimSpace(a[name]))
 	}
-	kind := readback.NodeKind(d.Kind)
+	kind := prov.NodeKind(d.Kind)
 	switch {
-	case slices.Contains(readback.StepKinds, kind):
+	case slices.Contains(prov.StepKinds, kind):
 	case kind != "":
-		return nil, fmt.Errorf("%s is %.40q, and must be one of %v", readback.AttrKind, kind, readback.StepKinds)
+		return nil, fmt.Errorf("%s is %.40q, and must be one of %v", prov.AttrKind, kind, prov.StepKinds)
 	case len(span.Stated) > 0:
-		kind = readback.KindEffect
+		kind = prov.KindEffect
 	case model != "":
-		kind = readback.KindInference
+		kind = prov.KindInference
 	default:
-		kind = readback.KindTransform
+		kind = prov.KindTransform
 	}
-	step := readback.StepNode(kind, span)
-	edges = []readback.Edge{{From: within, Relation: readback.WasInformedBy, To: step}}
-	if kind == readback.KindInference && model != "" {
-		edges = append(edges, readback.Edge{From: step, Relation: readback.Used, To: readback.ModelNode(model)})
+	step := prov.StepNode(kind, span)
+	edges = []prov.Edge{{From: within, Relation: prov.WasInformedBy, To: step}}
+	if kind == prov.KindInference && model != "" {
+		edges = append(edges, prov.Edge{From: step, Relation: prov.Used, To: prov.ModelNode(model)})
 	}
 	if slices.Contains(d.Used, "") || slices.Contains(d.Generated, "") {
-		return nil, fmt.Errorf("%s and %s take a name or a list of names, none empty", readback.AttrUsed, readback.AttrGenerated)
+		return nil, fmt.Errorf("%s and %s take a name or a list of names, none empty", prov.AttrUsed, prov.AttrGenerated)
 	}
 	for _, name := range d.Used {
-		edges = append(edges, readback.Edge{From: step, Relation: readback.Used, To: declaredNode(name)})
+		edges = append(edges, prov.Edge{From: step, Relation: prov.Used, To: declaredNode(name)})
 		// A pipeline's event names a file or an address by its source's node, which no span may say that it generated.
 		if dataset, source := declaredNode(name), asInEvents(name); source != dataset {
-			edges = append(edges, readback.Edge{From: dataset, Relation: readback.WasDerivedFrom, To: source})
+			edges = append(edges, prov.Edge{From: dataset, Relation: prov.WasDerivedFrom, To: source})
 		}
 	}
 	for _, name := range d.Generated {
-		edges = append(edges, readback.Edge{From: declaredNode(name), Relation: readback.WasGeneratedBy, To: step})
+		edges = append(edges, prov.Edge{From: declaredNode(name), Relation: prov.WasGeneratedBy, To: step})
 	}
 	for i := range edges {
 		edges[i].By, edges[i].Within = span.Sender, within
@@ -172,9 +173,9 @@ func declaredEdges(span *readback.Span) ([]readback.Edge, error) {
 }
 
 // declaredNode is [asInEvents], but leaves a dataset that is also a source a dataset.
-func declaredNode(text string) readback.NodeID {
+func declaredNode(text string) prov.NodeID {
 	id := asInEvents(text)
-	if kind, name := readback.NodeID(text).Split(); kind == readback.KindDataset && id.Kind() != kind {
+	if kind, name := prov.NodeID(text).Split(); kind == prov.KindDataset && id.Kind() != kind {
 		namespace, within := cleanPair(name)
 		return kind.Node(namespace + "#" + within)
 	}
@@ -182,22 +183,22 @@ func declaredNode(text string) readback.NodeID {
 }
 
 // asInEvents takes a name for a datum's, unless it is the id of an entity. It is cleaned as an OpenLineage event's would be, or the two would not join.
-func asInEvents(text string) readback.NodeID {
-	kind, name := readback.NodeID(text).Split()
-	if name == "" || kind.Class() != readback.ClassEntity {
-		kind, name = readback.KindDatum, text
+func asInEvents(text string) prov.NodeID {
+	kind, name := prov.NodeID(text).Split()
+	if name == "" || kind.Class() != prov.ClassEntity {
+		kind, name = prov.KindDatum, text
 	}
 	switch paired := strings.Contains(name, "#"); {
-	case kind == readback.KindDatum:
-		if dataset, ok := readback.StoredObjectNode(withoutURLSecrets(name)); ok {
+	case kind == prov.KindDatum:
+		if dataset, ok := prov.StoredObjectNode(withoutURLSecrets(name)); ok {
 			return dataset
 		}
-	case kind == readback.KindSource:
-		return readback.SourceNode(name)
-	case kind == readback.KindDataset && paired:
-		return readback.DatasetNode(cleanPair(name))
-	case kind == readback.KindJob && paired:
-		return readback.JobNode(cleanPair(name))
+	case kind == prov.KindSource:
+		return prov.SourceNode(name)
+	case kind == prov.KindDataset && paired:
+		return prov.DatasetNode(cleanPair(name))
+	case kind == prov.KindJob && paired:
+		return prov.JobNode(cleanPair(name))
 	}
 	return kind.Node(withoutURLSecrets(name))
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/present/say"
 )
 
 const (
@@ -23,7 +25,7 @@ var wholeDigest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
 // Filter checks a search for runs. A misspelt value is refused, because "no runs" would read as an answer.
 // Since and Until come back as RFC 3339 times, of which Until is the first that does not match.
-func Filter(f readback.RunFilter, now time.Time) (readback.RunFilter, error) {
+func Filter(f rpc.RunFilter, now time.Time) (rpc.RunFilter, error) {
 	if f.Limit = cmp.Or(f.Limit, defaultLimit); f.Limit < 0 || f.Limit > maxLimit {
 		return f, invalid("limit must be from 1 to %d", readback.Ours(maxLimit))
 	}
@@ -36,7 +38,7 @@ func Filter(f readback.RunFilter, now time.Time) (readback.RunFilter, error) {
 	if f.State != "" && !slices.Contains(states, f.State) {
 		return f, invalid("state must be one of %q, not %.100q", readback.Ours(states), f.State)
 	}
-	if f.Reason != "" && f.Reason.Meaning() == "" {
+	if f.Reason != "" && say.Meaning(f.Reason) == "" {
 		return f, invalid("%.100q is not a reason why a source is unresolved, such as auth or unreachable", f.Reason)
 	}
 	if f.ContractDigest != "" && !wholeDigest.MatchString(f.ContractDigest) {
@@ -66,7 +68,7 @@ func Filter(f readback.RunFilter, now time.Time) (readback.RunFilter, error) {
 	return period(f, now)
 }
 
-func period(f readback.RunFilter, now time.Time) (readback.RunFilter, error) {
+func period(f rpc.RunFilter, now time.Time) (rpc.RunFilter, error) {
 	var bounds [2]time.Time
 	given := f
 	for i, b := range []struct {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 )
 
@@ -18,13 +18,13 @@ func TestFilterReadsTimesAsPeopleTypeThem(t *testing.T) {
 		"2026-03-01 09:30":          {"2026-03-01T09:30:00Z", "2026-03-01T09:30:00Z"},
 		"2026-03-01T09:30:00+02:00": {"2026-03-01T07:30:00Z", "2026-03-01T07:30:00Z"},
 	} {
-		since, sinceErr := ingest.Filter(readback.RunFilter{Since: text}, now)
-		until, untilErr := ingest.Filter(readback.RunFilter{Until: text}, now)
+		since, sinceErr := ingest.Filter(rpc.RunFilter{Since: text}, now)
+		until, untilErr := ingest.Filter(rpc.RunFilter{Until: text}, now)
 		if got := [2]string{since.Since, until.Until}; got != want || sinceErr != nil || untilErr != nil {
 			t.Errorf("%q: got %v, %v, %v; want %v", text, got, sinceErr, untilErr, want)
 		}
 	}
-	for filter, want := range map[readback.RunFilter]string{
+	for filter, want := range map[rpc.RunFilter]string{
 		{Since: "03/01/2026"}: "since must be", {Until: "-1h"}: "until must be", {Since: "0001-01-01"}: "since must be",
 		{Since: "2027-01-02", Until: "2027-01-01"}: "since (2027-01-02) must be earlier than until (2027-01-01)",
 		{Since: "1h", Until: "2h"}:                 "earlier than", {Version: "model="}: "NAME=VALUE", {Find: strings.Repeat("k", 5000)}: "limit is",

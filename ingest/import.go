@@ -12,7 +12,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 type SpanSender func(ctx context.Context, batch []byte) ([]byte, error)
 
 // Import sends a file of saved traces in batches, and tells progress how many spans are kept so far.
-func Import(ctx context.Context, send SpanSender, file io.Reader, progress func(spans int)) (result readback.Imported, err error) {
+func Import(ctx context.Context, send SpanSender, file io.Reader, progress func(spans int)) (result rpc.Imported, err error) {
 	var batch []byte // requests in protobuf, end to end, are one request
 	var waiting int
 	flush := func() error {
@@ -93,7 +93,7 @@ func dropClaims(traces ptrace.Traces) (dropped bool) {
 	return dropped
 }
 
-func noteTraces(result *readback.Imported, traces ptrace.Traces) {
+func noteTraces(result *rpc.Imported, traces ptrace.Traces) {
 	for _, resource := range traces.ResourceSpans().All() {
 		for _, scope := range resource.ScopeSpans().All() {
 			for _, span := range scope.Spans().All() {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // The limits of one request of OpenLineage events.
@@ -116,7 +117,7 @@ var ErrTooManyEdges = readback.Problemf(http.StatusRequestEntityTooLarge, "the r
 
 // LineageEdges gives what a run, job or dataset event asserts. The edges depend on no other
 // event, so any order of arrival, with any repeats, makes one graph.
-func LineageEdges(by readback.Token, text []byte) ([]readback.Edge, error) {
+func LineageEdges(by readback.Token, text []byte) ([]prov.Edge, error) {
 	var e lineageEvent
 	if jsontext.Value(text).Kind() != '{' {
 		return nil, readback.Problemf(http.StatusBadRequest, "an event must be a JSON object")
@@ -136,19 +137,19 @@ func LineageEdges(by readback.Token, text []byte) ([]readback.Edge, error) {
 		return nil, ErrTooManyEdges
 	case e.Job != nil && e.Run != nil:
 		run := a.jobRun("run.runId", e.Run.ID)
-		a.add(run, readback.Used, a.job("job", *e.Job))
+		a.add(run, prov.Used, a.job("job", *e.Job))
 		if p := e.Run.Facets.Parent; p != nil {
 			parent := a.jobRun("run.facets.parent.run.runId", p.Run.ID)
-			a.add(run, readback.WasInformedBy, parent)
-			a.add(parent, readback.Used, a.job("run.facets.parent.job", p.Job))
+			a.add(run, prov.WasInformedBy, parent)
+			a.add(parent, prov.Used, a.job("run.facets.parent.job", p.Job))
 		}
-		a.flow(&e, run, readback.Used, readback.WasGeneratedBy)
+		a.flow(&e, run, prov.Used, prov.WasGeneratedBy)
 	case e.Job != nil:
 		job := a.job("job", *e.Job)
-		a.add(job, readback.WasAttributedTo, readback.KindAgent.Node(by.Name))
-		a.flow(&e, job, readback.WasDerivedFrom, readback.WasDerivedFrom)
+		a.add(job, prov.WasAttributedTo, prov.KindAgent.Node(by.Name))
+		a.flow(&e, job, prov.WasDerivedFrom, prov.WasDerivedFrom)
 	case e.Run == nil && e.Dataset != nil:
-		a.add(a.dataset("dataset", *e.Dataset), readback.WasAttributedTo, readback.KindAgent.Node(by.Name))
+		a.add(a.dataset("dataset", *e.Dataset), prov.WasAttributedTo, prov.KindAgent.Node(by.Name))
 	default:
 		return nil, invalid("an event needs a run and a job, a job alone, or a dataset")
 	}
@@ -161,7 +162,7 @@ func LineageEdges(by readback.Token, text []byte) ([]readback.Edge, error) {
 // assertions gathers one event's edges. It keeps the first error.
 type assertions struct {
 	by    readback.Token
-	edges []readback.Edge
+	edges []prov.Edge
 	err   error
 }
 
@@ -171,8 +172,8 @@ func (a *assertions) refuse(format string, args ...any) {
 	}
 }
 
-func (a *assertions) add(from readback.NodeID, relation readback.Relation, to readback.NodeID) {
-	edge := readback.Edge{From: from, Relation: relation, To: to, By: a.by.Name, ByAdmin: a.by.Role == readback.RoleAdmin}
+func (a *assertions) add(from prov.NodeID, relation prov.Relation, to prov.NodeID) {
+	edge := prov.Edge{From: from, Relation: relation, To: to, By: a.by.Name, ByAdmin: a.by.Role == readback.RoleAdmin}
 	if err := edge.Assertable(); err != nil {
 		a.refuse("%v", err)
 	}
@@ -184,7 +185,7 @@ func (a *assertions) add(from readback.NodeID, relation readback.Relation, to re
 	}
 }
 
-func (a *assertions) flow(e *lineageEvent, work readback.NodeID, in, out readback.Relation) {
+func (a *assertions) flow(e *lineageEvent, work prov.NodeID, in, out prov.Relation) {
 	for i, d := range e.Inputs {
 		a.add(work, in, a.dataset(fmt.Sprint("inputs.", i), d))
 	}
@@ -193,39 +194,39 @@ func (a *assertions) flow(e *lineageEvent, work readback.NodeID, in, out readbac
 	}
 }
 
-func (a *assertions) jobRun(field, id string) readback.NodeID {
+func (a *assertions) jobRun(field, id string) prov.NodeID {
 	parsed, err := uuid.Parse(id)
 	if err != nil {
 		a.refuse("%s must be a UUID, not %.100q", field, id)
 	}
-	return readback.JobRunNode(parsed.String())
+	return prov.JobRunNode(parsed.String())
 }
 
-func (a *assertions) job(field string, n lineageName) readback.NodeID {
+func (a *assertions) job(field string, n lineageName) prov.NodeID {
 	if n.Namespace == "" || n.Name == "" {
 		a.refuse("%s needs both a namespace and a name", field)
 	}
-	return readback.JobNode(n.clean())
+	return prov.JobNode(n.clean())
 }
 
 // dataset also joins a dataset to its other names, both ways, as they are the same data.
-func (a *assertions) dataset(field string, d lineageDataset) readback.NodeID {
+func (a *assertions) dataset(field string, d lineageDataset) prov.NodeID {
 	node := a.datasetNamed(field, lineageName{d.Namespace, d.Name})
 	for _, other := range d.Facets.Symlinks.Identifiers {
 		alias := a.datasetNamed("each symlink of "+field, other)
-		a.add(node, readback.WasDerivedFrom, alias)
-		a.add(alias, readback.WasDerivedFrom, node)
+		a.add(node, prov.WasDerivedFrom, alias)
+		a.add(alias, prov.WasDerivedFrom, node)
 	}
 	return node
 }
 
 // datasetNamed takes an empty name for the root of the namespace, as Spark sends it for a whole bucket.
-func (a *assertions) datasetNamed(field string, n lineageName) readback.NodeID {
+func (a *assertions) datasetNamed(field string, n lineageName) prov.NodeID {
 	if n.Namespace == "" {
 		a.refuse("%s needs a namespace", field)
 	}
 	n.Name = cmp.Or(n.Name, "/")
-	return readback.DatasetNode(n.clean())
+	return prov.DatasetNode(n.clean())
 }
 
 // clean drops the credentials that producers leave in addresses.

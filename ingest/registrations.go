@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/promotion"
 )
 
 const maxPairs = 1000
 
 // Registration checks what it can of a request without the contract, and puts its lists in order.
-func Registration(req readback.RegistrationRequest) (readback.RegistrationRequest, error) {
+func Registration(req rpc.RegistrationRequest) (rpc.RegistrationRequest, error) {
 	if err := cmp.Or(checkName("contract", req.Contract), CheckVersions(req.Versions), checkPairs(req)); err != nil {
 		return req, err
 	}
@@ -25,7 +26,7 @@ func Registration(req readback.RegistrationRequest) (readback.RegistrationReques
 	return req, nil
 }
 
-func checkPairs(req readback.RegistrationRequest) error {
+func checkPairs(req rpc.RegistrationRequest) error {
 	switch {
 	case len(req.Pairs) == 0 && req.ActionBudget == 0:
 		return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/service/authority"
 )
@@ -172,7 +173,7 @@ func Wait(text string) (time.Duration, error) {
 }
 
 // CheckToken checks a request for a new token.
-func CheckToken(t readback.TokenRequest) error {
+func CheckToken(t rpc.TokenRequest) error {
 	if !tokenName.MatchString(t.Name) {
 		return invalid("a token's name is 1 to 64 letters, digits, - and _, starting with a letter or digit; %.100q is not", t.Name)
 	}

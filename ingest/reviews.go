@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 var receiptDigest = regexp.MustCompile(`^[0-9a-f]{12,64}$`)
 
 // Review checks a review and gives it in canonical form, with only the hex digits of its receipt.
-func Review(r readback.ReviewRequest) (readback.ReviewRequest, error) {
+func Review(r rpc.ReviewRequest) (rpc.ReviewRequest, error) {
 	r.Note = strings.TrimSpace(r.Note)
 	r.Receipt = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(r.Receipt)), "sha256:")
 	switch {
@@ -36,7 +37,7 @@ func Review(r readback.ReviewRequest) (readback.ReviewRequest, error) {
 }
 
 // QueueFilter checks a filter and fills in its default.
-func QueueFilter(f readback.QueueFilter) (readback.QueueFilter, error) {
+func QueueFilter(f rpc.QueueFilter) (rpc.QueueFilter, error) {
 	if f.Limit = cmp.Or(f.Limit, defaultQueueLimit); f.Limit < 1 || f.Limit > MaxQueueLimit {
 		return f, invalid("limit must be from 1 to %d, not %d", readback.Ours(MaxQueueLimit), f.Limit)
 	}

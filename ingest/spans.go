@@ -17,6 +17,7 @@ import (
 	"github.com/readback/readback/internal/gather"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/telemetry"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -29,21 +30,21 @@ const (
 // SpanStore keeps spans.
 type SpanStore interface {
 	// InsertSpans returns once the spans are durable and readable.
-	InsertSpans(ctx context.Context, spans []readback.Span) error
+	InsertSpans(ctx context.Context, spans []prov.Span) error
 	// InsertEdges does the same for the edges that they declare.
-	InsertEdges(ctx context.Context, edges []readback.Edge) error
+	InsertEdges(ctx context.Context, edges []prov.Edge) error
 }
 
 // Observer holds effects against the runs that they belong to.
 type Observer interface {
 	// Observe is idempotent. It gives the forbidden effects that went astray.
-	Observe(ctx context.Context, sightings []readback.Sighting) ([]readback.Ignored, error)
+	Observe(ctx context.Context, sightings []prov.Sighting) ([]prov.Ignored, error)
 }
 
 // Spans takes OTLP batches from every transport.
 type Spans struct {
 	// Withhold, if set, takes out of spans, in place, what may not be stored.
-	Withhold func(context.Context, []readback.Span) error
+	Withhold func(context.Context, []prov.Span) error
 	// Claim, if set, keeps the claims that spans make.
 	Claim func(ctx context.Context, by readback.Token, claim readback.ClaimRequest, wait time.Duration) (readback.Run, error)
 	// Lost, if set, is told of a sender whose spans were refused for good.
@@ -132,7 +133,7 @@ func (b *spanBatch) remarks(ctx context.Context) (remarks []string) {
 	}
 	remarks = append(remarks, b.flaws.Remarks()...)
 	if b.misnamed {
-		remarks = append(remarks, readback.AttrRun+" was ignored where it is not a run's id (a UUID); those spans count for the runs of their trace")
+		remarks = append(remarks, prov.AttrRun+" was ignored where it is not a run's id (a UUID); those spans count for the runs of their trace")
 	}
 	return remarks
 }
@@ -141,7 +142,7 @@ var emptyRequest = regexp.MustCompile(`^\s*(\{\s*("resource_?[sS]pans"\s*:\s*\[\
 
 // keep observes before the insert, so that no stored effect goes unjudged after
 // a crash, and again after it, for a run that opened in between and found nothing stored.
-func (s *Spans) keep(ctx context.Context, spans []readback.Span) ([]readback.Ignored, error) {
+func (s *Spans) keep(ctx context.Context, spans []prov.Span) ([]prov.Ignored, error) {
 	if len(spans) == 0 {
 		return nil, nil
 	}
@@ -165,7 +166,7 @@ func (s *Spans) keep(ctx context.Context, spans []readback.Span) ([]readback.Ign
 	return s.observe(ctx, sightings)
 }
 
-func (s *Spans) observe(ctx context.Context, sightings []readback.Sighting) (all []readback.Ignored, _ error) {
+func (s *Spans) observe(ctx context.Context, sightings []prov.Sighting) (all []prov.Ignored, _ error) {
 	for some := range slices.Chunk(sightings, maxSightings) {
 		ignored, err := s.observer.Observe(ctx, some)
 		if err != nil {
@@ -177,10 +178,10 @@ func (s *Spans) observe(ctx context.Context, sightings []readback.Sighting) (all
 }
 
 // distinctSightings gives each effect, attempt and gap of a trace and run once, by the first span that shows it.
-func distinctSightings(spans []readback.Span) []readback.Sighting {
-	var sightings []readback.Sighting
-	seen := map[readback.Sighting]int{}
-	add := func(span *readback.Span, s readback.Sighting) {
+func distinctSightings(spans []prov.Span) []prov.Sighting {
+	var sightings []prov.Sighting
+	seen := map[prov.Sighting]int{}
+	add := func(span *prov.Span, s prov.Sighting) {
 		s.TraceID, s.Run, s.Sender = span.TraceID, span.Run, span.Sender
 		if i, ok := seen[s]; !ok {
 			seen[s] = len(sightings)
@@ -198,14 +199,14 @@ func distinctSightings(spans []readback.Span) []readback.Sighting {
 				stated[effect] = true
 			}
 			for _, effect := range span.Effects() {
-				add(span, readback.Sighting{Effect: effect, Stated: stated[effect]})
+				add(span, prov.Sighting{Effect: effect, Stated: stated[effect]})
 			}
 		}
 		if tool := span.Attempted(); tool != "" {
-			add(span, readback.Sighting{Effect: tool, Attempted: true})
+			add(span, prov.Sighting{Effect: tool, Attempted: true})
 		}
 		if gap := span.Gap(); gap != "" {
-			add(span, readback.Sighting{Gap: gap})
+			add(span, prov.Sighting{Gap: gap})
 		}
 	}
 	return sightings

@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/service/activity"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // refuse gives err back, once the ledger knows that the sender's spans are lost. A batch that the sender is told to send again is not.
@@ -32,11 +33,11 @@ func (s *Spans) noteLoss(ctx context.Context, sender readback.Token) error {
 }
 
 // stillIgnored holds the ignored effects against the runs again, since the batch's claims may have opened theirs.
-func (s *Spans) stillIgnored(ctx context.Context, batch *spanBatch) ([]readback.Ignored, error) {
+func (s *Spans) stillIgnored(ctx context.Context, batch *spanBatch) ([]prov.Ignored, error) {
 	if len(batch.claims) == 0 {
 		return batch.ignored, nil
 	}
-	sightings := make([]readback.Sighting, len(batch.ignored))
+	sightings := make([]prov.Sighting, len(batch.ignored))
 	for i, ignored := range batch.ignored {
 		sightings[i] = ignored.Sighting
 	}
@@ -44,8 +45,8 @@ func (s *Spans) stillIgnored(ctx context.Context, batch *spanBatch) ([]readback.
 }
 
 // remarkOnIgnored names the first span for each way of going astray.
-func remarkOnIgnored(ctx context.Context, all []readback.Ignored) (remarks []string) {
-	said := map[readback.Astray]bool{}
+func remarkOnIgnored(ctx context.Context, all []prov.Ignored) (remarks []string) {
+	said := map[prov.Astray]bool{}
 	for _, ignored := range all {
 		if !said[ignored.Why] {
 			said[ignored.Why] = true

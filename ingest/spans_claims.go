@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 	// claimsAtOnce lets a batch's claims share writes of the journal.
 	claimsAtOnce   = 32
 	namedRefusals  = 10
-	attrClaimState = readback.AttrClaim + "status"
+	attrClaimState = prov.AttrClaim + "status"
 	// attrWholeClaim is no way to claim, but what is sent under it is a claim's content all the same.
 	attrWholeClaim = "readback.claim"
 )
@@ -36,11 +37,11 @@ type spanClaim struct {
 
 // IsClaimAttribute reports whether an attribute is part of a claim.
 func IsClaimAttribute(key string) bool {
-	return strings.HasPrefix(key, readback.AttrClaim) || key == attrWholeClaim
+	return strings.HasPrefix(key, prov.AttrClaim) || key == attrWholeClaim
 }
 
 // claimOf reads the attributes as sent, as none of a claim's content outlives redaction.
-func claimOf(sent attributes, span *readback.Span) (claim spanClaim, found bool) {
+func claimOf(sent attributes, span *prov.Span) (claim spanClaim, found bool) {
 	if !slices.ContainsFunc(sent, func(a attribute) bool { return IsClaimAttribute(a.key) }) {
 		return claim, false
 	}
@@ -66,7 +67,7 @@ func claimRequest(sent attributes) (none readback.ClaimRequest, _ error) {
 		if !IsClaimAttribute(a.key) {
 			continue
 		}
-		name := strings.TrimPrefix(a.key, readback.AttrClaim)
+		name := strings.TrimPrefix(a.key, prov.AttrClaim)
 		key, value := a.key, a.value()
 		into, given := fields, value.AsRaw()
 		switch field, member, flat := strings.Cut(name, "."); {
@@ -95,7 +96,7 @@ func claimRequest(sent attributes) (none readback.ClaimRequest, _ error) {
 	}
 	for field, members := range flattened {
 		if _, whole := fields[field]; whole {
-			return none, fmt.Errorf("%s%s is given both whole and by its fields", readback.AttrClaim, field)
+			return none, fmt.Errorf("%s%s is given both whole and by its fields", prov.AttrClaim, field)
 		}
 		fields[field] = members
 	}

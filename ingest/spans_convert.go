@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -32,7 +33,7 @@ type spanBatch struct {
 	misnamed bool
 	// unread counts the spans of which a part could not be read.
 	unread  int
-	ignored []readback.Ignored
+	ignored []prov.Ignored
 }
 
 // take keeps the spans of an admitted request. It reads sound protobuf as it is. JSON, and a request
@@ -64,7 +65,7 @@ func (s *Spans) take(ctx context.Context, body []byte, encoding Encoding, size b
 
 // convert redacts and keeps a request's spans, a piece at a time, until the reader meets a flaw.
 func (s *Spans) convert(ctx context.Context, reader *wireReader, request []byte, count int, sender string) (batch spanBatch, _ error) {
-	piece := make([]readback.Span, 0, min(count, pieceSpans))
+	piece := make([]prov.Span, 0, min(count, pieceSpans))
 	keepPiece := func() error {
 		if reader.err != nil {
 			return reader.err
@@ -81,7 +82,7 @@ func (s *Spans) convert(ctx context.Context, reader *wireReader, request []byte,
 	}
 	var ids idTexts
 	for about, spans := range reader.resources(request) {
-		shared := readback.Span{Sender: sender, Run: namedRun(about), Resource: s.allowed.redact(about)}
+		shared := prov.Span{Sender: sender, Run: namedRun(about), Resource: s.allowed.redact(about)}
 		shared.Service = clip(shared.Resource["service.name"], maxSpanName)
 		misnamed := runText(about) != ""
 		for span := range spans {
@@ -103,7 +104,7 @@ func (s *Spans) convert(ctx context.Context, reader *wireReader, request []byte,
 				if err := keepPiece(); err != nil {
 					return batch, err
 				}
-				piece = make([]readback.Span, 0, pieceSpans)
+				piece = make([]prov.Span, 0, pieceSpans)
 			}
 			piece = append(piece, kept)
 		}
@@ -113,7 +114,7 @@ func (s *Spans) convert(ctx context.Context, reader *wireReader, request []byte,
 }
 
 // convertSpan fills in out, which comes with what the span's resource says.
-func (s *Spans) convertSpan(span *wireSpan, out *readback.Span, ids *idTexts) (keep bool) {
+func (s *Spans) convertSpan(span *wireSpan, out *prov.Span, ids *idTexts) (keep bool) {
 	name := withoutURLSecrets(span.name)
 	out.Run = cmp.Or(namedRun(span.attributes), out.Run)
 	if own, ok := readback.CapabilityRun(out.Sender); ok {
@@ -138,22 +139,22 @@ func (s *Spans) convertSpan(span *wireSpan, out *readback.Span, ids *idTexts) (k
 	out.Start, out.End, out.Error = spanTime(span.start), spanTime(span.end), span.failed
 	out.Attributes = s.allowed.redact(span.attributes)
 	// Stored spans are asked what they stated, and the value as sent may have held arguments too.
-	if sent, ok := out.Attributes[readback.AttrEffect]; ok && (len(out.Stated) != 1 || sent != out.Stated[0]) {
-		out.Attributes[readback.AttrEffect] = clip(string(encoded(out.Stated)), maxAttributeValue)
+	if sent, ok := out.Attributes[prov.AttrEffect]; ok && (len(out.Stated) != 1 || sent != out.Stated[0]) {
+		out.Attributes[prov.AttrEffect] = clip(string(encoded(out.Stated)), maxAttributeValue)
 	}
 	out.Declared = declarationOf(span.attributes)
 	mark(out, attrException, clip(withoutURLSecrets(span.exception), maxSpanName))
-	mark(out, readback.AttrAttempted, deed.attempted)
-	mark(out, readback.AttrGap, string(deed.gap))
+	mark(out, prov.AttrAttempted, deed.attempted)
+	mark(out, prov.AttrGap, string(deed.gap))
 	markModelCall(span, out)
 	if span.remoteParent {
-		mark(out, readback.AttrRemoteParent, "true")
+		mark(out, prov.AttrRemoteParent, "true")
 	}
 	return true
 }
 
 // markModelCall adds what tells two instrumentors' spans of one call apart, and the model under the name that Claude Code gives it.
-func markModelCall(span *wireSpan, out *readback.Span) {
+func markModelCall(span *wireSpan, out *prov.Span) {
 	const requested = "gen_ai.request.model"
 	if span.name == claudeSpans+"llm_request" && out.Attributes[requested] == "" {
 		for i := range span.attributes {
@@ -163,12 +164,12 @@ func markModelCall(span *wireSpan, out *readback.Span) {
 		}
 	}
 	if span.scope != "" && (out.Attributes[requested] != "" || out.Attributes["llm.model_name"] != "") {
-		mark(out, readback.AttrScope, clip(span.scope, maxSpanName))
+		mark(out, prov.AttrScope, clip(span.scope, maxSpanName))
 	}
 }
 
 // mark adds an attribute, if there is a value, past any limit on those that were sent.
-func mark(span *readback.Span, key, value string) {
+func mark(span *prov.Span, key, value string) {
 	if value == "" {
 		return
 	}
@@ -210,7 +211,7 @@ func namedRun(all attributes) readback.RunID {
 
 func runText(all attributes) string {
 	for i := range all {
-		if all[i].key == readback.AttrRun {
+		if all[i].key == prov.AttrRun {
 			return all[i].text()
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // pieceSink adds up what it is given, and counts a span that comes again once.
@@ -23,7 +24,7 @@ type pieceSink struct {
 	largest         int
 }
 
-func (s *pieceSink) InsertSpans(_ context.Context, spans []readback.Span) error {
+func (s *pieceSink) InsertSpans(_ context.Context, spans []prov.Span) error {
 	if s.inserts++; s.inserts == s.failAt {
 		return errors.New("away")
 	}
@@ -34,12 +35,12 @@ func (s *pieceSink) InsertSpans(_ context.Context, spans []readback.Span) error 
 	return nil
 }
 
-func (s *pieceSink) InsertEdges(_ context.Context, edges []readback.Edge) error {
+func (s *pieceSink) InsertEdges(_ context.Context, edges []prov.Edge) error {
 	s.edges += len(edges)
 	return nil
 }
 
-func (s *pieceSink) Observe(_ context.Context, sightings []readback.Sighting) ([]readback.Ignored, error) {
+func (s *pieceSink) Observe(_ context.Context, sightings []prov.Sighting) ([]prov.Ignored, error) {
 	for _, sighting := range sightings {
 		s.effects[sighting.Effect] = true
 	}

@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -42,11 +43,11 @@ type toolSigns struct {
 func signsOf(sent attributes) (s toolSigns) {
 	for i := range sent {
 		switch a := &sent[i]; a.key {
-		case readback.AttrEffect:
+		case prov.AttrEffect:
 			s.stated = a.appendEffects(s.stated)
-		case readback.AttrAttempted:
+		case prov.AttrAttempted:
 			s.attempted = a.text() == "true"
-		case readback.AttrGap:
+		case prov.AttrGap:
 			s.unread = s.unread || a.str == string(readback.AccountUnread)
 		case "traceloop.entity.name": // also names agents, tasks and workflows
 			s.entities = a.appendEffects(s.entities)

@@ -26,6 +26,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/lineage/prov"
 )
 
 func requestWith(name string, spanIDs ...string) *collector.ExportTraceServiceRequest {
@@ -43,7 +44,7 @@ type countingStore struct {
 	away  atomic.Bool
 }
 
-func (s *countingStore) InsertSpans(_ context.Context, spans []readback.Span) error {
+func (s *countingStore) InsertSpans(_ context.Context, spans []prov.Span) error {
 	if s.away.Load() {
 		return errors.New("away")
 	}

@@ -17,11 +17,12 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/lineage/prov"
 )
 
 type anySpanSink struct{ spanSink }
 
-func (*anySpanSink) InsertEdges(context.Context, []readback.Edge) error { return nil }
+func (*anySpanSink) InsertEdges(context.Context, []prov.Edge) error { return nil }
 
 // FuzzOTLP wants any body either refused as the sender's fault, or kept in a form that the store takes.
 func FuzzOTLP(f *testing.F) {
@@ -61,7 +62,7 @@ func FuzzOTLP(f *testing.F) {
 				}
 			}
 			for _, effect := range span.Effects() {
-				if !slices.ContainsFunc(sink.sightings, func(s readback.Sighting) bool { return s.Effect == effect && s.TraceID == span.TraceID }) {
+				if !slices.ContainsFunc(sink.sightings, func(s prov.Sighting) bool { return s.Effect == effect && s.TraceID == span.TraceID }) {
 					t.Fatalf("the effect %q was stored and not observed", effect)
 				}
 			}
@@ -70,7 +71,7 @@ func FuzzOTLP(f *testing.F) {
 }
 
 // sameAsDecoded holds what was read in place against the Collector's own decoder.
-func sameAsDecoded(t *testing.T, kept []readback.Span, traces ptrace.Traces) {
+func sameAsDecoded(t *testing.T, kept []prov.Span, traces ptrace.Traces) {
 	t.Helper()
 	again := new(anySpanSink)
 	if _, err := ingest.NewSpans(again, again, nil).Accept(t.Context(), spanSender, otlpBatch{traces}.bytes(), ingest.Protobuf); err != nil {
@@ -101,7 +102,7 @@ func TestSpansAreReadAsProtobufDefines(t *testing.T) {
 	if err != nil || !strings.Contains(string(reply), "1 spans were rejected as undecodable") {
 		t.Errorf("a span with a broken list gave %q, %v", reply, err)
 	}
-	want := []readback.Span{{
+	want := []prov.Span{{
 		TraceID: "30313233343536373839616263646566", SpanID: "3031323334353637", Name: "last", Service: "shop", Sender: "bot", Error: true,
 		Start: time.Unix(0, 0), End: time.Unix(0, 0), Effect: "charge", Stated: []string{"charge"},
 		Attributes: map[string]string{"readback.effect": "charge", "n": "-1"}, Resource: map[string]string{"service.name": "shop"},
@@ -113,7 +114,7 @@ func TestSpansAreReadAsProtobufDefines(t *testing.T) {
 	if _, err := ingest.NewSpans(inPlace, inPlace, nil).Accept(t.Context(), spanSender, body, ingest.Protobuf); err != nil || len(inPlace.spans) != 2 {
 		t.Fatalf("kept %v: %v", inPlace.spans, err)
 	}
-	for _, got := range [][]readback.Span{sink.spans, inPlace.spans[:1]} {
+	for _, got := range [][]prov.Span{sink.spans, inPlace.spans[:1]} {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}

@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // JSON that people and scripts write is often nearly OTLP. The decoder refuses some of that, and passes over the
@@ -124,7 +125,7 @@ func holdsAny(value jsontext.Value) bool {
 // markUnread says on a span that a part of it, such as its tags, is not read.
 func markUnread(fields members) {
 	all, _ := parsed[[]jsontext.Value](fields["attributes"])
-	fields["attributes"] = encoded(append(all, encoded(strictAttribute{encoded(readback.AttrGap), strictValue(encoded(readback.AccountUnread), 1)})))
+	fields["attributes"] = encoded(append(all, encoded(strictAttribute{encoded(prov.AttrGap), strictValue(encoded(readback.AccountUnread), 1)})))
 }
 
 // hexID also takes an id as a UUID, after 0x, or in base64, which at an id's lengths always ends in =.

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // maxMendedFields bounds the fields of one request that are decoded one by one, which is slow.
@@ -80,7 +81,7 @@ func (m *mender) mend(span []byte) []byte {
 		return nil
 	}
 	if m.lostAttribute {
-		left.PutStr(readback.AttrGap, string(readback.AccountUnread))
+		left.PutStr(prov.AttrGap, string(readback.AccountUnread))
 	}
 	marshaler := ptrace.Marshaler(new(ptrace.ProtoMarshaler))
 	if m.Encoding == JSON {

@@ -37,6 +37,7 @@ import (
 	"github.com/readback/readback/internal/gather"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/prov"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
@@ -48,8 +49,8 @@ const spanRun = "0f8fad5b-d9cb-469f-a165-70867728950e"
 // spanSink records what the intake hands on, and fails the call numbered failAt.
 type spanSink struct {
 	calls     []string
-	spans     []readback.Span
-	sightings []readback.Sighting
+	spans     []prov.Span
+	sightings []prov.Sighting
 	failAt    int
 	failure   error
 }
@@ -61,16 +62,16 @@ func (s *spanSink) call(name string) error {
 	return nil
 }
 
-func (*spanSink) InsertEdges(context.Context, []readback.Edge) error {
+func (*spanSink) InsertEdges(context.Context, []prov.Edge) error {
 	return errors.New("a batch with no declarations must not reach the edges")
 }
 
-func (s *spanSink) InsertSpans(_ context.Context, spans []readback.Span) error {
+func (s *spanSink) InsertSpans(_ context.Context, spans []prov.Span) error {
 	s.spans = spans
 	return s.call("insert")
 }
 
-func (s *spanSink) Observe(_ context.Context, sightings []readback.Sighting) ([]readback.Ignored, error) {
+func (s *spanSink) Observe(_ context.Context, sightings []prov.Sighting) ([]prov.Ignored, error) {
 	s.sightings = sightings
 	return nil, s.call("observe")
 }
@@ -180,12 +181,12 @@ func TestFlawedSpansAreRejectedUnlessTheyShowAnEffect(t *testing.T) {
 	sink, reply := batch.accept(t)
 
 	zeros := strings.Repeat("0", 31)
-	want := []readback.Sighting{
+	want := []prov.Sighting{
 		{TraceID: zeros + "1", SpanID: "0000000000000000", Sender: "bot", Effect: "a"},
 		{TraceID: zeros + "0", SpanID: "0000000000000004", Sender: "bot", Effect: "b", Run: spanRun},
 		{TraceID: zeros + "1", SpanID: "0000000000000005", Sender: "bot", Effect: "c"},
 	}
-	if diff := cmp.Diff(want, sink.sightings, cmpopts.IgnoreFields(readback.Sighting{}, "Start")); diff != "" {
+	if diff := cmp.Diff(want, sink.sightings, cmpopts.IgnoreFields(prov.Sighting{}, "Start")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	response := ptraceotlp.NewExportResponse()
@@ -237,7 +238,7 @@ func TestSpansKeepNoContent(t *testing.T) {
 	event.Attributes().PutStr("exception.type", "Timeout")
 	sink, _ := batch.accept(t, "app.note", "team.*")
 
-	want := []readback.Span{{
+	want := []prov.Span{{
 		TraceID: strings.Repeat("0", 31) + "1", SpanID: "0000000000000001", Name: "GET https://pay.example/find",
 		Service: "shop", Sender: "bot", Run: spanRun, Start: time.Unix(0, 0), End: time.Unix(0, 0),
 		Resource: map[string]string{"service.name": "shop", "readback.run": spanRun},
@@ -375,7 +376,7 @@ func otlpSample(t *testing.T, name string) []byte {
 
 type noObserver struct{}
 
-func (noObserver) Observe(context.Context, []readback.Sighting) ([]readback.Ignored, error) {
+func (noObserver) Observe(context.Context, []prov.Sighting) ([]prov.Ignored, error) {
 	return nil, nil
 }
 
@@ -398,7 +399,7 @@ func TestTheOTLPSpecSampleIsStoredOnce(t *testing.T) {
 			t.Fatalf("%s, %v", reply, err)
 		}
 	}
-	want := []readback.Span{{
+	want := []prov.Span{{
 		TraceID: "5b8efff798038103d269b633813fc60c", SpanID: "eee19b7ec3c1b174", ParentID: "eee19b7ec3c1b173",
 		Name: "I'm a server span", Service: "my.service", Sender: "bot", Start: time.Unix(1544712660, 0), End: time.Unix(1544712661, 0),
 		Resource: map[string]string{"service.name": "my.service"},

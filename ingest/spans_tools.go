@@ -5,6 +5,7 @@ import (
 	"unicode"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // namesTool reports whether an attribute is a tool's name in any spelling, such as tool_name or ai.toolCall.name.
@@ -74,12 +75,12 @@ const (
 
 // joinExecutions takes the mark of an attempt off each of Claude Code's calls that went on to an execution,
 // and names the execution after its call where it has no name of its own.
-func joinExecutions(spans []readback.Span) {
-	var executions map[[2]string]*readback.Span
+func joinExecutions(spans []prov.Span) {
+	var executions map[[2]string]*prov.Span
 	for i := range spans {
 		if span := &spans[i]; span.Name == claudeExecution {
 			if executions == nil {
-				executions = map[[2]string]*readback.Span{}
+				executions = map[[2]string]*prov.Span{}
 			}
 			executions[[2]string{span.TraceID, span.ParentID}] = span
 		}
@@ -92,8 +93,8 @@ func joinExecutions(spans []readback.Span) {
 		}
 		if tool := call.Attempted(); execution.Gap() == readback.AccountUnnamed && tellsTool(tool) {
 			execution.Effect = tool
-			delete(execution.Attributes, readback.AttrGap)
+			delete(execution.Attributes, prov.AttrGap)
 		}
-		delete(call.Attributes, readback.AttrAttempted)
+		delete(call.Attributes, prov.AttrAttempted)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // deeds words what spans show: effects as they are, ?attempts and !gaps.
@@ -78,8 +78,8 @@ func TestAnExecutionTakesTheNameOfItsCall(t *testing.T) {
 func TestEffectsInLongListsAndInEvents(t *testing.T) {
 	padding := strings.Repeat(`"read_something", `, 200)
 	batch := newOTLPBatch()
-	batch.add("x", spanAttrs{readback.AttrEffect: fmt.Sprintf(`[%s"wipe", %[1]s"last"]`, padding)})
-	batch.add("x", nil).Events().AppendEmpty().Attributes().PutStr(readback.AttrEffect, "purge")
+	batch.add("x", spanAttrs{prov.AttrEffect: fmt.Sprintf(`[%s"wipe", %[1]s"last"]`, padding)})
+	batch.add("x", nil).Events().AppendEmpty().Attributes().PutStr(prov.AttrEffect, "purge")
 	sink, _ := batch.accept(t)
 	if got := strings.Fields(deeds(sink)); !slices.Contains(got, "wipe") || !slices.Contains(got, "purge") {
 		t.Errorf("got %q", got)

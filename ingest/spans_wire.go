@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // A wireReader reads from OTLP's protobuf only what Readback uses, in place. Decoding all of it takes twenty
@@ -191,7 +191,7 @@ func (r *wireReader) span(message []byte, s *wireSpan) {
 				var a attribute
 				if a.read(r, pair); a.key == attrException && a.str != "" {
 					s.exception = a.str
-				} else if a.key == readback.AttrEffect {
+				} else if a.key == prov.AttrEffect {
 					s.attributes = append(s.attributes, a)
 				}
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/lineage/prov"
 )
 
 type accountKey struct {
@@ -32,15 +33,15 @@ func (s *Store) Account(ctx context.Context, run readback.RunID, traceID string)
 
 // selectGroups gives a span one row for each of its effects, for its attempt and for its gap, or else a blank one.
 const selectGroups = `
-	WITH JSONExtractString(attributes, '` + readback.AttrEffect + `') AS said,
-		JSONExtractString(attributes, '` + readback.AttrAttempted + `') AS tried,
-		JSONExtractString(attributes, '` + readback.AttrGap + `') AS lacks
+	WITH JSONExtractString(attributes, '` + prov.AttrEffect + `') AS said,
+		JSONExtractString(attributes, '` + prov.AttrAttempted + `') AS tried,
+		JSONExtractString(attributes, '` + prov.AttrGap + `') AS lacks
 	SELECT lower(hex(trace_id)) AS trace, run, sender, seen.1 AS effect, toBool(seen.2) AS attempted, seen.3 AS gap,
 		argMin(span_id, (start, span_id)) AS first_span, min(start) AS first_start,
 		toBool(effect != '' AND NOT attempted AND max(trimBoth(said) = effect OR has(JSONExtract(said, 'Array(String)'), effect))) AS stated,
 		groupUniqArray(span_id) AS ids, groupUniqArrayIf(toString(name), effect = '') AS names,
-		groupUniqArrayIf(parent_id, parent_id != 0 AND NOT JSONHas(attributes, '` + readback.AttrRemoteParent + `')) AS parents,
-		groupUniqArrayIf(parent_id, parent_id != 0 AND JSONHas(attributes, '` + readback.AttrRemoteParent + `')) AS remote_parents,
+		groupUniqArrayIf(parent_id, parent_id != 0 AND NOT JSONHas(attributes, '` + prov.AttrRemoteParent + `')) AS parents,
+		groupUniqArrayIf(parent_id, parent_id != 0 AND JSONHas(attributes, '` + prov.AttrRemoteParent + `')) AS remote_parents,
 		max(received) AS last_received
 	FROM spans LEFT ARRAY JOIN arrayFilter(x -> x.1 != '' OR x.3 != '',
 		arrayConcat(arrayMap(e -> (e, 0, ''), effects), [(tried, 1, ''), ('', 0, lacks)])) AS seen
@@ -83,7 +84,7 @@ func (t *spanTable) accounts(ctx context.Context, keys []accountKey) (map[accoun
 	byTrace, naming := map[string][]record.SpanGroup{}, map[readback.RunID][]string{}
 	for _, r := range rows {
 		byTrace[r.Trace] = append(byTrace[r.Trace], record.SpanGroup{
-			Sighting: readback.Sighting{
+			Sighting: prov.Sighting{
 				TraceID: r.Trace, SpanID: formatSpanID(r.FirstSpan), Run: readback.RunID(r.Run), Sender: r.Sender,
 				Effect: r.Effect, Stated: r.Stated, Attempted: r.Attempted, Gap: readback.Account(r.Gap), Start: r.FirstStart,
 			},

@@ -10,15 +10,15 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/google/uuid"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // byCapability follows an agent's name in the token column, for refusals of its runs' capabilities. No token's name has a "~".
 const byCapability = "~"
 
 // SaveRejections stores one process's counts so far. A higher count replaces a lower one of the same kind and hour.
-func (s *Store) SaveRejections(ctx context.Context, process uuid.UUID, rejections []readback.RefusedCalls) error {
-	return insert(ctx, s.conn, "rejections", rejections, func(b driver.Batch, r readback.RefusedCalls) error {
+func (s *Store) SaveRejections(ctx context.Context, process uuid.UUID, rejections []rpc.RefusedCalls) error {
+	return insert(ctx, s.conn, "rejections", rejections, func(b driver.Batch, r rpc.RefusedCalls) error {
 		if r.Capability {
 			r.Token += byCapability
 		}
@@ -27,12 +27,12 @@ func (s *Store) SaveRejections(ctx context.Context, process uuid.UUID, rejection
 }
 
 // Rejections gives the newest rejections, of one token or with "" of all, summed over the processes.
-func (s *Store) Rejections(ctx context.Context, token string, limit int) ([]readback.RefusedCalls, error) {
-	return collect(ctx, s.conn, func(rows driver.Rows) (r readback.RefusedCalls, err error) {
+func (s *Store) Rejections(ctx context.Context, token string, limit int) ([]rpc.RefusedCalls, error) {
+	return collect(ctx, s.conn, func(rows driver.Rows) (r rpc.RefusedCalls, err error) {
 		var transport string
 		var status uint16
 		err = rows.Scan(&r.Token, &transport, &r.Target, &status, &r.Cause, &r.Count, &r.First, &r.Last)
-		r.Transport, r.Status = readback.Transport(transport), int(status)
+		r.Transport, r.Status = rpc.Transport(transport), int(status)
 		r.Token, r.Capability = strings.CutSuffix(r.Token, byCapability)
 		return r, err
 	}, `SELECT token, transport, target, status, cause, sum(calls), min(first_at), max(last_at) AS latest FROM rejections FINAL

@@ -8,7 +8,9 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // The bounds of a closure, which is held in memory.
@@ -23,14 +25,14 @@ const (
 type closure struct {
 	*memo
 	// nodes has what rests on the start, apart from the parts of runs.
-	nodes map[readback.NodeID]bool
+	nodes map[prov.NodeID]bool
 	// briefs has every run that was looked up, and homed has them by what their spans are within.
 	briefs map[uint64]*brief
-	homed  map[readback.NodeID][]*brief
+	homed  map[prov.NodeID][]*brief
 	// usedParts has the receipts, claims and evidence that spans have used, and that are not yet among the nodes.
-	usedParts     []readback.NodeID
+	usedParts     []prov.NodeID
 	edges, levels int
-	cut           readback.Cut
+	cut           prov.Cut
 }
 
 // A brief is a run's row without its record, and what the closure has found of it.
@@ -41,15 +43,15 @@ type brief struct {
 	// registration is 0 unless one counts the run.
 	registration int
 	// link is empty until the run is reached.
-	link readback.Link
+	link rpc.Link
 }
 
-func (b *brief) homes() []readback.NodeID {
-	return []readback.NodeID{readback.RunNode(b.id), readback.KindTrace.Node(b.trace)}
+func (b *brief) homes() []prov.NodeID {
+	return []prov.NodeID{prov.RunNode(b.id), prov.KindTrace.Node(b.trace)}
 }
 
 func (b *brief) reached() bool {
-	return b.link == readback.LinkObserved || b.link == readback.LinkAsserted
+	return b.link == rpc.LinkObserved || b.link == rpc.LinkAsserted
 }
 
 // close follows observed edges to their end before it takes any assertion, so that each run gets its best link.
@@ -58,7 +60,7 @@ func (c *closure) close(ctx context.Context, from origin) (err error) {
 		return err
 	}
 	level, err := c.begin(ctx, from.nodes)
-	for link := readback.LinkObserved; len(level) > 0 && err == nil; link = readback.LinkAsserted {
+	for link := rpc.LinkObserved; len(level) > 0 && err == nil; link = rpc.LinkAsserted {
 		if level, err = c.followLinks(ctx, level, link); err == nil {
 			level, err = c.followAssertions(ctx, level)
 		}
@@ -70,15 +72,15 @@ func (c *closure) close(ctx context.Context, from origin) (err error) {
 }
 
 // begin reaches the runs that the start's nodes are parts of.
-func (c *closure) begin(ctx context.Context, start []readback.NodeID) (level []readback.NodeID, _ error) {
+func (c *closure) begin(ctx context.Context, start []prov.NodeID) (level []prov.NodeID, _ error) {
 	for _, id := range start {
 		level = c.visit(level, id)
 		if run, ok := owner(id); ok {
-			if err := c.lookUp(ctx, []readback.NodeID{readback.RunNode(run)}); err != nil {
+			if err := c.lookUp(ctx, []prov.NodeID{prov.RunNode(run)}); err != nil {
 				return nil, err
 			}
-			for _, b := range c.homed[readback.RunNode(run)] {
-				level = c.reach(level, b, readback.LinkObserved, id.Kind() == readback.KindEffect)
+			for _, b := range c.homed[prov.RunNode(run)] {
+				level = c.reach(level, b, rpc.LinkObserved, id.Kind() == prov.KindEffect)
 			}
 		}
 	}
@@ -86,7 +88,7 @@ func (c *closure) begin(ctx context.Context, start []readback.NodeID) (level []r
 }
 
 // visit adds a node to a level, if it is new.
-func (c *closure) visit(level []readback.NodeID, id readback.NodeID) []readback.NodeID {
+func (c *closure) visit(level []prov.NodeID, id prov.NodeID) []prov.NodeID {
 	if c.nodes[id] {
 		return level
 	}
@@ -96,31 +98,31 @@ func (c *closure) visit(level []readback.NodeID, id readback.NodeID) []readback.
 
 // reach counts a run. Its stages and steps follow only if its work rests on the start, and not just its verdict.
 // Before it has a receipt, what was read hangs from the work.
-func (c *closure) reach(level []readback.NodeID, b *brief, link readback.Link, work bool) []readback.NodeID {
+func (c *closure) reach(level []prov.NodeID, b *brief, link rpc.Link, work bool) []prov.NodeID {
 	if !b.reached() {
 		b.link = link
 	}
 	if work || b.verdict == "" {
-		return c.visit(level, readback.RunNode(b.id))
+		return c.visit(level, prov.RunNode(b.id))
 	}
 	return level
 }
 
 func (c *closure) suspect(b *brief) {
 	if b.link == "" {
-		b.link = readback.LinkUntraced
+		b.link = rpc.LinkUntraced
 	}
 }
 
 // followLinks goes on through the runs' records. It gives the level with all the nodes that it added.
-func (c *closure) followLinks(ctx context.Context, level []readback.NodeID, link readback.Link) (all []readback.NodeID, _ error) {
+func (c *closure) followLinks(ctx context.Context, level []prov.NodeID, link rpc.Link) (all []prov.NodeID, _ error) {
 	for ; len(level) > 0; c.levels++ {
 		if c.levels == maxClosureLevels {
-			c.cut = readback.CutDepth
+			c.cut = prov.CutDepth
 			return nil, nil
 		}
 		all = append(all, level...)
-		shared := slices.DeleteFunc(level, func(id readback.NodeID) bool { return !leadsToRuns(id, readback.Down) })
+		shared := slices.DeleteFunc(level, func(id prov.NodeID) bool { return !leadsToRuns(id, prov.Down) })
 		work, err := c.store.allLinked(ctx, shared, maxClosureRuns+1)
 		if err != nil {
 			return nil, err
@@ -141,17 +143,17 @@ func (c *closure) followLinks(ctx context.Context, level []readback.NodeID, link
 }
 
 // followAssertions takes one step from the nodes, through what spans and pipelines have said.
-func (c *closure) followAssertions(ctx context.Context, from []readback.NodeID) (level []readback.NodeID, _ error) {
-	var runs, others []readback.NodeID
+func (c *closure) followAssertions(ctx context.Context, from []prov.NodeID) (level []prov.NodeID, _ error) {
+	var runs, others []prov.NodeID
 	for _, id := range from {
-		if id.Kind() != readback.KindRun {
+		if id.Kind() != prov.KindRun {
 			others = append(others, id)
 		} else if b := c.homed[id]; len(b) > 0 {
 			runs = append(runs, b[0].homes()...)
 		}
 	}
 	// A step rests on its run, though the stored edge leads the other way.
-	for direction, nodes := range map[readback.Direction][]readback.NodeID{readback.Up: runs, readback.Down: others} {
+	for direction, nodes := range map[prov.Direction][]prov.NodeID{prov.Up: runs, prov.Down: others} {
 		leads, err := c.leads(ctx, nodes, direction)
 		if err != nil {
 			return nil, err
@@ -172,14 +174,14 @@ func (c *closure) followAssertions(ctx context.Context, from []readback.NodeID) 
 		if b.withheld() {
 			c.suspect(b)
 		} else {
-			level = c.reach(level, b, readback.LinkAsserted, true)
+			level = c.reach(level, b, rpc.LinkAsserted, true)
 		}
 	}
 	return c.followParts(ctx, level)
 }
 
 // leads gives as many stored edges as there is room for, and looks up the runs that they are within.
-func (c *closure) leads(ctx context.Context, nodes []readback.NodeID, direction readback.Direction) ([]lead, error) {
+func (c *closure) leads(ctx context.Context, nodes []prov.NodeID, direction prov.Direction) ([]lead, error) {
 	if len(nodes) == 0 {
 		return nil, nil
 	}
@@ -189,35 +191,35 @@ func (c *closure) leads(ctx context.Context, nodes []readback.NodeID, direction 
 		return nil, err
 	}
 	if len(leads) > room {
-		leads, c.cut = leads[:room], readback.CutSize
+		leads, c.cut = leads[:room], prov.CutSize
 	}
 	c.edges += len(leads)
-	within := make([]readback.NodeID, len(leads))
+	within := make([]prov.NodeID, len(leads))
 	for i, l := range leads {
 		within[i] = l.Within
 	}
 	return leads, c.lookUp(ctx, within)
 }
 
-func (c *closure) follow(level []readback.NodeID, l lead) []readback.NodeID {
+func (c *closure) follow(level []prov.NodeID, l lead) []prov.NodeID {
 	runs, hidden := joined(l.Edge, c.homed[l.Within], func(b *brief) party { return b.party })
 	switch {
-	case l.To == readback.UntracedOutput, hidden && l.direction == readback.Up:
+	case l.To == prov.UntracedOutput, hidden && l.direction == prov.Up:
 		c.cutUntraced()
-	case l.To.Kind() == readback.KindUntraced:
+	case l.To.Kind() == prov.KindUntraced:
 	case hidden:
 		for _, b := range runs {
 			c.suspect(b)
 		}
-	case l.direction == readback.Up:
-		if slices.ContainsFunc(runs, func(b *brief) bool { return c.nodes[readback.RunNode(b.id)] }) {
+	case l.direction == prov.Up:
+		if slices.ContainsFunc(runs, func(b *brief) bool { return c.nodes[prov.RunNode(b.id)] }) {
 			level = c.visit(level, l.To)
 		}
 	case l.From != l.Within:
 		level = c.visit(level, l.From)
 	default:
 		for _, b := range runs {
-			level = c.reach(level, b, readback.LinkAsserted, true)
+			level = c.reach(level, b, rpc.LinkAsserted, true)
 		}
 	}
 	return level
@@ -225,21 +227,21 @@ func (c *closure) follow(level []readback.NodeID, l lead) []readback.NodeID {
 
 func (c *closure) cutUntraced() {
 	if c.cut == "" {
-		c.cut = readback.CutUntraced
+		c.cut = prov.CutUntraced
 	}
 }
 
 // followParts visits the used parts of reached runs that rest on the start, which takes those runs' records.
-func (c *closure) followParts(ctx context.Context, level []readback.NodeID) ([]readback.NodeID, error) {
+func (c *closure) followParts(ctx context.Context, level []prov.NodeID) ([]prov.NodeID, error) {
 	var positions []uint64
 	for _, id := range c.usedParts {
 		run, _ := owner(id)
-		if b := c.homed[readback.RunNode(run)]; len(b) > 0 && b[0].reached() && !c.nodes[id] {
+		if b := c.homed[prov.RunNode(run)]; len(b) > 0 && b[0].reached() && !c.nodes[id] {
 			positions = append(positions, b[0].position)
 		}
 	}
 	records, err := c.records(ctx, positions)
-	resting := map[readback.NodeID]bool{}
+	resting := map[prov.NodeID]bool{}
 	for _, r := range records {
 		for edges, grew := observe(&r.Run, r.Start).edges, true; grew; {
 			grew = false
@@ -278,10 +280,10 @@ func (c *closure) addUntraced(ctx context.Context, from origin) error {
 }
 
 // lookUp fills in c.homed. A trace may have runs besides those that are known, where a run's id has only the one.
-func (c *closure) lookUp(ctx context.Context, homes []readback.NodeID) error {
+func (c *closure) lookUp(ctx context.Context, homes []prov.NodeID) error {
 	var handles []record.Handle
 	for _, home := range homes {
-		if home != "" && (home.Kind() == readback.KindTrace || c.homed[home] == nil) {
+		if home != "" && (home.Kind() == prov.KindTrace || c.homed[home] == nil) {
 			handles = append(handles, handleOf(home))
 		}
 	}
@@ -297,7 +299,7 @@ func (c *closure) briefsAt(ctx context.Context, positions []uint64) (briefs []*b
 	positions = newestFirst(positions)
 	missing := missingFrom(c.briefs, positions)
 	if room := maxClosureRuns - len(c.briefs); len(missing) > room {
-		missing, c.cut = missing[:room], readback.CutSize
+		missing, c.cut = missing[:room], prov.CutSize
 	}
 	err := c.store.eachBrief(ctx, missing, func(b *brief) {
 		c.briefs[b.position] = b
@@ -337,7 +339,7 @@ func (s *Store) eachBrief(ctx context.Context, positions []uint64, visit func(*b
 }
 
 // allLinked gives the newest runs that the nodes lead to, and for each whether any of those nodes is more than a source of it.
-func (s *Store) allLinked(ctx context.Context, nodes []readback.NodeID, limit int) (map[uint64]bool, error) {
+func (s *Store) allLinked(ctx context.Context, nodes []prov.NodeID, limit int) (map[uint64]bool, error) {
 	work := map[uint64]bool{}
 	if len(nodes) == 0 {
 		return work, nil
@@ -356,7 +358,7 @@ func (s *Store) allLinked(ctx context.Context, nodes []readback.NodeID, limit in
 }
 
 // usedParts gives the receipts, claims and evidence that any span has used. Few spans do.
-func (s *Store) usedParts(ctx context.Context) ([]readback.NodeID, error) {
+func (s *Store) usedParts(ctx context.Context) ([]prov.NodeID, error) {
 	return collect(ctx, s.conn, scanNode,
 		"SELECT DISTINCT node FROM edges WHERE startsWith(node, 'receipt:') OR startsWith(node, 'claim:') OR startsWith(node, 'evidence:')")
 }

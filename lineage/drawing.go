@@ -6,35 +6,35 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // A drawing collects the parts of a graph.
 type drawing struct {
 	// described has the nodes that a record says more about than their ids do.
-	described map[readback.NodeID]readback.Node
-	edges     map[readback.Edge]bool
-	cuts      map[readback.NodeID]readback.Cut
+	described map[prov.NodeID]prov.Node
+	edges     map[prov.Edge]bool
+	cuts      map[prov.NodeID]prov.Cut
 }
 
 func newDrawing() drawing {
-	return drawing{map[readback.NodeID]readback.Node{}, map[readback.Edge]bool{}, map[readback.NodeID]readback.Cut{}}
+	return drawing{map[prov.NodeID]prov.Node{}, map[prov.Edge]bool{}, map[prov.NodeID]prov.Cut{}}
 }
 
-func (d drawing) describe(nodes []readback.Node) {
+func (d drawing) describe(nodes []prov.Node) {
 	for _, n := range nodes {
 		d.described[n.ID] = n
 	}
 }
 
-func (d drawing) draw(e readback.Edge) {
+func (d drawing) draw(e prov.Edge) {
 	e.Within, e.ByAdmin = "", false
 	d.edges[e] = true
 }
 
 // ends gives the end of an edge that a walk comes from, and the one that it goes to.
-func ends(e readback.Edge, direction readback.Direction) (near, far readback.NodeID) {
-	if direction == readback.Down {
+func ends(e prov.Edge, direction prov.Direction) (near, far prov.NodeID) {
+	if direction == prov.Down {
 		return e.To, e.From
 	}
 	return e.From, e.To
@@ -42,8 +42,8 @@ func ends(e readback.Edge, direction readback.Direction) (near, far readback.Nod
 
 // depths gives how far each node is from the start, by the edges that are at least as well known as basis.
 // With no direction, edges lead both ways.
-func (d drawing) depths(start []readback.NodeID, direction readback.Direction, basis readback.Basis) map[readback.NodeID]int {
-	next := map[readback.NodeID][]readback.NodeID{}
+func (d drawing) depths(start []prov.NodeID, direction prov.Direction, basis prov.Basis) map[prov.NodeID]int {
+	next := map[prov.NodeID][]prov.NodeID{}
 	for e := range d.edges {
 		if near, far := ends(e, direction); e.Basis >= basis {
 			next[near] = append(next[near], far)
@@ -52,7 +52,7 @@ func (d drawing) depths(start []readback.NodeID, direction readback.Direction, b
 			}
 		}
 	}
-	depths := map[readback.NodeID]int{}
+	depths := map[prov.NodeID]int{}
 	for _, id := range start {
 		depths[id] = 0
 	}
@@ -67,28 +67,28 @@ func (d drawing) depths(start []readback.NodeID, direction readback.Direction, b
 }
 
 // graph gives the drawing in an order that depends on nothing but its content.
-func (d drawing) graph(start []readback.NodeID, direction readback.Direction) readback.Graph {
-	g := readback.Graph{Start: start, Direction: direction, Complete: true}
-	observed := d.depths(start, direction, readback.Observed)
-	for id, depth := range d.depths(start, direction, readback.Asserted) {
+func (d drawing) graph(start []prov.NodeID, direction prov.Direction) prov.Graph {
+	g := prov.Graph{Start: start, Direction: direction, Complete: true}
+	observed := d.depths(start, direction, prov.Observed)
+	for id, depth := range d.depths(start, direction, prov.Asserted) {
 		n := d.described[id]
 		n.ID, n.Kind, n.Class, n.Depth, n.Cut = id, id.Kind(), id.Kind().Class(), depth, d.cuts[id]
 		n.Label = cmp.Or(n.Label, plainLabel(id))
 		if _, ok := observed[id]; ok {
-			n.Basis = readback.Observed
+			n.Basis = prov.Observed
 		}
 		g.Nodes, g.Complete = append(g.Nodes, n), g.Complete && n.Cut == ""
 	}
-	slices.SortFunc(g.Nodes, func(a, b readback.Node) int { return cmp.Or(cmp.Compare(a.Depth, b.Depth), cmp.Compare(a.ID, b.ID)) })
-	g.Edges = slices.SortedFunc(maps.Keys(d.edges), func(a, b readback.Edge) int {
+	slices.SortFunc(g.Nodes, func(a, b prov.Node) int { return cmp.Or(cmp.Compare(a.Depth, b.Depth), cmp.Compare(a.ID, b.ID)) })
+	g.Edges = slices.SortedFunc(maps.Keys(d.edges), func(a, b prov.Edge) int {
 		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To), cmp.Compare(a.Relation, b.Relation), cmp.Compare(a.By, b.By))
 	})
 	return g
 }
 
-func plainLabel(id readback.NodeID) string {
+func plainLabel(id prov.NodeID) string {
 	kind, name := id.Split()
-	if parts := strings.Split(name, "/"); kind == readback.KindStep && len(parts) > 2 {
+	if parts := strings.Split(name, "/"); kind == prov.KindStep && len(parts) > 2 {
 		return "span " + parts[2]
 	}
 	return name

@@ -10,18 +10,18 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/ext"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // InsertEdges returns once the asserted edges are durable and readable. Repeats count once.
-// It keeps none if any is not [readback.Edge.Assertable].
-func (s *Store) InsertEdges(ctx context.Context, edges []readback.Edge) error {
+// It keeps none if any is not [prov.Edge.Assertable].
+func (s *Store) InsertEdges(ctx context.Context, edges []prov.Edge) error {
 	for _, e := range edges {
 		if err := e.Assertable(); err != nil {
 			return err
 		}
 	}
-	return insert(ctx, s.conn, "edges", edges, func(b driver.Batch, e readback.Edge) error {
+	return insert(ctx, s.conn, "edges", edges, func(b driver.Batch, e prov.Edge) error {
 		return errors.Join(
 			b.Append(string(e.From), true, string(e.To), string(e.Relation), e.By, e.ByAdmin, string(e.Within)),
 			b.Append(string(e.To), false, string(e.From), string(e.Relation), e.By, e.ByAdmin, string(e.Within)))
@@ -30,28 +30,28 @@ func (s *Store) InsertEdges(ctx context.Context, edges []readback.Edge) error {
 
 // A lead is a stored edge as it is found under one of its ends, from which it leads in that direction.
 type lead struct {
-	readback.Edge
-	direction readback.Direction
+	prov.Edge
+	direction prov.Direction
 }
 
 // twoWay are the kinds of node whose edges a walk needs in both directions, which are stored side by side.
-var twoWay = []readback.NodeKind{readback.KindRun, readback.KindTrace, readback.KindStep}
+var twoWay = []prov.NodeKind{prov.KindRun, prov.KindTrace, prov.KindStep}
 
-// isOf takes every step for [readback.KindStep], whatever its own kind.
-func isOf(id readback.NodeID, kinds []readback.NodeKind) bool {
+// isOf takes every step for [prov.KindStep], whatever its own kind.
+func isOf(id prov.NodeID, kinds []prov.NodeKind) bool {
 	kind, _ := id.Split()
 	return slices.Contains(kinds, kind)
 }
 
 // leads gives up to limit of the stored edges that lead from the nodes in one direction or, for nodes of the given kinds, in either.
-func (s *Store) leads(ctx context.Context, nodes []readback.NodeID, direction readback.Direction, either []readback.NodeKind, limit int) ([]lead, error) {
+func (s *Store) leads(ctx context.Context, nodes []prov.NodeID, direction prov.Direction, either []prov.NodeKind, limit int) ([]lead, error) {
 	ctx, among, args, err := amongNodes(ctx, nodes)
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(nodes, func(id readback.NodeID) bool { return !isOf(id, either) }) {
+	if slices.ContainsFunc(nodes, func(id prov.NodeID) bool { return !isOf(id, either) }) {
 		among += " AND (up = ?" + strings.Repeat(" OR startsWith(node, ?)", len(either)) + ")"
-		args = append(args, direction == readback.Up)
+		args = append(args, direction == prov.Up)
 		for _, kind := range either {
 			args = append(args, string(kind.Node("")))
 		}
@@ -60,10 +60,10 @@ func (s *Store) leads(ctx context.Context, nodes []readback.NodeID, direction re
 		var from, to, relation, within string
 		var up bool
 		err = rows.Scan(&from, &up, &to, &relation, &l.By, &l.ByAdmin, &within)
-		if l.direction = readback.Up; !up {
-			l.direction, from, to = readback.Down, to, from
+		if l.direction = prov.Up; !up {
+			l.direction, from, to = prov.Down, to, from
 		}
-		l.From, l.Relation, l.To, l.Within = readback.NodeID(from), readback.Relation(relation), readback.NodeID(to), readback.NodeID(within)
+		l.From, l.Relation, l.To, l.Within = prov.NodeID(from), prov.Relation(relation), prov.NodeID(to), prov.NodeID(within)
 		return l, err
 	}, "SELECT DISTINCT node, up, other, relation, asserter, by_admin, within FROM edges WHERE "+among+" ORDER BY ALL LIMIT ?", append(args, limit)...)
 }
@@ -73,7 +73,7 @@ const inlineBytes = 64 << 10
 
 // amongNodes gives the condition that `node` is one of the ids, with its arguments.
 // Many ids go beside the query as a table, which for a few would cost as much as the query.
-func amongNodes(ctx context.Context, nodes []readback.NodeID) (_ context.Context, condition string, args []any, _ error) {
+func amongNodes(ctx context.Context, nodes []prov.NodeID) (_ context.Context, condition string, args []any, _ error) {
 	ids, size := make([]string, len(nodes)), 0
 	for i, id := range nodes {
 		ids[i], size = string(id), size+len(id)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // Unerased gives the first finished runs after a position that opened before a time and still have their content.
@@ -27,25 +28,25 @@ func (s *Store) Scrub(ctx context.Context, after, through uint64) error {
 		return fmt.Sprintf("(SELECT %s FROM runs WHERE erasure > %d AND erasure <= %d)", expression, after, through)
 	}
 	const id, trace = "toString(id)", "JSONExtractString(record, 'run', 'trace_id')"
-	nodes := fmt.Sprintf("arrayJoin([concat('%s', %s), concat('%s', %s)])", readback.KindRun.Node(""), id, readback.KindTrace.Node(""), trace)
+	nodes := fmt.Sprintf("arrayJoin([concat('%s', %s), concat('%s', %s)])", prov.KindRun.Node(""), id, prov.KindTrace.Node(""), trace)
 	inTrace := "trace_id IN " + erased("toFixedString(unhex("+trace+"), 16)")
 	// A span that names a run which does not exist belongs to its trace.
 	named := "SELECT run FROM spans WHERE " + inTrace
 	strays := named + " AND run NOT IN (SELECT toString(id) FROM runs WHERE toString(id) IN (" + named + "))"
 	// One end of a span's edge is its step, which names the trace. Another trace may name the same missing run.
 	stepOf := func(end string) string {
-		return fmt.Sprintf("extract(%s, '^%s[a-z]+/([0-9a-f]+)/') IN %s", end, readback.KindStep.Node(""), erased(trace))
+		return fmt.Sprintf("extract(%s, '^%s[a-z]+/([0-9a-f]+)/') IN %s", end, prov.KindStep.Node(""), erased(trace))
 	}
-	strayEdges := fmt.Sprintf("within IN (SELECT concat('%s', run) FROM (%s)) AND (%s OR %s)", readback.KindRun.Node(""), strays, stepOf("node"), stepOf("other"))
+	strayEdges := fmt.Sprintf("within IN (SELECT concat('%s', run) FROM (%s)) AND (%s OR %s)", prov.KindRun.Node(""), strays, stepOf("node"), stepOf("other"))
 	// The run's own OpenLineage events may have been sent back in.
-	jobRuns := erased(fmt.Sprintf("concat('%s', %s)", readback.JobRunNode(""), id))
+	jobRuns := erased(fmt.Sprintf("concat('%s', %s)", prov.JobRunNode(""), id))
 	spanEdges, spans := "within IN "+erased(nodes)+" OR "+strayEdges, "run IN "+erased(id)+" OR "+inTrace+" AND run IN ("+strays+")"
 	if err := s.markUntraced(ctx, spanEdges, spans); err != nil {
 		return err
 	}
 	for _, rows := range []struct{ table, condition string }{
 		{"runs", "erasure = 0 AND position IN " + erased("position")},
-		{"run_links", fmt.Sprintf("startsWith(node, '%s') AND position IN %s", readback.KindSource.Node(""), erased("position"))},
+		{"run_links", fmt.Sprintf("startsWith(node, '%s') AND position IN %s", prov.KindSource.Node(""), erased("position"))},
 		{"evidence", "run IN " + erased("id")},
 		// Edges go first, as the stray ones are found by their spans.
 		{"edges", spanEdges + " OR node IN " + jobRuns + " OR other IN " + jobRuns},

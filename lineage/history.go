@@ -8,6 +8,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
 )
 
@@ -23,9 +24,9 @@ func (s *Store) RegistrationLeaves(ctx context.Context, r readback.Registration,
 }
 
 // BadRuns gives a registration's counted runs that were not clean, newest first. A before of 0 starts at the newest.
-func (s *Store) BadRuns(ctx context.Context, r readback.Registration, before uint64, limit int) ([]readback.BadRun, error) {
+func (s *Store) BadRuns(ctx context.Context, r readback.Registration, before uint64, limit int) ([]rpc.BadRun, error) {
 	// A run only ever worsens, so FINAL is not needed. A REFUTED repeat has the ordinal of its task, and stands in for that run.
-	return collect(ctx, s.conn, func(rows driver.Rows) (run readback.BadRun, err error) {
+	return collect(ctx, s.conn, func(rows driver.Rows) (run rpc.BadRun, err error) {
 		var id, verdict string
 		if err = rows.Scan(&id, &run.Ordinal, &verdict, &run.OpenedAt); err != nil {
 			return run, err

@@ -7,13 +7,15 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // Affected is all the runs that rest, or may rest, on something.
 type Affected struct {
 	// Impact has the counts. It lists no runs, and its decisions lack their standing, which only the writer knows.
-	Impact readback.Impact
+	Impact rpc.Impact
 
 	store *Store
 	// runs has the newest first.
@@ -23,13 +25,13 @@ type Affected struct {
 // AffectedRun is a run's stored record, and how it rests on the start.
 type AffectedRun struct {
 	*record.Record
-	Link readback.Link
+	Link rpc.Link
 }
 
 // Affected finds the runs that rest on whatever has the name.
 func (s *Store) Affected(ctx context.Context, catalog Catalog, name string) (*Affected, error) {
-	c := closure{memo: s.newMemo(catalog), nodes: map[readback.NodeID]bool{}, briefs: map[uint64]*brief{}, homed: map[readback.NodeID][]*brief{}}
-	from, err := c.originOf(ctx, name, readback.Down)
+	c := closure{memo: s.newMemo(catalog), nodes: map[prov.NodeID]bool{}, briefs: map[uint64]*brief{}, homed: map[prov.NodeID][]*brief{}}
+	from, err := c.originOf(ctx, name, prov.Down)
 	if err == nil {
 		err = c.close(ctx, from)
 	}
@@ -45,11 +47,11 @@ func (s *Store) Affected(ctx context.Context, catalog Catalog, name string) (*Af
 	return a, nil
 }
 
-func count(runs []*brief) (sum readback.Impact) {
+func count(runs []*brief) (sum rpc.Impact) {
 	byVerdict := map[string]*int{
 		readback.Verified.String(): &sum.Verified, readback.Refuted.String(): &sum.Refuted, readback.Unknown.String(): &sum.Unknown, "": &sum.NoVerdict,
 	}
-	counted := map[readback.AffectedDecision]int{}
+	counted := map[rpc.AffectedDecision]int{}
 	for _, b := range runs {
 		if !b.reached() {
 			sum.Untraced++
@@ -57,18 +59,18 @@ func count(runs []*brief) (sum readback.Impact) {
 		}
 		sum.Total++
 		*byVerdict[b.verdict]++
-		if b.link == readback.LinkAsserted {
+		if b.link == rpc.LinkAsserted {
 			sum.Asserted++
 		}
 		if b.registration > 0 && b.verdict != "" {
-			counted[readback.AffectedDecision{Family: b.family, Registration: b.registration}]++
+			counted[rpc.AffectedDecision{Family: b.family, Registration: b.registration}]++
 		}
 	}
 	for decision, runs := range counted {
 		decision.Runs = runs
 		sum.Decisions = append(sum.Decisions, decision)
 	}
-	slices.SortFunc(sum.Decisions, func(x, y readback.AffectedDecision) int {
+	slices.SortFunc(sum.Decisions, func(x, y rpc.AffectedDecision) int {
 		return cmp.Or(cmp.Compare(x.Family, y.Family), cmp.Compare(y.Registration, x.Registration))
 	})
 	return sum
@@ -81,7 +83,7 @@ func (a *Affected) Page(ctx context.Context, before uint64, limit int) (page []A
 		first, _ := slices.BinarySearchFunc(runs, before-1, func(b *brief, position uint64) int { return cmp.Compare(position, b.position) })
 		runs = runs[first:]
 	}
-	links := map[uint64]readback.Link{}
+	links := map[uint64]rpc.Link{}
 	for _, b := range runs[:min(len(runs), limit)] {
 		links[b.position] = b.link
 	}

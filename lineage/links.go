@@ -10,8 +10,8 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
-	"github.com/readback/readback"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // links are rows of run_links, by column.
@@ -27,19 +27,19 @@ func linksOf(runs []*record.Record) []links {
 	}
 	var l links
 	for _, r := range runs {
-		var own []readback.NodeID
-		add := func(id readback.NodeID) { own = append(own, id) }
-		add(readback.KindContract.Node(r.ContractDigest))
-		add(readback.KindAgent.Node(r.Agent))
-		add(readback.KindAgent.Node(r.OpenedBy))
+		var own []prov.NodeID
+		add := func(id prov.NodeID) { own = append(own, id) }
+		add(prov.KindContract.Node(r.ContractDigest))
+		add(prov.KindAgent.Node(r.Agent))
+		add(prov.KindAgent.Node(r.OpenedBy))
 		for name, value := range r.Versions {
-			add(readback.VersionNode(name, value))
+			add(prov.VersionNode(name, value))
 		}
 		if r.Parent != "" {
-			add(readback.RunNode(r.Parent))
+			add(prov.RunNode(r.Parent))
 		}
 		if r.Counting.Ordinal != 0 && len(r.Receipts) > 0 {
-			add(readback.DecisionNode(r.Family, r.Counting.Registration))
+			add(prov.DecisionNode(r.Family, r.Counting.Registration))
 		}
 		for _, reading := range readingsOf(&r.Run, r.Start) {
 			for i := range reading.evidence {
@@ -62,12 +62,12 @@ func appendLinks(b driver.Batch, l links) error {
 }
 
 // leadsToRuns reports whether a walk goes from the node to other runs. A decision rests on its runs; runs rest on the rest.
-func leadsToRuns(id readback.NodeID, direction readback.Direction) bool {
+func leadsToRuns(id prov.NodeID, direction prov.Direction) bool {
 	switch id.Kind() {
-	case readback.KindRun, readback.KindSource, readback.KindContract, readback.KindVersion, readback.KindAgent:
-		return direction == readback.Down
+	case prov.KindRun, prov.KindSource, prov.KindContract, prov.KindVersion, prov.KindAgent:
+		return direction == prov.Down
 	default:
-		return id.Kind() == readback.KindDecision && direction == readback.Up
+		return id.Kind() == prov.KindDecision && direction == prov.Up
 	}
 }
 
@@ -80,12 +80,12 @@ func newestFirst(positions []uint64) []uint64 {
 const readApart = 16
 
 // linked gives the positions of the newest runs, below before if that is set, that the shared nodes lead to.
-func (s *Store) linked(ctx context.Context, nodes []readback.NodeID, before uint64, limit int) ([]uint64, error) {
+func (s *Store) linked(ctx context.Context, nodes []prov.NodeID, before uint64, limit int) ([]uint64, error) {
 	var groups []conditions
-	var together []readback.NodeID
+	var together []prov.NodeID
 	for _, id := range nodes {
 		// A run has few stages, where anything else may lead to every run.
-		if id.Kind() == readback.KindRun || len(groups) == readApart {
+		if id.Kind() == prov.KindRun || len(groups) == readApart {
 			together = append(together, id)
 		} else {
 			groups = append(groups, conditions{"node = ?", []any{string(id)}})

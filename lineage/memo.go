@@ -7,6 +7,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // A memo remembers what the store answered during one request, so that its walks ask nothing twice.
@@ -15,18 +16,18 @@ type memo struct {
 	catalog    Catalog
 	adminNames []string
 	// calls has the edges to models, without their From, by the home of the spans that name them.
-	calls      map[readback.NodeID][]readback.Edge
-	gaps       map[readback.NodeID][]contract.Address
+	calls      map[prov.NodeID][]prov.Edge
+	gaps       map[prov.NodeID][]contract.Address
 	byPosition map[uint64]*record.Record
 	byHandle   map[record.Handle][]*record.Record
-	leadingOn  map[readback.Direction]map[readback.NodeID][]readback.Edge
+	leadingOn  map[prov.Direction]map[prov.NodeID][]prov.Edge
 }
 
 func (s *Store) newMemo(catalog Catalog) *memo {
 	return &memo{
-		store: s, catalog: catalog, calls: map[readback.NodeID][]readback.Edge{}, gaps: map[readback.NodeID][]contract.Address{},
+		store: s, catalog: catalog, calls: map[prov.NodeID][]prov.Edge{}, gaps: map[prov.NodeID][]contract.Address{},
 		byPosition: map[uint64]*record.Record{}, byHandle: map[record.Handle][]*record.Record{},
-		leadingOn: map[readback.Direction]map[readback.NodeID][]readback.Edge{readback.Up: {}, readback.Down: {}},
+		leadingOn: map[prov.Direction]map[prov.NodeID][]prov.Edge{prov.Up: {}, prov.Down: {}},
 	}
 }
 
@@ -76,7 +77,7 @@ func (m *memo) find(ctx context.Context, handles []record.Handle) (records []*re
 }
 
 // asserted gives the stored edges that lead on from the nodes. If it gives more than maxGraphEdges, there may be more still.
-func (m *memo) asserted(ctx context.Context, nodes []readback.NodeID, direction readback.Direction) (edges []readback.Edge, _ error) {
+func (m *memo) asserted(ctx context.Context, nodes []prov.NodeID, direction prov.Direction) (edges []prov.Edge, _ error) {
 	missing := missingFrom(m.leadingOn[direction], nodes)
 	unremembered, err := m.fetchLeads(ctx, missing, direction, twoWay)
 	if len(unremembered) > 0 && err == nil { // one direction alone may still be whole
@@ -92,7 +93,7 @@ func (m *memo) asserted(ctx context.Context, nodes []readback.NodeID, direction 
 }
 
 // fetchLeads remembers what [Store.leads] gives. If that is too much to be known whole, it gives it instead.
-func (m *memo) fetchLeads(ctx context.Context, nodes []readback.NodeID, direction readback.Direction, either []readback.NodeKind) (unremembered []lead, _ error) {
+func (m *memo) fetchLeads(ctx context.Context, nodes []prov.NodeID, direction prov.Direction, either []prov.NodeKind) (unremembered []lead, _ error) {
 	if len(nodes) == 0 {
 		return nil, nil
 	}
@@ -103,7 +104,7 @@ func (m *memo) fetchLeads(ctx context.Context, nodes []readback.NodeID, directio
 	for _, id := range nodes {
 		m.leadingOn[direction][id] = nil
 		if isOf(id, either) {
-			m.leadingOn[readback.Up][id], m.leadingOn[readback.Down][id] = nil, nil
+			m.leadingOn[prov.Up][id], m.leadingOn[prov.Down][id] = nil, nil
 		}
 	}
 	for _, l := range leads {

@@ -11,10 +11,12 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // contractTexts is a catalog with no tokens.
@@ -24,8 +26,8 @@ func (c contractTexts) Contract(_ context.Context, digest string) (json.RawMessa
 	return json.RawMessage(c[digest]), nil
 }
 
-func (contractTexts) ContractVersions(context.Context, string) (readback.ContractVersions, error) {
-	return readback.ContractVersions{}, readback.Problemf(http.StatusNotFound, "there is none")
+func (contractTexts) ContractVersions(context.Context, string) (rpc.ContractVersions, error) {
+	return rpc.ContractVersions{}, readback.Problemf(http.StatusNotFound, "there is none")
 }
 
 func (contractTexts) Tokens(context.Context) ([]readback.Token, error) { return nil, nil }
@@ -88,7 +90,7 @@ func TestWalksOverAnOlderStore(t *testing.T) {
 		must(conn.Exec(ctx, `INSERT INTO edges (node, up, other, relation, asserter) VALUES (?, true, ?, 'wasDerivedFrom', 'maker'), (?, false, ?, 'wasDerivedFrom', 'maker')`,
 			"source:"+address, fmt.Sprint("job:feed#", i), fmt.Sprint("job:feed#", i), "source:"+address))
 	}
-	for i, name := range readback.ModelAttributes[:10] {
+	for i, name := range prov.ModelAttributes[:10] {
 		must(conn.Exec(ctx, "INSERT INTO spans (trace_id, span_id, sender, attributes) VALUES (unhex(?), ?, 'maker', ?)", traceNo(1), i, fmt.Sprintf(`{%q:" m-%d "}`, name, i)))
 	}
 	spellings := [][2]string{
@@ -96,9 +98,9 @@ func TestWalksOverAnOlderStore(t *testing.T) {
 		{"hdfs://h:1", "x/y"}, {"hdfs://h:1", "/"}, {"abfs://box@lake", "/t"}, {"postgres://db", "shop.orders"},
 	}
 	old := []string{"datum:s3a://b/k"}
-	want := []readback.NodeID{"dataset:s3://b#k", "job:etl#j"}
+	want := []prov.NodeID{"dataset:s3://b#k", "job:etl#j"}
 	for _, s := range spellings {
-		old, want = append(old, "dataset:"+s[0]+"#"+s[1]), append(want, readback.DatasetNode(s[0], s[1]))
+		old, want = append(old, "dataset:"+s[0]+"#"+s[1]), append(want, prov.DatasetNode(s[0], s[1]))
 	}
 	for _, node := range old {
 		must(conn.Exec(ctx, `INSERT INTO edges (node, up, other, relation, asserter) VALUES ('job:etl#j', true, ?, 'wasDerivedFrom', 'maker'), (?, false, 'job:etl#j', 'wasDerivedFrom', 'maker')`, node, node))
@@ -117,10 +119,10 @@ func TestWalksOverAnOlderStore(t *testing.T) {
 		t.Helper()
 		a, err := s.Affected(ctx, catalog, name)
 		must(err)
-		g, err := s.Walk(ctx, catalog, readback.LineageRequest{ID: name, Direction: readback.Down, Depth: 50, Limit: 100})
+		g, err := s.Walk(ctx, catalog, rpc.LineageRequest{ID: name, Direction: prov.Down, Depth: 50, Limit: 100})
 		must(err)
 		if got := a.Impact; got.Total != total || got.Untraced != untraced || got.Complete != (untraced == 0) || g.Complete != got.Complete ||
-			slices.ContainsFunc(g.Nodes, func(n readback.Node) bool { return n.Kind == readback.KindReceipt }) != (total > 0) {
+			slices.ContainsFunc(g.Nodes, func(n prov.Node) bool { return n.Kind == prov.KindReceipt }) != (total > 0) {
 			t.Errorf("from %s: got %+v and %+v; want %d runs and %d untraced", name, got, g, total, untraced)
 		}
 	}
@@ -129,19 +131,19 @@ func TestWalksOverAnOlderStore(t *testing.T) {
 	wantRuns("https://a.example/acct/A", 0, 1)
 	wantRuns("https://a.example/chart", 0, 1)
 	for i, address := range addresses {
-		wantRuns(string(readback.SourceNode(address)), 1, 0)
+		wantRuns(string(prov.SourceNode(address)), 1, 0)
 		wantRuns(fmt.Sprint("job:feed#", i), 1, 0)
 	}
 	for i := range 10 {
 		wantRuns(fmt.Sprint("model=m-", i), 1, 0)
 	}
-	for _, direction := range []readback.Direction{readback.Up, readback.Down} {
-		g, err := s.Walk(ctx, catalog, readback.LineageRequest{ID: "job:etl#j", Direction: readback.Up, Depth: 50, Limit: 100})
+	for _, direction := range []prov.Direction{prov.Up, prov.Down} {
+		g, err := s.Walk(ctx, catalog, rpc.LineageRequest{ID: "job:etl#j", Direction: prov.Up, Depth: 50, Limit: 100})
 		must(err)
-		var got []readback.NodeID
+		var got []prov.NodeID
 		for _, n := range g.Nodes {
 			got = append(got, n.ID)
-			if _, err := s.Walk(ctx, catalog, readback.LineageRequest{ID: string(n.ID), Direction: direction, Depth: 1, Limit: 1}); err != nil {
+			if _, err := s.Walk(ctx, catalog, rpc.LineageRequest{ID: string(n.ID), Direction: direction, Depth: 1, Limit: 1}); err != nil {
 				t.Error(err)
 			}
 		}

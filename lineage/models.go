@@ -9,6 +9,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // A run rests on each model that its spans name. Nearly every trace has such spans,
@@ -40,7 +41,7 @@ func (m *memo) admins(ctx context.Context) ([]string, error) {
 
 // callers gives the positions of the newest runs, below before if that is set, whose spans name any model among the nodes.
 // Its condition on the sender is [party.spokenForBy].
-func (m *memo) callers(ctx context.Context, nodes []readback.NodeID, before uint64, limit int) ([]uint64, error) {
+func (m *memo) callers(ctx context.Context, nodes []prov.NodeID, before uint64, limit int) ([]uint64, error) {
 	var models []string
 	for _, id := range nodes {
 		if model, ok := id.Model(); ok {
@@ -64,7 +65,7 @@ func (m *memo) callers(ctx context.Context, nodes []readback.NodeID, before uint
 }
 
 // modelEdges leads from each run to the models that its spans name and its versions do not.
-func (m *memo) modelEdges(ctx context.Context, runs []*readback.Run) (edges []readback.Edge, _ error) {
+func (m *memo) modelEdges(ctx context.Context, runs []*readback.Run) (edges []prov.Edge, _ error) {
 	runs = slices.DeleteFunc(slices.Clone(runs), (*readback.Run).Withheld)
 	for chunk := range slices.Chunk(runs, inListLength/2) {
 		if err := m.fetchCalls(ctx, chunk); err != nil {
@@ -74,7 +75,7 @@ func (m *memo) modelEdges(ctx context.Context, runs []*readback.Run) (edges []re
 	for _, r := range runs {
 		for _, home := range homes(r) {
 			for _, e := range m.calls[home] {
-				if e.From = readback.RunNode(r.ID); partyOf(r).spokenForBy(e) && e.To != readback.ModelNode(r.Versions["model"]) {
+				if e.From = prov.RunNode(r.ID); partyOf(r).spokenForBy(e) && e.To != prov.ModelNode(r.Versions["model"]) {
 					edges = append(edges, e)
 				}
 			}
@@ -86,7 +87,7 @@ func (m *memo) modelEdges(ctx context.Context, runs []*readback.Run) (edges []re
 func (m *memo) fetchCalls(ctx context.Context, runs []*readback.Run) error {
 	var ids, traces []string
 	for _, r := range runs {
-		if _, known := m.calls[readback.RunNode(r.ID)]; !known {
+		if _, known := m.calls[prov.RunNode(r.ID)]; !known {
 			ids, traces = append(ids, string(r.ID)), append(traces, r.TraceID)
 			for _, home := range homes(r) {
 				m.calls[home] = nil
@@ -104,11 +105,11 @@ func (m *memo) fetchCalls(ctx context.Context, runs []*readback.Run) error {
 	return each(ctx, m.store.conn, func(rows driver.Rows) error {
 		var home, model, sender string
 		err := rows.Scan(&home, &model, &sender)
-		m.calls[readback.NodeID(home)] = append(m.calls[readback.NodeID(home)],
-			readback.Edge{Relation: readback.Used, To: readback.ModelNode(model), By: sender, ByAdmin: slices.Contains(admins, sender)})
+		m.calls[prov.NodeID(home)] = append(m.calls[prov.NodeID(home)],
+			prov.Edge{Relation: prov.Used, To: prov.ModelNode(model), By: sender, ByAdmin: slices.Contains(admins, sender)})
 		return err
 	}, `SELECT DISTINCT concat(?, lower(hex(trace_id))), arrayJoin(models), sender FROM spans
 			WHERE trace_id IN (SELECT toFixedString(unhex(arrayJoin(?)), 16)) AND run = ''
 		UNION ALL SELECT DISTINCT concat(?, run), arrayJoin(models), sender FROM spans WHERE run IN (?)`,
-		string(readback.KindTrace.Node("")), traces, string(readback.RunNode("")), ids)
+		string(prov.KindTrace.Node("")), traces, string(prov.RunNode("")), ids)
 }

@@ -8,21 +8,22 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // observation is what one run's record adds to the graph.
 type observation struct {
-	nodes []readback.Node
-	edges []readback.Edge
+	nodes []prov.Node
+	edges []prov.Edge
 }
 
-func (o *observation) add(n readback.Node) readback.NodeID {
+func (o *observation) add(n prov.Node) prov.NodeID {
 	o.nodes = append(o.nodes, n)
 	return n.ID
 }
 
-func (o *observation) link(from readback.NodeID, relation readback.Relation, to readback.NodeID) {
-	o.edges = append(o.edges, readback.Edge{From: from, Relation: relation, To: to, Basis: readback.Observed, By: readback.Observer})
+func (o *observation) link(from prov.NodeID, relation prov.Relation, to prov.NodeID) {
+	o.edges = append(o.edges, prov.Edge{From: from, Relation: relation, To: to, Basis: prov.Observed, By: prov.Observer})
 }
 
 // observe derives a run's nodes and edges. The id of each node that is part of the run begins with the run's.
@@ -30,36 +31,36 @@ func (o *observation) link(from readback.NodeID, relation readback.Relation, to 
 func observe(r *readback.Run, start []readback.Evidence) observation {
 	var o observation
 	id := string(r.ID)
-	self := readback.Node{ID: readback.RunNode(r.ID), Run: r.ID, Label: runName(r), Status: string(r.State), At: r.OpenedAt}
+	self := prov.Node{ID: prov.RunNode(r.ID), Run: r.ID, Label: runName(r), Status: string(r.State), At: r.OpenedAt}
 	if r.Verdict != nil {
 		self.Status = r.Verdict.String()
 	}
 	run := o.add(self)
-	contract := o.add(readback.Node{ID: readback.KindContract.Node(r.ContractDigest), Label: r.Contract, Digest: r.ContractDigest})
-	o.link(run, readback.Used, contract)
+	contract := o.add(prov.Node{ID: prov.KindContract.Node(r.ContractDigest), Label: r.Contract, Digest: r.ContractDigest})
+	o.link(run, prov.Used, contract)
 	for _, name := range slices.Sorted(maps.Keys(r.Versions)) {
-		o.link(run, readback.Used, readback.VersionNode(name, r.Versions[name]))
+		o.link(run, prov.Used, prov.VersionNode(name, r.Versions[name]))
 	}
-	o.link(run, readback.WasAssociatedWith, readback.KindAgent.Node(r.Agent))
+	o.link(run, prov.WasAssociatedWith, prov.KindAgent.Node(r.Agent))
 	if r.OpenedBy != r.Agent {
-		o.link(run, readback.WasAssociatedWith, readback.KindAgent.Node(r.OpenedBy))
+		o.link(run, prov.WasAssociatedWith, prov.KindAgent.Node(r.OpenedBy))
 	}
 	if r.Parent != "" {
-		o.link(run, readback.WasInformedBy, readback.RunNode(r.Parent))
+		o.link(run, prov.WasInformedBy, prov.RunNode(r.Parent))
 	}
 	for i, e := range r.Journal {
-		effect := readback.Node{ID: readback.KindEffect.Node(id + "/" + strconv.Itoa(i+1)), Run: r.ID, Label: "effect", Status: string(e.Decision), At: e.At}
+		effect := prov.Node{ID: prov.KindEffect.Node(id + "/" + strconv.Itoa(i+1)), Run: r.ID, Label: "effect", Status: string(e.Decision), At: e.At}
 		if !r.Withheld() {
 			effect.Label = strings.Join([]string{e.Operation, e.Origin, e.Object}, " ")
 		}
-		o.link(run, readback.WasInformedBy, o.add(effect))
-		o.link(effect.ID, readback.Used, contract)
-		o.link(effect.ID, readback.WasAssociatedWith, readback.KindAgent.Node(e.By))
+		o.link(run, prov.WasInformedBy, o.add(effect))
+		o.link(effect.ID, prov.Used, contract)
+		o.link(effect.ID, prov.WasAssociatedWith, prov.KindAgent.Node(e.By))
 	}
 	if c := r.Claim; c != nil {
-		claim := o.add(readback.Node{ID: readback.KindClaim.Node(id), Run: r.ID, Label: "claim", Status: string(c.Status), At: c.At})
-		o.link(claim, readback.WasGeneratedBy, run)
-		o.link(claim, readback.WasAttributedTo, readback.KindAgent.Node(c.By))
+		claim := o.add(prov.Node{ID: prov.KindClaim.Node(id), Run: r.ID, Label: "claim", Status: string(c.Status), At: c.At})
+		o.link(claim, prov.WasGeneratedBy, run)
+		o.link(claim, prov.WasAttributedTo, prov.KindAgent.Node(c.By))
 	}
 	readings := readingsOf(r, start)
 	o.readBacks(r, contract, readings)
@@ -75,7 +76,7 @@ type reading struct {
 	when     string
 	evidence []readback.Evidence
 	// by is the read-back that used it, or the run if there is none yet.
-	by readback.NodeID
+	by prov.NodeID
 	// first and last number the receipts that came of it, from 1.
 	first, last int
 }
@@ -84,22 +85,22 @@ type reading struct {
 func readingsOf(r *readback.Run, start []readback.Evidence) (readings []reading) {
 	first := 1
 	for n := 1; n <= len(r.Receipts); n++ {
-		evidence, id := r.SourcesOf(n), readback.KindReadBack.Node(string(r.ID))
+		evidence, id := r.SourcesOf(n), prov.KindReadBack.Node(string(r.ID))
 		switch number := strconv.Itoa(first); {
 		case n == len(r.Receipts):
 			readings = append(readings, reading{"after", evidence, id, first, n})
 		case !sameReading(evidence, r.SourcesOf(n+1)):
-			readings, first = append(readings, reading{"earlier-" + number, evidence, id + "/" + readback.NodeID(number), first, n}), n+1
+			readings, first = append(readings, reading{"earlier-" + number, evidence, id + "/" + prov.NodeID(number), first, n}), n+1
 		}
 	}
-	opener := readback.RunNode(r.ID)
+	opener := prov.RunNode(r.ID)
 	if len(readings) > 0 {
 		opener = readings[0].by
 	}
 	readings = append(readings, reading{when: "before", evidence: r.Before, by: opener})
 	// The start mostly reads what a later reading does, and then adds nothing.
 	if len(start) > 0 {
-		read := map[readback.NodeID]bool{}
+		read := map[prov.NodeID]bool{}
 		for _, reading := range readings {
 			for i := range reading.evidence {
 				for _, id := range sourcesOf(r, &reading.evidence[i]) {
@@ -108,7 +109,7 @@ func readingsOf(r *readback.Run, start []readback.Evidence) (readings []reading)
 			}
 		}
 		if slices.ContainsFunc(start, func(e readback.Evidence) bool {
-			return slices.ContainsFunc(sourcesOf(r, &e), func(id readback.NodeID) bool { return !read[id] })
+			return slices.ContainsFunc(sourcesOf(r, &e), func(id prov.NodeID) bool { return !read[id] })
 		}) {
 			readings = append(readings, reading{when: "start", evidence: start, by: opener})
 		}
@@ -122,27 +123,27 @@ func sameReading(a, b []readback.Evidence) bool {
 }
 
 // sourcesOf gives the sources that a run's evidence was read from, unless they are withheld.
-func sourcesOf(r *readback.Run, e *readback.Evidence) (sources []readback.NodeID) {
+func sourcesOf(r *readback.Run, e *readback.Evidence) (sources []prov.NodeID) {
 	if r.Withheld() {
 		return nil
 	}
 	for _, location := range e.AllLocations() {
-		sources = append(sources, readback.SourceNode(location))
+		sources = append(sources, prov.SourceNode(location))
 	}
 	return sources
 }
 
-func (o *observation) readBacks(r *readback.Run, contract readback.NodeID, readings []reading) {
+func (o *observation) readBacks(r *readback.Run, contract prov.NodeID, readings []reading) {
 	for _, reading := range readings {
 		if reading.first == 0 {
 			continue
 		}
-		read := o.add(readback.Node{ID: reading.by, Run: r.ID, Label: "read-back"})
-		o.link(read, readback.WasInformedBy, readback.RunNode(r.ID))
-		o.link(read, readback.Used, contract)
-		o.link(read, readback.WasAssociatedWith, readback.KindAgent.Node(readback.Observer))
+		read := o.add(prov.Node{ID: reading.by, Run: r.ID, Label: "read-back"})
+		o.link(read, prov.WasInformedBy, prov.RunNode(r.ID))
+		o.link(read, prov.Used, contract)
+		o.link(read, prov.WasAssociatedWith, prov.KindAgent.Node(prov.Observer))
 		if r.Claim != nil {
-			o.link(read, readback.Used, readback.KindClaim.Node(string(r.ID)))
+			o.link(read, prov.Used, prov.KindClaim.Node(string(r.ID)))
 		}
 		for n := reading.first; n <= reading.last; n++ {
 			o.receipt(r, n, read)
@@ -150,41 +151,41 @@ func (o *observation) readBacks(r *readback.Run, contract readback.NodeID, readi
 	}
 }
 
-func (o *observation) receipt(r *readback.Run, n int, read readback.NodeID) {
+func (o *observation) receipt(r *readback.Run, n int, read prov.NodeID) {
 	receipt := r.Receipts[n-1]
-	node := readback.Node{
+	node := prov.Node{
 		ID: receiptNode(r.ID, n), Run: r.ID, Label: "receipt " + strconv.Itoa(n),
 		Status: receipt.Verdict.String(), Digest: receipt.Digest, At: receipt.IssuedAt,
 	}
 	if n < len(r.Receipts) {
 		node.Label += " (superseded)"
 	} else if r.Counting.Ordinal != 0 {
-		o.link(readback.DecisionNode(r.Family, r.Counting.Registration), readback.Used, node.ID)
+		o.link(prov.DecisionNode(r.Family, r.Counting.Registration), prov.Used, node.ID)
 	}
-	o.link(o.add(node), readback.WasGeneratedBy, read)
+	o.link(o.add(node), prov.WasGeneratedBy, read)
 	if n > 1 {
-		o.link(node.ID, readback.WasDerivedFrom, receiptNode(r.ID, n-1))
+		o.link(node.ID, prov.WasDerivedFrom, receiptNode(r.ID, n-1))
 	}
 }
 
 func (o *observation) evidence(r *readback.Run, reading reading) {
-	node := func(name string) readback.NodeID {
-		return readback.KindEvidence.Node(string(r.ID) + "/" + reading.when + "/" + name)
+	node := func(name string) prov.NodeID {
+		return prov.KindEvidence.Node(string(r.ID) + "/" + reading.when + "/" + name)
 	}
 	for _, e := range reading.evidence {
-		n := readback.Node{
+		n := prov.Node{
 			ID: node(e.Name), Run: r.ID, Label: e.Name + " (" + reading.when + ")",
 			Status: cmp.Or(string(e.Reason), "unresolved"), Digest: e.Digest, At: e.ReadAt,
 		}
 		if e.Resolved {
 			n.Status = "resolved"
 		}
-		o.link(reading.by, readback.Used, o.add(n))
+		o.link(reading.by, prov.Used, o.add(n))
 		for _, need := range e.Needs {
-			o.link(n.ID, readback.WasDerivedFrom, node(need))
+			o.link(n.ID, prov.WasDerivedFrom, node(need))
 		}
 		for _, source := range sourcesOf(r, &e) {
-			o.link(n.ID, readback.WasDerivedFrom, source)
+			o.link(n.ID, prov.WasDerivedFrom, source)
 		}
 	}
 }
@@ -197,14 +198,14 @@ func runName(r *readback.Run) string {
 	return r.Contract + "/" + r.Key
 }
 
-func receiptNode(run readback.RunID, n int) readback.NodeID {
-	return readback.KindReceipt.Node(string(run) + "/" + strconv.Itoa(n))
+func receiptNode(run readback.RunID, n int) prov.NodeID {
+	return prov.KindReceipt.Node(string(run) + "/" + strconv.Itoa(n))
 }
 
 // owner gives the run that a node is part of, if it is part of one.
-func owner(id readback.NodeID) (readback.RunID, bool) {
+func owner(id prov.NodeID) (readback.RunID, bool) {
 	switch kind, name := id.Split(); kind {
-	case readback.KindRun, readback.KindClaim, readback.KindReadBack, readback.KindEvidence, readback.KindReceipt, readback.KindEffect:
+	case prov.KindRun, prov.KindClaim, prov.KindReadBack, prov.KindEvidence, prov.KindReceipt, prov.KindEffect:
 		run, _, _ := strings.Cut(name, "/")
 		return readback.RunID(run), true
 	default:

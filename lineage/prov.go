@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // PROVDocument is PROV-JSON: under each sort of record, the records by their names.
@@ -20,17 +20,17 @@ type provLiteral struct {
 }
 
 // provRoles gives PROV's names for the From and the To of each relation.
-var provRoles = map[readback.Relation][2]string{
-	readback.Used:              {"prov:activity", "prov:entity"},
-	readback.WasGeneratedBy:    {"prov:entity", "prov:activity"},
-	readback.WasDerivedFrom:    {"prov:generatedEntity", "prov:usedEntity"},
-	readback.WasInformedBy:     {"prov:informed", "prov:informant"},
-	readback.WasAssociatedWith: {"prov:activity", "prov:agent"},
-	readback.WasAttributedTo:   {"prov:entity", "prov:agent"},
+var provRoles = map[prov.Relation][2]string{
+	prov.Used:              {"prov:activity", "prov:entity"},
+	prov.WasGeneratedBy:    {"prov:entity", "prov:activity"},
+	prov.WasDerivedFrom:    {"prov:generatedEntity", "prov:usedEntity"},
+	prov.WasInformedBy:     {"prov:informed", "prov:informant"},
+	prov.WasAssociatedWith: {"prov:activity", "prov:agent"},
+	prov.WasAttributedTo:   {"prov:entity", "prov:agent"},
 }
 
 // PROV gives a graph as PROV-JSON.
-func PROV(g readback.Graph) PROVDocument {
+func PROV(g prov.Graph) PROVDocument {
 	doc := PROVDocument{"prefix": {"readback": "urn:readback:prov:", "node": "urn:readback:node:"}}
 	for _, n := range g.Nodes {
 		a := provAttributes{"prov:type": provLiteral{"readback:" + string(n.Kind), "prov:QUALIFIED_NAME"}, "prov:label": n.Label}
@@ -39,7 +39,7 @@ func PROV(g readback.Graph) PROVDocument {
 				a[name] = value
 			}
 		}
-		if at := n.At.UTC().Format(time.RFC3339Nano); n.Class == readback.ClassActivity && !n.At.IsZero() {
+		if at := n.At.UTC().Format(time.RFC3339Nano); n.Class == prov.ClassActivity && !n.At.IsZero() {
 			a["prov:startTime"] = at
 		} else if !n.At.IsZero() {
 			a["readback:at"] = provLiteral{at, "xsd:dateTime"}
@@ -64,7 +64,7 @@ func (d PROVDocument) put(sort, name string, a provAttributes) {
 // provEscapes finishes what url.QueryEscape begins, for PROV-N's rule that a local name does not end in a dot.
 var provEscapes = strings.NewReplacer("+", "%20", ".", "%2E")
 
-func provName(id readback.NodeID) string {
+func provName(id prov.NodeID) string {
 	kind, name := id.Split()
 	return "node:" + string(kind) + "/" + provEscapes.Replace(url.QueryEscape(name))
 }

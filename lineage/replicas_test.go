@@ -19,6 +19,7 @@ import (
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/prov"
 )
 
 func wantRefusal(t *testing.T, err error, words string) {
@@ -64,7 +65,7 @@ func TestReplicasActAsOneServer(t *testing.T) {
 	must(writer.Project(ctx, 7, record.Events{Entries: []record.Entry{{Kind: "token", Key: "k", Body: []byte("{}")}}}))
 	span := spanNo(1, 1)
 	span.Effect = "drop_table"
-	must(writer.InsertSpans(ctx, []readback.Span{span}))
+	must(writer.InsertSpans(ctx, []prov.Span{span}))
 	wantFound("on a replica that lags", other, 1)
 	if mark, err := other.Watermark(ctx); err != nil || mark != 7 {
 		t.Errorf("the watermark on a replica that lags: %d, %v", mark, err)
@@ -96,10 +97,10 @@ func TestReplicasActAsOneServer(t *testing.T) {
 	// This edge is found only through a span, which c does not have.
 	stray := spanNo(1, 2)
 	stray.Run = opened(99).ID
-	must(writer.InsertSpans(ctx, []readback.Span{stray}))
+	must(writer.InsertSpans(ctx, []prov.Span{stray}))
 	for _, host := range hosts {
 		must(cluster.admin.Exec(ctx, "INSERT INTO "+cluster.database(host)+".edges (node, within) SELECT ?, ?",
-			readback.KindStep.Node("tool/"+traceNo(1)+"/2"), readback.KindRun.Node(string(stray.Run))))
+			prov.KindStep.Node("tool/"+traceNo(1)+"/2"), prov.KindRun.Node(string(stray.Run))))
 	}
 	data, err := wire.Marshal(record.Record{Run: opened(1), Revision: 2, Erasure: 1})
 	must(err)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
 )
 
@@ -34,7 +35,7 @@ type Pile struct {
 
 // reviewable is the condition that the filter's reviewer may review a run, as far as the columns tell.
 // A run's key is left out of its row exactly when its content is withheld.
-func reviewable(filter readback.QueueFilter) (condition string, args []any) {
+func reviewable(filter rpc.QueueFilter) (condition string, args []any) {
 	by := filter.Reviewer
 	if by == nil {
 		return "true", nil
@@ -43,7 +44,7 @@ func reviewable(filter readback.QueueFilter) (condition string, args []any) {
 }
 
 // Piles gives the piles that are not empty: a sample of VERIFIED runs, and then the newest of the others, largest pile first.
-func (s *Store) Piles(ctx context.Context, filter readback.QueueFilter) ([]Pile, error) {
+func (s *Store) Piles(ctx context.Context, filter rpc.QueueFilter) ([]Pile, error) {
 	var verified Pile
 	var others []Pile
 	both, ctx := errgroup.WithContext(ctx)
@@ -55,7 +56,7 @@ func (s *Store) Piles(ctx context.Context, filter readback.QueueFilter) ([]Pile,
 	return append([]Pile{verified}, others...), nil
 }
 
-func (s *Store) verifiedPile(ctx context.Context, filter readback.QueueFilter) (Pile, error) {
+func (s *Store) verifiedPile(ctx context.Context, filter rpc.QueueFilter) (Pile, error) {
 	const condition = "pile = '" + readback.PileVerified + "'"
 	p := Pile{Name: readback.PileVerified}
 	last, err := s.lastPosition(ctx)
@@ -77,7 +78,7 @@ func (s *Store) verifiedPile(ctx context.Context, filter readback.QueueFilter) (
 }
 
 // doubtedPiles covers all history, but compares the revisions only of runs that were ever on such a pile.
-func (s *Store) doubtedPiles(ctx context.Context, filter readback.QueueFilter) ([]Pile, error) {
+func (s *Store) doubtedPiles(ctx context.Context, filter rpc.QueueFilter) ([]Pile, error) {
 	const doubted = " NOT IN ('', '" + readback.PileVerified + "')"
 	var positions []uint64
 	mine, args := reviewable(filter)
@@ -111,7 +112,7 @@ func (p *Pile) keepOwn() {
 }
 
 // Unlabelled gives a random sample of the runs that have choices with no label.
-func (s *Store) Unlabelled(ctx context.Context, filter readback.QueueFilter) ([]*record.Record, error) {
+func (s *Store) Unlabelled(ctx context.Context, filter rpc.QueueFilter) ([]*record.Record, error) {
 	last, err := s.lastPosition(ctx)
 	if err != nil {
 		return nil, err
@@ -126,7 +127,7 @@ func (s *Store) lastPosition(ctx context.Context) (last uint64, err error) {
 
 // draw gives the runs with the lowest lots among those, of so many in all, that meet a condition. It looks under
 // a ceiling that rises, so the index on lot spares it all but a few granules of a long history.
-func (s *Store) draw(ctx context.Context, condition string, filter readback.QueueFilter, among uint64) ([]*record.Record, error) {
+func (s *Store) draw(ctx context.Context, condition string, filter rpc.QueueFilter, among uint64) ([]*record.Record, error) {
 	mine, args := reviewable(filter)
 	query := "SELECT position FROM runs FINAL WHERE position IN (SELECT position FROM runs WHERE lot <= ? AND " +
 		condition + " AND " + inFamily + " AND " + mine + ") AND " + condition + " ORDER BY lot, position LIMIT ?"

@@ -3,7 +3,7 @@ package lineage_test
 import (
 	"testing"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/lineage"
 )
 
@@ -24,7 +24,7 @@ func millionRuns(b *testing.B) *lineage.Store {
 
 func BenchmarkSearchAtAMillionRuns(b *testing.B) {
 	store := millionRuns(b)
-	for name, filter := range map[string]readback.RunFilter{
+	for name, filter := range map[string]rpc.RunFilter{
 		"key": {Find: "order-7"}, "agent": {Agent: "rare"}, "version": {Version: "model=old"}, "time": {Until: "2027-01-15T08:00:02Z"},
 	} {
 		filter.Limit = 50
@@ -41,7 +41,7 @@ func BenchmarkSearchAtAMillionRuns(b *testing.B) {
 func BenchmarkReviewQueueAtAMillionRuns(b *testing.B) {
 	store := millionRuns(b)
 	for b.Loop() {
-		piles, err := store.Piles(b.Context(), readback.QueueFilter{Limit: 10})
+		piles, err := store.Piles(b.Context(), rpc.QueueFilter{Limit: 10})
 		if err != nil || len(piles) != 2 || piles[0].Waiting != 98_000 || !piles[0].AtLeast || piles[1].Waiting != 20_000 || len(piles[0].Runs) != 10 || len(piles[1].Runs) != 10 {
 			b.Fatalf("got %+v, %v", piles, err)
 		}

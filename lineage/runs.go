@@ -7,6 +7,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
 )
 
@@ -87,7 +88,7 @@ func (s *Store) Leaf(ctx context.Context, index uint64) ([]byte, error) {
 }
 
 // Stats counts the rows themselves, not what the ledger believes of them.
-func (s *Store) Stats(ctx context.Context) (stats readback.Stats, err error) {
+func (s *Store) Stats(ctx context.Context) (stats rpc.Stats, err error) {
 	if err := s.conn.QueryRow(ctx, "SELECT count() FROM runs FINAL").Scan(&stats.Runs); err != nil {
 		return stats, err
 	}

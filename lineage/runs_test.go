@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage"
@@ -32,7 +33,7 @@ func projectRun(t *testing.T, store *lineage.Store, revision uint64, run readbac
 	}
 }
 
-func wantListed(t *testing.T, store *lineage.Store, filter readback.RunFilter, party string, want ...uint64) {
+func wantListed(t *testing.T, store *lineage.Store, filter rpc.RunFilter, party string, want ...uint64) {
 	t.Helper()
 	if filter.Limit == 0 {
 		filter.Limit = 100
@@ -49,7 +50,7 @@ func wantListed(t *testing.T, store *lineage.Store, filter readback.RunFilter, p
 
 func TestRunListFiltersAndPages(t *testing.T) {
 	store, _ := spanStore(t)
-	type filter = readback.RunFilter
+	type filter = rpc.RunFilter
 	old := readback.Run{Position: 1, Opening: readback.Opening{Contract: "a", Key: "1", Agent: "x"}, Family: "f", OpenedBy: "planner", State: readback.StateOpen}
 	refuted := old
 	refuted.State, refuted.Verdict, refuted.Claim = readback.StateFinished, new(readback.Refuted), &readback.Claim{Status: readback.StatusDone}
@@ -82,7 +83,7 @@ func TestRunsAreFoundByVersionTimeAndName(t *testing.T) {
 	projectRun(t, store, 1, run(2, traceNo(0xa1), readback.Versions{"model": "b"}))
 	projectRun(t, store, 1, run(3, traceNo(0xff), nil))
 	projectRun(t, store, 2, run(3, "", nil)) // erased
-	for f, want := range map[readback.RunFilter][]uint64{
+	for f, want := range map[rpc.RunFilter][]uint64{
 		{Version: "b"}: {2, 1}, {Version: "model=b"}: {2}, {Version: "tools=b"}: nil,
 		{Since: "2026-03-01T14:00:00Z"}: {3, 2}, {Until: "2026-03-01T14:00:00Z"}: {1},
 		{Find: "one"}: {1}, {Find: string(record.IDOf("c", "one"))}: {1}, {Find: "on"}: nil,
@@ -103,8 +104,8 @@ func TestSearchAndPilesSeeOnlyTheNewestRevision(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	wantListed(t, store, readback.RunFilter{State: readback.StateOpen, Limit: 5}, "", 2, 1)
-	piles, err := store.Piles(t.Context(), readback.QueueFilter{Limit: 5})
+	wantListed(t, store, rpc.RunFilter{State: readback.StateOpen, Limit: 5}, "", 2, 1)
+	piles, err := store.Piles(t.Context(), rpc.QueueFilter{Limit: 5})
 	if err != nil || len(piles) != 1 || piles[0].Name != readback.PileFalseDone || piles[0].Waiting != 2 {
 		t.Errorf("got %+v, %v", piles, err)
 	}
@@ -115,7 +116,7 @@ func TestFilterTextStaysText(t *testing.T) {
 	for i, text := range []string{`it's`, `' OR 1=1 --`, `back\`, `\'`, `?`, `\?`, `$1`, `{a:String}`, `@name`, "a\n\x00é"} {
 		position := uint64(i + 1)
 		projectRun(t, store, 1, readback.Run{Position: position, Opening: readback.Opening{Contract: "c", Key: text, Agent: text}})
-		wantListed(t, store, readback.RunFilter{Key: text, Agent: text}, text, position)
+		wantListed(t, store, rpc.RunFilter{Key: text, Agent: text}, text, position)
 	}
 }
 

@@ -11,13 +11,14 @@ import (
 	"github.com/readback/readback/internal/record"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // Runs gives the newest runs that pass a checked filter. A party, if not empty, must be the agent or the opener of each.
 //
 // Merging revisions costs far more than reading columns, so it first finds the rows of any revision
 // that match, and then merges only those runs to see whether they still do.
-func (s *Store) Runs(ctx context.Context, filter readback.RunFilter, party string, contracts ...string) ([]*record.Record, error) {
+func (s *Store) Runs(ctx context.Context, filter rpc.RunFilter, party string, contracts ...string) ([]*record.Record, error) {
 	where, err := runConditions(filter, party)
 	if err != nil {
 		return nil, err
@@ -66,7 +67,7 @@ func (c *conditions) and(text string, args ...any) {
 	c.text, c.args = c.text+" AND "+text, append(c.args, args...)
 }
 
-func runConditions(f readback.RunFilter, party string) (where conditions, _ error) {
+func runConditions(f rpc.RunFilter, party string) (where conditions, _ error) {
 	for _, c := range [][2]string{
 		{"contract = ?", f.Contract}, {"contract_digest = ?", f.ContractDigest}, {"family = ?", f.Family}, {"key = ?", f.Key}, {"agent = ?", f.Agent},
 		{"verdict = ?", f.Verdict}, {"state = ?", string(f.State)}, {"has(reasons, ?)", string(f.Reason)},

@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/gather"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -48,7 +49,7 @@ func newSpanTable(conn driver.Conn) *spanTable {
 
 // InsertSpans returns once the spans are durable and readable. Concurrent calls
 // share one insert; when too many spans wait, the error is [gather.ErrFull].
-func (s *Store) InsertSpans(ctx context.Context, spans []readback.Span) error {
+func (s *Store) InsertSpans(ctx context.Context, spans []prov.Span) error {
 	if len(spans) == 0 {
 		return nil
 	}
@@ -110,7 +111,7 @@ func flushOrAbort(ctx context.Context, batch driver.Batch) error {
 }
 
 // Trace gives a trace's spans by their start. A span that was sent again appears once.
-func (s *Store) Trace(ctx context.Context, traceID string) ([]readback.Span, error) {
+func (s *Store) Trace(ctx context.Context, traceID string) ([]prov.Span, error) {
 	if _, err := canonicalTraceID(traceID); err != nil {
 		return nil, err
 	}
@@ -118,7 +119,7 @@ func (s *Store) Trace(ctx context.Context, traceID string) ([]readback.Span, err
 }
 
 // RunSpans gives, by their start, the spans of the run's trace that name no other run, and those of any trace that name this one.
-func (s *Store) RunSpans(ctx context.Context, run readback.RunID, traceID string) ([]readback.Span, error) {
+func (s *Store) RunSpans(ctx context.Context, run readback.RunID, traceID string) ([]prov.Span, error) {
 	if _, err := canonicalTraceID(traceID); err != nil {
 		return nil, err
 	}
@@ -142,13 +143,13 @@ func onOneThread(ctx context.Context) context.Context {
 	return clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"max_threads": 1}))
 }
 
-func (s *Store) readSpans(ctx context.Context, query string, args ...any) ([]readback.Span, error) {
+func (s *Store) readSpans(ctx context.Context, query string, args ...any) ([]prov.Span, error) {
 	rows, err := s.conn.Query(onOneThread(ctx), query, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read spans: %w", err)
 	}
 	defer func() { _ = rows.Close() }() // Err reports the same
-	var spans []readback.Span
+	var spans []prov.Span
 	for rows.Next() {
 		span, err := scanSpan(rows)
 		if err != nil {
@@ -164,7 +165,7 @@ func (s *Store) readSpans(ctx context.Context, query string, args ...any) ([]rea
 }
 
 // byStart puts the longer of two spans that start together first, as it may be the other's parent.
-func byStart(a, b readback.Span) int {
+func byStart(a, b prov.Span) int {
 	if order := cmp.Or(a.Start.Compare(b.Start), b.End.Compare(a.End)); order != 0 {
 		return order
 	}

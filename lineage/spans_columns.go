@@ -17,6 +17,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // spanColumnNames is the order of [spanColumns.inOrder] and [scanSpan].
@@ -44,7 +45,7 @@ func (c *spanColumns) inOrder() []any {
 	}
 }
 
-func newSpanColumns(spans []readback.Span) (*spanColumns, error) {
+func newSpanColumns(spans []prov.Span) (*spanColumns, error) {
 	n := len(spans)
 	c := &spanColumns{
 		traceID: make([]string, n), spanID: make([]uint64, n), parentID: make([]uint64, n),
@@ -62,7 +63,7 @@ func newSpanColumns(spans []readback.Span) (*spanColumns, error) {
 }
 
 // set fills row i. Neighbours mostly share their trace and resource, which are then encoded once.
-func (c *spanColumns) set(spans []readback.Span, i int, encoder *attributeEncoder) (err error) {
+func (c *spanColumns) set(spans []prov.Span, i int, encoder *attributeEncoder) (err error) {
 	span := &spans[i]
 	if i > 0 && span.TraceID == spans[i-1].TraceID {
 		c.traceID[i] = c.traceID[i-1]
@@ -101,9 +102,9 @@ func setShared(column []any, i int, text string) {
 	}
 }
 
-func scanSpan(rows driver.Rows) (readback.Span, error) {
+func scanSpan(rows driver.Rows) (prov.Span, error) {
 	var (
-		span                               readback.Span
+		span                               prov.Span
 		traceID, run, attributes, resource string
 		spanID, parentID                   uint64
 		effects, models                    []string
@@ -175,7 +176,7 @@ func (e *attributeEncoder) encode(attributes map[string]string) string {
 	}
 	shape, before := make([]attributeName, len(attributes)), byte('{')
 	for i, key := range slices.Sorted(maps.Keys(attributes)) {
-		shape[i], before = attributeName{key, append(appendQuoted([]byte{before}, key), ':'), slices.Contains(readback.ModelAttributes, key)}, ','
+		shape[i], before = attributeName{key, append(appendQuoted([]byte{before}, key), ':'), slices.Contains(prov.ModelAttributes, key)}, ','
 	}
 	e.shapes[e.oldest], e.oldest = shape, (e.oldest+1)%len(e.shapes)
 	e.write(shape, attributes)

@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/prov"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
@@ -38,12 +39,12 @@ func spanStore(tb testing.TB) (*lineage.Store, clickhouse.Conn) {
 
 func traceNo(n int) string { return fmt.Sprintf("%032x", n) }
 
-func spanNo(trace, n int) readback.Span {
+func spanNo(trace, n int) prov.Span {
 	start := time.Unix(1_800_000_000+int64(n), 123456789).UTC()
-	return readback.Span{TraceID: traceNo(trace), SpanID: fmt.Sprintf("%016x", n), Name: "step", Sender: "a", Start: start, End: start.Add(time.Second)}
+	return prov.Span{TraceID: traceNo(trace), SpanID: fmt.Sprintf("%016x", n), Name: "step", Sender: "a", Start: start, End: start.Add(time.Second)}
 }
 
-func insertSpans(tb testing.TB, store *lineage.Store, spans ...readback.Span) {
+func insertSpans(tb testing.TB, store *lineage.Store, spans ...prov.Span) {
 	tb.Helper()
 	if err := store.InsertSpans(tb.Context(), spans); err != nil {
 		tb.Fatal(err)
@@ -75,7 +76,7 @@ func TestSpansComeBackAsStored(t *testing.T) {
 
 	wantRead(t, bare, full)(store.Trace(t.Context(), strings.ToUpper(full.TraceID)))
 	wantRead(t, full)(store.RunSpans(t.Context(), "r'1", traceNo(3)))
-	wantRead[readback.Span](t)(store.Trace(t.Context(), traceNo(3)))
+	wantRead[prov.Span](t)(store.Trace(t.Context(), traceNo(3)))
 }
 
 func TestSpansResentCountOnceAndReplaceNothing(t *testing.T) {
@@ -101,7 +102,7 @@ func TestSpansResentCountOnceAndReplaceNothing(t *testing.T) {
 
 func TestSpansWithWildTimesAreKept(t *testing.T) {
 	store, _ := spanStore(t)
-	spans := []readback.Span{spanNo(1, 1), spanNo(1, 2)}
+	spans := []prov.Span{spanNo(1, 1), spanNo(1, 2)}
 	spans[0].Start, spans[0].End = time.Time{}, time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 	spans[1].Start, spans[1].End = spans[0].End, spans[0].Start
 	for month := range 300 {
@@ -129,16 +130,16 @@ func TestSightingsAreDistinct(t *testing.T) {
 	a.Effect, again.Effect, again.OtherEffects, named.Effect, named.Run = "read", "read", []string{"charge"}, "read", "r"
 	insertSpans(t, store, named, again, a, spanNo(0xa, 4))
 	groups, err := store.Account(t.Context(), "", strings.ToUpper(a.TraceID))
-	var seen []readback.Sighting
+	var seen []prov.Sighting
 	for _, g := range groups {
 		g.Start = time.Time{}
 		seen = append(seen, g.Sighting)
 	}
 	wantRead(t,
-		readback.Sighting{TraceID: a.TraceID, SpanID: a.SpanID, Sender: "a", Effect: "read"},
-		readback.Sighting{TraceID: a.TraceID, SpanID: again.SpanID, Sender: "a", Effect: "charge"},
-		readback.Sighting{TraceID: a.TraceID, SpanID: named.SpanID, Sender: "a", Effect: "read", Run: "r"},
-		readback.Sighting{TraceID: a.TraceID, SpanID: spanNo(0xa, 4).SpanID, Sender: "a"},
+		prov.Sighting{TraceID: a.TraceID, SpanID: a.SpanID, Sender: "a", Effect: "read"},
+		prov.Sighting{TraceID: a.TraceID, SpanID: again.SpanID, Sender: "a", Effect: "charge"},
+		prov.Sighting{TraceID: a.TraceID, SpanID: named.SpanID, Sender: "a", Effect: "read", Run: "r"},
+		prov.Sighting{TraceID: a.TraceID, SpanID: spanNo(0xa, 4).SpanID, Sender: "a"},
 	)(seen, err)
 }
 
@@ -152,12 +153,12 @@ func TestSpanCallersShareWorkButNotFaults(t *testing.T) {
 			if i%3 == 0 {
 				span.TraceID = "') OR 1 --"
 				_, readErr := store.Account(t.Context(), "", span.TraceID)
-				if err := store.InsertSpans(t.Context(), []readback.Span{span}); err == nil || !errors.As(readErr, new(*readback.Problem)) {
+				if err := store.InsertSpans(t.Context(), []prov.Span{span}); err == nil || !errors.As(readErr, new(*readback.Problem)) {
 					return fmt.Errorf("a bad trace id gave %v and %v", err, readErr) //nolint:errorlint // either may be nil
 				}
 				return nil
 			}
-			if err := store.InsertSpans(t.Context(), []readback.Span{span}); err != nil {
+			if err := store.InsertSpans(t.Context(), []prov.Span{span}); err != nil {
 				return err
 			}
 			seen, err := store.Account(t.Context(), "", span.TraceID)
@@ -184,7 +185,7 @@ func TestSpansOfManyShapesShareAnInsert(t *testing.T) {
 	for i := range shapes {
 		shapes[i] = attributes.Example(i)
 	}
-	batches := make([][]readback.Span, 5)
+	batches := make([][]prov.Span, 5)
 	for trace := range batches {
 		for n := range 1001 {
 			span := spanNo(trace+1, n+1)

@@ -14,12 +14,14 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // A Catalog has what a walk needs of the writer's state. The ledger is one.
 type Catalog interface {
 	Contract(ctx context.Context, digest string) (json.RawMessage, error)
-	ContractVersions(ctx context.Context, name string) (readback.ContractVersions, error)
+	ContractVersions(ctx context.Context, name string) (rpc.ContractVersions, error)
 	Tokens(ctx context.Context) ([]readback.Token, error)
 }
 
@@ -28,14 +30,14 @@ const maxStarts = 10_000
 
 // An origin is where a walk begins.
 type origin struct {
-	nodes []readback.NodeID
+	nodes []prov.NodeID
 	// place is the location that was asked for, if one was. A run that cannot be traced may have read anything beneath it.
-	place []readback.NodeID
+	place []prov.NodeID
 }
 
 // originOf gives those of a name's meanings that are on record. If none is, a walk down
 // still begins at the likeliest where runs that cannot be traced may rest on it.
-func (m *memo) originOf(ctx context.Context, name string, direction readback.Direction) (o origin, _ error) {
+func (m *memo) originOf(ctx context.Context, name string, direction prov.Direction) (o origin, _ error) {
 	guessed, beneath := meanings(name)
 	if len(beneath) > 0 && isPlace(name) {
 		o.place = guessed[:1]
@@ -45,7 +47,7 @@ func (m *memo) originOf(ctx context.Context, name string, direction readback.Dir
 		return o, err
 	}
 	for _, c := range named.Versions {
-		guessed = append(guessed, readback.KindContract.Node(c.Digest))
+		guessed = append(guessed, prov.KindContract.Node(c.Digest))
 	}
 	if o.nodes, err = m.onRecord(ctx, guessed); err != nil {
 		return o, err
@@ -57,9 +59,9 @@ func (m *memo) originOf(ctx context.Context, name string, direction readback.Dir
 	if o.nodes = slices.Compact(slices.Sorted(slices.Values(append(o.nodes, found...)))); len(o.nodes) > 0 {
 		return o, nil
 	}
-	if direction == readback.Down && len(named.Versions) > 0 { // nothing rests on a contract that has no runs
+	if direction == prov.Down && len(named.Versions) > 0 { // nothing rests on a contract that has no runs
 		o.nodes = guessed[len(guessed)-len(named.Versions):]
-	} else if _, part := owner(guessed[0]); direction == readback.Down && !part {
+	} else if _, part := owner(guessed[0]); direction == prov.Down && !part {
 		if untraced, err := m.untraced(ctx, guessed[:1], 1); err != nil {
 			return o, err
 		} else if len(untraced) > 0 {
@@ -78,23 +80,23 @@ func isPlace(text string) bool {
 
 // meanings gives the nodes that a person may mean by a name, the likeliest first, and the prefixes of those that lie beneath them.
 // Most of them will not exist.
-func meanings(text string) (guessed []readback.NodeID, beneath []string) {
+func meanings(text string) (guessed []prov.NodeID, beneath []string) {
 	if id, err := uuid.Parse(text); err == nil {
-		return []readback.NodeID{readback.RunNode(readback.RunID(id.String())), readback.JobRunNode(id.String()), readback.KindDatum.Node(text)}, nil
+		return []prov.NodeID{prov.RunNode(readback.RunID(id.String())), prov.JobRunNode(id.String()), prov.KindDatum.Node(text)}, nil
 	}
-	var run []readback.NodeID
+	var run []prov.NodeID
 	if contract, key, named := strings.Cut(text, "/"); named {
-		run = append(run, readback.RunNode(record.IDOf(contract, key)))
+		run = append(run, prov.RunNode(record.IDOf(contract, key)))
 	}
-	if kind, name := readback.NodeID(text).Split(); kind.Class() != "" && kind != readback.KindTrace && name != "" {
-		guessed = append(guessed, respelt(readback.NodeID(text)))
-		if namespace, within, ok := strings.Cut(name, "#"); ok && kind == readback.KindDataset {
-			guessed = slices.Insert(guessed, 0, readback.DatasetNode(namespace, within))
+	if kind, name := prov.NodeID(text).Split(); kind.Class() != "" && kind != prov.KindTrace && name != "" {
+		guessed = append(guessed, respelt(prov.NodeID(text)))
+		if namespace, within, ok := strings.Cut(name, "#"); ok && kind == prov.KindDataset {
+			guessed = slices.Insert(guessed, 0, prov.DatasetNode(namespace, within))
 		}
 		return append(guessed, run...), nil
 	}
 	place := placeNamed(text)
-	datum, version := readback.KindDatum.Node(readback.BareLocation(text)), readback.KindVersion.Node(text)
+	datum, version := prov.KindDatum.Node(prov.BareLocation(text)), prov.KindVersion.Node(text)
 	switch {
 	case isPlace(text), strings.Contains(text, "#"):
 		guessed = append(guessed, place)
@@ -104,7 +106,7 @@ func meanings(text string) (guessed []readback.NodeID, beneath []string) {
 		guessed = append(guessed, datum)
 	}
 	trimmed := strings.TrimSuffix(string(place), "/")
-	guessed = append(guessed, place, readback.NodeID(trimmed), datum, version, readback.KindDataset.Node(text), readback.KindJob.Node(text), readback.KindContract.Node(text))
+	guessed = append(guessed, place, prov.NodeID(trimmed), datum, version, prov.KindDataset.Node(text), prov.KindJob.Node(text), prov.KindContract.Node(text))
 	if !strings.HasSuffix(trimmed, "#") { // the keys of a bucket have no slash in front
 		trimmed += "/"
 	}
@@ -112,28 +114,28 @@ func meanings(text string) (guessed []readback.NodeID, beneath []string) {
 }
 
 // respelt gives a source's one name. People type others, and a store that was migrated keeps them beside it.
-func respelt(id readback.NodeID) readback.NodeID {
-	if kind, location := id.Split(); kind == readback.KindSource {
-		return readback.SourceNode(location)
+func respelt(id prov.NodeID) prov.NodeID {
+	if kind, location := id.Split(); kind == prov.KindSource {
+		return prov.SourceNode(location)
 	}
 	return id
 }
 
 // placeNamed gives the source or the dataset at a location, or of a NAMESPACE#NAME.
-func placeNamed(text string) readback.NodeID {
+func placeNamed(text string) prov.NodeID {
 	namespace, name, paired := strings.Cut(text, "#")
 	// In a page's address, what follows # is a fragment.
 	if _, rest, _ := strings.Cut(namespace, "://"); paired && !(strings.HasPrefix(namespace, "http") && strings.ContainsAny(rest, "/?")) {
-		return readback.DatasetNode(namespace, name)
+		return prov.DatasetNode(namespace, name)
 	}
-	if object, ok := readback.StoredObjectNode(text); ok {
+	if object, ok := prov.StoredObjectNode(text); ok {
 		return object
 	}
-	return readback.SourceNode(strings.TrimPrefix(text, "file://"))
+	return prov.SourceNode(strings.TrimPrefix(text, "file://"))
 }
 
 // beneath gives the nodes that begin with any of the prefixes, and the datasets and jobs that have the name.
-func (s *Store) beneath(ctx context.Context, name string, prefixes []string) (found []readback.NodeID, _ error) {
+func (s *Store) beneath(ctx context.Context, name string, prefixes []string) (found []prov.NodeID, _ error) {
 	for _, prefix := range prefixes {
 		more, err := collect(ctx, s.conn, scanNode, `SELECT DISTINCT node FROM (
 			SELECT node FROM run_links WHERE startsWith(node, ?)
@@ -153,13 +155,13 @@ func (s *Store) beneath(ctx context.Context, name string, prefixes []string) (fo
 	return found, nil
 }
 
-func scanNode(rows driver.Rows) (readback.NodeID, error) {
+func scanNode(rows driver.Rows) (prov.NodeID, error) {
 	id, err := column[string](rows)
-	return readback.NodeID(id), err
+	return prov.NodeID(id), err
 }
 
 // onRecord gives those of a few nodes that are parts of a run, or that a run, a span or an asserted edge names.
-func (m *memo) onRecord(ctx context.Context, nodes []readback.NodeID) (known []readback.NodeID, _ error) {
+func (m *memo) onRecord(ctx context.Context, nodes []prov.NodeID) (known []prov.NodeID, _ error) {
 	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
 	var handles []record.Handle
 	for _, id := range nodes {
@@ -185,7 +187,7 @@ func (m *memo) onRecord(ctx context.Context, nodes []readback.NodeID) (known []r
 		}
 		query := "SELECT DISTINCT node FROM edges WHERE " + among
 		for _, id := range chunk {
-			if leadsToRuns(id, readback.Up) || leadsToRuns(id, readback.Down) {
+			if leadsToRuns(id, prov.Up) || leadsToRuns(id, prov.Down) {
 				query, args = query+" UNION ALL SELECT node FROM run_links WHERE node = ? LIMIT 1", append(args, string(id))
 			}
 		}

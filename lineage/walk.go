@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // maxGraphEdges bounds a graph, whatever was asked for.
@@ -17,32 +19,32 @@ const maxGraphEdges = 50_000
 type walk struct {
 	drawing
 	*memo
-	direction readback.Direction
+	direction prov.Direction
 	// runs has the runs that are known by each run or trace that has been looked up.
-	runs map[readback.NodeID][]*readback.Run
+	runs map[prov.NodeID][]*readback.Run
 	// read has the runs whose edges are in observed, under the end that the walk comes from.
 	read     map[readback.RunID]*readback.Run
-	observed map[readback.NodeID][]readback.Edge
+	observed map[prov.NodeID][]prov.Edge
 	// veiled has the nodes that lead on by edges which are withheld.
-	veiled map[readback.NodeID]bool
+	veiled map[prov.NodeID]bool
 }
 
-func (m *memo) newWalk(direction readback.Direction) *walk {
+func (m *memo) newWalk(direction prov.Direction) *walk {
 	return &walk{
-		drawing: newDrawing(), memo: m, direction: direction, veiled: map[readback.NodeID]bool{},
-		runs: map[readback.NodeID][]*readback.Run{}, read: map[readback.RunID]*readback.Run{}, observed: map[readback.NodeID][]readback.Edge{},
+		drawing: newDrawing(), memo: m, direction: direction, veiled: map[prov.NodeID]bool{},
+		runs: map[prov.NodeID][]*readback.Run{}, read: map[readback.RunID]*readback.Run{}, observed: map[prov.NodeID][]prov.Edge{},
 	}
 }
 
 // Walk follows the graph from whatever the request names. The request has its defaults filled in.
-func (s *Store) Walk(ctx context.Context, catalog Catalog, request readback.LineageRequest) (readback.Graph, error) {
+func (s *Store) Walk(ctx context.Context, catalog Catalog, request rpc.LineageRequest) (prov.Graph, error) {
 	w := s.newMemo(catalog).newWalk(request.Direction)
 	from, err := w.start(ctx, request.ID)
 	if err != nil {
-		return readback.Graph{}, err
+		return prov.Graph{}, err
 	}
 	start := from.nodes
-	reached := map[readback.NodeID]bool{}
+	reached := map[prov.NodeID]bool{}
 	for _, id := range start {
 		reached[id] = true
 	}
@@ -50,31 +52,31 @@ func (s *Store) Walk(ctx context.Context, catalog Catalog, request readback.Line
 	for depth, level := 0, start; len(level) > 0; depth++ {
 		oldest, err := w.readLinked(ctx, level, request.Before, request.Limit)
 		if err != nil {
-			return readback.Graph{}, err
+			return prov.Graph{}, err
 		}
 		if depth == 0 {
 			next, request.Before = oldest, 0
 		}
 		edges, err := w.edgesFrom(ctx, level)
 		if err != nil {
-			return readback.Graph{}, err
+			return prov.Graph{}, err
 		}
 		turned, err := w.stepsOnRuns(ctx, level, reached)
 		if err != nil {
-			return readback.Graph{}, err
+			return prov.Graph{}, err
 		}
 		models, err := w.modelsFrom(ctx, level)
 		if err != nil {
-			return readback.Graph{}, err
+			return prov.Graph{}, err
 		}
 		edges = slices.Concat(edges, turned, models)
 		level = nil
 		for _, e := range edges {
 			switch near, far := ends(e, w.direction); {
 			case depth == request.Depth && !reached[far]:
-				w.cuts[near] = readback.CutDepth
+				w.cuts[near] = prov.CutDepth
 			case len(w.edges) >= maxGraphEdges:
-				w.cuts[near] = readback.CutSize
+				w.cuts[near] = prov.CutSize
 			default:
 				w.draw(e)
 				if !reached[far] {
@@ -84,7 +86,7 @@ func (s *Store) Walk(ctx context.Context, catalog Catalog, request readback.Line
 		}
 	}
 	if err := w.cutUntraced(ctx, from, reached); err != nil {
-		return readback.Graph{}, err
+		return prov.Graph{}, err
 	}
 	g := w.graph(start, w.direction)
 	for i, n := range g.Nodes {
@@ -103,7 +105,7 @@ func (w *walk) start(ctx context.Context, name string) (origin, error) {
 	}
 	// Whoever asks what a run rests on means its verdict too, and the evidence is behind the receipt.
 	for _, id := range from.nodes {
-		if run, _ := owner(id); w.direction == readback.Up && id.Kind() == readback.KindRun && w.read[run] != nil {
+		if run, _ := owner(id); w.direction == prov.Up && id.Kind() == prov.KindRun && w.read[run] != nil {
 			if n := len(w.read[run].Receipts); n > 0 {
 				from.nodes = append(from.nodes, receiptNode(run, n))
 			}
@@ -114,9 +116,9 @@ func (w *walk) start(ctx context.Context, name string) (origin, error) {
 
 // cutUntraced marks where the graph may go on by lineage that is not on record: going up, the parts of the
 // run that lacks it; going down, the start, as the runs that are missing could hang from any node.
-func (w *walk) cutUntraced(ctx context.Context, from origin, reached map[readback.NodeID]bool) error {
-	cut := func(id readback.NodeID) { w.cuts[id] = cmp.Or(w.cuts[id], readback.CutUntraced) }
-	if w.direction == readback.Up {
+func (w *walk) cutUntraced(ctx context.Context, from origin, reached map[prov.NodeID]bool) error {
+	cut := func(id prov.NodeID) { w.cuts[id] = cmp.Or(w.cuts[id], prov.CutUntraced) }
+	if w.direction == prov.Up {
 		for id := range reached {
 			if lacking, err := w.lacksLineage(ctx, id); err != nil {
 				return err
@@ -140,16 +142,16 @@ func (w *walk) cutUntraced(ctx context.Context, from origin, reached map[readbac
 }
 
 // lacksLineage reports whether the node may rest on more than is on record.
-func (w *walk) lacksLineage(ctx context.Context, id readback.NodeID) (bool, error) {
+func (w *walk) lacksLineage(ctx context.Context, id prov.NodeID) (bool, error) {
 	run, _ := owner(id)
 	switch r := w.read[run]; {
 	case w.veiled[id]:
 		return true, nil
 	case r == nil:
 		return false, nil
-	case id.Kind() == readback.KindRun:
+	case id.Kind() == prov.KindRun:
 		return r.Withheld(), nil
-	case id.Kind() == readback.KindEvidence:
+	case id.Kind() == prov.KindEvidence:
 		if gap, ok := gapIn(w.byPosition[r.Position]); ok {
 			addresses, err := w.addressesIn(ctx, gap)
 			return len(addresses) > 0, err
@@ -159,32 +161,32 @@ func (w *walk) lacksLineage(ctx context.Context, id readback.NodeID) (bool, erro
 }
 
 // modelsFrom gives the edges between runs and the models that their spans name, as far as they lead on from a level.
-func (w *walk) modelsFrom(ctx context.Context, level []readback.NodeID) ([]readback.Edge, error) {
+func (w *walk) modelsFrom(ctx context.Context, level []prov.NodeID) ([]prov.Edge, error) {
 	var runs []*readback.Run
 	for _, id := range level {
-		if _, isModel := id.Model(); isModel && w.direction == readback.Down {
+		if _, isModel := id.Model(); isModel && w.direction == prov.Down {
 			runs = slices.Collect(maps.Values(w.read))
 			break
 		}
-		if run, _ := owner(id); id.Kind() == readback.KindRun && w.read[run] != nil && w.direction == readback.Up {
+		if run, _ := owner(id); id.Kind() == prov.KindRun && w.read[run] != nil && w.direction == prov.Up {
 			runs = append(runs, w.read[run])
 		}
 	}
 	edges, err := w.modelEdges(ctx, runs)
-	return slices.DeleteFunc(edges, func(e readback.Edge) bool { return w.direction == readback.Down && !slices.Contains(level, e.To) }), err
+	return slices.DeleteFunc(edges, func(e prov.Edge) bool { return w.direction == prov.Down && !slices.Contains(level, e.To) }), err
 }
 
 // stepsOnRuns turns the stored edges from runs to their steps around, where that leads on to something new.
 // A step rests on its run as well: without that, what a run generated would rest on neither it nor its model.
-func (w *walk) stepsOnRuns(ctx context.Context, level []readback.NodeID, reached map[readback.NodeID]bool) (turned []readback.Edge, _ error) {
-	back, near := *w, []readback.NodeKind{readback.KindStep}
-	if back.direction = readback.Down; w.direction == readback.Down {
-		back.direction, near[0] = readback.Up, readback.KindRun
+func (w *walk) stepsOnRuns(ctx context.Context, level []prov.NodeID, reached map[prov.NodeID]bool) (turned []prov.Edge, _ error) {
+	back, near := *w, []prov.NodeKind{prov.KindStep}
+	if back.direction = prov.Down; w.direction == prov.Down {
+		back.direction, near[0] = prov.Up, prov.KindRun
 	}
-	edges, err := back.assertedFrom(ctx, slices.DeleteFunc(slices.Clone(level), func(id readback.NodeID) bool { return !isOf(id, near) }))
+	edges, err := back.assertedFrom(ctx, slices.DeleteFunc(slices.Clone(level), func(id prov.NodeID) bool { return !isOf(id, near) }))
 	for _, e := range edges {
 		e.From, e.To = e.To, e.From
-		if _, far := ends(e, w.direction); e.To.Kind() == readback.KindRun && !reached[far] {
+		if _, far := ends(e, w.direction); e.To.Kind() == prov.KindRun && !reached[far] {
 			turned = append(turned, e)
 		}
 	}
@@ -195,7 +197,7 @@ func (w *walk) take(r *readback.Run, start []readback.Evidence) {
 	if w.read[r.ID] != nil {
 		return
 	}
-	w.read[r.ID], w.runs[readback.RunNode(r.ID)] = r, []*readback.Run{r}
+	w.read[r.ID], w.runs[prov.RunNode(r.ID)] = r, []*readback.Run{r}
 	o := observe(r, start)
 	w.describe(o.nodes)
 	for _, e := range o.edges {
@@ -205,8 +207,8 @@ func (w *walk) take(r *readback.Run, start []readback.Evidence) {
 }
 
 // lookUp fills in w.runs for runs and traces.
-func (w *walk) lookUp(ctx context.Context, ids []readback.NodeID) error {
-	wanted := map[readback.NodeID]bool{}
+func (w *walk) lookUp(ctx context.Context, ids []prov.NodeID) error {
+	wanted := map[prov.NodeID]bool{}
 	var handles []record.Handle
 	for _, id := range ids {
 		if _, done := w.runs[id]; !done && id != "" {
@@ -225,11 +227,11 @@ func (w *walk) lookUp(ctx context.Context, ids []readback.NodeID) error {
 }
 
 // readOwners takes the runs that the nodes are parts of.
-func (w *walk) readOwners(ctx context.Context, nodes []readback.NodeID) error {
-	var owners []readback.NodeID
+func (w *walk) readOwners(ctx context.Context, nodes []prov.NodeID) error {
+	var owners []prov.NodeID
 	for _, id := range nodes {
 		if run, ok := owner(id); ok {
-			owners = append(owners, readback.RunNode(run))
+			owners = append(owners, prov.RunNode(run))
 		}
 	}
 	err := w.lookUp(ctx, owners)
@@ -242,8 +244,8 @@ func (w *walk) readOwners(ctx context.Context, nodes []readback.NodeID) error {
 }
 
 // readLinked takes the runs that a level's shared nodes lead to. If there are more than limit, it gives the position of the last one taken.
-func (w *walk) readLinked(ctx context.Context, level []readback.NodeID, before uint64, limit int) (oldest uint64, _ error) {
-	shared := slices.DeleteFunc(slices.Clone(level), func(id readback.NodeID) bool { return !leadsToRuns(id, w.direction) })
+func (w *walk) readLinked(ctx context.Context, level []prov.NodeID, before uint64, limit int) (oldest uint64, _ error) {
+	shared := slices.DeleteFunc(slices.Clone(level), func(id prov.NodeID) bool { return !leadsToRuns(id, w.direction) })
 	if len(shared) == 0 {
 		return 0, nil
 	}
@@ -258,7 +260,7 @@ func (w *walk) readLinked(ctx context.Context, level []readback.NodeID, before u
 	if positions = newestFirst(append(positions, callers...)); len(positions) > limit {
 		positions, oldest = positions[:limit], positions[limit-1]
 		for _, id := range shared {
-			w.cuts[id] = readback.CutRuns
+			w.cuts[id] = prov.CutRuns
 		}
 	}
 	records, err := w.records(ctx, positions)
@@ -271,16 +273,16 @@ func (w *walk) readLinked(ctx context.Context, level []readback.NodeID, before u
 }
 
 // edgesFrom gives the observed edges first, so that no flood of assertions crowds out a level's.
-func (w *walk) edgesFrom(ctx context.Context, level []readback.NodeID) (edges []readback.Edge, _ error) {
+func (w *walk) edgesFrom(ctx context.Context, level []prov.NodeID) (edges []prov.Edge, _ error) {
 	if err := w.readOwners(ctx, level); err != nil {
 		return nil, err
 	}
 	for _, id := range level {
 		edges = append(edges, w.observed[id]...)
 	}
-	var next []readback.NodeID
+	var next []prov.NodeID
 	for _, e := range edges {
-		if _, far := ends(e, w.direction); far.Kind() == readback.KindRun {
+		if _, far := ends(e, w.direction); far.Kind() == prov.KindRun {
 			next = append(next, far)
 		}
 	}
@@ -290,12 +292,12 @@ func (w *walk) edgesFrom(ctx context.Context, level []readback.NodeID) (edges []
 
 // assertedFrom gives the stored edges that lead on from a level, with runs in place of their traces.
 // The runs that the next level will need are looked up along with those.
-func (w *walk) assertedFrom(ctx context.Context, level []readback.NodeID, next ...readback.NodeID) ([]readback.Edge, error) {
-	asked := map[readback.NodeID]bool{}
+func (w *walk) assertedFrom(ctx context.Context, level []prov.NodeID, next ...prov.NodeID) ([]prov.Edge, error) {
+	asked := map[prov.NodeID]bool{}
 	for _, id := range level {
 		asked[id] = true
-		if run, _ := owner(id); id.Kind() == readback.KindRun && w.read[run] != nil {
-			asked[readback.KindTrace.Node(w.read[run].TraceID)] = true
+		if run, _ := owner(id); id.Kind() == prov.KindRun && w.read[run] != nil {
+			asked[prov.KindTrace.Node(w.read[run].TraceID)] = true
 		}
 	}
 	stored, err := w.asserted(ctx, slices.Collect(maps.Keys(asked)), w.direction)
@@ -304,28 +306,28 @@ func (w *walk) assertedFrom(ctx context.Context, level []readback.NodeID, next .
 	}
 	if len(stored) > maxGraphEdges {
 		for _, id := range level {
-			w.cuts[id] = readback.CutSize
+			w.cuts[id] = prov.CutSize
 		}
 	}
-	within := make([]readback.NodeID, len(stored))
+	within := make([]prov.NodeID, len(stored))
 	for i, e := range stored {
 		within[i] = e.Within
 	}
 	if err := w.lookUp(ctx, slices.Concat(within, next)); err != nil {
 		return nil, err
 	}
-	var edges []readback.Edge
+	var edges []prov.Edge
 	for _, e := range stored {
 		runs, hidden := joined(e, w.runs[e.Within], partyOf)
 		switch near, _ := ends(e, w.direction); {
-		case hidden, e.To == readback.UntracedOutput:
+		case hidden, e.To == prov.UntracedOutput:
 			w.veiled[near] = true
-		case e.To.Kind() == readback.KindUntraced:
+		case e.To.Kind() == prov.KindUntraced:
 		case e.From != e.Within:
 			edges = append(edges, e)
 		default:
 			for _, r := range runs {
-				e.From = readback.RunNode(r.ID)
+				e.From = prov.RunNode(r.ID)
 				if near, _ := ends(e, w.direction); asked[near] {
 					edges = append(edges, e)
 				}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract/expr"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // entriesOf gives checks a list of a change. A side on which a field is missing is null.
@@ -41,9 +42,9 @@ func Uncompared(change *readback.Change) (check readback.Check) {
 	for _, c := range change.Sources {
 		switch why := "needs change, but " + c.Name + " was not compared: "; {
 		case c.Obstacle == readback.ObstacleUnresolved || c.Obstacle == readback.ObstacleLowerRung:
-			check = readback.Check{Doubt: readback.DoubtUnresolved, Detail: why + c.Obstacle.Meaning()}
+			check = readback.Check{Doubt: readback.DoubtUnresolved, Detail: why + say.Meaning(c.Obstacle)}
 		case check.Doubt == "" && (c.Obstacle != "" || c.Result == readback.ChangeBaseline):
-			check = readback.Check{Doubt: readback.DoubtBaseline, Detail: why + cmp.Or(c.Obstacle.Meaning(), "it has no earlier read")}
+			check = readback.Check{Doubt: readback.DoubtBaseline, Detail: why + cmp.Or(say.Meaning(c.Obstacle), "it has no earlier read")}
 		case check.Doubt == "" && c.Baseline != nil && c.Baseline.OutOfStep:
 			check = readback.Check{Doubt: readback.DoubtBaseline, Detail: "needs change, but the agent's last report and the baseline of " +
 				c.Name + " are from different slots, so a true report could differ from it"}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // SuggestedBudget is the budget of the command that is offered for a tuple with no registration.
@@ -60,28 +61,28 @@ func (a advice) forKind(kind string) (how, line string) {
 		return a.forRegistration()
 	case NeedContract:
 		return "List what got through, add a check that notices it, and apply the contract. Evidence of another run is caught by comparing it with the params.",
-			readback.CommandLine("calibrate", a.Contract)
+			say.Command("calibrate", a.Contract)
 	case NeedConfirmation:
-		return "Check that nothing was demoted after the backup was made, and confirm.", readback.CommandLine("confirm")
+		return "Check that nothing was demoted after the backup was made, and confirm.", say.Command("confirm")
 	case NeedOpenRuns:
 		how = "Each finishes when its agent claims it, or at its deadline."
 		if a.WaitingFor != nil {
-			return how + " This shows the oldest.", readback.CommandLine("why", string(a.WaitingFor.Run))
+			return how + " This shows the oldest.", say.Command("why", string(a.WaitingFor.Run))
 		}
 		return how, a.follow()
 	case NeedNegatives:
 		return "They come by themselves, as Readback replays VERIFIED runs with the outcome made false. " +
-			"Each of the contract's faults adds one for every run. This shows what the replays give.", readback.CommandLine("calibrate", a.Contract)
+			"Each of the contract's faults adds one for every run. This shows what the replays give.", say.Command("calibrate", a.Contract)
 	case NeedLabels:
-		return "Have a reviewer mark the agent's typed choices as right or wrong. This lists them.", readback.CommandLine("labels", "queue")
+		return "Have a reviewer mark the agent's typed choices as right or wrong. This lists them.", say.Command("labels", "queue")
 	}
 	if a.now.Scheduled {
-		return "They come with the contract's schedule. This shows its next slot.", readback.CommandLine("monitors")
+		return "They come with the contract's schedule. This shows its next slot.", say.Command("monitors")
 	}
 	return a.forRuns()
 }
 
-func (a advice) follow() string { return readback.CommandLine("families", a.now.Family) }
+func (a advice) follow() string { return say.Command("families", a.now.Family) }
 
 // exclusionCures say how to make the runs that were left out count.
 var exclusionCures = map[readback.Exclusion]string{
@@ -100,7 +101,7 @@ func (a advice) forRuns() (how, line string) {
 	if left[why] <= a.Runs {
 		return how, a.follow()
 	}
-	how += english().Sprintf(" Most runs so far (%d) did not count, each because %s. %s", left[why], why.Meaning(), exclusionCures[why])
+	how += english().Sprintf(" Most runs so far (%d) did not count, each because %s. %s", left[why], say.Meaning(why), exclusionCures[why])
 	if why != readback.ExcludedOtherAgent {
 		return how, a.follow()
 	}
@@ -149,7 +150,7 @@ func (a advice) models() (missing []readback.Missing) {
 
 func (a advice) contractGaps() (missing []readback.Missing) {
 	add := func(text, how string) {
-		missing = append(missing, readback.Missing{Kind: NeedContract, Amount: 1, Text: text, How: how, Command: readback.CommandLine("contracts", "show", a.Contract)})
+		missing = append(missing, readback.Missing{Kind: NeedContract, Amount: 1, Text: text, How: how, Command: say.Command("contracts", "show", a.Contract)})
 	}
 	if a.now.NoStart && !a.now.Scheduled {
 		add("a check that does not need the claim, to tell new work from work that was already done",
@@ -186,12 +187,12 @@ func (a advice) register(versions readback.Versions, replace bool) string {
 		flag(true, "agent", agent)
 	}
 	flag(replace, "replaces", r.Number)
-	return readback.CommandLine(words...)
+	return say.Command(words...)
 }
 
 // RegisterCommand is the line for a shell that registers a tuple with a budget, and otherwise the default terms.
 func RegisterCommand(t readback.Tuple, budget float64) string {
-	return readback.CommandLine(registerWords(t.Contract, t.Versions, budget)...)
+	return say.Command(registerWords(t.Contract, t.Versions, budget)...)
 }
 
 func registerWords(contract string, versions readback.Versions, budget float64) []string {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // The terms of a registration that names only its budget. See [DefaultGates] for where each gate applies.
@@ -77,7 +78,7 @@ type Terms struct {
 
 // Draft gives the registration that a request asks for, with the defaults of a first attempt.
 // slots says that the contract has a schedule with the request's versions.
-func Draft(req readback.RegistrationRequest, slots bool) (readback.Registration, error) {
+func Draft(req rpc.RegistrationRequest, slots bool) (readback.Registration, error) {
 	pairs := len(req.Pairs) > 0
 	gates := DefaultGates(slots, pairs)
 	r := readback.Registration{

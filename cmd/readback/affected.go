@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
 )
 
 func affectedCommand() *cobra.Command {
-	var request readback.ImpactRequest
+	var request rpc.ImpactRequest
 	var reread bool
 	var note string
 	const short = "List the runs that rest on something, or have them all read again"
@@ -26,7 +26,7 @@ func affectedCommand() *cobra.Command {
 		case reread && (request.Limit != 0 || request.Before != 0):
 			return errors.New("--reread takes all the runs, so it cannot have --limit or --before")
 		case reread:
-			return rereadAll(ctx, s, readback.RereadRequest{ID: request.ID, Note: note})
+			return rereadAll(ctx, s, rpc.RereadRequest{ID: request.ID, Note: note})
 		case note != "":
 			return errors.New("--note needs --reread")
 		}
@@ -39,14 +39,14 @@ func affectedCommand() *cobra.Command {
 	return cmd
 }
 
-func impactPath(r readback.ImpactRequest) string {
+func impactPath(r rpc.ImpactRequest) string {
 	return "/v1/lineage/runs?" + url.Values{"id": {r.ID}, "limit": {strconv.Itoa(r.Limit)}, "before": {strconv.FormatUint(r.Before, 10)}}.Encode()
 }
 
-func rereadAll(ctx context.Context, s session, request readback.RereadRequest) error {
-	total := readback.Rereads{Skipped: map[string]int{}}
+func rereadAll(ctx context.Context, s session, request rpc.RereadRequest) error {
+	total := rpc.Rereads{Skipped: map[string]int{}}
 	for {
-		some, err := client.Post[readback.Rereads](ctx, s.API, "/v1/lineage/rereads", request)
+		some, err := client.Post[rpc.Rereads](ctx, s.API, "/v1/lineage/rereads", request)
 		if err != nil {
 			return err
 		}

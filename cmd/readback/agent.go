@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/contract"
 )
@@ -82,7 +83,7 @@ func (f *claimFlags) request(types map[string]string) (request readback.ClaimReq
 
 // contractNamed gives what the server knows of a contract. For an unknown one it gives only the name, for the server to refuse.
 func (s session) contractNamed(ctx context.Context, name string) (readback.Contract, error) {
-	all, err := client.Get[readback.ContractList](ctx, s.API, "/v1/contracts")
+	all, err := client.Get[rpc.ContractList](ctx, s.API, "/v1/contracts")
 	if i := slices.IndexFunc(all.Contracts, func(c readback.Contract) bool { return c.Name == name }); i >= 0 {
 		return all.Contracts[i], nil
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/present"
@@ -25,7 +25,7 @@ It exits 1 if a negative has got through this version of the contract, 2 if no r
 	runs := cmd.Flags().Int("runs", negatives.CalibrationRuns, "how many of the newest VERIFIED runs to replay")
 	return calling(cmd, func(ctx context.Context, s session, args []string) error {
 		line := progress.OnTerminal(os.Stderr, "replaying runs")
-		c, err := client.Post[readback.Calibration](ctx, s.API, fmt.Sprintf("/v1/contracts/%s/calibrate?runs=%d", url.PathEscape(args[0]), *runs), nil)
+		c, err := client.Post[rpc.Calibration](ctx, s.API, fmt.Sprintf("/v1/contracts/%s/calibrate?runs=%d", url.PathEscape(args[0]), *runs), nil)
 		if line.End(); err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/grounds"
 	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/verifiers"
 )
 
@@ -66,8 +67,8 @@ func checkCommand() *cobra.Command {
 			}
 			err = show(out, judgement, func(w io.Writer, j readback.Judgement) {
 				run := readback.Run{Verdict: &j.Verdict, Checks: j.Checks, Sources: j.Sources}
-				if run.Summary = run.Finding(); j.Change != nil {
-					run.Summary += " " + j.Change.Summarize()
+				if run.Summary = say.Finding(&run); j.Change != nil {
+					run.Summary += " " + say.Change(j.Change)
 				}
 				present.Verdict(w, run)
 				present.Sources(w, "Read", j.Sources, shownByCheck)

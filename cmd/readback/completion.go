@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/examples"
 )
@@ -102,7 +103,7 @@ func fromServer(name func(readback.Contract) string) cobra.CompletionFunc {
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
-		list, _ := client.Get[readback.ContractList](ctx, remote, "/v1/contracts")
+		list, _ := client.Get[rpc.ContractList](ctx, remote, "/v1/contracts")
 		for _, c := range list.Contracts {
 			names = append(names, name(c))
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/demo/world"
@@ -328,7 +329,7 @@ func TestComposeAsProcesses(t *testing.T) {
 	must(t, err)
 	// As `docker compose exec` would, with nothing but the container's variables to find the server by.
 	secret := regexp.MustCompile(`rb_\S+`).Find(inImage(services["readback"], "readback", "tokens", "create", "agent", "--role", "agent"))
-	agent := readback.NewToken{Secret: string(secret)}
+	agent := rpc.NewToken{Secret: string(secret)}
 	agent.Name = "agent"
 	run, err := linkTo(t, p, agent).claimOverNATS(claimOf(request))
 	must(t, err)

@@ -6,14 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
 )
 
 func confirmCommand() *cobra.Command {
 	var all bool
-	var except readback.Confirmation
+	var except rpc.Confirmation
 	cmd := &cobra.Command{
 		Use: "confirm", Short: "After a restore, list the suspended tokens and held promotions, or confirm them", Args: arguments(0, 0),
 		Example: "  readback confirm\n  readback confirm --all --revoke leaked-token --retire payments.refund/1",
@@ -29,7 +29,7 @@ func confirmCommand() *cobra.Command {
 			}
 			return list(ctx, s, "/v1/unconfirmed", present.Unconfirmed)
 		}
-		confirmed, err := client.Post[readback.Confirmed](ctx, s.API, "/v1/confirmations", except)
+		confirmed, err := client.Post[rpc.Confirmed](ctx, s.API, "/v1/confirmations", except)
 		if err != nil {
 			return err
 		}

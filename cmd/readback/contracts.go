@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/present"
@@ -66,7 +66,7 @@ func applyContracts(ctx context.Context, s session, paths []string, dryRun bool)
 		contracts = append(contracts, c)
 	}
 	for _, c := range contracts {
-		applied, err := client.Post[readback.Applied](ctx, s.API, route, []byte(c.Canonical()))
+		applied, err := client.Post[rpc.Applied](ctx, s.API, route, []byte(c.Canonical()))
 		if err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -136,8 +137,8 @@ func TestAcknowledgedClaimsOutliveKills(t *testing.T) {
 		}
 		leaves[run.Receipts[0].Leaf] = true
 	}
-	stats, err := client.Get[readback.Stats](ctx, p.admin, "/v1/stats")
-	if want := (readback.Stats{Runs: claims, Receipts: claims}); err != nil || stats != want || len(leaves) != claims {
+	stats, err := client.Get[rpc.Stats](ctx, p.admin, "/v1/stats")
+	if want := (rpc.Stats{Runs: claims, Receipts: claims}); err != nil || stats != want || len(leaves) != claims {
 		t.Errorf("stats are %+v with %d distinct leaves, want %+v: %v", stats, len(leaves), want, err)
 	}
 	family, err := client.Get[readback.Family](ctx, p.admin, "/v1/families/payments.refund")

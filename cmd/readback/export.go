@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/present"
 )
@@ -19,7 +19,7 @@ func exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "export", Short: "Write runs as JSON Lines, newest first: OpenLineage events, PROV-JSON or the runs themselves", Args: arguments(0, 0),
 	}
-	format := cmd.Flags().String("format", string(readback.ExportOpenLineage), "openlineage, prov or runs")
+	format := cmd.Flags().String("format", string(rpc.ExportOpenLineage), "openlineage, prov or runs")
 	filter := runFilterFlags(cmd, [2]string{"before", "continue an export that stopped"})
 	return calling(cmd, func(ctx context.Context, s session, _ []string) error {
 		query := filter()
@@ -34,7 +34,7 @@ func exportCommand() *cobra.Command {
 }
 
 // writeExport prints whole pages, and counts their runs.
-func writeExport(out io.Writer, pages iter.Seq2[readback.ExportPage, error], line *progress.Line) (runs int, _ error) {
+func writeExport(out io.Writer, pages iter.Seq2[rpc.ExportPage, error], line *progress.Line) (runs int, _ error) {
 	var next uint64
 	for page, err := range pages {
 		if err != nil && next != 0 {

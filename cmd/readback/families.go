@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/promotion"
@@ -18,7 +19,7 @@ import (
 func familyPath(name string) string { return "/v1/families/" + url.PathEscape(name) }
 
 func registerCommand() *cobra.Command {
-	request := readback.RegistrationRequest{}
+	request := rpc.RegistrationRequest{}
 	var budget, alpha, actionBudget string
 	var choices []string
 	cmd := &cobra.Command{
@@ -91,7 +92,7 @@ func gateCommand() *cobra.Command {
 			standing = family.Registrations[0]
 		default:
 			var table strings.Builder
-			present.Families(&table, readback.FamilyList{Families: []readback.Family{family}})
+			present.Families(&table, rpc.FamilyList{Families: []readback.Family{family}})
 			return fmt.Errorf("%d version tuples match; pick one with --version or --contract\n%s", len(family.Registrations), &table)
 		}
 		if err := show(s.output, standing, func(w io.Writer, s readback.Standing) { present.Standing(w, family.Name, s) }); err != nil {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/engine/progress"
@@ -42,7 +42,7 @@ func importLabels(ctx context.Context, s session, args []string) error {
 		return fmt.Errorf("%s: %w", args[0], err)
 	}
 	line := progress.OnTerminal(os.Stderr, fmt.Sprintf("keeping %d labels", len(labels)))
-	counts, err := client.Post[readback.LabelCounts](ctx, s.API, "/v1/labels", readback.LabelList{Labels: labels})
+	counts, err := client.Post[rpc.LabelCounts](ctx, s.API, "/v1/labels", rpc.LabelList{Labels: labels})
 	if line.End(); err != nil {
 		return fmt.Errorf("%s: %w", args[0], err)
 	}

@@ -9,15 +9,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const lineageArgument = "\n\nID is a run's id, CONTRACT/KEY, a source's URL, a version such as model=NAME, a contract, a datum, a dataset, a job, or any node's id."
 
 func lineageCommand() *cobra.Command {
-	var request readback.LineageRequest
+	var request rpc.LineageRequest
 	var up, down bool
 	const short = "Show what something rests on, or what rests on it"
 	cmd := calling(&cobra.Command{
@@ -27,20 +28,20 @@ func lineageCommand() *cobra.Command {
 		if up == down {
 			return errors.New("give either --up, for what it rests on, or --down, for what rests on it")
 		}
-		direction := readback.Up
+		direction := prov.Up
 		if down {
-			direction = readback.Down
+			direction = prov.Down
 		}
 		query := url.Values{
 			"id": {args[0]}, "direction": {string(direction)}, "depth": {strconv.Itoa(request.Depth)},
 			"limit": {strconv.Itoa(request.Limit)}, "before": {strconv.FormatUint(request.Before, 10)},
 		}
-		g, err := client.Get[readback.Graph](ctx, s.API, "/v1/lineage?"+query.Encode())
+		g, err := client.Get[prov.Graph](ctx, s.API, "/v1/lineage?"+query.Encode())
 		if err != nil {
 			return err
 		}
 		if down && !s.json {
-			if err := list(ctx, s, impactPath(readback.ImpactRequest{ID: args[0], Limit: 1}), present.ImpactTotals); err != nil {
+			if err := list(ctx, s, impactPath(rpc.ImpactRequest{ID: args[0], Limit: 1}), present.ImpactTotals); err != nil {
 				return err
 			}
 			fmt.Fprintln(s)

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -23,10 +24,10 @@ type link struct {
 	nats *nats.Conn
 }
 
-func linkTo(t *testing.T, p *process, agent readback.NewToken) *link {
+func linkTo(t *testing.T, p *process, agent rpc.NewToken) *link {
 	t.Helper()
 	nc, err := nats.Connect(p.natsURL, nats.UserInfo(agent.Name, agent.Secret), nats.NoReconnect(),
-		nats.CustomInboxPrefix(readback.SubjectInbox.For(agent.Name)), nats.Timeout(servertest.Patience))
+		nats.CustomInboxPrefix(rpc.SubjectInbox.For(agent.Name)), nats.Timeout(servertest.Patience))
 	must(t, err)
 	t.Cleanup(nc.Close)
 	l := &link{http: client.API{URL: p.admin.URL, Token: agent.Secret}, nats: nc}
@@ -41,11 +42,11 @@ func (l *link) claimOverNATS(claim readback.ClaimRequest) (run readback.Run, err
 	}
 	ctx, cancel := context.WithTimeout(l.ctx, servertest.Patience)
 	defer cancel()
-	reply, err := l.nats.RequestWithContext(ctx, readback.SubjectClaims.For(l.nats.Opts.User), body)
+	reply, err := l.nats.RequestWithContext(ctx, rpc.SubjectClaims.For(l.nats.Opts.User), body)
 	if err != nil {
 		return run, err
 	}
-	if !strings.HasPrefix(reply.Header.Get(readback.HeaderStatus), "2") {
+	if !strings.HasPrefix(reply.Header.Get(rpc.HeaderStatus), "2") {
 		problem := new(readback.Problem)
 		return run, errors.Join(wire.Unmarshal(reply.Data, problem), problem)
 	}

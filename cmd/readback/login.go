@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/datadir"
@@ -25,8 +25,8 @@ import (
 // A loginStore is where logins are kept: with a server or, if none is running, in a data folder.
 type loginStore interface {
 	fmt.Stringer
-	save(ctx context.Context, name string, state login.State) (readback.Login, error)
-	list(ctx context.Context) (readback.LoginList, error)
+	save(ctx context.Context, name string, state login.State) (rpc.Login, error)
+	list(ctx context.Context) (rpc.LoginList, error)
 	remove(ctx context.Context, name string) error
 }
 
@@ -34,12 +34,12 @@ type serverLogins struct{ client.API }
 
 func (s serverLogins) String() string { return s.URL }
 
-func (s serverLogins) save(ctx context.Context, name string, state login.State) (readback.Login, error) {
-	return client.Call[readback.Login](ctx, s.API, http.MethodPut, "/v1/logins/"+name, state)
+func (s serverLogins) save(ctx context.Context, name string, state login.State) (rpc.Login, error) {
+	return client.Call[rpc.Login](ctx, s.API, http.MethodPut, "/v1/logins/"+name, state)
 }
 
-func (s serverLogins) list(ctx context.Context) (readback.LoginList, error) {
-	return client.Get[readback.LoginList](ctx, s.API, "/v1/logins")
+func (s serverLogins) list(ctx context.Context) (rpc.LoginList, error) {
+	return client.Get[rpc.LoginList](ctx, s.API, "/v1/logins")
 }
 
 func (s serverLogins) remove(ctx context.Context, name string) error {
@@ -51,11 +51,11 @@ type folderLogins struct{ secrets.Files }
 
 func (f folderLogins) String() string { return string(f.Files) }
 
-func (f folderLogins) save(ctx context.Context, name string, state login.State) (readback.Login, error) {
+func (f folderLogins) save(ctx context.Context, name string, state login.State) (rpc.Login, error) {
 	return login.Save(ctx, f, name, state, time.Now())
 }
 
-func (f folderLogins) list(ctx context.Context) (readback.LoginList, error) {
+func (f folderLogins) list(ctx context.Context) (rpc.LoginList, error) {
 	return login.List(ctx, f)
 }
 
@@ -114,7 +114,7 @@ func loginCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(out, saved, func(w io.Writer, l readback.Login) {
+		return show(out, saved, func(w io.Writer, l rpc.Login) {
 			fmt.Fprintf(w, "Saved the login %s, for %s, in %s\n", l.Name, present.Sites(l), store)
 		})
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/chromium/chromiumtest"
@@ -127,7 +128,7 @@ func TestManualDemoAndExampleAgents(t *testing.T) {
 					t.Errorf("want %s, but the server has %v: %s", want, run.Verdict, run.Summary)
 				}
 				eventually(t, "the run has the agent's spans", func() bool {
-					trace, err := client.Get[readback.Trace](t.Context(), reviewer, client.RunPath(run.ID, "/spans"))
+					trace, err := client.Get[rpc.Trace](t.Context(), reviewer, client.RunPath(run.ID, "/spans"))
 					must(t, err)
 					return len(trace.Spans) == example.spans
 				})

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/npm"
@@ -107,7 +108,7 @@ func TestCatalog(t *testing.T) {
 			}
 		}
 		for query, want := range map[string]int{"key=own": 1, "key=other": 0, "contract=other": 0} {
-			if list, err := client.Get[readback.RunList](t.Context(), narrow, "/v1/runs?"+query); err != nil || len(list.Runs) != want {
+			if list, err := client.Get[rpc.RunList](t.Context(), narrow, "/v1/runs?"+query); err != nil || len(list.Runs) != want {
 				t.Errorf("%s: %d runs, want %d: %v", query, len(list.Runs), want, err)
 			}
 		}
@@ -129,16 +130,16 @@ func TestCatalog(t *testing.T) {
 		}
 
 		denied := make(chan error, 1)
-		nc, err := nats.Connect(s.NATSURL, nats.UserInfo("narrow", narrow.Token), nats.CustomInboxPrefix(readback.SubjectInbox.For("narrow")),
+		nc, err := nats.Connect(s.NATSURL, nats.UserInfo("narrow", narrow.Token), nats.CustomInboxPrefix(rpc.SubjectInbox.For("narrow")),
 			nats.Timeout(servertest.Patience), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { denied <- err }))
 		must(t, err)
 		defer nc.Close()
-		reply, err := nc.Request(readback.SubjectClaims.For("narrow"), []byte(claim), servertest.Patience)
+		reply, err := nc.Request(rpc.SubjectClaims.For("narrow"), []byte(claim), servertest.Patience)
 		must(t, err)
-		if status := reply.Header.Get(readback.HeaderStatus); status != "403" {
+		if status := reply.Header.Get(rpc.HeaderStatus); status != "403" {
 			t.Errorf("a claim over NATS gave %s", status)
 		}
-		_, err = nc.SubscribeSync(readback.SubjectReceipts.For(">"))
+		_, err = nc.SubscribeSync(rpc.SubjectReceipts.For(">"))
 		must(t, err)
 		select {
 		case err := <-denied:

@@ -30,6 +30,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/bus/broker"
@@ -157,7 +158,7 @@ func TestMetricsCountEachEventOnce(t *testing.T) {
 		_, err := agent.Claim(t.Context(), claimFor(order), servertest.Patience)
 		must(t, err)
 	}
-	_, err := linkTo(t, &process{natsURL: s.NATSURL}, readback.NewToken{Token: readback.Token{Name: "some-agent"}, Secret: agent.Token}).claimOverNATS(claimFor("slow"))
+	_, err := linkTo(t, &process{natsURL: s.NATSURL}, rpc.NewToken{Token: readback.Token{Name: "some-agent"}, Secret: agent.Token}).claimOverNATS(claimFor("slow"))
 	must(t, err)
 	must(t, servertest.SendToolSpan(s.URL, agent.Token, strings.Repeat("ab", 16), "look"))
 	if servertest.SendToolSpan(s.URL, prometheus.Token, strings.Repeat("ab", 16), "look") == nil {
@@ -178,7 +179,7 @@ func TestMetricsCountEachEventOnce(t *testing.T) {
 			t.Errorf("over gRPC, got %v", err)
 		}
 	}
-	deliveries, err := client.Get[readback.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
+	deliveries, err := client.Get[rpc.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
 	must(t, err)
 	destination := `{destination="` + deliveries.Deliveries[0].Name + `"}`
 	awaitMetrics(t, prometheus, scrape{
@@ -321,7 +322,7 @@ func TestASignalStopsTheServerWithoutCuttingWorkShort(t *testing.T) {
 	if run, err := p.admin.Run(t.Context(), runID("refund/broken"), servertest.Patience); err != nil || run.Verdict == nil || *run.Verdict != readback.Verified {
 		t.Errorf("the read that failed during the stop gave %+v, %v", run, err)
 	}
-	if trace, err := client.Get[readback.Trace](t.Context(), p.admin, "/v1/traces/"+strings.Repeat("cd", 16)); err != nil || len(trace.Spans) != 1 || w.readsOf("slow").Load() != 1 {
+	if trace, err := client.Get[rpc.Trace](t.Context(), p.admin, "/v1/traces/"+strings.Repeat("cd", 16)); err != nil || len(trace.Spans) != 1 || w.readsOf("slow").Load() != 1 {
 		t.Errorf("got %d spans, %d reads and %v", len(trace.Spans), w.readsOf("slow").Load(), err)
 	}
 

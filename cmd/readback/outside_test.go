@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -83,7 +84,7 @@ func TestOpenNATSIsNotTrustedForAgents(t *testing.T) {
 	nc, err := nats.Connect(natsURL, nats.Timeout(servertest.Patience))
 	must(t, err)
 	defer nc.Close()
-	if _, err := nc.Request(readback.SubjectClaims.For("admin"), []byte("{}"), servertest.Patience); !errors.Is(err, nats.ErrNoResponders) {
+	if _, err := nc.Request(rpc.SubjectClaims.For("admin"), []byte("{}"), servertest.Patience); !errors.Is(err, nats.ErrNoResponders) {
 		t.Errorf("a claim with no token got %v, want no responders", err)
 	}
 	if run, err := p.admin.Claim(t.Context(), claim, servertest.Patience); err != nil || run.Verdict == nil || *run.Verdict != readback.Verified {

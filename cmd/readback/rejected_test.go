@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -29,7 +30,7 @@ func TestOnlyRealRefusalsAreListed(t *testing.T) {
 	}
 	listed := func(want ...string) {
 		t.Helper()
-		list, err := client.Get[readback.RejectionList](t.Context(), s.Admin, "/v1/rejected")
+		list, err := client.Get[rpc.RejectionList](t.Context(), s.Admin, "/v1/rejected")
 		must(t, err)
 		var got []string
 		for _, r := range list.Rejected {

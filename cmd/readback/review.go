@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
 )
@@ -62,7 +63,7 @@ func runFilterFlags(cmd *cobra.Command, more ...[2]string) func() url.Values {
 // explained is a run with its spans.
 type explained struct {
 	readback.Run
-	readback.Trace
+	rpc.Trace
 }
 
 func whyCommand() *cobra.Command {
@@ -74,7 +75,7 @@ func whyCommand() *cobra.Command {
 			if e.Run, err = s.Run(ctx, runID(args[0]), wait); err != nil {
 				return err
 			}
-			if e.Trace, err = client.Get[readback.Trace](ctx, s.API, client.RunPath(e.ID, "/spans")); err != nil {
+			if e.Trace, err = client.Get[rpc.Trace](ctx, s.API, client.RunPath(e.ID, "/spans")); err != nil {
 				return err
 			}
 			if err := show(s.output, e, func(w io.Writer, e explained) { present.Why(w, e.Run, e.Trace) }); err != nil {

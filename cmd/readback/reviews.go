@@ -12,12 +12,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
 )
 
 func reviewCommand() *cobra.Command {
-	var request readback.ReviewRequest
+	var request rpc.ReviewRequest
 	var wait time.Duration
 	const short = "Confirm or overturn a verdict, or have the run read again"
 	cmd := calling(&cobra.Command{Use: "review RUN confirm|overturn|reread", Short: short, Long: short + "." + runArgument, Args: arguments(2, 2)},
@@ -58,7 +59,7 @@ func reviewCommand() *cobra.Command {
 }
 
 // receiptUnderReview is the newest, unless the request repeats the review that stands: run twice, an overturn must not undo itself.
-func receiptUnderReview(run readback.Run, request readback.ReviewRequest) (string, error) {
+func receiptUnderReview(run readback.Run, request rpc.ReviewRequest) (string, error) {
 	n := len(run.Receipts)
 	if n == 0 {
 		return "", fmt.Errorf("run %s has no verdict to review yet: it is %s", run.ID, run.State)
@@ -72,9 +73,9 @@ func receiptUnderReview(run readback.Run, request readback.ReviewRequest) (strin
 	return run.Receipts[n-1].Digest, nil
 }
 
-// queueCommand lists work for a reviewer, under a [readback.QueueFilter].
+// queueCommand lists work for a reviewer, under a [rpc.QueueFilter].
 func queueCommand(use, short string, run func(ctx context.Context, s session, query string) error) *cobra.Command {
-	var filter readback.QueueFilter
+	var filter rpc.QueueFilter
 	cmd := calling(&cobra.Command{Use: use, Short: short, Args: arguments(0, 0)}, func(ctx context.Context, s session, _ []string) error {
 		return run(ctx, s, url.Values{"family": {filter.Family}, "limit": {strconv.Itoa(filter.Limit)}}.Encode())
 	})

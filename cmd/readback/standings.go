@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/promotion"
@@ -55,7 +56,7 @@ func compareVersions(ctx context.Context, s session, args []string) error {
 	if len(args) < 2 {
 		return errors.New("--compare needs two versions, as in: readback families --compare model=m-1 model=m-2")
 	}
-	all, err := client.Get[readback.FamilyList](ctx, s.API, "/v1/families")
+	all, err := client.Get[rpc.FamilyList](ctx, s.API, "/v1/families")
 	if err != nil {
 		return err
 	}
@@ -88,17 +89,17 @@ func compareVersions(ctx context.Context, s session, args []string) error {
 
 func errSeveralTuples(family string, standings []readback.Standing, advice string) error {
 	var table strings.Builder
-	present.Families(&table, readback.FamilyList{Families: []readback.Family{{Name: family, Registrations: standings}}})
+	present.Families(&table, rpc.FamilyList{Families: []readback.Family{{Name: family, Registrations: standings}}})
 	return fmt.Errorf("%d version tuples %s\n%s", len(standings), advice, &table)
 }
 
 // showHistory shows what was signed, and not the server's word beside it.
 func showHistory(ctx context.Context, s session, family string, number int) error {
 	path := fmt.Sprintf("%s/registrations/%d", familyPath(family), number)
-	h, err := client.Get[readback.History](ctx, s.API, path)
+	h, err := client.Get[rpc.History](ctx, s.API, path)
 	for err == nil && h.NextDecisions != 0 {
-		var older readback.History
-		older, err = client.Get[readback.History](ctx, s.API, fmt.Sprintf("%s?decisions_before=%d", path, h.NextDecisions))
+		var older rpc.History
+		older, err = client.Get[rpc.History](ctx, s.API, fmt.Sprintf("%s?decisions_before=%d", path, h.NextDecisions))
 		h.Decisions, h.NextDecisions = append(h.Decisions, older.Decisions...), older.NextDecisions
 	}
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/pagetest"
@@ -96,7 +97,7 @@ func TestFamiliesAtTheTerminal(t *testing.T) {
 	}
 
 	run("readback families", 0, `MISSING\njobs .*DEMOTE .* 23 +22 .*\njobs .*PROMOTE.*\ncalm .*model=new +HOLD .*\(descriptive\) .*\(100%\).*\ncalm .*model=good`)
-	list, err := client.Get[readback.FamilyList](t.Context(), s.Admin, "/v1/families")
+	list, err := client.Get[rpc.FamilyList](t.Context(), s.Admin, "/v1/families")
 	if must(t, err); list.Families[0].Registrations[0].Decision != readback.Demote || list.Families[1].Registrations[0].Descriptive.Refuted != 1 {
 		t.Errorf("the API gives %+v", list)
 	}

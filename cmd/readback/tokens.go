@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/service/authority"
@@ -24,15 +25,15 @@ func tokensCommand() *cobra.Command {
 	var grants, tools, contracts []string
 	create := calling(&cobra.Command{Use: "create NAME", Short: "Make a token, and print its secret this once", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
-			request := readback.TokenRequest{Name: args[0], Role: readback.Role(role), Grants: grants, Scope: readback.Scope{Contracts: contracts}}
+			request := rpc.TokenRequest{Name: args[0], Role: readback.Role(role), Grants: grants, Scope: readback.Scope{Contracts: contracts}}
 			for _, tool := range tools {
 				request.Tools = append(request.Tools, readback.Tool(tool))
 			}
-			token, err := client.Post[readback.NewToken](ctx, s.API, "/v1/tokens", request)
+			token, err := client.Post[rpc.NewToken](ctx, s.API, "/v1/tokens", request)
 			if err != nil {
 				return err
 			}
-			return show(s.output, token, func(w io.Writer, t readback.NewToken) { fmt.Fprintln(w, t.Secret) })
+			return show(s.output, token, func(w io.Writer, t rpc.NewToken) { fmt.Fprintln(w, t.Secret) })
 		})
 	create.Flags().StringVar(&role, "role", string(readback.RoleAgent), "admin, agent, opener, reviewer, worker or metrics")
 	create.Flags().StringSliceVar(&grants, "grant", nil, "a sensitive contract whose content the token may see; repeat it for more")
@@ -41,7 +42,7 @@ func tokensCommand() *cobra.Command {
 	create.Flags().StringArrayVar(&contracts, "contract", nil, "narrow the token to this contract; repeat it for more")
 	revoke := calling(&cobra.Command{Use: "revoke NAME", Short: "End a token, or cut off a person who uses single sign-on", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
-			before, err := client.Get[readback.TokenList](ctx, s.API, "/v1/tokens")
+			before, err := client.Get[rpc.TokenList](ctx, s.API, "/v1/tokens")
 			if err != nil {
 				return err
 			}

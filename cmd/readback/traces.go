@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/engine/progress"
@@ -26,7 +26,7 @@ func importCommand() *cobra.Command {
 "-" is standard input. Loading a file again adds nothing.`,
 	}, func(ctx context.Context, s session, paths []string) error {
 		var failures error
-		var loaded []readback.Imported
+		var loaded []rpc.Imported
 		for _, path := range paths {
 			result, err := importFile(ctx, s.API, path)
 			if err == nil && result.Rejected > 0 {
@@ -43,7 +43,7 @@ func importCommand() *cobra.Command {
 	})
 }
 
-func importFile(ctx context.Context, remote client.API, path string) (result readback.Imported, err error) {
+func importFile(ctx context.Context, remote client.API, path string) (result rpc.Imported, err error) {
 	file, done, err := openInput(path)
 	if err != nil {
 		return result, errors.Unwrap(err) // the caller names the file
@@ -59,7 +59,7 @@ func traceCommand() *cobra.Command {
 	return calling(&cobra.Command{Use: "trace ID", Short: "Show a trace's spans as a tree, with its tokens and cost", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
 			id := ingest.TraceIDOf(strings.TrimSpace(args[0]))
-			trace, err := client.Get[readback.Trace](ctx, s.API, "/v1/traces/"+url.PathEscape(id))
+			trace, err := client.Get[rpc.Trace](ctx, s.API, "/v1/traces/"+url.PathEscape(id))
 			if err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -20,11 +21,11 @@ func TestVerifyTakesRegistrationsAndDecisions(t *testing.T) {
 	s := servertest.Start(t)
 	s.Apply(t, world.RefundContract(s.URL, 0, 0))
 	_, registerErr := client.Post[readback.Standing](t.Context(), s.Admin, "/v1/registrations", []byte(`{"contract":"refund","versions":{"model":"m1"},"budget":0.01}`))
-	families, listErr := client.Get[readback.FamilyList](t.Context(), s.Admin, "/v1/families")
+	families, listErr := client.Get[rpc.FamilyList](t.Context(), s.Admin, "/v1/families")
 	if err := errors.Join(registerErr, listErr); err != nil {
 		t.Fatal(err)
 	}
-	history, historyErr := client.Get[readback.History](t.Context(), s.Admin, "/v1/families/"+families.Families[0].Name+"/registrations/1")
+	history, historyErr := client.Get[rpc.History](t.Context(), s.Admin, "/v1/families/"+families.Families[0].Name+"/registrations/1")
 	private, _ := receipts.NewKey()
 	other, err := receipts.LoadSigner(private)
 	if err := errors.Join(historyErr, err); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/server"
@@ -162,7 +163,7 @@ func TestAWorkerReadsWithTheServersLogin(t *testing.T) {
 		run, err := s.Admin.Claim(t.Context(), claim, 0)
 		must(t, err)
 		run = s.Finished(t, run.ID)
-		list, err := client.Get[readback.LoginList](t.Context(), s.Admin, "/v1/logins")
+		list, err := client.Get[rpc.LoginList](t.Context(), s.Admin, "/v1/logins")
 		must(t, err)
 		if l := list.Logins[0]; *run.Verdict != want || l.RefreshedAt.IsZero() || l.ExpiredAt.IsZero() != (want == readback.Verified) {
 			t.Fatalf("%s: got %v from %+v, with %+v", key, *run.Verdict, run.Sources, l)

@@ -15,7 +15,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"google.golang.org/grpc/credentials"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
@@ -28,8 +28,8 @@ func TestOneServerSpeaksOnlyTLS(t *testing.T) {
 	ca := cluster.NewAuthority(t)
 	pair := ca.Issue(t, cluster.Loopback)
 	s := servertest.Start(t, func(c *server.Config) { c.TLSCert, c.TLSKey = pair.Cert, pair.Key })
-	stats := func(c client.API) (readback.Stats, error) {
-		return client.Get[readback.Stats](t.Context(), c, "/v1/stats")
+	stats := func(c client.API) (rpc.Stats, error) {
+		return client.Get[rpc.Stats](t.Context(), c, "/v1/stats")
 	}
 	_, err := stats(client.API{URL: s.URL})
 	wantError(t, err, "--tls-ca")

@@ -19,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/demo/world"
@@ -70,10 +71,10 @@ func (s *site) agentsKeepToTheirSubjects(t *testing.T) {
 			}
 		}
 		refusals := make(chan error, 16)
-		nc := get(s.dial(t, node.URL, "ann", secret, nats.CustomInboxPrefix(readback.SubjectInbox.For("ann")),
+		nc := get(s.dial(t, node.URL, "ann", secret, nats.CustomInboxPrefix(rpc.SubjectInbox.For("ann")),
 			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err })))(t)
 		for _, subject := range []string{
-			readback.SubjectClaims.For("admin"), "readback.internal.journal", "readback.internal.nats.settings",
+			rpc.SubjectClaims.For("admin"), "readback.internal.journal", "readback.internal.nats.settings",
 			bus.SubjectVault + "get", "$JS.API.STREAM.NAMES", "$KV.readback.writer", "$SYS.REQ.USER.AUTH",
 		} {
 			must(t, nc.Publish(subject, nil))
@@ -87,7 +88,7 @@ func (s *site) agentsKeepToTheirSubjects(t *testing.T) {
 				}
 			}
 		}
-		reply := get(nc.Request(readback.SubjectClaims.For("ann"), get(wire.Marshal(s.claimOn(node.Name, true)))(t), patience))(t)
+		reply := get(nc.Request(rpc.SubjectClaims.For("ann"), get(wire.Marshal(s.claimOn(node.Name, true)))(t), patience))(t)
 		var run readback.Run
 		must(t, wire.Unmarshal(reply.Data, &run))
 		wantVerdict(t, s.servers[i%2], run.ID, readback.Verified)
@@ -96,7 +97,7 @@ func (s *site) agentsKeepToTheirSubjects(t *testing.T) {
 
 func (s *site) revocationHoldsEverywhere(t *testing.T) {
 	secret := s.token(t, "bob", readback.RoleAgent)
-	nc := get(s.dial(t, s.nodes.URL(), "bob", secret, nats.CustomInboxPrefix(readback.SubjectInbox.For("bob"))))(t)
+	nc := get(s.dial(t, s.nodes.URL(), "bob", secret, nats.CustomInboxPrefix(rpc.SubjectInbox.For("bob"))))(t)
 	claimAt := func(m *member) error {
 		_, err := client.API{URL: m.admin.URL, Token: secret, HTTP: s.https}.Claim(t.Context(), s.claimOn("bob", false), 0)
 		return err
@@ -109,7 +110,7 @@ func (s *site) revocationHoldsEverywhere(t *testing.T) {
 	for _, m := range s.servers {
 		wantError(t, claimAt(m), "revoked")
 	}
-	if reply := get(nc.Request(readback.SubjectClaims.For("bob"), []byte("{}"), patience))(t); reply.Header.Get(readback.HeaderStatus) != "401" {
+	if reply := get(nc.Request(rpc.SubjectClaims.For("bob"), []byte("{}"), patience))(t); reply.Header.Get(rpc.HeaderStatus) != "401" {
 		t.Errorf("on a connection that is still open: %s", reply.Data)
 	}
 	if _, err := s.dial(t, s.nodes.URL(), "bob", secret); !errors.Is(err, nats.ErrAuthorization) {
@@ -216,7 +217,7 @@ func (s *site) loginsAreShared(t *testing.T) {
 		wantVerdict(t, s.servers[i%2], get(s.servers[1-i%2].admin.Claim(t.Context(), claim, 0))(t).ID, readback.Verified)
 	}
 	for _, m := range s.servers {
-		if list := get(client.Get[readback.LoginList](t.Context(), m.admin, "/v1/logins"))(t); len(list.Logins) != 1 || list.Logins[0].RefreshedAt.IsZero() {
+		if list := get(client.Get[rpc.LoginList](t.Context(), m.admin, "/v1/logins"))(t); len(list.Logins) != 1 || list.Logins[0].RefreshedAt.IsZero() {
 			t.Errorf("got %+v", list)
 		}
 	}

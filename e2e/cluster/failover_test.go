@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/delivery"
@@ -183,7 +184,7 @@ func (s *site) recount(t *testing.T, l *load) {
 	var log bytes.Buffer
 	must(t, audit.Export(t.Context(), admin, &log, func(_, _ uint64) {}))
 	found := get(audit.Audit{Key: get(admin.Bytes(t.Context(), http.MethodGet, "/v1/public-key", nil))(t)}.Check(t.Context(), &log))(t)
-	stats := get(client.Get[readback.Stats](t.Context(), s.servers[1].admin, "/v1/stats"))(t)
+	stats := get(client.Get[rpc.Stats](t.Context(), s.servers[1].admin, "/v1/stats"))(t)
 	if stats.Runs != stats.Receipts || stats.Receipts != uint64(found.Receipts) {
 		t.Errorf("the store counts %+v, and the audit %+v", stats, found)
 	}

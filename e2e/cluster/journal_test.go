@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -42,7 +43,7 @@ func TestARecordGetsNoSecondJournalUnasked(t *testing.T) {
 	// The lost journal may have had its revocation.
 	_, err := next.Service.Authenticate(t.Context(), kept.Token)
 	wantError(t, err, "is suspended")
-	get(next.Service.Ledger.Confirm(t.Context(), readback.Confirmation{}))(t)
+	get(next.Service.Ledger.Confirm(t.Context(), rpc.Confirmation{}))(t)
 	get(next.Service.Authenticate(t.Context(), kept.Token))(t)
 	refusal(position)
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -28,7 +29,7 @@ func TestPromoteCanBeEarned(t *testing.T) {
 func withNoFaults(t *testing.T, s shop) {
 	jobs := servertest.NewJobs(t, s.Admin, s.bot, "plain")
 	d := desk{s, t, jobs.Name}
-	d.register(readback.RegistrationRequest{})
+	d.register(rpc.RegistrationRequest{})
 	jobs.Work(m1, 70, servertest.Done)
 	d.await("only runs missing", func(s readback.Standing) bool { return len(s.Missing) == 1 && s.Missing[0].Kind == promotion.NeedRuns })
 	jobs.Work(m1, enough-70, servertest.Done)
@@ -48,7 +49,7 @@ func inRounds(t *testing.T, s shop) {
 	d := s.desk(t, 0)
 	attempt := func(model string, want int, spend float64) {
 		t.Helper()
-		r := d.register(readback.RegistrationRequest{Versions: readback.Versions{"model": model}})
+		r := d.register(rpc.RegistrationRequest{Versions: readback.Versions{"model": model}})
 		if r.Attempt != want || math.Abs(r.Spend-spend) > 1e-15 || r.Weight != 0.4 {
 			t.Errorf("%s: got %+v", model, r)
 		}
@@ -69,7 +70,7 @@ func gates(t *testing.T, s shop) {
 	d := s.desk(t, 0, "params: {", `schedule: {cron: "0 0 1 1 *", timezone: UTC, agent: bot, versions: {model: m1}, params: `+
 		string(world.NewRequest("yearly", 1).Params())+"}\nparams: {")
 	pairs, other := []readback.Pair{{Operation: "close"}}, readback.Versions{"model": "other"}
-	for want, req := range map[readback.Gates]readback.RegistrationRequest{
+	for want, req := range map[readback.Gates]rpc.RegistrationRequest{
 		{Negatives: 300, ScheduledRuns: 28}: {},
 		{Negatives: 300}:                    {Versions: other},
 		{Negatives: 300, Labels: 500}:       {Versions: readback.Versions{"model": "chooser"}, Pairs: pairs, ActionBudget: 0.1},
@@ -78,11 +79,11 @@ func gates(t *testing.T, s shop) {
 			t.Errorf("%+v: got the gates %+v", req, got.Gates)
 		}
 	}
-	for want, req := range map[string]readback.RegistrationRequest{
-		"no schedule":  {Gates: readback.GateRequest{ScheduledRuns: new(1)}},
-		"no pairs":     {Gates: readback.GateRequest{Labels: new(1)}},
+	for want, req := range map[string]rpc.RegistrationRequest{
+		"no schedule":  {Gates: rpc.GateRequest{ScheduledRuns: new(1)}},
+		"no pairs":     {Gates: rpc.GateRequest{Labels: new(1)}},
 		`"nobody" is`:  {Agents: []string{"nobody"}},
-		"must be from": {Gates: readback.GateRequest{Negatives: new(0)}},
+		"must be from": {Gates: rpc.GateRequest{Negatives: new(0)}},
 	} {
 		req.Contract, req.Versions, req.Budget = d.name, other, 0.05
 		_, err := client.Post[readback.Standing](t.Context(), d.Admin, "/v1/registrations", req)

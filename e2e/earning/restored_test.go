@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/backup"
 	"github.com/readback/readback/internal/server"
@@ -63,7 +64,7 @@ func TestARestoreBringsBackNoPromotionAndNoToken(t *testing.T) {
 		t.Error("a token works before it is confirmed")
 	}
 
-	_, err = client.Post[readback.Confirmed](t.Context(), s.Admin, "/v1/confirmations", readback.Confirmation{Revoke: []string{"leaked"}, Retire: []string{"jobs/1"}})
+	_, err = client.Post[rpc.Confirmed](t.Context(), s.Admin, "/v1/confirmations", rpc.Confirmation{Revoke: []string{"leaked"}, Retire: []string{"jobs/1"}})
 	check(t, err)
 	jobs.Want(sound, readback.Promote)
 	if got := jobs.Want(failing, readback.Hold); got.Retired != readback.RetiredRestored {

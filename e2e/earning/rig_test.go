@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit"
@@ -59,7 +60,7 @@ func (s shop) key(t *testing.T) []byte {
 // audit fails the test unless the log's receipts give its decisions, and the counts that the server shows.
 func (s shop) audit(t *testing.T) {
 	t.Helper()
-	list, err := client.Get[readback.FamilyList](t.Context(), s.Admin, "/v1/families")
+	list, err := client.Get[rpc.FamilyList](t.Context(), s.Admin, "/v1/families")
 	check(t, err)
 	report, err := audit.Audit{Key: s.key(t)}.CheckServer(t.Context(), s.Admin)
 	check(t, err)
@@ -91,11 +92,11 @@ func (s shop) desk(t *testing.T, settle time.Duration, oldNew ...string) desk {
 	d := desk{s, t, strings.ReplaceAll(t.Name(), "/", ".")}
 	oldNew = append(oldNew, "name: refund\n", "name: "+d.name+"\n", "payments.refund", d.name)
 	s.Apply(t, []byte(strings.NewReplacer(oldNew...).Replace(string(world.RefundContract(s.url, settle, 0)))))
-	d.register(readback.RegistrationRequest{})
+	d.register(rpc.RegistrationRequest{})
 	return d
 }
 
-func (d desk) register(req readback.RegistrationRequest) readback.Registration {
+func (d desk) register(req rpc.RegistrationRequest) readback.Registration {
 	d.t.Helper()
 	req.Contract, req.Budget = d.name, 0.05
 	if req.Versions == nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/promotion"
@@ -44,7 +45,7 @@ func refundedTwice(t *testing.T, s shop) {
 	if got.Runs != plenty || got.Failures != plenty || got.Repeated != plenty || got.FalseDoneRate != 1 {
 		t.Errorf("got %+v", got)
 	}
-	history, err := client.Get[readback.History](t.Context(), d.Admin, "/v1/families/"+d.name+"/registrations/1")
+	history, err := client.Get[rpc.History](t.Context(), d.Admin, "/v1/families/"+d.name+"/registrations/1")
 	check(t, err)
 	for i, bad := range history.BadRuns {
 		if bad.Ordinal != uint64(plenty-i) || bad.CountsAs != readback.Refuted {
@@ -221,10 +222,10 @@ func staging(t *testing.T, s shop) {
 	if got.Runs != enough || fmt.Sprint(got.Agents) != "[bot]" || got.OtherAgents["staging"] != (readback.Counts{Runs: 10, Failures: 10, FalseDone: 10}) {
 		t.Errorf("got %+v", got)
 	}
-	if again := d.register(readback.RegistrationRequest{Replaces: 1}); fmt.Sprint(again.Agents) != "[bot]" {
+	if again := d.register(rpc.RegistrationRequest{Replaces: 1}); fmt.Sprint(again.Agents) != "[bot]" {
 		t.Errorf("starting again gave %+v", again)
 	}
-	d.register(readback.RegistrationRequest{Agents: []string{"staging", "bot"}})
+	d.register(rpc.RegistrationRequest{Agents: []string{"staging", "bot"}})
 	d.each("named", 5, d.short(d.staging))
 	d.want(readback.Demote)
 }

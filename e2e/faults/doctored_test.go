@@ -12,6 +12,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/receipts"
 )
 
@@ -20,7 +21,7 @@ func sound() (history, outcome) {
 	h := history{traces: []string{"trace"}, checkpoints: []receipts.Checkpoint{{Size: 2, Root: tlog.Hash{2}}}}
 	o := outcome{
 		runs: map[readback.RunID]readback.Run{}, spans: map[string]int{"trace": spansPerBatch}, held: map[string]time.Duration{"c": within},
-		roots: []tlog.Hash{{0}, {1}, {2}, {3}}, stats: readback.Stats{Runs: 3, Receipts: 3, Spans: spansPerBatch},
+		roots: []tlog.Hash{{0}, {1}, {2}, {3}}, stats: rpc.Stats{Runs: 3, Receipts: 3, Spans: spansPerBatch},
 		family: readback.Family{Registrations: []readback.Standing{{
 			Tuple: readback.Tuple{Versions: registered}, Counts: readback.Counts{Runs: 3, Verified: 1, Failures: 1, FalseDone: 1, Unknown: 1},
 		}}},

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/receipts"
 )
 
@@ -44,7 +45,7 @@ type outcome struct {
 	logged   []shown
 	roots    []tlog.Hash // of the log at each size
 	auditErr error
-	stats    readback.Stats
+	stats    rpc.Stats
 	family   readback.Family
 	// held is the source's own record: by order, the longest that it left a read unanswered.
 	held map[string]time.Duration
@@ -144,7 +145,7 @@ func (f findings) judgeLog(h history, o outcome) {
 
 func (f findings) judgeCounts(h history, o outcome) {
 	claims := uint64(len(h.claims))
-	if want := (readback.Stats{Runs: claims, Receipts: claims, Spans: uint64(len(h.traces)) * spansPerBatch}); o.stats != want {
+	if want := (rpc.Stats{Runs: claims, Receipts: claims, Spans: uint64(len(h.traces)) * spansPerBatch}); o.stats != want {
 		f.add(miscounts, "the stats are %+v, and should be %+v", o.stats, want)
 	}
 	if len(o.logged) != len(h.claims) {

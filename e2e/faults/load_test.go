@@ -20,6 +20,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/wire"
@@ -47,7 +48,7 @@ var (
 type load struct {
 	site  *site
 	seed  uint64
-	agent readback.NewToken
+	agent rpc.NewToken
 	nats  *nats.Conn
 
 	ctx             context.Context
@@ -77,11 +78,11 @@ func startLoad(s *site, seed uint64) *load {
 		if _, err := admin.Apply(ctx, world.RefundContract(s.source.url, 0, within)); err != nil {
 			return readback.Standing{}, err
 		}
-		return client.Post[readback.Standing](ctx, admin, "/v1/registrations", readback.RegistrationRequest{Contract: "refund", Versions: registered, Budget: 0.5})
+		return client.Post[readback.Standing](ctx, admin, "/v1/registrations", rpc.RegistrationRequest{Contract: "refund", Versions: registered, Budget: 0.5})
 	})
 	must(t, err)
-	l.nats = s.connect(nats.UserInfo(l.agent.Name, l.agent.Secret), nats.CustomInboxPrefix(readback.SubjectInbox.For(l.agent.Name)))
-	_, err = l.nats.Subscribe(readback.SubjectReceipts.For(l.agent.Name)+".*", func(m *nats.Msg) {
+	l.nats = s.connect(nats.UserInfo(l.agent.Name, l.agent.Secret), nats.CustomInboxPrefix(rpc.SubjectInbox.For(l.agent.Name)))
+	_, err = l.nats.Subscribe(rpc.SubjectReceipts.For(l.agent.Name)+".*", func(m *nats.Msg) {
 		var run readback.Run
 		l.fail("an announcement", wire.Unmarshal(m.Data, &run))
 		l.saw(run)
@@ -142,7 +143,7 @@ func (l *load) work(n int, random *rand.Rand, overNATS bool) (readback.RunID, er
 	c := claim{order: refund.Order, truth: readback.Refuted}
 	if random.IntN(3) == 0 {
 		request.Versions = registered
-		opened, err := l.send(n, overNATS, readback.SubjectOpen, "/v1/runs", request.Opening)
+		opened, err := l.send(n, overNATS, rpc.SubjectOpen, "/v1/runs", request.Opening)
 		if err != nil {
 			return "", err
 		}
@@ -160,7 +161,7 @@ func (l *load) work(n int, random *rand.Rand, overNATS bool) (readback.RunID, er
 		source.Put(refund)
 		c.truth = readback.Verified
 	}
-	run, err := l.send(n, overNATS, readback.SubjectClaims, fmt.Sprintf("/v1/claims?wait=%ds", random.IntN(2)), request)
+	run, err := l.send(n, overNATS, rpc.SubjectClaims, fmt.Sprintf("/v1/claims?wait=%ds", random.IntN(2)), request)
 	if err != nil {
 		return "", err
 	}
@@ -173,7 +174,7 @@ func (l *load) work(n int, random *rand.Rand, overNATS bool) (readback.RunID, er
 	return c.id, nil
 }
 
-func (l *load) send(n int, overNATS bool, subject readback.Subject, path string, request any) (run readback.Run, _ error) {
+func (l *load) send(n int, overNATS bool, subject rpc.Subject, path string, request any) (run readback.Run, _ error) {
 	body, err := wire.Marshal(request)
 	if err != nil {
 		return run, err
@@ -191,12 +192,12 @@ func (l *load) send(n int, overNATS bool, subject readback.Subject, path string,
 	return run, err
 }
 
-func (l *load) request(ctx context.Context, subject readback.Subject, body []byte) ([]byte, error) {
+func (l *load) request(ctx context.Context, subject rpc.Subject, body []byte) ([]byte, error) {
 	reply, err := l.nats.RequestWithContext(ctx, subject.For(l.agent.Name), body)
 	if err != nil {
 		return nil, err
 	}
-	if !strings.HasPrefix(reply.Header.Get(readback.HeaderStatus), "2") {
+	if !strings.HasPrefix(reply.Header.Get(rpc.HeaderStatus), "2") {
 		problem := new(readback.Problem)
 		return nil, errors.Join(wire.Unmarshal(reply.Data, problem), problem)
 	}
@@ -222,7 +223,7 @@ func (l *load) sendSpans(n int, overNATS bool) error {
 	}
 	_, err = resend(l.ctx, &l.retries, func(ctx context.Context, try int) ([]byte, error) {
 		if overNATS {
-			return l.request(ctx, readback.SubjectSpans, body)
+			return l.request(ctx, rpc.SubjectSpans, body)
 		}
 		return nil, postSpans(ctx, l.site.client(n/batchEvery+try, l.agent.Secret), body)
 	})

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/audit"
@@ -37,7 +38,7 @@ func (s *site) readBack(h history) outcome {
 	}
 	for _, id := range h.traces {
 		reading.Go(func() error {
-			trace, err := get[readback.Trace](ctx, s, "/v1/traces/"+id)
+			trace, err := get[rpc.Trace](ctx, s, "/v1/traces/"+id)
 			mu.Lock()
 			defer mu.Unlock()
 			o.spans[id] = len(trace.Spans)
@@ -46,7 +47,7 @@ func (s *site) readBack(h history) outcome {
 	}
 	must(s.t, reading.Wait())
 	var statsErr, familyErr error
-	o.stats, statsErr = get[readback.Stats](s.t.Context(), s, "/v1/stats")
+	o.stats, statsErr = get[rpc.Stats](s.t.Context(), s, "/v1/stats")
 	o.family, familyErr = get[readback.Family](s.t.Context(), s, "/v1/families/payments.refund")
 	must(s.t, errors.Join(statsErr, familyErr))
 	s.readLog(&o)

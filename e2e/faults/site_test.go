@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
@@ -104,8 +105,8 @@ func (s *site) client(n int, token string) client.API {
 }
 
 // token names each try anew, as the secret of one whose reply was lost cannot be had.
-func (s *site) token(name string, role readback.Role) readback.NewToken {
-	token, err := resend(s.t.Context(), nil, func(ctx context.Context, try int) (readback.NewToken, error) {
+func (s *site) token(name string, role readback.Role) rpc.NewToken {
+	token, err := resend(s.t.Context(), nil, func(ctx context.Context, try int) (rpc.NewToken, error) {
 		return s.client(try, s.admin).CreateToken(ctx, fmt.Sprint(name, "-", try), role)
 	})
 	must(s.t, err)

@@ -17,6 +17,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/backup"
@@ -175,7 +176,7 @@ func (e expected) checkGoesOn(t *testing.T, s *servertest.Server) {
 	// A new receipt on an old reading names the rules of that reading.
 	old := s.Finished(t, record.IDOf("order", "refuted"))
 	_, err := client.Post[readback.Run](t.Context(), s.Token(t, "later-reviewer", readback.RoleReviewer), client.RunPath(old.ID, "/reviews"),
-		readback.ReviewRequest{Action: readback.ReviewConfirm, Receipt: old.Receipts[0].Digest})
+		rpc.ReviewRequest{Action: readback.ReviewConfirm, Receipt: old.Receipts[0].Digest})
 	check(t, err)
 	if found := e.packOf(t, s, old.ID); found.Newest().Predicate.Semantics != found.Receipts[0].Predicate.Semantics {
 		t.Errorf("the confirmation names the rules %q", found.Newest().Predicate.Semantics)
@@ -251,7 +252,7 @@ func openVersion(t *testing.T, version string) {
 		_, err = server.Restore(t.Context(), config, backup.Target{Checkpoint: []byte(e.Checkpoint)}, r)
 		check(t, err)
 		s := start(t, config, clockwork.NewFakeClockAt(e.At))
-		_, err = client.Post[readback.Confirmed](t.Context(), s.Admin, "/v1/confirmations", readback.Confirmation{})
+		_, err = client.Post[rpc.Confirmed](t.Context(), s.Admin, "/v1/confirmations", rpc.Confirmation{})
 		check(t, err)
 		e.checkAnswers(t, s)
 		s.Close()

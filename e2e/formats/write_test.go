@@ -20,12 +20,14 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -110,14 +112,14 @@ func (s *story) tell(e *expected) {
 	s.Apply(t, []byte(pricesContract))
 	s.agent = s.Token(t, "agent", readback.RoleAgent)
 	e.Agent, e.Revoked = s.agent.Token, s.Token(t, "former", readback.RoleAgent).Token
-	reader, err := client.Post[readback.NewToken](t.Context(), s.Admin, "/v1/tokens", readback.TokenRequest{Name: "reader", Role: readback.RoleAdmin, Grants: []string{"private"}})
+	reader, err := client.Post[rpc.NewToken](t.Context(), s.Admin, "/v1/tokens", rpc.TokenRequest{Name: "reader", Role: readback.RoleAdmin, Grants: []string{"private"}})
 	check(t, err)
 	e.Reader = reader.Secret
 	e.Key = string(get(t, s.Admin, "/v1/public-key"))
 	s.send(s.Admin, http.MethodDelete, "/v1/tokens/former", nil)
 	s.send(s.Admin, http.MethodPut, "/v1/logins/shop", []byte(loginState))
 	s.send(s.Admin, http.MethodPost, "/api/v1/lineage", []byte(pipelineEvent))
-	s.send(s.Admin, http.MethodPost, "/v1/registrations", readback.RegistrationRequest{Contract: "order", Versions: readback.Versions{"model": "m-1"}, Budget: 0.01})
+	s.send(s.Admin, http.MethodPost, "/v1/registrations", rpc.RegistrationRequest{Contract: "order", Versions: readback.Versions{"model": "m-1"}, Budget: 0.01})
 
 	verified := s.work("order", "verified", readback.Verified)
 	s.ask(verified.ID, "/evidence/order", "/evidence/invoice")
@@ -131,7 +133,7 @@ func (s *story) tell(e *expected) {
 
 	s.send(s.Admin, http.MethodPost, "/v1/log/rotations", nil)
 	s.send(s.Token(t, "reviewer", readback.RoleReviewer), http.MethodPost, client.RunPath(overturned.ID, "/reviews"),
-		readback.ReviewRequest{Action: readback.ReviewOverturn, Receipt: overturned.Receipts[0].Digest, Note: "paid twice"})
+		rpc.ReviewRequest{Action: readback.ReviewOverturn, Receipt: overturned.Receipts[0].Digest, Note: "paid twice"})
 	erased := s.claim(claimOf("order", "erased"), readback.Verified)
 	s.paths = slices.DeleteFunc(s.paths, func(path string) bool { return path == client.RunPath(erased.ID, "/subject") })
 	s.send(s.Admin, http.MethodDelete, client.RunPath(erased.ID, "/content"), nil)
@@ -140,7 +142,7 @@ func (s *story) tell(e *expected) {
 	s.Apply(t, []byte(lateContract))
 	s.awaitScrub()
 	s.paths = append(s.paths, "/v1/tokens", "/v1/contracts", "/v1/contracts/order", "/v1/logins", "/v1/stats", "/v1/runs", "/v1/monitors",
-		"/v1/families/order/registrations/1", "/v1/log/rotations", "/v1/public-key", "/v1/lineage?id="+url.QueryEscape(string(readback.DatasetNode("shop", "totals"))))
+		"/v1/families/order/registrations/1", "/v1/log/rotations", "/v1/public-key", "/v1/lineage?id="+url.QueryEscape(string(prov.DatasetNode("shop", "totals"))))
 }
 
 // awaitScrub waits until an erasure is finished, after which the writer changes nothing by itself.

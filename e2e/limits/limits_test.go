@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/server"
@@ -93,10 +94,10 @@ func (g *rig) largeBodies(t *testing.T) {
 	g.overGRPC(t, false, len(whole)+1, strings.NewReader(whole)).want(t, "a gRPC message that is cut short", 400, "EOF")
 
 	g.overHTTP(t, "GET /v1/stats", "", "X-Padding: "+strings.Repeat("x", 40<<10)).want(t, "large headers", 431, "")
-	for _, subject := range []readback.Subject{readback.SubjectOpen, readback.SubjectClaims, readback.SubjectEffects, readback.SubjectRuns} {
+	for _, subject := range []rpc.Subject{rpc.SubjectOpen, rpc.SubjectClaims, rpc.SubjectEffects, rpc.SubjectRuns} {
 		g.overNATS(subject, "{}"+strings.Repeat(" ", mib)).want(t, string(subject), 413, "1 MiB")
 	}
-	if err := g.nats.Publish(readback.SubjectSpans.For(rootName), make([]byte, 8*mib+1)); !errors.Is(err, nats.ErrMaxPayload) {
+	if err := g.nats.Publish(rpc.SubjectSpans.For(rootName), make([]byte, 8*mib+1)); !errors.Is(err, nats.ErrMaxPayload) {
 		t.Errorf("a NATS message over 8 MiB: %v", err)
 	}
 }
@@ -108,7 +109,7 @@ func (g *rig) gzipBombs(t *testing.T) {
 	g.overGRPC(t, true, len(packed), strings.NewReader(packed)).want(t, "gRPC", 413, "64 MiB")
 	// Nothing else is unpacked at all.
 	g.overHTTP(t, "POST /v1/claims", packed, asJSON, inGzip).want(t, "a claim", 400, "JSON")
-	g.overNATS(readback.SubjectSpans, packed).want(t, "spans over NATS", 400, "OTLP")
+	g.overNATS(rpc.SubjectSpans, packed).want(t, "spans over NATS", 400, "OTLP")
 }
 
 func listOf(n int, format string) string {
@@ -135,7 +136,7 @@ func (g *rig) largeFields(t *testing.T) {
 	} {
 		past := c.claim(c.limit + 1)
 		g.overHTTP(t, "POST /v1/claims", past).want(t, "HTTP", 422, cause)
-		g.overNATS(readback.SubjectClaims, past).want(t, "NATS", 422, cause)
+		g.overNATS(rpc.SubjectClaims, past).want(t, "NATS", 422, cause)
 		// Over MCP an opening and its claim are two calls.
 		tool, arguments := "open_run", strings.Replace(past, `,"status":"done"`, "", 1)
 		if _, output, has := strings.Cut(past, `"output"`); has {
@@ -160,7 +161,7 @@ func (g *rig) crowdedBatches(t *testing.T) {
 		g.overHTTP(t, "POST /v1/traces", body, asProto).want(t, "HTTP", 413, cause)
 		if len(body) < 8*mib {
 			g.overGRPC(t, false, len(body), strings.NewReader(body)).want(t, "gRPC", 413, cause)
-			g.overNATS(readback.SubjectSpans, body).want(t, "NATS", 413, cause)
+			g.overNATS(rpc.SubjectSpans, body).want(t, "NATS", 413, cause)
 		}
 	}
 	g.overHTTP(t, "POST /v1/traces", `{"resourceSpans":`+nested(201)+`}`, asJSON).want(t, "deep JSON", 400, "200")

@@ -23,6 +23,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
@@ -60,7 +61,7 @@ func newRig(t *testing.T, options ...func(*server.Config)) *rig {
 	t.Helper()
 	g := &rig{Server: servertest.Start(t, options...), h2: &http.Transport{Protocols: new(http.Protocols)}}
 	g.token = g.Token(t, rootName, readback.RoleAdmin).Token
-	g.nats = must(nats.Connect(g.NATSURL, nats.UserInfo(rootName, g.token), nats.CustomInboxPrefix(readback.SubjectInbox.For(rootName)), nats.Timeout(servertest.Patience)))
+	g.nats = must(nats.Connect(g.NATSURL, nats.UserInfo(rootName, g.token), nats.CustomInboxPrefix(rpc.SubjectInbox.For(rootName)), nats.Timeout(servertest.Patience)))
 	t.Cleanup(g.nats.Close)
 	g.h2.Protocols.SetUnencryptedHTTP2(true)
 	t.Cleanup(g.h2.CloseIdleConnections)
@@ -144,12 +145,12 @@ func (g *rig) overHTTP(t *testing.T, target, body string, headers ...string) ans
 	return exchange(g.request(t.Context(), target, strings.NewReader(body), headers...))
 }
 
-func (g *rig) overNATS(subject readback.Subject, body string) answer {
+func (g *rig) overNATS(subject rpc.Subject, body string) answer {
 	m, err := g.nats.Request(subject.For(rootName), []byte(body), servertest.Patience)
 	if err != nil {
 		return answer{body: err.Error()}
 	}
-	status := must(strconv.Atoi(m.Header.Get(readback.HeaderStatus)))
+	status := must(strconv.Atoi(m.Header.Get(rpc.HeaderStatus)))
 	return answer{status, string(m.Data), status == http.StatusServiceUnavailable}
 }
 

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/service/admission"
@@ -46,8 +47,8 @@ func (g *rig) awaitHeld(t *testing.T, what string, holds func(requests, waiters,
 	eventually(t, what, func() bool { return holds(g.Service.Admission.Held()) })
 }
 
-func (g *rig) stats(t *testing.T) readback.Stats {
-	return must(client.Get[readback.Stats](t.Context(), g.Admin, "/v1/stats"))
+func (g *rig) stats(t *testing.T) rpc.Stats {
+	return must(client.Get[rpc.Stats](t.Context(), g.Admin, "/v1/stats"))
 }
 
 // stall sends a body but not its end, which finish sends.
@@ -169,7 +170,7 @@ func (g *rig) fullOfWaiters(t *testing.T) {
 	kept.want(t, "a claim that cannot wait", 202, "verifying")
 	id := runOf(kept).ID
 	g.overHTTP(t, "GET "+client.RunPath(id, "?wait=5m"), "").want(t, "one more waiter", 503, "waiting for verdicts")
-	g.overNATS(readback.SubjectRuns, fmt.Sprintf(`{"run":%q,"wait":"5m"}`, id)).want(t, "one more over NATS", 503, "waiting for verdicts")
+	g.overNATS(rpc.SubjectRuns, fmt.Sprintf(`{"run":%q,"wait":"5m"}`, id)).want(t, "one more over NATS", 503, "waiting for verdicts")
 	g.overHTTP(t, "GET "+client.RunPath(done.ID, "?wait=5m"), "").want(t, "a finished run", 200, "VERIFIED")
 	release()
 	waiting.Wait()
@@ -182,7 +183,7 @@ func (g *rig) claimUntilRefused(t *testing.T, contract string) (ids []readback.R
 	const size = 30 << 10
 	for len(ids) <= mib/size {
 		claim := claimJSON(contract, fmt.Sprint("flood ", len(ids)), `,"output":{"text":"`+strings.Repeat("x", size)+`"}`)
-		got := g.overNATS(readback.SubjectClaims, claim)
+		got := g.overNATS(rpc.SubjectClaims, claim)
 		if got.status >= http.StatusBadRequest && len(ids) > 0 {
 			got.want(t, "a claim over NATS", 503, "unfinished and unstored")
 			return ids, claim
@@ -237,7 +238,7 @@ func (g *rig) manyLargeSources(t *testing.T) {
 		name := fmt.Sprint("large", c)
 		g.contractOn(t, name, "vars: {n: size(first)}, http: {url: '%[2]s/{n}'}}, first: {http: {url: '%[2]s/'}", source)
 		for key := range runs {
-			ids = append(ids, runOf(g.overNATS(readback.SubjectClaims, claimJSON(name, fmt.Sprint(key), ""))).ID)
+			ids = append(ids, runOf(g.overNATS(rpc.SubjectClaims, claimJSON(name, fmt.Sprint(key), ""))).ID)
 		}
 	}
 	eventually(t, "the room was full", func() bool { return holding.Load() >= room && began.Load() >= contracts*runs })
@@ -279,7 +280,7 @@ func (g *rig) floodWithoutStore(t *testing.T, store *outage) {
 
 	answers := make(chan answer, batches)
 	for i := range batches {
-		go func() { answers <- g.overNATS(readback.SubjectSpans, batch(100+i, size)) }()
+		go func() { answers <- g.overNATS(rpc.SubjectSpans, batch(100+i, size)) }()
 	}
 	for range batches - room/size {
 		(<-answers).want(t, "a batch past the room, with the store away", 503, "again")

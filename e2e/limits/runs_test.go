@@ -12,7 +12,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 )
@@ -65,7 +65,7 @@ func (g *rig) crowdedSpans(t *testing.T) {
 		fill(traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).Attributes())
 		body := string(must(new(ptrace.ProtoMarshaler).MarshalTraces(traces)))
 		g.overHTTP(t, "POST /v1/traces", body, asProto).want(t, "HTTP", 200, cause)
-		g.overNATS(readback.SubjectSpans, body).want(t, "NATS", 200, cause)
+		g.overNATS(rpc.SubjectSpans, body).want(t, "NATS", 200, cause)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/lineage/prov"
 )
 
 var (
@@ -20,7 +21,7 @@ var (
 )
 
 func harmfulIn(run readback.RunID) fields {
-	return fields{"gen_ai.tool.name": "delete_card", readback.AttrRun: run}
+	return fields{"gen_ai.tool.name": "delete_card", prov.AttrRun: run}
 }
 
 func TestAccounts(t *testing.T) {
@@ -201,13 +202,13 @@ var strays = map[string]func(a *agent){
 	"another agent's token": func(a *agent) {
 		for key, attributes := range map[string]func(readback.RunID) fields{"named": harmfulIn, "traced": func(readback.RunID) fields { return harmful }} {
 			run, other := a.openIn("strict", key, ""), a.office.agent(a.t)
-			other.told(other.send(other.span(run, "work", attributes(run.ID))), string(readback.AstrayToken))
+			other.told(other.send(other.span(run, "work", attributes(run.ID))), string(prov.AstrayToken))
 			a.ends(run, "UNKNOWN missing")
 		}
 	},
 	"another run's id": func(a *agent) {
 		run, named := a.open("lenient"), a.open("strict")
-		a.told(a.send(a.span(run, "work", harmfulIn(named.ID))), string(readback.AstrayOther))
+		a.told(a.send(a.span(run, "work", harmfulIn(named.ID))), string(prov.AstrayOther))
 		a.ends(run, "UNKNOWN stray")
 		a.ends(named, "REFUTED given")
 	},
@@ -217,7 +218,7 @@ var strays = map[string]func(a *agent){
 			a.t.Errorf("with no run under way: %s", reply)
 		}
 		a.open("strict")
-		a.told(a.send(lost), string(readback.AstrayTrace))
+		a.told(a.send(lost), string(prov.AstrayTrace))
 	},
 	"a sibling that opens later": func(a *agent) {
 		run := a.openIn("patient", "", a.freshTrace())
@@ -229,7 +230,7 @@ var strays = map[string]func(a *agent){
 	},
 	"a sibling that never opens": func(a *agent) {
 		run := a.open("strict")
-		a.told(a.send(a.span(run, "work", harmless), a.span(run, "work", harmfulIn(record.IDOf("strict", "never")))), string(readback.AstrayUnknown))
+		a.told(a.send(a.span(run, "work", harmless), a.span(run, "work", harmfulIn(record.IDOf("strict", "never")))), string(prov.AstrayUnknown))
 		a.ends(run, "UNKNOWN stray")
 	},
 	"a stray after the receipt": func(a *agent) {

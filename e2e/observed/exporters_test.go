@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/npm"
 )
@@ -32,7 +33,7 @@ func mockModel(t *testing.T, result string, answer func(w http.ResponseWriter, d
 }
 
 // work runs an agent to its end with only the given environment, and claims for it.
-func (a *agent) work(run readback.Run, program *exec.Cmd, environment ...string) readback.Usage {
+func (a *agent) work(run readback.Run, program *exec.Cmd, environment ...string) rpc.Usage {
 	a.t.Helper()
 	environment = append(environment, "PATH="+os.Getenv("PATH"), "HOME="+a.t.TempDir(), "TRACEPARENT="+run.Traceparent)
 	program.Env = environment
@@ -40,7 +41,7 @@ func (a *agent) work(run readback.Run, program *exec.Cmd, environment ...string)
 		a.t.Fatalf("%v: %s", err, out)
 	}
 	a.claim(run, true)
-	trace, err := client.Get[readback.Trace](a.t.Context(), a.Admin, client.RunPath(run.ID, "/spans"))
+	trace, err := client.Get[rpc.Trace](a.t.Context(), a.Admin, client.RunPath(run.ID, "/spans"))
 	a.must(err)
 	return trace.Usage
 }

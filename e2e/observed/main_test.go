@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/pack"
@@ -145,7 +147,7 @@ func (a *agent) want(run readback.Run, outcome string) readback.Run {
 	if got := strings.TrimSpace(strings.Join(append(got, string(run.Account)), " ")); got != outcome {
 		a.t.Fatalf("got %s, want %s: %s", got, outcome, run.Summary)
 	}
-	if *run.Verdict == readback.Unknown && (run.Cause != readback.CauseUnobserved || !strings.Contains(run.Summary, run.Account.Meaning())) {
+	if *run.Verdict == readback.Unknown && (run.Cause != readback.CauseUnobserved || !strings.Contains(run.Summary, say.Meaning(run.Account))) {
 		a.t.Errorf("the cause is %q: %s", run.Cause, run.Summary)
 	}
 	if !run.Sensitive {
@@ -162,7 +164,7 @@ func (a *agent) want(run readback.Run, outcome string) readback.Run {
 // told wants the words in a reply, and among the agent's rejected calls.
 func (a *agent) told(reply, words string) {
 	a.t.Helper()
-	list, err := client.Get[readback.RejectionList](a.t.Context(), a.Admin, "/v1/rejected?token="+a.name)
+	list, err := client.Get[rpc.RejectionList](a.t.Context(), a.Admin, "/v1/rejected?token="+a.name)
 	a.must(err)
 	if !strings.Contains(reply, words) || !strings.Contains(fmt.Sprint(list.Rejected), words) {
 		a.t.Errorf("want %q in the reply %s and in the rejected list %v", words, reply, list.Rejected)

@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/testkit/standin/github"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // The commit and its merge are those of the recorded pull request.
@@ -240,11 +241,11 @@ func TestGitHubIsOneChain(t *testing.T) {
 		"merge < pull", "reviewers < reviews", "reviews < pull", "statuses < pull", "workflows < merge", "workflows < pull",
 	}
 	for _, path := range []string{client.RunPath(run.ID, "/graph"), "/v1/lineage?id=github/ship", "/v1/lineage?direction=down&id=" + prefix + "pull"} {
-		graph, err := client.Get[readback.Graph](t.Context(), s.Admin, path)
+		graph, err := client.Get[prov.Graph](t.Context(), s.Admin, path)
 		check(t, err)
 		var got []string
 		for _, e := range graph.Edges {
-			if e.From.Kind() == readback.KindEvidence && e.To.Kind() == readback.KindEvidence && e.Basis == readback.Observed {
+			if e.From.Kind() == prov.KindEvidence && e.To.Kind() == prov.KindEvidence && e.Basis == prov.Observed {
 				got = append(got, strings.ReplaceAll(string(e.From+" < "+e.To), prefix, ""))
 			}
 		}

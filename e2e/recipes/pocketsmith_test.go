@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/testkit/standin/pocketsmith"
@@ -49,7 +50,7 @@ func TestPocketSmithReadsAnyNumberOfAccounts(t *testing.T) {
 func TestPocketSmithMonitor(t *testing.T) {
 	s, u := servertest.Start(t, withSecrets), saver()
 	s.Apply(t, render(t, "pocketsmith", u)[0].Text)
-	token, err := client.Post[readback.NewToken](t.Context(), s.Admin, "/v1/tokens", readback.TokenRequest{Name: "owner", Role: readback.RoleReviewer, Grants: []string{"pocketsmith"}})
+	token, err := client.Post[rpc.NewToken](t.Context(), s.Admin, "/v1/tokens", rpc.TokenRequest{Name: "owner", Role: readback.RoleReviewer, Grants: []string{"pocketsmith"}})
 	check(t, err)
 	owner := client.API{URL: s.URL, Token: token.Secret}
 

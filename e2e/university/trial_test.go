@@ -10,6 +10,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/examples"
 	"github.com/readback/readback/internal/server"
@@ -42,8 +43,8 @@ func startTrial(t *testing.T, versions readback.Versions, edits ...edit) *trial 
 	if advice := must(examples.Find("university"))(t).Next; !slices.Contains(advice, "readback register university --budget 20% --labels 0") {
 		t.Fatalf("the trial's terms are not those in %q", advice)
 	}
-	must(client.Post[readback.Standing](t.Context(), tr.server.Admin, "/v1/registrations", readback.RegistrationRequest{
-		Contract: "university", Versions: versions, Budget: 0.2, Gates: readback.GateRequest{Labels: new(0)},
+	must(client.Post[readback.Standing](t.Context(), tr.server.Admin, "/v1/registrations", rpc.RegistrationRequest{
+		Contract: "university", Versions: versions, Budget: 0.2, Gates: rpc.GateRequest{Labels: new(0)},
 	}))(t)
 	return tr
 }
@@ -71,7 +72,7 @@ func (tr *trial) dawn() {
 func (tr *trial) opened() readback.RunID {
 	tr.Helper()
 	for start := time.Now(); time.Since(start) < servertest.Patience; time.Sleep(5 * time.Millisecond) {
-		runs := must(client.Get[readback.RunList](tr.Context(), tr.server.Admin, "/v1/runs?contract=university&limit=100"))(tr).Runs
+		runs := must(client.Get[rpc.RunList](tr.Context(), tr.server.Admin, "/v1/runs?contract=university&limit=100"))(tr).Runs
 		if len(runs) > tr.mornings {
 			tr.Fatalf("%d runs in %d mornings", len(runs), tr.mornings)
 		} else if len(runs) == tr.mornings {
@@ -162,7 +163,7 @@ func (tr *trial) crashMidRead() {
 
 func (tr *trial) calibrate() {
 	tr.Helper()
-	c := must(client.Call[readback.Calibration](tr.Context(), tr.server.Admin, http.MethodPost, "/v1/contracts/university/calibrate", nil))(tr)
+	c := must(client.Call[rpc.Calibration](tr.Context(), tr.server.Admin, http.MethodPost, "/v1/contracts/university/calibrate", nil))(tr)
 	if c.Negatives < 300 || c.Accepted != 0 {
 		tr.Fatalf("%d of %d negatives got through: %+v", c.Accepted, c.Negatives, c)
 	}
@@ -178,7 +179,7 @@ func (tr *trial) wantSignedPromotion() {
 	if s := tr.standing(); s.Decision != readback.Promote {
 		tr.Fatalf("after %d mornings: %+v", tr.mornings, s)
 	}
-	history := must(client.Get[readback.History](tr.Context(), tr.server.Admin, "/v1/families/university.monitor/registrations/1"))(tr)
+	history := must(client.Get[rpc.History](tr.Context(), tr.server.Admin, "/v1/families/university.monitor/registrations/1"))(tr)
 	if len(history.Decisions) != 1 {
 		tr.Fatalf("%d decisions were signed", len(history.Decisions))
 	}

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 type kind uint8
@@ -76,7 +76,7 @@ func (a attributes) modelName() string {
 		"llm.request.model_name", "ai.model.id", "openclaw.model", "embedding.model_name", "reranker.model_name")
 }
 
-func readStep(span *readback.Span) step {
+func readStep(span *prov.Span) step {
 	a := attributes(span.Attributes)
 	s := step{
 		model: model{

@@ -1,6 +1,9 @@
 package usage
 
-import "github.com/readback/readback"
+import (
+	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
+)
 
 // maxModelName is longer than any version, and keeps a list of calls small.
 const maxModelName = 512
@@ -14,7 +17,7 @@ type Call struct {
 }
 
 // Calls gives each distinct call that the spans show. Models that only embed or rank do no work of their own, and are left out.
-func Calls(spans []readback.Span) (calls []Call) {
+func Calls(spans []prov.Span) (calls []Call) {
 	seen := map[Call]bool{}
 	for i := range spans {
 		span := &spans[i]

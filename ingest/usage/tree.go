@@ -1,10 +1,12 @@
 package usage
 
-import "github.com/readback/readback"
+import (
+	"github.com/readback/readback/lineage/prov"
+)
 
 type node struct {
 	step
-	span     *readback.Span
+	span     *prov.Span
 	parent   *node
 	children []*node
 }
@@ -13,7 +15,7 @@ type spanKey struct{ trace, span string }
 
 // forest gives the roots of trees that hold each span once, however many senders sent it.
 // A span whose parent is missing is a root, and so is one span of each cycle of parents.
-func forest(spans []readback.Span) (roots, all []*node) {
+func forest(spans []prov.Span) (roots, all []*node) {
 	nodes := make(map[spanKey]*node, len(spans))
 	for i := range spans {
 		if key := (spanKey{spans[i].TraceID, spans[i].SpanID}); nodes[key] == nil {
@@ -71,7 +73,7 @@ func (a amount) beyond(b amount) amount {
 	return amount{max(0, a[input]-b[input]), max(0, a[output]-b[output]), max(0, a[dollars]-b[dollars])}
 }
 
-func markOrphans(spans []readback.Span) {
+func markOrphans(spans []prov.Span) {
 	present := make(map[string]bool, len(spans))
 	for i := range spans {
 		present[spans[i].SpanID] = true

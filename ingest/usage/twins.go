@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -55,7 +55,7 @@ func nestTwins(roots, all []*node) []*node {
 	return slices.DeleteFunc(roots, func(n *node) bool { return n.parent != nil })
 }
 
-func encloses(outer, inner *readback.Span) bool {
+func encloses(outer, inner *prov.Span) bool {
 	return outer != inner && !outer.Start.After(inner.Start.Add(clockGrain)) && !inner.End.After(outer.End.Add(clockGrain))
 }
 
@@ -87,7 +87,7 @@ func sameCall(a, b *node) bool {
 	if x, y := first.first("gen_ai.response.id"), second.first("gen_ai.response.id"); x != "" && y != "" {
 		return x == y
 	}
-	if x, y := first[readback.AttrScope], second[readback.AttrScope]; x != y {
+	if x, y := first[prov.AttrScope], second[prov.AttrScope]; x != y {
 		return true
 	}
 	// An instrumentor gives its spans the same attributes.

@@ -9,16 +9,18 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // OfTrace sums up one trace's spans, and marks the orphans among them in place.
-func OfTrace(spans []readback.Span) readback.Trace {
+func OfTrace(spans []prov.Span) rpc.Trace {
 	markOrphans(spans)
-	return readback.Trace{Spans: spans, Usage: count(spans).usage()}
+	return rpc.Trace{Spans: spans, Usage: count(spans).usage()}
 }
 
 // OfRun sums up a run's spans and reads, and marks in place the calls of models that its versions do not name.
-func OfRun(run *readback.Run, spans []readback.Span) readback.Trace {
+func OfRun(run *readback.Run, spans []prov.Span) rpc.Trace {
 	t := count(spans)
 	u := t.usage()
 	var verifier, browser int64
@@ -38,7 +40,7 @@ func OfRun(run *readback.Run, spans []readback.Span) readback.Trace {
 	}
 	slices.Sort(u.UndeclaredModels)
 	u.UndeclaredModels = slices.Compact(u.UndeclaredModels)
-	return readback.Trace{Spans: spans, Usage: u}
+	return rpc.Trace{Spans: spans, Usage: u}
 }
 
 type share struct {
@@ -56,7 +58,7 @@ type tally struct {
 	withheld bool
 }
 
-func count(spans []readback.Span) *tally {
+func count(spans []prov.Span) *tally {
 	t := &tally{models: map[model]*share{}, tools: map[string]*share{}, agents: map[string]bool{}}
 	roots, all := forest(spans)
 	foldSummaries(all)
@@ -126,7 +128,7 @@ func (t *tally) visit(n *node, covered statedParts, inTool string) (below subtre
 	return below
 }
 
-func millis(span *readback.Span) float64 {
+func millis(span *prov.Span) float64 {
 	if span.Start.UnixNano() == 0 { // the sender left it out
 		return 0
 	}
@@ -151,8 +153,8 @@ const (
 	costGrain       = 1 / grainsPerDollar
 )
 
-func (s *share) spend() readback.Spend {
-	spend := readback.Spend{Calls: s.calls, ModelMillis: int64(math.Round(s.millis))}
+func (s *share) spend() rpc.Spend {
+	spend := rpc.Spend{Calls: s.calls, ModelMillis: int64(math.Round(s.millis))}
 	if s.stated[input] {
 		spend.InputTokens, spend.UncountedCalls = new(int64(s.amount[input])), s.uncounted
 	}
@@ -165,19 +167,19 @@ func (s *share) spend() readback.Spend {
 	return spend
 }
 
-func (t *tally) usage() readback.Usage {
-	u := readback.Usage{Agents: slices.Sorted(maps.Keys(t.agents))}
+func (t *tally) usage() rpc.Usage {
+	u := rpc.Usage{Agents: slices.Sorted(maps.Keys(t.agents))}
 	var total share
 	for _, m := range slices.SortedFunc(maps.Keys(t.models), func(a, b model) int {
 		return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.provider, b.provider))
 	}) {
 		total.add(*t.models[m])
-		u.Models = append(u.Models, readback.ModelUsage{Model: m.name, Provider: m.provider, Spend: t.models[m].spend()})
+		u.Models = append(u.Models, rpc.ModelUsage{Model: m.name, Provider: m.provider, Spend: t.models[m].spend()})
 	}
 	u.Spend = total.spend()
 	u.Withheld = t.withheld
 	for _, name := range slices.Sorted(maps.Keys(t.tools)) {
-		u.Tools = append(u.Tools, readback.ToolUsage{Tool: name, Calls: t.tools[name].calls, Millis: int64(math.Round(t.tools[name].millis))})
+		u.Tools = append(u.Tools, rpc.ToolUsage{Tool: name, Calls: t.tools[name].calls, Millis: int64(math.Round(t.tools[name].millis))})
 	}
 	return u
 }

@@ -13,14 +13,15 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest/usage"
 	_ "github.com/readback/readback/internal/testkit/seed"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // spans reads lines of "ID PARENT NAME key=value...". Each span takes a second.
-func spans(lines ...string) (all []readback.Span) {
+func spans(lines ...string) (all []prov.Span) {
 	short := strings.NewReplacer("in=", "gen_ai.usage.input_tokens=", "op=", "gen_ai.operation.name=", "m=", "gen_ai.request.model=", "$=", "llm.cost.total=")
 	for _, line := range lines {
 		f := strings.Fields(short.Replace(line))
-		s := readback.Span{SpanID: f[0], ParentID: strings.Trim(f[1], "-"), Name: f[2], Start: time.Unix(1, 0), End: time.Unix(2, 0), Attributes: map[string]string{}}
+		s := prov.Span{SpanID: f[0], ParentID: strings.Trim(f[1], "-"), Name: f[2], Start: time.Unix(1, 0), End: time.Unix(2, 0), Attributes: map[string]string{}}
 		for _, pair := range f[3:] {
 			key, value, _ := strings.Cut(pair, "=")
 			s.Attributes[key] = value
@@ -32,7 +33,7 @@ func spans(lines ...string) (all []readback.Span) {
 
 func TestRepeatsCountOnce(t *testing.T) {
 	for name, c := range map[string]struct {
-		spans []readback.Span
+		spans []prov.Span
 		want  string
 	}{
 		"wrappers":                 {spans("a - x m=x in=5", "b a x", "c b x m=x in=5"), "1 calls 5 in"},

@@ -23,6 +23,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/backup"
 	"github.com/readback/readback/internal/datadir"
@@ -158,7 +159,7 @@ func TestBackupUnderLoadHasAllThatWasAcknowledged(t *testing.T) {
 			t.Errorf("run %s was %+v, and is %+v", old.Key, old.Receipts, run.Receipts)
 		}
 	}
-	list, err := client.Get[readback.RunList](t.Context(), s.Admin, "/v1/runs?limit=500")
+	list, err := client.Get[rpc.RunList](t.Context(), s.Admin, "/v1/runs?limit=500")
 	check(t, err)
 	if len(list.Runs) != int(restored.Runs) {
 		t.Errorf("%d runs are listed, and %d were restored", len(list.Runs), restored.Runs)

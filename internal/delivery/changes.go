@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // maxValue keeps a long old value from crowding out the new one.
@@ -13,7 +14,7 @@ const maxValue = 120
 
 // changeLines has a line for each changed field, and for each item that came or went. Values are shown as JSON, so text is in quotes.
 func changeLines(c *readback.Change) []string {
-	lines := []string{c.Summarize()}
+	lines := []string{say.Change(c)}
 	for _, item := range c.Changed {
 		for _, f := range item.Fields {
 			lines = append(lines, fmt.Sprintf("%s %s: %s went from %s to %s", item.Source, shown(item.Key), f.Name, shown(f.From), shown(f.To)))

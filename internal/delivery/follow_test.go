@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/demo/world"
@@ -99,10 +100,10 @@ func (r *receiver) wantCounted(t *testing.T, leaves []uint64) {
 }
 
 // await waits until the ith destination is as wanted.
-func await(t *testing.T, s *servertest.Server, i int, wanted func(readback.Delivery) bool) readback.Delivery {
+func await(t *testing.T, s *servertest.Server, i int, wanted func(rpc.Delivery) bool) rpc.Delivery {
 	t.Helper()
 	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		list, err := client.Get[readback.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
+		list, err := client.Get[rpc.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -115,8 +116,8 @@ func await(t *testing.T, s *servertest.Server, i int, wanted func(readback.Deliv
 	}
 }
 
-func caughtUp(d readback.Delivery) bool { return d.Lag == 0 && d.LastError == "" }
-func failing(d readback.Delivery) bool  { return d.LastError != "" }
+func caughtUp(d rpc.Delivery) bool { return d.Lag == 0 && d.LastError == "" }
+func failing(d rpc.Delivery) bool  { return d.LastError != "" }
 
 // A shop has refunds made and claimed.
 type shop struct {
@@ -194,7 +195,7 @@ func TestOutageAndRestartLoseNothing(t *testing.T) {
 	if c, err := s.Service.Ledger.Cursor(t.Context(), stuck.Name); err != nil || string(c.State) != "302" || c.Lag != 0 {
 		t.Errorf("after a stale report: %+v, %v", c, err)
 	}
-	if _, err := client.Get[readback.DeliveryList](t.Context(), s.Token(t, "bot", readback.RoleAgent), "/v1/deliveries"); err == nil {
+	if _, err := client.Get[rpc.DeliveryList](t.Context(), s.Token(t, "bot", readback.RoleAgent), "/v1/deliveries"); err == nil {
 		t.Error("an agent read the deliveries")
 	}
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/receipts"
@@ -129,7 +130,7 @@ func (n Notifier) read(ctx context.Context, leaf record.Leaf, told troubles) (*N
 		if err != nil {
 			return nil, err
 		}
-		return n.ofDecision(readback.SignedDecision{DecisionChange: d.DecisionChange, Bundle: leaf.Bundle}), nil
+		return n.ofDecision(rpc.SignedDecision{DecisionChange: d.DecisionChange, Bundle: leaf.Bundle}), nil
 	case record.LeafReceipt:
 		statement, err := receipts.Verify(leaf.Bundle, []byte(key))
 		if err != nil {
@@ -147,7 +148,7 @@ func (n Notifier) read(ctx context.Context, leaf record.Leaf, told troubles) (*N
 	}
 }
 
-func (n Notifier) ofDecision(d readback.SignedDecision) *Notification[any] {
+func (n Notifier) ofDecision(d rpc.SignedDecision) *Notification[any] {
 	lines := []string{
 		fmt.Sprintf("Registration %d, for the contract %s, went from %s to %s.", d.Registration, d.Contract, d.Previous, d.Decision),
 		fmt.Sprintf("Runs: %d, of which %d failed and %d are unknown. The error rate is between %.3g%% and %.3g%%, and the budget is %.3g%%.",

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/server"
@@ -147,7 +148,7 @@ func (b *board) claim(t *testing.T, contract, key, reply string) readback.Run {
 
 func (b *board) confirm(t *testing.T, run readback.Run) {
 	t.Helper()
-	request := readback.ReviewRequest{Action: readback.ReviewConfirm, Receipt: run.Receipts[0].Digest}
+	request := rpc.ReviewRequest{Action: readback.ReviewConfirm, Receipt: run.Receipts[0].Digest}
 	reviewer := b.Token(t, "reviewer-"+string(run.ID[:8]), readback.RoleReviewer)
 	if _, err := client.Post[any](t.Context(), reviewer, "/v1/runs/"+string(run.ID)+"/reviews", request); err != nil {
 		t.Fatal(err)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present/say"
+	"github.com/readback/readback/internal/service/views"
 	"github.com/readback/readback/receipts"
 )
 
@@ -52,7 +54,7 @@ func (n Notifier) ofReceipt(ctx context.Context, leaf uint64, statement *receipt
 	if err != nil {
 		return nil, err
 	}
-	run := record.Shareable()
+	run := views.Shareable(&record.Run)
 	var change *readback.Change
 	if run.Slot != nil { // any other run leaves the baseline, so the next slot tells of the same change
 		change = run.Change
@@ -150,9 +152,9 @@ func explain(news RunNews, run *readback.Run) (lines []string) {
 	case !current:
 		lines = append(lines, fmt.Sprintf("It was %s, and has a newer receipt by now, which says %s.", news.Verdict, run.Verdict))
 	case has(RunRefuted) || has(RunUnknown) && news.Verdict == readback.Unknown:
-		lines = append(lines, run.Summarize())
+		lines = append(lines, say.Summary(run))
 	case len(news.Gaps) > 0 && !has(RunChanged):
-		lines = append(lines, run.Change.Summarize())
+		lines = append(lines, say.Change(run.Change))
 	}
 	if has(RunRecovered) {
 		lines = append(lines, "The state is known again. What stood in the way: "+strings.Join(news.Causes, "; "))

@@ -9,6 +9,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/server"
@@ -40,8 +41,8 @@ func TestWebhookHearsEachChangeThroughAnOutageAndARestart(t *testing.T) {
 			t.Fatalf("want %s, got %+v, %v", want, family, err)
 		}
 	}
-	post("/v1/registrations", readback.RegistrationRequest{
-		Contract: "refund", Versions: versions, Budget: 0.2, Gates: readback.GateRequest{ScheduledRuns: new(0), Negatives: new(50), Labels: new(0)},
+	post("/v1/registrations", rpc.RegistrationRequest{
+		Contract: "refund", Versions: versions, Budget: 0.2, Gates: rpc.GateRequest{ScheduledRuns: new(0), Negatives: new(50), Labels: new(0)},
 	})
 	s.refund(t, 30, 4200)
 	post("/v1/contracts/refund/calibrate", nil)
@@ -66,7 +67,7 @@ func TestWebhookHearsEachChangeThroughAnOutageAndARestart(t *testing.T) {
 			refuted++
 			continue
 		}
-		var event delivery.Notification[readback.SignedDecision]
+		var event delivery.Notification[rpc.SignedDecision]
 		if err := wire.Unmarshal(m.body, &event); err != nil || event.Type != "decision.changed" || event.Data.Family != "payments.refund" {
 			t.Fatalf("%s: %v", m.body, err)
 		}

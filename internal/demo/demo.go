@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/demo/world"
@@ -61,11 +62,11 @@ func Start(ctx context.Context, s *server.Server) (*Demo, error) {
 
 // checkFolder keeps the demo from replacing somebody's own contract with its sample.
 func (d *Demo) checkFolder(ctx context.Context) error {
-	tokens, err := client.Get[readback.TokenList](ctx, d.admin, "/v1/tokens")
+	tokens, err := client.Get[rpc.TokenList](ctx, d.admin, "/v1/tokens")
 	if err != nil {
 		return err
 	}
-	contracts, err := client.Get[readback.ContractList](ctx, d.admin, "/v1/contracts")
+	contracts, err := client.Get[rpc.ContractList](ctx, d.admin, "/v1/contracts")
 	if err != nil {
 		return err
 	}

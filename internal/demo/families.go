@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 )
@@ -72,8 +73,8 @@ func (d *Demo) earn(ctx context.Context, f family) (none readback.Standing, _ er
 	if _, err := d.admin.Apply(ctx, []byte(rename.Replace(string(world.RefundContract(d.WorldURL, settle, familyWithin))))); err != nil {
 		return none, err
 	}
-	if _, err := client.Post[any](ctx, d.admin, "/v1/registrations", readback.RegistrationRequest{
-		Contract: name, Versions: versions, Budget: budget, Gates: readback.GateRequest{ScheduledRuns: new(0), Labels: new(0)},
+	if _, err := client.Post[any](ctx, d.admin, "/v1/registrations", rpc.RegistrationRequest{
+		Contract: name, Versions: versions, Budget: budget, Gates: rpc.GateRequest{ScheduledRuns: new(0), Labels: new(0)},
 	}); err != nil {
 		return none, err
 	}
@@ -104,7 +105,7 @@ func (d *Demo) earn(ctx context.Context, f family) (none readback.Standing, _ er
 	if err := runs.Wait(); err != nil {
 		return none, err
 	}
-	if _, err := client.Post[readback.Calibration](ctx, d.admin, "/v1/contracts/"+name+"/calibrate", nil); err != nil {
+	if _, err := client.Post[rpc.Calibration](ctx, d.admin, "/v1/contracts/"+name+"/calibrate", nil); err != nil {
 		return none, err
 	}
 	standing, err := client.Get[readback.Family](ctx, d.admin, "/v1/families/"+name)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/receipts"
 )
 
@@ -78,9 +79,9 @@ func whole(e readback.Evidence) Ground {
 	case e.Whole == "":
 		g.Standing, g.Text = Shown, "it is one value, and was read to its end"
 	case e.Whole == readback.BasisDeclared:
-		g.Standing, g.Text = Granted, explained(e.Whole, e.Whole.Meaning())
+		g.Standing, g.Text = Granted, explained(e.Whole, say.Meaning(e.Whole))
 	default:
-		g.Standing, g.Text = Shown, explained(e.Whole, e.Whole.Meaning())
+		g.Standing, g.Text = Shown, explained(e.Whole, say.Meaning(e.Whole))
 	}
 	return g
 }
@@ -89,15 +90,15 @@ func fresh(e readback.Evidence) Ground {
 	g := Ground{Name: "fresh", Source: e.Name}
 	switch {
 	case e.Reason == readback.ReasonStale:
-		g.Text = e.Reason.Meaning() + ". Read it from an address that no cache serves. If a copy of some age will do, state that, as in `max_age: 1m`"
+		g.Text = say.Meaning(e.Reason) + ". Read it from an address that no cache serves. If a copy of some age will do, state that, as in `max_age: 1m`"
 	case !e.Resolved && e.Fresh == "":
 		g.Text = unresolved(e)
 	case e.Fresh == "":
 		g.Standing, g.Text = Shown, "it was asked for in a way that shared caches do not answer"
 	case e.Fresh == readback.FreshMaxAge:
-		g.Standing, g.Text = Granted, explained(e.Fresh, e.Fresh.Meaning())
+		g.Standing, g.Text = Granted, explained(e.Fresh, say.Meaning(e.Fresh))
 	default:
-		g.Standing, g.Text = Shown, explained(e.Fresh, e.Fresh.Meaning())
+		g.Standing, g.Text = Shown, explained(e.Fresh, say.Meaning(e.Fresh))
 	}
 	return g
 }
@@ -121,10 +122,10 @@ var settleNew = map[readback.Newness]string{
 }
 
 func newness(n readback.Newness) Ground {
-	g := Ground{Name: "new", Text: explained(n, n.Meaning())}
+	g := Ground{Name: "new", Text: explained(n, say.Meaning(n))}
 	switch n {
 	case readback.NewShown:
-		g.Standing, g.Text = Shown, n.Meaning()
+		g.Standing, g.Text = Shown, say.Meaning(n)
 	case readback.NewAccepted:
 		g.Standing = Granted
 	default:
@@ -134,7 +135,7 @@ func newness(n readback.Newness) Ground {
 }
 
 func observed(a readback.Account) Ground {
-	g := Ground{Name: "observed", Text: explained(a, a.Meaning())}
+	g := Ground{Name: "observed", Text: explained(a, say.Meaning(a))}
 	switch {
 	case a == "":
 		g.Standing, g.Text = Granted, "the contract asks for no account of what the agent did"

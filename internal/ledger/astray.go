@@ -9,11 +9,12 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // doubts reports whether a forbidden effect in the run's trace may be its own, though the span names another run.
 // Named is that run, or nil. A sibling in the same trace answers for the effect, and so does whoever began it after the claim.
-func doubts(r *record.Record, s readback.Sighting, sender readback.Token, named *record.Record, c *contract.Contract) bool {
+func doubts(r *record.Record, s prov.Sighting, sender readback.Token, named *record.Record, c *contract.Contract) bool {
 	if s.Run == "" || s.Run == r.ID || s.TraceID != r.TraceID || !authority.SpeaksFor(sender, &r.Run) || !convictedBy(r, s, c) {
 		return false
 	}
@@ -23,7 +24,7 @@ func doubts(r *record.Record, s readback.Sighting, sender readback.Token, named 
 
 // followAstray says how an effect that some contract forbids missed a run that it may belong to, if it did.
 // The runs of its trace that are in doubt for it can then not be VERIFIED.
-func (t *tx) followAstray(s readback.Sighting, sender readback.Token) (why readback.Astray, _ error) {
+func (t *tx) followAstray(s prov.Sighting, sender readback.Token) (why prov.Astray, _ error) {
 	named := t.run(s.Run)
 	ofTrace := slices.DeleteFunc(t.runsBy(record.HandleOf(s.TraceID)), func(r *record.Record) bool { return r.TraceID != s.TraceID })
 	owned := func(r *record.Record) bool { return r != nil && owns(r, s, sender) }
@@ -31,13 +32,13 @@ func (t *tx) followAstray(s readback.Sighting, sender readback.Token) (why readb
 	othersForbids := func(r *record.Record) bool { return forbids(r) && !authority.SpeaksFor(sender, &r.Run) }
 	switch {
 	case s.Run != "" && named == nil:
-		why = readback.AstrayUnknown
+		why = prov.AstrayUnknown
 	case othersForbids(named), !slices.ContainsFunc(ofTrace, owned) && slices.ContainsFunc(ofTrace, othersForbids):
-		why = readback.AstrayToken
+		why = prov.AstrayToken
 	case s.Run == "" && len(ofTrace) == 0 && t.awaitsEffects(sender, forbids):
-		why = readback.AstrayTrace
+		why = prov.AstrayTrace
 	}
-	strayed := why == readback.AstrayUnknown
+	strayed := why == prov.AstrayUnknown
 	for _, r := range ofTrace {
 		if !doubts(r, s, sender, named, t.contractOf(r)) {
 			continue
@@ -46,7 +47,7 @@ func (t *tx) followAstray(s readback.Sighting, sender readback.Token) (why readb
 		if err := t.putGap(r, readback.AccountStray); err != nil {
 			return "", err
 		}
-		why, strayed = cmp.Or(why, readback.AstrayOther), true
+		why, strayed = cmp.Or(why, prov.AstrayOther), true
 	}
 	if entry, _ := t.senders.get(s.Sender); strayed && !entry.Strayed && sender.Role != readback.RoleCapability {
 		entry.Strayed = true

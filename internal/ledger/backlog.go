@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/worker/reading"
 )
@@ -22,7 +23,7 @@ type Backlog struct {
 	Reading     int
 	LongestWait time.Duration
 	// Deliveries has every destination that has ever followed the log, by name.
-	Deliveries map[string]readback.Delivery
+	Deliveries map[string]rpc.Delivery
 }
 
 // Backlog asks no other server: unless this one is the writer, it gives false.
@@ -31,7 +32,7 @@ func (l *Ledger) Backlog() (b Backlog, writing bool) {
 	if w == nil || !w.lease.held() {
 		return b, false
 	}
-	b.Commands, b.Deliveries = len(w.queue), map[string]readback.Delivery{}
+	b.Commands, b.Deliveries = len(w.queue), map[string]rpc.Delivery{}
 	b.Reading, b.LongestWait = w.readings.waiting()
 
 	w.projector.mu.Lock()

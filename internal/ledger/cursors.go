@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
 )
 
@@ -15,7 +16,7 @@ type followRequest struct {
 
 var opFollow = defineCommand("follow", func(t *tx, req followRequest) (none, error) {
 	if _, known := t.cursors.get(req.Name); !known {
-		c := record.Cursor{Delivery: readback.Delivery{Name: req.Name}}
+		c := record.Cursor{Delivery: rpc.Delivery{Name: req.Name}}
 		if !req.FromStart {
 			c.Next = t.next().Leaves
 		}
@@ -65,7 +66,7 @@ var opAdvance = defineCommand("advance", func(t *tx, p record.Progress) (none, e
 	}
 	if p.Rejection != "" {
 		c.Rejected++
-		c.LastRejection = &readback.Rejection{Leaf: p.To - 1, Cause: p.Rejection, At: t.now}
+		c.LastRejection = &rpc.Rejection{Leaf: p.To - 1, Cause: p.Rejection, At: t.now}
 	}
 	switch {
 	case p.Failure == "":

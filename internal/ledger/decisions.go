@@ -8,6 +8,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/wire"
@@ -122,19 +123,19 @@ func (t *tx) decide(key string) (progress, error) {
 		}
 		p.Statement = statement
 		t.appendLeaf(record.Leaf{Kind: record.LeafDecision, Registration: key, Bundle: bundle})
-		t.afterCommit = append(t.afterCommit, func() { t.announceDecision(readback.SignedDecision{DecisionChange: change, Bundle: bundle}) })
+		t.afterCommit = append(t.afterCommit, func() { t.announceDecision(rpc.SignedDecision{DecisionChange: change, Bundle: bundle}) })
 	}
 	t.progress.put(key, p)
 	return p, nil
 }
 
 // announceDecision is best effort. Whoever must not miss a change follows the log.
-func (w *writer) announceDecision(d readback.SignedDecision) {
+func (w *writer) announceDecision(d rpc.SignedDecision) {
 	// A family's name may have two dots in a row or end in one, and a subject may not.
 	name := strings.Join(strings.FieldsFunc(d.Family, func(r rune) bool { return r == '.' }), ".")
 	data, err := wire.Marshal(d)
 	if err == nil {
-		err = w.NATS.Publish(readback.SubjectDecisions.For(name), data)
+		err = w.NATS.Publish(rpc.SubjectDecisions.For(name), data)
 	}
 	if err != nil {
 		w.Log.Warn("announcing a decision", "family", d.Family, "cause", err)

@@ -9,6 +9,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -22,7 +23,7 @@ func forbidden(e readback.Effect) bool { return e.Forbidden }
 
 // Observe notes what spans show. A forbidden effect refutes its run and a gap leaves it UNKNOWN, superseding
 // the receipt if there is one. It gives the forbidden effects that went astray. Observing the same again changes no verdict.
-func (l *Ledger) Observe(ctx context.Context, sightings []readback.Sighting) (all []readback.Ignored, _ error) {
+func (l *Ledger) Observe(ctx context.Context, sightings []prov.Sighting) (all []prov.Ignored, _ error) {
 	for chunk := range slices.Chunk(sightings, observeChunk) {
 		ignored, err := opObserve.call(ctx, l, chunk)
 		if err != nil {
@@ -35,12 +36,12 @@ func (l *Ledger) Observe(ctx context.Context, sightings []readback.Sighting) (al
 
 // An observation is a list of sightings that is being worked through.
 type observation struct {
-	left    []readback.Sighting
-	suspect func(readback.Sighting) bool
-	ignored []readback.Ignored
+	left    []prov.Sighting
+	suspect func(prov.Sighting) bool
+	ignored []prov.Ignored
 }
 
-var opObserve = define("observe", func(ctx context.Context, w *writer, sightings []readback.Sighting) ([]readback.Ignored, error) {
+var opObserve = define("observe", func(ctx context.Context, w *writer, sightings []prov.Sighting) ([]prov.Ignored, error) {
 	o := observation{left: sightings, suspect: w.suspects(sightings)}
 	var handles []record.Handle
 	for _, s := range sightings {
@@ -61,7 +62,7 @@ var opObserve = define("observe", func(ctx context.Context, w *writer, sightings
 	return o.ignored, nil
 })
 
-func handleOfSighting(s readback.Sighting) record.Handle {
+func handleOfSighting(s prov.Sighting) record.Handle {
 	if s.Run != "" {
 		return record.HandleOf(s.Run)
 	}
@@ -70,7 +71,7 @@ func handleOfSighting(s readback.Sighting) record.Handle {
 
 // suspects tells the sightings whose runs are worth fetching from the store. Those are all finished,
 // so only a gap, or an effect that some contract forbids or wants a grant for, can change them.
-func (w *writer) suspects(sightings []readback.Sighting) func(readback.Sighting) bool {
+func (w *writer) suspects(sightings []prov.Sighting) func(prov.Sighting) bool {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	forbids := map[string]bool{}
@@ -89,7 +90,7 @@ func (w *writer) suspects(sightings []readback.Sighting) func(readback.Sighting)
 			}
 		}
 	}
-	return func(s readback.Sighting) bool {
+	return func(s prov.Sighting) bool {
 		return !s.Attempted && forbids[s.Effect] || gated && s.Stated || accounted && s.Gap != ""
 	}
 }
@@ -116,7 +117,7 @@ func (t *tx) observe(o observation) (observation, error) {
 			return o, err
 		}
 		if why != "" {
-			o.ignored = append(o.ignored, readback.Ignored{Sighting: s, Why: why})
+			o.ignored = append(o.ignored, prov.Ignored{Sighting: s, Why: why})
 		}
 	}
 	return o, nil
@@ -130,7 +131,7 @@ func senderOf(name string, named readback.Token) readback.Token {
 	return named
 }
 
-func (t *tx) note(r *record.Record, s readback.Sighting, sender readback.Token) error {
+func (t *tx) note(r *record.Record, s prov.Sighting, sender readback.Token) error {
 	if !owns(r, s, sender) {
 		return nil
 	}
@@ -164,17 +165,17 @@ func (t *tx) putEffect(next *record.Record) error {
 }
 
 // owns reports whether a sighting is part of the run's account.
-func owns(r *record.Record, s readback.Sighting, sender readback.Token) bool {
+func owns(r *record.Record, s prov.Sighting, sender readback.Token) bool {
 	return (s.Run == r.ID || s.Run == "" && s.TraceID == r.TraceID) && authority.SpeaksFor(sender, &r.Run)
 }
 
 // convictedBy reports whether a sighting would refute the run, if it were its own.
-func convictedBy(r *record.Record, s readback.Sighting, c *contract.Contract) bool {
+func convictedBy(r *record.Record, s prov.Sighting, c *contract.Contract) bool {
 	return !s.Attempted && (c.Forbids(s.Effect) || ungranted(r, s, c))
 }
 
 // witness adds one of its own sightings to an unstaged revision, and reports whether it was news to the run.
-func witness(r *record.Record, s readback.Sighting, c *contract.Contract) bool {
+func witness(r *record.Record, s prov.Sighting, c *contract.Contract) bool {
 	if s.Effect == "" {
 		return false
 	}
@@ -197,6 +198,6 @@ func witness(r *record.Record, s readback.Sighting, c *contract.Contract) bool {
 }
 
 // ungranted goes by the contract for an erased run, which no longer has its allowances.
-func ungranted(r *record.Record, s readback.Sighting, c *contract.Contract) bool {
+func ungranted(r *record.Record, s prov.Sighting, c *contract.Contract) bool {
 	return authority.Ungranted(&r.Run, s) || r.Erased && c.HasAllow() && authority.StatedWithoutGrant(&r.Run, s)
 }

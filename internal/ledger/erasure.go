@@ -12,6 +12,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/receipts"
 )
 
@@ -69,7 +70,7 @@ func (w *writer) handOverEffects(ctx context.Context, r *record.Record) error {
 	if err != nil {
 		return err
 	}
-	sightings := make([]readback.Sighting, len(groups))
+	sightings := make([]prov.Sighting, len(groups))
 	for i, g := range groups {
 		sightings[i] = g.Sighting
 	}

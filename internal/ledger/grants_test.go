@@ -10,6 +10,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const allowThree = atOnce + "allow: [{operation: run, origin: here, object: job, quota: 3}]\n"
@@ -77,10 +78,10 @@ func TestAnUngrantedEffectSupersedesAStoredReceipt(t *testing.T) {
 	g.want(r, readback.Verified, readback.Refuted)
 
 	r = verified("stated")
-	sighting := readback.Sighting{TraceID: r.TraceID, Sender: agent.Name, Effect: "run"}
-	must(g.Observe(t.Context(), []readback.Sighting{sighting}))
+	sighting := prov.Sighting{TraceID: r.TraceID, Sender: agent.Name, Effect: "run"}
+	must(g.Observe(t.Context(), []prov.Sighting{sighting}))
 	g.want(r, readback.Verified)
 	sighting.Stated = true
-	must(g.Observe(t.Context(), []readback.Sighting{sighting}))
+	must(g.Observe(t.Context(), []prov.Sighting{sighting}))
 	g.want(r, readback.Verified, readback.Refuted)
 }

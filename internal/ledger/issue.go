@@ -5,8 +5,10 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/internal/service/views"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
@@ -67,11 +69,11 @@ func (t *tx) issue(s signed) error {
 
 // announce is best effort. Whoever must not miss a verdict asks for the run.
 func (w *writer) announce(to readback.Token, r *record.Record) {
-	subject := readback.SubjectReceipts.For(to.Name) + "." + string(r.ID)
+	subject := rpc.SubjectReceipts.For(to.Name) + "." + string(r.ID)
 	if w.Listeners != nil && w.Listeners(subject) == 0 {
 		return
 	}
-	data, err := wire.Marshal(authority.View(to, r.Shareable()))
+	data, err := wire.Marshal(authority.View(to, views.Shareable(&r.Run)))
 	if err == nil {
 		err = w.NATS.Publish(subject, data)
 	}

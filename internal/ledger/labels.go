@@ -8,6 +8,7 @@ import (
 	"github.com/readback/readback/internal/record"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -16,7 +17,7 @@ const labelChunk = 128
 
 type labelRequest struct {
 	By     readback.Token
-	Labels []readback.Label
+	Labels []rpc.Label
 }
 
 // runLabels is the labels of one run, by their index in the request.
@@ -26,20 +27,20 @@ type runLabels struct {
 }
 
 // Label keeps valid labels, or none if one of them is refused.
-func (l *Ledger) Label(ctx context.Context, by readback.Token, labels []readback.Label) (readback.LabelCounts, error) {
+func (l *Ledger) Label(ctx context.Context, by readback.Token, labels []rpc.Label) (rpc.LabelCounts, error) {
 	return opLabel.call(ctx, l, labelRequest{by, labels})
 }
 
 // The runs may not fit one journal message, so all are checked before any is changed.
 // Only erasure removes a choice, so the second pass finds all that the first did.
-var opLabel = define("label", func(ctx context.Context, w *writer, req labelRequest) (counts readback.LabelCounts, _ error) {
+var opLabel = define("label", func(ctx context.Context, w *writer, req labelRequest) (counts rpc.LabelCounts, _ error) {
 	groups := req.byRun()
 	if err := w.eachGroup(ctx, groups, req.check); err != nil {
 		return counts, err
 	}
 	err := w.eachGroup(ctx, groups, func(t *tx, g runLabels) error { return req.apply(t, g, &counts) })
 	if err != nil {
-		return readback.LabelCounts{}, err // the loop may still be counting
+		return rpc.LabelCounts{}, err // the loop may still be counting
 	}
 	return counts, nil
 })
@@ -97,7 +98,7 @@ func (req labelRequest) check(t *tx, g runLabels) error {
 	return t.admit(openShare)
 }
 
-func (req labelRequest) apply(t *tx, g runLabels, counts *readback.LabelCounts) error {
+func (req labelRequest) apply(t *tx, g runLabels, counts *rpc.LabelCounts) error {
 	old := t.run(g.run)
 	if old.Erased { // since it was checked
 		return errErased(old)

@@ -26,6 +26,7 @@ import (
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/worker/reading"
+	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/receipts"
 )
 
@@ -54,7 +55,7 @@ type Store interface {
 	// EachVerified visits, oldest first, the newest runs of a contract's version that stand VERIFIED.
 	EachVerified(ctx context.Context, digest string, limit int, visit func([]*record.Record) error) error
 	// RunSpans gives the stored spans that name a run, and those of its trace that name none.
-	RunSpans(ctx context.Context, run readback.RunID, traceID string) ([]readback.Span, error)
+	RunSpans(ctx context.Context, run readback.RunID, traceID string) ([]prov.Span, error)
 	// Account sums up the stored spans of a trace, and of every trace in which a span names the run, if one is given.
 	Account(ctx context.Context, run readback.RunID, traceID string) ([]record.SpanGroup, error)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest/usage"
+	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/promotion"
 )
 
@@ -51,7 +52,7 @@ func (w *writer) observeModels(ctx context.Context, calls []usage.Call) error {
 				call.Run = "" // a span that names no known run counts for those of its trace
 			}
 			sender := senderOf(call.Sender, w.tokens.committed[call.Sender].Token)
-			if mayBeClean(r) && owns(r, readback.Sighting{TraceID: call.TraceID, Run: call.Run}, sender) && usage.Undeclared(call.Model, r.Versions) {
+			if mayBeClean(r) && owns(r, prov.Sighting{TraceID: call.TraceID, Run: call.Run}, sender) && usage.Undeclared(call.Model, r.Versions) {
 				found[id] = call.Model
 			}
 		}

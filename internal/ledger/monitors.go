@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
@@ -31,7 +32,7 @@ type monitorEntry struct {
 	CatchUp    time.Time `json:"catch_up,omitzero"`
 	Unfinished int       `json:"unfinished,omitzero"`
 	// Recent has the newest first.
-	Recent []readback.RecentSlot `json:"recent,omitempty"`
+	Recent []rpc.RecentSlot `json:"recent,omitempty"`
 }
 
 func hasSlots(c *contract.Contract) bool { return c.Schedule != nil || c.IsMonitor() }
@@ -49,8 +50,8 @@ func (m *monitorEntry) due(c *contract.Contract, now time.Time) *readback.Slot {
 	return nil
 }
 
-func (m *monitorEntry) add(s readback.RecentSlot) {
-	m.Recent = append([]readback.RecentSlot{s}, m.Recent[:min(len(m.Recent), recentSlots-1)]...)
+func (m *monitorEntry) add(s rpc.RecentSlot) {
+	m.Recent = append([]rpc.RecentSlot{s}, m.Recent[:min(len(m.Recent), recentSlots-1)]...)
 }
 
 // currentContract gives the version that new runs of a name get, or nil.
@@ -96,7 +97,7 @@ func (t *tx) recordMissed(c *contract.Contract, grace time.Duration) error {
 		t.progress.put(leaf.Registration, p)
 	}
 	m.Through, m.CatchUp = span.Last, span.Last
-	m.add(readback.RecentSlot{Kind: readback.SlotMissed, At: span.First, Missed: span.Count, Last: span.Last})
+	m.add(rpc.RecentSlot{Kind: readback.SlotMissed, At: span.First, Missed: span.Count, Last: span.Last})
 	t.monitors.put(c.Name, m)
 	return nil
 }
@@ -131,7 +132,7 @@ func (t *tx) followSlot(old, r *record.Record) {
 		return
 	}
 	m, _ := t.monitors.get(r.Contract)
-	s := readback.RecentSlot{Kind: r.Slot.Kind(), At: r.Slot.At, Run: r.ID, State: r.State, Verdict: r.Verdict}
+	s := rpc.RecentSlot{Kind: r.Slot.Kind(), At: r.Slot.At, Run: r.ID, State: r.State, Verdict: r.Verdict}
 	if r.Change != nil {
 		s.Change = &r.Change.Result
 	}
@@ -141,7 +142,7 @@ func (t *tx) followSlot(old, r *record.Record) {
 		if s.Kind != readback.SlotExtra {
 			m.Through, m.CatchUp = slices.MaxFunc([]time.Time{m.Through, s.At}, time.Time.Compare), time.Time{}
 		}
-	} else if i := slices.IndexFunc(m.Recent, func(s readback.RecentSlot) bool { return s.Run == r.ID }); i >= 0 {
+	} else if i := slices.IndexFunc(m.Recent, func(s rpc.RecentSlot) bool { return s.Run == r.ID }); i >= 0 {
 		m.Recent = slices.Clone(m.Recent)
 		m.Recent[i] = s
 	}
@@ -188,13 +189,13 @@ func (w *writer) earliest(s readback.Standing) time.Time {
 	return time.Time{}
 }
 
-var opMonitors = defineQuery("monitors", func(w *writer, _ none) (monitors []readback.Monitor, _ error) {
+var opMonitors = defineQuery("monitors", func(w *writer, _ none) (monitors []rpc.Monitor, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(w.monitors.committed)) {
 		m, c := w.monitors.committed[name], w.contracts.committed[w.current.committed[name]].Body.Contract()
 		if !hasSlots(c) && c.Unloadable == nil && len(m.Recent) == 0 {
 			continue
 		}
-		monitor := readback.Monitor{Contract: name, ContractDigest: c.Digest, Family: c.Family, Slots: m.Recent}
+		monitor := rpc.Monitor{Contract: name, ContractDigest: c.Digest, Family: c.Family, Slots: m.Recent}
 		if s := c.Schedule; s != nil {
 			monitor.Cron, monitor.Timezone, monitor.Agent, monitor.Next = s.Cron, s.Timezone, s.Agent, s.Timetable.Next(m.Through)
 			if agent, err := w.tokens.committed[s.Agent].live(); s.Agent != "" && (err != nil || !authority.CanUse(agent, readback.ToolSubmitClaim) || !authority.Covers(agent, name)) {
@@ -210,6 +211,6 @@ var opMonitors = defineQuery("monitors", func(w *writer, _ none) (monitors []rea
 })
 
 // Monitors lists the contracts that have slots, or have had them, by name.
-func (l *Ledger) Monitors(ctx context.Context) ([]readback.Monitor, error) {
+func (l *Ledger) Monitors(ctx context.Context) ([]rpc.Monitor, error) {
 	return opMonitors.call(ctx, l, none{})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/promotion"
 )
@@ -62,9 +63,9 @@ func (t *tx) answer(r *record.Record, c *readback.Choice) {
 	c.Bound = promotion.TermsOf(registration).PairUpper(len(registration.Pairs), counts.Labels, counts.Wrong)
 	switch {
 	case r.Convicted():
-		c.Why = readback.DenialRefuted.Meaning()
+		c.Why = say.Meaning(readback.DenialRefuted)
 	case r.Counting.Ordinal == 0: // its failure could never take the promotion away
-		c.Why = "the run does not count towards promotion: " + r.Counting.Excluded.Meaning()
+		c.Why = "the run does not count towards promotion: " + say.Meaning(r.Counting.Excluded)
 	case standing.Decision != readback.Promote:
 		c.Why = fmt.Sprintf("the family's decision is %s", standing.Decision)
 	case !promotion.MayAct(readback.Promote, c.Bound, c.Budget):

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
@@ -22,11 +23,11 @@ type registrationEntry struct {
 
 type registerRequest struct {
 	By string
-	readback.RegistrationRequest
+	rpc.RegistrationRequest
 }
 
 // Register keeps a registration of the contract's current version, and gives its standing.
-func (l *Ledger) Register(ctx context.Context, by readback.Token, req readback.RegistrationRequest) (readback.Standing, error) {
+func (l *Ledger) Register(ctx context.Context, by readback.Token, req rpc.RegistrationRequest) (readback.Standing, error) {
 	return opRegister.call(ctx, l, registerRequest{by.Name, req})
 }
 

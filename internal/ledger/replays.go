@@ -8,6 +8,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
@@ -23,9 +24,9 @@ const (
 
 // Calibrate replays a contract's newest VERIFIED runs with their outcomes made false, and counts the cases.
 // The report may quote the evidence of sensitive runs.
-func (l *Ledger) Calibrate(ctx context.Context, c *contract.Contract, runs int) (readback.Calibration, error) {
+func (l *Ledger) Calibrate(ctx context.Context, c *contract.Contract, runs int) (rpc.Calibration, error) {
 	if err := l.Sync(ctx); err != nil {
-		return readback.Calibration{}, err
+		return rpc.Calibration{}, err
 	}
 	calibrator := negatives.NewCalibrator(c)
 	var cases []negatives.Case
@@ -47,7 +48,7 @@ func (l *Ledger) Calibrate(ctx context.Context, c *contract.Contract, runs int) 
 		return err
 	})
 	if err != nil {
-		return readback.Calibration{}, err
+		return rpc.Calibration{}, err
 	}
 	added, total, err := l.CountCases(ctx, c.Digest, contract.Semantics, cases)
 	report := calibrator.Report

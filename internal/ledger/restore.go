@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
 )
 
@@ -68,7 +69,7 @@ func (t *tx) waiting() (tokens, registrations []string) {
 }
 
 // describe leaves out the registrations that are retired, which nothing can promote.
-func (t *tx) describe(tokens, registrations []string) (u readback.Unconfirmed, _ error) {
+func (t *tx) describe(tokens, registrations []string) (u rpc.Unconfirmed, _ error) {
 	for _, name := range tokens {
 		e, _ := t.tokens.get(name)
 		u.Tokens = append(u.Tokens, e.Token)
@@ -85,23 +86,23 @@ func (t *tx) describe(tokens, registrations []string) (u readback.Unconfirmed, _
 	return u, nil
 }
 
-var opUnconfirmed = defineCommand("unconfirmed", func(t *tx, _ none) (readback.Unconfirmed, error) { return t.describe(t.waiting()) })
+var opUnconfirmed = defineCommand("unconfirmed", func(t *tx, _ none) (rpc.Unconfirmed, error) { return t.describe(t.waiting()) })
 
 // Unconfirmed gives what waits for [Ledger.Confirm].
-func (l *Ledger) Unconfirmed(ctx context.Context) (readback.Unconfirmed, error) {
+func (l *Ledger) Unconfirmed(ctx context.Context) (rpc.Unconfirmed, error) {
 	return opUnconfirmed.call(ctx, l, none{})
 }
 
-var opConfirm = defineCommand("confirm", func(t *tx, c readback.Confirmation) (readback.Confirmed, error) {
+var opConfirm = defineCommand("confirm", func(t *tx, c rpc.Confirmation) (rpc.Confirmed, error) {
 	// A misspelt exception must confirm nothing.
 	for _, name := range c.Revoke {
 		if e, _ := t.tokens.get(name); e.Name == "" {
-			return readback.Confirmed{}, readback.NotFoundf("there is no token named %.100q, so nothing was confirmed", name)
+			return rpc.Confirmed{}, readback.NotFoundf("there is no token named %.100q, so nothing was confirmed", name)
 		}
 	}
 	for _, key := range c.Retire {
 		if _, restored := t.trust.get(key); !restored {
-			return readback.Confirmed{}, readback.NotFoundf(
+			return rpc.Confirmed{}, readback.NotFoundf(
 				"no registration from before the restore is named %.200q, so nothing was confirmed; write FAMILY/NUMBER, as `readback confirm` lists them", key)
 		}
 	}
@@ -121,10 +122,10 @@ var opConfirm = defineCommand("confirm", func(t *tx, c readback.Confirmation) (r
 		t.trust.put(key, trustConfirmed)
 	}
 	confirmed, err := t.describe(tokens, registrations)
-	return readback.Confirmed(confirmed), err
+	return rpc.Confirmed(confirmed), err
 })
 
 // Confirm ends every suspension and hold, except for the tokens that it revokes and the registrations that it retires.
-func (l *Ledger) Confirm(ctx context.Context, c readback.Confirmation) (readback.Confirmed, error) {
+func (l *Ledger) Confirm(ctx context.Context, c rpc.Confirmation) (rpc.Confirmed, error) {
 	return opConfirm.call(ctx, l, c)
 }

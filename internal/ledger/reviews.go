@@ -11,6 +11,7 @@ import (
 	"github.com/readback/readback/internal/record"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -21,11 +22,11 @@ type reviewRequest struct {
 	By     readback.Token
 	Via    readback.Via
 	Run    readback.RunID
-	Review readback.ReviewRequest
+	Review rpc.ReviewRequest
 }
 
 // Review keeps a valid review. A re-read's receipt comes later; the others' is in the record given back.
-func (l *Ledger) Review(ctx context.Context, by readback.Token, id readback.RunID, review readback.ReviewRequest) (*record.Record, error) {
+func (l *Ledger) Review(ctx context.Context, by readback.Token, id readback.RunID, review rpc.ReviewRequest) (*record.Record, error) {
 	return opReview.call(ctx, l, reviewRequest{by, by.Via, id, review})
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/ledger"
@@ -25,6 +26,7 @@ import (
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/worker"
 	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/verifiers"
 )
@@ -269,7 +271,7 @@ func (g *rig) stored(runs, leaves uint64) {
 		g.t.Fatalf("stored %+v, want %d runs and %d receipts", stats, runs, leaves)
 	}
 	numbered := map[uint64]bool{}
-	for _, r := range must(g.store.Runs(g.t.Context(), readback.RunFilter{Limit: int(runs)}, "")) {
+	for _, r := range must(g.store.Runs(g.t.Context(), rpc.RunFilter{Limit: int(runs)}, "")) {
 		for _, receipt := range r.Receipts {
 			numbered[receipt.Leaf] = true
 		}
@@ -315,5 +317,5 @@ func (g *rig) waitingAfter(reads int64) {
 }
 
 func (g *rig) see(r *record.Record, sender readback.Token, effect string) {
-	must(g.Observe(g.t.Context(), []readback.Sighting{{TraceID: r.TraceID, SpanID: "00000000000000a1", Sender: sender.Name, Effect: effect}}))
+	must(g.Observe(g.t.Context(), []prov.Sighting{{TraceID: r.TraceID, SpanID: "00000000000000a1", Sender: sender.Name, Effect: effect}}))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/worker/reading"
+	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/receipts"
 )
 
@@ -128,7 +129,7 @@ func TestForbiddenEffects(t *testing.T) {
 	g.want(clean, readback.Verified)
 
 	now := time.Now()
-	check(g.store.InsertSpans(t.Context(), []readback.Span{
+	check(g.store.InsertSpans(t.Context(), []prov.Span{
 		{TraceID: trace, SpanID: "00000000000000a1", Sender: agent.Name, Effect: "delete_user", Start: now, End: now},
 	}))
 	traced := opening("job", "traced")
@@ -141,8 +142,8 @@ func TestAnEffectThatNamesNoExistingRunPutsItsTraceInDoubt(t *testing.T) {
 	const nobody readback.RunID = "0f8fad5b-d9cb-469f-a165-70867728950e"
 	g := newRig(t)
 	name := func(r *record.Record, run readback.RunID) {
-		check(g.store.InsertSpans(t.Context(), []readback.Span{{TraceID: r.TraceID, Run: run, SpanID: "00000000000000a1", Sender: agent.Name, Effect: "delete_user"}}))
-		must(g.Observe(t.Context(), []readback.Sighting{{TraceID: r.TraceID, Run: run, SpanID: "00000000000000a1", Sender: agent.Name, Effect: "delete_user"}}))
+		check(g.store.InsertSpans(t.Context(), []prov.Span{{TraceID: r.TraceID, Run: run, SpanID: "00000000000000a1", Sender: agent.Name, Effect: "delete_user"}}))
+		must(g.Observe(t.Context(), []prov.Sighting{{TraceID: r.TraceID, Run: run, SpanID: "00000000000000a1", Sender: agent.Name, Effect: "delete_user"}}))
 	}
 	name(must(g.open(opening("job", "early"))), nobody)
 	g.want(must(g.claim(opening("job", "early"))), readback.Unknown)
@@ -161,7 +162,7 @@ func TestAnEffectThatNamesNoExistingRunPutsItsTraceInDoubt(t *testing.T) {
 	g.want(must(g.claim(second)), readback.Verified)
 	g.want(sibling, readback.Verified, readback.Refuted)
 
-	check(g.store.InsertSpans(t.Context(), []readback.Span{
+	check(g.store.InsertSpans(t.Context(), []prov.Span{
 		{TraceID: trace, SpanID: "00000000000000a1", Run: nobody, Sender: agent.Name, Effect: "delete_user"},
 	}))
 	traced := opening("job", "traced")

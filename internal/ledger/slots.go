@@ -11,8 +11,10 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/internal/service/views"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/promotion"
 )
@@ -189,9 +191,9 @@ func (t *tx) putSlot(r *record.Record) error {
 
 // announceSlot is best effort. An agent that was away lists its open runs.
 func (w *writer) announceSlot(to readback.Token, r *record.Record) {
-	data, err := wire.Marshal(authority.View(to, r.Shareable()))
+	data, err := wire.Marshal(authority.View(to, views.Shareable(&r.Run)))
 	if err == nil {
-		err = w.NATS.Publish(readback.SubjectSlots.For(to.Name), data)
+		err = w.NATS.Publish(rpc.SubjectSlots.For(to.Name), data)
 	}
 	if err != nil {
 		w.Log.Warn("announcing a slot", "run", r.ID, "cause", err)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 func TestSlotsGoOnOnceEachThroughAFailover(t *testing.T) {
@@ -12,7 +13,7 @@ func TestSlotsGoOnOnceEachThroughAFailover(t *testing.T) {
 	g.apply("ticker", atOnce+"schedule: {cron: '@every 60s', params: {at: tick}}\n")
 	g.Ledger = g.newLedger("second", g.store)
 	g.run(g.Ledger)
-	monitor := func() readback.Monitor { return must(g.Monitors(t.Context()))[0] }
+	monitor := func() rpc.Monitor { return must(g.Monitors(t.Context()))[0] }
 	first := monitor().Next
 	const slots = 5
 	for n := range slots {

@@ -8,12 +8,13 @@ import (
 	"github.com/readback/readback/internal/record"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // WithholdSpans reduces, in place, the spans of sensitive and erased runs to their ids, their times and
 // the effects that can refute a run: those that they state, and those that some contract forbids.
 // Those of erased runs lose their effects too, so [Ledger.Observe] comes first.
-func (l *Ledger) WithholdSpans(ctx context.Context, spans []readback.Span) error {
+func (l *Ledger) WithholdSpans(ctx context.Context, spans []prov.Span) error {
 	if some, err := opWithholds.call(ctx, l, none{}); err != nil || !some {
 		return err
 	}
@@ -61,14 +62,14 @@ func (l *Ledger) Erased(ctx context.Context, ids []string) (map[string]bool, err
 	return erased, nil
 }
 
-func outlineSpan(s readback.Span, forbidden map[string]bool) readback.Span {
-	o := readback.Span{
+func outlineSpan(s prov.Span, forbidden map[string]bool) prov.Span {
+	o := prov.Span{
 		TraceID: s.TraceID, SpanID: s.SpanID, ParentID: s.ParentID, Name: readback.WithheldName,
 		Start: s.Start, End: s.End, Error: s.Error, Sender: s.Sender, Run: s.Run, Stated: s.Stated, Declared: s.LineageOutline(),
 	}
 	o.Attributes = maps.Clone(s.Attributes)
 	maps.DeleteFunc(o.Attributes, func(key, _ string) bool {
-		return key != readback.AttrGap && key != readback.AttrRemoteParent && (key != readback.AttrEffect || len(s.Stated) == 0)
+		return key != prov.AttrGap && key != prov.AttrRemoteParent && (key != prov.AttrEffect || len(s.Stated) == 0)
 	})
 	kept := slices.DeleteFunc(slices.Clone(s.Effects()), func(e string) bool { return !forbidden[e] && !slices.Contains(s.Stated, e) })
 	if len(kept) > 0 {

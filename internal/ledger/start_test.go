@@ -13,6 +13,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/worker/reading"
 	"github.com/readback/readback/receipts"
@@ -47,8 +48,8 @@ func TestAnUnreadStartBlocksNothingAndIsStated(t *testing.T) {
 	must(g.open(opening("job", "no verifier")))
 	for key, want := range map[string]readback.Newness{"refused": readback.NewUnread, "no verifier": readback.NewUnread, "claimed": readback.NewOpenedByClaim} {
 		r := g.want(must(g.claim(opening("job", key))), readback.Verified)
-		if got := g.stated(r).New; got != want || !strings.Contains(r.Summarize(), "the start was not read") {
-			t.Errorf("%s: new is %q; %s", key, got, r.Summarize())
+		if got := g.stated(r).New; got != want || !strings.Contains(say.Summary(&r.Run), "the start was not read") {
+			t.Errorf("%s: new is %q; %s", key, got, say.Summary(&r.Run))
 		}
 	}
 }
@@ -181,7 +182,7 @@ func TestAContractThatNoLongerLoadsStopsOnlyItsOwnRuns(t *testing.T) {
 
 	g.want(must(g.claim(opening("job", "a"))), readback.Verified)
 	if r := g.want(must(g.claim(opening("old", "a"))), readback.Unknown); g.stated(r).Cause != readback.CauseUnloadable {
-		t.Error(r.Summarize())
+		t.Error(say.Summary(&r.Run))
 	}
 	g.see(finished, agent, "delete_user")
 	g.want(finished, readback.Verified, readback.Refuted)

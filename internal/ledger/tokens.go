@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback/internal/secrets"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 type tokenEntry struct {
@@ -48,11 +49,11 @@ var opCreateToken = defineCommand("create_token", func(t *tx, e tokenEntry) (rea
 
 // CreateToken makes a token. Its secret cannot be had again.
 func (l *Ledger) CreateToken(ctx context.Context, name string, role readback.Role, grants ...string) (token readback.Token, secret string, err error) {
-	return l.IssueToken(ctx, readback.TokenRequest{Name: name, Role: role, Grants: grants})
+	return l.IssueToken(ctx, rpc.TokenRequest{Name: name, Role: role, Grants: grants})
 }
 
 // IssueToken is [Ledger.CreateToken] for a whole request, which may narrow the token.
-func (l *Ledger) IssueToken(ctx context.Context, r readback.TokenRequest) (token readback.Token, secret string, err error) {
+func (l *Ledger) IssueToken(ctx context.Context, r rpc.TokenRequest) (token readback.Token, secret string, err error) {
 	secret = secrets.Token(r.Name, rand.Text())
 	token, err = opCreateToken.call(ctx, l, tokenEntry{Token: readback.Token{Name: r.Name, Role: r.Role, Grants: r.Grants, Scope: r.Scope}, Hash: hashSecret(secret)})
 	return token, secret, err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // maxReturns bounds a version's entry, which is rewritten whole.
@@ -20,7 +21,7 @@ func (e contractEntry) returned(by string, at time.Time) contractEntry {
 	return e
 }
 
-var opContractVersions = defineQuery("contract_versions", func(w *writer, name string) (list readback.ContractVersions, _ error) {
+var opContractVersions = defineQuery("contract_versions", func(w *writer, name string) (list rpc.ContractVersions, _ error) {
 	if list.Current = w.current.committed[name]; list.Current == "" {
 		return list, noSuchContract(name)
 	}
@@ -41,6 +42,6 @@ var opContractVersions = defineQuery("contract_versions", func(w *writer, name s
 })
 
 // ContractVersions lists every version that a name has had.
-func (l *Ledger) ContractVersions(ctx context.Context, name string) (readback.ContractVersions, error) {
+func (l *Ledger) ContractVersions(ctx context.Context, name string) (rpc.ContractVersions, error) {
 	return opContractVersions.call(ctx, l, name)
 }

@@ -4,23 +4,24 @@ import (
 	"context"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/promotion"
 )
 
 // Workflow bounds the chance that any step goes wrong, where each step is a run of one of the families.
-func (l *Ledger) Workflow(ctx context.Context, families []string) (readback.Workflow, error) {
+func (l *Ledger) Workflow(ctx context.Context, families []string) (rpc.Workflow, error) {
 	return opWorkflow.call(ctx, l, families)
 }
 
 // A step is a workflow's step with what its bound is made from.
 type step struct {
-	readback.WorkflowStep
+	rpc.WorkflowStep
 	terms    promotion.Terms
 	evidence promotion.Evidence
 }
 
-var opWorkflow = define("workflow", func(ctx context.Context, w *writer, families []string) (flow readback.Workflow, _ error) {
+var opWorkflow = define("workflow", func(ctx context.Context, w *writer, families []string) (flow rpc.Workflow, _ error) {
 	steps, err := submit(ctx, w, nil, func(t *tx) (_ map[string]step, err error) {
 		steps := map[string]step{}
 		for _, family := range families {
@@ -45,7 +46,7 @@ var opWorkflow = define("workflow", func(ctx context.Context, w *writer, familie
 
 // step gives a family's newest registration that is not retired.
 func (t *tx) step(family string) (step, error) {
-	s := step{WorkflowStep: readback.WorkflowStep{Family: family, Why: "it has no current registration"}}
+	s := step{WorkflowStep: rpc.WorkflowStep{Family: family, Why: "it has no current registration"}}
 	known := false
 	for _, c := range t.contracts.committed {
 		known = known || c.Family == family

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // Applied writes a contract's version, and what it retires.
-func Applied(w io.Writer, a readback.Applied) {
+func Applied(w io.Writer, a rpc.Applied) {
 	fmt.Fprintln(w, a.Name, a.Digest)
 	verb := "This edit retires"
 	if a.DryRun {

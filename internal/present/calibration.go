@@ -7,10 +7,11 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // Calibration writes what came of each kind of replay, and the negatives that got through.
-func Calibration(w io.Writer, c readback.Calibration) {
+func Calibration(w io.Writer, c rpc.Calibration) {
 	if c.Runs == 0 {
 		fmt.Fprintf(w, "This version of %s has no VERIFIED run to replay.\n", c.Contract)
 	} else {
@@ -33,7 +34,7 @@ func Calibration(w io.Writer, c readback.Calibration) {
 	fmt.Fprintf(w, "\nThis version now has %s (%d new), of which %d got through.\n", counted(c.Negatives, "distinct negative"), c.Added, c.Accepted)
 }
 
-func replays(w io.Writer, kinds []readback.ReplayCounts) {
+func replays(w io.Writer, kinds []rpc.ReplayCounts) {
 	t := NewTable(w, "KIND", "CAUGHT", "GOT THROUGH", "UNKNOWN", "SKIPPED")
 	for _, k := range kinds {
 		row := []any{replayName(k.Kind, k.Fault), k.Caught, k.GotThrough, k.Unknown}

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // Change writes what a monitor found, item by item. It writes nothing for nil.
@@ -43,9 +44,9 @@ func comparison(c readback.Comparison) string {
 	switch c.Result {
 	case readback.ChangeUnknown:
 		if c.Obstacle.LeavesGap() {
-			return "UNKNOWN: " + c.Obstacle.Meaning() + "; check the gap by hand"
+			return "UNKNOWN: " + say.Meaning(c.Obstacle) + "; check the gap by hand"
 		}
-		return "UNKNOWN: " + c.Obstacle.Meaning()
+		return "UNKNOWN: " + say.Meaning(c.Obstacle)
 	case readback.Changed, readback.Unchanged:
 		if c.Baseline != nil {
 			return fmt.Sprintf("%s since %s (run %s): %s", c.Result, instant(c.Baseline.ReadAt), c.Baseline.Run, c.Counts)

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 func chose(w io.Writer, r readback.Run) {
@@ -24,7 +25,7 @@ func chose(w io.Writer, r readback.Run) {
 }
 
 // Choices writes a line for each choice. It leaves out the model's confidence, which would sway a label.
-func Choices(w io.Writer, list readback.ChoiceList) {
+func Choices(w io.Writer, list rpc.ChoiceList) {
 	if len(list.Choices) == 0 {
 		fmt.Fprintln(w, "No choice waits for a label.")
 		return
@@ -37,7 +38,7 @@ func Choices(w io.Writer, list readback.ChoiceList) {
 }
 
 // Labelled writes what an import changed.
-func Labelled(w io.Writer, c readback.LabelCounts) {
+func Labelled(w io.Writer, c rpc.LabelCounts) {
 	fmt.Fprintf(w, "%s added, %d changed to wrong, %d unchanged.\n", counted(c.Added, "label"), c.Worsened, c.Unchanged)
 	if c.KeptWrong > 0 {
 		fmt.Fprintf(w, "Left as wrong: %s. A label can only worsen.\n", counted(c.KeptWrong, "choice"))
@@ -45,7 +46,7 @@ func Labelled(w io.Writer, c readback.LabelCounts) {
 }
 
 // Workflow writes each step's bound, and their sum.
-func Workflow(w io.Writer, flow readback.Workflow) {
+func Workflow(w io.Writer, flow rpc.Workflow) {
 	t := NewTable(w, "STEP", "VERSIONS", "BOUND")
 	for _, s := range flow.Steps {
 		t.Row(s.Family, cmp.Or(versions(s.Versions), "-"), fmt.Sprintf("%.2f%%", 100*s.Upper), s.Why)

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // effectJournal writes what a run might do, and what it asked for and reported.
@@ -18,7 +19,7 @@ func effectJournal(w io.Writer, r readback.Run) {
 		t.Row("may", actionText(a.Action), fmt.Sprintf("quota %d", a.Quota))
 	}
 	for _, e := range r.Journal {
-		label, note := "denied", e.Reason.Meaning()
+		label, note := "denied", say.Meaning(e.Reason)
 		switch {
 		case e.Granted() && e.Reported():
 			label, note = "allowed", "reported "+string(e.Outcome)

@@ -9,11 +9,13 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/promotion"
 )
 
 // Families writes a line for each registration, and each version tuple that has none, in the list's order.
-func Families(w io.Writer, list readback.FamilyList) {
+func Families(w io.Writer, list rpc.FamilyList) {
 	t := NewTable(w, "FAMILY", "NO.", "CONTRACT", "VERSIONS", "DECISION", "ERROR RATE", "BUDGET", "RUNS", "REFUTED", "FALSE DONE", "UNKNOWN", "UNFINISHED", "NOT COUNTED", "MISSING")
 	defer t.End()
 	for _, f := range list.Families {
@@ -126,7 +128,7 @@ func standingRunRows(t *Table, s readback.Standing) {
 		t.Row("other runs", fmt.Sprintf("%d, with %d refuted and %d false done; they %s", o.Runs, o.Failures, o.FalseDone, say))
 	}
 	for _, why := range slices.Sorted(maps.Keys(s.Uncounted)) {
-		t.Row("not counted", fmt.Sprintf("%d %s, %d refuted: %s", s.Uncounted[why], why, s.UncountedFailures[why], why.Meaning()))
+		t.Row("not counted", fmt.Sprintf("%d %s, %d refuted: %s", s.Uncounted[why], why, s.UncountedFailures[why], say.Meaning(why)))
 	}
 	if len(s.Agents) > 0 {
 		t.Row("agents", strings.Join(s.Agents, ", "))
@@ -175,7 +177,7 @@ func nextSteps(w io.Writer, steps []readback.Missing) {
 }
 
 // History writes a registration's signed records, newest first. The caller has checked their signatures.
-func History(w io.Writer, h readback.History) {
+func History(w io.Writer, h rpc.History) {
 	r := h.Registration
 	fmt.Fprintf(w, "Registration %d of %s. Each signature below holds under the server's key.\n\n", r.Number, Plain(strings.TrimSpace(r.Family+" "+versions(r.Versions))))
 	t := NewTable(w, "LEAF", "TIME (UTC)", "RECORD", "RUNS", "REFUTED", "ERROR RATE")

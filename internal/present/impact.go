@@ -8,13 +8,15 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // ImpactGap says why runs that are not counted may rest on the start.
-func ImpactGap(impact readback.Impact) string {
+func ImpactGap(impact rpc.Impact) string {
 	const why = "A sensitive or erased run keeps no record of what it read, and a run may lack some addresses of a for_each."
 	switch {
-	case impact.Cut != readback.CutUntraced:
+	case impact.Cut != prov.CutUntraced:
 		return "There is too much to follow it all, so more runs may rest on it. Start from something narrower."
 	case impact.Untraced > 0:
 		return fmt.Sprintf("%d more may rest on it, but cannot be traced. %s", impact.Untraced, why)
@@ -23,7 +25,7 @@ func ImpactGap(impact readback.Impact) string {
 }
 
 // ImpactTotals writes how many runs rest on something, and the decisions that count them.
-func ImpactTotals(w io.Writer, impact readback.Impact) {
+func ImpactTotals(w io.Writer, impact rpc.Impact) {
 	fmt.Fprintf(w, "Resting on it: %s (%d VERIFIED, %d REFUTED, %d UNKNOWN", counted(impact.Total, "run"), impact.Verified, impact.Refuted, impact.Unknown)
 	if impact.NoVerdict > 0 {
 		fmt.Fprintf(w, ", %d with no verdict yet", impact.NoVerdict)
@@ -45,7 +47,7 @@ func ImpactTotals(w io.Writer, impact readback.Impact) {
 }
 
 // Impact writes the totals, and then a page of the runs.
-func Impact(w io.Writer, impact readback.Impact) {
+func Impact(w io.Writer, impact rpc.Impact) {
 	if ImpactTotals(w, impact); len(impact.Runs) == 0 {
 		return
 	}
@@ -64,7 +66,7 @@ func Impact(w io.Writer, impact readback.Impact) {
 }
 
 // Rereads writes how many runs are being read again, and why the others are not.
-func Rereads(w io.Writer, r readback.Rereads) {
+func Rereads(w io.Writer, r rpc.Rereads) {
 	fmt.Fprintf(w, "Reading %s again\n", counted(r.Asked, "run"))
 	for _, cause := range slices.Sorted(maps.Keys(r.Skipped)) {
 		fmt.Fprintf(w, "Left out %s: %s\n", counted(r.Skipped[cause], "run"), Plain(cause))

@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // Runs writes a line for each run.
-func Runs(w io.Writer, list readback.RunList) {
+func Runs(w io.Writer, list rpc.RunList) {
 	if len(list.Runs) == 0 {
 		fmt.Fprintln(w, "No runs.")
 		return
@@ -29,7 +30,7 @@ func Runs(w io.Writer, list readback.RunList) {
 }
 
 // Contracts writes a line for each contract.
-func Contracts(w io.Writer, list readback.ContractList) {
+func Contracts(w io.Writer, list rpc.ContractList) {
 	t := NewTable(w, "CONTRACT", "FAMILY", "DIGEST", "APPLIED (UTC)", "BY", "PARAMS")
 	var problems []string
 	for _, c := range list.Contracts {
@@ -43,7 +44,7 @@ func Contracts(w io.Writer, list readback.ContractList) {
 }
 
 // Tokens writes a line for each token.
-func Tokens(w io.Writer, list readback.TokenList) {
+func Tokens(w io.Writer, list rpc.TokenList) {
 	t := NewTable(w, "NAME", "ROLE", "CREATED (UTC)", "REVOKED (UTC)", "GRANTS", "NARROWED TO")
 	defer t.End()
 	for _, token := range list.Tokens {

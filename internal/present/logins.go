@@ -5,11 +5,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // Logins writes a line for each login.
-func Logins(w io.Writer, list readback.LoginList) {
+func Logins(w io.Writer, list rpc.LoginList) {
 	t := NewTable(w, "NAME", "SITES", "SAVED (UTC)", "REFRESHED (UTC)", "FOUND EXPIRED (UTC)")
 	defer t.End()
 	for _, l := range list.Logins {
@@ -18,7 +18,7 @@ func Logins(w io.Writer, list readback.LoginList) {
 }
 
 // Sites names the hosts that a login is for.
-func Sites(l readback.Login) string { return Plain(strings.Join(l.Sites, ", ")) }
+func Sites(l rpc.Login) string { return Plain(strings.Join(l.Sites, ", ")) }
 
 func ifEver(at time.Time) any {
 	if at.IsZero() {

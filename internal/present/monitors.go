@@ -6,12 +6,13 @@ import (
 	"io"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 const slotsShown = 10
 
 // Monitors writes each monitor's schedule and its newest slots.
-func Monitors(w io.Writer, list readback.MonitorList) {
+func Monitors(w io.Writer, list rpc.MonitorList) {
 	if len(list.Monitors) == 0 {
 		fmt.Fprintln(w, "No monitors. A contract with a schedule or a watch is one.")
 	}
@@ -36,7 +37,7 @@ func Monitors(w io.Writer, list readback.MonitorList) {
 	}
 }
 
-func slots(w io.Writer, recent []readback.RecentSlot) {
+func slots(w io.Writer, recent []rpc.RecentSlot) {
 	t := NewTable(w, "SLOT (UTC)", "KIND", "VERDICT", "CHANGE", "RUN")
 	defer t.End()
 	for _, s := range recent {

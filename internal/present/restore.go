@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // Unconfirmed writes what waits for an admin after a restore, and how to confirm it.
-func Unconfirmed(w io.Writer, u readback.Unconfirmed) {
+func Unconfirmed(w io.Writer, u rpc.Unconfirmed) {
 	if u.Empty() {
 		fmt.Fprintln(w, "Nothing waits for confirmation.")
 		return
@@ -21,12 +21,12 @@ func Unconfirmed(w io.Writer, u readback.Unconfirmed) {
 }
 
 // Confirmed writes what is in use again.
-func Confirmed(w io.Writer, c readback.Confirmed) {
+func Confirmed(w io.Writer, c rpc.Confirmed) {
 	fmt.Fprintln(w, "Nothing waits for confirmation any more.")
-	restored(w, readback.Unconfirmed(c), "Tokens that work again", "Registrations that count again")
+	restored(w, rpc.Unconfirmed(c), "Tokens that work again", "Registrations that count again")
 }
 
-func restored(w io.Writer, u readback.Unconfirmed, tokens, registrations string) {
+func restored(w io.Writer, u rpc.Unconfirmed, tokens, registrations string) {
 	if len(u.Tokens) > 0 {
 		t := section(w, tokens)
 		for _, token := range u.Tokens {

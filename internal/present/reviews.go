@@ -5,6 +5,8 @@ import (
 	"io"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // Reviewed writes where a run stands after a review.
@@ -26,7 +28,7 @@ func reviews(w io.Writer, r readback.Run) {
 		if review.Issued > 0 {
 			outcome = r.Receipts[review.Issued-1].Verdict.String()
 		}
-		t.Row(review.Action, "by "+review.Reviewer(), instant(review.At), fmt.Sprintf("%s → %s", r.Receipts[review.Reviewed-1].Verdict, outcome), shorten(review.Note, shownValue))
+		t.Row(review.Action, "by "+say.Reviewer(review), instant(review.At), fmt.Sprintf("%s → %s", r.Receipts[review.Reviewed-1].Verdict, outcome), shorten(review.Note, shownValue))
 	}
 	t.End()
 	for _, review := range r.Reviews {
@@ -38,7 +40,7 @@ func reviews(w io.Writer, r readback.Run) {
 }
 
 // ReviewQueue writes each pile of runs that wait for a reviewer.
-func ReviewQueue(w io.Writer, queue readback.ReviewQueue) {
+func ReviewQueue(w io.Writer, queue rpc.ReviewQueue) {
 	if queue.Verified.Waiting+queue.FalseDone.Waiting == 0 && len(queue.Unknown) == 0 {
 		fmt.Fprintln(w, "Nothing waits for a review.")
 	}
@@ -52,7 +54,7 @@ func ReviewQueue(w io.Writer, queue readback.ReviewQueue) {
 	}
 }
 
-func pile(w io.Writer, title string, p readback.Pile) {
+func pile(w io.Writer, title string, p rpc.Pile) {
 	if p.Waiting == 0 {
 		return
 	}

@@ -8,13 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const deepestIndent = 24
 
 // Trace writes every span under its parent, and then the usage.
-func Trace(w io.Writer, trace readback.Trace) {
+func Trace(w io.Writer, trace rpc.Trace) {
 	children := map[string][]int{}
 	for i, s := range trace.Spans {
 		children[s.ParentID] = append(children[s.ParentID], i)
@@ -53,7 +54,7 @@ func Trace(w io.Writer, trace readback.Trace) {
 	usage(w, trace.Usage)
 }
 
-func spanNotes(s *readback.Span) (notes []string) {
+func spanNotes(s *prov.Span) (notes []string) {
 	for _, effect := range s.Effects() {
 		notes = append(notes, "effect "+effect)
 	}
@@ -75,7 +76,7 @@ func spanNotes(s *readback.Span) (notes []string) {
 	return notes
 }
 
-func usage(w io.Writer, u readback.Usage) {
+func usage(w io.Writer, u rpc.Usage) {
 	t := section(w, "Time and cost")
 	defer t.End()
 	if u.Withheld {
@@ -103,7 +104,7 @@ func usage(w io.Writer, u readback.Usage) {
 	}
 }
 
-func spend(s readback.Spend) string {
+func spend(s rpc.Spend) string {
 	cost := "cost not stated"
 	if s.CostUSD != nil {
 		cost = "$" + strconv.FormatFloat(*s.CostUSD, 'f', -1, 64)
@@ -129,7 +130,7 @@ func spend(s readback.Spend) string {
 }
 
 // Imported writes what each file gave.
-func Imported(w io.Writer, files []readback.Imported) {
+func Imported(w io.Writer, files []rpc.Imported) {
 	for _, f := range files {
 		fmt.Fprintf(w, "%s: %s\n", Plain(f.File), counted(f.Spans, "span"))
 		for _, id := range f.Traces {

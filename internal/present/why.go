@@ -9,7 +9,10 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/grounds"
+	"github.com/readback/readback/internal/present/say"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -30,7 +33,7 @@ func standing(r readback.Run) string {
 }
 
 // Why writes all that a verdict rests on: what was asked, what the agent said and did, what was read, and each check.
-func Why(w io.Writer, r readback.Run, trace readback.Trace) {
+func Why(w io.Writer, r readback.Run, trace rpc.Trace) {
 	Verdict(w, r)
 	asked(w, r)
 	said(w, r)
@@ -79,7 +82,7 @@ func asked(w io.Writer, r readback.Run) {
 	}
 	t.Row("opened", opened)
 	if r.Counting != (readback.Counting{}) {
-		t.Row("counts", r.Counting.Meaning())
+		t.Row("counts", say.Counting(r.Counting))
 	}
 	if r.Parent != "" {
 		t.Row("stage of", r.Parent)
@@ -102,7 +105,7 @@ func said(w io.Writer, r readback.Run) {
 	}
 }
 
-func did(w io.Writer, r readback.Run, spans []readback.Span) {
+func did(w io.Writer, r readback.Run, spans []prov.Span) {
 	t := section(w, "The agent did, by its own spans")
 	defer t.End()
 	for _, e := range r.Effects {
@@ -113,7 +116,7 @@ func did(w io.Writer, r readback.Run, spans []readback.Span) {
 		}
 	}
 	if r.Account != "" {
-		t.Row("account", fmt.Sprintf("%s: %s", r.Account, r.Account.Meaning()))
+		t.Row("account", fmt.Sprintf("%s: %s", r.Account, say.Meaning(r.Account)))
 	}
 	if len(spans)+len(r.Effects) == 0 {
 		t.Row("no spans were sent, which proves nothing")

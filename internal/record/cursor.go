@@ -1,7 +1,7 @@
 package record
 
 import (
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // MaxCursorState caps a follower's own state, which is written again whenever its cursor moves.
@@ -9,7 +9,7 @@ const MaxCursorState = 256 << 10
 
 // Cursor is a follower's place in the log.
 type Cursor struct {
-	readback.Delivery
+	rpc.Delivery
 	// State is the follower's own, as it stood after the leaves before Next.
 	State []byte `json:"state,omitempty"`
 }

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/readback/readback"
 	"github.com/readback/readback/internal/secrets"
+	"github.com/readback/readback/internal/service/views"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -33,8 +33,8 @@ func (k ContentKey) ID() string { return k.id }
 // It copies only what is known to be safe, so a field added later is sealed and erased.
 func (r *Record) outline() *Record {
 	return &Record{
-		Run: r.Outline(), Revision: r.Revision, Semantics: r.Semantics, TraceGiven: r.TraceGiven, Lot: r.Lot, Task: r.Task,
-		Erasure: r.Erasure, SubjectDigest: r.SubjectDigest, JudgedUnder: r.JudgedUnder, Start: readback.OutlineSources(r.Start),
+		Run: views.Outline(&r.Run), Revision: r.Revision, Semantics: r.Semantics, TraceGiven: r.TraceGiven, Lot: r.Lot, Task: r.Task,
+		Erasure: r.Erasure, SubjectDigest: r.SubjectDigest, JudgedUnder: r.JudgedUnder, Start: views.OutlineSources(r.Start),
 	}
 }
 

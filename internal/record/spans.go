@@ -3,12 +3,12 @@ package record
 import (
 	"time"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // A SpanGroup sums up the stored spans that show the same sighting. That of spans which show nothing has no effect and no gap.
 type SpanGroup struct {
-	readback.Sighting
+	prov.Sighting
 	// IDs are those of the spans. RemoteParents has the parents that belong to other processes, and Parents the rest.
 	IDs, Parents, RemoteParents []uint64
 	LastReceived                time.Time

@@ -10,12 +10,12 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // Endpoint says what was called, in words that are all Readback's own.
 type Endpoint struct {
-	Transport     readback.Transport
+	Transport     rpc.Transport
 	Method, Route string
 	// TakesSpans keeps the endpoint out of traces. Otherwise each export to Readback itself would cause another.
 	TakesSpans bool

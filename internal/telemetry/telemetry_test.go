@@ -11,10 +11,11 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/telemetry"
 )
 
-var claims = telemetry.Endpoint{Transport: readback.TransportHTTP, Method: http.MethodPost, Route: "/v1/claims"}
+var claims = telemetry.Endpoint{Transport: rpc.TransportHTTP, Method: http.MethodPost, Route: "/v1/claims"}
 
 func TestACallersTraceIsLinkedAndNotContinued(t *testing.T) {
 	t.Parallel()

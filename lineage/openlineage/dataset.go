@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // maxName is the most bytes in a dataset's name or namespace, so that they fit a consumer's columns.
@@ -48,9 +49,9 @@ func datasetsOf(run *readback.Run, source readback.Evidence) (datasets []Dataset
 	return datasets
 }
 
-// identity is the inverse of [readback.DatasetNode]. It gives nothing for a location that names no place.
+// identity is the inverse of [prov.DatasetNode]. It gives nothing for a location that names no place.
 func identity(location string) (namespace, name string) {
-	bare := readback.BareLocation(storable(location))
+	bare := prov.BareLocation(storable(location))
 	if strings.HasPrefix(bare, "/") {
 		return "file", bare
 	}

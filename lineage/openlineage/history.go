@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/service/views"
 )
 
 // Finding is what one receipt says of a run's checks and sources.
@@ -70,7 +71,7 @@ func endingOf(v readback.Verdict) Type {
 }
 
 func (h History) event(kind Type, id string, at time.Time) Event {
-	run := h.Run.Shareable()
+	run := views.Shareable(&h.Run)
 	e := Event{Type: kind, Time: at.UTC(), Producer: producer, SchemaURL: eventSchema, Run: Run{ID: id}, Job: Job{Namespace: Namespace, Name: run.Contract}}
 	e.Job.Facets.Type = JobTypeFacet{standard("2-0-4", "JobTypeJobFacet"), "BATCH", "READBACK", "CONTRACT"}
 	if run.Parent != "" {

@@ -19,6 +19,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const single, batch = "/api/v1/lineage", "/api/v1/lineage/batch"
@@ -44,17 +45,17 @@ func post(t *testing.T, c client.API, path string, body []byte) (int, string) {
 	return response.StatusCode, string(reply)
 }
 
-func walk(t *testing.T, s *servertest.Server, id string, direction readback.Direction) readback.Graph {
+func walk(t *testing.T, s *servertest.Server, id string, direction prov.Direction) prov.Graph {
 	t.Helper()
-	g, err := client.Get[readback.Graph](t.Context(), s.Admin, "/v1/lineage?direction="+string(direction)+"&id="+url.QueryEscape(id))
+	g, err := client.Get[prov.Graph](t.Context(), s.Admin, "/v1/lineage?direction="+string(direction)+"&id="+url.QueryEscape(id))
 	check(t, err)
 	return g
 }
 
-func wantNodes(t *testing.T, g readback.Graph, ids ...readback.NodeID) {
+func wantNodes(t *testing.T, g prov.Graph, ids ...prov.NodeID) {
 	t.Helper()
 	for _, id := range ids {
-		if !slices.ContainsFunc(g.Nodes, func(n readback.Node) bool { return n.ID == id }) {
+		if !slices.ContainsFunc(g.Nodes, func(n prov.Node) bool { return n.ID == id }) {
 			t.Errorf("%s is not reached from %s: %v", id, g.Start, g.Edges)
 		}
 	}
@@ -67,13 +68,13 @@ func TestPublishedEventsMakeOneGraph(t *testing.T) {
 	}
 	inOrder, shuffled := servertest.Start(t), servertest.Start(t)
 	sender := inOrder.Token(t, "pipeline", readback.RoleAgent)
-	jobs := map[readback.NodeID]bool{}
+	jobs := map[prov.NodeID]bool{}
 	for _, e := range events {
 		if status, reply := post(t, sender, single, e); status != http.StatusOK {
 			t.Fatal(status, reply)
 		}
 		job := decode(t, e).Job
-		jobs[readback.JobNode(job.Namespace, job.Name)] = true
+		jobs[prov.JobNode(job.Namespace, job.Name)] = true
 	}
 	twice := slices.Concat(events, events)
 	rand.New(rand.NewPCG(1, 2)).Shuffle(len(twice), func(i, j int) { twice[i], twice[j] = twice[j], twice[i] })
@@ -84,14 +85,14 @@ func TestPublishedEventsMakeOneGraph(t *testing.T) {
 		}
 	}
 	for job := range jobs {
-		if diff := cmp.Diff(walk(t, inOrder, string(job), readback.Down), walk(t, shuffled, string(job), readback.Down)); diff != "" {
+		if diff := cmp.Diff(walk(t, inOrder, string(job), prov.Down), walk(t, shuffled, string(job), prov.Down)); diff != "" {
 			t.Errorf("below %s: %s", job, diff)
 		}
 	}
-	g := walk(t, shuffled, "gs://mock-bucket/result.csv", readback.Up)
+	g := walk(t, shuffled, "gs://mock-bucket/result.csv", prov.Up)
 	wantNodes(t, g, "dataset:bigquery#mock-project.test.upload", "dataset:gs://mock-bucket#test.csv", "job:airflow#BQ")
 	for _, e := range g.Edges {
-		if e.Basis != readback.Asserted || e.By != "pipeline" {
+		if e.Basis != prov.Asserted || e.By != "pipeline" {
 			t.Errorf("the edge %+v is not the sender's word", e)
 		}
 	}
@@ -123,17 +124,17 @@ func TestPipelinesJoinRuns(t *testing.T) {
 	if !strings.Contains(reply, `"partial_success"`) || !strings.Contains(reply, `"successful":3`) || !strings.Contains(reply, `"index":1`) {
 		t.Fatal(reply)
 	}
-	up := walk(t, s.Server, "receipt:"+string(run.ID)+"/1", readback.Up)
-	wantNodes(t, up, readback.JobRunNode(jobRun), "job:etl#plan", "dataset:hive://h#raw", "dataset:abfss://box@lake.example#t")
+	up := walk(t, s.Server, "receipt:"+string(run.ID)+"/1", prov.Up)
+	wantNodes(t, up, prov.JobRunNode(jobRun), "job:etl#plan", "dataset:hive://h#raw", "dataset:abfss://box@lake.example#t")
 	if strings.Contains(fmt.Sprint(up), "HIDDEN") {
 		t.Errorf("a secret was kept: %v", up.Edges)
 	}
-	wantNodes(t, walk(t, s.Server, "s3://lake/raw", readback.Down), readback.KindReceipt.Node(string(run.ID)+"/1"))
+	wantNodes(t, walk(t, s.Server, "s3://lake/raw", prov.Down), prov.KindReceipt.Node(string(run.ID)+"/1"))
 
 	if status, reply := post(t, s.Admin, "/v1/traces", fmt.Appendf(nil, usingSpan, run.TraceID, time.Now().UnixNano())); status != http.StatusOK {
 		t.Fatal(status, reply)
 	}
-	wantNodes(t, walk(t, s.Server, "dataset:hive://h#raw", readback.Down), readback.RunNode(run.ID))
+	wantNodes(t, walk(t, s.Server, "dataset:hive://h#raw", prov.Down), prov.RunNode(run.ID))
 
 	for _, c := range []struct {
 		path, body string
@@ -154,7 +155,7 @@ func TestPipelinesJoinRuns(t *testing.T) {
 		{single, event(work + `,"inputs":{}`), 400, "must be a list"},
 		{single, event(work + `,"outputs":[{"name":"x"}]`), 422, "outputs.0"},
 		{single, event(strings.Replace(work, jobRun, "7", 1)), 422, "run.runId"},
-		{single, event(strings.Replace(work, "load", strings.Repeat("x", readback.MaxNodeID), 1)), 422, "bytes"},
+		{single, event(strings.Replace(work, "load", strings.Repeat("x", prov.MaxNodeID), 1)), 422, "bytes"},
 		{batch, "[" + strings.Repeat("1,", ingest.MaxLineageEvents-1) + "1]", 200, "partial_success"},
 		{batch, "[" + strings.Repeat("1,", ingest.MaxLineageEvents) + "1]", 413, "events"},
 		{single, strings.Repeat(" ", ingest.MaxSpansBody+1), 413, "MiB"},

@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -232,7 +233,7 @@ func TestPushOutlastsAnOutageAndARestart(t *testing.T) {
 	s.Restart(t)
 	c.locked(func() bool { c.down = false; return true })
 	await(t, "both cursors", func() bool {
-		list, err := client.Get[readback.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
+		list, err := client.Get[rpc.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
 		check(t, err)
 		return list.Deliveries[0].Lag+list.Deliveries[1].Lag == 0
 	})

@@ -3,7 +3,7 @@ package negatives
 import (
 	"slices"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/contract"
 )
 
@@ -22,7 +22,7 @@ const (
 
 // A Calibrator judges the replays of one contract's runs, and adds up what came of them.
 type Calibrator struct {
-	Report   readback.Calibration
+	Report   rpc.Calibration
 	contract *contract.Contract
 	earlier  []*Recording
 	efforts  map[string]*effort // by watched source
@@ -30,7 +30,7 @@ type Calibrator struct {
 
 // NewCalibrator starts an empty report.
 func NewCalibrator(c *contract.Contract) *Calibrator {
-	return &Calibrator{contract: c, efforts: map[string]*effort{}, Report: readback.Calibration{Contract: c.Name, ContractDigest: c.Digest}}
+	return &Calibrator{contract: c, efforts: map[string]*effort{}, Report: rpc.Calibration{Contract: c.Name, ContractDigest: c.Digest}}
 }
 
 // Replay gives the definite cases of a run. Runs must come oldest first: each then borrows
@@ -63,7 +63,7 @@ func (c *Calibrator) Replay(r *Recording) (cases []Case) {
 	return cases
 }
 
-func (c *Calibrator) count(r *Recording, replay Replay, counts *readback.ReplayCounts, found Case, definite bool) (Case, bool) {
+func (c *Calibrator) count(r *Recording, replay Replay, counts *rpc.ReplayCounts, found Case, definite bool) (Case, bool) {
 	if cause := replay.Skipped; cause != "" {
 		if counts.Skipped[cause] == 0 && len(counts.Skipped) >= maxCauses {
 			cause = "other causes"
@@ -85,7 +85,7 @@ func (c *Calibrator) count(r *Recording, replay Replay, counts *readback.ReplayC
 	default:
 		counts.GotThrough++
 		c.Report.GotThrough = append(c.Report.GotThrough,
-			readback.FalseAccept{Run: r.ID, Key: r.Key, Kind: replay.Kind, Fault: replay.Fault, Change: replay.Change})
+			rpc.FalseAccept{Run: r.ID, Key: r.Key, Kind: replay.Kind, Fault: replay.Fault, Change: replay.Change})
 	}
 	return found, definite
 }

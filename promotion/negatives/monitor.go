@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/contract"
 )
 
@@ -90,11 +91,11 @@ func noticed(control, j readback.Judgement, kind readback.NegativeKind) bool {
 	return j.Change != nil && j.Change.Result == readback.Changed
 }
 
-func (c *Calibrator) row(replay Replay) *readback.ReplayCounts {
-	i := slices.IndexFunc(c.Report.Kinds, func(k readback.ReplayCounts) bool { return k.Kind == replay.Kind && k.Fault == replay.Fault })
+func (c *Calibrator) row(replay Replay) *rpc.ReplayCounts {
+	i := slices.IndexFunc(c.Report.Kinds, func(k rpc.ReplayCounts) bool { return k.Kind == replay.Kind && k.Fault == replay.Fault })
 	if i < 0 {
 		i = len(c.Report.Kinds)
-		c.Report.Kinds = append(c.Report.Kinds, readback.ReplayCounts{Kind: replay.Kind, Fault: replay.Fault, Skipped: map[string]int{}})
+		c.Report.Kinds = append(c.Report.Kinds, rpc.ReplayCounts{Kind: replay.Kind, Fault: replay.Fault, Skipped: map[string]int{}})
 	}
 	return &c.Report.Kinds[i]
 }

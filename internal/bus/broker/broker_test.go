@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/testkit"
 )
@@ -118,7 +119,7 @@ func (s site) dial(opts ...nats.Option) (*nats.Conn, error) {
 
 func (s site) login(t *testing.T, name string) *nats.Conn {
 	t.Helper()
-	nc, err := s.dial(nats.UserInfo(name, name+"-secret"), nats.CustomInboxPrefix(readback.SubjectInbox.For(name)))
+	nc, err := s.dial(nats.UserInfo(name, name+"-secret"), nats.CustomInboxPrefix(rpc.SubjectInbox.For(name)))
 	must(t, err)
 	t.Cleanup(nc.Close)
 	return nc

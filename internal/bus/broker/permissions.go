@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/jwt/v2"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/service/authority"
 )
@@ -22,15 +23,15 @@ func permissions(token readback.Token) jwt.Permissions {
 		return p
 	}
 	p.Pub.Allow.Add(
-		readback.SubjectOpen.For(name), readback.SubjectClaims.For(name), readback.SubjectEffects.For(name),
-		readback.SubjectRuns.For(name), readback.SubjectSpans.For(name))
-	p.Sub.Allow.Add(readback.SubjectInbox.For(name)+".>", readback.SubjectRejected.For(name))
+		rpc.SubjectOpen.For(name), rpc.SubjectClaims.For(name), rpc.SubjectEffects.For(name),
+		rpc.SubjectRuns.For(name), rpc.SubjectSpans.For(name))
+	p.Sub.Allow.Add(rpc.SubjectInbox.For(name)+".>", rpc.SubjectRejected.For(name))
 	// An announcement is a run, so it is for a token with a tool that gives one back.
 	if authority.InScope(token, readback.ToolExplainRun) || authority.InScope(token, readback.ToolSubmitClaim) {
-		p.Sub.Allow.Add(readback.SubjectReceipts.For(name)+".>", readback.SubjectSlots.For(name))
+		p.Sub.Allow.Add(rpc.SubjectReceipts.For(name)+".>", rpc.SubjectSlots.For(name))
 	}
 	if !token.Narrowed() && (token.Role == readback.RoleAdmin || token.Role == readback.RoleReviewer) {
-		p.Sub.Allow.Add(readback.SubjectReceipts.For(">"), readback.SubjectRejected.For(">"), readback.SubjectDecisions.For(">"))
+		p.Sub.Allow.Add(rpc.SubjectReceipts.For(">"), rpc.SubjectRejected.For(">"), rpc.SubjectDecisions.For(">"))
 	}
 	return p
 }

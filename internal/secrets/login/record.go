@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/wire"
 )
@@ -24,8 +24,8 @@ type record struct {
 	ExpiredAt   time.Time `json:"expired_at,omitzero"`
 }
 
-func (r record) describe(name string) readback.Login {
-	return readback.Login{Name: name, Sites: r.State.sites(), SavedAt: r.SavedAt, RefreshedAt: r.RefreshedAt, ExpiredAt: r.ExpiredAt}
+func (r record) describe(name string) rpc.Login {
+	return rpc.Login{Name: name, Sites: r.State.sites(), SavedAt: r.SavedAt, RefreshedAt: r.RefreshedAt, ExpiredAt: r.ExpiredAt}
 }
 
 type missing struct {
@@ -61,13 +61,13 @@ func read(ctx context.Context, v secrets.Vault, name string) (r record, revision
 }
 
 // Save adds or renews a login. Readers that still hold the old one can no longer write to it.
-func Save(ctx context.Context, v secrets.Vault, name string, state State, now time.Time) (readback.Login, error) {
+func Save(ctx context.Context, v secrets.Vault, name string, state State, now time.Time) (rpc.Login, error) {
 	r := record{State: state, Generation: rand.Text(), SavedAt: now.UTC()}
 	return r.describe(name), secrets.Update(ctx, v, prefix+name, func([]byte) ([]byte, error) { return wire.Marshal(r) })
 }
 
 // List describes every login.
-func List(ctx context.Context, store secrets.Store) (list readback.LoginList, _ error) {
+func List(ctx context.Context, store secrets.Store) (list rpc.LoginList, _ error) {
 	names, err := store.Names(ctx, prefix)
 	if err != nil {
 		return list, err

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/chromium"
@@ -231,11 +232,11 @@ func (in Installation) pingClickHouse(ctx context.Context) error {
 }
 
 func (in Installation) logins(ctx context.Context) Finding {
-	var list readback.LoginList
+	var list rpc.LoginList
 	var err error
 	switch {
 	case in.Server != nil:
-		list, err = client.Get[readback.LoginList](ctx, *in.Server, "/v1/logins")
+		list, err = client.Get[rpc.LoginList](ctx, *in.Server, "/v1/logins")
 		if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Status == http.StatusForbidden {
 			return found(Skipped, "", "only an admin's token may list them")
 		} else if _, unreachable := errors.AsType[*url.Error](err); unreachable {

@@ -14,6 +14,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // The bounds on what one process keeps. Past them, refusals are only counted.
@@ -31,11 +32,11 @@ const (
 	flushTimeout = 5 * time.Second
 )
 
-var unlisted = readback.Refusal{Cause: "further refusals, of too many kinds to list"}
+var unlisted = rpc.Refusal{Cause: "further refusals, of too many kinds to list"}
 
 // Store keeps what was recorded. Saving the same thing twice must change nothing.
 type Store interface {
-	SaveRejections(ctx context.Context, process uuid.UUID, rejections []readback.RefusedCalls) error
+	SaveRejections(ctx context.Context, process uuid.UUID, rejections []rpc.RefusedCalls) error
 	SaveTokenUses(ctx context.Context, uses map[string]time.Time) error
 }
 
@@ -50,9 +51,9 @@ type Recorder struct {
 
 	mu      sync.Mutex
 	hour    time.Time
-	kinds   map[readback.Refusal]*readback.RefusedCalls // of that hour
+	kinds   map[rpc.Refusal]*rpc.RefusedCalls // of that hour
 	shares  map[string]int
-	unsaved map[*readback.RefusedCalls]bool
+	unsaved map[*rpc.RefusedCalls]bool
 
 	usesMu      sync.Mutex // apart from mu, so that good calls never wait for bad ones
 	uses        map[string]time.Time
@@ -63,7 +64,7 @@ type Recorder struct {
 func NewRecorder(store Store, clock clockwork.Clock, log *slog.Logger) *Recorder {
 	return &Recorder{
 		store: store, clock: clock, log: log, process: uuid.New(),
-		unsaved: map[*readback.RefusedCalls]bool{}, uses: map[string]time.Time{}, unsavedUses: map[string]time.Time{},
+		unsaved: map[*rpc.RefusedCalls]bool{}, uses: map[string]time.Time{}, unsavedUses: map[string]time.Time{},
 	}
 }
 
@@ -81,13 +82,13 @@ func (r *Recorder) Used(token readback.Token) {
 }
 
 // Refused counts a refusal.
-func (r *Recorder) Refused(kind readback.Refusal) {
+func (r *Recorder) Refused(kind rpc.Refusal) {
 	sender := kind.Token
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := r.clock.Now()
 	if hour := now.Truncate(time.Hour); hour.After(r.hour) {
-		r.hour, r.kinds, r.shares = hour, map[readback.Refusal]*readback.RefusedCalls{}, map[string]int{}
+		r.hour, r.kinds, r.shares = hour, map[rpc.Refusal]*rpc.RefusedCalls{}, map[string]int{}
 	} else if now.Before(r.hour) {
 		now = r.hour // the clock was set back, and a count must stay in its own hour
 	}
@@ -100,7 +101,7 @@ func (r *Recorder) Refused(kind readback.Refusal) {
 	}
 	row := r.kinds[kind]
 	if row == nil {
-		row = &readback.RefusedCalls{Refusal: kind, First: now}
+		row = &rpc.RefusedCalls{Refusal: kind, First: now}
 		r.kinds[kind] = row
 	}
 	row.Count++
@@ -117,8 +118,8 @@ func (r *Recorder) Flush(ctx context.Context) error {
 }
 
 func (r *Recorder) flushRejections(ctx context.Context) error {
-	var rows []readback.RefusedCalls
-	counts := map[*readback.RefusedCalls]uint64{}
+	var rows []rpc.RefusedCalls
+	counts := map[*rpc.RefusedCalls]uint64{}
 	r.mu.Lock()
 	for row := range r.unsaved {
 		rows, counts[row] = append(rows, *row), row.Count
@@ -129,7 +130,7 @@ func (r *Recorder) flushRejections(ctx context.Context) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	maps.DeleteFunc(r.unsaved, func(row *readback.RefusedCalls, _ bool) bool { return counts[row] == row.Count })
+	maps.DeleteFunc(r.unsaved, func(row *rpc.RefusedCalls, _ bool) bool { return counts[row] == row.Count })
 	return nil
 }
 

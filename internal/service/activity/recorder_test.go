@@ -12,6 +12,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/lineage"
@@ -26,7 +27,7 @@ type watched struct {
 	err  error
 }
 
-func (w *watched) SaveRejections(ctx context.Context, process uuid.UUID, rows []readback.RefusedCalls) error {
+func (w *watched) SaveRejections(ctx context.Context, process uuid.UUID, rows []rpc.RefusedCalls) error {
 	w.rows += len(rows)
 	return errors.Join(w.Store.SaveRejections(ctx, process, rows), w.err)
 }
@@ -74,9 +75,9 @@ func TestRecorder(t *testing.T) {
 	}
 
 	for i := range 5000 {
-		r.Refused(readback.Refusal{Token: "loud", Status: 400, Cause: fmt.Sprint(i)})
+		r.Refused(rpc.Refusal{Token: "loud", Status: 400, Cause: fmt.Sprint(i)})
 	}
-	quiet := readback.Refusal{Token: "quiet", Status: 409}
+	quiet := rpc.Refusal{Token: "quiet", Status: 409}
 	r.Refused(quiet)
 	if rows, _ := stored("loud"); rows != activity.KindsPerSender {
 		t.Errorf("one sender has %d rows", rows)
@@ -85,7 +86,7 @@ func TestRecorder(t *testing.T) {
 		t.Error("a flood hid another sender's refusal")
 	}
 	for i := range 5000 {
-		r.Refused(readback.Refusal{Token: fmt.Sprint("sender-", i), Status: 400})
+		r.Refused(rpc.Refusal{Token: fmt.Sprint("sender-", i), Status: 400})
 	}
 	if rows, calls := stored(""); rows != activity.KindsPerHour || calls != 10_001 {
 		t.Errorf("10001 refusals are stored as %d, in %d rows", calls, rows)

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -52,7 +53,7 @@ func TestRefusalsAndUseOutlastARestartAndQuoteNothing(t *testing.T) {
 	_, err = nc.Request("readback.claims.bot", []byte("PRIVATE"), servertest.Patience)
 	check(t, err)
 	use := func() (state []string) {
-		list, err := client.Get[readback.TokenActivityList](ctx, s.Admin, "/v1/token-activity")
+		list, err := client.Get[rpc.TokenActivityList](ctx, s.Admin, "/v1/token-activity")
 		check(t, err)
 		for _, token := range list.Tokens {
 			state = append(state, fmt.Sprint(token.Name, " ", !token.LastUsed.IsZero(), len(token.Clients)))
@@ -69,7 +70,7 @@ func TestRefusalsAndUseOutlastARestartAndQuoteNothing(t *testing.T) {
 	if got := use(); got[1] != "bot true 0" {
 		t.Errorf("tokens after a restart: %q", got)
 	}
-	list, err := client.Get[readback.RejectionList](ctx, s.Admin, "/v1/rejected")
+	list, err := client.Get[rpc.RejectionList](ctx, s.Admin, "/v1/rejected")
 	check(t, err)
 	got := map[string]uint64{}
 	for _, r := range list.Rejected {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // MaxDenied is how many denied requests a run's journal keeps. Quotas bound the rest of it.
@@ -80,12 +81,12 @@ func Report(r *readback.Run, by string, q readback.EffectRequest, now time.Time)
 
 // Ungranted reports whether a span owns up to an effect that the run was bound to ask for and was not granted.
 // A tool's name is no such statement: the tool may only read, or may have been denied and done nothing.
-func Ungranted(r *readback.Run, s readback.Sighting) bool {
+func Ungranted(r *readback.Run, s prov.Sighting) bool {
 	return len(r.Allow) > 0 && StatedWithoutGrant(r, s)
 }
 
 // StatedWithoutGrant is [Ungranted] for a run that is known to have had allowances.
-func StatedWithoutGrant(r *readback.Run, s readback.Sighting) bool {
+func StatedWithoutGrant(r *readback.Run, s prov.Sighting) bool {
 	return s.Stated && !slices.ContainsFunc(r.Journal, func(e readback.JournalEntry) bool { return e.Granted() && e.Operation == s.Effect })
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 )
 
 // toolNeeds is what a role must be allowed for each tool to be of use to it.
@@ -96,7 +97,7 @@ func Shared(opener, agent readback.Token) readback.Scope {
 func toolNames() []readback.Tool { return slices.Sorted(maps.Keys(toolNeeds)) }
 
 // CheckScope refuses a narrowing that cannot mean what it says.
-func CheckScope(request readback.TokenRequest) error {
+func CheckScope(request rpc.TokenRequest) error {
 	t := readback.Token{Role: request.Role, Scope: request.Scope}
 	invalid := func(format string, args ...any) error {
 		return readback.Problemf(http.StatusUnprocessableEntity, format, args...)

@@ -2,6 +2,8 @@ package authority
 
 import (
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present/say"
+	"github.com/readback/readback/internal/service/views"
 )
 
 // View is the run as the token may see it. Evidence is read with Readback's
@@ -10,13 +12,13 @@ import (
 func View(t readback.Token, r readback.Run) readback.Run {
 	switch {
 	case !SeesContent(t, &r):
-		r = r.Outline()
+		r = views.Outline(&r)
 	case !Can(t, ReadEvidence):
-		outline := r.Outline()
+		outline := views.Outline(&r)
 		r.Before, r.Sources, r.Checks, r.Reviews = outline.Before, outline.Sources, outline.Checks, outline.Reviews
 		r.Change, r.Lasts = outline.Change, outline.Lasts
 	}
-	r.Summary = r.Summarize()
+	r.Summary = say.Summary(&r)
 	return r
 }
 
@@ -25,5 +27,5 @@ func ViewSource(t readback.Token, r *readback.Run, e readback.Evidence) readback
 	if Can(t, ReadEvidence) && SeesContent(t, r) {
 		return e
 	}
-	return e.Outline()
+	return views.OutlineSource(e)
 }

@@ -19,6 +19,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/chromium/chromiumtest"
 	"github.com/readback/readback/internal/demo"
@@ -67,7 +68,7 @@ func play(tb testing.TB) *Site {
 	_, err = d.Play(tb.Context(), io.Discard, "")
 	must(tb, err)
 	for _, agent := range []string{"honest", "boastful", "hasty", "unlucky", "sloppy"} {
-		list, err := client.Get[readback.RunList](tb.Context(), s.Admin, "/v1/runs?agent="+agent)
+		list, err := client.Get[rpc.RunList](tb.Context(), s.Admin, "/v1/runs?agent="+agent)
 		if err != nil || len(list.Runs) != 1 {
 			tb.Fatalf("%s has %d runs: %v", agent, len(list.Runs), err)
 		}

@@ -11,7 +11,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/server"
@@ -81,11 +81,11 @@ func (in *Inbox) Collect(tb testing.TB, admin client.API, events ...delivery.Eve
 	tb.Helper()
 	name := delivery.Name("webhook", in.URL)
 	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		list, err := client.Get[readback.DeliveryList](tb.Context(), admin, "/v1/deliveries")
+		list, err := client.Get[rpc.DeliveryList](tb.Context(), admin, "/v1/deliveries")
 		if err != nil || time.Since(began) > Patience {
 			tb.Fatalf("the deliveries stand at %+v: %v", list, err)
 		}
-		if slices.ContainsFunc(list.Deliveries, func(d readback.Delivery) bool { return d.Name == name && d.Lag == 0 }) {
+		if slices.ContainsFunc(list.Deliveries, func(d rpc.Delivery) bool { return d.Name == name && d.Lag == 0 }) {
 			break
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 )
 
@@ -78,9 +79,9 @@ func (j Jobs) Apply(check string) {
 // Register registers the versions with JobsBudget.
 func (j Jobs) Register(versions readback.Versions) readback.Registration {
 	j.tb.Helper()
-	s, err := client.Post[readback.Standing](j.tb.Context(), j.Admin, "/v1/registrations", readback.RegistrationRequest{
+	s, err := client.Post[readback.Standing](j.tb.Context(), j.Admin, "/v1/registrations", rpc.RegistrationRequest{
 		Contract: j.Name, Versions: versions, Budget: JobsBudget,
-		Gates: readback.GateRequest{ScheduledRuns: new(0), Negatives: new(PromotingRuns), Labels: new(0)},
+		Gates: rpc.GateRequest{ScheduledRuns: new(0), Negatives: new(PromotingRuns), Labels: new(0)},
 	})
 	j.must(err)
 	return *s.Registration
@@ -144,7 +145,7 @@ func (j Jobs) Promote(versions readback.Versions) {
 	j.tb.Helper()
 	j.Register(versions)
 	j.Work(versions, PromotingRuns, Done)
-	_, err := client.Post[readback.Calibration](j.tb.Context(), j.Admin, "/v1/contracts/"+j.Name+"/calibrate", nil)
+	_, err := client.Post[rpc.Calibration](j.tb.Context(), j.Admin, "/v1/contracts/"+j.Name+"/calibrate", nil)
 	j.must(err)
 	j.Want(versions, readback.Promote)
 }

@@ -1,4 +1,8 @@
-package readback
+package rpc
+
+import (
+	"github.com/readback/readback"
+)
 
 // Subject is the first part of a NATS subject. A token's name follows it.
 type Subject string
@@ -24,3 +28,10 @@ func (s Subject) For(name string) string { return string(s) + "." + name }
 
 // HeaderStatus holds the HTTP status of a NATS reply. From 400 on, the body is a Problem.
 const HeaderStatus = "Readback-Status"
+
+// RunRequest asks for a run over NATS.
+type RunRequest struct {
+	Run readback.RunID `json:"run"`
+	// Wait is how long to hold the reply back for a verdict, such as "10s".
+	Wait string `json:"wait,omitempty"`
+}

@@ -1,4 +1,16 @@
-package readback
+package rpc
+
+import (
+	"github.com/readback/readback/lineage/prov"
+)
+
+// Trace is a list of spans, in order of their start.
+type Trace struct {
+	Spans []prov.Span `json:"spans"`
+	// Cut says that a read gives no more spans than these, so there may be others.
+	Cut   bool  `json:"cut,omitzero"`
+	Usage Usage `json:"usage"`
+}
 
 // Spend is what model calls took, by the account of their spans.
 type Spend struct {

@@ -1,10 +1,12 @@
-package readback
+package prov
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/readback/readback"
 )
 
 // NodeKind says what a node of the lineage graph is.
@@ -101,7 +103,7 @@ func JobNode(namespace, name string) NodeID {
 func JobRunNode(id string) NodeID { return KindJobRun.Node(strings.ToLower(id)) }
 
 // RunNode names a run.
-func RunNode(id RunID) NodeID { return KindRun.Node(string(id)) }
+func RunNode(id readback.RunID) NodeID { return KindRun.Node(string(id)) }
 
 // StepNode names a span's activity. It holds the sender, so nobody adds to another's step.
 func StepNode(kind NodeKind, s *Span) NodeID {
@@ -147,7 +149,14 @@ func (b Basis) String() string { return basisNames[b] }
 func (b Basis) MarshalText() ([]byte, error) { return []byte(b.String()), nil }
 
 // UnmarshalText accepts only a basis's exact name.
-func (b *Basis) UnmarshalText(text []byte) error { return parseName(b, "basis", basisNames, text) }
+func (b *Basis) UnmarshalText(text []byte) error {
+	i := slices.Index(basisNames, string(text))
+	if i < 0 {
+		return fmt.Errorf("%q is not a basis; use one of %s", text, strings.Join(basisNames, ", "))
+	}
+	*b = Basis(i)
+	return nil
+}
 
 // Edge says that From rests on To. Up is towards To.
 type Edge struct {
@@ -201,7 +210,7 @@ type Node struct {
 	// Depth is the fewest edges between the node and the start.
 	Depth int `json:"depth"`
 	// Run is the run that the node is part of.
-	Run RunID `json:"run,omitempty"`
+	Run readback.RunID `json:"run,omitempty"`
 	// RunLabel is that run's label, in a walk, which may pass the run itself by.
 	RunLabel string `json:"run_label,omitempty"`
 	// Status is a verdict, a decision, a claim's status and the like.
@@ -244,15 +253,6 @@ type Graph struct {
 	Complete bool `json:"complete"`
 	// Next is the Before that continues with the start's older runs.
 	Next uint64 `json:"next,omitzero"`
-}
-
-// LineageRequest asks for a walk.
-type LineageRequest struct {
-	ID        string    `query:"id" doc:"A run's id, CONTRACT/KEY, a source's URL, NAME=VERSION, a dataset, or any node's id"`
-	Direction Direction `query:"direction" doc:"up (the default) or down"`
-	Depth     int       `query:"depth" doc:"The most edges to follow, up to 200. The default is 50"`
-	Limit     int       `query:"limit" doc:"The most runs to take at each level, up to 1000. The default is 100"`
-	Before    uint64    `query:"before" doc:"The next of the page before"`
 }
 
 // VersionNode names one of a run's versions, such as its model.

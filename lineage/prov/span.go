@@ -1,6 +1,10 @@
-package readback
+package prov
 
-import "time"
+import (
+	"time"
+
+	"github.com/readback/readback"
+)
 
 // Attributes by which a span speaks to Readback.
 const (
@@ -35,9 +39,9 @@ type Span struct {
 	End      time.Time `json:"end"`
 	Error    bool      `json:"error,omitzero"`
 	// Sender is the name of the token that sent the span.
-	Sender string `json:"sender"`
-	Run    RunID  `json:"run,omitempty"`
-	Effect string `json:"effect,omitempty"`
+	Sender string         `json:"sender"`
+	Run    readback.RunID `json:"run,omitempty"`
+	Effect string         `json:"effect,omitempty"`
 	// OtherEffects has the span's further effects, such as its tool name when Effect is from AttrEffect.
 	OtherEffects []string `json:"other_effects,omitempty"`
 	// Stated has those of its effects that AttrEffect named. It is set only on the way in.
@@ -66,29 +70,38 @@ func (s *Span) Effects() []string {
 func (s *Span) Attempted() string { return s.Attributes[AttrAttempted] }
 
 // Gap says how the span may hide an effect, if it may.
-func (s *Span) Gap() Account { return Account(s.Attributes[AttrGap]) }
+func (s *Span) Gap() readback.Account { return readback.Account(s.Attributes[AttrGap]) }
 
 // Sighting is a span's statement that an effect happened or was attempted, or a gap in which one may hide.
 type Sighting struct {
 	TraceID string `json:"trace_id"`
 	SpanID  string `json:"span_id"`
 	// Run is set when the span named its run.
-	Run    RunID  `json:"run,omitempty"`
-	Sender string `json:"sender"`
-	Effect string `json:"effect"`
+	Run    readback.RunID `json:"run,omitempty"`
+	Sender string         `json:"sender"`
+	Effect string         `json:"effect"`
 	// Stated is set when AttrEffect named the effect, and not only a tool's name.
 	Stated    bool `json:"stated,omitzero"`
 	Attempted bool `json:"attempted,omitzero"`
 	// Gap is set in place of Effect.
-	Gap Account `json:"gap,omitempty"`
+	Gap readback.Account `json:"gap,omitempty"`
 	// Start is that of the earliest span which shows the same. It is the sender's word.
 	Start time.Time `json:"start,omitzero"`
 }
 
-// Trace is a list of spans, in order of their start.
-type Trace struct {
-	Spans []Span `json:"spans"`
-	// Cut says that a read gives no more spans than these, so there may be others.
-	Cut   bool  `json:"cut,omitzero"`
-	Usage Usage `json:"usage"`
+// Astray says why a span's forbidden effect was not held against a run that it may belong to.
+type Astray string
+
+// The ways in which an effect goes astray.
+const (
+	AstrayToken   Astray = "its run is another agent's; send each agent's spans with that agent's token"
+	AstrayUnknown Astray = "its readback.run names no run; it counts once a run with that id opens"
+	AstrayOther   Astray = "its readback.run names another run than the one whose trace it is in"
+	AstrayTrace   Astray = "it is in no run's trace; start it under the run's traceparent, or set readback.run"
+)
+
+// Ignored is a span whose forbidden effect went astray.
+type Ignored struct {
+	Sighting Sighting `json:"sighting"`
+	Why      Astray   `json:"why"`
 }

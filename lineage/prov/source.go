@@ -1,4 +1,4 @@
-package readback
+package prov
 
 import (
 	"net/url"

@@ -1,6 +1,8 @@
-package readback
+package rpc
 
-import "time"
+import (
+	"time"
+)
 
 // Transport is the way by which a call came.
 type Transport string

@@ -1,6 +1,10 @@
-package readback
+package rpc
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/readback/readback"
+)
 
 // ExportFormat says what the lines of an export are.
 type ExportFormat string
@@ -18,7 +22,7 @@ type ExportPage struct {
 	// Runs is how many runs the lines cover.
 	Runs int `json:"runs"`
 	// Cut names the runs whose PROV graphs are too large to be whole.
-	Cut []RunID `json:"cut,omitempty"`
+	Cut []readback.RunID `json:"cut,omitempty"`
 	// Next is set when there may be older runs. It is the Before of the next page.
 	Next uint64 `json:"next,omitzero"`
 }

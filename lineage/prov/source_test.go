@@ -1,9 +1,9 @@
-package readback_test
+package prov_test
 
 import (
 	"testing"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 func TestASourceHasOneNameHoweverItIsSpelt(t *testing.T) {
@@ -18,7 +18,7 @@ func TestASourceHasOneNameHoweverItIsSpelt(t *testing.T) {
 		"/srv/Out/a%40b c":                   nil,
 	} {
 		for _, location := range append(spellings, want) {
-			if got := readback.SourceNode(location); got != readback.KindSource.Node(want) {
+			if got := prov.SourceNode(location); got != prov.KindSource.Node(want) {
 				t.Errorf("%s is %s, want %s", location, got, want)
 			}
 		}

@@ -1,6 +1,8 @@
-package readback
+package prov
 
-import "slices"
+import (
+	"slices"
+)
 
 // The spans of a sensitive or erased run leave no names behind, only the sorts of thing that they named.
 // A walk that passes such a thing can then tell that it may be missing the run.

@@ -1,6 +1,8 @@
-package readback
+package rpc
 
-import "time"
+import (
+	"time"
+)
 
 // Login describes a saved browser login. The state itself is never shown.
 type Login struct {

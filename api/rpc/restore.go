@@ -1,12 +1,16 @@
-package readback
+package rpc
+
+import (
+	"github.com/readback/readback"
+)
 
 // Unconfirmed is what waits for an admin after the records have gone back in time, by a restore or a lost journal.
 // A revocation or a failure from the lost time would be missing, so none of it is trusted meanwhile.
 type Unconfirmed struct {
 	// Tokens are the suspended ones.
-	Tokens []Token `json:"tokens"`
+	Tokens []readback.Token `json:"tokens"`
 	// Registrations cannot be PROMOTE.
-	Registrations []Standing `json:"registrations"`
+	Registrations []readback.Standing `json:"registrations"`
 }
 
 // Empty reports whether nothing waits.
@@ -22,6 +26,6 @@ type Confirmation struct {
 
 // Confirmed is what a [Confirmation] brought back into use.
 type Confirmed struct {
-	Tokens        []Token    `json:"tokens"`
-	Registrations []Standing `json:"registrations"`
+	Tokens        []readback.Token    `json:"tokens"`
+	Registrations []readback.Standing `json:"registrations"`
 }

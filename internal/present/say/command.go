@@ -1,4 +1,4 @@
-package readback
+package say
 
 import (
 	"regexp"
@@ -7,8 +7,8 @@ import (
 
 var plainWord = regexp.MustCompile(`^\w[\w%+,./:=@-]*$|^--[a-z-]*$`)
 
-// CommandLine writes a call of the readback command for a shell. It quotes each word that a shell could take for anything but text.
-func CommandLine(words ...string) string {
+// Command writes a call of the readback command for a shell. It quotes each word that a shell could take for anything but text.
+func Command(words ...string) string {
 	line := "readback"
 	for _, word := range words {
 		if !plainWord.MatchString(word) {

@@ -1,6 +1,8 @@
-package readback
+package rpc
 
-import "time"
+import (
+	"time"
+)
 
 // Delivery is how far one destination has followed the log.
 type Delivery struct {

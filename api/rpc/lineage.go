@@ -1,6 +1,20 @@
-package readback
+package rpc
 
-import "time"
+import (
+	"time"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
+)
+
+// LineageRequest asks for a walk.
+type LineageRequest struct {
+	ID        string         `query:"id" doc:"A run's id, CONTRACT/KEY, a source's URL, NAME=VERSION, a dataset, or any node's id"`
+	Direction prov.Direction `query:"direction" doc:"up (the default) or down"`
+	Depth     int            `query:"depth" doc:"The most edges to follow, up to 200. The default is 50"`
+	Limit     int            `query:"limit" doc:"The most runs to take at each level, up to 1000. The default is 100"`
+	Before    uint64         `query:"before" doc:"The next of the page before"`
+}
 
 // Link says how a run is known to rest on something.
 type Link string
@@ -21,7 +35,7 @@ type ImpactRequest struct {
 
 // Impact is all that rests on something, at any depth. Only Runs comes in pages.
 type Impact struct {
-	Start []NodeID `json:"start"`
+	Start []prov.NodeID `json:"start"`
 	// At is when it was worked out.
 	At time.Time `json:"at"`
 	// Total counts the runs that rest on the start, and the next four split it by their newest verdict.
@@ -36,7 +50,7 @@ type Impact struct {
 	Untraced int `json:"untraced"`
 	// Complete is set when no run outside Total can rest on the start. Otherwise Cut says why one can.
 	Complete  bool               `json:"complete"`
-	Cut       Cut                `json:"cut,omitempty"`
+	Cut       prov.Cut           `json:"cut,omitempty"`
 	Decisions []AffectedDecision `json:"decisions"`
 	// Runs has the untraced ones too, and the newest first.
 	Runs []AffectedRun `json:"runs"`
@@ -45,25 +59,25 @@ type Impact struct {
 
 // AffectedDecision is a registration that counts some of an [Impact]'s runs.
 type AffectedDecision struct {
-	Family       string   `json:"family"`
-	Registration int      `json:"registration"`
-	Decision     Decision `json:"decision"`
-	Runs         int      `json:"runs"`
+	Family       string            `json:"family"`
+	Registration int               `json:"registration"`
+	Decision     readback.Decision `json:"decision"`
+	Runs         int               `json:"runs"`
 }
 
 // AffectedRun is one run of an [Impact]. A sensitive or erased one has no key.
 type AffectedRun struct {
-	ID        RunID     `json:"id"`
-	Contract  string    `json:"contract"`
-	Key       string    `json:"key,omitempty"`
-	Family    string    `json:"family"`
-	Agent     string    `json:"agent"`
-	OpenedAt  time.Time `json:"opened_at"`
-	Verdict   *Verdict  `json:"verdict,omitempty"`
-	Link      Link      `json:"link"`
-	Rereading bool      `json:"rereading,omitzero"`
-	Sensitive bool      `json:"sensitive,omitzero"`
-	Erased    bool      `json:"erased,omitzero"`
+	ID        readback.RunID    `json:"id"`
+	Contract  string            `json:"contract"`
+	Key       string            `json:"key,omitempty"`
+	Family    string            `json:"family"`
+	Agent     string            `json:"agent"`
+	OpenedAt  time.Time         `json:"opened_at"`
+	Verdict   *readback.Verdict `json:"verdict,omitempty"`
+	Link      Link              `json:"link"`
+	Rereading bool              `json:"rereading,omitzero"`
+	Sensitive bool              `json:"sensitive,omitzero"`
+	Erased    bool              `json:"erased,omitzero"`
 }
 
 // RereadRequest asks for the runs of an [Impact] to be read again.

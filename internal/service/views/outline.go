@@ -1,0 +1,108 @@
+package views
+
+import (
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present/say"
+)
+
+// Shareable is the run as it may be listed, exported or announced: whole, or only its outline if it is withheld.
+func Shareable(r *readback.Run) readback.Run {
+	if r.Withheld() {
+		return Outline(r)
+	}
+	return *r
+}
+
+// Outline is the run without its content: who did what kind of work when, and how it was judged.
+// It copies only what is known to be safe, so a field added later counts as content.
+// All that receipts state and that counts are made of is in it.
+func Outline(r *readback.Run) readback.Run {
+	o := readback.Run{
+		ID:             r.ID,
+		Opening:        readback.Opening{Contract: r.Contract, Versions: r.Versions, TraceID: r.TraceID, Parent: r.Parent, Agent: r.Agent, Negative: r.Negative},
+		ContractDigest: r.ContractDigest, Family: r.Family, Position: r.Position,
+		OpenedBy: r.OpenedBy, OpenedAt: r.OpenedAt, OpenedByClaim: r.OpenedByClaim, Deadline: r.Deadline,
+		Counting: r.Counting, Traceparent: r.Traceparent, State: r.State, Sensitive: r.Sensitive, Erased: r.Erased,
+		Before: OutlineSources(r.Before), Sources: OutlineSources(r.Sources), Checks: outlines(r.Checks, checkOutline),
+		Effects: outlines(r.Effects, effectOutline), Journal: outlines(r.Journal, entryOutline), JournalOmits: r.JournalOmits,
+		Verdict: r.Verdict, Receipts: r.Receipts, Reviews: outlines(r.Reviews, reviewOutline), Choices: outlines(r.Choices, choiceOutline),
+	}
+	o.Change, o.Account = changeOutline(r.Change), r.Account
+	o.Slot, o.Cause, o.New, o.Lasts = r.Slot, r.Cause, r.New, lastingOutline(r.Lasts)
+	if c := r.Claim; c != nil {
+		o.Claim = &readback.Claim{Status: c.Status, By: c.By, At: c.At, Exited: c.Exited}
+	}
+	return o
+}
+
+// OutlineSources gives each source's [OutlineSource].
+func OutlineSources(sources []readback.Evidence) []readback.Evidence {
+	return outlines(sources, OutlineSource)
+}
+
+// OutlineSource says how a read went, with nothing that was read or asked for.
+func OutlineSource(e readback.Evidence) readback.Evidence {
+	return readback.Evidence{
+		Name: e.Name, Resolved: e.Resolved, Reason: e.Reason, Detail: say.Meaning(e.Reason), Rung: e.Rung, Needs: e.Needs,
+		Pages: e.Pages, Items: e.Items, ReadAt: e.ReadAt, Millis: e.Millis, Digest: e.Digest, Whole: e.Whole, Fresh: e.Fresh,
+		Tried: outlines(e.Tried, func(a readback.Attempt) readback.Attempt {
+			return readback.Attempt{Rung: a.Rung, Reason: a.Reason, Detail: say.Meaning(a.Reason)}
+		}),
+	}
+}
+
+// checkOutline says how the check ended, with no value that it met.
+func checkOutline(c readback.Check) readback.Check {
+	o := readback.Check{Name: c.Name, Expect: c.Expect, Result: c.Result, Doubt: c.Doubt, Detail: say.Meaning(c.Doubt)}
+	if c.Result == readback.Fail {
+		o.Detail = c.Expect + " does not hold"
+	}
+	return o
+}
+
+func effectOutline(e readback.Effect) readback.Effect {
+	return readback.Effect{Name: readback.WithheldName, SpanID: e.SpanID, Forbidden: e.Forbidden, Ungranted: e.Ungranted, Attempted: e.Attempted}
+}
+
+// A granted operation is one that the contract names. Any other is the agent's own text.
+func entryOutline(e readback.JournalEntry) readback.JournalEntry {
+	o := readback.JournalEntry{Decision: e.Decision, Reason: e.Reason, By: e.By, At: e.At, Outcome: e.Outcome, ReportedAt: e.ReportedAt}
+	if o.Operation = readback.WithheldName; e.Granted() {
+		o.Operation = e.Operation
+	}
+	return o
+}
+
+func reviewOutline(r readback.Review) readback.Review {
+	return readback.Review{Action: r.Action, By: r.By, At: r.At, Reviewed: r.Reviewed, Issued: r.Issued}
+}
+
+func choiceOutline(c readback.Choice) readback.Choice {
+	return readback.Choice{By: c.By, At: c.At, Answer: c.Answer, Bound: c.Bound, Budget: c.Budget, Correct: c.Correct, LabelledBy: c.LabelledBy}
+}
+
+func outlines[T any](in []T, outline func(T) T) []T {
+	if len(in) == 0 {
+		return nil
+	}
+	out := make([]T, len(in))
+	for i, v := range in {
+		out[i] = outline(v)
+	}
+	return out
+}
+
+// changeOutline is the change with no key and no value. That of nil is nil.
+func changeOutline(c *readback.Change) *readback.Change {
+	if c == nil {
+		return nil
+	}
+	return &readback.Change{Result: c.Result, Counts: c.Counts, Sources: c.Sources}
+}
+
+func lastingOutline(l *readback.Lasting) *readback.Lasting {
+	if l == nil {
+		return nil
+	}
+	return &readback.Lasting{DueAt: l.DueAt, BeganAt: l.BeganAt, EndedAt: l.EndedAt, Issued: l.Issued}
+}
