@@ -82,7 +82,7 @@ func (d *Dashboard) showRun(w http.ResponseWriter, r *http.Request, by readback.
 		v.GraphProblem = d.partProblem(err)
 	})
 	if len(run.Receipts) > 0 {
-		material, err := fetchChain(ctx, d.service, by, &run)
+		material, err := fetchChain(ctx, d.service, by, &run, checkedReceipts)
 		v.Chain, v.ChainProblem = checkChain(&run, material), d.partProblem(err)
 	}
 	parts.Wait()

@@ -23,7 +23,7 @@ func newChainSigner(t *testing.T) *receipts.Signer {
 }
 
 // signedRun is a refuted run whose receipt is the only leaf of a log.
-func signedRun(t *testing.T) (*readback.Run, chainMaterial) {
+func signedRun(t *testing.T) (*readback.Run, receipts.Chain) {
 	t.Helper()
 	signer, salt, now := newChainSigner(t), receipts.NewSalt(), time.Unix(1e9, 0).UTC()
 	run := &readback.Run{
@@ -39,11 +39,11 @@ func signedRun(t *testing.T) (*readback.Run, chainMaterial) {
 	run.Receipts = []readback.Receipt{{Digest: digest, Verdict: readback.Refuted}}
 	var log receipts.Frontier
 	log.Append(bundle)
-	m := chainMaterial{subject: receipts.Subject(run, salt), bundles: map[int][]byte{1: bundle}, inclusions: map[int]receipts.Inclusion{1: {Size: 1}}}
-	if m.checkpoint, err = signer.SignCheckpoint(receipts.Checkpoint{Origin: "readback/test", Size: 1, Root: log.Root()}); err != nil {
+	m := receipts.Chain{Subject: receipts.Subject(run, salt), Receipts: []receipts.Logged{{Bundle: bundle, Proof: receipts.Inclusion{Size: 1}}}}
+	if m.Checkpoint, err = signer.SignCheckpoint(receipts.Checkpoint{Origin: "readback/test", Size: 1, Root: log.Root()}); err != nil {
 		t.Fatal(err)
 	}
-	if m.keys, err = receipts.FollowKeys(signer.PublicKeyPEM(), receipts.Rotations{}); err != nil {
+	if m.Keys, err = receipts.FollowKeys(signer.PublicKeyPEM(), receipts.Rotations{}); err != nil {
 		t.Fatal(err)
 	}
 	return run, m
@@ -55,18 +55,18 @@ func TestChainShowsWhatDoesNotMatch(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, c := range map[string]struct {
-		alter func(*readback.Run, *chainMaterial)
+		alter func(*readback.Run, *receipts.Chain)
 		// want has the results for the signature, the log and the record.
 		want string
 	}{
-		"nothing":     {func(*readback.Run, *chainMaterial) {}, "pass pass pass"},
-		"verdict":     {func(r *readback.Run, _ *chainMaterial) { r.Verdict = new(readback.Verified) }, "pass pass fail"},
-		"check":       {func(r *readback.Run, _ *chainMaterial) { r.Checks[0].Result = readback.Pass }, "pass pass fail"},
-		"source":      {func(r *readback.Run, _ *chainMaterial) { r.Sources[0].Digest = "other" }, "pass pass fail"},
-		"claim":       {func(_ *readback.Run, m *chainMaterial) { m.subject = []byte("{}") }, "pass pass fail"},
-		"leaf":        {func(_ *readback.Run, m *chainMaterial) { m.bundles[1] = append(m.bundles[1], ' ') }, "pass fail pass"},
-		"key":         {func(_ *readback.Run, m *chainMaterial) { m.keys = otherKeys }, "fail fail unknown"},
-		"no material": {func(_ *readback.Run, m *chainMaterial) { *m = chainMaterial{} }, "unknown unknown unknown"},
+		"nothing":     {func(*readback.Run, *receipts.Chain) {}, "pass pass pass"},
+		"verdict":     {func(r *readback.Run, _ *receipts.Chain) { r.Verdict = new(readback.Verified) }, "pass pass fail"},
+		"check":       {func(r *readback.Run, _ *receipts.Chain) { r.Checks[0].Result = readback.Pass }, "pass pass fail"},
+		"source":      {func(r *readback.Run, _ *receipts.Chain) { r.Sources[0].Digest = "other" }, "pass pass fail"},
+		"claim":       {func(_ *readback.Run, m *receipts.Chain) { m.Subject = []byte("{}") }, "pass pass fail"},
+		"leaf":        {func(_ *readback.Run, m *receipts.Chain) { m.Receipts[0].Bundle = append(m.Receipts[0].Bundle, ' ') }, "pass fail pass"},
+		"key":         {func(_ *readback.Run, m *receipts.Chain) { m.Keys = otherKeys }, "fail fail unknown"},
+		"no material": {func(_ *readback.Run, m *receipts.Chain) { *m = receipts.Chain{} }, "unknown unknown unknown"},
 	} {
 		run, m := signedRun(t)
 		c.alter(run, &m)

@@ -68,16 +68,16 @@ func (d *Dashboard) signedPage(w http.ResponseWriter, r *http.Request, by readba
 	if err != nil {
 		return err
 	}
-	head, err := fetchLogHead(r.Context(), d.service)
+	head, size, err := fetchLogHead(r.Context(), d.service)
 	if err != nil {
 		return err
 	}
-	inclusion, err := d.service.Inclusion(r.Context(), index, head.size)
+	inclusion, err := d.service.Inclusion(r.Context(), index, size)
 	if err != nil {
 		return err
 	}
-	s := signedRecord{index: index, log: head.prove(inclusion, bundle)}
-	s.Leaf, err = head.keys.OpenLeaf(index, bundle)
+	s := signedRecord{index: index, log: logProof(head.Prove(receipts.Logged{Bundle: bundle, Proof: inclusion}, index), inclusion)}
+	s.Leaf, err = head.Keys.OpenLeaf(index, bundle)
 	s.signature = proofOf(err, "It is by the key that was in force.")
 	if err == nil {
 		if s.Decision == nil && s.Registration == nil {

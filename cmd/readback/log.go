@@ -40,19 +40,6 @@ func rotateCommand() *cobra.Command {
 		})
 }
 
-// vouchedKey follows the server's rotations from a trusted key to the one that signed a bundle.
-func vouchedKey(ctx context.Context, server client.API, trusted, bundle []byte) ([]byte, error) {
-	rotations, err := client.Get[receipts.Rotations](ctx, server, "/v1/log/rotations")
-	if err != nil {
-		return nil, err
-	}
-	keys, err := receipts.FollowKeys(trusted, rotations)
-	if err != nil {
-		return nil, err
-	}
-	return keys.For(bundle), nil
-}
-
 func logCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "log", Short: "Copy the log of receipts, registrations and decisions"}
 	cmd.AddCommand(calling(&cobra.Command{Use: "export [FILE]", Short: "Write the whole log, for an offline audit", Args: arguments(0, 1)},

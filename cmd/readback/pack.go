@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -146,14 +145,12 @@ func (f *verifyFlags) pack(ctx context.Context, file []byte) (err error) {
 		}
 	}
 	var v packVerification
-	v.Report, err = pack.Verify(file, trust)
-	if other, is := errors.AsType[*pack.OtherKeyError](err); is {
-		v.Report, err = f.olderPack(ctx, file, trust, other)
-	}
-	if err != nil {
+	if v.Report, err = f.openPack(ctx, file, trust); err != nil {
 		return err
 	}
-	if v.Superseded, err = f.supersededSince(ctx, v.Report); err != nil {
+	if f.offline() {
+		v.NotChecked = append(v.NotChecked, "whether a receipt was issued after the pack was made (give --url)")
+	} else if v.Superseded, err = f.supersededBy(ctx, trust.Key, v.Newest().Statement); err != nil {
 		return err
 	}
 	if v.Superseded != nil {
@@ -165,60 +162,29 @@ func (f *verifyFlags) pack(ctx context.Context, file []byte) (err error) {
 	return exitWith(&v.Verdict)
 }
 
-// olderPack checks a pack with the retired key that the server's rotations lead back to.
-// As that key may since have been stolen, the newest must vouch for the pack's log.
-func (f *verifyFlags) olderPack(ctx context.Context, file []byte, trust pack.Trust, other *pack.OtherKeyError) (*pack.Report, error) {
+// openPack asks a server only for a pack that may be older than the trusted key.
+func (f *verifyFlags) openPack(ctx context.Context, file []byte, trust pack.Trust) (*pack.Report, error) {
+	found, err := pack.Verify(file, trust)
+	other, is := errors.AsType[*pack.OtherKeyError](err)
+	if !is {
+		return found, err
+	}
 	if f.offline() {
 		return nil, fmt.Errorf("%w. Give --url to follow the log's rotations from your key, or check it with the key that it names: `readback key KEY_ID` prints that, from a server that you trust", other)
-	}
-	server, err := f.server.connect()
-	if err != nil {
-		return nil, err
-	}
-	header, err := audit.Head(ctx, server)
-	if err != nil {
-		return nil, err
-	}
-	keys, err := receipts.FollowKeys(trust.Key, header.Rotations)
-	if err != nil {
-		return nil, err
-	}
-	now, err := keys.OpenLatest([]byte(header.Checkpoint))
-	if err != nil {
-		return nil, err
-	}
-	trust.Key = keys.For(other.Signature)
-	found, err := pack.Verify(file, trust)
-	if _, is := errors.AsType[*pack.OtherKeyError](err); is {
-		return nil, fmt.Errorf("the pack names key %.100q, which this server's log has never had", other.ID)
-	} else if err != nil {
-		return nil, err
-	}
-	if !bytes.Equal(keys.At(found.Checkpoint.Size), trust.Key) {
-		return nil, fmt.Errorf("the pack's key was not in force when the log had %d leaves", found.Checkpoint.Size)
-	}
-	proof, err := client.Get[receipts.Consistency](ctx, server, fmt.Sprintf("/v1/log/consistency?from=%d&to=%d", found.Checkpoint.Size, now.Size))
-	if err == nil {
-		err = proof.Check(found.Checkpoint, now)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the pack's key is retired, and the server's log must begin with the pack's: %w", err)
-	}
-	found.Checked = append(found.Checked, "that the server's rotations tie the pack's retired key to the given one, and that its log begins with the pack's")
-	return found, nil
-}
-
-// supersededSince asks a server only if one is named.
-func (f *verifyFlags) supersededSince(ctx context.Context, found *pack.Report) (newer *readback.Receipt, _ error) {
-	if f.offline() {
-		found.NotChecked = append(found.NotChecked, "whether a receipt was issued after the pack was made (give --url)")
-		return newer, nil
 	}
 	remote, err := f.server.connect()
 	if err != nil {
 		return nil, err
 	}
-	return supersededBy(ctx, remote, found.Newest().Statement)
+	return audit.Server{API: remote, Key: trust.Key}.OlderPack(ctx, file, trust.Checkpoint, other)
+}
+
+func (f *verifyFlags) supersededBy(ctx context.Context, key []byte, st *receipts.Statement) (*readback.Receipt, error) {
+	remote, err := f.server.connect()
+	if err != nil {
+		return nil, err
+	}
+	return audit.Server{API: remote, Key: key}.SupersededBy(ctx, st)
 }
 
 func printPackVerification(w io.Writer, v packVerification) {

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/receipts/audit"
 	"github.com/readback/readback/receipts/pack"
 )
 
@@ -110,7 +110,7 @@ func (f *verifyFlags) verify(ctx context.Context, file []byte) error {
 }
 
 func (f *verifyFlags) receipt(ctx context.Context, bundle []byte) error {
-	key, remote, err := f.keyOf(ctx, bundle)
+	key, server, err := f.keyOf(ctx, bundle)
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (f *verifyFlags) receipt(ctx context.Context, bundle []byte) error {
 	var v verification
 	if f.offline() {
 		v.NotChecked = append(v.NotChecked, "whether a later receipt supersedes it (give --url)")
-	} else if v.Superseded, err = supersededBy(ctx, remote, statement); err != nil {
+	} else if v.Superseded, err = server.SupersededBy(ctx, statement); err != nil {
 		return err
 	}
 	if f.key == "" {
@@ -145,41 +145,20 @@ func (f *verifyFlags) receipt(ctx context.Context, bundle []byte) error {
 func (f *verifyFlags) offline() bool { return f.key != "" && f.server.url == "" && f.server.data == "" }
 
 // keyOf gives the key to check a bundle with. It connects only if a server is named, or is needed for its key.
-func (f *verifyFlags) keyOf(ctx context.Context, bundle []byte) (key []byte, remote client.API, _ error) {
-	hint, err := receipts.KeyHint(bundle)
-	if err != nil {
-		return nil, remote, err
+func (f *verifyFlags) keyOf(ctx context.Context, bundle []byte) (key []byte, server audit.Server, err error) {
+	if _, err := receipts.KeyHint(bundle); err != nil {
+		return nil, server, err
 	}
 	if f.key != "" {
-		if key, err = os.ReadFile(f.key); err != nil || f.offline() {
-			return key, remote, err
+		if server.Key, err = os.ReadFile(f.key); err != nil || f.offline() {
+			return server.Key, server, err
 		}
 	}
-	if remote, err = f.server.connect(); err != nil {
-		return nil, remote, fmt.Errorf("%w. With --key and no server, a file is checked offline", err)
+	if server.API, err = f.server.connect(); err != nil {
+		return nil, server, fmt.Errorf("%w. With --key and no server, a file is checked offline", err)
 	}
-	if f.key == "" {
-		key, err = remote.Bytes(ctx, http.MethodGet, "/v1/public-key?id="+url.QueryEscape(hint), nil)
-	} else {
-		key, err = vouchedKey(ctx, remote, key, bundle)
-	}
-	return key, remote, err
-}
-
-// supersededBy gives the run's newest receipt, if that is a later one.
-func supersededBy(ctx context.Context, remote client.API, statement *receipts.Statement) (newer *readback.Receipt, _ error) {
-	run, err := remote.Run(ctx, statement.Predicate.Run, 0)
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(run.Receipts, func(r readback.Receipt) bool { return r.Digest == statement.Digest })
-	if i < 0 {
-		return nil, fmt.Errorf("the signature holds, but the server has no such receipt for run %s", run.ID)
-	}
-	if newest := len(run.Receipts) - 1; i < newest {
-		newer = &run.Receipts[newest]
-	}
-	return newer, nil
+	key, err = server.KeyFor(ctx, bundle)
+	return key, server, err
 }
 
 func checkSubject(statement *receipts.Statement, path string) error {

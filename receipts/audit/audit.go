@@ -188,7 +188,7 @@ func (p *pass) follow(leaf receipts.Leaf) error {
 	switch {
 	case leaf.Receipt != nil:
 		p.Receipts++
-		return p.receipt(leaf.Receipt)
+		return p.receipt(leaf.Receipt, p.tree.Size)
 	case leaf.Registration != nil:
 		return p.register(leaf.Registration, leaf.Digest)
 	case leaf.Decision != nil:

@@ -32,7 +32,7 @@ type Standing struct {
 	promotion.Counts
 }
 
-// A fingerprint stands for a run id or a digest, so that millions of runs fit in memory.
+// A fingerprint stands for a run id, so that millions of runs fit in memory.
 type fingerprint [16]byte
 
 func fingerprintOf(text string) fingerprint {
@@ -42,8 +42,8 @@ func fingerprintOf(text string) fingerprint {
 
 // A chain is where a run's receipts have got to.
 type chain struct {
-	newest, part fingerprint
-	class        promotion.Class
+	link  receipts.Link
+	class promotion.Class
 }
 
 // A trial is a registration, followed through the log.
@@ -106,22 +106,15 @@ func (h *history) round(family string) (round promotion.Round) {
 	}
 }
 
-func (h *history) receipt(st *receipts.Statement) error {
+func (h *history) receipt(st *receipts.Statement, leaf uint64) error {
 	p := &st.Predicate
 	run := fingerprintOf(string(p.Run))
 	was, seen := h.chains[run]
-	// A model may come to light after the first receipt. All else about a run's part is settled when it opens.
-	part := p.Counting
-	part.UndeclaredModel = ""
-	now := chain{newest: fingerprintOf(st.Digest), part: fingerprintOf(fmt.Sprintf("%q %q %v", p.Family, p.Contract.Digest, part))}
-	switch {
-	case seen && p.Supersedes == "":
-		return fmt.Errorf("run %s has a second first receipt", p.Run)
-	case p.Supersedes != "" && was.newest != fingerprintOf(p.Supersedes):
-		return fmt.Errorf("run %s: it supersedes %s, which is not the run's previous receipt in the log, so one was dropped or moved", p.Run, p.Supersedes)
-	case seen && was.part != now.part:
-		return fmt.Errorf("run %s changed its contract or its part in promotion", p.Run)
+	link, err := was.link.Next(st, leaf)
+	if err != nil {
+		return fmt.Errorf("run %s: %w", p.Run, err)
 	}
+	now := chain{link: link}
 	if p.Counting.Registration != 0 || p.Counting.Ordinal != 0 {
 		t, err := h.trial(p.Family, p.Counting.Registration, readback.Tuple{ContractDigest: p.Contract.Digest, Versions: p.Versions, Semantics: cmp.Or(p.OpenedUnder, p.Semantics)})
 		switch {

@@ -58,6 +58,7 @@ type reader struct {
 	unused    members
 	keys      *receipts.Keyring
 	rotations receipts.Rotations
+	link      receipts.Link
 }
 
 // OtherKeyError says that nothing in a pack ties its key to the trusted one. That is so
@@ -288,17 +289,11 @@ func (r *reader) readReceipt(n int) error {
 	if err != nil {
 		return err
 	}
-	switch p := &st.Predicate; {
-	case p.Run != r.Run:
-		return fmt.Errorf("it is about run %s, and the pack about %s", p.Run, r.Run)
-	case n == 1 && p.Supersedes != "":
-		return fmt.Errorf("it supersedes %s, which was dropped", p.Supersedes)
-	case n == 1:
-	case p.Supersedes != r.Newest().Digest || proof.Leaf <= r.Newest().Leaf:
-		return errors.New("it does not supersede the one before it, so a receipt was dropped or moved")
-	case st.SubjectDigest != r.Newest().SubjectDigest || p.Contract != r.Newest().Predicate.Contract ||
-		statedStatus(p.Claim) != statedStatus(r.Newest().Predicate.Claim):
-		return errors.New("it is about another claim or contract than the one before it")
+	if st.Predicate.Run != r.Run {
+		return fmt.Errorf("it is about run %s, and the pack about %s", st.Predicate.Run, r.Run)
+	}
+	if r.link, err = r.link.Next(st, proof.Leaf); err != nil {
+		return err
 	}
 	r.Receipts = append(r.Receipts, Receipt{Statement: st, Leaf: proof.Leaf})
 	return nil
