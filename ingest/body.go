@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"compress/gzip"
-	"encoding/binary"
 	"errors"
 	"io"
 	"net/http"
@@ -13,35 +12,23 @@ import (
 	"github.com/readback/readback/internal/service/admission"
 )
 
-// readExport reads the batch that is a request's body.
-func readExport(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	return readBatch(w, r, r.Body, r.ContentLength, r.Header.Get("Content-Encoding"))
+// MaxBatch is the most bytes that a batch of spans or of OpenLineage events may have, unpacked.
+const MaxBatch = 64 << 20
+
+// ErrBatchTooLarge refuses a batch of more than MaxBatch bytes.
+var ErrBatchTooLarge = readback.Problemf(http.StatusRequestEntityTooLarge, "the batch is over %d MiB unpacked; send smaller batches", readback.Ours(MaxBatch>>20))
+
+// ReadBatch reads the batch that is a request's body.
+func ReadBatch(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	return UnpackBatch(w, r, r.Body, r.ContentLength, r.Header.Get("Content-Encoding"))
 }
 
-// readGRPCExport reads the one message of a gRPC call. The library would buffer and unpack it with no regard for other calls.
-func readGRPCExport(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	var prefix [5]byte // whether the message is packed, and its size
-	if _, err := io.ReadFull(r.Body, prefix[:]); err != nil {
-		return nil, errUnread(err)
+// UnpackBatch unpacks a batch, within its own limit and the memory that all batches share. A size of -1 is not known.
+func UnpackBatch(w http.ResponseWriter, r *http.Request, body io.ReadCloser, size int64, packing string) ([]byte, error) {
+	if size > MaxBatch {
+		return nil, ErrBatchTooLarge
 	}
-	size, packing := int64(binary.BigEndian.Uint32(prefix[1:])), ""
-	if prefix[0] != 0 {
-		packing = r.Header.Get("Grpc-Encoding")
-	}
-	message := &io.LimitedReader{R: r.Body, N: size}
-	batch, err := readBatch(w, r, io.NopCloser(message), size, packing)
-	if err == nil && message.N > 0 {
-		return nil, errUnread(io.ErrUnexpectedEOF)
-	}
-	return batch, err
-}
-
-// readBatch unpacks a batch, within its own limit and the memory that all batches share. A size of -1 is not known.
-func readBatch(w http.ResponseWriter, r *http.Request, body io.ReadCloser, size int64, packing string) ([]byte, error) {
-	if size > MaxSpansBody {
-		return nil, errSpansTooLarge()
-	}
-	body = http.MaxBytesReader(w, body, MaxSpansBody)
+	body = http.MaxBytesReader(w, body, MaxBatch)
 	switch strings.ToLower(packing) {
 	case "", "identity":
 	case "gzip":
@@ -49,21 +36,22 @@ func readBatch(w http.ResponseWriter, r *http.Request, body io.ReadCloser, size 
 		if err != nil {
 			return nil, readback.Problemf(http.StatusBadRequest, "Content-Encoding is gzip, but the body is not: %v", err)
 		}
-		body = http.MaxBytesReader(w, unpacked, MaxSpansBody)
+		body = http.MaxBytesReader(w, unpacked, MaxBatch)
 	default:
 		return nil, readback.Problemf(http.StatusUnsupportedMediaType, "Content-Encoding is %q; use gzip or none", packing)
 	}
 	batch, err := admission.ReadAll(admission.Hold(r.Context(), admission.Batches, body, size))
 	if err != nil {
-		return nil, errUnread(err)
+		return nil, Unreadable(err)
 	}
 	return batch, nil
 }
 
-func errUnread(err error) error {
+// Unreadable gives the refusal for a body that could not be read to its end.
+func Unreadable(err error) error {
 	switch {
 	case errors.As(err, new(*http.MaxBytesError)):
-		return errSpansTooLarge()
+		return ErrBatchTooLarge
 	case errors.Is(err, admission.ErrBytes):
 		return admission.ErrBytes
 	case errors.Is(err, os.ErrDeadlineExceeded):

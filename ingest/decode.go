@@ -35,10 +35,14 @@ func Decode[T any](body []byte) (request T, _ error) {
 		err = json.Unmarshal(text, &request, json.RejectUnknownMembers(true))
 	}
 	if err != nil {
-		return request, readback.Problemf(http.StatusBadRequest, "%s", describe(err, text, reflect.TypeFor[T]())).
-			Worded("the body is not valid JSON, or a field is unknown, repeated or of the wrong type")
+		return request, BadJSON[T](err, text).Worded("the body is not valid JSON, or a field is unknown, repeated or of the wrong type")
 	}
 	return request, nil
+}
+
+// BadJSON gives the refusal for a text that failed to decode as a T, naming the line or the field.
+func BadJSON[T any](err error, text []byte) *readback.Problem {
+	return readback.Problemf(http.StatusBadRequest, "%s", describe(err, text, reflect.TypeFor[T]()))
 }
 
 var jsonKinds = map[reflect.Kind]string{

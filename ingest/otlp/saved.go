@@ -1,4 +1,4 @@
-package ingest
+package otlp
 
 import (
 	"bufio"
@@ -17,7 +17,24 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/readback/readback/ingest"
 )
+
+// Flaws counts the spans of a file that cannot be decoded, and are left out.
+type Flaws struct {
+	Dropped int
+	// First says what is wrong with the first of them.
+	First string
+}
+
+// Remarks says what became of those spans, and why.
+func (f Flaws) Remarks() []string {
+	if f.Dropped == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%d spans were rejected, as they or others of their batch cannot be decoded; %s", f.Dropped, f.First)}
+}
 
 // ReadSaved reads a file of saved traces, piece by piece. It gives each piece to
 // yield, with its flaws.
@@ -42,16 +59,28 @@ func ReadSaved(file io.Reader, yield func(ptrace.Traces, Flaws) error) error {
 	return readSavedJSON(r, yield)
 }
 
+// decodeSaved leaves out a piece that cannot be decoded, so that the rest of the file still loads.
 func (e Encoding) decodeSaved(request []byte, yield func(ptrace.Traces, Flaws) error) error {
 	request, size, err := e.admit(request)
 	if err != nil {
 		return err
 	}
-	decoded, err := e.salvage(request, size)
-	if err != nil {
-		return err
+	var traces ptrace.Traces
+	var unknown string
+	if e == JSON {
+		traces, unknown, err = decodeJSON(request)
+	} else {
+		traces, err = new(ptrace.ProtoUnmarshaler).UnmarshalTraces(request)
 	}
-	return yield(decoded.Traces, decoded.Flaws)
+	switch {
+	case err != nil && size[spanLevel] == 0:
+		return e.notOTLP(err)
+	case err != nil:
+		return yield(ptrace.NewTraces(), Flaws{Dropped: size[spanLevel], First: err.Error()})
+	case unknown != "" && traces.SpanCount() == 0: // no span is left to carry the mark
+		return e.notOTLP(errors.New(unknown))
+	}
+	return yield(traces, Flaws{})
 }
 
 // readSavedProtobuf takes one request, or many with a length before each, as the Collector's file exporter writes them.
@@ -73,8 +102,8 @@ func readSavedProtobuf(r *bufio.Reader, yield func(request []byte) error) error 
 		} else if _, err = r.Discard(1); err == nil {
 			size, err = binary.ReadUvarint(r)
 		}
-		if err != nil || size > MaxSpansBody {
-			return fmt.Errorf("it is neither JSON nor OTLP protobuf in pieces of up to %d MiB, plain or in gzip", MaxSpansBody>>20)
+		if err != nil || size > ingest.MaxBatch {
+			return fmt.Errorf("it is neither JSON nor OTLP protobuf in pieces of up to %d MiB, plain or in gzip", ingest.MaxBatch>>20)
 		}
 		message := make([]byte, size)
 		if _, err := io.ReadFull(r, message); err != nil {
@@ -109,7 +138,7 @@ func readSavedJSON(r *bufio.Reader, yield func(ptrace.Traces, Flaws) error) erro
 	}
 }
 
-var errPieceTooLarge = fmt.Errorf("one resource's spans, or another single value, take over %d MiB", MaxSpansBody>>20)
+var errPieceTooLarge = fmt.Errorf("one resource's spans, or another single value, take over %d MiB", ingest.MaxBatch>>20)
 
 // A window keeps a decoder, which buffers a value whole, from reading more than a batch beyond the last one.
 type window struct {
@@ -121,7 +150,7 @@ type window struct {
 
 // Read fills p if it can, as the decoder passes over all that it holds after each call.
 func (w *window) Read(p []byte) (n int, err error) {
-	room := w.decoder.InputOffset() + MaxSpansBody - w.read
+	room := w.decoder.InputOffset() + ingest.MaxBatch - w.read
 	if room <= 0 {
 		return 0, errPieceTooLarge
 	}
@@ -178,7 +207,7 @@ func (f *spanFinder) member(object members) error {
 	}
 	name := token.String()
 	if !slices.Contains(foreignMembers, name) {
-		return f.find(name == "batches" || slices.Contains(childNames[0], name))
+		return f.find(name == "resourceSpans" || name == "resource_spans" || name == "batches")
 	}
 	value, err := f.decoder.ReadValue()
 	object[name] = value.Clone()
@@ -195,7 +224,8 @@ func TraceIDOf(text string) string {
 		}
 	}
 	// Zipkin and Jaeger leave out leading zeros.
-	if digits := hexID(text); digits != "" && len(digits) <= 2*size && strings.Trim(digits, "0123456789abcdef") == "" {
+	digits := strings.ReplaceAll(strings.TrimPrefix(strings.ToLower(text), "0x"), "-", "")
+	if digits != "" && len(digits) <= 2*size && strings.Trim(digits, "0123456789abcdef") == "" {
 		return strings.Repeat("0", 2*size-len(digits)) + digits
 	}
 	return text

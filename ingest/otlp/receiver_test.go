@@ -1,4 +1,4 @@
-package ingest_test
+package otlp_test
 
 import (
 	"bytes"
@@ -34,6 +34,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/gather"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/lineage"
@@ -111,7 +112,7 @@ func (b otlpBatch) bytes() []byte {
 func (b otlpBatch) accept(t *testing.T, keep ...string) (*spanSink, []byte) {
 	t.Helper()
 	sink := &spanSink{}
-	reply, err := ingest.NewSpans(sink, sink, keep).Accept(t.Context(), spanSender, b.bytes(), ingest.Protobuf)
+	reply, err := otlp.NewReceiver(sink, sink, keep).Accept(t.Context(), spanSender, b.bytes(), otlp.Protobuf)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -271,7 +272,7 @@ func postOTLP(sink *spanSink, sender readback.Token, contentType, packing string
 	r.Header.Set("Content-Type", contentType)
 	r.Header.Set("Content-Encoding", packing)
 	w := httptest.NewRecorder()
-	ingest.NewSpans(sink, sink, nil).ServeOTLP(w, r, sender)
+	otlp.NewReceiver(sink, sink, nil).Serve(w, r, sender)
 	return w
 }
 
@@ -307,9 +308,9 @@ func TestOTLPOverHTTP(t *testing.T) {
 		{asJSON, "", []byte(`[{}]`), 400, "one object"},
 		{asJSON, "", []byte(`{"batches":[]}`), 400, "Tempo"},
 		{asJSON, "", []byte(`{"a":` + strings.Repeat("[", 300)), 400, "nested"},
-		{asJSON, "", []byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"t-1"}]}]}]}`), 400, "traceId cannot be decoded (a trace id has 16 bytes"},
+		{asJSON, "", []byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"t-1"}]}]}]}`), 400, "traceId cannot be decoded (a trace id has 32 hex"},
 		{asJSON, "", []byte(`{"a":[` + strings.Repeat("1,", 1_000_001)), 400, "1000000 entries"},
-		{asProto, "gzip", gzipped(make([]byte, ingest.MaxSpansBody+1)), 413, "64 MiB"},
+		{asProto, "gzip", gzipped(make([]byte, ingest.MaxBatch+1)), 413, "64 MiB"},
 		{asProto, "", nest(1, nest(2, bytes.Repeat(nest(2, nil), 500_001))), 413, "500000 spans"},
 		{asJSON, "", []byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[` + strings.Repeat("{},", 500_001)), 413, "500000 spans"},
 		{"text/plain", "", nil, 415, asProto},
@@ -342,12 +343,12 @@ func TestADamagedBatchIsKeptOrRefusedAsBad(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for encoding, whole := range map[ingest.Encoding][]byte{ingest.Protobuf: batch.bytes(), ingest.JSON: asJSON} {
+	for encoding, whole := range map[otlp.Encoding][]byte{otlp.Protobuf: batch.bytes(), otlp.JSON: asJSON} {
 		for i := range whole {
 			for _, flip := range []byte{1, 2, 0x20, 0x80} {
 				body, sink := bytes.Clone(whole), &spanSink{}
 				body[i] ^= flip
-				_, err := ingest.NewSpans(sink, sink, nil).Accept(t.Context(), spanSender, body, encoding)
+				_, err := otlp.NewReceiver(sink, sink, nil).Accept(t.Context(), spanSender, body, encoding)
 				if problem, ok := errors.AsType[*readback.Problem](err); err != nil && (!ok || problem.Status != 400 || sink.calls != nil) {
 					t.Errorf("%q: %v after %v", body, err, sink.calls)
 				}
@@ -358,7 +359,7 @@ func TestADamagedBatchIsKeptOrRefusedAsBad(t *testing.T) {
 
 func TestOnlyAgentsAndAdminsSendSpans(t *testing.T) {
 	for role, allowed := range map[readback.Role]bool{"admin": true, "agent": true, "opener": false, "reviewer": false, "": false} {
-		_, err := ingest.NewSpans(nil, nil, nil).Accept(t.Context(), readback.Token{Role: role}, nil, ingest.Protobuf)
+		_, err := otlp.NewReceiver(nil, nil, nil).Accept(t.Context(), readback.Token{Role: role}, nil, otlp.Protobuf)
 		if problem, _ := errors.AsType[*readback.Problem](err); allowed != (err == nil) || !allowed && problem.Status != 403 {
 			t.Errorf("role %q: %v", role, err)
 		}
@@ -367,7 +368,7 @@ func TestOnlyAgentsAndAdminsSendSpans(t *testing.T) {
 
 func otlpSample(t *testing.T, name string) []byte {
 	t.Helper()
-	data, err := os.ReadFile("../../shared/data/otlp/" + name)
+	data, err := os.ReadFile("../../../shared/data/otlp/" + name)
 	if err != nil {
 		t.Skipf("the public sample is absent: %v", err)
 	}
@@ -380,7 +381,7 @@ func (noObserver) Observe(context.Context, []prov.Sighting) ([]prov.Ignored, err
 	return nil, nil
 }
 
-func spansOnEngine(tb testing.TB) (*ingest.Spans, *lineage.Store, *clickhouse.Options) {
+func spansOnEngine(tb testing.TB) (*otlp.Receiver, *lineage.Store, *clickhouse.Options) {
 	tb.Helper()
 	options := testkit.ClickHouse(tb)
 	store, err := lineage.Open(tb.Context(), options)
@@ -388,14 +389,14 @@ func spansOnEngine(tb testing.TB) (*ingest.Spans, *lineage.Store, *clickhouse.Op
 		tb.Fatal(err)
 	}
 	tb.Cleanup(func() { _ = store.Close() })
-	return ingest.NewSpans(store, noObserver{}, nil), store, options
+	return otlp.NewReceiver(store, noObserver{}, nil), store, options
 }
 
 func TestTheOTLPSpecSampleIsStoredOnce(t *testing.T) {
 	sample := otlpSample(t, "spec-trace.json")
 	spans, store, _ := spansOnEngine(t)
 	for range 2 {
-		if reply, err := spans.Accept(t.Context(), spanSender, sample, ingest.JSON); err != nil || string(reply) != "{}" {
+		if reply, err := spans.Accept(t.Context(), spanSender, sample, otlp.JSON); err != nil || string(reply) != "{}" {
 			t.Fatalf("%s, %v", reply, err)
 		}
 	}
@@ -417,7 +418,7 @@ func TestARealAgentTraceShowsOnlyToolsThatRan(t *testing.T) {
 	}
 	body := `{"resourceSpans":` + strings.ReplaceAll(string(export.Batches), `"instrumentationLibrarySpans"`, `"scopeSpans"`) + `}`
 	sink := &spanSink{}
-	if _, err := ingest.NewSpans(sink, sink, nil).Accept(t.Context(), spanSender, []byte(body), ingest.JSON); err != nil {
+	if _, err := otlp.NewReceiver(sink, sink, nil).Accept(t.Context(), spanSender, []byte(body), otlp.JSON); err != nil {
 		t.Fatal(err)
 	}
 	if len(sink.spans) != 86 || len(sink.sightings) != 1 || sink.sightings[0].Effect != "helm_list_releases" {
@@ -463,7 +464,7 @@ func BenchmarkAcceptSpans(b *testing.B) {
 	b.ResetTimer()
 	b.RunParallel(func(pb *testing.PB) {
 		for pb.Next() {
-			if _, err := spans.Accept(b.Context(), spanSender, bodies[next.Add(1)-1], ingest.Protobuf); err != nil {
+			if _, err := spans.Accept(b.Context(), spanSender, bodies[next.Add(1)-1], otlp.Protobuf); err != nil {
 				b.Error(err)
 			}
 		}

@@ -1,4 +1,4 @@
-package ingest_test
+package otlp_test
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 )
 
 const (
@@ -24,9 +24,9 @@ const (
 	jaegerProcesses = `"processes": {"p1": {"serviceName": "shop", "tags": []}}`
 )
 
-func readSaved(t *testing.T, file string) (kept []string, flaws ingest.Flaws, err error) {
-	err = ingest.ReadSaved(strings.NewReader(file), func(traces ptrace.Traces, found ingest.Flaws) error {
-		flaws.Dropped += found.Dropped
+func readSaved(t *testing.T, file string) (kept []string, flaws otlp.Flaws, err error) {
+	err = otlp.ReadSaved(strings.NewReader(file), func(traces ptrace.Traces, found otlp.Flaws) error {
+		flaws.Dropped, flaws.First = flaws.Dropped+found.Dropped, flaws.First+found.First
 		sink, _ := otlpBatch{traces}.accept(t)
 		for _, s := range sink.spans {
 			kept = append(kept, fmt.Sprint(s.TraceID, " ", s.SpanID, " ", s.ParentID, " ", s.Service, " ", s.Name, " ", s.Start.Unix(), " ", s.End.Sub(s.Start), " ",
@@ -67,7 +67,7 @@ func TestSpellingsOfATraceID(t *testing.T) {
 		id: id, strings.ToUpper(id): id, "+/8BAgMEBQYHCAkKCwwNDg==": id, "-_8BAgMEBQYHCAkKCwwNDg": id, "fbff0102-0304-0506-0708-090a0b0c0d0e": id,
 		"00000000000000a1": "000000000000000000000000000000a1", "af7183fb1d4cf5f": "00000000000000000af7183fb1d4cf5f", "nonsense": "nonsense", id + "0": id + "0",
 	} {
-		if got := ingest.TraceIDOf(text); got != want {
+		if got := otlp.TraceIDOf(text); got != want {
 			t.Errorf("%s: got %s", text, got)
 		}
 	}

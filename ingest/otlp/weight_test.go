@@ -1,4 +1,4 @@
-package ingest_test
+package otlp_test
 
 import (
 	"bytes"
@@ -10,13 +10,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/ingest/otlp"
 )
 
 // slowStore holds each insert until it is told to go on.
 type slowStore struct {
-	ingest.SpanStore
+	otlp.Store
 
 	inserting, goOn chan struct{}
 }
@@ -29,9 +28,9 @@ func (s slowStore) InsertSpans(context.Context, []prov.Span) error {
 
 func TestABatchWeighsByItsSpansAndNotOnlyItsBytes(t *testing.T) {
 	store := slowStore{inserting: make(chan struct{}, 4), goOn: make(chan struct{})}
-	spans := ingest.NewSpans(store, nil, nil)
+	spans := otlp.NewReceiver(store, nil, nil)
 	accept := func(body []byte) error {
-		_, err := spans.Accept(t.Context(), readback.Token{Name: "a", Role: readback.RoleAgent}, body, ingest.Protobuf)
+		_, err := spans.Accept(t.Context(), readback.Token{Name: "a", Role: readback.RoleAgent}, body, otlp.Protobuf)
 		return err
 	}
 	light, err := proto.Marshal(requestWith("x", "12345678"))

@@ -1,4 +1,4 @@
-package ingest_test
+package otlp_test
 
 import (
 	"bytes"
@@ -14,7 +14,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
-	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -26,19 +26,19 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/ingest/otlp"
 )
 
 func requestWith(name string, spanIDs ...string) *collector.ExportTraceServiceRequest {
-	scope := new(otlp.ScopeSpans)
+	scope := new(tracepb.ScopeSpans)
 	for _, id := range spanIDs {
-		scope.Spans = append(scope.Spans, &otlp.Span{TraceId: []byte("0123456789abcdef"), SpanId: []byte(id), Name: name, Kind: otlp.Span_SPAN_KIND_CLIENT})
+		scope.Spans = append(scope.Spans, &tracepb.Span{TraceId: []byte("0123456789abcdef"), SpanId: []byte(id), Name: name, Kind: tracepb.Span_SPAN_KIND_CLIENT})
 	}
-	return &collector.ExportTraceServiceRequest{ResourceSpans: []*otlp.ResourceSpans{{ScopeSpans: []*otlp.ScopeSpans{scope}}}}
+	return &collector.ExportTraceServiceRequest{ResourceSpans: []*tracepb.ResourceSpans{{ScopeSpans: []*tracepb.ScopeSpans{scope}}}}
 }
 
 type countingStore struct {
-	ingest.SpanStore
+	otlp.Store
 
 	spans atomic.Int64
 	away  atomic.Bool
@@ -54,7 +54,7 @@ func (s *countingStore) InsertSpans(_ context.Context, spans []prov.Span) error 
 
 func TestGRPC(t *testing.T) {
 	var store countingStore
-	server := httptest.NewUnstartedServer(ingest.NewSpans(&store, nil, nil).GRPC(func(r *http.Request) (readback.Token, error) {
+	server := httptest.NewUnstartedServer(otlp.NewReceiver(&store, nil, nil).GRPC(func(r *http.Request) (readback.Token, error) {
 		if role := r.Header.Get("Authorization"); role != "" {
 			return readback.Token{Name: "a", Role: readback.Role(role)}, nil
 		}
@@ -87,7 +87,7 @@ func TestGRPC(t *testing.T) {
 	}
 	export("", good, codes.Unauthenticated)
 	export(readback.RoleReviewer, good, codes.PermissionDenied)
-	if _, details := export(readback.RoleAgent, requestWith(strings.Repeat("x", ingest.MaxSpansBody), "12345678"), codes.ResourceExhausted); len(details) > 0 {
+	if _, details := export(readback.RoleAgent, requestWith(strings.Repeat("x", ingest.MaxBatch), "12345678"), codes.ResourceExhausted); len(details) > 0 {
 		t.Errorf("a batch that can never fit has %v", details)
 	}
 	store.away.Store(true)
@@ -100,9 +100,13 @@ func TestGRPC(t *testing.T) {
 }
 
 func TestSavedForms(t *testing.T) {
-	request := requestWith("x", "12345678", "short")
+	request := requestWith("x", "12345678")
 	binaryForm, _ := proto.Marshal(request)
-	framed := string(binary.BigEndian.AppendUint32(nil, uint32(len(binaryForm)))) + string(binaryForm)
+	flawed, _ := proto.Marshal(requestWith("x", "short"))
+	frame := func(request []byte) string {
+		return string(binary.BigEndian.AppendUint32(nil, uint32(len(request)))) + string(request)
+	}
+	framed := frame(binaryForm)
 	text := protojson.MarshalOptions{}.Format(request)
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
@@ -112,18 +116,21 @@ func TestSavedForms(t *testing.T) {
 	for file, want := range map[string]int{
 		text: 1, "\ufeff" + text: 1, "[" + text + "," + text + "]": 2, text + "\r\n" + text + "\n\n": 2, tempo: 1, `{"trace":` + text + "}": 1,
 		string(binaryForm): 1, framed + framed: 2, packed.String(): 1,
-		text[:len(text)-1]: -1, framed[:len(framed)-1]: -1, packed.String()[:packed.Len()-4]: -1, "name,id\n": -1,
+		text[:len(text)-1]: -1, framed[:len(framed)-1]: -1, packed.String()[:packed.Len()-4]: -1, "name,id\n": -1, frame(flawed): -1,
 	} {
-		var spans, rejected int
-		err := ingest.ReadSaved(strings.NewReader(file), func(traces ptrace.Traces, flaws ingest.Flaws) error {
+		var spans int
+		err := otlp.ReadSaved(strings.NewReader(file), func(traces ptrace.Traces, flaws otlp.Flaws) error {
+			if flaws.Dropped > 0 {
+				return errors.New(flaws.First)
+			}
 			if id := traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).SpanID().String(); id != "3132333435363738" {
 				t.Errorf("%q: span %s", file, id)
 			}
-			spans, rejected = spans+traces.SpanCount(), rejected+flaws.Dropped
+			spans += traces.SpanCount()
 			return nil
 		})
-		if (err != nil) != (want < 0) || err == nil && (spans != want || rejected != want) {
-			t.Errorf("%q: %d spans, %d rejected, %v; want %d of each", file, spans, rejected, err, want)
+		if (err != nil) != (want < 0) || err == nil && spans != want {
+			t.Errorf("%q: %d spans, %v; want %d", file, spans, err, want)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package ingest
+package otlp
 
 import (
 	"context"
@@ -13,11 +13,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/service/activity"
 )
 
-// ServeOTLP answers an OTLP/HTTP trace export from a sender who is already authenticated.
-func (s *Spans) ServeOTLP(w http.ResponseWriter, r *http.Request, sender readback.Token) {
+// Serve answers an OTLP/HTTP trace export from a sender who is already authenticated.
+func (s *Receiver) Serve(w http.ResponseWriter, r *http.Request, sender readback.Token) {
 	encoding, known := encodingOf(r)
 	var body []byte
 	err := maySendSpans(sender)
@@ -26,15 +27,15 @@ func (s *Spans) ServeOTLP(w http.ResponseWriter, r *http.Request, sender readbac
 			"Content-Type is %q; OTLP takes %s or %s", r.Header.Get("Content-Type"), Protobuf.mediaType(), JSON.mediaType())
 	}
 	if err == nil {
-		body, err = readExport(w, r)
+		body, err = ingest.ReadBatch(w, r)
 	}
 	if err != nil {
-		WriteOTLPError(w, r, s.refuse(r.Context(), sender, err))
+		WriteError(w, r, s.refuse(r.Context(), sender, err))
 		return
 	}
 	reply, err := s.Accept(r.Context(), sender, body, encoding)
 	if err != nil {
-		WriteOTLPError(w, r, err)
+		WriteError(w, r, err)
 		return
 	}
 	writeOTLP(w, encoding, http.StatusOK, reply)
@@ -47,9 +48,9 @@ var rpcCodes = map[int]code.Code{
 	http.StatusServiceUnavailable:    code.Code_UNAVAILABLE,
 }
 
-// WriteOTLPError refuses a request as OTLP prescribes: with a google.rpc.Status in the
+// WriteError refuses a request as OTLP prescribes: with a google.rpc.Status in the
 // request's encoding. Whatever is not the sender's fault becomes 503, since a client drops its spans on 500.
-func WriteOTLPError(w http.ResponseWriter, r *http.Request, err error) {
+func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	httpStatus, refusal := otlpStatus(r.Context(), err)
 	switch httpStatus {
 	case http.StatusServiceUnavailable:

@@ -1,11 +1,12 @@
-package ingest
+// Package openlineage turns the OpenLineage events of pipelines into edges of the lineage graph.
+// [ReadEvents] takes a request apart, and [Edges] reads one event.
+package openlineage
 
 import (
 	"bytes"
 	"cmp"
 	"fmt"
 	"net/http"
-	"reflect"
 	"regexp"
 	"slices"
 
@@ -16,18 +17,18 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/ingest"
 )
 
 // The limits of one request of OpenLineage events.
 const (
-	MaxLineageEvents = 10_000
-	MaxLineageEdges  = 100_000
+	MaxEvents = 10_000
+	MaxEdges  = 100_000
 )
 
-// lineageEvent has only what edges are made of. No other facet is even decoded, so none can be kept:
+// anyEvent has only what edges are made of. No other facet is even decoded, so none can be kept:
 // they hold SQL, source code, environment variables and connection strings.
-type lineageEvent struct {
+type anyEvent struct {
 	Time      string `json:"eventTime"`
 	Type      string `json:"eventType"`
 	Producer  string `json:"producer"`
@@ -35,50 +36,46 @@ type lineageEvent struct {
 	Run       *struct {
 		ID     string `json:"runId"`
 		Facets struct {
-			Parent *lineageParent `json:"parent"`
+			Parent *parentFacet `json:"parent"`
 		} `json:"facets"`
 	} `json:"run"`
-	Job     *lineageName     `json:"job"`
-	Dataset *lineageDataset  `json:"dataset"`
-	Inputs  []lineageDataset `json:"inputs"`
-	Outputs []lineageDataset `json:"outputs"`
+	Job     *qualifiedName `json:"job"`
+	Dataset *dataset       `json:"dataset"`
+	Inputs  []dataset      `json:"inputs"`
+	Outputs []dataset      `json:"outputs"`
 }
 
-type lineageParent struct {
+type parentFacet struct {
 	Run struct {
 		ID string `json:"runId"`
 	} `json:"run"`
-	Job lineageName `json:"job"`
+	Job qualifiedName `json:"job"`
 }
 
-type lineageName struct {
+type qualifiedName struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 }
 
-type lineageDataset struct {
+type dataset struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Facets    struct {
 		Symlinks struct {
-			Identifiers []lineageName `json:"identifiers"`
+			Identifiers []qualifiedName `json:"identifiers"`
 		} `json:"symlinks"`
 	} `json:"facets"`
 }
 
 var (
-	lineageTypes = []string{"START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"}
+	eventTypes = []string{"START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"}
 	// Some clients leave the zone out. The time is not kept, so only its shape is checked.
-	lineageTime = regexp.MustCompile(`^\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d`)
-	// A JDBC address has its settings, passwords among them, after a semicolon.
-	jdbcSettings = regexp.MustCompile(`;[^;=/]*=(?s:.*)`)
-	// Oracle's has user/password@ before the host, with no slashes in front.
-	oracleLogin = regexp.MustCompile(`(?i)(oracle:\w+:)[^@]*@`)
+	eventTime = regexp.MustCompile(`^\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d`)
 )
 
-// LineageBody reads a request's OpenLineage events: one, or a batch.
-func LineageBody(w http.ResponseWriter, r *http.Request, batch bool) (events []jsontext.Value, _ error) {
-	body, err := readExport(w, r)
+// ReadEvents reads a request's OpenLineage events: one, or a batch.
+func ReadEvents(w http.ResponseWriter, r *http.Request, batch bool) (events []jsontext.Value, _ error) {
+	body, err := ingest.ReadBatch(w, r)
 	if err != nil {
 		return nil, err
 	}
@@ -96,15 +93,15 @@ func LineageBody(w http.ResponseWriter, r *http.Request, batch bool) (events []j
 	// A fault inside one event is found when that event is read, and sinks no other.
 	list := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for _, err = list.ReadToken(); err == nil && list.PeekKind() != ']'; {
-		if len(events) == MaxLineageEvents {
-			return nil, readback.Problemf(http.StatusRequestEntityTooLarge, "the batch has over %d events; send smaller batches", MaxLineageEvents)
+		if len(events) == MaxEvents {
+			return nil, readback.Problemf(http.StatusRequestEntityTooLarge, "the batch has over %d events; send smaller batches", MaxEvents)
 		}
 		var event jsontext.Value
 		event, err = list.ReadValue()
 		events = append(events, event.Clone())
 	}
 	if err != nil {
-		return nil, readback.Problemf(http.StatusBadRequest, "%s", describe(err, body, reflect.TypeOf(events)))
+		return nil, ingest.BadJSON[[]jsontext.Value](err, body)
 	}
 	if string(bytes.TrimSpace(body[list.InputOffset():])) != "]" {
 		return nil, readback.Problemf(http.StatusBadRequest, "the body goes on after its list of events")
@@ -112,28 +109,28 @@ func LineageBody(w http.ResponseWriter, r *http.Request, batch bool) (events []j
 	return events, nil
 }
 
-// ErrTooManyEdges refuses a request that would add more than MaxLineageEdges edges.
-var ErrTooManyEdges = readback.Problemf(http.StatusRequestEntityTooLarge, "the request makes over %d edges; send fewer datasets at a time", MaxLineageEdges)
+// ErrTooManyEdges refuses a request that would add more than MaxEdges edges.
+var ErrTooManyEdges = readback.Problemf(http.StatusRequestEntityTooLarge, "the request makes over %d edges; send fewer datasets at a time", MaxEdges)
 
-// LineageEdges gives what a run, job or dataset event asserts. The edges depend on no other
+// Edges gives what a run, job or dataset event asserts. The edges depend on no other
 // event, so any order of arrival, with any repeats, makes one graph.
-func LineageEdges(by readback.Token, text []byte) ([]prov.Edge, error) {
-	var e lineageEvent
+func Edges(by readback.Token, text []byte) ([]readback.Edge, error) {
+	var e anyEvent
 	if jsontext.Value(text).Kind() != '{' {
 		return nil, readback.Problemf(http.StatusBadRequest, "an event must be a JSON object")
 	}
 	if err := json.Unmarshal(text, &e); err != nil {
-		return nil, readback.Problemf(http.StatusBadRequest, "%s", describe(err, text, reflect.TypeOf(e)))
+		return nil, ingest.BadJSON[anyEvent](err, text)
 	}
 	a := assertions{by: by}
 	switch {
-	case !lineageTime.MatchString(e.Time):
+	case !eventTime.MatchString(e.Time):
 		return nil, invalid("eventTime must be a time such as 2026-01-31T09:00:00Z, not %.100q", e.Time)
 	case e.Producer == "" || e.SchemaURL == "":
 		return nil, invalid("an event needs both producer and schemaURL")
-	case e.Type != "" && !slices.Contains(lineageTypes, e.Type):
-		return nil, invalid("eventType must be one of %q, not %.100q", lineageTypes, e.Type)
-	case len(e.Inputs)+len(e.Outputs) > MaxLineageEdges:
+	case e.Type != "" && !slices.Contains(eventTypes, e.Type):
+		return nil, invalid("eventType must be one of %q, not %.100q", eventTypes, e.Type)
+	case len(e.Inputs)+len(e.Outputs) > MaxEdges:
 		return nil, ErrTooManyEdges
 	case e.Job != nil && e.Run != nil:
 		run := a.jobRun("run.runId", e.Run.ID)
@@ -177,7 +174,7 @@ func (a *assertions) add(from prov.NodeID, relation prov.Relation, to prov.NodeI
 	if err := edge.Assertable(); err != nil {
 		a.refuse("%v", err)
 	}
-	if len(a.edges) == MaxLineageEdges {
+	if len(a.edges) == MaxEdges {
 		a.err = cmp.Or(a.err, error(ErrTooManyEdges))
 	}
 	if a.err == nil && from != to {
@@ -185,7 +182,7 @@ func (a *assertions) add(from prov.NodeID, relation prov.Relation, to prov.NodeI
 	}
 }
 
-func (a *assertions) flow(e *lineageEvent, work prov.NodeID, in, out prov.Relation) {
+func (a *assertions) flow(e *anyEvent, work readback.NodeID, in, out readback.Relation) {
 	for i, d := range e.Inputs {
 		a.add(work, in, a.dataset(fmt.Sprint("inputs.", i), d))
 	}
@@ -202,16 +199,16 @@ func (a *assertions) jobRun(field, id string) prov.NodeID {
 	return prov.JobRunNode(parsed.String())
 }
 
-func (a *assertions) job(field string, n lineageName) prov.NodeID {
+func (a *assertions) job(field string, n qualifiedName) readback.NodeID {
 	if n.Namespace == "" || n.Name == "" {
 		a.refuse("%s needs both a namespace and a name", field)
 	}
-	return prov.JobNode(n.clean())
+	return readback.JobNode(ingest.WithoutLogin(n.Namespace, n.Name))
 }
 
 // dataset also joins a dataset to its other names, both ways, as they are the same data.
-func (a *assertions) dataset(field string, d lineageDataset) prov.NodeID {
-	node := a.datasetNamed(field, lineageName{d.Namespace, d.Name})
+func (a *assertions) dataset(field string, d dataset) readback.NodeID {
+	node := a.datasetNamed(field, qualifiedName{d.Namespace, d.Name})
 	for _, other := range d.Facets.Symlinks.Identifiers {
 		alias := a.datasetNamed("each symlink of "+field, other)
 		a.add(node, prov.WasDerivedFrom, alias)
@@ -221,22 +218,14 @@ func (a *assertions) dataset(field string, d lineageDataset) prov.NodeID {
 }
 
 // datasetNamed takes an empty name for the root of the namespace, as Spark sends it for a whole bucket.
-func (a *assertions) datasetNamed(field string, n lineageName) prov.NodeID {
+func (a *assertions) datasetNamed(field string, n qualifiedName) readback.NodeID {
 	if n.Namespace == "" {
 		a.refuse("%s needs a namespace", field)
 	}
 	n.Name = cmp.Or(n.Name, "/")
-	return prov.DatasetNode(n.clean())
+	return readback.DatasetNode(ingest.WithoutLogin(n.Namespace, n.Name))
 }
 
-// clean drops the credentials that producers leave in addresses.
-func (n lineageName) clean() (namespace, name string) {
-	namespace = jdbcSettings.ReplaceAllString(oracleLogin.ReplaceAllString(n.Namespace, "$1@"), "")
-	// In Azure's addresses, what stands before the @ is the container.
-	if !azureContainer.MatchString(namespace) {
-		namespace = bareURL(namespace)
-	}
-	return namespace, withoutURLSecrets(n.Name)
+func invalid(format string, args ...any) error {
+	return readback.Problemf(http.StatusUnprocessableEntity, format, args...)
 }
-
-var azureContainer = regexp.MustCompile(`^(abfss?|wasbs?)://[\w$-]+@[\w.-]+/?$`)

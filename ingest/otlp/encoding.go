@@ -1,4 +1,4 @@
-package ingest
+package otlp
 
 import (
 	"bytes"
@@ -85,10 +85,8 @@ func (e Encoding) response(rejected int, remark string) ([]byte, error) {
 	return response.MarshalProto()
 }
 
-// batchSize counts a request's messages at each level below it, and then the strange members of its spans.
-type batchSize [strangeMembers + 1]int
-
-const strangeMembers = spanLevel + 2
+// batchSize counts a request's messages at each level below it.
+type batchSize [spanLevel + 2]int
 
 func (n *batchSize) tooLarge() bool {
 	return max(n[1], n[2], n[spanLevel]) > maxBatchSpans || n[spanLevel+1] > maxBatchDetails
@@ -130,12 +128,12 @@ func holdsChildren(level int, field protowire.Number) bool {
 }
 
 // measureJSON also refuses what pdata would pass over or overflow its stack on:
-// text after the request, spans under another name, and deep nesting.
+// text after the request, an empty name, and deep nesting.
 func (n *batchSize) measureJSON(request []byte) error {
 	if request[0] != '{' {
 		return errors.New(`it must be one object with "resourceSpans"`)
 	}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(request), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(request), laxJSON)
 	for !n.tooLarge() {
 		token, err := decoder.ReadToken()
 		if err != nil {
@@ -154,11 +152,9 @@ func (n *batchSize) measureJSON(request []byte) error {
 			return fmt.Errorf("a list or an object in it has over %d entries", maxOTLPEntries)
 		case depth == 1 && token.Kind() == '"' && token.String() == "batches":
 			return errors.New(`its spans are under "batches", as Grafana Tempo saves them; OTLP has them under "resourceSpans"`)
-		case depth == 2*spanLevel+1 && token.Kind() == '"' && entries%2 == 1:
-			if next := decoder.PeekKind(); (next == '{' || next == '[') && isStrange(token.String()) {
-				n[strangeMembers]++
-			}
-		case token.Kind() == '{' && depth%2 == 1 && depth/2 < strangeMembers:
+		case atName(decoder) && token.String() == "": // pdata takes it for the end of the object
+			return errors.New("a member has an empty name")
+		case token.Kind() == '{' && depth%2 == 1 && depth/2 < len(n):
 			// Each level is an object in an array.
 			n[depth/2]++
 		}

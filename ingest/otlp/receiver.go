@@ -1,4 +1,11 @@
-package ingest
+// Package otlp takes in spans: it decodes them, drops what may not be kept, and finds their effects, claims and lineage.
+//
+// Start at [Receiver.Accept], which every transport calls. wire.go reads protobuf in place, json.go hands JSON to pdata,
+// and convert.go makes the stored spans. [ReadSaved] reads files of traces for `readback import`.
+//
+// Nothing is passed over in silence. What cannot be read is named in the reply and on the rejected list,
+// and [Receiver.Lost] is told, so that the sender's runs count as unobserved.
+package otlp
 
 import (
 	"context"
@@ -13,6 +20,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/ingest/usage"
 	"github.com/readback/readback/internal/gather"
 	"github.com/readback/readback/internal/service/authority"
@@ -20,15 +28,11 @@ import (
 	"github.com/readback/readback/lineage/prov"
 )
 
-const (
-	// MaxSpansBody is the most bytes that a batch of spans may have, unpacked.
-	MaxSpansBody = 64 << 20
-	// maxSightings keeps one call of the observer well inside a NATS message.
-	maxSightings = 500
-)
+// maxSightings keeps one call of the observer well inside a NATS message.
+const maxSightings = 500
 
-// SpanStore keeps spans.
-type SpanStore interface {
+// Store keeps spans.
+type Store interface {
 	// InsertSpans returns once the spans are durable and readable.
 	InsertSpans(ctx context.Context, spans []prov.Span) error
 	// InsertEdges does the same for the edges that they declare.
@@ -41,8 +45,8 @@ type Observer interface {
 	Observe(ctx context.Context, sightings []prov.Sighting) ([]prov.Ignored, error)
 }
 
-// Spans takes OTLP batches from every transport.
-type Spans struct {
+// A Receiver takes OTLP batches from every transport.
+type Receiver struct {
 	// Withhold, if set, takes out of spans, in place, what may not be stored.
 	Withhold func(context.Context, []prov.Span) error
 	// Claim, if set, keeps the claims that spans make.
@@ -52,32 +56,32 @@ type Spans struct {
 	// Called, if set, is told of the models that stored spans called.
 	Called func(context.Context, []usage.Call) error
 
-	store    SpanStore
+	store    Store
 	observer Observer
 	allowed  allowList
 	inFlight *semaphore.Weighted
 }
 
-// NewSpans makes the intake. Keep extends the allow-list of attributes, by exact names or prefixes that end in *.
-func NewSpans(store SpanStore, observer Observer, keep []string) *Spans {
-	return &Spans{store: store, observer: observer, allowed: newAllowList(keep), inFlight: semaphore.NewWeighted(maxDecoded)}
+// NewReceiver makes the intake. Keep extends the allow-list of attributes, by exact names or prefixes that end in *.
+func NewReceiver(store Store, observer Observer, keep []string) *Receiver {
+	return &Receiver{store: store, observer: observer, allowed: newAllowList(keep), inFlight: semaphore.NewWeighted(maxDecoded)}
 }
 
 // Accept redacts and keeps an OTLP export request, and gives the export response
 // in the same encoding. Any error is a [*readback.Problem]. The body must not be changed afterwards.
-func (s *Spans) Accept(ctx context.Context, sender readback.Token, body []byte, encoding Encoding) (reply []byte, err error) {
+func (s *Receiver) Accept(ctx context.Context, sender readback.Token, body []byte, encoding Encoding) (reply []byte, err error) {
 	if reply, err = s.accept(ctx, sender, body, encoding); err != nil {
 		return nil, s.refuse(ctx, sender, err)
 	}
 	return reply, nil
 }
 
-func (s *Spans) accept(ctx context.Context, sender readback.Token, body []byte, encoding Encoding) (reply []byte, err error) {
+func (s *Receiver) accept(ctx context.Context, sender readback.Token, body []byte, encoding Encoding) (reply []byte, err error) {
 	if err := maySendSpans(sender); err != nil {
 		return nil, err
 	}
-	if len(body) > MaxSpansBody {
-		return nil, errSpansTooLarge()
+	if len(body) > ingest.MaxBatch {
+		return nil, ingest.ErrBatchTooLarge
 	}
 	body, size, err := encoding.admit(body)
 	if err != nil {
@@ -92,9 +96,8 @@ func (s *Spans) accept(ctx context.Context, sender readback.Token, body []byte, 
 	if err != nil {
 		return nil, err
 	}
-	lost := batch.rejected + batch.flaws.Dropped
 	misplaced := batch.kept+batch.rejected == 0 && !emptyRequest.Match(body)
-	if lost > 0 || misplaced {
+	if batch.rejected > 0 || batch.unknown != "" || misplaced {
 		if err := s.noteLoss(ctx, sender); err != nil {
 			return nil, err
 		}
@@ -116,22 +119,21 @@ func (s *Spans) accept(ctx context.Context, sender readback.Token, body []byte, 
 	if misplaced {
 		remarks = append(remarks, listed(ctx, "the request holds no spans, so nothing was kept; OTLP nests them as resourceSpans[].scopeSpans[].spans[]"))
 	}
-	telemetry.From(ctx).SpansTaken(batch.kept, lost)
-	return encoding.response(lost, strings.Join(remarks, ". "))
+	telemetry.From(ctx).SpansTaken(batch.kept, batch.rejected)
+	return encoding.response(batch.rejected, strings.Join(remarks, ". "))
 }
 
 // remarks says what was wrong with the spans themselves.
-func (b *spanBatch) remarks(ctx context.Context) (remarks []string) {
+func (b *batchResult) remarks(ctx context.Context) (remarks []string) {
 	if b.unread > 0 {
 		remarks = append(remarks, listed(ctx, "a part of %d spans could not be read, so any effect in it was ignored; OTLP has what a span says under attributes, and not under tags or another name", b.unread))
 	}
 	if b.rejected > 0 {
-		remarks = append(remarks, listed(ctx, "%d of %d spans were rejected: a span needs a trace id and a span id that can be decoded and are not zero", b.rejected, b.rejected+b.kept))
+		remarks = append(remarks, listed(ctx, "%d of %d spans were rejected: a span needs a trace id of 16 bytes and a span id of 8, neither of them zero", b.rejected, b.rejected+b.kept))
 	}
-	if b.flaws.Dropped > 0 {
-		listed(ctx, droppedFormat, b.flaws.Dropped)
+	if b.unknown != "" {
+		remarks = append(remarks, listed(ctx, "the request has a member that OTLP does not, which was not read: %s", b.unknown))
 	}
-	remarks = append(remarks, b.flaws.Remarks()...)
 	if b.misnamed {
 		remarks = append(remarks, prov.AttrRun+" was ignored where it is not a run's id (a UUID); those spans count for the runs of their trace")
 	}
@@ -142,7 +144,7 @@ var emptyRequest = regexp.MustCompile(`^\s*(\{\s*("resource_?[sS]pans"\s*:\s*\[\
 
 // keep observes before the insert, so that no stored effect goes unjudged after
 // a crash, and again after it, for a run that opened in between and found nothing stored.
-func (s *Spans) keep(ctx context.Context, spans []prov.Span) ([]prov.Ignored, error) {
+func (s *Receiver) keep(ctx context.Context, spans []readback.Span) ([]readback.Ignored, error) {
 	if len(spans) == 0 {
 		return nil, nil
 	}
@@ -166,7 +168,7 @@ func (s *Spans) keep(ctx context.Context, spans []prov.Span) ([]prov.Ignored, er
 	return s.observe(ctx, sightings)
 }
 
-func (s *Spans) observe(ctx context.Context, sightings []prov.Sighting) (all []prov.Ignored, _ error) {
+func (s *Receiver) observe(ctx context.Context, sightings []readback.Sighting) (all []readback.Ignored, _ error) {
 	for some := range slices.Chunk(sightings, maxSightings) {
 		ignored, err := s.observer.Observe(ctx, some)
 		if err != nil {
@@ -217,10 +219,6 @@ func maySendSpans(sender readback.Token) error {
 		return readback.Problemf(http.StatusForbidden, "token %q has the role %q; sending spans takes agent or admin", sender.Name, sender.Role)
 	}
 	return authority.RequireTool(sender, readback.ToolReportEffect) // a span reports effects
-}
-
-func errSpansTooLarge() error {
-	return readback.Problemf(http.StatusRequestEntityTooLarge, "the batch is over %d MiB unpacked; send smaller batches", readback.Ours(MaxSpansBody>>20))
 }
 
 // spansNotKept is always 503, which OTLP clients retry. The cause may name hosts or SQL, so it goes only to the log.

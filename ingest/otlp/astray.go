@@ -1,4 +1,4 @@
-package ingest
+package otlp
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 )
 
 // refuse gives err back, once the ledger knows that the sender's spans are lost. A batch that the sender is told to send again is not.
-func (s *Spans) refuse(ctx context.Context, sender readback.Token, err error) error {
+func (s *Receiver) refuse(ctx context.Context, sender readback.Token, err error) error {
 	if problem, ok := errors.AsType[*readback.Problem](err); !ok || problem.Status >= http.StatusInternalServerError {
 		return err
 	}
@@ -22,7 +22,7 @@ func (s *Spans) refuse(ctx context.Context, sender readback.Token, err error) er
 	return err
 }
 
-func (s *Spans) noteLoss(ctx context.Context, sender readback.Token) error {
+func (s *Receiver) noteLoss(ctx context.Context, sender readback.Token) error {
 	if s.Lost == nil {
 		return nil
 	}
@@ -33,7 +33,7 @@ func (s *Spans) noteLoss(ctx context.Context, sender readback.Token) error {
 }
 
 // stillIgnored holds the ignored effects against the runs again, since the batch's claims may have opened theirs.
-func (s *Spans) stillIgnored(ctx context.Context, batch *spanBatch) ([]prov.Ignored, error) {
+func (s *Receiver) stillIgnored(ctx context.Context, batch *batchResult) ([]readback.Ignored, error) {
 	if len(batch.claims) == 0 {
 		return batch.ignored, nil
 	}

@@ -1,4 +1,4 @@
-package ingest_test
+package otlp_test
 
 import (
 	"context"
@@ -12,8 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/ingest/otlp"
 )
 
 // pieceSink adds up what it is given, and counts a span that comes again once.
@@ -71,14 +70,14 @@ func TestALargeBatchIsKeptInPieces(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			sink, claims := &pieceSink{ids: map[string]bool{}, effects: map[string]bool{}, failAt: c.failAt}, 0
-			spans := ingest.NewSpans(sink, sink, nil)
+			spans := otlp.NewReceiver(sink, sink, nil)
 			spans.Claim = func(context.Context, readback.Token, readback.ClaimRequest, time.Duration) (readback.Run, error) {
 				if claims++; !sink.effects["first"] || !sink.effects["last"] {
 					t.Errorf("the claim was made when only %v were seen", sink.effects)
 				}
 				return readback.Run{}, nil
 			}
-			_, err := spans.Accept(t.Context(), spanSender, c.body, ingest.Protobuf)
+			_, err := spans.Accept(t.Context(), spanSender, c.body, otlp.Protobuf)
 			if c.failAt > 0 {
 				if problem, ok := errors.AsType[*readback.Problem](err); !ok || !problem.Temporary() || claims > 0 {
 					t.Errorf("got %v after %d claims, want 503 and none", err, claims)

@@ -1,7 +1,6 @@
-package ingest
+package otlp
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,7 +8,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
 )
 
 // Limits on what is kept of one span or resource, in bytes and attributes.
@@ -82,14 +82,14 @@ func newAllowList(keep []string) allowList {
 		if prefix, ok := strings.CutSuffix(strings.TrimSpace(name), "*"); ok {
 			list.prefixes = append(list.prefixes, prefix)
 		} else {
-			list.names[prefix] = proseWithoutURLSecrets
+			list.names[prefix] = ingest.ProseWithoutURLSecrets
 		}
 	}
 	for _, name := range keptNames {
-		list.names[name] = withoutURLSecrets
+		list.names[name] = ingest.WithoutURLSecrets
 	}
 	for _, name := range urlNames {
-		list.names[name] = bareURL
+		list.names[name] = ingest.BareURL
 	}
 	return list
 }
@@ -125,10 +125,10 @@ func (l allowList) text(a *attribute) (text string, keep bool) {
 	}
 	if strings.HasPrefix(key, "readback.") {
 		// These two are stored as Readback read them, not as they were sent.
-		return withoutURLSecrets(a.text()), key != prov.AttrGap && key != prov.AttrAttempted
+		return ingest.WithoutURLSecrets(a.text()), key != readback.AttrGap && key != readback.AttrAttempted
 	}
 	if hasAnyPrefix(key, l.prefixes) {
-		return proseWithoutURLSecrets(a.text()), true
+		return ingest.ProseWithoutURLSecrets(a.text()), true
 	}
 	switch a.kind {
 	case pcommon.ValueTypeInt, pcommon.ValueTypeDouble, pcommon.ValueTypeBool:
@@ -146,44 +146,6 @@ func (l allowList) text(a *attribute) (text string, keep bool) {
 
 func hasAnyPrefix(key string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-}
-
-// queryStart matches where a query or fragment begins: after a path or an origin, or at ?name=.
-const queryStart = `(?:(/[^\s?#"]*)[?#]|\?[^\s=]*=)`
-
-var (
-	queryToEnd     = regexp.MustCompile(queryStart + `(?s:.*)`)
-	queryToWordEnd = regexp.MustCompile(queryStart + `[^\s"]*`)
-	userinfo       = regexp.MustCompile(`//[^/\s"]*@`)
-)
-
-// bareURL drops a URL's query, fragment and userinfo. It does not parse, as a malformed URL has secrets too.
-func bareURL(url string) string {
-	if i := strings.IndexAny(url, "?#"); i >= 0 {
-		url = url[:i]
-	}
-	return withoutUserinfo(url)
-}
-
-// withoutURLSecrets does the same in a name such as "GET /find?q=two words". The name
-// ends where the query begins, since a query that was not escaped may hold spaces.
-func withoutURLSecrets(name string) string { return withoutQueries(name, queryToEnd) }
-
-// proseWithoutURLSecrets does the same for each URL in a longer text.
-func proseWithoutURLSecrets(text string) string { return withoutQueries(text, queryToWordEnd) }
-
-func withoutQueries(text string, query *regexp.Regexp) string {
-	if strings.Contains(text, "?") || strings.Contains(text, "#") {
-		text = query.ReplaceAllString(text, "$1")
-	}
-	return withoutUserinfo(text)
-}
-
-func withoutUserinfo(text string) string {
-	if !strings.Contains(text, "@") {
-		return text
-	}
-	return userinfo.ReplaceAllLiteralString(text, "//")
 }
 
 // clip gives valid UTF-8, and marks where it cut text of more than limit bytes.

@@ -1,4 +1,4 @@
-package ingest_test
+package otlp_test
 
 import (
 	"bytes"
@@ -16,8 +16,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/ingest/otlp"
 )
 
 type anySpanSink struct{ spanSink }
@@ -40,11 +39,11 @@ func FuzzOTLP(f *testing.F) {
 	f.Add([]byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"01"},{}]}]}]}`), true)
 	f.Add(bytes.Replace(text, []byte(`"spanId":"`), []byte(`"spanId":"0`), 1), true)
 	f.Fuzz(func(t *testing.T, body []byte, isJSON bool) {
-		encoding, sink := ingest.Protobuf, new(anySpanSink)
+		encoding, sink := otlp.Protobuf, new(anySpanSink)
 		if isJSON {
-			encoding = ingest.JSON
+			encoding = otlp.JSON
 		}
-		if _, err := ingest.NewSpans(sink, sink, nil).Accept(t.Context(), spanSender, body, encoding); err != nil {
+		if _, err := otlp.NewReceiver(sink, sink, nil).Accept(t.Context(), spanSender, body, encoding); err != nil {
 			if problem, ok := errors.AsType[*readback.Problem](err); !ok || problem.Status >= http.StatusInternalServerError || len(sink.calls) > 0 {
 				t.Fatalf("%v, after %v", err, sink.calls)
 			}
@@ -57,7 +56,7 @@ func FuzzOTLP(f *testing.F) {
 				t.Fatalf("kept %+v", span)
 			}
 			for key, value := range span.Attributes {
-				if !utf8.ValidString(key) || !utf8.ValidString(value) || ingest.IsClaimAttribute(key) && key != "readback.claim.status" {
+				if !utf8.ValidString(key) || !utf8.ValidString(value) || otlp.IsClaimAttribute(key) && key != "readback.claim.status" {
 					t.Fatalf("kept %q = %q", key, value)
 				}
 			}
@@ -74,7 +73,7 @@ func FuzzOTLP(f *testing.F) {
 func sameAsDecoded(t *testing.T, kept []prov.Span, traces ptrace.Traces) {
 	t.Helper()
 	again := new(anySpanSink)
-	if _, err := ingest.NewSpans(again, again, nil).Accept(t.Context(), spanSender, otlpBatch{traces}.bytes(), ingest.Protobuf); err != nil {
+	if _, err := otlp.NewReceiver(again, again, nil).Accept(t.Context(), spanSender, otlpBatch{traces}.bytes(), otlp.Protobuf); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(again.spans, kept); diff != "" {
@@ -98,26 +97,24 @@ func TestSpansAreReadAsProtobufDefines(t *testing.T) {
 			field(2, ids, field(9, text(1, "readback.effect"), field(2, text(5, "\xff"))))),
 		field(1, field(1, text(1, "service.name"), field(2, text(1, "shop")))))
 	sink := new(spanSink)
-	reply, err := ingest.NewSpans(sink, sink, nil).Accept(t.Context(), spanSender, body, ingest.Protobuf)
-	if err != nil || !strings.Contains(string(reply), "1 spans were rejected as undecodable") {
-		t.Errorf("a span with a broken list gave %q, %v", reply, err)
+	_, err := otlp.NewReceiver(sink, sink, nil).Accept(t.Context(), spanSender, body, otlp.Protobuf)
+	if err == nil || !strings.Contains(err.Error(), `"readback.effect" cannot be decoded`) || len(sink.calls) > 0 {
+		t.Errorf("a span with a broken list gave %v after %v", err, sink.calls)
 	}
 	want := []prov.Span{{
 		TraceID: "30313233343536373839616263646566", SpanID: "3031323334353637", Name: "last", Service: "shop", Sender: "bot", Error: true,
 		Start: time.Unix(0, 0), End: time.Unix(0, 0), Effect: "charge", Stated: []string{"charge"},
 		Attributes: map[string]string{"readback.effect": "charge", "n": "-1"}, Resource: map[string]string{"service.name": "shop"},
 	}}
-	// With the broken list under a name that is dropped, the request is read in place.
+	// Under a name that is dropped, the broken list is never read.
 	at := bytes.LastIndex(body, []byte("readback.effect"))
 	body = slices.Concat(body[:at], []byte("R"), body[at+1:])
 	inPlace := new(spanSink)
-	if _, err := ingest.NewSpans(inPlace, inPlace, nil).Accept(t.Context(), spanSender, body, ingest.Protobuf); err != nil || len(inPlace.spans) != 2 {
+	if _, err := otlp.NewReceiver(inPlace, inPlace, nil).Accept(t.Context(), spanSender, body, otlp.Protobuf); err != nil || len(inPlace.spans) != 2 {
 		t.Fatalf("kept %v: %v", inPlace.spans, err)
 	}
-	for _, got := range [][]prov.Span{sink.spans, inPlace.spans[:1]} {
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("(-want +got):\n%s", diff)
-		}
+	if diff := cmp.Diff(want, inPlace.spans[:1]); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

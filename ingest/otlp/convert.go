@@ -1,4 +1,4 @@
-package ingest
+package otlp
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/ingest"
 )
 
 const (
@@ -22,13 +22,14 @@ const (
 	pieceSpans = 16_384
 )
 
-// A spanBatch is what is left to do and to say once a request's spans are kept.
-type spanBatch struct {
+// A batchResult is what is left to do and to say once a request's spans are kept.
+type batchResult struct {
 	lineage declaredLineage
 	claims  []spanClaim
 	// kept counts the spans that were stored, and rejected those that lack an id.
 	kept, rejected int
-	flaws          Flaws
+	// unknown names the first member of a JSON request that OTLP does not have.
+	unknown string
 	// misnamed is set if a span names as its run what is no run's id.
 	misnamed bool
 	// unread counts the spans of which a part could not be read.
@@ -36,36 +37,30 @@ type spanBatch struct {
 	ignored []prov.Ignored
 }
 
-// take keeps the spans of an admitted request. It reads sound protobuf as it is. JSON, and a request
-// with a flaw to name or leave out, are first decoded in full; spans that were kept before the flaw showed count once.
-func (s *Spans) take(ctx context.Context, body []byte, encoding Encoding, size batchSize, sender string) (spanBatch, error) {
-	if encoding == Protobuf {
-		var reader wireReader
-		if batch, err := s.convert(ctx, &reader, body, size[spanLevel], sender); reader.err == nil {
-			return batch, err
+// take keeps the spans of an admitted request. JSON is first made protobuf, so that there is one way to read a span.
+func (s *Receiver) take(ctx context.Context, body []byte, encoding Encoding, size batchSize, sender string) (batchResult, error) {
+	var unknown string
+	if encoding == JSON && len(body) > 0 {
+		traces, member, err := decodeJSON(body)
+		if err != nil {
+			return batchResult{}, JSON.notOTLP(err)
 		}
-	}
-	decoded, err := encoding.salvage(body, size)
-	if err != nil {
-		return spanBatch{}, err
-	}
-	if body, err = new(ptrace.ProtoMarshaler).MarshalTraces(decoded.Traces); err != nil {
-		return spanBatch{}, err
+		if body, err = new(ptrace.ProtoMarshaler).MarshalTraces(traces); err != nil {
+			return batchResult{}, err
+		}
+		unknown = member
 	}
 	var reader wireReader
-	batch, err := s.convert(ctx, &reader, body, decoded.SpanCount(), sender)
-	switch batch.flaws = decoded.Flaws; {
-	case reader.err != nil:
+	batch, err := s.convert(ctx, &reader, body, size[spanLevel], sender)
+	if batch.unknown = unknown; reader.err != nil {
 		return batch, encoding.notOTLP(reader.err)
-	case err == nil && batch.kept == 0:
-		return batch, decoded.refusal
 	}
 	return batch, err
 }
 
-// convert redacts and keeps a request's spans, a piece at a time, until the reader meets a flaw.
-func (s *Spans) convert(ctx context.Context, reader *wireReader, request []byte, count int, sender string) (batch spanBatch, _ error) {
-	piece := make([]prov.Span, 0, min(count, pieceSpans))
+// convert redacts and keeps a request's spans, a piece at a time, until the reader meets a flaw. The pieces before that stay.
+func (s *Receiver) convert(ctx context.Context, reader *wireReader, request []byte, count int, sender string) (batch batchResult, _ error) {
+	piece := make([]readback.Span, 0, min(count, pieceSpans))
 	keepPiece := func() error {
 		if reader.err != nil {
 			return reader.err
@@ -114,8 +109,8 @@ func (s *Spans) convert(ctx context.Context, reader *wireReader, request []byte,
 }
 
 // convertSpan fills in out, which comes with what the span's resource says.
-func (s *Spans) convertSpan(span *wireSpan, out *prov.Span, ids *idTexts) (keep bool) {
-	name := withoutURLSecrets(span.name)
+func (s *Receiver) convertSpan(span *wireSpan, out *readback.Span, ids *idTexts) (keep bool) {
+	name := ingest.WithoutURLSecrets(span.name)
 	out.Run = cmp.Or(namedRun(span.attributes), out.Run)
 	if own, ok := readback.CapabilityRun(out.Sender); ok {
 		out.Run = own
@@ -127,7 +122,7 @@ func (s *Spans) convertSpan(span *wireSpan, out *prov.Span, ids *idTexts) (keep 
 	if len(deed.effects) > 1 {
 		out.OtherEffects = deed.effects[1:]
 	}
-	wellFormed := !span.trace.IsEmpty() && !span.id.IsEmpty()
+	wellFormed := !span.trace.IsEmpty() && !span.id.IsEmpty() && !span.badParent
 	// An effect that can be joined to a run outweighs any flaw of its span.
 	telling := deed.telling() && (!span.trace.IsEmpty() || out.Run != "")
 	if !wellFormed && !telling {
@@ -143,9 +138,9 @@ func (s *Spans) convertSpan(span *wireSpan, out *prov.Span, ids *idTexts) (keep 
 		out.Attributes[prov.AttrEffect] = clip(string(encoded(out.Stated)), maxAttributeValue)
 	}
 	out.Declared = declarationOf(span.attributes)
-	mark(out, attrException, clip(withoutURLSecrets(span.exception), maxSpanName))
-	mark(out, prov.AttrAttempted, deed.attempted)
-	mark(out, prov.AttrGap, string(deed.gap))
+	mark(out, attrException, clip(ingest.WithoutURLSecrets(span.exception), maxSpanName))
+	mark(out, readback.AttrAttempted, deed.attempted)
+	mark(out, readback.AttrGap, string(deed.gap))
 	markModelCall(span, out)
 	if span.remoteParent {
 		mark(out, prov.AttrRemoteParent, "true")

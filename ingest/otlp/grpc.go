@@ -1,7 +1,9 @@
-package ingest
+package otlp
 
 import (
 	"context"
+	"encoding/binary"
+	"io"
 	"net/http"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
 )
 
 const traceService = "opentelemetry.proto.collector.trace.v1.TraceService"
@@ -23,7 +26,7 @@ const GRPCPath = "/" + traceService + "/Export"
 type senderKey struct{}
 
 // GRPC answers OTLP/gRPC trace exports that arrive over HTTP/2.
-func (s *Spans) GRPC(authenticate func(*http.Request) (readback.Token, error)) http.Handler {
+func (s *Receiver) GRPC(authenticate func(*http.Request) (readback.Token, error)) http.Handler {
 	type identity struct {
 		sender readback.Token
 		batch  []byte
@@ -78,4 +81,22 @@ func (rawCodec) Marshal(v any) ([]byte, error) { return *v.(*[]byte), nil }
 func (rawCodec) Unmarshal(data []byte, v any) error {
 	*v.(*[]byte) = data
 	return nil
+}
+
+// readGRPCExport reads the one message of a gRPC call. The library would buffer and unpack it with no regard for other calls.
+func readGRPCExport(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	var prefix [5]byte // whether the message is packed, and its size
+	if _, err := io.ReadFull(r.Body, prefix[:]); err != nil {
+		return nil, ingest.Unreadable(err)
+	}
+	size, packing := int64(binary.BigEndian.Uint32(prefix[1:])), ""
+	if prefix[0] != 0 {
+		packing = r.Header.Get("Grpc-Encoding")
+	}
+	message := &io.LimitedReader{R: r.Body, N: size}
+	batch, err := ingest.UnpackBatch(w, r, io.NopCloser(message), size, packing)
+	if err == nil && message.N > 0 {
+		return nil, ingest.Unreadable(io.ErrUnexpectedEOF)
+	}
+	return batch, err
 }

@@ -1,4 +1,4 @@
-package ingest
+package otlp
 
 import (
 	"cmp"
@@ -23,6 +23,8 @@ var foreignMembers = []string{
 	"traceId", "id", "parentId", "name", "kind", "timestamp", "duration", "localEndpoint", "remoteEndpoint", "annotations", "binaryAnnotations", "tags",
 	"traceID", "spanID", "parentSpanID", "operationName", "references", "startTime", "logs", "processID", "process", "processes",
 }
+
+type members = map[string]jsontext.Value
 
 // foreignSpans translates the spans of Zipkin's and Jaeger's JSON, wherever in a file they are.
 type foreignSpans struct {
@@ -151,8 +153,8 @@ func (s *jaegerSpan) parent() (id string) {
 // jaegerTags keeps as text whatever is not of the type that it states. Jaeger's stores quote every value.
 func jaegerTags(tags []jaegerTag) (all []jaegermodel.KeyValue) {
 	for _, tag := range tags {
-		text, quoted := parsed[string](tag.Value)
-		if !quoted {
+		var text string
+		if json.Unmarshal(tag.Value, &text, laxJSON) != nil {
 			text = string(tag.Value)
 		}
 		value := jaegermodel.String(tag.Key, text)

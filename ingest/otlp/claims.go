@@ -1,4 +1,4 @@
-package ingest
+package otlp
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage/prov"
@@ -107,11 +108,11 @@ func claimRequest(sent attributes) (none readback.ClaimRequest, _ error) {
 	if len(body) > maxSpanClaim {
 		return none, fmt.Errorf("the claim is over %d MiB", maxSpanClaim>>20)
 	}
-	return Decode[readback.ClaimRequest](body)
+	return ingest.Decode[readback.ClaimRequest](body)
 }
 
 // keepClaims makes a batch's claims, and words those that were refused. Claims that name a run alike keep their order.
-func (s *Spans) keepClaims(ctx context.Context, sender readback.Token, claims []spanClaim) (remarks []string, _ error) {
+func (s *Receiver) keepClaims(ctx context.Context, sender readback.Token, claims []spanClaim) (remarks []string, _ error) {
 	if len(claims) == 0 || s.Claim == nil {
 		return nil, nil
 	}

@@ -1,4 +1,4 @@
-package ingest
+package otlp
 
 import (
 	"cmp"
@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/ingest"
 )
 
 // The most names that one span may declare, and the most edges that one batch may.
@@ -95,7 +95,7 @@ func (l *declaredLineage) add(spans []prov.Span) {
 }
 
 // keepEdges stores what the spans declare. The remark tells the sender of any declaration that was left out.
-func (s *Spans) keepEdges(ctx context.Context, sender readback.Token, declared declaredLineage) (remarks []string, _ error) {
+func (s *Receiver) keepEdges(ctx context.Context, sender readback.Token, declared declaredLineage) (remarks []string, _ error) {
 	edges := declared.edges
 	if declared.refused > 0 {
 		remarks = []string{fmt.Sprintf("the lineage of %d of the spans was left out, first that of %v", declared.refused, declared.refusal)}
@@ -189,8 +189,8 @@ func asInEvents(text string) prov.NodeID {
 		kind, name = prov.KindDatum, text
 	}
 	switch paired := strings.Contains(name, "#"); {
-	case kind == prov.KindDatum:
-		if dataset, ok := prov.StoredObjectNode(withoutURLSecrets(name)); ok {
+	case kind == readback.KindDatum:
+		if dataset, ok := readback.StoredObjectNode(ingest.WithoutURLSecrets(name)); ok {
 			return dataset
 		}
 	case kind == prov.KindSource:
@@ -200,13 +200,13 @@ func asInEvents(text string) prov.NodeID {
 	case kind == prov.KindJob && paired:
 		return prov.JobNode(cleanPair(name))
 	}
-	return kind.Node(withoutURLSecrets(name))
+	return kind.Node(ingest.WithoutURLSecrets(name))
 }
 
 // cleanPair splits the NAMESPACE#NAME of a node's id.
 func cleanPair(pair string) (namespace, name string) {
 	namespace, name, _ = strings.Cut(pair, "#")
-	return lineageName{namespaceUnescapes.Replace(namespace), name}.clean()
+	return ingest.WithoutLogin(namespaceUnescapes.Replace(namespace), name)
 }
 
 var namespaceUnescapes = strings.NewReplacer("%25", "%", "%23", "#")

@@ -1,4 +1,4 @@
-package ingest_test
+package otlp_test
 
 import (
 	"fmt"
@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/readback/readback/lineage/prov"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/readback/readback"
 )
 
 // deeds words what spans show: effects as they are, ?attempts and !gaps.
@@ -83,5 +85,14 @@ func TestEffectsInLongListsAndInEvents(t *testing.T) {
 	sink, _ := batch.accept(t)
 	if got := strings.Fields(deeds(sink)); !slices.Contains(got, "wipe") || !slices.Contains(got, "purge") {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnEffectWithCommasCountsBothWays(t *testing.T) {
+	batch := newOTLPBatch()
+	batch.add("step", spanAttrs{"readback.effect": "email, charge"})
+	sink, _ := batch.accept(t)
+	if diff := cmp.Diff([]string{"email, charge", "charge", "email"}, sink.spans[0].Effects()); diff != "" {
+		t.Error(diff)
 	}
 }

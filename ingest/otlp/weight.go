@@ -1,4 +1,4 @@
-package ingest
+package otlp
 
 import (
 	"context"
@@ -20,7 +20,7 @@ func (n *batchSize) weight(bytes int) int64 {
 }
 
 // reserve takes room for one batch, if there is any.
-func (s *Spans) reserve(ctx context.Context, weight int64) error {
+func (s *Receiver) reserve(ctx context.Context, weight int64) error {
 	if !s.inFlight.TryAcquire(weight) {
 		return spansNotKept(ctx, "hold the batch", gather.ErrFull)
 	}

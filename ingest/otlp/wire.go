@@ -1,13 +1,15 @@
-package ingest
+package otlp
 
 import (
 	"errors"
+	"fmt"
 	"iter"
 	"math"
 	"strconv"
 	"unsafe"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/readback/readback/lineage/prov"
@@ -20,7 +22,7 @@ type wireReader struct {
 	err error
 }
 
-var errWireType = errors.New("a field has the wrong type or length")
+var errWireType = errors.New("a field's type is not the one in OTLP's trace.proto")
 
 // A wireSpan is a span as it was sent.
 type wireSpan struct {
@@ -29,6 +31,8 @@ type wireSpan struct {
 	name       string
 	start, end pcommon.Timestamp
 	failed     bool
+	// badParent is set if the parent's id has the wrong length.
+	badParent bool
 	// remoteParent is set if the sender says that the parent belongs to another process.
 	remoteParent bool
 	attributes   attributes
@@ -105,13 +109,15 @@ func (c *cursor) text() string {
 	return unsafe.String(unsafe.SliceData(data), len(data)) //nolint:gosec // Nobody changes a request.
 }
 
-func (c *cursor) id(into []byte) {
+// id takes one of the wrong length for zero, which costs only its own span.
+func (c *cursor) id(into []byte) (ok bool) {
 	data := c.bytes()
-	if len(data) != 0 && len(data) != len(into) {
-		c.reader.err = errWireType
+	if len(data) != len(into) {
+		clear(into)
+		return len(data) == 0
 	}
-	clear(into)
 	copy(into, data)
+	return true
 }
 
 // each yields the messages in one field of a message.
@@ -170,14 +176,15 @@ func (r *wireReader) span(message []byte, s *wireSpan) {
 		remoteParent = 0x300 // it is known whether the parent is remote, and it is
 	)
 	*s = wireSpan{attributes: s.attributes[:0]}
-	for c := r.fields(message); c.next(); {
+	c := r.fields(message)
+	for c.next() {
 		switch c.number {
 		case 1:
 			c.id(s.trace[:])
 		case 2:
 			c.id(s.id[:])
 		case 4:
-			c.id(s.parent[:])
+			s.badParent = !c.id(s.parent[:])
 		case 5:
 			s.name = c.text()
 		case 7:
@@ -204,6 +211,9 @@ func (r *wireReader) span(message []byte, s *wireSpan) {
 		case 16:
 			s.remoteParent = c.uint(protowire.Fixed32Type)&remoteParent == remoteParent
 		}
+	}
+	if r.err != nil {
+		r.err = fmt.Errorf("field %d of a span cannot be decoded: %w", c.number, r.err)
 	}
 }
 
@@ -283,13 +293,17 @@ func (a *attribute) text() string {
 
 // value decodes the value in full, as the one attribute of a request's resource.
 func (a *attribute) value() pcommon.Value {
-	traces, err := Protobuf.unmarshal(appendField(nil, 1, appendField(nil, 1, appendField(nil, 1, a.pair))))
+	traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(appendField(nil, 1, appendField(nil, 1, appendField(nil, 1, a.pair))))
 	if err != nil {
-		a.reader.err = err
+		a.reader.err = fmt.Errorf("the attribute %.100q cannot be decoded: %w", a.key, err)
 		return pcommon.NewValueEmpty()
 	}
 	for _, value := range traces.ResourceSpans().At(0).Resource().Attributes().All() {
 		return value
 	}
 	return pcommon.NewValueEmpty()
+}
+
+func appendField(message []byte, field protowire.Number, value []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(message, field, protowire.BytesType), value)
 }
