@@ -27,7 +27,7 @@ const (
 // batch's messages are counted before it is decoded.
 const (
 	maxBatchSpans = 500_000
-	// maxBatchDetails counts the attributes, events and links of all spans, and in protobuf the attributes of resources.
+	// maxBatchDetails counts the attributes, events and links of all spans, and the attributes of resources.
 	maxBatchDetails = 5_000_000
 	maxOTLPNesting  = 200
 	// maxOTLPEntries is the most values, and names of values, in one list or object of JSON.
@@ -154,10 +154,20 @@ func (n *batchSize) measureJSON(request []byte) error {
 			return errors.New(`its spans are under "batches", as Grafana Tempo saves them; OTLP has them under "resourceSpans"`)
 		case atName(decoder) && token.String() == "": // pdata takes it for the end of the object
 			return errors.New("a member has an empty name")
-		case token.Kind() == '{' && depth%2 == 1 && depth/2 < len(n):
-			// Each level is an object in an array.
-			n[depth/2]++
+		case token.Kind() == '{':
+			n.countObject(decoder, depth)
 		}
 	}
 	return nil
+}
+
+// countObject counts the objects in lists. Those that are no resource, scope or span are details.
+func (n *batchSize) countObject(decoder *jsontext.Decoder, depth int) {
+	switch within, _ := decoder.StackIndex(depth - 1); {
+	case within != '[':
+	case depth%2 == 1 && depth <= spanDepth:
+		n[depth/2]++
+	default:
+		n[spanLevel+1]++
+	}
 }
