@@ -12,7 +12,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/service/authority"
@@ -95,7 +95,7 @@ func (s *Service) recordRefusal(c *gin.Context) {
 		name, _ = call.Outcome()
 	}
 	transport, target := rpc.TransportHTTP, ""
-	if route := c.FullPath(); route == ingest.GRPCPath {
+	if route := c.FullPath(); route == otlp.GRPCPath {
 		transport, target = rpc.TransportGRPC, route
 	} else if route != "" {
 		target = c.Request.Method + " " + routeParam.ReplaceAllString(route, "{$1}")

@@ -13,6 +13,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/wire"
@@ -50,9 +51,9 @@ func (s *Service) turnAway(w http.ResponseWriter, r *http.Request, refuseGRPC ht
 	s.rejected(r.Context(), "", rpc.TransportHTTP, "", problem)
 	switch r.URL.Path {
 	case "/v1/traces":
-		ingest.WriteOTLPError(w, r, problem)
+		otlp.WriteError(w, r, problem)
 		return
-	case ingest.GRPCPath:
+	case otlp.GRPCPath:
 		refuseGRPC.ServeHTTP(w, r)
 		return
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/wire"
@@ -52,7 +53,7 @@ func (s *Service) Handler() http.Handler {
 	engine.POST("/api/v1/lineage", s.requireToken, s.serveLineage(false))
 	engine.POST("/api/v1/lineage/batch", s.requireToken, s.serveLineage(true))
 	engine.Match([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, MCPPath, s.requireToken, s.holdBody, s.serveMCP())
-	engine.POST(ingest.GRPCPath, gin.WrapH(s.Spans.GRPC(s.authenticate)))
+	engine.POST(otlp.GRPCPath, gin.WrapH(s.Spans.GRPC(s.authenticate)))
 
 	format := huma.Format{Unmarshal: wire.Unmarshal, Marshal: func(w io.Writer, v any) error {
 		data, err := wire.Marshal(v)
@@ -85,10 +86,10 @@ func (s *Service) serveReady(c *gin.Context) {
 func (s *Service) serveOTLP(c *gin.Context) {
 	sender, err := s.authenticate(c.Request)
 	if err != nil {
-		ingest.WriteOTLPError(c.Writer, c.Request, s.problem(err))
+		otlp.WriteError(c.Writer, c.Request, s.problem(err))
 		return
 	}
-	s.Spans.ServeOTLP(c.Writer, c.Request, sender)
+	s.Spans.Serve(c.Writer, c.Request, sender)
 }
 
 func (s *Service) bearer(r *http.Request) (readback.Token, error) {

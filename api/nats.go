@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/wire"
@@ -46,7 +47,7 @@ func (s *Service) natsHandlers() map[rpc.Subject]natsHandler {
 		}, alwaysOK),
 		rpc.SubjectSpans: func(ctx context.Context, by token, body []byte) (int, []byte, error) {
 			ctx, call := activity.Begin(ctx)
-			reply, err := s.Spans.Accept(ctx, by, body, ingest.Protobuf)
+			reply, err := s.Spans.Accept(ctx, by, body, otlp.Protobuf)
 			if _, refusedClaim := call.Outcome(); refusedClaim != nil && err == nil {
 				s.rejected(ctx, by.Name, rpc.TransportNATS, rpc.SubjectSpans.For(by.Name), refusedClaim)
 			}

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ingest"
+	incoming "github.com/readback/readback/ingest/openlineage"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/service/views"
@@ -150,12 +150,12 @@ func (s *Service) AcceptLineage(ctx context.Context, by readback.Token, events [
 	}
 	var edges []prov.Edge
 	for i, event := range events {
-		more, err := ingest.LineageEdges(by, event)
+		more, err := incoming.Edges(by, event)
 		if err != nil {
 			outcome.Status, outcome.Failed = "partial_success", append(outcome.Failed, FailedEvent{Index: i, Reason: err.Error(), cause: err})
 		}
-		if edges = append(edges, more...); len(edges) > ingest.MaxLineageEdges {
-			return outcome, ingest.ErrTooManyEdges
+		if edges = append(edges, more...); len(edges) > incoming.MaxEdges {
+			return outcome, incoming.ErrTooManyEdges
 		}
 	}
 	outcome.Summary.Received, outcome.Summary.Failed = len(events), len(outcome.Failed)
@@ -195,7 +195,7 @@ func (s *Service) serveLineage(batch bool) gin.HandlerFunc {
 		if err := authority.Require(by, authority.SendLineage); err != nil {
 			return outcome, err // before the body is read
 		}
-		events, err := ingest.LineageBody(c.Writer, c.Request, batch)
+		events, err := incoming.ReadEvents(c.Writer, c.Request, batch)
 		if err != nil {
 			return outcome, err
 		}

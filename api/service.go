@@ -13,7 +13,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/service/activity"
@@ -25,7 +25,7 @@ import (
 type Service struct {
 	Ledger *ledger.Ledger
 	Store  *lineage.Store
-	Spans  *ingest.Spans
+	Spans  *otlp.Receiver
 	Vault  secrets.Store
 	Clock  clockwork.Clock
 	// VerifiersReady reports whether some verifier answers.

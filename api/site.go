@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 )
 
 // Problem words an operation's error for an adapter outside this package.
@@ -17,7 +17,7 @@ func (s *Service) Beside(pages http.Handler) http.Handler {
 	calls := s.Handler()
 	return s.admitted(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-		if apiRoots[first] || r.URL.Path == ingest.GRPCPath || strings.HasPrefix(r.Header.Get("Authorization"), "Bearer rb_") {
+		if apiRoots[first] || r.URL.Path == otlp.GRPCPath || strings.HasPrefix(r.Header.Get("Authorization"), "Bearer rb_") {
 			calls.ServeHTTP(w, r)
 		} else {
 			pages.ServeHTTP(w, r)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/service/authority"
@@ -26,7 +26,7 @@ func (s *Service) observe(c *gin.Context) {
 		endpoint.Untraced = true
 	case "/v1/traces":
 		endpoint.TakesSpans = true
-	case ingest.GRPCPath:
+	case otlp.GRPCPath:
 		endpoint.Transport, endpoint.TakesSpans = rpc.TransportGRPC, true
 	}
 	if s.stopping.Load() {

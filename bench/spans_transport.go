@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 )
 
 const spanSenders = 16
@@ -86,7 +86,7 @@ func exportOverGRPC(to access, token string) (spanSender, func(), error) {
 	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	return func(ctx context.Context, batch []byte) (reply []byte, err error) {
 		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
-		err = conn.Invoke(ctx, ingest.GRPCPath, batch, &reply, grpc.ForceCodecV2(encodedAlready{}))
+		err = conn.Invoke(ctx, otlp.GRPCPath, batch, &reply, grpc.ForceCodecV2(encodedAlready{}))
 		return reply, err
 	}, func() { _ = conn.Close() }, err // it fails only the second time
 }

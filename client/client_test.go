@@ -22,7 +22,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/lineage/prov"
@@ -134,9 +134,9 @@ func (s *stage) Observe(context.Context, []prov.Sighting) ([]prov.Ignored, error
 
 // takeSpans passes spans to the real intake, and gives the spans that had arrived by each claim.
 func (s *stage) takeSpans() <-chan []prov.Span {
-	intake := ingest.NewSpans(s, s, nil)
+	intake := otlp.NewReceiver(s, s, nil)
 	s.on(rpc.SubjectSpans, func(_ int, body []byte) any {
-		if _, err := intake.Accept(context.Background(), agentToken, body, ingest.Protobuf); err != nil {
+		if _, err := intake.Accept(context.Background(), agentToken, body, otlp.Protobuf); err != nil {
 			return err
 		}
 		return ""

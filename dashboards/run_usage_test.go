@@ -13,12 +13,12 @@ func unknownTokensAreNeverZero(t *testing.T, d *doorway, family string) {
 	page := pagetest.Open(t, d.reviewer, "/runs")
 	for i, c := range []struct{ contract, usage, want string }{
 		{family, "", "1|not stated|not stated"},
-		{family, `,"gen_ai.usage.input_tokens":7`, "1|7 in, output not stated|not stated"},
-		{"vault", `,"gen_ai.usage.input_tokens":7`, "withheld|withheld|withheld"},
+		{family, `,{"key":"gen_ai.usage.input_tokens","value":{"intValue":7}}`, "1|7 in, output not stated|not stated"},
+		{"vault", `,{"key":"gen_ai.usage.input_tokens","value":{"intValue":7}}`, "withheld|withheld|withheld"},
 	} {
 		run := d.Finished(t, d.done(d.open(c.contract, fmt.Sprint(family, i)), "shut"))
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, d.URL+"/v1/traces", strings.NewReader(fmt.Sprintf(
-			`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":%q,"spanId":"00000000000000a1","name":"chat","attributes":{"gen_ai.request.model":"small"%s}}]}]}]}`, run.TraceID, c.usage)))
+			`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":%q,"spanId":"00000000000000a1","name":"chat","attributes":[{"key":"gen_ai.request.model","value":{"stringValue":"small"}}%s]}]}]}]}`, run.TraceID, c.usage)))
 		page.Must(err)
 		request.Header = http.Header{"Authorization": {"Bearer " + d.agent.Token}, "Content-Type": {"application/json"}}
 		reply, err := http.DefaultClient.Do(request)

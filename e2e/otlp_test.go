@@ -25,7 +25,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/npm"
@@ -131,7 +131,7 @@ func TestSavedTracesLoadWithoutTheirPrompts(t *testing.T) {
 		prompts = append(prompts, want.prompts...)
 		var result rpc.Imported
 		for range 2 {
-			result, err = ingest.Import(t.Context(), s.Admin.SendSpans, bytes.NewReader(data), func(int) {})
+			result, err = otlp.Import(t.Context(), s.Admin.SendSpans, bytes.NewReader(data), func(int) {})
 			check(t, err)
 		}
 		var spans int

@@ -15,7 +15,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -92,7 +92,7 @@ func TestASpanClaims(t *testing.T) {
 		t.Errorf("rejected: %+v", list)
 	}
 
-	imported, err := ingest.Import(t.Context(), agent.SendSpans, bytes.NewReader(batch(3, "old", "done", "")), func(int) {})
+	imported, err := otlp.Import(t.Context(), agent.SendSpans, bytes.NewReader(batch(3, "old", "done", "")), func(int) {})
 	must(err)
 	if _, err := agent.Run(t.Context(), record.IDOf("refund", "old"), 0); err == nil || imported.Spans != 2 || len(imported.Remarks) != 1 {
 		t.Errorf("an import claimed, or did not say that it made no claim: %+v", imported)

@@ -32,7 +32,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/demo/world"
@@ -190,8 +190,8 @@ func TestMetricsCountEachEventOnce(t *testing.T) {
 		`requests_total{method="",route="readback.claims.*",status="202",transport="nats"}`: 1,
 		`requests_total{method="",route="other",status="404",transport="http"}`:             1,
 		`spans_total{outcome="accepted"}`:                                                   1, `span_batches_refused_total{status="403"}`: 1,
-		`requests_total{method="POST",route="` + ingest.GRPCPath + `",status="200",transport="grpc"}`: 1,
-		`span_batches_refused_total{status="401"}`:                                                    1, `backpressure_total{limit="body_bytes"}`: 1,
+		`requests_total{method="POST",route="` + otlp.GRPCPath + `",status="200",transport="grpc"}`: 1,
+		`span_batches_refused_total{status="401"}`:                                                  1, `backpressure_total{limit="body_bytes"}`: 1,
 		"writer": 1, "runs_waiting": 1, "runs_unfinished": 1, "journal_unprojected_commits": 0, "delivery_failing" + destination: 1,
 	})
 	all := scrapeOf(t, prometheus)
@@ -419,7 +419,7 @@ func newCollector(t *testing.T) *collector {
 			t.Errorf("an export to %s: %v", r.URL.Path, err)
 		}
 		if to := c.to.Load(); to != nil {
-			if _, err := ingest.Import(context.WithoutCancel(r.Context()), to.SendSpans, bytes.NewReader(body), func(int) {}); err != nil {
+			if _, err := otlp.Import(context.WithoutCancel(r.Context()), to.SendSpans, bytes.NewReader(body), func(int) {}); err != nil {
 				t.Log(err)
 			}
 			c.passed.Add(int64(traces.SpanCount()))

@@ -16,7 +16,7 @@ import (
 	"github.com/gin-gonic/gin"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -81,7 +81,7 @@ func TestOpenAPI(t *testing.T) {
 	for _, route := range s.Service.Handler().(*gin.Engine).Routes() {
 		path := regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}")
 		routes[route.Method+" "+path] = true
-		ownProtocol := path == ingest.GRPCPath || path == "/mcp" && route.Method != http.MethodPost
+		ownProtocol := path == otlp.GRPCPath || path == "/mcp" && route.Method != http.MethodPost
 		if !ownProtocol && dig(doc, "paths", path, strings.ToLower(route.Method)) == nil {
 			t.Errorf("%s %s is not described", route.Method, path)
 		}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/present"
 )
@@ -52,13 +52,13 @@ func importFile(ctx context.Context, remote client.API, path string) (result rpc
 	line := progress.OnTerminal(os.Stderr, "spans imported")
 	defer line.End()
 	line.Show(0, 0)
-	return ingest.Import(ctx, remote.SendSpans, file, func(spans int) { line.Show(uint64(spans), 0) })
+	return otlp.Import(ctx, remote.SendSpans, file, func(spans int) { line.Show(uint64(spans), 0) })
 }
 
 func traceCommand() *cobra.Command {
 	return calling(&cobra.Command{Use: "trace ID", Short: "Show a trace's spans as a tree, with its tokens and cost", Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
-			id := ingest.TraceIDOf(strings.TrimSpace(args[0]))
+			id := otlp.TraceIDOf(strings.TrimSpace(args[0]))
 			trace, err := client.Get[rpc.Trace](ctx, s.API, "/v1/traces/"+url.PathEscape(id))
 			if err != nil {
 				return err

@@ -17,6 +17,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/pack"
@@ -103,7 +104,7 @@ func (g *rig) largeBodies(t *testing.T) {
 }
 
 func (g *rig) gzipBombs(t *testing.T) {
-	packed := bomb("[", ingest.MaxSpansBody)
+	packed := bomb("[", ingest.MaxBatch)
 	g.overHTTP(t, "POST /v1/traces", packed, asJSON, inGzip).want(t, "OTLP/HTTP", 413, "64 MiB")
 	g.overHTTP(t, "POST /api/v1/lineage", packed, asJSON, inGzip).want(t, "OpenLineage", 413, "64 MiB")
 	g.overGRPC(t, true, len(packed), strings.NewReader(packed)).want(t, "gRPC", 413, "64 MiB")
@@ -229,10 +230,10 @@ func (g *rig) largeSources(t *testing.T) {
 
 func (g *rig) largeImports(t *testing.T) {
 	for what, file := range map[string]string{
-		"a JSON resource":  bomb(`{"resourceSpans":[{"schemaUrl":"`, ingest.MaxSpansBody),
+		"a JSON resource":  bomb(`{"resourceSpans":[{"schemaUrl":"`, ingest.MaxBatch),
 		"a protobuf frame": gzipped("\x7f\x00\x00\x00"),
 	} {
-		if _, err := ingest.Import(t.Context(), g.Admin.SendSpans, strings.NewReader(file), func(int) {}); err == nil || !strings.Contains(err.Error(), "64 MiB") {
+		if _, err := otlp.Import(t.Context(), g.Admin.SendSpans, strings.NewReader(file), func(int) {}); err == nil || !strings.Contains(err.Error(), "64 MiB") {
 			t.Errorf("%s: %v", what, err)
 		}
 	}

@@ -24,7 +24,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -169,7 +169,7 @@ func (g *rig) overGRPC(t *testing.T, packed bool, size int, message io.Reader) a
 	if packed {
 		prefix[0], headers = 1, append(headers, "Grpc-Encoding: gzip")
 	}
-	response, err := g.h2.RoundTrip(g.request(t.Context(), "POST "+ingest.GRPCPath, io.MultiReader(bytes.NewReader(prefix), message), headers...))
+	response, err := g.h2.RoundTrip(g.request(t.Context(), "POST "+otlp.GRPCPath, io.MultiReader(bytes.NewReader(prefix), message), headers...))
 	if err != nil {
 		return answer{body: err.Error()}
 	}

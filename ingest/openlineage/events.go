@@ -18,6 +18,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // The limits of one request of OpenLineage events.
@@ -114,7 +115,7 @@ var ErrTooManyEdges = readback.Problemf(http.StatusRequestEntityTooLarge, "the r
 
 // Edges gives what a run, job or dataset event asserts. The edges depend on no other
 // event, so any order of arrival, with any repeats, makes one graph.
-func Edges(by readback.Token, text []byte) ([]readback.Edge, error) {
+func Edges(by readback.Token, text []byte) ([]prov.Edge, error) {
 	var e anyEvent
 	if jsontext.Value(text).Kind() != '{' {
 		return nil, readback.Problemf(http.StatusBadRequest, "an event must be a JSON object")
@@ -182,7 +183,7 @@ func (a *assertions) add(from prov.NodeID, relation prov.Relation, to prov.NodeI
 	}
 }
 
-func (a *assertions) flow(e *anyEvent, work readback.NodeID, in, out readback.Relation) {
+func (a *assertions) flow(e *anyEvent, work prov.NodeID, in, out prov.Relation) {
 	for i, d := range e.Inputs {
 		a.add(work, in, a.dataset(fmt.Sprint("inputs.", i), d))
 	}
@@ -199,15 +200,15 @@ func (a *assertions) jobRun(field, id string) prov.NodeID {
 	return prov.JobRunNode(parsed.String())
 }
 
-func (a *assertions) job(field string, n qualifiedName) readback.NodeID {
+func (a *assertions) job(field string, n qualifiedName) prov.NodeID {
 	if n.Namespace == "" || n.Name == "" {
 		a.refuse("%s needs both a namespace and a name", field)
 	}
-	return readback.JobNode(ingest.WithoutLogin(n.Namespace, n.Name))
+	return prov.JobNode(ingest.WithoutLogin(n.Namespace, n.Name))
 }
 
 // dataset also joins a dataset to its other names, both ways, as they are the same data.
-func (a *assertions) dataset(field string, d dataset) readback.NodeID {
+func (a *assertions) dataset(field string, d dataset) prov.NodeID {
 	node := a.datasetNamed(field, qualifiedName{d.Namespace, d.Name})
 	for _, other := range d.Facets.Symlinks.Identifiers {
 		alias := a.datasetNamed("each symlink of "+field, other)
@@ -218,12 +219,12 @@ func (a *assertions) dataset(field string, d dataset) readback.NodeID {
 }
 
 // datasetNamed takes an empty name for the root of the namespace, as Spark sends it for a whole bucket.
-func (a *assertions) datasetNamed(field string, n qualifiedName) readback.NodeID {
+func (a *assertions) datasetNamed(field string, n qualifiedName) prov.NodeID {
 	if n.Namespace == "" {
 		a.refuse("%s needs a namespace", field)
 	}
 	n.Name = cmp.Or(n.Name, "/")
-	return readback.DatasetNode(ingest.WithoutLogin(n.Namespace, n.Name))
+	return prov.DatasetNode(ingest.WithoutLogin(n.Namespace, n.Name))
 }
 
 func invalid(format string, args ...any) error {

@@ -33,7 +33,7 @@ func (s *Receiver) noteLoss(ctx context.Context, sender readback.Token) error {
 }
 
 // stillIgnored holds the ignored effects against the runs again, since the batch's claims may have opened theirs.
-func (s *Receiver) stillIgnored(ctx context.Context, batch *batchResult) ([]readback.Ignored, error) {
+func (s *Receiver) stillIgnored(ctx context.Context, batch *batchResult) ([]prov.Ignored, error) {
 	if len(batch.claims) == 0 {
 		return batch.ignored, nil
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/lineage/prov"
 )
 
 const (
@@ -60,7 +61,7 @@ func (s *Receiver) take(ctx context.Context, body []byte, encoding Encoding, siz
 
 // convert redacts and keeps a request's spans, a piece at a time, until the reader meets a flaw. The pieces before that stay.
 func (s *Receiver) convert(ctx context.Context, reader *wireReader, request []byte, count int, sender string) (batch batchResult, _ error) {
-	piece := make([]readback.Span, 0, min(count, pieceSpans))
+	piece := make([]prov.Span, 0, min(count, pieceSpans))
 	keepPiece := func() error {
 		if reader.err != nil {
 			return reader.err
@@ -109,7 +110,7 @@ func (s *Receiver) convert(ctx context.Context, reader *wireReader, request []by
 }
 
 // convertSpan fills in out, which comes with what the span's resource says.
-func (s *Receiver) convertSpan(span *wireSpan, out *readback.Span, ids *idTexts) (keep bool) {
+func (s *Receiver) convertSpan(span *wireSpan, out *prov.Span, ids *idTexts) (keep bool) {
 	name := ingest.WithoutURLSecrets(span.name)
 	out.Run = cmp.Or(namedRun(span.attributes), out.Run)
 	if own, ok := readback.CapabilityRun(out.Sender); ok {
@@ -139,8 +140,8 @@ func (s *Receiver) convertSpan(span *wireSpan, out *readback.Span, ids *idTexts)
 	}
 	out.Declared = declarationOf(span.attributes)
 	mark(out, attrException, clip(ingest.WithoutURLSecrets(span.exception), maxSpanName))
-	mark(out, readback.AttrAttempted, deed.attempted)
-	mark(out, readback.AttrGap, string(deed.gap))
+	mark(out, prov.AttrAttempted, deed.attempted)
+	mark(out, prov.AttrGap, string(deed.gap))
 	markModelCall(span, out)
 	if span.remoteParent {
 		mark(out, prov.AttrRemoteParent, "true")

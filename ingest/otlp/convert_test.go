@@ -13,6 +13,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest/otlp"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // pieceSink adds up what it is given, and counts a span that comes again once.

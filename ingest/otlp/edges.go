@@ -11,6 +11,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // The most names that one span may declare, and the most edges that one batch may.
@@ -189,8 +190,8 @@ func asInEvents(text string) prov.NodeID {
 		kind, name = prov.KindDatum, text
 	}
 	switch paired := strings.Contains(name, "#"); {
-	case kind == readback.KindDatum:
-		if dataset, ok := readback.StoredObjectNode(ingest.WithoutURLSecrets(name)); ok {
+	case kind == prov.KindDatum:
+		if dataset, ok := prov.StoredObjectNode(ingest.WithoutURLSecrets(name)); ok {
 			return dataset
 		}
 	case kind == prov.KindSource:

@@ -27,6 +27,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/ingest/otlp"
+	"github.com/readback/readback/lineage/prov"
 )
 
 func requestWith(name string, spanIDs ...string) *collector.ExportTraceServiceRequest {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest/otlp"
+	"github.com/readback/readback/lineage/prov"
 )
 
 type anySpanSink struct{ spanSink }

@@ -16,6 +16,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // laxJSON lets through what pdata does.
@@ -51,7 +52,7 @@ func decodeJSON(request []byte) (traces ptrace.Traces, unknown string, err error
 	for _, resource := range traces.ResourceSpans().All() {
 		for _, scope := range resource.ScopeSpans().All() {
 			for _, span := range scope.Spans().All() {
-				span.Attributes().PutStr(readback.AttrGap, string(readback.AccountUnread))
+				span.Attributes().PutStr(prov.AttrGap, string(readback.AccountUnread))
 			}
 		}
 	}

@@ -144,7 +144,7 @@ var emptyRequest = regexp.MustCompile(`^\s*(\{\s*("resource_?[sS]pans"\s*:\s*\[\
 
 // keep observes before the insert, so that no stored effect goes unjudged after
 // a crash, and again after it, for a run that opened in between and found nothing stored.
-func (s *Receiver) keep(ctx context.Context, spans []readback.Span) ([]readback.Ignored, error) {
+func (s *Receiver) keep(ctx context.Context, spans []prov.Span) ([]prov.Ignored, error) {
 	if len(spans) == 0 {
 		return nil, nil
 	}
@@ -168,7 +168,7 @@ func (s *Receiver) keep(ctx context.Context, spans []readback.Span) ([]readback.
 	return s.observe(ctx, sightings)
 }
 
-func (s *Receiver) observe(ctx context.Context, sightings []readback.Sighting) (all []readback.Ignored, _ error) {
+func (s *Receiver) observe(ctx context.Context, sightings []prov.Sighting) (all []prov.Ignored, _ error) {
 	for some := range slices.Chunk(sightings, maxSightings) {
 		ignored, err := s.observer.Observe(ctx, some)
 		if err != nil {

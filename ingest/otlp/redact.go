@@ -8,8 +8,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // Limits on what is kept of one span or resource, in bytes and attributes.
@@ -125,7 +125,7 @@ func (l allowList) text(a *attribute) (text string, keep bool) {
 	}
 	if strings.HasPrefix(key, "readback.") {
 		// These two are stored as Readback read them, not as they were sent.
-		return ingest.WithoutURLSecrets(a.text()), key != readback.AttrGap && key != readback.AttrAttempted
+		return ingest.WithoutURLSecrets(a.text()), key != prov.AttrGap && key != prov.AttrAttempted
 	}
 	if hasAnyPrefix(key, l.prefixes) {
 		return ingest.ProseWithoutURLSecrets(a.text()), true

@@ -11,6 +11,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest/otlp"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // slowStore holds each insert until it is told to go on.

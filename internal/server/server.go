@@ -22,7 +22,7 @@ import (
 
 	"github.com/readback/readback/api"
 	"github.com/readback/readback/dashboards"
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
@@ -313,7 +313,7 @@ func (s *Server) startLedger() error {
 		return err
 	}
 	s.Service.Ledger = l
-	s.Service.Spans = ingest.NewSpans(s.Service.Store, l, s.config.KeepAttributes)
+	s.Service.Spans = otlp.NewReceiver(s.Service.Store, l, s.config.KeepAttributes)
 	s.Service.Spans.Withhold = l.WithholdSpans
 	s.Service.Spans.Called = l.ObserveModels
 	s.Service.Spans.Lost = l.SpansLost

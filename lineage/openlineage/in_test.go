@@ -18,6 +18,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
+	incoming "github.com/readback/readback/ingest/openlineage"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/lineage/prov"
 )
@@ -156,9 +157,9 @@ func TestPipelinesJoinRuns(t *testing.T) {
 		{single, event(work + `,"outputs":[{"name":"x"}]`), 422, "outputs.0"},
 		{single, event(strings.Replace(work, jobRun, "7", 1)), 422, "run.runId"},
 		{single, event(strings.Replace(work, "load", strings.Repeat("x", prov.MaxNodeID), 1)), 422, "bytes"},
-		{batch, "[" + strings.Repeat("1,", ingest.MaxLineageEvents-1) + "1]", 200, "partial_success"},
-		{batch, "[" + strings.Repeat("1,", ingest.MaxLineageEvents) + "1]", 413, "events"},
-		{single, strings.Repeat(" ", ingest.MaxSpansBody+1), 413, "MiB"},
+		{batch, "[" + strings.Repeat("1,", incoming.MaxEvents-1) + "1]", 200, "partial_success"},
+		{batch, "[" + strings.Repeat("1,", incoming.MaxEvents) + "1]", 413, "events"},
+		{single, strings.Repeat(" ", ingest.MaxBatch+1), 413, "MiB"},
 	} {
 		if status, reply := post(t, s.Admin, c.path, []byte(c.body)); status != c.status || !strings.Contains(reply, c.says) {
 			t.Errorf("%.150q: got %d %.300s, want %d with %q", c.body, status, reply, c.status, c.says)

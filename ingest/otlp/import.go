@@ -1,4 +1,4 @@
-package ingest
+package otlp
 
 import (
 	"cmp"
@@ -46,7 +46,7 @@ func Import(ctx context.Context, send SpanSender, file io.Reader, progress func(
 	}
 	var flaws Flaws
 	err = ReadSaved(file, func(traces ptrace.Traces, found Flaws) error {
-		flaws = Flaws{Dropped: flaws.Dropped + found.Dropped, Mended: flaws.Mended + found.Mended, First: cmp.Or(flaws.First, found.First)}
+		flaws = Flaws{Dropped: flaws.Dropped + found.Dropped, First: cmp.Or(flaws.First, found.First)}
 		if dropClaims(traces) && !slices.Contains(result.Remarks, claimsDropped) {
 			result.Remarks = append(result.Remarks, claimsDropped)
 		}
