@@ -196,7 +196,7 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 	} else if endLasting(next, judgement.Verdict, now) {
 		return v.commitOver(ctx, base, func(t *tx) error { return t.putRun(next) })
 	}
-	next.Checks, next.Sources, next.Change = judgement.Checks, judgement.Sources, judgement.Change
+	next.SetReading(judgement)
 	next.Cause, next.New = judgement.Cause, cmp.Or(judgement.New, next.New)
 	if next.Semantics != contract.Semantics {
 		next.JudgedUnder = contract.Semantics

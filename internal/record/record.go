@@ -2,6 +2,9 @@
 //
 // Start at [Record], which is one run. [Events] is what a commit changes: records,
 // [Leaf] values of the signed log, and [Entry] values of the small state, such as tokens.
+//
+// format.go says how a record is stored, apart from how the API shows its run, and what a [Version] means.
+// Members that a newer server wrote are kept through every revision; see [Unknown].
 package record
 
 import (
@@ -13,7 +16,6 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/secrets"
-	"github.com/readback/readback/internal/wire"
 )
 
 // Record is a run as the ledger keeps it. Once staged it is never changed: a
@@ -49,6 +51,7 @@ type Record struct {
 	ClaimTrace string `json:"-"`
 
 	encoded []byte
+	unknown *Unknown
 	// sealed is what is stored in place of a sensitive run's whole record.
 	sealed *Record
 }
@@ -56,7 +59,8 @@ type Record struct {
 // Decode reads what [Record.Bytes] gave. It keeps data.
 func Decode(data []byte) (*Record, error) {
 	r := &Record{encoded: data}
-	if err := wire.Unmarshal(data, r); err != nil {
+	var err error
+	if r.unknown, err = Unmarshal(data, r.stored()); err != nil {
 		return nil, fmt.Errorf("reading a run's record: %w", err)
 	}
 	return r, nil
@@ -74,6 +78,12 @@ func (r *Record) Revise() *Record {
 	next.Revision++
 	next.encoded, next.sealed = nil, nil
 	return &next
+}
+
+// SetReading puts a new reading in an unstaged revision. What a newer server noted about the old one goes with it.
+func (r *Record) SetReading(j readback.Judgement) {
+	r.Checks, r.Sources, r.Change = j.Checks, j.Sources, j.Change
+	r.unknown = r.unknown.without("/run/checks", "/run/sources", "/run/change")
 }
 
 // Phase is the run's state as far as reading goes. To everything else, a run that is being read again stays finished.

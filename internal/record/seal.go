@@ -30,7 +30,7 @@ func LoadContentKey(key []byte) (ContentKey, error) {
 func (k ContentKey) ID() string { return k.id }
 
 // outline is all that is stored in the clear of a sensitive run, and all that is left of an erased one.
-// It copies only what is known to be safe, so a field added later is sealed and erased.
+// It copies only what is known to be safe, so a field added later, here or by a newer server, is sealed and erased.
 func (r *Record) outline() *Record {
 	return &Record{
 		Run: views.Outline(&r.Run), Revision: r.Revision, Semantics: r.Semantics, TraceGiven: r.TraceGiven, Lot: r.Lot, Task: r.Task,
@@ -51,7 +51,7 @@ func (r *Record) Encode(key ContentKey) (err error) {
 	case r.Erased:
 		*r = *r.outline()
 	}
-	plain, err := wire.Marshal(r)
+	plain, err := r.unknown.Marshal(r.stored())
 	if err != nil || r.Erased || !r.Sensitive {
 		r.encoded = plain
 		return err
@@ -61,7 +61,7 @@ func (r *Record) Encode(key ContentKey) (err error) {
 	}
 	r.sealed = r.outline()
 	r.sealed.Sealed = key.aead.Seal(nil, nil, plain, r.sealedAs())
-	r.sealed.encoded, err = wire.Marshal(r.sealed)
+	r.sealed.encoded, err = wire.Marshal(r.sealed.stored())
 	r.encoded = r.sealed.encoded
 	return err
 }

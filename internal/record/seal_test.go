@@ -62,7 +62,7 @@ var clearTexts = regexp.MustCompile(`^\.(Semantics|JudgedUnder|SubjectDigest|Sta
 func markedRecord() *Record {
 	r := new(Record)
 	mark(reflect.ValueOf(r).Elem(), "")
-	r.Sealed = nil
+	r.Sealed, r.ClaimTrace = nil, ""
 	return r
 }
 

@@ -23,3 +23,8 @@ func Marshal(v any) ([]byte, error) { return json.Marshal(v, options) }
 
 // Unmarshal decodes data into v.
 func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, options) }
+
+var onlyKnown = json.JoinOptions(options, json.RejectUnknownMembers(true))
+
+// UnmarshalKnown is [Unmarshal], but fails at a member that v has no field for.
+func UnmarshalKnown(data []byte, v any) error { return json.Unmarshal(data, v, onlyKnown) }
