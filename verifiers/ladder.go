@@ -23,7 +23,7 @@ func (a *attempt) readSource(ctx context.Context, source *contract.Source, needs
 			higher.Attachments[i].Name = "tried-" + attached.Name
 		}
 		e.Attachments = append(e.Attachments, higher.Attachments...)
-		// The source is worth reading again as soon as any rung is. The gate holds back the others.
+		// The source is worth reading again as soon as any rung is. The limiter holds back the others.
 		if !e.Resolved && higher.RetryAt.Before(e.RetryAt) {
 			e.RetryAt = higher.RetryAt
 		}

@@ -44,7 +44,7 @@ func newLanes(brisk, all int64, patience time.Duration) *lanes {
 }
 
 // enter waits, first come first served, until a read with so many requests at once may begin.
-func (ls *lanes) enter(ctx context.Context, key laneKey, requests int64) (leave func(), _ error) {
+func (ls *lanes) enter(ctx context.Context, key laneKey, requests int64) (done func(), _ error) {
 	l := ls.join(key)
 	if err := l.all.Acquire(ctx, requests); err != nil {
 		ls.part(key, l)

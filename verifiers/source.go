@@ -67,21 +67,21 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 		return expr.Value{}, err
 	}
 
-	leave, err := a.lanes.enter(ctx, laneKey{a.contract.Digest, source.Name, step}, int64(min(len(reads), forEachReads)))
+	done, err := a.lanes.enter(ctx, laneKey{a.contract.Digest, source.Name, step}, int64(min(len(reads), forEachReads)))
 	if err != nil {
 		return expr.Value{}, fmt.Errorf("the read was stopped before it began: %w", err)
 	}
-	defer leave()
+	defer done()
 	whole := ctx
 	meter.NeedRoom = func() error { return NeedRoom(whole) }
 	ctx, cancel := context.WithTimeoutCause(ctx, sourceTimeout, errSourceTimeout)
 	defer cancel()
 
-	pass := a.gate.Pass(credentials(source, own), source.Rate, meter.RetryAt)
+	pass := a.limiter.Pass(credentials(source, own), source.Rate, meter.RetryAt)
 	values := make([]expr.Value, len(reads))
 	readOne := func(ctx context.Context, i int) (err error) {
 		page := func(reply contract.Reply) (contract.Page, error) { return a.secrets.page(reads[i], reply) }
-		values[i], err = a.rungs[source.Rung].Read(ctx, reading.Job{Source: source, Read: reads[i], Secrets: own, Page: page, Meter: meter, Gate: pass, Hide: a.secrets.learn})
+		values[i], err = a.rungs[source.Rung].Read(ctx, reading.Job{Source: source, Read: reads[i], Secrets: own, Page: page, Meter: meter, Network: pass, Hide: a.secrets.learn})
 		return err
 	}
 	join := func() (expr.Value, error) {

@@ -22,9 +22,8 @@ import (
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/verifiers/browser"
-	"github.com/readback/readback/verifiers/document"
+	"github.com/readback/readback/verifiers/browser/document"
 	"github.com/readback/readback/verifiers/file"
-	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/httpapi"
 	"github.com/readback/readback/verifiers/mcp"
 	"github.com/readback/readback/verifiers/reading"
@@ -63,7 +62,7 @@ type Config struct {
 	// PageTimeout bounds one request or query to its last byte, and the wait for a rendered page to be complete.
 	PageTimeout time.Duration
 	// Rates holds the most requests a second for some origins, whatever contracts say.
-	Rates gate.Rates
+	Rates reading.Rates
 	// Proxy, if set, replaces the environment's for all HTTP requests but a browser's.
 	Proxy *url.URL
 	// Own has, by origin, how to reach a server that is known by other means than the system's authorities.
@@ -73,11 +72,11 @@ type Config struct {
 // Verifier reads sources. It is safe for concurrent use, and keeps nothing between calls but
 // connections and what origins have said of their limits.
 type Verifier struct {
-	config Config
-	rungs  map[readback.Rung]rung
-	lanes  *lanes
-	large  *semaphore.Weighted
-	gate   *gate.Gate
+	config  Config
+	rungs   map[readback.Rung]rung
+	lanes   *lanes
+	large   *semaphore.Weighted
+	limiter *reading.Limiter
 }
 
 // New makes a Verifier.
@@ -91,7 +90,7 @@ func New(config Config) *Verifier {
 	config.PageTimeout = cmp.Or(max(config.PageTimeout, 0), DefaultPageTimeout)
 	pageTimeout := config.PageTimeout
 	browsers := browser.NewPool(browser.Config{Chromium: config.Chromium, Vault: config.Vault, Clock: config.Clock, Timeout: pageTimeout})
-	requests := gate.New(config.Clock, config.Rates)
+	requests := reading.NewLimiter(config.Clock, config.Rates)
 	requests.UseOwn(config.Own)
 	if config.Proxy != nil {
 		requests.UseProxy(config.Proxy)
@@ -106,9 +105,9 @@ func New(config Config) *Verifier {
 			readback.RungWebMCP:  webmcp.New(config.Clock, browsers),
 			readback.RungBrowser: pages{browsers, document.New(config.Clock, config.Vault, pageTimeout)},
 		},
-		gate:  requests,
-		lanes: newLanes(briskReads, maxReads, patience),
-		large: semaphore.NewWeighted(largeReadings),
+		limiter: requests,
+		lanes:   newLanes(briskReads, maxReads, patience),
+		large:   semaphore.NewWeighted(largeReadings),
 	}
 }
 
@@ -117,7 +116,7 @@ func (v *Verifier) Close() {
 	for _, r := range v.rungs {
 		r.Close()
 	}
-	v.gate.Close()
+	v.limiter.Close()
 }
 
 // Read makes one attempt at every source, and gives their evidence in the contract's order.

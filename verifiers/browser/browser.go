@@ -10,8 +10,8 @@ import (
 
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
+	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
-	"github.com/readback/readback/verifiers/signs"
 )
 
 // The names of a plan's marks. A page field's is its own name after markPage.
@@ -33,7 +33,7 @@ func (p *Pool) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 	job.Meter.Visit(visit.URL.String())
 	var rows []expr.Value
 	err = p.Borrow(ctx, job, job.Source.Browser.Confines, func(t *Tab) (err error) {
-		r := reader{Tab: t, job: job, spec: job.Source.Browser, plan: planFor(job.Source.Browser), config: p.config, proof: signs.Proof{Job: job}, hidden: map[float64]int{}}
+		r := reader{Tab: t, job: job, spec: job.Source.Browser, plan: planFor(job.Source.Browser), config: p.config, proof: webpage.Proof{Job: job}, hidden: map[float64]int{}}
 		rows, err = r.read(visit)
 		return err
 	})
@@ -69,7 +69,7 @@ type reader struct {
 	counts []int
 	// hidden counts, for each document, the rows that it never showed.
 	hidden map[float64]int
-	proof  signs.Proof
+	proof  webpage.Proof
 }
 
 func (r *reader) read(visit contract.Visit) ([]expr.Value, error) {

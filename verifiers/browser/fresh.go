@@ -14,8 +14,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/verifiers/fresh"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/replies"
 )
 
 const (
@@ -33,13 +33,13 @@ type detours struct {
 	// origins holds those where every document and all data do, unless the site has refused one.
 	origins map[string]bool
 	// first holds, by address without its query, the replies that had to be asked for again.
-	first map[string]fresh.Reply
+	first map[string]replies.Answer
 	// refused holds the status with which the site refused a detour.
 	refused map[string]int
 }
 
 func (d detours) clone() detours {
-	c := detours{map[string]bool{}, map[string]fresh.Reply{}, map[string]int{}}
+	c := detours{map[string]bool{}, map[string]replies.Answer{}, map[string]int{}}
 	maps.Copy(c.origins, d.origins)
 	maps.Copy(c.first, d.first)
 	maps.Copy(c.refused, d.refused)
@@ -64,8 +64,8 @@ type suspectCopy struct {
 	err error
 }
 
-// checkFresh holds a reply to the rule of package fresh. The caller holds w.mu.
-func (w *watch) checkFresh(response playwright.Response, target *url.URL, reply fresh.Reply) {
+// checkFresh holds a reply to the rule of package replies. The caller holds w.mu.
+func (w *watch) checkFresh(response playwright.Response, target *url.URL, reply replies.Answer) {
 	r, status, address := response.Request(), response.Status(), withoutQuery(target.String())
 	kind, control := r.ResourceType(), reply.Header.Get("Cache-Control")
 	isCode := kind == "script" && (contract.OriginOf(target) != w.confines.Origins[0] || lasting.MatchString(control))
@@ -73,20 +73,20 @@ func (w *watch) checkFresh(response playwright.Response, target *url.URL, reply 
 		return
 	}
 	var stale error
-	step, how := fresh.Assess(reply, w.maxAge())
+	step, how := replies.AssessFreshness(reply, w.maxAge())
 	switch detoured := w.detours.takes(r.Method(), target, kind); {
 	case detoured && status/100 == 4 && status != http.StatusTooManyRequests:
 		w.learnt.refused[address], w.again = status, true
 		return
-	case status >= http.StatusBadRequest || status/100 == 3 && step != fresh.Insist:
+	case status >= http.StatusBadRequest || status/100 == 3 && step != replies.Insist:
 		return
 	case detoured:
-		stale, how = fresh.Confirm(w.detours.first[address], reply), readback.FreshAskedAgain
-	case step == fresh.Accept, step == fresh.Try && (len(w.detours.refused) > 0 || kind == "script"):
+		stale, how = replies.ConfirmFresh(w.detours.first[address], reply), readback.FreshAskedAgain
+	case step == replies.Accept, step == replies.Try && (len(w.detours.refused) > 0 || kind == "script"):
 	case r.Method() != http.MethodGet:
-		stale, how = fresh.Confirm(fresh.Reply{}, reply), readback.FreshDirect
+		stale, how = replies.ConfirmFresh(replies.Answer{}, reply), readback.FreshDirect
 	case w.detours.refused[address] != 0:
-		stale = fresh.Refused(w.detours.refused[address])
+		stale = replies.StillCached(w.detours.refused[address])
 	default:
 		w.learnt.first[address], w.again = reply, true
 		if kind != "script" {

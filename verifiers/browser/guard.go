@@ -7,7 +7,7 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/verifiers/fresh"
+	"github.com/readback/readback/verifiers/replies"
 )
 
 // paused is a request that DevTools holds back, before it is sent or, with a status, once it is answered.
@@ -67,7 +67,7 @@ func (p paused) decide(w *watch) (method string, params map[string]any) {
 		return "Fetch.continueRequest", map[string]any{}
 	case !w.admit(p.Request.Method, target, kind, p.mayWrite(target)):
 	case w.detours.takes(p.Request.Method, target, kind):
-		return "Fetch.continueRequest", map[string]any{"url": fresh.Address(target).String()}
+		return "Fetch.continueRequest", map[string]any{"url": replies.Uncached(target).String()}
 	default:
 		return "Fetch.continueRequest", map[string]any{}
 	}

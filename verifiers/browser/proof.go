@@ -12,8 +12,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
-	"github.com/readback/readback/verifiers/signs"
 )
 
 // document is what a frame was last sent.
@@ -28,14 +28,14 @@ func newDocument(response playwright.Response, header http.Header) document {
 }
 
 // framingOf is told whether the protocol marks the end of every reply, as those after HTTP/1 do.
-func framingOf(header http.Header, framed bool) signs.Framing {
+func framingOf(header http.Header, framed bool) webpage.Framing {
 	switch {
 	case header.Get("Content-Length") != "":
-		return signs.Sized
+		return webpage.Sized
 	case framed || header.Get("Transfer-Encoding") != "":
-		return signs.Streamed
+		return webpage.Streamed
 	}
-	return signs.Unframed
+	return webpage.Unframed
 }
 
 // checkDocument refuses rows from a document that may have broken off, or been read in the wrong encoding. Chromium tells of neither.
@@ -51,21 +51,21 @@ func (r *reader) checkDocument(s *sight, rows []row) error {
 	framing := framingOf(d.header, s.List.Framed)
 	switch {
 	case r.spec.Total != nil:
-		framing = signs.Counted
+		framing = webpage.Counted
 	case d.header.Get("Content-Encoding") != "":
-		framing = signs.Unframed
+		framing = webpage.Unframed
 	}
-	if err := signs.CheckEnd(body, framing); err != nil {
+	if err := webpage.CheckEnd(body, framing); err != nil {
 		return err
 	}
-	if strings.EqualFold(s.List.Encoding, signs.UTF8) || signs.IsASCII(string(body)) {
+	if strings.EqualFold(s.List.Encoding, webpage.UTF8) || webpage.IsASCII(string(body)) {
 		return nil
 	}
 	declared := s.List.Declared || strings.Contains(strings.ToLower(d.header.Get("Content-Type")), "charset=")
 	for _, cells := range rows {
 		for _, cell := range cells {
-			if cell != nil && (signs.LooksMisread(*cell) || !declared && !signs.IsASCII(*cell)) {
-				return signs.Illegible(*cell)
+			if cell != nil && (webpage.LooksMisread(*cell) || !declared && !webpage.IsASCII(*cell)) {
+				return webpage.Illegible(*cell)
 			}
 		}
 	}
@@ -77,7 +77,7 @@ func (r *reader) conclude(s *sight, read int) error {
 	if i := slices.IndexFunc(r.counts, func(count int) bool { return count != read }); i >= 0 {
 		return incomplete("the page says that the list has %d rows, but %d were read; it may need scroll: true, more or next", r.counts[i], read)
 	}
-	progress := signs.Progress{Rows: read, Pages: len(r.firstRows), Counted: r.spec.Total != nil && read > 0, Stated: len(r.counts) > 0, Empty: emptyTexts(s)}
+	progress := webpage.Progress{Rows: read, Pages: len(r.firstRows), Counted: r.spec.Total != nil && read > 0, Stated: len(r.counts) > 0, Empty: emptyTexts(s)}
 	if progress.Counted {
 		return r.proof.Conclude(s.Around, progress)
 	}
@@ -97,7 +97,7 @@ func (r *reader) conclude(s *sight, read int) error {
 	around := s.Around
 	if len(s.timed) > 0 && progress.Doubt == "" {
 		asks, doubt := r.foresee(s)
-		around, progress.Doubt = append(around, signs.Surroundings{Controls: asks}), doubt
+		around, progress.Doubt = append(around, webpage.Surroundings{Controls: asks}), doubt
 	}
 	return r.proof.Conclude(around, progress)
 }
@@ -112,7 +112,7 @@ func emptyTexts(s *sight) (texts []string) {
 }
 
 // foresee finds out what the page's remaining timers would do. Nothing leaves the browser from here on.
-func (r *reader) foresee(s *sight) (asks []signs.Control, doubt string) {
+func (r *reader) foresee(s *sight) (asks []webpage.Control, doubt string) {
 	r.attach()
 	r.watch.sealed.Store(true)
 	for _, frame := range s.timed {
@@ -138,7 +138,7 @@ func (r *reader) foresee(s *sight) (asks []signs.Control, doubt string) {
 			if err != nil || !r.spec.Allows(http.MethodGet, target) {
 				continue
 			}
-			c := signs.Control{Label: "timer " + target.Path, Place: signs.Below}
+			c := webpage.Control{Label: "timer " + target.Path, Place: webpage.Below}
 			if ask.News {
 				c.Place = ""
 			}

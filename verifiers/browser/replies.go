@@ -8,8 +8,8 @@ import (
 
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
-	"github.com/readback/readback/verifiers/httpapi"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/replies"
 )
 
 // reply is a JSON object that a page's script was answered with.
@@ -24,7 +24,7 @@ type reply struct {
 // listing is the latest part of a list that the page has asked for.
 type listing struct {
 	reply
-	httpapi.Signs
+	replies.Signs
 }
 
 // heard holds a reply to the checks of the http rung.
@@ -33,7 +33,7 @@ func (w *watch) heard(r reply) {
 	if err != nil {
 		return
 	}
-	said, request := httpapi.SignsIn(body), r.Address+" "+r.Sent
+	said, request := replies.SignsIn(body), r.Address+" "+r.Sent
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.failures = slices.DeleteFunc(w.failures, func(f failure) bool { return f.request == request })

@@ -11,8 +11,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
-	"github.com/readback/readback/verifiers/signs"
 )
 
 const (
@@ -52,8 +52,8 @@ type sight struct {
 
 	Marks map[string][]mark `json:"marks"`
 	// Around holds the surroundings in the top frame and in that of the rows.
-	Around []signs.Surroundings `json:"around"`
-	List   *list                `json:"list"`
+	Around []webpage.Surroundings `json:"around"`
+	List   *list                  `json:"list"`
 	// Timed says that a frame has timers left, and timed holds those that bear on the list.
 	Timed bool `json:"timed"`
 	timed []playwright.Frame

@@ -17,8 +17,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/secrets/login"
+	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
-	"github.com/readback/readback/verifiers/signs"
 )
 
 const screenshotQuality = 60
@@ -80,7 +80,7 @@ func (b *instance) newTab(key string, confines contract.Confines, state login.St
 	if err != nil {
 		return nil, err
 	}
-	known, err := json.Marshal(signs.ForScripts())
+	known, err := json.Marshal(webpage.ForScripts())
 	if err != nil {
 		return nil, err
 	}
@@ -156,12 +156,12 @@ func (t *Tab) Settle() error {
 
 // paced does something that makes the page ask the site for more, within the origin's limits.
 func (t *Tab) paced(do func() error) error {
-	if pass := t.watch.job.Gate; pass != nil {
-		leave, err := pass.Enter(t.ctx, t.watch.home)
+	if pass := t.watch.job.Network; pass != nil {
+		done, err := pass.Enter(t.ctx, t.watch.home)
 		if err != nil {
 			return err
 		}
-		defer leave()
+		defer done()
 	}
 	t.progress()
 	return do()

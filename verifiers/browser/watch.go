@@ -17,10 +17,9 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/secrets/login"
-	"github.com/readback/readback/verifiers/fresh"
-	"github.com/readback/readback/verifiers/gate"
+	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
-	"github.com/readback/readback/verifiers/signs"
+	"github.com/readback/readback/verifiers/replies"
 )
 
 const aborted = "net::ERR_ABORTED"
@@ -121,7 +120,7 @@ func (w *watch) signedOut(what string) error {
 func (w *watch) isSignIn(address string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.home != nil && signs.LeadsToSignIn(w.home.String(), address)
+	return w.home != nil && replies.LeadsToSignIn(w.home.String(), address)
 }
 
 // admit decides whether a request may leave, and records a refusal. One that mayWrite never does.
@@ -194,8 +193,8 @@ func (w *watch) answered(response playwright.Response) {
 		}
 		w.inFlight[r] = answer(status)
 		target, _ := url.Parse(r.URL()) // Only addresses that parse are in flight.
-		if w.job.Gate != nil {
-			w.job.Gate.Observe(target, status, header)
+		if w.job.Network != nil {
+			w.job.Network.Observe(target, status, header)
 		}
 		if err := w.checkStatus(r, status, header); err != nil {
 			w.failures = append(w.failures, failure{identify(r), err})
@@ -203,7 +202,7 @@ func (w *watch) answered(response playwright.Response) {
 			// What the page before this one left unfinished ends with it.
 			w.header, w.inFlight, w.cutOff = header, map[playwright.Request]answer{r: http.StatusOK}, false
 		}
-		w.checkFresh(response, target, fresh.Reply{Header: header, Took: time.Since(w.began)})
+		w.checkFresh(response, target, replies.Answer{Header: header, Took: time.Since(w.began)})
 		switch r.ResourceType() {
 		case "eventsource":
 			delete(w.inFlight, r)
@@ -213,7 +212,7 @@ func (w *watch) answered(response playwright.Response) {
 			}
 		case "fetch", "xhr":
 			// JSON shows its own end.
-			if w.fetched = true; status == http.StatusOK && framingOf(header, false) == signs.Unframed && !isJSON.MatchString(header.Get("Content-Type")) {
+			if w.fetched = true; status == http.StatusOK && framingOf(header, false) == webpage.Unframed && !isJSON.MatchString(header.Get("Content-Type")) {
 				w.unframed = withoutQuery(r.URL())
 			}
 		}
@@ -234,7 +233,7 @@ var errStream = reading.Unresolvedf(readback.ReasonWrongType, "the address gives
 func (w *watch) checkStatus(r playwright.Request, status int, header http.Header) error {
 	what := fmt.Sprintf("%s %s was answered %d %s", r.Method(), withoutQuery(r.URL()), status, http.StatusText(status))
 	switch {
-	case gate.Throttled(status, header):
+	case reading.Throttled(status, header):
 		return reading.Unresolvedf(readback.ReasonThrottled, "%s; the site is limiting requests", what)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return w.signedOut(what)

@@ -1,15 +1,16 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/url"
+	"slices"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/replies"
 )
 
 // chain is the reading of one job's pages, in order.
@@ -19,11 +20,9 @@ type chain struct {
 	// home is the first page's URL. No request leaves its origin.
 	home  *url.URL
 	pages int
-	// rows is how many rows those pages held.
-	rows int
-	list list
-	// proof is what those pages hold against the list being whole.
-	proof expr.Proof
+	list  replies.Pages
+	// asked has the request for each page that led on.
+	asked []string
 	// renewed is set once a 401 has been met with a new token.
 	renewed bool
 }
@@ -49,79 +48,41 @@ func (c *chain) readPage(ctx context.Context, request contract.Request) (whole e
 		return whole, nil, err
 	}
 	if c.isAbsence(answer) {
-		return whole, nil, errors.Join(answer.checkAbsence(), c.job.Meter.Page(len(answer.body)))
+		return whole, nil, errors.Join(answer.CheckAbsence(answer.request.URL.Path), c.job.Meter.Page(len(answer.Body)))
 	}
-	if err := answer.checkStatus(); err != nil {
+	if err := answer.CheckStatus(); err != nil {
 		c.heed(answer, err)
 		return whole, nil, err
 	}
-	if err := c.job.Meter.Page(len(answer.body)); err != nil {
+	if err := c.job.Meter.Page(len(answer.Body)); err != nil {
 		return whole, nil, err
 	}
-	body, err := answer.decode(c.job.Source)
+	body, err := answer.Decode(c.job.Source)
 	if err != nil {
 		c.heed(answer, err)
 		return whole, nil, err
 	}
-	reply := contract.Reply{Body: body, Header: answer.header, Now: answer.at, Request: request.URL.RequestURI() + " " + string(request.Body)}
-	page, err := c.take(reply, answer.body)
+	reply := contract.Reply{Body: body, Header: answer.Header, Now: answer.at, Request: sent(request)}
+	page, err := c.list.Take(reply, answer.Body)
 	if err != nil {
 		return whole, nil, err
 	}
 	if next, err = c.following(request, answer, page); err != nil {
 		return whole, nil, err
-	}
-	if next == nil {
-		if err := c.end(reply, page); err != nil {
-			return whole, nil, err
-		}
-		if c.pages == 1 {
-			return page.Items, nil, checkTotal(page, page.Items.Count())
-		}
-	}
-	if err := c.list.add(c.job.Source, request, answer.body, page); err != nil {
+	} else if next == nil {
+		whole, err = c.list.End(reply, answer.Body, page)
 		return whole, nil, err
 	}
-	if next == nil {
-		whole, err = c.list.whole(c.rows)
+	if err := c.list.Add(answer.Body, page); err != nil {
 		return whole, nil, err
 	}
-	return whole, next, c.list.checkUnread(*next)
+	if c.asked = append(c.asked, reply.Request); slices.Contains(c.asked, sent(*next)) {
+		return whole, nil, replies.ErrLoop
+	}
+	return whole, next, nil
 }
 
-// take gives what the contract makes of a page. text is the reply's body as it was sent.
-func (c *chain) take(reply contract.Reply, text []byte) (contract.Page, error) {
-	reply.Later, reply.EarlierRows = c.pages > 1, c.rows
-	page, err := c.job.Page(reply)
-	if err != nil {
-		return page, err
-	}
-	if page.Items.IsList() {
-		c.rows += page.Rows
-	} else {
-		c.rows += rowsIn(reply.Body)
-	}
-	c.proof = c.proof.And(page.Holes).And(page.Inner)
-	return page, checkRowsWhole(page.Items, text)
-}
-
-// end notes how the list is known to be whole, after its last page. It fails if the list is known to be cut.
-func (c *chain) end(reply contract.Reply, page contract.Page) error {
-	if err := cmp.Or(checkLastPage(reply.Body, page.Items, reply.Header), c.checkCounts(reply.Body, page, reply.Header)); err != nil {
-		return err
-	}
-	switch proof := c.proof.And(page.Proof); {
-	case proof.Cut && page.Items.IsList():
-		return reading.Unresolvedf(readback.ReasonIncomplete, "%s", proof.Advice)
-	case proof.Basis == readback.BasisUnproven && page.Tentative:
-		return reading.Unresolvedf(readback.ReasonUnproven, "further rows could change what items gives: %s", proof.Advice)
-	case proof.Basis == readback.BasisUnproven:
-		c.job.Meter.Unproven(proof.Advice)
-	default:
-		c.job.Meter.Whole(proof.Basis)
-	}
-	return nil
-}
+func sent(r contract.Request) string { return r.URL.RequestURI() + " " + string(r.Body) }
 
 // following gives the request for the next page: by the contract's next, or else by a Link header.
 func (c *chain) following(request contract.Request, answer *answer, page contract.Page) (*contract.Request, error) {
@@ -132,7 +93,7 @@ func (c *chain) following(request contract.Request, answer *answer, page contrac
 	link := page.NextURL
 	if link == "" {
 		var err error
-		if link, err = nextLink(answer.header); link == "" {
+		if link, err = nextLink(answer.Header); link == "" {
 			return nil, err
 		}
 	}
@@ -146,4 +107,19 @@ func (c *chain) following(request contract.Request, answer *answer, page contrac
 	}
 	request.URL = c.withCredentials(target)
 	return &request, nil
+}
+
+// isAbsence reports whether the status is one of absent_on. On a later page the same status means that the list broke off.
+func (c *chain) isAbsence(a *answer) bool {
+	return c.pages == 1 && slices.Contains(c.job.Source.HTTP.AbsentOn, a.Status) && !a.Throttled() && !a.AsksToSignIn()
+}
+
+// heed notes when an answer that could not be used wants the next request. Throttling
+// holds for other runs too, also where only the body tells of it.
+func (c *chain) heed(a *answer, err error) {
+	at := reading.RetryAt(a.Header, a.Throttled(), a.at)
+	c.job.Meter.RetryAt(at)
+	if cause, ok := errors.AsType[*contract.Unresolved](err); ok && cause.Reason == readback.ReasonThrottled {
+		c.job.Network.Pause(a.request.URL, at)
+	}
 }

@@ -12,10 +12,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/replies"
 )
-
-// maxRefusalBytes is how much is read of an answer that cannot be evidence.
-const maxRefusalBytes = 64 << 10
 
 var defaultHeaders = http.Header{
 	"Accept":        {"application/json"},
@@ -24,23 +22,20 @@ var defaultHeaders = http.Header{
 	"Pragma":        {"no-cache"},
 }
 
-// answer is a response, read and closed.
+// answer is the response to a request, with the time at which it came.
 type answer struct {
+	replies.Answer
 	request contract.Request
-	status  int
-	header  http.Header
-	body    []byte
 	at      time.Time
-	took    time.Duration
 }
 
 // exchange sends one request and reads its answer.
 func (c *chain) exchange(ctx context.Context, request contract.Request) (*answer, error) {
-	leave, err := c.job.Gate.Enter(ctx, request.URL)
+	done, err := c.job.Network.Enter(ctx, request.URL)
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer done()
 	timed, cancel := context.WithCancel(ctx)
 	defer cancel()
 	timeout := time.AfterFunc(c.pageTimeout, cancel)
@@ -60,18 +55,18 @@ func (c *chain) exchange(ctx context.Context, request contract.Request) (*answer
 		return nil, err
 	}
 	began := time.Now()
-	resp, err := c.job.Gate.Send(req)
+	resp, err := c.job.Network.Send(req)
 	if err != nil {
 		return nil, explain(readback.ReasonUnreachable, "could not be reached; check the url and the network", err)
 	}
 	defer func() { _ = resp.Body.Close() }()
-	a := &answer{request: request, status: resp.StatusCode, header: resp.Header, at: c.clock.Now(), took: time.Since(began)}
+	a := &answer{Answer: replies.Answer{Status: resp.StatusCode, Header: resp.Header, Took: time.Since(began)}, request: request, at: c.clock.Now()}
 
-	if a.status != http.StatusOK {
-		a.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxRefusalBytes)) // the status speaks for itself if this breaks off
+	if a.Status != http.StatusOK {
+		a.Body, _ = io.ReadAll(io.LimitReader(resp.Body, replies.MaxRefusalBytes)) // the status speaks for itself if this breaks off
 		return a, nil
 	}
-	if a.body, err = c.job.Meter.Body(resp); errors.Is(err, reading.ErrPageTooLarge) {
+	if a.Body, err = c.job.Meter.Body(resp); errors.Is(err, reading.ErrPageTooLarge) {
 		return nil, err
 	} else if err != nil {
 		return nil, explain(readback.ReasonIncomplete, "broke off its answer", err)

@@ -8,9 +8,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/reading"
-	"github.com/readback/readback/verifiers/signs"
+	"github.com/readback/readback/verifiers/replies"
 )
 
 const maxRedirects = 10
@@ -19,19 +18,19 @@ const maxRedirects = 10
 func (c *chain) fetch(ctx context.Context, request contract.Request) (*answer, error) {
 	for range maxRedirects + 1 {
 		a, err := c.authorized(ctx, request)
-		if err != nil || !isRedirect(a.status) {
+		if err != nil || !isRedirect(a.Status) {
 			return a, err
 		}
-		location := a.header.Get("Location")
+		location := a.Header.Get("Location")
 		target, err := a.request.URL.Parse(location)
 		switch {
 		case err != nil || location == "":
-			return nil, reading.Unresolvedf(readback.ReasonRedirected, "the source answered %d with no usable Location", a.status)
-		case signs.LeadsToSignIn(withoutQuery(c.home), withoutQuery(target)):
+			return nil, reading.Unresolvedf(readback.ReasonRedirected, "the source answered %d with no usable Location", a.Status)
+		case replies.LeadsToSignIn(withoutQuery(c.home), withoutQuery(target)):
 			return nil, reading.Unresolvedf(readback.ReasonAuth, "the source asks Readback to sign in; renew its credentials. It redirects to %s", withoutQuery(target))
 		case !sameOrigin(target, c.home):
 			return nil, reading.Unresolvedf(readback.ReasonRedirected, "the source redirects to another origin; if that is its new home, change the url to %s", withoutQuery(target))
-		case a.status == http.StatusSeeOther:
+		case a.Status == http.StatusSeeOther:
 			request.Method, request.Body = http.MethodGet, nil
 		}
 		// Other redirects keep the method and body: without its body a query asks something else.
@@ -48,7 +47,7 @@ func isRedirect(status int) bool {
 	return false
 }
 
-func sameOrigin(a, b *url.URL) bool { return gate.Origin(a) == gate.Origin(b) }
+func sameOrigin(a, b *url.URL) bool { return reading.Origin(a) == reading.Origin(b) }
 
 // withoutQuery shows a URL without the parts where tokens travel.
 func withoutQuery(u *url.URL) string { return u.Scheme + "://" + u.Host + u.Path }

@@ -26,7 +26,7 @@ func New(clock clockwork.Clock, timeout time.Duration) *Rung {
 	return &Rung{clock: clock, timeout: timeout}
 }
 
-// Close does nothing: the connections are the gate's.
+// Close does nothing: the connections are the limiter's.
 func (*Rung) Close() {}
 
 // Read calls the source's tool, if it still matches its pin.
@@ -37,7 +37,7 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 	}
 	job.Meter.Visit(call.Location)
 	var result []byte
-	err = r.during(ctx, &session{transport: job.Gate, endpoint: call.URL, header: call.Header, meter: job.Meter}, func(ctx context.Context, s *session) error {
+	err = r.during(ctx, &session{transport: job.Network, endpoint: call.URL, header: call.Header, meter: job.Meter}, func(ctx context.Context, s *session) error {
 		offered, err := s.tools(ctx)
 		if err != nil {
 			return err

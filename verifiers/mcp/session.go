@@ -17,8 +17,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
-	"github.com/readback/readback/verifiers/httpapi"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/replies"
 	"github.com/readback/readback/verifiers/tool"
 )
 
@@ -163,7 +163,7 @@ func (s *session) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Method != http.MethodDelete {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.refusal = httpapi.Refusal(response)
+		s.refusal = replies.Refusal(response)
 	}
 	return response, nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/verifiers/gate"
 )
 
 // The limits of every rung. Sizes are those after decompression.
@@ -36,9 +35,9 @@ type Job struct {
 	Page func(contract.Reply) (contract.Page, error)
 	// Meter is shared by all jobs of the source.
 	Meter *Meter
-	// Gate is the way to the network: an http.RoundTripper over shared connections, with Enter
+	// Network is an http.RoundTripper over shared connections, with Enter
 	// and Observe for a rung that has its own.
-	Gate *gate.Pass
+	Network *Pass
 	// Hide adds a secret that the rung came by, such as a token or a cookie, to those that are scrubbed.
 	Hide func(secret string)
 }

@@ -69,11 +69,11 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 	if err != nil {
 		return expr.Value{}, errDSN
 	}
-	leave, err := job.Gate.Enter(ctx, &url.URL{Scheme: address.Scheme, Host: address.Host})
+	done, err := job.Network.Enter(ctx, &url.URL{Scheme: address.Scheme, Host: address.Host})
 	if err != nil {
 		return expr.Value{}, err
 	}
-	defer leave()
+	defer done()
 	db, err := r.database(q.DSN)
 	if err != nil {
 		return expr.Value{}, err

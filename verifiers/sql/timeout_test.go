@@ -10,7 +10,6 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/testkit/postgres"
 	"github.com/readback/readback/internal/testkit/trial"
-	"github.com/readback/readback/verifiers/gate"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/sql"
 )
@@ -26,7 +25,7 @@ func TestEndlessQuery(t *testing.T) {
 	}
 	rung := sql.New(clockwork.NewRealClock(), 200*time.Millisecond)
 	defer rung.Close()
-	_, err = rung.Read(t.Context(), reading.Job{Read: reads[0], Meter: new(reading.Meter), Gate: gate.New(clockwork.NewRealClock(), nil).Pass("", 0, func(time.Time) {}), Secrets: map[string]string{"DB": postgres.Start(t).DSN}})
+	_, err = rung.Read(t.Context(), reading.Job{Read: reads[0], Meter: new(reading.Meter), Network: reading.NewLimiter(clockwork.NewRealClock(), nil).Pass("", 0, func(time.Time) {}), Secrets: map[string]string{"DB": postgres.Start(t).DSN}})
 	if err == nil || !strings.Contains(err.Error(), "took") {
 		t.Errorf("got %v", err)
 	}

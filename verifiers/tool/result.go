@@ -8,8 +8,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
-	"github.com/readback/readback/verifiers/httpapi"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/replies"
 )
 
 // Value makes a source's value of a tool's result: MCP's content blocks or, from a page, any JSON.
@@ -36,7 +36,7 @@ func Value(job reading.Job, call contract.ToolCall, result []byte, now time.Time
 	if body.IsNull() {
 		return expr.Value{}, reading.Unresolvedf(readback.ReasonWrongType, "the tool gave null, which says nothing about what exists")
 	}
-	return httpapi.OnlyPage(job, contract.Reply{Body: body, Now: now, Request: string(call.Args)})
+	return replies.OnlyPage(job, contract.Reply{Body: body, Now: now, Request: string(call.Args)})
 }
 
 // boxField is where Python's servers put a result that is no object, such as None or a sentence.
