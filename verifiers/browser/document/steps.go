@@ -9,7 +9,10 @@ import (
 
 	"golang.org/x/net/html"
 
+	"github.com/andybalholm/cascadia"
+
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/browser/webpage"
 )
 
 func (t *tab) take(ctx context.Context, step contract.Step) error {
@@ -173,7 +176,7 @@ func inputType(n *html.Node) string {
 	return cmp.Or(strings.ToLower(attr(n, "type")), "text")
 }
 
-func isInputButton(n *html.Node) bool { return inputRoles[inputType(n)] == "button" }
+var isInputButton = cascadia.MustCompile(webpage.InputButtonSelector)
 
 func submits(n *html.Node) bool {
 	return inputType(n) == "submit" || n.Data == "button" && strings.EqualFold(cmp.Or(attr(n, "type"), "submit"), "submit")

@@ -102,7 +102,7 @@ func (l layout) placeOf(n *html.Node, passed bool) webpage.Place {
 		return webpage.Foot
 	case passed:
 		return webpage.Below
-	case roleOf(n) == "tab" || within(func(a *html.Node) bool { return l.above[a] }):
+	case hasRole(n, "tab") || within(func(a *html.Node) bool { return l.above[a] }):
 		return webpage.Above
 	}
 	return ""

@@ -65,7 +65,7 @@ func (t *tab) find(p *page, scope *html.Node, target contract.Target) (found []*
 		}
 		switch {
 		case target.Role != "":
-			if roleOf(n) == target.Role && closest(n, ariaHidden) == nil && (name == "" || p.name(n) == name) {
+			if hasRole(n, target.Role) && closest(n, ariaHidden) == nil && (name == "" || p.name(n) == name) {
 				found = append(found, n)
 			}
 		case label != "":
@@ -179,10 +179,7 @@ func (p *page) label(n *html.Node) string {
 	return tidy(strings.Join(parts, " "))
 }
 
-var (
-	namedByContent = setOf("button cell checkbox columnheader gridcell heading link menuitem option radio row rowheader switch tab tooltip treeitem")
-	captions       = map[string]string{"table": "caption", "fieldset": "legend", "figure": "figcaption"}
-)
+var captions = map[string]string{"table": "caption", "fieldset": "legend", "figure": "figcaption"}
 
 // name is an element's accessible name.
 func (p *page) name(n *html.Node) string {
@@ -191,7 +188,7 @@ func (p *page) name(n *html.Node) string {
 	case name != "":
 	case isInputButton(n):
 		name = cmp.Or(attr(n, "value"), map[string]string{"submit": "Submit", "reset": "Reset"}[inputType(n)])
-	case namedByContent[roleOf(n)]:
+	case slices.ContainsFunc(webpage.NamedByContent, func(role string) bool { return hasRole(n, role) }):
 		name = p.spoken(n)
 	default:
 		for child := range n.ChildNodes() {
@@ -203,38 +200,18 @@ func (p *page) name(n *html.Node) string {
 	return tidy(cmp.Or(name, attr(n, "title"), attr(n, "placeholder")))
 }
 
-var tagRoles = map[string]string{
-	"article": "article", "aside": "complementary", "blockquote": "blockquote", "button": "button", "caption": "caption", "code": "code",
-	"dd": "definition", "details": "group", "dialog": "dialog", "dt": "term", "em": "emphasis", "fieldset": "group", "figure": "figure",
-	"form": "form", "h1": "heading", "h2": "heading", "h3": "heading", "h4": "heading", "h5": "heading", "h6": "heading", "hr": "separator",
-	"img": "img", "li": "listitem", "main": "main", "menu": "list", "meter": "meter", "nav": "navigation", "ol": "list", "option": "option",
-	"output": "status", "p": "paragraph", "progress": "progressbar", "search": "search", "select": "combobox", "strong": "strong",
-	"table": "table", "tbody": "rowgroup", "td": "cell", "textarea": "textbox", "tfoot": "rowgroup", "th": "columnheader",
-	"thead": "rowgroup", "time": "time", "tr": "row", "ul": "list", "header": "banner", "footer": "contentinfo",
-}
-
-var inputRoles = map[string]string{
-	"button": "button", "submit": "button", "reset": "button", "image": "button", "checkbox": "checkbox", "radio": "radio",
-	"number": "spinbutton", "range": "slider", "search": "searchbox",
-}
-
-func roleOf(n *html.Node) string {
-	for role := range strings.FieldsSeq(attr(n, "role")) {
-		return role
+var implicitRoles = func() map[string]cascadia.Selector {
+	selectors := map[string]cascadia.Selector{}
+	for _, role := range webpage.Roles {
+		selectors[role.Name] = cascadia.MustCompile(role.Selector)
 	}
-	switch {
-	case n.Data == "input":
-		return cmp.Or(inputRoles[inputType(n)], "textbox")
-	case n.Data == "a" && has(n, "href"):
-		return "link"
-	case n.Data == "th" && attr(n, "scope") == "row":
-		return "rowheader"
-	case n.Data == "td" && closest(n, func(a *html.Node) bool { return attr(a, "role") == "grid" }) != nil:
-		return "gridcell"
-	case n.Data == "select" && has(n, "multiple"):
-		return "listbox"
-	case n.Data == "section" && (has(n, "aria-label") || has(n, "aria-labelledby")):
-		return "region"
+	return selectors
+}()
+
+func hasRole(n *html.Node, role string) bool {
+	for stated := range strings.FieldsSeq(attr(n, "role")) {
+		return stated == role
 	}
-	return tagRoles[n.Data]
+	fits := implicitRoles[role]
+	return fits != nil && fits(n)
 }

@@ -1,16 +1,6 @@
 // Finds the visible elements that a target names, and reads them.
 
-const IMPLICIT = {
-  link: 'a[href],area[href]', button: 'button,input[type=button],input[type=submit],input[type=reset],input[type=image]',
-  heading: 'h1,h2,h3,h4,h5,h6', list: 'ul,ol,menu', listitem: 'li', table: 'table', rowgroup: 'thead,tbody,tfoot', row: 'tr', cell: 'td',
-  rowheader: 'th[scope=row]', columnheader: 'th:not([scope=row])', caption: 'caption', checkbox: 'input[type=checkbox]', radio: 'input[type=radio]',
-  searchbox: 'input[type=search]', spinbutton: 'input[type=number]', slider: 'input[type=range]',
-  textbox: 'textarea,input:not([type]),input[type=text],input[type=email],input[type=tel],input[type=url],input[type=password]',
-  listbox: 'select[multiple]', combobox: 'select:not([multiple])', option: 'option', img: 'img:not([alt=""])', form: 'form', search: 'search',
-  navigation: 'nav', main: 'main', banner: 'header', contentinfo: 'footer', complementary: 'aside', article: 'article', dialog: 'dialog',
-  region: 'section[aria-label],section[aria-labelledby]', group: 'fieldset,details', figure: 'figure', paragraph: 'p',
-  progressbar: 'progress', status: 'output', term: 'dt', definition: 'dd', time: 'time', separator: 'hr',
-};
+const IMPLICIT = new Map(signs.roles.map(role => [role.name, role.selector])), ROLED = [...IMPLICIT.values()].join();
 
 const tidy = text => text.replace(/\s+/g, ' ').trim();
 const parentOf = element => element.assignedSlot ?? element.parentElement ?? element.getRootNode().host;
@@ -31,15 +21,18 @@ function isShown(element) {
   return boxless && isShown(parentOf(element));
 }
 
-const ROLED = Object.values(IMPLICIT).join();
-function roleOf(element) {
-  const stated = element.getAttribute('role')?.trim().split(/\s+/)[0];
-  return stated || element.matches(ROLED) && Object.keys(IMPLICIT).find(role => element.matches(IMPLICIT[role])) || '';
+const statedRole = element => element.getAttribute('role')?.trim().split(/\s+/)[0];
+
+function hasRole(element, role) {
+  const stated = statedRole(element);
+  return stated ? stated === role : IMPLICIT.has(role) && element.matches(IMPLICIT.get(role));
 }
+
+const roleOf = element => statedRole(element) || element.matches(ROLED) && [...IMPLICIT.keys()].find(role => hasRole(element, role)) || '';
 
 function nameOf(element) {
   if (element.computedName === undefined) throw new Error('this Chromium does not give accessible names; use a css target');
-  return tidy(element.computedName || (element.matches('tr,td,th,li') ? element.innerText : ''));
+  return tidy(element.computedName || (signs.namedByContent.some(role => hasRole(element, role)) ? element.innerText ?? '' : ''));
 }
 
 // textOf gives the words that are shown, as the page wrote them: innerText would apply text-transform.
@@ -65,9 +58,9 @@ const isBlank = ({role, label, text, css}) => !(role || label || text || css);
 function find(target, root = document, fits = isShown) {
   if (target.css) return select(root, target.css).filter(fits);
   if (target.role) {
-    const candidates = select(root, [`[role~="${CSS.escape(target.role)}"]`, IMPLICIT[target.role] ?? []].flat().join());
+    const candidates = select(root, [`[role~="${CSS.escape(target.role)}"]`, IMPLICIT.get(target.role) ?? []].flat().join());
     const heard = e => !isShown(e) || !e.closest('[aria-hidden=true]') && (!target.name || nameOf(e) === tidy(target.name));
-    return candidates.filter(e => fits(e) && roleOf(e) === target.role && heard(e));
+    return candidates.filter(e => fits(e) && hasRole(e, target.role) && heard(e));
   }
   if (target.label) {
     const labelled = select(root, 'input,select,textarea,output,meter,progress,[aria-label],[aria-labelledby]');

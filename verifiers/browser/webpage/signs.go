@@ -88,6 +88,7 @@ func ForScripts() map[string]any {
 			"loading": source(Loading), "loadingStatus": source(LoadingStatus), "range": source(Range),
 			"pager": source(Pager), "rest": source(Rest),
 		},
+		"roles": Roles, "namedByContent": NamedByContent,
 		"busy": BusySelector, "status": StatusSelector, "alert": AlertSelector, "control": ControlSelector, "current": CurrentSelector,
 		"inert": InertSelector, "query": QuerySelector, "scripted": ScriptedSelector, "holder": HolderSelector, "apart": ApartSelector,
 		"foot": FootSelector, "main": MainSelector, "caption": CaptionSelector, "unsplit": UnsplitSelector,
