@@ -2,10 +2,10 @@ package verifiers
 
 import "github.com/readback/readback"
 
-// locationBudget is how many bytes of for_each's locations one reading keeps. They go into the run's record, which has a limit.
+// locationBudget is how many bytes of further locations one reading keeps. They go into the run's record, which has a limit.
 const locationBudget = 256 << 10
 
-// fitLocations hides secrets in the locations of for_each, and drops those past the budget. Addresses still counts them.
+// fitLocations hides secrets in the locations of for_each and of redirects, and drops those past the budget. Addresses still counts them.
 func (a *attempt) fitLocations(evidence []readback.Evidence) {
 	room := locationBudget
 	for i := range evidence {

@@ -32,6 +32,7 @@ func (t *Tab) do(step contract.Step, rows *contract.Target) error {
 
 // act does a step on the target's nth match.
 func (t *Tab) act(frame playwright.Frame, step contract.Step, nth int) error {
+	t.watch.acted.Store(true)
 	return t.paced(func() error {
 		var target map[string]any
 		if err := recast(step.Target, &target); err != nil {

@@ -38,6 +38,8 @@ type watch struct {
 	detours detours
 	// sealed keeps every request from leaving.
 	sealed atomic.Bool
+	// acted is set by the first step, or the first turn of a page.
+	acted atomic.Bool
 
 	mu       sync.Mutex
 	inFlight map[playwright.Request]answer
@@ -209,6 +211,10 @@ func (w *watch) answered(response playwright.Response) {
 		case "document":
 			if status == http.StatusOK {
 				w.loaded[r.Frame()] = newDocument(response, header)
+			}
+			// Until Readback acts on it, only a script or a refresh can have led the page elsewhere.
+			if status/100 != 3 && (r.RedirectedFrom() != nil || isMain(r) && !w.acted.Load()) {
+				w.job.Meter.Redirected(r.URL())
 			}
 		case "fetch", "xhr":
 			// JSON shows its own end.

@@ -16,9 +16,12 @@ const maxRedirects = 10
 
 // fetch gives the answer to a request, after any redirects within the source's origin.
 func (c *chain) fetch(ctx context.Context, request contract.Request) (*answer, error) {
-	for range maxRedirects + 1 {
+	for hops := range maxRedirects + 1 {
 		a, err := c.authorized(ctx, request)
 		if err != nil || !isRedirect(a.Status) {
+			if err == nil && hops > 0 {
+				c.job.Meter.Redirected(request.URL.String())
+			}
 			return a, err
 		}
 		location := a.Header.Get("Location")

@@ -46,6 +46,9 @@ func (t *tab) load(ctx context.Context, target *url.URL) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
+	if a.url != target {
+		t.job.Meter.Redirected(a.url.String())
+	}
 	if err := t.check(a); err != nil {
 		return nil, err
 	}
