@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/lineage/prov"
 )
 
 // Meter records the reading of one source and holds it to the limits. It is safe for concurrent use.
@@ -42,7 +43,7 @@ var sessionInPath = regexp.MustCompile(`(?i);jsessionid=[^/;]*`)
 func (m *Meter) Redirected(address string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.redirects = withSorted(m.redirects, sessionInPath.ReplaceAllString(readback.BareLocation(address), ""))
+	m.redirects = withSorted(m.redirects, sessionInPath.ReplaceAllString(prov.BareLocation(address), ""))
 }
 
 func withSorted(set []string, text string) []string {
@@ -57,11 +58,11 @@ func (m *Meter) elsewhere() []string {
 	if len(m.redirects) == 0 {
 		return nil
 	}
-	began := map[readback.NodeID]bool{}
+	began := map[prov.NodeID]bool{}
 	for _, location := range m.locations {
-		began[readback.SourceNode(location)] = true
+		began[prov.SourceNode(location)] = true
 	}
-	return slices.DeleteFunc(slices.Clone(m.redirects), func(address string) bool { return began[readback.SourceNode(address)] })
+	return slices.DeleteFunc(slices.Clone(m.redirects), func(address string) bool { return began[prov.SourceNode(address)] })
 }
 
 // Reserve asks for room if a page of this size makes the source large. A rung calls it before it
