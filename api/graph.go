@@ -27,7 +27,7 @@ func (s *Service) Lineage(ctx context.Context, by readback.Token, request rpc.Li
 	if err := s.Ledger.Sync(ctx); err != nil {
 		return g, err
 	}
-	if g, err = s.Store.Walk(ctx, s.Ledger, request); err != nil {
+	if g, err = lineage.NewReader(s.Store, s.Ledger).Walk(ctx, request); err != nil {
 		return g, err
 	}
 	return g, s.stateDecisions(ctx, g)
@@ -53,7 +53,7 @@ func (s *Service) RunGraph(ctx context.Context, by readback.Token, id string) (g
 func (s *Service) runGraphs(ctx context.Context, by readback.Token, records []*record.Record) ([]prov.Graph, error) {
 	all := authority.Can(by, authority.ReadAll)
 	view := func(r readback.Run) readback.Run { return authority.View(by, r) }
-	graphs, err := s.Store.RunGraphs(ctx, s.Ledger, records, view, func(r *record.Record, asserter string) bool {
+	graphs, err := lineage.NewReader(s.Store, s.Ledger).RunGraphs(ctx, records, view, func(r *record.Record, asserter string) bool {
 		// An opener may name any trace, so it sees the agent's steps only in one that Readback made.
 		return all || asserter == by.Name || asserter == readback.CapabilityName(r.ID) || asserter == r.Agent && !r.TraceGiven
 	})

@@ -37,7 +37,7 @@ func (s *Service) affected(ctx context.Context, by readback.Token, name string) 
 	if err := s.Ledger.Sync(ctx); err != nil {
 		return nil, err
 	}
-	a, err := s.Store.Affected(ctx, s.Ledger, name)
+	a, err := lineage.NewReader(s.Store, s.Ledger).Affected(ctx, name)
 	if err == nil {
 		a.Impact.At = at
 	}

@@ -18,13 +18,13 @@ import (
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/service/admission"
-	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/store"
 )
 
 // Service is the set of operations.
 type Service struct {
 	Ledger *ledger.Ledger
-	Store  *lineage.Store
+	Store  *store.Store
 	Spans  *otlp.Receiver
 	Vault  secrets.Store
 	Clock  clockwork.Clock

@@ -9,8 +9,8 @@ import (
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/ingest/usage"
 	"github.com/readback/readback/internal/service/authority"
-	"github.com/readback/readback/lineage"
 	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/lineage/store"
 )
 
 // Trace gives a trace's spans: all of them, or for a token that may not read everything, those that it sent.
@@ -42,7 +42,7 @@ func (s *Service) RunSpans(ctx context.Context, by readback.Token, id string) (r
 }
 
 func markCut(t rpc.Trace, read int) rpc.Trace {
-	t.Cut = read == lineage.MaxTraceSpans
+	t.Cut = read == store.MaxTraceSpans
 	return t
 }
 

@@ -20,8 +20,8 @@ import (
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/lineage"
 	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/lineage/store"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts"
 )
@@ -42,7 +42,7 @@ func (s *stage) fill(ctx context.Context) error {
 	}
 	fmt.Fprintf(os.Stderr, "filling a store with %d runs\n", s.filled)
 	began := time.Now()
-	if err := s.offline(ctx, func(store *lineage.Store) error { return (&filler{stage: s, store: store}).run(ctx) }); err != nil {
+	if err := s.offline(ctx, func(db *store.Store) error { return (&filler{stage: s, store: db}).run(ctx) }); err != nil {
 		return err
 	}
 	s.report("filling the store", "%.1f s", time.Since(began).Seconds())
@@ -57,7 +57,7 @@ func (s *stage) fill(ctx context.Context) error {
 }
 
 // offline stops the server, lends its store to work, and starts it again.
-func (s *stage) offline(ctx context.Context, work func(*lineage.Store) error) error {
+func (s *stage) offline(ctx context.Context, work func(*store.Store) error) error {
 	if err := s.stop(); err != nil {
 		return err
 	}
@@ -65,9 +65,9 @@ func (s *stage) offline(ctx context.Context, work func(*lineage.Store) error) er
 	if err != nil {
 		return err
 	}
-	store, err := lineage.Open(ctx, e.Options())
+	db, err := store.Open(ctx, e.Options())
 	if err == nil {
-		err = errors.Join(work(store), store.Close(), awaitMerges(ctx, e))
+		err = errors.Join(work(db), db.Close(), awaitMerges(ctx, e))
 	}
 	if err := errors.Join(err, e.Close()); err != nil {
 		return err
@@ -93,7 +93,7 @@ func awaitMerges(ctx context.Context, e *engine.Engine) (err error) {
 // A filler writes runs as the writer would have, through the server's own signing and projection.
 type filler struct {
 	*stage
-	store     *lineage.Store
+	store     *store.Store
 	signer    *receipts.Signer
 	watermark uint64
 	entries   []record.Entry

@@ -17,7 +17,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/record"
-	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/store"
 )
 
 const (
@@ -137,12 +137,12 @@ func (s *stage) registerElder(ctx context.Context) error {
 	if err := s.checkStored(ctx); err != nil {
 		return err
 	}
-	return s.offline(ctx, func(store *lineage.Store) error { return backdate(ctx, store) })
+	return s.offline(ctx, func(db *store.Store) error { return backdate(ctx, db) })
 }
 
-func backdate(ctx context.Context, store *lineage.Store) error {
-	watermark, watermarkErr := store.Watermark(ctx)
-	entries, err := store.Entries(ctx)
+func backdate(ctx context.Context, db *store.Store) error {
+	watermark, watermarkErr := db.Watermark(ctx)
+	entries, err := db.Entries(ctx)
 	if err := errors.Join(watermarkErr, err); err != nil {
 		return err
 	}
@@ -153,7 +153,7 @@ func backdate(ctx context.Context, store *lineage.Store) error {
 	if err := amend(entries, "registration", record.RegistrationKey(elder, 1), func(p *place) { *p = place{} }); err != nil {
 		return err
 	}
-	return store.Project(ctx, watermark, record.Events{Entries: entries})
+	return db.Project(ctx, watermark, record.Events{Entries: entries})
 }
 
 func (s *stage) signIn(ctx context.Context) (*http.Client, error) {

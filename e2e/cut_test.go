@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/lineage"
 	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/lineage/store"
 )
 
 func TestWhatIsCutSaysSo(t *testing.T) {
@@ -45,7 +45,7 @@ func TestWhatIsCutSaysSo(t *testing.T) {
 		}
 	})
 	t.Run("a trace", func(t *testing.T) {
-		spans, now := make([]prov.Span, lineage.MaxTraceSpans+1), time.Now()
+		spans, now := make([]prov.Span, store.MaxTraceSpans+1), time.Now()
 		for i := range spans {
 			spans[i] = prov.Span{TraceID: large.TraceID, SpanID: fmt.Sprintf("%016x", i+1), Sender: "maker", Start: now, End: now}
 		}

@@ -5,12 +5,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-
-	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/lineage/store"
 )
 
 // The bounds of a closure, which is held in memory.
@@ -37,18 +35,16 @@ type closure struct {
 
 // A brief is a run's row without its record, and what the closure has found of it.
 type brief struct {
-	party
-	position               uint64
-	trace, verdict, family string
-	// registration is 0 unless one counts the run.
-	registration int
+	store.Brief
 	// link is empty until the run is reached.
 	link rpc.Link
 }
 
 func (b *brief) homes() []prov.NodeID {
-	return []prov.NodeID{prov.RunNode(b.id), prov.KindTrace.Node(b.trace)}
+	return []prov.NodeID{prov.RunNode(b.ID), prov.KindTrace.Node(b.Trace)}
 }
+
+func (b *brief) withheld() bool { return b.Sensitive || b.Erased }
 
 func (b *brief) reached() bool {
 	return b.link == rpc.LinkObserved || b.link == rpc.LinkAsserted
@@ -56,7 +52,7 @@ func (b *brief) reached() bool {
 
 // close follows observed edges to their end before it takes any assertion, so that each run gets its best link.
 func (c *closure) close(ctx context.Context, from origin) (err error) {
-	if c.usedParts, err = c.store.usedParts(ctx); err != nil {
+	if c.usedParts, err = c.store.UsedParts(ctx); err != nil {
 		return err
 	}
 	level, err := c.begin(ctx, from.nodes)
@@ -102,8 +98,8 @@ func (c *closure) reach(level []prov.NodeID, b *brief, link rpc.Link, work bool)
 	if !b.reached() {
 		b.link = link
 	}
-	if work || b.verdict == "" {
-		return c.visit(level, prov.RunNode(b.id))
+	if work || b.Verdict == "" {
+		return c.visit(level, prov.RunNode(b.ID))
 	}
 	return level
 }
@@ -122,8 +118,8 @@ func (c *closure) followLinks(ctx context.Context, level []prov.NodeID, link rpc
 			return nil, nil
 		}
 		all = append(all, level...)
-		shared := slices.DeleteFunc(level, func(id prov.NodeID) bool { return !leadsToRuns(id, prov.Down) })
-		work, err := c.store.allLinked(ctx, shared, maxClosureRuns+1)
+		shared := slices.DeleteFunc(level, func(id prov.NodeID) bool { return !prov.LeadsToRuns(id, prov.Down) })
+		work, err := c.store.AllLinked(ctx, shared, maxClosureRuns+1)
 		if err != nil {
 			return nil, err
 		}
@@ -134,8 +130,8 @@ func (c *closure) followLinks(ctx context.Context, level []prov.NodeID, link rpc
 		level = nil
 		for _, b := range briefs {
 			// An erased run's sources stay in the store for a moment.
-			if work[b.position] || !b.withheld() {
-				level = c.reach(level, b, link, work[b.position])
+			if work[b.Position] || !b.withheld() {
+				level = c.reach(level, b, link, work[b.Position])
 			}
 		}
 	}
@@ -181,12 +177,12 @@ func (c *closure) followAssertions(ctx context.Context, from []prov.NodeID) (lev
 }
 
 // leads gives as many stored edges as there is room for, and looks up the runs that they are within.
-func (c *closure) leads(ctx context.Context, nodes []prov.NodeID, direction prov.Direction) ([]lead, error) {
+func (c *closure) leads(ctx context.Context, nodes []prov.NodeID, direction prov.Direction) ([]store.Lead, error) {
 	if len(nodes) == 0 {
 		return nil, nil
 	}
 	room := maxClosureEdges - c.edges
-	leads, err := c.store.leads(ctx, nodes, direction, nil, room+1)
+	leads, err := c.store.Leads(ctx, nodes, direction, nil, room+1)
 	if err != nil {
 		return nil, err
 	}
@@ -201,18 +197,18 @@ func (c *closure) leads(ctx context.Context, nodes []prov.NodeID, direction prov
 	return leads, c.lookUp(ctx, within)
 }
 
-func (c *closure) follow(level []prov.NodeID, l lead) []prov.NodeID {
-	runs, hidden := joined(l.Edge, c.homed[l.Within], func(b *brief) party { return b.party })
+func (c *closure) follow(level []prov.NodeID, l store.Lead) []prov.NodeID {
+	runs, hidden := joined(l.Edge, c.homed[l.Within], func(b *brief) party { return party{b.ID, b.Agent, b.Sensitive, b.Erased} })
 	switch {
-	case l.To == prov.UntracedOutput, hidden && l.direction == prov.Up:
+	case l.To == prov.UntracedOutput, hidden && l.Direction == prov.Up:
 		c.cutUntraced()
 	case l.To.Kind() == prov.KindUntraced:
 	case hidden:
 		for _, b := range runs {
 			c.suspect(b)
 		}
-	case l.direction == prov.Up:
-		if slices.ContainsFunc(runs, func(b *brief) bool { return c.nodes[prov.RunNode(b.id)] }) {
+	case l.Direction == prov.Up:
+		if slices.ContainsFunc(runs, func(b *brief) bool { return c.nodes[prov.RunNode(b.ID)] }) {
 			level = c.visit(level, l.To)
 		}
 	case l.From != l.Within:
@@ -237,7 +233,7 @@ func (c *closure) followParts(ctx context.Context, level []prov.NodeID) ([]prov.
 	for _, id := range c.usedParts {
 		run, _ := owner(id)
 		if b := c.homed[prov.RunNode(run)]; len(b) > 0 && b[0].reached() && !c.nodes[id] {
-			positions = append(positions, b[0].position)
+			positions = append(positions, b[0].Position)
 		}
 	}
 	records, err := c.records(ctx, positions)
@@ -263,8 +259,8 @@ func (c *closure) followParts(ctx context.Context, level []prov.NodeID) ([]prov.
 func (c *closure) addUntraced(ctx context.Context, from origin) error {
 	nodes := slices.AppendSeq(slices.Clone(from.place), maps.Keys(c.nodes))
 	for _, b := range c.briefs {
-		if b.reached() && b.verdict != "" { // one receipt stands for all
-			nodes = append(nodes, receiptNode(b.id, 1))
+		if b.reached() && b.Verdict != "" { // one receipt stands for all
+			nodes = append(nodes, receiptNode(b.ID, 1))
 			break
 		}
 	}
@@ -287,7 +283,7 @@ func (c *closure) lookUp(ctx context.Context, homes []prov.NodeID) error {
 			handles = append(handles, handleOf(home))
 		}
 	}
-	positions, err := c.store.positionsOf(ctx, handles)
+	positions, err := c.store.Positions(ctx, handles)
 	if err == nil {
 		_, err = c.briefsAt(ctx, positions)
 	}
@@ -301,8 +297,9 @@ func (c *closure) briefsAt(ctx context.Context, positions []uint64) (briefs []*b
 	if room := maxClosureRuns - len(c.briefs); len(missing) > room {
 		missing, c.cut = missing[:room], prov.CutSize
 	}
-	err := c.store.eachBrief(ctx, missing, func(b *brief) {
-		c.briefs[b.position] = b
+	err := c.store.EachBrief(ctx, missing, func(row store.Brief) {
+		b := &brief{Brief: row}
+		c.briefs[b.Position] = b
 		for _, home := range b.homes() {
 			c.homed[home] = append(c.homed[home], b)
 		}
@@ -313,52 +310,4 @@ func (c *closure) briefsAt(ctx context.Context, positions []uint64) (briefs []*b
 		}
 	}
 	return briefs, err
-}
-
-// briefChunk keeps a query's text under ClickHouse's max_query_size.
-const briefChunk = 16_000
-
-func (s *Store) eachBrief(ctx context.Context, positions []uint64, visit func(*brief)) error {
-	for chunk := range slices.Chunk(positions, briefChunk) {
-		// Only the row of a sensitive or erased run has no key.
-		err := each(ctx, s.conn, func(rows driver.Rows) error {
-			var b brief
-			var id string
-			var registration uint32
-			err := rows.Scan(&b.position, &id, &b.trace, &b.agent, &b.sensitive, &b.erased, &b.verdict, &b.family, &registration)
-			b.id, b.registration = readback.RunID(id), int(registration)
-			visit(&b)
-			return err
-		}, `SELECT position, toString(id), trace, agent, toBool(key = '' AND erasure = 0), toBool(erasure > 0), verdict, family, if(ordinal > 0, registration, 0)
-			FROM runs FINAL WHERE position IN (?)`, chunk)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// allLinked gives the newest runs that the nodes lead to, and for each whether any of those nodes is more than a source of it.
-func (s *Store) allLinked(ctx context.Context, nodes []prov.NodeID, limit int) (map[uint64]bool, error) {
-	work := map[uint64]bool{}
-	if len(nodes) == 0 {
-		return work, nil
-	}
-	ctx, among, args, err := amongNodes(ctx, nodes)
-	if err != nil {
-		return nil, err
-	}
-	return work, each(ctx, s.conn, func(rows driver.Rows) error {
-		var position uint64
-		var more bool
-		err := rows.Scan(&position, &more)
-		work[position] = more
-		return err
-	}, "SELECT position, toBool(max(NOT startsWith(node, 'source:'))) FROM run_links WHERE "+among+" GROUP BY position ORDER BY position DESC LIMIT ?", append(args, limit)...)
-}
-
-// usedParts gives the receipts, claims and evidence that any span has used. Few spans do.
-func (s *Store) usedParts(ctx context.Context) ([]prov.NodeID, error) {
-	return collect(ctx, s.conn, scanNode,
-		"SELECT DISTINCT node FROM edges WHERE startsWith(node, 'receipt:') OR startsWith(node, 'claim:') OR startsWith(node, 'evidence:')")
 }

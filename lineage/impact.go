@@ -10,6 +10,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/lineage/store"
 )
 
 // Affected is all the runs that rest, or may rest, on something.
@@ -17,7 +18,7 @@ type Affected struct {
 	// Impact has the counts. It lists no runs, and its decisions lack their standing, which only the writer knows.
 	Impact rpc.Impact
 
-	store *Store
+	store *store.Store
 	// runs has the newest first.
 	runs []*brief
 }
@@ -29,8 +30,8 @@ type AffectedRun struct {
 }
 
 // Affected finds the runs that rest on whatever has the name.
-func (s *Store) Affected(ctx context.Context, catalog Catalog, name string) (*Affected, error) {
-	c := closure{memo: s.newMemo(catalog), nodes: map[prov.NodeID]bool{}, briefs: map[uint64]*brief{}, homed: map[prov.NodeID][]*brief{}}
+func (reader Reader) Affected(ctx context.Context, name string) (*Affected, error) {
+	c := closure{memo: reader.newMemo(), nodes: map[prov.NodeID]bool{}, briefs: map[uint64]*brief{}, homed: map[prov.NodeID][]*brief{}}
 	from, err := c.originOf(ctx, name, prov.Down)
 	if err == nil {
 		err = c.close(ctx, from)
@@ -38,8 +39,8 @@ func (s *Store) Affected(ctx context.Context, catalog Catalog, name string) (*Af
 	if err != nil {
 		return nil, err
 	}
-	a := &Affected{store: s, runs: slices.DeleteFunc(slices.Collect(maps.Values(c.briefs)), func(b *brief) bool { return b.link == "" })}
-	slices.SortFunc(a.runs, func(x, y *brief) int { return cmp.Compare(y.position, x.position) })
+	a := &Affected{store: reader.store, runs: slices.DeleteFunc(slices.Collect(maps.Values(c.briefs)), func(b *brief) bool { return b.link == "" })}
+	slices.SortFunc(a.runs, func(x, y *brief) int { return cmp.Compare(y.Position, x.Position) })
 	if a.Impact = count(a.runs); a.Impact.Untraced > 0 {
 		c.cutUntraced()
 	}
@@ -58,12 +59,12 @@ func count(runs []*brief) (sum rpc.Impact) {
 			continue
 		}
 		sum.Total++
-		*byVerdict[b.verdict]++
+		*byVerdict[b.Verdict]++
 		if b.link == rpc.LinkAsserted {
 			sum.Asserted++
 		}
-		if b.registration > 0 && b.verdict != "" {
-			counted[rpc.AffectedDecision{Family: b.family, Registration: b.registration}]++
+		if b.Registration > 0 && b.Verdict != "" {
+			counted[rpc.AffectedDecision{Family: b.Family, Registration: b.Registration}]++
 		}
 	}
 	for decision, runs := range counted {
@@ -80,14 +81,14 @@ func count(runs []*brief) (sum rpc.Impact) {
 func (a *Affected) Page(ctx context.Context, before uint64, limit int) (page []AffectedRun, left int, _ error) {
 	runs := a.runs
 	if before > 0 {
-		first, _ := slices.BinarySearchFunc(runs, before-1, func(b *brief, position uint64) int { return cmp.Compare(position, b.position) })
+		first, _ := slices.BinarySearchFunc(runs, before-1, func(b *brief, position uint64) int { return cmp.Compare(position, b.Position) })
 		runs = runs[first:]
 	}
 	links := map[uint64]rpc.Link{}
 	for _, b := range runs[:min(len(runs), limit)] {
-		links[b.position] = b.link
+		links[b.Position] = b.link
 	}
-	records, err := a.store.records(ctx, slices.Collect(maps.Keys(links)))
+	records, err := a.store.Records(ctx, slices.Collect(maps.Keys(links)))
 	for _, r := range records {
 		page = append(page, AffectedRun{r, links[r.Position]})
 	}

@@ -1,6 +1,7 @@
 package lineage
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,11 +9,12 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/lineage/store"
 )
 
 // A memo remembers what the store answered during one request, so that its walks ask nothing twice.
 type memo struct {
-	store      *Store
+	store      *store.Store
 	catalog    Catalog
 	adminNames []string
 	// calls has the edges to models, without their From, by the home of the spans that name them.
@@ -23,9 +25,9 @@ type memo struct {
 	leadingOn  map[prov.Direction]map[prov.NodeID][]prov.Edge
 }
 
-func (s *Store) newMemo(catalog Catalog) *memo {
+func (reader Reader) newMemo() *memo {
 	return &memo{
-		store: s, catalog: catalog, calls: map[prov.NodeID][]prov.Edge{}, gaps: map[prov.NodeID][]contract.Address{},
+		store: reader.store, catalog: reader.catalog, calls: map[prov.NodeID][]prov.Edge{}, gaps: map[prov.NodeID][]contract.Address{},
 		byPosition: map[uint64]*record.Record{}, byHandle: map[record.Handle][]*record.Record{},
 		leadingOn: map[prov.Direction]map[prov.NodeID][]prov.Edge{prov.Up: {}, prov.Down: {}},
 	}
@@ -33,7 +35,7 @@ func (s *Store) newMemo(catalog Catalog) *memo {
 
 // records gives the run at each position, newest first.
 func (m *memo) records(ctx context.Context, positions []uint64) (records []*record.Record, _ error) {
-	found, err := m.store.records(ctx, missingFrom(m.byPosition, positions))
+	found, err := m.store.Records(ctx, missingFrom(m.byPosition, positions))
 	for _, r := range found {
 		m.byPosition[r.Position] = r
 	}
@@ -45,10 +47,10 @@ func (m *memo) records(ctx context.Context, positions []uint64) (records []*reco
 	return records, err
 }
 
-// find is [Store.Find].
+// find is [store.Store.Find].
 func (m *memo) find(ctx context.Context, handles []record.Handle) (records []*record.Record, _ error) {
 	missing := missingFrom(m.byHandle, handles)
-	positions, err := m.store.positionsOf(ctx, missing)
+	positions, err := m.store.Positions(ctx, missing)
 	if err != nil {
 		return nil, err
 	}
@@ -92,24 +94,24 @@ func (m *memo) asserted(ctx context.Context, nodes []prov.NodeID, direction prov
 	return edges, err
 }
 
-// fetchLeads remembers what [Store.leads] gives. If that is too much to be known whole, it gives it instead.
-func (m *memo) fetchLeads(ctx context.Context, nodes []prov.NodeID, direction prov.Direction, either []prov.NodeKind) (unremembered []lead, _ error) {
+// fetchLeads remembers what [store.Store.Leads] gives. If that is too much to be known whole, it gives it instead.
+func (m *memo) fetchLeads(ctx context.Context, nodes []prov.NodeID, direction prov.Direction, either []prov.NodeKind) (unremembered []store.Lead, _ error) {
 	if len(nodes) == 0 {
 		return nil, nil
 	}
-	leads, err := m.store.leads(ctx, nodes, direction, either, maxGraphEdges+1)
+	leads, err := m.store.Leads(ctx, nodes, direction, either, maxGraphEdges+1)
 	if err != nil || len(leads) > maxGraphEdges {
 		return leads, err
 	}
 	for _, id := range nodes {
 		m.leadingOn[direction][id] = nil
-		if isOf(id, either) {
+		if id.IsOf(either) {
 			m.leadingOn[prov.Up][id], m.leadingOn[prov.Down][id] = nil, nil
 		}
 	}
 	for _, l := range leads {
-		near, _ := ends(l.Edge, l.direction)
-		m.leadingOn[l.direction][near] = append(m.leadingOn[l.direction][near], l.Edge)
+		near, _ := ends(l.Edge, l.Direction)
+		m.leadingOn[l.Direction][near] = append(m.leadingOn[l.Direction][near], l.Edge)
 	}
 	return nil, nil
 }
@@ -119,4 +121,12 @@ func missingFrom[K comparable, V any](m map[K]V, keys []K) []K {
 		_, has := m[key]
 		return has
 	})
+}
+
+// twoWay are the kinds of node whose edges a walk needs in both directions, which are stored side by side.
+var twoWay = []prov.NodeKind{prov.KindRun, prov.KindTrace, prov.KindStep}
+
+// newestFirst sorts positions, and drops repeats.
+func newestFirst(positions []uint64) []uint64 {
+	return slices.Compact(slices.SortedFunc(slices.Values(positions), func(a, b uint64) int { return cmp.Compare(b, a) }))
 }

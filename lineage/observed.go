@@ -62,7 +62,7 @@ func observe(r *readback.Run, start []readback.Evidence) observation {
 		o.link(claim, prov.WasGeneratedBy, run)
 		o.link(claim, prov.WasAttributedTo, prov.KindAgent.Node(c.By))
 	}
-	readings := readingsOf(r, start)
+	readings := prov.Readings(r, start)
 	o.readBacks(r, contract, readings)
 	for _, reading := range readings {
 		o.evidence(r, reading)
@@ -70,82 +70,19 @@ func observe(r *readback.Run, start []readback.Evidence) observation {
 	return o
 }
 
-// A reading is the evidence of one pass over a run's sources.
-type reading struct {
-	// when is the part of its evidence's ids that tells it from the run's other readings.
-	when     string
-	evidence []readback.Evidence
-	// by is the read-back that used it, or the run if there is none yet.
-	by prov.NodeID
-	// first and last number the receipts that came of it, from 1.
-	first, last int
-}
-
-// readingsOf gives every reading that the run's receipts rest on. Each of those that were replaced has a read-back of its own.
-func readingsOf(r *readback.Run, start []readback.Evidence) (readings []reading) {
-	first := 1
-	for n := 1; n <= len(r.Receipts); n++ {
-		evidence, id := r.SourcesOf(n), prov.KindReadBack.Node(string(r.ID))
-		switch number := strconv.Itoa(first); {
-		case n == len(r.Receipts):
-			readings = append(readings, reading{"after", evidence, id, first, n})
-		case !sameReading(evidence, r.SourcesOf(n+1)):
-			readings, first = append(readings, reading{"earlier-" + number, evidence, id + "/" + prov.NodeID(number), first, n}), n+1
-		}
-	}
-	opener := prov.RunNode(r.ID)
-	if len(readings) > 0 {
-		opener = readings[0].by
-	}
-	readings = append(readings, reading{when: "before", evidence: r.Before, by: opener})
-	// The start mostly reads what a later reading does, and then adds nothing.
-	if len(start) > 0 {
-		read := map[prov.NodeID]bool{}
-		for _, reading := range readings {
-			for i := range reading.evidence {
-				for _, id := range sourcesOf(r, &reading.evidence[i]) {
-					read[id] = true
-				}
-			}
-		}
-		if slices.ContainsFunc(start, func(e readback.Evidence) bool {
-			return slices.ContainsFunc(sourcesOf(r, &e), func(id prov.NodeID) bool { return !read[id] })
-		}) {
-			readings = append(readings, reading{when: "start", evidence: start, by: opener})
-		}
-	}
-	return readings
-}
-
-// sameReading reports whether two receipts' evidence is the very same, as when the later one only confirms the earlier.
-func sameReading(a, b []readback.Evidence) bool {
-	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0])
-}
-
-// sourcesOf gives the sources that a run's evidence was read from, unless they are withheld.
-func sourcesOf(r *readback.Run, e *readback.Evidence) (sources []prov.NodeID) {
-	if r.Withheld() {
-		return nil
-	}
-	for _, location := range e.AllLocations() {
-		sources = append(sources, prov.SourceNode(location))
-	}
-	return sources
-}
-
-func (o *observation) readBacks(r *readback.Run, contract prov.NodeID, readings []reading) {
+func (o *observation) readBacks(r *readback.Run, contract prov.NodeID, readings []prov.Reading) {
 	for _, reading := range readings {
-		if reading.first == 0 {
+		if reading.First == 0 {
 			continue
 		}
-		read := o.add(prov.Node{ID: reading.by, Run: r.ID, Label: "read-back"})
+		read := o.add(prov.Node{ID: reading.By, Run: r.ID, Label: "read-back"})
 		o.link(read, prov.WasInformedBy, prov.RunNode(r.ID))
 		o.link(read, prov.Used, contract)
 		o.link(read, prov.WasAssociatedWith, prov.KindAgent.Node(prov.Observer))
 		if r.Claim != nil {
 			o.link(read, prov.Used, prov.KindClaim.Node(string(r.ID)))
 		}
-		for n := reading.first; n <= reading.last; n++ {
+		for n := reading.First; n <= reading.Last; n++ {
 			o.receipt(r, n, read)
 		}
 	}
@@ -168,23 +105,23 @@ func (o *observation) receipt(r *readback.Run, n int, read prov.NodeID) {
 	}
 }
 
-func (o *observation) evidence(r *readback.Run, reading reading) {
+func (o *observation) evidence(r *readback.Run, reading prov.Reading) {
 	node := func(name string) prov.NodeID {
-		return prov.KindEvidence.Node(string(r.ID) + "/" + reading.when + "/" + name)
+		return prov.KindEvidence.Node(string(r.ID) + "/" + reading.When + "/" + name)
 	}
-	for _, e := range reading.evidence {
+	for _, e := range reading.Evidence {
 		n := prov.Node{
-			ID: node(e.Name), Run: r.ID, Label: e.Name + " (" + reading.when + ")",
+			ID: node(e.Name), Run: r.ID, Label: e.Name + " (" + reading.When + ")",
 			Status: cmp.Or(string(e.Reason), "unresolved"), Digest: e.Digest, At: e.ReadAt,
 		}
 		if e.Resolved {
 			n.Status = "resolved"
 		}
-		o.link(reading.by, prov.Used, o.add(n))
+		o.link(reading.By, prov.Used, o.add(n))
 		for _, need := range e.Needs {
 			o.link(n.ID, prov.WasDerivedFrom, node(need))
 		}
-		for _, source := range sourcesOf(r, &e) {
+		for _, source := range prov.Sources(r, &e) {
 			o.link(n.ID, prov.WasDerivedFrom, source)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 
 // RunGraphs gives each run's own graph: its record, and the steps that its spans declared with what they used and generated.
 // view gives a run as the caller may see it, and sees says whose assertions the caller may see for it.
-func (s *Store) RunGraphs(ctx context.Context, catalog Catalog, records []*record.Record, view func(readback.Run) readback.Run, sees func(r *record.Record, asserter string) bool) ([]prov.Graph, error) {
-	m, runs := s.newMemo(catalog), make([]readback.Run, len(records))
+func (reader Reader) RunGraphs(ctx context.Context, records []*record.Record, view func(readback.Run) readback.Run, sees func(r *record.Record, asserter string) bool) ([]prov.Graph, error) {
+	m, runs := reader.newMemo(), make([]readback.Run, len(records))
 	for i, r := range records {
 		m.byPosition[r.Position], runs[i] = r, view(r.Run)
 	}

@@ -37,8 +37,8 @@ func (m *memo) newWalk(direction prov.Direction) *walk {
 }
 
 // Walk follows the graph from whatever the request names. The request has its defaults filled in.
-func (s *Store) Walk(ctx context.Context, catalog Catalog, request rpc.LineageRequest) (prov.Graph, error) {
-	w := s.newMemo(catalog).newWalk(request.Direction)
+func (reader Reader) Walk(ctx context.Context, request rpc.LineageRequest) (prov.Graph, error) {
+	w := reader.newMemo().newWalk(request.Direction)
 	from, err := w.start(ctx, request.ID)
 	if err != nil {
 		return prov.Graph{}, err
@@ -152,7 +152,8 @@ func (w *walk) lacksLineage(ctx context.Context, id prov.NodeID) (bool, error) {
 	case id.Kind() == prov.KindRun:
 		return r.Withheld(), nil
 	case id.Kind() == prov.KindEvidence:
-		if gap, ok := gapIn(w.byPosition[r.Position]); ok {
+		stored := w.byPosition[r.Position]
+		if gap, ok := prov.Gap(&stored.Run, stored.Start); ok {
 			addresses, err := w.addressesIn(ctx, gap)
 			return len(addresses) > 0, err
 		}
@@ -183,7 +184,7 @@ func (w *walk) stepsOnRuns(ctx context.Context, level []prov.NodeID, reached map
 	if back.direction = prov.Down; w.direction == prov.Down {
 		back.direction, near[0] = prov.Up, prov.KindRun
 	}
-	edges, err := back.assertedFrom(ctx, slices.DeleteFunc(slices.Clone(level), func(id prov.NodeID) bool { return !isOf(id, near) }))
+	edges, err := back.assertedFrom(ctx, slices.DeleteFunc(slices.Clone(level), func(id prov.NodeID) bool { return !id.IsOf(near) }))
 	for _, e := range edges {
 		e.From, e.To = e.To, e.From
 		if _, far := ends(e, w.direction); e.To.Kind() == prov.KindRun && !reached[far] {
@@ -245,11 +246,11 @@ func (w *walk) readOwners(ctx context.Context, nodes []prov.NodeID) error {
 
 // readLinked takes the runs that a level's shared nodes lead to. If there are more than limit, it gives the position of the last one taken.
 func (w *walk) readLinked(ctx context.Context, level []prov.NodeID, before uint64, limit int) (oldest uint64, _ error) {
-	shared := slices.DeleteFunc(slices.Clone(level), func(id prov.NodeID) bool { return !leadsToRuns(id, w.direction) })
+	shared := slices.DeleteFunc(slices.Clone(level), func(id prov.NodeID) bool { return !prov.LeadsToRuns(id, w.direction) })
 	if len(shared) == 0 {
 		return 0, nil
 	}
-	positions, err := w.store.linked(ctx, shared, before, limit+1)
+	positions, err := w.store.Linked(ctx, shared, before, limit+1)
 	if err != nil {
 		return 0, err
 	}

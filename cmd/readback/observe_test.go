@@ -39,7 +39,7 @@ import (
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
-	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/store"
 )
 
 // A scrape has each series' value, by its name and labels as they are printed, less the prefix.
@@ -346,13 +346,13 @@ func TestAStoppedWriterHandsOver(t *testing.T) {
 	w, data, other := newSlowWorld(t, "paid", "hung"), t.TempDir(), t.TempDir()
 	config, err := server.NATSConfig(data)
 	must(t, err)
-	natsURL, store := startNATS(t, config).ClientURL(), testkit.ClickHouse(t)
-	first := servertest.Start(t, func(c *server.Config) { c.Data, c.NATS, c.ClickHouse = data, natsURL, store })
+	natsURL, options := startNATS(t, config).ClientURL(), testkit.ClickHouse(t)
+	first := servertest.Start(t, func(c *server.Config) { c.Data, c.NATS, c.ClickHouse = data, natsURL, options })
 	must(t, os.CopyFS(other+"/keys", os.DirFS(data+"/keys")))
 	first.Apply(t, world.RefundContract(w.url, 0, 0))
 	hung := waitFor(t, first.Admin, claimFor("hung"))
 	eventually(t, "the read hangs", func() bool { return w.held.Load() == 1 })
-	second := servertest.Start(t, func(c *server.Config) { c.Data, c.NATS, c.ClickHouse = other, natsURL, store })
+	second := servertest.Start(t, func(c *server.Config) { c.Data, c.NATS, c.ClickHouse = other, natsURL, options })
 	_, err = second.Admin.Claim(t.Context(), claimFor("paid"), servertest.Patience)
 	must(t, err)
 	awaitMetrics(t, first.Admin, scrape{"writer": 1, `verdicts_total{verdict="VERIFIED"}`: 1})
@@ -386,7 +386,7 @@ func TestAStoppedWriterHandsOver(t *testing.T) {
 	must(t, err)
 	journal, err := js.Stream(t.Context(), "READBACK_JOURNAL")
 	must(t, err)
-	record, err := lineage.Open(t.Context(), store)
+	record, err := store.Open(t.Context(), options)
 	must(t, err)
 	defer func() { must(t, record.Close()) }()
 	projected, err := record.Watermark(t.Context())

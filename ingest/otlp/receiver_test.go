@@ -37,8 +37,8 @@ import (
 	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/gather"
 	"github.com/readback/readback/internal/testkit"
-	"github.com/readback/readback/lineage"
 	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/lineage/store"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
@@ -381,20 +381,20 @@ func (noObserver) Observe(context.Context, []prov.Sighting) ([]prov.Ignored, err
 	return nil, nil
 }
 
-func spansOnEngine(tb testing.TB) (*otlp.Receiver, *lineage.Store, *clickhouse.Options) {
+func spansOnEngine(tb testing.TB) (*otlp.Receiver, *store.Store, *clickhouse.Options) {
 	tb.Helper()
 	options := testkit.ClickHouse(tb)
-	store, err := lineage.Open(tb.Context(), options)
+	db, err := store.Open(tb.Context(), options)
 	if err != nil {
 		tb.Fatal(err)
 	}
-	tb.Cleanup(func() { _ = store.Close() })
-	return otlp.NewReceiver(store, noObserver{}, nil), store, options
+	tb.Cleanup(func() { _ = db.Close() })
+	return otlp.NewReceiver(db, noObserver{}, nil), db, options
 }
 
 func TestTheOTLPSpecSampleIsStoredOnce(t *testing.T) {
 	sample := otlpSample(t, "spec-trace.json")
-	spans, store, _ := spansOnEngine(t)
+	spans, db, _ := spansOnEngine(t)
 	for range 2 {
 		if reply, err := spans.Accept(t.Context(), spanSender, sample, otlp.JSON); err != nil || string(reply) != "{}" {
 			t.Fatalf("%s, %v", reply, err)
@@ -405,7 +405,7 @@ func TestTheOTLPSpecSampleIsStoredOnce(t *testing.T) {
 		Name: "I'm a server span", Service: "my.service", Sender: "bot", Start: time.Unix(1544712660, 0), End: time.Unix(1544712661, 0),
 		Resource: map[string]string{"service.name": "my.service"},
 	}}
-	got, err := store.Trace(t.Context(), want[0].TraceID)
+	got, err := db.Trace(t.Context(), want[0].TraceID)
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
@@ -428,7 +428,7 @@ func TestARealAgentTraceShowsOnlyToolsThatRan(t *testing.T) {
 
 // BenchmarkAcceptSpans sends distinct batches of 512 spans, 16 to a trace, from 16 senders into a real engine.
 func BenchmarkAcceptSpans(b *testing.B) {
-	spans, store, options := spansOnEngine(b)
+	spans, db, options := spansOnEngine(b)
 	random := rand.NewChaCha8([32]byte{})
 	bodies := make([][]byte, b.N)
 	for n := range bodies {
@@ -471,7 +471,7 @@ func BenchmarkAcceptSpans(b *testing.B) {
 	})
 	b.StopTimer()
 	sent := uint64(b.N) * 512
-	if n, err := store.CountSpans(b.Context()); n != sent || err != nil {
+	if n, err := db.CountSpans(b.Context()); n != sent || err != nil {
 		b.Fatalf("stored %d of %d: %v", n, sent, err)
 	}
 	conn, err := clickhouse.Open(options)

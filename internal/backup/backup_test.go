@@ -32,7 +32,7 @@ import (
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/store"
 	"github.com/readback/readback/receipts/audit"
 )
 
@@ -361,11 +361,11 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 	})
 
 	t.Run("an erasure spoils a snapshot", func(t *testing.T) {
-		store, err := lineage.OpenUnchanged(t.Context(), o.config.ClickHouse)
+		db, err := store.OpenUnchanged(t.Context(), o.config.ClickHouse)
 		check(t, err)
-		defer store.Close()
+		defer db.Close()
 		calls := 0
-		_, err = store.Snapshot(t.Context(), func(ctx context.Context) error {
+		_, err = db.Snapshot(t.Context(), func(ctx context.Context) error {
 			if calls++; calls != 3 {
 				return nil
 			}
@@ -382,11 +382,11 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 func TestSnapshotEndsWithTheJournalsCopy(t *testing.T) {
 	t.Parallel()
 	o := newOffice(t)
-	store, err := lineage.OpenUnchanged(t.Context(), o.config.ClickHouse)
+	db, err := store.OpenUnchanged(t.Context(), o.config.ClickHouse)
 	check(t, err)
-	defer store.Close()
+	defer db.Close()
 	claimed := 0
-	snapshot, err := store.Snapshot(t.Context(), func(ctx context.Context) error {
+	snapshot, err := db.Snapshot(t.Context(), func(ctx context.Context) error {
 		claimed++
 		_, err := o.agent.Claim(ctx, claimOf(fmt.Sprint(claimed)), servertest.Patience)
 		return errors.Join(err, o.Service.Ledger.Sync(ctx))
@@ -400,7 +400,7 @@ func TestSnapshotEndsWithTheJournalsCopy(t *testing.T) {
 	check(t, snapshot.Each(t.Context(), func(table string, block []byte) error {
 		mu.Lock()
 		defer mu.Unlock()
-		n, err := lineage.BlockRows(block)
+		n, err := store.BlockRows(block)
 		rows[table] += n
 		return err
 	}))
@@ -478,8 +478,8 @@ func TestNoServerStartsOnAnUnfinishedRestore(t *testing.T) {
 	at, stopped := newPlace(t), errors.New("stopped")
 	err := datadir.Fill(t.Context(), at.Data, func(dir datadir.Dir) error {
 		wantError(t, dir.CheckWhole(), "did not finish")
-		return lineage.Fill(t.Context(), at.ClickHouse, 1, func(*lineage.Filling) error {
-			_, err := lineage.Open(t.Context(), at.ClickHouse)
+		return store.Fill(t.Context(), at.ClickHouse, 1, func(*store.Filling) error {
+			_, err := store.Open(t.Context(), at.ClickHouse)
 			wantError(t, err, "did not finish")
 			return stopped
 		})

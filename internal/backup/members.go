@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback/internal/datadir"
-	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/store"
 )
 
 const (
@@ -37,7 +37,7 @@ func (m member) parts() (uint64, error) {
 	case kindSecret:
 		return 0, nil
 	case kindBlock:
-		return lineage.BlockRows(m.data)
+		return store.BlockRows(m.data)
 	case kindJournal:
 		_, err := m.position()
 		return 1, err

@@ -14,7 +14,7 @@ import (
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/store"
 	"github.com/readback/readback/receipts"
 )
 
@@ -54,7 +54,7 @@ func (t Target) Restore(ctx context.Context, r *Reader) (restored Restored, err 
 			return err
 		}
 		defer stop()
-		return lineage.Fill(ctx, options, r.Schema, func(f *lineage.Filling) (err error) {
+		return store.Fill(ctx, options, r.Schema, func(f *store.Filling) (err error) {
 			if err := unpack(ctx, r, dir, f); err != nil {
 				return err
 			}
@@ -72,7 +72,7 @@ func (t Target) Restore(ctx context.Context, r *Reader) (restored Restored, err 
 	return restored, err
 }
 
-func unpack(ctx context.Context, r *Reader, dir datadir.Dir, f *lineage.Filling) error {
+func unpack(ctx context.Context, r *Reader, dir datadir.Dir, f *store.Filling) error {
 	replay := ledger.Replay{Store: f.Store}
 	err := r.each(func(m member) error {
 		switch m.kind {
@@ -105,17 +105,17 @@ func unpack(ctx context.Context, r *Reader, dir datadir.Dir, f *lineage.Filling)
 }
 
 // settle recounts the store against its own state, and applies the target's terms.
-func (t Target) settle(ctx context.Context, dir datadir.Dir, store *lineage.Store, earlier receipts.Checkpoint) (none Restored, _ error) {
+func (t Target) settle(ctx context.Context, dir datadir.Dir, db *store.Store, earlier receipts.Checkpoint) (none Restored, _ error) {
 	if t.RevokeTokens {
-		if err := ledger.RevokeAllTokens(ctx, store, time.Now()); err != nil {
+		if err := ledger.RevokeAllTokens(ctx, db, time.Now()); err != nil {
 			return none, err
 		}
 	}
-	held, err := inspect(ctx, dir, store)
+	held, err := inspect(ctx, dir, db)
 	if err != nil {
 		return none, fmt.Errorf("the backup cannot be used: %w", err)
 	}
-	runs, leaves, err := store.Recount(ctx)
+	runs, leaves, err := db.Recount(ctx)
 	if err != nil {
 		return none, err
 	}
@@ -123,10 +123,10 @@ func (t Target) settle(ctx context.Context, dir datadir.Dir, store *lineage.Stor
 		return none, fmt.Errorf("the backup is not whole: it has %d of %d runs, and %d of %d leaves", runs, held.Runs, leaves, held.Leaves)
 	}
 	slices.Sort(held.LiveTokens)
-	return Restored{Runs: runs, Leaves: leaves, Tokens: held.LiveTokens}, checkBegins(ctx, store, leaves, earlier)
+	return Restored{Runs: runs, Leaves: leaves, Tokens: held.LiveTokens}, checkBegins(ctx, db, leaves, earlier)
 }
 
-func checkBegins(ctx context.Context, store *lineage.Store, leaves uint64, earlier receipts.Checkpoint) error {
+func checkBegins(ctx context.Context, db *store.Store, leaves uint64, earlier receipts.Checkpoint) error {
 	if earlier.Size == 0 {
 		return nil
 	}
@@ -134,7 +134,7 @@ func checkBegins(ctx context.Context, store *lineage.Store, leaves uint64, earli
 		return fmt.Errorf("the backup's log has %d leaves and the checkpoint has %d, so new receipts would fork the log; use a later backup, or leave out --checkpoint to accept that",
 			leaves, earlier.Size)
 	}
-	root, err := tlog.TreeHash(int64(earlier.Size), store.TreeHashes(ctx))
+	root, err := tlog.TreeHash(int64(earlier.Size), db.TreeHashes(ctx))
 	if err == nil && root != earlier.Root {
 		err = errors.New("the backup's log does not begin with the checkpoint: it is another log, or a fork")
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/store"
 	"github.com/readback/readback/receipts"
 )
 
@@ -35,18 +35,18 @@ type Source struct {
 
 // Write writes a backup that has everything acknowledged before the call. After an error, no reader accepts what was written.
 func (s Source) Write(ctx context.Context, out io.Writer) error {
-	store, err := lineage.OpenUnchanged(ctx, s.ClickHouse)
+	db, err := store.OpenUnchanged(ctx, s.ClickHouse)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
-	if _, err := inspect(ctx, s.Dir, store); err != nil {
+	defer db.Close()
+	if _, err := inspect(ctx, s.Dir, db); err != nil {
 		return fmt.Errorf("a backup of %s could not be restored: %w", s.Dir, err)
 	}
 	takenAt := time.Now().UTC().Truncate(time.Second)
-	snapshot, tail, err := s.cut(ctx, store)
+	snapshot, tail, err := s.cut(ctx, db)
 	for n := 1; n < cutAttempts && (errors.Is(err, ledger.ErrPurged) || errors.Is(err, record.ErrErasing)); n++ {
-		snapshot, tail, err = s.cut(ctx, store)
+		snapshot, tail, err = s.cut(ctx, db)
 	}
 	if err != nil {
 		return err
@@ -88,19 +88,19 @@ func (s Source) Write(ctx context.Context, out io.Writer) error {
 }
 
 // cut fixes the tables, and the commits that bring them level with one position of the journal.
-func (s Source) cut(ctx context.Context, store *lineage.Store) (snapshot *lineage.Snapshot, tail *ledger.Tail, err error) {
+func (s Source) cut(ctx context.Context, db *store.Store) (snapshot *store.Snapshot, tail *ledger.Tail, err error) {
 	tail, catchUp := new(ledger.Tail), func(context.Context) error { return nil }
 	if s.NATS != nil {
-		if tail, err = ledger.OpenTail(ctx, s.NATS, store); err != nil {
+		if tail, err = ledger.OpenTail(ctx, s.NATS, db); err != nil {
 			return nil, nil, err
 		}
 		catchUp = tail.CatchUp
 	}
-	snapshot, err = store.Snapshot(ctx, catchUp)
+	snapshot, err = db.Snapshot(ctx, catchUp)
 	return snapshot, tail, err
 }
 
-func copyTables(ctx context.Context, snapshot *lineage.Snapshot, w *writer) error {
+func copyTables(ctx context.Context, snapshot *store.Snapshot, w *writer) error {
 	var mu sync.Mutex
 	n := 0
 	return snapshot.Each(ctx, func(table string, block []byte) error {
@@ -121,7 +121,7 @@ func (s Source) secrets(ctx context.Context) (encoded [][]byte, _ error) {
 }
 
 // inspect checks that a folder's keys fit a store.
-func inspect(ctx context.Context, dir datadir.Dir, store *lineage.Store) (none ledger.Holdings, _ error) {
+func inspect(ctx context.Context, dir datadir.Dir, db *store.Store) (none ledger.Holdings, _ error) {
 	pem, err := os.ReadFile(dir.Path(datadir.SigningKey))
 	if err != nil {
 		return none, err
@@ -138,5 +138,5 @@ func inspect(ctx context.Context, dir datadir.Dir, store *lineage.Store) (none l
 	if err != nil {
 		return none, fmt.Errorf("%s: %w", datadir.ContentKey, err)
 	}
-	return ledger.Inspect(ctx, store, signer.KeyID(), contentKey)
+	return ledger.Inspect(ctx, db, signer.KeyID(), contentKey)
 }

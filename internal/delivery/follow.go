@@ -17,7 +17,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/readback/readback/internal/record"
-	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/store"
 )
 
 const (
@@ -76,7 +76,7 @@ type Cursors interface {
 type Follower struct {
 	Destination
 	Ledger Cursors
-	Store  *lineage.Store
+	Store  *store.Store
 	Log    *slog.Logger
 
 	strikes *strikes

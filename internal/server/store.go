@@ -6,14 +6,14 @@ import (
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/secrets/certs"
-	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/store"
 )
 
 func (s *Server) startStore() (err error) {
 	if err := s.findClickHouse(); err != nil {
 		return err
 	}
-	if s.Service.Store, err = lineage.Open(s.ctx, s.clickHouse); err != nil {
+	if s.Service.Store, err = store.Open(s.ctx, s.clickHouse); err != nil {
 		return certs.Explain(err)
 	}
 	s.onClose(func() { _ = s.Service.Store.Close() }) // nothing is buffered

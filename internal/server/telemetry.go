@@ -10,11 +10,11 @@ import (
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/telemetry"
-	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/store"
 )
 
 // observedStore times the projection.
-type observedStore struct{ *lineage.Store }
+type observedStore struct{ *store.Store }
 
 func (s observedStore) Project(ctx context.Context, through uint64, events record.Events) error {
 	began := time.Now()

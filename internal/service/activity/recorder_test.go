@@ -15,14 +15,14 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/testkit"
-	"github.com/readback/readback/lineage"
+	"github.com/readback/readback/lineage/store"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
 
 // watched is a real store that counts the rows that it is sent, and can lose its replies.
 type watched struct {
-	*lineage.Store
+	*store.Store
 	rows int
 	err  error
 }
@@ -46,7 +46,7 @@ func check(t *testing.T, err error) {
 
 func TestRecorder(t *testing.T) {
 	t.Parallel()
-	opened, err := lineage.Open(t.Context(), testkit.ClickHouse(t))
+	opened, err := store.Open(t.Context(), testkit.ClickHouse(t))
 	check(t, err)
 	defer opened.Close()
 	store, clock := &watched{Store: opened}, clockwork.NewFakeClockAt(time.Now().Truncate(time.Hour))

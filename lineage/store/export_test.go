@@ -1,0 +1,13 @@
+package store
+
+import "time"
+
+// A slow machine must not look like a replica that hangs.
+func init() { replicaPatience = time.Minute }
+
+// For the tests of replication.
+var (
+	OpenWith             = open
+	WithReplicatedEngine = withReplicatedEngine
+	TableNames           = tableNames
+)
