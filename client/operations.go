@@ -120,3 +120,21 @@ func (a API) Export(ctx context.Context, query url.Values) iter.Seq2[rpc.ExportP
 		}
 	}
 }
+
+// RereadAll has every run that rests on something read again, a batch at a time, and adds up what came of it.
+func (a API) RereadAll(ctx context.Context, request rpc.RereadRequest) (rpc.Rereads, error) {
+	total := rpc.Rereads{Skipped: map[string]int{}}
+	for {
+		some, err := Post[rpc.Rereads](ctx, a, "/v1/lineage/rereads", request)
+		if err != nil {
+			return total, err
+		}
+		total.Asked, total.Since, total.Complete = total.Asked+some.Asked, some.Since, some.Complete
+		for cause, n := range some.Skipped {
+			total.Skipped[cause] += n
+		}
+		if request.Since, request.Before = some.Since, some.Next; some.Left == 0 {
+			return total, nil
+		}
+	}
+}

@@ -6,17 +6,16 @@
 package dashboards
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"strings"
 
 	"github.com/a-h/templ"
-	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api"
 	"github.com/readback/readback/internal/service/admission"
+	"github.com/readback/readback/internal/service/sessions"
 )
 
 const (
@@ -29,15 +28,10 @@ const (
 
 // Config is a dashboard's settings.
 type Config struct {
-	Service *api.Service
-	// NATS keeps the sessions, so that every server knows of them.
-	NATS     *nats.Conn
-	Replicas int
-	// URL is where people reach the dashboard.
-	URL string
+	Service  *api.Service
+	Sessions *sessions.Store
 	// SecureURL is where verifiers reach this server, if it speaks TLS.
 	SecureURL string
-	OIDC      OIDC
 }
 
 // Dashboard serves the pages.
@@ -45,9 +39,7 @@ type Dashboard struct {
 	service   *api.Service
 	url       string
 	secureURL string
-	sessions  *sessions
-	calls     callLog
-	provider  provider
+	sessions  *sessions.Store
 	mux       *http.ServeMux
 }
 
@@ -58,15 +50,11 @@ type route struct {
 	handle  func(w http.ResponseWriter, r *http.Request, by readback.Token) error
 }
 
-// New makes a dashboard. Its OIDC settings must have passed [OIDC.Check].
-func New(ctx context.Context, config Config) (*Dashboard, error) {
-	sessions, err := openSessions(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	d := &Dashboard{service: config.Service, url: strings.TrimSuffix(config.URL, "/"), secureURL: strings.TrimSuffix(config.SecureURL, "/"), sessions: sessions, mux: http.NewServeMux()}
-	if d.calls, err = openCallLog(ctx, config); err != nil {
-		return nil, err
+// New makes a dashboard.
+func New(config Config) *Dashboard {
+	d := &Dashboard{
+		service: config.Service, sessions: config.Sessions, mux: http.NewServeMux(),
+		url: config.Sessions.URL, secureURL: strings.TrimSuffix(config.SecureURL, "/"),
 	}
 	for _, route := range append(d.routes(), route{"/", noSuchPage}) {
 		d.mux.Handle(route.pattern, d.signedIn(route))
@@ -75,11 +63,11 @@ func New(ctx context.Context, config Config) (*Dashboard, error) {
 	d.mux.Handle("GET /sign-in", d.public(d.signInPage))
 	d.mux.Handle("POST /sign-in", d.public(d.signInByToken))
 	d.mux.Handle("GET "+linkPath, d.public(d.signInByLink))
-	if d.provider.OIDC = config.OIDC; config.OIDC.Issuer != "" {
-		d.mux.Handle("GET /sign-in/oidc", d.public(d.leaveForProvider))
-		d.mux.Handle("GET "+callbackPath, d.public(d.returnFromProvider))
+	if d.sessions.OIDC.Issuer != "" {
+		d.mux.Handle("GET /sign-in/oidc", d.public(d.sendToProvider))
+		d.mux.Handle("GET "+sessions.CallbackPath, d.public(d.returnFromProvider))
 	}
-	return d, nil
+	return d
 }
 
 func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -108,10 +96,10 @@ func (d *Dashboard) public(handle func(http.ResponseWriter, *http.Request) error
 
 func (d *Dashboard) signedIn(route route) http.Handler {
 	return d.public(func(w http.ResponseWriter, r *http.Request) error {
-		by, err := d.whoIs(r)
-		if errors.Is(err, errSignedOut) && postedNote(r) != "" {
+		by, err := d.sessions.Who(r.Context(), d.session(r))
+		if errors.Is(err, sessions.ErrSignedOut) && postedNote(r) != "" {
 			return errSessionEnded
-		} else if errors.Is(err, errSignedOut) {
+		} else if errors.Is(err, sessions.ErrSignedOut) {
 			sendToSignIn(w, r)
 			return nil
 		} else if err != nil {

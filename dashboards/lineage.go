@@ -11,6 +11,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/csvrows"
 	"github.com/readback/readback/lineage/prov"
 )
 
@@ -123,7 +124,7 @@ func (d *Dashboard) affectedCSV(w http.ResponseWriter, r *http.Request, by readb
 			}
 			rows = append(rows, []string{
 				string(run.ID), run.OpenedAt.UTC().Format(time.RFC3339), verdict, string(run.Link),
-				asText(run.Family), asText(run.Contract), asText(run.Key), asText(run.Agent),
+				csvrows.AsText(run.Family), csvrows.AsText(run.Contract), csvrows.AsText(run.Key), csvrows.AsText(run.Agent),
 			})
 		}
 		return file.add(rows)

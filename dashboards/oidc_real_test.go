@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/dashboards"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/service/sessions"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/testkit/standin/openid"
@@ -24,7 +24,7 @@ func behindRealProvider(t *testing.T, emailClaims []string, accounts map[string]
 	public := "http://" + front.Listener.Addr().String()
 	issuer := openid.StartReal(t, public+"/sign-in/oidc/callback", map[string][]string{"email": emailClaims, "profile": {"groups"}}, accounts)
 	s := servertest.Start(t, func(c *server.Config) {
-		c.PublicURL, c.OIDC = public, dashboards.OIDC{
+		c.PublicURL, c.OIDC = public, sessions.OIDC{
 			Issuer: issuer, ClientID: openid.ClientID, ClientSecret: openid.ClientSecret, Scopes: []string{"profile", "email"},
 			NameClaim: "email", RoleClaim: "groups", Admins: []string{"leads"}, Reviewers: []string{"staff"},
 		}

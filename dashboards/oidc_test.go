@@ -9,15 +9,15 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/dashboards"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/service/sessions"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/testkit/standin/openid"
 )
 
-func oidcSettings(issuer string) dashboards.OIDC {
-	return dashboards.OIDC{
+func oidcSettings(issuer string) sessions.OIDC {
+	return sessions.OIDC{
 		Issuer: issuer, ClientID: openid.ClientID, ClientSecret: openid.ClientSecret,
 		NameClaim: "email", RoleClaim: "realm.roles", Admins: []string{"leads"}, Reviewers: []string{"staff"},
 	}
@@ -127,12 +127,12 @@ func TestSignInByOIDC(t *testing.T) {
 }
 
 func TestSignInSettingsAreChecked(t *testing.T) {
-	for want, spoil := range map[string]func(*dashboards.OIDC){
-		"need --oidc-issuer": func(o *dashboards.OIDC) { o.Issuer = "" },
-		"an https URL":       func(o *dashboards.OIDC) { o.Issuer = "http://id.example" },
-		"--oidc-client-id":   func(o *dashboards.OIDC) { o.ClientID = "" },
-		"nobody could":       func(o *dashboards.OIDC) { o.Admins, o.Reviewers = nil, nil },
-		"may not be empty":   func(o *dashboards.OIDC) { o.Admins = []string{""} },
+	for want, spoil := range map[string]func(*sessions.OIDC){
+		"need --oidc-issuer": func(o *sessions.OIDC) { o.Issuer = "" },
+		"an https URL":       func(o *sessions.OIDC) { o.Issuer = "http://id.example" },
+		"--oidc-client-id":   func(o *sessions.OIDC) { o.ClientID = "" },
+		"nobody could":       func(o *sessions.OIDC) { o.Admins, o.Reviewers = nil, nil },
+		"may not be empty":   func(o *sessions.OIDC) { o.Admins = []string{""} },
 	} {
 		settings := oidcSettings("https://id.example")
 		spoil(&settings)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/csvrows"
 )
 
 const csvPage = 1000
@@ -54,12 +55,12 @@ func csvRow(run readback.Run) []string {
 	}
 	trace := run.TraceID
 	if digitsAlone.MatchString(trace) {
-		trace = asText(trace)
+		trace = csvrows.AsText(trace)
 	}
 	return []string{
 		string(run.ID), run.OpenedAt.UTC().Format(time.RFC3339), verdict, claim, strconv.FormatBool(run.FalseDone()),
-		asText(run.Family), asText(run.Contract), asText(run.Key), asText(run.Agent),
-		asText(strings.Join(versionPairs(run.Versions), " ")), trace, asText(run.Summary),
+		csvrows.AsText(run.Family), csvrows.AsText(run.Contract), csvrows.AsText(run.Key), csvrows.AsText(run.Agent),
+		csvrows.AsText(strings.Join(versionPairs(run.Versions), " ")), trace, csvrows.AsText(run.Summary),
 	}
 }
 

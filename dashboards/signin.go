@@ -10,10 +10,15 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/internal/service/sessions"
 )
 
-const sessionCookie = "readback_session"
+const (
+	sessionCookie   = "readback_session"
+	attemptCookie   = "readback_oidc"
+	attemptLifetime = 10 * time.Minute
+	linkPath        = "/sign-in/link"
+)
 
 // signInForm is what the sign-in page shows.
 type signInForm struct {
@@ -61,44 +66,7 @@ func (d *Dashboard) cookieValue(r *http.Request, name string) string {
 	return cookie.Value
 }
 
-// whoIs gives the signed-in person, or errSignedOut. A handler that streams calls it again as it goes.
-func (d *Dashboard) whoIs(r *http.Request) (readback.Token, error) {
-	h, _, err := d.sessions.find(r.Context(), sessionPass, d.cookieValue(r, sessionCookie))
-	if err != nil {
-		return readback.Token{}, err
-	}
-	by, err := d.admit(r.Context(), h)
-	if isRefusal(err) {
-		err = errSignedOut
-	}
-	return by, err
-}
-
-// admit gives the token that a holder acts as, if it may see the dashboard.
-func (d *Dashboard) admit(ctx context.Context, h holder) (by readback.Token, err error) {
-	if h.Person == nil {
-		by, err = d.service.Ledger.Token(ctx, h.Token)
-	} else if by, err = d.provider.token(*h.Person); err == nil {
-		by, err = d.service.Ledger.AdmitPerson(ctx, by, d.sessions.began(h))
-	}
-	if err != nil {
-		return readback.Token{}, err
-	}
-	if err := authority.RequireWhole(by); err != nil {
-		return readback.Token{}, err
-	}
-	if !authority.Can(by, authority.ReadAll) {
-		return readback.Token{}, readback.Problemf(http.StatusForbidden, "the dashboard is for reviewers and admins, and %q has the role %s", by.Name, by.Role)
-	}
-	d.service.Activity.Used(by)
-	return by, nil
-}
-
-// isRefusal tells a bad credential from a fault, which must not sign anyone out.
-func isRefusal(err error) bool {
-	problem, ok := errors.AsType[*readback.Problem](err)
-	return ok && (problem.Status == http.StatusUnauthorized || problem.Status == http.StatusForbidden)
-}
+func (d *Dashboard) session(r *http.Request) string { return d.cookieValue(r, sessionCookie) }
 
 func (d *Dashboard) signInPage(w http.ResponseWriter, r *http.Request) error {
 	return d.offerSignIn(w, r, r.FormValue("next"), nil)
@@ -106,7 +74,7 @@ func (d *Dashboard) signInPage(w http.ResponseWriter, r *http.Request) error {
 
 // offerSignIn shows the form, with why the last try was refused, if it was.
 func (d *Dashboard) offerSignIn(w http.ResponseWriter, r *http.Request, next string, refusal error) error {
-	p, form := page{Title: "Sign in"}, signInForm{Next: nextPage(next), OIDC: d.provider.Issuer != ""}
+	p, form := page{Title: "Sign in"}, signInForm{Next: nextPage(next), OIDC: d.sessions.OIDC.Issuer != ""}
 	if refusal != nil {
 		problem := d.service.Problem(refusal)
 		p.Status, form.Refusal = problem.Status, problem.Detail
@@ -115,38 +83,65 @@ func (d *Dashboard) offerSignIn(w http.ResponseWriter, r *http.Request, next str
 }
 
 func (d *Dashboard) signInByToken(w http.ResponseWriter, r *http.Request) error {
-	next := r.PostFormValue("next")
-	token, err := d.service.Ledger.Authenticate(r.Context(), strings.TrimSpace(r.PostFormValue("token")))
-	if err != nil {
-		return d.offerSignIn(w, r, next, err)
-	}
-	return d.startSession(w, r, holder{Token: token.Name}, next)
+	who, err := d.sessions.ByToken(r.Context(), strings.TrimSpace(r.PostFormValue("token")))
+	return d.signIn(w, r, r.PostFormValue("next"), who, err)
 }
 
-func (d *Dashboard) startSession(w http.ResponseWriter, r *http.Request, h holder, next string) error {
-	if _, err := d.admit(r.Context(), h); err != nil {
+// Link gives an address that signs one browser in as the token with this secret, if it is opened soon.
+func (d *Dashboard) Link(ctx context.Context, secret string) (string, error) {
+	code, err := d.sessions.NewLink(ctx, secret)
+	if err != nil {
+		return "", err
+	}
+	return d.url + linkPath + "?code=" + code, nil
+}
+
+func (d *Dashboard) signInByLink(w http.ResponseWriter, r *http.Request) error {
+	if r.Method == http.MethodHead { // a link checker must not use it up
+		return nil
+	}
+	who, err := d.sessions.ByLink(r.Context(), r.FormValue("code"))
+	if errors.Is(err, sessions.ErrLinkSpent) {
+		if _, err := d.sessions.Who(r.Context(), d.session(r)); err == nil {
+			return seeOther(w, r, "/")
+		}
+	}
+	return d.signIn(w, r, "/", who, err)
+}
+
+func (d *Dashboard) sendToProvider(w http.ResponseWriter, r *http.Request) error {
+	next := nextPage(r.FormValue("next"))
+	address, attempt, err := d.sessions.BeginOIDC(r.Context())
+	if err != nil {
 		return d.offerSignIn(w, r, next, err)
 	}
-	if err := d.endSession(r); err != nil {
-		return err
+	attempt.Set("next", next)
+	http.SetCookie(w, d.cookie(r, attemptCookie, attempt.Encode(), attemptLifetime))
+	return seeOther(w, r, address)
+}
+
+func (d *Dashboard) returnFromProvider(w http.ResponseWriter, r *http.Request) error {
+	attempt, _ := url.ParseQuery(d.cookieValue(r, attemptCookie)) // what cannot be read is missing, and refused for that
+	http.SetCookie(w, d.cookie(r, attemptCookie, "", -time.Second))
+	who, err := d.sessions.ByOIDC(r.Context(), attempt, r.Form)
+	return d.signIn(w, r, attempt.Get("next"), who, err)
+}
+
+// signIn starts a session, or shows the form again with the refusal.
+func (d *Dashboard) signIn(w http.ResponseWriter, r *http.Request, next string, who sessions.Identity, refusal error) error {
+	if refusal != nil {
+		return d.offerSignIn(w, r, next, refusal)
 	}
-	secret, err := d.sessions.issue(r.Context(), sessionPass, h)
+	session, err := d.sessions.Start(r.Context(), who, d.session(r))
 	if err != nil {
 		return err
 	}
-	http.SetCookie(w, d.cookie(r, sessionCookie, secret, sessionPass.lifetime))
+	http.SetCookie(w, d.cookie(r, sessionCookie, session, sessions.Lifetime))
 	return seeOther(w, r, nextPage(next))
 }
 
-func (d *Dashboard) endSession(r *http.Request) error {
-	if _, err := d.sessions.take(r.Context(), sessionPass, d.cookieValue(r, sessionCookie)); !errors.Is(err, errSignedOut) {
-		return err
-	}
-	return nil
-}
-
 func (d *Dashboard) signOut(w http.ResponseWriter, r *http.Request, _ readback.Token) error {
-	if err := d.endSession(r); err != nil {
+	if err := d.sessions.End(r.Context(), d.session(r)); err != nil {
 		return err
 	}
 	http.SetCookie(w, d.cookie(r, sessionCookie, "", -time.Second))

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
 )
 
@@ -26,7 +25,11 @@ func affectedCommand() *cobra.Command {
 		case reread && (request.Limit != 0 || request.Before != 0):
 			return errors.New("--reread takes all the runs, so it cannot have --limit or --before")
 		case reread:
-			return rereadAll(ctx, s, rpc.RereadRequest{ID: request.ID, Note: note})
+			total, err := s.RereadAll(ctx, rpc.RereadRequest{ID: request.ID, Note: note})
+			if err != nil {
+				return err
+			}
+			return show(s.output, total, present.Rereads)
 		case note != "":
 			return errors.New("--note needs --reread")
 		}
@@ -41,21 +44,4 @@ func affectedCommand() *cobra.Command {
 
 func impactPath(r rpc.ImpactRequest) string {
 	return "/v1/lineage/runs?" + url.Values{"id": {r.ID}, "limit": {strconv.Itoa(r.Limit)}, "before": {strconv.FormatUint(r.Before, 10)}}.Encode()
-}
-
-func rereadAll(ctx context.Context, s session, request rpc.RereadRequest) error {
-	total := rpc.Rereads{Skipped: map[string]int{}}
-	for {
-		some, err := client.Post[rpc.Rereads](ctx, s.API, "/v1/lineage/rereads", request)
-		if err != nil {
-			return err
-		}
-		total.Asked, total.Since, total.Complete = total.Asked+some.Asked, some.Since, some.Complete
-		for cause, n := range some.Skipped {
-			total.Skipped[cause] += n
-		}
-		if request.Since, request.Before = some.Since, some.Next; some.Left == 0 {
-			return show(s.output, total, present.Rereads)
-		}
-	}
 }

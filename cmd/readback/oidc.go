@@ -3,10 +3,10 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback/dashboards"
+	"github.com/readback/readback/internal/service/sessions"
 )
 
-func oidcFlags(cmd *cobra.Command, config *dashboards.OIDC) {
+func oidcFlags(cmd *cobra.Command, config *sessions.OIDC) {
 	flags := cmd.Flags()
 	flags.StringVar(&config.Issuer, "oidc-issuer", "", "let people sign in to the dashboard through the OpenID Connect provider at this URL")
 	flags.StringVar(&config.ClientID, "oidc-client-id", "", "Readback's client id at that provider")

@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,7 +13,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/promotion"
-	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/receipts/audit"
 )
 
 func familiesCommand() *cobra.Command {
@@ -43,9 +41,17 @@ func familiesCommand() *cobra.Command {
 		case len(args) == 0:
 			return list(ctx, s, "/v1/families", present.Families)
 		case flags.Changed("registration"):
-			return showHistory(ctx, s, args[0], number)
+			history, err := audit.Server{API: s.API}.History(ctx, args[0], number)
+			if err != nil {
+				return err
+			}
+			return show(s.output, history, present.History)
 		case flags.Changed("leaf"):
-			return printLeaf(ctx, s, args[0], leaf)
+			bundle, err := audit.Server{API: s.API}.Leaf(ctx, args[0], leaf)
+			if err == nil {
+				_, err = s.Write(bundle)
+			}
+			return err
 		}
 		return list(ctx, s, familyPath(args[0]), present.Family)
 	})
@@ -91,75 +97,4 @@ func errSeveralTuples(family string, standings []readback.Standing, advice strin
 	var table strings.Builder
 	present.Families(&table, rpc.FamilyList{Families: []readback.Family{{Name: family, Registrations: standings}}})
 	return fmt.Errorf("%d version tuples %s\n%s", len(standings), advice, &table)
-}
-
-// showHistory shows what was signed, and not the server's word beside it.
-func showHistory(ctx context.Context, s session, family string, number int) error {
-	path := fmt.Sprintf("%s/registrations/%d", familyPath(family), number)
-	h, err := client.Get[rpc.History](ctx, s.API, path)
-	for err == nil && h.NextDecisions != 0 {
-		var older rpc.History
-		older, err = client.Get[rpc.History](ctx, s.API, fmt.Sprintf("%s?decisions_before=%d", path, h.NextDecisions))
-		h.Decisions, h.NextDecisions = append(h.Decisions, older.Decisions...), older.NextDecisions
-	}
-	if err != nil {
-		return err
-	}
-	open, err := leafOpener(ctx, s, family)
-	if err != nil {
-		return err
-	}
-	signed, err := open(h.Registration.Leaf, h.Bundle)
-	if err != nil || signed.Registration == nil {
-		return errors.Join(errors.New("the registration does not verify"), err)
-	}
-	h.Registration = *signed.Registration
-	for i, d := range h.Decisions {
-		if signed, err = open(d.Leaf, d.Bundle); err != nil || signed.Decision == nil {
-			return errors.Join(errors.New("a decision does not verify"), err)
-		}
-		h.Decisions[i].DecisionChange = signed.Decision.DecisionChange
-	}
-	return show(s.output, h, present.History)
-}
-
-func printLeaf(ctx context.Context, s session, family string, index uint64) error {
-	page, err := client.Get[receipts.Page](ctx, s.API, fmt.Sprintf("/v1/log/leaves?from=%d&to=%d", index, index+1))
-	if err != nil {
-		return err
-	}
-	if len(page.Leaves) != 1 {
-		return fmt.Errorf("the server has lost leaf %d; run `readback audit`", index)
-	}
-	open, err := leafOpener(ctx, s, family)
-	if err != nil {
-		return err
-	}
-	if _, err = open(index, page.Leaves[0]); err == nil {
-		_, err = s.Write(page.Leaves[0])
-	}
-	return err
-}
-
-// leafOpener gives a function that checks a family's registration or decision under the server's keys.
-func leafOpener(ctx context.Context, s session, family string) (func(uint64, json.RawMessage) (receipts.Leaf, error), error) {
-	key, err := s.Bytes(ctx, http.MethodGet, "/v1/public-key", nil)
-	if err != nil {
-		return nil, err
-	}
-	rotations, err := client.Get[receipts.Rotations](ctx, s.API, "/v1/log/rotations")
-	if err != nil {
-		return nil, err
-	}
-	keys, err := receipts.FollowKeys(key, rotations)
-	return func(index uint64, bundle json.RawMessage) (receipts.Leaf, error) {
-		leaf, err := keys.OpenLeaf(index, bundle)
-		switch {
-		case err != nil:
-			return leaf, fmt.Errorf("leaf %d: %w", index, err)
-		case leaf.Registration != nil && leaf.Registration.Family == family, leaf.Decision != nil && leaf.Decision.Family == family:
-			return leaf, nil
-		}
-		return leaf, fmt.Errorf("leaf %d is no registration or decision of %q; --registration lists those", index, family)
-	}, err
 }

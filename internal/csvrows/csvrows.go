@@ -1,4 +1,5 @@
-// Package csvrows reads a table with a header line, as people and spreadsheets save it.
+// Package csvrows reads a table with a header line, as people and spreadsheets save it,
+// and keeps the text in a cell from being taken for a formula or a date.
 package csvrows
 
 import (

@@ -2,17 +2,23 @@ package server
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/readback/readback/dashboards"
+	"github.com/readback/readback/internal/service/sessions"
 )
 
-func (s *Server) openDashboard() (err error) {
+func (s *Server) openDashboard() error {
 	public, reached := cmp.Or(s.config.PublicURL, s.URL), s.URL
 	if s.config.NoVerifiers {
 		reached = public
 	}
-	s.Dashboard, err = dashboards.New(s.ctx, dashboards.Config{
-		Service: s.Service, NATS: s.nats, Replicas: s.config.Replicas, URL: public, SecureURL: reached, OIDC: s.config.OIDC,
+	store, err := sessions.Open(s.ctx, sessions.Config{
+		NATS: s.nats, Replicas: s.config.Replicas, URL: strings.TrimSuffix(public, "/"), OIDC: s.config.OIDC,
+		Clock: s.Service.Clock, Log: s.Service.Log, Tokens: s.Service.Ledger, Used: s.Service.Activity.Used,
 	})
+	if err == nil {
+		s.Dashboard = dashboards.New(dashboards.Config{Service: s.Service, Sessions: store, SecureURL: reached})
+	}
 	return err
 }

@@ -34,6 +34,7 @@ import (
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/service/admission"
+	"github.com/readback/readback/internal/service/sessions"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/worker"
 	"github.com/readback/readback/receipts"
@@ -105,7 +106,7 @@ type Config struct {
 	Destinations []delivery.Destination
 
 	// OIDC lets people sign in to the dashboard through a provider.
-	OIDC dashboards.OIDC
+	OIDC sessions.OIDC
 
 	// ShutdownGrace is how long Close lets work in progress go on. Zero means the default.
 	ShutdownGrace time.Duration

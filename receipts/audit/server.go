@@ -21,6 +21,20 @@ type Server struct {
 	Key []byte
 }
 
+func (s Server) keys(ctx context.Context) (_ *receipts.Keyring, err error) {
+	trusted := s.Key
+	if trusted == nil {
+		if trusted, err = s.Bytes(ctx, http.MethodGet, "/v1/public-key", nil); err != nil {
+			return nil, err
+		}
+	}
+	rotations, err := client.Get[receipts.Rotations](ctx, s.API, "/v1/log/rotations")
+	if err != nil {
+		return nil, err
+	}
+	return receipts.FollowKeys(trusted, rotations)
+}
+
 // KeyFor gives the key to check a bundle with.
 func (s Server) KeyFor(ctx context.Context, bundle []byte) ([]byte, error) {
 	hint, err := receipts.KeyHint(bundle)
@@ -30,11 +44,7 @@ func (s Server) KeyFor(ctx context.Context, bundle []byte) ([]byte, error) {
 	if s.Key == nil {
 		return s.Bytes(ctx, http.MethodGet, "/v1/public-key?id="+url.QueryEscape(hint), nil)
 	}
-	rotations, err := client.Get[receipts.Rotations](ctx, s.API, "/v1/log/rotations")
-	if err != nil {
-		return nil, err
-	}
-	keys, err := receipts.FollowKeys(s.Key, rotations)
+	keys, err := s.keys(ctx)
 	if err != nil {
 		return nil, err
 	}

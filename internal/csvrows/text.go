@@ -1,4 +1,4 @@
-package dashboards
+package csvrows
 
 import (
 	"regexp"
@@ -29,8 +29,8 @@ var (
 	innerFormula = regexp.MustCompile(`([;\t\r\n])([ "]*[-=+@])`)
 )
 
-// asText marks text with an apostrophe wherever a spreadsheet would otherwise interpret it.
-func asText(text string) string {
+// AsText marks text with an apostrophe wherever a spreadsheet would otherwise interpret it.
+func AsText(text string) string {
 	if notAWord.MatchString(text) || money.MatchString(text) || slices.Contains(truthWords, strings.ToLower(strings.TrimSpace(text))) || isDate(text) {
 		text = "'" + text
 	}

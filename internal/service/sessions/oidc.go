@@ -1,4 +1,4 @@
-package dashboards
+package sessions
 
 import (
 	"context"
@@ -20,9 +20,8 @@ import (
 )
 
 const (
-	callbackPath    = "/sign-in/oidc/callback"
-	attemptCookie   = "readback_oidc"
-	attemptLifetime = 10 * time.Minute
+	// CallbackPath is where the provider sends people back to.
+	CallbackPath    = "/sign-in/oidc/callback"
 	providerTimeout = 10 * time.Second
 )
 
@@ -95,71 +94,65 @@ type provider struct {
 	found atomic.Pointer[oidc.Provider]
 }
 
-func providerContext(r *http.Request) context.Context {
-	return oidc.ClientContext(r.Context(), &http.Client{Timeout: providerTimeout})
+func providerContext(ctx context.Context) context.Context {
+	return oidc.ClientContext(ctx, &http.Client{Timeout: providerTimeout})
 }
 
-func (d *Dashboard) oauthClient(ctx context.Context) (*oauth2.Config, error) {
-	p := &d.provider
+func (s *Store) oauthClient(ctx context.Context) (*oauth2.Config, error) {
+	p := &s.provider
 	if p.found.Load() == nil {
 		found, err := oidc.NewProvider(ctx, p.Issuer)
 		if err != nil {
-			return nil, d.providerFault(http.StatusBadGateway, "the provider could not be reached", err)
+			return nil, s.providerFault(http.StatusBadGateway, "the provider could not be reached", err)
 		}
 		p.found.Store(found)
 	}
 	return &oauth2.Config{
 		ClientID: p.ClientID, ClientSecret: p.ClientSecret, Endpoint: p.found.Load().Endpoint(),
-		RedirectURL: d.url + callbackPath, Scopes: append([]string{oidc.ScopeOpenID}, p.Scopes...),
+		RedirectURL: s.URL + CallbackPath, Scopes: append([]string{oidc.ScopeOpenID}, p.Scopes...),
 	}, nil
 }
 
 // providerFault keeps the cause from the visitor, who is not yet known.
-func (d *Dashboard) providerFault(status int, what string, cause error) error {
-	d.service.Log.Warn("a sign-in by OIDC failed", "step", what, "cause", cause)
+func (s *Store) providerFault(status int, what string, cause error) error {
+	s.Log.Warn("a sign-in by OIDC failed", "step", what, "cause", cause)
 	return readback.Problemf(status, "%s; the server's log says why", what)
 }
 
-// leaveForProvider keeps the attempt in a cookie, which ties the answer to this browser and costs the server nothing.
-func (d *Dashboard) leaveForProvider(w http.ResponseWriter, r *http.Request) error {
-	next := nextPage(r.FormValue("next"))
-	client, err := d.oauthClient(providerContext(r))
+// BeginOIDC gives the provider's address to send a person to. Their browser must keep the attempt
+// for [Store.ByOIDC]: that ties the answer to it, and costs the server nothing.
+func (s *Store) BeginOIDC(ctx context.Context) (address string, attempt url.Values, _ error) {
+	client, err := s.oauthClient(providerContext(ctx))
 	if err != nil {
-		return d.offerSignIn(w, r, next, err)
+		return "", nil, err
 	}
 	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
-	attempt := url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}, "next": {next}}
-	http.SetCookie(w, d.cookie(r, attemptCookie, attempt.Encode(), attemptLifetime))
-	return seeOther(w, r, client.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)))
+	attempt = url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}}
+	return client.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)), attempt, nil
 }
 
-func (d *Dashboard) returnFromProvider(w http.ResponseWriter, r *http.Request) error {
-	attempt, _ := url.ParseQuery(d.cookieValue(r, attemptCookie)) // what cannot be read is missing, and refused below
-	http.SetCookie(w, d.cookie(r, attemptCookie, "", -time.Second))
-	p, err := d.vouchedFor(r, attempt)
+// ByOIDC identifies whom the provider vouches for. The answer is the query with which it sent them back.
+func (s *Store) ByOIDC(ctx context.Context, attempt, answer url.Values) (Identity, error) {
+	if state := attempt.Get("state"); state == "" || state != answer.Get("state") {
+		return Identity{}, readback.Problemf(http.StatusUnauthorized, "that sign-in took too long, or did not begin in this browser at %s; try again", s.URL)
+	}
+	if code := answer.Get("error"); code != "" {
+		return Identity{}, readback.Problemf(http.StatusUnauthorized, "the provider refused the sign-in: %.100s", code)
+	}
+	ctx = providerContext(ctx)
+	client, err := s.oauthClient(ctx)
 	if err != nil {
-		return d.offerSignIn(w, r, attempt.Get("next"), err)
+		return Identity{}, err
 	}
-	return d.startSession(w, r, holder{Person: &p}, attempt.Get("next"))
-}
-
-func (d *Dashboard) vouchedFor(r *http.Request, attempt url.Values) (person, error) {
-	if state := attempt.Get("state"); state == "" || state != r.FormValue("state") {
-		return person{}, readback.Problemf(http.StatusUnauthorized, "that sign-in took too long, or did not begin in this browser at %s; try again", d.url)
-	}
-	if code := r.FormValue("error"); code != "" {
-		return person{}, readback.Problemf(http.StatusUnauthorized, "the provider refused the sign-in: %.100s", code)
-	}
-	ctx := providerContext(r)
-	client, err := d.oauthClient(ctx)
+	said, err := s.provider.redeem(ctx, client, answer.Get("code"), attempt)
 	if err != nil {
-		return person{}, err
+		return Identity{}, s.providerFault(http.StatusUnauthorized, "the provider's answer was not accepted", err)
 	}
-	said, err := d.provider.redeem(ctx, client, r.FormValue("code"), attempt)
+	p, err := s.provider.person(said)
 	if err != nil {
-		return person{}, d.providerFault(http.StatusUnauthorized, "the provider's answer was not accepted", err)
+		return Identity{}, err
 	}
-	return d.provider.person(said)
+	return s.identify(ctx, holder{Person: &p})
 }
 
 func (p *provider) redeem(ctx context.Context, client *oauth2.Config, code string, attempt url.Values) (claims, error) {

@@ -1,15 +1,13 @@
-package dashboards
+package sessions
 
 import (
-	"errors"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/jonboulle/clockwork"
 	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
-
-	"github.com/readback/readback/api"
 )
 
 func TestAccessLapsesUnlessRenewed(t *testing.T) {
@@ -27,17 +25,17 @@ func TestAccessLapsesUnlessRenewed(t *testing.T) {
 	nc, err := nats.Connect("", nats.InProcessServer(queue))
 	must(err)
 	defer nc.Close()
-	ctx, clock, access := t.Context(), clockwork.NewFakeClock(), pass{"access", accessLease}
-	s, err := openSessions(ctx, Config{NATS: nc, Service: &api.Service{Clock: clock}})
+	ctx, clock := t.Context(), clockwork.NewFakeClock()
+	s, err := Open(ctx, Config{NATS: nc, Clock: clock})
 	must(err)
-	secret, err := s.issue(ctx, access, holder{Tools: []string{"search_runs"}})
+	access, err := s.StartAccess(ctx, "session", []string{"search_runs"})
 	must(err)
 	for range 10 { // as seldom as a hidden tab
 		clock.Advance(time.Minute)
-		must(s.renew(ctx, access, secret))
+		must(s.RenewAccess(ctx, access))
 	}
 	clock.Advance(3 * time.Minute)
-	if err := s.renew(ctx, access, secret); !errors.Is(err, errSignedOut) {
+	if err := s.RenewAccess(ctx, access); err == nil || !strings.Contains(err.Error(), "browser access is off") {
 		t.Errorf("renewing after three silent minutes gives %v", err)
 	}
 }

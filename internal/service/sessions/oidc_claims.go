@@ -1,4 +1,4 @@
-package dashboards
+package sessions
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package dashboards
+package sessions
 
 import (
 	"context"
@@ -6,17 +6,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/jonboulle/clockwork"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/wire"
 )
-
-const sessionBucket = "readback_sessions"
 
 // A pass is a kind of secret that a browser holds. One kind never serves as another.
 type pass struct {
@@ -25,7 +21,7 @@ type pass struct {
 }
 
 var (
-	sessionPass = pass{"session", 12 * time.Hour}
+	sessionPass = pass{"session", Lifetime}
 	linkPass    = pass{"link", 15 * time.Minute}
 )
 
@@ -35,7 +31,8 @@ func (p pass) key(secret string) string {
 	return p.name + "." + hex.EncodeToString(sum[:])
 }
 
-var errSignedOut = errors.New("not signed in")
+// ErrSignedOut is the error for a session that has ended or never was.
+var ErrSignedOut = errors.New("not signed in")
 
 // holder is who a pass stands for: a token, which is looked up anew at each request,
 // or a person for whom the OIDC provider vouched.
@@ -47,25 +44,13 @@ type holder struct {
 	Tools []string `json:"tools,omitempty"`
 }
 
-// sessions keeps passes in JetStream, so that one ends on every server at once.
-type sessions struct {
+// passes are kept in JetStream, so that one ends on every server at once.
+type passes struct {
 	bucket jetstream.KeyValue
 	clock  clockwork.Clock
 }
 
-func openSessions(ctx context.Context, config Config) (*sessions, error) {
-	js, err := jetstream.New(config.NATS)
-	if err != nil {
-		return nil, err
-	}
-	bucket, err := bus.OpenBucket(ctx, js, jetstream.KeyValueConfig{Bucket: sessionBucket, TTL: sessionPass.lifetime, Replicas: config.Replicas})
-	if err != nil {
-		return nil, fmt.Errorf("opening the dashboard's sessions: %w", err)
-	}
-	return &sessions{bucket, config.Service.Clock}, nil
-}
-
-func (s *sessions) issue(ctx context.Context, p pass, h holder) (secret string, err error) {
+func (s passes) issue(ctx context.Context, p pass, h holder) (secret string, err error) {
 	h.Expires = s.clock.Now().Add(p.lifetime)
 	value, err := wire.Marshal(h)
 	if err != nil {
@@ -77,17 +62,17 @@ func (s *sessions) issue(ctx context.Context, p pass, h holder) (secret string, 
 }
 
 // began gives when a session began, which for one that is yet to be issued is now. No session is ever renewed.
-func (s *sessions) began(h holder) time.Time {
+func (s passes) began(h holder) time.Time {
 	if h.Expires.IsZero() {
 		return s.clock.Now()
 	}
 	return h.Expires.Add(-sessionPass.lifetime)
 }
 
-func (s *sessions) find(ctx context.Context, p pass, secret string) (h holder, revision uint64, err error) {
+func (s passes) find(ctx context.Context, p pass, secret string) (h holder, revision uint64, err error) {
 	entry, err := s.bucket.Get(ctx, p.key(secret))
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return h, 0, errSignedOut
+		return h, 0, ErrSignedOut
 	} else if err != nil {
 		return h, 0, err
 	}
@@ -95,13 +80,13 @@ func (s *sessions) find(ctx context.Context, p pass, secret string) (h holder, r
 		return holder{}, 0, err
 	}
 	if !s.clock.Now().Before(h.Expires) {
-		return holder{}, 0, errSignedOut
+		return holder{}, 0, ErrSignedOut
 	}
 	return h, entry.Revision(), nil
 }
 
 // renew gives a pass its whole lifetime again. It never brings back one that has ended.
-func (s *sessions) renew(ctx context.Context, p pass, secret string) error {
+func (s passes) renew(ctx context.Context, p pass, secret string) error {
 	h, revision, err := s.find(ctx, p, secret)
 	if err != nil || s.clock.Until(h.Expires) > p.lifetime*3/4 {
 		return err
@@ -118,14 +103,14 @@ func (s *sessions) renew(ctx context.Context, p pass, secret string) error {
 }
 
 // take ends a pass. Of several callers at once, only one gets its holder.
-func (s *sessions) take(ctx context.Context, p pass, secret string) (holder, error) {
+func (s passes) take(ctx context.Context, p pass, secret string) (holder, error) {
 	h, revision, err := s.find(ctx, p, secret)
 	if err != nil {
 		return holder{}, err
 	}
 	err = s.bucket.Delete(ctx, p.key(secret), jetstream.LastRevision(revision))
 	if errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
-		return holder{}, errSignedOut
+		return holder{}, ErrSignedOut
 	}
 	return h, err
 }

@@ -1,0 +1,158 @@
+// Package launch runs any program as a run's agent, and claims for it when it ends.
+// [Prepare] it before the run opens, then have it [Program.Work], and wait for the [Verdict].
+package launch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/readback/readback"
+	"github.com/readback/readback/client"
+	"github.com/readback/readback/contract/expr"
+)
+
+const (
+	// patience is how long a server may be away once the work is done.
+	patience  = 2 * time.Minute
+	maxOutput = 1<<20 - 1<<10 // leaves room for the rest of the claim
+)
+
+// A Program is a command that is ready to be run as an agent.
+type Program struct {
+	opener  client.API
+	command []string
+	// folder is private, and holds the files that the child is told of.
+	folder string
+	way    passage
+}
+
+// Prepare finds the command and its way to the server, so that no run is opened for one that cannot work.
+func Prepare(ctx context.Context, opener client.API, command []string) (*Program, error) {
+	if _, err := exec.LookPath(command[0]); err != nil {
+		return nil, err
+	}
+	folder, err := os.MkdirTemp("", "readback-exec-")
+	if err != nil {
+		return nil, err
+	}
+	way, err := openPassage(ctx, opener, folder)
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(folder))
+	}
+	return &Program{opener, command, folder, way}, nil
+}
+
+// Close ends the child's way to the server, and removes its files.
+func (p *Program) Close() {
+	p.way.close()
+	_ = os.RemoveAll(p.folder) // it is private, if it stays
+}
+
+// Verdict reads a run, and waits up to wait for its verdict. It outlasts a server that is away or busy.
+func Verdict(ctx context.Context, server client.API, id readback.RunID, wait time.Duration) (readback.Run, error) {
+	return patiently(ctx, func() (readback.Run, error) { return server.Run(ctx, id, wait) })
+}
+
+// Work runs the command and claims for it. It tells warn of what goes wrong and still leaves the run to be judged.
+func (p *Program) Work(ctx context.Context, run readback.Run, warn func(format string, args ...any)) error {
+	outputFile := filepath.Join(p.folder, "output.json")
+	// The capability claims, as an opener's own token may not.
+	agent := p.opener
+	agent.Token = run.Capability
+	if _, err := client.Get[readback.Run](ctx, agent, client.RunPath(run.ID, "/claimable")); err != nil {
+		return fmt.Errorf("the command was not run, since its work could not be claimed: %w", err)
+	}
+	child := exec.CommandContext(ctx, p.command[0], p.command[1:]...) //nolint:gosec // the user's own command
+	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
+	child.Env = p.environment(os.Environ(), run, outputFile)
+	claim := readback.ClaimRequest{Run: run.ID, Exited: true}
+	var err error
+	if claim.Status, err = supervise(child); err != nil {
+		return err
+	}
+
+	now, err := Verdict(ctx, p.opener, run.ID, 0)
+	if err != nil || now.Claim != nil {
+		return err
+	}
+	send := func() (readback.Run, error) { return agent.Claim(ctx, claim, 0) }
+	var unfit error
+	if claim.Output, unfit = readOutput(outputFile); unfit == nil {
+		if _, err = patiently(ctx, send); refusedWith(err, http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusRequestEntityTooLarge) {
+			unfit = err
+		}
+	}
+	if unfit != nil { // left open, the run would have the work done twice
+		if claim.Output = nil; claim.Status == readback.StatusDone {
+			claim.Status = readback.StatusUnknown
+		}
+		warn("claiming %s with no output, because of what is in $READBACK_OUTPUT_FILE: %v", claim.Status, unfit)
+		_, err = patiently(ctx, send)
+	}
+	if refusedWith(err, http.StatusUnauthorized, http.StatusConflict) { // too late, and the run is judged all the same
+		warn("%v", err)
+		return nil
+	}
+	return err
+}
+
+// environment leaves out all of Readback's settings, since many are secrets, and any variable that holds the opener's token.
+func (p *Program) environment(inherited []string, run readback.Run, outputFile string) []string {
+	kept := slices.DeleteFunc(inherited, func(variable string) bool {
+		return strings.HasPrefix(variable, "READBACK_") || strings.HasPrefix(variable, "TRACESTATE=") ||
+			strings.HasPrefix(variable, "OTEL_EXPORTER_OTLP_TRACES_CERTIFICATE=") || strings.Contains(variable, p.opener.Token)
+	})
+	return append(append(kept, p.way.variables()...),
+		"TRACEPARENT="+run.Traceparent, "READBACK_RUN="+string(run.ID), "READBACK_TOKEN="+run.Capability,
+		"READBACK_OUTPUT_FILE="+outputFile,
+		// These are for traces alone, so the capability does not go wherever metrics and logs do.
+		"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf",
+		"OTEL_EXPORTER_OTLP_TRACES_HEADERS=authorization=Bearer%20"+run.Capability, "OTEL_TRACES_SAMPLER=always_on",
+	)
+}
+
+func readOutput(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxOutput+1))
+	switch {
+	case err != nil || len(bytes.TrimSpace(text)) == 0:
+		return nil, err
+	case len(text) > maxOutput:
+		return nil, fmt.Errorf("it is over %d KiB", maxOutput>>10)
+	}
+	return expr.CanonicalObject(bytes.TrimPrefix(text, []byte("\ufeff")))
+}
+
+// patiently calls again while the server is away or busy.
+func patiently(ctx context.Context, call func() (readback.Run, error)) (readback.Run, error) {
+	return backoff.Retry(ctx, func() (readback.Run, error) {
+		run, err := call()
+		if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Status < http.StatusInternalServerError {
+			err = backoff.Permanent(err)
+		}
+		return run, err
+	}, backoff.WithMaxElapsedTime(patience))
+}
+
+func refusedWith(err error, statuses ...int) bool {
+	problem, ok := errors.AsType[*readback.Problem](err)
+	return ok && slices.Contains(statuses, problem.Status)
+}

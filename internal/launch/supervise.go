@@ -1,0 +1,50 @@
+package launch
+
+import (
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/readback/readback"
+)
+
+// supervise runs the child to its end, passing signals on, and says what that end claims.
+func supervise(child *exec.Cmd) (readback.Status, error) {
+	forwarded := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
+	signals := make(chan os.Signal, len(forwarded))
+	signal.Notify(signals, slices.DeleteFunc(forwarded, signal.Ignored)...) // as under nohup, which the child inherits
+	defer signal.Stop(signals)
+	if err := child.Start(); err != nil {
+		return "", err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- child.Wait() }()
+	for {
+		select {
+		case received := <-signals:
+			if !fromKeyboard(received) {
+				_ = child.Process.Signal(received) // fails only if it has just ended
+			}
+		case err := <-ended:
+			switch {
+			case err == nil:
+				return readback.StatusDone, nil
+			case child.ProcessState != nil && child.ProcessState.Exited():
+				return readback.StatusFailed, nil
+			}
+			return readback.StatusUnknown, nil
+		}
+	}
+}
+
+// fromKeyboard reports a signal that the terminal gives the child too. To many programs, a second one means "do not clean up".
+func fromKeyboard(received os.Signal) bool {
+	return (received == syscall.SIGINT || received == syscall.SIGQUIT) && slices.ContainsFunc([]int{0, 1, 2}, func(fd int) bool {
+		foreground, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
+		return err == nil && foreground == syscall.Getpgrp()
+	})
+}
