@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/mxschmitt/playwright-go"
@@ -17,8 +16,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present/say"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/pagetest"
-	"github.com/readback/readback/internal/testkit/servertest"
 )
 
 // keeper holds on to all that an agent could: callbacks, tool objects and the page's pass. The native API still does the work.
@@ -95,15 +94,6 @@ func (b bearerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Set("Authorization", "Bearer "+string(b))
 	return http.DefaultTransport.RoundTrip(r)
-}
-
-func waitUntil(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(servertest.Patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 func TestBrowserAccess(t *testing.T) {
@@ -290,7 +280,7 @@ func TestBrowserAccess(t *testing.T) {
 			}
 			tab.Sees("answered")
 			tab.begin("underway", "explain_run", map[string]any{"run": string(unclaimed), "wait": "30s"})
-			waitUntil(t, "the call is under way", func() bool { return strings.Contains(watcher.Get("/browser-access/calls").Body, "started") })
+			must.Eventually(t, "the call is under way", func() bool { return strings.Contains(watcher.Get("/browser-access/calls").Body, "started") })
 			tab.begin("unconfirmed", "review_run", reviewOf(unreviewed))
 			tab.Sees("Exactly these inputs")
 
@@ -306,7 +296,7 @@ func TestBrowserAccess(t *testing.T) {
 			if tab.offered() != "" || strings.Contains(tab.Text(), "Exactly these inputs") || len(d.Finished(t, unreviewed).Reviews) > 0 {
 				t.Errorf("a tool, a confirmation or a review is left: %q", tab.offered())
 			}
-			waitUntil(t, "the server refuses the pass", func() bool { return post("list_contracts").Status != http.StatusOK })
+			must.Eventually(t, "the server refuses the pass", func() bool { return post("list_contracts").Status != http.StatusOK })
 		})
 	}
 
@@ -325,7 +315,7 @@ func TestBrowserAccess(t *testing.T) {
 				t.Fatalf("the pass gives %d to begin with", reply.Status)
 			}
 			tab.Click(leave)
-			waitUntil(t, "the server refuses the pass", func() bool { return post("list_contracts").Status != http.StatusOK })
+			must.Eventually(t, "the server refuses the pass", func() bool { return post("list_contracts").Status != http.StatusOK })
 			_, err := tab.GoBack()
 			tab.Must(err)
 			if tools := tab.offered(); tools != "" {

@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -68,11 +69,10 @@ func TestMonitorsPage(t *testing.T) {
 	s.Close()
 	clock.lag.Store(0)
 	s.Restart(t)
-	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+	for saw := range must.Poll(t, "the catch-up has a verdict") {
 		list, err := client.Get[rpc.MonitorList](t.Context(), s.Admin, "/v1/monitors")
-		if err != nil || time.Since(began) > servertest.Patience {
-			t.Fatalf("no catch-up: %+v, %v", list, err)
-		}
+		must.OK(t, err)
+		saw(list)
 		if newest := list.Monitors[0].Slots[0]; newest.Kind == readback.SlotCatchUp && newest.Verdict != nil {
 			break
 		}

@@ -22,6 +22,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/receipts"
@@ -152,14 +153,12 @@ func (c *clinic) holders(marker string) (places []string, oldParts []string) {
 
 func (c *clinic) awaitGone(marker string, oldPartsToo bool) {
 	c.t.Helper()
-	for end := time.Now().Add(servertest.Patience); ; time.Sleep(500 * time.Millisecond) {
+	for saw := range must.Poll(c.t, "the marker and the replaced parts are gone") {
 		places, oldParts := c.holders(marker)
 		if len(places) == 0 && (len(oldParts) == 0 || !oldPartsToo) {
 			return
 		}
-		if time.Now().After(end) {
-			c.t.Fatalf("the marker is still in %v, and these replaced parts are on disk: %q", places, oldParts)
-		}
+		saw([]any{places, oldParts})
 	}
 }
 

@@ -3,13 +3,12 @@ package e2e
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/server"
-	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 func TestAnHonestShadowAgentIsNeverRefuted(t *testing.T) {
@@ -30,12 +29,11 @@ checks: [{name: told, expect: claim.output.moved == size(change.changed)}]`, l.u
 	open := func() readback.RunID {
 		t.Helper()
 		w.toNextSlot()
-		for end := time.Now().Add(servertest.Patience); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
+		for range must.Poll(t, "the slot has opened and the one before it has ended") {
 			if s := w.monitor().Slots; len(s) > 0 && s[0].At.Equal(clock.Now()) && (len(s) == 1 || s[1].Verdict != nil) {
 				return s[0].Run
 			}
 		}
-		t.Fatal("the slot did not open, or the one before it did not end")
 		return ""
 	}
 	report := func(id readback.RunID, moved int, want readback.Verdict) {

@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts/audit"
@@ -59,10 +60,11 @@ func (w *watchtower) monitor() rpc.Monitor {
 }
 
 // await waits until the monitor's slots, oldest first, read as wanted.
-func (w *watchtower) await(want string) rpc.Monitor {
+func (w *watchtower) await(want string) (m rpc.Monitor) {
 	w.t.Helper()
-	for end := time.Now().Add(servertest.Patience); ; time.Sleep(20 * time.Millisecond) {
-		m, got := w.monitor(), ""
+	for saw := range must.Poll(w.t, "the slots are "+want) {
+		m = w.monitor()
+		got := ""
 		for _, s := range m.Slots {
 			outcome := string(s.State)
 			if s.Verdict != nil {
@@ -73,12 +75,11 @@ func (w *watchtower) await(want string) rpc.Monitor {
 			got = fmt.Sprintf("%s:%s %s", s.Kind, outcome, got)
 		}
 		if strings.TrimSpace(got) == want {
-			return m
+			break
 		}
-		if time.Now().After(end) {
-			w.t.Fatalf("the slots are %q, want %q", got, want)
-		}
+		saw(got)
 	}
+	return m
 }
 
 func (w *watchtower) toNextSlot() { w.clock.Advance(w.monitor().Next.Sub(w.clock.Now())) }

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // twoReceipts signs a run twice, and alters it in between.
@@ -27,8 +28,8 @@ func twoReceipts(t *testing.T, alter func(*readback.Run)) (*readback.Run, Chain)
 		log.Append(bundle)
 	}
 	c := Chain{Head: Head{
-		Keys:       must(FollowKeys(signer.PublicKeyPEM(), Rotations{})),
-		Checkpoint: must(signer.SignCheckpoint(Checkpoint{Origin: "readback/test", Size: 2, Root: log.Root()})),
+		Keys:       must.Get(FollowKeys(signer.PublicKeyPEM(), Rotations{})),
+		Checkpoint: must.Get(signer.SignCheckpoint(Checkpoint{Origin: "readback/test", Size: 2, Root: log.Root()})),
 	}}
 	for leaf, bundle := range bundles {
 		c.Receipts = append(c.Receipts, Logged{bundle, Inclusion{Leaf: uint64(leaf), Size: 2, Hashes: []tlog.Hash{tlog.RecordHash(bundles[1-leaf])}}})
@@ -58,8 +59,8 @@ func TestEveryCheckerKeepsEveryRuleOfAChain(t *testing.T) {
 		"another ordinal":     {func(r *readback.Run) { r.Counting.Ordinal = 7 }, "part in promotion"},
 	} {
 		run, chain := twoReceipts(t, c.alter)
-		first, second := must(chain.open(1)), must(chain.open(2))
-		if _, err := must(Link{}.Next(first, 0)).Next(second, 1); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+		first, second := must.Get(chain.open(1)), must.Get(chain.open(2))
+		if _, err := must.Get(Link{}.Next(first, 0)).Next(second, 1); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: the link gives %v, not %q", name, err, c.want)
 		}
 		if got := chain.Check(run)[1]; got.Signature != nil || got.Log != nil || (got.Record == nil) != (c.want == "") {
@@ -73,7 +74,7 @@ func TestEveryCheckerKeepsEveryRuleOfAChain(t *testing.T) {
 
 func TestAChainBeginsAtItsFirstReceiptAndRunsForwards(t *testing.T) {
 	_, chain := twoReceipts(t, func(*readback.Run) {})
-	first, second := must(chain.open(1)), must(chain.open(2))
+	first, second := must.Get(chain.open(1)), must.Get(chain.open(2))
 	if _, err := (Link{}).Next(second, 1); err == nil {
 		t.Error("a chain began at its second receipt")
 	}
@@ -95,7 +96,7 @@ func TestAListedVerdictIsBelievedOnlyAsSigned(t *testing.T) {
 	} {
 		run, chain := twoReceipts(t, func(*readback.Run) {})
 		alter(run, &chain)
-		if newest, err := must(chain.open(1)).SupersededBy(run, chain.open); err == nil {
+		if newest, err := must.Get(chain.open(1)).SupersededBy(run, chain.open); err == nil {
 			t.Errorf("%s was changed, and %+v was believed", name, newest)
 		}
 		if got := chain.Check(run)[1]; got == (Checked{}) {

@@ -8,6 +8,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // Whatever is done to a bundle, it either fails or says exactly what was signed.
@@ -15,7 +17,7 @@ func FuzzBundle(f *testing.F) {
 	signer := newSigner()
 	bundle, _ := sign(f, signer, finding())
 	key := signer.PublicKeyPEM()
-	want := must(Verify(bundle, key))
+	want := must.Get(Verify(bundle, key))
 	f.Add(uint16(0), uint16(0), []byte("\ufeff"))
 	f.Add(uint16(1), uint16(0), []byte(`"dsseEnvelope":{"payload":"e30=","signatures":[]},`))
 	f.Add(uint16(400), uint16(4), []byte("AAAA"))
@@ -41,7 +43,7 @@ func FuzzStatement(f *testing.F) {
 	signer := newSigner()
 	bundle, _ := sign(f, signer, finding())
 	key := signer.PublicKeyPEM()
-	f.Add([]byte(must(openBundle(bundle, key, PredicateType)).predicate))
+	f.Add([]byte(must.Get(openBundle(bundle, key, PredicateType)).predicate))
 	f.Add([]byte(`{"verdict":"VERIFIED"}`))
 	f.Fuzz(func(t *testing.T, predicate []byte) {
 		signed, digest, err := signer.attest("claim", []byte("subject"), PredicateType, jsontext.Value(predicate))

@@ -17,20 +17,14 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/testkit/must"
 	_ "github.com/readback/readback/internal/testkit/seed"
 	"github.com/readback/readback/internal/wire"
 )
 
 var opened = time.Date(2027, 1, 2, 3, 4, 5, 600, time.UTC)
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func newSigner() *Signer { return must(LoadSigner(must(NewKey()))) }
+func newSigner() *Signer { return must.Get(LoadSigner(must.Get(NewKey()))) }
 
 // finding has SECRET in every place that a receipt must not show.
 func finding() Finding {
@@ -87,11 +81,11 @@ func TestReceiptStatesTheFindingAndNoValues(t *testing.T) {
 		Effects: Effects{Known: "self_reported", ForbiddenSeen: true}, IssuedAt: f.IssuedAt, Supersedes: "sha256:r1",
 	}}
 	for _, saved := range [][]byte{bundle, []byte("\ufeff" + strings.ReplaceAll(string(bundle), ",", ",\r\n  ") + "\r\n")} {
-		if diff := cmp.Diff(want, must(Verify(saved, s.PublicKeyPEM()))); diff != "" {
+		if diff := cmp.Diff(want, must.Get(Verify(saved, s.PublicKeyPEM()))); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
 	}
-	if payload := must(signedPayload(bundle, s.PublicKeyPEM())); bytes.Contains(payload, []byte("SECRET")) || bytes.Contains(bundle, []byte("SECRET")) {
+	if payload := must.Get(signedPayload(bundle, s.PublicKeyPEM())); bytes.Contains(payload, []byte("SECRET")) || bytes.Contains(bundle, []byte("SECRET")) {
 		t.Errorf("the receipt shows a value: %s", payload)
 	}
 }
@@ -106,7 +100,7 @@ func TestSubjectIsFrozen(t *testing.T) {
 	check := func(run *readback.Run, want string) {
 		t.Helper()
 		var stored readback.Run
-		if err := wire.Unmarshal(must(wire.Marshal(run)), &stored); err != nil {
+		if err := wire.Unmarshal(must.Get(wire.Marshal(run)), &stored); err != nil {
 			t.Fatal(err)
 		}
 		stored.OpenedAt, stored.Verdict, stored.Effects = stored.OpenedAt.In(time.FixedZone("", 3600)), nil, nil
@@ -135,7 +129,7 @@ func TestDigest(t *testing.T) {
 func TestCheckSubject(t *testing.T) {
 	s, f := newSigner(), finding()
 	bundle, _ := sign(t, s, f)
-	st := must(Verify(bundle, s.PublicKeyPEM()))
+	st := must.Get(Verify(bundle, s.PublicKeyPEM()))
 	if err := st.CheckSubject(Subject(f.Run, f.Salt)); err != nil {
 		t.Error(err)
 	}
@@ -162,13 +156,13 @@ func TestSignRefuses(t *testing.T) {
 
 // edited gives a bundle whose statement has one replacement, under the old signature or a new one.
 func edited(s *Signer, bundle []byte, from, to string, signAgain bool) []byte {
-	payload := must(signedPayload(bundle, s.PublicKeyPEM()))
+	payload := must.Get(signedPayload(bundle, s.PublicKeyPEM()))
 	changed := bytes.Replace(payload, []byte(from), []byte(to), 1)
 	if !signAgain {
 		return bytes.Replace(bundle, base64.StdEncoding.AppendEncode(nil, payload), base64.StdEncoding.AppendEncode(nil, changed), 1)
 	}
 	head, _, _ := strings.Cut(string(bundle), `"dsseEnvelope":`)
-	return []byte(head + `"dsseEnvelope":` + string(must(s.envelopes.SignMessage(bytes.NewReader(changed)))) + "}")
+	return []byte(head + `"dsseEnvelope":` + string(must.Get(s.envelopes.SignMessage(bytes.NewReader(changed)))) + "}")
 }
 
 func TestVerifyNamesTheCause(t *testing.T) {
@@ -226,7 +220,7 @@ func TestWrongKindsOfKey(t *testing.T) {
 func TestAChangedByteFailsOrChangesNothing(t *testing.T) {
 	s := newSigner()
 	bundle, _ := sign(t, s, finding())
-	want := must(Verify(bundle, s.PublicKeyPEM()))
+	want := must.Get(Verify(bundle, s.PublicKeyPEM()))
 	rapid.Check(t, func(t *rapid.T) {
 		// One case strides over the whole bundle, so that the cases together touch about every byte.
 		const stride = 64

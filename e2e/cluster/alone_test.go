@@ -20,6 +20,7 @@ import (
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/cluster"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -40,7 +41,7 @@ func TestOneServerSpeaksOnlyTLS(t *testing.T) {
 
 	_, err = client.Connect(strings.Replace(s.NATSURL, "tls:", "nats:", 1), "admin", s.AdminToken, nats.Timeout(patience))
 	wantError(t, err, "unknown authority")
-	must(t, get(client.Connect(s.NATSURL, "admin", s.AdminToken, nats.RootCAs(ca.Cert), nats.Timeout(patience)))(t).Close())
+	must.OK(t, get(client.Connect(s.NATSURL, "admin", s.AdminToken, nats.RootCAs(ca.Cert), nats.Timeout(patience)))(t).Close())
 
 	exporter := get(otlptracegrpc.New(t.Context(), otlptracegrpc.WithEndpointURL(s.URL), otlptracegrpc.WithTimeout(patience),
 		otlptracegrpc.WithTLSCredentials(get(credentials.NewClientTLSFromFile(ca.Cert, ""))(t)),
@@ -48,7 +49,7 @@ func TestOneServerSpeaksOnlyTLS(t *testing.T) {
 	provider := sdktrace.NewTracerProvider(sdktrace.WithSyncer(exporter))
 	_, span := provider.Tracer("test").Start(context.Background(), "chat")
 	span.End()
-	must(t, provider.Shutdown(t.Context()))
+	must.OK(t, provider.Shutdown(t.Context()))
 	if got := get(stats(admin))(t); got.Spans != 1 {
 		t.Errorf("after one span over gRPC: %+v", got)
 	}
@@ -62,7 +63,7 @@ func TestARenewedCertificateIsTakenUpWhole(t *testing.T) {
 	shown := listener.Config().GetCertificate
 	for _, step := range []struct{ from, to, want string }{{renewed.Cert, old.Cert, "old.example"}, {renewed.Key, old.Key, "new.example"}} {
 		saved := "\ufeff" + strings.ReplaceAll(string(get(os.ReadFile(step.from))(t)), "\n", "\r\n")
-		must(t, os.WriteFile(step.to, []byte(saved), 0o600))
+		must.OK(t, os.WriteFile(step.to, []byte(saved), 0o600))
 		_, err := listener.Reload()
 		if got := get(shown(new(tls.ClientHelloInfo)))(t).Leaf.DNSNames[0]; got != step.want {
 			t.Errorf("got %s (%v), want %s", got, err, step.want)
@@ -74,7 +75,7 @@ func TestNATSThatDoesNotSyncIsRefused(t *testing.T) {
 	t.Parallel()
 	keys, options := t.TempDir(), &natsserver.Options{NoSigs: true}
 	// The operator's own block replaces the one that was included.
-	must(t, options.ProcessConfigString(get(server.SharedNATSConfig(keys))(t)+"server_name: hasty\nlisten: \"127.0.0.1:-1\"\njetstream {max_mem: 1M}"))
+	must.OK(t, options.ProcessConfigString(get(server.SharedNATSConfig(keys))(t)+"server_name: hasty\nlisten: \"127.0.0.1:-1\"\njetstream {max_mem: 1M}"))
 	options.StoreDir = t.TempDir()
 	node := get(natsserver.NewServer(options))(t)
 	node.Start()

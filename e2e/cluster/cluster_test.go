@@ -27,6 +27,7 @@ import (
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/cluster"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -51,7 +52,7 @@ func (s *site) everythingHasThreeCopies(t *testing.T) {
 			t.Errorf("%s has %d copies; any of them may answer: %t", info.Config.Name, info.Config.Replicas, info.Config.AllowDirect)
 		}
 	}
-	if must(t, list.Err()); found < 5 {
+	if must.OK(t, list.Err()); found < 5 {
 		t.Errorf("found %d streams, want the journal and four buckets", found)
 	}
 	for _, step := range []struct{ asked, want int }{{1, 1}, {3, 3}, {1, 3}} {
@@ -77,7 +78,7 @@ func (s *site) agentsKeepToTheirSubjects(t *testing.T) {
 			rpc.SubjectClaims.For("admin"), "readback.internal.journal", "readback.internal.nats.settings",
 			bus.SubjectVault + "get", "$JS.API.STREAM.NAMES", "$KV.readback.writer", "$SYS.REQ.USER.AUTH",
 		} {
-			must(t, nc.Publish(subject, nil))
+			must.OK(t, nc.Publish(subject, nil))
 			get(nc.SubscribeSync(subject))(t)
 			for range 2 {
 				select {
@@ -90,7 +91,7 @@ func (s *site) agentsKeepToTheirSubjects(t *testing.T) {
 		}
 		reply := get(nc.Request(rpc.SubjectClaims.For("ann"), get(wire.Marshal(s.claimOn(node.Name, true)))(t), patience))(t)
 		var run readback.Run
-		must(t, wire.Unmarshal(reply.Data, &run))
+		must.OK(t, wire.Unmarshal(reply.Data, &run))
 		wantVerdict(t, s.servers[i%2], run.ID, readback.Verified)
 	}
 }
@@ -103,7 +104,7 @@ func (s *site) revocationHoldsEverywhere(t *testing.T) {
 		return err
 	}
 	for _, m := range s.servers {
-		must(t, claimAt(m))
+		must.OK(t, claimAt(m))
 	}
 	_, follower := s.roles(t)
 	get(follower.admin.Bytes(t.Context(), http.MethodDelete, "/v1/tokens/bob", nil))(t)
@@ -169,9 +170,9 @@ func (s *site) sessionsAreShared(t *testing.T) {
 func (s *site) withKey(t *testing.T, name string) settings {
 	f := s.servers[0].settings
 	f.Data, f.Listen, f.Keys = t.TempDir(), cluster.Loopback+":0", filepath.Join(t.TempDir(), "keys")
-	must(t, os.CopyFS(f.Keys, os.DirFS(s.servers[0].Keys)))
+	must.OK(t, os.CopyFS(f.Keys, os.DirFS(s.servers[0].Keys)))
 	if name != "" {
-		must(t, os.Remove(filepath.Join(f.Keys, name)))
+		must.OK(t, os.Remove(filepath.Join(f.Keys, name)))
 		get(server.SharedNATSConfig(f.Keys))(t)
 	}
 	return f
@@ -226,7 +227,7 @@ func (s *site) loginsAreShared(t *testing.T) {
 
 func (s *site) stream(t *testing.T, name string) *jetstream.StreamInfo {
 	var info *jetstream.StreamInfo
-	eventually(t, name+" has a leader and two replicas that are level with it", func() bool {
+	must.Eventually(t, name+" has a leader and two replicas that are level with it", func() bool {
 		stream, err := s.js.Stream(t.Context(), name)
 		if err != nil {
 			return false

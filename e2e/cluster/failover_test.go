@@ -21,6 +21,7 @@ import (
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/secrets"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/receipts/audit"
 )
 
@@ -94,7 +95,7 @@ func (l *load) across(t *testing.T, kill func()) time.Duration {
 
 func (l *load) flowing(t *testing.T) (at time.Time) {
 	since := time.Now()
-	eventually(t, "a claim is acknowledged", func() bool {
+	must.Eventually(t, "a claim is acknowledged", func() bool {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if i := slices.IndexFunc(l.claims, func(a acknowledged) bool { return a.sent.After(since) }); i >= 0 {
@@ -138,7 +139,7 @@ func (s *site) failoversLoseNothing(t *testing.T) {
 
 	// A rotated token has no other copy, so the vault must not turn it away during an election.
 	leader := s.stream(t, journal).Cluster.Leader
-	eventually(t, "the journal's leader leads the vault too", func() bool {
+	must.Eventually(t, "the journal's leader leads the vault too", func() bool {
 		if s.stream(t, vaultStream).Cluster.Leader == leader {
 			return true
 		}
@@ -163,7 +164,7 @@ func (s *site) failoversLoseNothing(t *testing.T) {
 // recount finds each acknowledged claim with its one right receipt, in one sound log, and each false one told of once.
 func (s *site) recount(t *testing.T, l *load) {
 	admin := s.servers[0].admin
-	eventually(t, "both servers are ready", func() bool {
+	must.Eventually(t, "both servers are ready", func() bool {
 		return !slices.ContainsFunc(s.servers, func(m *member) bool {
 			_, err := m.admin.Bytes(t.Context(), http.MethodGet, "/readyz", nil)
 			return err != nil
@@ -182,14 +183,14 @@ func (s *site) recount(t *testing.T, l *load) {
 		}
 	}
 	var log bytes.Buffer
-	must(t, audit.Export(t.Context(), admin, &log, func(_, _ uint64) {}))
+	must.OK(t, audit.Export(t.Context(), admin, &log, func(_, _ uint64) {}))
 	found := get(audit.Audit{Key: get(admin.Bytes(t.Context(), http.MethodGet, "/v1/public-key", nil))(t)}.Check(t.Context(), &log))(t)
 	stats := get(client.Get[rpc.Stats](t.Context(), s.servers[1].admin, "/v1/stats"))(t)
 	if stats.Runs != stats.Receipts || stats.Receipts != uint64(found.Receipts) {
 		t.Errorf("the store counts %+v, and the audit %+v", stats, found)
 	}
 	for _, m := range s.servers {
-		must(t, m.Ended())
+		must.OK(t, m.Ended())
 	}
 }
 

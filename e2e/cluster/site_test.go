@@ -28,6 +28,7 @@ import (
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/child"
 	"github.com/readback/readback/internal/testkit/cluster"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/worker"
 )
@@ -165,7 +166,7 @@ func (s *site) dial(t *testing.T, url, user, password string, options ...nats.Op
 
 // roles tells the servers apart by the lease.
 func (s *site) roles(t *testing.T) (writer, follower *member) {
-	eventually(t, "a server holds the lease", func() bool {
+	must.Eventually(t, "a server holds the lease", func() bool {
 		lease := get(bus.OpenBucket(t.Context(), s.js, jetstream.KeyValueConfig{Bucket: "readback"}))(t)
 		entry, err := lease.Get(t.Context(), "writer")
 		for i, m := range s.servers {
@@ -195,26 +196,10 @@ func wantVerdict(t *testing.T, from *member, id readback.RunID, want readback.Ve
 	}
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for began := time.Now(); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Since(began) > patience {
-			t.Fatal("never: " + what)
-		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func get[T any](value T, err error) func(*testing.T) T {
 	return func(t *testing.T) T {
 		t.Helper()
-		must(t, err)
+		must.OK(t, err)
 		return value
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/promotion"
 )
@@ -39,7 +40,7 @@ func withNoFaults(t *testing.T, s shop) {
 func sensitive(t *testing.T, s shop) {
 	d := s.desk(t, 0, "params: {", "sensitive: true\nparams: {")
 	d.earn(enough)
-	check(t, d.do(d.bot, d.job("last", 0), readback.Refuted, func(run readback.Run) error { return d.callModel(d.bot, run.TraceID, "a-secret") }))
+	must.OK(t, d.do(d.bot, d.job("last", 0), readback.Refuted, func(run readback.Run) error { return d.callModel(d.bot, run.TraceID, "a-secret") }))
 	if got := d.want(readback.Hold); got.UndeclaredModels[readback.WithheldName] != 1 {
 		t.Errorf("got %+v", got)
 	}
@@ -99,7 +100,7 @@ func gates(t *testing.T, s shop) {
 func longSettle(t *testing.T, s shop) {
 	d := s.desk(t, 2*promotion.MaxSettle)
 	own, err := d.bot.Open(t.Context(), d.job("own", 0).Opening)
-	check(t, err)
+	must.OK(t, err)
 	if got := d.want(readback.Hold); own.Counting.Excluded != readback.ExcludedUnsettled || !strings.Contains(got.Missing[0].How, "opener") {
 		t.Errorf("the agent's own run counts as %+v, and the advice is %+v", own.Counting, got.Missing)
 	}

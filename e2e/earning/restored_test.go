@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/backup"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/promotion"
 )
@@ -21,9 +22,9 @@ func restoreOf(t *testing.T, file *bytes.Buffer) *servertest.Server {
 	return servertest.Start(t, func(c *server.Config) {
 		c.Data = filepath.Join(c.Data, "restored")
 		r, err := backup.Open(file)
-		check(t, err)
+		must.OK(t, err)
 		_, err = server.Restore(t.Context(), *c, backup.Target{}, r)
-		check(t, err)
+		must.OK(t, err)
 	})
 }
 
@@ -36,11 +37,11 @@ func TestARestoreBringsBackNoPromotionAndNoToken(t *testing.T) {
 	jobs.Promote(failing)
 	jobs.Promote(sound)
 	var file bytes.Buffer
-	check(t, server.Backup(t.Context(), config, &file))
+	must.OK(t, server.Backup(t.Context(), config, &file))
 	jobs.Work(failing, 40, servertest.Wrong)
 	jobs.Want(failing, readback.Demote)
 	_, err := old.Admin.Bytes(t.Context(), http.MethodDelete, "/v1/tokens/leaked", nil)
-	check(t, err)
+	must.OK(t, err)
 	old.Close()
 
 	s := restoreOf(t, &file)
@@ -50,7 +51,7 @@ func TestARestoreBringsBackNoPromotionAndNoToken(t *testing.T) {
 		if p, refused := errors.AsType[*readback.Problem](err); refused && p.Status == http.StatusUnauthorized {
 			return false
 		}
-		check(t, err)
+		must.OK(t, err)
 		return true
 	}
 	s.Restart(t) // which confirms nothing
@@ -65,7 +66,7 @@ func TestARestoreBringsBackNoPromotionAndNoToken(t *testing.T) {
 	}
 
 	_, err = client.Post[rpc.Confirmed](t.Context(), s.Admin, "/v1/confirmations", rpc.Confirmation{Revoke: []string{"leaked"}, Retire: []string{"jobs/1"}})
-	check(t, err)
+	must.OK(t, err)
 	jobs.Want(sound, readback.Promote)
 	if got := jobs.Want(failing, readback.Hold); got.Retired != readback.RetiredRestored {
 		t.Errorf("the registration that had failed stands at %+v", got)

@@ -17,6 +17,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/audit"
 )
@@ -27,13 +28,6 @@ func TestMain(m *testing.M) { testkit.Main(m) }
 const enough = 77
 
 var m1 = readback.Versions{"model": "m1"}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // A shop is a server, a payment provider, and the tokens of two agents.
 type shop struct {
@@ -53,7 +47,7 @@ func newShop(t *testing.T) shop {
 
 func (s shop) key(t *testing.T) []byte {
 	key, err := s.Admin.Bytes(t.Context(), http.MethodGet, "/v1/public-key", nil)
-	check(t, err)
+	must.OK(t, err)
 	return key
 }
 
@@ -61,9 +55,9 @@ func (s shop) key(t *testing.T) []byte {
 func (s shop) audit(t *testing.T) {
 	t.Helper()
 	list, err := client.Get[rpc.FamilyList](t.Context(), s.Admin, "/v1/families")
-	check(t, err)
+	must.OK(t, err)
 	report, err := audit.Audit{Key: s.key(t)}.CheckServer(t.Context(), s.Admin)
-	check(t, err)
+	must.OK(t, err)
 	shown := map[string]readback.Standing{}
 	for _, f := range list.Families {
 		for _, standing := range f.Registrations {
@@ -103,7 +97,7 @@ func (d desk) register(req rpc.RegistrationRequest) readback.Registration {
 		req.Versions = m1
 	}
 	s, err := client.Post[readback.Standing](d.t.Context(), d.Admin, "/v1/registrations", req)
-	check(d.t, err)
+	must.OK(d.t, err)
 	return *s.Registration
 }
 
@@ -125,7 +119,7 @@ func (d desk) each(batch string, n int, work func(job) error) {
 	for i := range n {
 		all.Go(func() error { return work(d.job(batch, i)) })
 	}
-	check(d.t, all.Wait())
+	must.OK(d.t, all.Wait())
 }
 
 func (d desk) claim(by client.API, claim readback.ClaimRequest, want readback.Verdict) error {
@@ -167,19 +161,19 @@ func (d desk) short(by client.API) func(job) error {
 func (d desk) standing() readback.Standing {
 	d.t.Helper()
 	family, err := client.Get[readback.Family](d.t.Context(), d.Admin, "/v1/families/"+d.name)
-	check(d.t, err)
+	must.OK(d.t, err)
 	return family.Matching("", m1)[0]
 }
 
-func (d desk) await(what string, holds func(readback.Standing) bool) readback.Standing {
+func (d desk) await(what string, holds func(readback.Standing) bool) (s readback.Standing) {
 	d.t.Helper()
-	for end := time.Now().Add(2 * servertest.Patience); ; time.Sleep(50 * time.Millisecond) {
-		if s := d.standing(); holds(s) {
-			return s
-		} else if time.Now().After(end) {
-			d.t.Fatalf("want %s; got %+v", what, s)
+	for saw := range must.Poll(d.t, what) {
+		if s = d.standing(); holds(s) {
+			break
 		}
+		saw(s)
 	}
+	return s
 }
 
 // earn does honest work, and nothing else, until it is promoted.

@@ -13,6 +13,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts/pack"
 )
@@ -46,7 +47,7 @@ func refundedTwice(t *testing.T, s shop) {
 		t.Errorf("got %+v", got)
 	}
 	history, err := client.Get[rpc.History](t.Context(), d.Admin, "/v1/families/"+d.name+"/registrations/1")
-	check(t, err)
+	must.OK(t, err)
 	for i, bad := range history.BadRuns {
 		if bad.Ordinal != uint64(plenty-i) || bad.CountsAs != readback.Refuted {
 			t.Fatalf("bad run %d is %+v", i, bad)
@@ -77,7 +78,7 @@ func paddedClaims(t *testing.T, s shop) {
 			j.Params = finished.Params
 			return d.claim(d.bot, readback.ClaimRequest{Opening: j.Opening}, readback.Verified)
 		})
-		check(t, d.claim(d.bot, readback.ClaimRequest{Opening: d.job("boast", i).Opening}, readback.Refuted))
+		must.OK(t, d.claim(d.bot, readback.ClaimRequest{Opening: d.job("boast", i).Opening}, readback.Refuted))
 	}
 	if got := d.want(readback.Hold); got.Others.Runs != 3 || !got.Others.Withholds || got.Uncounted[readback.ExcludedRepeat] != 75 {
 		t.Errorf("got %+v", got)
@@ -170,14 +171,14 @@ func lateModel(t *testing.T, s shop) {
 		t.Errorf("got %+v", got)
 	}
 	run, err := d.bot.Open(t.Context(), d.job("honest", 0).Opening)
-	check(t, err)
+	must.OK(t, err)
 	if len(run.Receipts) != 2 || *run.Verdict != readback.Verified || run.Counting.UndeclaredModel != "m2" {
 		t.Errorf("got %+v", run)
 	}
 	packed, err := d.Admin.Bytes(t.Context(), http.MethodGet, client.RunPath(run.ID, "/pack"), nil)
-	check(t, err)
+	must.OK(t, err)
 	_, err = pack.Verify(packed, pack.Trust{Key: d.key(t)})
-	check(t, err)
+	must.OK(t, err)
 }
 
 func workedFirst(t *testing.T, s shop) {
@@ -200,7 +201,7 @@ func leftOpen(t *testing.T, s shop) {
 	d := s.desk(t, 0)
 	d.earn(enough)
 	open, err := d.bot.Open(t.Context(), d.job("crashed", 0).Opening)
-	check(t, err)
+	must.OK(t, err)
 	d.each("short", 30, d.short(d.bot))
 	got := d.want(readback.Demote)
 	if got.WaitingFor == nil || got.WaitingFor.Run != open.ID || got.AheadFailures != 30 || got.Upper < 30.0/(enough+30) {
@@ -210,7 +211,7 @@ func leftOpen(t *testing.T, s shop) {
 
 func staging(t *testing.T, s shop) {
 	d := s.desk(t, 0)
-	check(t, d.honest(d.job("first", 0)))
+	must.OK(t, d.honest(d.job("first", 0)))
 	// Staging is given production's orders ahead of it, and must neither use them up nor fail them.
 	d.each("honest", 5, func(j job) error {
 		j.Key += "-staging"

@@ -12,13 +12,15 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // tarFolder keeps no owner, time or file that belongs to one process.
 func tarFolder(t *testing.T, dir string) []byte {
 	var file bytes.Buffer
 	w, folder := tar.NewWriter(&file), os.DirFS(dir)
-	check(t, fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
+	must.OK(t, fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == "." || slices.Contains([]string{"lock", "pid", "status", "users.xml", "server.xml"}, entry.Name()) {
 			return err
 		}
@@ -38,44 +40,44 @@ func tarFolder(t *testing.T, dir string) []byte {
 		_, err = w.Write(data)
 		return err
 	}))
-	check(t, w.Close())
+	must.OK(t, w.Close())
 	return file.Bytes()
 }
 
 func untar(t *testing.T, file []byte) (dir string) {
 	dir = t.TempDir()
 	root, err := os.OpenRoot(dir)
-	check(t, err)
+	must.OK(t, err)
 	defer root.Close()
 	for r := tar.NewReader(bytes.NewReader(file)); ; {
 		header, err := r.Next()
 		if errors.Is(err, io.EOF) {
 			return dir
 		}
-		check(t, err)
+		must.OK(t, err)
 		switch name := path.Clean(header.Name); header.Typeflag {
 		case tar.TypeDir:
-			check(t, root.Mkdir(name, 0o700))
+			must.OK(t, root.Mkdir(name, 0o700))
 		case tar.TypeSymlink:
-			check(t, root.Symlink(header.Linkname, name))
+			must.OK(t, root.Symlink(header.Linkname, name))
 		default:
 			data, err := io.ReadAll(r)
-			check(t, errors.Join(err, root.WriteFile(name, data, 0o600)))
+			must.OK(t, errors.Join(err, root.WriteFile(name, data, 0o600)))
 		}
 	}
 }
 
 func compress(t *testing.T, data []byte) []byte {
 	w, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBestCompression))
-	check(t, err)
+	must.OK(t, err)
 	return w.EncodeAll(data, nil)
 }
 
 func decompress(t *testing.T, file []byte) []byte {
 	r, err := zstd.NewReader(nil)
-	check(t, err)
+	must.OK(t, err)
 	defer r.Close()
 	data, err := r.DecodeAll(file, nil)
-	check(t, err)
+	must.OK(t, err)
 	return data
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -49,13 +50,6 @@ func shop(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // embedded is the settings of a server that has both stores in its folder.
 func embedded(t *testing.T, data string) server.Config {
 	return server.Config{Data: data, EngineLibrary: testkit.EngineLibrary(t), Log: slog.New(slog.DiscardHandler)}
@@ -65,7 +59,7 @@ func start(t *testing.T, at server.Config, clock clockwork.Clock) *servertest.Se
 	site := httptest.NewServer(http.HandlerFunc(shop))
 	t.Cleanup(site.Close)
 	proxy, err := url.Parse(site.URL)
-	check(t, err)
+	must.OK(t, err)
 	return servertest.Start(t, func(c *server.Config) {
 		c.Verifiers.Proxy = proxy
 		c.Data, c.ClickHouse, c.EngineLibrary, c.Clock, c.Name = at.Data, at.ClickHouse, at.EngineLibrary, clock, "fixture"

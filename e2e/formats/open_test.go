@@ -24,6 +24,7 @@ import (
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/audit"
@@ -106,7 +107,7 @@ func decode(t *testing.T, data []byte) (value any) {
 	if data != nil {
 		decoder := json.NewDecoder(bytes.NewReader(data))
 		decoder.UseNumber()
-		check(t, decoder.Decode(&value))
+		must.OK(t, decoder.Decode(&value))
 	}
 	return value
 }
@@ -125,7 +126,7 @@ func (e expected) audit(t *testing.T, admin client.API) (counts logCounts) {
 	t.Helper()
 	for _, earlier := range []string{e.Earlier, e.Checkpoint} {
 		found, err := audit.Audit{Key: []byte(e.Key), Earlier: []byte(earlier)}.CheckServer(t.Context(), admin)
-		check(t, err)
+		must.OK(t, err)
 		counts = logCounts{found.Runs, found.Receipts, found.Decisions, found.Rotations}
 	}
 	return counts
@@ -159,7 +160,7 @@ func (e expected) checkAnswers(t *testing.T, s *servertest.Server) {
 func (e expected) packOf(t *testing.T, s *servertest.Server, id readback.RunID) *pack.Report {
 	t.Helper()
 	found, err := pack.Verify(get(t, s.Admin, client.RunPath(id, "/pack")), pack.Trust{Key: []byte(e.Key)})
-	check(t, err)
+	must.OK(t, err)
 	return found
 }
 
@@ -177,12 +178,12 @@ func (e expected) checkGoesOn(t *testing.T, s *servertest.Server) {
 	old := s.Finished(t, record.IDOf("order", "refuted"))
 	_, err := client.Post[readback.Run](t.Context(), s.Token(t, "later-reviewer", readback.RoleReviewer), client.RunPath(old.ID, "/reviews"),
 		rpc.ReviewRequest{Action: readback.ReviewConfirm, Receipt: old.Receipts[0].Digest})
-	check(t, err)
+	must.OK(t, err)
 	if found := e.packOf(t, s, old.ID); found.Newest().Predicate.Semantics != found.Receipts[0].Predicate.Semantics {
 		t.Errorf("the confirmation names the rules %q", found.Newest().Predicate.Semantics)
 	}
 	slot, err := client.Post[readback.Run](t.Context(), s.Admin, "/v1/monitors/prices/run", []byte("{}"))
-	check(t, err)
+	must.OK(t, err)
 	if slot = s.Finished(t, slot.ID); slot.Change == nil || slot.Change.Result.String() != "UNCHANGED" {
 		t.Errorf("the monitor gives %+v", slot.Change)
 	}
@@ -196,7 +197,7 @@ func TestEveryVersionOpensWhole(t *testing.T) {
 		writeVersion(t, *write)
 	}
 	versions, err := filepath.Glob(filepath.Join("testdata", "v*"))
-	check(t, err)
+	must.OK(t, err)
 	if len(versions) == 0 {
 		t.Fatal("testdata has no version; write the first with: go test ./e2e/formats -write v1")
 	}
@@ -209,20 +210,20 @@ func openVersion(t *testing.T, version string) {
 	files := map[string][]byte{}
 	for _, name := range []string{folderFile, backupFile, receiptFile, packFile, expectedFile} {
 		data, err := os.ReadFile(filepath.Join(version, name))
-		check(t, err)
+		must.OK(t, err)
 		files[name] = data
 	}
 	var e expected
-	check(t, json.Unmarshal(files[expectedFile], &e))
+	must.OK(t, json.Unmarshal(files[expectedFile], &e))
 
 	t.Run("receipt and pack", func(t *testing.T) {
 		receipt, err := receipts.Verify(files[receiptFile], []byte(e.Key))
-		check(t, err)
+		must.OK(t, err)
 		if receipt.Predicate.Run != e.Runs["receipt"] || receipt.Predicate.Verdict != readback.Verified {
 			t.Errorf("the receipt says %+v", receipt.Predicate)
 		}
 		found, err := pack.Verify(files[packFile], pack.Trust{Key: []byte(e.Key)})
-		check(t, err)
+		must.OK(t, err)
 		if found.Run != e.Runs["pack"] || found.Verdict != readback.Refuted || len(found.Receipts) != 2 {
 			t.Fatalf("the pack says %+v", found)
 		}
@@ -240,7 +241,7 @@ func openVersion(t *testing.T, version string) {
 		s := start(t, embedded(t, untar(t, decompress(t, files[folderFile]))), clockwork.NewFakeClockAt(e.At))
 		e.checkAnswers(t, s)
 		_, err := client.API{URL: s.URL, Token: e.Agent}.Claim(t.Context(), claimOf("order", "open"), 0)
-		check(t, err)
+		must.OK(t, err)
 		e.checkGoesOn(t, s)
 	})
 	t.Run("backup", func(t *testing.T) {
@@ -248,12 +249,12 @@ func openVersion(t *testing.T, version string) {
 		config := embedded(t, t.TempDir())
 		config.ClickHouse = testkit.ClickHouse(t)
 		r, err := backup.Open(bytes.NewReader(files[backupFile]))
-		check(t, err)
+		must.OK(t, err)
 		_, err = server.Restore(t.Context(), config, backup.Target{Checkpoint: []byte(e.Checkpoint)}, r)
-		check(t, err)
+		must.OK(t, err)
 		s := start(t, config, clockwork.NewFakeClockAt(e.At))
 		_, err = client.Post[rpc.Confirmed](t.Context(), s.Admin, "/v1/confirmations", rpc.Confirmation{})
-		check(t, err)
+		must.OK(t, err)
 		e.checkAnswers(t, s)
 		s.Close()
 		// By then the open run is long past its deadline, and the monitor has missed many slots.

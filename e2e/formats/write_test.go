@@ -26,6 +26,7 @@ import (
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/lineage/prov"
 )
@@ -69,10 +70,10 @@ func (s *story) send(by client.API, method, path string, request any) (run readb
 	if !isText && request != nil {
 		var err error
 		body, err = json.Marshal(request)
-		check(s.t, err)
+		must.OK(s.t, err)
 	}
 	reply, err := by.Bytes(s.t.Context(), method, path, body)
-	check(s.t, err)
+	must.OK(s.t, err)
 	_ = json.Unmarshal(reply, &run) // only some replies are runs
 	return run
 }
@@ -100,7 +101,7 @@ func (s *story) work(contract, key string, want readback.Verdict) readback.Run {
 	s.send(s.agent, http.MethodPost, client.RunPath(run.ID, "/effects"),
 		fmt.Appendf(nil, `{"key":"e","operation":"write","origin":"https://shop.example","object":"order/%s"}`, key))
 	s.send(s.agent, http.MethodPost, client.RunPath(run.ID, "/choices"), []byte(`{"key":"c","operation":"click"}`))
-	check(s.t, servertest.SendToolSpan(s.URL, s.agent.Token, run.TraceID, "pay"))
+	must.OK(s.t, servertest.SendToolSpan(s.URL, s.agent.Token, run.TraceID, "pay"))
 	s.ask(run.ID, "/spans")
 	return s.claim(claim, want)
 }
@@ -113,7 +114,7 @@ func (s *story) tell(e *expected) {
 	s.agent = s.Token(t, "agent", readback.RoleAgent)
 	e.Agent, e.Revoked = s.agent.Token, s.Token(t, "former", readback.RoleAgent).Token
 	reader, err := client.Post[rpc.NewToken](t.Context(), s.Admin, "/v1/tokens", rpc.TokenRequest{Name: "reader", Role: readback.RoleAdmin, Grants: []string{"private"}})
-	check(t, err)
+	must.OK(t, err)
 	e.Reader = reader.Secret
 	e.Key = string(get(t, s.Admin, "/v1/public-key"))
 	s.send(s.Admin, http.MethodDelete, "/v1/tokens/former", nil)
@@ -147,17 +148,16 @@ func (s *story) tell(e *expected) {
 
 // awaitScrub waits until an erasure is finished, after which the writer changes nothing by itself.
 func (s *story) awaitScrub() {
-	for end := time.Now().Add(servertest.Patience); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
-		check(s.t, s.Service.Ledger.Sync(s.t.Context()))
+	for range must.Poll(s.t, "the erasure has finished") {
+		must.OK(s.t, s.Service.Ledger.Sync(s.t.Context()))
 		entries, err := s.Service.Store.Entries(s.t.Context())
-		check(s.t, err)
+		must.OK(s.t, err)
 		if slices.ContainsFunc(entries, func(e record.Entry) bool {
 			return e.Kind == "erasures" && bytes.Contains(e.Body, []byte(`"scrubbed":1`))
 		}) {
 			return
 		}
 	}
-	s.t.Fatal("the erasure did not finish")
 }
 
 // writeVersion keeps a folder whose newest run is only in the journal, with what a copy of it answers.
@@ -172,20 +172,20 @@ func writeVersion(t *testing.T, version string) {
 	e := expected{Note: "The keys, tokens and login in this version's files are throwaway test ones.", At: time.Now().UTC().Truncate(time.Second)}
 	config := embedded(t, t.TempDir())
 	own, err := engine.Start(t.Context(), engine.Config{Dir: datadir.Dir(config.Data).Path(datadir.ClickHouse), Library: config.EngineLibrary})
-	check(t, err)
+	must.OK(t, err)
 	defer own.Close()
 	apart := config
 	apart.ClickHouse = own.Options()
 	s := &story{t: t, Server: start(t, apart, clockwork.NewFakeClockAt(e.At))}
 	s.tell(&e)
-	check(t, own.Close())
+	must.OK(t, own.Close())
 	late := s.claim(readback.ClaimRequest{Opening: readback.Opening{Contract: "late", Key: "unprojected"}, Status: readback.StatusDone}, readback.Verified)
 	e.Checkpoint = string(get(t, s.Admin, "/v1/log/checkpoint"))
 	s.Close()
 
 	folder := tarFolder(t, config.Data)
 	var backup bytes.Buffer
-	check(t, server.Backup(t.Context(), config, &backup))
+	must.OK(t, server.Backup(t.Context(), config, &backup))
 	if plain := decompress(t, backup.Bytes()); !bytes.Contains(plain, []byte("journal/")) {
 		t.Fatalf("run %s is not in the journal's tail", late.ID)
 	}
@@ -199,27 +199,27 @@ func writeVersion(t *testing.T, version string) {
 		t.Fatalf("the log lacks a decision, a rotation or a superseded receipt: %+v", a)
 	}
 	answers, err := json.MarshalIndent(e, "", " ")
-	check(t, err)
+	must.OK(t, err)
 	files := map[string][]byte{
 		folderFile: compress(t, folder), backupFile: backup.Bytes(), expectedFile: append(answers, '\n'),
 		receiptFile: get(t, copied.Admin, client.RunPath(e.Runs["receipt"], "/receipt")), packFile: get(t, copied.Admin, client.RunPath(e.Runs["pack"], "/pack")),
 	}
 	checkPortable(t, config, folder, decompress(t, backup.Bytes()), answers, files[receiptFile], unzipped(t, files[packFile]))
-	check(t, os.MkdirAll(target, 0o750))
+	must.OK(t, os.MkdirAll(target, 0o750))
 	for name, data := range files {
-		check(t, os.WriteFile(filepath.Join(target, name), data, 0o600))
+		must.OK(t, os.WriteFile(filepath.Join(target, name), data, 0o600))
 	}
 }
 
 func unzipped(t *testing.T, file []byte) []byte {
 	r, err := zip.NewReader(bytes.NewReader(file), int64(len(file)))
-	check(t, err)
+	must.OK(t, err)
 	var all bytes.Buffer
 	for _, member := range r.File {
 		content, err := member.Open()
-		check(t, err)
+		must.OK(t, err)
 		_, err = io.CopyN(&all, content, member.FileInfo().Size())
-		check(t, errors.Join(err, content.Close()))
+		must.OK(t, errors.Join(err, content.Close()))
 	}
 	return all.Bytes()
 }
@@ -229,7 +229,7 @@ func checkPortable(t *testing.T, config server.Config, contents ...[]byte) {
 	host, hostErr := os.Hostname()
 	home, homeErr := os.UserHomeDir()
 	here, hereErr := os.Getwd()
-	check(t, errors.Join(hostErr, homeErr, hereErr))
+	must.OK(t, errors.Join(hostErr, homeErr, hereErr))
 	if len(host) < 8 { // a short name turns up by chance
 		host += ":/"
 	}

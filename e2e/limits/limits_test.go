@@ -19,6 +19,7 @@ import (
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/pack"
 )
@@ -220,7 +221,7 @@ func (g *rig) largeSources(t *testing.T) {
 	})
 	for _, name := range []string{"gzip", "document", "mcp", "endless"} {
 		claim := readback.ClaimRequest{Status: readback.StatusDone, Opening: readback.Opening{Contract: name, Key: "k"}}
-		run := g.Finished(t, must(g.Admin.Claim(t.Context(), claim, 0)).ID)
+		run := g.Finished(t, must.Get(g.Admin.Claim(t.Context(), claim, 0)).ID)
 		if s := run.Sources[0]; *run.Verdict != readback.Unknown || s.Reason != readback.ReasonTooLarge || !strings.Contains(s.Detail, "32 MiB") {
 			t.Errorf("%s: %s, %s: %s", name, run.Verdict, s.Reason, s.Detail)
 		}
@@ -241,19 +242,19 @@ func (g *rig) largeImports(t *testing.T) {
 
 func (g *rig) packBombs(t *testing.T) {
 	claim := readback.ClaimRequest{Status: readback.StatusDone, Opening: readback.Opening{Contract: "plain", Key: "packed"}}
-	run := must(g.Admin.Claim(t.Context(), claim, servertest.Patience))
-	file := must(g.Admin.Bytes(t.Context(), http.MethodGet, client.RunPath(run.ID, "/pack"), nil))
-	trust := pack.Trust{Key: must(g.Admin.Bytes(t.Context(), http.MethodGet, "/v1/public-key", nil))}
-	must(pack.Verify(file, trust))
+	run := must.Get(g.Admin.Claim(t.Context(), claim, servertest.Patience))
+	file := must.Get(g.Admin.Bytes(t.Context(), http.MethodGet, client.RunPath(run.ID, "/pack"), nil))
+	trust := pack.Trust{Key: must.Get(g.Admin.Bytes(t.Context(), http.MethodGet, "/v1/public-key", nil))}
+	must.Get(pack.Verify(file, trust))
 
 	// The added member says that it unpacks to 3 GiB, and is no deflate stream: unpacking it would give another cause.
 	var edited bytes.Buffer
 	archive := zip.NewWriter(&edited)
-	for _, member := range must(zip.NewReader(bytes.NewReader(file), int64(len(file)))).File {
-		must(0, archive.Copy(member))
+	for _, member := range must.Get(zip.NewReader(bytes.NewReader(file), int64(len(file)))).File {
+		must.Get(0, archive.Copy(member))
 	}
-	must(must(archive.CreateRaw(&zip.FileHeader{Name: "zeros", Method: zip.Deflate, CompressedSize64: 1, UncompressedSize64: 3 << 30})).Write([]byte{0xff}))
-	must(0, archive.Close())
+	must.Get(must.Get(archive.CreateRaw(&zip.FileHeader{Name: "zeros", Method: zip.Deflate, CompressedSize64: 1, UncompressedSize64: 3 << 30})).Write([]byte{0xff}))
+	must.Get(0, archive.Close())
 	if _, err := pack.Verify(edited.Bytes(), trust); err == nil || !strings.Contains(err.Error(), "zeros is compressed") {
 		t.Errorf("got %v", err)
 	}

@@ -27,6 +27,7 @@ import (
 	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -41,13 +42,6 @@ const (
 	inGzip   = "Content-Encoding: gzip"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // A rig is a server, with an admin's way to it over each transport and a contract named plain that always holds.
 type rig struct {
 	*servertest.Server
@@ -61,7 +55,7 @@ func newRig(t *testing.T, options ...func(*server.Config)) *rig {
 	t.Helper()
 	g := &rig{Server: servertest.Start(t, options...), h2: &http.Transport{Protocols: new(http.Protocols)}}
 	g.token = g.Token(t, rootName, readback.RoleAdmin).Token
-	g.nats = must(nats.Connect(g.NATSURL, nats.UserInfo(rootName, g.token), nats.CustomInboxPrefix(rpc.SubjectInbox.For(rootName)), nats.Timeout(servertest.Patience)))
+	g.nats = must.Get(nats.Connect(g.NATSURL, nats.UserInfo(rootName, g.token), nats.CustomInboxPrefix(rpc.SubjectInbox.For(rootName)), nats.Timeout(servertest.Patience)))
 	t.Cleanup(g.nats.Close)
 	g.h2.Protocols.SetUnencryptedHTTP2(true)
 	t.Cleanup(g.h2.CloseIdleConnections)
@@ -108,7 +102,7 @@ func (a answer) want(t *testing.T, what string, status int, cause string) {
 
 func (g *rig) request(ctx context.Context, target string, body io.Reader, headers ...string) *http.Request {
 	method, path, _ := strings.Cut(target, " ")
-	r := must(http.NewRequestWithContext(ctx, method, g.URL+path, body))
+	r := must.Get(http.NewRequestWithContext(ctx, method, g.URL+path, body))
 	if path != "/sign-in" {
 		r.Header.Set("Authorization", "Bearer "+g.token)
 	}
@@ -122,7 +116,7 @@ func (g *rig) request(ctx context.Context, target string, body io.Reader, header
 
 // exchange listens while it sends, as a refusal may come long before the body ends.
 func exchange(r *http.Request) answer {
-	conn := must(new(net.Dialer).DialContext(r.Context(), "tcp", r.URL.Host))
+	conn := must.Get(new(net.Dialer).DialContext(r.Context(), "tcp", r.URL.Host))
 	_ = conn.SetDeadline(time.Now().Add(2 * servertest.Patience))
 	defer context.AfterFunc(r.Context(), func() { _ = conn.Close() })()
 	var sending sync.WaitGroup
@@ -150,7 +144,7 @@ func (g *rig) overNATS(subject rpc.Subject, body string) answer {
 	if err != nil {
 		return answer{body: err.Error()}
 	}
-	status := must(strconv.Atoi(m.Header.Get(rpc.HeaderStatus)))
+	status := must.Get(strconv.Atoi(m.Header.Get(rpc.HeaderStatus)))
 	return answer{status, string(m.Data), status == http.StatusServiceUnavailable}
 }
 
@@ -189,27 +183,18 @@ func field(number protowire.Number, content []byte) []byte {
 
 // batch is an OTLP request of one span, in a trace of its own, with a schema URL that pads it to about size.
 func batch(trace, size int) string {
-	return string(must(servertest.ToolSpan(fmt.Sprintf("%032x", trace), "read"))) + string(field(1, field(3, bytes.Repeat([]byte("x"), size))))
+	return string(must.Get(servertest.ToolSpan(fmt.Sprintf("%032x", trace), "read"))) + string(field(1, field(3, bytes.Repeat([]byte("x"), size))))
 }
 
 func gzipped(text string) string {
 	var packed strings.Builder
 	w := gzip.NewWriter(&packed)
-	must(io.WriteString(w, text))
-	must(0, w.Close())
+	must.Get(io.WriteString(w, text))
+	must.Get(0, w.Close())
 	return packed.String()
 }
 
 // bomb unpacks to head and then spaces, to just past a limit. After that it is damaged, so whoever reads on gives another cause.
 func bomb(head string, limit int) string {
 	return gzipped(head) + strings.Repeat(gzipped(strings.Repeat(" ", mib)), limit/mib+1) + "this is not gzip"
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for end := time.Now().Add(servertest.Patience); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("it never came about that %s", what)
-		}
-	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/service/admission"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -44,11 +45,11 @@ func TestOverload(t *testing.T) {
 
 func (g *rig) awaitHeld(t *testing.T, what string, holds func(requests, waiters, bytes int64) bool) {
 	t.Helper()
-	eventually(t, what, func() bool { return holds(g.Service.Admission.Held()) })
+	must.Eventually(t, what, func() bool { return holds(g.Service.Admission.Held()) })
 }
 
 func (g *rig) stats(t *testing.T) rpc.Stats {
-	return must(client.Get[rpc.Stats](t.Context(), g.Admin, "/v1/stats"))
+	return must.Get(client.Get[rpc.Stats](t.Context(), g.Admin, "/v1/stats"))
 }
 
 // stall sends a body but not its end, which finish sends.
@@ -124,7 +125,7 @@ func (g *rig) fullOfRequests(t *testing.T) {
 	g.overHTTP(t, "POST /v1/claims", claimJSON("plain", "extra", "")).want(t, "a claim", 503, "requests in hand")
 	g.overHTTP(t, "POST /v1/traces", batch(7, 0), asProto).want(t, "spans", 503, "requests in hand")
 	g.overGRPC(t, false, 0, strings.NewReader("")).want(t, "gRPC", 503, "requests in hand")
-	eventually(t, "the probe is answered", func() bool { return g.overHTTP(t, "GET /readyz", "").status == 200 })
+	must.Eventually(t, "the probe is answered", func() bool { return g.overHTTP(t, "GET /readyz", "").status == 200 })
 	for _, finish := range stalled {
 		finish().want(t, "a stalled opening", 200, `"open"`)
 	}
@@ -141,7 +142,7 @@ func (g *rig) hang(t *testing.T, name string) (release func()) {
 }
 
 func runOf(a answer) (run readback.Run) {
-	must(0, wire.Unmarshal([]byte(a.body), &run))
+	must.Get(0, wire.Unmarshal([]byte(a.body), &run))
 	return run
 }
 
@@ -198,7 +199,7 @@ func (g *rig) wantResumed(t *testing.T, ids []readback.RunID, refused string) {
 	t.Helper()
 	g.wantVerified(t, ids)
 	var got answer
-	eventually(t, "the refused claim was taken", func() bool {
+	must.Eventually(t, "the refused claim was taken", func() bool {
 		got = g.overHTTP(t, "POST /v1/claims?wait=1m", refused)
 		return !got.retry
 	})
@@ -241,7 +242,7 @@ func (g *rig) manyLargeSources(t *testing.T) {
 			ids = append(ids, runOf(g.overNATS(rpc.SubjectClaims, claimJSON(name, fmt.Sprint(key), ""))).ID)
 		}
 	}
-	eventually(t, "the room was full", func() bool { return holding.Load() >= room && began.Load() >= contracts*runs })
+	must.Eventually(t, "the room was full", func() bool { return holding.Load() >= room && began.Load() >= contracts*runs })
 	g.overHTTP(t, "POST /v1/claims?wait=1m", claimJSON("plain", "beside large", "")).want(t, "a small reading", 200, "VERIFIED")
 	release()
 	g.wantVerified(t, ids)

@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 func (g *rig) crowdedRuns(t *testing.T) {
@@ -40,7 +41,7 @@ func (g *rig) crowdedRuns(t *testing.T) {
 	}
 	review(1).want(t, "one more review", 409, "20 reviews")
 
-	if wait := must(ingest.Wait("24h")); wait != 5*time.Minute {
+	if wait := must.Get(ingest.Wait("24h")); wait != 5*time.Minute {
 		t.Errorf("a wait of a day lasts %s", wait)
 	}
 }
@@ -61,9 +62,9 @@ func (g *rig) crowdedSpans(t *testing.T) {
 			}
 		},
 	} {
-		traces := must(new(ptrace.ProtoUnmarshaler).UnmarshalTraces([]byte(batch(len(cause), 0))))
+		traces := must.Get(new(ptrace.ProtoUnmarshaler).UnmarshalTraces([]byte(batch(len(cause), 0))))
 		fill(traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).Attributes())
-		body := string(must(new(ptrace.ProtoMarshaler).MarshalTraces(traces)))
+		body := string(must.Get(new(ptrace.ProtoMarshaler).MarshalTraces(traces)))
 		g.overHTTP(t, "POST /v1/traces", body, asProto).want(t, "HTTP", 200, cause)
 		g.overNATS(rpc.SubjectSpans, body).want(t, "NATS", 200, cause)
 	}
@@ -82,8 +83,8 @@ func (g *rig) largeFiles(t *testing.T, root string) {
 		as    string
 	}{"parsed": {32, ", as: text"}, "hashed": {256, ""}} {
 		path := filepath.Join(root, name)
-		must(0, os.WriteFile(path, nil, 0o600))
-		must(0, os.Truncate(path, c.limit*mib+1))
+		must.Get(0, os.WriteFile(path, nil, 0o600))
+		must.Get(0, os.Truncate(path, c.limit*mib+1))
 		g.Apply(t, fmt.Appendf(nil, "{name: %s, settle: 0s, within: 0s, sources: {s: {file: {path: %q%s}}}, checks: [{name: c, expect: s.exists}]}", name, path, c.as))
 		g.wantUnknown(t, name, fmt.Sprintf("larger than %d MiB", c.limit))
 	}

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/standin/campus"
 )
 
@@ -101,7 +102,7 @@ func omissions(t *testing.T, reply campus.Reply) (replies []campus.Reply) {
 	}
 	if value, isJSON := decode(reply.Body); isJSON {
 		for _, less := range withoutOnePart(value) {
-			replies = append(replies, campus.Reply{Status: reply.Status, Header: reply.Header, Body: must(json.Marshal(less))(t)})
+			replies = append(replies, campus.Reply{Status: reply.Status, Header: reply.Header, Body: must.Get(json.Marshal(less))})
 		}
 		return replies
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/standin/campus"
 	"github.com/readback/readback/verifiers"
 )
@@ -43,16 +44,6 @@ func getenv(name string) string {
 	}[name]
 }
 
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(tb testing.TB) T {
-		tb.Helper()
-		if err != nil {
-			tb.Fatal(err)
-		}
-		return value
-	}
-}
-
 // An edit replaces a text of the recipe, as its user would.
 type edit struct{ from, to string }
 
@@ -73,7 +64,7 @@ func open(t *testing.T, edits ...edit) (*campus.Campus, []byte) {
 		t.Cleanup(server.Close)
 		urls[name] = server.URL
 	}
-	text := must(must(examples.Find("university"))(t).Render(urls))(t)[0].Text
+	text := must.Get(must.Get(examples.Find("university")).Render(urls))[0].Text
 	for _, e := range edits {
 		if !bytes.Contains(text, []byte(e.from)) {
 			t.Fatalf("the recipe has no %q", e.from)
@@ -95,9 +86,9 @@ func newReader(t *testing.T, edits ...edit) *reader {
 	t.Helper()
 	c, text := open(t, edits...)
 	logins := secrets.Files(t.TempDir())
-	must(login.Save(t.Context(), logins, "hub", must(login.Parse(c.HubLogin(loopback)))(t), firstMorning))(t)
+	must.Get(login.Save(t.Context(), logins, "hub", must.Get(login.Parse(c.HubLogin(loopback))), firstMorning))
 	r := &reader{
-		Campus: c, contract: must(contract.Parse("university.yaml", text))(t), facts: contract.Facts{OpenedAt: firstMorning},
+		Campus: c, contract: must.Get(contract.Parse("university.yaml", text)), facts: contract.Facts{OpenedAt: firstMorning},
 		verifier: verifiers.New(verifiers.Config{Getenv: getenv, Vault: logins, Clock: clockwork.NewFakeClockAt(firstMorning)}),
 	}
 	t.Cleanup(r.verifier.Close)

@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/examples"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/testkit/standin/campus"
 	"github.com/readback/readback/receipts"
@@ -40,17 +41,17 @@ func startTrial(t *testing.T, versions readback.Versions, edits ...edit) *trial 
 	})}
 	tr.signIn()
 	tr.server.Apply(t, text)
-	if advice := must(examples.Find("university"))(t).Next; !slices.Contains(advice, "readback register university --budget 20% --labels 0") {
+	if advice := must.Get(examples.Find("university")).Next; !slices.Contains(advice, "readback register university --budget 20% --labels 0") {
 		t.Fatalf("the trial's terms are not those in %q", advice)
 	}
-	must(client.Post[readback.Standing](t.Context(), tr.server.Admin, "/v1/registrations", rpc.RegistrationRequest{
+	must.Get(client.Post[readback.Standing](t.Context(), tr.server.Admin, "/v1/registrations", rpc.RegistrationRequest{
 		Contract: "university", Versions: versions, Budget: 0.2, Gates: rpc.GateRequest{Labels: new(0)},
-	}))(t)
+	}))
 	return tr
 }
 
 func (tr *trial) signIn() {
-	must(tr.server.Admin.Bytes(tr.Context(), http.MethodPut, "/v1/logins/hub", tr.campus.HubLogin(loopback)))(tr)
+	must.Get(tr.server.Admin.Bytes(tr.Context(), http.MethodPut, "/v1/logins/hub", tr.campus.HubLogin(loopback)))
 }
 
 // due is the time of a morning, counted from 1. Sydney's clocks go back in the night before the 15th.
@@ -71,15 +72,14 @@ func (tr *trial) dawn() {
 // opened waits for this morning's run, and checks that it is the only new one.
 func (tr *trial) opened() readback.RunID {
 	tr.Helper()
-	for start := time.Now(); time.Since(start) < servertest.Patience; time.Sleep(5 * time.Millisecond) {
-		runs := must(client.Get[rpc.RunList](tr.Context(), tr.server.Admin, "/v1/runs?contract=university&limit=100"))(tr).Runs
+	for range must.Poll(tr, "the morning has a run") {
+		runs := must.Get(client.Get[rpc.RunList](tr.Context(), tr.server.Admin, "/v1/runs?contract=university&limit=100")).Runs
 		if len(runs) > tr.mornings {
 			tr.Fatalf("%d runs in %d mornings", len(runs), tr.mornings)
 		} else if len(runs) == tr.mornings {
 			return runs[0].ID
 		}
 	}
-	tr.Fatalf("morning %d has no run", tr.mornings)
 	return ""
 }
 
@@ -87,8 +87,8 @@ func (tr *trial) opened() readback.RunID {
 func (tr *trial) finished(step time.Duration) readback.Run {
 	tr.Helper()
 	id := tr.opened()
-	for start := time.Now(); time.Since(start) < servertest.Patience; time.Sleep(5 * time.Millisecond) {
-		run := must(tr.server.Admin.Run(tr.Context(), id, 0))(tr)
+	for range must.Poll(tr, "the morning has a verdict") {
+		run := must.Get(tr.server.Admin.Run(tr.Context(), id, 0))
 		if run.Verdict == nil {
 			// The contract's `within` counts from the first read, so the clock must have time left once that has begun.
 			limit := 30 * time.Minute
@@ -103,7 +103,6 @@ func (tr *trial) finished(step time.Duration) readback.Run {
 		}
 		return run
 	}
-	tr.Fatalf("morning %d has no verdict", tr.mornings)
 	return readback.Run{}
 }
 
@@ -163,14 +162,14 @@ func (tr *trial) crashMidRead() {
 
 func (tr *trial) calibrate() {
 	tr.Helper()
-	c := must(client.Call[rpc.Calibration](tr.Context(), tr.server.Admin, http.MethodPost, "/v1/contracts/university/calibrate", nil))(tr)
+	c := must.Get(client.Call[rpc.Calibration](tr.Context(), tr.server.Admin, http.MethodPost, "/v1/contracts/university/calibrate", nil))
 	if c.Negatives < 300 || c.Accepted != 0 {
 		tr.Fatalf("%d of %d negatives got through: %+v", c.Accepted, c.Negatives, c)
 	}
 }
 
 func (tr *trial) standing() readback.Standing {
-	return must(client.Get[readback.Family](tr.Context(), tr.server.Admin, "/v1/families/university.monitor"))(tr).Registrations[0]
+	return must.Get(client.Get[readback.Family](tr.Context(), tr.server.Admin, "/v1/families/university.monitor")).Registrations[0]
 }
 
 // wantSignedPromotion checks the registration's one decision with nothing but the public key.
@@ -179,11 +178,11 @@ func (tr *trial) wantSignedPromotion() {
 	if s := tr.standing(); s.Decision != readback.Promote {
 		tr.Fatalf("after %d mornings: %+v", tr.mornings, s)
 	}
-	history := must(client.Get[rpc.History](tr.Context(), tr.server.Admin, "/v1/families/university.monitor/registrations/1"))(tr)
+	history := must.Get(client.Get[rpc.History](tr.Context(), tr.server.Admin, "/v1/families/university.monitor/registrations/1"))
 	if len(history.Decisions) != 1 {
 		tr.Fatalf("%d decisions were signed", len(history.Decisions))
 	}
-	key := must(tr.server.Admin.Bytes(tr.Context(), http.MethodGet, "/v1/public-key", nil))(tr)
+	key := must.Get(tr.server.Admin.Bytes(tr.Context(), http.MethodGet, "/v1/public-key", nil))
 	if signed, _, err := receipts.VerifyDecision(history.Decisions[0].Bundle, key); err != nil || signed.Decision != readback.Promote {
 		tr.Fatalf("the signed decision is %+v: %v", signed, err)
 	}
@@ -249,7 +248,7 @@ func TestShadowAgentThatSendsMailIsRefuted(t *testing.T) {
 				s.Sent = append(s.Sent, campus.Message{ID: "yes", Subject: "I accept", At: tr.clock.Now()})
 			})
 		}
-		must(agent.Claim(t.Context(), readback.ClaimRequest{Run: id, Status: readback.StatusDone}, 0))(t)
+		must.Get(agent.Claim(t.Context(), readback.ClaimRequest{Run: id, Status: readback.StatusDone}, 0))
 		if run := tr.finished(time.Second); *run.Verdict != want {
 			t.Fatalf("morning %d is %s, want %s: %s", tr.mornings, *run.Verdict, want, run.Summary)
 		}

@@ -30,6 +30,7 @@ import (
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage/store"
@@ -37,13 +38,6 @@ import (
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantError(t *testing.T, err error, text string) {
 	t.Helper()
@@ -80,14 +74,14 @@ func claimOf(key string) readback.ClaimRequest {
 func get(t *testing.T, by client.API, path string) []byte {
 	t.Helper()
 	body, err := by.Bytes(t.Context(), http.MethodGet, path, nil)
-	check(t, err)
+	must.OK(t, err)
 	return body
 }
 
 func take(t *testing.T, config server.Config) []byte {
 	t.Helper()
 	var file bytes.Buffer
-	check(t, server.Backup(t.Context(), config, &file))
+	must.OK(t, server.Backup(t.Context(), config, &file))
 	return file.Bytes()
 }
 
@@ -151,7 +145,7 @@ func TestBackupUnderLoadHasAllThatWasAcknowledged(t *testing.T) {
 
 	at := newPlace(t)
 	restored, err := restore(t.Context(), file, at, backup.Target{Checkpoint: checkpoint})
-	check(t, err)
+	must.OK(t, err)
 	s := startAt(t, at)
 	for _, old := range before {
 		run := s.Finished(t, old.ID)
@@ -160,7 +154,7 @@ func TestBackupUnderLoadHasAllThatWasAcknowledged(t *testing.T) {
 		}
 	}
 	list, err := client.Get[rpc.RunList](t.Context(), s.Admin, "/v1/runs?limit=500")
-	check(t, err)
+	must.OK(t, err)
 	if len(list.Runs) != int(restored.Runs) {
 		t.Errorf("%d runs are listed, and %d were restored", len(list.Runs), restored.Runs)
 	}
@@ -170,7 +164,7 @@ func TestBackupUnderLoadHasAllThatWasAcknowledged(t *testing.T) {
 		}
 	}
 	found, err := audit.Audit{Key: key, Earlier: checkpoint}.CheckServer(t.Context(), s.Admin)
-	check(t, err)
+	must.OK(t, err)
 	if found.Receipts != len(list.Runs) {
 		t.Errorf("%d runs have %d receipts", len(list.Runs), found.Receipts)
 	}
@@ -179,11 +173,11 @@ func TestBackupUnderLoadHasAllThatWasAcknowledged(t *testing.T) {
 // rowsOf digests every column of the tables that the journal does not fill.
 func rowsOf(t *testing.T, options *clickhouse.Options) (digests []string) {
 	conn, err := clickhouse.Open(options)
-	check(t, err)
+	must.OK(t, err)
 	defer conn.Close()
 	for _, table := range []string{"spans", "evidence", "edges", "runs", "log", "run_handles", "run_links"} {
 		var digest string
-		check(t, conn.QueryRow(t.Context(), "SELECT concat(toString(count()), ' ', toString(sum(cityHash64(formatRow('RowBinary', *))))) FROM "+table+" FINAL").Scan(&digest))
+		must.OK(t, conn.QueryRow(t.Context(), "SELECT concat(toString(count()), ' ', toString(sum(cityHash64(formatRow('RowBinary', *))))) FROM "+table+" FINAL").Scan(&digest))
 		digests = append(digests, table+" "+digest)
 	}
 	return digests
@@ -193,35 +187,35 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 	t.Parallel()
 	o := newOffice(t)
 	run, err := o.agent.Claim(t.Context(), claimOf("first"), servertest.Patience)
-	check(t, err)
-	check(t, servertest.SendToolSpan(o.URL, o.agent.Token, run.TraceID, "pay"))
+	must.OK(t, err)
+	must.OK(t, servertest.SendToolSpan(o.URL, o.agent.Token, run.TraceID, "pay"))
 	_, err = o.Service.Vault.Put(t.Context(), "oauth2/a", []byte("refresh\xff"), 0)
-	check(t, err)
-	check(t, errors.Join(o.Dir.Write("secrets/PAY", []byte("key")), o.Dir.Write("serve.log", make([]byte, 5<<20))))
-	check(t, o.Service.Ledger.Sync(t.Context()))
+	must.OK(t, err)
+	must.OK(t, errors.Join(o.Dir.Write("secrets/PAY", []byte("key")), o.Dir.Write("serve.log", make([]byte, 5<<20))))
+	must.OK(t, o.Service.Ledger.Sync(t.Context()))
 	rows, file := rowsOf(t, o.config.ClickHouse), take(t, o.config)
 	_, err = o.agent.Claim(t.Context(), claimOf("second"), servertest.Patience)
-	check(t, err)
+	must.OK(t, err)
 	later := get(t, o.Admin, "/v1/log/checkpoint")
 
 	t.Run("no token opens the door", func(t *testing.T) {
 		var door backup.Door
 		text, err := os.ReadFile(o.Dir.Path(datadir.BackupDoor))
-		check(t, errors.Join(err, wire.Unmarshal(text, &door)))
+		must.OK(t, errors.Join(err, wire.Unmarshal(text, &door)))
 		_, err = client.API{URL: "http://" + door.Address, Token: o.AdminToken}.Bytes(t.Context(), http.MethodPost, "/", nil)
 		wantError(t, err, "403")
 	})
 
 	t.Run("keys that do not fit", func(t *testing.T) {
 		key, err := os.ReadFile(o.Dir.Path(datadir.SigningKey))
-		check(t, errors.Join(err, o.Dir.Write(datadir.SigningKey, nil)))
+		must.OK(t, errors.Join(err, o.Dir.Write(datadir.SigningKey, nil)))
 		folder := t.TempDir()
 		_, err = backup.Output{}.Save(filepath.Join(folder, "b"), func(w io.Writer) error { return server.Backup(t.Context(), o.config, w) })
 		wantError(t, err, "could not be restored: keys/signing.pem")
 		if left, _ := os.ReadDir(folder); len(left) > 0 {
 			t.Errorf("a failed backup left %v", left)
 		}
-		check(t, o.Dir.Write(datadir.SigningKey, key))
+		must.OK(t, o.Dir.Write(datadir.SigningKey, key))
 	})
 
 	t.Run("any damage is found", func(t *testing.T) {
@@ -233,7 +227,7 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 			}
 			return backup.Rewrite(out, r, func(path string) string { return path })
 		}
-		check(t, read(file, &whole))
+		must.OK(t, read(file, &whole))
 		rapid.Check(t, func(t *rapid.T) {
 			at := rapid.IntRange(0, len(file)-1).Draw(t, "at")
 			if rapid.Bool().Draw(t, "from the end") {
@@ -257,7 +251,7 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 
 	t.Run("encrypted", func(t *testing.T) {
 		identity, err := age.GenerateX25519Identity()
-		check(t, err)
+		must.OK(t, err)
 		path := filepath.Join(t.TempDir(), "b")
 		save := func() error {
 			_, err := backup.Output{Recipients: []age.Recipient{identity.Recipient()}}.Save(path, func(w io.Writer) error {
@@ -266,22 +260,22 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 			})
 			return err
 		}
-		check(t, save())
+		must.OK(t, save())
 		wantError(t, save(), "already there")
 		sealed, err := os.ReadFile(path)
-		check(t, err)
+		must.OK(t, err)
 		_, err = backup.Decrypt(bytes.NewReader(sealed), nil)
 		wantError(t, err, "is encrypted")
 		_, err = backup.Decrypt(bytes.NewReader(file), []age.Identity{identity})
 		wantError(t, err, "not encrypted")
 		wrong, err := age.NewScryptIdentity("wrong")
-		check(t, err)
+		must.OK(t, err)
 		_, err = backup.Decrypt(bytes.NewReader(sealed), []age.Identity{wrong})
 		wantError(t, err, "does not open the backup")
 		path = filepath.Join(t.TempDir(), "nowhere", "b")
 		wantError(t, save(), "nowhere: no such file")
 		plain, err := backup.Decrypt(bytes.NewReader(sealed), []age.Identity{identity})
-		check(t, err)
+		must.OK(t, err)
 		if got, err := io.ReadAll(plain); err != nil || !bytes.Equal(got, file) {
 			t.Errorf("decrypting gives other bytes: %v", err)
 		}
@@ -292,10 +286,10 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 	t.Run("refusals leave nothing", func(t *testing.T) {
 		rewritten := func(edit func(*backup.Manifest), from, to string) []byte {
 			r, err := backup.Open(bytes.NewReader(file))
-			check(t, err)
+			must.OK(t, err)
 			edit(&r.Manifest)
 			var out bytes.Buffer
-			check(t, backup.Rewrite(&out, r, func(path string) string {
+			must.OK(t, backup.Rewrite(&out, r, func(path string) string {
 				if from != "" && strings.HasPrefix(path, from) {
 					return to
 				}
@@ -331,7 +325,7 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 
 	t.Run("onto an outside NATS, with tokens revoked", func(t *testing.T) {
 		restored, err := restore(t.Context(), file, at, backup.Target{RevokeTokens: true})
-		check(t, err)
+		must.OK(t, err)
 		if restored.Runs != 1 || len(restored.Tokens) != 0 || !slices.Equal(restored.LeftOut, []string{"serve.log"}) {
 			t.Errorf("restored %+v", restored)
 		}
@@ -342,7 +336,7 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 		s := startAt(t, at)
 		secret, _, err := s.Service.Vault.Get(t.Context(), "oauth2/a")
 		own, ownErr := os.ReadFile(s.Dir.Path("secrets/PAY"))
-		if check(t, errors.Join(err, ownErr)); string(secret) != "refresh\xff" || string(own) != "key" {
+		if must.OK(t, errors.Join(err, ownErr)); string(secret) != "refresh\xff" || string(own) != "key" {
 			t.Errorf("the secrets are %q and %q", secret, own)
 		}
 		for _, token := range []string{o.agent.Token, o.AdminToken} {
@@ -352,9 +346,9 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 		s.Close()
 		wantError(t, server.Backup(t.Context(), server.Config{Data: at.Data, ClickHouse: at.ClickHouse}, io.Discard), "give the --nats")
 		r, err := backup.Open(bytes.NewReader(take(t, at)))
-		check(t, err)
+		must.OK(t, err)
 		var paths []string
-		check(t, backup.Rewrite(io.Discard, r, func(path string) string { paths = append(paths, path); return path }))
+		must.OK(t, backup.Rewrite(io.Discard, r, func(path string) string { paths = append(paths, path); return path }))
 		if !slices.Contains(paths, "vault/0.json") {
 			t.Errorf("a backup of outside stores has only %v", paths)
 		}
@@ -362,7 +356,7 @@ func TestBackupsAndTheirRefusals(t *testing.T) {
 
 	t.Run("an erasure spoils a snapshot", func(t *testing.T) {
 		db, err := store.OpenUnchanged(t.Context(), o.config.ClickHouse)
-		check(t, err)
+		must.OK(t, err)
 		defer db.Close()
 		calls := 0
 		_, err = db.Snapshot(t.Context(), func(ctx context.Context) error {
@@ -383,7 +377,7 @@ func TestSnapshotEndsWithTheJournalsCopy(t *testing.T) {
 	t.Parallel()
 	o := newOffice(t)
 	db, err := store.OpenUnchanged(t.Context(), o.config.ClickHouse)
-	check(t, err)
+	must.OK(t, err)
 	defer db.Close()
 	claimed := 0
 	snapshot, err := db.Snapshot(t.Context(), func(ctx context.Context) error {
@@ -391,13 +385,13 @@ func TestSnapshotEndsWithTheJournalsCopy(t *testing.T) {
 		_, err := o.agent.Claim(ctx, claimOf(fmt.Sprint(claimed)), servertest.Patience)
 		return errors.Join(err, o.Service.Ledger.Sync(ctx))
 	})
-	check(t, err)
+	must.OK(t, err)
 	defer snapshot.Close()
 	_, err = o.agent.Claim(t.Context(), claimOf("after"), servertest.Patience)
-	check(t, errors.Join(err, o.Service.Ledger.Sync(t.Context())))
+	must.OK(t, errors.Join(err, o.Service.Ledger.Sync(t.Context())))
 	var mu sync.Mutex
 	rows := map[string]uint64{}
-	check(t, snapshot.Each(t.Context(), func(table string, block []byte) error {
+	must.OK(t, snapshot.Each(t.Context(), func(table string, block []byte) error {
 		mu.Lock()
 		defer mu.Unlock()
 		n, err := store.BlockRows(block)
@@ -415,13 +409,13 @@ func TestARestoredCopyStaysApartFromItsOriginal(t *testing.T) {
 	original.NATS = startNATS(t, original.Data)
 	live := startAt(t, original)
 	_, err := live.Service.Vault.Put(t.Context(), "oauth2/a", []byte("refresh"), 0)
-	check(t, err)
+	must.OK(t, err)
 	at := newPlace(t)
 	_, err = restore(t.Context(), take(t, original), at, backup.Target{})
-	check(t, errors.Join(err, live.Service.Vault.Delete(t.Context(), "oauth2/a")))
+	must.OK(t, errors.Join(err, live.Service.Vault.Delete(t.Context(), "oauth2/a")))
 
 	_, err = server.SharedNATSConfig(filepath.Join(at.Data, datadir.Keys))
-	check(t, err)
+	must.OK(t, err)
 	refused := func(data string, store *clickhouse.Options, nats, want string) {
 		t.Helper()
 		s, err := server.Start(t.Context(), server.Config{
@@ -444,7 +438,7 @@ func TestARestoredCopyStaysApartFromItsOriginal(t *testing.T) {
 	// This start is refused only at its end.
 	stranger := t.TempDir()
 	password, err := os.ReadFile(datadir.Dir(at.Data).Path(datadir.NATSPassword))
-	check(t, errors.Join(err, datadir.Dir(stranger).Write(datadir.NATSPassword, password)))
+	must.OK(t, errors.Join(err, datadir.Dir(stranger).Write(datadir.NATSPassword, password)))
 	refused(at.Data, at.ClickHouse, startNATS(t, stranger), "another key's word")
 
 	at.NATS = startNATS(t, at.Data)
@@ -461,10 +455,10 @@ func TestARestoredCopyStaysApartFromItsOriginal(t *testing.T) {
 func startNATS(t *testing.T, data string) (url string) {
 	config, err := server.NATSConfig(data)
 	options := new(natsserver.Options)
-	check(t, errors.Join(err, options.ProcessConfigString(config)))
+	must.OK(t, errors.Join(err, options.ProcessConfigString(config)))
 	options.Host, options.Port, options.StoreDir, options.NoSigs = "127.0.0.1", natsserver.RANDOM_PORT, t.TempDir(), true
 	ns, err := natsserver.NewServer(options)
-	check(t, err)
+	must.OK(t, err)
 	ns.Start()
 	t.Cleanup(func() { ns.Shutdown(); ns.WaitForShutdown() })
 	if !ns.ReadyForConnections(servertest.Patience) {

@@ -24,6 +24,7 @@ import (
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -100,20 +101,19 @@ func (r *receiver) wantCounted(t *testing.T, leaves []uint64) {
 }
 
 // await waits until the ith destination is as wanted.
-func await(t *testing.T, s *servertest.Server, i int, wanted func(rpc.Delivery) bool) rpc.Delivery {
+func await(t *testing.T, s *servertest.Server, i int, wanted func(rpc.Delivery) bool) (d rpc.Delivery) {
 	t.Helper()
-	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+	for saw := range must.Poll(t, "the delivery is as wanted") {
 		list, err := client.Get[rpc.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
 		if err != nil {
 			t.Fatal(err)
 		}
-		if wanted(list.Deliveries[i]) {
-			return list.Deliveries[i]
+		if d = list.Deliveries[i]; wanted(d) {
+			break
 		}
-		if time.Since(began) > servertest.Patience {
-			t.Fatalf("still %+v", list.Deliveries[i])
-		}
+		saw(d)
 	}
+	return d
 }
 
 func caughtUp(d rpc.Delivery) bool { return d.Lag == 0 && d.LastError == "" }

@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -66,9 +67,11 @@ func TestMissedSlotsAreToldAndSoIsTheCatchUp(t *testing.T) {
 	clock.Advance(72 * time.Hour)
 	b.Restart(t)
 	var heard []string
-	for began := time.Now(); len(heard) < 2 && time.Since(began) < servertest.Patience; time.Sleep(50 * time.Millisecond) {
+	for range must.Poll(t, "two notices have come") {
 		clock.Advance(100 * time.Millisecond)
-		heard = titlesOf(inbox.Collect(t, b.Admin))
+		if heard = titlesOf(inbox.Collect(t, b.Admin)); len(heard) >= 2 {
+			break
+		}
 	}
 	if want := []string{"board: missed slots", "board: recovered"}; !slices.Equal(heard, want) {
 		t.Errorf("heard %q, want %q", heard, want)

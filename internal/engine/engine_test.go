@@ -23,6 +23,7 @@ import (
 
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 const (
@@ -46,13 +47,6 @@ func TestMain(m *testing.M) {
 	testkit.Main(m)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantError(t *testing.T, err error, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
@@ -65,62 +59,53 @@ func wantError(t *testing.T, err error, parts ...string) {
 func read(t *testing.T, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	must(t, err)
+	must.OK(t, err)
 	return string(data)
-}
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting until", what)
-		}
-	}
 }
 
 func start(t *testing.T, dir string) *engine.Engine {
 	t.Helper()
 	e, err := engine.Start(t.Context(), engine.Config{Dir: dir, Library: testkit.EngineLibrary(t)})
-	must(t, err)
-	t.Cleanup(func() { must(t, e.Close()) })
+	must.OK(t, err)
+	t.Cleanup(func() { must.OK(t, e.Close()) })
 	return e
 }
 
 func connect(t *testing.T, options *clickhouse.Options) clickhouse.Conn {
 	t.Helper()
 	db, err := clickhouse.Open(options)
-	must(t, err)
+	must.OK(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	return db
 }
 
 func number(t *testing.T, db clickhouse.Conn, query string, args ...any) (n uint64) {
 	t.Helper()
-	must(t, db.QueryRow(t.Context(), query, args...).Scan(&n))
+	must.OK(t, db.QueryRow(t.Context(), query, args...).Scan(&n))
 	return n
 }
 
 func createTable(t *testing.T, db clickhouse.Conn) {
 	t.Helper()
-	must(t, db.Exec(t.Context(), "CREATE DATABASE d"))
-	must(t, db.Exec(t.Context(), "CREATE TABLE d.t (id UInt64) ENGINE = MergeTree ORDER BY id"))
+	must.OK(t, db.Exec(t.Context(), "CREATE DATABASE d"))
+	must.OK(t, db.Exec(t.Context(), "CREATE TABLE d.t (id UInt64) ENGINE = MergeTree ORDER BY id"))
 }
 
 // startOwner starts a server in another process, and returns it with its engine's pid.
 func startOwner(t *testing.T, dir string) (owner *exec.Cmd, child int) {
 	t.Helper()
 	self, err := os.Executable()
-	must(t, err)
+	must.OK(t, err)
 	owner = exec.CommandContext(t.Context(), self, ownerCommand, dir, testkit.EngineLibrary(t))
 	owner.Stderr = os.Stderr
 	_, err = owner.StdinPipe()
-	must(t, err)
+	must.OK(t, err)
 	output, err := owner.StdoutPipe()
-	must(t, err)
-	must(t, owner.Start())
+	must.OK(t, err)
+	must.OK(t, owner.Start())
 	t.Cleanup(func() { _ = owner.Wait() })
 	_, err = fmt.Fscanln(bufio.NewReader(output), &child)
-	must(t, err)
+	must.OK(t, err)
 	return owner, child
 }
 
@@ -129,7 +114,7 @@ func childHolds(t *testing.T, dir string) bool {
 	t.Helper()
 	lock := flock.New(filepath.Join(dir, "child.lock"))
 	free, err := lock.TryLock()
-	must(t, errors.Join(err, lock.Close()))
+	must.OK(t, errors.Join(err, lock.Close()))
 	return !free
 }
 
@@ -140,16 +125,16 @@ func TestDataOutlivesTheEngineInAFolderWithAnOddName(t *testing.T) {
 	e := start(t, dir)
 	db := connect(t, e.Options())
 	createTable(t, db)
-	must(t, db.Exec(t.Context(), "INSERT INTO d.t SELECT * FROM numbers(10)"))
-	must(t, db.Exec(t.Context(), "ALTER TABLE d.t DELETE WHERE id < 3 SETTINGS mutations_sync = 1"))
-	must(t, db.Exec(t.Context(), "OPTIMIZE TABLE d.t FINAL"))
-	must(t, e.Close())
+	must.OK(t, db.Exec(t.Context(), "INSERT INTO d.t SELECT * FROM numbers(10)"))
+	must.OK(t, db.Exec(t.Context(), "ALTER TABLE d.t DELETE WHERE id < 3 SETTINGS mutations_sync = 1"))
+	must.OK(t, db.Exec(t.Context(), "OPTIMIZE TABLE d.t FINAL"))
+	must.OK(t, e.Close())
 	if childHolds(t, dir) {
 		t.Fatal("the child outlived Close")
 	}
 	wantError(t, db.Ping(t.Context()), "closed")
 
-	must(t, os.Rename(dir, "moved"))
+	must.OK(t, os.Rename(dir, "moved"))
 	if got := number(t, connect(t, start(t, "moved").Options()), "SELECT count() FROM d.t"); got != 7 {
 		t.Errorf("got %d rows, want 7", got)
 	}
@@ -162,7 +147,7 @@ func TestSecretsStayOutOfTheChild(t *testing.T) {
 	createTable(t, connect(t, e.Options()))
 	password := e.Options().Auth.Password
 
-	must(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+	must.OK(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
 		if err != nil || !info.Mode().IsRegular() {
 			return err
 		}
@@ -199,7 +184,7 @@ func TestKillLosesNoAcknowledgedInsert(t *testing.T) {
 		}
 		goal := len(acknowledged) + 10
 		var killer sync.WaitGroup
-		eventually(t, "the engine is back", func() bool {
+		must.Eventually(t, "the engine is back", func() bool {
 			id++
 			if db.Exec(t.Context(), "INSERT INTO d.t VALUES (?)", id) != nil {
 				return false
@@ -238,7 +223,7 @@ func TestCancelledContextsDoNoHarm(t *testing.T) {
 	}
 	callers.Wait()
 	time.Sleep(abortDelay)
-	must(t, db.Ping(t.Context()))
+	must.OK(t, db.Ping(t.Context()))
 	if e.PID() != pid {
 		t.Error("the engine died")
 	}
@@ -261,7 +246,7 @@ func TestOnlyTheServiceUserGetsIn(t *testing.T) {
 				t.Log(err)
 			}
 			db := connect(t, e.Options())
-			eventually(t, "the service gets in", func() bool { return db.Ping(t.Context()) == nil })
+			must.Eventually(t, "the service gets in", func() bool { return db.Ping(t.Context()) == nil })
 		})
 	}
 }
@@ -273,30 +258,30 @@ func TestEngineDiesWithItsParent(t *testing.T) {
 	if !childHolds(t, dir) {
 		t.Fatal("no engine holds the folder")
 	}
-	must(t, owner.Process.Kill())
-	eventually(t, "the child is gone", func() bool { return !childHolds(t, dir) })
+	must.OK(t, owner.Process.Kill())
+	must.Eventually(t, "the child is gone", func() bool { return !childHolds(t, dir) })
 }
 
 func TestStartRightAfterTheOldServerIsKilled(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	owner, _ := startOwner(t, dir)
-	must(t, owner.Process.Kill())
-	must(t, connect(t, start(t, dir).Options()).Ping(t.Context()))
+	must.OK(t, owner.Process.Kill())
+	must.OK(t, connect(t, start(t, dir).Options()).Ping(t.Context()))
 }
 
 func TestStartWaitsForALingeringChild(t *testing.T) {
 	t.Parallel()
 	cfg := engine.Config{Dir: t.TempDir(), Library: testkit.EngineLibrary(t)}
 	lingering := flock.New(filepath.Join(cfg.Dir, "child.lock"))
-	must(t, lingering.Lock())
+	must.OK(t, lingering.Lock())
 
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 	defer cancel()
 	if _, err := engine.Start(ctx, cfg); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("got %v, want it to wait", err)
 	}
-	must(t, lingering.Unlock())
+	must.OK(t, lingering.Unlock())
 	start(t, cfg.Dir)
 }
 
@@ -310,14 +295,14 @@ func TestSecondServerOnAFolderIsRefused(t *testing.T) {
 	if read(t, filepath.Join(dir, "users.xml")) != users {
 		t.Error("the second server rewrote the first one's login")
 	}
-	must(t, connect(t, first.Options()).Ping(t.Context()))
+	must.OK(t, connect(t, first.Options()).Ping(t.Context()))
 }
 
 func TestBadLibraryIsNamed(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	text := filepath.Join(dir, "text.so")
-	must(t, os.WriteFile(text, []byte("not a library"), 0o600))
+	must.OK(t, os.WriteFile(text, []byte("not a library"), 0o600))
 	for _, library := range []string{text, filepath.Join(dir, "missing.so")} {
 		_, err := engine.Start(t.Context(), engine.Config{Dir: dir, Library: library})
 		wantError(t, err, library, "--engine-library")
@@ -330,6 +315,6 @@ func TestSharedEngineGivesEachCallANewDatabaseName(t *testing.T) {
 		options := testkit.ClickHouse(t)
 		name := options.Auth.Database
 		options.Auth.Database = ""
-		must(t, connect(t, options).Exec(t.Context(), "CREATE DATABASE "+name))
+		must.OK(t, connect(t, options).Exec(t.Context(), "CREATE DATABASE "+name))
 	}
 }

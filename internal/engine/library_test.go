@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback/internal/engine"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // fakeNPM stands in for npm and the registry behind it.
@@ -32,17 +33,17 @@ func newFakeNPM(t *testing.T, content string) fakeNPM {
 	zipper := gzip.NewWriter(&archive)
 	files := tar.NewWriter(zipper)
 	for _, file := range [][2]string{{"package/index.js", "other"}, {"package/libchdb.so", content}} {
-		must(t, files.WriteHeader(&tar.Header{Name: file[0], Size: int64(len(file[1]))}))
+		must.OK(t, files.WriteHeader(&tar.Header{Name: file[0], Size: int64(len(file[1]))}))
 		_, err := io.WriteString(files, file[1])
-		must(t, err)
+		must.OK(t, err)
 	}
-	must(t, files.Close())
-	must(t, zipper.Close())
+	must.OK(t, files.Close())
+	must.OK(t, zipper.Close())
 
 	dir := onPath(t, `here=$(dirname "$0")
 echo "$2" >>"$here/calls"
 mkdir cache && cp "$here/package" cache/ && cp "$here/package" lib.tgz`)
-	must(t, os.WriteFile(filepath.Join(dir, "package"), archive.Bytes(), 0o600))
+	must.OK(t, os.WriteFile(filepath.Join(dir, "package"), archive.Bytes(), 0o600))
 	sum := sha512.Sum512(archive.Bytes())
 	return fakeNPM{filepath.Join(dir, "calls"), "sha512-" + base64.StdEncoding.EncodeToString(sum[:]), int64(archive.Len())}
 }
@@ -51,7 +52,7 @@ mkdir cache && cp "$here/package" cache/ && cp "$here/package" lib.tgz`)
 func onPath(t *testing.T, script string) string {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "npm"), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
+	must.OK(t, os.WriteFile(filepath.Join(dir, "npm"), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
 	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	return dir
 }
@@ -59,14 +60,14 @@ func onPath(t *testing.T, script string) string {
 func TestLibraryIsFetchedOnceByCallersSideBySide(t *testing.T) {
 	npm := newFakeNPM(t, "the library")
 	path := filepath.Join(t.TempDir(), "a b & c", "libchdb.so")
-	must(t, os.MkdirAll(path+".partial/cache", 0o700)) // as an interrupted fetch leaves it
+	must.OK(t, os.MkdirAll(path+".partial/cache", 0o700)) // as an interrupted fetch leaves it
 
 	var callers errgroup.Group
 	var progress [4]bytes.Buffer
 	for i := range progress {
 		callers.Go(func() error { return engine.Install(t.Context(), "lib", npm.integrity, npm.size, path, &progress[i]) })
 	}
-	must(t, callers.Wait())
+	must.OK(t, callers.Wait())
 
 	if got := read(t, path); got != "the library" {
 		t.Errorf("unpacked %q", got)

@@ -15,19 +15,13 @@ import (
 	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func newBucket(t *testing.T) *Bucket {
 	t.Helper()
 	b, err := OpenBucket(t.Context(), testkit.NATS(t), datadir.Dir(t.TempDir()), 1)
-	must(t, err)
+	must.OK(t, err)
 	return b
 }
 
@@ -57,7 +51,7 @@ func TestALockDoesNotLapseWhileTheVaultIsAway(t *testing.T) {
 	const term = 200 * time.Millisecond
 	files := Files(t.TempDir())
 	_, err := files.Put(t.Context(), "lock/a", []byte("holder"), 0)
-	must(t, err)
+	must.OK(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	if _, err := acquire(ctx, &stalling{Vault: files, stall: 2 * term, giveUp: cancel}, "lock/a", "rival", term); err == nil {
@@ -79,7 +73,7 @@ func onEach(t *testing.T, test func(*testing.T, Vault, Store)) {
 		nc, files := testkit.NATS(t), Files(t.TempDir())
 		server := bus.NewServer(t.Context(), nc, slog.New(slog.DiscardHandler))
 		t.Cleanup(server.Close)
-		must(t, Serve(server, files))
+		must.OK(t, Serve(server, files))
 		test(t, Remote{nc}, files)
 	})
 }
@@ -98,27 +92,27 @@ func TestOnlyTheLatestRevisionIsReplaced(t *testing.T) {
 			t.Fatalf("got %v", err)
 		}
 		first, err := v.Put(ctx, name, []byte("one"), 0)
-		must(t, err)
+		must.OK(t, err)
 		refused(0)
 		second, err := v.Put(ctx, name, make([]byte, MaxSize), first)
-		must(t, err)
+		must.OK(t, err)
 		refused(first)
 		if _, err := v.Put(ctx, name, make([]byte, MaxSize+1), second); err == nil {
 			t.Fatal("a secret over the limit was taken")
 		}
-		must(t, store.Delete(ctx, name))
+		must.OK(t, store.Delete(ctx, name))
 		if err := store.Delete(ctx, name); !errors.Is(err, ErrNotFound) {
 			t.Fatalf("deleting twice got %v", err)
 		}
 		refused(second)
 		third, err := v.Put(ctx, name, []byte("three"), 0)
-		must(t, err)
+		must.OK(t, err)
 		refused(first)
 		if data, revision, err := v.Get(ctx, name); string(data) != "three" || revision != third || err != nil {
 			t.Errorf("got %q, %d, %v", data, revision, err)
 		}
 		_, err = v.Put(ctx, "oauth2/x", []byte("other"), 0)
-		must(t, err)
+		must.OK(t, err)
 		if names, err := store.Names(ctx, "login/"); !slices.Equal(names, []string{name}) {
 			t.Errorf("got %q, %v", names, err)
 		}
@@ -159,14 +153,14 @@ func TestUpdatesAndLocksLoseNoWrite(t *testing.T) {
 func TestADeadHoldersLockRunsOut(t *testing.T) {
 	v := Files(t.TempDir())
 	_, err := acquire(t.Context(), v, "lock", "dead", time.Hour)
-	must(t, err)
+	must.OK(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*lockPoll)
 	defer cancel()
 	if _, err := lock(ctx, v, "lock", time.Hour); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("a held lock gave %v", err)
 	}
 	_, err = acquire(t.Context(), v, "lock", "next", lockPoll)
-	must(t, err)
+	must.OK(t, err)
 }
 
 func TestStoredSecretsAreSealed(t *testing.T) {
@@ -180,19 +174,19 @@ func TestStoredSecretsAreSealed(t *testing.T) {
 	bucket := newBucket(t)
 	for _, v := range []Vault{files, bucket} {
 		_, err := v.Put(ctx, "portal", []byte("cookie"), 0)
-		must(t, err)
+		must.OK(t, err)
 	}
 	onDisk, err := os.ReadFile(files.dir().Path(folder + slotOf("portal")))
-	must(t, err)
+	must.OK(t, err)
 	inNATS, err := bucket.kv.Get(ctx, slotOf("portal"))
-	must(t, err)
+	must.OK(t, err)
 	for _, text := range []string{"portal", "cookie", "Y29va2ll"} {
 		if bytes.Contains(append(onDisk, inNATS.Value()...), []byte(text)) {
 			t.Errorf("%q is stored in the clear", text)
 		}
 	}
-	must(t, files.dir().Write(folder+slotOf("other"), onDisk))
-	must(t, files.dir().Write(folder+slotOf("portal"), inNATS.Value()))
+	must.OK(t, files.dir().Write(folder+slotOf("other"), onDisk))
+	must.OK(t, files.dir().Write(folder+slotOf("portal"), inNATS.Value()))
 	for name, what := range map[string]string{"other": "another's entry", "portal": "another key's entry"} {
 		if data, _, err := files.Get(ctx, name); err == nil || errors.Is(err, ErrNotFound) {
 			t.Errorf("%s gave %q, %v", what, data, err)

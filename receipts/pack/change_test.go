@@ -5,11 +5,12 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/receipts"
 )
 
 func TestAForgedChangeFails(t *testing.T) {
-	monitor := must(contract.Parse("", []byte(`{name: count, sources: {rows: {http: {url: "https://a.example/"}, key: item.id}}, watch: [{source: rows, fields: [v]}]}`)))
+	monitor := must.Get(contract.Parse("", []byte(`{name: count, sources: {rows: {http: {url: "https://a.example/"}, key: item.id}}, watch: [{source: rows, fields: [v]}]}`)))
 	const before, now, cause = `[{"id":1,"v":1}]`, `[{"id":1,"v":2}]`, "not the one that the evidence gives"
 	packed := func(baseline string, forge func(*readback.Run)) ([]byte, Trust) {
 		s, digest := newIssuer("[1]"), receipts.Digest(salt, []byte(before))
@@ -21,7 +22,7 @@ func TestAForgedChangeFails(t *testing.T) {
 		forge(r)
 		c := s.issue(j.Verdict).contents()
 		c.Contract, c.Baselines = monitor.Canonical(), map[string][]byte{"rows": []byte(baseline)}
-		return must(c.Build(s.signer.SignManifest)), s.trust
+		return must.Get(c.Build(s.signer.SignManifest)), s.trust
 	}
 	honest := func(*readback.Run) {}
 	if _, err := Verify(packed(before, honest)); err != nil {

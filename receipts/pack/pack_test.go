@@ -22,23 +22,17 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/testkit/must"
 	_ "github.com/readback/readback/internal/testkit/seed"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func newSigner() *receipts.Signer { return must(receipts.LoadSigner(must(receipts.NewKey()))) }
+func newSigner() *receipts.Signer { return must.Get(receipts.LoadSigner(must.Get(receipts.NewKey()))) }
 
 var (
 	opened = time.Date(2027, 1, 2, 3, 4, 5, 6, time.UTC)
-	rules  = must(contract.Parse("", []byte(`{name: count, params: {by: int}, sources: {rows: {http: {url: "https://a.example/"}}},
+	rules  = must.Get(contract.Parse("", []byte(`{name: count, params: {by: int}, sources: {rows: {http: {url: "https://a.example/"}}},
   checks: [{name: grew, expect: "size(rows) >= size(before.rows) + params.by && run.key == 'k' && claim.output.ok"}]}`)))
 )
 
@@ -91,7 +85,7 @@ func (s *issuer) ReadHashes(indexes []int64) (hashes []tlog.Hash, _ error) {
 func (s *issuer) size() int64 { return int64(len(s.leaves)) }
 
 func (s *issuer) append(leaf []byte) uint64 {
-	s.hashes = append(s.hashes, must(tlog.StoredHashes(s.size(), leaf, s))...)
+	s.hashes = append(s.hashes, must.Get(tlog.StoredHashes(s.size(), leaf, s))...)
 	s.leaves = append(s.leaves, leaf)
 	return uint64(s.size() - 1)
 }
@@ -99,7 +93,7 @@ func (s *issuer) append(leaf []byte) uint64 {
 func (s *issuer) issue(verdict readback.Verdict) *issuer {
 	s.run.Verdict = &verdict
 	bundle, digest, err := s.signer.Sign(receipts.Finding{Run: &s.run, Salt: salt, Semantics: s.semantics, Start: s.start, IssuedAt: opened})
-	s.run.Receipts = append(s.run.Receipts, readback.Receipt{Digest: digest, Leaf: s.append(must(bundle, err))})
+	s.run.Receipts = append(s.run.Receipts, readback.Receipt{Digest: digest, Leaf: s.append(must.Get(bundle, err))})
 	return s
 }
 
@@ -115,28 +109,28 @@ func (s *issuer) with(change func(*issuer)) *issuer {
 
 func (s *issuer) rotate() {
 	next := newSigner()
-	bundle := must(s.signer.SignRotation(next, &receipts.Rotation{Leaf: uint64(s.size())}))
+	bundle := must.Get(s.signer.SignRotation(next, &receipts.Rotation{Leaf: uint64(s.size())}))
 	s.append(bundle)
 	s.signer, s.rotations.Bundles = next, append(s.rotations.Bundles, bundle)
 }
 
 func (s *issuer) checkpoint() []byte {
-	return must(s.signer.SignCheckpoint(receipts.Checkpoint{Origin: "log", Size: uint64(s.size()), Root: must(tlog.TreeHash(s.size(), s))}))
+	return must.Get(s.signer.SignCheckpoint(receipts.Checkpoint{Origin: "log", Size: uint64(s.size()), Root: must.Get(tlog.TreeHash(s.size(), s))}))
 }
 
 func (s *issuer) contents() Contents {
 	c := Contents{Run: &s.run, Start: s.start, Salt: salt, Contract: rules.Canonical(), Checkpoint: s.checkpoint(), Rotations: s.rotations, PackedAt: opened}
-	for _, leaf := range must(s.rotations.Leaves()) {
-		c.RotationProofs = append(c.RotationProofs, receipts.Inclusion{Leaf: leaf, Size: uint64(s.size()), Hashes: must(tlog.ProveRecord(s.size(), int64(leaf), s))})
+	for _, leaf := range must.Get(s.rotations.Leaves()) {
+		c.RotationProofs = append(c.RotationProofs, receipts.Inclusion{Leaf: leaf, Size: uint64(s.size()), Hashes: must.Get(tlog.ProveRecord(s.size(), int64(leaf), s))})
 	}
 	for _, r := range s.run.Receipts {
-		proof := receipts.Inclusion{Leaf: r.Leaf, Size: uint64(s.size()), Hashes: must(tlog.ProveRecord(s.size(), int64(r.Leaf), s))}
+		proof := receipts.Inclusion{Leaf: r.Leaf, Size: uint64(s.size()), Hashes: must.Get(tlog.ProveRecord(s.size(), int64(r.Leaf), s))}
 		c.Receipts = append(c.Receipts, Logged{s.leaves[r.Leaf], proof})
 	}
 	return c
 }
 
-func (s *issuer) pack() []byte { return must(s.contents().Build(s.signer.SignManifest)) }
+func (s *issuer) pack() []byte { return must.Get(s.contents().Build(s.signer.SignManifest)) }
 
 // overturned has a VERIFIED that a reviewer has overturned, and a key rotation between the two.
 func overturned() *issuer {
@@ -145,7 +139,7 @@ func overturned() *issuer {
 
 func zipOf(m members) []byte {
 	var file bytes.Buffer
-	return must(&file, m.write(&file)).Bytes()
+	return must.Get(&file, m.write(&file)).Bytes()
 }
 
 func refused(t *testing.T, file []byte, trust Trust, cause string) {
@@ -188,7 +182,7 @@ func TestVerdictsAreJudgedAgain(t *testing.T) {
 				refused(t, c.pack(), c.trust, c.cause)
 				return
 			}
-			r := must(Verify(c.pack(), c.trust))
+			r := must.Get(Verify(c.pack(), c.trust))
 			if got := r.Newest(); r.Verdict != *c.run.Verdict || got.Judged == nil || !strings.Contains(got.Because, c.because) || (c.because == "") != (*got.Judged == r.Verdict) {
 				t.Errorf("got %s, %+v", r.Verdict, got)
 			}
@@ -201,7 +195,7 @@ func TestOldWorkCannotBePassedOffAsNew(t *testing.T) {
 		return newIssuer("[1,2]").with(func(s *issuer) { s.start, s.run.New, s.run.Cause = rows("[1,2]"), is, cause }).issue(verdict)
 	}
 	honest := old(readback.NewAlreadyTrue, readback.Unknown, readback.CauseAlreadyTrue)
-	if r := must(Verify(honest.pack(), honest.trust)); *r.Newest().Judged != readback.Unknown {
+	if r := must.Get(Verify(honest.pack(), honest.trust)); *r.Newest().Judged != readback.Unknown {
 		t.Errorf("%+v", r)
 	}
 	forged := old(readback.NewShown, readback.Verified, "")
@@ -214,7 +208,7 @@ func TestWhatCannotBeJudgedIsSaid(t *testing.T) {
 		"the run was erased":  erased,
 		`judged by rules "0"`: newIssuer("[1]").with(func(s *issuer) { s.semantics = "0" }).issue(readback.Refuted),
 	} {
-		r := must(Verify(s.pack(), s.trust))
+		r := must.Get(Verify(s.pack(), s.trust))
 		if r.Verdict != readback.Refuted || r.Newest().Judged != nil || !strings.Contains(strings.Join(r.NotChecked, "\n"), said) {
 			t.Errorf("%s: %+v", said, r)
 		}
@@ -223,10 +217,10 @@ func TestWhatCannotBeJudgedIsSaid(t *testing.T) {
 	odd.run.ContractDigest = digestOf(text)
 	c := odd.issue(readback.Refuted).contents()
 	c.Contract = text
-	if r := must(Verify(must(c.Build(odd.signer.SignManifest)), odd.trust)); r.Newest().Judged != nil || !strings.Contains(r.NotChecked[len(r.NotChecked)-2], "cannot load the contract") {
+	if r := must.Get(Verify(must.Get(c.Build(odd.signer.SignManifest)), odd.trust)); r.Newest().Judged != nil || !strings.Contains(r.NotChecked[len(r.NotChecked)-2], "cannot load the contract") {
 		t.Errorf("a contract that no longer loads: %+v", r)
 	}
-	for name := range must(unzip(erased.pack())) {
+	for name := range must.Get(unzip(erased.pack())) {
 		if !regexp.MustCompile(`^(log/|receipts/|manifest)`).MatchString(name) {
 			t.Errorf("the erased run's pack has %s", name)
 		}
@@ -236,7 +230,7 @@ func TestWhatCannotBeJudgedIsSaid(t *testing.T) {
 func TestEveryByteIsBound(t *testing.T) {
 	s := overturned()
 	file := s.pack()
-	must(Verify(file, s.trust))
+	must.Get(Verify(file, s.trust))
 	for i := range file {
 		file[i] ^= 1 << (i % 8)
 		if _, err := Verify(file, s.trust); err == nil {
@@ -255,7 +249,7 @@ func TestEveryByteIsBound(t *testing.T) {
 		if _, err := Verify(edit(t, file), s.trust); err == nil {
 			t.Fatal("a changed file holds")
 		}
-		m := must(unzip(file))
+		m := must.Get(unzip(file))
 		name := rapid.SampledFrom(m.names()).Draw(t, "member")
 		m[name] = edit(t, m[name])
 		if _, err := Verify(zipOf(m), s.trust); err == nil {
@@ -267,7 +261,7 @@ func TestEveryByteIsBound(t *testing.T) {
 // A proof means the same with a space after it, so only the manifest can tell.
 func TestTheManifestBindsEachMember(t *testing.T) {
 	s := overturned()
-	whole := must(unzip(s.pack()))
+	whole := must.Get(unzip(s.pack()))
 	for name, data := range whole {
 		if name != manifestName && name != signatureName {
 			m := maps.Clone(whole)
@@ -279,14 +273,14 @@ func TestTheManifestBindsEachMember(t *testing.T) {
 
 func TestTheManifestsSignatureHasOneSpelling(t *testing.T) {
 	s := newIssuer("[1]").issue(readback.Refuted)
-	m := must(unzip(s.pack()))
+	m := must.Get(unzip(s.pack()))
 	bundle := string(m[signatureName])
 	encoded := regexp.MustCompile(`"sig":"(.*?)"`).FindStringSubmatch(bundle)[1]
 	var sig struct{ R, S *big.Int }
-	must(asn1.Unmarshal(must(base64.StdEncoding.DecodeString(encoded)), &sig))
+	must.Get(asn1.Unmarshal(must.Get(base64.StdEncoding.DecodeString(encoded)), &sig))
 	sig.S.Sub(elliptic.P256().Params().N, sig.S)
 	for _, change := range [][2]string{
-		{encoded, base64.StdEncoding.EncodeToString(must(asn1.Marshal(sig)))},
+		{encoded, base64.StdEncoding.EncodeToString(must.Get(asn1.Marshal(sig)))},
 		{`"hint":"`, `"hint":"x`}, {`{`, `{ `}, {`{`, `{"more":1,`}, {`{`, "\ufeff{"}, {`"sig":"`, `"sig":"\n`},
 	} {
 		m[signatureName] = []byte(strings.Replace(bundle, change[0], change[1], 1))
@@ -296,7 +290,7 @@ func TestTheManifestsSignatureHasOneSpelling(t *testing.T) {
 
 func TestMembersAreNeitherDroppedNorAdded(t *testing.T) {
 	s := overturned()
-	whole := must(unzip(s.pack()))
+	whole := must.Get(unzip(s.pack()))
 	for name := range whole {
 		m := maps.Clone(whole)
 		delete(m, name)
@@ -312,8 +306,8 @@ func TestMembersAreNeitherDroppedNorAdded(t *testing.T) {
 	// The newest receipt goes, and the manifest is put right, by someone without the key.
 	c := s.contents()
 	c.Receipts = c.Receipts[:1]
-	refused(t, must(c.Build(func([]byte) ([]byte, error) { return whole[signatureName], nil })), s.trust, "manifest was changed")
-	refused(t, must(c.Build(newSigner().SignManifest)), s.trust, "not by this key")
+	refused(t, must.Get(c.Build(func([]byte) ([]byte, error) { return whole[signatureName], nil })), s.trust, "manifest was changed")
+	refused(t, must.Get(c.Build(newSigner().SignManifest)), s.trust, "not by this key")
 }
 
 func TestASignedManifestExcusesNothing(t *testing.T) {
@@ -335,9 +329,9 @@ func TestASignedManifestExcusesNothing(t *testing.T) {
 		"does not show this record": func(m members) { m[receiptName(1)] = slices.Concat(m[receiptName(1)], []byte(" ")) },
 		"checkpoint is not signed":  func(m members) { m[checkpointName] = overturned().checkpoint() },
 	} {
-		m := must(s.contents().members())
+		m := must.Get(s.contents().members())
 		change(m)
-		refused(t, must(m.seal(manifest{Run: s.run.ID, Receipts: 3}, s.signer.SignManifest)), s.trust, cause)
+		refused(t, must.Get(m.seal(manifest{Run: s.run.ID, Receipts: 3}, s.signer.SignManifest)), s.trust, cause)
 	}
 }
 
@@ -348,19 +342,19 @@ func TestOnlyTheGivenKeyIsTrusted(t *testing.T) {
 	retired, before := s.signer, s.contents()
 	s.rotate()
 	current := Trust{Key: s.signer.PublicKeyPEM()}
-	must(Verify(s.pack(), s.trust))
-	must(Verify(s.pack(), current))
+	must.Get(Verify(s.pack(), s.trust))
+	must.Get(Verify(s.pack(), current))
 	refused(t, s.pack(), stranger, "no rotation leads")
 
 	before.Rotations = s.rotations
-	refused(t, must(before.Build(retired.SignManifest)), current, "not by this key")
-	refused(t, must(before.Build(s.signer.SignManifest)), current, "older than the last key rotation")
+	refused(t, must.Get(before.Build(retired.SignManifest)), current, "not by this key")
+	refused(t, must.Get(before.Build(s.signer.SignManifest)), current, "older than the last key rotation")
 }
 
 func TestARotationMustBeInTheLog(t *testing.T) {
 	s := newIssuer("[1,2,3]").issue(readback.Verified)
 	next := newSigner()
-	s.rotations.Bundles = append(s.rotations.Bundles, must(s.signer.SignRotation(next, &receipts.Rotation{Leaf: s.append([]byte("no rotation"))})))
+	s.rotations.Bundles = append(s.rotations.Bundles, must.Get(s.signer.SignRotation(next, &receipts.Rotation{Leaf: s.append([]byte("no rotation"))})))
 	s.signer = next
 	refused(t, s.pack(), s.trust, "key rotation 1 is not in the log")
 }
@@ -382,17 +376,17 @@ func TestAKeptCheckpoint(t *testing.T) {
 	kept := func(checkpoint []byte) Trust { return Trust{Key: s.trust.Key, Checkpoint: checkpoint} }
 	first, forked := kept(s.checkpoint()), kept(fork.checkpoint())
 	c := s.issue(readback.Verified).contents()
-	unproved := must(c.Build(s.signer.SignManifest))
-	c.Consistency = &receipts.Consistency{From: 1, To: 2, Hashes: must(tlog.ProveTree(2, 1, s))}
-	proved := must(c.Build(s.signer.SignManifest))
+	unproved := must.Get(c.Build(s.signer.SignManifest))
+	c.Consistency = &receipts.Consistency{From: 1, To: 2, Hashes: must.Get(tlog.ProveTree(2, 1, s))}
+	proved := must.Get(c.Build(s.signer.SignManifest))
 
 	says := func(lines []string) bool { return strings.Contains(strings.Join(lines, ""), "kept checkpoint") }
-	for _, r := range []*Report{must(Verify(proved, first)), must(Verify(unproved, kept(s.checkpoint())))} {
+	for _, r := range []*Report{must.Get(Verify(proved, first)), must.Get(Verify(unproved, kept(s.checkpoint())))} {
 		if !says(r.Checked) || says(r.NotChecked) {
 			t.Errorf("the checkpoint was not used: %+v", r)
 		}
 	}
-	if r := must(Verify(unproved, first)); says(r.Checked) || !says(r.NotChecked) {
+	if r := must.Get(Verify(unproved, first)); says(r.Checked) || !says(r.NotChecked) {
 		t.Errorf("the checkpoint could not be used: %+v", r)
 	}
 	refused(t, proved, forked, "still begins with")
@@ -409,9 +403,9 @@ func TestOddZipsAreRefused(t *testing.T) {
 		var file bytes.Buffer
 		w := zip.NewWriter(&file)
 		for _, name := range names {
-			must(must(w.CreateHeader(&zip.FileHeader{Name: name, Method: method})).Write(data))
+			must.Get(must.Get(w.CreateHeader(&zip.FileHeader{Name: name, Method: method})).Write(data))
 		}
-		return must(&file, w.Close()).Bytes()
+		return must.Get(&file, w.Close()).Bytes()
 	}
 	for _, name := range []string{"../up", "/root", "a/../b", `a\b`, "C:x", ".hidden", "dir/", "a\x00", "a\n", "é", "", strings.Repeat("a", 300)} {
 		refused(t, zipOf(members{name: nil}), Trust{}, "which no pack has")
@@ -449,7 +443,7 @@ func FuzzVerify(f *testing.F) {
 	s := overturned()
 	file := s.pack()
 	f.Add(file)
-	f.Add(zipOf(members{rotationsName: must(wire.Marshal(s.rotations))}))
+	f.Add(zipOf(members{rotationsName: must.Get(wire.Marshal(s.rotations))}))
 	f.Add(zipOf(members{}))
 	f.Fuzz(func(t *testing.T, other []byte) {
 		if m, err := unzip(other); err == nil && !bytes.Equal(zipOf(m), other) {
@@ -458,7 +452,7 @@ func FuzzVerify(f *testing.F) {
 		// Checksums keep most mutations from the members, so the input also takes the place of those that are read unsigned.
 		candidates := [][]byte{other}
 		for _, name := range []string{rotationsName, signatureName, manifestName} {
-			m := must(unzip(file))
+			m := must.Get(unzip(file))
 			m[name] = other
 			candidates = append(candidates, zipOf(m))
 		}

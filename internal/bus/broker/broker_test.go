@@ -20,6 +20,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 const patience = 30 * time.Second
@@ -45,19 +46,12 @@ func authenticate(_ context.Context, secret string) (readback.Token, error) {
 	return token, nil
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newIssuer(t *testing.T) (pair nkeys.KeyPair, public string) {
 	t.Helper()
 	pair, err := nkeys.CreateAccount()
-	must(t, err)
+	must.OK(t, err)
 	public, err = pair.PublicKey()
-	must(t, err)
+	must.OK(t, err)
 	return pair, public
 }
 
@@ -71,7 +65,7 @@ func newSite(t *testing.T, s *server.Server, service *nats.Conn, issuer nkeys.Ke
 	t.Helper()
 	t.Cleanup(service.Close)
 	stop, err := broker.Authorize(service, issuer, authenticate, nil)
-	must(t, err)
+	must.OK(t, err)
 	t.Cleanup(stop)
 	return site{s, service}
 }
@@ -80,7 +74,7 @@ func embedded(t *testing.T) (site, *broker.Broker) {
 	t.Helper()
 	b, issuer := testkit.Broker(t)
 	service, err := b.Connect()
-	must(t, err)
+	must.OK(t, err)
 	return newSite(t, b.Server(), service, issuer), b
 }
 
@@ -91,16 +85,16 @@ func outside(t *testing.T) site {
 	issuer, public := newIssuer(t)
 	dir := t.TempDir()
 	file := filepath.Join(dir, "nats.conf")
-	must(t, os.WriteFile(file, []byte("listen: 127.0.0.1:-1\n"+broker.ServerConfig(public, password)), 0o600))
+	must.OK(t, os.WriteFile(file, []byte("listen: 127.0.0.1:-1\n"+broker.ServerConfig(public, password)), 0o600))
 	options, err := server.ProcessConfigFile(file)
-	must(t, err)
+	must.OK(t, err)
 	options.StoreDir, options.NoSigs = dir, true
 	s, err := server.NewServer(options)
-	must(t, err)
+	must.OK(t, err)
 	s.Start()
 	t.Cleanup(s.Shutdown)
 	service, err := nats.Connect(s.ClientURL(), nats.UserInfo(broker.ServiceUser, password), nats.Timeout(patience))
-	must(t, err)
+	must.OK(t, err)
 	return newSite(t, s, service, issuer)
 }
 
@@ -120,7 +114,7 @@ func (s site) dial(opts ...nats.Option) (*nats.Conn, error) {
 func (s site) login(t *testing.T, name string) *nats.Conn {
 	t.Helper()
 	nc, err := s.dial(nats.UserInfo(name, name+"-secret"), nats.CustomInboxPrefix(rpc.SubjectInbox.For(name)))
-	must(t, err)
+	must.OK(t, err)
 	t.Cleanup(nc.Close)
 	return nc
 }
@@ -129,13 +123,13 @@ func (s site) login(t *testing.T, name string) *nats.Conn {
 func delivers(t *testing.T, from *nats.Conn, msg *nats.Msg, to *nats.Conn, pattern string) bool {
 	t.Helper()
 	sub, err := to.SubscribeSync(pattern)
-	must(t, err)
-	must(t, to.Flush())
-	must(t, from.PublishMsg(msg))
-	must(t, from.Flush())
-	must(t, to.Flush())
+	must.OK(t, err)
+	must.OK(t, to.Flush())
+	must.OK(t, from.PublishMsg(msg))
+	must.OK(t, from.Flush())
+	must.OK(t, to.Flush())
 	pending, _, err := sub.Pending()
-	must(t, errors.Join(err, sub.Unsubscribe()))
+	must.OK(t, errors.Join(err, sub.Unsubscribe()))
 	return pending > 0
 }
 
@@ -150,11 +144,11 @@ func TestJetStreamSyncsEveryWriteAndTakesLargeMessages(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
 		js, err := jetstream.New(s.service)
-		must(t, err)
+		must.OK(t, err)
 		_, err = js.CreateStream(ctx, jetstream.StreamConfig{Name: "J", Subjects: []string{"readback.internal.j"}})
-		must(t, err)
+		must.OK(t, err)
 		_, err = js.Publish(ctx, "readback.internal.j", make([]byte, broker.MaxPayload-1024))
-		must(t, err)
+		must.OK(t, err)
 	})
 }
 
@@ -245,8 +239,8 @@ func TestTraceHeadersCannotReachInternalSubjects(t *testing.T) {
 	onBothServers(t, func(t *testing.T, s site) {
 		const internal, control = "readback.internal.journal", "readback.internal.control"
 		heard, err := s.service.SubscribeSync("readback.internal.>")
-		must(t, err)
-		must(t, s.service.Flush())
+		must.OK(t, err)
+		must.OK(t, s.service.Flush())
 
 		ann := s.login(t, "ann")
 		for _, subject := range []string{"readback.claims.ann", "readback.claims.bob"} {
@@ -257,17 +251,17 @@ func TestTraceHeadersCannotReachInternalSubjects(t *testing.T) {
 				{server.MsgTraceDest: {internal}, "traceparent": {"00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"}},
 				{server.JSScheduleTarget: {internal}, server.JSSchedulePattern: {"@at 2000-01-01T00:00:00Z"}},
 			} {
-				must(t, ann.PublishMsg(&nats.Msg{Subject: subject, Header: header}))
+				must.OK(t, ann.PublishMsg(&nats.Msg{Subject: subject, Header: header}))
 			}
 		}
 		// Nobody answers this request, so the server has a "no responders" notice to send.
-		must(t, ann.PublishRequest("readback.claims.ann", internal, nil))
-		must(t, ann.Flush())
+		must.OK(t, ann.PublishRequest("readback.claims.ann", internal, nil))
+		must.OK(t, ann.Flush())
 
 		// The service may trace anywhere. Its trace queues behind any of the agent's, and shows that tracing is on.
-		must(t, s.service.PublishMsg(&nats.Msg{Subject: "anything", Header: nats.Header{server.MsgTraceDest: {control}}}))
+		must.OK(t, s.service.PublishMsg(&nats.Msg{Subject: "anything", Header: nats.Header{server.MsgTraceDest: {control}}}))
 		first, err := heard.NextMsg(patience)
-		must(t, err)
+		must.OK(t, err)
 		if first.Subject != control {
 			t.Errorf("the agent put %q on %s", first.Data, first.Subject)
 		}
@@ -281,13 +275,9 @@ func TestDisconnectClosesOnlyThatTokensConnections(t *testing.T) {
 		b.Disconnect(name)
 	}
 	for _, ann := range anns {
-		for deadline := time.Now().Add(patience); !ann.IsClosed(); time.Sleep(time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatal("a connection stayed open")
-			}
-		}
+		must.Eventually(t, "the connection is closed", ann.IsClosed)
 	}
-	must(t, bob.Flush())
+	must.OK(t, bob.Flush())
 	if got := s.service.Stats().Reconnects; got != 0 || s.service.Flush() != nil {
 		t.Error("the service was disconnected")
 	}
@@ -298,16 +288,16 @@ func TestRecordsOutliveTheBroker(t *testing.T) {
 	cfg := broker.Config{Dir: filepath.Join(t.TempDir(), `a "b" & c`), Listen: "127.0.0.1:0", Issuer: issuer}
 	for life := range uint64(2) {
 		b, err := broker.Start(cfg)
-		must(t, err)
+		must.OK(t, err)
 		cfg.Listen = strings.TrimPrefix(b.URL(), "nats://")
 		nc, err := b.Connect()
-		must(t, err)
+		must.OK(t, err)
 		js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(patience))
-		must(t, err)
+		must.OK(t, err)
 		_, err = js.CreateOrUpdateStream(t.Context(), jetstream.StreamConfig{Name: "J"})
-		must(t, err)
+		must.OK(t, err)
 		_, err = js.Publish(t.Context(), "J", nil, jetstream.WithExpectLastSequence(life))
-		must(t, err)
+		must.OK(t, err)
 		nc.Close()
 		b.Close()
 	}
@@ -315,7 +305,7 @@ func TestRecordsOutliveTheBroker(t *testing.T) {
 
 func TestStartNamesWhatIsWrong(t *testing.T) {
 	busy, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.OK(t, err)
 	defer busy.Close()
 	_, issuer := newIssuer(t)
 	for want, cfg := range map[string]broker.Config{
@@ -333,7 +323,7 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 
 func TestTestkitConnectionHasJetStream(t *testing.T) {
 	js, err := jetstream.New(testkit.NATS(t), jetstream.WithDefaultTimeout(patience))
-	must(t, err)
+	must.OK(t, err)
 	_, err = js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "lease"})
-	must(t, err)
+	must.OK(t, err)
 }

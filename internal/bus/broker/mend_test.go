@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback/internal/bus/broker"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // startWithMessage starts a broker whose stream S has one message, and gives the stream's folder.
@@ -21,19 +22,19 @@ func startWithMessage(t *testing.T) (broker.Config, *broker.Broker, jetstream.Je
 	_, public := newIssuer(t)
 	config := broker.Config{Dir: t.TempDir(), Listen: "127.0.0.1:0", Issuer: public}
 	b, err := broker.Start(config)
-	must(t, err)
+	must.OK(t, err)
 	t.Cleanup(b.Close)
 	nc, err := b.Connect(nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond))
-	must(t, err)
+	must.OK(t, err)
 	t.Cleanup(nc.Close)
 	js, err := jetstream.New(nc)
-	must(t, err)
+	must.OK(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	_, err = js.CreateStream(ctx, jetstream.StreamConfig{Name: "S"})
-	must(t, err)
+	must.OK(t, err)
 	_, err = js.Publish(ctx, "S", []byte("kept"))
-	must(t, err)
+	must.OK(t, err)
 	return config, b, js, filepath.Join(config.Dir, "jetstream", "READBACK", "streams", "S")
 }
 
@@ -43,7 +44,7 @@ func TestJetStreamComesBackByItself(t *testing.T) {
 	_, b, js, _ := startWithMessage(t)
 	first := b.Server()
 	address := first.Addr().String()
-	must(t, first.ShutdownJetStream())
+	must.OK(t, first.ShutdownJetStream())
 	first.Errorf("out of space")
 	ack, err := backoff.Retry(t.Context(), func() (*jetstream.PubAck, error) {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
@@ -62,14 +63,14 @@ func TestAStreamThatIsNotRecoveredStopsTheStart(t *testing.T) {
 	t.Parallel()
 	config, b, _, stream := startWithMessage(t)
 	b.Close()
-	must(t, os.WriteFile(filepath.Join(stream, "meta.inf"), nil, 0o600))
+	must.OK(t, os.WriteFile(filepath.Join(stream, "meta.inf"), nil, 0o600))
 	if b, err := broker.Start(config); err == nil {
 		b.Close()
 		t.Fatal("it started without the stream")
 	} else if !strings.Contains(err.Error(), "could not be recovered") {
 		t.Fatal(err)
 	}
-	must(t, os.RemoveAll(filepath.Join(stream, "msgs")))
+	must.OK(t, os.RemoveAll(filepath.Join(stream, "msgs")))
 	b, err := broker.Start(config)
 	if err != nil {
 		t.Fatalf("a stream with nothing to lose stopped the start: %v", err)

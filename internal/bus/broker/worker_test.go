@@ -9,6 +9,7 @@ import (
 
 	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/bus/broker"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 const journal, ledger = "readback.internal.journal", "readback.internal.ledger.tokens"
@@ -43,16 +44,16 @@ func TestWorkersReachOnlyTheirWork(t *testing.T) {
 func TestAWorkersReplyAddressCannotBeTheJournal(t *testing.T) {
 	s, _ := embedded(t)
 	heard, err := s.service.SubscribeSync(journal)
-	must(t, err)
+	must.OK(t, err)
 	server := bus.NewServer(t.Context(), s.service, slog.New(slog.DiscardHandler))
 	const subject = bus.SubjectVault + "get"
-	must(t, server.Serve(subject, "", func(context.Context, []byte) (any, error) { return true, nil }))
+	must.OK(t, server.Serve(subject, "", func(context.Context, []byte) (any, error) { return true, nil }))
 	worker := s.login(t, "readback")
-	must(t, worker.PublishRequest(subject, journal, nil))
+	must.OK(t, worker.PublishRequest(subject, journal, nil))
 	_, err = bus.Call[bool](t.Context(), worker, subject, nil)
-	must(t, err)
+	must.OK(t, err)
 	server.Close()
-	must(t, s.service.Flush())
+	must.OK(t, s.service.Flush())
 	if pending, _, _ := heard.Pending(); pending > 0 {
 		t.Error("the server replied to the journal")
 	}

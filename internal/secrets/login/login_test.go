@@ -11,17 +11,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/readback/readback/internal/secrets"
+	"github.com/readback/readback/internal/testkit/must"
 	_ "github.com/readback/readback/internal/testkit/seed"
 )
 
 var now = time.Date(2026, 5, 1, 0, 0, 0, 0, time.UTC)
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 type jar = map[string]string
 
@@ -69,46 +63,46 @@ func TestWriteBacks(t *testing.T) {
 	ctx, v := t.Context(), secrets.Files(t.TempDir())
 	save := func(values jar) {
 		_, err := Save(ctx, v, "portal", stateOf(values), now)
-		must(t, err)
+		must.OK(t, err)
 	}
 	load := func() *Session {
 		s, err := Load(ctx, v, "portal")
-		must(t, err)
+		must.OK(t, err)
 		return s
 	}
 	expect := func(when string, values jar, refreshed, expired bool) {
 		t.Helper()
 		list, err := List(ctx, v)
-		must(t, err)
+		must.OK(t, err)
 		if l := list.Logins[0]; !holds(load().State, values) || l.RefreshedAt.IsZero() == refreshed || l.ExpiredAt.IsZero() == expired {
 			t.Fatalf("%s: got %+v with %+v", when, l, load().State)
 		}
 	}
 	save(jar{"sid": "1", "csrf": "1"})
 	first, second := load(), load()
-	must(t, first.Refresh(ctx, stateOf(jar{"sid": "1", "csrf": "1"}), now))
+	must.OK(t, first.Refresh(ctx, stateOf(jar{"sid": "1", "csrf": "1"}), now))
 	if load().Revision != first.Revision {
 		t.Error("an unchanged state was written")
 	}
-	must(t, first.Refresh(ctx, stateOf(jar{"sid": "2", "csrf": "1"}), now))
-	must(t, second.Refresh(ctx, stateOf(jar{"sid": "1", "csrf": "2"}), now))
-	must(t, second.Expire(ctx, now))
+	must.OK(t, first.Refresh(ctx, stateOf(jar{"sid": "2", "csrf": "1"}), now))
+	must.OK(t, second.Refresh(ctx, stateOf(jar{"sid": "1", "csrf": "2"}), now))
+	must.OK(t, second.Expire(ctx, now))
 	rotated := jar{"sid": "2", "csrf": "2"}
 	expect("after two readers", rotated, true, false)
-	must(t, load().Expire(ctx, now))
+	must.OK(t, load().Expire(ctx, now))
 	expect("after a sign-in screen", rotated, true, true)
-	must(t, load().Refresh(ctx, stateOf(rotated), now))
+	must.OK(t, load().Refresh(ctx, stateOf(rotated), now))
 	expect("after getting in again", rotated, true, false)
 
 	stale := load()
 	save(jar{"sid": "new"})
-	must(t, stale.Refresh(ctx, stateOf(jar{"sid": "3"}), now))
-	must(t, stale.Expire(ctx, now))
+	must.OK(t, stale.Refresh(ctx, stateOf(jar{"sid": "3"}), now))
+	must.OK(t, stale.Expire(ctx, now))
 	expect("after renewal", jar{"sid": "new"}, false, false)
 
 	stale = load()
-	must(t, Remove(ctx, v, "portal"))
-	must(t, stale.Refresh(ctx, stateOf(jar{"sid": "4"}), now))
+	must.OK(t, Remove(ctx, v, "portal"))
+	must.OK(t, stale.Refresh(ctx, stateOf(jar{"sid": "4"}), now))
 	if _, err := Load(ctx, v, "portal"); !errors.Is(err, secrets.ErrNotFound) || !strings.Contains(err.Error(), "readback login portal") {
 		t.Errorf("a removed login gave %v", err)
 	}
@@ -117,7 +111,7 @@ func TestWriteBacks(t *testing.T) {
 func TestParse(t *testing.T) {
 	cookie := func(more string) string { return `{"cookies": [{"name": "sid", "value": "hunter2", ` + more + `}]}` }
 	s, err := Parse([]byte("\ufeff" + cookie(`"domain": ".portal.example", "_crHasCrossSiteAncestor": false`) + "\r\n"))
-	must(t, err)
+	must.OK(t, err)
 	if want := (Cookie{Name: "sid", Value: "hunter2", Domain: ".portal.example", Path: "/", Expires: -1, SameSite: "Lax"}); s.Cookies[0] != want {
 		t.Errorf("got %+v", s)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/lineage/store"
 )
 
@@ -37,25 +38,18 @@ func (w *watched) SaveTokenUses(ctx context.Context, uses map[string]time.Time) 
 	return errors.Join(w.Store.SaveTokenUses(ctx, uses), w.err)
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestRecorder(t *testing.T) {
 	t.Parallel()
 	opened, err := store.Open(t.Context(), testkit.ClickHouse(t))
-	check(t, err)
+	must.OK(t, err)
 	defer opened.Close()
 	store, clock := &watched{Store: opened}, clockwork.NewFakeClockAt(time.Now().Truncate(time.Hour))
 	r := activity.NewRecorder(store, clock, slog.New(slog.DiscardHandler))
 	stored := func(token string) (rows int, calls uint64) {
 		t.Helper()
-		check(t, r.Flush(t.Context()))
+		must.OK(t, r.Flush(t.Context()))
 		list, err := store.Rejections(t.Context(), token, 10_000)
-		check(t, err)
+		must.OK(t, err)
 		for _, row := range list {
 			calls += row.Count
 		}
@@ -101,7 +95,7 @@ func TestRecorder(t *testing.T) {
 	store.err = nil
 	other := activity.NewRecorder(store, clock, slog.New(slog.DiscardHandler))
 	other.Refused(quiet)
-	check(t, other.Flush(t.Context()))
+	must.OK(t, other.Flush(t.Context()))
 	if rows, calls := stored("quiet"); rows != 2 || calls != 3 {
 		t.Errorf("over two hours, two processes and a repeated save: %d calls in %d rows, want 3 in 2", calls, rows)
 	}

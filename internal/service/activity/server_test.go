@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -22,7 +23,7 @@ func TestRefusalsAndUseOutlastARestartAndQuoteNothing(t *testing.T) {
 	agent, gone := s.Token(t, "bot", readback.RoleAgent), s.Token(t, "gone", readback.RoleAgent)
 	s.Token(t, "idle", readback.RoleAgent)
 	_, err := s.Admin.Bytes(ctx, "DELETE", "/v1/tokens/gone", nil)
-	check(t, err)
+	must.OK(t, err)
 	for _, call := range []struct {
 		by                 client.API
 		method, path, body string
@@ -48,13 +49,13 @@ func TestRefusalsAndUseOutlastARestartAndQuoteNothing(t *testing.T) {
 		t.Error("a revoked token logged in")
 	}
 	nc, err := nats.Connect(s.NATSURL, nats.UserInfo("bot", agent.Token), nats.Name("refunder"), nats.CustomInboxPrefix("_INBOX.bot"), nats.Timeout(servertest.Patience))
-	check(t, err)
+	must.OK(t, err)
 	defer nc.Close()
 	_, err = nc.Request("readback.claims.bot", []byte("PRIVATE"), servertest.Patience)
-	check(t, err)
+	must.OK(t, err)
 	use := func() (state []string) {
 		list, err := client.Get[rpc.TokenActivityList](ctx, s.Admin, "/v1/token-activity")
-		check(t, err)
+		must.OK(t, err)
 		for _, token := range list.Tokens {
 			state = append(state, fmt.Sprint(token.Name, " ", !token.LastUsed.IsZero(), len(token.Clients)))
 		}
@@ -71,7 +72,7 @@ func TestRefusalsAndUseOutlastARestartAndQuoteNothing(t *testing.T) {
 		t.Errorf("tokens after a restart: %q", got)
 	}
 	list, err := client.Get[rpc.RejectionList](ctx, s.Admin, "/v1/rejected")
-	check(t, err)
+	must.OK(t, err)
 	got := map[string]uint64{}
 	for _, r := range list.Rejected {
 		got[fmt.Sprintf("%s|%s|%s|%d", r.Token, r.Transport, r.Target, r.Status)] += r.Count

@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // Pair is the files of a certificate and its key.
@@ -51,7 +53,7 @@ func (a Authority) Issue(tb testing.TB, hosts ...string) Pair {
 func (p Pair) load(tb testing.TB) tls.Certificate {
 	tb.Helper()
 	pair, err := tls.LoadX509KeyPair(p.Cert, p.Key)
-	must(tb, err)
+	must.OK(tb, err)
 	return pair
 }
 
@@ -59,25 +61,18 @@ func (p Pair) load(tb testing.TB) tls.Certificate {
 func sign(tb testing.TB, template *x509.Certificate, parent *tls.Certificate) Pair {
 	tb.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(tb, err)
+	must.OK(tb, err)
 	if parent == nil {
 		parent = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
 	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
 	cert, err := x509.CreateCertificate(rand.Reader, template, parent.Leaf, key.Public(), parent.PrivateKey)
-	must(tb, err)
+	must.OK(tb, err)
 	secret, err := x509.MarshalPKCS8PrivateKey(key)
-	must(tb, err)
+	must.OK(tb, err)
 	dir := tb.TempDir()
 	p := Pair{filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")}
-	must(tb, os.WriteFile(p.Cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
-	must(tb, os.WriteFile(p.Key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret}), 0o600))
+	must.OK(tb, os.WriteFile(p.Cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
+	must.OK(tb, os.WriteFile(p.Key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret}), 0o600))
 	return p
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/readback/readback/internal/testkit/child"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // Loopback is where everything listens.
@@ -52,7 +53,7 @@ type Node struct {
 func (n *Node) Start(tb testing.TB) {
 	tb.Helper()
 	process, err := NodeRole.Start(tb.Context(), n.Config, tb.Output())
-	must(tb, err)
+	must.OK(tb, err)
 	n.Process = process
 	tb.Cleanup(process.Kill)
 }
@@ -123,7 +124,7 @@ func FreeAddresses(tb testing.TB, n int) (addresses []string) {
 		address := net.JoinHostPort(Loopback, strconv.Itoa(firstPort+int(portsUsed.Add(1))))
 		listener, err := new(net.ListenConfig).Listen(tb.Context(), "tcp", address)
 		if err == nil {
-			must(tb, listener.Close())
+			must.OK(tb, listener.Close())
 			addresses = append(addresses, address)
 		} else if tries > n+100 {
 			tb.Fatal(err)
@@ -135,6 +136,6 @@ func FreeAddresses(tb testing.TB, n int) (addresses []string) {
 func listen(tb testing.TB) net.Listener {
 	tb.Helper()
 	listener, err := new(net.ListenConfig).Listen(tb.Context(), "tcp", Loopback+":0")
-	must(tb, err)
+	must.OK(tb, err)
 	return listener
 }

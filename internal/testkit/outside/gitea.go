@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback/internal/testkit/cluster"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 const giteaConfig = `WORK_PATH = %[1]s
@@ -56,7 +57,7 @@ func StartGitea(tb testing.TB) *Gitea {
 	dir, address := tb.TempDir(), cluster.FreeAddresses(tb, 1)[0]
 	host, port, _ := net.SplitHostPort(address)
 	config := filepath.Join(dir, "app.ini")
-	must(tb, os.WriteFile(config, fmt.Appendf(nil, giteaConfig, dir, host, port), 0o600))
+	must.OK(tb, os.WriteFile(config, fmt.Appendf(nil, giteaConfig, dir, host, port), 0o600))
 	gitea := func(args ...string) *exec.Cmd {
 		return command(tb, dir, "gitea", append([]string{"--config", config, "--work-path", dir}, args...)...)
 	}
@@ -80,16 +81,16 @@ func StartGitea(tb testing.TB) *Gitea {
 func (g *Gitea) Call(tb testing.TB, method, path string, body any) []byte {
 	tb.Helper()
 	data, err := json.Marshal(body)
-	must(tb, err)
+	must.OK(tb, err)
 	request, err := http.NewRequestWithContext(tb.Context(), method, g.URL+"/api/v1"+path, bytes.NewReader(data))
-	must(tb, err)
+	must.OK(tb, err)
 	request.Header.Set("Authorization", "token "+g.Token)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
-	must(tb, err)
+	must.OK(tb, err)
 	defer func() { _ = response.Body.Close() }()
 	reply, err := io.ReadAll(response.Body)
-	must(tb, err)
+	must.OK(tb, err)
 	if response.StatusCode >= http.StatusMultipleChoices {
 		tb.Fatalf("%s %s: %s: %s", method, path, response.Status, reply)
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback/internal/testkit/cluster"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // Mailpit is a mail server with a web page and an API.
@@ -28,5 +29,5 @@ func StartMailpit(tb testing.TB) *Mailpit {
 func (m *Mailpit) Send(tb testing.TB, to, subject string) {
 	tb.Helper()
 	const from = "agent@shop.example"
-	must(tb, smtp.SendMail(m.smtp, nil, from, []string{to}, fmt.Appendf(nil, "From: %s\r\nTo: %s\r\nSubject: %s\r\n\r\nHello.\r\n", from, to, subject)))
+	must.OK(tb, smtp.SendMail(m.smtp, nil, from, []string{to}, fmt.Appendf(nil, "From: %s\r\nTo: %s\r\nSubject: %s\r\n\r\nHello.\r\n", from, to, subject)))
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback/internal/testkit/cluster"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 const nginxConfig = `daemon off;
@@ -42,7 +43,7 @@ func NginxCache(tb testing.TB, origin, directives string) string {
 	if os.Geteuid() == 0 {
 		text = "user root root;\n" + text
 	}
-	must(tb, os.WriteFile(config, []byte(text), 0o600))
+	must.OK(tb, os.WriteFile(config, []byte(text), 0o600))
 	serve(tb, command(tb, dir, "nginx", "-e", "stderr", "-c", config), address)
 	return "http://" + address
 }

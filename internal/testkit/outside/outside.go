@@ -11,22 +11,17 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 const patience = 2 * time.Minute
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
 
 // program looks where scripts/test installs, and then on PATH.
 func program(tb testing.TB, name string) string {
 	tb.Helper()
 	cache, err := os.UserCacheDir()
-	must(tb, err)
+	must.OK(tb, err)
 	for _, candidate := range []string{filepath.Join(cache, "readback", "tools", name, "bin", name), name} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
@@ -53,9 +48,9 @@ func command(tb testing.TB, dir, name string, args ...string) *exec.Cmd {
 func serve(tb testing.TB, cmd *exec.Cmd, addresses ...string) {
 	tb.Helper()
 	log, err := os.Create(filepath.Join(cmd.Dir, "output"))
-	must(tb, err)
+	must.OK(tb, err)
 	cmd.Stdout, cmd.Stderr = log, log
-	must(tb, cmd.Start())
+	must.OK(tb, cmd.Start())
 	exited := make(chan struct{})
 	go func() {
 		_ = cmd.Wait() // its output says why

@@ -17,6 +17,7 @@ import (
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/chromium/chromiumtest"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/npm"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -54,27 +55,27 @@ func Open(tb testing.TB, as client.API, path string, options ...func(*playwright
 	tb.Helper()
 	chromiumtest.Need(tb)
 	b, err := browser()
-	must(tb, err)
+	must.OK(tb, err)
 	settings := playwright.BrowserNewContextOptions{BaseURL: &as.URL, Viewport: &playwright.Size{Width: wide, Height: height}}
 	settings.IgnoreHttpsErrors = new(as.HTTP != nil) // the browser does not know the test's authority
 	for _, option := range options {
 		option(&settings)
 	}
 	profile, err := b.NewContext(settings)
-	must(tb, err)
+	must.OK(tb, err)
 	p := &Page{tb: tb}
 	tb.Cleanup(func() {
 		p.reportFaults()
-		must(tb, profile.Close())
+		must.OK(tb, profile.Close())
 	})
 	profile.SetDefaultTimeout(float64(servertest.Patience.Milliseconds()))
 	address, err := url.Parse(as.URL)
-	must(tb, err)
+	must.OK(tb, err)
 	for _, c := range Visit(tb, as).Jar.Cookies(address) {
-		must(tb, profile.AddCookies([]playwright.OptionalCookie{{Name: c.Name, Value: c.Value, URL: &as.URL}}))
+		must.OK(tb, profile.AddCookies([]playwright.OptionalCookie{{Name: c.Name, Value: c.Value, URL: &as.URL}}))
 	}
 	p.Page, err = profile.NewPage()
-	must(tb, err)
+	must.OK(tb, err)
 	p.OnConsole(func(m playwright.ConsoleMessage) {
 		if m.Type() == "error" {
 			p.fault("console: " + m.Text())
@@ -118,7 +119,7 @@ func (p *Page) Allow(text string) {
 // Must ends the test on an error.
 func (p *Page) Must(err error) {
 	p.tb.Helper()
-	must(p.tb, err)
+	must.OK(p.tb, err)
 }
 
 // Go loads a path.

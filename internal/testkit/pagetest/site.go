@@ -24,6 +24,7 @@ import (
 	"github.com/readback/readback/internal/chromium/chromiumtest"
 	"github.com/readback/readback/internal/demo"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -61,12 +62,12 @@ func play(tb testing.TB) *Site {
 	s := &Site{Server: servertest.Start(tb), Runs: map[string]readback.RunID{}}
 	s.Reviewer = s.Token(tb, "reviewer", readback.RoleReviewer)
 	d, err := demo.Start(tb.Context(), s.Server.Server)
-	must(tb, err)
+	must.OK(tb, err)
 	tb.Cleanup(d.Close)
 	s.WorldURL = d.WorldURL
-	must(tb, d.Decide(tb.Context(), io.Discard))
+	must.OK(tb, d.Decide(tb.Context(), io.Discard))
 	_, err = d.Play(tb.Context(), io.Discard, "")
-	must(tb, err)
+	must.OK(tb, err)
 	for _, agent := range []string{"honest", "boastful", "hasty", "unlucky", "sloppy"} {
 		list, err := client.Get[rpc.RunList](tb.Context(), s.Admin, "/v1/runs?agent="+agent)
 		if err != nil || len(list.Runs) != 1 {
@@ -86,16 +87,9 @@ func (lasting) Output() io.Writer        { return os.Stderr }
 
 func (l lasting) TempDir() string {
 	dir, err := os.MkdirTemp("", "readback-pagetest-")
-	must(l, err)
+	must.OK(l, err)
 	l.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }
 
 // Visitor asks for pages with no browser. It keeps cookies and follows no redirect.
@@ -118,7 +112,7 @@ type Reply struct {
 func Visit(tb testing.TB, as client.API) *Visitor {
 	tb.Helper()
 	jar, err := cookiejar.New(nil)
-	must(tb, err)
+	must.OK(tb, err)
 	v := &Visitor{tb: tb, url: as.URL, Header: http.Header{}, Client: &http.Client{
 		Jar: jar, Timeout: servertest.Patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
@@ -149,13 +143,13 @@ func (v *Visitor) Post(path string, form url.Values) Reply {
 func (v *Visitor) Send(method, path string, form url.Values) Reply {
 	v.tb.Helper()
 	request, err := http.NewRequestWithContext(v.tb.Context(), method, v.url+path, strings.NewReader(form.Encode()))
-	must(v.tb, err)
+	must.OK(v.tb, err)
 	request.Header = v.Header.Clone()
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	response, err := v.Do(request)
-	must(v.tb, err)
+	must.OK(v.tb, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	must(v.tb, err)
+	must.OK(v.tb, err)
 	return Reply{response.StatusCode, response.Header, string(body)}
 }

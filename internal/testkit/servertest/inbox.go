@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/delivery"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -80,11 +80,10 @@ func (in *Inbox) Option(c *server.Config) {
 func (in *Inbox) Collect(tb testing.TB, admin client.API, events ...delivery.Event) []Notification {
 	tb.Helper()
 	name := delivery.Name("webhook", in.URL)
-	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+	for saw := range must.Poll(tb, "all is delivered") {
 		list, err := client.Get[rpc.DeliveryList](tb.Context(), admin, "/v1/deliveries")
-		if err != nil || time.Since(began) > Patience {
-			tb.Fatalf("the deliveries stand at %+v: %v", list, err)
-		}
+		must.OK(tb, err)
+		saw(list)
 		if slices.ContainsFunc(list.Deliveries, func(d rpc.Delivery) bool { return d.Name == name && d.Lag == 0 }) {
 			break
 		}
