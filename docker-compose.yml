@@ -1,4 +1,4 @@
-# Run deploy/setup once, then `docker compose up --build --wait`. See docs/containers.md.
+# Run deploy/setup once, then `docker compose up --build --wait`. See docs/operate/deploy.md.
 name: readback
 
 x-confined: &confined

@@ -172,7 +172,7 @@ func TestNamesMayBeAnyText(t *testing.T) {
 }
 
 func TestManualsContractsParse(t *testing.T) {
-	manual, err := os.ReadFile("../docs/contracts.md")
+	manual, err := os.ReadFile("../docs/guides/write-a-contract.md")
 	blocks := regexp.MustCompile("(?s)```yaml\n(name:.*?)```").FindAllSubmatch(manual, -1)
 	if err != nil || len(blocks) == 0 {
 		t.Fatalf("no contracts in the manual: %v", err)

@@ -11,9 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
@@ -30,7 +27,7 @@ const readmeDemoBlocks = 2
 func TestManualFirstReceipt(t *testing.T) {
 	t.Parallel()
 	term := newTerminal(t, t.TempDir())
-	for _, block := range blocksOf(t, "docs/first-receipt.md") {
+	for _, block := range blocksOf(t, "docs/start/quickstart.md") {
 		term.follow(t, []pageBlock{block})
 		if strings.HasPrefix(block.text, "VERIFIED") && !strings.Contains(term.shown, block.text) {
 			t.Errorf("the page cuts the verdict's line short:\n%s", term.shown)
@@ -42,32 +39,38 @@ func TestManualFirstReceipt(t *testing.T) {
 func TestManualWaitsForALateReport(t *testing.T) {
 	t.Parallel()
 	term := newTerminal(t, t.TempDir())
-	blocks := blocksOf(t, "docs/first-receipt.md")
+	blocks := blocksOf(t, "docs/start/quickstart.md")
 	verdict := slices.IndexFunc(blocks, func(b pageBlock) bool { return strings.HasPrefix(b.text, "VERIFIED") })
 	const work = `echo '{"total": 1200}' > reports/monday.json`
 	// The pause begins once the claim is kept. A longer within leaves a slow machine time to write.
 	term.follow(t, blocks[:verdict+1], "within: 5s", "within: 1m", work, "readback claim $run; sleep 3; "+work)
 }
 
-func TestManualListsTheFlagsOfServeAndWorker(t *testing.T) {
+func TestManualShowsOnlyRealCommandsAndFlags(t *testing.T) {
 	t.Parallel()
-	listed := map[string]bool{}
-	for _, cell := range regexp.MustCompile("(?m)^\\| `--[^|]*").FindAllString(textOf(t, "../../docs/operating.md"), -1) {
-		for _, name := range regexp.MustCompile("`--([a-z-]+)`").FindAllStringSubmatch(cell, -1) {
-			listed[name[1]] = true
+	pages, err := filepath.Glob(checkoutTop + "/docs/*/*.md")
+	must(t, err)
+	call := regexp.MustCompile("(?m)(?:^|[`(]|[|;] )readback ([a-z][^`|;()#\n]*)")
+	root, calls := rootCommand(), 0
+	for _, page := range pages {
+		for _, match := range call.FindAllStringSubmatch(strings.ReplaceAll(textOf(t, page), "\\\n", ""), -1) {
+			calls++
+			words := strings.Fields(match[1])
+			cmd, _, err := root.Find(words)
+			if err != nil || cmd == root {
+				t.Errorf("%s shows %q, which is no command", page, match[1])
+				continue
+			}
+			cmd.InitDefaultHelpFlag()
+			for _, word := range words {
+				if name := regexp.MustCompile(`^--([a-z-]+)`).FindStringSubmatch(word); name != nil && cmd.Flag(name[1]) == nil {
+					t.Errorf("%s shows %q, but %s has no %s", page, match[1], cmd.Name(), name[0])
+				}
+			}
 		}
 	}
-	unreal := maps.Clone(listed)
-	for _, cmd := range []*cobra.Command{serveCommand(), workerCommand()} {
-		cmd.Flags().VisitAll(func(f *pflag.Flag) {
-			if delete(unreal, f.Name); !listed[f.Name] && !f.Hidden {
-				t.Errorf("no table has --%s of %s", f.Name, cmd.Name())
-			}
-		})
-	}
-	delete(unreal, "oidc") // the prefix
-	if len(unreal) > 0 {
-		t.Errorf("neither command has %v", slices.Sorted(maps.Keys(unreal)))
+	if calls == 0 {
+		t.Error("no command was found")
 	}
 }
 

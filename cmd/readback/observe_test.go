@@ -200,7 +200,7 @@ func TestMetricsCountEachEventOnce(t *testing.T) {
 			t.Errorf("%s is %v", series, all[series])
 		}
 	}
-	manual, err := os.ReadFile(checkoutTop + "/docs/observing.md")
+	manual, err := os.ReadFile(checkoutTop + "/docs/operate/metrics.md")
 	must(t, err)
 	for series := range all {
 		if lower := strings.ToLower(series); strings.Contains(lower, "some-") || strings.Contains(lower, "order-") || strings.Contains(lower, "refund") {

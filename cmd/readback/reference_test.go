@@ -53,10 +53,18 @@ func (p *referencePage) line(format string, args ...any) { fmt.Fprintf(p, format
 
 func (p *referencePage) paragraph(format string, args ...any) { p.line("\n"+format, args...) }
 
-// table writes nothing if there are no rows.
+// table leaves out the columns that are empty, and writes nothing if there are no rows.
 func (p *referencePage) table(rows [][]string, header ...string) {
 	if len(rows) == 0 {
 		return
+	}
+	for column := len(header) - 1; column >= 0; column-- {
+		if !slices.ContainsFunc(rows, func(row []string) bool { return row[column] != "" }) {
+			header = slices.Delete(header, column, column+1)
+			for i, row := range rows {
+				rows[i] = slices.Concat(row[:column], row[column+1:])
+			}
+		}
 	}
 	p.paragraph("| %s |\n|%s", strings.Join(header, " | "), strings.Repeat("---|", len(header)))
 	for _, row := range rows {
@@ -85,7 +93,7 @@ func writeCommands(t *testing.T, p *referencePage) {
 	for _, name := range sharedFlags {
 		shared = append(shared, flagRow(runs.Flag(name)))
 	}
-	p.table(shared, "Shared flag", "Default", "Meaning")
+	p.table(slices.Clone(shared), "Shared flag", "Default", "Meaning")
 
 	var index [][]string
 	var commands []*cobra.Command
@@ -99,7 +107,7 @@ func writeCommands(t *testing.T, p *referencePage) {
 		}
 		index = append(index, []string{g.ID, strings.Join(links, ", ")})
 	}
-	p.table(index, "To", "Commands")
+	p.table(index, "Group", "Commands")
 
 	for _, c := range commands {
 		var own [][]string
@@ -244,9 +252,13 @@ func (b payload) String() string {
 	var forms []string
 	for _, mediaType := range slices.Sorted(maps.Keys(b.Content)) {
 		schema := b.Content[mediaType].Schema
-		forms = append(forms, cmp.Or(schema.named(), strings.TrimSpace(fmt.Sprintf("%s (`%s`)", schema.Description, mediaType))))
+		form := "`" + mediaType + "`"
+		if schema.Description != "" {
+			form = schema.Description + ", as " + form
+		}
+		forms = append(forms, cmp.Or(schema.named(), form))
 	}
-	return strings.Join(forms, ", or ")
+	return strings.Join(forms, "; or ")
 }
 
 type openAPI struct {
@@ -298,7 +310,7 @@ func writeAPI(t *testing.T, p *referencePage) {
 		}
 	}
 	p.paragraph("## Types")
-	p.paragraph("Fields in bold are always present.")
+	p.paragraph("Required fields are in bold. [Fields of replies](fields.md) explains the less obvious ones.")
 	for _, name := range slices.Sorted(maps.Keys(doc.Components.Schemas)) {
 		p.paragraph("### %s", name)
 		p.table(doc.Components.Schemas[name].fieldRows(shape.typeName), "Field", "Type", "Meaning")

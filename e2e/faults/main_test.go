@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package faults breaks whole installations of Readback while they are under load, and then checks from
-// outside that nothing was lost or got wrong. Start at TestFaults; docs/faults.md says how to run it.
+// outside that nothing was lost or got wrong. Start at TestFaults; docs/contribute/testing.md says how to run it.
 package faults
 
 import (

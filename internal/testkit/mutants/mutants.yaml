@@ -1,4 +1,4 @@
-# Unsafe edits that the tests must catch. scripts/mutants tries them; docs/testing.md explains the fields.
+# Unsafe edits that the tests must catch. scripts/mutants tries them; docs/contribute/testing.md explains the fields.
 
 # Judging
 - name: unresolved-check-passes
