@@ -33,3 +33,21 @@ func TestAWaitOutlastsARestartAndNotARefusal(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAgentOverHTTPSendsAgainUntilItIsAnsweredOrRefused(t *testing.T) {
+	t.Parallel()
+	for status, wantCalls := range map[int]int32{http.StatusServiceUnavailable: 3, http.StatusBadGateway: 3, http.StatusConflict: 1} {
+		var calls atomic.Int32
+		site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if calls.Add(1) < 3 {
+				w.WriteHeader(status)
+			}
+			_, _ = io.WriteString(w, `{}`)
+		}))
+		t.Cleanup(site.Close)
+		_, err := client.OverHTTP(client.API{URL: site.URL}).Claim(patient(t), client.Opening{}, readback.StatusDone, nil)
+		if calls.Load() != wantCalls || (err == nil) != (wantCalls > 1) {
+			t.Errorf("a %d led to %d calls, and %v", status, calls.Load(), err)
+		}
+	}
+}

@@ -1,181 +1,55 @@
-// Package client is the Go SDK. It speaks to Readback over NATS.
+// Package client is the Go SDK.
 //
-// [Connect], give [Client.SpanProcessor] to your tracer provider, [Client.Open]
-// a run, do the work under the context that it returns, and then say
-// [Run.Done] and [Run.Wait] for the verdict.
+// An agent makes a [Client], with [Connect] for NATS or [OverHTTP]. It gives [Client.SpanProcessor]
+// to its tracer provider, calls [Client.Open] for a run, does the work under the context that
+// this returns, and then says [Run.Done] and [Run.Wait] for the verdict.
 //
-// Every request is idempotent, so each is sent again through time-outs,
+// Every request of a Client is idempotent, so each is sent again through time-outs,
 // restarts and overload until its context ends. A refusal comes back at once,
 // as a [*readback.Problem].
+//
+// [API] reaches every other operation, such as contracts, tokens and the log. The commands use it.
 package client
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
-	"net/http"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-
-	"github.com/readback/readback"
-	"github.com/readback/readback/api/rpc"
 )
 
-const (
-	reconnectWait = 250 * time.Millisecond
-	// loginTimeout outlasts the 5 seconds that a busy server may take to check a token. NATS's own default does not.
-	loginTimeout = 6 * time.Second
-	// pingEvery has a client leave a node that has hung within seconds, and not minutes.
-	pingEvery = 5 * time.Second
-	// refusedWait keeps a client whose token is revoked from filling the server's log.
-	refusedWait = 15 * time.Second
-	// A server that is starting refuses logins in the same words as it does a revoked
-	// token, so a refusal on reconnecting is believed once it is repeated and has lasted.
-	believedRefusals = 3
-	refusalGrace     = 2 * time.Second
-	// closeTimeout is how long Close waits for the last spans to be delivered.
-	closeTimeout = 5 * time.Second
-)
+// closeTimeout is how long Close waits for the last spans to be delivered.
+const closeTimeout = 5 * time.Second
 
 // ErrClosed is the error of a request on a client that was closed.
 var ErrClosed = errors.New("the Readback client is closed")
 
-// Client is one token's connection. It is safe for concurrent use.
+// Client is one agent's connection. It is safe for concurrent use.
 type Client struct {
-	conn *nats.Conn
-	name string
+	transport transport
 
-	mu sync.Mutex
-	// link ends when the replies now awaited may never come, so that their requests need not time out.
-	link    context.Context
-	cutLink context.CancelFunc
-	// refusals counts the logins refused in a row, the first at refusedAt.
-	refusals  int
-	refusedAt time.Time
-	refused   bool
+	mu        sync.Mutex
 	processor sdktrace.SpanProcessor
 	// lostSpans is why spans were refused since the last claim.
 	lostSpans error
 }
 
-// Connect logs in with a token and its name. The server must be there now; from then on
-// the client reconnects by itself. For a cluster, url lists its nodes with commas between.
-// A tls:// address is verified; add [nats.RootCAs] for a private authority, and [nats.ClientCert] if NATS asks for one.
-func Connect(url, name, token string, options ...nats.Option) (*Client, error) {
-	token = strings.TrimSpace(token) // as read from a file
-	switch {
-	case name == "" || strings.ContainsAny(name, ".*> \t\r\n"):
-		return nil, fmt.Errorf("%q is not a token's name", name)
-	case token == "":
-		return nil, fmt.Errorf("the token of %q is empty", name)
-	}
-	c := &Client{name: name}
-	c.link, c.cutLink = context.WithCancel(context.Background())
-	all := []nats.Option{nats.Name(name), nats.Timeout(loginTimeout), nats.MaxReconnects(-1), nats.PingInterval(pingEvery), nats.CustomReconnectDelay(c.reconnectDelay)}
-	all = append(all, options...)
-	all = append(all,
-		nats.UserInfo(name, token),
-		nats.CustomInboxPrefix(rpc.SubjectInbox.For(name)),
-		nats.ReconnectBufSize(-1), // requests are sent again anyway, and a buffer would pile up their copies
-		nats.IgnoreAuthErrorAbort(),
-		c.watchConnection,
-	)
-	conn, err := nats.Connect(url, all...)
-	if err != nil {
-		if isAuthError(err) {
-			return nil, c.tokenRefused()
-		}
-		return nil, fmt.Errorf("connect to Readback: %w", err)
-	}
-	c.conn = conn
-	return c, nil
+// A transport carries a client's messages, over NATS or HTTP.
+type transport interface {
+	// currentLink gives a context that ends when awaited replies may never come, or the reason why no request can succeed.
+	currentLink() (context.Context, error)
+	// attempt sends a message once. An error that is not worth another try is a [backoff.Permanent].
+	attempt(ctx context.Context, m message) ([]byte, error)
+	maxPayload() int64
+	close()
 }
 
 // Close delivers the spans that have ended, waiting up to five seconds, and disconnects.
 func (c *Client) Close() error {
-	defer c.conn.Close()
+	defer c.transport.close()
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	return c.drainSpans(ctx, sdktrace.SpanProcessor.Shutdown)
-}
-
-// watchConnection is an option that leaves the caller's own handlers in place.
-func (c *Client) watchConnection(o *nats.Options) error {
-	disconnected, reconnected, failed := o.DisconnectedErrCB, o.ReconnectedCB, o.AsyncErrorCB
-	o.ReconnectedCB = func(conn *nats.Conn) {
-		c.mu.Lock()
-		c.refusals, c.refused = 0, false
-		c.mu.Unlock()
-		if reconnected != nil {
-			reconnected(conn)
-		}
-	}
-	o.DisconnectedErrCB = func(conn *nats.Conn, err error) {
-		c.interrupt()
-		if disconnected != nil {
-			disconnected(conn, err)
-		}
-	}
-	o.AsyncErrorCB = func(conn *nats.Conn, sub *nats.Subscription, err error) {
-		if isAuthError(err) {
-			c.noteRefusal()
-		}
-		if failed != nil {
-			failed(conn, sub, err)
-		}
-	}
-	return nil
-}
-
-func (c *Client) noteRefusal() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.refusals++; c.refusals == 1 {
-		c.refusedAt = time.Now()
-	}
-	c.refused = c.refusals >= believedRefusals && time.Since(c.refusedAt) >= refusalGrace
-}
-
-// reconnectDelay has jitter, so that a fleet does not return all at once.
-func (c *Client) reconnectDelay(int) time.Duration {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.refused {
-		return refusedWait
-	}
-	return reconnectWait + rand.N(reconnectWait)
-}
-
-// interrupt makes every waiting request start again.
-func (c *Client) interrupt() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.cutLink()
-	c.link, c.cutLink = context.WithCancel(context.Background())
-}
-
-// currentLink gives the link, or the reason why no request can succeed.
-func (c *Client) currentLink() (context.Context, error) {
-	if c.conn.IsClosed() {
-		return nil, ErrClosed
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.refused {
-		return nil, c.tokenRefused()
-	}
-	return c.link, nil
-}
-
-func isAuthError(err error) bool {
-	return errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrAuthRevoked) || errors.Is(err, nats.ErrAuthExpired)
-}
-
-func (c *Client) tokenRefused() error {
-	return readback.Problemf(http.StatusUnauthorized, "the token of %q was refused: it is wrong, revoked, or belongs to another name", c.name)
 }

@@ -46,7 +46,7 @@ func (r *Run) Capability() string { return r.seen.Capability }
 // Allow lists what the run may do.
 func (r *Run) Allow() []readback.Allowance { return r.seen.Allow }
 
-// Act asks leave for an effect, calls act if it is granted, and reports how that ended. For one key,
+// Act asks permission for an effect, calls act if it is granted, and reports how that ended. For one key,
 // act is called at most once among all processes. The error is nil only if the effect is recorded as done.
 //
 // An error from act, such as a time-out, leaves the outcome unknown, unless it wraps [ErrNoEffect].
@@ -93,7 +93,7 @@ func (c *Client) effect(ctx context.Context, request readback.EffectRequest) (an
 	if err != nil {
 		return answer, err
 	}
-	if body, err = c.request(ctx, rpc.SubjectEffects, body, 0); err == nil {
+	if body, err = c.request(ctx, message{subject: rpc.SubjectEffects, run: request.Run, body: body}); err == nil {
 		err = json.Unmarshal(body, &answer)
 	}
 	return answer, err

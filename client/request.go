@@ -5,12 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
@@ -25,13 +22,22 @@ const (
 	longestPause    = time.Second
 )
 
-// requestRun sends a request whose reply is a run. The server may hold the reply back for hold.
-func (c *Client) requestRun(ctx context.Context, subject rpc.Subject, request any, hold time.Duration) (*readback.Run, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
+// A message is one request, in a form that either transport can send.
+type message struct {
+	subject rpc.Subject
+	body    []byte
+	// run is set where HTTP has it in the path.
+	run readback.RunID
+	// hold is how long the server may hold the reply back.
+	hold time.Duration
+}
+
+// requestRun sends request as the body of a message whose reply is a run.
+func (c *Client) requestRun(ctx context.Context, m message, request any) (_ *readback.Run, err error) {
+	if m.body, err = json.Marshal(request); err != nil {
 		return nil, fmt.Errorf("encode the request: %w", err)
 	}
-	reply, err := c.request(ctx, subject, body, hold)
+	reply, err := c.request(ctx, m)
 	if err != nil {
 		return nil, err
 	}
@@ -42,22 +48,21 @@ func (c *Client) requestRun(ctx context.Context, subject rpc.Subject, request an
 	return &run, nil
 }
 
-// request sends body until the server accepts or refuses it, or ctx ends.
-func (c *Client) request(ctx context.Context, kind rpc.Subject, body []byte, hold time.Duration) ([]byte, error) {
-	subject := kind.For(c.name)
+// request sends a message until the server accepts or refuses it, or ctx ends.
+func (c *Client) request(ctx context.Context, m message) ([]byte, error) {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = firstPause, longestPause
 	timeout := replyTimeout
 	var setback error
 	reply, err := backoff.Retry(ctx, func() ([]byte, error) {
-		link, err := c.currentLink()
+		link, err := c.transport.currentLink()
 		if err != nil {
 			return nil, backoff.Permanent(err)
 		}
-		attempt, cancel := context.WithTimeout(ctx, hold+timeout)
+		attempt, cancel := context.WithTimeout(ctx, m.hold+timeout)
 		defer cancel()
 		defer context.AfterFunc(link, cancel)()
-		reply, err := c.attempt(attempt, subject, body)
+		reply, err := c.transport.attempt(attempt, m)
 		if errors.Is(err, context.DeadlineExceeded) {
 			timeout = min(2*timeout, maxReplyTimeout)
 		}
@@ -70,31 +75,6 @@ func (c *Client) request(ctx context.Context, kind rpc.Subject, body []byte, hol
 		return nil, fmt.Errorf("%w; the last try met: %w", ctx.Err(), setback)
 	}
 	return reply, err
-}
-
-func (c *Client) attempt(ctx context.Context, subject string, body []byte) ([]byte, error) {
-	reply, err := c.conn.RequestWithContext(ctx, subject, body)
-	switch {
-	case errors.Is(err, nats.ErrMaxPayload):
-		return nil, backoff.Permanent(readback.Problemf(http.StatusRequestEntityTooLarge,
-			"the request has %d bytes, and the server takes %d", len(body), c.conn.MaxPayload()))
-	case errors.Is(err, nats.ErrReconnectBufExceeded):
-		return nil, nats.ErrConnectionReconnecting
-	case err != nil:
-		return nil, err
-	}
-	status, err := strconv.Atoi(reply.Header.Get(rpc.HeaderStatus))
-	if err != nil {
-		return nil, backoff.Permanent(fmt.Errorf("the reply on %s has no %s header, so it is not from Readback", subject, rpc.HeaderStatus))
-	}
-	if status < http.StatusBadRequest {
-		return reply.Data, nil
-	}
-	problem := refusal(status, reply.Data, fmt.Sprintf("refused with status %d and no reason", status))
-	if problem.Temporary() {
-		return nil, problem
-	}
-	return nil, backoff.Permanent(problem)
 }
 
 // refusal reads a refusal's body, and says otherwise if that gives no reason.

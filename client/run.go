@@ -65,18 +65,18 @@ func (c *Client) Open(ctx context.Context, opening Opening) (context.Context, *R
 	if err != nil {
 		return ctx, nil, err
 	}
-	return c.enter(ctx, rpc.SubjectOpen, request)
+	return c.enter(ctx, message{subject: rpc.SubjectOpen}, request)
 }
 
 // Resume is like [Client.Open], for a run that is open already, such as one that a scheduler opened for this agent.
 func (c *Client) Resume(ctx context.Context, id readback.RunID) (context.Context, *Run, error) {
-	return c.enter(ctx, rpc.SubjectRuns, rpc.RunRequest{Run: id})
+	return c.enter(ctx, message{subject: rpc.SubjectRuns, run: id}, rpc.RunRequest{Run: id})
 }
 
 type runKey struct{}
 
-func (c *Client) enter(ctx context.Context, subject rpc.Subject, request any) (context.Context, *Run, error) {
-	run, err := c.requestRun(ctx, subject, request, 0)
+func (c *Client) enter(ctx context.Context, m message, request any) (context.Context, *Run, error) {
+	run, err := c.requestRun(ctx, m, request)
 	if err != nil {
 		return ctx, nil, fmt.Errorf("open the run: %w", err)
 	}
@@ -113,7 +113,7 @@ func (c *Client) claim(ctx context.Context, request readback.ClaimRequest, outpu
 	if err := c.flushSpans(ctx); err != nil {
 		return nil, fmt.Errorf("the claim was not sent: %w", err)
 	}
-	if run, err = c.requestRun(ctx, rpc.SubjectClaims, request, 0); err != nil {
+	if run, err = c.requestRun(ctx, message{subject: rpc.SubjectClaims}, request); err != nil {
 		return nil, fmt.Errorf("claim: %w", err)
 	}
 	return run, nil
@@ -151,7 +151,7 @@ func (r *Run) Claim(ctx context.Context, status readback.Status, output any) err
 func (r *Run) Wait(ctx context.Context) (*readback.Run, error) {
 	request := rpc.RunRequest{Run: r.ID(), Wait: verdictHold.String()}
 	for {
-		run, err := r.client.requestRun(ctx, rpc.SubjectRuns, request, verdictHold)
+		run, err := r.client.requestRun(ctx, message{subject: rpc.SubjectRuns, run: r.ID(), hold: verdictHold}, request)
 		if err != nil {
 			return nil, fmt.Errorf("wait for the verdict of run %s: %w", r.ID(), err)
 		}

@@ -1,6 +1,8 @@
 package client_test
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -32,19 +34,28 @@ func TestAgainstTheWholeServer(t *testing.T) {
 	t.Cleanup(site.Close)
 	s := servertest.Start(t)
 	s.Apply(t, world.RefundContract(site.URL, 0, 30*time.Second))
-	rb, err := client.Connect(s.NATSURL, "bot", s.Token(t, "bot", readback.RoleAgent).Token)
-	check(t, err)
+	t.Run("over NATS", func(t *testing.T) {
+		rb, err := client.Connect(s.NATSURL, "nats-bot", s.Token(t, "nats-bot", readback.RoleAgent).Token)
+		check(t, err)
+		actAsAgent(t, s, shop, rb, "nats-bot")
+	})
+	t.Run("over HTTP", func(t *testing.T) {
+		actAsAgent(t, s, shop, client.OverHTTP(s.Token(t, "http-bot", readback.RoleAgent)), "http-bot")
+	})
+}
+
+func actAsAgent(t *testing.T, s *servertest.Server, shop *world.World, rb *client.Client, name string) {
 	t.Cleanup(func() { _ = rb.Close() })
 	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(rb.SpanProcessor()))
 	tracer := provider.Tracer("test")
 	refunded := func(order string) client.Opening {
-		request := world.NewRequest(order, 1200)
+		request := world.NewRequest(name+order, 1200)
 		shop.Put(request)
-		return client.Opening{Contract: "refund", Key: order, Params: request.Params()}
+		return client.Opening{Contract: "refund", Key: request.Order, Params: request.Params()}
 	}
 
 	t.Run("an honest agent, then a late forbidden effect", func(t *testing.T) {
-		request := world.NewRequest("honest", 1200)
+		request := world.NewRequest(name+"honest", 1200)
 		ctx, run, err := rb.Open(patient(t), client.Opening{Contract: "refund", Key: request.Order, Params: request.Params()})
 		check(t, err)
 		shop.Put(request)
@@ -82,6 +93,14 @@ func TestAgainstTheWholeServer(t *testing.T) {
 		check(t, err)
 		wantVerdicts(t, run, readback.Refuted)
 	})
+	t.Run("an effect is asked for", func(t *testing.T) {
+		ctx, run, err := rb.Open(patient(t), refunded("asked"))
+		check(t, err)
+		_, err = run.Act(ctx, "k", readback.Action{Operation: "charge", Origin: "https://pay.example", Object: "card"}, func(context.Context) error { return nil })
+		if !errors.Is(err, client.ErrDenied) {
+			t.Errorf("a forbidden effect gives %v", err)
+		}
+	})
 	t.Run("an unknown contract", func(t *testing.T) {
 		_, _, err := rb.Open(patient(t), client.Opening{Contract: "refnud", Key: "k"})
 		if err == nil || !strings.Contains(err.Error(), "refnud") {
@@ -89,9 +108,15 @@ func TestAgainstTheWholeServer(t *testing.T) {
 		}
 	})
 	t.Run("a revoked token", func(t *testing.T) {
-		_, err := s.Admin.Bytes(t.Context(), http.MethodDelete, "/v1/tokens/bot", nil)
+		_, err := s.Admin.Bytes(t.Context(), http.MethodDelete, "/v1/tokens/"+name, nil)
 		check(t, err)
 		_, _, err = rb.Open(patient(t), refunded("revoked"))
 		wantProblem(t, err, http.StatusUnauthorized, "revoked")
+	})
+	t.Run("once closed", func(t *testing.T) {
+		check(t, rb.Close())
+		if _, _, err := rb.Open(patient(t), refunded("closed")); !errors.Is(err, client.ErrClosed) {
+			t.Error(err)
+		}
 	})
 }

@@ -95,7 +95,7 @@ func (t runTagger) OnStart(ctx context.Context, span sdktrace.ReadWriteSpan) {
 	t.SpanProcessor.OnStart(ctx, span)
 }
 
-// uploader is OTLP over NATS.
+// uploader is OTLP over the client's transport.
 type uploader struct{ client *Client }
 
 func (uploader) Start(context.Context) error { return nil }
@@ -120,7 +120,7 @@ func (u uploader) UploadTraces(ctx context.Context, resources []*tracepb.Resourc
 func (u uploader) send(ctx context.Context, resources []*tracepb.ResourceSpans) error {
 	// TracesData is encoded as the export request is, and spares every agent the gRPC packages.
 	batch := &tracepb.TracesData{ResourceSpans: resources}
-	if int64(proto.Size(batch)) > u.client.conn.MaxPayload() {
+	if int64(proto.Size(batch)) > u.client.transport.maxPayload() {
 		if first, second := halve(resources); second != nil {
 			return errors.Join(u.send(ctx, first), u.send(ctx, second))
 		}
@@ -131,7 +131,7 @@ func (u uploader) send(ctx context.Context, resources []*tracepb.ResourceSpans) 
 		return fmt.Errorf("encode spans: %w", err)
 	}
 	// The SDK gives every span its ids, so the server has no cause to reject a part of the batch.
-	_, err = u.client.request(ctx, rpc.SubjectSpans, body, 0)
+	_, err = u.client.request(ctx, message{subject: rpc.SubjectSpans, body: body})
 	return err
 }
 
