@@ -75,6 +75,7 @@ func StartNATS(tb testing.TB, readbackConfig string, ca *Authority) NATS {
 // PlanNATS configures a node for each folder, as [StartNATS] does, and starts none.
 func PlanNATS(tb testing.TB, readbackConfig string, ca *Authority, folders ...string) NATS {
 	tb.Helper()
+	must.BeLong(tb)
 	nodes := make(NATS, len(folders))
 	addresses := FreeAddresses(tb, 2*len(nodes))
 	clients, routes := addresses[:len(nodes)], addresses[len(nodes):]

@@ -9,12 +9,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // Install gives a folder whose node_modules has the packages, each named as NAME@VERSION.
 // Tests share the folder and must not write to it. Without npm it skips the test, or fails it when CI is true.
 func Install(tb testing.TB, packages ...string) string {
 	tb.Helper()
+	must.BeLong(tb)
 	must := func(err error) {
 		tb.Helper()
 		if err != nil {

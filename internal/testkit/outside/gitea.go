@@ -54,6 +54,7 @@ const GiteaOwner = "owner"
 // StartGitea runs one with no repositories. It takes some seconds, so share it between cases.
 func StartGitea(tb testing.TB) *Gitea {
 	tb.Helper()
+	must.BeLong(tb)
 	dir, address := tb.TempDir(), cluster.FreeAddresses(tb, 1)[0]
 	host, port, _ := net.SplitHostPort(address)
 	config := filepath.Join(dir, "app.ini")

@@ -19,6 +19,7 @@ type Mailpit struct {
 // StartMailpit runs one with an empty mailbox.
 func StartMailpit(tb testing.TB) *Mailpit {
 	tb.Helper()
+	must.BeLong(tb)
 	dir, addresses := tb.TempDir(), cluster.FreeAddresses(tb, 2)
 	serve(tb, command(tb, dir, "mailpit", "--disable-version-check", "--smtp-disable-rdns", "--database", filepath.Join(dir, "mail.db"),
 		"--listen", addresses[0], "--smtp", addresses[1]), addresses...)

@@ -37,6 +37,7 @@ http {
 // The directives, if any, go into its one location.
 func NginxCache(tb testing.TB, origin, directives string) string {
 	tb.Helper()
+	must.BeLong(tb)
 	dir, address := tb.TempDir(), cluster.FreeAddresses(tb, 1)[0]
 	config := filepath.Join(dir, "nginx.conf")
 	text := fmt.Sprintf(nginxConfig, dir, address, origin, directives)

@@ -49,6 +49,7 @@ var site struct {
 // Demo gives the shared site. Its families are veteran (PROMOTE), newcomer (HOLD) and careless (DEMOTE).
 func Demo(tb testing.TB) *Site {
 	tb.Helper()
+	must.BeLong(tb)
 	chromiumtest.Need(tb)
 	site.once.Do(func() { site.Site = play(lasting{tb}) })
 	if site.Site == nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/readback/readback/internal/testkit/cluster"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 const patience = time.Minute
@@ -35,6 +36,7 @@ type Server struct {
 // skips the test, or fails it when CI is true.
 func Start(tb testing.TB) *Server {
 	tb.Helper()
+	must.BeLong(tb)
 	bin := programs(tb)
 	must := func(err error) {
 		tb.Helper()

@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // Patience is how long a test waits for something that should happen soon, on a loaded machine.
@@ -30,6 +31,7 @@ type Server struct {
 // test binary's shared engine, and the sample world's secrets.
 func Start(tb testing.TB, options ...func(*server.Config)) *Server {
 	tb.Helper()
+	must.BeLong(tb)
 	config := server.Config{
 		Data: tb.TempDir(), Listen: "127.0.0.1:0", NATSListen: "127.0.0.1:0", ClickHouse: testkit.ClickHouse(tb),
 		Log: slog.New(slog.NewTextHandler(tb.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
