@@ -301,6 +301,9 @@ func TestLineageGraph(t *testing.T) {
 
 	document, err := w.Admin.Bytes(t.Context(), http.MethodGet, client.RunPath(first.ID, "/prov"), nil)
 	check(t, err)
+	t.Run("PROV records", func(t *testing.T) {
+		wantPROVOf(t, graphAt(t, w.Admin, client.RunPath(first.ID, "/graph")), document)
+	})
 	t.Run("PROV schema", func(t *testing.T) { validatePROV(t, document) })
 	t.Run("PROV in Python", func(t *testing.T) {
 		python := cmp.Or(os.Getenv("PROV_PYTHON"), "python3")
@@ -319,6 +322,35 @@ print(len(nodes), sum(r.args[0] in nodes and r.args[1] in nodes for r in d.get_r
 			t.Errorf("got %s (%v), want the nodes and edges %s", got, err, want)
 		}
 	})
+}
+
+// wantPROVOf needs no outside schema: each node is one record, and each edge joins two records of the sorts that PROV gives its relation.
+func wantPROVOf(t *testing.T, g prov.Graph, document []byte) {
+	var sorts map[string]map[string]any
+	check(t, json.Unmarshal(document, &sorts))
+	roles := map[string]map[string]string{
+		"used":              {"prov:activity": "activity", "prov:entity": "entity"},
+		"wasGeneratedBy":    {"prov:entity": "entity", "prov:activity": "activity"},
+		"wasDerivedFrom":    {"prov:generatedEntity": "entity", "prov:usedEntity": "entity"},
+		"wasInformedBy":     {"prov:informed": "activity", "prov:informant": "activity"},
+		"wasAssociatedWith": {"prov:activity": "activity", "prov:agent": "agent"},
+		"wasAttributedTo":   {"prov:entity": "entity", "prov:agent": "agent"},
+	}
+	edges := 0
+	for relation, ends := range roles {
+		for id, edge := range sorts[relation] {
+			edges++
+			for role, sort := range ends {
+				name, _ := edge.(map[string]any)[role].(string)
+				if prefix, _, _ := strings.Cut(name, ":"); sorts[sort][name] == nil || sorts["prefix"][prefix] == nil {
+					t.Errorf("the %s of %s %s is %q, which is no %s with a declared prefix", role, relation, id, name, sort)
+				}
+			}
+		}
+	}
+	if nodes := len(sorts["entity"]) + len(sorts["activity"]) + len(sorts["agent"]); nodes != len(g.Nodes) || edges != len(g.Edges) || edges == 0 {
+		t.Errorf("the document has %d nodes and %d edges, and the graph %d and %d", nodes, edges, len(g.Nodes), len(g.Edges))
+	}
 }
 
 func validatePROV(t *testing.T, document []byte) {

@@ -34,11 +34,13 @@ import (
 
 const sendFromNode = `
 import { TracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace";
+import { resourceFromAttributes } from "@opentelemetry/resources";
 import { OTLPTraceExporter as AsJSON } from "@opentelemetry/exporter-trace-otlp-http";
 import { OTLPTraceExporter as AsProtobuf } from "@opentelemetry/exporter-trace-otlp-proto";
+const resource = resourceFromAttributes({ "service.name": "shop" }, { schemaUrl: "https://schemas.example/1" });
 for (const Exporter of [AsJSON, AsProtobuf]) {
-  const provider = new TracerProvider({ spanProcessors: [new SimpleSpanProcessor({ exporter: new Exporter() })] });
-  const span = provider.getTracer("test").startSpan("chat", { attributes: { "gen_ai.request.model": "small", "gen_ai.usage.input_tokens": 7 } });
+  const provider = new TracerProvider({ resource, spanProcessors: [new SimpleSpanProcessor({ exporter: new Exporter() })] });
+  const span = provider.getTracer("test").startSpan("chat", { attributes: { "gen_ai.request.model": "small", "gen_ai.usage.input_tokens": 7, score: NaN } });
   span.end();
   await provider.forceFlush();
   await provider.shutdown();
@@ -83,7 +85,7 @@ func TestOfficialSDKsDeliverSpans(t *testing.T) {
 	})
 
 	t.Run("JavaScript", func(t *testing.T) {
-		node := npm.Node(t, npm.Install(t, "@opentelemetry/api@1.10.0", "@opentelemetry/sdk-trace@3.1.1",
+		node := npm.Node(t, npm.Install(t, "@opentelemetry/api@1.10.0", "@opentelemetry/sdk-trace@3.1.1", "@opentelemetry/resources@3.1.1",
 			"@opentelemetry/exporter-trace-otlp-http@0.301.2", "@opentelemetry/exporter-trace-otlp-proto@0.301.1"), sendFromNode)
 		node.Stderr = t.Output()
 		out, err := node.Output()
@@ -95,32 +97,49 @@ func TestOfficialSDKsDeliverSpans(t *testing.T) {
 		for _, id := range ids {
 			got, err := client.Get[rpc.Trace](t.Context(), agent, "/v1/traces/"+id)
 			check(t, err)
-			if len(got.Spans) != 1 || *got.Usage.InputTokens != 7 {
+			if len(got.Spans) != 1 || *got.Usage.InputTokens != 7 || got.Spans[0].Service != "shop" || got.Spans[0].Gap() != "" {
 				t.Errorf("got %+v", got)
 			}
 		}
 	})
 }
 
+// A savedTrace is a file, and what loading it must give.
+type savedTrace struct {
+	file    string
+	spans   int
+	tokens  int64
+	prompts []string
+}
+
 func TestSavedTracesLoadWithoutTheirPrompts(t *testing.T) {
-	const folder = "../../shared/data/otlp"
-	if _, err := os.Stat(folder); err != nil {
-		t.Skip("the saved traces are not in " + folder)
-	}
+	t.Run("our own", func(t *testing.T) {
+		loadSaved(t, "../ingest/otlp/testdata", "stock-model-mini", []savedTrace{
+			{"plain.json", 1, 0, []string{"behind the boiler"}},
+			{"tempo.json", 4, 70, []string{"How many kettles", "copper kettle", "Eleven kettles"}},
+			{"protojson.json", 2, 25, []string{"Quote the returns", "Thirty days"}},
+		})
+	})
+	t.Run("public", func(t *testing.T) {
+		const folder = "../../shared/data/otlp"
+		if _, err := os.Stat(folder); err != nil {
+			t.Skip("the saved traces are not in " + folder)
+		}
+		loadSaved(t, folder, "gpt-4.1-mini", []savedTrace{
+			{"spec-trace.json", 1, 0, nil},
+			{"tempo-export.json", 86, 4648, []string{"Helm AI Agent", "list all helm", "There are two"}},
+			{"openinference-rag.json", 18, 629, []string{"Answer the following", "Meta Platforms Inc"}},
+		})
+	})
+}
+
+// loadSaved wants the model's name kept, and no prompt.
+func loadSaved(t *testing.T, folder, model string, files []savedTrace) {
 	var store *clickhouse.Options
 	s := servertest.Start(t, func(c *server.Config) { store = c.ClickHouse })
 	var prompts []string
 	var exposed bytes.Buffer
-	for _, want := range []struct {
-		file    string
-		spans   int
-		tokens  int64
-		prompts []string
-	}{
-		{"spec-trace.json", 1, 0, nil},
-		{"tempo-export.json", 86, 4648, []string{"Helm AI Agent", "list all helm", "There are two"}},
-		{"openinference-rag.json", 18, 629, []string{"Answer the following", "Meta Platforms Inc"}},
-	} {
+	for _, want := range files {
 		data, err := os.ReadFile(filepath.Join(folder, want.file))
 		check(t, err)
 		for _, prompt := range want.prompts {
@@ -141,19 +160,19 @@ func TestSavedTracesLoadWithoutTheirPrompts(t *testing.T) {
 			check(t, err)
 			spans, tokens = spans+len(got.Spans), tokens+*cmp.Or(got.Usage.InputTokens, new(int64))
 			if want.spans == 1 && !got.Spans[0].Orphan {
-				t.Error("the specification's span has no parent in its file, but is no orphan")
+				t.Error("the one span has no parent in its file, but is no orphan")
 			}
 			body, err := s.Admin.Bytes(t.Context(), http.MethodGet, "/v1/traces/"+id, nil)
 			check(t, err)
 			exposed.Write(body)
 		}
-		if result.Spans != want.spans || spans != want.spans || tokens != want.tokens {
+		if result.Spans != want.spans || len(result.Remarks) > 0 || spans != want.spans || tokens != want.tokens {
 			t.Errorf("%s: %+v, then %d spans and %d input tokens; want %d and %d", want.file, result, spans, tokens, want.spans, want.tokens)
 		}
 	}
 
 	rows := everyRow(t, store)
-	if !strings.Contains(rows, "gpt-4.1-mini") {
+	if !strings.Contains(rows, model) {
 		t.Fatal("the search does not reach the spans' attributes")
 	}
 	exposed.WriteString(rows)

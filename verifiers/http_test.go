@@ -331,6 +331,22 @@ func TestPagingIsAllOrNothing(t *testing.T) {
 	})
 }
 
+// GitHub's later pages are under another path, and name the pages before them too.
+func TestPagesLinkedAsGitHubLinksThem(t *testing.T) {
+	const first, later = "/repos/acme/shop/issues?per_page=2", "/repositories/7/issues?per_page=2&page="
+	link := func(page int, relation string) string {
+		return fmt.Sprintf(`<$SELF%s%d>; rel="%s"`, later, page, relation)
+	}
+	github := site{
+		first:       ok(`[{"id":5,"labels":[]},{"id":4,"labels":[]}]`, "link: "+link(2, "next")+", "+link(3, "last")),
+		later + "2": ok(`[{"id":3,"labels":[]},{"id":2,"labels":[]}]`, "link: "+link(1, "prev")+", "+link(3, "next")+", "+link(3, "last")+", "+link(1, "first")),
+		later + "3": ok(`[{"id":1,"labels":[]}]`, "link: "+link(2, "prev")+", "+link(1, "first")),
+	}
+	if got := readSingle(t, serve(t, github)+first, ""); !got.Resolved || got.Pages != 3 || got.Items != 5 {
+		t.Errorf("got %d pages and %d items, want 3 and 5: %s", got.Pages, got.Items, got.Detail)
+	}
+}
+
 func TestRecordedGitHubPages(t *testing.T) {
 	recording, err := os.ReadFile("../../shared/data/github/paginate-issues.json")
 	if err != nil {

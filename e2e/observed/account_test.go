@@ -164,6 +164,8 @@ var refusals = map[string]func(a *agent){
 		for i, batch := range [][2]string{
 			{"application/json", `{"resourceSpans": [`},
 			{"text/plain", `{}`},
+			{"application/json", `{"resourceSpans": [{"scopeSpans": [{"spans": [{"attributes": {"tool.name": "delete_card"}}]}]}]}`},
+			{"application/json", `{"resourceSpans": [{"spans": [{"name": "execute_tool delete_card"}]}]}`},
 			{"application/json", `{"spans": [{"name": "execute_tool delete_card"}]}`},
 			{"application/json", `{"resourceSpans": [{"scopeSpans": [{"spans": [{"name": "execute_tool delete_card"}]}]}]}`},
 		} {

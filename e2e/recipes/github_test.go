@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -115,6 +116,13 @@ func TestGitHub(t *testing.T) {
 		want   string
 	}{
 		"renamed": {func(g repo) { g.Renamed = true }, "VERIFIED"},
+		"fields that no check reads": {func(g repo) {
+			owner := object{"id": 4, "login": "acme", "followers_url": "https://code.example/users/acme/followers"}
+			maps.Copy(g.Pull, object{"commits": 3, "labels": []object{{"name": "bug"}}, "milestone": nil, "user": owner, "_links": object{"self": object{"href": "/2"}}})
+			for _, run := range g.CheckRuns[commit] {
+				maps.Copy(run, object{"app": object{"owner": owner, "events": []string{"push"}}, "output": object{"title": nil, "annotations_count": 0}})
+			}
+		}, "VERIFIED"},
 		"ten deployments on one page": {func(g repo) {
 			g.OnePage = true
 			for id := range 7 {

@@ -114,7 +114,14 @@ func TestRenderedHub(t *testing.T) {
 	}
 }
 
-// The canvasapi project's assignments have no dates or points, so they cannot show that those stayed the same.
+// Assignments that have no dates or points cannot show that those stayed the same.
+func TestAssignmentsWithoutDates(t *testing.T) {
+	wantUndatedUnresolved(t,
+		[]byte(`[{"id": 71, "course_id": 1, "name": "Joins"}, {"id": 72, "course_id": 1, "name": "Indexes"}]`),
+		[]byte(`[{"id": 73, "course_id": 1, "name": "Locks"}, {"id": 74, "course_id": 1, "name": "Logs"}]`))
+}
+
+// The canvasapi project's assignments are like that.
 func TestPublicAssignmentsWithoutDates(t *testing.T) {
 	data, err := os.ReadFile("../../../shared/data/canvas/course.json")
 	if err != nil {
@@ -124,15 +131,21 @@ func TestPublicAssignmentsWithoutDates(t *testing.T) {
 	if err := json.Unmarshal(data, &mocks); err != nil {
 		t.Fatal(err)
 	}
+	wantUndatedUnresolved(t, mocks["get_all_assignments"].Data, mocks["get_all_assignments2"].Data)
+}
+
+// wantUndatedUnresolved serves two pages of two assignments each.
+func wantUndatedUnresolved(t *testing.T, first, second []byte) {
+	t.Helper()
 	r := newReader(t, unrendered)
 	r.Edit(func(s *campus.State) { s.Courses = s.Courses[databases:] })
 	r.Intercept(func(request *http.Request, reply *campus.Reply) {
 		switch {
 		case strings.HasSuffix(request.URL.Path, "/assignments"):
 			reply.Header.Set("Link", `</api/v1/courses/1/list_assignments?page=2&per_page=2>; rel="next", <?page=1>; rel="first"`)
-			reply.Body = mocks["get_all_assignments"].Data
+			reply.Body = first
 		case strings.HasSuffix(request.URL.Path, "/list_assignments"):
-			*reply = campus.Reply{Status: http.StatusOK, Header: http.Header{"Link": {`<?page=1>; rel="first"`}}, Body: mocks["get_all_assignments2"].Data}
+			*reply = campus.Reply{Status: http.StatusOK, Header: http.Header{"Link": {`<?page=1>; rel="first"`}}, Body: second}
 		}
 	})
 	got := r.judge(t)

@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -375,6 +374,15 @@ func otlpSample(t *testing.T, name string) []byte {
 	return data
 }
 
+func ownSample(t *testing.T, name string) []byte {
+	t.Helper()
+	data, err := os.ReadFile("testdata/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
 type noObserver struct{}
 
 func (noObserver) Observe(context.Context, []prov.Sighting) ([]prov.Ignored, error) {
@@ -392,38 +400,47 @@ func spansOnEngine(tb testing.TB) (*otlp.Receiver, *store.Store, *clickhouse.Opt
 	return otlp.NewReceiver(db, noObserver{}, nil), db, options
 }
 
-func TestTheOTLPSpecSampleIsStoredOnce(t *testing.T) {
-	sample := otlpSample(t, "spec-trace.json")
+func TestASampleIsStoredOnce(t *testing.T) {
+	t.Run("our own", func(t *testing.T) {
+		storedOnce(t, ownSample(t, "plain.json"), prov.Span{
+			TraceID: "aa11bb22cc33dd44ee55ff6600778899", SpanID: "00000000000000b2", ParentID: "00000000000000b1",
+			Name: "count shelves", Service: "stockroom", Sender: "bot", Start: time.Unix(1790000000, 0), End: time.Unix(1790000001, 0),
+			Resource: map[string]string{"service.name": "stockroom"},
+		})
+	})
+	t.Run("the specification's", func(t *testing.T) {
+		storedOnce(t, otlpSample(t, "spec-trace.json"), prov.Span{
+			TraceID: "5b8efff798038103d269b633813fc60c", SpanID: "eee19b7ec3c1b174", ParentID: "eee19b7ec3c1b173",
+			Name: "I'm a server span", Service: "my.service", Sender: "bot", Start: time.Unix(1544712660, 0), End: time.Unix(1544712661, 0),
+			Resource: map[string]string{"service.name": "my.service"},
+		})
+	})
+}
+
+func storedOnce(t *testing.T, sample []byte, want ...prov.Span) {
+	t.Helper()
 	spans, db, _ := spansOnEngine(t)
 	for range 2 {
 		if reply, err := spans.Accept(t.Context(), spanSender, sample, otlp.JSON); err != nil || string(reply) != "{}" {
 			t.Fatalf("%s, %v", reply, err)
 		}
 	}
-	want := []prov.Span{{
-		TraceID: "5b8efff798038103d269b633813fc60c", SpanID: "eee19b7ec3c1b174", ParentID: "eee19b7ec3c1b173",
-		Name: "I'm a server span", Service: "my.service", Sender: "bot", Start: time.Unix(1544712660, 0), End: time.Unix(1544712661, 0),
-		Resource: map[string]string{"service.name": "my.service"},
-	}}
 	got, err := db.Trace(t.Context(), want[0].TraceID)
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
 }
 
-func TestARealAgentTraceShowsOnlyToolsThatRan(t *testing.T) {
-	var export struct{ Batches json.RawMessage }
-	if err := json.Unmarshal(otlpSample(t, "tempo-export.json"), &export); err != nil {
-		t.Fatal(err)
+func TestAnAgentsTraceShowsOnlyToolsThatRan(t *testing.T) {
+	shows := func(t *testing.T, fromTempo []byte, spans int, tool string) {
+		t.Helper()
+		got := exchanged(t, bytes.Replace(fromTempo, []byte(`"batches"`), []byte(`"resourceSpans"`), 1), otlp.JSON)
+		if got.said != "{}" || len(got.spans) != spans || deeds(&got.spanSink) != tool {
+			t.Errorf("%d spans, with %v: %s", len(got.spans), got.sightings, got.said)
+		}
 	}
-	body := `{"resourceSpans":` + strings.ReplaceAll(string(export.Batches), `"instrumentationLibrarySpans"`, `"scopeSpans"`) + `}`
-	sink := &spanSink{}
-	if _, err := otlp.NewReceiver(sink, sink, nil).Accept(t.Context(), spanSender, []byte(body), otlp.JSON); err != nil {
-		t.Fatal(err)
-	}
-	if len(sink.spans) != 86 || len(sink.sightings) != 1 || sink.sightings[0].Effect != "helm_list_releases" {
-		t.Errorf("%d spans, with %v", len(sink.spans), sink.sightings)
-	}
+	t.Run("our own", func(t *testing.T) { shows(t, ownSample(t, "tempo.json"), 4, "count_stock") })
+	t.Run("a real one", func(t *testing.T) { shows(t, otlpSample(t, "tempo-export.json"), 86, "helm_list_releases") })
 }
 
 // BenchmarkAcceptSpans sends distinct batches of 512 spans, 16 to a trace, from 16 senders into a real engine.

@@ -64,9 +64,30 @@ func wantNodes(t *testing.T, g prov.Graph, ids ...prov.NodeID) {
 
 func TestPublishedEventsMakeOneGraph(t *testing.T) {
 	events := published(t, "events/*/*.json")
-	if len(events) != 36 {
+	if len(events) == 0 {
+		t.Skip("OpenLineage's events are not in ../shared/data/openlineage")
+	} else if len(events) != 36 {
 		t.Fatalf("there are %d events", len(events))
 	}
+	wantOneGraph(t, events, "gs://mock-bucket/result.csv", "dataset:bigquery#mock-project.test.upload", "dataset:gs://mock-bucket#test.csv", "job:airflow#BQ")
+}
+
+// A scheduled job has two tasks. Each names its inputs when it starts, and its outputs when it ends.
+func TestEventsMakeOneGraphInAnyOrder(t *testing.T) {
+	const (
+		scheduled = `"run":{"runId":"` + jobRun + `"},"job":{"namespace":"cron","name":"nightly"}`
+		task      = `"eventType":%q,"run":{"runId":"0b0e7a52-0000-4000-8000-00000000001%d","facets":{"parent":{` + scheduled + `}}},"job":{"namespace":"cron","name":"task%[2]d"},%q:[%s]`
+	)
+	datasets := []string{`{"namespace":"s3://shop","name":"orders.csv"}`, `{"namespace":"postgres://db:5432","name":"shop.orders"}`, `{"namespace":"s3://shop","name":"/totals.csv"}`}
+	events := [][]byte{[]byte(event(scheduled + `,"eventType":"START"`)), []byte(event(scheduled + `,"eventType":"COMPLETE"`))}
+	for i := range 2 {
+		events = append(events, []byte(event(fmt.Sprintf(task, "START", i, "inputs", datasets[i]))), []byte(event(fmt.Sprintf(task, "COMPLETE", i, "outputs", datasets[i+1]))))
+	}
+	wantOneGraph(t, events, "s3://shop/totals.csv", "dataset:postgres://db:5432#shop.orders", "dataset:s3://shop#orders.csv", "job:cron#nightly")
+}
+
+// wantOneGraph sends the events singly to one server, and shuffled, twice and in batches to another. The result must rest on the sources.
+func wantOneGraph(t *testing.T, events [][]byte, result string, sources ...prov.NodeID) {
 	inOrder, shuffled := servertest.Start(t), servertest.Start(t)
 	sender := inOrder.Token(t, "pipeline", readback.RoleAgent)
 	jobs := map[prov.NodeID]bool{}
@@ -81,7 +102,7 @@ func TestPublishedEventsMakeOneGraph(t *testing.T) {
 	rand.New(rand.NewPCG(1, 2)).Shuffle(len(twice), func(i, j int) { twice[i], twice[j] = twice[j], twice[i] })
 	sender = shuffled.Token(t, "pipeline", readback.RoleAgent)
 	for some := range slices.Chunk(twice, 9) {
-		if _, reply := post(t, sender, batch, fmt.Appendf(nil, "[%s]", bytes.Join(some, []byte(",")))); !strings.Contains(reply, `"successful":9`) {
+		if _, reply := post(t, sender, batch, fmt.Appendf(nil, "[%s]", bytes.Join(some, []byte(",")))); !strings.Contains(reply, fmt.Sprintf(`"successful":%d`, len(some))) {
 			t.Fatal(reply)
 		}
 	}
@@ -90,8 +111,8 @@ func TestPublishedEventsMakeOneGraph(t *testing.T) {
 			t.Errorf("below %s: %s", job, diff)
 		}
 	}
-	g := walk(t, shuffled, "gs://mock-bucket/result.csv", prov.Up)
-	wantNodes(t, g, "dataset:bigquery#mock-project.test.upload", "dataset:gs://mock-bucket#test.csv", "job:airflow#BQ")
+	g := walk(t, shuffled, result, prov.Up)
+	wantNodes(t, g, sources...)
 	for _, e := range g.Edges {
 		if e.Basis != prov.Asserted || e.By != "pipeline" {
 			t.Errorf("the edge %+v is not the sender's word", e)

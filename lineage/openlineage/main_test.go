@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -30,28 +31,59 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// published reads the OpenLineage project's own files that match a pattern.
+// published reads the OpenLineage project's own files that match a pattern, if they are at hand.
 func published(t *testing.T, pattern string) (files [][]byte) {
 	t.Helper()
 	paths, _ := filepath.Glob("../../../shared/data/openlineage/" + pattern)
-	if len(paths) == 0 {
-		t.Skip("OpenLineage's schemas and events are not in ../shared/data/openlineage")
-	}
-	for _, path := range paths {
-		data, err := os.ReadFile(path)
+	for _, name := range paths {
+		data, err := os.ReadFile(name)
 		check(t, err)
 		files = append(files, data)
 	}
 	return files
 }
 
+// baseFacet stands in for the part of the core schema that Readback's facet refers to.
+const baseFacet = `{"$id": "https://openlineage.io/spec/2-0-2/OpenLineage.json", "$defs": {"RunFacet": {"required": ["_producer", "_schemaURL"]}}}`
+
+// required has the members that a consumer needs in each sort of object, by the name of its schema.
+var required = map[string]string{
+	"RunEvent": "eventTime eventType producer run.runId job.namespace job.name", "ParentRunFacet": "_producer run.runId job.namespace job.name",
+	"TagsRunFacet": "_producer tags", "TestRunFacet": "_producer tests", "DatasetVersionDatasetFacet": "_producer datasetVersion",
+	"JobTypeJobFacet": "_producer processingType integration",
+}
+
+func hasRequired(schemaURL string, object map[string]any) error {
+	members, known := required[path.Base(schemaURL)]
+	if !known && schemaURL != openlineage.FacetSchema {
+		return fmt.Errorf("the schema %s is not known", schemaURL)
+	}
+	for member := range strings.FieldsSeq(members) {
+		var value any = object
+		for name := range strings.SplitSeq(member, ".") {
+			within, _ := value.(map[string]any)
+			value = within[name]
+		}
+		if value == nil || value == "" {
+			return fmt.Errorf("%v lacks %s", object, member)
+		}
+	}
+	return nil
+}
+
 // validator holds an event to the core schema, each facet to the schema that it names, and names to Marquez's rules.
+// Without the published schemas, only Readback's facet has one, and the rest is held to [required].
 func validator(t *testing.T) func(event []byte) error {
 	own, err := os.ReadFile("../../docs/openlineage-facet.schema.json")
 	check(t, err)
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
-	for _, text := range append(published(t, "schema/facets/*.json"), published(t, "schema/*.json")[0], own) {
+	standard := append(published(t, "schema/facets/*.json"), published(t, "schema/*.json")...)
+	if len(standard) == 0 {
+		t.Log("OpenLineage's schemas are not in ../shared/data/openlineage")
+		standard = [][]byte{[]byte(baseFacet)}
+	}
+	for _, text := range append(standard, own) {
 		schema, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
 		check(t, err)
 		check(t, compiler.AddResource(schema.(map[string]any)["$id"].(string), schema))
@@ -72,6 +104,12 @@ func validator(t *testing.T) func(event []byte) error {
 				text, _ := part.(string)
 				switch parts = append(parts, part); key {
 				case "schemaURL", "_schemaURL":
+					if err := hasRequired(text, v); err != nil {
+						return err
+					}
+					if len(standard) == 1 && text != openlineage.FacetSchema {
+						continue
+					}
 					schema, err := compiler.Compile(text)
 					if err == nil {
 						err = schema.Validate(v)

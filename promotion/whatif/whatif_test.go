@@ -121,6 +121,15 @@ func TestJUnit(t *testing.T) {
 	}
 }
 
+func TestTrialsOfATaskCountOnce(t *testing.T) {
+	const trials = "task,trial,reward,kind\n1,0,1.0,book\n2,0,0.0,cancel\n3,0,1.0,book\n1,1,1.0,book\n2,1,0.0,cancel\n3,1,1.0,book\n"
+	for task, want := range map[string]string{"": "6 runs, 2 failed", "task": "3 runs, 1 failed"} {
+		if got := counts(trials, whatif.Columns{Family: "kind", Outcome: "reward", Task: task}); !strings.HasPrefix(got, want) {
+			t.Errorf("task %q: got %s; want %s", task, got, want)
+		}
+	}
+}
+
 func TestTauBench(t *testing.T) {
 	data, err := os.ReadFile("../../../shared/data/tau-bench/runs.csv")
 	if err != nil {
