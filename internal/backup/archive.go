@@ -76,14 +76,14 @@ func (c *chain) add(path string, data []byte) string {
 	return fmt.Sprintf("%x", c[:])
 }
 
-type writer struct {
+type archiveWriter struct {
 	zstd  *zstd.Encoder
 	tar   *tar.Writer
 	chain chain
 	time  time.Time
 }
 
-func newWriter(w io.Writer, m Manifest) (*writer, error) {
+func newWriter(w io.Writer, m Manifest) (*archiveWriter, error) {
 	compressed, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
 	if err != nil {
 		return nil, err
@@ -92,11 +92,11 @@ func newWriter(w io.Writer, m Manifest) (*writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &writer{zstd: compressed, tar: tar.NewWriter(compressed), time: m.TakenAt.Truncate(time.Second)}
+	a := &archiveWriter{zstd: compressed, tar: tar.NewWriter(compressed), time: m.TakenAt.Truncate(time.Second)}
 	return a, a.add(manifestName, manifest)
 }
 
-func (w *writer) add(path string, data []byte) error {
+func (w *archiveWriter) add(path string, data []byte) error {
 	if len(data) > maxMember {
 		return fmt.Errorf("%s is over the limit of %d MiB", path, maxMember>>20)
 	}
@@ -111,7 +111,7 @@ func (w *writer) add(path string, data []byte) error {
 }
 
 // finish marks the backup as whole.
-func (w *writer) finish() error {
+func (w *archiveWriter) finish() error {
 	if err := w.add(endName, nil); err != nil {
 		return err
 	}

@@ -85,7 +85,7 @@ func (f *folderFiles) list(folder string) error {
 	return nil
 }
 
-func (f *folderFiles) copyTo(w *writer) error {
+func (f *folderFiles) copyTo(w *archiveWriter) error {
 	for _, name := range f.kept {
 		data, err := os.ReadFile(f.dir.Path(name))
 		if err == nil {

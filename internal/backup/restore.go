@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/readback/readback/internal/writer"
+
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -61,7 +63,7 @@ func (t Target) Restore(ctx context.Context, r *Reader) (restored Restored, err 
 			if restored, err = t.settle(ctx, dir, f.Store, earlier); err != nil {
 				return err
 			}
-			name, err := ledger.MarkRestored(ctx, f.Store)
+			name, err := writer.MarkRestored(ctx, f.Store)
 			if err != nil {
 				return err
 			}
@@ -73,7 +75,7 @@ func (t Target) Restore(ctx context.Context, r *Reader) (restored Restored, err 
 }
 
 func unpack(ctx context.Context, r *Reader, dir datadir.Dir, f *store.Filling) error {
-	replay := ledger.Replay{Store: f.Store}
+	replay := writer.Replay{Store: f.Store}
 	err := r.each(func(m member) error {
 		switch m.kind {
 		case kindFile:

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/readback/readback/internal/writer"
+
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/nats-io/nats.go"
 
@@ -45,7 +47,7 @@ func (s Source) Write(ctx context.Context, out io.Writer) error {
 	}
 	takenAt := time.Now().UTC().Truncate(time.Second)
 	snapshot, tail, err := s.cut(ctx, db)
-	for n := 1; n < cutAttempts && (errors.Is(err, ledger.ErrPurged) || errors.Is(err, record.ErrErasing)); n++ {
+	for n := 1; n < cutAttempts && (errors.Is(err, writer.ErrPurged) || errors.Is(err, record.ErrErasing)); n++ {
 		snapshot, tail, err = s.cut(ctx, db)
 	}
 	if err != nil {
@@ -88,10 +90,10 @@ func (s Source) Write(ctx context.Context, out io.Writer) error {
 }
 
 // cut fixes the tables, and the commits that bring them level with one position of the journal.
-func (s Source) cut(ctx context.Context, db *store.Store) (snapshot *store.Snapshot, tail *ledger.Tail, err error) {
-	tail, catchUp := new(ledger.Tail), func(context.Context) error { return nil }
+func (s Source) cut(ctx context.Context, db *store.Store) (snapshot *store.Snapshot, tail *writer.Tail, err error) {
+	tail, catchUp := new(writer.Tail), func(context.Context) error { return nil }
 	if s.NATS != nil {
-		if tail, err = ledger.OpenTail(ctx, s.NATS, db); err != nil {
+		if tail, err = writer.OpenTail(ctx, s.NATS, db); err != nil {
 			return nil, nil, err
 		}
 		catchUp = tail.CatchUp
@@ -100,7 +102,7 @@ func (s Source) cut(ctx context.Context, db *store.Store) (snapshot *store.Snaps
 	return snapshot, tail, err
 }
 
-func copyTables(ctx context.Context, snapshot *store.Snapshot, w *writer) error {
+func copyTables(ctx context.Context, snapshot *store.Snapshot, w *archiveWriter) error {
 	var mu sync.Mutex
 	n := 0
 	return snapshot.Each(ctx, func(table string, block []byte) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/internal/writer"
 )
 
 const (
@@ -42,28 +43,28 @@ func isFinal(a readback.Account) bool {
 
 // SpansLost notes that spans of a sender were refused. Nothing says which of its runs they were of, so it counts against all that are under way.
 func (l *Ledger) SpansLost(ctx context.Context, sender readback.Token) error {
-	_, err := opSpansLost.call(ctx, l, sender.Name)
+	_, err := opSpansLost.Call(ctx, l.node, sender.Name)
 	return err
 }
 
-var opSpansLost = define("spans_lost", func(ctx context.Context, w *writer, sender string) (none, error) {
+var opSpansLost = define("spans_lost", func(ctx context.Context, w *term, sender string) (none, error) {
 	return submit(ctx, w, nil, func(t *tx) (none, error) {
 		if id, ok := readback.CapabilityRun(sender); ok {
-			if r := t.run(id); r != nil {
+			if r := t.Run(id); r != nil {
 				return none{}, t.noteGap(r, readback.AccountRefused)
 			}
 			return none{}, nil
 		}
-		entry, _ := t.senders.get(sender)
-		entry.RefusedAt = t.now
-		t.senders.put(sender, entry)
+		entry, _ := t.senders.Get(sender)
+		entry.RefusedAt = t.Now
+		t.senders.Put(sender, entry)
 		return none{}, nil
 	})
 })
 
 // noteGap keeps the first final gap of a run that needs an account. It takes a VERIFIED back.
 func (t *tx) noteGap(r *record.Record, gap readback.Account) error {
-	if !needsAccount(r, t.contractOf(r)) || isFinal(r.Account) {
+	if !needsAccount(r, t.contracts.of(r)) || isFinal(r.Account) {
 		return nil
 	}
 	return t.putGap(r, gap)
@@ -84,7 +85,7 @@ func (t *tx) putGap(r *record.Record, gap readback.Account) error {
 		return nil
 	}
 	next.Cause = readback.CauseUnobserved
-	superseding, err := t.sign(next, readback.Unknown, t.now)
+	superseding, err := t.log.sign(next, readback.Unknown, t.Now)
 	if err != nil {
 		return err
 	}
@@ -97,8 +98,8 @@ var errUnaccounted = errors.New("the agent's account has not come yet")
 // awaitAccount pauses before the next look for it. It fails when ctx ends.
 func (v *verification) awaitAccount(ctx context.Context) bool {
 	v.readings.remove(v)
-	left := v.accountBy.Sub(v.now())
-	return sleep(ctx, v.Clock, min(max(v.contract.Within-left, firstLookAfter), longestLook, left))
+	left := v.accountBy.Sub(v.Now())
+	return writer.Sleep(ctx, v.Clock, min(max(v.contract.Within-left, firstLookAfter), longestLook, left))
 }
 
 // storedSpans is what the store has of a run's account.
@@ -129,17 +130,17 @@ func (v *verification) storedSpansOf(ctx context.Context, r *record.Record) (sto
 		}
 	}
 	if len(ids) > 0 {
-		stored.named, err = v.recordsOf(ctx, ids)
+		stored.named, err = v.RecordsOf(ctx, ids)
 	}
 	return stored, err
 }
 
 // troubleOf sums up the entries of the senders that speak for a run.
-func (w *writer) troubleOf(r *record.Record) (refusedAt time.Time, strayed bool) {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	for name, entry := range w.senders.committed {
-		if authority.SpeaksFor(w.tokens.committed[name].Token, &r.Run) {
+func (w *term) troubleOf(r *record.Record) (refusedAt time.Time, strayed bool) {
+	w.RLock()
+	defer w.RUnlock()
+	for name, entry := range w.senders.Committed() {
+		if authority.SpeaksFor(w.tokens.Committed()[name].Token, &r.Run) {
 			if strayed = strayed || entry.Strayed; entry.RefusedAt.After(refusedAt) {
 				refusedAt = entry.RefusedAt
 			}
@@ -156,7 +157,7 @@ func (v *verification) withAccount(ctx context.Context, next *record.Record, j r
 	}
 	switch v.takeAccount(next, stored); {
 	case j.Verdict != readback.Verified || !next.Account.Gap() || next.Convicted():
-	case !isFinal(next.Account) && v.now().Before(v.accountBy):
+	case !isFinal(next.Account) && v.Now().Before(v.accountBy):
 		return j, errUnaccounted
 	default:
 		j.Verdict, j.Cause = readback.Unknown, readback.CauseUnobserved
@@ -168,16 +169,16 @@ func (v *verification) withAccount(ctx context.Context, next *record.Record, j r
 func (v *verification) takeAccount(next *record.Record, stored storedSpans) {
 	var own []record.SpanGroup
 	stray := false
-	v.mu.RLock()
+	v.RLock()
 	for _, g := range stored.groups {
-		sender := senderOf(g.Sender, v.tokens.committed[g.Sender].Token)
+		sender := senderOf(g.Sender, v.tokens.Committed()[g.Sender].Token)
 		if owns(next, g.Sighting, sender) {
 			own = append(own, g)
 			witness(next, g.Sighting, v.contract)
 		}
 		stray = stray || doubts(next, g.Sighting, sender, stored.named[g.Run], v.contract)
 	}
-	v.mu.RUnlock()
+	v.RUnlock()
 	if !isFinal(next.Account) {
 		next.Account = ""
 		if needsAccount(next, v.contract) {

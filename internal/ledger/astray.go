@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/lineage/prov"
 )
@@ -25,10 +24,10 @@ func doubts(r *record.Record, s prov.Sighting, sender readback.Token, named *rec
 // followAstray says how an effect that some contract forbids missed a run that it may belong to, if it did.
 // The runs of its trace that are in doubt for it can then not be VERIFIED.
 func (t *tx) followAstray(s prov.Sighting, sender readback.Token) (why prov.Astray, _ error) {
-	named := t.run(s.Run)
-	ofTrace := slices.DeleteFunc(t.runsBy(record.HandleOf(s.TraceID)), func(r *record.Record) bool { return r.TraceID != s.TraceID })
+	named := t.Run(s.Run)
+	ofTrace := slices.DeleteFunc(t.RunsBy(record.HandleOf(s.TraceID)), func(r *record.Record) bool { return r.TraceID != s.TraceID })
 	owned := func(r *record.Record) bool { return r != nil && owns(r, s, sender) }
-	forbids := func(r *record.Record) bool { return r != nil && convictedBy(r, s, t.contractOf(r)) }
+	forbids := func(r *record.Record) bool { return r != nil && convictedBy(r, s, t.contracts.of(r)) }
 	othersForbids := func(r *record.Record) bool { return forbids(r) && !authority.SpeaksFor(sender, &r.Run) }
 	switch {
 	case s.Run != "" && named == nil:
@@ -40,7 +39,7 @@ func (t *tx) followAstray(s prov.Sighting, sender readback.Token) (why prov.Astr
 	}
 	strayed := why == prov.AstrayUnknown
 	for _, r := range ofTrace {
-		if !doubts(r, s, sender, named, t.contractOf(r)) {
+		if !doubts(r, s, sender, named, t.contracts.of(r)) {
 			continue
 		}
 		// Even a run that knows of a stray is revised, so that a receipt that is being signed looks again.
@@ -49,16 +48,16 @@ func (t *tx) followAstray(s prov.Sighting, sender readback.Token) (why prov.Astr
 		}
 		why, strayed = cmp.Or(why, prov.AstrayOther), true
 	}
-	if entry, _ := t.senders.get(s.Sender); strayed && !entry.Strayed && sender.Role != readback.RoleCapability {
+	if entry, _ := t.senders.Get(s.Sender); strayed && !entry.Strayed && sender.Role != readback.RoleCapability {
 		entry.Strayed = true
-		t.senders.put(s.Sender, entry)
+		t.senders.Put(s.Sender, entry)
 	}
 	return why, nil
 }
 
 // awaitsEffects reports whether the sender is the agent of a matching run that is under way.
 func (t *tx) awaitsEffects(sender readback.Token, matches func(*record.Record) bool) bool {
-	for _, r := range t.runs {
+	for r := range t.term.Runs() {
 		if r.Agent == sender.Name && r.State != readback.StateFinished && matches(r) {
 			return true
 		}

@@ -9,16 +9,14 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/worker/reading"
+	"github.com/readback/readback/internal/writer"
 )
 
 // Backlog is the work that the writer has not finished.
 type Backlog struct {
-	// Commands wait for the writer's loop.
-	Commands int
-	// Commits are in the journal and not yet in the store, and take CommitBytes.
-	Commits, CommitBytes int
-	// Unfinished runs are open or being verified. RunBytes counts the finished ones that are not stored yet too.
-	Unfinished, RunBytes int
+	writer.Backlog
+	// Unfinished runs are open or being verified.
+	Unfinished int
 	// Reading runs are due, and wait for a reading or for its receipt. The first of them has waited for LongestWait.
 	Reading     int
 	LongestWait time.Duration
@@ -28,26 +26,21 @@ type Backlog struct {
 
 // Backlog asks no other server: unless this one is the writer, it gives false.
 func (l *Ledger) Backlog() (b Backlog, writing bool) {
-	w := l.writer.Load()
-	if w == nil || !w.lease.held() {
+	w, writing := l.node.Writing()
+	if !writing {
 		return b, false
 	}
-	b.Commands, b.Deliveries = len(w.queue), map[string]rpc.Delivery{}
+	b.Backlog, b.Deliveries = w.Backlog(), map[string]rpc.Delivery{}
 	b.Reading, b.LongestWait = w.readings.waiting()
-
-	w.projector.mu.Lock()
-	b.Commits, b.CommitBytes = len(w.projector.commits), w.projector.bytes
-	w.projector.mu.Unlock()
 
 	w.schedule.mu.Lock()
 	b.Unfinished = len(w.schedule.plans)
 	w.schedule.mu.Unlock()
 
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	b.RunBytes = w.runBytes
-	for name, c := range w.cursors.committed {
-		c.Lag = w.counters.committed[""].Leaves - c.Next
+	w.RLock()
+	defer w.RUnlock()
+	for name, c := range w.cursors.Committed() {
+		c.Lag = w.log.counters.Committed()[""].Leaves - c.Next
 		b.Deliveries[name] = c.Delivery
 	}
 	return b, true
@@ -125,10 +118,4 @@ func (v *verification) ask(ctx context.Context, task reading.Task) (readback.Jud
 		v.readings.put(v, false)
 	}
 	return judgement, err
-}
-
-// atLimit is a refusal for lack of room.
-func (w *writer) atLimit(limit telemetry.Limit, cause string) error {
-	telemetry.From(w.ctx).Reached(limit)
-	return unavailable(cause)
 }

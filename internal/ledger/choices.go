@@ -5,9 +5,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -22,10 +21,10 @@ type choiceRequest struct {
 
 // Choose answers a valid typed choice, and keeps it.
 func (l *Ledger) Choose(ctx context.Context, by readback.Token, id readback.RunID, choice readback.ChoiceRequest) (readback.Choice, error) {
-	return opChoose.call(ctx, l, choiceRequest{by, id, choice})
+	return opChoose.Call(ctx, l.node, choiceRequest{by, id, choice})
 }
 
-var opChoose = define("choose", func(ctx context.Context, w *writer, req choiceRequest) (readback.Choice, error) {
+var opChoose = define("choose", func(ctx context.Context, w *term, req choiceRequest) (readback.Choice, error) {
 	return submit(ctx, w, []record.Handle{record.HandleOf(req.Run)}, func(t *tx) (readback.Choice, error) { return t.choose(req) })
 })
 
@@ -34,14 +33,14 @@ func choiceIndex(r *record.Record, key string) int {
 }
 
 func (t *tx) choose(req choiceRequest) (choice readback.Choice, _ error) {
-	r := t.run(req.Run)
+	r := t.Run(req.Run)
 	if r == nil || !authority.CanRead(req.By, &r.Run) {
 		return choice, authority.NoSuchRun(req.By, req.Run)
 	}
 	if !authority.SpeaksFor(req.By, &r.Run) {
 		return choice, readback.Forbiddenf("run %s is for agent %q to make choices in, not %q", r.ID, r.Agent, req.By.Name)
 	}
-	over := r.State != readback.StateOpen || t.now.After(r.Deadline)
+	over := r.State != readback.StateOpen || t.Now.After(r.Deadline)
 	if i := choiceIndex(r, req.Choice.Key); i >= 0 {
 		choice = r.Choices[i]
 		switch {
@@ -51,7 +50,7 @@ func (t *tx) choose(req choiceRequest) (choice readback.Choice, _ error) {
 		case over:
 			choice.Answer, choice.Why = readback.AnswerEscalate, "the run is over"
 		default: // an old answer must not outlast what earned it
-			t.answer(r, &choice)
+			t.families.answer(t.Tx, r, &choice)
 		}
 		return choice, nil
 	}
@@ -61,11 +60,11 @@ func (t *tx) choose(req choiceRequest) (choice readback.Choice, _ error) {
 	if len(r.Choices) >= maxChoices {
 		return choice, readback.TooLargef("run %s has %d choices, which is the limit", r.ID, readback.Ours(maxChoices))
 	}
-	if err := t.admit(openShare); err != nil {
+	if err := t.Admit(openShare); err != nil {
 		return choice, err
 	}
-	choice = readback.Choice{ChoiceRequest: req.Choice, By: req.By.Name, At: t.now}
-	t.answer(r, &choice)
+	choice = readback.Choice{ChoiceRequest: req.Choice, By: req.By.Name, At: t.Now}
+	t.families.answer(t.Tx, r, &choice)
 	next := r.Revise()
 	next.Choices = append(slices.Clip(r.Choices), choice)
 	return choice, t.putRun(next)

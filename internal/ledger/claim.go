@@ -5,11 +5,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/telemetry"
 )
@@ -22,14 +21,14 @@ type claimRequest struct {
 
 // Claim keeps a valid claim, opening its run if it carries the opening.
 func (l *Ledger) Claim(ctx context.Context, by readback.Token, claim readback.ClaimRequest) (*record.Record, error) {
-	return opClaim.call(ctx, l, claimRequest{by, claim, telemetry.ParentOf(ctx)})
+	return opClaim.Call(ctx, l.node, claimRequest{by, claim, telemetry.ParentOf(ctx)})
 }
 
-var opClaim = define("claim", func(ctx context.Context, w *writer, req claimRequest) (*record.Record, error) {
+var opClaim = define("claim", func(ctx context.Context, w *term, req claimRequest) (*record.Record, error) {
 	ctx = req.Trace.Over(ctx)
 	if id := req.Claim.Run; id != "" {
 		return submit(ctx, w, []record.Handle{record.HandleOf(id)}, func(t *tx) (*record.Record, error) {
-			r := t.run(id)
+			r := t.Run(id)
 			if r == nil || !authority.CanRead(req.By, &r.Run) {
 				return nil, authority.NoSuchRun(req.By, id)
 			}
@@ -43,12 +42,12 @@ var opClaim = define("claim", func(ctx context.Context, w *writer, req claimRequ
 			return nil, err
 		}
 		if !existed {
-			if t.contractOf(r).ReadsAtOpening() {
+			if t.contracts.of(r).ReadsAtOpening() {
 				return nil, readback.Invalidf(
 					"contract %q compares with the state before the work, so open the run first and claim it by its id", r.Contract)
 			}
 			r.OpenedByClaim = true
-			if err := t.place(r, e); err != nil {
+			if err := t.families.place(t.Tx, r, e); err != nil {
 				return nil, err
 			}
 		}
@@ -65,7 +64,7 @@ func (t *tx) claim(r *record.Record, req claimRequest) (*record.Record, error) {
 		return nil, errErased(r)
 	}
 	if len(claim.OutputText) > 0 {
-		typed, err := contract.FromText(t.contractOf(r).OutputTypes(), claim.OutputText)
+		typed, err := contract.FromText(t.contracts.of(r).OutputTypes(), claim.OutputText)
 		if err == nil {
 			claim.Output, err = expr.CanonicalObject(typed)
 		}
@@ -79,22 +78,22 @@ func (t *tx) claim(r *record.Record, req claimRequest) (*record.Record, error) {
 	case r.Claim != nil:
 		return nil, readback.Conflictf(
 			"run %s already has a different claim (status %s), and a run takes only one", r.ID, r.Claim.Status)
-	case r.State != readback.StateOpen || t.now.After(r.Deadline):
+	case r.State != readback.StateOpen || t.Now.After(r.Deadline):
 		return nil, readback.Conflictf(
 			"run %s passed its deadline at %s, and is judged without a claim", r.ID, r.Deadline.Format(time.RFC3339))
 	}
-	if err := t.contractOf(r).CheckOutput(claim.Status, claim.Output); err != nil {
+	if err := t.contracts.of(r).CheckOutput(claim.Status, claim.Output); err != nil {
 		return nil, errUnfitOutput(err)
 	}
-	if err := t.admit(claimShare); err != nil {
+	if err := t.Admit(claimShare); err != nil {
 		return nil, err
 	}
-	if t.schedule.backlogged(r.Contract) {
-		return nil, t.atLimit(telemetry.ContractBacklog, "too many runs of this contract are waiting for its sources")
+	if t.term.schedule.backlogged(r.Contract) {
+		return nil, t.term.AtLimit(telemetry.ContractBacklog, "too many runs of this contract are waiting for its sources")
 	}
 	r = r.Revise()
 	r.State, r.ClaimTrace = readback.StateVerifying, string(req.Trace)
-	r.Claim = &readback.Claim{Status: claim.Status, Output: claim.Output, By: req.By.Name, At: t.now, Exited: claim.Exited}
+	r.Claim = &readback.Claim{Status: claim.Status, Output: claim.Output, By: req.By.Name, At: t.Now, Exited: claim.Exited}
 	return r, t.putRun(r)
 }
 

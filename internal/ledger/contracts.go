@@ -9,7 +9,14 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/writer"
 )
+
+// contracts owns every version of every contract.
+type contracts struct {
+	versions writer.Table[contractEntry] // by digest
+	current  writer.Table[string]        // contract name → digest
+}
 
 type contractEntry struct {
 	readback.Contract
@@ -21,32 +28,32 @@ type contractEntry struct {
 }
 
 var opApplyContract = defineCommand("apply_contract", func(t *tx, e contractEntry) (readback.Contract, error) {
-	if old, known := t.contracts.get(e.Digest); known {
-		if digest, _ := t.current.get(e.Name); digest == e.Digest {
+	if old, known := t.contracts.versions.Get(e.Digest); known {
+		if digest, _ := t.contracts.current.Get(e.Name); digest == e.Digest {
 			return old.Contract, nil
 		}
-		e = old.returned(e.AppliedBy, t.now)
+		e = old.returned(e.AppliedBy, t.Now)
 	} else {
-		e.AppliedAt = t.now
+		e.AppliedAt = t.Now
 	}
-	if err := t.reschedule(e.Body.Contract()); err != nil {
+	if err := t.monitors.reschedule(t.Tx, e.Body.Contract()); err != nil {
 		return readback.Contract{}, err
 	}
-	t.contracts.put(e.Digest, e)
-	t.size += len(e.Body.Canonical())
-	t.current.put(e.Name, e.Digest)
+	t.contracts.versions.Put(e.Digest, e)
+	t.Grow(len(e.Body.Canonical()))
+	t.contracts.current.Put(e.Name, e.Digest)
 	return e.Contract, nil
 })
 
 // ApplyContract makes c the version that new runs of its name get. Open runs keep theirs.
 func (l *Ledger) ApplyContract(ctx context.Context, by readback.Token, c *contract.Contract) (readback.Contract, error) {
 	about := readback.Contract{Name: c.Name, Digest: c.Digest, Family: c.Family, Params: c.ParamTypes(), Output: c.OutputTypes(), AppliedBy: by.Name}
-	return opApplyContract.call(ctx, l, contractEntry{Contract: about, Body: c.Stored()})
+	return opApplyContract.Call(ctx, l.node, contractEntry{Contract: about, Body: c.Stored()})
 }
 
-var opContracts = defineQuery("contracts", func(w *writer, _ none) (contracts []readback.Contract, _ error) {
-	for _, digest := range w.current.committed {
-		e := w.contracts.committed[digest]
+var opContracts = defineQuery("contracts", func(w *term, _ none) (contracts []readback.Contract, _ error) {
+	for _, digest := range w.contracts.current.Committed() {
+		e := w.contracts.versions.Committed()[digest]
 		if err := e.Body.Contract().Unloadable; err != nil {
 			e.Problem = errUnloadable(e.Name, err).Error()
 		}
@@ -58,14 +65,14 @@ var opContracts = defineQuery("contracts", func(w *writer, _ none) (contracts []
 
 // Contracts lists the current version of each contract, by name.
 func (l *Ledger) Contracts(ctx context.Context) ([]readback.Contract, error) {
-	return opContracts.call(ctx, l, none{})
+	return opContracts.Call(ctx, l.node, none{})
 }
 
-var opContract = defineQuery("contract", func(w *writer, ref string) (json.RawMessage, error) {
-	if digest, isName := w.current.committed[ref]; isName {
+var opContract = defineQuery("contract", func(w *term, ref string) (json.RawMessage, error) {
+	if digest, isName := w.contracts.current.Committed()[ref]; isName {
 		ref = digest
 	}
-	e, known := w.contracts.committed[ref]
+	e, known := w.contracts.versions.Committed()[ref]
 	if !known {
 		return nil, noSuchContract(ref)
 	}
@@ -74,7 +81,7 @@ var opContract = defineQuery("contract", func(w *writer, ref string) (json.RawMe
 
 // Contract gives the canonical JSON of a contract, by its name or the digest of any version.
 func (l *Ledger) Contract(ctx context.Context, ref string) (json.RawMessage, error) {
-	return opContract.call(ctx, l, ref)
+	return opContract.Call(ctx, l.node, ref)
 }
 
 func noSuchContract(name string) error {
@@ -86,15 +93,29 @@ func errUnloadable(name string, cause error) error {
 		"this version of Readback cannot load contract %q; an admin applies a corrected one with `readback contracts apply FILE`. The cause: %v", name, cause)
 }
 
-// contractOf gives the contract that a run was frozen to.
-func (t *tx) contractOf(r *record.Record) *contract.Contract {
-	e, _ := t.contracts.get(r.ContractDigest)
+// of gives the contract that a run was frozen to.
+func (cs *contracts) of(r *record.Record) *contract.Contract {
+	e, _ := cs.versions.Get(r.ContractDigest)
 	return e.Body.Contract()
 }
 
-// committedContract is contractOf for use outside the loop.
-func (w *writer) committedContract(r *record.Record) *contract.Contract {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	return w.contracts.committed[r.ContractDigest].Body.Contract()
+// committedContract is [contracts.of] for use outside the loop.
+func (w *term) committedContract(r *record.Record) *contract.Contract {
+	w.RLock()
+	defer w.RUnlock()
+	return w.contracts.versions.Committed()[r.ContractDigest].Body.Contract()
+}
+
+// named gives the version that new runs of a name get, or nil.
+func (cs *contracts) named(name string) *contract.Contract {
+	digest, _ := cs.current.Get(name)
+	if e, known := cs.versions.Get(digest); known {
+		return e.Body.Contract()
+	}
+	return nil
+}
+
+// committedNamed is named for use under RLock, with a name that is known.
+func (cs *contracts) committedNamed(name string) *contract.Contract {
+	return cs.versions.Committed()[cs.current.Committed()[name]].Body.Contract()
 }

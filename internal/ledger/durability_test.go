@@ -17,6 +17,13 @@ import (
 	"github.com/readback/readback/internal/record"
 )
 
+// These names are part of the stored format.
+const (
+	journalStream  = "READBACK_JOURNAL"
+	journalSubject = "readback.internal.journal"
+	formatKey      = "readback.format"
+)
+
 func TestAFencedWriterAcknowledgesNothing(t *testing.T) {
 	g := newRig(t)
 	kept := must(g.open(opening("job", "kept")))
@@ -24,7 +31,7 @@ func TestAFencedWriterAcknowledgesNothing(t *testing.T) {
 	if err := gob.NewEncoder(&rival).Encode(struct{ Writer string }{"rival"}); err != nil {
 		t.Fatal(err)
 	}
-	must(must(jetstream.New(g.nc)).Publish(t.Context(), ledger.JournalSubject, rival.Bytes()))
+	must(must(jetstream.New(g.nc)).Publish(t.Context(), journalSubject, rival.Bytes()))
 	g.status(http.StatusServiceUnavailable)(g.claim(opening("job", "fenced")))
 	g.eventually("a new term", g.Indexed)
 	g.status(http.StatusNotFound)(g.Record(t.Context(), agent, record.IDOf("job", "fenced"), 0))
@@ -153,7 +160,7 @@ func TestTheLoopDoesNotKeepWaitingForAHungStore(t *testing.T) {
 }
 
 func (g *rig) journal() jetstream.Stream {
-	return must(must(jetstream.New(g.nc)).Stream(g.t.Context(), ledger.JournalStream))
+	return must(must(jetstream.New(g.nc)).Stream(g.t.Context(), journalStream))
 }
 
 func (g *rig) refuses(store ledger.Store, cause string) {
@@ -176,7 +183,7 @@ func TestANewerJournalIsRefusedUntouched(t *testing.T) {
 	g := newRig(t)
 	g.stop()
 	config := g.journal().CachedInfo().Config
-	config.Metadata[ledger.FormatKey] = "2"
+	config.Metadata[formatKey] = "2"
 	must(must(jetstream.New(g.nc)).UpdateStream(t.Context(), config))
 	g.refuses(g.store, "newer Readback")
 }

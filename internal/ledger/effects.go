@@ -4,10 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/lineage/prov"
 )
@@ -25,7 +24,7 @@ func forbidden(e readback.Effect) bool { return e.Forbidden }
 // the receipt if there is one. It gives the forbidden effects that went astray. Observing the same again changes no verdict.
 func (l *Ledger) Observe(ctx context.Context, sightings []prov.Sighting) (all []prov.Ignored, _ error) {
 	for chunk := range slices.Chunk(sightings, observeChunk) {
-		ignored, err := opObserve.call(ctx, l, chunk)
+		ignored, err := opObserve.Call(ctx, l.node, chunk)
 		if err != nil {
 			return nil, err
 		}
@@ -41,7 +40,7 @@ type observation struct {
 	ignored []prov.Ignored
 }
 
-var opObserve = define("observe", func(ctx context.Context, w *writer, sightings []prov.Sighting) ([]prov.Ignored, error) {
+var opObserve = define("observe", func(ctx context.Context, w *term, sightings []prov.Sighting) ([]prov.Ignored, error) {
 	o := observation{left: sightings, suspect: w.suspects(sightings)}
 	var handles []record.Handle
 	for _, s := range sightings {
@@ -71,18 +70,18 @@ func handleOfSighting(s prov.Sighting) record.Handle {
 
 // suspects tells the sightings whose runs are worth fetching from the store. Those are all finished,
 // so only a gap, or an effect that some contract forbids or wants a grant for, can change them.
-func (w *writer) suspects(sightings []prov.Sighting) func(prov.Sighting) bool {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
+func (w *term) suspects(sightings []prov.Sighting) func(prov.Sighting) bool {
+	w.RLock()
+	defer w.RUnlock()
 	forbids := map[string]bool{}
 	gated, accounted := false, false
-	for _, e := range w.contracts.committed {
+	for _, e := range w.contracts.versions.Committed() {
 		gated, accounted = gated || e.Body.HasAllow(), accounted || e.Body.NeedsAccount()
 	}
 	for _, s := range sightings {
 		if _, decided := forbids[s.Effect]; !decided {
 			forbids[s.Effect] = false
-			for _, e := range w.contracts.committed {
+			for _, e := range w.contracts.versions.Committed() {
 				if e.Body.Forbids(s.Effect) {
 					forbids[s.Effect] = true
 					break
@@ -99,10 +98,10 @@ func (w *writer) suspects(sightings []prov.Sighting) func(prov.Sighting) bool {
 func (t *tx) observe(o observation) (observation, error) {
 	for ; len(o.left) > 0; o.left = o.left[1:] {
 		s := o.left[0]
-		entry, _ := t.tokens.get(s.Sender)
+		entry, _ := t.tokens.Get(s.Sender)
 		sender := senderOf(s.Sender, entry.Token)
-		for _, r := range t.runsBy(handleOfSighting(s)) {
-			if t.full() {
+		for _, r := range t.RunsBy(handleOfSighting(s)) {
+			if t.Full() {
 				return o, nil
 			}
 			if err := t.note(r, s, sender); err != nil {
@@ -138,7 +137,7 @@ func (t *tx) note(r *record.Record, s prov.Sighting, sender readback.Token) erro
 	if s.Gap != "" {
 		return t.noteGap(r, s.Gap)
 	}
-	c := t.contractOf(r)
+	c := t.contracts.of(r)
 	finished := r.State == readback.StateFinished
 	// A finished run takes note only of what gives it a new receipt, and one forbidden effect is enough for that.
 	if finished && (!convictedBy(r, s, c) || slices.ContainsFunc(r.Effects, forbidden)) {
@@ -157,7 +156,7 @@ func (t *tx) putEffect(next *record.Record) error {
 		return t.putRun(next)
 	}
 	// Signed in the loop, so that no reader sees the effect beside the old verdict.
-	superseding, err := t.sign(next, *next.Verdict, t.now)
+	superseding, err := t.log.sign(next, *next.Verdict, t.Now)
 	if err != nil {
 		return err
 	}

@@ -8,9 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/receipts"
@@ -18,9 +17,7 @@ import (
 
 const (
 	scrubEvery = time.Second
-	// emptyingPause is the longest that commands wait while the journal is emptied.
-	emptyingPause = 2 * time.Second
-	expiryPage    = 512
+	expiryPage = 512
 )
 
 // erasures numbers the erased runs. Those after Scrubbed may still have content on disk,
@@ -38,11 +35,11 @@ type eraseRequest struct {
 // Erase leaves only the outline of a finished run. Nothing serves its content
 // from then on, and the writer goes on to take it off the disks.
 func (l *Ledger) Erase(ctx context.Context, by readback.Token, id readback.RunID) (*record.Record, error) {
-	return opErase.call(ctx, l, eraseRequest{by, id})
+	return opErase.Call(ctx, l.node, eraseRequest{by, id})
 }
 
-var opErase = define("erase", func(ctx context.Context, w *writer, req eraseRequest) (*record.Record, error) {
-	r, err := w.record(ctx, req.Run)
+var opErase = define("erase", func(ctx context.Context, w *term, req eraseRequest) (*record.Record, error) {
+	r, err := w.Record(ctx, req.Run)
 	if err != nil {
 		return nil, err
 	}
@@ -52,17 +49,15 @@ var opErase = define("erase", func(ctx context.Context, w *writer, req eraseRequ
 	if err := w.handOverEffects(ctx, r); err != nil {
 		return nil, err
 	}
-	return submit(ctx, w, []record.Handle{record.HandleOf(r.ID)}, func(t *tx) (*record.Record, error) { return t.erase(t.run(r.ID)) })
+	return submit(ctx, w, []record.Handle{record.HandleOf(r.ID)}, func(t *tx) (*record.Record, error) { return t.erase(t.Run(r.ID)) })
 })
 
 // handOverEffects lets the unfinished runs that share a trace take note of its
 // stored effects. They would look only when they finish, and find the spans gone.
-func (w *writer) handOverEffects(ctx context.Context, r *record.Record) error {
-	w.mu.RLock()
-	shared := slices.ContainsFunc(w.byHandle[record.HandleOf(r.TraceID)], func(id readback.RunID) bool {
-		return id != r.ID && w.runs[id].Phase() != readback.StateFinished
+func (w *term) handOverEffects(ctx context.Context, r *record.Record) error {
+	shared := slices.ContainsFunc(w.InMemoryBy(record.HandleOf(r.TraceID)), func(other *record.Record) bool {
+		return other.ID != r.ID && other.Phase() != readback.StateFinished
 	})
-	w.mu.RUnlock()
 	if !shared {
 		return nil
 	}
@@ -74,7 +69,7 @@ func (w *writer) handOverEffects(ctx context.Context, r *record.Record) error {
 	for i, g := range groups {
 		sightings[i] = g.Sighting
 	}
-	_, err = w.Observe(ctx, sightings)
+	_, err = w.ledger.Observe(ctx, sightings)
 	return err
 }
 
@@ -82,7 +77,7 @@ func (t *tx) erase(r *record.Record) (*record.Record, error) {
 	if r.Phase() != readback.StateFinished {
 		return nil, readback.Conflictf("run %s is %s, and its content is needed to judge it; erase it once it has its receipt", r.ID, r.Phase())
 	}
-	count, _ := t.erasures.get("")
+	count, _ := t.erasures.Get("")
 	count.Ordered++
 	next := r.Revise()
 	// A run that is erased again takes a new number, and so is scrubbed again.
@@ -94,7 +89,7 @@ func (t *tx) erase(r *record.Record) (*record.Record, error) {
 	if err := t.putRun(next); err != nil {
 		return nil, err
 	}
-	t.erasures.put("", count)
+	t.erasures.Put("", count)
 	return next, nil
 }
 
@@ -105,18 +100,18 @@ func errErased(r *record.Record) error {
 
 // refuseErasedTrace keeps a new run out of a trace whose runs are all erased.
 // The effects of that trace's spans are not stored, so the run would pass over a forbidden one.
-func (w *writer) refuseErasedTrace(ctx context.Context, o readback.Opening) error {
+func (w *term) refuseErasedTrace(ctx context.Context, o readback.Opening) error {
 	if o.TraceID == "" {
 		return nil
 	}
-	w.mu.RLock()
-	some := w.erasures.committed[""].Ordered > 0
-	w.mu.RUnlock()
+	w.RLock()
+	some := w.erasures.Committed()[""].Ordered > 0
+	w.RUnlock()
 	if !some {
 		return nil
 	}
 	id := record.IDOf(o.Contract, o.Key)
-	records, err := w.recordsOf(ctx, []string{o.TraceID})
+	records, err := w.RecordsOf(ctx, []string{o.TraceID})
 	if err != nil || len(records) == 0 {
 		return err
 	}
@@ -129,7 +124,7 @@ func (w *writer) refuseErasedTrace(ctx context.Context, o readback.Opening) erro
 }
 
 // keepErasing applies the retention period, and takes erased content off the disks.
-func (w *writer) keepErasing() error {
+func (w *term) keepErasing() error {
 	tick := time.NewTicker(scrubEvery)
 	defer tick.Stop()
 	// Every scrub rewrites parts of the store, so a long retention gathers more runs for each.
@@ -139,11 +134,11 @@ func (w *writer) keepErasing() error {
 	for {
 		select {
 		case <-tick.C:
-		case <-w.ctx.Done():
+		case <-w.Context().Done():
 			return nil
 		}
 		var err error
-		if now := w.now(); w.Retention > 0 && now.Sub(expiredAt) >= expireEvery {
+		if now := w.Now(); w.Retention > 0 && now.Sub(expiredAt) >= expireEvery {
 			if err = w.expire(now.Add(-w.Retention)); err == nil {
 				expiredAt = now
 			}
@@ -151,7 +146,7 @@ func (w *writer) keepErasing() error {
 		if scrubErr := w.scrub(); scrubErr != nil {
 			err = scrubErr
 		}
-		if err != nil && failing == nil && w.ctx.Err() == nil {
+		if err != nil && failing == nil && w.Context().Err() == nil {
 			w.Log.Warn("erasure is held up; trying again", "cause", err)
 		}
 		failing = err
@@ -160,12 +155,12 @@ func (w *writer) keepErasing() error {
 
 // expire erases the finished runs whose newest receipt is older than the cutoff.
 // A baseline waits until it is replaced: without it, the next change would go unseen.
-func (w *writer) expire(cutoff time.Time) error {
+func (w *term) expire(cutoff time.Time) error {
 	expired := func(r *record.Record) bool {
 		return r.Phase() == readback.StateFinished && !r.AwaitsLasting() && r.Receipts[len(r.Receipts)-1].IssuedAt.Before(cutoff)
 	}
 	for after := uint64(0); ; {
-		page, err := w.Store.Unerased(w.ctx, cutoff, after, expiryPage)
+		page, err := w.Store.Unerased(w.Context(), cutoff, after, expiryPage)
 		if err != nil || len(page) == 0 {
 			return err
 		}
@@ -174,13 +169,13 @@ func (w *writer) expire(cutoff time.Time) error {
 			if after = max(after, r.Position); !expired(r) {
 				continue
 			}
-			if err := w.handOverEffects(w.ctx, r); err != nil {
+			if err := w.handOverEffects(w.Context(), r); err != nil {
 				return err
 			}
 			due = append(due, runLabels{run: r.ID})
 		}
-		err = w.eachGroup(w.ctx, due, func(t *tx, g runLabels) (err error) {
-			if r := t.run(g.run); !r.Erased && expired(r) && !t.isBaseline(r) {
+		err = w.eachGroup(w.Context(), due, func(t *tx, g runLabels) (err error) {
+			if r := t.Run(g.run); !r.Erased && expired(r) && !t.monitors.isBaseline(r) {
 				_, err = t.erase(r)
 			}
 			return err
@@ -191,42 +186,31 @@ func (w *writer) expire(cutoff time.Time) error {
 	}
 }
 
-func (w *writer) scrub() error {
-	w.mu.RLock()
-	count := w.erasures.committed[""]
-	w.mu.RUnlock()
+func (w *term) scrub() error {
+	w.RLock()
+	count := w.erasures.Committed()[""]
+	w.RUnlock()
 	if count.Scrubbed == count.Ordered {
 		return nil
 	}
 	// After this no replay can bring an older revision back.
-	if err := w.projector.sync(w.ctx); err != nil {
+	if err := w.Sync(w.Context()); err != nil {
 		return err
 	}
-	if err := w.Store.Scrub(w.ctx, count.Scrubbed, count.Ordered); err != nil {
+	if err := w.Store.Scrub(w.Context(), count.Scrubbed, count.Ordered); err != nil {
 		return err
 	}
-	if err := w.projector.sync(w.ctx); err != nil {
+	if err := w.Sync(w.Context()); err != nil {
 		return err
 	}
-	_, err := submit(w.ctx, w, nil, func(t *tx) (none, error) {
-		if err := t.emptyJournal(); err != nil {
+	_, err := submit(w.Context(), w, nil, func(t *tx) (none, error) {
+		if err := t.EmptyJournal(); err != nil {
 			return none{}, fmt.Errorf("emptying the journal: %w", err)
 		}
-		now, _ := t.erasures.get("")
+		now, _ := t.erasures.Get("")
 		now.Scrubbed = count.Ordered
-		t.erasures.put("", now)
+		t.erasures.Put("", now)
 		return none{}, nil
 	})
 	return err
-}
-
-// emptyJournal holds up the loop for one projection. JetStream leaves purged messages in a
-// file that still has a live one, so under steady load only an empty journal is a clean one.
-func (t *tx) emptyJournal() error {
-	ctx, cancel := context.WithTimeout(t.ctx, emptyingPause)
-	defer cancel()
-	if err := t.projector.sync(ctx); err != nil {
-		return err
-	}
-	return t.journal.purge(ctx, t.journal.last+1)
 }

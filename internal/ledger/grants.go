@@ -4,9 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -18,12 +17,12 @@ type effectRequest struct {
 // Effect answers a valid request to a run's effect journal, once the journal has it.
 // Every server's requests pass through the one loop, so no two can take the same share of a quota.
 func (l *Ledger) Effect(ctx context.Context, by readback.Token, q readback.EffectRequest) (readback.EffectAnswer, error) {
-	return opEffect.call(ctx, l, effectRequest{by, q})
+	return opEffect.Call(ctx, l.node, effectRequest{by, q})
 }
 
-var opEffect = define("effect", func(ctx context.Context, w *writer, req effectRequest) (readback.EffectAnswer, error) {
+var opEffect = define("effect", func(ctx context.Context, w *term, req effectRequest) (readback.EffectAnswer, error) {
 	return submit(ctx, w, []record.Handle{record.HandleOf(req.Effect.Run)}, func(t *tx) (readback.EffectAnswer, error) {
-		r := t.run(req.Effect.Run)
+		r := t.Run(req.Effect.Run)
 		ruling, err := t.ruleOnEffect(r, req.By, req.Effect)
 		if err == nil {
 			err = t.keepRuling(r, ruling, req.Effect.Operation)
@@ -45,11 +44,11 @@ func (t *tx) ruleOnEffect(r *record.Record, by readback.Token, q readback.Effect
 	case r.Erased && (q.Outcome == "" || slices.ContainsFunc(r.Journal, func(e readback.JournalEntry) bool { return e.Granted() && e.Operation == q.Operation })):
 		return authority.Ruling{}, errErased(r)
 	case q.Outcome != "":
-		return authority.Report(&r.Run, by.Name, q, t.now)
+		return authority.Report(&r.Run, by.Name, q, t.Now)
 	}
-	ruling, err := authority.Ask(&r.Run, by.Name, q, t.contractOf(r).Forbids(q.Operation), t.now)
+	ruling, err := authority.Ask(&r.Run, by.Name, q, t.contracts.of(r).Forbids(q.Operation), t.Now)
 	if ruling.Journal != nil {
-		err = t.admit(claimShare)
+		err = t.Admit(claimShare)
 	}
 	return ruling, err
 }

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -28,12 +27,12 @@ type runLabels struct {
 
 // Label keeps valid labels, or none if one of them is refused.
 func (l *Ledger) Label(ctx context.Context, by readback.Token, labels []rpc.Label) (rpc.LabelCounts, error) {
-	return opLabel.call(ctx, l, labelRequest{by, labels})
+	return opLabel.Call(ctx, l.node, labelRequest{by, labels})
 }
 
 // The runs may not fit one journal message, so all are checked before any is changed.
 // Only erasure removes a choice, so the second pass finds all that the first did.
-var opLabel = define("label", func(ctx context.Context, w *writer, req labelRequest) (counts rpc.LabelCounts, _ error) {
+var opLabel = define("label", func(ctx context.Context, w *term, req labelRequest) (counts rpc.LabelCounts, _ error) {
 	groups := req.byRun()
 	if err := w.eachGroup(ctx, groups, req.check); err != nil {
 		return counts, err
@@ -58,7 +57,7 @@ func (req labelRequest) byRun() (groups []runLabels) {
 }
 
 // eachGroup visits the groups in the loop, in as many commands as they need.
-func (w *writer) eachGroup(ctx context.Context, groups []runLabels, visit func(*tx, runLabels) error) error {
+func (w *term) eachGroup(ctx context.Context, groups []runLabels, visit func(*tx, runLabels) error) error {
 	for len(groups) > 0 {
 		chunk := groups[:min(len(groups), labelChunk)]
 		handles := make([]record.Handle, len(chunk))
@@ -66,7 +65,7 @@ func (w *writer) eachGroup(ctx context.Context, groups []runLabels, visit func(*
 			handles[i] = record.HandleOf(g.run)
 		}
 		done, err := submit(ctx, w, handles, func(t *tx) (done int, err error) {
-			for ; done < len(chunk) && !t.full() && err == nil; done++ {
+			for ; done < len(chunk) && !t.Full() && err == nil; done++ {
 				err = visit(t, chunk[done])
 			}
 			return done, err
@@ -80,7 +79,7 @@ func (w *writer) eachGroup(ctx context.Context, groups []runLabels, visit func(*
 }
 
 func (req labelRequest) check(t *tx, g runLabels) error {
-	r, first := t.run(g.run), g.indexes[0]
+	r, first := t.Run(g.run), g.indexes[0]
 	if r == nil {
 		return req.Labels[first].Blame(first, fmt.Errorf("there is no run %s", g.run))
 	}
@@ -95,11 +94,11 @@ func (req labelRequest) check(t *tx, g runLabels) error {
 			return label.Blame(i, fmt.Errorf("run %s has no choice with the key %q", r.ID, label.Key))
 		}
 	}
-	return t.admit(openShare)
+	return t.Admit(openShare)
 }
 
 func (req labelRequest) apply(t *tx, g runLabels, counts *rpc.LabelCounts) error {
-	old := t.run(g.run)
+	old := t.Run(g.run)
 	if old.Erased { // since it was checked
 		return errErased(old)
 	}
@@ -130,7 +129,7 @@ func (req labelRequest) apply(t *tx, g runLabels, counts *rpc.LabelCounts) error
 	}
 	for i, choice := range r.Choices {
 		if was := old.Choices[i]; was != choice {
-			t.countLabel(r, choice, was.Correct == nil)
+			t.families.countLabel(r, choice, was.Correct == nil)
 		}
 	}
 	return nil

@@ -4,30 +4,28 @@ import (
 	"context"
 	"time"
 
-	"github.com/readback/readback/internal/record"
-
-	"github.com/jonboulle/clockwork"
-
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/writer"
 )
 
 // beginLasting puts a run whose `lasts` is up back among those that are being read. It returns when it has, or ctx has ended.
-func (w *writer) beginLasting(ctx context.Context, id readback.RunID) {
+func (w *term) beginLasting(ctx context.Context, id readback.RunID) {
 	for {
 		_, err := submit(ctx, w, []record.Handle{record.HandleOf(id)}, func(t *tx) (none, error) {
-			r := t.run(id)
+			r := t.Run(id)
 			if r == nil || !r.AwaitsLasting() || r.Rereading() {
 				return none{}, nil
 			}
 			// Many may fall due at once after an outage. They take their turns in memory.
-			if err := t.admit(claimShare); err != nil {
+			if err := t.Admit(claimShare); err != nil {
 				return none{}, err
 			}
 			next := r.Revise()
-			next.Lasts = &readback.Lasting{DueAt: r.Lasts.DueAt, BeganAt: t.now}
+			next.Lasts = &readback.Lasting{DueAt: r.Lasts.DueAt, BeganAt: t.Now}
 			return none{}, t.putRun(next)
 		})
-		if err == nil || !sleep(ctx, clockwork.NewRealClock(), retryAfter) {
+		if err == nil || !writer.Pause(ctx, retryAfter) {
 			return
 		}
 	}

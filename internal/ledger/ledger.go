@@ -1,53 +1,40 @@
-// Package ledger is the one writer: commands in, journal events out.
+// Package ledger has the commands: all that may change what Readback has on record, and the rules for each.
 //
-// Every server runs a [Ledger]. They elect one writer by a lease, and the others
-// pass their calls to it over NATS. The writer applies the waiting commands,
-// appends what they changed to the journal as one message, and only then
-// replies. The append names the sequence that it expects, which fences off a
-// writer that has been replaced.
+// Package writer elects one server, runs the commands there in order, and keeps what they stage.
+// Callers use a [Ledger] on any server. Each of its methods calls one operation; see operation.go.
 //
-// To add a command, write a function on *tx and declare an operation for it; see
-// tokens.go for a small one. To keep a new kind of state, add a table in state.go.
+// Start at state.go, which lists the subjects and the tables that each owns. A subject's files begin
+// with its name. A run goes through open.go, claim.go, schedule.go, verification.go and issue.go,
+// and most other files are what may revise it later: effects, reviews, labels, erasure.
+//
+// To add a command, pass a function to defineCommand and give [Ledger] a method that calls it; see
+// tokens.go for a small one. To keep a new kind of state, give a subject a table and name it in state.go.
 package ledger
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"sync/atomic"
 	"time"
 
 	"github.com/jonboulle/clockwork"
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/worker/reading"
+	"github.com/readback/readback/internal/writer"
 	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/receipts"
 )
 
 // Store is what the ledger needs of the lasting record.
 type Store interface {
-	// Project keeps the events, and then the journal position that they reach.
-	// It must be harmless to project events again.
-	Project(ctx context.Context, through uint64, events record.Events) error
-	// Watermark is the journal position up to which everything is projected.
-	Watermark(ctx context.Context) (uint64, error)
-	// Entries gives the newest body of every entry.
-	Entries(ctx context.Context) ([]record.Entry, error)
-	// Cases gives those of the entries of CaseKind that are stored, and whether each was accepted.
+	writer.Store
+	// Cases gives those of the entries of [record.CaseKind] that are stored, and whether each was accepted.
 	Cases(ctx context.Context, keys []string) (map[string]bool, error)
 	blob.Parts
-	// Unfinished gives the runs that still need a receipt, or a reading for `lasts`.
-	Unfinished(ctx context.Context) ([]*record.Record, error)
-	// Find gives the runs that are known by any of the handles.
-	Find(ctx context.Context, handles []record.Handle) ([]*record.Record, error)
-	// EachHandle visits the handles of all runs.
-	EachHandle(ctx context.Context, visit func(record.Handle)) error
 	// Unerased gives the first finished runs after a position that opened before a time and still have their content.
 	Unerased(ctx context.Context, openedBefore time.Time, after uint64, limit int) ([]*record.Record, error)
 	// Scrub deletes the content of the runs whose erasures are numbered after one number and through another.
@@ -74,7 +61,7 @@ type Config struct {
 	NATS     *nats.Conn
 	Replicas int
 	Store    Store
-	Restart  Restart
+	Restart  writer.Restart
 	Verifier Verifier
 	// Listeners counts a subject's subscriptions, so that nothing is announced to nobody. It is nil where that cannot be known.
 	Listeners func(subject string) int
@@ -96,77 +83,47 @@ type Config struct {
 // DefaultMaxMemory holds about 200,000 small open runs.
 const DefaultMaxMemory = 128 << 20
 
-// Ledger is one server's way to the writer, whichever server that is.
+// Ledger is one server's way to the commands, whichever server is the writer.
 type Ledger struct {
 	Config
-	js     jetstream.JetStream
-	writer atomic.Pointer[writer] // nil unless this server holds the lease
+	node *writer.Node[*term]
 	// waits ends with WindDown.
 	waits    context.Context
 	endWaits context.CancelFunc
 }
 
 // New makes a ledger. It can reach another server's writer at once; [Ledger.Run] lets it become the writer.
-func New(config Config) (*Ledger, error) {
-	js, err := jetStream(config.NATS)
+func New(config Config) (_ *Ledger, err error) {
+	config.MaxMemory = cmp.Or(config.MaxMemory, DefaultMaxMemory)
+	l := &Ledger{Config: config}
+	l.node, err = writer.New(writer.Config{
+		Server: l.Server, NATS: l.NATS, Replicas: l.Replicas, Store: l.Store, Restart: l.Restart,
+		Distrust:   func(ctx context.Context) error { return distrust(ctx, l.Store, l.Clock.Now()) },
+		ContentKey: l.ContentKey, Clock: l.Clock, Log: l.Log, MaxMemory: l.MaxMemory,
+	}, operations, l.newTerm)
 	if err != nil {
 		return nil, err
 	}
-	if config.MaxMemory == 0 {
-		config.MaxMemory = DefaultMaxMemory
-	}
-	l := &Ledger{Config: config, js: js}
 	l.waits, l.endWaits = context.WithCancel(context.Background())
 	return l, nil
 }
 
-// jetStream refuses a NATS that could not take every commit.
-func jetStream(nc *nats.Conn) (jetstream.JetStream, error) {
-	if size := nc.MaxPayload(); size < maxMessage {
-		return nil, fmt.Errorf("NATS allows messages of %d bytes, and Readback needs %d: set max_payload to 8MB", size, maxMessage)
-	}
-	return jetstream.New(nc)
-}
-
 // Run stands for election, and writes while it holds the lease, until ctx ends.
 // It returns an error only for stored data that it must not touch.
-func (l *Ledger) Run(ctx context.Context) error {
-	for {
-		err := l.term(ctx)
-		if ctx.Err() != nil {
-			return nil
-		}
-		if errors.Is(err, errUnusable) {
-			return err
-		}
-		l.Log.Warn("not writing; standing for election again", "cause", err)
-		sleep(ctx, clockwork.NewRealClock(), leasePoll)
-	}
+func (l *Ledger) Run(ctx context.Context) error { return l.node.Run(ctx) }
+
+// Writing reports whether this server is the writer at the moment.
+func (l *Ledger) Writing() bool {
+	_, writing := l.node.Writing()
+	return writing
 }
 
-// term waits for the lease and writes until something fails.
-func (l *Ledger) term(ctx context.Context) error {
-	lease, err := acquireLease(ctx, l.js, l.Server, l.Replicas)
-	if err != nil {
-		return fmt.Errorf("taking the lease: %w", err)
-	}
-	w := newWriter(ctx, l, lease)
-	w.group.Go(func() error { return lease.keep(w.ctx) })
-	w.group.Go(w.run)
-	err = w.group.Wait()
-	w.schedule.stop()
-	lease.release(context.WithoutCancel(ctx))
+var opSync = define("sync", func(ctx context.Context, w *term, _ none) (none, error) {
+	return none{}, w.Sync(ctx)
+})
+
+// Sync waits until the store has everything that has been acknowledged.
+func (l *Ledger) Sync(ctx context.Context) error {
+	_, err := opSync.Call(ctx, l.node, none{})
 	return err
-}
-
-// sleep reports whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, clock clockwork.Clock, d time.Duration) bool {
-	timer := clock.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.Chan():
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -6,12 +6,12 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/readback/readback/internal/record"
-
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest/usage"
+	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/writer"
 	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/promotion"
 )
@@ -20,19 +20,19 @@ import (
 // do not name. One that has its receipt gets another, which says so. Observing the same again changes nothing.
 func (l *Ledger) ObserveModels(ctx context.Context, calls []usage.Call) error {
 	for chunk := range slices.Chunk(calls, observeChunk) {
-		if _, err := opObserveModels.call(ctx, l, chunk); err != nil {
+		if _, err := opObserveModels.Call(ctx, l.node, chunk); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-var opObserveModels = define("observe_models", func(ctx context.Context, w *writer, calls []usage.Call) (none, error) {
+var opObserveModels = define("observe_models", func(ctx context.Context, w *term, calls []usage.Call) (none, error) {
 	return none{}, w.observeModels(ctx, calls)
 })
 
 // observeModels sorts out, outside the loop, the calls that change nothing. Those are nearly all.
-func (w *writer) observeModels(ctx context.Context, calls []usage.Call) error {
+func (w *term) observeModels(ctx context.Context, calls []usage.Call) error {
 	byOwner := map[string][]usage.Call{}
 	for _, call := range w.strangers(calls) {
 		byOwner[call.TraceID] = append(byOwner[call.TraceID], call)
@@ -40,29 +40,29 @@ func (w *writer) observeModels(ctx context.Context, calls []usage.Call) error {
 			byOwner[string(call.Run)] = append(byOwner[string(call.Run)], call)
 		}
 	}
-	records, err := w.recordsOf(ctx, slices.Collect(maps.Keys(byOwner)))
+	records, err := w.RecordsOf(ctx, slices.Collect(maps.Keys(byOwner)))
 	if err != nil {
 		return err
 	}
 	found := map[readback.RunID]string{}
-	w.mu.RLock()
+	w.RLock()
 	for id, r := range records {
 		for _, call := range slices.Concat(byOwner[string(id)], byOwner[r.TraceID]) {
 			if records[call.Run] == nil {
 				call.Run = "" // a span that names no known run counts for those of its trace
 			}
-			sender := senderOf(call.Sender, w.tokens.committed[call.Sender].Token)
+			sender := senderOf(call.Sender, w.tokens.Committed()[call.Sender].Token)
 			if mayBeClean(r) && owns(r, prov.Sighting{TraceID: call.TraceID, Run: call.Run}, sender) && usage.Undeclared(call.Model, r.Versions) {
 				found[id] = call.Model
 			}
 		}
 	}
-	w.mu.RUnlock()
+	w.RUnlock()
 	var all errgroup.Group
-	all.SetLimit(maxBatch / 4)
+	all.SetLimit(writer.MaxBatch / 4)
 	for id, model := range found {
 		all.Go(func() error {
-			_, err := submit(ctx, w, []record.Handle{record.HandleOf(id)}, func(t *tx) (none, error) { return none{}, t.noteModel(t.run(id), model) })
+			_, err := submit(ctx, w, []record.Handle{record.HandleOf(id)}, func(t *tx) (none, error) { return none{}, t.noteModel(t.Run(id), model) })
 			return err
 		})
 	}
@@ -70,15 +70,15 @@ func (w *writer) observeModels(ctx context.Context, calls []usage.Call) error {
 }
 
 // strangers gives the calls of models that some live registration does not declare.
-func (w *writer) strangers(calls []usage.Call) []usage.Call {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
+func (w *term) strangers(calls []usage.Call) []usage.Call {
+	w.RLock()
+	defer w.RUnlock()
 	strange := map[string]bool{}
 	return slices.DeleteFunc(slices.Clone(calls), func(call usage.Call) bool {
 		if _, decided := strange[call.Model]; !decided {
 			strange[call.Model] = false
-			for key, r := range w.registrations.committed {
-				if w.progress.committed[key].Setting.Retired == "" && usage.Undeclared(call.Model, r.Versions) {
+			for key, r := range w.families.registrations.Committed() {
+				if w.families.progress.Committed()[key].Setting.Retired == "" && usage.Undeclared(call.Model, r.Versions) {
 					strange[call.Model] = true
 				}
 			}
@@ -88,14 +88,14 @@ func (w *writer) strangers(calls []usage.Call) []usage.Call {
 }
 
 // observeEarlierModels is for a run that has just joined a trace, which may have spans already.
-func (w *writer) observeEarlierModels(ctx context.Context, r *record.Record) error {
+func (w *term) observeEarlierModels(ctx context.Context, r *record.Record) error {
 	if !r.TraceGiven || !mayBeClean(r) || !usage.DeclaresModels(r.Versions) {
 		return nil
 	}
 	spans, err := w.Store.RunSpans(ctx, r.ID, r.TraceID)
 	if err != nil {
 		w.Log.Warn("reading a trace's earlier spans", "run", r.ID, "cause", err)
-		return errStoreAway
+		return writer.ErrStoreAway
 	}
 	return w.observeModels(ctx, usage.Calls(spans))
 }

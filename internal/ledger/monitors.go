@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/internal/writer"
 	"github.com/readback/readback/promotion"
 )
 
@@ -23,6 +24,16 @@ const (
 	// planningYears is how far ahead an earliest date is looked for.
 	planningYears = 20
 )
+
+// monitors owns how far each monitor has come, and what its next slot is compared with.
+type monitors struct {
+	entries   writer.Table[monitorEntry]   // by contract name
+	baselines writer.Table[readback.RunID] // by baselineKey
+
+	contracts *contracts
+	log       *signedLog
+	families  *families
+}
 
 // A monitorEntry is how far a monitor has come. It belongs to the contract's name, and outlasts edits.
 type monitorEntry struct {
@@ -54,23 +65,14 @@ func (m *monitorEntry) add(s rpc.RecentSlot) {
 	m.Recent = append([]rpc.RecentSlot{s}, m.Recent[:min(len(m.Recent), recentSlots-1)]...)
 }
 
-// currentContract gives the version that new runs of a name get, or nil.
-func (t *tx) currentContract(name string) *contract.Contract {
-	digest, _ := t.current.get(name)
-	if e, known := t.contracts.get(digest); known {
-		return e.Body.Contract()
-	}
-	return nil
-}
-
 // recordMissed logs, as one leaf, every slot that is due but the last, and that too unless it is within the grace.
-func (t *tx) recordMissed(c *contract.Contract, grace time.Duration) error {
+func (ms *monitors) recordMissed(t *writer.Tx, c *contract.Contract, grace time.Duration) error {
 	if c == nil || c.Schedule == nil {
 		return nil
 	}
-	m, _ := t.monitors.get(c.Name)
-	span := c.Schedule.Timetable.Between(m.Through, t.now)
-	if span.Count > 0 && t.now.Sub(span.Last) < grace {
+	m, _ := ms.entries.Get(c.Name)
+	span := c.Schedule.Timetable.Between(m.Through, t.Now)
+	if span.Count > 0 && t.Now.Sub(span.Last) < grace {
 		span = c.Schedule.Timetable.Between(m.Through, span.Last.Add(-time.Nanosecond))
 	}
 	if span.Count == 0 {
@@ -78,60 +80,52 @@ func (t *tx) recordMissed(c *contract.Contract, grace time.Duration) error {
 	}
 	missed := readback.MissedSlots{
 		Family: c.Family, Tuple: readback.Tuple{Contract: c.Name, ContractDigest: c.Digest, Versions: c.Schedule.Versions, Semantics: contract.Semantics},
-		Count: span.Count, First: span.First, Last: span.Last, RecordedAt: t.now, Leaf: t.next().Leaves,
+		Count: span.Count, First: span.First, Last: span.Last, RecordedAt: t.Now, Leaf: ms.log.count().Leaves,
 	}
-	number, registered := t.inForce.get(tupleKey(missed.Tuple))
 	leaf := record.Leaf{Kind: record.LeafMissed}
-	p, _ := t.progress.get(record.RegistrationKey(c.Family, number))
-	if registered {
-		leaf.Registration, missed.Counting = record.RegistrationKey(c.Family, number), readback.Counting{Registration: number, Ordinal: p.Tally.Opened + 1}
-	}
+	leaf.Registration, missed.Counting = ms.families.nextPlace(c.Family, missed.Tuple)
 	var err error
-	if leaf.Bundle, err = t.signer().SignMissed(missed); err != nil {
+	if leaf.Bundle, err = ms.log.signer().SignMissed(missed); err != nil {
 		return err
 	}
-	t.appendLeaf(leaf)
-	if registered {
-		p.Miss(span.Count)
-		p.Stale = true
-		t.progress.put(leaf.Registration, p)
-	}
+	ms.log.append(t, leaf)
+	ms.families.countMissed(leaf.Registration, span.Count)
 	m.Through, m.CatchUp = span.Last, span.Last
 	m.add(rpc.RecentSlot{Kind: readback.SlotMissed, At: span.First, Missed: span.Count, Last: span.Last})
-	t.monitors.put(c.Name, m)
+	ms.entries.Put(c.Name, m)
 	return nil
 }
 
 // reschedule comes before a contract's new version takes over. The old one answers for the slots that were
 // due under it, so an edit hides no outage; a new timetable begins now, and so reaches no slot in the past.
-func (t *tx) reschedule(next *contract.Contract) error {
-	old := t.currentContract(next.Name)
+func (ms *monitors) reschedule(t *writer.Tx, next *contract.Contract) error {
+	old := ms.contracts.named(next.Name)
 	if old != nil && old.Schedule != nil && next.Schedule != nil &&
 		old.Schedule.Cron == next.Schedule.Cron && old.Schedule.Timezone == next.Schedule.Timezone {
-		return t.recordMissed(old, slotGrace)
+		return ms.recordMissed(t, old, slotGrace)
 	}
-	if err := t.recordMissed(old, 0); err != nil {
+	if err := ms.recordMissed(t, old, 0); err != nil {
 		return err
 	}
-	m, known := t.monitors.get(next.Name)
-	if t.now.After(m.Through) {
-		m.Through = t.now
+	m, known := ms.entries.Get(next.Name)
+	if t.Now.After(m.Through) {
+		m.Through = t.Now
 	}
 	if next.Schedule == nil {
 		m.CatchUp = time.Time{}
 	}
 	if known || hasSlots(next) {
-		t.monitors.put(next.Name, m)
+		ms.entries.Put(next.Name, m)
 	}
 	return nil
 }
 
 // followSlot takes a new or revised slot into its monitor's entry.
-func (t *tx) followSlot(old, r *record.Record) {
+func (ms *monitors) followSlot(old, r *record.Record) {
 	if r.Slot == nil || old != nil && old.State == r.State && len(old.Receipts) == len(r.Receipts) {
 		return
 	}
-	m, _ := t.monitors.get(r.Contract)
+	m, _ := ms.entries.Get(r.Contract)
 	s := rpc.RecentSlot{Kind: r.Slot.Kind(), At: r.Slot.At, Run: r.ID, State: r.State, Verdict: r.Verdict}
 	if r.Change != nil {
 		s.Change = &r.Change.Result
@@ -149,7 +143,7 @@ func (t *tx) followSlot(old, r *record.Record) {
 	if old != nil && len(old.Receipts) == 0 && len(r.Receipts) > 0 {
 		m.Unfinished--
 	}
-	t.monitors.put(r.Contract, m)
+	ms.entries.Put(r.Contract, m)
 }
 
 // towardsGate is 1 for a complete scheduled run: it counts, read every source whole, and was definite.
@@ -169,10 +163,10 @@ func scheduledAs(c *contract.Contract, versions readback.Versions) bool {
 }
 
 // earliest is the first slot that could promote a registration, or zero if it does not depend on slots.
-func (w *writer) earliest(s readback.Standing) time.Time {
-	w.mu.RLock()
-	c := w.contracts.committed[s.ContractDigest].Body.Contract()
-	w.mu.RUnlock()
+func (w *term) earliest(s readback.Standing) time.Time {
+	w.RLock()
+	c := w.contracts.versions.Committed()[s.ContractDigest].Body.Contract()
+	w.RUnlock()
 	slots := 0
 	for _, m := range s.Missing {
 		if m.Kind == promotion.NeedRuns || m.Kind == promotion.NeedScheduled {
@@ -182,23 +176,23 @@ func (w *writer) earliest(s readback.Standing) time.Time {
 	if slots == 0 || !scheduledAs(c, s.Versions) {
 		return time.Time{}
 	}
-	now := w.now()
+	now := w.Now()
 	if at, found := c.Schedule.Timetable.Nth(now, slots, now.AddDate(planningYears, 0, 0)); found {
 		return at
 	}
 	return time.Time{}
 }
 
-var opMonitors = defineQuery("monitors", func(w *writer, _ none) (monitors []rpc.Monitor, _ error) {
-	for _, name := range slices.Sorted(maps.Keys(w.monitors.committed)) {
-		m, c := w.monitors.committed[name], w.contracts.committed[w.current.committed[name]].Body.Contract()
+var opMonitors = defineQuery("monitors", func(w *term, _ none) (monitors []rpc.Monitor, _ error) {
+	for _, name := range slices.Sorted(maps.Keys(w.monitors.entries.Committed())) {
+		m, c := w.monitors.entries.Committed()[name], w.contracts.committedNamed(name)
 		if !hasSlots(c) && c.Unloadable == nil && len(m.Recent) == 0 {
 			continue
 		}
 		monitor := rpc.Monitor{Contract: name, ContractDigest: c.Digest, Family: c.Family, Slots: m.Recent}
 		if s := c.Schedule; s != nil {
 			monitor.Cron, monitor.Timezone, monitor.Agent, monitor.Next = s.Cron, s.Timezone, s.Agent, s.Timetable.Next(m.Through)
-			if agent, err := w.tokens.committed[s.Agent].live(); s.Agent != "" && (err != nil || !authority.CanUse(agent, readback.ToolSubmitClaim) || !authority.Covers(agent, name)) {
+			if agent, err := w.tokens.Committed()[s.Agent].live(); s.Agent != "" && (err != nil || !authority.CanUse(agent, readback.ToolSubmitClaim) || !authority.Covers(agent, name)) {
 				monitor.Problem = fmt.Sprintf("agent %q is not a live token that may claim, so each slot waits for its deadline", s.Agent)
 			}
 		}
@@ -212,5 +206,5 @@ var opMonitors = defineQuery("monitors", func(w *writer, _ none) (monitors []rpc
 
 // Monitors lists the contracts that have slots, or have had them, by name.
 func (l *Ledger) Monitors(ctx context.Context) ([]rpc.Monitor, error) {
-	return opMonitors.call(ctx, l, none{})
+	return opMonitors.Call(ctx, l.node, none{})
 }

@@ -5,15 +5,19 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/hex"
+	"encoding/binary"
 	"maps"
 	"time"
 
-	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/record/blob"
+	"github.com/readback/readback/receipts"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/internal/writer"
 )
 
 // Shares of the memory cap, in percent.
@@ -29,29 +33,29 @@ type openRequest struct {
 
 // Open gives the run that a valid opening stands for, opening it if it is new.
 func (l *Ledger) Open(ctx context.Context, by readback.Token, opening readback.Opening) (*record.Record, error) {
-	return opOpen.call(ctx, l, openRequest{by, opening})
+	return opOpen.Call(ctx, l.node, openRequest{by, opening})
 }
 
-var opOpen = define("open", func(ctx context.Context, w *writer, req openRequest) (*record.Record, error) {
+var opOpen = define("open", func(ctx context.Context, w *term, req openRequest) (*record.Record, error) {
 	r, err := w.open(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	w.mu.RLock()
-	stored := w.contracts.committed[r.ContractDigest].Body
-	w.mu.RUnlock()
+	w.RLock()
+	stored := w.contracts.versions.Committed()[r.ContractDigest].Body
+	w.RUnlock()
 	// The kernel's clock decides here, so the wait is in real time.
 	time.Sleep(stored.Contract().StampLag())
 	return r, w.observeEarlierModels(ctx, r)
 })
 
-func (w *writer) open(ctx context.Context, req openRequest) (*record.Record, error) {
+func (w *term) open(ctx context.Context, req openRequest) (*record.Record, error) {
 	var read *startReading
 	var waited time.Duration
 	// An agent that could call off its opening during the wait could work meanwhile, and open only on success.
 	binding, release := context.WithCancel(context.WithoutCancel(ctx))
 	defer release()
-	defer context.AfterFunc(w.ctx, release)()
+	defer context.AfterFunc(w.Context(), release)()
 	for {
 		var unread *contract.Contract
 		r, err := submitOpening(ctx, w, req, func(t *tx, e enrolment) (*record.Record, error) {
@@ -59,15 +63,15 @@ func (w *writer) open(ctx context.Context, req openRequest) (*record.Record, err
 			if err != nil || existed {
 				return r, err
 			}
-			if err := t.place(r, e); err != nil {
+			if err := t.families.place(t.Tx, r, e); err != nil {
 				return nil, err
 			}
-			if c := t.contractOf(r); waited < startWait(r, c) || !read.giveTo(r) {
+			if c := t.contracts.of(r); waited < startWait(r, c) || !read.giveTo(r) {
 				unread = c
 				return r, nil
 			}
 			if r.Counting.Excluded == "" {
-				t.begin(r, read.shows)
+				t.families.begin(r, read.shows)
 			}
 			return r, t.putRun(r)
 		})
@@ -75,8 +79,8 @@ func (w *writer) open(ctx context.Context, req openRequest) (*record.Record, err
 			return r, err
 		}
 		if wait := startWait(r, unread); waited < wait {
-			if ctx = binding; !sleep(w.waits, w.Clock, wait-waited) {
-				return nil, unavailable("the server is stopping")
+			if ctx = binding; !writer.Sleep(w.ledger.waits, w.Clock, wait-waited) {
+				return nil, writer.Busy("the server is stopping")
 			}
 			waited = wait
 		}
@@ -106,7 +110,7 @@ func (t *tx) draft(req openRequest) (r *record.Record, existed bool, err error) 
 	}
 	o.Agent = cmp.Or(o.Agent, req.By.Name)
 	id := record.IDOf(o.Contract, o.Key)
-	if old := t.run(id); old != nil {
+	if old := t.Run(id); old != nil {
 		if old.Erased && old.OpenedBy == req.By.Name {
 			return nil, true, errErased(old)
 		}
@@ -117,7 +121,7 @@ func (t *tx) draft(req openRequest) (r *record.Record, existed bool, err error) 
 		return old, true, nil
 	}
 
-	c := t.currentContract(o.Contract)
+	c := t.contracts.named(o.Contract)
 	if c == nil {
 		return nil, false, noSuchContract(o.Contract)
 	}
@@ -131,7 +135,7 @@ func (t *tx) draft(req openRequest) (r *record.Record, existed bool, err error) 
 	if o.Params, err = c.Params(o.Params); err != nil {
 		return nil, false, readback.Invalidf("%v", err).Worded("the params do not fit the contract")
 	}
-	if err := cmp.Or(t.checkParties(req.By, o), t.admit(openShare)); err != nil {
+	if err := cmp.Or(t.checkParties(req.By, o), t.Admit(openShare)); err != nil {
 		return nil, false, err
 	}
 	r, err = t.newRecord(c, req.By.Name, o)
@@ -142,12 +146,12 @@ func (t *tx) draft(req openRequest) (r *record.Record, existed bool, err error) 
 func (t *tx) newRecord(c *contract.Contract, openedBy string, o readback.Opening) (*record.Record, error) {
 	r := &record.Record{Revision: 1, Lot: drawLot(), Salt: newSalt(c.Sensitive), Semantics: contract.Semantics, TraceGiven: o.TraceID != ""}
 	if !r.TraceGiven {
-		o.TraceID = randomHex(16)
+		o.TraceID = secrets.RandomHex(16)
 	}
 	r.Run = readback.Run{
-		ID: record.IDOf(o.Contract, o.Key), Opening: o, ContractDigest: c.Digest, Family: c.Family, Position: t.next().Runs + 1,
-		OpenedBy: openedBy, OpenedAt: t.now, Deadline: t.now.Add(c.Deadline),
-		Traceparent: "00-" + o.TraceID + "-" + randomHex(8) + "-01", State: readback.StateOpen, Sensitive: c.Sensitive,
+		ID: record.IDOf(o.Contract, o.Key), Opening: o, ContractDigest: c.Digest, Family: c.Family, Position: t.log.count().Runs + 1,
+		OpenedBy: openedBy, OpenedAt: t.Now, Deadline: t.Now.Add(c.Deadline),
+		Traceparent: "00-" + o.TraceID + "-" + secrets.RandomHex(8) + "-01", State: readback.StateOpen, Sensitive: c.Sensitive,
 	}
 	r.Secret = rand.Text()
 	var err error
@@ -157,18 +161,13 @@ func (t *tx) newRecord(c *contract.Contract, openedBy string, o readback.Opening
 	return r, nil
 }
 
-func (t *tx) liveAgent(name string) (readback.Token, bool) {
-	agent, known := t.tokens.get(name)
-	return agent.Token, known && agent.RevokedAt.IsZero() && authority.Can(agent.Token, authority.Claim)
-}
-
 func (t *tx) checkParties(by readback.Token, o readback.Opening) error {
-	if agent, live := t.liveAgent(o.Agent); !live || !authority.Covers(agent, o.Contract) {
+	if agent, live := t.tokens.liveAgent(o.Agent); !live || !authority.Covers(agent, o.Contract) {
 		return readback.Invalidf(
 			"agent must name a live token that may claim, and %q is not one", o.Agent)
 	}
 	if o.Parent != "" {
-		if parent := t.run(o.Parent); parent == nil || !authority.CanRead(by, &parent.Run) {
+		if parent := t.Run(o.Parent); parent == nil || !authority.CanRead(by, &parent.Run) {
 			return readback.Invalidf("parent: %v", authority.NoSuchRun(by, o.Parent))
 		}
 	}
@@ -181,7 +180,7 @@ func (t *tx) difference(r *record.Record, by readback.Token, o readback.Opening)
 		return "by another token"
 	}
 	// The run's own contract decides what the params mean, however it has been edited since.
-	params, err := t.contractOf(r).Params(o.Params)
+	params, err := t.contracts.of(r).Params(o.Params)
 	switch {
 	case err != nil || !bytes.Equal(params, r.Params):
 		return "with other params"
@@ -210,8 +209,17 @@ func requireBefore(by readback.Token, draft *record.Record) error {
 	return nil
 }
 
-func randomHex(bytes int) string {
-	b := make([]byte, bytes)
-	rand.Read(b)
-	return hex.EncodeToString(b)
+func drawLot() uint32 {
+	var b [4]byte
+	rand.Read(b[:])
+	return binary.BigEndian.Uint32(b[:])
+}
+
+// newSalt gives a sensitive run a salt that also encrypts its stored evidence.
+// The salt is kept only inside the sealed record, so no worker needs the content key.
+func newSalt(sensitive bool) string {
+	if sensitive {
+		return blob.Sealing(receipts.NewSalt())
+	}
+	return receipts.NewSalt()
 }

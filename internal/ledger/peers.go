@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/readback/readback/internal/writer"
 )
 
 // ErrOtherKeys refuses a server that could not stand in for the writer.
@@ -15,7 +17,7 @@ var ErrOtherKeys = errors.New("this server's keys are not those of the running s
 // identity is what every server of an installation must agree on.
 type identity struct {
 	Server string
-	Origin origin
+	Origin writer.Origin
 	Keys   map[string]string
 }
 
@@ -25,29 +27,40 @@ func (l *Ledger) keyIDs() map[string]string {
 	return ids
 }
 
-var opIdentity = defineQuery("identity", func(w *writer, _ none) (identity, error) {
-	return identity{w.Server, w.journal.origin, w.keyIDs()}, nil
+var opIdentity = defineQuery("identity", func(w *term, _ none) (identity, error) {
+	return identity{w.Server, w.Origin(), w.ledger.keyIDs()}, nil
 })
 
 // CheckWriter refuses a server whose keys or store are not the writer's. Left to run, it
 // would answer from the wrong records, and fail only on the day that it had to take over.
 func (l *Ledger) CheckWriter(ctx context.Context) error {
-	writer, err := opIdentity.call(ctx, l, none{})
-	if err != nil || writer.Server == l.Server {
+	theirs, err := opIdentity.Call(ctx, l.node, none{})
+	if err != nil || theirs.Server == l.Server {
 		return err
 	}
 	var differing []string
 	for name, own := range l.keyIDs() {
-		if theirs, used := writer.Keys[name]; used && theirs != own {
+		if id, used := theirs.Keys[name]; used && id != own {
 			differing = append(differing, name)
 		}
 	}
 	if slices.Sort(differing); len(differing) > 0 {
-		return fmt.Errorf("%w: %s has another %s", ErrOtherKeys, writer.Server, strings.Join(differing, ", "))
+		return fmt.Errorf("%w: %s has another %s", ErrOtherKeys, theirs.Server, strings.Join(differing, ", "))
 	}
-	stored, err := storedOrigin(ctx, l.Store)
-	if err == nil && stored != writer.Origin {
-		return fmt.Errorf("this server's ClickHouse is not the one that %s writes to; give every server the same --clickhouse", writer.Server)
+	stored, err := writer.StoredOrigin(ctx, l.Store)
+	if err == nil && stored != theirs.Origin {
+		return fmt.Errorf("this server's ClickHouse is not the one that %s writes to; give every server the same --clickhouse", theirs.Server)
 	}
 	return err
+}
+
+var opContentKey = defineQuery("content_key", func(w *term, _ none) (string, error) { return w.SealedWith(), nil })
+
+// CheckContentKey reports whether this server could take over the sensitive runs.
+func (l *Ledger) CheckContentKey(ctx context.Context) error {
+	used, err := opContentKey.Call(ctx, l.node, none{})
+	if err != nil {
+		return err
+	}
+	return writer.CheckContentKey(l.ContentKey, used)
 }

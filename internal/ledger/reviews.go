@@ -3,15 +3,12 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/binary"
 	"slices"
 	"strings"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -27,15 +24,15 @@ type reviewRequest struct {
 
 // Review keeps a valid review. A re-read's receipt comes later; the others' is in the record given back.
 func (l *Ledger) Review(ctx context.Context, by readback.Token, id readback.RunID, review rpc.ReviewRequest) (*record.Record, error) {
-	return opReview.call(ctx, l, reviewRequest{by, by.Via, id, review})
+	return opReview.Call(ctx, l.node, reviewRequest{by, by.Via, id, review})
 }
 
-var opReview = define("review", func(ctx context.Context, w *writer, req reviewRequest) (*record.Record, error) {
+var opReview = define("review", func(ctx context.Context, w *term, req reviewRequest) (*record.Record, error) {
 	return submit(ctx, w, []record.Handle{record.HandleOf(req.Run)}, func(t *tx) (*record.Record, error) { return t.review(req) })
 })
 
 func (t *tx) review(req reviewRequest) (*record.Record, error) {
-	r := t.run(req.Run)
+	r := t.Run(req.Run)
 	if r == nil || !authority.Covers(req.By, r.Contract) {
 		return nil, authority.NoSuchRun(req.By, req.Run)
 	}
@@ -45,7 +42,7 @@ func (t *tx) review(req reviewRequest) (*record.Record, error) {
 	if r.Erased { // it takes no new content
 		req.Review.Note = ""
 	}
-	review := readback.Review{Action: req.Review.Action, By: req.By.Name, Via: req.Via, At: t.now, Note: req.Review.Note}
+	review := readback.Review{Action: req.Review.Action, By: req.By.Name, Via: req.Via, At: t.Now, Note: req.Review.Note}
 	review.Reviewed = 1 + slices.IndexFunc(r.Receipts, func(receipt readback.Receipt) bool {
 		return strings.HasPrefix(strings.TrimPrefix(receipt.Digest, "sha256:"), req.Review.Receipt)
 	})
@@ -59,7 +56,7 @@ func (t *tx) review(req reviewRequest) (*record.Record, error) {
 	}
 	next := r.Revise()
 	if review.Action == readback.ReviewReread {
-		if err := t.admit(openShare); err != nil {
+		if err := t.Admit(openShare); err != nil {
 			return nil, err
 		}
 		next.Reviews = append(slices.Clip(r.Reviews), review)
@@ -118,7 +115,7 @@ func (t *tx) rule(r *record.Record, action readback.ReviewAction) error {
 	case action == readback.ReviewOverturn:
 		verdict = readback.Unknown
 	}
-	superseding, err := t.sign(r, verdict, t.now)
+	superseding, err := t.log.sign(r, verdict, t.Now)
 	if err != nil {
 		return err
 	}
@@ -129,26 +126,9 @@ func (t *tx) rule(r *record.Record, action readback.ReviewAction) error {
 		return err
 	}
 	if falseAccept {
-		t.countFalseAccept(r)
+		t.calibrations.countFalseAccept(r)
 	}
 	return nil
-}
-
-// countFalseAccept adds a run whose VERIFIED has just been overturned to its contract's negatives, once.
-// A negative is among them already.
-func (t *tx) countFalseAccept(r *record.Record) {
-	before := slices.ContainsFunc(r.Reviews[:len(r.Reviews)-1], func(review readback.Review) bool {
-		return review.Action == readback.ReviewOverturn && r.Receipts[review.Reviewed-1].Verdict == readback.Verified
-	})
-	if before || r.Negative {
-		return
-	}
-	key := verifierKey(r.ContractDigest, r.Semantics)
-	counts, _ := t.calibrated.get(key)
-	counts.Negatives++
-	counts.Accepted++
-	counts.Overturned++
-	t.calibrated.put(key, counts)
 }
 
 // endReread makes the coming receipt of an unstaged revision that of its re-read, if
@@ -160,10 +140,4 @@ func endReread(r *record.Record) {
 	r.Reviews = slices.Clone(r.Reviews)
 	review := &r.Reviews[len(r.Reviews)-1]
 	review.Issued, review.EarlierChecks, review.EarlierSources = len(r.Receipts)+1, r.Checks, r.Sources
-}
-
-func drawLot() uint32 {
-	var b [4]byte
-	rand.Read(b[:])
-	return binary.BigEndian.Uint32(b[:])
 }

@@ -21,7 +21,7 @@ const (
 
 // A schedule starts each unfinished run's verification when it is due.
 type schedule struct {
-	w *writer
+	w *term
 	// began is when this writer took over. Readings due before then may have been started by another.
 	began time.Time
 	work  sync.WaitGroup
@@ -42,7 +42,7 @@ type lane struct {
 	due, opening int
 }
 
-func newSchedule(w *writer) *schedule {
+func newSchedule(w *term) *schedule {
 	return &schedule{w: w, plans: map[readback.RunID]plan{}, lanes: map[string]*lane{}}
 }
 
@@ -62,7 +62,7 @@ func (s *schedule) update(r *record.Record) {
 	if finished && !r.AwaitsLasting() {
 		return
 	}
-	ctx, cancel := context.WithCancel(s.w.ctx)
+	ctx, cancel := context.WithCancel(s.w.Context())
 	due := r.Deadline
 	work := func() { s.verify(ctx, r, due.Before(s.began)) }
 	switch id := r.ID; {
@@ -72,7 +72,7 @@ func (s *schedule) update(r *record.Record) {
 	case r.Claim != nil:
 		due = r.Claim.At.Add(s.w.committedContract(r).Settle)
 	}
-	timer := s.w.Clock.AfterFunc(due.Sub(s.w.now()), func() { s.start(work) })
+	timer := s.w.Clock.AfterFunc(due.Sub(s.w.Now()), func() { s.start(work) })
 	s.plans[r.ID] = plan{state: r.Phase(), timer: timer, cancel: cancel}
 }
 
@@ -95,7 +95,7 @@ func (s *schedule) verify(ctx context.Context, r *record.Record, resumed bool) {
 	l.due++
 	s.mu.Unlock()
 
-	v := verification{writer: s.w, run: r, contract: s.w.committedContract(r), reads: l.reads}
+	v := verification{term: s.w, run: r, contract: s.w.committedContract(r), reads: l.reads}
 	v.finish(ctx, resumed)
 
 	s.mu.Lock()
@@ -112,12 +112,12 @@ func (s *schedule) lane(contract string) *lane {
 }
 
 // admitOpening keeps the openings of a contract whose source hangs from taking up all of a server's requests.
-func (s *schedule) admitOpening(contract string) (leave func(), err error) {
+func (s *schedule) admitOpening(contract string) (release func(), err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := s.lane(contract)
 	if l.opening >= laneOpenings {
-		return nil, s.w.atLimit(telemetry.ContractBacklog, "too many openings of this contract are waiting for its sources")
+		return nil, s.w.AtLimit(telemetry.ContractBacklog, "too many openings of this contract are waiting for its sources")
 	}
 	l.opening++
 	return func() {

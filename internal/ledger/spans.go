@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/lineage/prov"
 )
@@ -15,7 +13,7 @@ import (
 // the effects that can refute a run: those that they state, and those that some contract forbids.
 // Those of erased runs lose their effects too, so [Ledger.Observe] comes first.
 func (l *Ledger) WithholdSpans(ctx context.Context, spans []prov.Span) error {
-	if some, err := opWithholds.call(ctx, l, none{}); err != nil || !some {
+	if some, err := opWithholds.Call(ctx, l.node, none{}); err != nil || !some {
 		return err
 	}
 	for chunk := range slices.Chunk(spans, observeChunk) {
@@ -26,7 +24,7 @@ func (l *Ledger) WithholdSpans(ctx context.Context, spans []prov.Span) error {
 		}
 		slices.Sort(q.Owners)
 		slices.Sort(q.Effects)
-		answer, err := opWithheld.call(ctx, l, spanQuestion{slices.Compact(q.Owners), slices.Compact(q.Effects)})
+		answer, err := opWithheld.Call(ctx, l.node, spanQuestion{slices.Compact(q.Owners), slices.Compact(q.Effects)})
 		if err != nil {
 			return err
 		}
@@ -49,11 +47,11 @@ func (l *Ledger) WithholdSpans(ctx context.Context, spans []prov.Span) error {
 // Erased tells which of the ids are those of erased runs.
 func (l *Ledger) Erased(ctx context.Context, ids []string) (map[string]bool, error) {
 	erased := map[string]bool{}
-	if some, err := opWithholds.call(ctx, l, none{}); err != nil || !some {
+	if some, err := opWithholds.Call(ctx, l.node, none{}); err != nil || !some {
 		return erased, err
 	}
 	for chunk := range slices.Chunk(ids, observeChunk) {
-		answer, err := opWithheld.call(ctx, l, spanQuestion{Owners: chunk})
+		answer, err := opWithheld.Call(ctx, l.node, spanQuestion{Owners: chunk})
 		if err != nil {
 			return nil, err
 		}
@@ -79,8 +77,8 @@ func outlineSpan(s prov.Span, forbidden map[string]bool) prov.Span {
 }
 
 // opWithholds spares an installation with no such runs all lookups.
-var opWithholds = defineQuery("withholds", func(w *writer, _ none) (bool, error) {
-	return w.contentKey.committed[""] != "" || w.erasures.committed[""].Ordered > 0, nil
+var opWithholds = defineQuery("withholds", func(w *term, _ none) (bool, error) {
+	return w.SealedWith() != "" || w.erasures.Committed()[""].Ordered > 0, nil
 })
 
 // A spanQuestion names run ids and trace ids as Owners.
@@ -89,9 +87,9 @@ type spanQuestion struct{ Owners, Effects []string }
 // A spanAnswer has an entry in Withheld for each owner that exists.
 type spanAnswer struct{ Withheld, Erased, Forbidden map[string]bool }
 
-var opWithheld = define("withheld", func(ctx context.Context, w *writer, q spanQuestion) (spanAnswer, error) {
+var opWithheld = define("withheld", func(ctx context.Context, w *term, q spanQuestion) (spanAnswer, error) {
 	answer := spanAnswer{map[string]bool{}, map[string]bool{}, map[string]bool{}}
-	records, err := w.recordsOf(ctx, q.Owners)
+	records, err := w.RecordsOf(ctx, q.Owners)
 	if err != nil {
 		return answer, err
 	}
@@ -102,41 +100,12 @@ var opWithheld = define("withheld", func(ctx context.Context, w *writer, q spanQ
 		answer.Withheld[string(r.ID)], answer.Withheld[r.TraceID] = r.Withheld(), sensitive[r.TraceID] || !live[r.TraceID]
 		answer.Erased[string(r.ID)], answer.Erased[r.TraceID] = r.Erased, !live[r.TraceID]
 	}
-	w.mu.RLock()
-	defer w.mu.RUnlock()
+	w.RLock()
+	defer w.RUnlock()
 	for _, effect := range q.Effects {
-		for _, c := range w.contracts.committed {
+		for _, c := range w.contracts.versions.Committed() {
 			answer.Forbidden[effect] = answer.Forbidden[effect] || c.Body.Forbids(effect)
 		}
 	}
 	return answer, nil
 })
-
-// recordsOf gives the runs that have any of the ids as their own or their trace's. Stored ones stay sealed.
-func (w *writer) recordsOf(ctx context.Context, ids []string) (map[readback.RunID]*record.Record, error) {
-	records := map[readback.RunID]*record.Record{}
-	var stored []record.Handle
-	w.mu.RLock()
-	for _, id := range ids {
-		h := record.HandleOf(id)
-		for _, run := range w.byHandle[h] {
-			records[run] = w.runs[run]
-		}
-		// A trace that Readback made for a run in memory can have had no run before it.
-		settled := slices.ContainsFunc(w.byHandle[h], func(run readback.RunID) bool { return string(run) == id || !w.runs[run].TraceGiven })
-		if id != "" && !settled && w.known.mayHave(h) {
-			stored = append(stored, h)
-		}
-	}
-	w.mu.RUnlock()
-	if len(stored) == 0 {
-		return records, nil
-	}
-	found, err := w.Store.Find(ctx, stored)
-	for _, r := range found {
-		if records[r.ID] == nil {
-			records[r.ID] = r
-		}
-	}
-	return records, err
-}

@@ -9,6 +9,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/writer"
 )
 
 const (
@@ -35,16 +36,16 @@ func (s *startReading) giveTo(r *record.Record) bool {
 
 // readStart reads a draft's sources, and leaves what it read in the draft. A source
 // that cannot be read is no error: the run opens, and its receipt will say so.
-func (w *writer) readStart(ctx context.Context, c *contract.Contract, draft *record.Record) (*startReading, error) {
+func (w *term) readStart(ctx context.Context, c *contract.Contract, draft *record.Record) (*startReading, error) {
 	read := &startReading{draft: draft}
 	if c.Unloadable != nil {
 		return read, nil
 	}
-	leave, err := w.schedule.admitOpening(c.Name)
+	release, err := w.schedule.admitOpening(c.Name)
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer release()
 	limited, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if !c.ReadsAtOpening() {
@@ -52,33 +53,33 @@ func (w *writer) readStart(ctx context.Context, c *contract.Contract, draft *rec
 	}
 	err = w.askForStart(limited, c, read)
 	// The lack of a verifier is Readback's own fault. A run that may count must not pay for it, and a stopping server's successor has one.
-	mustRead := c.ReadsAtOpening() || draft.Slot == nil && draft.Counting.Excluded == "" || w.waits.Err() != nil
+	mustRead := c.ReadsAtOpening() || draft.Slot == nil && draft.Counting.Excluded == "" || w.ledger.waits.Err() != nil
 	if ctx.Err() != nil || err != nil && limited.Err() == nil && mustRead {
-		return nil, unavailable("the read at opening got no answer (" + cmp.Or(err, ctx.Err()).Error() + ")")
+		return nil, writer.Busy("the read at opening got no answer (" + cmp.Or(err, ctx.Err()).Error() + ")")
 	}
 	draft.Before = c.Before(draft.Start)
 	return read, nil
 }
 
 // askForStart reads again while a source is away and nothing is shown without it.
-func (w *writer) askForStart(ctx context.Context, c *contract.Contract, read *startReading) error {
+func (w *term) askForStart(ctx context.Context, c *contract.Contract, read *startReading) error {
 	away := func(e readback.Evidence) bool {
 		return e.Reason == readback.ReasonUnreachable || e.Reason == readback.ReasonThrottled
 	}
 	task := newTask(c, read.draft)
 	task.Opening = true
-	end := w.now().Add(min(c.Within, startPatience))
+	end := w.Now().Add(min(c.Within, startPatience))
 	for pause := firstRereadAfter; ; pause *= 2 {
 		judgement, err := w.Verifier.Verify(ctx, task)
 		if err != nil {
 			return err
 		}
 		read.draft.Start, read.shows = judgement.Sources, c.Start(judgement)
-		wait := max(pause, retryAt(judgement).Sub(w.now()))
-		if read.shows != contract.StartUnknown || !slices.ContainsFunc(judgement.Sources, away) || w.now().Add(wait).After(end) {
+		wait := max(pause, retryAt(judgement).Sub(w.Now()))
+		if read.shows != contract.StartUnknown || !slices.ContainsFunc(judgement.Sources, away) || w.Now().Add(wait).After(end) {
 			return nil
 		}
-		if !sleep(ctx, w.Clock, wait) {
+		if !writer.Sleep(ctx, w.Clock, wait) {
 			return ctx.Err()
 		}
 	}

@@ -4,9 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/jonboulle/clockwork"
-
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/writer"
 )
 
 const windDownPoll = 10 * time.Millisecond
@@ -15,9 +14,10 @@ const windDownPoll = 10 * time.Millisecond
 // this server's waits for verdicts, now and from now on. The ledger goes on writing.
 func (l *Ledger) WindDown(ctx context.Context) {
 	defer l.endWaits()
-	if w, began := l.writer.Load(), time.Now(); w != nil {
+	began := time.Now()
+	if w, writing := l.node.Writing(); writing {
 		for w.readings.underWaySince(began) {
-			if !sleep(ctx, clockwork.NewRealClock(), windDownPoll) {
+			if !writer.Pause(ctx, windDownPoll) {
 				return
 			}
 		}
@@ -30,10 +30,10 @@ func (l *Ledger) await(ctx context.Context, request runRequest) (*record.Record,
 		waiting, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(l.waits, cancel)()
-		if r, err := opRecord.call(waiting, l, request); l.waits.Err() == nil {
+		if r, err := opRecord.Call(waiting, l.node, request); l.waits.Err() == nil {
 			return r, err
 		}
 		request.WaitMillis = 0
 	}
-	return opRecord.call(ctx, l, request)
+	return opRecord.Call(ctx, l.node, request)
 }

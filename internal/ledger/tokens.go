@@ -9,11 +9,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readback/readback/internal/secrets"
+	"github.com/readback/readback/internal/service/authority"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/secrets"
+	"github.com/readback/readback/internal/writer"
 )
+
+// tokens owns the tokens and the people, by name.
+type tokens struct{ writer.Table[tokenEntry] }
 
 type tokenEntry struct {
 	readback.Token
@@ -30,7 +35,7 @@ func hashSecret(secret string) []byte {
 }
 
 var opCreateToken = defineCommand("create_token", func(t *tx, e tokenEntry) (readback.Token, error) {
-	if old, taken := t.tokens.get(e.Name); taken {
+	if old, taken := t.tokens.Get(e.Name); taken {
 		if slices.Equal(old.Hash, e.Hash) {
 			return old.Token, nil
 		}
@@ -38,12 +43,12 @@ var opCreateToken = defineCommand("create_token", func(t *tx, e tokenEntry) (rea
 			"the token name %q is taken; receipts name their agents, so a name is never used twice, even after revoking", e.Name)
 	}
 	for _, name := range slices.Concat(e.Grants, e.Contracts) {
-		if _, known := t.current.get(name); !known {
+		if _, known := t.contracts.current.Get(name); !known {
 			return readback.Token{}, noSuchContract(name)
 		}
 	}
-	e.CreatedAt = t.now
-	t.tokens.put(e.Name, e)
+	e.CreatedAt = t.Now
+	t.tokens.Put(e.Name, e)
 	return e.Token, nil
 })
 
@@ -55,33 +60,33 @@ func (l *Ledger) CreateToken(ctx context.Context, name string, role readback.Rol
 // IssueToken is [Ledger.CreateToken] for a whole request, which may narrow the token.
 func (l *Ledger) IssueToken(ctx context.Context, r rpc.TokenRequest) (token readback.Token, secret string, err error) {
 	secret = secrets.Token(r.Name, rand.Text())
-	token, err = opCreateToken.call(ctx, l, tokenEntry{Token: readback.Token{Name: r.Name, Role: r.Role, Grants: r.Grants, Scope: r.Scope}, Hash: hashSecret(secret)})
+	token, err = opCreateToken.Call(ctx, l.node, tokenEntry{Token: readback.Token{Name: r.Name, Role: r.Role, Grants: r.Grants, Scope: r.Scope}, Hash: hashSecret(secret)})
 	return token, secret, err
 }
 
 var opRevokeToken = defineCommand("revoke_token", func(t *tx, name string) (readback.Token, error) {
-	if _, known := t.tokens.get(name); !known {
+	if _, known := t.tokens.Get(name); !known {
 		return readback.Token{}, readback.NotFoundf("there is no token named %q", name)
 	}
-	return t.revoke(name), nil
+	return t.tokens.revoke(name, t.Now), nil
 })
 
-func (t *tx) revoke(name string) readback.Token {
-	e, _ := t.tokens.get(name)
+func (ts *tokens) revoke(name string, now time.Time) readback.Token {
+	e, _ := ts.Get(name)
 	if e.RevokedAt.IsZero() {
-		e.RevokedAt = t.now
-		t.tokens.put(name, e)
+		e.RevokedAt = now
+		ts.Put(name, e)
 	}
 	return e.Token
 }
 
 // RevokeToken ends a token, from its next call on.
 func (l *Ledger) RevokeToken(ctx context.Context, name string) (readback.Token, error) {
-	return opRevokeToken.call(ctx, l, name)
+	return opRevokeToken.Call(ctx, l.node, name)
 }
 
-var opTokens = defineQuery("tokens", func(w *writer, _ none) (tokens []readback.Token, _ error) {
-	for _, e := range w.tokens.committed {
+var opTokens = defineQuery("tokens", func(w *term, _ none) (tokens []readback.Token, _ error) {
+	for _, e := range w.tokens.Committed() {
 		tokens = append(tokens, e.Token)
 	}
 	slices.SortFunc(tokens, func(a, b readback.Token) int { return strings.Compare(a.Name, b.Name) })
@@ -90,16 +95,16 @@ var opTokens = defineQuery("tokens", func(w *writer, _ none) (tokens []readback.
 
 // Tokens lists all tokens by name, revoked ones too.
 func (l *Ledger) Tokens(ctx context.Context) ([]readback.Token, error) {
-	return opTokens.call(ctx, l, none{})
+	return opTokens.Call(ctx, l.node, none{})
 }
 
-var opToken = define("token", func(ctx context.Context, w *writer, name string) (tokenEntry, error) {
+var opToken = define("token", func(ctx context.Context, w *term, name string) (tokenEntry, error) {
 	if id, ok := readback.CapabilityRun(name); ok {
 		return w.capability(ctx, id)
 	}
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	return w.tokens.committed[name], nil
+	w.RLock()
+	defer w.RUnlock()
+	return w.tokens.Committed()[name], nil
 })
 
 // Authenticate gives the live token that has this secret.
@@ -108,7 +113,7 @@ func (l *Ledger) Authenticate(ctx context.Context, secret string) (readback.Toke
 	if err != nil {
 		return readback.Token{}, err
 	}
-	e, err := opToken.call(ctx, l, name)
+	e, err := opToken.Call(ctx, l.node, name)
 	if err != nil {
 		return readback.Token{}, err
 	}
@@ -120,7 +125,7 @@ func (l *Ledger) Authenticate(ctx context.Context, secret string) (readback.Toke
 
 // Token gives the live token of that name, for a sender whom NATS has authenticated.
 func (l *Ledger) Token(ctx context.Context, name string) (readback.Token, error) {
-	e, err := opToken.call(ctx, l, name)
+	e, err := opToken.Call(ctx, l.node, name)
 	if err != nil {
 		return readback.Token{}, err
 	}
@@ -148,4 +153,35 @@ func (e tokenEntry) live() (readback.Token, error) {
 			"token %q is suspended, as the server's records were restored; an admin confirms it with `readback confirm`, using the new admin.token in the server's data folder", e.Name)}
 	}
 	return e.Token, nil
+}
+
+func (ts *tokens) liveAgent(name string) (readback.Token, bool) {
+	agent, known := ts.Get(name)
+	return agent.Token, known && agent.RevokedAt.IsZero() && authority.Can(agent.Token, authority.Claim)
+}
+
+func (ts *tokens) mayWork(name, contract string) bool {
+	agent, live := ts.liveAgent(name)
+	return live && authority.Covers(agent, contract)
+}
+
+func (ts *tokens) ableToWork(agents []string, contract string) []string {
+	return slices.DeleteFunc(slices.Clone(agents), func(name string) bool { return !ts.mayWork(name, contract) })
+}
+
+// capability stands in for the stored token that a capability does not have. It is empty for an unknown run.
+func (w *term) capability(ctx context.Context, id readback.RunID) (tokenEntry, error) {
+	r, err := w.Record(ctx, id)
+	if err != nil || r == nil || r.Secret == "" {
+		return tokenEntry{}, err
+	}
+	w.RLock()
+	defer w.RUnlock()
+	opener, agent := w.tokens.Committed()[r.OpenedBy].Token, w.tokens.Committed()[r.Agent].Token
+	token := authority.Capability(id)
+	token.Scope = authority.Shared(opener, agent)
+	return tokenEntry{
+		Token: token, Hash: hashSecret(r.Capability()),
+		Lapse: authority.Lapse(&r.Run, opener, agent, w.Now()),
+	}, nil
 }

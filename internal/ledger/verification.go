@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/worker/reading"
+	"github.com/readback/readback/internal/writer"
 )
 
 const (
@@ -30,13 +30,13 @@ const (
 
 // A verification takes one run from a deciding read to its receipt.
 type verification struct {
-	*writer
+	*term
 	run      *record.Record
 	contract *contract.Contract
 	reads    chan struct{}
-	// baselines are what a monitor's run is compared with, and salts those of their runs.
-	baselines []contract.Baseline
-	salts     map[readback.RunID]string
+	// comparedWith has the baselines of a monitor's run, and salts those of their runs.
+	comparedWith []contract.Baseline
+	salts        map[readback.RunID]string
 	// accountBy is when the wait for the agent's account ends.
 	accountBy time.Time
 }
@@ -56,7 +56,7 @@ func (v *verification) finish(ctx context.Context, resumed bool) {
 	if v.takeBaselines(ctx) != nil {
 		return
 	}
-	v.accountBy = v.now().Add(v.contract.Within)
+	v.accountBy = v.Now().Add(v.contract.Within)
 	judgement, err := v.decide(ctx, resumed)
 	if err != nil {
 		return
@@ -66,7 +66,7 @@ func (v *verification) finish(ctx context.Context, resumed bool) {
 		if errors.Is(err, errRevised) || errors.Is(err, errUnaccounted) && v.awaitAccount(ctx) {
 			continue
 		}
-		if err == nil || !sleep(ctx, clockwork.NewRealClock(), retryAfter) {
+		if err == nil || !writer.Pause(ctx, retryAfter) {
 			return
 		}
 		if !logged {
@@ -94,7 +94,7 @@ func (v *verification) decide(ctx context.Context, resumed bool) (readback.Judge
 			end = began.Add(v.contract.Within)
 		}
 		var wait time.Duration
-		switch now, retryAt := v.now(), retryAt(judgement); {
+		switch now, retryAt := v.Now(), retryAt(judgement); {
 		// A hasty REFUTED makes an agent repeat its write. A later reading of a finished run has waited long enough.
 		case judgement.Verdict == readback.Unknown, judgement.Lagging && len(v.run.Receipts) == 0 && !v.run.Unattended():
 			if !now.Before(end) || retryAt.After(end) || v.convicted() || !worthRereading(judgement) {
@@ -109,7 +109,7 @@ func (v *verification) decide(ctx context.Context, resumed bool) (readback.Judge
 			return judgement, nil
 		}
 		v.readings.remove(v)
-		if !sleep(ctx, v.Clock, wait) {
+		if !writer.Sleep(ctx, v.Clock, wait) {
 			return judgement, ctx.Err()
 		}
 	}
@@ -127,7 +127,7 @@ func retryAt(j readback.Judgement) (at time.Time) {
 
 // convicted reports whether the run is refuted whatever its sources say.
 func (v *verification) convicted() bool {
-	r := v.inMemory(v.run.ID)
+	r := v.InMemory(v.run.ID)
 	return r != nil && slices.ContainsFunc(r.Effects, forbidden)
 }
 
@@ -141,17 +141,17 @@ func (v *verification) read(ctx context.Context) (readback.Judgement, time.Time,
 		return readback.Judgement{}, time.Time{}, ctx.Err()
 	}
 	task := newTask(v.contract, v.run)
-	task.Facts.Baselines, task.BaselineSalts = v.baselines, v.salts
+	task.Facts.Baselines, task.BaselineSalts = v.comparedWith, v.salts
 	for lost, logged := 0, false; ; {
-		began := v.now()
+		began := v.Now()
 		judgement, err := v.ask(ctx, task)
 		if err == nil {
 			return judgement, began, nil
 		}
-		if !sleep(ctx, clockwork.NewRealClock(), retryAfter) {
+		if !writer.Pause(ctx, retryAfter) {
 			return readback.Judgement{}, began, ctx.Err()
 		}
-		if !logged && v.waits.Err() == nil { // a stopping server has no verifier, by design
+		if !logged && v.ledger.waits.Err() == nil { // a stopping server has no verifier, by design
 			v.Log.Warn("a reading is held up; trying again", "run", v.run.ID, "cause", err)
 			logged = true
 		}
@@ -181,7 +181,7 @@ var errRevised = errors.New("the run was revised")
 // conclude signs the judgement outside the loop, and commits it unless the run has changed meanwhile.
 func (v *verification) conclude(ctx context.Context, judgement readback.Judgement) error {
 	// The store is asked after the record is taken, so a span that it lacks revises the record later.
-	base := v.inMemory(v.run.ID)
+	base := v.InMemory(v.run.ID)
 	if base == nil || base.Phase() != v.run.Phase() {
 		return nil // a claim came in at the deadline, and has its own verification
 	}
@@ -190,7 +190,7 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 	if err != nil {
 		return err
 	}
-	now := v.now()
+	now := v.Now()
 	if !testingLasts(base) {
 		endReread(next)
 	} else if endLasting(next, judgement.Verdict, now) {
@@ -205,7 +205,7 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 		next.Lasts = &readback.Lasting{DueAt: now.Add(v.contract.Lasts)}
 	}
 	signing := telemetry.Step(ctx, "signing")
-	issued, err := v.sign(next, judgement.Verdict, now)
+	issued, err := v.log.sign(next, judgement.Verdict, now)
 	signing.End()
 	if err != nil {
 		return err
@@ -219,8 +219,8 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 
 // commitOver stages a revision of base, unless the run has changed meanwhile.
 func (v *verification) commitOver(ctx context.Context, base *record.Record, stage func(*tx) error) error {
-	_, err := submit(ctx, v.writer, nil, func(t *tx) (none, error) {
-		if t.run(base.ID) != base {
+	_, err := submit(ctx, v.term, nil, func(t *tx) (none, error) {
+		if t.Run(base.ID) != base {
 			return none{}, errRevised
 		}
 		return none{}, stage(t)

@@ -6,8 +6,9 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/readback/readback/internal/writer"
+
 	"github.com/readback/readback/internal/datadir"
-	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/secrets"
 )
 
@@ -30,17 +31,17 @@ func (s *Server) noteRestore() error {
 // checkStores comes before this server takes a reading or the lease, or adds to the vault.
 func (s *Server) checkStores() error {
 	if s.restoredAs != "" {
-		if name, err := ledger.RestoredAs(s.ctx, s.Service.Store); err != nil {
+		if origin, err := writer.StoredOrigin(s.ctx, s.Service.Store); err != nil {
 			return err
-		} else if name != s.restoredAs {
+		} else if origin.Restore != s.restoredAs {
 			return errRestoredElsewhere
 		}
 	}
-	return ledger.CheckStores(s.ctx, s.nats, s.Service.Store, s.restart(), s.config.Log)
+	return writer.CheckStores(s.ctx, s.nats, s.Service.Store, s.restart(), s.config.Log)
 }
 
-func (s *Server) restart() ledger.Restart {
-	return ledger.Restart{Restored: s.restoredAs != "", After: s.config.NewJournalAfter}
+func (s *Server) restart() writer.Restart {
+	return writer.Restart{Restored: s.restoredAs != "", After: s.config.NewJournalAfter}
 }
 
 // copyRestoredLogins comes before the ledger, whose overdue runs need them at once.
