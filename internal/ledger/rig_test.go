@@ -25,8 +25,8 @@ import (
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/worker"
-	"github.com/readback/readback/lineage"
 	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/lineage/store"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/verifiers"
 )
@@ -54,7 +54,7 @@ var (
 
 // faultyStore is the real store, with switches.
 type faultyStore struct {
-	*lineage.Store
+	*store.Store
 	down atomic.Bool
 	// torn keeps a projection's rows but not its watermark.
 	torn atomic.Bool
@@ -120,7 +120,7 @@ func newRig(t *testing.T, options ...func(*rig)) *rig {
 
 func startRig(t *testing.T, options ...func(*rig)) *rig {
 	g := &rig{t: t, nc: testkit.NATS(t), clock: clockwork.NewFakeClock()}
-	g.store = &faultyStore{Store: must(lineage.Open(t.Context(), testkit.ClickHouse(t)))}
+	g.store = &faultyStore{Store: must(store.Open(t.Context(), testkit.ClickHouse(t)))}
 	t.Cleanup(func() { g.store.Close() })
 	source := httptest.NewServer(http.HandlerFunc(g.answer))
 	t.Cleanup(source.Close)
