@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/google/uuid"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/lineage/prov"
 )
 

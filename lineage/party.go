@@ -3,9 +3,8 @@ package lineage
 import (
 	"slices"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/lineage/prov"
 )
 

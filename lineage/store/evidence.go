@@ -3,11 +3,10 @@ package store
 import (
 	"context"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
 )
 

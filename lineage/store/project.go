@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/readback/readback/internal/record"
 )
 
 // watermarkKind is the entry whose journal position says how far the projection has come.

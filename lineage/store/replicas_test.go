@@ -8,13 +8,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/engine"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/wire"

@@ -6,15 +6,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage/store"
-
-	"github.com/ClickHouse/clickhouse-go/v2"
-
-	"github.com/readback/readback/internal/record"
 )
 
 func projectRun(t *testing.T, db *store.Store, revision uint64, run readback.Run) {

@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readback/readback/internal/record"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/record"
 )
 
 // Runs gives the newest runs that pass a checked filter. A party, if not empty, must be the agent or the opener of each.
