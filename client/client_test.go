@@ -25,6 +25,7 @@ import (
 	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/lineage/prov"
 )
 
@@ -50,13 +51,6 @@ type stage struct {
 	spans []prov.Span
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantProblem(t *testing.T, err error, status int, cause string) {
 	t.Helper()
 	if problem, ok := errors.AsType[*readback.Problem](err); !ok || problem.Status != status || !strings.Contains(problem.Detail, cause) {
@@ -75,7 +69,7 @@ func newStage(t *testing.T) *stage {
 	t.Parallel()
 	b, issuer := testkit.Broker(t)
 	service, err := b.Connect()
-	check(t, err)
+	must.OK(t, err)
 	t.Cleanup(service.Close)
 	s := &stage{t: t, broker: b, service: service}
 	stop, err := broker.Authorize(service, issuer, func(_ context.Context, secret string) (readback.Token, error) {
@@ -84,10 +78,10 @@ func newStage(t *testing.T) *stage {
 		}
 		return agentToken, nil
 	}, nil)
-	check(t, err)
+	must.OK(t, err)
 	t.Cleanup(stop)
 	s.client, err = client.Connect(b.URL(), "bot", "secret\n")
-	check(t, err)
+	must.OK(t, err)
 	t.Cleanup(func() { _ = s.client.Close() })
 	return s
 }
@@ -115,7 +109,7 @@ func (s *stage) on(subject rpc.Subject, answer func(n int, body []byte) any) {
 func (s *stage) open() (context.Context, *client.Run, trace.Tracer) {
 	s.on(rpc.SubjectOpen, func(int, []byte) any { return openRun })
 	ctx, run, err := s.client.Open(patient(s.t), client.Opening{})
-	check(s.t, err)
+	must.OK(s.t, err)
 	return ctx, run, sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(s.client.SpanProcessor())).Tracer("test")
 }
 
@@ -182,7 +176,7 @@ func TestRequestsOutlastSetbacks(t *testing.T) {
 		}
 	})
 	_, run, err := s.client.Open(patient(t), client.Opening{Contract: "c", Key: "k", Params: map[string]int64{"id": 1<<53 + 1}})
-	check(t, err)
+	must.OK(t, err)
 	s.on(rpc.SubjectRuns, func(n int, _ []byte) any {
 		found := openRun
 		if n == 3 {
@@ -218,7 +212,7 @@ func TestRefusalsAreNotRetried(t *testing.T) {
 	})
 	_, err = run.Wait(ctx)
 	wantProblem(t, err, 401, "revoked")
-	check(t, s.client.Close())
+	must.OK(t, s.client.Close())
 	if _, err := run.Wait(ctx); !errors.Is(err, client.ErrClosed) {
 		t.Errorf("after Close: %v", err)
 	}
@@ -242,7 +236,7 @@ func TestEverySpanArrivesBeforeTheClaim(t *testing.T) {
 		_, span := tracer.Start(ctx, "step", append(options, effect(name))...)
 		span.End()
 	}
-	check(t, run.Done(ctx, nil))
+	must.OK(t, run.Done(ctx, nil))
 	for _, span := range <-atClaim {
 		if span.TraceID == runTrace || span.Run == run.ID() {
 			delete(want, span.Effect)
@@ -264,7 +258,7 @@ func TestAClaimThatGaveUpDoesNotLetTheNextOvertakeItsSpans(t *testing.T) {
 		t.Errorf("with nobody taking spans: %v", err)
 	}
 	atClaim := s.takeSpans()
-	check(t, run.Done(ctx, nil))
+	must.OK(t, run.Done(ctx, nil))
 	if spans := <-atClaim; len(spans) != 1 {
 		t.Errorf("by the claim: %v", spans)
 	}
@@ -278,7 +272,7 @@ func TestRefusedSpansHoldBackOneClaim(t *testing.T) {
 	_, span := sdktrace.NewTracerProvider(sdktrace.WithSyncer(s.client.SpanExporter())).Tracer("test").Start(ctx, "step")
 	span.End()
 	wantProblem(t, run.Failed(ctx, nil), 403, "no spans")
-	check(t, run.Failed(ctx, nil))
+	must.OK(t, run.Failed(ctx, nil))
 	if len(atClaim) != 1 {
 		t.Errorf("%d claims were sent; want 1", len(atClaim))
 	}

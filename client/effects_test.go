@@ -18,6 +18,7 @@ import (
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -32,16 +33,16 @@ func TestWorkingFromACapability(t *testing.T) {
 	open := func(t *testing.T, order string) readback.Run {
 		request := world.NewRequest(order, 1200)
 		run, err := planner.Open(t.Context(), readback.Opening{Contract: "refund", Key: order, Params: request.Params(), Agent: "bot"})
-		check(t, err)
+		must.OK(t, err)
 		shop.Put(request)
 		return run
 	}
 	join := func(t *testing.T, opened readback.Run) (context.Context, *client.Run, *sdktrace.TracerProvider) {
 		rb, id, err := client.ConnectCapability(s.NATSURL, opened.Capability)
-		check(t, err)
+		must.OK(t, err)
 		t.Cleanup(func() { _ = rb.Close() })
 		ctx, run, err := rb.Resume(patient(t), id)
-		check(t, err)
+		must.OK(t, err)
 		return ctx, run, sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(rb.SpanProcessor()))
 	}
 
@@ -66,10 +67,10 @@ func TestWorkingFromACapability(t *testing.T) {
 		want("k", readback.StatusUnknown, context.DeadlineExceeded)
 		want("k", readback.StatusUnknown, client.ErrRepeat)
 		want("another", "", client.ErrDenied)
-		check(t, run.Report(ctx, "k", refund, readback.StatusDone))
+		must.OK(t, run.Report(ctx, "k", refund, readback.StatusDone))
 		want("k", readback.StatusDone, nil)
 		wantProblem(t, run.Report(ctx, "k", refund, readback.StatusFailed), http.StatusConflict, "done")
-		check(t, run.Done(ctx, nil))
+		must.OK(t, run.Done(ctx, nil))
 		found := wantVerdicts(t, run, readback.Verified)
 		var why strings.Builder
 		present.Why(&why, *found, rpc.Trace{})
@@ -83,19 +84,19 @@ func TestWorkingFromACapability(t *testing.T) {
 		ctx, run, provider := join(t, open(t, "unasked"))
 		_, span := provider.Tracer("test").Start(ctx, "pay", effect("refund"))
 		span.End()
-		check(t, run.Done(ctx, nil))
+		must.OK(t, run.Done(ctx, nil))
 		wantVerdicts(t, run, readback.Refuted)
 	})
 	t.Run("so does one from before the opening", func(t *testing.T) {
 		rb, err := client.Connect(s.NATSURL, "bot", bot.Token)
-		check(t, err)
+		must.OK(t, err)
 		defer rb.Close()
 		ctx, span := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(rb.SpanProcessor())).Tracer("test").Start(patient(t), "pay", effect("refund"))
 		span.End()
 		request := world.NewRequest("earlier", 1200)
 		shop.Put(request)
 		run, err := rb.Claim(ctx, client.Opening{Contract: "refund", Key: "earlier", Params: request.Params(), TraceID: span.SpanContext().TraceID().String()}, readback.StatusDone, nil)
-		check(t, err)
+		must.OK(t, err)
 		wantVerdicts(t, run, readback.Refuted)
 	})
 	t.Run("it is for one run, and shown only to the opener", func(t *testing.T) {
@@ -121,10 +122,10 @@ func TestWorkingFromACapability(t *testing.T) {
 		_, err = client.API{URL: s.URL, Token: mine.Capability + "A"}.Run(ctx, mine.ID, 0)
 		wantProblem(t, err, http.StatusUnauthorized, "does not know")
 
-		check(t, servertest.SendToolSpan(s.URL, mine.Capability, other.TraceID, "charge"))
+		must.OK(t, servertest.SendToolSpan(s.URL, mine.Capability, other.TraceID, "charge"))
 		for id, want := range map[readback.RunID]readback.Verdict{mine.ID: readback.Refuted, other.ID: readback.Verified} {
 			_, err := bot.Claim(ctx, readback.ClaimRequest{Run: id, Status: readback.StatusDone}, 0)
-			check(t, err)
+			must.OK(t, err)
 			if got := s.Finished(t, id); *got.Verdict != want {
 				t.Errorf("%s: %s", got.Key, got.Summary)
 			}
@@ -139,7 +140,7 @@ func TestWorkingFromACapability(t *testing.T) {
 	t.Run("it ends with its opener", func(t *testing.T) {
 		ctx, run, _ := join(t, open(t, "revoked"))
 		_, err := s.Admin.Bytes(ctx, http.MethodDelete, "/v1/tokens/planner", nil)
-		check(t, err)
+		must.OK(t, err)
 		wantProblem(t, run.Done(ctx, nil), http.StatusUnauthorized, "revoked")
 	})
 }

@@ -16,7 +16,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -24,6 +23,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/lineage/prov"
 )
@@ -288,8 +288,10 @@ func TestLineageGraph(t *testing.T) {
 		if g := walkFrom(t, w.Admin, "receipt:"+string(gone.ID)+"/1", "up"); strings.Contains(fmt.Sprint(g), "gone") {
 			t.Errorf("an erased run's content is in %+v", g)
 		}
-		for end := time.Now().Add(servertest.Patience); err == nil && time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
-			_, err = w.Admin.Bytes(t.Context(), http.MethodGet, "/v1/lineage?id=gone-datum", nil)
+		for range must.Poll(t, "the datum is gone") {
+			if _, err = w.Admin.Bytes(t.Context(), http.MethodGet, "/v1/lineage?id=gone-datum", nil); err != nil {
+				break
+			}
 		}
 		if err == nil || !strings.Contains(err.Error(), "is known as") {
 			t.Errorf("the erased run's datum is still stored: %v", err)

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 const (
@@ -62,7 +64,7 @@ func newDisk(t *testing.T) *disk {
 	t.Helper()
 	d := &disk{dir: t.TempDir()}
 	if canMount {
-		must(t, d.mount(0, diskSize))
+		must.OK(t, d.mount(0, diskSize))
 		t.Cleanup(func() { _ = syscall.Unmount(d.dir, syscall.MNT_DETACH) }) // or it goes with the namespace
 	}
 	return d

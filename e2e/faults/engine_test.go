@@ -22,6 +22,7 @@ import (
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/cluster"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // startEngine runs a ClickHouse outside the servers, and gives its DSN.
@@ -29,12 +30,12 @@ func (s *site) startEngine() string {
 	t, dir := s.t, filepath.Join(s.disk.dir, "clickhouse")
 	log := slog.New(slog.NewTextHandler(s.openLog("clickhouse"), nil))
 	e, err := engine.Start(t.Context(), engine.Config{Dir: dir, Library: testkit.EngineLibrary(t), Log: log})
-	must(t, err)
-	t.Cleanup(func() { must(t, e.Close()) })
+	must.OK(t, err)
+	t.Cleanup(func() { must.OK(t, e.Close()) })
 	s.engine = func() (*os.Process, error) { return engineOf(os.Getpid(), dir) }
 	options := e.Options()
 	s.relay = &relay{address: freeAddress(t), engine: options}
-	must(t, s.relay.open(t.Context()))
+	must.OK(t, s.relay.open(t.Context()))
 	t.Cleanup(func() { s.relay.close() })
 	return (&url.URL{Scheme: "clickhouse", User: url.UserPassword(options.Auth.Username, options.Auth.Password), Host: s.relay.address}).String()
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
 )
@@ -80,14 +81,14 @@ func startLoad(s *site, seed uint64) *load {
 		}
 		return client.Post[readback.Standing](ctx, admin, "/v1/registrations", rpc.RegistrationRequest{Contract: "refund", Versions: registered, Budget: 0.5})
 	})
-	must(t, err)
+	must.OK(t, err)
 	l.nats = s.connect(nats.UserInfo(l.agent.Name, l.agent.Secret), nats.CustomInboxPrefix(rpc.SubjectInbox.For(l.agent.Name)))
 	_, err = l.nats.Subscribe(rpc.SubjectReceipts.For(l.agent.Name)+".*", func(m *nats.Msg) {
 		var run readback.Run
 		l.fail("an announcement", wire.Unmarshal(m.Data, &run))
 		l.saw(run)
 	})
-	must(t, err)
+	must.OK(t, err)
 
 	watch, stop := context.WithCancel(l.ctx)
 	l.stop = stop

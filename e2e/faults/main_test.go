@@ -17,6 +17,7 @@ import (
 
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/child"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 var (
@@ -77,16 +78,9 @@ func TestFaults(t *testing.T) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func folder(t *testing.T, path ...string) string {
 	t.Helper()
 	dir := filepath.Join(path...)
-	must(t, os.MkdirAll(dir, 0o700))
+	must.OK(t, os.MkdirAll(dir, 0o700))
 	return dir
 }

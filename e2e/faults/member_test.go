@@ -19,6 +19,7 @@ import (
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/child"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/worker"
 	"github.com/readback/readback/verifiers"
 )
@@ -132,11 +133,11 @@ func (m *member) pause(ctx context.Context, lasts time.Duration) error {
 func (s *site) openLog(name string) *os.File {
 	path := filepath.Join(s.logs, name+".log")
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
-	must(s.t, err)
+	must.OK(s.t, err)
 	s.t.Cleanup(func() {
-		must(s.t, file.Close())
+		must.OK(s.t, file.Close())
 		text, err := os.ReadFile(path)
-		must(s.t, err)
+		must.OK(s.t, err)
 		// A start that is tried again, or that goes on with less, would hide these.
 		for _, alarm := range []string{"DATA RACE", "panic:", "fatal error:", "refusing to write", "HTTP only"} {
 			if _, rest, found := strings.Cut(string(text), alarm); found {

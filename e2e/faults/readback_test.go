@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/audit"
 )
@@ -45,11 +46,11 @@ func (s *site) readBack(h history) outcome {
 			return unlessMissing(err)
 		})
 	}
-	must(s.t, reading.Wait())
+	must.OK(s.t, reading.Wait())
 	var statsErr, familyErr error
 	o.stats, statsErr = get[rpc.Stats](s.t.Context(), s, "/v1/stats")
 	o.family, familyErr = get[readback.Family](s.t.Context(), s, "/v1/families/payments.refund")
-	must(s.t, errors.Join(statsErr, familyErr))
+	must.OK(s.t, errors.Join(statsErr, familyErr))
 	s.readLog(&o)
 	for _, c := range h.claims {
 		o.held[c.order] = s.source.longestHold(c.order)
@@ -67,7 +68,7 @@ func (s *site) readLog(o *outcome) {
 		}
 		return s.client(try, s.admin).Bytes(ctx, http.MethodGet, "/v1/public-key", nil)
 	})
-	must(s.t, err)
+	must.OK(s.t, err)
 	_, o.auditErr = audit.Audit{Key: key}.Check(s.t.Context(), bytes.NewReader(export.Bytes()))
 
 	var tree receipts.Frontier
@@ -77,7 +78,7 @@ func (s *site) readLog(o *outcome) {
 		bundle := bytes.TrimSpace(line)
 		if receipts.TypeHint(bundle) == receipts.PredicateType {
 			statement, err := receipts.Verify(bundle, key)
-			must(s.t, err)
+			must.OK(s.t, err)
 			p := statement.Predicate
 			o.logged = append(o.logged, shown{p.Run, readback.Receipt{Digest: statement.Digest, Leaf: tree.Size, Verdict: p.Verdict}})
 		}

@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // A kind is one way to break a site. Its strike returns once the cause is gone; recovering is left to Readback.
@@ -153,9 +155,9 @@ func (s *site) suffer(plan []episode) *tally {
 	}
 	ctx, counts, diary := s.t.Context(), new(tally), s.openLog("faults")
 	note := func(what string) { _, _ = fmt.Fprintln(diary, time.Now().Format(time.RFC3339Nano), what) } // only an aid
-	must(s.t, s.load.probe())
+	must.OK(s.t, s.load.probe())
 	for _, e := range plan {
-		must(s.t, together(e, func(f fault) error {
+		must.OK(s.t, together(e, func(f fault) error {
 			sleep(ctx, f.after)
 			strike, err := f.aim(ctx, s)
 			if err == nil {
@@ -177,6 +179,6 @@ func (s *site) suffer(plan []episode) *tally {
 		note("recovered")
 		counts.survived(e, time.Since(began))
 	}
-	must(s.t, together(s.members, (*member).alive))
+	must.OK(s.t, together(s.members, (*member).alive))
 	return counts
 }

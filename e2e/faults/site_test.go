@@ -22,6 +22,7 @@ import (
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/cluster"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // A site is one installation, with the source that it reads and the load on it.
@@ -68,32 +69,32 @@ func (s *site) startCluster() {
 	t, ctx := s.t, s.t.Context()
 	data := folder(t, t.TempDir(), "server-1")
 	config, err := server.NATSConfig(data)
-	must(t, err)
+	must.OK(t, err)
 	s.joinNodes(config)
-	must(t, together(s.members, func(m *member) error { return m.start(ctx) }))
+	must.OK(t, together(s.members, func(m *member) error { return m.start(ctx) }))
 	settings := serverSettings{Data: data, NATS: s.natsURL, Replicas: len(s.nodes), ClickHouse: s.startEngine()}
 
 	password, err := os.ReadFile(filepath.Join(data, "keys", "nats-password"))
-	must(t, err)
+	must.OK(t, err)
 	s.jetStream, err = jetstream.New(s.connect(nats.UserInfo(broker.ServiceUser, string(password))))
-	must(t, err)
+	must.OK(t, err)
 
 	s.startServer("server-1", settings)
 	settings.Data = filepath.Join(t.TempDir(), "server-2")
-	must(t, os.CopyFS(filepath.Join(settings.Data, "keys"), os.DirFS(filepath.Join(data, "keys"))))
+	must.OK(t, os.CopyFS(filepath.Join(settings.Data, "keys"), os.DirFS(filepath.Join(data, "keys"))))
 	s.startServer("server-2", settings)
 	s.worker = join(s, "worker", workerRole, workerSettings{NATS: s.natsURL, Token: s.token("worker", readback.RoleWorker).Secret})
-	must(t, s.worker.start(ctx))
+	must.OK(t, s.worker.start(ctx))
 }
 
 func (s *site) startServer(name string, settings serverSettings) *member {
 	settings.Listen = freeAddress(s.t)
 	m := join(s, name, serverRole, settings)
-	must(s.t, m.start(s.t.Context()))
+	must.OK(s.t, m.start(s.t.Context()))
 	s.servers, s.urls = append(s.servers, m), append(s.urls, "http://"+settings.Listen)
 	if s.admin == "" {
 		token, err := os.ReadFile(filepath.Join(settings.Data, datadir.AdminToken))
-		must(s.t, err)
+		must.OK(s.t, err)
 		s.admin = strings.TrimSpace(string(token))
 	}
 	return m
@@ -109,7 +110,7 @@ func (s *site) token(name string, role readback.Role) rpc.NewToken {
 	token, err := resend(s.t.Context(), nil, func(ctx context.Context, try int) (rpc.NewToken, error) {
 		return s.client(try, s.admin).CreateToken(ctx, fmt.Sprint(name, "-", try), role)
 	})
-	must(s.t, err)
+	must.OK(s.t, err)
 	return token
 }
 
@@ -118,7 +119,7 @@ func (s *site) connect(options ...nats.Option) *nats.Conn {
 	nc, err := nats.Connect(s.natsURL, append(options,
 		nats.MaxReconnects(-1), nats.ReconnectWait(resendAfter), nats.RetryOnFailedConnect(true), nats.IgnoreAuthErrorAbort(),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...)
-	must(s.t, err)
+	must.OK(s.t, err)
 	s.t.Cleanup(nc.Close)
 	return nc
 }

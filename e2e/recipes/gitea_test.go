@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/outside"
 	"github.com/readback/readback/internal/testkit/standin/github"
 )
@@ -34,7 +35,7 @@ func TestGitHubReviewsOnGitea(t *testing.T) {
 	call := func(method, path string, body object) (reply object) {
 		t.Helper()
 		if text := gitea.Call(t, method, path, body); len(text) > 0 {
-			check(t, json.Unmarshal(text, &reply))
+			must.OK(t, json.Unmarshal(text, &reply))
 		}
 		return reply
 	}
@@ -52,7 +53,7 @@ func TestGitHubReviewsOnGitea(t *testing.T) {
 	g.CheckRuns[head] = []object{checkRun(1, "test", 50, "success")}
 	g.CheckRuns[head][0]["head_sha"] = head
 	target, err := url.Parse(gitea.URL + "/api/v1")
-	check(t, err)
+	must.OK(t, err)
 	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(target)
 		r.Out.Header.Set("Authorization", "token "+gitea.Token)

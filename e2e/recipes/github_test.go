@@ -14,6 +14,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/testkit/standin/github"
 	"github.com/readback/readback/lineage/prov"
@@ -199,7 +200,7 @@ func recorded[T any](t *testing.T, name string) (v T) {
 	if errors.Is(err, fs.ErrNotExist) {
 		t.Skip("GitHub's recordings are not in ../shared/data/github")
 	}
-	check(t, errors.Join(err, json.Unmarshal(text, &v)))
+	must.OK(t, errors.Join(err, json.Unmarshal(text, &v)))
 	return v
 }
 
@@ -236,10 +237,10 @@ func TestGitHubIsOneChain(t *testing.T) {
 	s, g := servertest.Start(t, withSecrets), shipped()
 	s.Apply(t, render(t, "github", g)[0].Text)
 	run, err := s.Admin.Open(t.Context(), readback.Opening{Contract: "github", Key: "ship", Params: encode(t, shipping(commit))})
-	check(t, err)
+	must.OK(t, err)
 	g.Do(func() { g.Pull["merged_at"] = run.OpenedAt.Add(time.Second).UTC().Format(time.RFC3339) })
 	_, err = s.Admin.Claim(t.Context(), readback.ClaimRequest{Run: run.ID, Status: readback.StatusDone}, 0)
-	check(t, err)
+	must.OK(t, err)
 	if run = s.Finished(t, run.ID); *run.Verdict != readback.Verified {
 		t.Fatalf("%s: %s", run.Verdict, run.Summary)
 	}
@@ -250,7 +251,7 @@ func TestGitHubIsOneChain(t *testing.T) {
 	}
 	for _, path := range []string{client.RunPath(run.ID, "/graph"), "/v1/lineage?id=github/ship", "/v1/lineage?direction=down&id=" + prefix + "pull"} {
 		graph, err := client.Get[prov.Graph](t.Context(), s.Admin, path)
-		check(t, err)
+		must.OK(t, err)
 		var got []string
 		for _, e := range graph.Edges {
 			if e.From.Kind() == prov.KindEvidence && e.To.Kind() == prov.KindEvidence && e.Basis == prov.Observed {

@@ -18,6 +18,7 @@ import (
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/standin/calendar"
 	"github.com/readback/readback/internal/testkit/standin/github"
 	"github.com/readback/readback/internal/testkit/standin/pocketsmith"
@@ -38,17 +39,10 @@ func getenv(name string) string {
 
 func withSecrets(c *server.Config) { c.Verifiers.Getenv = getenv }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func encode(t *testing.T, v any) json.RawMessage {
 	t.Helper()
 	text, err := json.Marshal(v)
-	check(t, err)
+	must.OK(t, err)
 	return text
 }
 
@@ -68,13 +62,13 @@ func render(t *testing.T, name string, s standIn) []examples.File {
 		}
 	})
 	recipe, err := examples.Find(name)
-	check(t, err)
+	must.OK(t, err)
 	bases := map[string]string{}
 	for _, service := range recipe.Services {
 		bases[service.Name] = site.URL
 	}
 	files, err := recipe.Render(bases)
-	check(t, err)
+	must.OK(t, err)
 	for _, f := range files {
 		if strings.Contains(string(f.Text), "https://") {
 			t.Fatalf("%s still names an outside address", f.Name)
@@ -94,12 +88,12 @@ type run struct {
 func open(t *testing.T, file examples.File, params any) *run {
 	t.Helper()
 	c, err := contract.Parse(file.Name, file.Text)
-	check(t, err)
+	must.OK(t, err)
 	r := &run{T: t, contract: c, verifier: verifiers.New(verifiers.Config{Getenv: getenv, Vault: secrets.Files(t.TempDir())})}
 	t.Cleanup(r.verifier.Close)
 	r.facts.OpenedAt = opened
 	r.facts.Params, err = c.Params(encode(t, params))
-	check(t, err)
+	must.OK(t, err)
 	r.facts.Before = r.verifier.ReadBefore(t.Context(), c, r.facts)
 	r.facts.Claim = &readback.Claim{Status: readback.StatusDone}
 	return r
@@ -154,11 +148,11 @@ func TestRecipesNameTheirSecrets(t *testing.T) {
 	secret := regexp.MustCompile(`\$\{secret:(\w+)}`)
 	for _, recipe := range examples.Recipes() {
 		files, err := recipe.Render(nil)
-		check(t, err)
+		must.OK(t, err)
 		var used, named []string
 		for _, f := range files {
 			_, err := contract.Parse(f.Name, f.Text)
-			check(t, err)
+			must.OK(t, err)
 			for _, match := range secret.FindAllStringSubmatch(string(f.Text), -1) {
 				used = append(used, match[1])
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/testkit/standin/pocketsmith"
 )
@@ -51,14 +52,14 @@ func TestPocketSmithMonitor(t *testing.T) {
 	s, u := servertest.Start(t, withSecrets), saver()
 	s.Apply(t, render(t, "pocketsmith", u)[0].Text)
 	token, err := client.Post[rpc.NewToken](t.Context(), s.Admin, "/v1/tokens", rpc.TokenRequest{Name: "owner", Role: readback.RoleReviewer, Grants: []string{"pocketsmith"}})
-	check(t, err)
+	must.OK(t, err)
 	owner := client.API{URL: s.URL, Token: token.Secret}
 
 	slot := func(want readback.ChangeResult, counts readback.ChangeCounts, change func()) string {
 		t.Helper()
 		u.Do(change)
 		run, err := client.Post[readback.Run](t.Context(), s.Admin, "/v1/monitors/pocketsmith/run", object{})
-		check(t, err)
+		must.OK(t, err)
 		if run = s.Finished(t, run.ID); run.Change == nil || run.Change.Result != want || run.Change.Counts != counts {
 			t.Fatalf("got %+v, want %s with %s", run.Change, want, counts)
 		}
@@ -66,7 +67,7 @@ func TestPocketSmithMonitor(t *testing.T) {
 			t.Errorf("an admin with no grant sees %s", text)
 		}
 		run, err = owner.Run(t.Context(), run.ID, 0)
-		check(t, err)
+		must.OK(t, err)
 		if text := string(encode(t, run)); strings.Contains(text, "01-2345-678") {
 			t.Errorf("the account's number is kept in %s", text)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // These names are part of the stored format.
@@ -26,16 +27,16 @@ const (
 
 func TestAFencedWriterAcknowledgesNothing(t *testing.T) {
 	g := newRig(t)
-	kept := must(g.open(opening("job", "kept")))
+	kept := must.Get(g.open(opening("job", "kept")))
 	var rival bytes.Buffer
 	if err := gob.NewEncoder(&rival).Encode(struct{ Writer string }{"rival"}); err != nil {
 		t.Fatal(err)
 	}
-	must(must(jetstream.New(g.nc)).Publish(t.Context(), journalSubject, rival.Bytes()))
+	must.Get(must.Get(jetstream.New(g.nc)).Publish(t.Context(), journalSubject, rival.Bytes()))
 	g.status(http.StatusServiceUnavailable)(g.claim(opening("job", "fenced")))
 	g.eventually("a new term", g.Indexed)
 	g.status(http.StatusNotFound)(g.Record(t.Context(), agent, record.IDOf("job", "fenced"), 0))
-	if r := g.want(must(g.claim(opening("job", "fenced"))), readback.Verified); r.Position != kept.Position+1 {
+	if r := g.want(must.Get(g.claim(opening("job", "fenced"))), readback.Verified); r.Position != kept.Position+1 {
 		t.Errorf("position %d follows %d", r.Position, kept.Position)
 	}
 	g.stored(2, 1)
@@ -46,12 +47,12 @@ func TestAFollowerForwardsAndThenTakesOver(t *testing.T) {
 	g.apply("slow", "settle: 5s\n")
 	g.Ledger = g.newLedger("second", g.store)
 	g.run(g.Ledger)
-	g.want(must(g.claim(opening("job", "a"))), readback.Verified)
+	g.want(must.Get(g.claim(opening("job", "a"))), readback.Verified)
 	if g.Indexed() {
 		t.Fatal("the follower writes")
 	}
 	g.status(http.StatusNotFound)(g.open(opening("missing", "a")))
-	waiting := must(g.claim(opening("slow", "b")))
+	waiting := must.Get(g.claim(opening("slow", "b")))
 	g.stop()
 	g.eventually("the takeover", g.Indexed)
 	g.advance(5e9)
@@ -62,14 +63,14 @@ func TestAFollowerForwardsAndThenTakesOver(t *testing.T) {
 func TestReplaySignsNothingAndDoublesNothing(t *testing.T) {
 	g := newRig(t)
 	g.store.torn.Store(true)
-	r := g.want(must(g.claim(opening("job", "a"))), readback.Verified)
+	r := g.want(must.Get(g.claim(opening("job", "a"))), readback.Verified)
 	var bundle []byte
 	g.eventually("the torn projection", func() bool {
 		bundle, _ = g.store.Leaf(t.Context(), 0)
 		return len(bundle) > 0
 	})
 	g.store.down.Store(true)
-	unstored := g.want(must(g.claim(opening("job", "b"))), readback.Verified)
+	unstored := g.want(must.Get(g.claim(opening("job", "b"))), readback.Verified)
 	g.stop()
 	g.store.down.Store(false)
 	g.store.torn.Store(false)
@@ -79,7 +80,7 @@ func TestReplaySignsNothingAndDoublesNothing(t *testing.T) {
 			t.Errorf("run %s changed", r.Key)
 		}
 	}
-	if !bytes.Equal(must(g.store.Leaf(t.Context(), 0)), bundle) || g.reads.Load() != 2 {
+	if !bytes.Equal(must.Get(g.store.Leaf(t.Context(), 0)), bundle) || g.reads.Load() != 2 {
 		t.Error("a run was read or signed again")
 	}
 	g.stored(2, 2)
@@ -87,7 +88,7 @@ func TestReplaySignsNothingAndDoublesNothing(t *testing.T) {
 
 func TestClaimsOutlastAStoreOutage(t *testing.T) {
 	g := newRig(t, func(g *rig) { g.memory = 64 << 10 })
-	old := g.want(must(g.claim(opening("job", "old"))), readback.Verified)
+	old := g.want(must.Get(g.claim(opening("job", "old"))), readback.Verified)
 	g.evict(old)
 	g.store.down.Store(true)
 	g.status(http.StatusServiceUnavailable)(g.claim(opening("job", "old")))
@@ -114,7 +115,7 @@ func TestClaimsOutlastAStoreOutage(t *testing.T) {
 func TestATakeoverWaitsOutAStoreOutage(t *testing.T) {
 	g := newRig(t)
 	g.store.down.Store(true)
-	kept := g.want(must(g.claim(opening("job", "kept"))), readback.Verified)
+	kept := g.want(must.Get(g.claim(opening("job", "kept"))), readback.Verified)
 	g.stop()
 	g.Ledger = g.newLedger("second", g.store)
 	g.run(g.Ledger)
@@ -122,7 +123,7 @@ func TestATakeoverWaitsOutAStoreOutage(t *testing.T) {
 	g.store.down.Store(false)
 	g.eventually("the takeover", g.Indexed)
 	g.want(kept, readback.Verified)
-	g.want(must(g.claim(opening("job", "next"))), readback.Verified)
+	g.want(must.Get(g.claim(opening("job", "next"))), readback.Verified)
 	g.stored(2, 2)
 }
 
@@ -130,7 +131,7 @@ func TestAFailedProjectionIsMadeAgain(t *testing.T) {
 	g := newRig(t)
 	g.stored(0, 0)
 	g.store.down.Store(true)
-	g.want(must(g.claim(opening("job", "k"))), readback.Verified)
+	g.want(must.Get(g.claim(opening("job", "k"))), readback.Verified)
 	// The second refusal from now is of a projection that began with the receipt already made.
 	before := g.store.refusals.Load()
 	g.eventually("the projection to be tried again", func() bool {
@@ -147,20 +148,20 @@ func TestAFailedProjectionIsMadeAgain(t *testing.T) {
 
 func TestTheLoopDoesNotKeepWaitingForAHungStore(t *testing.T) {
 	g := newRig(t)
-	g.evict(g.want(must(g.claim(opening("job", "old"))), readback.Verified))
+	g.evict(g.want(must.Get(g.claim(opening("job", "old"))), readback.Verified))
 	g.store.hung.Store(true)
 	const retries = 20
 	for range retries {
 		g.status(http.StatusServiceUnavailable)(g.claim(opening("job", "old")))
 	}
-	g.want(must(g.claim(opening("job", "new"))), readback.Verified)
+	g.want(must.Get(g.claim(opening("job", "new"))), readback.Verified)
 	if finds := g.store.finds.Load(); finds >= retries {
 		t.Errorf("the store was asked %d times", finds)
 	}
 }
 
 func (g *rig) journal() jetstream.Stream {
-	return must(must(jetstream.New(g.nc)).Stream(g.t.Context(), journalStream))
+	return must.Get(must.Get(jetstream.New(g.nc)).Stream(g.t.Context(), journalStream))
 }
 
 func (g *rig) refuses(store ledger.Store, cause string) {
@@ -168,7 +169,7 @@ func (g *rig) refuses(store ledger.Store, cause string) {
 	ctx, cancel := context.WithTimeout(g.t.Context(), patience)
 	defer cancel()
 	ends := func() [2]uint64 {
-		return [2]uint64{g.journal().CachedInfo().State.LastSeq, must(store.Watermark(g.t.Context()))}
+		return [2]uint64{g.journal().CachedInfo().State.LastSeq, must.Get(store.Watermark(g.t.Context()))}
 	}
 	before := ends()
 	if err := g.newLedger("first", store).Run(ctx); err == nil || !strings.Contains(err.Error(), cause) {
@@ -184,7 +185,7 @@ func TestANewerJournalIsRefusedUntouched(t *testing.T) {
 	g.stop()
 	config := g.journal().CachedInfo().Config
 	config.Metadata[formatKey] = "2"
-	must(must(jetstream.New(g.nc)).UpdateStream(t.Context(), config))
+	must.Get(must.Get(jetstream.New(g.nc)).UpdateStream(t.Context(), config))
 	g.refuses(g.store, "newer Readback")
 }
 
@@ -201,7 +202,7 @@ func TestAnotherInstallationsStoreIsRefusedUntouched(t *testing.T) {
 func TestAStoreBehindThePurgedJournalIsRefusedUntouched(t *testing.T) {
 	g := newRig(t)
 	g.store.down.Store(true)
-	must(g.open(opening("job", "a")))
+	must.Get(g.open(opening("job", "a")))
 	g.stop()
 	check(g.journal().Purge(t.Context()))
 	g.refuses(g.store, "restored without the other")

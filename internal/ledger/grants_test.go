@@ -10,6 +10,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/lineage/prov"
 )
 
@@ -20,7 +21,7 @@ var runJob = readback.Action{Operation: "run", Origin: "here", Object: "job"}
 func TestAQuotaHoldsAcrossServersAndRestarts(t *testing.T) {
 	g := newRig(t)
 	g.apply("gated", allowThree)
-	r := must(g.open(opening("gated", "k")))
+	r := must.Get(g.open(opening("gated", "k")))
 	second := g.newLedger("second", g.store)
 	race := func(prefix string) (granted int64) {
 		var allowed atomic.Int64
@@ -47,7 +48,7 @@ func TestAQuotaHoldsAcrossServersAndRestarts(t *testing.T) {
 	if n := race("a") + race("b"); n != 0 {
 		t.Errorf("%d more grants after a restart", n)
 	}
-	must(second.Authenticate(t.Context(), r.Capability()))
+	must.Get(second.Authenticate(t.Context(), r.Capability()))
 	g.clock.Advance(time.Hour)
 	if _, err := second.Authenticate(t.Context(), r.Capability()); err == nil {
 		t.Error("the capability outlived the deadline")
@@ -58,13 +59,13 @@ func TestAnUngrantedEffectSupersedesAStoredReceipt(t *testing.T) {
 	g := newRig(t)
 	g.apply("gated", allowThree)
 	verified := func(key string) *record.Record {
-		r := g.want(must(g.claim(opening("gated", key))), readback.Verified)
+		r := g.want(must.Get(g.claim(opening("gated", key))), readback.Verified)
 		g.evict(r)
 		return r
 	}
 	r := verified("reported")
 	request := readback.EffectRequest{Run: r.ID, Key: "k", Action: runJob}
-	if answer := must(g.Effect(t.Context(), agent, request)); answer.Reason != readback.DenialClaimed {
+	if answer := must.Get(g.Effect(t.Context(), agent, request)); answer.Reason != readback.DenialClaimed {
 		t.Error(answer)
 	}
 	g.want(r, readback.Verified)
@@ -73,15 +74,15 @@ func TestAnUngrantedEffectSupersedesAStoredReceipt(t *testing.T) {
 		t.Error("another agent's report was taken")
 	}
 	for range 2 {
-		must(g.Effect(t.Context(), agent, request))
+		must.Get(g.Effect(t.Context(), agent, request))
 	}
 	g.want(r, readback.Verified, readback.Refuted)
 
 	r = verified("stated")
 	sighting := prov.Sighting{TraceID: r.TraceID, Sender: agent.Name, Effect: "run"}
-	must(g.Observe(t.Context(), []prov.Sighting{sighting}))
+	must.Get(g.Observe(t.Context(), []prov.Sighting{sighting}))
 	g.want(r, readback.Verified)
 	sighting.Stated = true
-	must(g.Observe(t.Context(), []prov.Sighting{sighting}))
+	must.Get(g.Observe(t.Context(), []prov.Sighting{sighting}))
 	g.want(r, readback.Verified, readback.Refuted)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // slowTimers makes a few runs take as long to schedule as thousands do.
@@ -23,7 +24,7 @@ func TestOverdueRunsAreSignedThoughOthersAreStillLoading(t *testing.T) {
 	g := newRig(t)
 	var runs []*record.Record
 	for i := range 20 {
-		runs = append(runs, must(g.open(opening("job", fmt.Sprint(i)))))
+		runs = append(runs, must.Get(g.open(opening("job", fmt.Sprint(i)))))
 	}
 	g.stop()
 	g.clock.Advance(2 * time.Hour)

@@ -24,6 +24,7 @@ import (
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/worker"
 	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/lineage/store"
@@ -102,11 +103,6 @@ type rig struct {
 	reads  atomic.Int64
 }
 
-func must[T any](v T, err error) T {
-	check(err)
-	return v
-}
-
 func check(err error) {
 	if err != nil {
 		panic(err)
@@ -120,7 +116,7 @@ func newRig(t *testing.T, options ...func(*rig)) *rig {
 
 func startRig(t *testing.T, options ...func(*rig)) *rig {
 	g := &rig{t: t, nc: testkit.NATS(t), clock: clockwork.NewFakeClock()}
-	g.store = &faultyStore{Store: must(store.Open(t.Context(), testkit.ClickHouse(t)))}
+	g.store = &faultyStore{Store: must.Get(store.Open(t.Context(), testkit.ClickHouse(t)))}
 	t.Cleanup(func() { g.store.Close() })
 	source := httptest.NewServer(http.HandlerFunc(g.answer))
 	t.Cleanup(source.Close)
@@ -132,7 +128,7 @@ func startRig(t *testing.T, options ...func(*rig)) *rig {
 	check(blob.Serve(evidence, g.store))
 	verifier := verifiers.New(verifiers.Config{Clock: g.clock})
 	t.Cleanup(verifier.Close)
-	t.Cleanup(must(worker.Start(t.Context(), g.nc, verifier, log)).Stop)
+	t.Cleanup(must.Get(worker.Start(t.Context(), g.nc, verifier, log)).Stop)
 	for _, option := range options {
 		option(g)
 	}
@@ -159,10 +155,10 @@ func (g *rig) answer(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-var firstKey = must(receipts.LoadSigner(must(receipts.NewKey())))
+var firstKey = must.Get(receipts.LoadSigner(must.Get(receipts.NewKey())))
 
 func (g *rig) newLedger(name string, store ledger.Store) *ledger.Ledger {
-	return must(ledger.New(ledger.Config{
+	return must.Get(ledger.New(ledger.Config{
 		Server: name, NATS: g.nc, Store: store, Verifier: g.verifier, Signer: firstKey,
 		Clock: g.clock, MaxMemory: g.memory, Log: slog.New(slog.NewTextHandler(g.t.Output(), nil)),
 	}))
@@ -192,11 +188,7 @@ func (g *rig) restart() {
 
 func (g *rig) eventually(what string, holds func() bool) {
 	g.t.Helper()
-	for began := time.Now(); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Since(began) > patience {
-			g.t.Fatal("waited in vain for", what)
-		}
-	}
+	must.Eventually(g.t, what, func() bool { return holds() })
 }
 
 // apply adds a contract whose source is the body stored under the run's param `at`.
@@ -212,7 +204,7 @@ checks:
 	for _, expect := range moreChecks {
 		text += fmt.Sprintf("  - {name: %q, expect: %[1]q}\n", expect)
 	}
-	must(g.ApplyContract(g.t.Context(), agent, must(contract.Parse("", []byte(text)))))
+	must.Get(g.ApplyContract(g.t.Context(), agent, must.Get(contract.Parse("", []byte(text)))))
 }
 
 func opening(contract, key string) readback.Opening {
@@ -232,13 +224,13 @@ func (g *rig) claim(o readback.Opening) (*record.Record, error) {
 }
 
 func (g *rig) get(r *record.Record) *record.Record {
-	return must(g.Record(g.t.Context(), agent, r.ID, 0))
+	return must.Get(g.Record(g.t.Context(), agent, r.ID, 0))
 }
 
 // want waits for the run to finish, with exactly these receipts.
 func (g *rig) want(r *record.Record, verdicts ...readback.Verdict) *record.Record {
 	g.t.Helper()
-	r = must(g.Record(g.t.Context(), agent, r.ID, patience))
+	r = must.Get(g.Record(g.t.Context(), agent, r.ID, patience))
 	var got []readback.Verdict
 	for _, receipt := range r.Receipts {
 		got = append(got, receipt.Verdict)
@@ -267,11 +259,11 @@ func (g *rig) evict(r *record.Record) {
 func (g *rig) stored(runs, leaves uint64) {
 	g.t.Helper()
 	g.eventually("the projection", func() bool { return g.Sync(g.t.Context()) == nil })
-	if stats := must(g.store.Stats(g.t.Context())); stats.Runs != runs || stats.Receipts != leaves {
+	if stats := must.Get(g.store.Stats(g.t.Context())); stats.Runs != runs || stats.Receipts != leaves {
 		g.t.Fatalf("stored %+v, want %d runs and %d receipts", stats, runs, leaves)
 	}
 	numbered := map[uint64]bool{}
-	for _, r := range must(g.store.Runs(g.t.Context(), rpc.RunFilter{Limit: int(runs)}, "")) {
+	for _, r := range must.Get(g.store.Runs(g.t.Context(), rpc.RunFilter{Limit: int(runs)}, "")) {
 		for _, receipt := range r.Receipts {
 			numbered[receipt.Leaf] = true
 		}
@@ -317,5 +309,5 @@ func (g *rig) waitingAfter(reads int64) {
 }
 
 func (g *rig) see(r *record.Record, sender readback.Token, effect string) {
-	must(g.Observe(g.t.Context(), []prov.Sighting{{TraceID: r.TraceID, SpanID: "00000000000000a1", Sender: sender.Name, Effect: effect}}))
+	must.Get(g.Observe(g.t.Context(), []prov.Sighting{{TraceID: r.TraceID, SpanID: "00000000000000a1", Sender: sender.Name, Effect: effect}}))
 }

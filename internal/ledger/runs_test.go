@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/worker/reading"
 	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/receipts"
@@ -24,10 +25,10 @@ const trace = "0af7651916cd43dd8448eb211c80319c"
 
 func TestAKeyNamesOneRunForGood(t *testing.T) {
 	g := newRig(t)
-	first := g.want(must(g.claim(opening("job", "a"))), readback.Verified)
+	first := g.want(must.Get(g.claim(opening("job", "a"))), readback.Verified)
 	for _, then := range []func(){func() {}, func() { g.evict(first) }, g.restart, func() { g.apply("job", "settle: 9s\n") }} {
 		then()
-		for _, r := range []*record.Record{must(g.open(opening("job", "a"))), must(g.claim(opening("job", "a")))} {
+		for _, r := range []*record.Record{must.Get(g.open(opening("job", "a"))), must.Get(g.claim(opening("job", "a")))} {
 			if string(r.Bytes()) != string(first.Bytes()) {
 				t.Fatalf("got another run: %s", r.Bytes())
 			}
@@ -54,7 +55,7 @@ func TestAKeyNamesOneRunForGood(t *testing.T) {
 func TestNothingIsReadBeforeSettle(t *testing.T) {
 	g := newRig(t)
 	g.apply("job", "settle: 5s\n")
-	r := must(g.claim(opening("job", "a")))
+	r := must.Get(g.claim(opening("job", "a")))
 	g.holdsBack(r)
 	g.advance(5*time.Second - 1)
 	g.waitingAfter(0)
@@ -67,7 +68,7 @@ func TestUnknownComesOnlyOnceWithinIsUsedUp(t *testing.T) {
 	g := newRig(t)
 	g.apply("job", "settle: 0s\nwithin: 20s\n")
 	g.bodies.Store("a", "")
-	r := must(g.claim(opening("job", "a")))
+	r := must.Get(g.claim(opening("job", "a")))
 	for range 200 {
 		g.advance(100 * time.Millisecond)
 	}
@@ -86,7 +87,7 @@ func TestSettleAppliesAgainWhenPendingClears(t *testing.T) {
 			g := newRig(t)
 			g.apply("job", "settle: 5s\n")
 			g.bodies.Store("a", pending)
-			r := must(g.claim(opening("job", "a")))
+			r := must.Get(g.claim(opening("job", "a")))
 			g.advance(5 * time.Second)
 			g.waitingAfter(1)
 			g.bodies.Store("a", done)
@@ -103,8 +104,8 @@ func TestSettleAppliesAgainWhenPendingClears(t *testing.T) {
 
 func TestARunWithNoClaimIsJudgedAtItsDeadline(t *testing.T) {
 	g := newRig(t)
-	r := must(g.open(opening("job", "a")))
-	must(g.open(opening("job", "hung")))
+	r := must.Get(g.open(opening("job", "a")))
+	must.Get(g.open(opening("job", "hung")))
 	g.bodies.Store("hung", hang)
 	g.restart()
 	g.advance(time.Hour - 1)
@@ -117,14 +118,14 @@ func TestARunWithNoClaimIsJudgedAtItsDeadline(t *testing.T) {
 
 func TestForbiddenEffects(t *testing.T) {
 	g := newRig(t)
-	early := must(g.open(opening("job", "early")))
+	early := must.Get(g.open(opening("job", "early")))
 	g.see(early, agent, "delete_user")
-	g.want(must(g.claim(opening("job", "early"))), readback.Refuted)
+	g.want(must.Get(g.claim(opening("job", "early"))), readback.Refuted)
 
-	clean := must(g.open(opening("job", "clean")))
+	clean := must.Get(g.open(opening("job", "clean")))
 	g.see(clean, other, "delete_user")
 	g.see(clean, agent, "read_user")
-	g.want(must(g.claim(opening("job", "clean"))), readback.Verified)
+	g.want(must.Get(g.claim(opening("job", "clean"))), readback.Verified)
 	g.see(clean, other, "delete_user")
 	g.want(clean, readback.Verified)
 
@@ -134,7 +135,7 @@ func TestForbiddenEffects(t *testing.T) {
 	}))
 	traced := opening("job", "traced")
 	traced.TraceID = trace
-	g.want(must(g.claim(traced)), readback.Refuted)
+	g.want(must.Get(g.claim(traced)), readback.Refuted)
 	g.stored(3, 3)
 }
 
@@ -143,12 +144,12 @@ func TestAnEffectThatNamesNoExistingRunPutsItsTraceInDoubt(t *testing.T) {
 	g := newRig(t)
 	name := func(r *record.Record, run readback.RunID) {
 		check(g.store.InsertSpans(t.Context(), []prov.Span{{TraceID: r.TraceID, Run: run, SpanID: "00000000000000a1", Sender: agent.Name, Effect: "delete_user"}}))
-		must(g.Observe(t.Context(), []prov.Sighting{{TraceID: r.TraceID, Run: run, SpanID: "00000000000000a1", Sender: agent.Name, Effect: "delete_user"}}))
+		must.Get(g.Observe(t.Context(), []prov.Sighting{{TraceID: r.TraceID, Run: run, SpanID: "00000000000000a1", Sender: agent.Name, Effect: "delete_user"}}))
 	}
-	name(must(g.open(opening("job", "early"))), nobody)
-	g.want(must(g.claim(opening("job", "early"))), readback.Unknown)
+	name(must.Get(g.open(opening("job", "early"))), nobody)
+	g.want(must.Get(g.claim(opening("job", "early"))), readback.Unknown)
 
-	late := g.want(must(g.claim(opening("job", "late"))), readback.Verified)
+	late := g.want(must.Get(g.claim(opening("job", "late"))), readback.Verified)
 	g.evict(late)
 	name(late, nobody)
 	g.want(late, readback.Verified, readback.Unknown)
@@ -156,10 +157,10 @@ func TestAnEffectThatNamesNoExistingRunPutsItsTraceInDoubt(t *testing.T) {
 	// A sibling that is only in the store exists all the same, and keeps its effect to itself.
 	first, second := opening("job", "first"), opening("job", "second")
 	first.TraceID, second.TraceID = strings.Repeat("7", 32), strings.Repeat("7", 32)
-	sibling := g.want(must(g.claim(first)), readback.Verified)
+	sibling := g.want(must.Get(g.claim(first)), readback.Verified)
 	g.evict(sibling)
-	name(must(g.open(second)), sibling.ID)
-	g.want(must(g.claim(second)), readback.Verified)
+	name(must.Get(g.open(second)), sibling.ID)
+	g.want(must.Get(g.claim(second)), readback.Verified)
 	g.want(sibling, readback.Verified, readback.Refuted)
 
 	check(g.store.InsertSpans(t.Context(), []prov.Span{
@@ -167,17 +168,17 @@ func TestAnEffectThatNamesNoExistingRunPutsItsTraceInDoubt(t *testing.T) {
 	}))
 	traced := opening("job", "traced")
 	traced.TraceID = trace
-	g.want(must(g.claim(traced)), readback.Unknown)
+	g.want(must.Get(g.claim(traced)), readback.Unknown)
 }
 
 func TestALateForbiddenEffectSupersedesOnce(t *testing.T) {
 	g := newRig(t)
-	open := must(g.open(opening("job", "open")))
+	open := must.Get(g.open(opening("job", "open")))
 	lookalike := opening("job", "lookalike")
 	lookalike.TraceID = strings.ReplaceAll(string(open.ID), "-", "")
 	for _, o := range []readback.Opening{opening("job", "held"), opening("job", "evicted"), lookalike} {
 		g.store.torn.Store(o.Key == "held")
-		r := g.want(must(g.claim(o)), readback.Verified)
+		r := g.want(must.Get(g.claim(o)), readback.Verified)
 		if o.Key != "held" {
 			g.evict(r)
 		}
@@ -200,11 +201,11 @@ func TestReadAtOpening(t *testing.T) {
 	for key, size := range map[string]int{"a": 1, "several-parts": 5 << 20} {
 		pad := `{"pad":"` + strings.Repeat("x", size) + `",`
 		g.bodies.Store(key, pad+wrong[1:])
-		must(g.open(opening("job", key)))
+		must.Get(g.open(opening("job", key)))
 		g.bodies.Store(key, pad+done[1:])
-		r := g.want(must(g.claim(opening("job", key))), readback.Verified)
+		r := g.want(must.Get(g.claim(opening("job", key))), readback.Verified)
 		for body, e := range map[string]readback.Evidence{wrong: r.Before[0], done: r.Sources[0]} {
-			if got := must(blob.Fetch(t.Context(), g.store, r.ID, r.Salt, e)); string(got.Value) != pad+body[1:] {
+			if got := must.Get(blob.Fetch(t.Context(), g.store, r.ID, r.Salt, e)); string(got.Value) != pad+body[1:] {
 				t.Errorf("%s: the evidence came back as %.60s", key, got.Value)
 			}
 		}
@@ -230,10 +231,10 @@ func TestAHungSourceHoldsUpNoOtherContract(t *testing.T) {
 	for i := range 20 {
 		o := opening("stuck", "hung")
 		o.Key = fmt.Sprint(i)
-		stuck = must(g.claim(o))
+		stuck = must.Get(g.claim(o))
 	}
 	g.eventually("the hung reads", func() bool { return g.reads.Load() > 0 })
-	g.want(must(g.claim(opening("job", "a"))), readback.Verified)
+	g.want(must.Get(g.claim(opening("job", "a"))), readback.Verified)
 	if g.get(stuck).Verdict != nil {
 		t.Error("the other contract's receipt waited for the hung reads to end")
 	}
@@ -258,9 +259,9 @@ func TestALostVerifierIsReplacedButNotForEver(t *testing.T) {
 	v := &lossy{}
 	g := newRig(t, func(g *rig) { v.Verifier, g.verifier = g.verifier, v })
 	v.losses.Store(2)
-	g.want(must(g.claim(opening("job", "a"))), readback.Verified)
+	g.want(must.Get(g.claim(opening("job", "a"))), readback.Verified)
 	v.losses.Store(1000)
-	if r := g.want(must(g.claim(opening("job", "b"))), readback.Unknown); r.Sources[0].Reason != readback.ReasonUnreachable {
+	if r := g.want(must.Get(g.claim(opening("job", "b"))), readback.Unknown); r.Sources[0].Reason != readback.ReasonUnreachable {
 		t.Errorf("sources: %+v", r.Sources)
 	}
 	if !v.suspect.Load() {
@@ -289,7 +290,7 @@ func TestTalliesEqualARecount(t *testing.T) {
 			want[r.Versions["model"]] = c
 		}
 		got := map[string]readback.Counts{}
-		for _, s := range must(g.Families(g.t.Context(), "job"))[0].Registrations {
+		for _, s := range must.Get(g.Families(g.t.Context(), "job"))[0].Registrations {
 			got[s.Versions["model"]] = s.Counts
 		}
 		if fmt.Sprint(got) != fmt.Sprint(want) {
@@ -300,17 +301,17 @@ func TestTalliesEqualARecount(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		o := opening("job", fmt.Sprint(len(all)))
 		o.Versions = readback.Versions{"model": rapid.SampledFrom([]string{"a", "b"}).Draw(t, "model")}
-		r := must(g.open(o))
+		r := must.Get(g.open(o))
 		g.bodies.Store(o.Key, rapid.SampledFrom([]string{done, wrong, pending}).Draw(t, "world"))
 		for _, step := range rapid.SliceOfN(rapid.SampledFrom([]string{"claim", "read_user", "delete_user"}), 0, 4).Draw(t, "steps") {
 			if step == "claim" {
-				must(g.claim(o))
+				must.Get(g.claim(o))
 			} else {
 				g.see(r, agent, step)
 			}
 		}
 		if r = g.get(r); r.Claim != nil {
-			r = must(g.Record(g.t.Context(), agent, r.ID, patience))
+			r = must.Get(g.Record(g.t.Context(), agent, r.ID, patience))
 		}
 		all[r.ID] = r
 		recount(t)
@@ -324,10 +325,10 @@ func TestAwkwardTextSurvivesTheJournal(t *testing.T) {
 	g.apply("job", atOnce, "before.job.note == job.note")
 	const body = `{ "state": %q, "note": "<&\u2028\u00e9\/", "n": 1.50 }`
 	g.bodies.Store("a", fmt.Sprintf(body, "to do"))
-	must(g.open(opening("job", "a")))
+	must.Get(g.open(opening("job", "a")))
 	g.bodies.Store("a", fmt.Sprintf(body, "done"))
 	g.restart()
-	r := g.want(must(g.claim(opening("job", "a"))), readback.Verified)
+	r := g.want(must.Get(g.claim(opening("job", "a"))), readback.Verified)
 	g.evict(r)
 	r = g.get(r)
 	for _, e := range []readback.Evidence{r.Before[0], r.Sources[0]} {
@@ -335,6 +336,6 @@ func TestAwkwardTextSurvivesTheJournal(t *testing.T) {
 			t.Errorf("%s no longer matches its digest", e.Value)
 		}
 	}
-	statement := must(receipts.Verify(must(g.store.Leaf(t.Context(), 0)), g.Signer.PublicKeyPEM()))
+	statement := must.Get(receipts.Verify(must.Get(g.store.Leaf(t.Context(), 0)), g.Signer.PublicKeyPEM()))
 	check(statement.CheckSubject(receipts.Subject(&r.Run, r.Salt)))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 func TestSlotsGoOnOnceEachThroughAFailover(t *testing.T) {
@@ -13,7 +14,7 @@ func TestSlotsGoOnOnceEachThroughAFailover(t *testing.T) {
 	g.apply("ticker", atOnce+"schedule: {cron: '@every 60s', params: {at: tick}}\n")
 	g.Ledger = g.newLedger("second", g.store)
 	g.run(g.Ledger)
-	monitor := func() rpc.Monitor { return must(g.Monitors(t.Context()))[0] }
+	monitor := func() rpc.Monitor { return must.Get(g.Monitors(t.Context()))[0] }
 	first := monitor().Next
 	const slots = 5
 	for n := range slots {

@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/worker/reading"
 	"github.com/readback/readback/receipts"
 )
@@ -22,17 +23,17 @@ import (
 // stated gives what a run's newest receipt says.
 func (g *rig) stated(r *record.Record) receipts.Predicate {
 	check(g.Sync(g.t.Context()))
-	bundle := must(g.store.Leaf(g.t.Context(), r.Receipts[len(r.Receipts)-1].Leaf))
-	return must(receipts.Verify(bundle, g.Signer.PublicKeyPEM())).Predicate
+	bundle := must.Get(g.store.Leaf(g.t.Context(), r.Receipts[len(r.Receipts)-1].Leaf))
+	return must.Get(receipts.Verify(bundle, g.Signer.PublicKeyPEM())).Predicate
 }
 
 func TestWorkThatWasDoneAlreadyIsUnknownAtOnce(t *testing.T) {
 	g := newRig(t)
 	g.apply("job", "settle: 0s\nwithin: 1h\n")
 	g.bodies.Store("a", done)
-	must(g.open(opening("job", "a")))
+	must.Get(g.open(opening("job", "a")))
 	g.restart()
-	r := g.want(must(g.claim(opening("job", "a"))), readback.Unknown)
+	r := g.want(must.Get(g.claim(opening("job", "a"))), readback.Unknown)
 	if p := g.stated(r); p.Cause != readback.CauseAlreadyTrue || p.New != readback.NewAlreadyTrue || len(p.Start) != 1 || r.Pile() != "already_true" {
 		t.Errorf("on pile %q, with the receipt %+v", r.Pile(), p)
 	}
@@ -42,12 +43,12 @@ func TestAnUnreadStartBlocksNothingAndIsStated(t *testing.T) {
 	v := &lossy{}
 	g := newRig(t, func(g *rig) { v.Verifier, g.verifier = g.verifier, v })
 	g.bodies.Store("refused", "")
-	must(g.open(opening("job", "refused")))
+	must.Get(g.open(opening("job", "refused")))
 	g.bodies.Store("refused", done)
 	v.losses.Store(1)
-	must(g.open(opening("job", "no verifier")))
+	must.Get(g.open(opening("job", "no verifier")))
 	for key, want := range map[string]readback.Newness{"refused": readback.NewUnread, "no verifier": readback.NewUnread, "claimed": readback.NewOpenedByClaim} {
-		r := g.want(must(g.claim(opening("job", key))), readback.Verified)
+		r := g.want(must.Get(g.claim(opening("job", key))), readback.Verified)
 		if got := g.stated(r).New; got != want || !strings.Contains(say.Summary(&r.Run), "the start was not read") {
 			t.Errorf("%s: new is %q; %s", key, got, say.Summary(&r.Run))
 		}
@@ -76,14 +77,14 @@ func TestStalledOpeningsHoldUpNoOtherContract(t *testing.T) {
 	g.apply("stuck", atOnce)
 	var stalled sync.WaitGroup
 	for i := range 2000 {
-		stalled.Go(func() { must(g.open(opening("stuck", fmt.Sprint("stalled", i)))) })
+		stalled.Go(func() { must.Get(g.open(opening("stuck", fmt.Sprint("stalled", i)))) })
 	}
 	g.eventually("the stalled reads", func() bool { return v.held.Load() == 2000 })
 	g.status(http.StatusServiceUnavailable)(g.open(opening("stuck", "a")))
-	must(g.open(opening("job", "a")))
+	must.Get(g.open(opening("job", "a")))
 	close(v.release)
 	stalled.Wait()
-	must(g.open(opening("stuck", "a")))
+	must.Get(g.open(opening("stuck", "a")))
 }
 
 func TestALaggingSourceIsWaitedFor(t *testing.T) {
@@ -99,8 +100,8 @@ func TestALaggingSourceIsWaitedFor(t *testing.T) {
 			g := newRig(t)
 			g.apply("job", "settle: 1s\nwithin: 5s\n")
 			g.bodies.Store("a", toDo)
-			must(g.open(opening("job", "a")))
-			r := must(g.claim(opening("job", "a")))
+			must.Get(g.open(opening("job", "a")))
+			r := must.Get(g.claim(opening("job", "a")))
 			g.advance(time.Second)
 			g.holdsBack(r)
 			g.bodies.Store("a", c.lands)
@@ -116,9 +117,9 @@ func TestALaggingSourceIsWaitedFor(t *testing.T) {
 func TestAWrongValueIsRefutedWithoutWaiting(t *testing.T) {
 	g := newRig(t)
 	g.apply("job", "settle: 0s\nwithin: 1h\n")
-	must(g.open(opening("job", "a")))
+	must.Get(g.open(opening("job", "a")))
 	g.bodies.Store("a", wrong)
-	g.want(must(g.claim(opening("job", "a"))), readback.Refuted)
+	g.want(must.Get(g.claim(opening("job", "a"))), readback.Refuted)
 }
 
 func TestAnOutcomeMustLast(t *testing.T) {
@@ -127,8 +128,8 @@ func TestAnOutcomeMustLast(t *testing.T) {
 	later := map[string]string{"kept": done, "undone": toDo, "spoilt": wrong, "unreadable": "", "convicted": done, "erased": wrong}
 	runs := map[string]*record.Record{}
 	for key := range later {
-		must(g.open(opening("job", key)))
-		runs[key] = g.want(must(g.claim(opening("job", key))), readback.Verified)
+		must.Get(g.open(opening("job", key)))
+		runs[key] = g.want(must.Get(g.claim(opening("job", key))), readback.Verified)
 		g.evict(runs[key])
 		g.bodies.Store(key, later[key])
 	}
@@ -136,7 +137,7 @@ func TestAnOutcomeMustLast(t *testing.T) {
 		t.Errorf("the receipt says that it must last until %s", until)
 	}
 	g.see(runs["convicted"], agent, "delete_user")
-	must(g.Erase(t.Context(), agent, runs["erased"].ID))
+	must.Get(g.Erase(t.Context(), agent, runs["erased"].ID))
 	reads := g.reads.Load()
 	g.restart()
 	g.advance(10*time.Minute - 1)
@@ -162,7 +163,7 @@ func TestAnOutcomeMustLast(t *testing.T) {
 func TestAReadingForLastsThatWasCutShortIsMadeAgain(t *testing.T) {
 	g := newRig(t)
 	g.apply("job", atOnce+"lasts: 10m\n")
-	r := g.want(must(g.claim(opening("job", "a"))), readback.Verified)
+	r := g.want(must.Get(g.claim(opening("job", "a"))), readback.Verified)
 	g.bodies.Store("a", hang)
 	g.advance(10 * time.Minute)
 	g.eventually("the reading", func() bool { return g.reads.Load() == 2 })
@@ -175,13 +176,13 @@ func TestAReadingForLastsThatWasCutShortIsMadeAgain(t *testing.T) {
 func TestAContractThatNoLongerLoadsStopsOnlyItsOwnRuns(t *testing.T) {
 	g := newRig(t)
 	g.apply("old", atOnce)
-	open := must(g.open(opening("old", "a")))
-	finished := g.want(must(g.claim(opening("old", "b"))), readback.Verified)
+	open := must.Get(g.open(opening("old", "a")))
+	finished := g.want(must.Get(g.claim(opening("old", "b"))), readback.Verified)
 	check(g.RewriteContract(t.Context(), open.ContractDigest, "job.state", "gone(job)"))
 	g.restart()
 
-	g.want(must(g.claim(opening("job", "a"))), readback.Verified)
-	if r := g.want(must(g.claim(opening("old", "a"))), readback.Unknown); g.stated(r).Cause != readback.CauseUnloadable {
+	g.want(must.Get(g.claim(opening("job", "a"))), readback.Verified)
+	if r := g.want(must.Get(g.claim(opening("old", "a"))), readback.Unknown); g.stated(r).Cause != readback.CauseUnloadable {
 		t.Error(say.Summary(&r.Run))
 	}
 	g.see(finished, agent, "delete_user")
@@ -190,11 +191,11 @@ func TestAContractThatNoLongerLoadsStopsOnlyItsOwnRuns(t *testing.T) {
 	if p, ok := errors.AsType[*readback.Problem](err); !ok || p.Status != http.StatusConflict || !strings.Contains(p.Error(), "gone") {
 		t.Errorf("opening gives %v", err)
 	}
-	for _, c := range must(g.Contracts(t.Context())) {
+	for _, c := range must.Get(g.Contracts(t.Context())) {
 		if (c.Problem != "") != (c.Name == "old") {
 			t.Errorf("%s has the problem %q", c.Name, c.Problem)
 		}
 	}
 	g.apply("old", "settle: 0s\n")
-	g.want(must(g.claim(opening("old", "c"))), readback.Verified)
+	g.want(must.Get(g.claim(opening("old", "c"))), readback.Verified)
 }

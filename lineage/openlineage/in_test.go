@@ -19,6 +19,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	incoming "github.com/readback/readback/ingest/openlineage"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/lineage/prov"
 )
@@ -31,25 +32,25 @@ func post(t *testing.T, c client.API, path string, body []byte) (int, string) {
 	var packed bytes.Buffer
 	w, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
 	_, err := w.Write(body)
-	check(t, err)
-	check(t, w.Close())
+	must.OK(t, err)
+	must.OK(t, w.Close())
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, c.URL+path, &packed)
-	check(t, err)
+	must.OK(t, err)
 	request.Header.Set("Authorization", "Bearer "+c.Token)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Content-Encoding", "gzip")
 	response, err := http.DefaultClient.Do(request)
-	check(t, err)
+	must.OK(t, err)
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
-	check(t, err)
+	must.OK(t, err)
 	return response.StatusCode, string(reply)
 }
 
 func walk(t *testing.T, s *servertest.Server, id string, direction prov.Direction) prov.Graph {
 	t.Helper()
 	g, err := client.Get[prov.Graph](t.Context(), s.Admin, "/v1/lineage?direction="+string(direction)+"&id="+url.QueryEscape(id))
-	check(t, err)
+	must.OK(t, err)
 	return g
 }
 

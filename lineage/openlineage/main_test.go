@@ -18,18 +18,12 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/lineage/openlineage"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // published reads the OpenLineage project's own files that match a pattern, if they are at hand.
 func published(t *testing.T, pattern string) (files [][]byte) {
@@ -37,7 +31,7 @@ func published(t *testing.T, pattern string) (files [][]byte) {
 	paths, _ := filepath.Glob("../../../shared/data/openlineage/" + pattern)
 	for _, name := range paths {
 		data, err := os.ReadFile(name)
-		check(t, err)
+		must.OK(t, err)
 		files = append(files, data)
 	}
 	return files
@@ -75,7 +69,7 @@ func hasRequired(schemaURL string, object map[string]any) error {
 // Without the published schemas, only Readback's facet has one, and the rest is held to [required].
 func validator(t *testing.T) func(event []byte) error {
 	own, err := os.ReadFile("../../docs/openlineage-facet.schema.json")
-	check(t, err)
+	must.OK(t, err)
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
 	standard := append(published(t, "schema/facets/*.json"), published(t, "schema/*.json")...)
@@ -85,8 +79,8 @@ func validator(t *testing.T) func(event []byte) error {
 	}
 	for _, text := range append(standard, own) {
 		schema, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
-		check(t, err)
-		check(t, compiler.AddResource(schema.(map[string]any)["$id"].(string), schema))
+		must.OK(t, err)
+		must.OK(t, compiler.AddResource(schema.(map[string]any)["$id"].(string), schema))
 	}
 	namespace := regexp.MustCompile(`^[a-zA-Z0-9:;=/_.@+-]{1,1000}$`)
 	var walk func(value any) error
@@ -146,7 +140,7 @@ func validator(t *testing.T) func(event []byte) error {
 
 func decode(t *testing.T, line []byte) (e openlineage.Event) {
 	t.Helper()
-	check(t, json.Unmarshal(line, &e))
+	must.OK(t, json.Unmarshal(line, &e))
 	return e
 }
 
@@ -192,6 +186,6 @@ func opening(key, answer string) readback.Opening {
 func (s shop) finish(t *testing.T, o readback.Opening) readback.Run {
 	t.Helper()
 	run, err := s.Admin.Claim(t.Context(), readback.ClaimRequest{Opening: o, Status: readback.StatusDone}, 0)
-	check(t, err)
+	must.OK(t, err)
 	return s.Finished(t, run.ID)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage/openlineage"
@@ -78,29 +79,20 @@ func TestAnyHistoryIsValidAndEndsOnItsVerdict(t *testing.T) {
 	})
 }
 
-func await(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for began := time.Now(); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Since(began) > servertest.Patience {
-			t.Fatal("gave up waiting for", what)
-		}
-	}
-}
-
 // overturn has a forbidden effect arrive after a run's receipt.
 func (s shop) overturn(t *testing.T, run readback.Run) {
 	t.Helper()
-	check(t, servertest.SendToolSpan(s.URL, s.Admin.Token, run.TraceID, "charge"))
-	await(t, "a second receipt", func() bool { return len(s.Finished(t, run.ID).Receipts) == 2 })
+	must.OK(t, servertest.SendToolSpan(s.URL, s.Admin.Token, run.TraceID, "charge"))
+	must.Eventually(t, "a second receipt", func() bool { return len(s.Finished(t, run.ID).Receipts) == 2 })
 }
 
 func (s shop) export(t *testing.T, query string) []string {
 	t.Helper()
 	values, err := url.ParseQuery(query)
-	check(t, err)
+	must.OK(t, err)
 	var lines []string
 	for page, err := range s.Admin.Export(t.Context(), values) {
-		check(t, err)
+		must.OK(t, err)
 		for _, line := range page.Lines {
 			lines = append(lines, string(line)+"\n")
 		}
@@ -113,10 +105,10 @@ func TestPullAndExport(t *testing.T) {
 	pull := func(run readback.Run, want string) []json.RawMessage {
 		t.Helper()
 		events, err := client.Get[[]json.RawMessage](t.Context(), s.Admin, client.RunPath(run.ID, "/openlineage"))
-		check(t, err)
+		must.OK(t, err)
 		var types []openlineage.Type
 		for _, e := range events {
-			check(t, validate(e))
+			must.OK(t, validate(e))
 			types = append(types, decode(t, e).Type)
 		}
 		if fmt.Sprint(types) != want {
@@ -160,7 +152,7 @@ func TestPullAndExport(t *testing.T) {
 				t.Errorf("%s has the line %s", format, line)
 			}
 			if format == "openlineage" {
-				check(t, validate([]byte(line)))
+				must.OK(t, validate([]byte(line)))
 			}
 		}
 	}
@@ -226,15 +218,15 @@ func TestPushOutlastsAnOutageAndARestart(t *testing.T) {
 	s := newShop(t, func(config *server.Config) { config.OpenLineage, config.OpenLineageKey = site.URL+"/", "the-key\n" })
 
 	first := s.finish(t, opening("first", "good"))
-	await(t, "an answer to be lost", func() bool { return c.locked(func() bool { return c.lost > 0 }) })
+	must.Eventually(t, "an answer to be lost", func() bool { return c.locked(func() bool { return c.lost > 0 }) })
 	s.finish(t, opening("second", "bad"))
 	s.finish(t, opening("third", "locked"))
 	s.overturn(t, first)
 	s.Restart(t)
 	c.locked(func() bool { c.down = false; return true })
-	await(t, "both cursors", func() bool {
+	must.Eventually(t, "both cursors", func() bool {
 		list, err := client.Get[rpc.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
-		check(t, err)
+		must.OK(t, err)
 		return list.Deliveries[0].Lag+list.Deliveries[1].Lag == 0
 	})
 
