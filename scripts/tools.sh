@@ -104,6 +104,26 @@ need_node() {
 	{ have node && have npm; } || need_package nodejs "nodejs npm" nodejs "Node.js fetches ClickHouse and runs Playwright."
 }
 
+# macOS has a sandbox of its own.
+need_sandbox() {
+	[[ $OSTYPE == darwin* ]] || have bwrap || need_package bubblewrap bubblewrap bubblewrap "The tests run commands in bubblewrap."
+}
+
+# Its Python stays off PATH. The tests find it by this variable.
+need_pytest() {
+	[[ -n ${PYTEST_PYTHON:-} ]] && return
+	if /usr/bin/python3 -c 'import pytest' 2>/dev/null; then
+		export PYTEST_PYTHON=/usr/bin/python3
+	elif [[ ! -e $tools/pytest/.complete ]] && can_apt; then
+		from_apt python3-pytest
+		export PYTEST_PYTHON=/usr/bin/python3
+	else
+		[[ -e $tools/pytest/.complete ]] || have micromamba || fail "The tests run pytest. Set PYTEST_PYTHON to a Python that has it."
+		(provide pytest from_conda_forge pytest)
+		export PYTEST_PYTHON=$tools/pytest/bin/python
+	fi
+}
+
 # The first browser to start fetches Playwright's driver. It should come from wherever npm's packages do.
 need_playwright() {
 	need_node
