@@ -23,7 +23,7 @@ import (
 var probes = map[string]bool{"/readyz": true, "/healthz": true, "/metrics": true}
 
 // admitted serves only so many requests at once, and gives each body a minute to arrive.
-func (s *Service) admitted(next http.Handler) http.Handler {
+func (s *Server) admitted(next http.Handler) http.Handler {
 	refuseGRPC := s.Spans.GRPC(func(*http.Request) (readback.Token, error) { return readback.Token{}, admission.ErrRequests })
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength != 0 {
@@ -46,9 +46,9 @@ func (s *Service) admitted(next http.Handler) http.Handler {
 }
 
 // turnAway refuses before routing, in the form that the sender's protocol has.
-func (s *Service) turnAway(w http.ResponseWriter, r *http.Request, refuseGRPC http.Handler) {
+func (s *Server) turnAway(w http.ResponseWriter, r *http.Request, refuseGRPC http.Handler) {
 	problem := admission.ErrRequests
-	s.rejected(r.Context(), "", rpc.TransportHTTP, "", problem)
+	s.RecordRefusal(r.Context(), "", rpc.TransportHTTP, "", problem)
 	switch r.URL.Path {
 	case "/v1/traces":
 		otlp.WriteError(w, r, problem)
@@ -65,7 +65,7 @@ func (s *Service) turnAway(w http.ResponseWriter, r *http.Request, refuseGRPC ht
 }
 
 // holdBody reads a body that may be large ahead of its handler, which would not know to answer 503.
-func (s *Service) holdBody(c *gin.Context) {
+func (s *Server) holdBody(c *gin.Context) {
 	r := c.Request
 	if r.ContentLength >= 0 && r.ContentLength <= admission.SmallBody {
 		return

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/ingest/otlp"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/wire"
@@ -29,17 +31,11 @@ const (
 
 type tokenKey struct{}
 
-// router offers the service over HTTP.
-type router struct {
-	*Service
-	api huma.API
-}
-
 // Handler serves the HTTP API.
-func (s *Service) Handler() http.Handler {
+func (s *Server) Handler() http.Handler {
 	gin.SetMode(gin.ReleaseMode)
 	engine := gin.New()
-	engine.Use(s.recordRefusal, s.observe)
+	engine.Use(s.noteRefusal, s.observe)
 	engine.HandleMethodNotAllowed = true
 	engine.NoRoute(func(c *gin.Context) {
 		s.refuse(c, readback.Problemf(http.StatusNotFound, "there is no endpoint %.200q", c.Request.URL.Path))
@@ -68,14 +64,20 @@ func (s *Service) Handler() http.Handler {
 		DefaultFormat: "application/json",
 		Transformers:  []huma.Transformer{plainProblem},
 	})
-	router{s, api}.routes()
+	for _, e := range service.Endpoints() {
+		s.route(api, e)
+	}
 	s.serveDescription(engine, api.OpenAPI())
 	return engine
 }
 
-func (s *Service) serveReady(c *gin.Context) {
+func (s *Server) serveReady(c *gin.Context) {
 	ctx, cancel := context.WithTimeout(c.Request.Context(), readyTimeout)
 	defer cancel()
+	if s.stopping.Load() {
+		s.refuse(c, errStopping)
+		return
+	}
 	if err := s.Ready(ctx); err != nil {
 		s.refuse(c, err)
 		return
@@ -83,16 +85,16 @@ func (s *Service) serveReady(c *gin.Context) {
 	c.String(http.StatusOK, "ready\n")
 }
 
-func (s *Service) serveOTLP(c *gin.Context) {
+func (s *Server) serveOTLP(c *gin.Context) {
 	sender, err := s.authenticate(c.Request)
 	if err != nil {
-		otlp.WriteError(c.Writer, c.Request, s.problem(err))
+		otlp.WriteError(c.Writer, c.Request, s.Problem(err))
 		return
 	}
 	s.Spans.Serve(c.Writer, c.Request, sender)
 }
 
-func (s *Service) bearer(r *http.Request) (readback.Token, error) {
+func (s *Server) bearer(r *http.Request) (readback.Token, error) {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "this call needs a token: send the header Authorization: Bearer TOKEN")
@@ -101,7 +103,7 @@ func (s *Service) bearer(r *http.Request) (readback.Token, error) {
 }
 
 // authenticate is where every call for work comes in.
-func (s *Service) authenticate(r *http.Request) (readback.Token, error) {
+func (s *Server) authenticate(r *http.Request) (readback.Token, error) {
 	if s.stopping.Load() {
 		return readback.Token{}, errStopping
 	}
@@ -112,7 +114,7 @@ func (s *Service) authenticate(r *http.Request) (readback.Token, error) {
 	return token, authority.Require(token, authority.UseHTTP)
 }
 
-func (s *Service) requireToken(c *gin.Context) {
+func (s *Server) requireToken(c *gin.Context) {
 	token, err := s.authenticate(c.Request)
 	if err != nil {
 		s.refuse(c, err)
@@ -123,8 +125,8 @@ func (s *Service) requireToken(c *gin.Context) {
 	c.Request = c.Request.WithContext(context.WithValue(c.Request.Context(), tokenKey{}, token))
 }
 
-func (s *Service) refuse(c *gin.Context, err error) {
-	problem := s.problem(err)
+func (s *Server) refuse(c *gin.Context, err error) {
+	problem := s.Problem(err)
 	activity.CallOf(c.Request.Context()).Refuse(problem)
 	for name, values := range problemHeaders(problem) {
 		c.Writer.Header()[name] = values
@@ -163,41 +165,35 @@ func plainProblem(_ huma.Context, _ string, body any) (any, error) {
 	return readback.Problem{Title: model.Title, Status: model.Status, Detail: model.Detail}, nil
 }
 
-// A reply is a body with its status and, for bytes, their type.
-type reply[T any] struct {
-	Status      int
-	ContentType string `header:"Content-Type"`
-	Body        T
-}
-
-func ok[T any](body T, err error) (*reply[T], error) {
-	return &reply[T]{Status: http.StatusOK, ContentType: "application/json", Body: body}, err
-}
-
-// verbatim sends bytes exactly as they are, as a signature or a digest needs.
-func verbatim(contentType string, body []byte, err error) (*reply[[]byte], error) {
-	return &reply[[]byte]{Status: http.StatusOK, ContentType: contentType, Body: body}, err
-}
-
-// route registers an operation, given as "METHOD /path".
-func route[In, Out any](r router, pattern, id, summary string, handle func(context.Context, readback.Token, *In) (*reply[Out], error)) {
-	method, path, _ := strings.Cut(pattern, " ")
-	operation := huma.Operation{
-		OperationID: id, Method: method, Path: path, Summary: summary, Metadata: signatureOf[In, Out](),
+// route serves an operation.
+func (s *Server) route(api huma.API, e service.Endpoint) {
+	method, path, _ := strings.Cut(e.Route, " ")
+	route := huma.Operation{
+		OperationID: e.Name, Method: method, Path: path, Summary: e.Summary, Metadata: map[string]any{endpointKey: e},
 		MaxBodyBytes: ingest.MaxRequest + 1, BodyReadTimeout: bodyTimeout, RejectUnknownQueryParameters: true,
 	}
-	huma.Register(r.api, operation, func(ctx context.Context, in *In) (*reply[Out], error) {
-		by := ctx.Value(tokenKey{}).(readback.Token)
-		var out *reply[Out]
-		err := admitToEndpoint(by, id, path)
-		if err == nil {
-			out, err = handle(ctx, by, in)
-		}
+	e.Bind(api, route, func(ctx context.Context, call service.Invocation) (*service.Reply, error) {
+		reply, err := call(ctx, s.Service, ctx.Value(tokenKey{}).(readback.Token))
 		if err != nil {
-			p := r.problem(err)
+			p := s.Problem(err)
 			activity.CallOf(ctx).Refuse(p)
 			return nil, huma.ErrorWithHeaders(&huma.ErrorModel{Title: p.Title, Status: p.Status, Detail: p.Detail}, problemHeaders(p))
 		}
-		return out, nil
+		if a, is := reply.Body.(readback.Attachment); is {
+			reply.ContentType, reply.Body = inertType(a.MediaType), a.Data
+		}
+		reply.ContentType = cmp.Or(reply.ContentType, jsonType)
+		return &reply, nil
 	})
+}
+
+// inertType gives a content type under which no browser runs what a page put into an attachment.
+func inertType(mediaType string) string {
+	switch {
+	case mediaType == "image/png", mediaType == "image/jpeg":
+		return mediaType
+	case strings.HasPrefix(mediaType, "text/"), strings.HasSuffix(mediaType, "yaml"), strings.HasSuffix(mediaType, "json"):
+		return "text/plain; charset=utf-8"
+	}
+	return "application/octet-stream"
 }

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/service"
 )
 
 // MCPPath is where the catalog is served over Streamable HTTP.
@@ -38,12 +38,12 @@ func NewMCPServer() *mcp.Server {
 }
 
 // serveMCP keeps no session: each request has a server of its own, made for the token that it has just shown.
-func (s *Service) serveMCP() gin.HandlerFunc {
+func (s *Server) serveMCP() gin.HandlerFunc {
 	return gin.WrapH(mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
 		by := r.Context().Value(tokenKey{}).(readback.Token)
 		server := NewMCPServer()
 		server.AddReceivingMiddleware(s.recordUnoffered(r.Context(), by))
-		for _, t := range s.Tools(by) {
+		for _, t := range service.Tools(by) {
 			hints := t.Annotations
 			server.AddTool(&mcp.Tool{
 				Name: t.Name, Title: t.Title, Description: t.Description, InputSchema: t.InputSchema,
@@ -54,13 +54,13 @@ func (s *Service) serveMCP() gin.HandlerFunc {
 				// The request's own context ends a wait when the caller hangs up.
 				result, err := s.CallTool(r.Context(), by, t.Name, call.Params.Arguments)
 				if err != nil {
-					problem := s.problem(err)
+					problem := s.Problem(err)
 					if r.Context().Err() == nil {
-						s.rejected(r.Context(), by.Name, rpc.TransportHTTP, "POST "+MCPPath+" "+t.Name, problem)
+						s.RecordRefusal(r.Context(), by.Name, rpc.TransportHTTP, "POST "+MCPPath+" "+t.Name, problem)
 					}
-					return MCPRefusal(problem), nil
+					return service.ToolRefusal(problem), nil
 				}
-				return MCPResult(result), nil
+				return service.ToolResult(result), nil
 			})
 		}
 		return server
@@ -72,25 +72,15 @@ func (s *Service) serveMCP() gin.HandlerFunc {
 }
 
 // recordUnoffered records a call of a tool that the token's list lacks, which is refused before any tool hears of it.
-func (s *Service) recordUnoffered(ctx context.Context, by readback.Token) mcp.Middleware {
+func (s *Server) recordUnoffered(ctx context.Context, by readback.Token) mcp.Middleware {
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(callCtx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			if call, ok := request.(*mcp.CallToolRequest); ok && call.Params != nil {
-				if entry, err := toolFor(by, call.Params.Name); err != nil {
-					s.rejected(ctx, by.Name, rpc.TransportHTTP, strings.TrimSpace("POST "+MCPPath+" "+entry.Name), s.problem(err))
+				if tool, err := service.FindTool(by, call.Params.Name); err != nil {
+					s.RecordRefusal(ctx, by.Name, rpc.TransportHTTP, strings.TrimSpace("POST "+MCPPath+" "+string(tool)), s.Problem(err))
 				}
 			}
 			return next(callCtx, method, request)
 		}
 	}
-}
-
-// MCPResult gives a tool's JSON both as text, which no client rounds, and as structure.
-func MCPResult(result json.RawMessage) *mcp.CallToolResult {
-	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(result)}}, StructuredContent: result}
-}
-
-// MCPRefusal gives an error as a result, where a model can read it and mend its call.
-func MCPRefusal(err error) *mcp.CallToolResult {
-	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: err.Error()}}, IsError: true}
 }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/ingest/otlp"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/wire"
@@ -31,46 +31,31 @@ const (
 // A natsHandler answers one message with a status and a body.
 type natsHandler func(ctx context.Context, by readback.Token, body []byte) (status int, reply []byte, err error)
 
-func (s *Service) natsHandlers() map[rpc.Subject]natsHandler {
-	return map[rpc.Subject]natsHandler{
-		rpc.SubjectOpen:    overJSON(s.Open, alwaysOK),
-		rpc.SubjectEffects: overJSON(s.Effect, alwaysOK),
-		rpc.SubjectClaims: overJSON(func(ctx context.Context, by token, claim readback.ClaimRequest) (readback.Run, error) {
-			return s.Claim(ctx, by, claim, 0)
-		}, claimStatus),
-		rpc.SubjectRuns: overJSON(func(ctx context.Context, by token, request rpc.RunRequest) (readback.Run, error) {
-			wait, err := ingest.Wait(request.Wait)
+func (s *Server) natsHandlers() map[rpc.Subject]natsHandler {
+	handlers := map[rpc.Subject]natsHandler{rpc.SubjectSpans: s.acceptSpans}
+	for _, e := range service.Endpoints() {
+		if e.Subject == "" {
+			continue
+		}
+		handlers[e.Subject] = func(ctx context.Context, by readback.Token, body []byte) (int, []byte, error) {
+			reply, err := e.Answer(ctx, s.Service, by, body)
 			if err != nil {
-				return readback.Run{}, err
+				return 0, nil, err
 			}
-			return s.Run(ctx, by, string(request.Run), wait)
-		}, alwaysOK),
-		rpc.SubjectSpans: func(ctx context.Context, by token, body []byte) (int, []byte, error) {
-			ctx, call := activity.Begin(ctx)
-			reply, err := s.Spans.Accept(ctx, by, body, otlp.Protobuf)
-			if _, refusedClaim := call.Outcome(); refusedClaim != nil && err == nil {
-				s.rejected(ctx, by.Name, rpc.TransportNATS, rpc.SubjectSpans.For(by.Name), refusedClaim)
-			}
-			return http.StatusOK, reply, err
-		},
+			data, err := wire.Marshal(reply.Body)
+			return reply.Status, data, err
+		}
 	}
+	return handlers
 }
 
-func alwaysOK[T any](T) int { return http.StatusOK }
-
-func overJSON[In, Out any](operation func(context.Context, token, In) (Out, error), status func(Out) int) natsHandler {
-	return func(ctx context.Context, by token, body []byte) (int, []byte, error) {
-		in, err := ingest.Decode[In](body)
-		if err != nil {
-			return 0, nil, err
-		}
-		out, err := operation(ctx, by, in)
-		if err != nil {
-			return 0, nil, err
-		}
-		reply, err := wire.Marshal(out)
-		return status(out), reply, err
+func (s *Server) acceptSpans(ctx context.Context, by readback.Token, body []byte) (int, []byte, error) {
+	ctx, call := activity.Begin(ctx)
+	reply, err := s.Spans.Accept(ctx, by, body, otlp.Protobuf)
+	if _, refusedClaim := call.Outcome(); refusedClaim != nil && err == nil {
+		s.RecordRefusal(ctx, by.Name, rpc.TransportNATS, rpc.SubjectSpans.For(by.Name), refusedClaim)
 	}
+	return http.StatusOK, reply, err
 }
 
 // ServeNATS answers the agents' subjects until ctx ends. It takes the last part
@@ -78,7 +63,7 @@ func overJSON[In, Out any](operation func(context.Context, token, In) (Out, erro
 //
 // NATS cuts a connection that falls behind. So neither of these may be the
 // ledger's, and a flood of spans, which have their own, holds up no claim.
-func (s *Service) ServeNATS(ctx context.Context, calls, spans *nats.Conn) (wait func(), err error) {
+func (s *Server) ServeNATS(ctx context.Context, calls, spans *nats.Conn) (wait func(), err error) {
 	var mu sync.Mutex // orders the last message before the wait for it
 	var working sync.WaitGroup
 	var subs []*nats.Subscription
@@ -121,7 +106,7 @@ func (s *Service) ServeNATS(ctx context.Context, calls, spans *nats.Conn) (wait 
 }
 
 // answer handles one message, or with no handler refuses it for lack of room.
-func (s *Service) answer(ctx context.Context, nc *nats.Conn, m *nats.Msg, handle natsHandler) {
+func (s *Server) answer(ctx context.Context, nc *nats.Conn, m *nats.Msg, handle natsHandler) {
 	name := m.Subject[strings.LastIndexByte(m.Subject, '.')+1:]
 	out := nats.NewMsg(m.Reply)
 	var status int
@@ -144,8 +129,8 @@ func (s *Service) answer(ctx context.Context, nc *nats.Conn, m *nats.Msg, handle
 		}
 	}
 	if err != nil {
-		problem := s.problem(err)
-		s.rejected(ctx, name, rpc.TransportNATS, m.Subject, problem)
+		problem := s.Problem(err)
+		s.RecordRefusal(ctx, name, rpc.TransportNATS, m.Subject, problem)
 		status = problem.Status
 		out.Data, _ = wire.Marshal(problem) // text and a number always encode
 		if out.Subject == "" {

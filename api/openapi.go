@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"reflect"
 	"strconv"
@@ -10,34 +11,15 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/service"
 )
 
 const (
 	jsonType   = "application/json"
 	schemaPath = "#/components/schemas/"
+	// endpointKey names a route's [service.Endpoint] in its metadata.
+	endpointKey = "endpoint"
 )
-
-// JSON is a request's body. It stays bytes until ingest reads it, as on every transport,
-// and is described by the type that it is read into.
-type JSON[T any] struct{ RawBody []byte }
-
-func (b JSON[T]) decode() (T, error) { return ingest.Decode[T](b.RawBody) }
-
-func (JSON[T]) bodyType() reflect.Type { return reflect.TypeFor[T]() }
-
-// A signature is what a route takes and gives. It is kept in the operation's metadata.
-type signature struct{ body, reply reflect.Type }
-
-const signatureKey = "signature"
-
-func signatureOf[In, Out any]() map[string]any {
-	s := signature{reply: reflect.TypeFor[Out]()}
-	if in, typed := any(new(In)).(interface{ bodyType() reflect.Type }); typed {
-		s.body = in.bodyType()
-	}
-	return map[string]any{signatureKey: s}
-}
 
 type content = map[string]*huma.MediaType
 
@@ -49,20 +31,18 @@ func opaque(kind, description string, types ...string) content {
 	return c
 }
 
-// What the types of a route do not tell, by operation.
-var (
-	documentBodies = map[string]content{
-		"apply-contract": {
-			"application/yaml": {Schema: &huma.Schema{Type: huma.TypeString, Description: "A contract file"}},
-			jsonType:           {Schema: &huma.Schema{Type: huma.TypeObject, Description: "A contract, as `readback contracts schema` describes it"}},
-		},
-		"save-login": opaque(huma.TypeObject, "A Playwright storage state", jsonType),
+// documents describes a body that has a reader of its own: JSON as an object, and any other as text.
+func documents(descriptions map[string]string) content {
+	c := content{}
+	for mediaType, description := range descriptions {
+		kind := huma.TypeString
+		if mediaType == jsonType {
+			kind = huma.TypeObject
+		}
+		maps.Copy(c, opaque(kind, description, mediaType))
 	}
-	downloadTypes = map[string]string{
-		"get-attachment": "*/*", "get-checkpoint": "text/plain", "get-pack": "application/zip", "get-public-key": "application/x-pem-file",
-	}
-	answersEarly = map[string]bool{"claim": true, "run-monitor": true}
-)
+	return c
+}
 
 // describe gives the OpenAPI description of the routes that huma serves and of those beside it.
 // It has schemas of its own: in huma's, they would have huma refuse requests that are for ingest to judge.
@@ -86,39 +66,39 @@ func describe(served *huma.OpenAPI) *huma.OpenAPI {
 	}
 	refusal := &huma.Response{Description: "A refusal. Only a 503 is worth sending again", Content: typed("application/problem+json", reflect.TypeFor[readback.Problem]())}
 	add := func(op huma.Operation, body, reply content) {
-		if body != nil {
+		if len(body) > 0 {
 			op.RequestBody = &huma.RequestBody{Required: true, Content: body}
 		}
 		if op.Responses == nil {
 			op.Responses = map[string]*huma.Response{"default": refusal}
 		}
 		op.Responses[strconv.Itoa(http.StatusOK)] = &huma.Response{Description: "OK", Content: reply}
-		if answersEarly[op.OperationID] {
-			op.Responses[strconv.Itoa(http.StatusAccepted)] = &huma.Response{Description: "There is no verdict yet", Content: reply}
-		}
 		topic, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(op.Path, "/api"), "/v1")[1:], "/")
 		op.Tags = []string{topic}
 		doc.AddOperation(&op)
 	}
 
 	for _, op := range operations(served) {
-		s := op.Metadata[signatureKey].(signature)
-		body := documentBodies[op.OperationID]
-		if s.body != nil {
-			body = typed(jsonType, s.body)
-		} else if body == nil && op.RequestBody != nil {
-			body = opaque(huma.TypeObject, "", jsonType)
+		e := op.Metadata[endpointKey].(service.Endpoint)
+		body := documents(e.Documents)
+		if e.Body != nil {
+			body = typed(jsonType, e.Body)
 		}
 		var reply content
-		switch s.reply {
-		case reflect.TypeFor[[]byte]():
-			reply = opaque("", "The bytes as they are kept", cmp.Or(downloadTypes[op.OperationID], jsonType))
+		switch e.Reply {
+		case reflect.TypeFor[[]byte](), reflect.TypeFor[readback.Attachment]():
+			mediaType, _, _ := strings.Cut(cmp.Or(e.MediaType, jsonType), ";")
+			reply = opaque("", "The bytes as they are kept", mediaType)
 		case reflect.TypeFor[struct{}]():
 			reply = opaque(huma.TypeObject, "Empty", jsonType)
 		default:
-			reply = typed(jsonType, s.reply)
+			reply = typed(jsonType, e.Reply)
 		}
-		add(huma.Operation{Method: op.Method, Path: op.Path, OperationID: op.OperationID, Summary: op.Summary, Parameters: op.Parameters}, body, reply)
+		responses := map[string]*huma.Response{"default": refusal}
+		if e.MayPend {
+			responses[strconv.Itoa(http.StatusAccepted)] = &huma.Response{Description: "There is no verdict yet", Content: reply}
+		}
+		add(huma.Operation{Method: op.Method, Path: op.Path, OperationID: e.Name, Summary: e.Summary, Parameters: op.Parameters, Responses: responses}, body, reply)
 	}
 
 	public := []map[string][]string{{}}
@@ -139,7 +119,7 @@ func describe(served *huma.OpenAPI) *huma.OpenAPI {
 		Method: http.MethodPost, Path: "/v1/traces", OperationID: "send-spans", Summary: "Send spans as OTLP/HTTP. The same port takes OTLP/gRPC",
 		Responses: map[string]*huma.Response{"default": {Description: "A refusal", Content: otlp("A google.rpc.Status")}},
 	}, otlp("An ExportTraceServiceRequest"), otlp("An ExportTraceServiceResponse"))
-	outcome := typed(jsonType, reflect.TypeFor[LineageOutcome]())
+	outcome := typed(jsonType, reflect.TypeFor[service.LineageOutcome]())
 	add(huma.Operation{Method: http.MethodPost, Path: "/api/v1/lineage", OperationID: "send-lineage", Summary: "Send an OpenLineage event"},
 		opaque(huma.TypeObject, "An OpenLineage event", jsonType), outcome)
 	add(huma.Operation{Method: http.MethodPost, Path: "/api/v1/lineage/batch", OperationID: "send-lineage-batch", Summary: "Send several OpenLineage events"},

@@ -25,7 +25,7 @@ var (
 )
 
 // serveDescription offers the description and its page to anyone: they hold nothing of this server's own.
-func (s *Service) serveDescription(engine *gin.Engine, served *huma.OpenAPI) {
+func (s *Server) serveDescription(engine *gin.Engine, served *huma.OpenAPI) {
 	doc := sync.OnceValue(func() *huma.OpenAPI { return describe(served) })
 	digest := sha256.Sum256([]byte(referenceStyle))
 	policy := "default-src 'none'; frame-ancestors 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'"

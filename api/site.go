@@ -4,16 +4,12 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/readback/readback"
 	"github.com/readback/readback/ingest/otlp"
 )
 
-// Problem words an operation's error for an adapter outside this package.
-func (s *Service) Problem(err error) *readback.Problem { return s.problem(err) }
-
 // Beside serves the HTTP API, and leaves every other path to the pages. A request with
 // an Authorization header for Readback is a program's, and is told of a wrong path as a problem.
-func (s *Service) Beside(pages http.Handler) http.Handler {
+func (s *Server) Beside(pages http.Handler) http.Handler {
 	calls := s.Handler()
 	return s.admitted(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")

@@ -17,7 +17,7 @@ import (
 const metricsPath = "/metrics"
 
 // observe counts and traces a request by its route. A path or a method that has none is the sender's own text, and is left out.
-func (s *Service) observe(c *gin.Context) {
+func (s *Server) observe(c *gin.Context) {
 	endpoint := telemetry.Endpoint{Transport: rpc.TransportHTTP, Method: c.Request.Method, Route: c.FullPath()}
 	switch endpoint.Route {
 	case "":
@@ -62,7 +62,7 @@ func natsEndpoint(subject, name string) telemetry.Endpoint {
 }
 
 // serveMetrics answers while the server is stopping too, and to a role that may do nothing else.
-func (s *Service) serveMetrics(c *gin.Context) {
+func (s *Server) serveMetrics(c *gin.Context) {
 	by, err := s.bearer(c.Request)
 	if err == nil {
 		err = authority.Require(by, authority.ReadMetrics)

@@ -9,6 +9,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/promotion"
 )
@@ -91,7 +92,7 @@ func hasWorked(f readback.Family) bool {
 
 func (d *Dashboard) boardPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
 	b := board{at: d.service.Clock.Now()}
-	list, err := d.service.Families(r.Context(), by)
+	list, err := service.ListFamilies.Call(r.Context(), d.service, by, struct{}{})
 	if err != nil {
 		return err
 	}
@@ -102,7 +103,7 @@ func (d *Dashboard) boardPage(w http.ResponseWriter, r *http.Request, by readbac
 		b.steps = d.firstSteps(r)
 	}
 	if authority.Can(by, authority.ManageTokens) {
-		if b.unconfirmed, err = d.service.Unconfirmed(r.Context(), by); err != nil {
+		if b.unconfirmed, err = service.ListUnconfirmed.Call(r.Context(), d.service, by, struct{}{}); err != nil {
 			return err
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/api"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/sessions"
 )
 
@@ -32,7 +32,7 @@ func (d *Dashboard) browserPage(w http.ResponseWriter, r *http.Request, by readb
 		return err
 	}
 	return d.render(w, r, by, page{Title: "Browser access", Section: "/browser-access", Assets: []string{"browser.css", "browser.js"}},
-		browserView(d.service.Tools(by), calls, by))
+		browserView(service.Tools(by), calls, by))
 }
 
 func (d *Dashboard) browserCalls(w http.ResponseWriter, r *http.Request, by readback.Token) error {
@@ -45,7 +45,7 @@ func (d *Dashboard) browserCalls(w http.ResponseWriter, r *http.Request, by read
 
 func (d *Dashboard) startAccess(w http.ResponseWriter, r *http.Request, by readback.Token) error {
 	chosen := slices.Compact(slices.Sorted(slices.Values(r.PostForm["tool"])))
-	tools := slices.DeleteFunc(d.service.Tools(by), func(t api.Tool) bool { return !slices.Contains(chosen, t.Name) })
+	tools := slices.DeleteFunc(service.Tools(by), func(t service.Tool) bool { return !slices.Contains(chosen, t.Name) })
 	if len(tools) == 0 || len(tools) < len(chosen) {
 		return readback.Problemf(http.StatusBadRequest, "pick one or more of the tools that the page lists")
 	}
@@ -54,8 +54,8 @@ func (d *Dashboard) startAccess(w http.ResponseWriter, r *http.Request, by readb
 		return err
 	}
 	return sendJSON(w, struct {
-		Access string     `json:"access"`
-		Tools  []api.Tool `json:"tools"`
+		Access string         `json:"access"`
+		Tools  []service.Tool `json:"tools"`
 	}{access.Secret, tools})
 }
 
@@ -75,7 +75,7 @@ func (d *Dashboard) stopAccess(w http.ResponseWriter, r *http.Request, _ readbac
 
 func (d *Dashboard) callFromBrowser(w http.ResponseWriter, r *http.Request, by readback.Token) error {
 	request := sessions.Request{Confirmed: r.PostFormValue("confirmed") == "true"}
-	for _, tool := range d.service.Tools(by) {
+	for _, tool := range service.Tools(by) {
 		if tool.Name == r.PostFormValue("tool") {
 			request.Tool, request.Writes = tool.Name, !tool.Annotations.ReadOnly
 		}
@@ -92,9 +92,9 @@ func (d *Dashboard) callFromBrowser(w http.ResponseWriter, r *http.Request, by r
 		return err
 	}
 	if refusal != nil {
-		return sendJSON(w, api.MCPRefusal(refusal))
+		return sendJSON(w, service.ToolRefusal(refusal))
 	}
-	return sendJSON(w, api.MCPResult(answer))
+	return sendJSON(w, service.ToolResult(answer))
 }
 
 func sendJSON(w http.ResponseWriter, v any) error {

@@ -11,13 +11,13 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"github.com/readback/readback"
-	"github.com/readback/readback/api"
 	"github.com/readback/readback/dashboards/ui"
 	"github.com/readback/readback/internal/present/say"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/sessions"
 )
 
-func browserView(tools []api.Tool, calls []sessions.Call, by readback.Token) templ.Component {
+func browserView(tools []service.Tool, calls []sessions.Call, by readback.Token) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -14,10 +14,11 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/service"
 )
 
 func (d *Dashboard) contractsPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
-	list, err := d.service.Contracts(r.Context())
+	list, err := service.ListContracts.Call(r.Context(), d.service, by, struct{}{})
 	if err != nil {
 		return err
 	}
@@ -47,7 +48,7 @@ func (c contractData) index(digest string) (int, error) {
 func (d *Dashboard) contractPage(w http.ResponseWriter, r *http.Request, by readback.Token) (err error) {
 	ctx, name := r.Context(), r.PathValue("name")
 	var c contractData
-	if c.ContractVersions, err = d.service.ContractVersions(ctx, by, name); err != nil {
+	if c.ContractVersions, err = service.ListContractVersions.Call(ctx, d.service, by, service.ByName{Name: name}); err != nil {
 		return err
 	}
 	if c.Shown, err = c.index(cmp.Or(r.FormValue("version"), c.Current)); err != nil {
@@ -75,7 +76,7 @@ func (d *Dashboard) contractPage(w http.ResponseWriter, r *http.Request, by read
 }
 
 func (d *Dashboard) contractText(ctx context.Context, by readback.Token, version readback.Contract) (string, error) {
-	canonical, err := d.service.Contract(ctx, by, version.Digest)
+	canonical, err := service.GetContract.Call(ctx, d.service, by, service.ByName{Name: version.Digest})
 	if err != nil {
 		return "", err
 	}

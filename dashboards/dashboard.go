@@ -1,6 +1,6 @@
 // Package dashboards is Readback's web pages. Start at routes.go.
 //
-// A page calls the operations of [api.Service] as the signed-in person, so it
+// A page calls the operations of package service as the signed-in person, so it
 // can show nothing that the API would refuse them. Package ui has the parts
 // that pages share, and static/shell.css their styles.
 package dashboards
@@ -13,7 +13,7 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/api"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/service/sessions"
 )
@@ -28,7 +28,7 @@ const (
 
 // Config is a dashboard's settings.
 type Config struct {
-	Service  *api.Service
+	Service  *service.Service
 	Sessions *sessions.Store
 	// SecureURL is where verifiers reach this server, if it speaks TLS.
 	SecureURL string
@@ -36,7 +36,7 @@ type Config struct {
 
 // Dashboard serves the pages.
 type Dashboard struct {
-	service   *api.Service
+	service   *service.Service
 	url       string
 	secureURL string
 	sessions  *sessions.Store

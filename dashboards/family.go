@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/promotion"
 )
 
@@ -96,7 +97,7 @@ func chooseStanding(f readback.Family, number, tuple string) (*readback.Standing
 
 func (d *Dashboard) familyPage(w http.ResponseWriter, r *http.Request, by readback.Token) (err error) {
 	f := familyDetail{at: d.service.Clock.Now()}
-	if f.Family, err = d.service.Family(r.Context(), by, r.PathValue("name")); err != nil {
+	if f.Family, err = service.GetFamily.Call(r.Context(), d.service, by, service.ByName{Name: r.PathValue("name")}); err != nil {
 		return err
 	}
 	if f.chosen, err = chooseStanding(f.Family, r.FormValue("registration"), r.FormValue("tuple")); err != nil {
@@ -104,7 +105,7 @@ func (d *Dashboard) familyPage(w http.ResponseWriter, r *http.Request, by readba
 	}
 	switch {
 	case f.chosen == nil:
-		list, err := d.service.Contracts(r.Context())
+		list, err := service.ListContracts.Call(r.Context(), d.service, by, struct{}{})
 		if err != nil {
 			return err
 		}

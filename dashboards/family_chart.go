@@ -7,19 +7,19 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/api"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/promotion"
 )
 
 // A boundChart plots a course on a logarithmic scale, on which both 100% and a small budget can be read.
 type boundChart struct {
-	api.Course
+	service.Course
 	budget, floor float64
 	// to is past the last point where bad runs have finished behind an open one.
 	from, to int
 }
 
-func chartOf(s readback.Standing, course api.Course) *boundChart {
+func chartOf(s readback.Standing, course service.Course) *boundChart {
 	to := s.Runs
 	if n := len(course.Places); n > 0 {
 		to = max(to, course.Places[n-1])

@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/csvrows"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/lineage/prov"
 )
 
@@ -67,13 +68,13 @@ func (d *Dashboard) showWalk(w http.ResponseWriter, r *http.Request, by readback
 func (d *Dashboard) walk(r *http.Request, by readback.Token, v *walkView) error {
 	request := v.LineageRequest
 	if v.Direction == prov.Down {
-		impact, err := d.service.Impact(r.Context(), by, rpc.ImpactRequest{ID: v.ID, Before: v.Before})
+		impact, err := service.ListAffected.Call(r.Context(), d.service, by, rpc.ImpactRequest{ID: v.ID, Before: v.Before})
 		if err != nil {
 			return err
 		}
 		v.Impact, request.Limit, request.Before = &impact, drawnRuns, 0
 	}
-	g, err := d.service.Lineage(r.Context(), by, request)
+	g, err := service.GetLineage.Call(r.Context(), d.service, by, request)
 	if err != nil {
 		return err
 	}
@@ -98,7 +99,7 @@ func (d *Dashboard) rereadAffected(w http.ResponseWriter, r *http.Request, by re
 		return err
 	}
 	v := walkView{LineageRequest: rpc.LineageRequest{ID: request.ID, Direction: prov.Down}, Note: request.Note}
-	rereads, err := d.service.Reread(r.Context(), by, request)
+	rereads, err := service.RereadAffected.Call(r.Context(), d.service, by, service.Body(request))
 	if err == nil {
 		v.Rereads = &rereads
 	}

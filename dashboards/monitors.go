@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -41,7 +42,7 @@ type monitorsData struct {
 }
 
 func (d *Dashboard) monitorsPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
-	list, err := d.service.Monitors(r.Context(), by)
+	list, err := service.ListMonitors.Call(r.Context(), d.service, by, struct{}{})
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func (d *Dashboard) monitorsPage(w http.ResponseWriter, r *http.Request, by read
 		return err
 	}
 	if authority.Can(by, authority.ManageLogins) {
-		logins, err := d.service.Logins(r.Context(), by)
+		logins, err := service.ListLogins.Call(r.Context(), d.service, by, struct{}{})
 		if err != nil {
 			return err
 		}
@@ -93,7 +94,7 @@ func (d *Dashboard) slotRuns(ctx context.Context, by readback.Token, slots []rpc
 	reads.SetLimit(slotReaders)
 	for i := range runs {
 		reads.Go(func() (err error) {
-			runs[i], err = d.service.Run(ctx, by, string(slots[i].Run), 0)
+			runs[i], err = service.GetRun.Call(ctx, d.service, by, service.RunInput{ID: string(slots[i].Run)})
 			return err
 		})
 	}

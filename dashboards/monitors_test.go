@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -80,7 +81,7 @@ func TestMonitorsPage(t *testing.T) {
 	changed := slot("assignments", after)
 	slot("grades", before)
 	slot("grades", `[{"id":1,"due":"PRIVATE"}]`)
-	if _, err := s.Service.SaveLogin(t.Context(), readback.Token{Role: readback.RoleAdmin}, "campus", world.New().StorageState(source.URL, world.Login{})); err != nil {
+	if _, err := service.SaveLogin.Call(t.Context(), s.Service, readback.Token{Role: readback.RoleAdmin}, service.LoginInput{Name: "campus", RawBody: world.New().StorageState(source.URL, world.Login{})}); err != nil {
 		t.Fatal(err)
 	}
 	slot("timetable", "")
@@ -97,7 +98,7 @@ func TestMonitorsPage(t *testing.T) {
 	if strings.Contains(seen, "PRIVATE") || !strings.Contains(seen, "Tuesday") || !strings.Contains(seen, "readback login campus") {
 		t.Errorf("a reviewer with no grant sees %s", seen)
 	}
-	granted, err := s.Service.CreateToken(t.Context(), readback.Token{Role: readback.RoleAdmin}, rpc.TokenRequest{Name: "tutor", Role: readback.RoleReviewer, Grants: []string{"grades"}})
+	granted, err := service.CreateToken.Call(t.Context(), s.Service, readback.Token{Role: readback.RoleAdmin}, service.Body(rpc.TokenRequest{Name: "tutor", Role: readback.RoleReviewer, Grants: []string{"grades"}}))
 	page.Must(err)
 	if !strings.Contains(pagetest.Visit(t, client.API{URL: s.URL, Token: granted.Secret}).Get("/monitors").Body, "PRIVATE") {
 		t.Error("a grant does not show the values")

@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/present/say"
+	"github.com/readback/readback/internal/service"
 )
 
 // queueFields are the names in the address of the queue. They are those of the API.
@@ -46,9 +47,15 @@ func (d *Dashboard) showQueue(w http.ResponseWriter, r *http.Request, by readbac
 		return err
 	}
 	parts, ctx := errgroup.WithContext(r.Context())
-	parts.Go(func() (err error) { work.ReviewQueue, err = d.service.ReviewQueue(ctx, by, work.filter); return err })
-	parts.Go(func() (err error) { work.ChoiceList, err = d.service.Unlabelled(ctx, by, work.filter); return err })
-	parts.Go(func() (err error) { work.families, err = d.familyChoices(ctx, work.filter.Family); return err })
+	parts.Go(func() (err error) {
+		work.ReviewQueue, err = service.GetReviewQueue.Call(ctx, d.service, by, work.filter)
+		return err
+	})
+	parts.Go(func() (err error) {
+		work.ChoiceList, err = service.ListUnlabelled.Call(ctx, d.service, by, work.filter)
+		return err
+	})
+	parts.Go(func() (err error) { work.families, err = d.familyChoices(ctx, by, work.filter.Family); return err })
 	if last.run != "" {
 		parts.Go(func() (err error) {
 			work.lastRun, work.lastQueued, err = d.service.RunUnderReview(ctx, by, last.run)
@@ -75,7 +82,7 @@ func (d *Dashboard) postLabel(w http.ResponseWriter, r *http.Request, by readbac
 		return readback.Problemf(http.StatusUnprocessableEntity, "correct must be true or false")
 	}
 	last := attempt{run: r.PostFormValue("run"), choice: r.PostFormValue("key")}
-	counts, err := d.service.Label(r.Context(), by, []rpc.Label{{Run: readback.RunID(last.run), Key: last.choice, Correct: &correct}})
+	counts, err := service.Label.Call(r.Context(), d.service, by, service.Body(rpc.LabelList{Labels: []rpc.Label{{Run: readback.RunID(last.run), Key: last.choice, Correct: &correct}}}))
 	if counts.KeptWrong > 0 {
 		err = readback.Problemf(http.StatusConflict, "that choice has been labelled wrong already, and stays so")
 	}

@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/promotion"
 )
 
 func (d *Dashboard) registrationsPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
 	at := d.service.Clock.Now()
-	list, err := d.service.Families(r.Context(), by)
+	list, err := service.ListFamilies.Call(r.Context(), d.service, by, struct{}{})
 	if err != nil {
 		return err
 	}

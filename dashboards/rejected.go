@@ -6,11 +6,12 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/service"
 )
 
 func (d *Dashboard) rejectedPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
 	filter := rpc.RejectionFilter{Token: strings.TrimSpace(r.FormValue("token"))}
-	list, err := d.service.Rejected(r.Context(), by, filter)
+	list, err := service.ListRejected.Call(r.Context(), d.service, by, filter)
 	if err != nil {
 		return err
 	}

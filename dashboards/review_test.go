@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/receipts/pack"
 )
@@ -292,7 +293,7 @@ func onlyWhatCanWorkIsOffered(t *testing.T, d *doorway, family string, colleague
 	p.offers(p.Locator("#review"), "")
 	p.Sees("has no grant", "the newest receipt")
 
-	granted, err := d.Service.CreateToken(t.Context(), readback.Token{Role: readback.RoleAdmin}, rpc.TokenRequest{Name: "trusted", Role: readback.RoleReviewer, Grants: []string{"secret"}})
+	granted, err := service.CreateToken.Call(t.Context(), d.Service, readback.Token{Role: readback.RoleAdmin}, service.Body(rpc.TokenRequest{Name: "trusted", Role: readback.RoleReviewer, Grants: []string{"secret"}}))
 	p.Must(err)
 	body := pagetest.Visit(t, client.API{URL: d.URL, Token: granted.Secret}).Get("/review?family=" + family).Body
 	if strings.Count(body, `id="item-`) != 5 || strings.Contains(body, "private-") || strings.Contains(body, "Left out") {
@@ -432,7 +433,7 @@ func contractsKeepTheirHistory(t *testing.T, d *doorway, family string) {
 	first := d.open(family, "under-first")
 	d.contract(family, "deadline: 2h")
 	second := d.open(family, "under-second")
-	text, err := d.Service.Contract(t.Context(), readback.Token{Role: readback.RoleAdmin}, d.Finished(t, d.done(first, "shut")).ContractDigest)
+	text, err := service.GetContract.Call(t.Context(), d.Service, readback.Token{Role: readback.RoleAdmin}, service.ByName{Name: d.Finished(t, d.done(first, "shut")).ContractDigest})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,15 +4,15 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/service"
 )
 
 // rereadWait lets the page that follows show the new verdict of most re-reads.
-const rereadWait = 3 * time.Second
+const rereadWait = "3s"
 
 // An attempt is a review or a label that has just been sent. The page that follows shows what came of it, beside its run.
 type attempt struct {
@@ -76,9 +76,9 @@ func postedNote(r *http.Request) string {
 
 func (d *Dashboard) postReview(w http.ResponseWriter, r *http.Request, by readback.Token) error {
 	id, inQueue := r.PathValue("id"), r.FormValue("from") == "queue"
-	run, err := d.service.Review(r.Context(), by, id, rpc.ReviewRequest{
+	run, err := service.ReviewRun.Call(r.Context(), d.service, by, service.ReviewInput{ID: id, Waiting: service.Waiting{Wait: rereadWait}, JSON: service.Body(rpc.ReviewRequest{
 		Action: readback.ReviewAction(r.PostFormValue("action")), Receipt: r.PostFormValue("receipt"), Note: postedNote(r),
-	}, rereadWait)
+	})})
 	if err != nil {
 		show := d.showRun
 		if inQueue {

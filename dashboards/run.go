@@ -13,10 +13,10 @@ import (
 	"sync"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/api"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/dashboards/ui"
 	"github.com/readback/readback/internal/present/say"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -71,11 +71,11 @@ func (d *Dashboard) showRun(w http.ResponseWriter, r *http.Request, by readback.
 	parts.Go(func() { v.Readings = d.readings(ctx, by, v, new(0)) })
 	parts.Go(func() { v.Earlier = d.earlierReadings(ctx, by, v) })
 	parts.Go(func() {
-		trace, err := d.service.RunSpans(ctx, by, id)
+		trace, err := service.GetRunSpans.Call(ctx, d.service, by, service.ByID{ID: id})
 		v.Usage, v.Spans, v.SpansProblem = trace.Usage, drawWaterfall(&run, trace.Spans), d.partProblem(err)
 	})
 	parts.Go(func() {
-		g, err := d.service.RunGraph(ctx, by, id)
+		g, err := service.GetRunGraph.Call(ctx, d.service, by, service.ByID{ID: id})
 		if err == nil {
 			v.Graph, err = drawGraph(g)
 		}
@@ -105,7 +105,7 @@ func (d *Dashboard) readings(ctx context.Context, by readback.Token, v *runView,
 		if v.Content && e.Resolved && e.Value == nil && e.Items <= fetchedItems && *fetched < fetchedSources {
 			*fetched++
 			// The receipt is named, so that a re-read which ends meanwhile cannot put its values under this verdict.
-			value, err := d.service.Evidence(ctx, by, string(run.ID), e.Name, api.Reading{Before: atOpening, Receipt: s.receipt})
+			value, err := service.GetEvidence.Call(ctx, d.service, by, service.EvidenceInput{ID: string(run.ID), Source: e.Name, Reading: service.Reading{Before: atOpening, Receipt: s.receipt}})
 			s.Value, s.Problem = value, d.partProblem(err)
 		}
 		return s
@@ -228,9 +228,9 @@ func isPicture(a readback.Attachment) bool {
 	return a.MediaType == "image/png" || a.MediaType == "image/jpeg"
 }
 
-func readingOf(r *http.Request) (api.Reading, error) {
+func readingOf(r *http.Request) (service.Reading, error) {
 	n, err := wholeNumber(r.Form, "n")
-	return api.Reading{Before: r.FormValue("before") == "true", Receipt: n}, err
+	return service.Reading{Before: r.FormValue("before") == "true", Receipt: n}, err
 }
 
 func (d *Dashboard) runEvidence(w http.ResponseWriter, r *http.Request, by readback.Token) error {
@@ -238,7 +238,7 @@ func (d *Dashboard) runEvidence(w http.ResponseWriter, r *http.Request, by readb
 	if err != nil {
 		return err
 	}
-	value, err := d.service.Evidence(r.Context(), by, r.PathValue("id"), r.PathValue("source"), which)
+	value, err := service.GetEvidence.Call(r.Context(), d.service, by, service.EvidenceInput{ID: r.PathValue("id"), Source: r.PathValue("source"), Reading: which})
 	if err != nil {
 		return err
 	}
@@ -251,7 +251,7 @@ func (d *Dashboard) runAttachment(w http.ResponseWriter, r *http.Request, by rea
 	if err != nil {
 		return err
 	}
-	a, err := d.service.Attachment(r.Context(), by, r.PathValue("id"), r.PathValue("source"), r.PathValue("name"), which)
+	a, err := service.GetAttachment.Call(r.Context(), d.service, by, service.AttachmentInput{ID: r.PathValue("id"), Source: r.PathValue("source"), Name: r.PathValue("name"), Reading: which})
 	if err != nil {
 		return err
 	}
@@ -264,7 +264,7 @@ func (d *Dashboard) runAttachment(w http.ResponseWriter, r *http.Request, by rea
 }
 
 func (d *Dashboard) runPack(w http.ResponseWriter, r *http.Request, by readback.Token) error {
-	file, err := d.service.Pack(r.Context(), by, r.PathValue("id"), 0)
+	file, err := service.GetPack.Call(r.Context(), d.service, by, service.PackInput{ID: r.PathValue("id")})
 	if err != nil {
 		return err
 	}
@@ -276,7 +276,7 @@ func (d *Dashboard) runReceipt(w http.ResponseWriter, r *http.Request, by readba
 	if err != nil {
 		return noSuchPage(w, r, by)
 	}
-	bundle, err := d.service.Receipt(r.Context(), by, r.PathValue("id"), n)
+	bundle, err := service.GetReceipt.Call(r.Context(), d.service, by, service.ReceiptInput{ID: r.PathValue("id"), N: n})
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/api"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/receipts"
 )
@@ -44,19 +44,19 @@ func (l chainLink) sound() bool {
 }
 
 // fetchLogHead also gives the log's size. That is taken on trust, only to ask for proofs.
-func fetchLogHead(ctx context.Context, s *api.Service) (h receipts.Head, size uint64, _ error) {
+func fetchLogHead(ctx context.Context, s *service.Service, by readback.Token) (h receipts.Head, size uint64, _ error) {
 	key, err := s.Ledger.PublicKey(ctx, "")
 	if err != nil {
 		return h, 0, err
 	}
-	if h.Checkpoint, err = s.Checkpoint(ctx); err != nil {
+	if h.Checkpoint, err = service.GetCheckpoint.Call(ctx, s, by, struct{}{}); err != nil {
 		return h, 0, err
 	}
 	log, err := receipts.ParseCheckpointUnsafe(h.Checkpoint)
 	if err != nil {
 		return h, 0, err
 	}
-	rotations, err := s.KeyRotations(ctx)
+	rotations, err := service.ListRotations.Call(ctx, s, by, struct{}{})
 	if err != nil {
 		return h, 0, err
 	}
@@ -72,23 +72,23 @@ func fetchLogHead(ctx context.Context, s *api.Service) (h receipts.Head, size ui
 	return h, log.Size, err
 }
 
-func fetchChain(ctx context.Context, s *api.Service, by readback.Token, run *readback.Run, newest int) (receipts.Chain, error) {
-	head, size, err := fetchLogHead(ctx, s)
+func fetchChain(ctx context.Context, s *service.Service, by readback.Token, run *readback.Run, newest int) (receipts.Chain, error) {
+	head, size, err := fetchLogHead(ctx, s, by)
 	if err != nil {
 		return receipts.Chain{}, err
 	}
 	c := receipts.Chain{Head: head}
 	if authority.SeesContent(by, run) {
-		if c.Subject, err = s.Subject(ctx, by, string(run.ID)); err != nil {
+		if c.Subject, err = service.GetSubject.Call(ctx, s, by, service.ByID{ID: string(run.ID)}); err != nil {
 			return receipts.Chain{}, err
 		}
 	}
 	for i := max(0, len(run.Receipts)-newest); i < len(run.Receipts); i++ {
 		var l receipts.Logged
-		if l.Proof, err = s.Inclusion(ctx, run.Receipts[i].Leaf, size); err != nil {
+		if l.Proof, err = service.ProveInclusion.Call(ctx, s, by, service.InclusionInput{Leaf: run.Receipts[i].Leaf, Size: size}); err != nil {
 			return receipts.Chain{}, err
 		}
-		if l.Bundle, err = s.Receipt(ctx, by, string(run.ID), i+1); err != nil {
+		if l.Bundle, err = service.GetReceipt.Call(ctx, s, by, service.ReceiptInput{ID: string(run.ID), N: i + 1}); err != nil {
 			return receipts.Chain{}, err
 		}
 		c.Receipts = append(c.Receipts, l)

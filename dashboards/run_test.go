@@ -18,6 +18,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/lineage/prov"
@@ -214,7 +215,7 @@ watch: [{source: notes, fields: [text]}]
 		}
 	}
 	withheld(s.Token(t, "outsider", readback.RoleReviewer), "The values are withheld.", http.StatusForbidden)
-	erased, err := s.Service.Erase(ctx, readback.Token{Name: "admin", Role: readback.RoleAdmin}, string(id))
+	erased, err := service.EraseRun.Call(ctx, s.Service, readback.Token{Name: "admin", Role: readback.RoleAdmin}, service.ByID{ID: string(id)})
 	if err != nil || !erased.Erased {
 		t.Fatal(err)
 	}

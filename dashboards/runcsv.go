@@ -9,6 +9,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/csvrows"
+	"github.com/readback/readback/internal/service"
 )
 
 const csvPage = 1000
@@ -22,7 +23,7 @@ func (d *Dashboard) runsCSV(w http.ResponseWriter, r *http.Request, by readback.
 		return err
 	}
 	filter.Limit = csvPage
-	list, err := d.service.Runs(r.Context(), by, filter)
+	list, err := service.ListRuns.Call(r.Context(), d.service, by, filter)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/service"
 )
 
 // runFields are the names in the address of the list of runs. They are those of the API.
@@ -34,7 +35,7 @@ func (d *Dashboard) runsPage(w http.ResponseWriter, r *http.Request, by readback
 	p := page{Title: "Runs", Section: "/runs", Assets: []string{"runlist.css", "runlist.js"}}
 	filter, err := runFilterOf(list.query)
 	if err == nil {
-		list.RunList, err = d.service.Runs(r.Context(), by, filter)
+		list.RunList, err = service.ListRuns.Call(r.Context(), d.service, by, filter)
 	}
 	if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Status == http.StatusUnprocessableEntity {
 		list.refusal, p.Status = problem.Detail, problem.Status
@@ -44,7 +45,7 @@ func (d *Dashboard) runsPage(w http.ResponseWriter, r *http.Request, by readback
 	if filter.Find != "" && len(list.query) == 1 && len(list.Runs) == 1 {
 		return seeOther(w, r, "/runs/"+string(list.Runs[0].ID))
 	}
-	if list.families, err = d.familyChoices(r.Context(), filter.Family); err != nil {
+	if list.families, err = d.familyChoices(r.Context(), by, filter.Family); err != nil {
 		return err
 	}
 	return d.render(w, r, by, p, runListView(list))
@@ -95,8 +96,8 @@ func wholeNumber(query url.Values, name string) (int, error) {
 }
 
 // familyChoices lists the contracts' families, and the current one, which may have lost its last contract.
-func (d *Dashboard) familyChoices(ctx context.Context, current string) ([]string, error) {
-	list, err := d.service.Contracts(ctx)
+func (d *Dashboard) familyChoices(ctx context.Context, by readback.Token, current string) ([]string, error) {
+	list, err := service.ListContracts.Call(ctx, d.service, by, struct{}{})
 	var names []string
 	if current != "" {
 		names = append(names, current)

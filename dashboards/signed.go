@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/receipts"
 )
 
@@ -53,7 +54,7 @@ func (d *Dashboard) leafOf(r *http.Request, by readback.Token) (index uint64, bu
 	if err != nil || index == math.MaxUint64 {
 		return 0, nil, noSuchPage(nil, r, by)
 	}
-	page, err := d.service.Leaves(r.Context(), by, index, index+1)
+	page, err := service.ListLeaves.Call(r.Context(), d.service, by, service.SizeRange{From: index, To: index + 1})
 	if err != nil {
 		return 0, nil, err
 	}
@@ -68,11 +69,11 @@ func (d *Dashboard) signedPage(w http.ResponseWriter, r *http.Request, by readba
 	if err != nil {
 		return err
 	}
-	head, size, err := fetchLogHead(r.Context(), d.service)
+	head, size, err := fetchLogHead(r.Context(), d.service, by)
 	if err != nil {
 		return err
 	}
-	inclusion, err := d.service.Inclusion(r.Context(), index, size)
+	inclusion, err := service.ProveInclusion.Call(r.Context(), d.service, by, service.InclusionInput{Leaf: index, Size: size})
 	if err != nil {
 		return err
 	}
@@ -84,7 +85,7 @@ func (d *Dashboard) signedPage(w http.ResponseWriter, r *http.Request, by readba
 			return readback.Problemf(http.StatusNotFound, "leaf %d of the log is neither a registration nor a decision", index)
 		}
 		name, number := s.about()
-		family, err := d.service.Family(r.Context(), by, name)
+		family, err := service.GetFamily.Call(r.Context(), d.service, by, service.ByName{Name: name})
 		if err != nil {
 			return err
 		}

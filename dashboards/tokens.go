@@ -7,6 +7,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -21,7 +22,7 @@ type tokenLists struct {
 }
 
 func (d *Dashboard) tokensPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
-	list, err := d.service.TokenActivity(r.Context(), by)
+	list, err := service.ListTokenActivity.Call(r.Context(), d.service, by, struct{}{})
 	if err != nil {
 		return err
 	}
@@ -46,7 +47,7 @@ func (d *Dashboard) tokensPage(w http.ResponseWriter, r *http.Request, by readba
 }
 
 func (d *Dashboard) revokeTokenPage(w http.ResponseWriter, r *http.Request, by readback.Token) error {
-	list, err := d.service.TokenActivity(r.Context(), by)
+	list, err := service.ListTokenActivity.Call(r.Context(), d.service, by, struct{}{})
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func (d *Dashboard) revokeTokenPage(w http.ResponseWriter, r *http.Request, by r
 }
 
 func (d *Dashboard) revokeToken(w http.ResponseWriter, r *http.Request, by readback.Token) error {
-	token, err := d.service.RevokeToken(r.Context(), by, r.PathValue("name"))
+	token, err := service.RevokeToken.Call(r.Context(), d.service, by, service.ByName{Name: r.PathValue("name")})
 	if err != nil {
 		return err
 	}
@@ -76,7 +77,7 @@ func (d *Dashboard) revokeToken(w http.ResponseWriter, r *http.Request, by readb
 }
 
 func (d *Dashboard) readmit(w http.ResponseWriter, r *http.Request, by readback.Token) error {
-	person, err := d.service.Readmit(r.Context(), by, r.PathValue("name"))
+	person, err := service.Readmit.Call(r.Context(), d.service, by, service.ByName{Name: r.PathValue("name")})
 	if err != nil {
 		return err
 	}

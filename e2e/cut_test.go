@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/lineage/store"
 )
@@ -51,7 +52,7 @@ func TestWhatIsCutSaysSo(t *testing.T) {
 		}
 		check(t, w.Service.Store.InsertSpans(t.Context(), spans))
 		for id, want := range map[string]bool{small.TraceID: false, large.TraceID: true} {
-			if trace, err := w.Service.Trace(t.Context(), readback.Token{Role: readback.RoleAdmin}, id); err != nil || trace.Cut != want {
+			if trace, err := service.GetTrace.Call(t.Context(), w.Service, readback.Token{Role: readback.RoleAdmin}, service.TraceInput{ID: id}); err != nil || trace.Cut != want {
 				t.Errorf("%d spans, cut: %t, %v", len(trace.Spans), trace.Cut, err)
 			}
 		}

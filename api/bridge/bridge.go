@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback/api"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/secrets/certs"
+	"github.com/readback/readback/internal/service"
 )
 
 type bridge struct{ find func() (client.API, error) }
@@ -72,14 +73,14 @@ func (b bridge) call(ctx context.Context, call *mcp.CallToolRequest) (result *mc
 			if text, ok := answer.Content[0].(*mcp.TextContent); ok && answer.IsError {
 				return errors.New(text.Text)
 			} else if ok {
-				result = api.MCPResult(json.RawMessage(text.Text))
+				result = service.ToolResult(json.RawMessage(text.Text))
 				return nil
 			}
 		}
 		return errors.New("the answer is not that of a Readback server")
 	})
 	if err != nil {
-		result = api.MCPRefusal(err)
+		result = service.ToolRefusal(err)
 	}
 	return result, nil
 }

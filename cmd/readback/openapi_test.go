@@ -78,7 +78,7 @@ func TestOpenAPI(t *testing.T) {
 
 	// Every route is described, and only routes are.
 	routes := map[string]bool{}
-	for _, route := range s.Service.Handler().(*gin.Engine).Routes() {
+	for _, route := range s.API.Handler().(*gin.Engine).Routes() {
 		path := regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}")
 		routes[route.Method+" "+path] = true
 		ownProtocol := path == otlp.GRPCPath || path == "/mcp" && route.Method != http.MethodPost

@@ -129,7 +129,7 @@ func (s *Receiver) keepClaims(ctx context.Context, sender readback.Token, claims
 	for _, inOrder := range byRun {
 		group.Go(func() error {
 			for _, c := range inOrder {
-				_, err := s.Claim(ctx, sender, c.request, 0)
+				_, err := s.Claim(ctx, sender, c.request)
 				if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Status < http.StatusInternalServerError {
 					c.refusal = problem
 				} else if err != nil {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"testing"
-	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"google.golang.org/protobuf/proto"
@@ -72,7 +71,7 @@ func TestALargeBatchIsKeptInPieces(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			sink, claims := &pieceSink{ids: map[string]bool{}, effects: map[string]bool{}, failAt: c.failAt}, 0
 			spans := otlp.NewReceiver(sink, sink, nil)
-			spans.Claim = func(context.Context, readback.Token, readback.ClaimRequest, time.Duration) (readback.Run, error) {
+			spans.Claim = func(context.Context, readback.Token, readback.ClaimRequest) (readback.Run, error) {
 				if claims++; !sink.effects["first"] || !sink.effects["last"] {
 					t.Errorf("the claim was made when only %v were seen", sink.effects)
 				}

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -42,7 +41,7 @@ func exchanged(t *testing.T, body []byte, encoding otlp.Encoding) *exchange {
 	x := &exchange{status: http.StatusOK}
 	receiver := otlp.NewReceiver(x, x, nil)
 	receiver.Lost = func(context.Context, readback.Token) error { x.losses++; return nil }
-	receiver.Claim = func(context.Context, readback.Token, readback.ClaimRequest, time.Duration) (readback.Run, error) {
+	receiver.Claim = func(context.Context, readback.Token, readback.ClaimRequest) (readback.Run, error) {
 		x.claims++
 		return readback.Run{}, nil
 	}

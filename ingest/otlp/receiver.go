@@ -15,7 +15,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -50,7 +49,7 @@ type Receiver struct {
 	// Withhold, if set, takes out of spans, in place, what may not be stored.
 	Withhold func(context.Context, []prov.Span) error
 	// Claim, if set, keeps the claims that spans make.
-	Claim func(ctx context.Context, by readback.Token, claim readback.ClaimRequest, wait time.Duration) (readback.Run, error)
+	Claim func(ctx context.Context, by readback.Token, claim readback.ClaimRequest) (readback.Run, error)
 	// Lost, if set, is told of a sender whose spans were refused for good.
 	Lost func(ctx context.Context, sender readback.Token) error
 	// Called, if set, is told of the models that stored spans called.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest/otlp"
@@ -30,7 +29,7 @@ func TestAClaimGivenAsOneMapIsRefusedAndNotStored(t *testing.T) {
 	batch, sink := newOTLPBatch(), new(spanSink)
 	batch.add("step", spanAttrs{"readback.claim": spanAttrs{"status": "done", "output": "SECRET"}})
 	spans := otlp.NewReceiver(sink, sink, nil)
-	spans.Claim = func(context.Context, readback.Token, readback.ClaimRequest, time.Duration) (readback.Run, error) {
+	spans.Claim = func(context.Context, readback.Token, readback.ClaimRequest) (readback.Run, error) {
 		t.Error("it was claimed")
 		return readback.Run{}, nil
 	}

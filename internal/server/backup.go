@@ -9,11 +9,11 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
-	"github.com/readback/readback/api"
 	"github.com/readback/readback/internal/backup"
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/secrets"
+	"github.com/readback/readback/internal/service"
 )
 
 func (s *Server) backupSource() backup.Source {
@@ -30,7 +30,7 @@ func (s *Server) serveBackups() error {
 
 // idle is a server of which only some parts will be started.
 func idle(ctx context.Context, config Config) *Server {
-	s := &Server{config: config, Service: &api.Service{}}
+	s := &Server{config: config, Service: &service.Service{}}
 	s.ctx, s.fail = context.WithCancelCause(ctx)
 	return s
 }

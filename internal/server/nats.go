@@ -214,7 +214,7 @@ func (s *Server) serveAgents() error {
 		return err
 	}
 	ctx, cancel := context.WithCancel(s.ctx)
-	wait, err := s.Service.ServeNATS(ctx, calls, spans)
+	wait, err := s.API.ServeNATS(ctx, calls, spans)
 	s.onClose(func() {
 		if cancel(); wait != nil {
 			wait()

@@ -20,6 +20,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/net/netutil"
 
+	"github.com/readback/readback"
 	"github.com/readback/readback/api"
 	"github.com/readback/readback/dashboards"
 	"github.com/readback/readback/ingest/otlp"
@@ -32,6 +33,7 @@ import (
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/certs"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/activity"
 	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/service/sessions"
@@ -123,7 +125,8 @@ type Server struct {
 	URL, NATSURL string
 	Dir          datadir.Dir
 	AdminToken   string
-	Service      *api.Service
+	Service      *service.Service
+	API          *api.Server
 	Dashboard    *dashboards.Dashboard
 
 	config   Config
@@ -156,7 +159,8 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if telemetry.From(ctx) == nil {
 		ctx = telemetry.With(ctx, telemetry.New(nil))
 	}
-	s := &Server{config: config, Service: &api.Service{Log: config.Log, Clock: config.Clock}}
+	s := &Server{config: config, Service: &service.Service{Log: config.Log, Clock: config.Clock}}
+	s.API = &api.Server{Service: s.Service}
 	s.Service.Admission.Limits = config.Limits
 	s.ctx, s.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, func() { s.fail(ctx.Err()) })()
@@ -314,11 +318,13 @@ func (s *Server) startLedger() error {
 		return err
 	}
 	s.Service.Ledger = l
-	s.Service.Spans = otlp.NewReceiver(s.Service.Store, l, s.config.KeepAttributes)
-	s.Service.Spans.Withhold = l.WithholdSpans
-	s.Service.Spans.Called = l.ObserveModels
-	s.Service.Spans.Lost = l.SpansLost
-	s.Service.Spans.Claim = s.Service.Claim
+	s.API.Spans = otlp.NewReceiver(s.Service.Store, l, s.config.KeepAttributes)
+	s.API.Spans.Withhold = l.WithholdSpans
+	s.API.Spans.Called = l.ObserveModels
+	s.API.Spans.Lost = l.SpansLost
+	s.API.Spans.Claim = func(ctx context.Context, by readback.Token, claim readback.ClaimRequest) (readback.Run, error) {
+		return service.Claim.Call(ctx, s.Service, by, service.ClaimInput{JSON: service.Body(claim)})
+	}
 	s.spawn(l.Run)
 	s.onClose(s.projectAll)
 	// Each try waits for an election, and the ledger logs why there is no writer yet.
@@ -340,7 +346,7 @@ func (s *Server) serveHTTP() error {
 	requests, endRequests := context.WithCancel(s.ctx)
 	server := &http.Server{
 		BaseContext: func(net.Listener) context.Context { return requests },
-		Handler:     s.Service.Beside(s.Dashboard), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler:     s.API.Beside(s.Dashboard), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
 	}
 	server.MaxHeaderBytes = admission.MaxHeaderBytes

@@ -22,7 +22,7 @@ func (s *Server) drainOnClose() error {
 		ctx, cancel := context.WithTimeout(s.ctx, cmp.Or(s.config.ShutdownGrace, DefaultShutdownGrace))
 		defer cancel()
 		var parts sync.WaitGroup
-		parts.Go(func() { s.Service.Drain(ctx) })
+		parts.Go(func() { s.API.Drain(ctx) })
 		if own := s.queue.Own; own != nil {
 			parts.Go(func() { own.Drain(ctx) })
 		}
@@ -31,7 +31,7 @@ func (s *Server) drainOnClose() error {
 		// Waits may have been ended only just now.
 		ctx, cancel = context.WithTimeout(s.ctx, lastReplies)
 		defer cancel()
-		s.Service.Drain(ctx)
+		s.API.Drain(ctx)
 	})
 	return nil
 }

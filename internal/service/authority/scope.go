@@ -1,7 +1,6 @@
 package authority
 
 import (
-	"maps"
 	"net/http"
 	"slices"
 
@@ -10,16 +9,36 @@ import (
 )
 
 // toolNeeds is what a role must be allowed for each tool to be of use to it.
-var toolNeeds = map[readback.Tool]Action{
-	readback.ToolListContracts: UseHTTP,
-	readback.ToolOpenRun:       Open,
-	readback.ToolAskEffect:     HaveEffects,
-	readback.ToolReportEffect:  HaveEffects,
-	readback.ToolSubmitClaim:   Claim,
-	readback.ToolExplainRun:    UseHTTP,
-	readback.ToolSearchRuns:    UseHTTP,
-	readback.ToolGetDecision:   ReadAll,
-	readback.ToolReviewRun:     Review,
+var toolNeeds = []struct {
+	tool readback.Tool
+	need Action
+}{
+	{readback.ToolListContracts, UseHTTP},
+	{readback.ToolOpenRun, Open},
+	{readback.ToolAskEffect, HaveEffects},
+	{readback.ToolReportEffect, HaveEffects},
+	{readback.ToolSubmitClaim, Claim},
+	{readback.ToolExplainRun, UseHTTP},
+	{readback.ToolSearchRuns, UseHTTP},
+	{readback.ToolGetDecision, ReadAll},
+	{readback.ToolReviewRun, Review},
+}
+
+// Tools lists every tool, in the order in which they are offered.
+func Tools() (tools []readback.Tool) {
+	for _, t := range toolNeeds {
+		tools = append(tools, t.tool)
+	}
+	return tools
+}
+
+func needOf(tool readback.Tool) (need Action, known bool) {
+	for _, t := range toolNeeds {
+		if t.tool == tool {
+			return t.need, true
+		}
+	}
+	return "", false
 }
 
 // toolActions is all that is left to a narrowed token, so an action added later is denied to it.
@@ -48,7 +67,8 @@ func CanUse(t readback.Token, tool readback.Tool) bool { return RequireTool(t, t
 
 // RequireTool refuses a tool that the token's role or its narrowing does not allow.
 func RequireTool(t readback.Token, tool readback.Tool) error {
-	if err := Require(t, toolNeeds[tool]); err != nil {
+	need, _ := needOf(tool)
+	if err := Require(t, need); err != nil {
 		return err
 	}
 	if t.Role == readback.RoleCapability && (tool == readback.ToolListContracts || tool == readback.ToolSearchRuns) {
@@ -94,7 +114,7 @@ func Shared(opener, agent readback.Token) readback.Scope {
 	return readback.Scope{Tools: tools}
 }
 
-func toolNames() []readback.Tool { return slices.Sorted(maps.Keys(toolNeeds)) }
+func toolNames() []readback.Tool { return slices.Sorted(slices.Values(Tools())) }
 
 // CheckScope refuses a narrowing that cannot mean what it says.
 func CheckScope(request rpc.TokenRequest) error {
@@ -112,7 +132,7 @@ func CheckScope(request rpc.TokenRequest) error {
 		return invalid("the metrics tell of every contract, so their token cannot be narrowed")
 	}
 	for _, tool := range t.Tools {
-		need, known := toolNeeds[tool]
+		need, known := needOf(tool)
 		if !known {
 			return invalid("there is no tool %.100q; the tools are %v", tool, readback.Ours(toolNames()))
 		}
