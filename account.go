@@ -1,6 +1,6 @@
 package readback
 
-// Account says what Readback has of the agent's own record of a run: its spans and its entries in the effect journal.
+// Account says what Readback has of the agent's own record of a run: its spans and its entries in the effect log.
 // It is empty for a run that needs none.
 type Account string
 

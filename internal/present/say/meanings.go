@@ -17,8 +17,8 @@ func Meaning[T Term](term T) string { return meanings[term] }
 const doWithout = ". To do without an account, add `effects: optional`"
 
 var meanings = map[any]string{
-	readback.AccountGiven: "the agent gave an account of the run, in spans or in the effect journal",
-	readback.AccountMissing: "no span or journal entry came from the agent, so a forbidden effect would not have been seen. " +
+	readback.AccountGiven: "the agent gave an account of the run, in spans or in the effect log",
+	readback.AccountMissing: "no span or effect log entry came from the agent, so a forbidden effect would not have been seen. " +
 		"Have it flush its spans before it claims or exits" + doWithout,
 	readback.AccountPartial: "the agent's spans are incomplete: the parent of one never arrived, so later steps may be lost too. " +
 		"Have it end and flush its spans before it claims or exits" + doWithout,
@@ -42,7 +42,7 @@ var meanings = map[any]string{
 	readback.CauseAlreadyTrue: "every check already passed when the run opened, so nothing shows that this run did the work. " +
 		"Open the run before the work starts, and have a check single out the new work. If the task is only to make sure of the outcome, add `already_true: accept`",
 	readback.CauseUnobserved: "the contract forbids some effects, and there is no usable account of what the agent did. " +
-		"Have the agent send its spans or use the effect journal. To do without an account, add `effects: optional`",
+		"Have the agent send its spans or use the effect log. To do without an account, add `effects: optional`",
 	readback.CauseUnloadable: "this version of Readback cannot load the run's contract. `readback contracts` says why; apply a corrected version, and open a new run",
 
 	readback.ObstacleUnresolved:   "it, or a source that it needs, was not read whole",

@@ -6,17 +6,13 @@ import (
 	"github.com/readback/readback/internal/service/views"
 )
 
-// View is the run as the token may see it. Evidence is read with Readback's
-// credentials, for any params that an agent cares to name, so a token that may
-// not read evidence learns what did not hold but no value that was read.
+// View is the run as the token may see it.
 func View(t readback.Token, r readback.Run) readback.Run {
 	switch {
 	case !SeesContent(t, &r):
 		r = views.Outline(&r)
 	case !Can(t, ReadEvidence):
-		outline := views.Outline(&r)
-		r.Before, r.Sources, r.Checks, r.Reviews = outline.Before, outline.Sources, outline.Checks, outline.Reviews
-		r.Change, r.Lasts = outline.Change, outline.Lasts
+		r = views.ForAgent(&r)
 	}
 	r.Summary = say.Summary(&r)
 	return r

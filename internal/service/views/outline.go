@@ -14,21 +14,23 @@ func Shareable(r *readback.Run) readback.Run {
 }
 
 // Outline is the run without its content: who did what kind of work when, and how it was judged.
-// It copies only what is known to be safe, so a field added later counts as content.
-// All that receipts state and that counts are made of is in it.
+// It is also all that is stored of an erased run, so it must have whatever receipts state and counts are made of.
 func Outline(r *readback.Run) readback.Run {
 	o := readback.Run{
 		ID:             r.ID,
 		Opening:        readback.Opening{Contract: r.Contract, Versions: r.Versions, TraceID: r.TraceID, Parent: r.Parent, Agent: r.Agent, Negative: r.Negative},
 		ContractDigest: r.ContractDigest, Family: r.Family, Position: r.Position,
 		OpenedBy: r.OpenedBy, OpenedAt: r.OpenedAt, OpenedByClaim: r.OpenedByClaim, Deadline: r.Deadline,
-		Counting: r.Counting, Traceparent: r.Traceparent, State: r.State, Sensitive: r.Sensitive, Erased: r.Erased,
-		Before: OutlineSources(r.Before), Sources: OutlineSources(r.Sources), Checks: outlines(r.Checks, checkOutline),
-		Effects: outlines(r.Effects, effectOutline), Journal: outlines(r.Journal, entryOutline), JournalOmits: r.JournalOmits,
-		Verdict: r.Verdict, Receipts: r.Receipts, Reviews: outlines(r.Reviews, reviewOutline), Choices: outlines(r.Choices, choiceOutline),
+		Counting: counting(r.Counting), Traceparent: r.Traceparent, State: r.State, Sensitive: r.Sensitive, Erased: r.Erased,
+		Before: OutlineSources(r.Before), Sources: OutlineSources(r.Sources), Checks: each(r.Checks, checkOutline),
+		Effects: each(r.Effects, effectOutline), Journal: each(r.Journal, entryOutline), JournalOmits: r.JournalOmits,
+		Verdict: r.Verdict, Receipts: each(r.Receipts, receipt), Reviews: each(r.Reviews, reviewOutline), Choices: each(r.Choices, choiceOutline),
 	}
 	o.Change, o.Account = changeOutline(r.Change), r.Account
-	o.Slot, o.Cause, o.New, o.Lasts = r.Slot, r.Cause, r.New, lastingOutline(r.Lasts)
+	o.Cause, o.New, o.Lasts = r.Cause, r.New, lastingOutline(r.Lasts)
+	if s := r.Slot; s != nil {
+		o.Slot = &readback.Slot{At: s.At, Extra: s.Extra, CatchUp: s.CatchUp}
+	}
 	if c := r.Claim; c != nil {
 		o.Claim = &readback.Claim{Status: c.Status, By: c.By, At: c.At, Exited: c.Exited}
 	}
@@ -37,7 +39,7 @@ func Outline(r *readback.Run) readback.Run {
 
 // OutlineSources gives each source's [OutlineSource].
 func OutlineSources(sources []readback.Evidence) []readback.Evidence {
-	return outlines(sources, OutlineSource)
+	return each(sources, OutlineSource)
 }
 
 // OutlineSource says how a read went, with nothing that was read or asked for.
@@ -45,7 +47,7 @@ func OutlineSource(e readback.Evidence) readback.Evidence {
 	return readback.Evidence{
 		Name: e.Name, Resolved: e.Resolved, Reason: e.Reason, Detail: say.Meaning(e.Reason), Rung: e.Rung, Needs: e.Needs,
 		Pages: e.Pages, Items: e.Items, ReadAt: e.ReadAt, Millis: e.Millis, Digest: e.Digest, Whole: e.Whole, Fresh: e.Fresh,
-		Tried: outlines(e.Tried, func(a readback.Attempt) readback.Attempt {
+		Tried: each(e.Tried, func(a readback.Attempt) readback.Attempt {
 			return readback.Attempt{Rung: a.Rung, Reason: a.Reason, Detail: say.Meaning(a.Reason)}
 		}),
 	}
@@ -81,23 +83,12 @@ func choiceOutline(c readback.Choice) readback.Choice {
 	return readback.Choice{By: c.By, At: c.At, Answer: c.Answer, Bound: c.Bound, Budget: c.Budget, Correct: c.Correct, LabelledBy: c.LabelledBy}
 }
 
-func outlines[T any](in []T, outline func(T) T) []T {
-	if len(in) == 0 {
-		return nil
-	}
-	out := make([]T, len(in))
-	for i, v := range in {
-		out[i] = outline(v)
-	}
-	return out
-}
-
 // changeOutline is the change with no key and no value. That of nil is nil.
 func changeOutline(c *readback.Change) *readback.Change {
 	if c == nil {
 		return nil
 	}
-	return &readback.Change{Result: c.Result, Counts: c.Counts, Sources: c.Sources}
+	return &readback.Change{Result: c.Result, Counts: changeCounts(c.Counts), Sources: each(c.Sources, comparison)}
 }
 
 func lastingOutline(l *readback.Lasting) *readback.Lasting {
@@ -105,4 +96,40 @@ func lastingOutline(l *readback.Lasting) *readback.Lasting {
 		return nil
 	}
 	return &readback.Lasting{DueAt: l.DueAt, BeganAt: l.BeganAt, EndedAt: l.EndedAt, Issued: l.Issued}
+}
+
+func comparison(c readback.Comparison) readback.Comparison {
+	o := readback.Comparison{Name: c.Name, Result: c.Result, Obstacle: c.Obstacle, Counts: changeCounts(c.Counts)}
+	if b := c.Baseline; b != nil {
+		o.Baseline = &readback.Baseline{
+			Run: b.Run, ReadAt: b.ReadAt, Fallback: b.Fallback, Digest: b.Digest, Compared: b.Compared, Redefined: b.Redefined, OutOfStep: b.OutOfStep,
+		}
+	}
+	return o
+}
+
+func changeCounts(c readback.ChangeCounts) readback.ChangeCounts {
+	return readback.ChangeCounts{Added: c.Added, Removed: c.Removed, Changed: c.Changed}
+}
+
+func counting(c readback.Counting) readback.Counting {
+	return readback.Counting{
+		Registration: c.Registration, Ordinal: c.Ordinal, Excluded: c.Excluded, StartUnknown: c.StartUnknown,
+		NeedsDone: c.NeedsDone, UndeclaredModel: c.UndeclaredModel, Repeats: c.Repeats, Other: c.Other,
+	}
+}
+
+func receipt(r readback.Receipt) readback.Receipt {
+	return readback.Receipt{Digest: r.Digest, Leaf: r.Leaf, Verdict: r.Verdict, Effects: r.Effects, KeyID: r.KeyID, IssuedAt: r.IssuedAt}
+}
+
+func each[T any](in []T, view func(T) T) []T {
+	if len(in) == 0 {
+		return nil
+	}
+	out := make([]T, len(in))
+	for i, v := range in {
+		out[i] = view(v)
+	}
+	return out
 }
