@@ -16,7 +16,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -73,7 +73,7 @@ func TestWorkingFromACapability(t *testing.T) {
 		must.OK(t, run.Done(ctx, nil))
 		found := wantVerdicts(t, run, readback.Verified)
 		var why strings.Builder
-		present.Why(&why, *found, rpc.Trace{})
+		terminal.Why(&why, *found, rpc.Trace{})
 		for _, text := range []string{"effects journalled", "reported done", "the quota is used up"} {
 			if !strings.Contains(why.String(), text) {
 				t.Errorf("no %q in\n%s", text, &why)

@@ -89,10 +89,6 @@ func contractVersionPath(name, digest string) string {
 	return contractPath(name) + "?version=" + url.QueryEscape(digest)
 }
 
-func contractDigestStart(c readback.Contract) string {
-	return fmt.Sprintf("%.12s", strings.TrimPrefix(c.Digest, "sha256:"))
-}
-
 func contractParams(c readback.Contract) string {
 	return cmp.Or(strings.Join(slices.Sorted(maps.Keys(c.Params)), ", "), "–")
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/readback/readback/internal/present/say"
 )
 
 const (
@@ -20,7 +22,7 @@ type excerpt struct{ Before, Differs, After string }
 func contrast(from, to []byte, limit int) (was, is excerpt) {
 	a, b := []rune(string(from)), []rune(string(to))
 	if len(a) == 0 || len(b) == 0 {
-		return excerpt{Before: clipText(string(from), limit)}, excerpt{Before: clipText(string(to), limit)}
+		return excerpt{Before: say.Clip(string(from), limit)}, excerpt{Before: say.Clip(string(to), limit)}
 	}
 	start, end, shorter := 0, 0, min(len(a), len(b))
 	for start < shorter && a[start] == b[start] {
@@ -46,7 +48,7 @@ func contrast(from, to []byte, limit int) (was, is excerpt) {
 		if start > context {
 			before = slices.Concat([]rune("…"), before[start-context:])
 		}
-		return excerpt{string(before), visible(clipText(string(value[start:len(value)-end]), limit)), clipText(string(value[len(value)-end:]), context)}
+		return excerpt{string(before), visible(say.Clip(string(value[start:len(value)-end]), limit)), say.Clip(string(value[len(value)-end:]), context)}
 	}
 	return cut(a), cut(b)
 }

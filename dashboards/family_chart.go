@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/promotion"
 )
@@ -84,5 +85,5 @@ func (c *boundChart) rows() (rows []promotion.Point) {
 func (c *boundChart) summary() string {
 	first, last := c.Points[0], c.Points[len(c.Points)-1]
 	return fmt.Sprintf("The upper bound went from %s after %s to %s after %s, against a budget of %s. The lower bound is now %s.",
-		rateText(first.Upper), amountOf(first.Runs, "run", "runs"), rateText(last.Upper), amountText(last.Runs), rateText(c.budget), rateText(last.Lower))
+		say.Rate(first.Upper), say.Count(first.Runs, "run"), say.Rate(last.Upper), say.Number(last.Runs), say.Rate(c.budget), say.Rate(last.Lower))
 }

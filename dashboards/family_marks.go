@@ -3,6 +3,8 @@ package dashboards
 import (
 	"fmt"
 	"slices"
+
+	"github.com/readback/readback/internal/present/say"
 )
 
 // The chart stretches with the page and its marks do not, so they are laid out for the narrowest plot. Sizes are in pixels.
@@ -76,7 +78,7 @@ func (s *strip) place(m mark, lanes int) {
 func (c *boundChart) plots(m moment) bool { return m.runs >= c.from && m.runs <= c.to }
 
 func (c *boundChart) markOf(m moment) mark {
-	return mark{moment: m, title: "Run " + amountText(m.runs) + ": " + m.text, x: c.x(m.runs), count: 1}
+	return mark{moment: m, title: "Run " + say.Number(m.runs) + ": " + m.text, x: c.x(m.runs), count: 1}
 }
 
 // turnStrip gives the newest turn the top lane.
@@ -110,7 +112,7 @@ func (c *boundChart) slipStrip(kind momentKind) (s strip) {
 		}
 		m := c.markOf(cell[0])
 		if m.x, m.count = (float64(i)+0.5)/slipCells, len(cell); m.count > 1 {
-			m.run, m.title = "", fmt.Sprintf("Runs %s to %s: %s %s", amountText(m.runs), amountText(cell[m.count-1].runs), amountText(m.count), kind)
+			m.run, m.title = "", fmt.Sprintf("Runs %s to %s: %s %s", say.Number(m.runs), say.Number(cell[m.count-1].runs), say.Number(m.count), kind)
 		}
 		s.marks = append(s.marks, m)
 	}

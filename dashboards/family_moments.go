@@ -7,6 +7,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // slipsListed is how many bad runs the history lists at each of its ends, and before each turn for the worse.
@@ -62,7 +63,7 @@ func (c *boundChart) slip(i int) moment {
 	s := c.Slips[i]
 	m := moment{kind: momentUnknown, runs: c.Places[i], text: "Counted as UNKNOWN", at: s.OpenedAt, run: s.Run}
 	if s.Missed > 0 {
-		m.text = amountOf(s.Missed, "slot", "slots") + " missed, counted as UNKNOWN"
+		m.text = say.Count(s.Missed, "slot") + " missed, counted as UNKNOWN"
 	} else if s.CountsAs == readback.Refuted {
 		m.kind, m.text = momentRefuted, "Counted as REFUTED"
 	}
@@ -96,7 +97,7 @@ func (c *boundChart) turns() (turns []moment) {
 		}
 		turns = append(turns, moment{
 			kind: momentDecision, runs: runs, at: d.DecidedAt, decision: d.Decision, leaf: d.Leaf,
-			text: fmt.Sprintf("From %s to %s, with the error rate between %s and %s as known then", d.Previous, d.Decision, rateText(d.Lower), rateText(d.Upper)),
+			text: fmt.Sprintf("From %s to %s, with the error rate between %s and %s as known then", d.Previous, d.Decision, say.Rate(d.Lower), say.Rate(d.Upper)),
 		})
 	}
 	return turns
@@ -124,7 +125,7 @@ func (c *boundChart) moments() (moments []moment) {
 		}
 		n := slices.Index(listed[i:], true) // the newest is always listed
 		moments = append(moments, moment{kind: momentGap, runs: c.Places[i], text: fmt.Sprintf(
-			"%s from run %s to run %s, not listed here.", amountOf(n, "more bad run", "more bad runs"), amountText(c.Places[i]), amountText(c.Places[i+n-1]))})
+			"%s from run %s to run %s, not listed here.", say.Count(n, "more bad run"), say.Number(c.Places[i]), say.Number(c.Places[i+n-1]))})
 		i += n
 	}
 	moments = append(moments, turns...)

@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/csvrows"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/lineage/prov"
 )
@@ -149,9 +150,9 @@ func impactHeadline(impact *rpc.Impact) string {
 	case impact.Total == 0:
 		return "No run is known to rest on it"
 	case impact.Complete:
-		return amountOf(impact.Total, "run rests", "runs rest") + " on it"
+		return say.CountOf(impact.Total, "run rests", "runs rest") + " on it"
 	}
-	return fmt.Sprintf("At least %s on it", amountOf(impact.Total, "run rests", "runs rest"))
+	return fmt.Sprintf("At least %s on it", say.CountOf(impact.Total, "run rests", "runs rest"))
 }
 
 var linkWords = map[rpc.Link]string{
@@ -166,5 +167,5 @@ func affectedName(run rpc.AffectedRun) string {
 	case run.Sensitive:
 		return fmt.Sprintf("sensitive run %.8s", run.ID)
 	}
-	return clipText(run.Key, previewCell)
+	return say.Clip(run.Key, previewCell)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/authority"
 )
@@ -28,7 +29,6 @@ const (
 	valueShown = 200
 	// changeRowsShown is for each run; its own page has the rest.
 	changeRowsShown = 8
-	slotTimeLayout  = "2006-01-02 15:04 UTC"
 )
 
 type monitorsData struct {
@@ -114,7 +114,7 @@ func noChangeWords(monitors []rpc.Monitor) (title, detail string) {
 	if compared == 0 {
 		return "Nothing was compared in these slots", "Whether anything changed is not known. A comparison needs a watch in the contract and two complete reads."
 	}
-	return "No change in the " + amountOf(compared, "slot that was", "slots that were") + " compared",
+	return "No change in the " + say.CountOf(compared, "slot that was", "slots that were") + " compared",
 		"A slot that is unknown, missed, a baseline or without a watch says nothing either way."
 }
 
@@ -181,12 +181,12 @@ func lookOfSlot(s rpc.RecentSlot) slotLook {
 }
 
 func slotLabel(s rpc.RecentSlot) string {
-	at := s.At.UTC().Format(slotTimeLayout)
+	at := say.Minute(s.At)
 	if s.Kind == readback.SlotMissed {
 		if s.Missed == 1 {
 			return at + ": missed"
 		}
-		return fmt.Sprintf("%s to %s: %d slots missed", at, s.Last.UTC().Format(slotTimeLayout), s.Missed)
+		return fmt.Sprintf("%s to %s: %d slots missed", at, say.Minute(s.Last), s.Missed)
 	}
 	label := fmt.Sprintf("%s, %s: ", at, strings.ReplaceAll(string(s.Kind), "_", "-"))
 	if s.Verdict == nil {
@@ -210,7 +210,7 @@ func slotChangeRows(c *readback.Change) (rows []slotChangeRow, more bool) {
 	}
 	for i, items := range [][]readback.ItemChange{c.Changed, c.Added, c.Removed} {
 		for _, item := range items {
-			row := slotChangeRow{Verb: []string{"changed", "added", "removed"}[i], Item: item.Source + " " + clipText(string(item.Key), valueShown)}
+			row := slotChangeRow{Verb: []string{"changed", "added", "removed"}[i], Item: item.Source + " " + say.Clip(string(item.Key), valueShown)}
 			if len(item.Fields) == 0 {
 				rows = append(rows, row)
 			}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/service"
 )
 
@@ -34,9 +34,9 @@ func (a attempt) status() int {
 
 func (a attempt) refusalText() string {
 	if a.refusal.Temporary() {
-		return "It is not known whether this was kept, and sending it again is safe. " + ui.Sentence(a.refusal.Detail)
+		return "It is not known whether this was kept, and sending it again is safe. " + say.Sentence(a.refusal.Detail)
 	}
-	return "This was not kept. " + ui.Sentence(a.refusal.Detail)
+	return "This was not kept. " + say.Sentence(a.refusal.Detail)
 }
 
 // reviewTarget is the receipt that a review form judges.
@@ -58,7 +58,7 @@ func (t reviewTarget) action() string {
 // obstacle says why no action at all can be taken, and is empty if one can.
 func (t reviewTarget) obstacle() string {
 	if o := t.Obstacles; o.Confirm != "" && o.Overturn != "" && o.Reread != "" {
-		return ui.Sentence(o.Confirm)
+		return say.Sentence(o.Confirm)
 	}
 	return ""
 }

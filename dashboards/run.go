@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/a-h/templ"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/dashboards/ui"
@@ -94,7 +96,7 @@ func (d *Dashboard) partProblem(err error) string {
 	if err == nil {
 		return ""
 	}
-	return ui.Sentence(d.service.Problem(err).Detail)
+	return say.Sentence(d.service.Problem(err).Detail)
 }
 
 // readings shows the sources behind the view's newest receipt, and counts in fetched those that it had to fetch.
@@ -211,17 +213,14 @@ func countingText(c readback.Counting) string {
 	return strings.ToUpper(text[:1]) + text[1:]
 }
 
-// journalState says how an entry of the journal stands, and why.
-func journalState(e readback.JournalEntry) (tone ui.Tone, state, why string) {
+func effectBadge(e readback.JournalEntry) templ.Component {
 	switch {
-	case e.Granted() && e.Reported():
-		return ui.Good, "allowed", "Reported " + string(e.Outcome) + "."
 	case e.Granted():
-		return ui.Good, "allowed", "No outcome was reported."
+		return ui.Badge(ui.Good, "allowed")
 	case e.Reported():
-		return ui.Bad, "done with no grant", fmt.Sprintf("Reported %s, though %s.", e.Outcome, say.Meaning(e.Reason))
+		return ui.Badge(ui.Bad, "done with no grant")
 	}
-	return ui.Warn, "denied", ui.Sentence(say.Meaning(e.Reason))
+	return ui.Badge(ui.Warn, "denied")
 }
 
 func isPicture(a readback.Attachment) bool {

@@ -6,6 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/readback/readback/internal/present/say"
 )
 
 // How much of a value a page shows. The rest is a download away.
@@ -41,7 +43,7 @@ func previewValue(value, other []byte) (p valuePreview) {
 	if !isList {
 		text := jsontext.Value(bytes.Clone(value[:min(len(value), 4*previewText)]))
 		_ = text.Indent(jsontext.WithIndent("  ")) // a value that was cut short stays as it is
-		return valuePreview{Text: clipText(string(text), previewText)}
+		return valuePreview{Text: say.Clip(string(text), previewText)}
 	}
 	differing := 0
 	if others, ok := jsonItems(other); ok {
@@ -124,14 +126,4 @@ func jsonMembers(value []byte) (members []jsonMember) {
 }
 
 // cellText keeps a string's quotes: "4200" and 4200 are different answers to a check.
-func cellText(value []byte) string { return clipText(string(value), previewCell) }
-
-func clipText(text string, runes int) string {
-	for i := range text {
-		if runes == 0 {
-			return text[:i] + "…"
-		}
-		runes--
-	}
-	return text
-}
+func cellText(value []byte) string { return say.Clip(string(value), previewCell) }

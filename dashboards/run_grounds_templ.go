@@ -11,10 +11,10 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"github.com/readback/readback/dashboards/ui"
-	"github.com/readback/readback/internal/grounds"
+	"github.com/readback/readback/internal/present/say"
 )
 
-var groundTones = map[grounds.Standing]ui.Tone{grounds.Missing: ui.Warn, grounds.Shown: ui.Good, grounds.Granted: ui.Neutral}
+var groundTones = map[say.GroundState]ui.Tone{say.GroundMissing: ui.Warn, say.GroundShown: ui.Good, say.GroundGranted: ui.Neutral}
 
 func runGrounds(v *runView) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
@@ -33,7 +33,7 @@ func runGrounds(v *runView) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if all := grounds.Of(&v.Run); len(all) > 0 {
+		if all := say.Grounds(&v.Run); len(all) > 0 {
 			templ_7745c5c3_Var2 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 				templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 				templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -104,7 +104,7 @@ func runGrounds(v *runView) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = ui.Badge(groundTones[g.Standing], g.Standing.String()).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = ui.Badge(groundTones[g.State], g.State.String()).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/receipts"
@@ -110,7 +111,7 @@ func checkChain(run *readback.Run, c receipts.Chain) (chain []chainLink) {
 		link := chainLink{Receipt: receipt, Number: i + 1, Review: run.ReviewOf(i + 1)}
 		if j := i - len(run.Receipts) + len(checked); j >= 0 {
 			link.Log = logProof(checked[j].Log, c.Receipts[j].Proof)
-			link.Signature = proofOf(checked[j].Signature, "It is by the key that was in force, "+clipText(receipt.KeyID, 12))
+			link.Signature = proofOf(checked[j].Signature, "It is by the key that was in force, "+say.Clip(receipt.KeyID, 12))
 			if checked[j].Signature == nil {
 				link.Record = proofOf(checked[j].Record, states)
 			}

@@ -2,7 +2,6 @@ package dashboards
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest/usage"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/lineage/prov"
 )
 
@@ -46,7 +46,7 @@ func drawWaterfall(run *readback.Run, spans []prov.Span) (w waterfall) {
 	if len(spans) == 0 {
 		return w
 	}
-	rows := spanTree(spans)
+	rows := prov.Tree(spans)
 	start, end := spans[0].Start, spans[0].Start
 	for i := range spans {
 		start, end = slices.MinFunc([]time.Time{start, spans[i].Start}, time.Time.Compare),
@@ -73,7 +73,7 @@ func drawWaterfall(run *readback.Run, spans []prov.Span) (w waterfall) {
 
 	share := func(d time.Duration) float64 { return 100 * float64(d) / float64(max(w.Length, 1)) }
 	for _, i := range kept {
-		row := rows[i]
+		row := waterfallRow{Span: rows[i].Span, Depth: min(rows[i].Depth, waterfallDepth)}
 		row.Width = min(100, max(thinnestBar, share(row.End.Sub(row.Start))))
 		row.Offset = row.Start.Sub(start)
 		row.Left = min(share(row.Offset), 100-row.Width)
@@ -95,10 +95,10 @@ func (r *waterfallRow) annotate(run *readback.Run, convicts bool) {
 		r.Alerts = append(r.Alerts, "undeclared model")
 	}
 	if effects := r.Effects(); len(effects) > 0 {
-		r.Notes = append(r.Notes, "effect "+clipText(strings.Join(effects, ", "), previewCell))
+		r.Notes = append(r.Notes, "effect "+say.Clip(strings.Join(effects, ", "), previewCell))
 	}
 	if tool := r.Attempted(); tool != "" {
-		r.Notes = append(r.Notes, "attempted "+clipText(tool, previewCell))
+		r.Notes = append(r.Notes, "attempted "+say.Clip(tool, previewCell))
 	}
 	if gap := r.Gap(); gap != "" {
 		r.Alerts = append(r.Alerts, string(gap))
@@ -108,48 +108,6 @@ func (r *waterfallRow) annotate(run *readback.Run, convicts bool) {
 	}
 }
 
-// spanTree lists every span once, below its parent. A span with a missing parent is a root, and so is one of each cycle.
-func spanTree(spans []prov.Span) (rows []waterfallRow) {
-	children, present := map[string][]int{}, map[string]bool{}
-	for i := range spans {
-		children[spans[i].ParentID], present[spans[i].SpanID] = append(children[spans[i].ParentID], i), true
-	}
-	listed := make([]bool, len(spans))
-	var list func(i, depth int)
-	list = func(i, depth int) {
-		if listed[i] {
-			return
-		}
-		listed[i], rows = true, append(rows, waterfallRow{Span: &spans[i], Depth: min(depth, waterfallDepth)})
-		below := children[spans[i].SpanID]
-		delete(children, spans[i].SpanID) // copies of a span would each go through them again
-		for _, child := range below {
-			list(child, depth+1)
-		}
-	}
-	for i := range spans {
-		if !present[spans[i].ParentID] {
-			list(i, 0)
-		}
-	}
-	for i := range spans {
-		list(i, 0)
-	}
-	return rows
-}
-
-func spanTime(d time.Duration) string {
-	switch {
-	case d < 10*time.Millisecond:
-		return fmt.Sprintf("%.1f ms", max(0, d.Seconds()*1000))
-	case d < time.Second:
-		return fmt.Sprintf("%d ms", d.Milliseconds())
-	case d < time.Minute:
-		return fmt.Sprintf("%.2f s", d.Seconds())
-	}
-	return d.Round(time.Second).String()
-}
-
 func totalCalls(s rpc.Spend) string {
 	if s.Withheld && s.Calls == 0 {
 		return "withheld"
@@ -157,38 +115,9 @@ func totalCalls(s rpc.Spend) string {
 	return strconv.Itoa(s.Calls)
 }
 
-// spentTokens never shows as 0 what no span states.
-func spentTokens(s rpc.Spend) string {
-	switch in, out := s.InputTokens, s.OutputTokens; {
-	case in == nil && out == nil && s.Withheld:
-		return "withheld"
-	case in == nil && out == nil:
-		return ""
-	case out == nil:
-		return fmt.Sprintf("%d in, output not stated", *in)
-	case in == nil:
-		return fmt.Sprintf("input not stated, %d out", *out)
-	case s.UncountedCalls > 0:
-		return fmt.Sprintf("%d in, %d out, and %s with tokens not stated", *in, *out, amountOf(s.UncountedCalls, "call", "calls"))
-	default:
-		return fmt.Sprintf("%d in, %d out", *in, *out)
-	}
-}
-
-func spentDollars(s rpc.Spend) string {
-	if s.CostUSD == nil {
-		return ""
-	}
-	return "$" + strconv.FormatFloat(*s.CostUSD, 'f', -1, 64)
-}
-
-// totalCost never passes a part of the cost off as the whole.
 func totalCost(s rpc.Spend) string {
-	if s.CostUSD != nil && s.UnpricedCalls > 0 {
-		return fmt.Sprintf("%s, and %d with no stated cost", spentDollars(s), s.UnpricedCalls)
-	}
 	if s.Withheld {
-		return cmp.Or(spentDollars(s), "withheld")
+		return cmp.Or(say.Cost(s), "withheld")
 	}
-	return cmp.Or(spentDollars(s), "not stated")
+	return cmp.Or(say.Cost(s), "not stated")
 }

@@ -4,11 +4,11 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/csvrows"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/service"
 )
 
@@ -61,7 +61,7 @@ func csvRow(run readback.Run) []string {
 	return []string{
 		string(run.ID), run.OpenedAt.UTC().Format(time.RFC3339), verdict, claim, strconv.FormatBool(run.FalseDone()),
 		csvrows.AsText(run.Family), csvrows.AsText(run.Contract), csvrows.AsText(run.Key), csvrows.AsText(run.Agent),
-		csvrows.AsText(strings.Join(versionPairs(run.Versions), " ")), trace, csvrows.AsText(run.Summary),
+		csvrows.AsText(say.Versions(run.Versions)), trace, csvrows.AsText(run.Summary),
 	}
 }
 

@@ -130,13 +130,5 @@ func reasonChoices() (names []string) {
 	return names
 }
 
-// versionPairs gives each version as NAME=VALUE, in order.
-func versionPairs(versions readback.Versions) (pairs []string) {
-	for _, name := range slices.Sorted(maps.Keys(versions)) {
-		pairs = append(pairs, name+"="+versions[name])
-	}
-	return pairs
-}
-
 // listedName is a run's key, or the start of its id where the key is withheld.
 func listedName(id readback.RunID, key string) string { return cmp.Or(key, string(id[:8])) }

@@ -1,12 +1,13 @@
 package dashboards
 
 import (
-	"fmt"
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/receipts"
 )
@@ -43,10 +44,8 @@ func (s signedRecord) about() (family string, number int) {
 
 func (s signedRecord) checkCommands() string {
 	family, _ := s.about()
-	return fmt.Sprintf("readback families %s --leaf %d > %[3]s\nreadback verify %[3]s", family, s.index, leafFile(s.index))
+	return strings.Join(say.LeafCommands(family, s.index), "\n")
 }
-
-func leafFile(index uint64) string { return fmt.Sprintf("leaf-%d.sigstore.json", index) }
 
 // leafOf gives the bundle that the address names.
 func (d *Dashboard) leafOf(r *http.Request, by readback.Token) (index uint64, bundle []byte, _ error) {
@@ -101,5 +100,5 @@ func (d *Dashboard) signedBundle(w http.ResponseWriter, r *http.Request, by read
 	if err != nil {
 		return err
 	}
-	return sendRunFile(w, leafFile(index), bundle)
+	return sendRunFile(w, say.LeafFile(index), bundle)
 }

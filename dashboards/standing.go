@@ -4,35 +4,17 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"math"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/promotion"
 )
-
-// rateText has three significant digits, and never an exponent.
-func rateText(rate float64) string {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(100*rate, 'g', 3, 64), 64) // what was formatted parses
-	return strconv.FormatFloat(rounded, 'f', -1, 64) + "%"
-}
-
-func amountText(n int) string { return message.NewPrinter(language.English).Sprint(n) }
-
-func amountOf(n int, one, many string) string {
-	if n == 1 {
-		many = one
-	}
-	return amountText(n) + " " + many
-}
 
 // across is a place in a drawing, as a share of its size, so that the drawing stretches and its text does not.
 func across(share float64) string { return fmt.Sprintf("%.2f%%", 100*max(0, min(1, share))) }
@@ -55,14 +37,7 @@ func tupleID(t readback.Tuple) string { return fmt.Sprintf("%.8x", sha256.Sum256
 
 // versionsText names a tuple in a sentence.
 func versionsText(v readback.Versions) string {
-	return cmp.Or(strings.Join(tupleParts(v), " "), "the runs that name no versions")
-}
-
-func tupleParts(v readback.Versions) (parts []string) {
-	for _, name := range slices.Sorted(maps.Keys(v)) {
-		parts = append(parts, name+"="+v[name])
-	}
-	return parts
+	return cmp.Or(say.Versions(v), "the runs that name no versions")
 }
 
 // budgetPlace is where every bar has its budget, so that rows with different budgets can be read as one column.
@@ -86,7 +61,7 @@ func barOf(s readback.Standing) boundBar {
 func boundWords(s readback.Standing) string {
 	switch {
 	case s.Lower > s.Registration.Budget:
-		return "at least " + rateText(s.Lower)
+		return "at least " + say.Rate(s.Lower)
 	case s.Alarms.Failure:
 		return "failure alarm"
 	case s.Others.Withholds:
@@ -94,10 +69,8 @@ func boundWords(s readback.Standing) string {
 	case s.Alarms.Blind:
 		return "blind alarm"
 	}
-	return "at most " + rateText(s.Upper)
+	return "at most " + say.Rate(s.Upper)
 }
-
-func rangeText(lower, upper float64) string { return rateText(lower) + " to " + rateText(upper) }
 
 // standingTone is the decision's, except for a HOLD that has gone wrong.
 func standingTone(s readback.Standing) ui.Tone {
@@ -136,7 +109,7 @@ func outlook(s readback.Standing) string {
 	case s.Decision == readback.Promote:
 		return "Nothing is missing."
 	case s.Decision == readback.Demote && s.Alarms.Failure:
-		sentences = append(sentences, "Alarm: too many runs close together were refuted")
+		sentences = append(sentences, "Alarm: "+say.FailureAlarm)
 	case s.Decision == readback.Demote:
 		sentences = append(sentences, "Its error rate is shown to be over budget")
 	case s.Retired == "":
@@ -165,13 +138,13 @@ type part struct {
 func amounts(parts ...part) (texts []string) {
 	for _, p := range parts {
 		if p.n > 0 {
-			texts = append(texts, amountText(p.n)+" "+p.what)
+			texts = append(texts, say.Number(p.n)+" "+p.what)
 		}
 	}
 	return texts
 }
 
-func runsText(c readback.Counts) string { return amountOf(c.Runs+c.Unfinished, "run", "runs") }
+func runsText(c readback.Counts) string { return say.Count(c.Runs+c.Unfinished, "run") }
 
 // tallyWords adds up to [runsText].
 func tallyWords(c readback.Counts) string {
@@ -182,10 +155,5 @@ func refutedWords(refuted int) string {
 	if refuted == 0 {
 		return "none refuted"
 	}
-	return amountText(refuted) + " refuted"
-}
-
-// tupleDigest is enough of the contract's digest to tell its versions apart.
-func tupleDigest(t readback.Tuple) string {
-	return fmt.Sprintf("%.12s", strings.TrimPrefix(t.ContractDigest, "sha256:"))
+	return say.Number(refuted) + " refuted"
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/lineage/prov"
@@ -193,7 +193,7 @@ func TestLineageGraph(t *testing.T) {
 	t.Run("bounds", func(t *testing.T) {
 		g := walkFrom(t, w.Admin, "model=old", "down&depth=1")
 		var text bytes.Buffer
-		present.Lineage(&text, g)
+		terminal.Lineage(&text, g)
 		if g.Complete || len(g.Nodes) != 2 || g.Nodes[1].Cut != prov.CutDepth || !strings.Contains(text.String(), "cut here") {
 			t.Errorf("%+v\n%s", g, &text)
 		}
@@ -210,7 +210,7 @@ func TestLineageGraph(t *testing.T) {
 	})
 	t.Run("text", func(t *testing.T) {
 		var text bytes.Buffer
-		present.Lineage(&text, walkFrom(t, w.Admin, "orders", "down"))
+		terminal.Lineage(&text, walkFrom(t, w.Admin, "orders", "down"))
 		if s := text.String(); !strings.Contains(s, "[asserted by maker] <- used inference") || !strings.Contains(s, "only by assertions") || strings.Contains(s, "that rest on it") {
 			t.Error(s)
 		}

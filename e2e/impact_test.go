@@ -18,7 +18,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/lineage/prov"
 )
@@ -151,7 +151,7 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 		b.wantImpact(t, b.site+"/acct/B", 3, 0)
 		b.wantImpact(t, b.site+"/acct/A", 1, 0)
 		var why bytes.Buffer
-		present.Sources(&why, "Read", first.Sources, 80)
+		terminal.Sources(&why, "Read", first.Sources, 80)
 		events, err := b.Admin.Bytes(t.Context(), http.MethodGet, client.RunPath(first.ID, "/openlineage"), nil)
 		check(t, err)
 		for _, path := range []string{"/acct/A", "/acct/B"} {

@@ -13,7 +13,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/audit"
@@ -56,7 +56,7 @@ func TestAVerdictOnOldOrShortLivedWorkHoldsUpOffline(t *testing.T) {
 			t.Errorf("%s; its pack gives %v; want %s", run.Summary, judged, want)
 		}
 		var why strings.Builder
-		present.Why(&why, run, rpc.Trace{})
+		terminal.Why(&why, run, rpc.Trace{})
 		for _, phrase := range phrases {
 			if !strings.Contains(strings.Join(strings.Fields(why.String()), " "), phrase) {
 				t.Errorf("no %q in:\n%s", phrase, &why)

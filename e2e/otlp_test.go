@@ -26,7 +26,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest/otlp"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/npm"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -76,7 +76,7 @@ func TestOfficialSDKsDeliverSpans(t *testing.T) {
 			t.Fatalf("got %+v", got)
 		}
 		var why strings.Builder
-		present.Why(&why, run, got)
+		terminal.Why(&why, run, got)
 		for _, want := range []string{"large was called, but", "14 tokens in, output not stated, cost not stated", "ms in a browser"} {
 			if !strings.Contains(why.String(), want) {
 				t.Errorf("no %q in:\n%s", want, &why)

@@ -17,7 +17,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/pack"
@@ -116,7 +116,7 @@ func TestWatchReportsEachChangeOnce(t *testing.T) {
 		l.Restart(t)
 		run := l.slot(readback.Changed)
 		var why bytes.Buffer
-		if present.Why(&why, run, rpc.Trace{}); !strings.Contains(why.String(), `name: "essay" → "thesis"`) {
+		if terminal.Why(&why, run, rpc.Trace{}); !strings.Contains(why.String(), `name: "essay" → "thesis"`) {
 			t.Error(why.String())
 		}
 		if b := run.Change.Sources[0].Baseline; b.Run != baseline.ID || b.Digest != baseline.Sources[0].Digest {

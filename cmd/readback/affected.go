@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 )
 
 func affectedCommand() *cobra.Command {
@@ -29,11 +29,11 @@ func affectedCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return show(s.output, total, present.Rereads)
+			return show(s.output, total, terminal.Rereads)
 		case note != "":
 			return errors.New("--note needs --reread")
 		}
-		return list(ctx, s, impactPath(request), present.Impact)
+		return list(ctx, s, impactPath(request), terminal.Impact)
 	})
 	cmd.Flags().IntVar(&request.Limit, "limit", 0, "how many runs to list, up to 1000 (default 100)")
 	cmd.Flags().Uint64Var(&request.Before, "before", 0, "continue a list")

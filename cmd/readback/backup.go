@@ -18,7 +18,7 @@ import (
 	"github.com/readback/readback/internal/backup"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/engine/progress"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/server"
 )
 
@@ -90,7 +90,7 @@ func backupCommand() *cobra.Command {
 				return err
 			}
 			return show(out, m, func(w io.Writer, m backup.Manifest) {
-				fmt.Fprintf(w, "Backed up %s as of %s.\n", present.Plain(from.Data), m.TakenAt.Format(time.RFC3339))
+				fmt.Fprintf(w, "Backed up %s as of %s.\n", say.Plain(from.Data), m.TakenAt.Format(time.RFC3339))
 				printLeftOut(w, m)
 				if len(to.Recipients) == 0 {
 					fmt.Fprintln(w, "The backup is not encrypted, and has the signing key and every login. --recipient encrypts it.")
@@ -116,7 +116,7 @@ func inFolder(folder, path string) bool {
 
 func printLeftOut(w io.Writer, m backup.Manifest) {
 	if len(m.LeftOut) > 0 {
-		fmt.Fprintln(w, "Left out, as too large or no plain file:", present.Plain(strings.Join(m.LeftOut, ", ")))
+		fmt.Fprintln(w, "Left out, as too large or no plain file:", say.Plain(strings.Join(m.LeftOut, ", ")))
 	}
 }
 
@@ -264,11 +264,11 @@ func checkBackup(r *backup.Reader, out output) error {
 }
 
 func printRestored(w io.Writer, data string, r backup.Restored) {
-	fmt.Fprintf(w, "Restored %s as of %s. Runs: %d. Leaves of the log: %d.\n", present.Plain(data), r.TakenAt.Format(time.RFC3339), r.Runs, r.Leaves)
+	fmt.Fprintf(w, "Restored %s as of %s. Runs: %d. Leaves of the log: %d.\n", say.Plain(data), r.TakenAt.Format(time.RFC3339), r.Runs, r.Leaves)
 	printLeftOut(w, r.Manifest)
 	fmt.Fprintln(w, "Later records are not here, and content that was erased since is back. Never run this beside the server that it came from.")
 	if len(r.Tokens) > 0 {
-		fmt.Fprintln(w, "These tokens are suspended, as they may have been revoked since:", present.Plain(strings.Join(r.Tokens, ", ")))
+		fmt.Fprintln(w, "These tokens are suspended, as they may have been revoked since:", say.Plain(strings.Join(r.Tokens, ", ")))
 	}
 	fmt.Fprintln(w, "Every promotion is held. Start the server, which writes a new admin.token, and then run `readback confirm`.")
 }

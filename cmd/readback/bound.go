@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/promotion/whatif"
 )
@@ -49,12 +49,12 @@ func planCommand() *cobra.Command {
 			if !(perDay >= 0.001 && perDay <= 1e9) {
 				return fmt.Errorf("--per-day is %v; it must be from 0.001 to a billion", perDay)
 			}
-			forecast := present.Forecast{Terms: terms, RunsPerDay: perDay}
+			forecast := terminal.Forecast{Terms: terms, RunsPerDay: perDay}
 			for _, bad := range []int{0, 1, 2, 3, 5, 10} {
 				plan := terms.Plan(bad)
-				forecast.Cases = append(forecast.Cases, present.ForecastCase{Plan: plan, Days: plan.Days(perDay)})
+				forecast.Cases = append(forecast.Cases, terminal.ForecastCase{Plan: plan, Days: plan.Days(perDay)})
 			}
-			return show(out, forecast, present.Plan)
+			return show(out, forecast, terminal.Plan)
 		},
 	}
 	out.register(cmd)
@@ -91,7 +91,7 @@ func boundCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
-			return show(out, result, present.WhatIf)
+			return show(out, result, terminal.WhatIf)
 		},
 	}
 	out.register(cmd)

@@ -11,7 +11,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/engine/progress"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/promotion/negatives"
 )
 
@@ -29,7 +29,7 @@ It exits 1 if a negative has got through this version of the contract, 2 if no r
 		if line.End(); err != nil {
 			return err
 		}
-		if err := show(s.output, c, present.Calibration); err != nil {
+		if err := show(s.output, c, terminal.Calibration); err != nil {
 			return err
 		}
 		if c.Accepted > 0 {

@@ -13,9 +13,8 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/ingest"
-	"github.com/readback/readback/internal/grounds"
-	"github.com/readback/readback/internal/present"
 	"github.com/readback/readback/internal/present/say"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/verifiers"
 )
 
@@ -70,12 +69,12 @@ func checkCommand() *cobra.Command {
 				if run.Summary = say.Finding(&run); j.Change != nil {
 					run.Summary += " " + say.Change(j.Change)
 				}
-				present.Verdict(w, run)
-				present.Sources(w, "Read", j.Sources, shownByCheck)
-				present.Change(w, j.Change)
-				present.Checks(w, j.Checks)
-				present.Grounds(w, grounds.OfSources(j.Sources))
-				present.Notes(w, append(saved, hints(c, j.Sources, folder)...))
+				terminal.Verdict(w, run)
+				terminal.Sources(w, "Read", j.Sources, shownByCheck)
+				terminal.Change(w, j.Change)
+				terminal.Checks(w, j.Checks)
+				terminal.Grounds(w, say.SourceGrounds(j.Sources))
+				terminal.Notes(w, append(saved, hints(c, j.Sources, folder)...))
 			})
 			if err != nil {
 				return err

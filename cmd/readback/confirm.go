@@ -8,7 +8,7 @@ import (
 
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 )
 
 func confirmCommand() *cobra.Command {
@@ -27,12 +27,12 @@ func confirmCommand() *cobra.Command {
 			if len(except.Revoke)+len(except.Retire) > 0 {
 				return errors.New("--revoke and --retire are exceptions to --all, which confirms the rest; add it")
 			}
-			return list(ctx, s, "/v1/unconfirmed", present.Unconfirmed)
+			return list(ctx, s, "/v1/unconfirmed", terminal.Unconfirmed)
 		}
 		confirmed, err := client.Post[rpc.Confirmed](ctx, s.API, "/v1/confirmations", except)
 		if err != nil {
 			return err
 		}
-		return show(s.output, confirmed, present.Confirmed)
+		return show(s.output, confirmed, terminal.Confirmed)
 	})
 }

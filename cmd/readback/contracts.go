@@ -11,12 +11,12 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 )
 
 func contractsCommand() *cobra.Command {
 	listContracts := func(ctx context.Context, s session, _ []string) error {
-		return list(ctx, s, "/v1/contracts", present.Contracts)
+		return list(ctx, s, "/v1/contracts", terminal.Contracts)
 	}
 	cmd := calling(&cobra.Command{Use: "contracts", Short: "List, add and show contracts", Args: cobra.NoArgs}, listContracts)
 	cmd.AddCommand(
@@ -70,7 +70,7 @@ func applyContracts(ctx context.Context, s session, paths []string, dryRun bool)
 		if err != nil {
 			return err
 		}
-		if err := show(s.output, applied, present.Applied); err != nil {
+		if err := show(s.output, applied, terminal.Applied); err != nil {
 			return err
 		}
 	}

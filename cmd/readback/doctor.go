@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback/internal/datadir"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/server/doctor"
 )
 
@@ -53,9 +53,9 @@ func doctorCommand() *cobra.Command {
 
 func printFindings(w io.Writer, findings []doctor.Finding) {
 	for _, f := range findings {
-		fmt.Fprintf(w, "%-8s %-8s %s\n", f.Check, f.State, present.Plain(f.Detail))
+		fmt.Fprintf(w, "%-8s %-8s %s\n", f.Check, f.State, say.Plain(f.Detail))
 		if f.Mend != "" {
-			fmt.Fprintf(w, "%-17s To mend: %s\n", "", present.Plain(f.Mend))
+			fmt.Fprintf(w, "%-17s To mend: %s\n", "", say.Plain(f.Mend))
 		}
 	}
 }

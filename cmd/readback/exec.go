@@ -12,7 +12,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/launch"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -67,5 +67,5 @@ func execCommand() *cobra.Command {
 }
 
 func warn(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "readback:", present.Plain(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(os.Stderr, "readback:", say.Plain(fmt.Sprintf(format, args...)))
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/engine/progress"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/say"
 )
 
 func exportCommand() *cobra.Command {
@@ -44,7 +44,7 @@ func writeExport(out io.Writer, pages iter.Seq2[rpc.ExportPage, error], line *pr
 		}
 		var text bytes.Buffer
 		for _, line := range page.Lines {
-			fmt.Fprintln(&text, present.PlainJSON(string(line)))
+			fmt.Fprintln(&text, say.PlainJSON(string(line)))
 		}
 		if _, err := text.WriteTo(out); err != nil {
 			return runs, err

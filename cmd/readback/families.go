@@ -12,7 +12,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/promotion"
 )
 
@@ -66,7 +66,7 @@ func registerCommand() *cobra.Command {
 			return err
 		}
 		return show(s.output, standing, func(w io.Writer, s readback.Standing) {
-			present.Standing(w, s.Registration.Family, s)
+			terminal.Standing(w, s.Registration.Family, s)
 			plan := promotion.TermsOf(s.Registration).Plan(0)
 			fmt.Fprintf(w, "\nAt best, this budget takes %d runs and %d negatives in all.\n", plan.Runs, plan.Negatives)
 		})
@@ -92,10 +92,10 @@ func gateCommand() *cobra.Command {
 			standing = family.Registrations[0]
 		default:
 			var table strings.Builder
-			present.Families(&table, rpc.FamilyList{Families: []readback.Family{family}})
+			terminal.Families(&table, rpc.FamilyList{Families: []readback.Family{family}})
 			return fmt.Errorf("%d version tuples match; pick one with --version or --contract\n%s", len(family.Registrations), &table)
 		}
-		if err := show(s.output, standing, func(w io.Writer, s readback.Standing) { present.Standing(w, family.Name, s) }); err != nil {
+		if err := show(s.output, standing, func(w io.Writer, s readback.Standing) { terminal.Standing(w, family.Name, s) }); err != nil {
 			return err
 		}
 		return exitWithDecision(standing.Decision)

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback/examples"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 )
 
 // written is what init made of a recipe.
@@ -34,7 +34,7 @@ func initCommand() *cobra.Command {
 		Example: "  readback init github\n  readback init refund --base-url https://pay.internal",
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return show(out, examples.Recipes(), present.Recipes)
+				return show(out, examples.Recipes(), terminal.Recipes)
 			}
 			recipe, err := examples.Find(args[0])
 			if err != nil {
@@ -58,7 +58,7 @@ func initCommand() *cobra.Command {
 			for _, s := range recipe.Secrets {
 				result.Secrets[secretVariable+s.Name] = s.Holds
 			}
-			return show(out, result, func(w io.Writer, r written) { present.Recipe(w, recipe, r.BaseURLs, r.Secrets) })
+			return show(out, result, func(w io.Writer, r written) { terminal.Recipe(w, recipe, r.BaseURLs, r.Secrets) })
 		},
 	}
 	cmd.Flags().StringArrayVar(&baseURLs, "base-url", nil, "the `URL` of the recipe's first service, or SERVICE=URL; may be repeated")

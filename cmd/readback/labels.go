@@ -12,7 +12,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/engine/progress"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 )
 
 // maxLabelFile leaves room for columns that are not sent.
@@ -23,7 +23,7 @@ func labelsCommand() *cobra.Command {
 	cmd.AddCommand(
 		calling(&cobra.Command{Use: "import FILE", Short: "Keep the labels in CSV or JSON Lines with run, key and correct: all or none", Args: arguments(1, 1)}, importLabels),
 		queueCommand("queue", "List the unlabelled choices of a random sample of runs", func(ctx context.Context, s session, query string) error {
-			return list(ctx, s, "/v1/choices/unlabelled?"+query, present.Choices)
+			return list(ctx, s, "/v1/choices/unlabelled?"+query, terminal.Choices)
 		}),
 	)
 	return cmd
@@ -46,12 +46,12 @@ func importLabels(ctx context.Context, s session, args []string) error {
 	if line.End(); err != nil {
 		return fmt.Errorf("%s: %w", args[0], err)
 	}
-	return show(s.output, counts, present.Labelled)
+	return show(s.output, counts, terminal.Labelled)
 }
 
 func workflowCommand() *cobra.Command {
 	return calling(&cobra.Command{Use: "workflow FAMILY...", Short: "Bound the chance that any step of a workflow goes wrong", Args: cobra.MinimumNArgs(1)},
 		func(ctx context.Context, s session, args []string) error {
-			return list(ctx, s, "/v1/workflow?"+url.Values{"family": args}.Encode(), present.Workflow)
+			return list(ctx, s, "/v1/workflow?"+url.Values{"family": args}.Encode(), terminal.Workflow)
 		})
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/lineage/prov"
 )
 
@@ -41,12 +41,12 @@ func lineageCommand() *cobra.Command {
 			return err
 		}
 		if down && !s.json {
-			if err := list(ctx, s, impactPath(rpc.ImpactRequest{ID: args[0], Limit: 1}), present.ImpactTotals); err != nil {
+			if err := list(ctx, s, impactPath(rpc.ImpactRequest{ID: args[0], Limit: 1}), terminal.ImpactTotals); err != nil {
 				return err
 			}
 			fmt.Fprintln(s)
 		}
-		return show(s.output, g, present.Lineage)
+		return show(s.output, g, terminal.Lineage)
 	})
 	cmd.Flags().BoolVar(&up, "up", false, "what it rests on")
 	cmd.Flags().BoolVar(&down, "down", false, "what rests on it")

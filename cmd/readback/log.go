@@ -12,7 +12,8 @@ import (
 
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/engine/progress"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/say"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/audit"
 )
@@ -97,7 +98,7 @@ func auditCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return show(out, found, present.Audit)
+			return show(out, found, terminal.Audit)
 		},
 	}
 	cmd.Flags().StringVar(&keyPath, "key", "", "the public key to trust, as PEM: any that the log has had")
@@ -134,7 +135,7 @@ func showFailedAudit(out output, cause error) error {
 	type failure struct {
 		Cause string `json:"failed"`
 	}
-	if err := show(out, failure{cause.Error()}, func(w io.Writer, f failure) { fmt.Fprintln(w, "FAILED ", present.Plain(f.Cause)) }); err != nil {
+	if err := show(out, failure{cause.Error()}, func(w io.Writer, f failure) { fmt.Fprintln(w, "FAILED ", say.Plain(f.Cause)) }); err != nil {
 		return err
 	}
 	return exitRefuted

@@ -17,7 +17,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/datadir"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
 )
@@ -115,7 +115,7 @@ func loginCommand() *cobra.Command {
 			return err
 		}
 		return show(out, saved, func(w io.Writer, l rpc.Login) {
-			fmt.Fprintf(w, "Saved the login %s, for %s, in %s\n", l.Name, present.Sites(l), store)
+			fmt.Fprintf(w, "Saved the login %s, for %s, in %s\n", l.Name, terminal.Sites(l), store)
 		})
 	})
 	cmd.Flags().StringVar(&file, "import", "", "a Playwright storage-state file to keep, in place of signing in; - is standard input")
@@ -140,7 +140,7 @@ func loginsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(out, logins, present.Logins)
+		return show(out, logins, terminal.Logins)
 	}
 	remove := withLogins(&cobra.Command{Use: "remove NAME", Short: "Forget a login", Args: arguments(1, 1)},
 		func(ctx context.Context, store loginStore, out output, args []string) error {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/engine"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/secrets/certs"
 )
 
@@ -56,7 +56,7 @@ func run() int {
 	}
 	fmt.Fprint(os.Stderr, "readback: ")
 	for line := range strings.Lines(certs.Explain(err).Error()) {
-		fmt.Fprintln(os.Stderr, present.Plain(strings.TrimSuffix(strings.ReplaceAll(line, "\t", "  "), "\n")))
+		fmt.Fprintln(os.Stderr, say.Plain(strings.TrimSuffix(strings.ReplaceAll(line, "\t", "  "), "\n")))
 	}
 	return int(exitError)
 }

@@ -110,7 +110,7 @@ func TestManualDemoAndExampleAgents(t *testing.T) {
 	} {
 		t.Run(example.name, func(t *testing.T) {
 			t.Parallel()
-			term := terminal{dir: term.dir, env: slices.Clone(term.env)}
+			term := console{dir: term.dir, env: slices.Clone(term.env)}
 			if example.name == "browser" {
 				chromiumtest.Need(t)
 				path, err := chromium.Find("")

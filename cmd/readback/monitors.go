@@ -11,13 +11,13 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 )
 
 func monitorsCommand() *cobra.Command {
 	cmd := calling(&cobra.Command{Use: "monitors", Short: "Show each monitor's next slot and its recent ones", Args: arguments(0, 0)},
 		func(ctx context.Context, s session, _ []string) error {
-			return list(ctx, s, "/v1/monitors", present.Monitors)
+			return list(ctx, s, "/v1/monitors", terminal.Monitors)
 		})
 	cmd.AddCommand(runMonitorCommand())
 	return cmd
@@ -47,7 +47,7 @@ func showOutcome(s session, run readback.Run, wait time.Duration) error {
 		return show(s.output, run, func(w io.Writer, r readback.Run) { fmt.Fprintln(w, r.ID) })
 	}
 	err := show(s.output, run, func(w io.Writer, r readback.Run) {
-		present.Verdict(w, r)
+		terminal.Verdict(w, r)
 		fmt.Fprintln(w, "run", r.ID)
 	})
 	if err != nil {

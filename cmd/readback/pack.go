@@ -14,7 +14,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/say"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/audit"
 	"github.com/readback/readback/receipts/pack"
@@ -93,7 +94,7 @@ func saveNew(path string, data []byte) error {
 }
 
 func printSavedPack(w io.Writer, p savedPack) {
-	fmt.Fprintf(w, "Saved %s (%d bytes): run %s, %s.\n", present.Plain(p.File), p.Bytes, present.Plain(string(p.Run)), p.Verdict)
+	fmt.Fprintf(w, "Saved %s (%d bytes): run %s, %s.\n", say.Plain(p.File), p.Bytes, say.Plain(string(p.Run)), p.Verdict)
 	if p.Erased {
 		fmt.Fprintln(w, "The run was erased, so the pack has only its receipts and their proofs.")
 	} else {
@@ -191,5 +192,5 @@ func printPackVerification(w io.Writer, v packVerification) {
 	if v.Superseded != nil {
 		fmt.Fprintf(w, "%s  A later receipt supersedes this pack, which says:\n\n", v.Superseded.Verdict)
 	}
-	present.Pack(w, v.Report)
+	terminal.Pack(w, v.Report)
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/receipts/audit"
 	"github.com/readback/readback/receipts/pack"
@@ -176,6 +176,6 @@ func printVerification(w io.Writer, v verification) {
 	if v.Superseded != nil {
 		fmt.Fprintf(w, "%s  A later receipt supersedes this one, which says:\n\n", v.Superseded.Verdict)
 	}
-	present.Statement(w, v.Predicate)
-	present.Lines(w, "Not checked", v.NotChecked)
+	terminal.Statement(w, v.Predicate)
+	terminal.Lines(w, "Not checked", v.NotChecked)
 }

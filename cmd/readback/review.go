@@ -16,7 +16,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 )
 
 const runArgument = "\nRUN is a run's id, or CONTRACT/KEY."
@@ -25,7 +25,7 @@ func runsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "runs", Short: "List runs, newest first", Args: arguments(0, 0)}
 	filter := runFilterFlags(cmd, [2]string{"before", "continue a list"}, [2]string{"limit", "how many runs, up to 1000 (default 50)"})
 	return calling(cmd, func(ctx context.Context, s session, _ []string) error {
-		return list(ctx, s, "/v1/runs?"+filter().Encode(), present.Runs)
+		return list(ctx, s, "/v1/runs?"+filter().Encode(), terminal.Runs)
 	})
 }
 
@@ -78,7 +78,7 @@ func whyCommand() *cobra.Command {
 			if e.Trace, err = client.Get[rpc.Trace](ctx, s.API, client.RunPath(e.ID, "/spans")); err != nil {
 				return err
 			}
-			if err := show(s.output, e, func(w io.Writer, e explained) { present.Why(w, e.Run, e.Trace) }); err != nil {
+			if err := show(s.output, e, func(w io.Writer, e explained) { terminal.Why(w, e.Run, e.Trace) }); err != nil {
 				return err
 			}
 			return exitWith(e.Verdict)

@@ -14,7 +14,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 )
 
 func reviewCommand() *cobra.Command {
@@ -41,7 +41,7 @@ func reviewCommand() *cobra.Command {
 			if len(run.Reviews) == len(before.Reviews) {
 				fmt.Fprintln(os.Stderr, "Nothing changed: the run already has this review.")
 			}
-			if err := show(s.output, run, present.Reviewed); err != nil {
+			if err := show(s.output, run, terminal.Reviewed); err != nil {
 				return err
 			}
 			if run.Rereading() {
@@ -53,7 +53,7 @@ func reviewCommand() *cobra.Command {
 	cmd.Flags().StringVar(&request.Receipt, "receipt", "", "the digest of the receipt that you looked at (default: the newest)")
 	cmd.Flags().DurationVar(&wait, "wait", time.Minute, "how long to wait for a reread")
 	cmd.AddCommand(queueCommand("queue", "List a random sample of VERIFIED runs, the false dones and the UNKNOWNs", func(ctx context.Context, s session, query string) error {
-		return list(ctx, s, "/v1/reviews/queue?"+query, present.ReviewQueue)
+		return list(ctx, s, "/v1/reviews/queue?"+query, terminal.ReviewQueue)
 	}))
 	return cmd
 }

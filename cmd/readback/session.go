@@ -16,7 +16,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/datadir"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
@@ -51,7 +51,7 @@ func (o output) indented(data jsontext.Value) error {
 	if err := data.Indent(jsontext.WithIndent("  ")); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintln(o, present.PlainJSON(string(data)))
+	_, err := fmt.Fprintln(o, say.PlainJSON(string(data)))
 	return err
 }
 

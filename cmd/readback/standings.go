@@ -11,7 +11,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/receipts/audit"
 )
@@ -39,13 +39,13 @@ func familiesCommand() *cobra.Command {
 		case len(args) == 0 && (flags.Changed("registration") || flags.Changed("leaf")):
 			return fmt.Errorf("name the family; usage: %s", cmd.UseLine())
 		case len(args) == 0:
-			return list(ctx, s, "/v1/families", present.Families)
+			return list(ctx, s, "/v1/families", terminal.Families)
 		case flags.Changed("registration"):
 			history, err := audit.Server{API: s.API}.History(ctx, args[0], number)
 			if err != nil {
 				return err
 			}
-			return show(s.output, history, present.History)
+			return show(s.output, history, terminal.History)
 		case flags.Changed("leaf"):
 			bundle, err := audit.Server{API: s.API}.Leaf(ctx, args[0], leaf)
 			if err == nil {
@@ -53,7 +53,7 @@ func familiesCommand() *cobra.Command {
 			}
 			return err
 		}
-		return list(ctx, s, familyPath(args[0]), present.Family)
+		return list(ctx, s, familyPath(args[0]), terminal.Family)
 	})
 }
 
@@ -67,7 +67,7 @@ func compareVersions(ctx context.Context, s session, args []string) error {
 		return err
 	}
 	texts := args[len(args)-2:]
-	var found []present.Comparison
+	var found []terminal.Comparison
 	var names []string
 	for _, f := range all.Families {
 		picked := [][]readback.Standing{promotion.Pick(f, texts[0]), promotion.Pick(f, texts[1])}
@@ -80,13 +80,13 @@ func compareVersions(ctx context.Context, s session, args []string) error {
 			}
 		}
 		first, second := picked[0][0], picked[1][0]
-		found, names = append(found, present.Comparison{Family: f.Name, First: first, Second: second, Finding: promotion.Compare(first, second)}), append(names, f.Name)
+		found, names = append(found, terminal.Comparison{Family: f.Name, First: first, Second: second, Finding: promotion.Compare(first, second)}), append(names, f.Name)
 	}
 	switch {
 	case len(found) > 1:
 		return fmt.Errorf("several families have both; name one before --compare: %s", strings.Join(names, ", "))
 	case len(found) == 1:
-		return show(s.output, found[0], present.Compared)
+		return show(s.output, found[0], terminal.Compared)
 	case len(args) == 3:
 		return fmt.Errorf("there is no family %q with both %q and %q; `readback families` lists the versions", args[0], texts[0], texts[1])
 	}
@@ -95,6 +95,6 @@ func compareVersions(ctx context.Context, s session, args []string) error {
 
 func errSeveralTuples(family string, standings []readback.Standing, advice string) error {
 	var table strings.Builder
-	present.Families(&table, rpc.FamilyList{Families: []readback.Family{{Name: family, Registrations: standings}}})
+	terminal.Families(&table, rpc.FamilyList{Families: []readback.Family{{Name: family, Registrations: standings}}})
 	return fmt.Errorf("%d version tuples %s\n%s", len(standings), advice, &table)
 }

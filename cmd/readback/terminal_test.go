@@ -41,8 +41,8 @@ func blocksOf(t *testing.T, page string) (blocks []pageBlock) {
 	return blocks
 }
 
-// A terminal is where a reader follows a page. Variables last from one line to the next.
-type terminal struct {
+// A console is where a reader follows a page. Variables last from one line to the next.
+type console struct {
 	dir string
 	env []string
 	// shown is what the last block of commands printed.
@@ -50,14 +50,14 @@ type terminal struct {
 }
 
 // newTerminal has none of the user's Readback settings, and not the sample world's secret.
-func newTerminal(t *testing.T, dir string) *terminal {
+func newTerminal(t *testing.T, dir string) *console {
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "READBACK_") })
 	env = append(env, environment(t, t.TempDir())...)
-	return &terminal{dir: dir, env: slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, world.ReadKeyVariable+"=") })}
+	return &console{dir: dir, env: slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, world.ReadKeyVariable+"=") })}
 }
 
 // follow runs commands, saves contracts under the name that the prose gives, and requires the output that is quoted.
-func (term *terminal) follow(t *testing.T, blocks []pageBlock, filledIn ...string) {
+func (term *console) follow(t *testing.T, blocks []pageBlock, filledIn ...string) {
 	t.Helper()
 	for _, block := range blocks {
 		text := strings.NewReplacer(filledIn...).Replace(block.text)
@@ -81,7 +81,7 @@ func (term *terminal) follow(t *testing.T, blocks []pageBlock, filledIn ...strin
 	}
 }
 
-func (term *terminal) enter(t *testing.T, line string) {
+func (term *console) enter(t *testing.T, line string) {
 	t.Helper()
 	switch {
 	case coveredApart.MatchString(line):
@@ -101,7 +101,7 @@ func (term *terminal) enter(t *testing.T, line string) {
 }
 
 // command is a shell that gets a Ctrl-C, with all that it started, when ctx ends.
-func (term *terminal) command(ctx context.Context, script string, args ...string) *exec.Cmd {
+func (term *console) command(ctx context.Context, script string, args ...string) *exec.Cmd {
 	shell := exec.CommandContext(ctx, "bash", append([]string{"-eac", script, "bash"}, args...)...)
 	shell.Dir, shell.Env, shell.SysProcAttr = term.dir, term.env, &syscall.SysProcAttr{Setpgid: true}
 	shell.Cancel, shell.WaitDelay = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGINT) }, servertest.Patience
@@ -109,7 +109,7 @@ func (term *terminal) command(ctx context.Context, script string, args ...string
 }
 
 // leaveRunning returns once a server has printed its last address, and stops it when the test ends.
-func (term *terminal) leaveRunning(t *testing.T, line string) {
+func (term *console) leaveRunning(t *testing.T, line string) {
 	t.Helper()
 	last := "admin token"
 	if servingLine.FindStringSubmatch(line)[2] == "demo" {

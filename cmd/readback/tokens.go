@@ -13,13 +13,13 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/internal/service/authority"
 )
 
 func tokensCommand() *cobra.Command {
 	listTokens := func(ctx context.Context, s session, _ []string) error {
-		return list(ctx, s, "/v1/tokens", present.Tokens)
+		return list(ctx, s, "/v1/tokens", terminal.Tokens)
 	}
 	var role string
 	var grants, tools, contracts []string

@@ -15,7 +15,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/engine/progress"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 )
 
 func importCommand() *cobra.Command {
@@ -39,7 +39,7 @@ func importCommand() *cobra.Command {
 				loaded = append(loaded, result)
 			}
 		}
-		return errors.Join(failures, show(s.output, loaded, present.Imported))
+		return errors.Join(failures, show(s.output, loaded, terminal.Imported))
 	})
 }
 
@@ -66,6 +66,6 @@ func traceCommand() *cobra.Command {
 			if len(trace.Spans) == 0 {
 				return fmt.Errorf("trace %s has no spans that this token may read", id)
 			}
-			return show(s.output, trace, present.Trace)
+			return show(s.output, trace, terminal.Trace)
 		})
 }

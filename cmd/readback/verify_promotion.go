@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/receipts"
 )
 
@@ -47,9 +47,9 @@ func (f *verifyFlags) promotion(ctx context.Context, bundle []byte, predicateTyp
 
 func printPromotionVerification(w io.Writer, v promotionVerification) {
 	if v.Decision != nil {
-		present.SignedDecision(w, v.Decision.DecisionChange, v.Decision.Evidence)
+		terminal.SignedDecision(w, v.Decision.DecisionChange, v.Decision.Evidence)
 	} else {
-		present.SignedRegistration(w, *v.Registration)
+		terminal.SignedRegistration(w, *v.Registration)
 	}
-	present.Lines(w, "Not checked", v.NotChecked)
+	terminal.Lines(w, "Not checked", v.NotChecked)
 }

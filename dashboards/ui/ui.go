@@ -3,10 +3,6 @@
 package ui
 
 import (
-	"strings"
-	"unicode"
-	"unicode/utf8"
-
 	"github.com/readback/readback"
 )
 
@@ -43,16 +39,4 @@ func DecisionTone(d readback.Decision) Tone {
 // ResultTone is the tone of a check's result.
 func ResultTone(r readback.Result) Tone {
 	return [...]Tone{readback.Undecided: Warn, readback.Pass: Good, readback.Fail: Bad}[r]
-}
-
-// Sentence gives an error's text a capital and a full stop.
-func Sentence(text string) string {
-	if text == "" {
-		return ""
-	}
-	first, size := utf8.DecodeRuneInString(text)
-	if text = string(unicode.ToUpper(first)) + text[size:]; strings.HasSuffix(text, "…") {
-		return text
-	}
-	return strings.TrimSuffix(text, ".") + "."
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/receipts"
 )
@@ -151,8 +151,8 @@ func (n Notifier) read(ctx context.Context, leaf record.Leaf, told troubles) (*N
 func (n Notifier) ofDecision(d rpc.SignedDecision) *Notification[any] {
 	lines := []string{
 		fmt.Sprintf("Registration %d, for the contract %s, went from %s to %s.", d.Registration, d.Contract, d.Previous, d.Decision),
-		fmt.Sprintf("Runs: %d, of which %d failed and %d are unknown. The error rate is between %.3g%% and %.3g%%, and the budget is %.3g%%.",
-			d.Runs, d.Failures, d.Unknown, 100*d.Lower, 100*d.Upper, 100*d.Budget),
+		fmt.Sprintf("Runs: %d, of which %d failed and %d are unknown. The error rate is between %s and %s, and the budget is %s.",
+			d.Runs, d.Failures, d.Unknown, say.Rate(d.Lower), say.Rate(d.Upper), say.Rate(d.Budget)),
 	}
 	if d.Retired != "" {
 		lines = append(lines, "The registration is retired: "+string(d.Retired))
@@ -175,7 +175,7 @@ func text(lines []string) string {
 	var kept []string
 	size := 0
 	for i, line := range lines {
-		line = clip(present.Plain(line), maxLine)
+		line = clip(say.Plain(line), maxLine)
 		if size += len(line) + 1; size > maxText || i == maxLines {
 			kept = append(kept, fmt.Sprintf("… and %d more", len(lines)-i))
 			break

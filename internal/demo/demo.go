@@ -18,7 +18,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/demo/world"
-	"github.com/readback/readback/internal/present"
+	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/internal/server"
 )
@@ -121,7 +121,7 @@ func (d *Demo) show(ctx context.Context, out io.Writer, number int, a agent, con
 	}
 	run, err := d.admin.Run(ctx, id, 0)
 	if err == nil {
-		present.Verdict(out, run)
+		terminal.Verdict(out, run)
 		fmt.Fprintln(out, "   run", id)
 	}
 	return run, err

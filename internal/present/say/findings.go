@@ -1,4 +1,5 @@
-// Package say puts the root package's nouns into English sentences. It imports nothing else, so any package can use it.
+// Package say is the one wording for the terminal, the pages and notices. Start at [Summary] for a run, [Meaning]
+// for a term, and formats.go for numbers and times. It imports only types, so any package can use it.
 package say
 
 import (

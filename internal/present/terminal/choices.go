@@ -1,4 +1,4 @@
-package present
+package terminal
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/present/say"
 )
 
 func chose(w io.Writer, r readback.Run) {
@@ -39,9 +40,9 @@ func Choices(w io.Writer, list rpc.ChoiceList) {
 
 // Labelled writes what an import changed.
 func Labelled(w io.Writer, c rpc.LabelCounts) {
-	fmt.Fprintf(w, "%s added, %d changed to wrong, %d unchanged.\n", counted(c.Added, "label"), c.Worsened, c.Unchanged)
+	fmt.Fprintf(w, "%s added, %d changed to wrong, %d unchanged.\n", say.Count(c.Added, "label"), c.Worsened, c.Unchanged)
 	if c.KeptWrong > 0 {
-		fmt.Fprintf(w, "Left as wrong: %s. A label can only worsen.\n", counted(c.KeptWrong, "choice"))
+		fmt.Fprintf(w, "Left as wrong: %s. A label can only worsen.\n", say.Count(c.KeptWrong, "choice"))
 	}
 }
 
@@ -49,8 +50,8 @@ func Labelled(w io.Writer, c rpc.LabelCounts) {
 func Workflow(w io.Writer, flow rpc.Workflow) {
 	t := NewTable(w, "STEP", "VERSIONS", "BOUND")
 	for _, s := range flow.Steps {
-		t.Row(s.Family, cmp.Or(versions(s.Versions), "-"), fmt.Sprintf("%.2f%%", 100*s.Upper), s.Why)
+		t.Row(s.Family, cmp.Or(say.Versions(s.Versions), "-"), say.Rate(s.Upper), s.Why)
 	}
 	t.End()
-	fmt.Fprintf(w, "The chance that any step goes wrong is at most %.2f%%.\n", 100*flow.Upper)
+	fmt.Fprintf(w, "The chance that any step goes wrong is at most %s.\n", say.Rate(flow.Upper))
 }

@@ -1,4 +1,4 @@
-package present
+package terminal
 
 import (
 	"cmp"
@@ -35,7 +35,7 @@ func Change(w io.Writer, c *readback.Change) {
 			}
 		}
 		if more := list.count - len(list.items); more > 0 {
-			t.Row(list.verb, counted(more, "item")+" not listed")
+			t.Row(list.verb, say.Count(more, "item")+" not listed")
 		}
 	}
 }
@@ -49,7 +49,7 @@ func comparison(c readback.Comparison) string {
 		return "UNKNOWN: " + say.Meaning(c.Obstacle)
 	case readback.Changed, readback.Unchanged:
 		if c.Baseline != nil {
-			return fmt.Sprintf("%s since %s (run %s): %s", c.Result, instant(c.Baseline.ReadAt), c.Baseline.Run, c.Counts)
+			return fmt.Sprintf("%s since %s (run %s): %s", c.Result, say.Instant(c.Baseline.ReadAt), c.Baseline.Run, c.Counts)
 		}
 	default:
 	}

@@ -1,4 +1,4 @@
-package present
+package terminal
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/present/say"
 )
 
 const slotsShown = 10
@@ -22,14 +23,14 @@ func Monitors(w io.Writer, list rpc.MonitorList) {
 		}
 		when := "no schedule"
 		if m.Cron != "" {
-			when = fmt.Sprintf("%s in %s; next at %s", m.Cron, cmp.Or(m.Timezone, "UTC"), instant(m.Next))
+			when = fmt.Sprintf("%s in %s; next at %s", m.Cron, cmp.Or(m.Timezone, "UTC"), say.Instant(m.Next))
 		}
 		if m.Agent != "" {
 			when += "; worked by " + m.Agent
 		}
-		fmt.Fprintln(w, Plain(m.Contract+"  "+when))
+		fmt.Fprintln(w, say.Plain(m.Contract+"  "+when))
 		if m.Problem != "" {
-			fmt.Fprintln(w, Plain(m.Problem))
+			fmt.Fprintln(w, say.Plain(m.Problem))
 		}
 		if len(m.Slots) > 0 {
 			slots(w, m.Slots[:min(len(m.Slots), slotsShown)])
@@ -42,7 +43,7 @@ func slots(w io.Writer, recent []rpc.RecentSlot) {
 	defer t.End()
 	for _, s := range recent {
 		if s.Kind == readback.SlotMissed {
-			t.Row(s.At, s.Kind, "-", "-", fmt.Sprintf("none for %s, up to %s", counted(s.Missed, "slot"), instant(s.Last)))
+			t.Row(s.At, s.Kind, "-", "-", fmt.Sprintf("none for %s, up to %s", say.Count(s.Missed, "slot"), say.Instant(s.Last)))
 			continue
 		}
 		var change any = "-"

@@ -1,10 +1,11 @@
-package present
+package terminal
 
 import (
 	"fmt"
 	"io"
 	"strconv"
 
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/promotion"
 	"github.com/readback/readback/promotion/whatif"
 )
@@ -26,8 +27,8 @@ type ForecastCase struct {
 // Plan writes a forecast.
 func Plan(w io.Writer, f Forecast) {
 	best := f.Cases[0]
-	fmt.Fprintf(w, "A budget of %s needs at best %s and %s: %s at %v a day.\n\n", rateText(f.Terms.Budget, 6),
-		counted(best.Runs, "clean run"), counted(best.Negatives, "negative"), counted(best.Days, "day"), f.RunsPerDay)
+	fmt.Fprintf(w, "A budget of %s needs at best %s and %s: %s at %v a day.\n\n", say.RateTo(f.Terms.Budget, 6),
+		say.Count(best.Runs, "clean run"), say.Count(best.Negatives, "negative"), say.Count(best.Days, "day"), f.RunsPerDay)
 	t := NewTable(w, "BAD RUNS", "RUNS", "DAYS")
 	for _, c := range f.Cases {
 		t.Row(c.Bad, c.Runs, c.Days)
@@ -35,14 +36,14 @@ func Plan(w io.Writer, f Forecast) {
 	t.End()
 	notes := []string{"A bad run is REFUTED or UNKNOWN. No negative may be VERIFIED, or more runs are needed."}
 	if best.Scheduled+best.Labels > 0 {
-		notes = append(notes, fmt.Sprintf("The gates also ask for %s and %s.", counted(best.Scheduled, "scheduled run"), counted(best.Labels, "labelled choice")))
+		notes = append(notes, fmt.Sprintf("The gates also ask for %s and %s.", say.Count(best.Scheduled, "scheduled run"), say.Count(best.Labels, "labelled choice")))
 	}
 	Notes(w, notes)
 }
 
 // WhatIf writes the bounds of a file of results.
 func WhatIf(w io.Writer, r whatif.Result) {
-	t := NewTable(w, "FAMILY", "RUNS", "FAILURES", "UNKNOWN", "REPEATS", "AT LEAST", "AT MOST", "AGAINST "+rateText(r.Budget, 6))
+	t := NewTable(w, "FAMILY", "RUNS", "FAILURES", "UNKNOWN", "REPEATS", "AT LEAST", "AT MOST", "AGAINST "+say.RateTo(r.Budget, 6))
 	row := func(name string, b whatif.Bound) {
 		against := "enough runs"
 		if b.OverBudget {
@@ -50,7 +51,7 @@ func WhatIf(w io.Writer, r whatif.Result) {
 		} else if len(b.Missing) > 0 {
 			against = "needs " + promotion.Words(b.Missing)
 		}
-		t.Row(name, b.Runs, b.Failures, b.Unknown, b.Repeats, rateText(b.Lower, 3), rateText(b.Upper, 3), against)
+		t.Row(name, b.Runs, b.Failures, b.Unknown, b.Repeats, say.Rate(b.Lower), say.Rate(b.Upper), against)
 	}
 	for _, b := range r.Families {
 		row(b.Family, b)
@@ -62,9 +63,4 @@ func WhatIf(w io.Writer, r whatif.Result) {
 		notes = append(notes, "Tests that did not run are left out: "+strconv.Itoa(r.Skipped)+".")
 	}
 	Notes(w, notes)
-}
-
-func rateText(rate float64, digits int) string {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(100*rate, 'g', digits, 64), 64)
-	return strconv.FormatFloat(rounded, 'f', -1, 64) + "%"
 }

@@ -1,6 +1,4 @@
-// Package grounds words the four things that a VERIFIED rests on: that what was read is whole and
-// fresh, that the work is new, and that the agent's effects were observed. The terminal and the dashboard share it.
-package grounds
+package say
 
 import (
 	"cmp"
@@ -9,56 +7,46 @@ import (
 	"time"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/present/say"
-	"github.com/readback/readback/receipts"
 )
 
-// Standing is how far a ground was established. Its zero value is Missing.
-type Standing uint8
+// GroundState is how far a ground was established. Its zero value is GroundMissing.
+type GroundState uint8
 
-// The standings.
+// The states.
 const (
-	Missing Standing = iota // nothing shows it
-	Shown                   // Readback found it so
-	Granted                 // the contract says so, or does not ask for it
+	GroundMissing GroundState = iota // nothing shows it
+	GroundShown                      // Readback found it so
+	GroundGranted                    // the contract says so, or does not ask for it
 )
 
-func (s Standing) String() string { return [...]string{"not shown", "shown", "by contract"}[s] }
+func (s GroundState) String() string { return [...]string{"not shown", "shown", "by contract"}[s] }
 
-// A Ground says how one thing was established or, if it is missing, what would settle it.
+// A Ground is one of the things that a VERIFIED rests on: that what was read is whole and fresh, that the work is new,
+// and that the agent's effects were observed. It says how that was established or, if it is missing, what would settle it.
 type Ground struct {
 	// Name is "whole", "fresh", "new", "observed" or "lasting".
-	Name     string
-	Standing Standing
+	Name  string
+	State GroundState
 	// Source is empty for a ground of the whole run.
 	Source string
 	Text   string
 }
 
-// Of gives the grounds of a run's newest reading, and nothing if that was not asked for them.
+// Grounds gives the grounds of a run's newest reading, and nothing if that was not asked for them.
 // It quotes no evidence but what the run holds, so pass a token's view of it.
-func Of(r *readback.Run) []Ground {
+func Grounds(r *readback.Run) []Ground {
 	if r.New == "" {
 		return nil
 	}
-	all := append(OfSources(r.Sources), newness(r.New), observed(r.Account))
+	all := append(SourceGrounds(r.Sources), newness(r.New), observed(r.Account))
 	if r.Lasts != nil {
 		all = append(all, lasting(r))
 	}
 	return all
 }
 
-// OfReceipt gives the grounds that a receipt states.
-func OfReceipt(p *receipts.Predicate) []Ground {
-	r := readback.Run{New: p.New, Account: p.Effects.Account}
-	for _, s := range p.Sources {
-		r.Sources = append(r.Sources, readback.Evidence{Name: s.Name, Resolved: s.Resolved, Reason: s.Reason, Whole: s.Whole, Fresh: s.Fresh})
-	}
-	return Of(&r)
-}
-
-// OfSources gives the grounds that a reading has by itself.
-func OfSources(sources []readback.Evidence) []Ground {
+// SourceGrounds gives the grounds that a reading has by itself.
+func SourceGrounds(sources []readback.Evidence) []Ground {
 	var wholes, freshes []Ground
 	for _, e := range sources {
 		wholes, freshes = append(wholes, whole(e)), append(freshes, fresh(e))
@@ -77,11 +65,11 @@ func whole(e readback.Evidence) Ground {
 	case !e.Resolved && e.Whole == "":
 		g.Text = unresolved(e)
 	case e.Whole == "":
-		g.Standing, g.Text = Shown, "it is one value, and was read to its end"
+		g.State, g.Text = GroundShown, "it is one value, and was read to its end"
 	case e.Whole == readback.BasisDeclared:
-		g.Standing, g.Text = Granted, explained(e.Whole, say.Meaning(e.Whole))
+		g.State, g.Text = GroundGranted, explained(e.Whole, Meaning(e.Whole))
 	default:
-		g.Standing, g.Text = Shown, explained(e.Whole, say.Meaning(e.Whole))
+		g.State, g.Text = GroundShown, explained(e.Whole, Meaning(e.Whole))
 	}
 	return g
 }
@@ -90,15 +78,15 @@ func fresh(e readback.Evidence) Ground {
 	g := Ground{Name: "fresh", Source: e.Name}
 	switch {
 	case e.Reason == readback.ReasonStale:
-		g.Text = say.Meaning(e.Reason) + ". Read it from an address that no cache serves. If a copy of some age will do, state that, as in `max_age: 1m`"
+		g.Text = Meaning(e.Reason) + ". Read it from an address that no cache serves. If a copy of some age will do, state that, as in `max_age: 1m`"
 	case !e.Resolved && e.Fresh == "":
 		g.Text = unresolved(e)
 	case e.Fresh == "":
-		g.Standing, g.Text = Shown, "it was asked for in a way that shared caches do not answer"
+		g.State, g.Text = GroundShown, "it was asked for in a way that shared caches do not answer"
 	case e.Fresh == readback.FreshMaxAge:
-		g.Standing, g.Text = Granted, explained(e.Fresh, say.Meaning(e.Fresh))
+		g.State, g.Text = GroundGranted, explained(e.Fresh, Meaning(e.Fresh))
 	default:
-		g.Standing, g.Text = Shown, explained(e.Fresh, say.Meaning(e.Fresh))
+		g.State, g.Text = GroundShown, explained(e.Fresh, Meaning(e.Fresh))
 	}
 	return g
 }
@@ -122,12 +110,12 @@ var settleNew = map[readback.Newness]string{
 }
 
 func newness(n readback.Newness) Ground {
-	g := Ground{Name: "new", Text: explained(n, say.Meaning(n))}
+	g := Ground{Name: "new", Text: explained(n, Meaning(n))}
 	switch n {
 	case readback.NewShown:
-		g.Standing, g.Text = Shown, say.Meaning(n)
+		g.State, g.Text = GroundShown, Meaning(n)
 	case readback.NewAccepted:
-		g.Standing = Granted
+		g.State = GroundGranted
 	default:
 		g.Text += ". " + settleNew[n]
 	}
@@ -135,12 +123,12 @@ func newness(n readback.Newness) Ground {
 }
 
 func observed(a readback.Account) Ground {
-	g := Ground{Name: "observed", Text: explained(a, say.Meaning(a))}
+	g := Ground{Name: "observed", Text: explained(a, Meaning(a))}
 	switch {
 	case a == "":
-		g.Standing, g.Text = Granted, "the contract asks for no account of what the agent did"
+		g.State, g.Text = GroundGranted, "the contract asks for no account of what the agent did"
 	case !a.Gap():
-		g.Standing = Shown
+		g.State = GroundShown
 	}
 	return g
 }
@@ -155,7 +143,7 @@ func lasting(r *readback.Run) Ground {
 	case l.Issued > 0:
 		g.Text = fmt.Sprintf("the reading at %s did not find the outcome as before, and led to receipt %d", l.EndedAt.UTC().Format(time.RFC3339), l.Issued)
 	default:
-		g.Standing, g.Text = Shown, "every check passed again at "+l.EndedAt.UTC().Format(time.RFC3339)
+		g.State, g.Text = GroundShown, "every check passed again at "+l.EndedAt.UTC().Format(time.RFC3339)
 	}
 	return g
 }

@@ -1,4 +1,4 @@
-package present
+package terminal
 
 import (
 	"cmp"
@@ -25,15 +25,15 @@ func Families(w io.Writer, list rpc.FamilyList) {
 		for _, s := range f.Registrations {
 			number, rate, budget := "-", described(s)+" (descriptive)", "-"
 			if r := s.Registration; r != nil {
-				number, rate, budget = fmt.Sprint(r.Number), asRange(s.Lower, s.Upper), asPercent(r.Budget)
+				number, rate, budget = fmt.Sprint(r.Number), say.Rates(s.Lower, s.Upper), say.Rate(r.Budget)
 			}
 			decision := s.Decision.String()
 			if s.Retired != "" {
 				decision += " (retired)"
 			}
 			seen := promotion.Seen(s)
-			t.Row(f.Name, number, s.Contract+" "+shortDigest(s.ContractDigest), cmp.Or(versions(s.Versions), "-"), decision, rate, budget,
-				seen.Runs+seen.Unfinished, seen.Failures, fmt.Sprintf("%d (%s)", s.FalseDone, asPercent(s.FalseDoneRate)), seen.Unknown, seen.Unfinished,
+			t.Row(f.Name, number, s.Contract+" "+say.Digest(s.ContractDigest), cmp.Or(say.Versions(s.Versions), "-"), decision, rate, budget,
+				seen.Runs+seen.Unfinished, seen.Failures, fmt.Sprintf("%d (%s)", s.FalseDone, say.Rate(s.FalseDoneRate)), seen.Unknown, seen.Unfinished,
 				leftOut(s), cmp.Or(promotion.Words(s.Steps()), "-"))
 		}
 	}
@@ -49,13 +49,13 @@ func leftOut(s readback.Standing) string {
 
 func described(s readback.Standing) string {
 	i := promotion.Describe(s)
-	return asRange(i.Lower, i.Upper)
+	return say.Rates(i.Lower, i.Upper)
 }
 
 // Family writes each of a family's standings in full.
 func Family(w io.Writer, f readback.Family) {
 	if len(f.Registrations) == 0 {
-		fmt.Fprintf(w, "HOLD  %s has no registration and no runs. Once an agent has run, this gives the command that registers its versions.\n", Plain(f.Name))
+		fmt.Fprintf(w, "HOLD  %s has no registration and no runs. Once an agent has run, this gives the command that registers its versions.\n", say.Plain(f.Name))
 	}
 	for i, s := range f.Registrations {
 		if i > 0 {
@@ -67,17 +67,17 @@ func Family(w io.Writer, f readback.Family) {
 
 // Standing writes a decision with all that it rests on, and what to do next.
 func Standing(w io.Writer, family string, s readback.Standing) {
-	fmt.Fprintf(w, "%s  %s\n", s.Decision, Plain(strings.TrimSpace(family+" "+versions(s.Versions))))
+	fmt.Fprintf(w, "%s  %s\n", s.Decision, say.Plain(strings.TrimSpace(family+" "+say.Versions(s.Versions))))
 	r, title := s.Registration, "Not registered"
 	if r != nil {
-		title = fmt.Sprintf("Registration %d, since %s", r.Number, instant(r.RegisteredAt))
+		title = fmt.Sprintf("Registration %d, since %s", r.Number, say.Instant(r.RegisteredAt))
 	}
 	t := section(w, title)
 	if len(s.Missing) > 0 {
 		t.Row("missing", promotion.Words(s.Missing))
 	}
 	if s.ContractDigest != "" {
-		t.Row("contract", fmt.Sprintf("%s (%s)", s.Contract, shortDigest(s.ContractDigest)))
+		t.Row("contract", fmt.Sprintf("%s (%s)", s.Contract, say.Digest(s.ContractDigest)))
 		if s.Retired != "" {
 			t.Row("retired", s.Retired)
 		}
@@ -109,16 +109,16 @@ func standingRunRows(t *Table, s readback.Standing) {
 		t.Row("", fmt.Sprintf("%d of the unfinished had an effect that refutes them", s.Convicted))
 	}
 	if open := s.WaitingFor; open != nil {
-		t.Row("waiting", fmt.Sprintf("%d finished behind the open run %s, which is due at %s", s.Ahead, open.Run, instant(open.Deadline)))
+		t.Row("waiting", fmt.Sprintf("%d finished behind the open run %s, which is due at %s", s.Ahead, open.Run, say.Instant(open.Deadline)))
 	}
 	if promotion.Seen(s).Runs > 0 {
-		t.Row("false done", asPercent(s.FalseDoneRate))
+		t.Row("false done", say.Rate(s.FalseDoneRate))
 	}
 	for _, reason := range slices.Sorted(maps.Keys(s.UnknownRates)) {
-		t.Row("unknown", asPercent(s.UnknownRates[reason])+" "+reason)
+		t.Row("unknown", say.Rate(s.UnknownRates[reason])+" "+reason)
 	}
 	for _, model := range slices.Sorted(maps.Keys(s.UndeclaredModels)) {
-		t.Row("undeclared model", model+" in "+counted(s.UndeclaredModels[model], "run"))
+		t.Row("undeclared model", model+" in "+say.Count(s.UndeclaredModels[model], "run"))
 	}
 	if o := s.Others; o.Runs > 0 {
 		say := "can withhold PROMOTE, and never earn it"
@@ -140,12 +140,12 @@ func standingRunRows(t *Table, s readback.Standing) {
 
 func registeredRows(t *Table, s readback.Standing) {
 	r := s.Registration
-	t.Row("error rate", fmt.Sprintf("from %s, against a budget of %s", asRange(s.Lower, s.Upper), asPercent(r.Budget)))
-	t.Row("", fmt.Sprintf("up to %s without the verifier's share", asPercent(s.UpperObserved)))
+	t.Row("error rate", fmt.Sprintf("from %s, against a budget of %s", say.Rates(s.Lower, s.Upper), say.Rate(r.Budget)))
+	t.Row("", fmt.Sprintf("up to %s without the verifier's share", say.Rate(s.UpperObserved)))
 	if s.Alarms.Failure {
-		t.Row("alarm", "too many runs close together were REFUTED")
+		t.Row("alarm", say.FailureAlarm)
 	} else if s.Alarms.Blind {
-		t.Row("alarm", "too many runs close together were UNKNOWN or REFUTED")
+		t.Row("alarm", say.BlindAlarm)
 	}
 	t.Row("negatives", fmt.Sprintf("%d of %d needed; %d got through", s.Progress.Negatives, r.Gates.Negatives, s.FalseAccepts))
 	if r.Gates.ScheduledRuns > 0 {
@@ -155,7 +155,7 @@ func registeredRows(t *Table, s readback.Standing) {
 		t.Row("missed slots", fmt.Sprintf("%d, counted as unknown", s.Missed))
 	}
 	if !s.Earliest.IsZero() {
-		t.Row("earliest promotion", instant(s.Earliest))
+		t.Row("earliest promotion", say.Instant(s.Earliest))
 	}
 	if r.Gates.Labels > 0 {
 		t.Row("labels", fmt.Sprintf("%d of %d needed", s.Progress.Labels, r.Gates.Labels))
@@ -169,9 +169,9 @@ func nextSteps(w io.Writer, steps []readback.Missing) {
 		fmt.Fprintln(w, "\nWhat to do")
 	}
 	for _, m := range steps {
-		fmt.Fprintf(w, "  Needs %s. %s\n", Plain(m.Text), Plain(m.How))
+		fmt.Fprintf(w, "  Needs %s. %s\n", say.Plain(m.Text), say.Plain(m.How))
 		if m.Command != "" {
-			fmt.Fprintf(w, "    %s\n", Plain(m.Command))
+			fmt.Fprintf(w, "    %s\n", say.Plain(m.Command))
 		}
 	}
 }
@@ -179,16 +179,16 @@ func nextSteps(w io.Writer, steps []readback.Missing) {
 // History writes a registration's signed records, newest first. The caller has checked their signatures.
 func History(w io.Writer, h rpc.History) {
 	r := h.Registration
-	fmt.Fprintf(w, "Registration %d of %s. Each signature below holds under the server's key.\n\n", r.Number, Plain(strings.TrimSpace(r.Family+" "+versions(r.Versions))))
+	fmt.Fprintf(w, "Registration %d of %s. Each signature below holds under the server's key.\n\n", r.Number, say.Plain(strings.TrimSpace(r.Family+" "+say.Versions(r.Versions))))
 	t := NewTable(w, "LEAF", "TIME (UTC)", "RECORD", "RUNS", "REFUTED", "ERROR RATE")
 	newest := r.Leaf
 	for _, d := range h.Decisions {
-		t.Row(d.Leaf, d.DecidedAt, fmt.Sprintf("%s to %s", d.Previous, d.Decision), d.Runs, d.Failures, asRange(d.Lower, d.Upper))
+		t.Row(d.Leaf, d.DecidedAt, fmt.Sprintf("%s to %s", d.Previous, d.Decision), d.Runs, d.Failures, say.Rates(d.Lower, d.Upper))
 		newest = max(newest, d.Leaf)
 	}
-	t.Row(r.Leaf, r.RegisteredAt, "registered by "+r.RegisteredBy, "-", "-", "budget "+asPercent(r.Budget))
+	t.Row(r.Leaf, r.RegisteredAt, "registered by "+r.RegisteredBy, "-", "-", "budget "+say.Rate(r.Budget))
 	t.End()
-	fmt.Fprintf(w, "\nTo fetch one and check it:\n  readback families %s --leaf %d > leaf-%[2]d.sigstore.json\n  readback verify leaf-%[2]d.sigstore.json\n", Plain(r.Family), newest)
+	fmt.Fprintf(w, "\nTo fetch one and check it:\n  %s\n", strings.Join(say.LeafCommands(say.Plain(r.Family), newest), "\n  "))
 }
 
 // Comparison is two version tuples of a family, and whether one is shown to be worse.
@@ -202,7 +202,7 @@ type Comparison struct {
 // Compared writes a comparison's finding, and the intervals behind it.
 func Compared(w io.Writer, c Comparison) {
 	name := func(s readback.Standing) string {
-		text := cmp.Or(versions(s.Versions), "no versions")
+		text := cmp.Or(say.Versions(s.Versions), "no versions")
 		if s.Registration != nil {
 			text += fmt.Sprintf(" (registration %d)", s.Registration.Number)
 		}
@@ -214,16 +214,12 @@ func Compared(w io.Writer, c Comparison) {
 		promotion.NotShown:     "Neither is shown to be worse. That does not show them to be equal.",
 		promotion.Incomparable: "They cannot be compared, as different contracts or rules judged them.",
 	}[c.Finding]
-	fmt.Fprintf(w, "%s: %s\n\n", Plain(c.Family), Plain(finding))
+	fmt.Fprintf(w, "%s: %s\n\n", say.Plain(c.Family), say.Plain(finding))
 	t := NewTable(w, "VERSIONS", "CONTRACT", "FINISHED", "REFUTED", "UNKNOWN", "ERROR RATE")
 	for _, s := range []readback.Standing{c.First, c.Second} {
 		i := promotion.Describe(s)
-		t.Row(name(s), s.Contract+" "+shortDigest(s.ContractDigest), i.Runs, i.Refuted, i.Unknown, asRange(i.Lower, i.Upper))
+		t.Row(name(s), s.Contract+" "+say.Digest(s.ContractDigest), i.Runs, i.Refuted, i.Unknown, say.Rates(i.Lower, i.Upper))
 	}
 	t.End()
-	fmt.Fprintf(w, "\nHowever often you look, the chance that a version is wrongly found worse is at most %s.\n", asPercent(promotion.CompareAlpha))
+	fmt.Fprintf(w, "\nHowever often you look, the chance that a version is wrongly found worse is at most %s.\n", say.Rate(promotion.CompareAlpha))
 }
-
-func asPercent(rate float64) string { return fmt.Sprintf("%.3g%%", 100*rate) }
-
-func asRange(lower, upper float64) string { return asPercent(lower) + " to " + asPercent(upper) }

@@ -1,4 +1,4 @@
-package present
+package terminal
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // Runs writes a line for each run.
@@ -21,7 +22,7 @@ func Runs(w io.Writer, list rpc.RunList) {
 		if r.Claim != nil {
 			said = r.Claim.Status
 		}
-		t.Row(r.ID, r.OpenedAt, r.Contract, shorten(r.Key, 40), r.Agent, said, standing(r))
+		t.Row(r.ID, r.OpenedAt, r.Contract, say.Clip(r.Key, 40), r.Agent, said, standing(r))
 	}
 	t.End()
 	if list.Next != 0 {
@@ -34,7 +35,7 @@ func Contracts(w io.Writer, list rpc.ContractList) {
 	t := NewTable(w, "CONTRACT", "FAMILY", "DIGEST", "APPLIED (UTC)", "BY", "PARAMS")
 	var problems []string
 	for _, c := range list.Contracts {
-		t.Row(c.Name, c.Family, shortDigest(c.Digest), c.AppliedAt, c.AppliedBy, versions(c.Params))
+		t.Row(c.Name, c.Family, say.Digest(c.Digest), c.AppliedAt, c.AppliedBy, say.Versions(c.Params))
 		if c.Problem != "" {
 			problems = append(problems, c.Problem)
 		}

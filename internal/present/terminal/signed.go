@@ -1,12 +1,11 @@
-package present
+package terminal
 
 import (
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/promotion"
 )
 
@@ -16,7 +15,7 @@ func SignedRegistration(w io.Writer, r readback.Registration) {
 	t := section(w, "The registration states")
 	defer t.End()
 	registrationRows(t, r.Family, r.Number, r.Tuple, r.Budget)
-	t.Row("registered", fmt.Sprintf("by %s at %s", r.RegisteredBy, instant(r.RegisteredAt)))
+	t.Row("registered", fmt.Sprintf("by %s at %s", r.RegisteredBy, say.Instant(r.RegisteredAt)))
 }
 
 // SignedDecision writes what a decision's bundle attests.
@@ -25,18 +24,18 @@ func SignedDecision(w io.Writer, d readback.DecisionChange, e promotion.Evidence
 	t := section(w, "The decision states")
 	defer t.End()
 	registrationRows(t, d.Family, d.Registration, d.Tuple, d.Budget)
-	t.Row("runs", fmt.Sprintf("%d, with %s and %d unknown", d.Runs, counted(d.Failures, "failure"), d.Unknown))
+	t.Row("runs", fmt.Sprintf("%d, with %s and %d unknown", d.Runs, say.Count(d.Failures, "failure"), d.Unknown))
 	if e.Ahead.Runs > 0 {
 		t.Row("", aheadWords(e.Ahead))
 	}
 	if e.Others.Runs > 0 {
-		t.Row("other runs", fmt.Sprintf("%d, with %s", e.Others.Runs, counted(e.Others.Failures, "failure")))
+		t.Row("other runs", fmt.Sprintf("%d, with %s", e.Others.Runs, say.Count(e.Others.Failures, "failure")))
 	}
-	t.Row("error rate", asRange(d.Lower, d.Upper))
+	t.Row("error rate", say.Rates(d.Lower, d.Upper))
 	if e.FailureAlarm {
-		t.Row("alarm", "too many runs close together were REFUTED")
+		t.Row("alarm", say.FailureAlarm)
 	}
-	t.Row("decided", instant(d.DecidedAt))
+	t.Row("decided", say.Instant(d.DecidedAt))
 }
 
 func aheadWords(a promotion.Ahead) string {
@@ -45,9 +44,9 @@ func aheadWords(a promotion.Ahead) string {
 
 func registrationRows(t *Table, family string, number int, tuple readback.Tuple, budget float64) {
 	t.Row("family", fmt.Sprintf("%s, registration %d", family, number))
-	t.Row("contract", fmt.Sprintf("%s (%s)", tuple.Contract, shortDigest(tuple.ContractDigest)))
-	for _, name := range slices.Sorted(maps.Keys(tuple.Versions)) {
-		t.Row("version", name+"="+tuple.Versions[name])
+	t.Row("contract", fmt.Sprintf("%s (%s)", tuple.Contract, say.Digest(tuple.ContractDigest)))
+	for _, pair := range say.VersionPairs(tuple.Versions) {
+		t.Row("version", pair)
 	}
-	t.Row("budget", asPercent(budget))
+	t.Row("budget", say.Rate(budget))
 }

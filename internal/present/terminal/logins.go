@@ -1,4 +1,4 @@
-package present
+package terminal
 
 import (
 	"io"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // Logins writes a line for each login.
@@ -18,7 +19,7 @@ func Logins(w io.Writer, list rpc.LoginList) {
 }
 
 // Sites names the hosts that a login is for.
-func Sites(l rpc.Login) string { return Plain(strings.Join(l.Sites, ", ")) }
+func Sites(l rpc.Login) string { return say.Plain(strings.Join(l.Sites, ", ")) }
 
 func ifEver(at time.Time) any {
 	if at.IsZero() {

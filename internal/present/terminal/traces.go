@@ -1,14 +1,13 @@
-package present
+package terminal
 
 import (
 	"cmp"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/lineage/prov"
 )
 
@@ -16,38 +15,16 @@ const deepestIndent = 24
 
 // Trace writes every span under its parent, and then the usage.
 func Trace(w io.Writer, trace rpc.Trace) {
-	children := map[string][]int{}
-	for i, s := range trace.Spans {
-		children[s.ParentID] = append(children[s.ParentID], i)
-	}
 	t := NewTable(w, "START", "TOOK", "SPAN", "NAME")
-	shown := make([]bool, len(trace.Spans))
-	var write func(i, depth int)
-	write = func(i, depth int) {
-		if shown[i] {
-			return
-		}
-		shown[i] = true
-		s := &trace.Spans[i]
-		name := strings.Repeat("  ", min(depth, deepestIndent)) + shorten(s.Name, 80)
-		if notes := spanNotes(s); len(notes) > 0 {
+	for _, s := range prov.Tree(trace.Spans) {
+		name := strings.Repeat("  ", min(s.Depth, deepestIndent)) + say.Clip(s.Name, 80)
+		if notes := spanNotes(s.Span); len(notes) > 0 {
 			name += "  (" + strings.Join(notes, ", ") + ")"
 		}
-		t.Row(s.Start.UTC().Format("15:04:05.000"), s.End.Sub(s.Start).Round(100*time.Microsecond), s.SpanID, name)
-		for _, child := range children[s.SpanID] {
-			write(child, depth+1)
-		}
-	}
-	for i, s := range trace.Spans {
-		if s.ParentID == "" || s.Orphan {
-			write(i, 0)
-		}
-	}
-	for i := range trace.Spans { // those in a cycle of parents
-		write(i, 0)
+		t.Row(s.Start.UTC().Format("15:04:05.000"), say.Duration(s.End.Sub(s.Start)), s.SpanID, name)
 	}
 	t.End()
-	fmt.Fprintf(w, "\n%s\n", counted(len(trace.Spans), "span"))
+	fmt.Fprintf(w, "\n%s\n", say.Count(len(trace.Spans), "span"))
 	if trace.Cut {
 		fmt.Fprintln(w, "That is the most that one read gives, so there may be more.")
 	}
@@ -94,7 +71,7 @@ func usage(w io.Writer, u rpc.Usage) {
 		t.Row("UNDECLARED", name+" was called, but the run's versions do not name it")
 	}
 	for _, tool := range u.Tools {
-		t.Row("tool", fmt.Sprintf("%s: %s, %d ms", shorten(tool.Tool, 80), counted(tool.Calls, "call"), tool.Millis))
+		t.Row("tool", fmt.Sprintf("%s: %s, %d ms", say.Clip(tool.Tool, 80), say.Count(tool.Calls, "call"), tool.Millis))
 	}
 	if len(u.Agents) > 0 {
 		t.Row("agents", strings.Join(u.Agents, ", "))
@@ -105,34 +82,13 @@ func usage(w io.Writer, u rpc.Usage) {
 }
 
 func spend(s rpc.Spend) string {
-	cost := "cost not stated"
-	if s.CostUSD != nil {
-		cost = "$" + strconv.FormatFloat(*s.CostUSD, 'f', -1, 64)
-	}
-	if s.UnpricedCalls > 0 {
-		cost += " and " + counted(s.UnpricedCalls, "call") + " with no stated cost"
-	}
-	var tokens string
-	switch in, out := s.InputTokens, s.OutputTokens; {
-	case in == nil && out == nil:
-		tokens = "tokens not stated"
-	case out == nil:
-		tokens = fmt.Sprintf("%d tokens in, output not stated", *in)
-	case in == nil:
-		tokens = fmt.Sprintf("input not stated, %d tokens out", *out)
-	default:
-		tokens = fmt.Sprintf("%d tokens in, %d out", *in, *out)
-		if s.UncountedCalls > 0 {
-			tokens += " and " + counted(s.UncountedCalls, "call") + " with tokens not stated"
-		}
-	}
-	return fmt.Sprintf("%s, %d ms, %s, %s", counted(s.Calls, "call"), s.ModelMillis, tokens, cost)
+	return fmt.Sprintf("%s, %d ms, %s, %s", say.Count(s.Calls, "call"), s.ModelMillis, cmp.Or(say.Tokens(s, " tokens"), "tokens not stated"), cmp.Or(say.Cost(s), "cost not stated"))
 }
 
 // Imported writes what each file gave.
 func Imported(w io.Writer, files []rpc.Imported) {
 	for _, f := range files {
-		fmt.Fprintf(w, "%s: %s\n", Plain(f.File), counted(f.Spans, "span"))
+		fmt.Fprintf(w, "%s: %s\n", say.Plain(f.File), say.Count(f.Spans, "span"))
 		for _, id := range f.Traces {
 			fmt.Fprintf(w, "  trace %s\n", id)
 		}
@@ -140,7 +96,7 @@ func Imported(w io.Writer, files []rpc.Imported) {
 			fmt.Fprintln(w, "  and more traces")
 		}
 		for _, remark := range f.Remarks {
-			fmt.Fprintf(w, "  %s\n", Plain(remark))
+			fmt.Fprintf(w, "  %s\n", say.Plain(remark))
 		}
 	}
 }

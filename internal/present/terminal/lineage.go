@@ -1,10 +1,11 @@
-package present
+package terminal
 
 import (
 	"fmt"
 	"io"
 	"strings"
 
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/lineage/prov"
 )
 
@@ -38,11 +39,11 @@ func Lineage(w io.Writer, g prov.Graph) {
 			if len(onward[id]) > 0 {
 				line += " …"
 			}
-			fmt.Fprintln(w, Plain(line))
+			fmt.Fprintln(w, say.Plain(line))
 			return
 		}
 		shown[id] = true
-		fmt.Fprintln(w, Plain(line))
+		fmt.Fprintln(w, say.Plain(line))
 		for _, e := range onward[id] {
 			// The basis comes before anything that an asserter wrote, so no name can pass for it.
 			basis := "[observed] "
@@ -52,7 +53,7 @@ func Lineage(w io.Writer, g prov.Graph) {
 			branch(e.To, depth+1, basis+fmt.Sprintf(arrow, e.Relation)+" ")
 		}
 		if n.Cut != "" {
-			fmt.Fprintf(w, "%s  -- cut here: %s\n", indent, Plain(cutAdvice[n.Cut]))
+			fmt.Fprintf(w, "%s  -- cut here: %s\n", indent, say.Plain(cutAdvice[n.Cut]))
 		}
 	}
 	for _, id := range g.Start {

@@ -1,16 +1,12 @@
-package present
+package terminal
 
 import (
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/internal/grounds"
 	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/lineage/prov"
 )
@@ -22,7 +18,7 @@ const (
 
 // Verdict writes a run's verdict with its reason.
 func Verdict(w io.Writer, r readback.Run) {
-	fmt.Fprintf(w, "%s  %s\n", standing(r), Plain(r.Summary))
+	fmt.Fprintf(w, "%s  %s\n", standing(r), say.Plain(r.Summary))
 }
 
 func standing(r readback.Run) string {
@@ -37,7 +33,7 @@ func Why(w io.Writer, r readback.Run, trace rpc.Trace) {
 	Verdict(w, r)
 	asked(w, r)
 	said(w, r)
-	effectJournal(w, r)
+	effectLog(w, r)
 	did(w, r, trace.Spans)
 	usage(w, trace.Usage)
 	chose(w, r)
@@ -50,14 +46,14 @@ func Why(w io.Writer, r readback.Run, trace rpc.Trace) {
 	Sources(w, "Read back", r.Sources, shownValue)
 	Change(w, r.Change)
 	Checks(w, r.Checks)
-	Grounds(w, grounds.Of(&r))
+	Grounds(w, say.Grounds(&r))
 	t := section(w, "Receipts")
 	for i, receipt := range r.Receipts {
 		note := "effects " + string(receipt.Effects)
 		if i < len(r.Receipts)-1 {
 			note += ", superseded"
 		}
-		t.Row(fmt.Sprintf("leaf %d", receipt.Leaf), receipt.Verdict, instant(receipt.IssuedAt), shortDigest(receipt.Digest), note)
+		t.Row(fmt.Sprintf("leaf %d", receipt.Leaf), receipt.Verdict, say.Instant(receipt.IssuedAt), say.Digest(receipt.Digest), note)
 	}
 	t.End()
 	reviews(w, r)
@@ -67,13 +63,13 @@ func asked(w io.Writer, r readback.Run) {
 	t := section(w, "Asked")
 	defer t.End()
 	t.Row("run", r.ID)
-	t.Row("contract", fmt.Sprintf("%s (%s), family %s", r.Contract, shortDigest(r.ContractDigest), r.Family))
+	t.Row("contract", fmt.Sprintf("%s (%s), family %s", r.Contract, say.Digest(r.ContractDigest), r.Family))
 	t.Row("key", r.Key)
-	t.Row("params", shorten(string(r.Params), shownValue))
+	t.Row("params", say.Clip(string(r.Params), shownValue))
 	if len(r.Versions) > 0 {
-		t.Row("versions", versions(r.Versions))
+		t.Row("versions", say.Versions(r.Versions))
 	}
-	opened := fmt.Sprintf("%s by %s", instant(r.OpenedAt), r.OpenedBy)
+	opened := fmt.Sprintf("%s by %s", say.Instant(r.OpenedAt), r.OpenedBy)
 	if r.Agent != r.OpenedBy {
 		opened += " for " + r.Agent
 	}
@@ -96,12 +92,12 @@ func said(w io.Writer, r readback.Run) {
 	t := section(w, "The agent said")
 	defer t.End()
 	if r.Claim == nil {
-		t.Row("nothing", "deadline "+instant(r.Deadline))
+		t.Row("nothing", "deadline "+say.Instant(r.Deadline))
 		return
 	}
-	t.Row(r.Claim.Status, fmt.Sprintf("%s by %s", instant(r.Claim.At), r.Claim.By))
+	t.Row(r.Claim.Status, fmt.Sprintf("%s by %s", say.Instant(r.Claim.At), r.Claim.By))
 	if r.Claim.Output != nil {
-		t.Row("output", shorten(string(r.Claim.Output), shownValue))
+		t.Row("output", say.Clip(string(r.Claim.Output), shownValue))
 	}
 }
 
@@ -126,7 +122,7 @@ func did(w io.Writer, r readback.Run, spans []prov.Span) {
 		if s.Sender != r.Agent && s.Sender != readback.CapabilityName(r.ID) {
 			notes = append(notes, "sent by "+s.Sender+", not by the run's agent; only the agent's and admins' spans count")
 		}
-		t.Row(s.Start.UTC().Format("15:04:05.000"), shorten(s.Name, 80), s.End.Sub(s.Start).Round(100*time.Microsecond), strings.Join(notes, ", "))
+		t.Row(s.Start.UTC().Format("15:04:05.000"), say.Clip(s.Name, 80), say.Duration(s.End.Sub(s.Start)), strings.Join(notes, ", "))
 	}
 	if more := len(spans) - shownSpans; more > 0 {
 		t.Row("…", fmt.Sprintf("%d more in trace %s", more, r.TraceID))
@@ -148,15 +144,15 @@ func Sources(w io.Writer, title string, sources []readback.Evidence, limit int) 
 		for _, a := range s.Tried {
 			t.Row("", fmt.Sprintf("after %s was unresolved (%s): %s", a.Rung, a.Reason, a.Detail))
 		}
-		when := fmt.Sprintf("at %s, in %d ms", instant(s.ReadAt), s.Millis)
+		when := fmt.Sprintf("at %s, in %d ms", say.Instant(s.ReadAt), s.Millis)
 		if s.Resolved {
-			t.Row("", fmt.Sprintf("%s on %s, %s", counted(s.Items, "item"), counted(s.Pages, "page"), when))
+			t.Row("", fmt.Sprintf("%s on %s, %s", say.Count(s.Items, "item"), say.Count(s.Pages, "page"), when))
 		} else {
 			t.Row("", fmt.Sprintf("UNRESOLVED (%s) %s", s.Reason, when))
 			t.Row("", s.Detail)
 		}
 		if s.Resolved && s.Value != nil {
-			t.Row("", shorten(string(s.Value), limit))
+			t.Row("", say.Clip(string(s.Value), limit))
 		}
 		for _, what := range s.Blocked {
 			t.Row("", "blocked: "+what)
@@ -201,13 +197,3 @@ func Notes(w io.Writer, notes []string) {
 		t.Row(note)
 	}
 }
-
-func versions(v readback.Versions) string {
-	var pairs []string
-	for _, name := range slices.Sorted(maps.Keys(v)) {
-		pairs = append(pairs, name+"="+v[name])
-	}
-	return strings.Join(pairs, " ")
-}
-
-func shortDigest(digest string) string { return fmt.Sprintf("%.19s", digest) }

@@ -1,4 +1,4 @@
-package present
+package terminal
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // Applied writes a contract's version, and what it retires.
@@ -21,10 +22,10 @@ func Applied(w io.Writer, a rpc.Applied) {
 		}
 		return
 	}
-	fmt.Fprintf(w, "%s %s:\n\n", verb, counted(len(a.Retires), "registration"))
+	fmt.Fprintf(w, "%s %s:\n\n", verb, say.Count(len(a.Retires), "registration"))
 	t := NewTable(w, "FAMILY", "NO.", "VERSIONS", "DECISION", "RUNS")
 	for _, s := range a.Retires {
-		t.Row(s.Registration.Family, s.Registration.Number, cmp.Or(versions(s.Versions), "-"), s.Decision, s.Runs)
+		t.Row(s.Registration.Family, s.Registration.Number, cmp.Or(say.Versions(s.Versions), "-"), s.Decision, s.Runs)
 	}
 	t.End()
 	Notes(w, []string{

@@ -1,4 +1,4 @@
-package present
+package terminal
 
 import (
 	"fmt"
@@ -28,7 +28,7 @@ func reviews(w io.Writer, r readback.Run) {
 		if review.Issued > 0 {
 			outcome = r.Receipts[review.Issued-1].Verdict.String()
 		}
-		t.Row(review.Action, "by "+say.Reviewer(review), instant(review.At), fmt.Sprintf("%s → %s", r.Receipts[review.Reviewed-1].Verdict, outcome), shorten(review.Note, shownValue))
+		t.Row(review.Action, "by "+say.Reviewer(review), say.Instant(review.At), fmt.Sprintf("%s → %s", r.Receipts[review.Reviewed-1].Verdict, outcome), say.Clip(review.Note, shownValue))
 	}
 	t.End()
 	for _, review := range r.Reviews {
@@ -65,6 +65,6 @@ func pile(w io.Writer, title string, p rpc.Pile) {
 	t := section(w, heading)
 	defer t.End()
 	for _, r := range p.Runs {
-		t.Row(r.ID, r.OpenedAt, r.Family, shorten(r.Key, 40), r.Agent, shortDigest(r.Receipt))
+		t.Row(r.ID, r.OpenedAt, r.Family, say.Clip(r.Key, 40), r.Agent, say.Digest(r.Receipt))
 	}
 }

@@ -1,10 +1,11 @@
-package present
+package terminal
 
 import (
 	"fmt"
 	"io"
 
-	"github.com/readback/readback/internal/grounds"
+	"github.com/readback/readback"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/receipts"
 )
 
@@ -16,9 +17,9 @@ func Statement(w io.Writer, p receipts.Predicate) {
 	if p.Cause != "" {
 		t.Row("cause", p.Cause)
 	}
-	t.Row("contract", fmt.Sprintf("%s (%s)", p.Contract.Name, shortDigest(p.Contract.Digest)))
+	t.Row("contract", fmt.Sprintf("%s (%s)", p.Contract.Name, say.Digest(p.Contract.Digest)))
 	if p.Claim != nil {
-		t.Row("claim", fmt.Sprintf("%s, by %s at %s", p.Claim.Status, p.Claim.By, instant(p.Claim.At)))
+		t.Row("claim", fmt.Sprintf("%s, by %s at %s", p.Claim.Status, p.Claim.By, say.Instant(p.Claim.At)))
 	}
 	for _, s := range p.Sources {
 		state := "resolved"
@@ -44,13 +45,22 @@ func Statement(w io.Writer, p receipts.Predicate) {
 		effects += "; the agent's account is " + string(p.Effects.Account)
 	}
 	t.Row("effects", effects)
-	t.Row("issued", instant(p.IssuedAt))
+	t.Row("issued", say.Instant(p.IssuedAt))
 	if p.Supersedes != "" {
 		t.Row("supersedes", p.Supersedes)
 	}
 	if !p.LastsUntil.IsZero() {
-		t.Row("must last", "until "+instant(p.LastsUntil))
+		t.Row("must last", "until "+say.Instant(p.LastsUntil))
 	}
 	t.End()
-	Grounds(w, grounds.OfReceipt(&p))
+	Grounds(w, statedGrounds(&p))
+}
+
+// statedGrounds gives the grounds that a receipt states.
+func statedGrounds(p *receipts.Predicate) []say.Ground {
+	r := readback.Run{New: p.New, Account: p.Effects.Account}
+	for _, s := range p.Sources {
+		r.Sources = append(r.Sources, readback.Evidence{Name: s.Name, Resolved: s.Resolved, Reason: s.Reason, Whole: s.Whole, Fresh: s.Fresh})
+	}
+	return say.Grounds(&r)
 }

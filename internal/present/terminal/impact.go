@@ -1,4 +1,4 @@
-package present
+package terminal
 
 import (
 	"cmp"
@@ -9,24 +9,12 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/internal/present/say"
 )
-
-// ImpactGap says why runs that are not counted may rest on the start.
-func ImpactGap(impact rpc.Impact) string {
-	const why = "A sensitive or erased run keeps no record of what it read, and a run may lack some addresses of a for_each."
-	switch {
-	case impact.Cut != prov.CutUntraced:
-		return "There is too much to follow it all, so more runs may rest on it. Start from something narrower."
-	case impact.Untraced > 0:
-		return fmt.Sprintf("%d more may rest on it, but cannot be traced. %s", impact.Untraced, why)
-	}
-	return "More runs may rest on it: what a sensitive or erased run among these generated cannot be traced."
-}
 
 // ImpactTotals writes how many runs rest on something, and the decisions that count them.
 func ImpactTotals(w io.Writer, impact rpc.Impact) {
-	fmt.Fprintf(w, "Resting on it: %s (%d VERIFIED, %d REFUTED, %d UNKNOWN", counted(impact.Total, "run"), impact.Verified, impact.Refuted, impact.Unknown)
+	fmt.Fprintf(w, "Resting on it: %s (%d VERIFIED, %d REFUTED, %d UNKNOWN", say.Count(impact.Total, "run"), impact.Verified, impact.Refuted, impact.Unknown)
 	if impact.NoVerdict > 0 {
 		fmt.Fprintf(w, ", %d with no verdict yet", impact.NoVerdict)
 	}
@@ -35,13 +23,13 @@ func ImpactTotals(w io.Writer, impact rpc.Impact) {
 		fmt.Fprintf(w, "Linked only by assertions: %d of those\n", impact.Asserted)
 	}
 	if !impact.Complete {
-		fmt.Fprintln(w, ImpactGap(impact))
+		fmt.Fprintln(w, say.ImpactGap(impact))
 	}
 	if len(impact.Decisions) > 0 {
 		t := section(w, "Decisions affected")
 		defer t.End()
 		for _, d := range impact.Decisions {
-			t.Row(d.Decision, fmt.Sprintf("%s/%d", d.Family, d.Registration), "counts "+counted(d.Runs, "run")+" of these")
+			t.Row(d.Decision, fmt.Sprintf("%s/%d", d.Family, d.Registration), "counts "+say.Count(d.Runs, "run")+" of these")
 		}
 	}
 }
@@ -67,9 +55,9 @@ func Impact(w io.Writer, impact rpc.Impact) {
 
 // Rereads writes how many runs are being read again, and why the others are not.
 func Rereads(w io.Writer, r rpc.Rereads) {
-	fmt.Fprintf(w, "Reading %s again\n", counted(r.Asked, "run"))
+	fmt.Fprintf(w, "Reading %s again\n", say.Count(r.Asked, "run"))
 	for _, cause := range slices.Sorted(maps.Keys(r.Skipped)) {
-		fmt.Fprintf(w, "Left out %s: %s\n", counted(r.Skipped[cause], "run"), Plain(cause))
+		fmt.Fprintf(w, "Left out %s: %s\n", say.Count(r.Skipped[cause], "run"), say.Plain(cause))
 	}
 	if !r.Complete {
 		fmt.Fprintln(w, "Not all that rests on it can be traced; without --reread, this command says why")

@@ -1,18 +1,19 @@
-package present
+package terminal
 
 import (
 	"fmt"
 	"io"
 
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/receipts/audit"
 )
 
 // Audit prints what an audit that passed found, and what it could not check.
 func Audit(w io.Writer, r audit.Report) {
-	fmt.Fprintf(w, "PASSED  %s at size %d: %s of %s, %s, %s\n", Plain(r.Origin), r.Size,
-		counted(r.Receipts, "receipt"), counted(r.Runs, "run"), counted(r.Decisions, "decision"), counted(r.Rotations, "key rotation"))
+	fmt.Fprintf(w, "PASSED  %s at size %d: %s of %s, %s, %s\n", say.Plain(r.Origin), r.Size,
+		say.Count(r.Receipts, "receipt"), say.Count(r.Runs, "run"), say.Count(r.Decisions, "decision"), say.Count(r.Rotations, "key rotation"))
 	if r.Missed > 0 {
-		fmt.Fprintf(w, "It records %s.\n", counted(r.Missed, "missed slot"))
+		fmt.Fprintf(w, "It records %s.\n", say.Count(r.Missed, "missed slot"))
 	}
 	if r.Earlier != nil {
 		fmt.Fprintf(w, "It has only grown since the earlier checkpoint, of size %d.\n", r.Earlier.Size)

@@ -1,4 +1,4 @@
-package present
+package terminal
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // Calibration writes what came of each kind of replay, and the negatives that got through.
@@ -15,11 +16,11 @@ func Calibration(w io.Writer, c rpc.Calibration) {
 	if c.Runs == 0 {
 		fmt.Fprintf(w, "This version of %s has no VERIFIED run to replay.\n", c.Contract)
 	} else {
-		fmt.Fprintf(w, "Replayed %s of %s with the outcome made false.\n\n", counted(c.Runs, "VERIFIED run"), c.Contract)
+		fmt.Fprintf(w, "Replayed %s of %s with the outcome made false.\n\n", say.Count(c.Runs, "VERIFIED run"), c.Contract)
 		replays(w, c.Kinds)
 	}
 	if c.Erased > 0 {
-		fmt.Fprintf(w, "The content of %s was erased, and cannot be replayed.\n", counted(c.Erased, "VERIFIED run"))
+		fmt.Fprintf(w, "The content of %s was erased, and cannot be replayed.\n", say.Count(c.Erased, "VERIFIED run"))
 	}
 	if len(c.GotThrough) > 0 {
 		t := section(w, "Got through: no check noticed these changes")
@@ -31,7 +32,7 @@ func Calibration(w io.Writer, c rpc.Calibration) {
 		}
 		t.End()
 	}
-	fmt.Fprintf(w, "\nThis version now has %s (%d new), of which %d got through.\n", counted(c.Negatives, "distinct negative"), c.Added, c.Accepted)
+	fmt.Fprintf(w, "\nThis version now has %s (%d new), of which %d got through.\n", say.Count(c.Negatives, "distinct negative"), c.Added, c.Accepted)
 }
 
 func replays(w io.Writer, kinds []rpc.ReplayCounts) {

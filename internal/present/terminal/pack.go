@@ -1,16 +1,17 @@
-package present
+package terminal
 
 import (
 	"fmt"
 	"io"
 
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/receipts/pack"
 )
 
 // Pack writes what an evidence pack was found to say.
 func Pack(w io.Writer, r *pack.Report) {
 	Statement(w, r.Newest().Predicate)
-	t := section(w, fmt.Sprintf("Packed at %s, with %s in the log", instant(r.PackedAt), counted(int(r.Checkpoint.Size), "record")))
+	t := section(w, fmt.Sprintf("Packed at %s, with %s in the log", say.Instant(r.PackedAt), say.Count(int(r.Checkpoint.Size), "record")))
 	for i, receipt := range r.Receipts {
 		grounds := "not judged again"
 		if receipt.Judged != nil {

@@ -1,4 +1,4 @@
-package present
+package terminal
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/present/say"
 )
 
 // Unconfirmed writes what waits for an admin after a restore, and how to confirm it.
@@ -37,7 +38,7 @@ func restored(w io.Writer, u rpc.Unconfirmed, tokens, registrations string) {
 	if len(u.Registrations) > 0 {
 		t := section(w, registrations)
 		for _, s := range u.Registrations {
-			t.Row(fmt.Sprintf("%s/%d", s.Registration.Family, s.Registration.Number), cmp.Or(versions(s.Versions), "-"), s.Decision,
+			t.Row(fmt.Sprintf("%s/%d", s.Registration.Family, s.Registration.Number), cmp.Or(say.Versions(s.Versions), "-"), s.Decision,
 				fmt.Sprintf("%d runs, %d refuted", s.Runs, s.Failures))
 		}
 		t.End()
