@@ -11,7 +11,6 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/service"
-	"github.com/readback/readback/promotion"
 )
 
 // familyVersions is how many version tuples a family's page lists.
@@ -52,28 +51,6 @@ func runsURL(family string, s readback.Standing, field, value string) string {
 		query.Set("versions", string(text))
 	}
 	return "/runs?" + query.Encode()
-}
-
-// A comparison is a version that is shown to be worse than another.
-type comparison struct{ worse, better readback.Standing }
-
-// comparisons holds each current version against the best that it is worse than. It reports whether any two can be compared.
-func (f familyDetail) comparisons() (found []comparison, compared bool) {
-	current, _ := promotion.Current(f.Family)
-	for i, s := range current[:min(len(current), familyVersions)] {
-		var best *readback.Standing
-		for j, other := range current {
-			finding := promotion.Compare(s, other)
-			compared = compared || i != j && finding != promotion.Incomparable
-			if finding == promotion.FirstWorse && (best == nil || other.Descriptive.Upper < best.Descriptive.Upper) {
-				best = &current[j]
-			}
-		}
-		if best != nil {
-			found = append(found, comparison{s, *best})
-		}
-	}
-	return found, compared
 }
 
 // chooseStanding gives the standing with a number or a [tupleID], or else the first, which is the worst.

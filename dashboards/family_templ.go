@@ -1984,7 +1984,7 @@ func comparisonsView(f familyDetail) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if found, compared := f.comparisons(); compared {
+		if found, compared := promotion.Contrasts(f.Family, familyVersions); compared {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 137, "<div class=\"steps\" id=\"comparisons\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -2003,7 +2003,7 @@ func comparisonsView(f familyDetail) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var105 string
-				templ_7745c5c3_Var105, templ_7745c5c3_Err = templ.JoinStringErrs(versionsText(c.worse.Versions))
+				templ_7745c5c3_Var105, templ_7745c5c3_Err = templ.JoinStringErrs(versionsText(c.Worse.Versions))
 				if templ_7745c5c3_Err != nil {
 					return templ.Error{Err: templ_7745c5c3_Err, FileName: `dashboards/family.templ`, Line: 274, Col: 45}
 				}
@@ -2016,7 +2016,7 @@ func comparisonsView(f familyDetail) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var106 string
-				templ_7745c5c3_Var106, templ_7745c5c3_Err = templ.JoinStringErrs(versionsText(c.better.Versions))
+				templ_7745c5c3_Var106, templ_7745c5c3_Err = templ.JoinStringErrs(versionsText(c.Better.Versions))
 				if templ_7745c5c3_Err != nil {
 					return templ.Error{Err: templ_7745c5c3_Err, FileName: `dashboards/family.templ`, Line: 274, Col: 107}
 				}
@@ -2029,7 +2029,7 @@ func comparisonsView(f familyDetail) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var107 string
-				templ_7745c5c3_Var107, templ_7745c5c3_Err = templ.JoinStringErrs(say.Rates(c.worse.Descriptive.Lower, c.worse.Descriptive.Upper))
+				templ_7745c5c3_Var107, templ_7745c5c3_Err = templ.JoinStringErrs(say.Rates(c.Worse.Descriptive.Lower, c.Worse.Descriptive.Upper))
 				if templ_7745c5c3_Err != nil {
 					return templ.Error{Err: templ_7745c5c3_Err, FileName: `dashboards/family.templ`, Line: 275, Col: 88}
 				}
@@ -2042,7 +2042,7 @@ func comparisonsView(f familyDetail) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var108 string
-				templ_7745c5c3_Var108, templ_7745c5c3_Err = templ.JoinStringErrs(say.Rates(c.better.Descriptive.Lower, c.better.Descriptive.Upper))
+				templ_7745c5c3_Var108, templ_7745c5c3_Err = templ.JoinStringErrs(say.Rates(c.Better.Descriptive.Lower, c.Better.Descriptive.Upper))
 				if templ_7745c5c3_Err != nil {
 					return templ.Error{Err: templ_7745c5c3_Err, FileName: `dashboards/family.templ`, Line: 275, Col: 167}
 				}

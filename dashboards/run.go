@@ -84,7 +84,7 @@ func (d *Dashboard) showRun(w http.ResponseWriter, r *http.Request, by readback.
 		v.GraphProblem = d.partProblem(err)
 	})
 	if len(run.Receipts) > 0 {
-		material, err := fetchChain(ctx, d.service, by, &run, checkedReceipts)
+		material, err := d.service.Chain(ctx, by, &run, checkedReceipts)
 		v.Chain, v.ChainProblem = checkChain(&run, material), d.partProblem(err)
 	}
 	parts.Wait()
@@ -284,12 +284,12 @@ func (d *Dashboard) runReceipt(w http.ResponseWriter, r *http.Request, by readba
 
 func receiptFile(id string, n int) string { return fmt.Sprintf("%s.%d.sigstore.json", id, n) }
 
-func (d *Dashboard) publicKey(w http.ResponseWriter, r *http.Request, _ readback.Token) error {
-	key, err := d.service.Ledger.PublicKey(r.Context(), r.FormValue("id"))
+func (d *Dashboard) publicKey(w http.ResponseWriter, r *http.Request, by readback.Token) error {
+	key, err := service.GetPublicKey.Call(r.Context(), d.service, by, service.KeyInput{ID: r.FormValue("id")})
 	if err != nil {
 		return err
 	}
-	return sendRunFile(w, keyFile, []byte(key))
+	return sendRunFile(w, keyFile, key)
 }
 
 func sendRunFile(w http.ResponseWriter, name string, data []byte) error {

@@ -68,7 +68,7 @@ func (d *Dashboard) signedPage(w http.ResponseWriter, r *http.Request, by readba
 	if err != nil {
 		return err
 	}
-	head, size, err := fetchLogHead(r.Context(), d.service, by)
+	head, size, err := d.service.LogHead(r.Context(), by)
 	if err != nil {
 		return err
 	}

@@ -100,3 +100,26 @@ func hasVersion(versions readback.Versions, part string) bool {
 	}
 	return false
 }
+
+// A Contrast is a version that is shown to be worse than another.
+type Contrast struct{ Worse, Better readback.Standing }
+
+// Contrasts holds each of a family's first few current versions against the best that it is worse than.
+// It reports whether any two can be compared.
+func Contrasts(f readback.Family, few int) (found []Contrast, compared bool) {
+	current, _ := Current(f)
+	for i, s := range current[:min(len(current), few)] {
+		var best *readback.Standing
+		for j, other := range current {
+			finding := Compare(s, other)
+			compared = compared || i != j && finding != Incomparable
+			if finding == FirstWorse && (best == nil || other.Descriptive.Upper < best.Descriptive.Upper) {
+				best = &current[j]
+			}
+		}
+		if best != nil {
+			found = append(found, Contrast{s, *best})
+		}
+	}
+	return found, compared
+}

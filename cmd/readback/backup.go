@@ -169,10 +169,7 @@ func backupIdentities(identityFile, passphraseFile string) ([]age.Identity, erro
 
 // readKeyText leaves out what editors put around a text.
 func readKeyText(path string) (string, error) {
-	data, err := readFile(path, maxKeyFile)
-	if len(data) > maxKeyFile {
-		err = fmt.Errorf("%s is over the limit of %d MiB", path, maxKeyFile>>20)
-	}
+	data, err := readWhole(path, maxKeyFile)
 	return strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), "\r\n"), err
 }
 

@@ -80,12 +80,9 @@ func boundCommand() *cobra.Command {
 			if err := terms.Validate(); err != nil {
 				return err
 			}
-			data, err := readFile(args[0], maxResultsFile)
+			data, err := readWhole(args[0], maxResultsFile)
 			if err != nil {
 				return err
-			}
-			if len(data) > maxResultsFile {
-				return errFileTooLarge(args[0], maxResultsFile)
 			}
 			result, err := whatif.Read(data, columns, terms)
 			if err != nil {

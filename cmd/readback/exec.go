@@ -12,7 +12,6 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/launch"
-	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -64,8 +63,4 @@ func execCommand() *cobra.Command {
 	})
 	flags.register(cmd)
 	return cmd
-}
-
-func warn(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "readback:", say.Plain(fmt.Sprintf(format, args...)))
 }

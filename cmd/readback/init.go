@@ -82,11 +82,8 @@ func byService(recipe examples.Recipe, baseURLs []string) (pairs, error) {
 // createAll writes every file or none, and replaces nothing.
 func createAll(files []examples.File) (names []string, err error) {
 	for _, file := range files {
-		var f *os.File
-		if f, err = os.OpenFile(file.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		if err = createFile(file.Name, file.Text); err == nil {
 			names = append(names, file.Name)
-			_, err = f.Write(file.Text)
-			err = errors.Join(err, f.Close())
 		} else if errors.Is(err, fs.ErrExist) {
 			err = fmt.Errorf("%s exists already, so nothing was written; move it or use another folder", file.Name)
 		}

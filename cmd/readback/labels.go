@@ -35,7 +35,7 @@ func importLabels(ctx context.Context, s session, args []string) error {
 		return err
 	}
 	if len(data) > maxLabelFile {
-		return fmt.Errorf("%s is over the limit of %d MiB; split it", args[0], maxLabelFile>>20)
+		return fmt.Errorf("%w; split it", errFileTooLarge(args[0], maxLabelFile))
 	}
 	labels, err := ingest.LabelFile(data)
 	if err != nil {

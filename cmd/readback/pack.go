@@ -80,17 +80,11 @@ func checkpointSize(path string) (uint64, error) {
 
 // saveNew never replaces a file: an older pack may hold evidence that has since been erased.
 func saveNew(path string, data []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	err := createFile(path, data)
 	if errors.Is(err, os.ErrExist) {
 		return fmt.Errorf("%s exists; name another file with --out", path)
-	} else if err != nil {
-		return err
 	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
+	return err
 }
 
 func printSavedPack(w io.Writer, p savedPack) {

@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/present/terminal"
 )
 
@@ -115,7 +116,7 @@ func evidenceCommand() *cobra.Command {
 
 // writeAttachment keeps a page's own bytes away from a terminal, which would obey any escapes in them.
 func writeAttachment(to *os.File, data []byte) error {
-	if info, err := to.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
+	if progress.IsTerminal(to) {
 		return errors.New("an attachment is not printed to a terminal; add > FILE")
 	}
 	_, err := to.Write(data)

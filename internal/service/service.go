@@ -38,7 +38,7 @@ type Service struct {
 	// Activity records refused calls and the use of tokens.
 	Activity *activity.Recorder
 	// Admission bounds the requests in hand.
-	Admission admission.Gate
+	Admission admission.Capacity
 	// Clients lists the NATS connections by token. It is nil where this server cannot see them.
 	Clients func() (map[string][]rpc.NATSClient, error)
 }

@@ -62,8 +62,8 @@ func busy(cause string) *readback.Problem {
 	return readback.Problemf(http.StatusServiceUnavailable, "%s; send the request again shortly", cause).Worded(cause)
 }
 
-// Gate counts what is in hand. Its zero value has the default limits.
-type Gate struct {
+// Capacity counts what is in hand. Its zero value has the default limits.
+type Capacity struct {
 	Limits
 
 	requests, waiters atomic.Int64
@@ -83,51 +83,51 @@ func take(count *atomic.Int64, n, limit int64) bool {
 }
 
 // Held gives the requests and the waiters in hand, and the bytes that their bodies have taken from the budgets.
-func (g *Gate) Held() (requests, waiters, bytes int64) {
-	for i := range g.bytes {
-		bytes += g.bytes[i].Load()
+func (c *Capacity) Held() (requests, waiters, bytes int64) {
+	for i := range c.bytes {
+		bytes += c.bytes[i].Load()
 	}
-	return g.requests.Load(), g.waiters.Load(), bytes
+	return c.requests.Load(), c.waiters.Load(), bytes
 }
 
-// Wait admits a caller who waits for a verdict, until leave is called.
-func (g *Gate) Wait() (leave func(), err error) {
-	if !take(&g.waiters, 1, cmp.Or(g.Waiters, DefaultWaiters)) {
+// Wait admits a caller who waits for a verdict, until release is called.
+func (c *Capacity) Wait() (release func(), err error) {
+	if !take(&c.waiters, 1, cmp.Or(c.Waiters, DefaultWaiters)) {
 		return nil, ErrWaiters
 	}
-	return func() { g.waiters.Add(-1) }, nil
+	return func() { c.waiters.Add(-1) }, nil
 }
 
-// Enter admits a request. What [Hold] reads under the returned context counts until leave is called.
-func (g *Gate) Enter(ctx context.Context) (_ context.Context, leave func(), err error) {
-	if !take(&g.requests, 1, cmp.Or(g.Requests, DefaultRequests)) {
+// Enter admits a request. What [Hold] reads under the returned context counts until release is called.
+func (c *Capacity) Enter(ctx context.Context) (_ context.Context, release func(), err error) {
+	if !take(&c.requests, 1, cmp.Or(c.Requests, DefaultRequests)) {
 		return ctx, nil, ErrRequests
 	}
-	t := &ticket{gate: g}
-	return context.WithValue(ctx, ticketKey{}, t), t.leave, nil
+	t := &ticket{capacity: c}
+	return context.WithValue(ctx, ticketKey{}, t), t.release, nil
 }
 
 type ticketKey struct{}
 
 // A ticket is one request's share of the budgets.
 type ticket struct {
-	gate *Gate
+	capacity *Capacity
 
 	mu    sync.Mutex
 	held  [budgets]int64
 	ended bool
 }
 
-func (t *ticket) leave() {
+func (t *ticket) release() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.end()
-	t.gate.requests.Add(-1)
+	t.capacity.requests.Add(-1)
 }
 
 func (t *ticket) end() {
 	for budget, n := range t.held {
-		t.gate.bytes[budget].Add(-n)
+		t.capacity.bytes[budget].Add(-n)
 	}
 	t.held, t.ended = [budgets]int64{}, true
 }
@@ -138,7 +138,7 @@ func (t *ticket) grow(budget Budget, size int64) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if more := size - t.held[budget]; !t.ended && more > 0 {
-		if take(&t.gate.bytes[budget], more, t.gate.limit(budget)) {
+		if take(&t.capacity.bytes[budget], more, t.capacity.limit(budget)) {
 			t.held[budget] = size
 		} else {
 			t.end()
@@ -147,11 +147,11 @@ func (t *ticket) grow(budget Budget, size int64) bool {
 	return !t.ended
 }
 
-func (g *Gate) limit(budget Budget) int64 {
+func (c *Capacity) limit(budget Budget) int64 {
 	if budget == Batches {
-		return cmp.Or(g.BatchBytes, DefaultBatchBytes)
+		return cmp.Or(c.BatchBytes, DefaultBatchBytes)
 	}
-	return cmp.Or(g.BodyBytes, DefaultBodyBytes)
+	return cmp.Or(c.BodyBytes, DefaultBodyBytes)
 }
 
 // Hold counts a body against a budget as it is read, and fails with [ErrBytes] once that is spent.
@@ -163,7 +163,7 @@ func Hold(ctx context.Context, budget Budget, body io.ReadCloser, statedSize int
 		return body
 	}
 	h := &heldBody{ReadCloser: body, ticket: t, budget: budget, stated: statedSize}
-	h.refused = statedSize-SmallBody > t.gate.limit(budget)-t.gate.bytes[budget].Load()
+	h.refused = statedSize-SmallBody > t.capacity.limit(budget)-t.capacity.bytes[budget].Load()
 	return h
 }
 

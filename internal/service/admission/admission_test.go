@@ -18,15 +18,15 @@ func TestABodyIsReadWholeExactlyWhenItFits(t *testing.T) {
 		return max(0, rapid.IntRange(0, 6).Draw(t, "chunks")*chunkSize+rapid.IntRange(-1, 1).Draw(t, "more"))
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		gate := Gate{Limits: Limits{BatchBytes: limit}}
+		capacity := Capacity{Limits: Limits{BatchBytes: limit}}
 		var leaves []func()
 		held := 0
 		for i, size := range rapid.SliceOfN(size, 1, 6).Draw(t, "sizes") {
-			ctx, leave, err := gate.Enter(t.Context())
+			ctx, release, err := capacity.Enter(t.Context())
 			if err != nil {
 				t.Fatal(err)
 			}
-			leaves = append(leaves, leave)
+			leaves = append(leaves, release)
 			sent := bytes.Repeat([]byte{byte(i), 1, 2}, size)[:size]
 			stated := rapid.SampledFrom([]int64{-1, int64(size)}).Draw(t, "stated")
 			got, err := ReadAll(Hold(ctx, Batches, io.NopCloser(iotest.HalfReader(bytes.NewReader(sent))), stated))
@@ -37,14 +37,14 @@ func TestABodyIsReadWholeExactlyWhenItFits(t *testing.T) {
 			} else if !errors.Is(err, ErrBytes) {
 				t.Fatalf("%d bytes beside %d: %v", size, held, err)
 			}
-			if _, _, counted := gate.Held(); counted != int64(held) {
+			if _, _, counted := capacity.Held(); counted != int64(held) {
 				t.Fatalf("%d bytes are counted, and %d held", counted, held)
 			}
 		}
-		for _, leave := range leaves {
-			leave()
+		for _, release := range leaves {
+			release()
 		}
-		if requests, _, counted := gate.Held(); requests != 0 || counted != 0 {
+		if requests, _, counted := capacity.Held(); requests != 0 || counted != 0 {
 			t.Fatalf("%d requests and %d bytes are left", requests, counted)
 		}
 	})
