@@ -5,18 +5,8 @@ import (
 	"time"
 )
 
-// Rung is a way to read a source.
+// Rung names a way to read a source, such as "http". It is the key that a contract gives it under.
 type Rung string
-
-// The rungs.
-const (
-	RungHTTP    Rung = "http"
-	RungSQL     Rung = "sql"
-	RungMCP     Rung = "mcp"
-	RungWebMCP  Rung = "webmcp"
-	RungBrowser Rung = "browser"
-	RungFile    Rung = "file"
-)
 
 // Reason says why a source is unresolved.
 type Reason string

@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 const (
@@ -85,7 +86,7 @@ func (p *portal) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 type check = func(ctx context.Context, order int) error
 
 func (p *portal) readback(path string, render bool) (check, error) {
-	c, err := contract.Parse("portal.yaml", fmt.Appendf(nil, portalContract, p.URL+path, render))
+	c, err := rungs.Format.Parse("portal.yaml", fmt.Appendf(nil, portalContract, p.URL+path, render))
 	return func(ctx context.Context, order int) error {
 		e := p.verifier.Read(ctx, c, contract.Facts{Params: fmt.Appendf(nil, `{"order":%d}`, order)})[0]
 		if !e.Resolved {

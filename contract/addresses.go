@@ -1,7 +1,6 @@
 package contract
 
 import (
-	"cmp"
 	"encoding/json"
 	"strings"
 
@@ -25,30 +24,38 @@ func (a Address) MayBeAt(location string) bool {
 }
 
 // Addresses gives one for each rung of each source of a contract in canonical form.
-func Addresses(canonical []byte) (addresses []Address, _ error) {
-	type target struct{ URL, DSN, Path string }
-	// A rung that is not listed here gets the empty prefix, which rules nothing out.
-	type rung struct{ HTTP, Browser, MCP, WebMCP, SQL, File target }
-	var spec struct {
-		Sources map[string]struct {
-			rung
-			Fallback []rung
-			ForEach  any `json:"for_each"`
-		}
-	}
+func (f Format) Addresses(canonical []byte) (addresses []Address, _ error) {
+	type keys = map[string]json.RawMessage
+	var spec struct{ Sources map[string]keys }
 	if err := json.Unmarshal(canonical, &spec); err != nil {
 		return nil, err
 	}
 	for _, source := range spec.Sources {
-		for _, r := range append(source.Fallback, source.rung) {
-			text := cmp.Or(r.HTTP.URL, r.Browser.URL, r.MCP.URL, r.WebMCP.URL, r.SQL.DSN, strings.TrimPrefix(r.File.Path, "./"))
-			name := prov.BareLocation(text)
+		var fallbacks []keys
+		if written := source["fallback"]; written != nil {
+			if err := json.Unmarshal(written, &fallbacks); err != nil {
+				return nil, err
+			}
+		}
+		for _, step := range append(fallbacks, source) {
+			name := prov.BareLocation(f.addressIn(step))
 			end := strings.IndexFunc(name+"{", isNotVerbatim)
 			_, prefix := prov.SourceNode(name[:end]).Split()
-			addresses = append(addresses, Address{Prefix: prefix, Fixed: name != "" && end == len(name), ForEach: source.ForEach != nil})
+			addresses = append(addresses, Address{Prefix: prefix, Fixed: name != "" && end == len(name), ForEach: source["for_each"] != nil})
 		}
 	}
 	return addresses, nil
+}
+
+// addressIn gives "" for a rung that it does not know or cannot read, which rules nothing out.
+func (f Format) addressIn(source map[string]json.RawMessage) string {
+	for _, rung := range f {
+		keys := rung.newKeys()
+		if written := source[string(rung.Name)]; written != nil && json.Unmarshal(written, keys) == nil {
+			return keys.Address()
+		}
+	}
+	return ""
 }
 
 // isNotVerbatim is true of what begins a variable or a secret, and of all that a rung may escape.

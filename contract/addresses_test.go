@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func TestAddressesRuleOutOnlyWhatCannotBeRead(t *testing.T) {
@@ -21,7 +22,7 @@ func TestAddressesRuleOutOnlyWhatCannotBeRead(t *testing.T) {
 		{`{"http":{"url":"https://a.example/x"},"fallback":[{"file":{"path":"./out/{id}.csv"}}]}`, []string{"out/7.csv", "https://a.example/x"}, []string{"/srv/7.csv"}},
 		{`{"telepathy":{"with":"anyone"}}`, []string{"https://a.example/x", "/srv"}, nil},
 	} {
-		addresses, err := contract.Addresses([]byte(`{"sources":{"s":` + c.source + `}}`))
+		addresses, err := rungs.Format.Addresses([]byte(`{"sources":{"s":` + c.source + `}}`))
 		if err != nil {
 			t.Fatal(err)
 		}

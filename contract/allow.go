@@ -19,25 +19,25 @@ const (
 )
 
 type allowSpec struct {
-	Operation string `json:"operation"`
-	Origin    string `json:"origin"`
-	Object    string `json:"object"`
-	Quota     *int   `json:"quota,omitzero"`
+	Operation string `json:"operation" required:"true" about:"The effect's exact name."`
+	Origin    string `json:"origin" required:"true" about:"The exact system that it acts on, such as https://pay.example."`
+	Object    string `json:"object" required:"true" about:"The exact thing that it acts on. {name} stands for a param."`
+	Quota     *int   `json:"quota,omitzero" about:"How many times one run is granted it. Default: 1."`
 }
 
 // An allowRule is an allowance whose object is still to be filled in.
 type allowRule struct {
 	readback.Allowance
-	object template
+	object Template
 }
 
-func (c *Contract) compileAllow(spec *contractSpec, root place) error {
-	if _, given := root.lines[root.at("allow").path]; given && len(spec.Allow) == 0 {
-		return root.at("allow").refuse(`allow is empty; list what a run may do, or leave it out and write forbid: ["*"] to allow nothing`)
+func (c *Contract) compileAllow(spec *contractSpec, root Place) error {
+	if _, given := root.lines[root.At("allow").path]; given && len(spec.Allow) == 0 {
+		return root.At("allow").Errorf(`allow is empty; list what a run may do, or leave it out and write forbid: ["*"] to allow nothing`)
 	}
 	grants := 0
 	for i := range spec.Allow {
-		entry, p := &spec.Allow[i], root.at("allow").at(i+1)
+		entry, p := &spec.Allow[i], root.At("allow").At(i+1)
 		if entry.Quota == nil {
 			entry.Quota = new(1)
 		}
@@ -46,7 +46,7 @@ func (c *Contract) compileAllow(spec *contractSpec, root place) error {
 			return err
 		}
 		if rule.Quota > maxGrants-grants {
-			return p.at("quota").refuse("the quotas of allow add up to more than %d; split the work into several runs", maxGrants)
+			return p.At("quota").Errorf("the quotas of allow add up to more than %d; split the work into several runs", maxGrants)
 		}
 		grants += rule.Quota
 		c.allow = append(c.allow, rule)
@@ -54,36 +54,36 @@ func (c *Contract) compileAllow(spec *contractSpec, root place) error {
 	return nil
 }
 
-func (c *Contract) allowRule(spec allowSpec, p place) (rule allowRule, err error) {
+func (c *Contract) allowRule(spec allowSpec, p Place) (rule allowRule, err error) {
 	for _, field := range [][2]string{{"operation", spec.Operation}, {"origin", spec.Origin}, {"object", spec.Object}} {
 		switch key, text := field[0], field[1]; {
 		case text == "":
-			return rule, p.refuse("this entry of allow has no %s", key)
+			return rule, p.Errorf("this entry of allow has no %s", key)
 		case !isActionText(text):
-			return rule, p.at(key).refuse("an %s must be one line of up to %d bytes", key, MaxActionText)
+			return rule, p.At(key).Errorf("an %s must be one line of up to %d bytes", key, MaxActionText)
 		case strings.Contains(text, "*"):
-			return rule, p.at(key).refuse("allow has no wildcards; give the exact %s", key)
+			return rule, p.At(key).Errorf("allow has no wildcards; give the exact %s", key)
 		case key != "object" && strings.ContainsAny(text, "{}"):
-			return rule, p.at(key).refuse("only the object may use params; give the exact %s", key)
+			return rule, p.At(key).Errorf("only the object may use params; give the exact %s", key)
 		}
 	}
 	if *spec.Quota < 1 {
-		return rule, p.at("quota").refuse("a quota must be at least 1; to allow nothing, leave the entry out")
+		return rule, p.At("quota").Errorf("a quota must be at least 1; to allow nothing, leave the entry out")
 	}
 	if c.forbidsWhole(strings.TrimSpace(spec.Operation)) {
-		return rule, p.at("operation").refuse("%q is in allow, and forbid matches it too", spec.Operation)
+		return rule, p.At("operation").Errorf("%q is in allow, and forbid matches it too", spec.Operation)
 	}
 	if rule.object, err = parseText(spec.Object, &templateNames{known: c.params.names}); err != nil {
-		return rule, p.at("object").refuse("the object %v", err)
+		return rule, p.At("object").Errorf("the object %v", err)
 	}
 	for _, part := range rule.object {
-		switch t := c.params.types[part.braced]; {
-		case part.secret != "":
-			return rule, p.at("object").refuse("an object is shown to the agent, so it cannot hold a secret")
-		case strings.ContainsAny(part.literal, "{}"):
-			return rule, p.at("object").refuse("the object has a stray brace; write a param as {name}")
+		switch t := c.params.types[part.Variable]; {
+		case part.Secret != "":
+			return rule, p.At("object").Errorf("an object is shown to the agent, so it cannot hold a secret")
+		case strings.ContainsAny(part.Literal, "{}"):
+			return rule, p.At("object").Errorf("the object has a stray brace; write a param as {name}")
 		case t == "list" || t == "map":
-			return rule, p.at("object").refuse("the object uses %q, a %s, where a single value is needed", part.braced, t)
+			return rule, p.At("object").Errorf("the object uses %q, a %s, where a single value is needed", part.Variable, t)
 		}
 	}
 	rule.Operation, rule.Origin, rule.Quota = spec.Operation, spec.Origin, *spec.Quota
@@ -119,14 +119,14 @@ func (c *Contract) Allow(params json.RawMessage) ([]readback.Allowance, error) {
 func (rule allowRule) objectFor(params *expr.Object) (string, error) {
 	var text strings.Builder
 	for _, part := range rule.object {
-		text.WriteString(part.literal)
-		if part.braced == "" {
+		text.WriteString(part.Literal)
+		if part.Variable == "" {
 			continue
 		}
 		// An executor may use the object as a path, where these would name a parent or everything in it.
-		v, ok := params.Lookup(part.braced)
+		v, ok := params.Lookup(part.Variable)
 		if !ok || isBlank(v) || leavesObject(expr.TextOf(v)) {
-			return "", fmt.Errorf(`param %q names what %q is allowed on, so it cannot be blank or have "." or ".." as a part of a path`, part.braced, rule.Operation)
+			return "", fmt.Errorf(`param %q names what %q is allowed on, so it cannot be blank or have "." or ".." as a part of a path`, part.Variable, rule.Operation)
 		}
 		text.WriteString(expr.TextOf(v))
 	}

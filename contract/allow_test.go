@@ -5,10 +5,11 @@ import (
 	"testing"
 
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func parseAllowing(entry string) (*contract.Contract, error) {
-	return contract.Parse("", []byte(`name: n
+	return rungs.Format.Parse("", []byte(`name: n
 params: {order: string, cents: int, tags: list}
 sources: {s: {http: {url: "https://pay.example/"}}}
 checks: [{name: c, expect: s.ok}]
@@ -51,7 +52,7 @@ func TestAllowFillsInObjects(t *testing.T) {
 
 func TestAnEmptyAllowIsRefused(t *testing.T) {
 	for _, empty := range []string{"[]", ""} {
-		_, err := contract.Parse("", []byte("name: n\nsources: {s: {http: {url: 'https://pay.example/'}}}\nchecks: [{name: c, expect: s.ok}]\nallow: "+empty))
+		_, err := rungs.Format.Parse("", []byte("name: n\nsources: {s: {http: {url: 'https://pay.example/'}}}\nchecks: [{name: c, expect: s.ok}]\nallow: "+empty))
 		if err == nil || !strings.Contains(err.Error(), "allow is empty") {
 			t.Errorf("allow: %s gave %v", empty, err)
 		}

@@ -59,7 +59,7 @@ func (j *judging) flaw(s *Source, v ref.Val) *Unresolved {
 // vanished finds the empty answers that emptiness cannot see: a bare null, and
 // one list under for_each that has gone empty while the others have not.
 func (j *judging) vanished(s *Source, v ref.Val) string {
-	if expr.KindOf(v) == expr.KindNull && !slices.ContainsFunc(s.Ladder, func(rung *Source) bool { return rung.mayBeAbsent }) {
+	if expr.KindOf(v) == expr.KindNull && !slices.ContainsFunc(s.Ladder, func(rung *Source) bool { return rung.MayBeAbsent }) {
 		return "the answer is null, which can also mean a lack of access"
 	}
 	if s.forEach == nil {

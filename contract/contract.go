@@ -1,9 +1,11 @@
 // Package contract parses, validates and freezes contracts, and judges evidence
 // against them. It does no I/O.
 //
-// Start with [Parse], which admits a new contract, and [Contract.Judge]. A stored contract
-// comes back through [Load] or [Keep]. Code that gathers evidence goes through
-// [Contract.Sources], [Source.Plan], [Read.Request], [Read.Page] and [Source.Join].
+// Start with [Format.Parse], which admits a new contract, and [Contract.Judge]. A stored contract comes back
+// through [Format.Load] or [Keep]. Code that gathers evidence goes through [Contract.Sources], [Source.Plan],
+// [Read.Page] and [Source.Join].
+//
+// The package knows no rung. Each declares a [Rung], and compiles its own keys with a [Compiler].
 package contract
 
 import (
@@ -65,6 +67,9 @@ type Contract struct {
 	// Unloadable says why a stored contract no longer compiles. It then has its terms, and no sources or checks.
 	Unloadable error
 
+	format Format
+	// reviews are run, and dropped, once all else is compiled.
+	reviews []func() error
 	// admitting is set while a new contract is compiled. A refusal that a stored contract need not meet goes behind it.
 	admitting      bool
 	alreadyTrue    string
@@ -84,8 +89,8 @@ type Contract struct {
 }
 
 // Parse admits a new contract, in YAML or JSON. Errors start with the filename, which may be empty, and the line.
-func Parse(filename string, data []byte) (*Contract, error) {
-	c, err := parse(data)
+func (f Format) Parse(filename string, data []byte) (*Contract, error) {
+	c, err := f.parse(data)
 	if err == nil {
 		return c, nil
 	}
@@ -101,8 +106,8 @@ func Parse(filename string, data []byte) (*Contract, error) {
 	return nil, errors.New(where + expr.OneLine(err.Error()))
 }
 
-func parse(data []byte) (*Contract, error) {
-	c, spec, root := &Contract{admitting: true}, defaultSpec(), place{lines: map[string]int{}}
+func (f Format) parse(data []byte) (*Contract, error) {
+	c, spec, root := &Contract{format: f, admitting: true}, defaultSpec(), Place{lines: map[string]int{}}
 	if err := c.build(data, &spec, root); err != nil {
 		return nil, err
 	}
@@ -114,19 +119,19 @@ func defaultSpec() contractSpec {
 }
 
 // A step compiles one part of a contract.
-type step func(*contractSpec, place) error
+type step func(*contractSpec, Place) error
 
 // build reads a document into spec, and compiles that.
-func (c *Contract) build(data []byte, spec *contractSpec, root place) error {
+func (c *Contract) build(data []byte, spec *contractSpec, root Place) error {
 	document, err := readDocument(data)
 	if err != nil {
 		return err
 	}
-	if err := fill(reflect.ValueOf(spec).Elem(), document, root); err != nil {
+	if err := c.format.fill(reflect.ValueOf(spec).Elem(), document, root); err != nil {
 		return err
 	}
 	c.adopt(spec)
-	for _, step := range []step{c.validate, c.declareFields, c.compileForbid, c.compileAllow, c.compile, c.checkFileTexts, c.compileSchedule} {
+	for _, step := range []step{c.validate, c.declareFields, c.compileForbid, c.compileAllow, c.compile, c.review, c.compileSchedule} {
 		if err := step(spec, root); err != nil {
 			return err
 		}
@@ -146,41 +151,41 @@ const acceptAlreadyTrue = "accept"
 
 var pathSafe = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,127}$`)
 
-func (c *Contract) validate(spec *contractSpec, root place) error {
+func (c *Contract) validate(spec *contractSpec, root Place) error {
 	if !c.admitting {
 		return nil
 	}
 	const rule = `use up to 128 letters, digits, ".", "_" and "-", starting with a letter or digit`
 	switch {
 	case c.Name == "":
-		return root.at("name").refuse("the contract has no name")
+		return root.At("name").Errorf("the contract has no name")
 	case !pathSafe.MatchString(c.Name):
-		return root.at("name").refuse("%q cannot be a name; %s", expr.Shorten(c.Name, expr.MaxShown), rule)
+		return root.At("name").Errorf("%q cannot be a name; %s", expr.Shorten(c.Name, expr.MaxShown), rule)
 	case !pathSafe.MatchString(c.Family):
-		return root.at("family").refuse("%q cannot be a family; %s", expr.Shorten(c.Family, expr.MaxShown), rule)
+		return root.At("family").Errorf("%q cannot be a family; %s", expr.Shorten(c.Family, expr.MaxShown), rule)
 	case c.Deadline == 0:
-		return root.at("deadline").refuse("a deadline of 0s leaves no time to claim")
+		return root.At("deadline").Errorf("a deadline of 0s leaves no time to claim")
 	case len(spec.Checks) == 0 && len(spec.Watch) == 0:
-		return root.at("checks").refuse("the contract has no checks, and watches nothing")
+		return root.At("checks").Errorf("the contract has no checks, and watches nothing")
 	case len(spec.Checks) > maxChecks:
-		return root.at("checks").refuse("the contract has more than %d checks", maxChecks)
+		return root.At("checks").Errorf("the contract has more than %d checks", maxChecks)
 	case len(spec.Sources) > maxSources:
-		return root.at("sources").refuse("the contract has more than %d sources", maxSources)
+		return root.At("sources").Errorf("the contract has more than %d sources", maxSources)
 	case spec.AlreadyTrue != "" && spec.AlreadyTrue != acceptAlreadyTrue:
-		return root.at("already_true").refuse("already_true can only be %q, not %q; leave it out to have such a run end UNKNOWN", acceptAlreadyTrue, expr.Shorten(spec.AlreadyTrue, expr.MaxShown))
+		return root.At("already_true").Errorf("already_true can only be %q, not %q; leave it out to have such a run end UNKNOWN", acceptAlreadyTrue, expr.Shorten(spec.AlreadyTrue, expr.MaxShown))
 	case c.Lasts > 0 && len(spec.Watch) > 0:
-		return root.at("lasts").refuse("a monitor cannot have lasts; its next slot is its next reading")
+		return root.At("lasts").Errorf("a monitor cannot have lasts; its next slot is its next reading")
 	case len(spec.Forbid) > maxForbid:
-		return root.at("forbid").refuse("forbid has more than %d entries", maxForbid)
+		return root.At("forbid").Errorf("forbid has more than %d entries", maxForbid)
 	}
 	return nil
 }
 
-func (c *Contract) compile(spec *contractSpec, root place) error {
+func (c *Contract) compile(spec *contractSpec, root Place) error {
 	names := slices.Sorted(maps.Keys(spec.Sources))
 	for _, name := range names {
 		if err := checkSourceName(name); err != nil {
-			return root.at("sources").at(name).refuse("%v", err)
+			return root.At("sources").At(name).Errorf("%v", err)
 		}
 	}
 	compiler, err := expr.NewCompiler(names, c.params.names)
@@ -190,7 +195,7 @@ func (c *Contract) compile(spec *contractSpec, root place) error {
 	c.fieldUses = compiler.FieldUses
 	c.foundByClaim = map[string]bool{}
 	for i, name := range names {
-		s := &Source{Name: name, contract: c, index: i, place: root.at("sources").at(name)}
+		s := &Source{Name: name, contract: c, index: i, place: root.At("sources").At(name)}
 		if err := s.compile(compiler, spec.Sources[name]); err != nil {
 			return err
 		}
@@ -201,22 +206,22 @@ func (c *Contract) compile(spec *contractSpec, root place) error {
 			return err
 		}
 	}
-	if err := c.compileWatches(spec, root.at("watch")); err != nil {
+	if err := c.compileWatches(spec, root.At("watch")); err != nil {
 		return err
 	}
 	for i, check := range spec.Checks {
-		if err := c.addCheck(compiler, check, root.at("checks").at(i+1)); err != nil {
+		if err := c.addCheck(compiler, check, root.At("checks").At(i+1)); err != nil {
 			return err
 		}
 	}
-	if err := c.compileFaults(compiler, spec.Faults, root.at("faults")); err != nil {
+	if err := c.compileFaults(compiler, spec.Faults, root.At("faults")); err != nil {
 		return err
 	}
-	if err := c.compileTask(compiler, spec.Task, root.at("task")); err != nil {
+	if err := c.compileTask(compiler, spec.Task, root.At("task")); err != nil {
 		return err
 	}
 	if !c.IsMonitor() && !slices.ContainsFunc(c.checks, check.readsOutcome) {
-		return root.at("checks").refuse("the checks expect things only of `before`, so none of them can tell whether the work was done")
+		return root.At("checks").Errorf("the checks expect things only of `before`, so none of them can tell whether the work was done")
 	}
 	return nil
 }
@@ -227,7 +232,7 @@ func (c *Contract) order(s *Source, waiting []string) error {
 		return nil
 	}
 	if i := slices.Index(waiting, s.Name); i >= 0 {
-		return s.place.refuse("sources need each other in a cycle: %s needs %s", strings.Join(waiting[i:], " needs "), s.Name)
+		return s.place.Errorf("sources need each other in a cycle: %s needs %s", strings.Join(waiting[i:], " needs "), s.Name)
 	}
 	for _, need := range s.allNeeds() {
 		if err := c.order(c.sources[need], append(waiting, s.Name)); err != nil {
@@ -241,16 +246,16 @@ func (c *Contract) order(s *Source, waiting []string) error {
 
 var checkScope = expr.Scope{Slots: []int{expr.SlotParams, expr.SlotClaim, expr.SlotRun}, Sources: true, History: true, Result: cel.BoolType}
 
-func (c *Contract) addCheck(compiler *expr.Compiler, spec checkSpec, p place) (err error) {
+func (c *Contract) addCheck(compiler *expr.Compiler, spec checkSpec, p Place) (err error) {
 	switch {
 	case spec.Name == "":
-		return p.refuse("this check has no name")
+		return p.Errorf("this check has no name")
 	case len(spec.Name) > maxName || strings.ContainsFunc(spec.Name, unicode.IsControl):
-		return p.refuse("a check's name must be one line of up to %d bytes, with no control characters", maxName)
+		return p.Errorf("a check's name must be one line of up to %d bytes, with no control characters", maxName)
 	case slices.ContainsFunc(c.checks, func(other check) bool { return other.name == spec.Name }):
-		return p.refuse("two checks are named %q", spec.Name)
+		return p.Errorf("two checks are named %q", spec.Name)
 	case spec.Expect == "":
-		return p.refuse("check %q has no expect", spec.Name)
+		return p.Errorf("check %q has no expect", spec.Name)
 	}
 	added := check{name: spec.Name, text: string(spec.Expect), allowEmpty: spec.AllowEmpty}
 	visible := checkScope
@@ -258,21 +263,21 @@ func (c *Contract) addCheck(compiler *expr.Compiler, spec checkSpec, p place) (e
 		visible.Slots = append(slices.Clip(visible.Slots), expr.SlotChange)
 	}
 	if added.expect, err = compiler.Compile(added.text, visible); err != nil {
-		return p.at("expect").refuse("check %q %v", spec.Name, err)
+		return p.At("expect").Errorf("check %q %v", spec.Name, err)
 	}
 	if added.uses = added.expect.Uses; len(added.uses) == 0 && !added.expect.ReadsChange {
-		return p.at("expect").refuse("check %q reads no evidence; it must read a source, as params and claims prove nothing", spec.Name)
+		return p.At("expect").Errorf("check %q reads no evidence; it must read a source, as params and claims prove nothing", spec.Name)
 	}
 	if spec.Pending != "" {
 		if added.pending, err = compiler.Compile(string(spec.Pending), visible); err != nil {
-			return p.at("pending").refuse("the pending of check %q %v", spec.Name, err)
+			return p.At("pending").Errorf("the pending of check %q %v", spec.Name, err)
 		}
 		added.uses = slices.Concat(added.uses, added.pending.Uses)
 	}
 	for _, u := range added.uses {
 		s := c.sources[u.Source]
 		if u.View == expr.ViewDiff && s.key == nil {
-			return p.at("expect").refuse("check %q reads diff.%s, so that source needs a key, such as `key: item.id`", spec.Name, s.Name)
+			return p.At("expect").Errorf("check %q reads diff.%s, so that source needs a key, such as `key: item.id`", spec.Name, s.Name)
 		}
 		if u.View == expr.ViewNow {
 			continue

@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func edited(from, to string) string { return strings.Replace(refundYAML, from, to, 1) }
@@ -158,7 +159,7 @@ var refusals = [][2]string{
 
 func TestRefusals(t *testing.T) {
 	for _, c := range refusals {
-		if _, err := contract.Parse("c.yaml", []byte(c[0])); err == nil || !strings.Contains(err.Error(), c[1]) {
+		if _, err := rungs.Format.Parse("c.yaml", []byte(c[0])); err == nil || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("got %v, want %s", err, c[1])
 		}
 	}
@@ -261,7 +262,7 @@ func FuzzParse(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		c, err := contract.Parse("", []byte(text))
+		c, err := rungs.Format.Parse("", []byte(text))
 		if err != nil {
 			return
 		}

@@ -19,13 +19,13 @@ import (
 const maxFaults = 100
 
 type faultSpec struct {
-	Name      string  `json:"name"`
-	Drop      string  `json:"drop,omitempty"`
-	Duplicate string  `json:"duplicate,omitempty"`
-	Alter     string  `json:"alter,omitempty"`
-	Where     celText `json:"where,omitempty"`
-	Field     string  `json:"field,omitempty"`
-	To        celText `json:"to,omitempty"`
+	Name      string `json:"name" required:"true" about:"What went wrong. Unique in the contract."`
+	Drop      string `json:"drop,omitempty" about:"The source, or a dotted path into it, that loses its items or their field."`
+	Duplicate string `json:"duplicate,omitempty" about:"The source, or a dotted path into it, whose first item appears twice."`
+	Alter     string `json:"alter,omitempty" about:"The source, or a dotted path into it, whose items or their field become another value."`
+	Where     CEL    `json:"where,omitempty" about:"A CEL condition on item that picks the items. Default: all."`
+	Field     string `json:"field,omitempty" about:"The field of each item, such as amount or customer.id. Default: the whole item."`
+	To        CEL    `json:"to,omitempty" about:"CEL on item: the new value. With duplicate, it goes into the copy."`
 }
 
 // A Fault is a change to one source after which, its author says, the work is not done.
@@ -42,33 +42,33 @@ type Fault struct {
 // Faults lists the declared faults. The caller must not change them.
 func (c *Contract) Faults() []*Fault { return slices.Clip(c.faults) }
 
-func (c *Contract) compileFaults(compiler *expr.Compiler, specs []faultSpec, p place) error {
+func (c *Contract) compileFaults(compiler *expr.Compiler, specs []faultSpec, p Place) error {
 	if len(specs) > maxFaults {
-		return p.refuse("the contract has more than %d faults", maxFaults)
+		return p.Errorf("the contract has more than %d faults", maxFaults)
 	}
 	for i, spec := range specs {
-		if err := c.addFault(compiler, spec, p.at(i+1)); err != nil {
+		if err := c.addFault(compiler, spec, p.At(i+1)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Contract) addFault(compiler *expr.Compiler, spec faultSpec, p place) (err error) {
+func (c *Contract) addFault(compiler *expr.Compiler, spec faultSpec, p Place) (err error) {
 	targets := slices.DeleteFunc([]string{spec.Drop, spec.Duplicate, spec.Alter}, func(t string) bool { return t == "" })
 	switch {
 	case spec.Name == "":
-		return p.refuse("this fault has no name")
+		return p.Errorf("this fault has no name")
 	case len(spec.Name) > maxName || strings.ContainsFunc(spec.Name, unicode.IsControl):
-		return p.refuse("a fault's name must be one line of up to %d bytes, with no control characters", maxName)
+		return p.Errorf("a fault's name must be one line of up to %d bytes, with no control characters", maxName)
 	case slices.ContainsFunc(c.faults, func(other *Fault) bool { return other.Name == spec.Name }):
-		return p.refuse("two faults are named %q", spec.Name)
+		return p.Errorf("two faults are named %q", spec.Name)
 	case len(targets) != 1:
-		return p.refuse("fault %q needs exactly one of drop, duplicate and alter, naming a source", spec.Name)
+		return p.Errorf("fault %q needs exactly one of drop, duplicate and alter, naming a source", spec.Name)
 	case spec.Drop != "" && spec.To != "":
-		return p.at("to").refuse("fault %q drops something, so it takes no `to`", spec.Name)
+		return p.At("to").Errorf("fault %q drops something, so it takes no `to`", spec.Name)
 	case spec.Alter != "" && spec.To == "", spec.Duplicate != "" && spec.Field != "" && spec.To == "":
-		return p.refuse("fault %q needs `to`: a CEL expression for the new value", spec.Name)
+		return p.Errorf("fault %q needs `to`: a CEL expression for the new value", spec.Name)
 	}
 	path := strings.Split(targets[0], ".")
 	f := &Fault{Name: spec.Name, Source: path[0], contract: c, drop: spec.Drop != "", duplicate: spec.Duplicate != "", path: path[1:]}
@@ -76,10 +76,10 @@ func (c *Contract) addFault(compiler *expr.Compiler, spec faultSpec, p place) (e
 		f.field = strings.Split(spec.Field, ".")
 	}
 	if !slices.Contains(compiler.Sources, f.Source) {
-		return p.refuse("fault %q names the unknown source %q%s", spec.Name, expr.Shorten(f.Source, expr.MaxShown), expr.Suggest(f.Source, compiler.Sources))
+		return p.Errorf("fault %q names the unknown source %q%s", spec.Name, expr.Shorten(f.Source, expr.MaxShown), expr.Suggest(f.Source, compiler.Sources))
 	}
 	if slices.Contains(f.path, "") || slices.Contains(f.field, "") {
-		return p.refuse("fault %q has a dot with no name beside it; write a path as customer.id", spec.Name)
+		return p.Errorf("fault %q has a dot with no name beside it; write a path as customer.id", spec.Name)
 	}
 	// What a fault reads does not count as checked.
 	apart := *compiler
@@ -88,12 +88,12 @@ func (c *Contract) addFault(compiler *expr.Compiler, spec faultSpec, p place) (e
 	slots := []int{expr.SlotParams, expr.SlotClaim, expr.SlotRun, expr.SlotItem}
 	if spec.Where != "" {
 		if f.where, err = apart.Compile(string(spec.Where), expr.Scope{Slots: slots, Result: cel.BoolType}); err != nil {
-			return p.at("where").refuse("the where of fault %q %v", spec.Name, err)
+			return p.At("where").Errorf("the where of fault %q %v", spec.Name, err)
 		}
 	}
 	if spec.To != "" {
 		if f.to, err = apart.Compile(string(spec.To), expr.Scope{Slots: slots}); err != nil {
-			return p.at("to").refuse("the `to` of fault %q %v", spec.Name, err)
+			return p.At("to").Errorf("the `to` of fault %q %v", spec.Name, err)
 		}
 	}
 	c.faults = append(c.faults, f)

@@ -10,10 +10,10 @@ import (
 
 const optionalEffects = "optional"
 
-func (c *Contract) compileForbid(spec *contractSpec, root place) (err error) {
+func (c *Contract) compileForbid(spec *contractSpec, root Place) (err error) {
 	switch {
 	case spec.Effects != "" && spec.Effects != optionalEffects:
-		return root.at("effects").refuse("effects can only be %q, not %q; leave it out to require the agent's account, and list effects under forbid or allow",
+		return root.At("effects").Errorf("effects can only be %q, not %q; leave it out to require the agent's account, and list effects under forbid or allow",
 			optionalEffects, expr.Shorten(spec.Effects, expr.MaxShown))
 	case len(spec.Forbid) == 0:
 		return nil
@@ -24,7 +24,7 @@ func (c *Contract) compileForbid(spec *contractSpec, root place) (err error) {
 	for i, pattern := range spec.Forbid {
 		// "charge, refund" or "[a-z]" would match nothing, and so forbid nothing.
 		if pattern == "" || len(pattern) > maxName || strings.ContainsAny(pattern, `,[]{}|\^`) || strings.HasSuffix(pattern, "$") {
-			return root.at("forbid").at(i+1).refuse("cannot forbid %q; give a list with one effect name in each entry, and * or ? as wildcards", expr.Shorten(pattern, expr.MaxShown))
+			return root.At("forbid").At(i+1).Errorf("cannot forbid %q; give a list with one effect name in each entry, and * or ? as wildcards", expr.Shorten(pattern, expr.MaxShown))
 		}
 		patterns[i] = wildcards.Replace(regexp.QuoteMeta(pattern))
 	}

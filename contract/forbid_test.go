@@ -5,10 +5,11 @@ import (
 	"testing"
 
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func parseWith(settings string) (*contract.Contract, error) {
-	return contract.Parse("", []byte(`{name: a, sources: {s: {file: {path: a.json, as: json}}}, checks: [{name: c, expect: s.exists}], `+settings+`}`))
+	return rungs.Format.Parse("", []byte(`{name: a, sources: {s: {file: {path: a.json, as: json}}}, checks: [{name: c, expect: s.exists}], `+settings+`}`))
 }
 
 func TestForbidMatchesTheLastSegment(t *testing.T) {

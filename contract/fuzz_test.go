@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func FuzzJudge(f *testing.F) {
@@ -28,7 +28,7 @@ func FuzzJudge(f *testing.F) {
 	f.Add("x.all(r, r.id == 1)", "[]", "null")
 	f.Add("x.a == 9007199254740993", `{"a":9007199254740992}`, "[")
 	f.Fuzz(func(t *testing.T, expect, now, before string) {
-		c, err := contract.Parse("", []byte(oneCheck(expect, "")))
+		c, err := rungs.Format.Parse("", []byte(oneCheck(expect, "")))
 		if err != nil {
 			return
 		}
@@ -51,7 +51,7 @@ func FuzzJudge(f *testing.F) {
 		if got := c.Judge(facts, []readback.Evidence{unread}); got.Verdict != readback.Unknown {
 			t.Errorf("an unresolved source gave %s", got.Verdict)
 		}
-		if opposite, err := contract.Parse("", []byte(oneCheck("!(\n"+expect+"\n)", ""))); err == nil && passed {
+		if opposite, err := rungs.Format.Parse("", []byte(oneCheck("!(\n"+expect+"\n)", ""))); err == nil && passed {
 			if opposite.Judge(facts, []readback.Evidence{read("x", now)}).Verdict == readback.Verified {
 				t.Error("a check and its opposite both hold")
 			}

@@ -63,7 +63,7 @@ func (c *Contract) globals(facts Facts) []ref.Val {
 func (s *Source) find(all []readback.Evidence) (readback.Evidence, ref.Val) {
 	i := slices.IndexFunc(all, func(e readback.Evidence) bool { return e.Name == s.Name })
 	if i < 0 {
-		return readback.Evidence{Name: s.Name, Rung: s.Rung, Reason: readback.ReasonIncomplete, Detail: "it was not read"}, nil
+		return readback.Evidence{Name: s.Name, Rung: s.Rung.Name, Reason: readback.ReasonIncomplete, Detail: "it was not read"}, nil
 	}
 	e := all[i]
 	if !e.Resolved {
@@ -192,7 +192,7 @@ func (j *judging) emptiness(s *Source, v ref.Val) string {
 		return ""
 	case len(rows) == 0:
 		return "the list is empty, which can also mean a lack of access"
-	case s.forEach == nil || !slices.ContainsFunc(s.Ladder, func(rung *Source) bool { return rung.mayBeAbsent }):
+	case s.forEach == nil || !slices.ContainsFunc(s.Ladder, func(rung *Source) bool { return rung.MayBeAbsent }):
 		return ""
 	}
 	// An item that does not exist leaves no row, so all() over the rest would overlook it.

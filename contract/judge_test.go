@@ -12,6 +12,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 const refundYAML = `name: refund
@@ -43,7 +44,7 @@ var refundFacts = contract.Facts{
 
 func parse(t testing.TB, text string) *contract.Contract {
 	t.Helper()
-	c, err := contract.Parse("c.yaml", []byte(text))
+	c, err := rungs.Format.Parse("c.yaml", []byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,7 +52,7 @@ func parse(t testing.TB, text string) *contract.Contract {
 }
 
 func read(name, value string) readback.Evidence {
-	return readback.Evidence{Name: name, Resolved: true, Rung: readback.RungHTTP, Whole: readback.BasisProtocol, Value: json.RawMessage(value)}
+	return readback.Evidence{Name: name, Resolved: true, Rung: "http", Whole: readback.BasisProtocol, Value: json.RawMessage(value)}
 }
 
 // oneCheck is a contract with the keyed source x. more adds keys to the check.

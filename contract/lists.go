@@ -48,15 +48,10 @@ func (s *Source) Names(field string) bool {
 	return slices.Contains(s.names(), field) || slices.Contains(s.replyUses, expr.FieldUse{Slot: expr.SlotBody, Name: field})
 }
 
-// ProtocolProves reports whether the source's rung gives all of a result or none of it.
-func (s *Source) ProtocolProves() bool {
-	return s.Rung == readback.RungSQL || s.Rung == readback.RungFile
-}
-
 // newOrigin takes a source as recognised if the contract itself gives its shape, or a requirement has read it.
 func (s *Source) newOrigin(e readback.Evidence, met *[]string) *expr.Origin {
 	required := slices.ContainsFunc(s.rungOf(e).require, (*expr.Expression).NeedsField)
-	return &expr.Origin{Name: s.Name, Recognised: required || e.Rung == readback.RungSQL || e.Rung == readback.RungBrowser, Met: met}
+	return &expr.Origin{Name: s.Name, Recognised: required || s.contract.format.rung(e.Rung).Recognised, Met: met}
 }
 
 // rungOf gives the rung of the ladder that evidence was read on.
@@ -74,5 +69,5 @@ func (s *Source) lists() paging.Terms {
 // admit marks the lists in the source's value that are not known to be whole.
 func (s *Source) admit(e readback.Evidence, v, params ref.Val, from *expr.Origin) ref.Val {
 	rung := s.rungOf(e)
-	return paging.Terms{Source: s.Name, Unpaged: rung.Unpaged, Asked: rung.asked, MayRead: s.mayRead}.Admit(e, v, params, from)
+	return paging.Terms{Source: s.Name, Unpaged: rung.Unpaged, Asked: rung.asked, MayRead: s.mayRead, FixedKeys: s.contract.format.rung(e.Rung).FixedKeys}.Admit(e, v, params, from)
 }

@@ -5,12 +5,13 @@ import (
 	"testing"
 
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 // firstPage gives what a contract makes of a reply to the source z, which sorts after another.
 func firstPage(t *testing.T, keys, expect, body string) contract.Page {
 	t.Helper()
-	c, err := contract.Parse("", []byte(`{name: c, sources: {a: {http: {url: "https://a.example/"}}, z: {http: {url: "https://z.example/", `+keys+`}}},
+	c, err := rungs.Format.Parse("", []byte(`{name: c, sources: {a: {http: {url: "https://a.example/"}}, z: {http: {url: "https://z.example/", `+keys+`}}},
 checks: [{name: a, expect: "a.id == 1"}, {name: z, expect: "`+expect+`"}]}`))
 	if err != nil {
 		t.Fatal(err)

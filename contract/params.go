@@ -36,24 +36,24 @@ type fields struct {
 
 const identifierRule = `use letters, digits and "_", starting with a letter`
 
-func (c *Contract) declareFields(spec *contractSpec, root place) (err error) {
-	if c.params, err = declare("param", spec.Params, root.at("params")); err != nil {
+func (c *Contract) declareFields(spec *contractSpec, root Place) (err error) {
+	if c.params, err = declare("param", spec.Params, root.At("params")); err != nil {
 		return err
 	}
 	for _, name := range c.params.names {
 		if !expr.IsIdentifier(name) {
-			return root.at("params").at(name).refuse("%q cannot name a param; %s", expr.Shorten(name, expr.MaxShown), identifierRule)
+			return root.At("params").At(name).Errorf("%q cannot name a param; %s", expr.Shorten(name, expr.MaxShown), identifierRule)
 		}
 	}
-	c.output, err = declare("output field", spec.Output, root.at("output"))
+	c.output, err = declare("output field", spec.Output, root.At("output"))
 	return err
 }
 
-func declare(noun string, declared map[string]fieldType, p place) (fields, error) {
+func declare(noun string, declared map[string]fieldType, p Place) (fields, error) {
 	f := fields{noun: noun, names: slices.Sorted(maps.Keys(declared)), types: declared}
 	for _, name := range f.names {
 		if _, ok := fieldKinds[declared[name]]; !ok {
-			return f, p.at(name).refuse("%s %q has the type %q; use string, int, number, bool, list or map", noun, name, declared[name])
+			return f, p.At(name).Errorf("%s %q has the type %q; use string, int, number, bool, list or map", noun, name, declared[name])
 		}
 	}
 	return f, nil

@@ -17,6 +17,7 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
 	_ "github.com/readback/readback/internal/testkit/seed"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 // condition draws an expression over the sources a and b.
@@ -40,7 +41,7 @@ func drawJudging(t *rapid.T) (*contract.Contract, []readback.Evidence) {
 			text += fmt.Sprintf("  pending: %q\n", condition(t, 1))
 		}
 	}
-	c, err := contract.Parse("", []byte(text))
+	c, err := rungs.Format.Parse("", []byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,11 +8,11 @@ import (
 )
 
 type scheduleSpec struct {
-	Cron     string            `json:"cron"`
-	Timezone string            `json:"timezone,omitempty"`
-	Params   json.RawMessage   `json:"params,omitzero"`
-	Agent    string            `json:"agent,omitempty"`
-	Versions map[string]string `json:"versions,omitempty"`
+	Cron     string            `json:"cron" required:"true" about:"Minute, hour, day of the month, month and day of the week, as in 0 6 * * *."`
+	Timezone string            `json:"timezone,omitempty" about:"The IANA zone in which cron is read, such as Europe/London. Default: UTC."`
+	Params   json.RawMessage   `json:"params,omitzero" about:"The params of each slot's run."`
+	Agent    string            `json:"agent,omitempty" about:"The token that works each slot. The read then waits for its claim."`
+	Versions map[string]string `json:"versions,omitempty" about:"The versions of each slot's run."`
 }
 
 // Schedule says when a contract opens its own runs, and with what.
@@ -27,20 +27,20 @@ type Schedule struct {
 	Versions readback.Versions
 }
 
-func (c *Contract) compileSchedule(spec *contractSpec, root place) (err error) {
-	written, p := spec.Schedule, root.at("schedule")
+func (c *Contract) compileSchedule(spec *contractSpec, root Place) (err error) {
+	written, p := spec.Schedule, root.At("schedule")
 	if written == nil {
 		return nil
 	}
 	if written.Cron == "" {
-		return p.refuse(`schedule has no cron; write one such as "0 6 * * *"`)
+		return p.Errorf(`schedule has no cron; write one such as "0 6 * * *"`)
 	}
 	s := &Schedule{Cron: written.Cron, Timezone: written.Timezone, Agent: written.Agent, Versions: written.Versions}
 	if s.Timetable, err = cron.Parse(s.Cron, s.Timezone); err != nil {
-		return p.refuse("schedule: %v", err)
+		return p.Errorf("schedule: %v", err)
 	}
 	if s.Params, err = c.Params(written.Params); err != nil {
-		return p.at("params").refuse("schedule.params: %v", err)
+		return p.At("params").Errorf("schedule.params: %v", err)
 	}
 	c.Schedule = s
 	return nil

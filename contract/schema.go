@@ -8,19 +8,24 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/readback/readback"
 )
 
 // Schema gives a JSON Schema of the contract format, for editors. It knows keys and shapes; only Parse knows the rest.
-func Schema() ([]byte, error) {
-	definitions := schemas{}
+func (f Format) Schema() ([]byte, error) {
+	definitions := schemas{f, map[string]*jsonschema.Schema{}}
 	root := definitions.ofStruct(reflect.TypeFor[contractSpec]())
-	root.Schema, root.Title, root.Definitions = "http://json-schema.org/draft-07/schema#", "Readback contract", definitions
+	root.Schema, root.Title, root.Definitions = "http://json-schema.org/draft-07/schema#", "Readback contract", definitions.byName
 	text, err := json.MarshalIndent(root, "", "  ")
 	return append(text, '\n'), err
 }
 
 // schemas holds the definition of each spec type, by its specName.
-type schemas map[string]*jsonschema.Schema
+type schemas struct {
+	format Format
+	byName map[string]*jsonschema.Schema
+}
 
 func specName(t reflect.Type) string { return strings.ToLower(strings.TrimSuffix(t.Name(), "Spec")) }
 
@@ -55,8 +60,8 @@ func (defs schemas) of(t reflect.Type) *jsonschema.Schema {
 		s.Types = append(s.Types, s.Items.Types...)
 		return s
 	case reflect.Struct:
-		if defs[specName(t)] == nil {
-			defs[specName(t)] = defs.ofStruct(t)
+		if defs.byName[specName(t)] == nil {
+			defs.byName[specName(t)] = defs.ofStruct(t)
 		}
 		// Beside a bare $ref, a description would be ignored.
 		return &jsonschema.Schema{AllOf: []*jsonschema.Schema{{Ref: "#/definitions/" + specName(t)}}}
@@ -66,20 +71,22 @@ func (defs schemas) of(t reflect.Type) *jsonschema.Schema {
 }
 
 func (defs schemas) ofStruct(t reflect.Type) *jsonschema.Schema {
-	keys, fields := keysOf(t)
+	keys, fields := defs.format.keysOf(t)
 	s := &jsonschema.Schema{
 		Type: "object", Properties: map[string]*jsonschema.Schema{}, PropertyOrder: keys,
-		Required: requiredKeys[specName(t)], AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
+		AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
 	}
 	for i, key := range keys {
-		owner := t
-		if path := fields[i].Index; len(path) > 1 {
-			owner = t.FieldByIndex(path[:len(path)-1]).Type
-		}
-		s.Properties[key] = defs.of(fields[i].Type)
-		s.Properties[key].Description = descriptions[specName(owner)][key]
-		if owner == reflect.TypeFor[rungSpec]() {
+		of, about := fields[i].Type, fields[i].Tag.Get("about")
+		if of == reflect.TypeFor[rungSpec]() {
+			rung := defs.format.rung(readback.Rung(key))
+			of, about = reflect.TypeOf(rung.Keys), rung.About
 			s.OneOf = append(s.OneOf, &jsonschema.Schema{Required: []string{key}})
+		}
+		s.Properties[key] = defs.of(of)
+		s.Properties[key].Description = about
+		if fields[i].Tag.Get("required") != "" {
+			s.Required = append(s.Required, key)
 		}
 	}
 	return s

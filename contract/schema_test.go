@@ -13,12 +13,12 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func loadSchema(t *testing.T) ([]byte, *jsonschema.Resolved) {
 	t.Helper()
-	text, err := contract.Schema()
+	text, err := rungs.Format.Schema()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,7 +51,7 @@ func TestSchemaIsCurrentAndDescribed(t *testing.T) {
 	for name, definition := range root.Definitions {
 		for key, property := range definition.Properties {
 			if property.Description == "" {
-				t.Errorf("%s.%s is missing from descriptions.go", name, key)
+				t.Errorf("%s.%s has no about tag", name, key)
 			}
 		}
 	}
@@ -108,7 +108,7 @@ func TestSchemaAndParseRefuseAlike(t *testing.T) {
 		"http: {url: 'https://a.example', headers: []}": false,
 	} {
 		text := "name: a\nsources: {s: {" + source + "}}\nchecks: [{name: c, expect: s.ok}]"
-		_, parseErr := contract.Parse("", []byte(text))
+		_, parseErr := rungs.Format.Parse("", []byte(text))
 		if schemaErr := validate(schema, text); (parseErr == nil) != valid || (schemaErr == nil) != valid {
 			t.Errorf("%s\nParse: %v\nschema: %v", source, parseErr, schemaErr)
 		}

@@ -1,11 +1,8 @@
 package contract
 
 import (
-	"encoding/json"
 	"fmt"
 	"reflect"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,92 +12,78 @@ import (
 
 // The spec types are the contract format. A field's json tag is its key, in files and in
 // the canonical form; adding a field is all that it takes for a key to be read and frozen.
+// The tags about and required go into the schema.
 // A new key is left out of the canonical form when it is unset, or digests would change.
 
 type contractSpec struct {
-	Name     string                `json:"name"`
-	Family   string                `json:"family"`
-	Params   map[string]fieldType  `json:"params,omitempty"`
-	Output   map[string]fieldType  `json:"output,omitempty"`
-	Task     celText               `json:"task,omitempty"`
-	Deadline duration              `json:"deadline"`
-	Settle   duration              `json:"settle"`
-	Within   duration              `json:"within"`
-	Sources  map[string]sourceSpec `json:"sources"`
-	Checks   []checkSpec           `json:"checks"`
-	Forbid   []string              `json:"forbid,omitempty"`
-	Effects  string                `json:"effects,omitempty"`
-	Allow    []allowSpec           `json:"allow,omitempty"`
-	Faults   []faultSpec           `json:"faults,omitempty"`
+	Name     string                `json:"name" required:"true" about:"What runs call this contract: letters, digits, dots, underscores and hyphens."`
+	Family   string                `json:"family" about:"The kind of action under which runs are counted. Default: the name."`
+	Params   map[string]fieldType  `json:"params,omitempty" about:"The name and type of each value that a run is opened with."`
+	Output   map[string]fieldType  `json:"output,omitempty" about:"The name and type of each field that a done claim must carry."`
+	Task     CEL                   `json:"task,omitempty" about:"CEL over params and run that names the piece of work. Only its first run counts towards promotion. Default: the params that the sources or checks read."`
+	Deadline duration              `json:"deadline" about:"Time from opening in which the claim must come. Default: 1h."`
+	Settle   duration              `json:"settle" about:"Wait between the claim and the deciding read. Default: 2s."`
+	Within   duration              `json:"within" about:"How long to read again while the verdict is UNKNOWN, or nothing has landed yet. Default: 1m."`
+	Sources  map[string]sourceSpec `json:"sources" required:"true" about:"What to read, by the names that checks use."`
+	Checks   []checkSpec           `json:"checks" about:"What must be true of the sources."`
+	Forbid   []string              `json:"forbid,omitempty" about:"Effect or tool names that refute a run. * and ? are wildcards. The last segment of a name is matched too."`
+	Effects  string                `json:"effects,omitempty" about:"Write optional to give VERIFIED with no account of the run from its agent. Otherwise forbid needs a span or a journal entry."`
+	Allow    []allowSpec           `json:"allow,omitempty" about:"The effects that a run can be granted."`
+	Faults   []faultSpec           `json:"faults,omitempty" about:"Changes to the evidence that would mean that the work was not done. readback calibrate replays them."`
 
-	AlreadyTrue string   `json:"already_true,omitempty"`
-	Lasts       duration `json:"lasts,omitzero"`
+	AlreadyTrue string   `json:"already_true,omitempty" about:"Write accept to give VERIFIED even if every check already passed when the run opened. Otherwise such a run is UNKNOWN."`
+	Lasts       duration `json:"lasts,omitzero" about:"Read the sources once more this long after a VERIFIED, and supersede it unless it still holds."`
 
-	Watch    []watchSpec   `json:"watch,omitempty"`
-	Schedule *scheduleSpec `json:"schedule,omitzero"`
+	Watch    []watchSpec   `json:"watch,omitempty" about:"The sources to compare with their last complete read."`
+	Schedule *scheduleSpec `json:"schedule,omitzero" about:"When Readback opens a run by itself."`
 
-	Sensitive bool `json:"sensitive,omitzero"`
+	Sensitive bool `json:"sensitive,omitzero" about:"Encrypt the content of its runs, and show it only to tokens with a grant for this contract."`
 }
 
 type checkSpec struct {
-	Name       string  `json:"name"`
-	Expect     celText `json:"expect"`
-	Pending    celText `json:"pending,omitempty"`
-	AllowEmpty bool    `json:"allow_empty,omitzero"`
+	Name       string `json:"name" required:"true" about:"Unique in the contract. It appears in receipts."`
+	Expect     CEL    `json:"expect" required:"true" about:"A CEL condition that reads at least one source."`
+	Pending    CEL    `json:"pending,omitempty" about:"A CEL condition. While it is true, the check is unknown."`
+	AllowEmpty bool   `json:"allow_empty,omitzero" about:"Lets all() over nothing count as true."`
 }
 
-// rungSpec has one field for each rung, of which exactly one is set.
-type rungSpec struct {
-	HTTP    *httpSpec    `json:"http,omitzero"`
-	Browser *browserSpec `json:"browser,omitzero"`
-	SQL     *sqlSpec     `json:"sql,omitzero"`
-	MCP     *mcpSpec     `json:"mcp,omitzero"`
-	WebMCP  *webMCPSpec  `json:"webmcp,omitzero"`
-	File    *fileSpec    `json:"file,omitzero"`
+// rungSpec has the keys of a rung by its name, which stands among those of the source. Exactly one is set.
+type rungSpec map[string]Keys
+
+// add gives the struct that a rung's keys are read into.
+func (s *rungSpec) add(rung Rung) reflect.Value {
+	if *s == nil {
+		*s = rungSpec{}
+	}
+	keys := rung.newKeys()
+	(*s)[string(rung.Name)] = keys
+	return reflect.ValueOf(keys).Elem()
 }
 
 // fallbackSpec is a lower rung. It takes from its source what it does not state.
 type fallbackSpec struct {
-	rungSpec
-	Vars    map[string]celText `json:"vars,omitempty"`
-	Require *[]celText         `json:"require,omitzero"`
-	Rate    string             `json:"rate,omitempty"`
-	Unpaged paging.Unpaged     `json:"unpaged,omitzero"`
+	Rung    rungSpec       `json:",embed"`
+	Vars    map[string]CEL `json:"vars,omitempty" about:"Template variables besides, or in place of, the source's."`
+	Require *[]CEL         `json:"require,omitzero" about:"Conditions in place of the source's. An empty list drops them."`
+	Rate    string         `json:"rate,omitempty" about:"A rate in place of the source's."`
+	Unpaged paging.Unpaged `json:"unpaged,omitzero" about:"As on a source. The source's own does not carry over, as this rung reads another reply."`
 }
 
 type sourceSpec struct {
-	rungSpec
-	Rate       string             `json:"rate,omitempty"`
-	Fallback   []fallbackSpec     `json:"fallback,omitempty"`
-	Vars       map[string]celText `json:"vars,omitempty"`
-	ForEach    celText            `json:"for_each,omitempty"`
-	Key        celText            `json:"key,omitempty"`
-	Require    []celText          `json:"require,omitempty"`
-	AllowEmpty bool               `json:"allow_empty,omitzero"`
-	Unpaged    paging.Unpaged     `json:"unpaged,omitzero"`
-	MaxAge     duration           `json:"max_age,omitzero"`
+	Rung       rungSpec       `json:",embed"`
+	Rate       string         `json:"rate,omitempty" about:"The most requests to the origin, over all runs: 10/s, 600/m or 5000/h."`
+	Fallback   []fallbackSpec `json:"fallback,omitempty" about:"Lower rungs, tried in order while the source is unresolved."`
+	Vars       map[string]CEL `json:"vars,omitempty" about:"Further template variables, each a CEL expression."`
+	ForEach    CEL            `json:"for_each,omitempty" about:"A CEL list. The source is read once for each item, and the rows are joined."`
+	Key        CEL            `json:"key,omitempty" about:"CEL on item: a row's identity."`
+	Require    []CEL          `json:"require,omitempty" about:"CEL conditions that each reply must meet."`
+	AllowEmpty bool           `json:"allow_empty,omitzero" about:"Lets an empty list take part in a VERIFIED."`
+	Unpaged    paging.Unpaged `json:"unpaged,omitzero" about:"The source has no pages: true, or the fields and headers beside its list that say nothing of further rows."`
+	MaxAge     duration       `json:"max_age,omitzero" about:"How old a cache's copy may be. Default: none is accepted."`
 }
 
-type httpSpec struct {
-	URL      string            `json:"url"`
-	Method   string            `json:"method,omitempty"`
-	Headers  map[string]string `json:"headers,omitempty"`
-	Body     json.RawMessage   `json:"body,omitzero"`
-	Items    celText           `json:"items,omitempty"`
-	Next     *nextSpec         `json:"next,omitzero"`
-	Total    celText           `json:"total,omitempty"`
-	AbsentOn []int             `json:"absent_on,omitempty"`
-	OAuth2   *oauth2Spec       `json:"oauth2,omitzero"`
-}
-
-type nextSpec struct {
-	URL   celText `json:"url,omitempty"`
-	Param string  `json:"param,omitempty"`
-	Value celText `json:"value,omitempty"`
-}
-
-// celText is an expression's source.
-type celText string
+// CEL is an expression's source.
+type CEL string
 
 const maxDuration = 366 * 24 * time.Hour
 
@@ -119,143 +102,4 @@ func parseDuration(text string) (duration, error) {
 		return 0, fmt.Errorf("%s is not between 0s and %.0fh", text, maxDuration.Hours())
 	}
 	return duration(d), nil
-}
-
-// place is the path to a value in a contract, such as sources.refunds.http.url.
-type place struct {
-	path  string
-	lines map[string]int
-}
-
-func (p place) at(key any) place {
-	return place{strings.TrimPrefix(fmt.Sprintf("%s.%v", p.path, key), "."), p.lines}
-}
-
-// line falls back on the nearest enclosing value, for a key that was left out.
-func (p place) line() int {
-	path := p.path
-	for p.lines[path] == 0 && path != "" {
-		path = path[:max(0, strings.LastIndex(path, "."))]
-	}
-	return p.lines[path]
-}
-
-func (p place) String() string {
-	if p.path == "" {
-		return "the contract"
-	}
-	return p.path
-}
-
-func (p place) refuse(format string, args ...any) error { return refuse(p.line(), format, args...) }
-
-// fill sets a spec value from an element, and notes the lines.
-func fill(into reflect.Value, e *element, p place) error {
-	p.lines[p.path] = e.line
-	if raw, ok := into.Addr().Interface().(*json.RawMessage); ok && e.kind != expr.KindNull {
-		v, err := e.value()
-		if err == nil {
-			*raw = expr.AppendJSON(nil, v)
-		}
-		return err
-	}
-	switch k := into.Kind(); {
-	case e.kind == expr.KindNull && (k == reflect.Map || k == reflect.Slice):
-		return nil
-	case e.kind == expr.KindNull:
-		return p.refuse("%s has no value", p)
-	case k == reflect.Pointer:
-		into.Set(reflect.New(into.Type().Elem()))
-		return fill(into.Elem(), e, p)
-	case k == reflect.Slice:
-		return fillList(into, e, p)
-	case k != reflect.Struct && k != reflect.Map:
-		return fillScalar(into, e, p)
-	case e.kind != expr.KindMap:
-		return p.refuse("%s must be a map of keys to values, not %s", p, e.kind)
-	case k == reflect.Struct:
-		return fillStruct(into, e, p)
-	case len(e.children) > maxEntries:
-		return p.refuse("%s has more than %d entries", p, maxEntries)
-	}
-	into.Set(reflect.MakeMap(into.Type()))
-	for _, child := range e.children {
-		value := reflect.New(into.Type().Elem()).Elem()
-		if err := fill(value, child, p.at(child.key)); err != nil {
-			return err
-		}
-		into.SetMapIndex(reflect.ValueOf(child.key), value)
-	}
-	return nil
-}
-
-// keysOf lists the keys of a spec type with their fields, including those of embedded types.
-func keysOf(spec reflect.Type) (keys []string, fields []reflect.StructField) {
-	for _, field := range reflect.VisibleFields(spec) {
-		if !field.Anonymous {
-			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			keys, fields = append(keys, key), append(fields, field)
-		}
-	}
-	return keys, fields
-}
-
-func fillStruct(into reflect.Value, e *element, p place) error {
-	keys, fields := keysOf(into.Type())
-	for _, child := range e.children {
-		i := slices.Index(keys, child.key)
-		if i < 0 {
-			return refuse(child.line, "%s has the unknown key %q%s", p, expr.Shorten(child.key, expr.MaxShown), expr.Suggest(child.key, keys))
-		}
-		if err := fill(into.FieldByIndex(fields[i].Index), child, p.at(child.key)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// fillList takes a single scalar as a list of one.
-func fillList(into reflect.Value, e *element, p place) error {
-	items := e.children
-	if e.kind == expr.KindMap {
-		return p.refuse(`%s must be a list, not a map; start each entry with "- "`, p)
-	} else if e.kind != expr.KindList {
-		items = []*element{e}
-	}
-	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
-	for i, item := range items {
-		if err := fill(into.Index(i), item, p.at(i+1)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func fillScalar(into reflect.Value, e *element, p place) (err error) {
-	if e.kind == expr.KindList || e.kind == expr.KindMap {
-		return p.refuse("%s must be a single value, not %s; put it in quotes if it starts with a bracket", p, e.kind)
-	}
-	text := strings.TrimSpace(e.text)
-	switch target := into.Addr().Interface().(type) {
-	case *duration:
-		*target, err = parseDuration(text)
-	case *bool:
-		if *target = strings.EqualFold(text, "true"); !*target && !strings.EqualFold(text, "false") {
-			err = fmt.Errorf("%q is not true or false", text)
-		}
-	case *int:
-		if *target, err = strconv.Atoi(text); err != nil {
-			err = fmt.Errorf("%q is not a whole number", text)
-		}
-	case *celText:
-		if *target = celText(text); text == "" {
-			return p.refuse("%s has no value", p)
-		}
-	default:
-		into.SetString(text)
-	}
-	if err != nil {
-		return p.refuse("%s: %v", p, err)
-	}
-	return nil
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	"cel.dev/cel-go/common/types"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/present/say"
@@ -141,10 +139,8 @@ func (s *Source) holdsNothing(sources []readback.Evidence) bool {
 	if rows, isList := expr.Wrapped(v); isList {
 		return len(rows) == 0
 	}
-	if e.Rung == readback.RungFile {
-		exists, _ := expr.Value{Raw: v}.Field("exists")
-		size, _ := expr.Value{Raw: v}.Field("size")
-		return exists.Val() == types.False || string(size.JSON()) == "0"
+	if holdsNothing := s.contract.format.rung(e.Rung).HoldsNothing; holdsNothing != nil {
+		return holdsNothing(expr.Value{Raw: v})
 	}
 	return expr.KindOf(v) == expr.KindNull
 }

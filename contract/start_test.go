@@ -11,6 +11,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/present/say"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 // aRun is a run of a contract with the source s, which was start at opening and is now at the end. "" is unread.
@@ -36,7 +37,7 @@ func (r aRun) judge(t testing.TB) readback.Judgement {
 			return nil
 		}
 		e := read("s", strings.TrimSuffix(value, "…"))
-		if e.Rung = c.Sources()[0].Rung; strings.HasSuffix(value, "…") {
+		if e.Rung = c.Sources()[0].Rung.Name; strings.HasSuffix(value, "…") {
 			e.Whole = readback.BasisUnproven
 		}
 		return []readback.Evidence{e}
@@ -166,7 +167,7 @@ func TestKeysOfARunAreChecked(t *testing.T) {
 		"lasts: -1s":          "is not between",
 		"lasts: 1m\nwatch: [{source: refunds, fields: [id]}]": "a monitor cannot have lasts",
 	} {
-		if _, err := contract.Parse("c.yaml", []byte(refundYAML+more)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := rungs.Format.Parse("c.yaml", []byte(refundYAML+more)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", more, err)
 		}
 	}

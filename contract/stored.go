@@ -13,9 +13,10 @@ import (
 
 // Load compiles the canonical form of a contract that was admitted once, perhaps by other rules.
 // It skips what only admission asks, and keeps the digest that the contract was stored under.
-func Load(canonical []byte) (*Contract, error) {
+func (f Format) Load(canonical []byte) (*Contract, error) {
 	c := stored(canonical)
-	spec, root := defaultSpec(), place{lines: map[string]int{}}
+	c.format = f
+	spec, root := defaultSpec(), Place{lines: map[string]int{}}
 	if err := c.build(canonical, &spec, root); err != nil {
 		return nil, errors.New(expr.OneLine(err.Error()))
 	}
@@ -33,33 +34,35 @@ func digestOf(canonical []byte) string { return fmt.Sprintf("sha256:%x", sha256.
 type Stored struct {
 	canonical []byte
 	// terms has what needs no compiler. Every stored version is asked what it forbids, and few are asked more.
-	terms, whole func() *Contract
+	terms   func() *Contract
+	compile sync.Once
+	whole   *Contract
 }
 
 // Keep takes a contract's canonical form, which the caller must not change afterwards.
 func Keep(canonical []byte) *Stored {
-	return &Stored{
-		canonical: canonical,
-		terms:     sync.OnceValue(func() *Contract { return salvage(canonical) }),
-		whole: sync.OnceValue(func() *Contract {
-			c, err := Load(canonical)
-			if err != nil {
-				c = salvage(canonical)
-				c.Unloadable = err
-			}
-			return c
-		}),
-	}
+	return &Stored{canonical: canonical, terms: sync.OnceValue(func() *Contract { return salvage(canonical) })}
 }
 
 // Stored gives the contract as a store keeps it, already compiled.
 func (c *Contract) Stored() *Stored {
-	same := func() *Contract { return c }
-	return &Stored{canonical: c.canonical, terms: same, whole: same}
+	s := &Stored{canonical: c.canonical, terms: func() *Contract { return c }}
+	s.compile.Do(func() { s.whole = c })
+	return s
 }
 
 // Contract gives the compiled contract or, if that fails, one with Unloadable set.
-func (s *Stored) Contract() *Contract { return s.whole() }
+// A program has one Format, so the first call decides.
+func (s *Stored) Contract(f Format) *Contract {
+	s.compile.Do(func() {
+		var err error
+		if s.whole, err = f.Load(s.canonical); err != nil {
+			s.whole = salvage(s.canonical)
+			s.whole.Unloadable = err
+		}
+	})
+	return s.whole
+}
 
 // Canonical is [Contract.Canonical].
 func (s *Stored) Canonical() []byte { return slices.Clone(s.canonical) }
@@ -78,17 +81,18 @@ func (s *Stored) MarshalJSON() ([]byte, error) { return s.Canonical(), nil }
 
 // UnmarshalJSON keeps the canonical form, and compiles nothing.
 func (s *Stored) UnmarshalJSON(data []byte) error {
-	*s = *Keep(slices.Clone(data))
+	kept := Keep(slices.Clone(data))
+	*s = Stored{canonical: kept.canonical, terms: kept.terms}
 	return nil
 }
 
 // salvage gives as much of a contract's terms as can still be read, each apart from the others, and no source or check.
 func salvage(canonical []byte) *Contract {
 	c := stored(canonical)
-	spec, root := defaultSpec(), place{lines: map[string]int{}}
+	spec, root := defaultSpec(), Place{lines: map[string]int{}}
 	if document, err := readDocument(canonical); err == nil {
 		for _, child := range document.children {
-			_ = fill(reflect.ValueOf(&spec).Elem(), &element{kind: expr.KindMap, children: []*element{child}}, root)
+			_ = c.format.fill(reflect.ValueOf(&spec).Elem(), &element{kind: expr.KindMap, children: []*element{child}}, root)
 		}
 	}
 	c.adopt(&spec)

@@ -9,12 +9,12 @@ import (
 
 var taskScope = expr.Scope{Slots: []int{expr.SlotParams, expr.SlotRun}}
 
-func (c *Contract) compileTask(compiler *expr.Compiler, text celText, p place) (err error) {
+func (c *Contract) compileTask(compiler *expr.Compiler, text CEL, p Place) (err error) {
 	if text == "" {
 		return nil
 	}
 	if c.task, err = compiler.Compile(string(text), taskScope); err != nil {
-		return p.refuse("task %v", err)
+		return p.Errorf("task %v", err)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -17,10 +18,11 @@ import (
 // Templates are cut into parts when the contract is parsed, and what is put into them
 // is never scanned again. So only the author can write a secret reference or a variable.
 
-// part is one of literal text, a secret reference and what stood between braces.
-type part struct{ literal, secret, braced string }
+// Part is one of literal text, a secret reference and what stood between braces.
+type Part struct{ Literal, Secret, Variable string }
 
-type template []part
+// Template is a text with variables and secret references in it.
+type Template []Part
 
 var (
 	// In text, only a lone name in braces is a variable, so that JSON and GraphQL keep their braces.
@@ -53,34 +55,64 @@ func (t *templateNames) use(name string) error {
 	return nil
 }
 
-func cut(text string, marks *regexp.Regexp, names *templateNames) (template, error) {
-	var parts template
+func cut(text string, marks *regexp.Regexp, names *templateNames) (Template, error) {
+	var parts Template
 	end := 0
 	for _, span := range marks.FindAllStringIndex(text, -1) {
-		parts, end = append(parts, part{literal: text[end:span[0]]}), span[1]
+		parts, end = append(parts, Part{Literal: text[end:span[0]]}), span[1]
 		mark := text[span[0]:span[1]]
 		if mark[0] == '{' {
-			parts = append(parts, part{braced: mark[1 : len(mark)-1]})
+			parts = append(parts, Part{Variable: mark[1 : len(mark)-1]})
 			continue
 		}
 		match := secretReference.FindStringSubmatch(mark)
 		if match == nil {
 			return nil, fmt.Errorf(`has %q; write a secret as ${secret:NAME}, with letters, digits and "_", and a variable as {name}`, expr.Shorten(mark, expr.MaxShown))
 		}
-		parts, names.secrets = append(parts, part{secret: match[1]}), append(names.secrets, match[1])
+		parts, names.secrets = append(parts, Part{Secret: match[1]}), append(names.secrets, match[1])
 	}
-	return append(parts, part{literal: text[end:]}), nil
+	return append(parts, Part{Literal: text[end:]}), nil
 }
 
-func parseText(text string, names *templateNames) (template, error) {
+func parseText(text string, names *templateNames) (Template, error) {
 	parts, err := cut(text, textMarks, names)
 	for _, p := range parts {
-		if p.braced != "" && err == nil {
-			err = names.use(p.braced)
+		if p.Variable != "" && err == nil {
+			err = names.use(p.Variable)
 		}
 	}
 	return parts, err
 }
+
+// Text compiles a template whose values are put in as they are.
+func (sc *Compiler) Text(text string, p Place) Template {
+	t, err := parseText(text, &sc.names)
+	sc.report(p, err)
+	return t
+}
+
+// Parts cuts a text up for a rung that has its own rules for variables, and for putting values in.
+func (sc *Compiler) Parts(text string, p Place) Template {
+	t, err := cut(text, textMarks, &sc.names)
+	sc.report(p, err)
+	return t
+}
+
+// VariablesIn lists the params and vars that stand in braces in a text that is no template.
+func (sc *Compiler) VariablesIn(text string) (names []string) {
+	for _, match := range bracedName.FindAllStringSubmatch(text, -1) {
+		if slices.Contains(sc.names.known, match[1]) {
+			names = append(names, match[1])
+		}
+	}
+	return names
+}
+
+// IsSecret reports whether a text is one secret reference, and nothing else.
+func IsSecret(text string) bool { return secretReference.MatchString(text) }
+
+// IsPlain reports whether a text has no variable and no secret reference.
+func IsPlain(text string) bool { return !textMarks.MatchString(text) }
 
 // bindings are the values for one expansion.
 type bindings struct {
@@ -104,7 +136,7 @@ func (b bindings) variable(name string) (ref.Val, error) {
 	if name == b.cursorName {
 		return nil, nil
 	}
-	return nil, unusable("the variable %s is %s, so the request would not ask for anything in particular", name, expr.Show(expr.Value{Raw: v}.Val()))
+	return nil, NotSent("the variable %s is %s, so the request would not ask for anything in particular", name, expr.Show(expr.Value{Raw: v}.Val()))
 }
 
 func isBlank(v ref.Val) bool {
@@ -118,36 +150,42 @@ func isBlank(v ref.Val) bool {
 	}
 }
 
-func unusable(format string, args ...any) error {
+// NotSent is the error for a template whose values make no usable request.
+func NotSent(format string, args ...any) error {
 	return unresolved(readback.ReasonIncomplete, "no request was sent: "+format, args...)
 }
 
 // scalarText refuses containers, whose keys or items would become syntax.
 func scalarText(name string, v ref.Val) (string, error) {
 	if k := expr.KindOf(v); k == expr.KindList || k == expr.KindMap || k == expr.KindOptional || isBlank(v) {
-		return "", unusable("the variable %s holds %s where a single value is needed", name, expr.Show(v))
+		return "", NotSent("the variable %s holds %s where a single value is needed", name, expr.Show(v))
 	}
 	return expr.TextOf(v), nil
 }
 
-func (t template) expand(values bindings) (string, error) {
+// Expand fills in a read's variables, and secrets.
+func (t Template) Expand(read *Read, secrets map[string]string) (string, error) {
+	return t.expand(bindings{read: read, secrets: secrets})
+}
+
+func (t Template) expand(values bindings) (string, error) {
 	var text strings.Builder
 	for _, p := range t {
-		text.WriteString(p.literal)
-		if p.secret != "" {
-			text.WriteString(values.secrets[p.secret])
+		text.WriteString(p.Literal)
+		if p.Secret != "" {
+			text.WriteString(values.secrets[p.Secret])
 		}
-		if p.braced == "" {
+		if p.Variable == "" {
 			continue
 		}
-		v, err := values.variable(p.braced)
+		v, err := values.variable(p.Variable)
 		if err != nil {
 			return "", err
 		}
 		if v == nil {
 			continue
 		}
-		value, err := scalarText(p.braced, v)
+		value, err := scalarText(p.Variable, v)
 		if err != nil {
 			return "", err
 		}
@@ -156,19 +194,34 @@ func (t template) expand(values bindings) (string, error) {
 	return text.String(), nil
 }
 
-// bodyTemplate is JSON in which a text that is just "{name}" stands for that variable, with its type.
-type bodyTemplate struct {
+// JSONTemplate is JSON in which a text that is just "{name}" stands for that variable, with its type.
+type JSONTemplate struct {
 	written  ref.Val
 	variable string
-	text     template
+	text     Template
 	// children has one for each item or member of written.
-	children []*bodyTemplate
+	children []*JSONTemplate
 }
 
 var bracedName = regexp.MustCompile(`\{([A-Za-z_]\w*)\}`)
 
-func parseBody(v ref.Val, names *templateNames) (t *bodyTemplate, err error) {
-	t = &bodyTemplate{written: v}
+// JSON compiles a body or arguments, which must be of one of the kinds. It gives nil if there are none.
+func (sc *Compiler) JSON(raw json.RawMessage, p Place, kinds ...expr.Kind) (t *JSONTemplate) {
+	if raw == nil {
+		return nil
+	}
+	written, err := expr.Decode(raw)
+	if k := expr.KindOf(written.Val()); err == nil && !slices.Contains(kinds, k) {
+		sc.Refuse(p, "must be %s, not %s", kinds[0], k)
+	} else if err == nil {
+		t, err = parseBody(written.Val(), &sc.names)
+	}
+	sc.report(p, err)
+	return t
+}
+
+func parseBody(v ref.Val, names *templateNames) (t *JSONTemplate, err error) {
+	t = &JSONTemplate{written: v}
 	if expr.KindOf(v) == expr.KindText {
 		return t, t.parseText(expr.TextOf(v), names)
 	}
@@ -185,7 +238,7 @@ func parseBody(v ref.Val, names *templateNames) (t *bodyTemplate, err error) {
 			children = append(children, m.Value)
 		}
 	}
-	t.children = make([]*bodyTemplate, len(children))
+	t.children = make([]*JSONTemplate, len(children))
 	for i, child := range children {
 		if t.children[i], err = parseBody(child, names); err != nil {
 			return nil, err
@@ -194,7 +247,7 @@ func parseBody(v ref.Val, names *templateNames) (t *bodyTemplate, err error) {
 	return t, nil
 }
 
-func (t *bodyTemplate) parseText(text string, names *templateNames) (err error) {
+func (t *JSONTemplate) parseText(text string, names *templateNames) (err error) {
 	for _, match := range bracedName.FindAllStringSubmatch(text, -1) {
 		if match[0] == text {
 			t.variable = match[1]
@@ -209,8 +262,16 @@ func (t *bodyTemplate) parseText(text string, names *templateNames) (err error) 
 	return err
 }
 
+// Expand fills in a read's variables, and secrets. A nil template gives null.
+func (t *JSONTemplate) Expand(read *Read, secrets map[string]string) (v expr.Value, err error) {
+	if t != nil {
+		v.Raw, err = t.expand(bindings{read: read, secrets: secrets})
+	}
+	return v, err
+}
+
 // expand gives nil for a value to leave out.
-func (t *bodyTemplate) expand(values bindings) (ref.Val, error) {
+func (t *JSONTemplate) expand(values bindings) (ref.Val, error) {
 	if t.variable != "" {
 		return values.variable(t.variable)
 	}

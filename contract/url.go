@@ -14,9 +14,9 @@ import (
 	"github.com/readback/readback/contract/expr"
 )
 
-// urlTemplate is the part of RFC 6570 that cannot change an origin or climb a path. Libraries for
+// URLTemplate is the part of RFC 6570 that cannot change an origin or climb a path. Libraries for
 // it drop a null variable silently, and do not say which part of a URL a value lands in.
-type urlTemplate struct {
+type URLTemplate struct {
 	origin string
 	parts  []urlPart
 	// route follows the "#" of a page's address.
@@ -24,7 +24,7 @@ type urlTemplate struct {
 }
 
 type urlPart struct {
-	part
+	Part
 	operator  string
 	variables []urlVariable
 }
@@ -57,7 +57,35 @@ var (
 
 const maxURLSize = 64 << 10
 
-func parseURL(text string, names *templateNames) (*urlTemplate, error) {
+// URL compiles an address. It gives nil if that is refused.
+func (sc *Compiler) URL(text string, p Place) *URLTemplate {
+	t, err := parseURL(text, &sc.names)
+	sc.report(p, err)
+	return t
+}
+
+// PageURL is [Compiler.URL] for an address that may have a route after "#", which a page's scripts read.
+func (sc *Compiler) PageURL(text string, p Place) *URLTemplate {
+	address, route, routed := strings.Cut(text, "#")
+	if !routed || strings.HasSuffix(address, "{") {
+		return sc.URL(text, p)
+	}
+	t := sc.URL(address, p)
+	if t != nil {
+		var err error
+		t.route, err = parseURLParts(route, &sc.names)
+		sc.report(p, err)
+	}
+	return t
+}
+
+// Origin gives the scheme and host, as they were written.
+func (t *URLTemplate) Origin() string { return t.origin }
+
+// HasDotSegment reports whether a server may take a part of a path for "." or "..".
+func HasDotSegment(path string) bool { return dotSegment.MatchString(path) }
+
+func parseURL(text string, names *templateNames) (*URLTemplate, error) {
 	match := originPrefix.FindStringSubmatch(text)
 	switch {
 	case text == "":
@@ -69,7 +97,7 @@ func parseURL(text string, names *templateNames) (*urlTemplate, error) {
 	case strings.Contains(match[1], "@"):
 		return nil, errors.New("holds a user name or password; send them in a header, as ${secret:NAME}")
 	}
-	t := &urlTemplate{origin: match[1]}
+	t := &URLTemplate{origin: match[1]}
 	if origin, err := url.Parse(t.origin); err != nil || origin.Hostname() == "" {
 		return nil, fmt.Errorf("has the invalid host or port %q", t.origin)
 	}
@@ -78,22 +106,6 @@ func parseURL(text string, names *templateNames) (*urlTemplate, error) {
 	}
 	var err error
 	if t.parts, err = parseURLParts(text[len(t.origin):], names); err != nil {
-		return nil, err
-	}
-	return t, nil
-}
-
-// parsePageURL also takes a route after "#", which a page's scripts read.
-func parsePageURL(text string, names *templateNames) (*urlTemplate, error) {
-	address, route, routed := strings.Cut(text, "#")
-	if !routed || strings.HasSuffix(address, "{") {
-		return parseURL(text, names)
-	}
-	t, err := parseURL(address, names)
-	if err != nil {
-		return nil, err
-	}
-	if t.route, err = parseURLParts(route, names); err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -113,31 +125,31 @@ func parseURLParts(text string, names *templateNames) ([]urlPart, error) {
 	return parsed, nil
 }
 
-func parseURLPart(p part, names *templateNames) (urlPart, error) {
-	parsed := urlPart{part: p}
+func parseURLPart(p Part, names *templateNames) (urlPart, error) {
+	parsed := urlPart{Part: p}
 	switch {
-	case strings.ContainsAny(p.literal, "{}"):
+	case strings.ContainsAny(p.Literal, "{}"):
 		return parsed, errors.New("has a brace without a variable or a partner; write a literal one as %7B or %7D")
-	case strings.Contains(p.literal, "#"):
+	case strings.Contains(p.Literal, "#"):
 		return parsed, errors.New(`has a "#", and what follows that is never sent; write a literal one as %23`)
-	case p.braced == "":
-		parsed.literal = unsafeLiteral.ReplaceAllStringFunc(p.literal, func(match string) string {
+	case p.Variable == "":
+		parsed.Literal = unsafeLiteral.ReplaceAllStringFunc(p.Literal, func(match string) string {
 			if len(match) == len("%00") && match[0] == '%' {
 				return match
 			}
 			return escape(match)
 		})
 		return parsed, nil
-	case p.braced[0] == '+' || p.braced[0] == '#':
-		return parsed, fmt.Errorf("has {%s}, whose value would not be escaped; use {%s}, or {/%[2]s*} with a list of segments", p.braced, p.braced[1:])
+	case p.Variable[0] == '+' || p.Variable[0] == '#':
+		return parsed, fmt.Errorf("has {%s}, whose value would not be escaped; use {%s}, or {/%[2]s*} with a list of segments", p.Variable, p.Variable[1:])
 	}
-	if _, ok := expansions[p.braced[:1]]; ok {
-		parsed.operator = p.braced[:1]
+	if _, ok := expansions[p.Variable[:1]]; ok {
+		parsed.operator = p.Variable[:1]
 	}
-	for spec := range strings.SplitSeq(p.braced[len(parsed.operator):], ",") {
+	for spec := range strings.SplitSeq(p.Variable[len(parsed.operator):], ",") {
 		match := variableSpec.FindStringSubmatch(strings.TrimSpace(spec))
 		if match == nil {
-			return parsed, fmt.Errorf("has {%s}, but only names of params and vars may stand in braces, as in {order}", p.braced)
+			return parsed, fmt.Errorf("has {%s}, but only names of params and vars may stand in braces, as in {order}", p.Variable)
 		}
 		if err := names.use(match[1]); err != nil {
 			return parsed, err
@@ -151,7 +163,20 @@ func parseURLPart(p part, names *templateNames) (urlPart, error) {
 // escape leaves only unreserved characters as they are.
 func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
-func (t *urlTemplate) expand(values bindings) (string, error) {
+// Expand fills in a read's variables. An address that may hold secrets goes through [Read.Request].
+func (t *URLTemplate) Expand(read *Read) (*url.URL, error) {
+	address, err := t.expand(bindings{read: read})
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return nil, NotSent("%s is not a valid URL", address)
+	}
+	return parsed, nil
+}
+
+func (t *URLTemplate) expand(values bindings) (string, error) {
 	rest, err := expandParts(t.parts, values)
 	if err != nil {
 		return "", err
@@ -165,7 +190,7 @@ func (t *urlTemplate) expand(values bindings) (string, error) {
 		return "", err
 	}
 	if climbsPath(rest) || climbsPath(route) {
-		return "", unusable(`a value would put "." or ".." into the URL's path`)
+		return "", NotSent(`a value would put "." or ".." into the URL's path`)
 	}
 	if route != "" {
 		rest += "#" + route
@@ -197,7 +222,7 @@ func expandParts(parts []urlPart, values bindings) (string, error) {
 			rest += how.first + strings.Join(terms, how.separator)
 		}
 		if len(rest) > maxURLSize {
-			return "", unusable("the URL would be longer than %d bytes", maxURLSize)
+			return "", NotSent("the URL would be longer than %d bytes", maxURLSize)
 		}
 	}
 	return rest, nil
@@ -206,12 +231,12 @@ func expandParts(parts []urlPart, values bindings) (string, error) {
 // terms gives the escaped pieces of a part, to be joined by its operator's separator.
 func (p urlPart) terms(values bindings) ([]string, error) {
 	switch {
-	case p.secret != "" && values.secrets == nil:
-		return []string{"${secret:" + p.secret + "}"}, nil
-	case p.secret != "":
-		return []string{escape(values.secrets[p.secret])}, nil
-	case p.braced == "":
-		return []string{p.literal}, nil
+	case p.Secret != "" && values.secrets == nil:
+		return []string{"${secret:" + p.Secret + "}"}, nil
+	case p.Secret != "":
+		return []string{escape(values.secrets[p.Secret])}, nil
+	case p.Variable == "":
+		return []string{p.Literal}, nil
 	}
 	var terms []string
 	for _, variable := range p.variables {
@@ -246,7 +271,7 @@ func (v urlVariable) texts(values bindings) ([]string, error) {
 		if v.prefix > 0 {
 			runes := []rune(text)
 			if text = string(runes[:min(v.prefix, len(runes))]); isBlank(types.String(text)) {
-				return nil, unusable("the variable %s starts with blanks", v.name)
+				return nil, NotSent("the variable %s starts with blanks", v.name)
 			}
 		}
 		texts = append(texts, escape(text))

@@ -22,5 +22,5 @@ func (s *Source) Reads(field string) bool {
 	if s.forEach != nil {
 		slot = expr.SlotLocal
 	}
-	return s.HTTP != nil && s.HTTP.items == nil && s.contract.fieldUses[expr.FieldUse{Slot: slot, Name: field}]
+	return s.Exchange != nil && s.Exchange.Verbatim && s.Exchange.Items == nil && s.contract.fieldUses[expr.FieldUse{Slot: slot, Name: field}]
 }

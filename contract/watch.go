@@ -15,9 +15,9 @@ import (
 const maxWatchedFields = 100
 
 type watchSpec struct {
-	Source string   `json:"source"`
-	Fields []string `json:"fields,omitempty"`
-	On     []string `json:"on,omitempty"`
+	Source string   `json:"source" required:"true" about:"A source that has a key."`
+	Fields []string `json:"fields,omitempty" about:"The fields of an item that matter. A dot reaches into a map."`
+	On     []string `json:"on,omitempty" about:"Which of added, removed and changed count. Default: all three."`
 }
 
 type watch struct {
@@ -47,9 +47,9 @@ func (c *Contract) watchOf(source string) *watch {
 	return nil
 }
 
-func (c *Contract) compileWatches(spec *contractSpec, list place) error {
+func (c *Contract) compileWatches(spec *contractSpec, list Place) error {
 	for i, written := range spec.Watch {
-		w, err := c.compileWatch(written, list.at(i+1))
+		w, err := c.compileWatch(written, list.At(i+1))
 		if err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func (c *Contract) compileWatches(spec *contractSpec, list place) error {
 			// An agent that chose what is read could choose the baseline.
 			if k := slices.IndexFunc(s.Ladder, func(rung *Source) bool { return rung.claimUse != nil }); k >= 0 {
 				p := s.Ladder[k].claimUse
-				return p.refuse("%s reads claim, but %s is watched, so what it reads cannot depend on a claim", p, w.Source)
+				return p.Errorf("%s reads claim, but %s is watched, so what it reads cannot depend on a claim", p, w.Source)
 			}
 			if w.definition, err = appendDefinition(w.definition, spec.Sources[s.Name]); err != nil {
 				return err
@@ -68,7 +68,7 @@ func (c *Contract) compileWatches(spec *contractSpec, list place) error {
 	return nil
 }
 
-func (c *Contract) compileWatch(spec watchSpec, p place) (*watch, error) {
+func (c *Contract) compileWatch(spec watchSpec, p Place) (*watch, error) {
 	var names []string
 	for _, s := range c.sources {
 		names = append(names, s.Name)
@@ -76,27 +76,27 @@ func (c *Contract) compileWatch(spec watchSpec, p place) (*watch, error) {
 	ignores := func(kind string) bool { return len(spec.On) > 0 && !slices.Contains(spec.On, kind) }
 	for _, kind := range spec.On {
 		if !slices.Contains(changeKinds, kind) {
-			return nil, p.at("on").refuse("%s has %q; give a list of added, removed and changed", p.at("on"), expr.Shorten(kind, expr.MaxShown))
+			return nil, p.At("on").Errorf("%s has %q; give a list of added, removed and changed", p.At("on"), expr.Shorten(kind, expr.MaxShown))
 		}
 	}
 	at := slices.Index(names, spec.Source)
 	switch {
 	case spec.Source == "":
-		return nil, p.refuse("this watch names no source")
+		return nil, p.Errorf("this watch names no source")
 	case at < 0:
-		return nil, p.at("source").refuse("watch names the source %q%s", expr.Shorten(spec.Source, expr.MaxShown), expr.Suggest(spec.Source, names))
+		return nil, p.At("source").Errorf("watch names the source %q%s", expr.Shorten(spec.Source, expr.MaxShown), expr.Suggest(spec.Source, names))
 	case c.watchOf(spec.Source) != nil:
-		return nil, p.refuse("%s is watched twice; name all its fields in one watch", spec.Source)
+		return nil, p.Errorf("%s is watched twice; name all its fields in one watch", spec.Source)
 	case c.sources[at].key == nil:
-		return nil, p.refuse("%s is watched, so that source needs a key, such as `key: item.id`", spec.Source)
+		return nil, p.Errorf("%s is watched, so that source needs a key, such as `key: item.id`", spec.Source)
 	case len(spec.Fields) == 0 && !ignores("changed"):
-		return nil, p.refuse("the watch of %s has no fields; name those that matter, or write `on: [added, removed]`", spec.Source)
+		return nil, p.Errorf("the watch of %s has no fields; name those that matter, or write `on: [added, removed]`", spec.Source)
 	case len(spec.Fields) > maxWatchedFields:
-		return nil, p.at("fields").refuse("the watch of %s has more than %d fields", spec.Source, maxWatchedFields)
+		return nil, p.At("fields").Errorf("the watch of %s has more than %d fields", spec.Source, maxWatchedFields)
 	}
 	for i, field := range spec.Fields {
 		if field == "" || len(field) > maxName || strings.Contains(field, ",") || slices.Contains(spec.Fields[:i], field) {
-			return nil, p.at("fields").refuse("cannot watch the field %q; give a list that names each field once, as in [name, due_at]", expr.Shorten(field, expr.MaxShown))
+			return nil, p.At("fields").Errorf("cannot watch the field %q; give a list that names each field once, as in [name, due_at]", expr.Shorten(field, expr.MaxShown))
 		}
 	}
 	return &watch{source: c.sources[at], Watch: monitors.Watch{

@@ -14,6 +14,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 const monitorYAML = `name: m
@@ -159,7 +160,7 @@ func TestBadWatchesAreRefused(t *testing.T) {
 		"depend on a claim": {`{?term}"}`, `{?q}"}, vars: {q: claim.status}`},
 		"schedule.params":   {"watch:", "schedule: {cron: 0 6 * * *}\nwatch:"},
 	} {
-		if _, err := contract.Parse("", []byte(strings.ReplaceAll(monitorYAML, edit[0], edit[1]))); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := rungs.Format.Parse("", []byte(strings.ReplaceAll(monitorYAML, edit[0], edit[1]))); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v", edit, err)
 		}
 	}

@@ -11,11 +11,13 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 // contractKeyOrder is the order in which people write a contract. Canonical JSON sorts its keys, which buries the name.
 var contractKeyOrder = strings.Fields(`name family sensitive cron timezone params output deadline settle within schedule sources checks watch
-	source http sql mcp webmcp browser file url method expect pending`)
+	source ` + strings.Join(rungs.Format.Names(), " ") + ` url method expect pending`)
 
 // contractYAML writes a contract's canonical JSON as YAML that has the same digest.
 func contractYAML(canonical []byte) (string, error) {

@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func TestAContractsYAMLHasItsDigest(t *testing.T) {
@@ -25,7 +25,7 @@ func TestAContractsYAMLHasItsDigest(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		want, err := contract.Parse("", written)
+		want, err := rungs.Format.Parse("", written)
 		if err != nil {
 			t.Skip(err)
 		}
@@ -33,7 +33,7 @@ func TestAContractsYAMLHasItsDigest(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := contract.Parse("", []byte(shown)); err != nil || got.Digest != want.Digest {
+		if got, err := rungs.Format.Parse("", []byte(shown)); err != nil || got.Digest != want.Digest {
 			t.Fatalf("%s is shown as\n%s\nwhich reads back differently: %v", want.Canonical(), shown, err)
 		}
 	})

@@ -222,8 +222,8 @@ func TestReceiptNamesTheRungThatAnswered(t *testing.T) {
 		t.Fatal(err)
 	}
 	source := receipt.Predicate.Sources[0]
-	tried := []receipts.Attempt{{Rung: readback.RungMCP, Reason: readback.ReasonChangedTool}, {Rung: readback.RungWebMCP, Reason: readback.ReasonChangedTool}}
-	if findingOf(run) != verified || source.Rung != readback.RungBrowser || !slices.Equal(source.Tried, tried) {
+	tried := []receipts.Attempt{{Rung: "mcp", Reason: readback.ReasonChangedTool}, {Rung: "webmcp", Reason: readback.ReasonChangedTool}}
+	if findingOf(run) != verified || source.Rung != "browser" || !slices.Equal(source.Tried, tried) {
 		t.Errorf("got %s from %+v", run.Summary, source)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 // addressesIn gives the addresses that a gap may hide.
@@ -21,7 +22,7 @@ func (m *memo) addressesIn(ctx context.Context, gap prov.NodeID) ([]contract.Add
 	if err != nil {
 		return nil, err
 	}
-	addresses, err := contract.Addresses(canonical)
+	addresses, err := rungs.Format.Addresses(canonical)
 	if strings.HasPrefix(string(gap), string(prov.UntracedItems)) {
 		addresses = slices.DeleteFunc(addresses, func(a contract.Address) bool { return !a.ForEach })
 	}

@@ -29,7 +29,7 @@ func newSigner() *Signer { return must.Get(LoadSigner(must.Get(NewKey()))) }
 // finding has SECRET in every place that a receipt must not show.
 func finding() Finding {
 	evidence := readback.Evidence{
-		Name: "refunds", Resolved: true, Rung: readback.RungHTTP, ReadAt: opened.Add(time.Minute), Digest: "hmac-sha256:e1",
+		Name: "refunds", Resolved: true, Rung: "http", ReadAt: opened.Add(time.Minute), Digest: "hmac-sha256:e1",
 		Location: "https://pay.example/SECRET", Detail: "SECRET", Value: json.RawMessage(`["SECRET"]`),
 	}
 	return Finding{
@@ -45,7 +45,7 @@ func finding() Finding {
 			Checks: []readback.Check{{
 				Name: "once", Result: readback.Fail, Expect: "SECRET", Detail: "SECRET", Values: []readback.Value{{Expr: "SECRET", Value: "SECRET"}},
 			}},
-			Sources:  []readback.Evidence{evidence, {Name: "mail", Rung: readback.RungHTTP, Reason: readback.ReasonAuth, Detail: "SECRET"}},
+			Sources:  []readback.Evidence{evidence, {Name: "mail", Rung: "http", Reason: readback.ReasonAuth, Detail: "SECRET"}},
 			Before:   []readback.Evidence{evidence},
 			Effects:  []readback.Effect{{Name: "read"}, {Name: "SECRET", Forbidden: true}},
 			Receipts: []readback.Receipt{{Digest: "sha256:r0"}, {Digest: "sha256:r1"}},

@@ -9,6 +9,7 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 // The source runs in the benchmark's process, so its work is in the figures too.
@@ -16,7 +17,7 @@ import (
 func BenchmarkSmallRead(b *testing.B) {
 	w, request := world.New(), world.NewRequest("o1", 1200)
 	w.Put(request)
-	c, err := contract.Parse("refund.yaml", world.RefundContract(serve(b, w), 0, time.Minute))
+	c, err := rungs.Format.Parse("refund.yaml", world.RefundContract(serve(b, w), 0, time.Minute))
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -8,8 +8,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/mcp"
 	"github.com/readback/readback/verifiers/tool"
 	"github.com/readback/readback/verifiers/webmcp"
@@ -18,7 +17,7 @@ import (
 // Discover lists the tools of an MCP server or else of a page, and calls none. A header is
 // only for a server, and a login only for a page, which may also load from origins.
 func (v *Verifier) Discover(ctx context.Context, address string, header http.Header, login string, origins []string) (tool.Offer, error) {
-	offer := tool.Offer{Rung: readback.RungMCP, URL: address, Login: login, Secrets: map[string]string{}}
+	offer := tool.Offer{Rung: mcp.Rung.Name, URL: address, Login: login, Secrets: map[string]string{}}
 	target, err := url.Parse(address)
 	if err != nil || target.Scheme != "http" && target.Scheme != "https" || target.Host == "" || target.User != nil {
 		return offer, errors.New("the address must start with https:// or http://, and hold no password")
@@ -32,14 +31,14 @@ func (v *Verifier) Discover(ctx context.Context, address string, header http.Hea
 	}
 	var asServer, asPage error
 	if !isPage {
-		if offer.Tools, err = mcp.New(v.config.Clock, v.config.PageTimeout).Tools(ctx, target, header); err != nil {
+		if offer.Tools, err = v.readers[mcp.Rung.Name].(*mcp.Reader).Tools(ctx, target, header); err != nil {
 			asServer = fmt.Errorf("as an MCP server: %w", err)
 		}
 	}
-	if pages, ok := v.rungs[readback.RungWebMCP].(*webmcp.Rung); ok && (isPage || asServer != nil && len(header) == 0) {
-		offer.Rung, offer.Origins = readback.RungWebMCP, origins
-		confines := contract.Confines{Login: login, Origins: append([]string{contract.OriginOf(target)}, origins...)}
-		if offer.Tools, err = pages.Tools(ctx, target, confines); err != nil {
+	if isPage || asServer != nil && len(header) == 0 {
+		offer.Rung, offer.Origins = webmcp.Rung.Name, origins
+		confines := webpage.Confines{Login: login, Origins: append([]string{webpage.OriginOf(target)}, origins...)}
+		if offer.Tools, err = v.readers[webmcp.Rung.Name].(*webmcp.Reader).Tools(ctx, target, confines); err != nil {
 			asPage = fmt.Errorf("as a page: %w", err)
 		}
 	}

@@ -3,13 +3,13 @@ package verifiers
 import (
 	"time"
 
-	"github.com/readback/readback"
 	"github.com/readback/readback/verifiers/httpapi"
+	"github.com/readback/readback/verifiers/reading"
 )
 
 // SetPageTimeout spares tests the real time-out.
 func (v *Verifier) SetPageTimeout(timeout time.Duration) {
-	v.rungs[readback.RungHTTP] = httpapi.New(v.config.Clock, timeout, v.config.Vault)
+	v.readers[httpapi.Rung.Name] = httpapi.Rung.Open(&reading.Env{Clock: v.config.Clock, Timeout: timeout, Vault: v.config.Vault})
 }
 
 // SetLanes lets tests fill a source's slots with a few reads.

@@ -13,6 +13,7 @@ import (
 	"github.com/readback/readback/contract"
 	_ "github.com/readback/readback/internal/testkit/seed"
 	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 // secret needs escaping in a URL, in JSON and in HTML. Every spelling of it begins with secretHead.
@@ -68,7 +69,7 @@ func newVerifier(tb testing.TB, config verifiers.Config) *verifiers.Verifier {
 
 func parse(tb testing.TB, format string, args ...any) *contract.Contract {
 	tb.Helper()
-	c, err := contract.Parse("test.yaml", fmt.Appendf(nil, "name: test\n"+format, args...))
+	c, err := rungs.Format.Parse("test.yaml", fmt.Appendf(nil, "name: test\n"+format, args...))
 	if err != nil {
 		tb.Fatal(err)
 	}

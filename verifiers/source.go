@@ -35,7 +35,7 @@ type attempt struct {
 // readRung reads a source on one rung of its ladder.
 func (a *attempt) readRung(ctx context.Context, source *contract.Source, step int, needs []readback.Evidence) readback.Evidence {
 	began := a.config.Clock.Now()
-	e := readback.Evidence{Name: source.Name, Rung: source.Rung, ReadAt: began.UTC()}
+	e := readback.Evidence{Name: source.Name, Rung: source.Rung.Name, ReadAt: began.UTC()}
 	defer observe(ctx, source, needs, &e)()
 	var meter reading.Meter
 	value, err := a.readValue(ctx, source, step, needs, &meter)
@@ -81,12 +81,12 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 	values := make([]expr.Value, len(reads))
 	readOne := func(ctx context.Context, i int) (err error) {
 		page := func(reply contract.Reply) (contract.Page, error) { return a.secrets.page(reads[i], reply) }
-		values[i], err = a.rungs[source.Rung].Read(ctx, reading.Job{Source: source, Read: reads[i], Secrets: own, Page: page, Meter: meter, Network: pass, Hide: a.secrets.learn})
+		values[i], err = a.readers[source.Rung.Name].Read(ctx, reading.Job{Source: source, Read: reads[i], Secrets: own, Page: page, Meter: meter, Network: pass, Hide: a.secrets.learn})
 		return err
 	}
 	join := func() (expr.Value, error) {
 		joined, err := source.Join(reads, values)
-		if source.ProtocolProves() {
+		if source.Rung.AllOrNothing {
 			meter.Whole(readback.BasisProtocol)
 		} else if joined.IsList() && !slices.ContainsFunc(values, expr.Value.IsList) {
 			meter.Whole(readback.BasisPlain) // for_each made the list, of one row for each item

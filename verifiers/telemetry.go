@@ -17,7 +17,7 @@ func observe(ctx context.Context, source *contract.Source, needs []readback.Evid
 	return func() {
 		defer span.End()
 		span.Set(telemetry.KeySource, source.Name)
-		span.Set(telemetry.KeyRung, string(source.Rung))
+		span.Set(telemetry.KeyRung, string(source.Rung.Name))
 		if ctx.Err() != nil || unresolvedNeed(source, needs) >= 0 {
 			return
 		}

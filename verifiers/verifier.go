@@ -1,7 +1,8 @@
 // Package verifiers gathers evidence: it reads a contract's sources with Readback's own credentials.
 //
 // Start with Verifier.Read. Dependencies, for_each, secrets and concurrency are handled here,
-// the same for every rung; a subpackage knows only how to read one chain of pages.
+// the same for every rung; a rung knows only its keys and how to read one chain of pages. Package rungs lists them,
+// package reading has what each works with, and package replies the rules that all hold a reply to.
 package verifiers
 
 import (
@@ -19,16 +20,9 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/secrets"
-	"github.com/readback/readback/verifiers/browser"
-	"github.com/readback/readback/verifiers/browser/document"
-	"github.com/readback/readback/verifiers/file"
-	"github.com/readback/readback/verifiers/httpapi"
-	"github.com/readback/readback/verifiers/mcp"
 	"github.com/readback/readback/verifiers/reading"
-	"github.com/readback/readback/verifiers/sql"
-	"github.com/readback/readback/verifiers/webmcp"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 const (
@@ -37,12 +31,6 @@ const (
 	// sourceTimeout bounds all pages of a source. Like PageTimeout, it starts once the read has a slot.
 	sourceTimeout = 10 * time.Minute
 )
-
-// A rung reads one chain of pages to its end. Its error is a *contract.Unresolved.
-type rung interface {
-	Read(ctx context.Context, job reading.Job) (expr.Value, error)
-	Close()
-}
 
 // Config says where a Verifier finds its secrets and the time. The zero value is ready for use.
 type Config struct {
@@ -73,7 +61,7 @@ type Config struct {
 // connections and what origins have said of their limits.
 type Verifier struct {
 	config  Config
-	rungs   map[readback.Rung]rung
+	readers map[readback.Rung]reading.Reader
 	lanes   *lanes
 	large   *semaphore.Weighted
 	limiter *reading.Limiter
@@ -88,23 +76,22 @@ func New(config Config) *Verifier {
 		config.Clock = clockwork.NewRealClock()
 	}
 	config.PageTimeout = cmp.Or(max(config.PageTimeout, 0), DefaultPageTimeout)
-	pageTimeout := config.PageTimeout
-	browsers := browser.NewPool(browser.Config{Chromium: config.Chromium, Vault: config.Vault, Clock: config.Clock, Timeout: pageTimeout})
+	env := &reading.Env{
+		Clock: config.Clock, Vault: config.Vault, Timeout: config.PageTimeout, Chromium: config.Chromium,
+		FileRoots: config.FileRoots, Private: []string{config.DataDir, config.SecretsDir},
+	}
+	readers := map[readback.Rung]reading.Reader{}
+	for _, rung := range rungs.All {
+		readers[rung.Name] = rung.Open(env)
+	}
 	requests := reading.NewLimiter(config.Clock, config.Rates)
 	requests.UseOwn(config.Own)
 	if config.Proxy != nil {
 		requests.UseProxy(config.Proxy)
 	}
 	return &Verifier{
-		config: config,
-		rungs: map[readback.Rung]rung{
-			readback.RungHTTP:    httpapi.New(config.Clock, pageTimeout, config.Vault),
-			readback.RungSQL:     sql.New(config.Clock, pageTimeout),
-			readback.RungMCP:     mcp.New(config.Clock, pageTimeout),
-			readback.RungFile:    file.New(config.Clock, config.FileRoots, config.DataDir, config.SecretsDir),
-			readback.RungWebMCP:  webmcp.New(config.Clock, browsers),
-			readback.RungBrowser: pages{browsers, document.New(config.Clock, config.Vault, pageTimeout)},
-		},
+		config:  config,
+		readers: readers,
 		limiter: requests,
 		lanes:   newLanes(briskReads, maxReads, patience),
 		large:   semaphore.NewWeighted(largeReadings),
@@ -113,7 +100,7 @@ func New(config Config) *Verifier {
 
 // Close drops idle connections. Reads in progress end with their contexts.
 func (v *Verifier) Close() {
-	for _, r := range v.rungs {
+	for _, r := range v.readers {
 		r.Close()
 	}
 	v.limiter.Close()

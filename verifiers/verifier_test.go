@@ -51,7 +51,7 @@ func TestReadBeforeReadsOnlyWhatOpeningNeeds(t *testing.T) {
   c: {http: {url: '%[1]s/c'}}
 checks: [{name: c, expect: size(b) == size(before.b) + size(c)}]`, url)
 	got := newVerifier(t, verifiers.Config{}).ReadBefore(t.Context(), c, noFacts)
-	if len(got) != 2 || got[1].Name != "b" || got[1].Location != url+"/b/7" || got[1].Rung != readback.RungHTTP || got[1].Pages != 1 {
+	if len(got) != 2 || got[1].Name != "b" || got[1].Location != url+"/b/7" || got[1].Rung != "http" || got[1].Pages != 1 {
 		t.Fatalf("got %+v", got)
 	}
 	value(`[1]`).check(t, got[1])

@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/present/terminal"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func contractsCommand() *cobra.Command {
@@ -36,7 +37,7 @@ func contractsCommand() *cobra.Command {
 }
 
 func printSchema(cmd *cobra.Command, _ []string) error {
-	schema, err := contract.Schema()
+	schema, err := rungs.Format.Schema()
 	if err == nil {
 		_, err = cmd.OutOrStdout().Write(schema)
 	}
@@ -82,5 +83,5 @@ func readContract(path string) (*contract.Contract, error) {
 	if err != nil {
 		return nil, err
 	}
-	return contract.Parse(path, text)
+	return rungs.Format.Parse(path, text)
 }

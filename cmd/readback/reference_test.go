@@ -17,8 +17,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/testkit/servertest"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 var updateReference = flag.Bool("update", false, "rewrite the generated pages under docs/reference")
@@ -227,7 +227,7 @@ func (s shape) fieldRows(typeOf func(shape) string) (rows [][]string) {
 }
 
 func writeContractKeys(t *testing.T, p *referencePage) {
-	text, err := contract.Schema()
+	text, err := rungs.Format.Schema()
 	must(t, err)
 	var schema shape
 	must(t, json.Unmarshal(text, &schema))

@@ -13,6 +13,7 @@ import (
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/telemetry/export"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 // stopAllowance is how long the parts of a process get to close after the grace, whatever they wait for.
@@ -35,7 +36,7 @@ func asService(cmd *cobra.Command, name string, grace *time.Duration) *cobra.Com
 			return err
 		}
 		defer flush()
-		cmd.SetContext(telemetry.With(ctx, telemetry.New(provider)))
+		cmd.SetContext(telemetry.With(ctx, telemetry.New(provider, rungs.Format.Names()...)))
 		ended := make(chan error, 1)
 		go func() { ended <- run(cmd, args) }() // if it does not end, the process does
 		select {

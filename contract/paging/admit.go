@@ -19,6 +19,8 @@ type Terms struct {
 	MayRead func(field string) bool
 	// KeysAreRows is set if a check could take the keys of the source's value for rows.
 	KeysAreRows bool
+	// FixedKeys is set if the contract names every key of the value, so that none can have been left out.
+	FixedKeys bool
 }
 
 // Admit marks the lists in a source's value that are not known to be whole, and its objects as coming from one reading.
@@ -57,7 +59,7 @@ func (t Terms) Admit(e readback.Evidence, v, params ref.Val, from *expr.Origin) 
 	}
 	return eachValue(v, nil, func(v ref.Val, w *way) ref.Val {
 		if o, ok := v.(*expr.Object); ok {
-			if o.Origin = from; e.Whole != readback.BasisProtocol && e.Rung != readback.RungBrowser {
+			if o.Origin = from; e.Whole != readback.BasisProtocol && !t.FixedKeys {
 				o.ProveKeys = func(m *expr.Machine) expr.Proof { return proveKeys(m, o, w) }
 			}
 			return o

@@ -24,6 +24,7 @@ import (
 	"github.com/readback/readback/internal/testkit/standin/pocketsmith"
 	"github.com/readback/readback/internal/testkit/standin/rest"
 	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
@@ -87,7 +88,7 @@ type run struct {
 
 func open(t *testing.T, file examples.File, params any) *run {
 	t.Helper()
-	c, err := contract.Parse(file.Name, file.Text)
+	c, err := rungs.Format.Parse(file.Name, file.Text)
 	must.OK(t, err)
 	r := &run{T: t, contract: c, verifier: verifiers.New(verifiers.Config{Getenv: getenv, Vault: secrets.Files(t.TempDir())})}
 	t.Cleanup(r.verifier.Close)
@@ -151,7 +152,7 @@ func TestRecipesNameTheirSecrets(t *testing.T) {
 		must.OK(t, err)
 		var used, named []string
 		for _, f := range files {
-			_, err := contract.Parse(f.Name, f.Text)
+			_, err := rungs.Format.Parse(f.Name, f.Text)
 			must.OK(t, err)
 			for _, match := range secret.FindAllStringSubmatch(string(f.Text), -1) {
 				used = append(used, match[1])

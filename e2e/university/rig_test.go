@@ -21,6 +21,7 @@ import (
 	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/standin/campus"
 	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
@@ -88,7 +89,7 @@ func newReader(t *testing.T, edits ...edit) *reader {
 	logins := secrets.Files(t.TempDir())
 	must.Get(login.Save(t.Context(), logins, "hub", must.Get(login.Parse(c.HubLogin(loopback))), firstMorning))
 	r := &reader{
-		Campus: c, contract: must.Get(contract.Parse("university.yaml", text)), facts: contract.Facts{OpenedAt: firstMorning},
+		Campus: c, contract: must.Get(rungs.Format.Parse("university.yaml", text)), facts: contract.Facts{OpenedAt: firstMorning},
 		verifier: verifiers.New(verifiers.Config{Getenv: getenv, Vault: logins, Clock: clockwork.NewFakeClockAt(firstMorning)}),
 	}
 	t.Cleanup(r.verifier.Close)

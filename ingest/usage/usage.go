@@ -11,6 +11,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 // OfTrace sums up one trace's spans, and marks the orphans among them in place.
@@ -26,7 +27,7 @@ func OfRun(run *readback.Run, spans []prov.Span) rpc.Trace {
 	var verifier, browser int64
 	for _, e := range slices.Concat(run.Before, run.Sources) {
 		verifier += e.Millis
-		if e.Rung == readback.RungBrowser || e.Rung == readback.RungWebMCP {
+		if rungs.InBrowser(e.Rung) {
 			browser += e.Millis
 		}
 	}

@@ -132,8 +132,8 @@ func TestUndeclaredModels(t *testing.T) {
 
 func TestRunTimes(t *testing.T) {
 	u := usage.OfRun(&readback.Run{
-		Before:  []readback.Evidence{{Rung: readback.RungHTTP, Millis: 3}},
-		Sources: []readback.Evidence{{Rung: readback.RungBrowser, Millis: 40}},
+		Before:  []readback.Evidence{{Rung: "http", Millis: 3}},
+		Sources: []readback.Evidence{{Rung: "browser", Millis: 40}},
 	}, spans("a - x tool.name=click", "b a x tool.name=click")).Usage
 	if *u.VerifierMillis != 43 || *u.BrowserMillis != 40 || fmt.Sprint(u.Tools) != "[{click 1 1000}]" {
 		t.Errorf("got %d, %d and %v", *u.VerifierMillis, *u.BrowserMillis, u.Tools)

@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/writer"
 	"github.com/readback/readback/promotion/negatives"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 const (
@@ -131,15 +132,15 @@ func (w *term) keepCalibrating() error {
 	for rest := time.Duration(0); writer.Pause(w.Context(), calibrationPoll+rest); {
 		rest = 0
 		for digest, c := range w.calibrands() {
-			if !c.due(replayed[digest]) || time.Since(failed[digest]) < calibrationRetry || c.contract.Contract().Unloadable != nil {
+			if !c.due(replayed[digest]) || time.Since(failed[digest]) < calibrationRetry || c.contract.Contract(rungs.Format).Unloadable != nil {
 				continue
 			}
 			began := time.Now()
-			_, err := w.ledger.Calibrate(w.Context(), c.contract.Contract(), negatives.CalibrationRuns)
+			_, err := w.ledger.Calibrate(w.Context(), c.contract.Contract(rungs.Format), negatives.CalibrationRuns)
 			if rest += calibrationRest * time.Since(began); err == nil {
 				replayed[digest] = c.verified
 			} else if w.Context().Err() == nil {
-				w.Log.Warn("calibrating a contract; trying again later", "contract", c.contract.Contract().Name, "cause", err)
+				w.Log.Warn("calibrating a contract; trying again later", "contract", c.contract.Contract(rungs.Format).Name, "cause", err)
 				failed[digest] = time.Now()
 			}
 		}

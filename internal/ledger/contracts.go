@@ -10,6 +10,7 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/writer"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 // contracts owns every version of every contract.
@@ -27,6 +28,8 @@ type contractEntry struct {
 	Returns []readback.Application `json:"returns,omitempty"`
 }
 
+func (e contractEntry) compiled() *contract.Contract { return e.Body.Contract(rungs.Format) }
+
 var opApplyContract = defineCommand("apply_contract", func(t *tx, e contractEntry) (readback.Contract, error) {
 	if old, known := t.contracts.versions.Get(e.Digest); known {
 		if digest, _ := t.contracts.current.Get(e.Name); digest == e.Digest {
@@ -36,7 +39,7 @@ var opApplyContract = defineCommand("apply_contract", func(t *tx, e contractEntr
 	} else {
 		e.AppliedAt = t.Now
 	}
-	if err := t.monitors.reschedule(t.Tx, e.Body.Contract()); err != nil {
+	if err := t.monitors.reschedule(t.Tx, e.compiled()); err != nil {
 		return readback.Contract{}, err
 	}
 	t.contracts.versions.Put(e.Digest, e)
@@ -54,7 +57,7 @@ func (l *Ledger) ApplyContract(ctx context.Context, by readback.Token, c *contra
 var opContracts = defineQuery("contracts", func(w *term, _ none) (contracts []readback.Contract, _ error) {
 	for _, digest := range w.contracts.current.Committed() {
 		e := w.contracts.versions.Committed()[digest]
-		if err := e.Body.Contract().Unloadable; err != nil {
+		if err := e.compiled().Unloadable; err != nil {
 			e.Problem = errUnloadable(e.Name, err).Error()
 		}
 		contracts = append(contracts, e.Contract)
@@ -96,26 +99,26 @@ func errUnloadable(name string, cause error) error {
 // of gives the contract that a run was frozen to.
 func (cs *contracts) of(r *record.Record) *contract.Contract {
 	e, _ := cs.versions.Get(r.ContractDigest)
-	return e.Body.Contract()
+	return e.compiled()
 }
 
 // committedContract is [contracts.of] for use outside the loop.
 func (w *term) committedContract(r *record.Record) *contract.Contract {
 	w.RLock()
 	defer w.RUnlock()
-	return w.contracts.versions.Committed()[r.ContractDigest].Body.Contract()
+	return w.contracts.versions.Committed()[r.ContractDigest].compiled()
 }
 
 // named gives the version that new runs of a name get, or nil.
 func (cs *contracts) named(name string) *contract.Contract {
 	digest, _ := cs.current.Get(name)
 	if e, known := cs.versions.Get(digest); known {
-		return e.Body.Contract()
+		return e.compiled()
 	}
 	return nil
 }
 
 // committedNamed is named for use under RLock, with a name that is known.
 func (cs *contracts) committedNamed(name string) *contract.Contract {
-	return cs.versions.Committed()[cs.current.Committed()[name]].Body.Contract()
+	return cs.versions.Committed()[cs.current.Committed()[name]].compiled()
 }

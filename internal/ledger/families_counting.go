@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/writer"
 	"github.com/readback/readback/promotion"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 var taskSpace = uuid.NewSHA1(uuid.NameSpaceURL, []byte("urn:readback:task"))
@@ -38,7 +39,7 @@ func (w *term) enrol(o readback.Opening) (e enrolment) {
 	if e.registration == 0 || o.Negative {
 		return e
 	}
-	c := stored.Contract()
+	c := stored.Contract(rungs.Format)
 	params, err := c.Params(o.Params)
 	var task []byte
 	if err == nil {

@@ -165,7 +165,7 @@ func scheduledAs(c *contract.Contract, versions readback.Versions) bool {
 // earliest is the first slot that could promote a registration, or zero if it does not depend on slots.
 func (w *term) earliest(s readback.Standing) time.Time {
 	w.RLock()
-	c := w.contracts.versions.Committed()[s.ContractDigest].Body.Contract()
+	c := w.contracts.versions.Committed()[s.ContractDigest].compiled()
 	w.RUnlock()
 	slots := 0
 	for _, m := range s.Missing {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/verifiers/rungs"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
@@ -45,7 +46,7 @@ var opOpen = define("open", func(ctx context.Context, w *term, req openRequest) 
 	stored := w.contracts.versions.Committed()[r.ContractDigest].Body
 	w.RUnlock()
 	// The kernel's clock decides here, so the wait is in real time.
-	time.Sleep(stored.Contract().StampLag())
+	time.Sleep(stored.Contract(rungs.Format).StampLag())
 	return r, w.observeEarlierModels(ctx, r)
 })
 

@@ -18,7 +18,6 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/record"
@@ -30,6 +29,7 @@ import (
 	"github.com/readback/readback/lineage/store"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
@@ -204,7 +204,7 @@ checks:
 	for _, expect := range moreChecks {
 		text += fmt.Sprintf("  - {name: %q, expect: %[1]q}\n", expect)
 	}
-	must.Get(g.ApplyContract(g.t.Context(), agent, must.Get(contract.Parse("", []byte(text)))))
+	must.Get(g.ApplyContract(g.t.Context(), agent, must.Get(rungs.Format.Parse("", []byte(text)))))
 }
 
 func opening(contract, key string) readback.Opening {

@@ -41,6 +41,7 @@ import (
 	"github.com/readback/readback/internal/worker"
 	"github.com/readback/readback/receipts"
 	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 // Default addresses.
@@ -157,7 +158,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	config.Verifiers.Clock = config.Clock
 	heapFloor()
 	if telemetry.From(ctx) == nil {
-		ctx = telemetry.With(ctx, telemetry.New(nil))
+		ctx = telemetry.With(ctx, telemetry.New(nil, rungs.Format.Names()...))
 	}
 	s := &Server{config: config, Service: &service.Service{Log: config.Log, Clock: config.Clock}}
 	s.API = &api.Server{Service: s.Service}

@@ -5,8 +5,8 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 const maxCalibrationRuns = 10_000
@@ -30,7 +30,7 @@ var Calibrate = declare(operation[CalibrateInput, rpc.Calibration]{
 		if err != nil {
 			return report, err
 		}
-		c, err := contract.Load(canonical)
+		c, err := rungs.Format.Load(canonical)
 		if err != nil {
 			return report, readback.Conflictf("this version of Readback cannot load the contract: %v", err)
 		}

@@ -6,9 +6,9 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/service/authority"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 // ApplyInput is a contract's text.
@@ -25,7 +25,7 @@ var ApplyContract = declare(operation[ApplyInput, rpc.Applied]{
 	route:     "POST /v1/contracts",
 	documents: map[string]string{"application/yaml": "A contract file", "application/json": "A contract, as `readback contracts schema` describes it"},
 	do: func(ctx context.Context, s *Service, by token, in ApplyInput) (applied rpc.Applied, _ error) {
-		c, err := contract.Parse("", slices.Clone(in.RawBody)) // the transport reuses its buffer
+		c, err := rungs.Format.Parse("", slices.Clone(in.RawBody)) // the transport reuses its buffer
 		if err != nil {
 			return applied, readback.Invalidf("%v", err).Worded("the contract is not valid")
 		}

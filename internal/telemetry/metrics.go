@@ -38,7 +38,7 @@ type metrics struct {
 	verdictTime, commitTime, projectionTime       prometheus.Histogram
 }
 
-func newMetrics(registry prometheus.Registerer) metrics {
+func newMetrics(registry prometheus.Registerer, rungs []string) metrics {
 	factory := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return factory.NewCounterVec(prometheus.CounterOpts{Namespace: "readback", Name: name, Help: help}, labels)
@@ -73,9 +73,9 @@ func newMetrics(registry prometheus.Registerer) metrics {
 	for _, limit := range []Limit{LedgerQueue, LedgerMemory, ContractBacklog, SpanQueue, NATSMessages, HTTPRequests, Waiters, BodyBytes} {
 		m.backPressure.WithLabelValues(string(limit))
 	}
-	for _, rung := range []readback.Rung{readback.RungHTTP, readback.RungSQL, readback.RungMCP, readback.RungWebMCP, readback.RungBrowser, readback.RungFile} {
+	for _, rung := range rungs {
 		for _, reason := range readback.Reasons() {
-			m.sourceErrors.WithLabelValues(string(rung), string(reason))
+			m.sourceErrors.WithLabelValues(rung, string(reason))
 		}
 	}
 	m.spans.WithLabelValues("accepted")

@@ -24,9 +24,10 @@ type Recorder struct {
 }
 
 // New makes a recorder. With no provider it makes no spans.
-func New(provider trace.TracerProvider) *Recorder {
+// The named rungs have their counts of errors shown from the start, as zero.
+func New(provider trace.TracerProvider, rungs ...string) *Recorder {
 	r := &Recorder{registry: prometheus.NewRegistry()}
-	r.metrics = newMetrics(r.registry)
+	r.metrics = newMetrics(r.registry, rungs)
 	r.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if provider != nil {
 		r.tracer = provider.Tracer("readback")

@@ -52,7 +52,7 @@ func BenchmarkAClaimWithTracingOff(b *testing.B) {
 	ctx, cancel := context.WithCancel(telemetry.With(b.Context(), telemetry.New(nil)))
 	defer cancel()
 	run := &readback.Run{Claim: &readback.Claim{}, Receipts: []readback.Receipt{{Verdict: readback.Verified}}}
-	evidence := &readback.Evidence{Rung: readback.RungHTTP, Resolved: true}
+	evidence := &readback.Evidence{Rung: "http", Resolved: true}
 	b.ReportAllocs()
 	for b.Loop() {
 		ctx, request := telemetry.Begin(ctx, claims, "")

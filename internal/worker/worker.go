@@ -23,6 +23,7 @@ import (
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/worker/reading"
 	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 const (
@@ -116,7 +117,7 @@ func (w *Worker) verify(ctx context.Context, task reading.Task) (judgement readb
 	task.Start.Sources = slices.Clone(task.Start.Sources)
 	c, compiled := w.contracts.Get(task.ContractDigest)
 	if !compiled {
-		if c, err = contract.Load(task.Contract); err != nil {
+		if c, err = rungs.Format.Load(task.Contract); err != nil {
 			return judgement, fmt.Errorf("this verifier cannot read the run's contract: %w", err)
 		}
 		w.contracts.Add(task.ContractDigest, c)

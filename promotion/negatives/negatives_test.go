@@ -14,10 +14,11 @@ import (
 	"github.com/readback/readback/contract"
 	_ "github.com/readback/readback/internal/testkit/seed"
 	"github.com/readback/readback/promotion/negatives"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func parse(expect, faults string) (*contract.Contract, error) {
-	return contract.Parse("c.yaml", fmt.Appendf(nil,
+	return rungs.Format.Parse("c.yaml", fmt.Appendf(nil,
 		"name: c\nparams: {n: int}\nsources: {rows: {http: {url: 'https://a.example/'}}}\nchecks: [{name: c, expect: %q}]\nfaults: [%s]", expect, faults))
 }
 

@@ -7,10 +7,11 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func TestAForgedChangeFails(t *testing.T) {
-	monitor := must.Get(contract.Parse("", []byte(`{name: count, sources: {rows: {http: {url: "https://a.example/"}, key: item.id}}, watch: [{source: rows, fields: [v]}]}`)))
+	monitor := must.Get(rungs.Format.Parse("", []byte(`{name: count, sources: {rows: {http: {url: "https://a.example/"}, key: item.id}}, watch: [{source: rows, fields: [v]}]}`)))
 	const before, now, cause = `[{"id":1,"v":1}]`, `[{"id":1,"v":2}]`, "not the one that the evidence gives"
 	packed := func(baseline string, forge func(*readback.Run)) ([]byte, Trust) {
 		s, digest := newIssuer("[1]"), receipts.Digest(salt, []byte(before))

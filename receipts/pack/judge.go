@@ -8,6 +8,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 var errUnloadable = errors.New("this build cannot load the contract")
@@ -85,7 +86,7 @@ func (t *retrial) judge(p *receipts.Predicate) (*readback.Verdict, error) {
 		return new(readback.Unknown), nil
 	}
 	if t.contract == nil {
-		if t.contract, err = contract.Load(t.text); err != nil {
+		if t.contract, err = rungs.Format.Load(t.text); err != nil {
 			return nil, fmt.Errorf("%w: %w", errUnloadable, err)
 		}
 	}

@@ -26,13 +26,14 @@ import (
 	_ "github.com/readback/readback/internal/testkit/seed"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func newSigner() *receipts.Signer { return must.Get(receipts.LoadSigner(must.Get(receipts.NewKey()))) }
 
 var (
 	opened = time.Date(2027, 1, 2, 3, 4, 5, 6, time.UTC)
-	rules  = must.Get(contract.Parse("", []byte(`{name: count, params: {by: int}, sources: {rows: {http: {url: "https://a.example/"}}},
+	rules  = must.Get(rungs.Format.Parse("", []byte(`{name: count, params: {by: int}, sources: {rows: {http: {url: "https://a.example/"}}},
   checks: [{name: grew, expect: "size(rows) >= size(before.rows) + params.by && run.key == 'k' && claim.output.ok"}]}`)))
 )
 
@@ -53,7 +54,7 @@ type issuer struct {
 func rows(value string) []readback.Evidence {
 	picture := []byte("picture of " + value)
 	return []readback.Evidence{{
-		Name: "rows", Rung: readback.RungHTTP, Resolved: true, Whole: readback.BasisPlain, Value: []byte(value), Digest: receipts.Digest(salt, []byte(value)),
+		Name: "rows", Rung: "http", Resolved: true, Whole: readback.BasisPlain, Value: []byte(value), Digest: receipts.Digest(salt, []byte(value)),
 		Attachments: []readback.Attachment{{Name: "page.png", Data: picture, Digest: receipts.Digest(salt, picture)}},
 	}}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/replies"
 )
@@ -51,7 +51,7 @@ func isData(kind string) bool { return kind == "fetch" || kind == "xhr" }
 func (d detours) takes(method string, target *url.URL, kind string) bool {
 	address := withoutQuery(target.String())
 	_, insisted := d.first[address]
-	wholesale := d.origins[contract.OriginOf(target)] && len(d.refused) == 0 && (kind == "document" || isData(kind))
+	wholesale := d.origins[webpage.OriginOf(target)] && len(d.refused) == 0 && (kind == "document" || isData(kind))
 	return method == http.MethodGet && d.refused[address] == 0 && (insisted || wholesale)
 }
 
@@ -68,7 +68,7 @@ type suspectCopy struct {
 func (w *watch) checkFresh(response playwright.Response, target *url.URL, reply replies.Answer) {
 	r, status, address := response.Request(), response.Status(), withoutQuery(target.String())
 	kind, control := r.ResourceType(), reply.Header.Get("Cache-Control")
-	isCode := kind == "script" && (contract.OriginOf(target) != w.confines.Origins[0] || lasting.MatchString(control))
+	isCode := kind == "script" && (webpage.OriginOf(target) != w.confines.Origins[0] || lasting.MatchString(control))
 	if kind != "document" && kind != "script" && !isData(kind) || isCode || isData(kind) && strings.Contains(control, "immutable") {
 		return
 	}
@@ -90,7 +90,7 @@ func (w *watch) checkFresh(response playwright.Response, target *url.URL, reply 
 	default:
 		w.learnt.first[address], w.again = reply, true
 		if kind != "script" {
-			w.learnt.origins[contract.OriginOf(target)] = true
+			w.learnt.origins[webpage.OriginOf(target)] = true
 		}
 		return
 	}
@@ -136,7 +136,7 @@ func (r row) longestWord() (longest string) {
 		if cell == nil {
 			continue
 		}
-		for word := range strings.FieldsSeq(strings.ReplaceAll(*cell, contract.Seam, " ")) {
+		for word := range strings.FieldsSeq(strings.ReplaceAll(*cell, webpage.Seam, " ")) {
 			if len(word) > len(longest) {
 				longest = word
 			}
@@ -146,7 +146,7 @@ func (r row) longestWord() (longest string) {
 }
 
 // pastCaches loads a page until no reply needs a detour that it did not take.
-func (p *Pool) pastCaches(job reading.Job, confines contract.Confines, load func(*watch) error) error {
+func (p *Pool) pastCaches(job reading.Job, confines webpage.Confines, load func(*watch) error) error {
 	route := detours{}.clone()
 	for _, origin := range confines.Origins {
 		if _, cached := p.cached.Get(origin); cached && job.Source != nil && job.Source.MaxAge == 0 {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/mxschmitt/playwright-go"
 
-	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/replies"
 )
 
@@ -84,7 +84,7 @@ func (p paused) mayWrite(target *url.URL) bool {
 		}
 		body = append(body, part.Bytes...)
 	}
-	return p.Request.HasBody && len(p.Request.Body) == 0 || contract.HoldsMutation(string(body)) || strings.Contains(target.RawQuery, "query=") && contract.HoldsMutation(target.RawQuery)
+	return p.Request.HasBody && len(p.Request.Body) == 0 || reading.HoldsMutation(string(body)) || strings.Contains(target.RawQuery, "query=") && reading.HoldsMutation(target.RawQuery)
 }
 
 // socketPolicy forbids a worker the WebSockets that are not listed, as DevTools cannot hold those back.

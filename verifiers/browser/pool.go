@@ -15,10 +15,10 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
+	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -108,9 +108,9 @@ func (p *Pool) Close() {
 
 // Borrow calls use with a tab that holds the login's state and nothing else, and that can reach only what
 // confines allow. Afterwards it keeps what the site changed in the login, and attaches a screenshot and an
-// accessibility snapshot. Of job it needs Meter; Gate and Hide may be nil. If the browser
+// accessibility snapshot. Of job it needs Meter; Network and Hide may be nil. If the browser
 // crashes, or a reply may be a cache's copy, use is called again.
-func (p *Pool) Borrow(ctx context.Context, job reading.Job, confines contract.Confines, use func(*Tab) error) error {
+func (p *Pool) Borrow(ctx context.Context, job reading.Job, confines webpage.Confines, use func(*Tab) error) error {
 	select {
 	case p.turns <- struct{}{}:
 		defer func() { <-p.turns }()
@@ -256,7 +256,7 @@ func (b *instance) warm(key string) int {
 	return slices.IndexFunc(b.tabs, func(t *Tab) bool { return t.key == key })
 }
 
-func (b *instance) tab(key string, confines contract.Confines, state login.State) (*Tab, error) {
+func (b *instance) tab(key string, confines webpage.Confines, state login.State) (*Tab, error) {
 	if i := b.warm(key); i >= 0 {
 		t := b.tabs[i]
 		b.tabs = slices.Delete(b.tabs, i, i+1)

@@ -11,20 +11,19 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
 )
 
-// document is what a frame was last sent.
-type document struct {
+// received is what a frame was last sent.
+type received struct {
 	header http.Header
 	// body waits for it.
 	body func() ([]byte, error)
 }
 
-func newDocument(response playwright.Response, header http.Header) document {
-	return document{header, sync.OnceValues(response.Body)}
+func newReceived(response playwright.Response, header http.Header) received {
+	return received{header, sync.OnceValues(response.Body)}
 }
 
 // framingOf is told whether the protocol marks the end of every reply, as those after HTTP/1 do.
@@ -105,7 +104,7 @@ func (r *reader) conclude(s *sight, read int) error {
 func emptyTexts(s *sight) (texts []string) {
 	for _, m := range s.Marks[markEmpty] {
 		if m.Text != nil {
-			texts = append(texts, strings.Join(strings.Fields(contract.Seamless(*m.Text)), " "))
+			texts = append(texts, strings.Join(strings.Fields(webpage.Seamless(*m.Text)), " "))
 		}
 	}
 	return texts

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
+	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/replies"
 )
@@ -69,7 +69,7 @@ func (l listing) mentions(r row) bool {
 		if cell == nil || *cell == "" {
 			return false
 		}
-		text := strings.TrimSpace(contract.Seamless(*cell))
+		text := strings.TrimSpace(webpage.Seamless(*cell))
 		quoted, _ := json.Marshal(text) // text always encodes
 		return bytes.Contains(data, quoted) || bytes.Contains(data, []byte(":"+text+","))
 	})

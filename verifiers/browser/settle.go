@@ -10,7 +10,6 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
 )
@@ -24,14 +23,14 @@ const (
 
 // plan is what to look at in a page.
 type plan struct {
-	Items  *contract.Target `json:"items"`
-	Fields []contract.Field `json:"fields"`
+	Items  *webpage.Target `json:"items"`
+	Fields []webpage.Field `json:"fields"`
 	// Marks are targets outside the rows, by a name of the caller's choosing.
-	Marks map[string]contract.Field `json:"marks"`
+	Marks map[string]webpage.Field `json:"marks"`
 	// Scrolls asks for the rows in the order in which they are shown, with their places.
 	Scrolls bool `json:"scrolls"`
 	// Rows names the rows for a look that does not read them.
-	Rows *contract.Target `json:"rows"`
+	Rows *webpage.Target `json:"rows"`
 	// Around asks for the surroundings, and Hurries lets the page's clock be run forward.
 	Around  bool `json:"around"`
 	Hurries bool `json:"hurries"`
@@ -184,13 +183,13 @@ func (t *Tab) look(p plan) (*sight, error) {
 	frames := t.Page.Frames()
 	plans := map[playwright.Frame]*plan{}
 	for _, frame := range frames {
-		plans[frame] = &plan{Marks: map[string]contract.Field{}, Rows: p.Rows, Hurries: p.Hurries}
+		plans[frame] = &plan{Marks: map[string]webpage.Field{}, Rows: p.Rows, Hurries: p.Hurries}
 	}
-	find := func(target contract.Target) (playwright.Frame, *plan) {
+	find := func(target webpage.Target) (playwright.Frame, *plan) {
 		frame, problem := t.frameOf(target)
 		if whole.Problem = cmp.Or(whole.Problem, problem); plans[frame] == nil {
 			whole.Problem = cmp.Or(whole.Problem, "a frame is still loading")
-			return nil, &plan{Marks: map[string]contract.Field{}}
+			return nil, &plan{Marks: map[string]webpage.Field{}}
 		}
 		return frame, plans[frame]
 	}
@@ -258,7 +257,7 @@ func (t *Tab) record(s *sight) {
 }
 
 // frameOf finds the frame that a target is in, or says why it cannot.
-func (t *Tab) frameOf(target contract.Target) (playwright.Frame, string) {
+func (t *Tab) frameOf(target webpage.Target) (playwright.Frame, string) {
 	frame := t.Page.MainFrame()
 	for _, selector := range target.Frame {
 		elements, err := frame.QuerySelectorAll("css=" + selector) //nolint:staticcheck // A locator cannot give the Frame.

@@ -100,7 +100,7 @@ type outcome struct {
 
 func read(t *testing.T, pool *Pool, address, spec string) outcome {
 	t.Helper()
-	c, err := contract.Parse("t.yaml", fmt.Appendf(nil, "name: t\nsources:\n  rows:\n    browser: {url: %q, %s}\nchecks: [{name: c, expect: size(rows) > 0}]", address, spec))
+	c, err := contract.Format{Rung.Rung}.Parse("t.yaml", fmt.Appendf(nil, "name: t\nsources:\n  rows:\n    browser: {url: %q, %s}\nchecks: [{name: c, expect: size(rows) > 0}]", address, spec))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
+	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -117,7 +118,7 @@ func (t *Tab) reset(origin string, state login.State) error {
 }
 
 // storageFor leaves out the origins that a read cannot reach.
-func storageFor(confines contract.Confines, state login.State) (storage playwright.OptionalStorageState, err error) {
+func storageFor(confines webpage.Confines, state login.State) (storage playwright.OptionalStorageState, err error) {
 	state.Origins = slices.DeleteFunc(slices.Clone(state.Origins), func(o login.Origin) bool { return !slices.Contains(confines.Origins, o.Origin) })
 	err = recast(state, &storage)
 	return storage, err

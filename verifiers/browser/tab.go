@@ -63,7 +63,7 @@ type loan struct {
 	progress func()
 }
 
-func (b *instance) newTab(key string, confines contract.Confines, state login.State) (*Tab, error) {
+func (b *instance) newTab(key string, confines webpage.Confines, state login.State) (*Tab, error) {
 	storage, err := storageFor(confines, state)
 	if err != nil {
 		return nil, err

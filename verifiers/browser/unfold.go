@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/browser/webpage"
 )
 
 // maxScrolls bounds a list that scrolls without end and without new rows.
@@ -77,7 +77,7 @@ func (r *reader) scroll(from *sight) (*sight, error) {
 
 func (r *reader) loadMore(from *sight, nth int) (*sight, error) {
 	r.proof.Grew(from.Around, len(from.List.Rows))
-	if err := r.act(from.Marks[markMore][nth].frame, contract.Step{Action: contract.ActionClick, Target: *r.spec.More}, nth); err != nil {
+	if err := r.act(from.Marks[markMore][nth].frame, webpage.Step{Action: webpage.ActionClick, Target: *r.spec.More}, nth); err != nil {
 		return nil, err
 	}
 	return r.settle(r.plan, func(s *sight) error {

@@ -15,7 +15,6 @@ import (
 	"github.com/mxschmitt/playwright-go"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
@@ -32,7 +31,7 @@ var (
 // watch follows the requests of one read. It is safe for concurrent use.
 type watch struct {
 	job      reading.Job
-	confines contract.Confines
+	confines webpage.Confines
 	// changed is signalled when a request starts or ends.
 	changed chan struct{}
 	detours detours
@@ -58,7 +57,7 @@ type watch struct {
 	// fetched says that the page has asked for data, and unframed names some that may be cut off.
 	fetched  bool
 	unframed string
-	loaded   map[playwright.Frame]document
+	loaded   map[playwright.Frame]received
 	// documents counts the main frame's requests, and leaving says that one is under way.
 	documents int
 	leaving   bool
@@ -75,11 +74,19 @@ type failure struct {
 	err     error
 }
 
-func newWatch(job reading.Job, confines contract.Confines, route detours) *watch {
+func newWatch(job reading.Job, confines webpage.Confines, route detours) *watch {
 	return &watch{
 		job: job, confines: confines, detours: route, learnt: route.clone(), began: time.Now(), changed: make(chan struct{}, 1),
-		inFlight: map[playwright.Request]answer{}, listings: map[string]listing{}, loaded: map[playwright.Frame]document{},
+		inFlight: map[playwright.Request]answer{}, listings: map[string]listing{}, loaded: map[playwright.Frame]received{},
 	}
+}
+
+// readsRows tells a read of this rung from one that borrows the tab.
+func (w *watch) readsRows() (ours bool) {
+	if w.job.Source != nil {
+		_, ours = w.job.Source.Compiled.(*webpage.Source)
+	}
+	return ours
 }
 
 func (w *watch) maxAge() time.Duration {
@@ -127,7 +134,7 @@ func (w *watch) isSignIn(address string) bool {
 
 // admit decides whether a request may leave, and records a refusal. One that mayWrite never does.
 func (w *watch) admit(method string, target *url.URL, kind string, mayWrite bool) bool {
-	origin := contract.OriginOf(target)
+	origin := webpage.OriginOf(target)
 	listed := w.confines.Allows(method, target)
 	if listed && !mayWrite {
 		if kind == "document" && origin != w.confines.Origins[0] {
@@ -210,7 +217,7 @@ func (w *watch) answered(response playwright.Response) {
 			delete(w.inFlight, r)
 		case "document":
 			if status == http.StatusOK {
-				w.loaded[r.Frame()] = newDocument(response, header)
+				w.loaded[r.Frame()] = newReceived(response, header)
 			}
 			// Until Readback acts on it, only a script or a refresh can have led the page elsewhere.
 			if status/100 != 3 && (r.RedirectedFrom() != nil || isMain(r) && !w.acted.Load()) {
@@ -227,7 +234,7 @@ func (w *watch) answered(response playwright.Response) {
 
 var isJSON = regexp.MustCompile(`[/+]json\b`)
 
-func (w *watch) documentOf(frame playwright.Frame) (document, bool) {
+func (w *watch) documentOf(frame playwright.Frame) (received, bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	d, loaded := w.loaded[frame]
@@ -265,7 +272,7 @@ func (w *watch) finished(r playwright.Request) {
 			id := identify(r)
 			w.failures = slices.DeleteFunc(w.failures, func(f failure) bool { return f.request == id })
 		}
-		if d, loaded := w.loaded[r.Frame()]; loaded && r.IsNavigationRequest() && w.job.Source != nil && w.job.Source.Browser != nil {
+		if d, loaded := w.loaded[r.Frame()]; loaded && r.IsNavigationRequest() && w.readsRows() {
 			// It is fetched while the page settles. The goroutine ends with the reply, or with the browser.
 			go d.body() //nolint:errcheck // Whoever needs the body is given the error too.
 		}

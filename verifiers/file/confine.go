@@ -16,7 +16,7 @@ import (
 var errPrivate = reading.Unresolvedf(readback.ReasonAuth, "the path leads into Readback's own data or secrets, which no contract may read")
 
 // locate gives the root that holds path, and the path within it.
-func (r *Rung) locate(path string) (root, name string, err error) {
+func (r *reader) locate(path string) (root, name string, err error) {
 	switch {
 	case len(r.roots) == 0:
 		return "", "", reading.Unresolvedf(readback.ReasonAuth, "no folder is open to file sources; name one with --file-root")
@@ -46,7 +46,7 @@ func absolute(path string) string {
 }
 
 // open gives neither a file nor an error if the file provably does not exist: its folder is there, and does not hold it.
-func (r *Rung) open(path string) (*os.File, error) {
+func (r *reader) open(path string) (*os.File, error) {
 	dir, name, err := r.locate(path)
 	if err != nil {
 		return nil, err
@@ -112,7 +112,7 @@ func (r *Rung) open(path string) (*os.File, error) {
 // folders are known by identity, as one folder has many names.
 type folders []fs.FileInfo
 
-func (r *Rung) privateFolders() (folders, error) {
+func (r *reader) privateFolders() (folders, error) {
 	var private folders
 	for _, dir := range r.private {
 		if info, err := os.Stat(dir); err == nil {
@@ -164,7 +164,7 @@ func (f folders) descend(dir *os.Root, names []string, wanted bool) (*os.File, e
 }
 
 // isLinkedPrivately reports whether the file is a hard link to one in a private folder.
-func (r *Rung) isLinkedPrivately(f *os.File) bool {
+func (r *reader) isLinkedPrivately(f *os.File) bool {
 	info, err := f.Stat()
 	if err != nil {
 		return true

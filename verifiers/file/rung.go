@@ -19,24 +19,30 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/replies"
 )
 
-// coarsestStamp is the longest that a file system may give two writes one modification time.
-const coarsestStamp = 2 * time.Second
+const (
+	// coarsestStamp is the longest that a file system may give two writes one modification time.
+	coarsestStamp = 2 * time.Second
+	// stampLag is the most by which a kernel's clock for files lags the true time.
+	stampLag = 10 * time.Millisecond
+)
 
-// Rung reads file sources.
-type Rung struct {
+// Rung declares the rung.
+var Rung = reading.Rung{
+	Rung: contract.Rung{Name: "file", About: "Read a file under a folder that the operator allows.", Keys: (*fileSpec)(nil), AllOrNothing: true, HoldsNothing: isMissingOrEmpty, ClockLag: stampLag},
+	Open: func(env *reading.Env) reading.Reader { return &reader{env.Clock, env.FileRoots, env.Private} },
+}
+
+// reader reads under roots, but never under one of private.
+type reader struct {
 	clock          clockwork.Clock
 	roots, private []string
 }
 
-// New makes a Rung that reads under roots, but never under one of private.
-func New(clock clockwork.Clock, roots []string, private ...string) *Rung {
-	return &Rung{clock: clock, roots: roots, private: private}
-}
-
 // Close does nothing: no file stays open.
-func (*Rung) Close() {}
+func (*reader) Close() {}
 
 // facts is the source's value. All but Exists are null for a file that is not there.
 type facts struct {
@@ -47,24 +53,31 @@ type facts struct {
 	Content  jsontext.Value `json:"content,omitzero"`
 }
 
+func isMissingOrEmpty(file expr.Value) bool {
+	exists, _ := file.Field("exists")
+	size, _ := file.Field("size")
+	return string(exists.JSON()) == "false" || string(size.JSON()) == "0"
+}
+
 // Read gives what is known of the file.
-func (r *Rung) Read(_ context.Context, job reading.Job) (expr.Value, error) {
-	path, as, err := job.Read.File()
+func (r *reader) Read(_ context.Context, job reading.Job) (expr.Value, error) {
+	s := job.Source.Compiled.(*source)
+	path, err := s.pathFor(job.Read)
 	if err != nil {
 		return expr.Value{}, err
 	}
 	job.Meter.Visit(path)
-	found, err := r.inspect(path, as, job.Meter)
+	found, err := r.inspect(path, s.as, job.Meter)
 	if errors.Is(err, fs.ErrPermission) {
 		return expr.Value{}, reading.Unresolvedf(readback.ReasonAuth, "Readback's user has no permission to read %s", path)
 	} else if err != nil {
 		return expr.Value{}, err
 	}
 	if found.Exists {
-		if err := job.Read.CheckStamp(*found.Modified, coarsestStamp); err != nil {
+		if err := checkStamp(job.Read, *found.Modified); err != nil {
 			return expr.Value{}, err
 		}
-	} else if as != "" {
+	} else if s.as != "" {
 		found.Content = jsontext.Value("null")
 	}
 	text, err := json.Marshal(found)
@@ -78,14 +91,23 @@ func (r *Rung) Read(_ context.Context, job reading.Job) (expr.Value, error) {
 	if err != nil {
 		return expr.Value{}, reading.Unresolvedf(readback.ReasonTooLarge, "%s is refused: %v", path, err)
 	}
-	if body, err = job.Read.WithColumns(body); err != nil {
+	if body, err = s.withColumns(body); err != nil {
 		return expr.Value{}, err
 	}
 	page, err := job.Page(contract.Reply{Body: body, Now: r.clock.Now()})
 	return page.Items, err
 }
 
-func (r *Rung) inspect(path string, as contract.FileFormat, meter *reading.Meter) (facts, error) {
+// checkStamp refuses a time in whole seconds that is so close to the run's opening that either may have come first.
+func checkStamp(read *contract.Read, modified time.Time) error {
+	opened, compared := read.Opening()
+	if lead := opened.Sub(modified); !compared || modified.Nanosecond() != 0 || lead <= 0 || lead >= coarsestStamp {
+		return nil
+	}
+	return reading.Unresolvedf(readback.ReasonIncomplete, "the file's time is in whole seconds, so it may be from before or after the run's opening; compare its sha256 with that under `before`")
+}
+
+func (r *reader) inspect(path string, as replies.Format, meter *reading.Meter) (facts, error) {
 	f, err := r.open(path)
 	if f == nil {
 		return facts{}, err
@@ -101,7 +123,7 @@ type openFile interface {
 
 var errChanging = reading.Unresolvedf(readback.ReasonIncomplete, "the file changed while it was being read")
 
-func describe(f openFile, as contract.FileFormat, meter *reading.Meter) (facts, error) {
+func describe(f openFile, as replies.Format, meter *reading.Meter) (facts, error) {
 	before, err := f.Stat()
 	if err != nil {
 		return facts{}, err
@@ -134,7 +156,7 @@ func describe(f openFile, as contract.FileFormat, meter *reading.Meter) (facts, 
 	}
 	found := facts{Exists: true, Size: &size, SHA256: &digest, Modified: &modified}
 	if as != "" {
-		found.Content, err = contentOf(content.Bytes(), as)
+		found.Content, err = as.Decode(content.Bytes())
 	}
 	return found, err
 }

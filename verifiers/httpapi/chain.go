@@ -15,7 +15,8 @@ import (
 
 // chain is the reading of one job's pages, in order.
 type chain struct {
-	*Rung
+	*reader
+	*source
 	job reading.Job
 	// home is the first page's URL. No request leaves its origin.
 	home  *url.URL
@@ -111,7 +112,7 @@ func (c *chain) following(request contract.Request, answer *answer, page contrac
 
 // isAbsence reports whether the status is one of absent_on. On a later page the same status means that the list broke off.
 func (c *chain) isAbsence(a *answer) bool {
-	return c.pages == 1 && slices.Contains(c.job.Source.HTTP.AbsentOn, a.Status) && !a.Throttled() && !a.AsksToSignIn()
+	return c.pages == 1 && slices.Contains(c.absentOn, a.Status) && !a.Throttled() && !a.AsksToSignIn()
 }
 
 // heed notes when an answer that could not be used wants the next request. Throttling

@@ -8,7 +8,6 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/verifiers/reading"
@@ -23,7 +22,7 @@ type rotation struct {
 }
 
 // refresh spends the latest refresh token, under a lock that all processes share.
-func (t *tokens) refresh(ctx context.Context, job reading.Job, grant contract.Grant, h *holder, refused string) (*oauth2.Token, error) {
+func (t *tokens) refresh(ctx context.Context, job reading.Job, grant grant, h *holder, refused string) (*oauth2.Token, error) {
 	if t.vault == nil {
 		return nil, reading.Unresolvedf(readback.ReasonAuth, "a refresh token needs a data folder in which to keep its successor; give one with --data")
 	}

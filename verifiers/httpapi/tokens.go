@@ -43,10 +43,9 @@ func digest(parts ...any) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }
 
-// access gives an access token for the job's source, other than the one that was refused, if any.
+// access gives an access token for the grant, other than the one that was refused, if any.
 // All who need a new one at once share one request for it, and its failure.
-func (t *tokens) access(ctx context.Context, job reading.Job, refused string) (string, error) {
-	grant := job.Source.HTTP.OAuth2.Grant(job.Secrets)
+func (t *tokens) access(ctx context.Context, job reading.Job, grant grant, refused string) (string, error) {
 	key := digest(grant)
 	entry, _ := t.holders.LoadOrStore(key, &holder{digest: key, turn: semaphore.NewWeighted(1)})
 	h, asked := entry.(*holder), time.Now()
@@ -74,7 +73,7 @@ func usable(token *oauth2.Token, refused string) bool {
 }
 
 // renew outlives the read that asked for it: others wait for the answer, which may hold the only valid refresh token.
-func (t *tokens) renew(ctx context.Context, job reading.Job, grant contract.Grant, h *holder, refused string) (*oauth2.Token, error) {
+func (t *tokens) renew(ctx context.Context, job reading.Job, grant grant, h *holder, refused string) (*oauth2.Token, error) {
 	ctx = context.WithoutCancel(ctx)
 	if grant.RefreshToken == "" {
 		return t.request(ctx, job, grant)
@@ -83,7 +82,7 @@ func (t *tokens) renew(ctx context.Context, job reading.Job, grant contract.Gran
 }
 
 // request asks the token endpoint. It follows no redirect, which would take the secrets along.
-func (t *tokens) request(ctx context.Context, job reading.Job, grant contract.Grant) (*oauth2.Token, error) {
+func (t *tokens) request(ctx context.Context, job reading.Job, grant grant) (*oauth2.Token, error) {
 	ctx, cancel := context.WithTimeout(ctx, t.timeout)
 	defer cancel()
 	client := &http.Client{Transport: job.Network, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}

@@ -3,6 +3,7 @@ package mcp
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"time"
@@ -10,28 +11,41 @@ import (
 	"github.com/jonboulle/clockwork"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/tool"
 )
 
-// Rung reads mcp sources. Connections are pooled, but each read has a session of its own, so no descriptor is ever an old one.
-type Rung struct {
+// Rung declares the rung.
+var Rung = reading.Rung{
+	Rung: contract.Rung{Name: "mcp", About: "Call a tool of an MCP server.", Keys: (*mcpSpec)(nil)},
+	Open: func(env *reading.Env) reading.Reader { return &Reader{env.Clock, env.Timeout} },
+}
+
+type mcpSpec struct {
+	tool.Spec
+	Headers map[string]string `json:"headers,omitempty" about:"Request headers. Write a secret as ${secret:NAME}."`
+}
+
+func (spec *mcpSpec) Compile(c *contract.Compiler, p contract.Place) any {
+	pinned := spec.CompileCall(c, c.URL(spec.URL, p.At("url")), p)
+	c.Source.Exchange.Headers = c.Headers(spec.Headers, p.At("headers"))
+	return pinned
+}
+
+// Reader reads mcp sources. Connections are pooled, but each read has a session of its own, so no descriptor is ever an old one.
+type Reader struct {
 	clock   clockwork.Clock
 	timeout time.Duration
 }
 
-// New makes a Rung that gives each session timeout to end.
-func New(clock clockwork.Clock, timeout time.Duration) *Rung {
-	return &Rung{clock: clock, timeout: timeout}
-}
-
 // Close does nothing: the connections are the limiter's.
-func (*Rung) Close() {}
+func (*Reader) Close() {}
 
 // Read calls the source's tool, if it still matches its pin.
-func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
-	call, err := job.Read.ToolCall(job.Secrets)
+func (r *Reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
+	call, err := job.Source.Compiled.(tool.Pinned).CallFor(job)
 	if err != nil {
 		return expr.Value{}, err
 	}
@@ -45,7 +59,7 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 		if err := tool.CheckPin(offered, call); err != nil {
 			return err
 		}
-		_, err = s.client.CallTool(ctx, &sdk.CallToolParams{Name: call.Tool, Arguments: call.Args})
+		_, err = s.client.CallTool(ctx, &sdk.CallToolParams{Name: call.Tool, Arguments: json.RawMessage(call.Body)})
 		result = s.lastResult()
 		return err
 	})
@@ -56,7 +70,7 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 }
 
 // Tools lists a server's tools, and calls none.
-func (r *Rung) Tools(ctx context.Context, endpoint *url.URL, header http.Header) (offered []tool.Descriptor, err error) {
+func (r *Reader) Tools(ctx context.Context, endpoint *url.URL, header http.Header) (offered []tool.Descriptor, err error) {
 	unbounded := &reading.Meter{NeedRoom: func() error { return nil }}
 	err = r.during(ctx, &session{transport: http.DefaultTransport, endpoint: endpoint, header: header, meter: unbounded}, func(ctx context.Context, s *session) (err error) {
 		offered, err = s.tools(ctx)

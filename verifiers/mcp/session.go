@@ -46,7 +46,7 @@ type session struct {
 }
 
 // during runs work in a new session, and gives its failure a reason.
-func (r *Rung) during(ctx context.Context, s *session, work func(context.Context, *session) error) (err error) {
+func (r *Reader) during(ctx context.Context, s *session, work func(context.Context, *session) error) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("it did not answer in full within %s", r.timeout))
 	defer cancel()
 	// With no capabilities, a server can ask nothing of Readback.

@@ -1,5 +1,5 @@
-// Package reading is what every rung shares: the job that it is given, the limits that it
-// works under, and the way it says that a source is unresolved.
+// Package reading is what a rung works with. Start with [Rung], its declaration, and [Job], one thing for it to read.
+// A [Meter] records a read and holds it to the limits, and a [Limiter] paces its requests.
 package reading
 
 import (

@@ -49,11 +49,11 @@ func openClickHouse(dsn string, timeout time.Duration) (database, error) {
 
 func (c *clickHouse) close() { _ = c.conn.Close() }
 
-func (c *clickHouse) query(ctx context.Context, q contract.Query, into *result) error {
+func (c *clickHouse) query(ctx context.Context, q statement, into *result) error {
 	return explainClickHouse(c.run(ctx, q, into))
 }
 
-func (c *clickHouse) run(ctx context.Context, q contract.Query, into *result) error {
+func (c *clickHouse) run(ctx context.Context, q statement, into *result) error {
 	parameters, err := clickHouseArgs(q)
 	if err != nil {
 		return err
@@ -138,7 +138,7 @@ var exactly = json.WithMarshalers(json.JoinMarshalers(
 var parameterEscapes = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\t", `\t`, "\n", `\n`, "\r", `\r`, "\x00", `\0`)
 
 // clickHouseArgs writes the values that the server binds to {name:Type}.
-func clickHouseArgs(q contract.Query) (clickhouse.Parameters, error) {
+func clickHouseArgs(q statement) (clickhouse.Parameters, error) {
 	if items, _ := q.Args.Items(); len(items) > 0 {
 		return nil, misfit("for ClickHouse, args must be a map with a value for each {name:Type}")
 	}

@@ -49,7 +49,7 @@ func openPostgres(dsn string, timeout time.Duration) (database, error) {
 
 func (p *postgres) close() { p.pool.Close() }
 
-func (p *postgres) query(ctx context.Context, q contract.Query, into *result) error {
+func (p *postgres) query(ctx context.Context, q statement, into *result) error {
 	pooled, err := p.pool.Acquire(ctx)
 	if err != nil {
 		return explainPostgres(err)
@@ -65,7 +65,7 @@ func (p *postgres) query(ctx context.Context, q contract.Query, into *result) er
 	return explainPostgres(err)
 }
 
-func (p *postgres) transact(ctx context.Context, conn *pgconn.PgConn, q contract.Query, into *result) error {
+func (p *postgres) transact(ctx context.Context, conn *pgconn.PgConn, q statement, into *result) error {
 	if err := conn.Exec(ctx, p.begin).Close(); err != nil {
 		return err
 	}

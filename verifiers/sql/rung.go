@@ -28,12 +28,18 @@ const (
 
 // database is a pool of connections. Its errors are *contract.Unresolved.
 type database interface {
-	query(ctx context.Context, q contract.Query, into *result) error
+	query(ctx context.Context, q statement, into *result) error
 	close()
 }
 
-// Rung reads sql sources.
-type Rung struct {
+// Rung declares the rung.
+var Rung = reading.Rung{
+	Rung: contract.Rung{Name: "sql", About: "Query PostgreSQL or ClickHouse.", Keys: (*sqlSpec)(nil), AllOrNothing: true, Recognised: true},
+	Open: open,
+}
+
+// reader reads sql sources.
+type reader struct {
 	clock   clockwork.Clock
 	timeout time.Duration
 
@@ -42,16 +48,15 @@ type Rung struct {
 	closing   sync.WaitGroup
 }
 
-// New makes a Rung that gives each query timeout to be answered in full.
-func New(clock clockwork.Clock, timeout time.Duration) *Rung {
-	r := &Rung{clock: clock, timeout: timeout}
+func open(env *reading.Env) reading.Reader {
+	r := &reader{clock: env.Clock, timeout: env.Timeout}
 	// Closing waits for queries in progress. The only error is for a size below 1.
 	r.databases, _ = simplelru.NewLRU(maxDatabases, func(_ string, db database) { r.closing.Go(db.close) })
 	return r
 }
 
 // Close drops all connections.
-func (r *Rung) Close() {
+func (r *reader) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.databases.Purge()
@@ -59,13 +64,15 @@ func (r *Rung) Close() {
 }
 
 // Read gives the query's rows, each a map from column names.
-func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
-	q, err := job.Read.Query(job.Secrets)
+func (r *reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
+	s := job.Source.Compiled.(*source)
+	args, err := s.args.Expand(job.Read, job.Secrets)
 	if err != nil {
 		return expr.Value{}, err
 	}
-	job.Meter.Visit(q.Location)
-	address, err := url.Parse(q.DSN)
+	job.Meter.Visit(s.location)
+	dsn := s.dsnWith(job.Secrets)
+	address, err := url.Parse(dsn)
 	if err != nil {
 		return expr.Value{}, errDSN
 	}
@@ -74,7 +81,7 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 		return expr.Value{}, err
 	}
 	defer done()
-	db, err := r.database(q.DSN)
+	db, err := r.database(dsn)
 	if err != nil {
 		return expr.Value{}, err
 	}
@@ -85,7 +92,7 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 	defer time.AfterFunc(r.timeout, func() { cancel(fmt.Errorf("it took more than %s; narrow it, or add an index", r.timeout)) }).Stop()
 
 	rows := result{meter: job.Meter}
-	if err := db.query(timed, q, &rows); err != nil && timed.Err() != nil {
+	if err := db.query(timed, statement{s.query, args}, &rows); err != nil && timed.Err() != nil {
 		return expr.Value{}, reading.Unresolvedf(readback.ReasonUnreachable, "the query was stopped: %v", context.Cause(timed))
 	} else if err != nil {
 		return expr.Value{}, err
@@ -101,7 +108,7 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 var errDSN = reading.Unresolvedf(readback.ReasonUnreachable,
 	"the dsn cannot be used; write postgres://user:password@host:5432/database or clickhouse://user:password@host:9000/database, with special characters percent-encoded")
 
-func (r *Rung) database(dsn string) (db database, err error) {
+func (r *reader) database(dsn string) (db database, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if db, ok := r.databases.Get(dsn); ok {

@@ -23,9 +23,9 @@ func TestEndlessQuery(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rung := sql.New(clockwork.NewRealClock(), 200*time.Millisecond)
+	rung := sql.Rung.Open(&reading.Env{Clock: clockwork.NewRealClock(), Timeout: 200 * time.Millisecond})
 	defer rung.Close()
-	_, err = rung.Read(t.Context(), reading.Job{Read: reads[0], Meter: new(reading.Meter), Network: reading.NewLimiter(clockwork.NewRealClock(), nil).Pass("", 0, func(time.Time) {}), Secrets: map[string]string{"DB": postgres.Start(t).DSN}})
+	_, err = rung.Read(t.Context(), reading.Job{Source: c.Sources()[0], Read: reads[0], Meter: new(reading.Meter), Network: reading.NewLimiter(clockwork.NewRealClock(), nil).Pass("", 0, func(time.Time) {}), Secrets: map[string]string{"DB": postgres.Start(t).DSN}})
 	if err == nil || !strings.Contains(err.Error(), "took") {
 		t.Errorf("got %v", err)
 	}

@@ -1,4 +1,4 @@
-// Package tool is what the mcp and webmcp rungs share: descriptors, their pins, and the reading of a tool's result.
+// Package tool is what the mcp and webmcp rungs share: their keys, descriptors, their pins, and the reading of a tool's result.
 package tool
 
 import (
@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
 )
@@ -64,7 +63,7 @@ func Describe(list expr.Value) ([]Descriptor, error) {
 
 // CheckPin passes only if exactly one tool has the call's name, and that tool has its pin. The
 // error leaves out the new pin, so that nobody adopts it without reading the new descriptor.
-func CheckPin(offered []Descriptor, call contract.ToolCall) error {
+func CheckPin(offered []Descriptor, call Call) error {
 	named := slices.DeleteFunc(slices.Clone(offered), func(d Descriptor) bool { return d.Name != call.Tool })
 	var problem string
 	switch {

@@ -13,7 +13,7 @@ import (
 )
 
 // Value makes a source's value of a tool's result: MCP's content blocks or, from a page, any JSON.
-func Value(job reading.Job, call contract.ToolCall, result []byte, now time.Time) (expr.Value, error) {
+func Value(job reading.Job, call Call, result []byte, now time.Time) (expr.Value, error) {
 	if len(result) > reading.MaxPageBytes {
 		return expr.Value{}, ErrTooLarge
 	}
@@ -36,7 +36,7 @@ func Value(job reading.Job, call contract.ToolCall, result []byte, now time.Time
 	if body.IsNull() {
 		return expr.Value{}, reading.Unresolvedf(readback.ReasonWrongType, "the tool gave null, which says nothing about what exists")
 	}
-	return replies.OnlyPage(job, contract.Reply{Body: body, Now: now, Request: string(call.Args)})
+	return replies.OnlyPage(job, contract.Reply{Body: body, Now: now, Request: string(call.Body)})
 }
 
 // boxField is where Python's servers put a result that is no object, such as None or a sentence.

@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/browser"
+	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/tool"
 )
@@ -22,27 +23,54 @@ import (
 //go:embed tools.js
 var script string
 
-// Rung reads webmcp sources.
-type Rung struct {
+// Rung declares the rung.
+var Rung = reading.Rung{
+	Rung:      contract.Rung{Name: "webmcp", About: "Call a tool that a page offers.", Keys: (*webMCPSpec)(nil)},
+	InBrowser: true,
+	Open:      func(env *reading.Env) reading.Reader { return &Reader{env.Clock, browser.PoolOf(env)} },
+}
+
+type webMCPSpec struct {
+	tool.Spec
+	Login     string   `json:"login,omitempty" about:"The name of a browser state saved by readback login."`
+	Origins   []string `json:"origins,omitempty" about:"Further origins from which the page may load."`
+	AllowPost []string `json:"allow_post,omitempty" about:"Addresses to which the page may POST a query."`
+}
+
+// source is a compiled webMCPSpec.
+type source struct {
+	tool.Pinned
+	confines webpage.Confines
+}
+
+func (spec *webMCPSpec) Compile(c *contract.Compiler, p contract.Place) any {
+	page := c.PageURL(spec.URL, p.At("url"))
+	s := &source{spec.CompileCall(c, page, p), webpage.CompileConfines(c, page, spec.Login, spec.Origins, spec.AllowPost, p)}
+	if c.Source.Login = spec.Login; c.UsesSecrets() {
+		c.Refuse(p, `uses a secret, which the page's scripts would see; sign in with "readback login" and name it under login`)
+	}
+	return s
+}
+
+// Reader reads webmcp sources.
+type Reader struct {
 	clock clockwork.Clock
 	pool  *browser.Pool
 }
 
-// New makes a Rung that borrows its pages from pool.
-func New(clock clockwork.Clock, pool *browser.Pool) *Rung { return &Rung{clock, pool} }
-
 // Close stops the pool's idle browsers.
-func (r *Rung) Close() { r.pool.Close() }
+func (r *Reader) Close() { r.pool.Close() }
 
 // Read calls the source's tool, if it still matches its pin.
-func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
-	call, err := job.Read.ToolCall(job.Secrets)
+func (r *Reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
+	s := job.Source.Compiled.(*source)
+	call, err := s.CallFor(job)
 	if err != nil {
 		return expr.Value{}, err
 	}
 	job.Meter.Visit(call.Location)
 	var result string
-	err = r.pool.Borrow(ctx, job, call.Confines, func(tab *browser.Tab) (err error) {
+	err = r.pool.Borrow(ctx, job, s.confines, func(tab *browser.Tab) (err error) {
 		result, err = invoke(tab, call)
 		return err
 	})
@@ -53,7 +81,7 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 }
 
 // Tools lists a page's tools, and calls none.
-func (r *Rung) Tools(ctx context.Context, page *url.URL, confines contract.Confines) (offered []tool.Descriptor, err error) {
+func (r *Reader) Tools(ctx context.Context, page *url.URL, confines webpage.Confines) (offered []tool.Descriptor, err error) {
 	err = r.pool.Borrow(ctx, reading.Job{Meter: new(reading.Meter)}, confines, func(tab *browser.Tab) (err error) {
 		offered, _, err = list(tab, page, "")
 		return err
@@ -102,8 +130,8 @@ func list(tab *browser.Tab, page *url.URL, args string) (offered []tool.Descript
 	return offered, r, err
 }
 
-func invoke(tab *browser.Tab, call contract.ToolCall) (string, error) {
-	offered, listed, err := list(tab, call.URL, string(call.Args))
+func invoke(tab *browser.Tab, call tool.Call) (string, error) {
+	offered, listed, err := list(tab, call.URL, string(call.Body))
 	if err != nil {
 		return "", err
 	}
@@ -111,10 +139,10 @@ func invoke(tab *browser.Tab, call contract.ToolCall) (string, error) {
 		return "", err
 	}
 	// A rounded id would ask about some other thing.
-	if seen, err := expr.CanonicalObject([]byte(listed.Args)); err != nil || !bytes.Equal(seen, call.Args) {
+	if seen, err := expr.CanonicalObject([]byte(listed.Args)); err != nil || !bytes.Equal(seen, call.Body) {
 		return "", reading.Unresolvedf(readback.ReasonIncomplete, "the tool was not called, as a page would round a number in args; pass it as text")
 	}
-	r, err := run(tab, map[string]any{"approved": listed.List, "name": call.Tool, "args": string(call.Args)})
+	r, err := run(tab, map[string]any{"approved": listed.List, "name": call.Tool, "args": string(call.Body)})
 	if err != nil {
 		return "", err
 	}

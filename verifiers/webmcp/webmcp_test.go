@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/testkit/trial"
 	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 const page = `<!doctype html><h1>Orders</h1><script>
@@ -43,7 +44,7 @@ func TestPageTools(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pasted, err := contract.Parse("pasted.yaml", []byte("name: pasted\nparams: {x: string}\n"+offer.Sources()+"checks: [{name: one, expect: size(find_orders) == 1}]"))
+	pasted, err := rungs.Format.Parse("pasted.yaml", []byte("name: pasted\nparams: {x: string}\n"+offer.Sources()+"checks: [{name: one, expect: size(find_orders) == 1}]"))
 	if err != nil {
 		t.Fatal(err)
 	}

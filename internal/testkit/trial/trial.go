@@ -9,11 +9,12 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 // Parse makes a contract whose only source, given in YAML, is called it. Its one param is the text x.
 func Parse(source string) (*contract.Contract, error) {
-	return contract.Parse("trial.yaml", []byte("name: trial\nparams: {x: string}\nsources:\n  it: "+source+
+	return rungs.Format.Parse("trial.yaml", []byte("name: trial\nparams: {x: string}\nsources:\n  it: "+source+
 		"\nchecks: [{name: read, expect: \"it != null && params.x != ''\"}]"))
 }
 

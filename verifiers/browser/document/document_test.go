@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
 	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 const (
@@ -99,7 +100,7 @@ func readPages(t *testing.T, render bool) {
 			_, _ = io.WriteString(w, body)
 		}))
 		t.Cleanup(site.Close)
-		c, err := contract.Parse("c.yaml", fmt.Appendf(nil,
+		c, err := rungs.Format.Parse("c.yaml", fmt.Appendf(nil,
 			"name: c\nsources: {s: {browser: {url: %q, render: %t, %s}}}\nchecks: [{name: c, expect: size(s) > 0}]", site.URL+"/", render, page.keys))
 		if err != nil {
 			t.Fatal(page.name, err)
@@ -115,7 +116,7 @@ func readPages(t *testing.T, render bool) {
 
 func TestStepsThatNeedABrowserAreRefused(t *testing.T) {
 	for _, keys := range []string{"steps: [{press: {css: a}, value: Enter}]", "steps: [{click: {role: tab}}]", "scroll: true"} {
-		_, err := contract.Parse("c.yaml", fmt.Appendf(nil,
+		_, err := rungs.Format.Parse("c.yaml", fmt.Appendf(nil,
 			"name: c\nsources: {s: {browser: {url: 'https://a.example/', render: false, %s, %s}}}\nchecks: [{name: c, expect: size(s) > 0}]", rows, keys))
 		if err == nil || !strings.Contains(err.Error(), "a browser") {
 			t.Errorf("%s gave %v", keys, err)
@@ -136,7 +137,7 @@ func portal(tb testing.TB, l world.Login) (*world.World, func() readback.Evidenc
 	if err != nil {
 		tb.Fatal(err)
 	}
-	c, err := contract.Parse("c.yaml", []byte(strings.Replace(string(world.PortalContract(site.URL, time.Second, time.Second)), "render: true", "render: false", 1)))
+	c, err := rungs.Format.Parse("c.yaml", []byte(strings.Replace(string(world.PortalContract(site.URL, time.Second, time.Second)), "render: true", "render: false", 1)))
 	if err != nil {
 		tb.Fatal(err)
 	}

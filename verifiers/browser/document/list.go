@@ -10,7 +10,6 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
@@ -55,7 +54,7 @@ func (t *tab) readPage(ctx context.Context, l *list) error {
 	if err := t.checkWhole(ctx, p, len(items)); err != nil {
 		return err
 	}
-	sheet := contract.Sheet{Header: t.top.header, Now: t.clock.Now(), Rows: make([][]*string, len(items))}
+	sheet := webpage.Sheet{Header: t.top.header, Now: t.clock.Now(), Rows: make([][]*string, len(items))}
 	for _, f := range t.spec.Page {
 		frame, err := t.frame(ctx, f.Target.Frame)
 		if err != nil {
@@ -79,7 +78,7 @@ func (t *tab) readPage(ctx context.Context, l *list) error {
 		return err
 	}
 	l.hidden += t.hiddenRows(p)
-	rows, err := t.job.Read.Rows(sheet)
+	rows, err := t.spec.Rows(t.job.Read, sheet)
 	if err != nil {
 		return err
 	}
@@ -111,14 +110,14 @@ func (t *tab) hiddenRows(p *page) (count int) {
 	rows := t.find(p, p.root, t.spec.Items)
 	defer func() { p.bare = false }()
 	for _, row := range rows {
-		if l := p.look(row); (l.gone || l.invisible) && slices.ContainsFunc(t.spec.Fields, func(f contract.Field) bool { return t.fills(p, row, f) }) {
+		if l := p.look(row); (l.gone || l.invisible) && slices.ContainsFunc(t.spec.Fields, func(f webpage.Field) bool { return t.fills(p, row, f) }) {
 			count++
 		}
 	}
 	return count
 }
 
-func (t *tab) fills(p *page, row *html.Node, f contract.Field) bool {
+func (t *tab) fills(p *page, row *html.Node, f webpage.Field) bool {
 	found := []*html.Node{row}
 	if !f.Target.IsZero() {
 		found = t.find(p, row, f.Target)
@@ -136,13 +135,13 @@ func (t *tab) readTotal(ctx context.Context, l *list) error {
 	if err != nil {
 		return err
 	}
-	total, err := contract.TotalIn(p.words(n, asField))
+	total, err := webpage.TotalIn(p.words(n, asField))
 	l.totals = append(l.totals, total)
 	return err
 }
 
 // field gives nil for an element or attribute that is not there.
-func (t *tab) field(p *page, scope *html.Node, f contract.Field) (*string, error) {
+func (t *tab) field(p *page, scope *html.Node, f webpage.Field) (*string, error) {
 	found := []*html.Node{scope}
 	if !f.Target.IsZero() {
 		found = t.find(p, scope, f.Target)
@@ -175,7 +174,7 @@ func (t *tab) field(p *page, scope *html.Node, f contract.Field) (*string, error
 }
 
 // checkCertain refuses a target that a browser would show or hide by its window or its abilities.
-func (t *tab) checkCertain(ctx context.Context, target contract.Target) error {
+func (t *tab) checkCertain(ctx context.Context, target webpage.Target) error {
 	p, err := t.frame(ctx, target.Frame)
 	if err != nil || !slices.ContainsFunc(p.rules, func(r rule) bool { return r.conditional }) {
 		return err
@@ -190,7 +189,7 @@ func (t *tab) checkCertain(ctx context.Context, target contract.Target) error {
 
 // checkWhole refuses a list that a script has yet to fill, and no rows where the page does not say so.
 func (t *tab) checkWhole(ctx context.Context, p *page, rows int) error {
-	shows := func(target *contract.Target) (bool, error) {
+	shows := func(target *webpage.Target) (bool, error) {
 		if target == nil {
 			return false, nil
 		}

@@ -11,12 +11,11 @@ import (
 
 	"github.com/andybalholm/cascadia"
 
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/browser/webpage"
 )
 
-func (t *tab) take(ctx context.Context, step contract.Step) error {
-	if step.Action == contract.ActionWait {
+func (t *tab) take(ctx context.Context, step webpage.Step) error {
+	if step.Action == webpage.ActionWait {
 		if _, found, err := t.locate(ctx, step.Target); err != nil || len(found) > 0 {
 			return err
 		}
@@ -29,14 +28,14 @@ func (t *tab) take(ctx context.Context, step contract.Step) error {
 	switch {
 	case disabled(n):
 		return incomplete("%s is disabled", step.Target)
-	case step.Action == contract.ActionFill && (n.Data == "textarea" || n.Data == "input" && !isInputButton(n)):
+	case step.Action == webpage.ActionFill && (n.Data == "textarea" || n.Data == "input" && !isInputButton(n)):
 		n.Attr = slices.Insert(n.Attr, 0, html.Attribute{Key: "value", Val: step.Value})
 		return nil
-	case step.Action == contract.ActionSelect && n.Data == "select":
+	case step.Action == webpage.ActionSelect && n.Data == "select":
 		return p.choose(n, step.Value)
-	case step.Action == contract.ActionClick:
+	case step.Action == webpage.ActionClick:
 		target, err = p.destination(n)
-	case step.Action == contract.ActionSubmit:
+	case step.Action == webpage.ActionSubmit:
 		target, err = p.submission(n)
 	default:
 		return incomplete("%s is not a form field for %s", step.Target, step.Action)

@@ -10,14 +10,13 @@ import (
 	"github.com/andybalholm/cascadia"
 	"golang.org/x/net/html"
 
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/browser/webpage"
 )
 
 func tidy(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // locate finds a target in its frame.
-func (t *tab) locate(ctx context.Context, target contract.Target) (*page, []*html.Node, error) {
+func (t *tab) locate(ctx context.Context, target webpage.Target) (*page, []*html.Node, error) {
 	p, err := t.frame(ctx, target.Frame)
 	if err != nil {
 		return nil, nil, err
@@ -26,7 +25,7 @@ func (t *tab) locate(ctx context.Context, target contract.Target) (*page, []*htm
 }
 
 // locateOne is locate for a target that must match exactly once.
-func (t *tab) locateOne(ctx context.Context, target contract.Target) (*page, *html.Node, error) {
+func (t *tab) locateOne(ctx context.Context, target webpage.Target) (*page, *html.Node, error) {
 	p, found, err := t.locate(ctx, target)
 	switch {
 	case err != nil:
@@ -39,7 +38,7 @@ func (t *tab) locateOne(ctx context.Context, target contract.Target) (*page, *ht
 	return p, found[0], nil
 }
 
-func ambiguous(target contract.Target, found []*html.Node) error {
+func ambiguous(target webpage.Target, found []*html.Node) error {
 	return incomplete("%s is ambiguous: it matches %d elements", target, len(found))
 }
 
@@ -54,7 +53,7 @@ func (t *tab) selectAll(p *page, scope *html.Node, css string, hiddenToo bool) [
 }
 
 // find gives the visible elements under scope that a target names.
-func (t *tab) find(p *page, scope *html.Node, target contract.Target) (found []*html.Node) {
+func (t *tab) find(p *page, scope *html.Node, target webpage.Target) (found []*html.Node) {
 	if target.CSS != "" {
 		return t.selectAll(p, scope, target.CSS, false)
 	}
@@ -151,7 +150,7 @@ func (p *page) write(b *strings.Builder, n *html.Node, v voice) {
 			edge = " "
 		}
 		if v == asField && !isUnsplit(child) {
-			edge += contract.Seam
+			edge += webpage.Seam
 		}
 		b.WriteString(edge)
 		if said := cmp.Or(attr(child, "aria-label"), attr(child, "alt")); spoken && said != "" {

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/text/encoding/charmap"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -94,17 +93,17 @@ func Encoding(body []byte, contentType string) (name string, certain bool) {
 
 // LooksMisread finds UTF-8 that was read as windows-1252, such as "PayÃ©".
 func LooksMisread(text string) bool {
-	sent, err := charmap.Windows1252.NewEncoder().String(contract.Seamless(text))
+	sent, err := charmap.Windows1252.NewEncoder().String(Seamless(text))
 	return err == nil && !IsASCII(sent) && utf8.ValidString(sent)
 }
 
 // Illegible refuses a text that depends on an encoding which is not certain.
 func Illegible(text string) error {
 	return reading.Unresolvedf(readback.ReasonWrongType,
-		"the page states no encoding, or one that does not fit its bytes, so this text may be misread: %q", contract.Seamless(text))
+		"the page states no encoding, or one that does not fit its bytes, so this text may be misread: %q", Seamless(text))
 }
 
 // IsASCII reports whether a text reads the same in all the usual encodings.
 func IsASCII(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf && string(r) != contract.Seam })
+	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf && string(r) != Seam })
 }

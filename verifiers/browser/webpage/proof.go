@@ -95,7 +95,7 @@ func (p *Proof) Conclude(last []Surroundings, read Progress) error {
 
 // basis gives what vouches for the list, if anything, and the heaviest control that this outweighs.
 func (p *Proof) basis(read Progress) (readback.Wholeness, weight) {
-	spec := p.Job.Source.Browser
+	spec := SourceOf(p.Job)
 	switch {
 	case p.views > 1 || len(p.pagers) > 0:
 		return readback.BasisPaged, faint
@@ -120,7 +120,7 @@ func (p *Proof) explains(c Control) bool {
 		start, open := strings.CutSuffix(name, "*")
 		return name == c.Label || open && start != "" && strings.HasPrefix(c.Label, start)
 	})
-	ofPager := p.Job.Source.Browser.Next != nil && len(p.pagers) > 0 && (c.InPager || slices.Contains(p.pagers, c.Group))
+	ofPager := SourceOf(p.Job).Next != nil && len(p.pagers) > 0 && (c.InPager || slices.Contains(p.pagers, c.Group))
 	return named || ofPager || p.views > 1 && (p.seen[c.Label] == p.views || slices.Contains(p.visited, c.Link))
 }
 

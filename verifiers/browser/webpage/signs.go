@@ -1,14 +1,12 @@
-// Package webpage is what a rendered and a fetched page have in common, such as the signs that a page
-// is not the whole truth: a loading marker, an error, a document that breaks off, or a way to further rows.
+// Package webpage has what a rendered and a fetched page share: the browser rung's keys, the roles of elements, and the signs
+// that a page is not the whole truth, such as a loading marker, an error, a document that breaks off or a way to further rows.
 //
-// A reader gathers what it sees into [Surroundings], and [Proof] judges it.
+// Start with [Source]. A reader gathers a page's texts into a [Sheet] and what else it sees into [Surroundings], which [Proof] judges.
 package webpage
 
 import (
 	"regexp"
 	"strings"
-
-	"github.com/readback/readback/contract"
 )
 
 const of = `(?:of|von|de|sur|di|van)`
@@ -92,6 +90,6 @@ func ForScripts() map[string]any {
 		"busy": BusySelector, "status": StatusSelector, "alert": AlertSelector, "control": ControlSelector, "current": CurrentSelector,
 		"inert": InertSelector, "query": QuerySelector, "scripted": ScriptedSelector, "holder": HolderSelector, "apart": ApartSelector,
 		"foot": FootSelector, "main": MainSelector, "caption": CaptionSelector, "unsplit": UnsplitSelector,
-		"seam": contract.Seam, "inRow": InRow, "minNote": MinNote, "maxLabel": MaxLabel, "ticked": Ticked, "unticked": Unticked, "maxNote": MaxNote,
+		"seam": Seam, "inRow": InRow, "minNote": MinNote, "maxLabel": MaxLabel, "ticked": Ticked, "unticked": Unticked, "maxNote": MaxNote,
 	}
 }

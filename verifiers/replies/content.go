@@ -1,4 +1,4 @@
-package file
+package replies
 
 import (
 	"errors"
@@ -17,11 +17,31 @@ import (
 
 var numeral = regexp.MustCompile(`^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$`)
 
-func contentOf(data []byte, as contract.FileFormat) (jsontext.Value, error) {
+// Format says how content is read: it is the value of `as`.
+type Format string
+
+// The formats.
+const (
+	AsText Format = "text"
+	AsRaw  Format = "raw"
+	AsJSON Format = "json"
+	AsCSV  Format = "csv"
+)
+
+// CompileFormat checks the name of a format, which may be left out.
+func CompileFormat(c *contract.Compiler, name string, p contract.Place) Format {
+	if formats := []string{string(AsText), string(AsRaw), string(AsJSON), string(AsCSV)}; name != "" && !slices.Contains(formats, name) {
+		c.Refuse(p, "is %q%s", expr.Shorten(name, expr.MaxShown), expr.Suggest(name, formats))
+	}
+	return Format(name)
+}
+
+// Decode gives content as JSON.
+func (as Format) Decode(data []byte) (jsontext.Value, error) {
 	unreadable := func(err error) error {
 		return reading.Unresolvedf(readback.ReasonWrongType, "the file cannot be read as %s: %v", as, err)
 	}
-	if as == contract.FileCSV {
+	if as == AsCSV {
 		table, err := csvrows.Read(data)
 		if err != nil {
 			return nil, unreadable(err)
@@ -32,14 +52,14 @@ func contentOf(data []byte, as contract.FileFormat) (jsontext.Value, error) {
 		return recordsOf(table)
 	}
 	decode := csvrows.Text
-	if as == contract.FileRaw {
+	if as == AsRaw {
 		decode = csvrows.Raw
 	}
 	text, err := decode(data)
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	if as != contract.FileJSON {
+	if as != AsJSON {
 		return json.Marshal(text)
 	}
 	value, err := expr.Decode([]byte(text))

@@ -1,4 +1,4 @@
-package contract_test
+package webpage_test
 
 import (
 	"fmt"
@@ -6,10 +6,12 @@ import (
 	"testing"
 
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/browser/webpage"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 func browserContract(source string) (*contract.Contract, error) {
-	return contract.Parse("t.yaml", fmt.Appendf(nil, "name: t\nsources: {rows: {%s}}\nchecks: [{name: c, expect: size(rows) > 0}]", source))
+	return rungs.Format.Parse("t.yaml", fmt.Appendf(nil, "name: t\nsources: {rows: {%s}}\nchecks: [{name: c, expect: size(rows) > 0}]", source))
 }
 
 func TestPageTextBecomesValues(t *testing.T) {
@@ -52,7 +54,7 @@ func TestPageTextBecomesValues(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		rows, err := reads[0].Rows(contract.Sheet{Rows: [][]*string{{&c.text}}, Page: []*string{&c.account}})
+		rows, err := parsed.Sources()[0].Compiled.(*webpage.Source).Rows(reads[0], webpage.Sheet{Rows: [][]*string{{&c.text}}, Page: []*string{&c.account}})
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = string(rows[0].JSON())
@@ -65,7 +67,7 @@ func TestPageTextBecomesValues(t *testing.T) {
 
 func TestTotalIsOneCount(t *testing.T) {
 	for text, want := range map[string]int{"57 refunds": 57, "1–20 of 1,057": 1057, "20 / 57": 57, "1–20": -1, "many": -1} {
-		if got, err := contract.TotalIn(text); (err != nil) != (want < 0) || err == nil && got != want {
+		if got, err := webpage.TotalIn(text); (err != nil) != (want < 0) || err == nil && got != want {
 			t.Errorf("%q gave %d, %v; want %d", text, got, err, want)
 		}
 	}

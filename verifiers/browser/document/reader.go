@@ -1,7 +1,7 @@
 // Package document is the browser rung with `render: false`: it reads the same targets and fields
 // from fetched HTML, with a login's cookies. It runs no script, and sends nothing but GET.
 //
-// Start with Rung.Read. Whatever only a script could finish leaves the source unresolved.
+// Start with Reader.Read. Whatever only a script could finish leaves the source unresolved.
 package document
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
+	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -28,8 +29,8 @@ const (
 	keptSheets    = 128
 )
 
-// Rung reads documents. Between reads it keeps only parsed selectors and style sheets.
-type Rung struct {
+// Reader reads documents. Between reads it keeps only parsed selectors and style sheets.
+type Reader struct {
 	clock       clockwork.Clock
 	vault       secrets.Vault
 	pageTimeout time.Duration
@@ -37,23 +38,20 @@ type Rung struct {
 	sheets      *lru.Cache[sheetKey, keptSheet]
 }
 
-// New makes a Rung that finds logins in logins, and gives each request pageTimeout to be answered in full.
-func New(clock clockwork.Clock, logins secrets.Vault, pageTimeout time.Duration) *Rung {
-	r := &Rung{clock: clock, vault: logins, pageTimeout: pageTimeout}
+// New makes a Reader.
+func New(env *reading.Env) *Reader {
+	r := &Reader{clock: env.Clock, vault: env.Vault, pageTimeout: env.Timeout}
 	// Only a size below one is refused.
 	r.selectors, _ = lru.New[string, cascadia.Selector](keptSelectors)
 	r.sheets, _ = lru.New[sheetKey, keptSheet](keptSheets)
 	return r
 }
 
-// Close does nothing: the connections are the limiter's.
-func (*Rung) Close() {}
-
 // tab is one read: the document that it is on, and its cookies.
 type tab struct {
-	*Rung
+	*Reader
 	job  reading.Job
-	spec *contract.Browser
+	spec *webpage.Source
 	home *url.URL
 	jar  jar
 	top  *page
@@ -62,13 +60,13 @@ type tab struct {
 }
 
 // Read gives the rows of all pages.
-func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
-	visit, err := job.Read.Visit()
+func (r *Reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
+	visit, err := webpage.SourceOf(job).Visit(job.Read)
 	if err != nil {
 		return expr.Value{}, err
 	}
 	job.Meter.Visit(visit.URL.String())
-	t := &tab{Rung: r, job: job, spec: job.Source.Browser, home: visit.URL}
+	t := &tab{Reader: r, job: job, spec: webpage.SourceOf(job), home: visit.URL}
 	if t.spec.Login == "" {
 		return t.read(ctx, visit)
 	}
@@ -101,7 +99,7 @@ func (r *Rung) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 	return rows, err
 }
 
-func (t *tab) read(ctx context.Context, visit contract.Visit) (_ expr.Value, err error) {
+func (t *tab) read(ctx context.Context, visit webpage.Visit) (_ expr.Value, err error) {
 	if t.top, err = t.load(ctx, visit.URL); err != nil {
 		return expr.Value{}, err
 	}

@@ -1,14 +1,9 @@
-// Package browser is the rendered browser rung: it reads a list off a live page to its end, or says why it could not.
-//
-// Start with [Pool.Read]. [Pool.Borrow] lends the guarded tab that it works in to other rungs. The scripts
-// under page/ run inside every document, and only report: what counts as complete is decided here.
 package browser
 
 import (
 	"cmp"
 	"context"
 
-	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/browser/webpage"
 	"github.com/readback/readback/verifiers/reading"
@@ -26,14 +21,15 @@ const (
 
 // Read gives the rows of all pages of a browser source.
 func (p *Pool) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
-	visit, err := job.Read.Visit()
+	spec := webpage.SourceOf(job)
+	visit, err := spec.Visit(job.Read)
 	if err != nil {
 		return expr.Value{}, err
 	}
 	job.Meter.Visit(visit.URL.String())
 	var rows []expr.Value
-	err = p.Borrow(ctx, job, job.Source.Browser.Confines, func(t *Tab) (err error) {
-		r := reader{Tab: t, job: job, spec: job.Source.Browser, plan: planFor(job.Source.Browser), config: p.config, proof: webpage.Proof{Job: job}, hidden: map[float64]int{}}
+	err = p.Borrow(ctx, job, spec.Confines, func(t *Tab) (err error) {
+		r := reader{Tab: t, job: job, spec: spec, plan: planFor(spec), config: p.config, proof: webpage.Proof{Job: job}, hidden: map[float64]int{}}
 		rows, err = r.read(visit)
 		return err
 	})
@@ -43,11 +39,11 @@ func (p *Pool) Read(ctx context.Context, job reading.Job) (expr.Value, error) {
 	return expr.List(rows), nil
 }
 
-func planFor(spec *contract.Browser) plan {
-	p := plan{Items: &spec.Items, Fields: spec.Fields, Scrolls: spec.Scroll, Marks: map[string]contract.Field{}}
-	for name, target := range map[string]*contract.Target{markEmpty: spec.Empty, markTotal: spec.Total, markBusy: spec.Busy, markNext: spec.Next, markMore: spec.More} {
+func planFor(spec *webpage.Source) plan {
+	p := plan{Items: &spec.Items, Fields: spec.Fields, Scrolls: spec.Scroll, Marks: map[string]webpage.Field{}}
+	for name, target := range map[string]*webpage.Target{markEmpty: spec.Empty, markTotal: spec.Total, markBusy: spec.Busy, markNext: spec.Next, markMore: spec.More} {
 		if target != nil {
-			p.Marks[name] = contract.Field{Target: *target}
+			p.Marks[name] = webpage.Field{Target: *target}
 		}
 	}
 	for _, field := range spec.Page {
@@ -60,7 +56,7 @@ func planFor(spec *contract.Browser) plan {
 type reader struct {
 	*Tab
 	job    reading.Job
-	spec   *contract.Browser
+	spec   *webpage.Source
 	plan   plan
 	config Config
 	// firstRows holds what each page showed at first.
@@ -72,7 +68,7 @@ type reader struct {
 	proof  webpage.Proof
 }
 
-func (r *reader) read(visit contract.Visit) ([]expr.Value, error) {
+func (r *reader) read(visit webpage.Visit) ([]expr.Value, error) {
 	if err := r.Open(visit.URL); err != nil {
 		return nil, err
 	}
@@ -96,7 +92,7 @@ func (r *reader) read(visit contract.Visit) ([]expr.Value, error) {
 			return all, r.conclude(s, len(all))
 		}
 		r.proof.Turned(s.Around, len(rows))
-		if err := r.act(s.Marks[markNext][next].frame, contract.Step{Action: contract.ActionClick, Target: *r.spec.Next}, next); err != nil {
+		if err := r.act(s.Marks[markNext][next].frame, webpage.Step{Action: webpage.ActionClick, Target: *r.spec.Next}, next); err != nil {
 			return nil, err
 		}
 	}
@@ -117,7 +113,7 @@ func (r *reader) page() ([]expr.Value, *sight, error) {
 		return nil, nil, err
 	}
 	r.hidden[s.List.Document] = s.List.Hidden
-	sheet := contract.Sheet{Header: r.watch.documentHeader(), Now: r.config.Clock.Now()}
+	sheet := webpage.Sheet{Header: r.watch.documentHeader(), Now: r.config.Clock.Now()}
 	for _, row := range rows {
 		sheet.Rows = append(sheet.Rows, row)
 	}
@@ -131,11 +127,11 @@ func (r *reader) page() ([]expr.Value, *sight, error) {
 	if err := r.noteCounts(s, len(rows)); err != nil {
 		return nil, nil, err
 	}
-	values, err := r.job.Read.Rows(sheet)
+	values, err := r.spec.Rows(r.job.Read, sheet)
 	return values, s, err
 }
 
-func only(marks []mark, target contract.Target) (*string, error) {
+func only(marks []mark, target webpage.Target) (*string, error) {
 	switch len(marks) {
 	case 0:
 		return nil, nil
@@ -184,7 +180,7 @@ func (r *reader) noteCounts(s *sight, read int) error {
 	case text == nil:
 		return incomplete("the page does not show its total, %s", r.spec.Total)
 	}
-	total, err := contract.TotalIn(*text)
+	total, err := webpage.TotalIn(*text)
 	r.counts = append(r.counts, total)
 	return err
 }

@@ -1,4 +1,4 @@
-package contract
+package file
 
 import (
 	"fmt"
@@ -7,7 +7,11 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
+	"github.com/readback/readback/verifiers/replies"
 )
+
+var format = contract.Format{Rung.Rung}
 
 func fileContract(as, expect string) []byte {
 	return fmt.Appendf(nil, `{"name": "c", "sources": {"f": {"file": {"path": "a", "as": %q}}}, "checks": [{"name": "c", "expect": %q}]}`, as, expect)
@@ -24,30 +28,30 @@ func TestATestForACarriageReturnNeedsTheRawText(t *testing.T) {
 		`f.content.contains('C:\\reports')`:               false,
 		`f.content.matches(r'C:\\reports')`:               false,
 	} {
-		if _, err := Parse("", fileContract("text", expect)); (err != nil) != refused || refused && !strings.Contains(err.Error(), "`as: raw`") {
+		if _, err := format.Parse("", fileContract("text", expect)); (err != nil) != refused || refused && !strings.Contains(err.Error(), "`as: raw`") {
 			t.Errorf("%s gave %v", expect, err)
 		}
-		if _, err := Parse("", fileContract("raw", expect)); err != nil {
+		if _, err := format.Parse("", fileContract("raw", expect)); err != nil {
 			t.Errorf("%s, as raw, gave %v", expect, err)
 		}
-		if c, err := Load(fileContract("text", expect)); err != nil || (c.sources[0].file.as == FileRaw) != refused {
+		if c, err := format.Load(fileContract("text", expect)); err != nil || (c.Sources()[0].Compiled.(*source).as == replies.AsRaw) != refused {
 			t.Errorf("%s, when stored, is not read as it should be: %v", expect, err)
 		}
 	}
 }
 
 func TestATimeInWholeSecondsNearTheOpening(t *testing.T) {
-	c, err := Parse("", fileContract("text", "timestamp(f.modified) >= run.opened_at"))
+	c, err := format.Parse("", fileContract("text", "timestamp(f.modified) >= run.opened_at"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	opened := time.Unix(100, 5e8)
-	reads, err := c.sources[0].Plan(Facts{OpenedAt: opened, Claim: &readback.Claim{Status: "done"}}, nil)
+	reads, err := c.Sources()[0].Plan(contract.Facts{OpenedAt: opened, Claim: &readback.Claim{Status: "done"}}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for modified, unsure := range map[time.Time]bool{time.Unix(100, 0): true, time.Unix(101, 0): false, time.Unix(98, 0): false, time.Unix(100, 1): false} {
-		if err := reads[0].CheckStamp(modified, 2*time.Second); (err != nil) != unsure {
+		if err := checkStamp(reads[0], modified); (err != nil) != unsure {
 			t.Errorf("%v gave %v", modified, err)
 		}
 	}

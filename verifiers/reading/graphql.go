@@ -1,4 +1,4 @@
-package contract
+package reading
 
 import (
 	"net/url"
@@ -23,5 +23,8 @@ func HoldsMutation(sent string) bool {
 			documents = append(documents, expr.TextOf(text.Raw))
 		}
 	}
-	return slices.ContainsFunc(documents, mutation.MatchString)
+	return slices.ContainsFunc(documents, IsMutation)
 }
+
+// IsMutation reports whether a GraphQL document would change something.
+func IsMutation(document string) bool { return mutation.MatchString(document) }
