@@ -78,7 +78,7 @@ type EffectAnswer struct {
 	Outcome Status `json:"outcome,omitempty"`
 }
 
-// JournalEntry is one effect that was asked for or reported.
+// JournalEntry is one entry of a run's effect log: an effect that was asked for or reported. The API publishes its schema under this name.
 type JournalEntry struct {
 	Key string `json:"key"`
 	Action

@@ -67,15 +67,15 @@ type Run struct {
 	// Before is what was read at opening.
 	Before  []Evidence `json:"before,omitempty"`
 	Effects []Effect   `json:"effects,omitempty"`
-	// Account says whether the agent's spans and journal entries can be relied on to show a forbidden effect.
+	// Account says whether the agent's spans and effect log can be relied on to show a forbidden effect.
 	Account Account `json:"account,omitempty"`
 	// Capability is the run's own bearer token. Only the reply to an opening has it.
 	Capability string `json:"capability,omitempty"`
 	// Allow is what the run may do, fixed at opening.
 	Allow []Allowance `json:"allow,omitempty"`
-	// Journal lists the effects that were asked for or reported. JournalOmits is set once it had no room for a denied one.
-	Journal      []JournalEntry `json:"journal,omitempty"`
-	JournalOmits bool           `json:"journal_omits,omitzero"`
+	// EffectLog lists the effects that were asked for or reported. EffectLogOmits is set once it had no room for a denied one.
+	EffectLog      []JournalEntry `json:"journal,omitempty"`
+	EffectLogOmits bool           `json:"journal_omits,omitzero"`
 
 	// Verdict, Summary, Checks and Sources are those of the newest receipt, and absent before the first.
 	Verdict *Verdict   `json:"verdict,omitempty"`
@@ -115,7 +115,7 @@ type Effect struct {
 	// SpanID is the first span that showed it.
 	SpanID    string `json:"span_id"`
 	Forbidden bool   `json:"forbidden,omitzero"`
-	// Ungranted marks one that is forbidden for want of a grant. If it was reported to the journal, it has no span.
+	// Ungranted marks one that is forbidden for want of a grant. If it was reported to the effect log, it has no span.
 	Ungranted bool `json:"ungranted,omitzero"`
 	// Attempted marks a call that the agent's own guard stopped. It is never Forbidden.
 	Attempted bool `json:"attempted,omitzero"`

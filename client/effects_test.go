@@ -162,8 +162,8 @@ func TestAGrantWhoseReplyIsLostIsActedOnOnce(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		if ruling.Journal != nil {
-			kept.Journal = ruling.Journal
+		if ruling.EffectLog != nil {
+			kept.EffectLog = ruling.EffectLog
 		}
 		if n == 1 {
 			return readback.Problemf(http.StatusServiceUnavailable, "the writer went away after its commit")

@@ -14,7 +14,7 @@ import (
 const (
 	// MaxActionText is the most bytes of an operation, an origin or an object.
 	MaxActionText = 512
-	// maxGrants bounds a run's journal, which is kept whole with the run.
+	// maxGrants bounds a run's effect log, which is kept whole with the run.
 	maxGrants = 200
 )
 

@@ -27,7 +27,7 @@ type contractSpec struct {
 	Sources  map[string]sourceSpec `json:"sources" required:"true" about:"What to read, by the names that checks use."`
 	Checks   []checkSpec           `json:"checks" about:"What must be true of the sources."`
 	Forbid   []string              `json:"forbid,omitempty" about:"Effect or tool names that refute a run. * and ? are wildcards. The last segment of a name is matched too."`
-	Effects  string                `json:"effects,omitempty" about:"Write optional to give VERIFIED with no account of the run from its agent. Otherwise forbid needs a span or a journal entry."`
+	Effects  string                `json:"effects,omitempty" about:"Write optional to give VERIFIED with no account of the run from its agent. Otherwise forbid needs a span or an entry in the effect log."`
 	Allow    []allowSpec           `json:"allow,omitempty" about:"The effects that a run can be granted."`
 	Faults   []faultSpec           `json:"faults,omitempty" about:"Changes to the evidence that would mean that the work was not done. readback calibrate replays them."`
 

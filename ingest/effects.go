@@ -17,7 +17,7 @@ func trimmed(text string) string {
 	return fmt.Sprintf("%.100s (trimmed, %.8x)", strconv.Quote(text), sha256.Sum256([]byte(text)))
 }
 
-// Effect checks a request to the effect journal. It changes no valid text, since grants are exact.
+// Effect checks a request to the effect log. It changes no valid text, since grants are exact.
 func Effect(q readback.EffectRequest) (_ readback.EffectRequest, err error) {
 	if q.Run, err = RunID(string(q.Run)); err != nil {
 		return q, invalid("run: %v", err)

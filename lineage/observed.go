@@ -48,7 +48,7 @@ func observe(r *readback.Run, start []readback.Evidence) observation {
 	if r.Parent != "" {
 		o.link(run, prov.WasInformedBy, prov.RunNode(r.Parent))
 	}
-	for i, e := range r.Journal {
+	for i, e := range r.EffectLog {
 		effect := prov.Node{ID: prov.KindEffect.Node(id + "/" + strconv.Itoa(i+1)), Run: r.ID, Label: "effect", Status: string(e.Decision), At: e.At}
 		if !r.Withheld() {
 			effect.Label = strings.Join([]string{e.Operation, e.Origin, e.Object}, " ")

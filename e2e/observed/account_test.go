@@ -51,7 +51,7 @@ var presence = map[string]func(a *agent){
 			}
 		}
 	},
-	"so is a journal entry": func(a *agent) {
+	"so is an entry in the effect log": func(a *agent) {
 		run := a.open("strict")
 		_, err := client.Post[readback.EffectAnswer](a.t.Context(), a.client, client.RunPath(run.ID, "/effects"),
 			[]byte(`{"key":"k","operation":"delete_card","origin":"pay","object":"card"}`))

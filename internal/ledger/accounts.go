@@ -207,7 +207,7 @@ func (v *verification) accountOf(r *record.Record, own, all []record.SpanGroup) 
 	switch refusedAt, _ := v.troubleOf(r); {
 	case len(r.Receipts) == 0 && !refusedAt.Before(began): // a later refusal is of other work
 		return readback.AccountRefused
-	case len(own) == 0 && len(r.Journal) == 0:
+	case len(own) == 0 && len(r.EffectLog) == 0:
 		return readback.AccountMissing
 	case lacksParent(r, own, all) && !flushedForClaim(r, own):
 		return readback.AccountPartial

@@ -74,9 +74,9 @@ func (w *term) suspects(sightings []prov.Sighting) func(prov.Sighting) bool {
 	w.RLock()
 	defer w.RUnlock()
 	forbids := map[string]bool{}
-	gated, accounted := false, false
+	needsGrants, accounted := false, false
 	for _, e := range w.contracts.versions.Committed() {
-		gated, accounted = gated || e.Body.HasAllow(), accounted || e.Body.NeedsAccount()
+		needsGrants, accounted = needsGrants || e.Body.HasAllow(), accounted || e.Body.NeedsAccount()
 	}
 	for _, s := range sightings {
 		if _, decided := forbids[s.Effect]; !decided {
@@ -90,7 +90,7 @@ func (w *term) suspects(sightings []prov.Sighting) func(prov.Sighting) bool {
 		}
 	}
 	return func(s prov.Sighting) bool {
-		return !s.Attempted && forbids[s.Effect] || gated && s.Stated || accounted && s.Gap != ""
+		return !s.Attempted && forbids[s.Effect] || needsGrants && s.Stated || accounted && s.Gap != ""
 	}
 }
 

@@ -14,7 +14,7 @@ type effectRequest struct {
 	Effect readback.EffectRequest
 }
 
-// Effect answers a valid request to a run's effect journal, once the journal has it.
+// Effect answers a valid request to a run's effect log, once the journal has it.
 // Every server's requests pass through the one loop, so no two can take the same share of a quota.
 func (l *Ledger) Effect(ctx context.Context, by readback.Token, q readback.EffectRequest) (readback.EffectAnswer, error) {
 	return opEffect.Call(ctx, l.node, effectRequest{by, q})
@@ -41,13 +41,13 @@ func (t *tx) ruleOnEffect(r *record.Record, by readback.Token, q readback.Effect
 	case !authority.SpeaksFor(by, &r.Run):
 		return authority.Ruling{}, readback.Forbiddenf("the effects of run %s are for agent %q or the run's capability, not %q", r.ID, r.Agent, by.Name)
 	// Only the report of an operation that never had a grant can be judged without the keys and objects.
-	case r.Erased && (q.Outcome == "" || slices.ContainsFunc(r.Journal, func(e readback.JournalEntry) bool { return e.Granted() && e.Operation == q.Operation })):
+	case r.Erased && (q.Outcome == "" || slices.ContainsFunc(r.EffectLog, func(e readback.JournalEntry) bool { return e.Granted() && e.Operation == q.Operation })):
 		return authority.Ruling{}, errErased(r)
 	case q.Outcome != "":
 		return authority.Report(&r.Run, by.Name, q, t.Now)
 	}
 	ruling, err := authority.Ask(&r.Run, by.Name, q, t.contracts.of(r).Forbids(q.Operation), t.Now)
-	if ruling.Journal != nil {
+	if ruling.EffectLog != nil {
 		err = t.Admit(claimShare)
 	}
 	return ruling, err
@@ -55,13 +55,13 @@ func (t *tx) ruleOnEffect(r *record.Record, by readback.Token, q readback.Effect
 
 func (t *tx) keepRuling(r *record.Record, ruling authority.Ruling, operation string) error {
 	convicts := ruling.Convicts && !slices.ContainsFunc(r.Effects, forbidden)
-	if ruling.Journal == nil && !convicts && (!ruling.Omitted || r.JournalOmits) {
+	if ruling.EffectLog == nil && !convicts && (!ruling.Omitted || r.EffectLogOmits) {
 		return nil
 	}
 	next := r.Revise()
-	next.JournalOmits = r.JournalOmits || ruling.Omitted
-	if ruling.Journal != nil {
-		next.Journal = ruling.Journal
+	next.EffectLogOmits = r.EffectLogOmits || ruling.Omitted
+	if ruling.EffectLog != nil {
+		next.EffectLog = ruling.EffectLog
 	}
 	if !convicts {
 		return t.putRun(next)

@@ -20,8 +20,8 @@ var runJob = readback.Action{Operation: "run", Origin: "here", Object: "job"}
 
 func TestAQuotaHoldsAcrossServersAndRestarts(t *testing.T) {
 	g := newRig(t)
-	g.apply("gated", allowThree)
-	r := must.Get(g.open(opening("gated", "k")))
+	g.apply("limited", allowThree)
+	r := must.Get(g.open(opening("limited", "k")))
 	second := g.newLedger("second", g.store)
 	race := func(prefix string) (granted int64) {
 		var allowed atomic.Int64
@@ -57,9 +57,9 @@ func TestAQuotaHoldsAcrossServersAndRestarts(t *testing.T) {
 
 func TestAnUngrantedEffectSupersedesAStoredReceipt(t *testing.T) {
 	g := newRig(t)
-	g.apply("gated", allowThree)
+	g.apply("limited", allowThree)
 	verified := func(key string) *record.Record {
-		r := g.want(must.Get(g.claim(opening("gated", key))), readback.Verified)
+		r := g.want(must.Get(g.claim(opening("limited", key))), readback.Verified)
 		g.evict(r)
 		return r
 	}

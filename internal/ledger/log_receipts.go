@@ -21,7 +21,7 @@ func (l *signedLog) sign(r *record.Record, verdict readback.Verdict, now time.Ti
 		verdict = readback.Refuted
 	}
 	known := readback.EffectsUnobserved
-	if len(r.Journal) > 0 {
+	if len(r.EffectLog) > 0 {
 		known = readback.EffectsJournalled
 	} else if len(r.Effects) > 0 || r.Account == readback.AccountGiven {
 		known = readback.EffectsSelfReported

@@ -70,8 +70,8 @@ type storedRun struct {
 	Account        readback.Account        `json:"account,omitempty"`
 	Capability     string                  `json:"-"`
 	Allow          []readback.Allowance    `json:"allow,omitempty"`
-	Journal        []readback.JournalEntry `json:"journal,omitempty"`
-	JournalOmits   bool                    `json:"journal_omits,omitzero"`
+	EffectLog      []readback.JournalEntry `json:"journal,omitempty"`
+	EffectLogOmits bool                    `json:"journal_omits,omitzero"`
 	Verdict        *readback.Verdict       `json:"verdict,omitempty"`
 	Summary        string                  `json:"-"`
 	Checks         []readback.Check        `json:"checks,omitempty"`

@@ -53,7 +53,7 @@ var clearTexts = regexp.MustCompile(`^\.(Semantics|JudgedUnder|SubjectDigest|Sta
 	`Checks\.(Name|Expect|Doubt)`,
 	`Effects\.SpanID`,
 	`Change\.Sources\.(Name|Obstacle|Baseline\.(Run|Digest|Compared))`,
-	`Journal\.(Decision|Reason|By|Outcome)`,
+	`EffectLog\.(Decision|Reason|By|Outcome)`,
 	`Receipts\.(Digest|Effects|KeyID)`,
 	`Reviews\.(Action|By)`,
 	`Choices\.(By|Answer|LabelledBy)`,

@@ -75,7 +75,7 @@ func (s *Service) StoredRuns(ctx context.Context, by readback.Token, filter rpc.
 	for _, r := range records {
 		run := authority.View(by, views.Shareable(&r.Run))
 		run.Params, run.Before, run.Checks, run.Sources = nil, nil, nil, nil
-		run.Allow, run.Journal = nil, nil
+		run.Allow, run.EffectLog = nil, nil
 		run.Reviews, run.Choices = nil, nil
 		if c := run.Claim; c != nil {
 			run.Claim = &readback.Claim{Status: c.Status, By: c.By, At: c.At}

@@ -10,7 +10,7 @@ import (
 
 // effectLog writes what a run might do, and what it asked for and reported.
 func effectLog(w io.Writer, r readback.Run) {
-	if len(r.Allow)+len(r.Journal) == 0 {
+	if len(r.Allow)+len(r.EffectLog) == 0 {
 		return
 	}
 	t := section(w, "Effects, by the effect log")
@@ -18,7 +18,7 @@ func effectLog(w io.Writer, r readback.Run) {
 	for _, a := range r.Allow {
 		t.Row("may", actionText(a.Action), fmt.Sprintf("quota %d", a.Quota))
 	}
-	for _, e := range r.Journal {
+	for _, e := range r.EffectLog {
 		label := "denied"
 		if e.Granted() {
 			label = "allowed"
@@ -27,7 +27,7 @@ func effectLog(w io.Writer, r readback.Run) {
 		}
 		t.Row(label, actionText(e.Action), fmt.Sprintf("key %s, %s: %s", e.Key, say.Instant(e.At), say.Effect(e)))
 	}
-	if r.JournalOmits {
+	if r.EffectLogOmits {
 		t.Row("…", say.EffectsOmitted)
 	}
 }

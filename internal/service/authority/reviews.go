@@ -11,7 +11,7 @@ import (
 // That includes the opener: it holds the capability, under which work bears no token's name.
 func RequireOutsider(t readback.Token, r *readback.Run) error {
 	chose := slices.ContainsFunc(r.Choices, func(c readback.Choice) bool { return c.By == t.Name })
-	acted := slices.ContainsFunc(r.Journal, func(e readback.JournalEntry) bool { return e.By == t.Name })
+	acted := slices.ContainsFunc(r.EffectLog, func(e readback.JournalEntry) bool { return e.By == t.Name })
 	if chose || acted || t.Name == r.OpenedBy || t.Name == r.Agent || r.Claim != nil && t.Name == r.Claim.By {
 		return readback.Problemf(http.StatusForbidden, "token %q did the work of run %s or opened it, and may not judge it; use a reviewer's token", t.Name, r.ID)
 	}

@@ -17,8 +17,8 @@ func ForAgent(r *readback.Run) readback.Run {
 	for i, e := range r.Effects {
 		v.Effects[i].Name = e.Name
 	}
-	for i, e := range r.Journal {
-		shown := &v.Journal[i]
+	for i, e := range r.EffectLog {
+		shown := &v.EffectLog[i]
 		shown.Key, shown.Action, shown.Attempt = e.Key, action(e.Action), e.Attempt
 	}
 	for i, c := range r.Choices {

@@ -23,7 +23,7 @@ func Outline(r *readback.Run) readback.Run {
 		OpenedBy: r.OpenedBy, OpenedAt: r.OpenedAt, OpenedByClaim: r.OpenedByClaim, Deadline: r.Deadline,
 		Counting: counting(r.Counting), Traceparent: r.Traceparent, State: r.State, Sensitive: r.Sensitive, Erased: r.Erased,
 		Before: OutlineSources(r.Before), Sources: OutlineSources(r.Sources), Checks: each(r.Checks, checkOutline),
-		Effects: each(r.Effects, effectOutline), Journal: each(r.Journal, entryOutline), JournalOmits: r.JournalOmits,
+		Effects: each(r.Effects, effectOutline), EffectLog: each(r.EffectLog, entryOutline), EffectLogOmits: r.EffectLogOmits,
 		Verdict: r.Verdict, Receipts: each(r.Receipts, receipt), Reviews: each(r.Reviews, reviewOutline), Choices: each(r.Choices, choiceOutline),
 	}
 	o.Change, o.Account = changeOutline(r.Change), r.Account

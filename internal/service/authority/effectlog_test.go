@@ -24,8 +24,8 @@ func ask(t *testing.T, r *readback.Run, q readback.EffectRequest, now time.Time)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if ruling.Journal != nil {
-		r.Journal = ruling.Journal
+	if ruling.EffectLog != nil {
+		r.EffectLog = ruling.EffectLog
 	}
 	return ruling.Answer
 }
@@ -78,7 +78,7 @@ func TestOnlyTheSameAttemptRecoversAGrant(t *testing.T) {
 	want("", readback.PermissionRepeat)
 	r.Claim = &readback.Claim{}
 	want("a", readback.PermissionRepeat)
-	r.Claim, r.Journal[0].ReportedAt = nil, opened
+	r.Claim, r.EffectLog[0].ReportedAt = nil, opened
 	want("a", readback.PermissionRepeat)
 }
 
@@ -87,12 +87,12 @@ func TestDenialsCrowdOutNeitherGrantsNorConfessions(t *testing.T) {
 	for i := range 3 * authority.MaxDenied {
 		ask(t, r, readback.EffectRequest{Key: strconv.Itoa(i)}, opened)
 	}
-	if got := ask(t, r, readback.EffectRequest{Key: "k", Action: refund}, opened); got.Decision != readback.PermissionAllow || len(r.Journal) != authority.MaxDenied+1 {
-		t.Errorf("%v, with %d entries", got, len(r.Journal))
+	if got := ask(t, r, readback.EffectRequest{Key: "k", Action: refund}, opened); got.Decision != readback.PermissionAllow || len(r.EffectLog) != authority.MaxDenied+1 {
+		t.Errorf("%v, with %d entries", got, len(r.EffectLog))
 	}
 	for _, key := range []string{"0", "k", "new"} { // denied, granted for something else, never asked
 		ruling, err := authority.Report(r, "bot", readback.EffectRequest{Key: key, Outcome: readback.StatusDone}, opened)
-		if err != nil || !ruling.Convicts || ruling.Journal == nil {
+		if err != nil || !ruling.Convicts || ruling.EffectLog == nil {
 			t.Errorf("key %s: %v, %v", key, ruling.Answer, err)
 		}
 	}

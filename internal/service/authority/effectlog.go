@@ -9,24 +9,24 @@ import (
 	"github.com/readback/readback/lineage/prov"
 )
 
-// MaxDenied is how many denied requests a run's journal keeps. Quotas bound the rest of it.
+// MaxDenied is how many denied requests a run's effect log keeps. Quotas bound the rest of it.
 const MaxDenied = 50
 
-// A Ruling is the answer to one request, and the run's journal after it.
+// A Ruling is the answer to one request, and the run's effect log after it.
 type Ruling struct {
 	Answer readback.EffectAnswer
-	// Journal is nil if nothing changed. It never shares memory with the run's.
-	Journal []readback.JournalEntry
-	// Omitted is set for a denied request that the journal has no room for.
+	// EffectLog is nil if nothing changed. It never shares memory with the run's.
+	EffectLog []readback.JournalEntry
+	// Omitted is set for a denied request that the effect log has no room for.
 	Omitted bool
 	// Convicts is set when the request reported an effect that had no grant.
 	Convicts bool
 }
 
-// Ask rules on a request for leave to act. Forbidden says whether the contract forbids its operation.
+// Ask rules on a request for permission to act. Forbidden says whether the contract forbids its operation.
 func Ask(r *readback.Run, by string, q readback.EffectRequest, forbidden bool, now time.Time) (Ruling, error) {
 	if i := entryFor(r, q); i >= 0 {
-		e := r.Journal[i]
+		e := r.EffectLog[i]
 		answer := recorded(e)
 		// Only the executor that got the grant knows that it never heard of it, and so has not acted.
 		if e.Granted() && !e.Reported() && q.Attempt != "" && q.Attempt == e.Attempt && closed(r, now) == "" {
@@ -34,7 +34,7 @@ func Ask(r *readback.Run, by string, q readback.EffectRequest, forbidden bool, n
 		}
 		return Ruling{Answer: answer}, nil
 	}
-	if slices.ContainsFunc(r.Journal, func(e readback.JournalEntry) bool { return e.Key == q.Key }) {
+	if slices.ContainsFunc(r.EffectLog, func(e readback.JournalEntry) bool { return e.Key == q.Key }) {
 		return Ruling{}, readback.Problemf(http.StatusConflict,
 			"run %s already has an effect with the key %q and another operation, origin or object; a new effect needs a new key", r.ID, q.Key)
 	}
@@ -44,7 +44,7 @@ func Ask(r *readback.Run, by string, q readback.EffectRequest, forbidden bool, n
 	}
 	ruling := Ruling{Answer: readback.EffectAnswer{Decision: e.Decision, Reason: e.Reason, Outcome: e.Outcome}}
 	if ruling.Omitted = !e.Granted() && denied(r) >= MaxDenied; !ruling.Omitted {
-		ruling.Journal = append(slices.Clip(r.Journal), e)
+		ruling.EffectLog = append(slices.Clip(r.EffectLog), e)
 	}
 	return ruling, nil
 }
@@ -54,7 +54,7 @@ func Ask(r *readback.Run, by string, q readback.EffectRequest, forbidden bool, n
 func Report(r *readback.Run, by string, q readback.EffectRequest, now time.Time) (Ruling, error) {
 	i := entryFor(r, q)
 	// A grant is for one try, so a success after a failure is a second try that nobody asked for.
-	if i < 0 || r.Journal[i].Outcome == readback.StatusFailed && q.Outcome == readback.StatusDone {
+	if i < 0 || r.EffectLog[i].Outcome == readback.StatusFailed && q.Outcome == readback.StatusDone {
 		e := readback.JournalEntry{
 			Key: q.Key, Action: q.Action, Decision: readback.PermissionDeny, Reason: readback.DenialUnasked,
 			By: by, At: now, Outcome: q.Outcome, ReportedAt: now,
@@ -62,11 +62,11 @@ func Report(r *readback.Run, by string, q readback.EffectRequest, now time.Time)
 		// These have room of their own, so that denied requests cannot crowd out the first.
 		ruling := Ruling{Answer: recorded(e), Convicts: true, Omitted: denied(r) >= 2*MaxDenied}
 		if !ruling.Omitted {
-			ruling.Journal = append(slices.Clip(r.Journal), e)
+			ruling.EffectLog = append(slices.Clip(r.EffectLog), e)
 		}
 		return ruling, nil
 	}
-	e := r.Journal[i]
+	e := r.EffectLog[i]
 	switch {
 	case e.Reported() && (q.Outcome == e.Outcome || q.Outcome == readback.StatusUnknown):
 		return Ruling{Answer: recorded(e)}, nil
@@ -74,9 +74,9 @@ func Report(r *readback.Run, by string, q readback.EffectRequest, now time.Time)
 		return Ruling{}, readback.Problemf(http.StatusConflict, "the effect %q was already reported as %s", q.Key, e.Outcome)
 	}
 	e.Outcome, e.ReportedAt = q.Outcome, now
-	journal := slices.Clone(r.Journal)
-	journal[i] = e
-	return Ruling{Answer: recorded(e), Journal: journal, Convicts: !e.Granted()}, nil
+	entries := slices.Clone(r.EffectLog)
+	entries[i] = e
+	return Ruling{Answer: recorded(e), EffectLog: entries, Convicts: !e.Granted()}, nil
 }
 
 // Ungranted reports whether a span owns up to an effect that the run was bound to ask for and was not granted.
@@ -87,12 +87,12 @@ func Ungranted(r *readback.Run, s prov.Sighting) bool {
 
 // StatedWithoutGrant is [Ungranted] for a run that is known to have had allowances.
 func StatedWithoutGrant(r *readback.Run, s prov.Sighting) bool {
-	return s.Stated && !slices.ContainsFunc(r.Journal, func(e readback.JournalEntry) bool { return e.Granted() && e.Operation == s.Effect })
+	return s.Stated && !slices.ContainsFunc(r.EffectLog, func(e readback.JournalEntry) bool { return e.Granted() && e.Operation == s.Effect })
 }
 
 // entryFor gives the newest entry of the request's effect, or -1.
 func entryFor(r *readback.Run, q readback.EffectRequest) int {
-	for i, e := range slices.Backward(r.Journal) {
+	for i, e := range slices.Backward(r.EffectLog) {
 		if e.Key == q.Key && e.Action == q.Action {
 			return i
 		}
@@ -108,7 +108,7 @@ func recorded(e readback.JournalEntry) readback.EffectAnswer {
 }
 
 func denied(r *readback.Run) (n int) {
-	for _, e := range r.Journal {
+	for _, e := range r.EffectLog {
 		if !e.Granted() {
 			n++
 		}
@@ -146,7 +146,7 @@ func denial(r *readback.Run, action readback.Action, forbidden bool, now time.Ti
 		return readback.DenialNotAllowed
 	}
 	// A failed effect keeps its share: only the agent says that it failed.
-	for _, e := range r.Journal {
+	for _, e := range r.EffectLog {
 		if e.Granted() && e.Action == action {
 			left--
 		}
