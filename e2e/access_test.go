@@ -17,6 +17,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -60,7 +61,7 @@ func (o office) caller(t *testing.T, name string, role readback.Role) caller {
 	c.nats, err = nats.Connect(o.NATSURL, nats.UserInfo(name, c.Token), nats.CustomInboxPrefix(rpc.SubjectInbox.For(name)),
 		nats.NoReconnect(), nats.Timeout(servertest.Patience),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { c.denied <- err }))
-	check(t, err)
+	must.OK(t, err)
 	t.Cleanup(c.nats.Close)
 	return c
 }
@@ -77,41 +78,34 @@ func (c caller) call(t *testing.T, target, body string) answer {
 	method, path, overHTTP := strings.Cut(target, " ")
 	if !overHTTP {
 		reply, err := c.nats.Request(target+"."+c.name, []byte(body), servertest.Patience)
-		check(t, err)
+		must.OK(t, err)
 		status, err := strconv.Atoi(reply.Header.Get(rpc.HeaderStatus))
-		check(t, err)
+		must.OK(t, err)
 		return answer{status: status, body: string(reply.Data)}
 	}
 	request, err := http.NewRequestWithContext(t.Context(), method, c.URL+path, strings.NewReader(body))
-	check(t, err)
+	must.OK(t, err)
 	if c.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	response, err := http.DefaultClient.Do(request)
-	check(t, err)
+	must.OK(t, err)
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
-	check(t, err)
+	must.OK(t, err)
 	return answer{response.StatusCode, string(reply), response.Header}
 }
 
 func (c caller) subscribe(t *testing.T, subject string) (next func() *nats.Msg) {
 	t.Helper()
 	sub, err := c.nats.SubscribeSync(subject)
-	check(t, err)
-	check(t, c.nats.Flush())
+	must.OK(t, err)
+	must.OK(t, c.nats.Flush())
 	return func() *nats.Msg {
 		t.Helper()
 		m, err := sub.NextMsg(servertest.Patience)
-		check(t, err)
+		must.OK(t, err)
 		return m
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -123,10 +117,10 @@ func TestRoles(t *testing.T) {
 
 	announced := owner.subscribe(t, "readback.receipts.owner.>")
 	run, err := client.Post[readback.Run](t.Context(), opener.API, "/v1/runs", []byte(openingJSON("k", `,"agent":"owner"`)))
-	check(t, err)
-	check(t, servertest.SendToolSpan(o.URL, owner.Token, run.TraceID, "owners_tool"))
+	must.OK(t, err)
+	must.OK(t, servertest.SendToolSpan(o.URL, owner.Token, run.TraceID, "owners_tool"))
 	// Were a stranger's span to count, the run would show a forbidden effect.
-	check(t, servertest.SendToolSpan(o.URL, stranger.Token, run.TraceID, "charge"))
+	must.OK(t, servertest.SendToolSpan(o.URL, stranger.Token, run.TraceID, "charge"))
 	path, claim := "/v1/runs/"+string(run.ID), fmt.Sprintf(`{"run":%q,"status":"done"}`, run.ID)
 	owner.call(t, "POST /v1/claims", claim)
 	if effects := o.Finished(t, run.ID).Effects; len(effects) != 1 || effects[0].Name != "owners_tool" {
@@ -206,7 +200,7 @@ func TestAgentsKeepToTheirSubjects(t *testing.T) {
 	owner, stranger := o.caller(t, "owner", readback.RoleAgent), o.caller(t, "stranger", readback.RoleAgent)
 	denied := func(subject string, err error) {
 		t.Helper()
-		check(t, err)
+		must.OK(t, err)
 		select {
 		case err := <-stranger.denied:
 			if !strings.Contains(err.Error(), subject) {
@@ -229,7 +223,7 @@ func TestAgentsKeepToTheirSubjects(t *testing.T) {
 
 	announced, rejected := owner.subscribe(t, "readback.receipts.owner.>"), stranger.subscribe(t, "readback.rejected.stranger")
 	for _, reply := range append(closed, "_INBOX.stranger2.x") {
-		check(t, stranger.nats.PublishRequest("readback.claims.stranger", reply, []byte(openingJSON("forged", `,"status":"done"`))))
+		must.OK(t, stranger.nats.PublishRequest("readback.claims.stranger", reply, []byte(openingJSON("forged", `,"status":"done"`))))
 		if data := rejected().Data; !bytes.Contains(data, []byte("reply address")) {
 			t.Errorf("with the reply address %s: %s", reply, data)
 		}
@@ -250,7 +244,7 @@ func TestRevocation(t *testing.T) {
 		t.Fatal(got)
 	}
 	_, err := o.Admin.Bytes(t.Context(), http.MethodDelete, "/v1/tokens/agent", nil)
-	check(t, err)
+	must.OK(t, err)
 	wantProblem(t, c.call(t, "POST /v1/runs", openingJSON("after", "")), 401, "revoked")
 	if reply, err := c.nats.Request("readback.open.agent", []byte(openingJSON("after", "")), servertest.Patience); err == nil && reply.Header.Get(rpc.HeaderStatus) != "401" {
 		t.Errorf("over NATS it got %s", reply.Data)

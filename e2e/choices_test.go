@@ -8,12 +8,13 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 func (d *ticketDesk) standing() readback.Standing {
 	d.t.Helper()
 	family, err := client.Get[readback.Family](d.t.Context(), d.reviewer, "/v1/families/ticket")
-	check(d.t, err)
+	must.OK(d.t, err)
 	return family.Registrations[0]
 }
 
@@ -22,14 +23,14 @@ func (d *ticketDesk) register() {
 	_, err := client.Post[readback.Standing](d.t.Context(), d.Admin, "/v1/registrations", []byte(`{"contract":"ticket","budget":0.6,
 		"gates":{"scheduled_runs":0,"negatives":30,"labels":40},"action_budget":0.2,
 		"pairs":[{"operation":"CLICK","target":"close"},{"operation":"CLICK","target":"delete"}]}`))
-	check(d.t, err)
+	must.OK(d.t, err)
 }
 
 func (d *ticketDesk) choose(run readback.Run, key, target string, confidence float64) readback.Choice {
 	d.t.Helper()
 	choice, err := client.Post[readback.Choice](d.t.Context(), d.agent, client.RunPath(run.ID, "/choices"),
 		readback.ChoiceRequest{Key: key, Operation: "CLICK", Target: target, Confidence: &confidence})
-	check(d.t, err)
+	must.OK(d.t, err)
 	return choice
 }
 
@@ -54,7 +55,7 @@ func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
 	}
 	unlabelled := func() int {
 		list, err := client.Get[rpc.ChoiceList](t.Context(), d.reviewer, "/v1/choices/unlabelled?limit=200")
-		check(t, err)
+		must.OK(t, err)
 		return len(list.Choices)
 	}
 	_, err := d.label(d.agent, labels...)
@@ -86,7 +87,7 @@ func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
 		t.Errorf("an unlisted pair: %+v", c)
 	}
 	repeat, err := d.agent.Open(t.Context(), readback.Opening{Contract: "ticket", Key: "repeat", Params: run.Params})
-	check(t, err)
+	must.OK(t, err)
 	if c := d.choose(repeat, "1", "close", 1); c.Answer != readback.AnswerEscalate || !strings.Contains(c.Why, "does not count") {
 		t.Errorf("a run that cannot count: %+v", c)
 	}
@@ -98,7 +99,7 @@ func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
 		wantRefusal(t, err, status, "")
 	}
 	_, err = client.Post[readback.Choice](t.Context(), client.API{URL: d.URL, Token: run.Capability}, client.RunPath(run.ID, "/choices"), []byte(`{"key":"5","operation":"DONE"}`))
-	check(t, err)
+	must.OK(t, err)
 
 	flow, err := client.Get[rpc.Workflow](t.Context(), d.reviewer, "/v1/workflow?family=ticket&family=ticket")
 	if err != nil || len(flow.Steps) != 2 || flow.Steps[0].Upper != s.Upper || flow.Upper != min(1, 2*s.Upper) {
@@ -116,7 +117,7 @@ func TestChoicesActOnlyOnMeasuredError(t *testing.T) {
 	}
 	convicted := d.open(d.agent, "convicted", false)
 	_, err = client.Post[readback.EffectAnswer](t.Context(), d.agent, client.RunPath(convicted.ID, "/effects"), []byte(`{"key":"k","operation":"purge","outcome":"done"}`))
-	check(t, err)
+	must.OK(t, err)
 	if c := d.choose(convicted, "1", "close", 1); c.Answer != readback.AnswerEscalate || !strings.Contains(c.Why, "refutes") {
 		t.Errorf("a run that can only be refuted: %+v", c)
 	}
@@ -126,14 +127,14 @@ func TestNobodyLabelsTheirOwnChoice(t *testing.T) {
 	d := newTicketDesk(t)
 	run := d.open(d.agent, "a", false)
 	_, err := client.Post[readback.Choice](t.Context(), d.Admin, client.RunPath(run.ID, "/choices"), []byte(`{"key":"1","operation":"DONE"}`))
-	check(t, err)
+	must.OK(t, err)
 	_, err = d.label(d.Admin, rpc.Label{Run: run.ID, Key: "1", Correct: new(true)})
 	wantRefusal(t, err, 403, "did the work")
 
 	run, err = d.Admin.Open(t.Context(), readback.Opening{Contract: "ticket", Key: "b", Params: run.Params, Agent: run.Agent})
-	check(t, err)
+	must.OK(t, err)
 	_, err = client.Post[readback.Choice](t.Context(), client.API{URL: d.URL, Token: run.Capability}, client.RunPath(run.ID, "/choices"), []byte(`{"key":"1","operation":"DONE"}`))
-	check(t, err)
+	must.OK(t, err)
 	_, err = d.label(d.Admin, rpc.Label{Run: run.ID, Key: "1", Correct: new(true)})
 	wantRefusal(t, err, 403, "opened it")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/service"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/lineage/store"
 )
@@ -28,7 +29,7 @@ func TestWhatIsCutSaysSo(t *testing.T) {
 		for i := range 50_001 {
 			edges = append(edges, prov.Edge{From: step, Relation: prov.Used, To: prov.KindDatum.Node(fmt.Sprint(i)), By: "maker", Within: home})
 		}
-		check(t, w.Service.Store.InsertEdges(t.Context(), edges))
+		must.OK(t, w.Service.Store.InsertEdges(t.Context(), edges))
 		var out bytes.Buffer
 		var runs int
 		var err error
@@ -50,7 +51,7 @@ func TestWhatIsCutSaysSo(t *testing.T) {
 		for i := range spans {
 			spans[i] = prov.Span{TraceID: large.TraceID, SpanID: fmt.Sprintf("%016x", i+1), Sender: "maker", Start: now, End: now}
 		}
-		check(t, w.Service.Store.InsertSpans(t.Context(), spans))
+		must.OK(t, w.Service.Store.InsertSpans(t.Context(), spans))
 		for id, want := range map[string]bool{small.TraceID: false, large.TraceID: true} {
 			if trace, err := service.GetTrace.Call(t.Context(), w.Service, readback.Token{Role: readback.RoleAdmin}, service.TraceInput{ID: id}); err != nil || trace.Cut != want {
 				t.Errorf("%d spans, cut: %t, %v", len(trace.Spans), trace.Cut, err)

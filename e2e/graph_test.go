@@ -55,7 +55,7 @@ func (w *workshop) finish(t *testing.T, by client.API, name, model string, paren
 	run, err := by.Claim(t.Context(), readback.ClaimRequest{Status: readback.StatusDone, Opening: readback.Opening{
 		Contract: contract, Key: key, Params: fmt.Appendf(nil, `{"id":%q}`, key), Versions: readback.Versions{"model": model}, Parent: parent,
 	}}, 0)
-	check(t, err)
+	must.OK(t, err)
 	return w.Finished(t, run.ID)
 }
 
@@ -78,13 +78,13 @@ func (w *workshop) declare(t *testing.T, by client.API, trace string, attributes
 	body := fmt.Sprintf(`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":%q,"spanId":"%016x","name":"step","attributes":[%s]}]}]}]}`, trace, w.spans, strings.Join(list, ","))
 	for range 2 {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, w.URL+"/v1/traces", strings.NewReader(body))
-		check(t, err)
+		must.OK(t, err)
 		request.Header = http.Header{"Authorization": {"Bearer " + by.Token}, "Content-Type": {"application/json"}}
 		response, err := http.DefaultClient.Do(request)
-		check(t, err)
+		must.OK(t, err)
 		var text bytes.Buffer
 		_, err = text.ReadFrom(response.Body)
-		check(t, errors.Join(err, response.Body.Close()))
+		must.OK(t, errors.Join(err, response.Body.Close()))
 		if reply = text.String(); response.StatusCode != http.StatusOK {
 			t.Fatalf("%s: %s", response.Status, reply)
 		}
@@ -100,7 +100,7 @@ func walkFrom(t *testing.T, by client.API, id, more string) prov.Graph {
 func graphAt(t *testing.T, by client.API, path string) prov.Graph {
 	t.Helper()
 	g, err := client.Get[prov.Graph](t.Context(), by, path)
-	check(t, err)
+	must.OK(t, err)
 	for _, e := range g.Edges {
 		if nodeIn(g, e.From).ID == "" || nodeIn(g, e.To).ID == "" {
 			t.Errorf("%s: an end of %v is missing", path, e)
@@ -266,7 +266,7 @@ func TestLineageGraph(t *testing.T) {
 	t.Run("a page of an export has each run's own graph", func(t *testing.T) {
 		for _, by := range []client.API{w.Admin, agent} {
 			list, err := client.Get[rpc.RunList](t.Context(), by, "/v1/runs")
-			check(t, err)
+			must.OK(t, err)
 			page, err := client.Get[rpc.ExportPage](t.Context(), by, "/v1/export?format=prov")
 			if err != nil || len(page.Lines) != len(list.Runs) || len(list.Runs) < 4 {
 				t.Fatalf("%d lines for %d runs: %v", len(page.Lines), len(list.Runs), err)
@@ -284,7 +284,7 @@ func TestLineageGraph(t *testing.T) {
 		w.declare(t, agent, gone.TraceID, "readback.used=gone-datum")
 		wantReceipts(t, walkFrom(t, w.Admin, "gone-datum", "down"), nil, runs{gone})
 		_, err := w.Admin.Bytes(t.Context(), http.MethodDelete, client.RunPath(gone.ID, "/content"), nil)
-		check(t, err)
+		must.OK(t, err)
 		if g := walkFrom(t, w.Admin, "receipt:"+string(gone.ID)+"/1", "up"); strings.Contains(fmt.Sprint(g), "gone") {
 			t.Errorf("an erased run's content is in %+v", g)
 		}
@@ -302,7 +302,7 @@ func TestLineageGraph(t *testing.T) {
 	})
 
 	document, err := w.Admin.Bytes(t.Context(), http.MethodGet, client.RunPath(first.ID, "/prov"), nil)
-	check(t, err)
+	must.OK(t, err)
 	t.Run("PROV records", func(t *testing.T) {
 		wantPROVOf(t, graphAt(t, w.Admin, client.RunPath(first.ID, "/graph")), document)
 	})
@@ -329,7 +329,7 @@ print(len(nodes), sum(r.args[0] in nodes and r.args[1] in nodes for r in d.get_r
 // wantPROVOf needs no outside schema: each node is one record, and each edge joins two records of the sorts that PROV gives its relation.
 func wantPROVOf(t *testing.T, g prov.Graph, document []byte) {
 	var sorts map[string]map[string]any
-	check(t, json.Unmarshal(document, &sorts))
+	must.OK(t, json.Unmarshal(document, &sorts))
 	roles := map[string]map[string]string{
 		"used":              {"prov:activity": "activity", "prov:entity": "entity"},
 		"wasGeneratedBy":    {"prov:entity": "entity", "prov:activity": "activity"},
@@ -362,11 +362,11 @@ func validatePROV(t *testing.T, document []byte) {
 	}
 	var schema jsonschema.Schema
 	var value map[string]any
-	check(t, errors.Join(err, json.Unmarshal(text, &schema), json.Unmarshal(document, &value)))
+	must.OK(t, errors.Join(err, json.Unmarshal(text, &schema), json.Unmarshal(document, &value)))
 	schema.Schema = "http://json-schema.org/draft-07/schema#" // it uses nothing that changed after draft 4
 	resolved, err := schema.Resolve(nil)
-	check(t, err)
-	check(t, resolved.Validate(value))
+	must.OK(t, err)
+	must.OK(t, resolved.Validate(value))
 	value["used"] = map[string]any{"_:e": map[string]any{}}
 	if resolved.Validate(value) == nil {
 		t.Error("the schema accepts a usage of nothing")

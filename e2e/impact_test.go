@@ -13,12 +13,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present/terminal"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/lineage/prov"
 )
@@ -88,7 +88,7 @@ func openingOf(contract, key, model string, ids ...string) readback.Opening {
 func (b *bank) claim(t *testing.T, opening readback.Opening) readback.Run {
 	t.Helper()
 	run, err := b.agent.Claim(t.Context(), readback.ClaimRequest{Status: readback.StatusDone, Opening: opening}, 0)
-	check(t, err)
+	must.OK(t, err)
 	return b.Finished(t, run.ID)
 }
 
@@ -105,7 +105,7 @@ func (b *bank) reread(t *testing.T, run readback.Run) readback.Run {
 func (b *bank) erase(t *testing.T, run readback.RunID) {
 	t.Helper()
 	_, err := b.Admin.Bytes(t.Context(), http.MethodDelete, client.RunPath(run, "/content"), nil)
-	check(t, err)
+	must.OK(t, err)
 }
 
 func (b *bank) impact(t *testing.T, id string) (rpc.Impact, error) {
@@ -126,7 +126,7 @@ func runsIn(g prov.Graph) map[readback.RunID]bool {
 func (b *bank) wantImpact(t *testing.T, id string, total, untraced int) rpc.Impact {
 	t.Helper()
 	impact, err := b.impact(t, id)
-	check(t, err)
+	must.OK(t, err)
 	g := walkFrom(t, b.reviewer, id, "down")
 	if impact.Total != total || impact.Untraced != untraced || impact.Complete != (untraced == 0) || len(runsIn(g)) != total || g.Complete != impact.Complete {
 		t.Errorf("from %s: got %+v, and a walk of %d runs (complete: %t); want %d runs and %d untraced", id, impact, len(runsIn(g)), g.Complete, total, untraced)
@@ -153,7 +153,7 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 		var why bytes.Buffer
 		terminal.Sources(&why, "Read", first.Sources, 80)
 		events, err := b.Admin.Bytes(t.Context(), http.MethodGet, client.RunPath(first.ID, "/openlineage"), nil)
-		check(t, err)
+		must.OK(t, err)
 		for _, path := range []string{"/acct/A", "/acct/B"} {
 			if !strings.Contains(why.String(), path) || !bytes.Contains(events, []byte(path)) {
 				t.Errorf("%s is missing from\n%s\nor from %s", path, &why, events)
@@ -286,7 +286,7 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 		} {
 			_, err := b.agent.Bytes(t.Context(), http.MethodPost, "/api/v1/lineage", fmt.Appendf(nil,
 				`{"eventTime":"2027-01-01T00:00:00Z","producer":"p","schemaURL":"s","job":{"namespace":"etl","name":"j%d"},%s}`, i, flow))
-			check(t, err)
+			must.OK(t, err)
 		}
 		for _, name := range []string{"file#/srv/out/counts", "dataset:file#/srv/out/counts", "file:///srv/out/counts", "/srv/out"} {
 			if g := walkFrom(t, b.reviewer, name, "up"); nodeIn(g, "job:etl#j0").ID == "" || nodeIn(g, "dataset:gs://lake#day/a.csv").ID == "" {
@@ -364,11 +364,7 @@ func TestAWalkDownEqualsARecountOrSaysSo(t *testing.T) {
 			}
 			b.compare(t, deeds, false)
 			// Erased spans are deleted a moment later, and from then on only their marks tell of them.
-			for end := time.Now().Add(servertest.Patience); !b.scrubbed(t, deeds); time.Sleep(100 * time.Millisecond) {
-				if time.Now().After(end) {
-					t.Fatal("the erased spans are still stored")
-				}
-			}
+			must.Eventually(t, "the erased spans are gone", func() bool { return b.scrubbed(t, deeds) })
 			b.compare(t, deeds, false)
 		})
 	}
@@ -380,7 +376,7 @@ func (b *bank) scrubbed(t *testing.T, deeds []*deed) bool {
 			return false
 		}
 		spans, err := b.Service.Store.RunSpans(t.Context(), d.ID, d.TraceID)
-		check(t, err)
+		must.OK(t, err)
 		return len(spans) > 0
 	})
 }
@@ -402,7 +398,7 @@ func (b *bank) act(t *testing.T, random *rand.Rand, c ledgerBook, earlier []*dee
 	if random.IntN(3) == 0 {
 		read()
 		_, err := b.agent.Open(t.Context(), opening)
-		check(t, err)
+		must.OK(t, err)
 	}
 	read()
 	d.Run = b.claim(t, opening)

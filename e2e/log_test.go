@@ -18,6 +18,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
@@ -27,7 +28,7 @@ import (
 func (tr *trial) download(path string) []byte {
 	tr.t.Helper()
 	data, err := tr.Admin.Bytes(tr.t.Context(), http.MethodGet, path, nil)
-	check(tr.t, err)
+	must.OK(tr.t, err)
 	return data
 }
 
@@ -39,16 +40,16 @@ type logCopy struct {
 
 func (tr *trial) exportLog() (c logCopy) {
 	var file bytes.Buffer
-	check(tr.t, audit.Export(tr.t.Context(), tr.Admin, &file, func(_, _ uint64) {}))
+	must.OK(tr.t, audit.Export(tr.t.Context(), tr.Admin, &file, func(_, _ uint64) {}))
 	lines := bytes.Split(bytes.TrimSpace(file.Bytes()), []byte("\n"))
-	check(tr.t, wire.Unmarshal(lines[0], &c.Header))
+	must.OK(tr.t, wire.Unmarshal(lines[0], &c.Header))
 	c.leaves = lines[1:]
 	return c
 }
 
 func (c logCopy) text(t *testing.T) string {
 	header, err := wire.Marshal(c.Header)
-	check(t, err)
+	must.OK(t, err)
 	return string(bytes.Join(append([][]byte{header}, c.leaves...), []byte("\n")))
 }
 
@@ -60,21 +61,21 @@ func (c logCopy) with(leaves ...[][]byte) logCopy {
 // signedBy gives the copy a checkpoint that fits its leaves, as the key's holder could.
 func (c logCopy) signedBy(t *testing.T, signer *receipts.Signer) logCopy {
 	head, err := receipts.ParseCheckpointUnsafe([]byte(c.Checkpoint))
-	check(t, err)
+	must.OK(t, err)
 	var tree receipts.Frontier
 	for _, leaf := range c.leaves {
 		tree.Append(leaf)
 	}
 	signed, err := signer.SignCheckpoint(receipts.Checkpoint{Origin: head.Origin, Size: tree.Size, Root: tree.Root()})
-	check(t, err)
+	must.OK(t, err)
 	c.Checkpoint = string(signed)
 	return c
 }
 
 func signerOf(t *testing.T, pem []byte, err error) *receipts.Signer {
-	check(t, err)
+	must.OK(t, err)
 	signer, err := receipts.LoadSigner(pem)
-	check(t, err)
+	must.OK(t, err)
 	return signer
 }
 
@@ -87,7 +88,7 @@ func TestAuditNamesWhatWasDoneToTheLog(t *testing.T) {
 	overturned := tr.Finished(t, runOfReceipt(t, tr, promoted.leaves[enough+1]))
 	_, err := client.Post[readback.Run](t.Context(), tr.Token(t, "rita", readback.RoleReviewer), client.RunPath(overturned.ID, "/reviews"),
 		rpc.ReviewRequest{Action: readback.ReviewOverturn, Receipt: overturned.Receipts[0].Digest, Note: "not done"})
-	check(t, err)
+	must.OK(t, err)
 	tr.batch("bad", enough, failing)
 	tr.want(readback.Demote, 2*enough)
 
@@ -95,7 +96,7 @@ func TestAuditNamesWhatWasDoneToTheLog(t *testing.T) {
 	earlier, all := []byte(promoted.Checkpoint), whole.leaves
 	saved := func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") + "\r\n" }
 	got, err := audit.Audit{Key: key, Earlier: []byte(saved(promoted.Checkpoint))}.Check(t.Context(), strings.NewReader(saved(whole.text(t))))
-	check(t, err)
+	must.OK(t, err)
 	if s := got.Standings[0]; got.Runs != 3*enough || got.Receipts != 3*enough+1 || s.Decision != readback.Demote || s.Failures != enough+1 || s.Due != "" {
 		t.Errorf("the audit found %+v", got)
 	}
@@ -110,17 +111,17 @@ func TestAuditNamesWhatWasDoneToTheLog(t *testing.T) {
 			Payload []byte `json:"payload"`
 		} `json:"dsseEnvelope"`
 	}
-	check(t, wire.Unmarshal(all[3], &bundle))
+	must.OK(t, wire.Unmarshal(all[3], &bundle))
 	encode, payload := base64.StdEncoding.EncodeToString, bundle.Envelope.Payload
 	changed := bytes.Replace(all[3], []byte(encode(payload)), []byte(encode(bytes.Replace(payload, []byte("REFUTED"), []byte("UNKNOWN"), 1))), 1)
 
 	// The decision is true to the inputs that it states, but comes straight after the registration.
 	at := slices.IndexFunc(all, func(leaf []byte) bool { _, _, err := receipts.VerifyDecision(leaf, key); return err == nil })
 	decision, _, err := receipts.VerifyDecision(all[at], key)
-	check(t, err)
+	must.OK(t, err)
 	decision.Leaf = enough + 1
 	unearned, _, err := own.SignDecision(*decision)
-	check(t, err)
+	must.OK(t, err)
 	second := tr.Finished(t, overturned.ID).Receipts[1].Leaf
 
 	for name, c := range map[string]struct {
@@ -150,7 +151,7 @@ func TestAuditNamesWhatWasDoneToTheLog(t *testing.T) {
 
 func runOfReceipt(t *testing.T, tr *trial, receipt []byte) readback.RunID {
 	statement, err := receipts.Verify(receipt, tr.download("/v1/public-key"))
-	check(t, err)
+	must.OK(t, err)
 	return statement.Predicate.Run
 }
 
@@ -172,7 +173,7 @@ func TestAnyKeyOfTheLogChecksAllOfIt(t *testing.T) {
 			rotated <- err
 		}()
 		tr.batch(fmt.Sprint("round", i), 5, flawless)
-		check(t, <-rotated)
+		must.OK(t, <-rotated)
 		if i == 1 {
 			tr.Restart(t)
 		}
@@ -187,19 +188,19 @@ func TestAnyKeyOfTheLogChecksAllOfIt(t *testing.T) {
 
 	whole := tr.exportLog()
 	ring, err := receipts.FollowKeys(keys[0], whole.Rotations)
-	check(t, err)
+	must.OK(t, err)
 	head, err := ring.OpenCheckpoint([]byte(whole.Checkpoint))
-	check(t, err)
+	must.OK(t, err)
 	var tree receipts.Frontier
 	for i, leaf := range whole.leaves {
 		in, err := client.Get[receipts.Inclusion](t.Context(), tr.Admin, fmt.Sprintf("/v1/log/inclusion?leaf=%d&size=%d", i, head.Size))
-		check(t, errors.Join(err, in.Check(head, leaf)))
-		check(t, proof.VerifyInclusion(rfc6962.DefaultHasher, in.Leaf, head.Size, rfc6962.DefaultHasher.HashLeaf(leaf), plainHashes(in.Hashes), head.Root[:]))
+		must.OK(t, errors.Join(err, in.Check(head, leaf)))
+		must.OK(t, proof.VerifyInclusion(rfc6962.DefaultHasher, in.Leaf, head.Size, rfc6962.DefaultHasher.HashLeaf(leaf), plainHashes(in.Hashes), head.Root[:]))
 		tree.Append(leaf)
 		then := receipts.Checkpoint{Origin: head.Origin, Size: tree.Size, Root: tree.Root()}
 		grown, err := client.Get[receipts.Consistency](t.Context(), tr.Admin, fmt.Sprintf("/v1/log/consistency?from=%d&to=%d", then.Size, head.Size))
-		check(t, errors.Join(err, grown.Check(then, head)))
-		check(t, proof.VerifyConsistency(rfc6962.DefaultHasher, then.Size, head.Size, plainHashes(grown.Hashes), then.Root[:], head.Root[:]))
+		must.OK(t, errors.Join(err, grown.Check(then, head)))
+		must.OK(t, proof.VerifyConsistency(rfc6962.DefaultHasher, then.Size, head.Size, plainHashes(grown.Hashes), then.Root[:], head.Root[:]))
 		if then.Root[0]++; in.Check(head, leaf[1:]) == nil || grown.Check(then, head) == nil {
 			t.Errorf("a proof at leaf %d fits other bytes", i)
 		}
@@ -211,7 +212,7 @@ func TestAnyKeyOfTheLogChecksAllOfIt(t *testing.T) {
 		t.Error("a retired key signed a checkpoint")
 	}
 	leaves, err := whole.Leaves()
-	check(t, err)
+	must.OK(t, err)
 	if then, err := whole.Within(leaves[1]); err != nil || len(then.Bundles) != 1 {
 		t.Errorf("%d rotations come before the second: %v", len(then.Bundles), err)
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -117,11 +117,7 @@ func (g provingGround) decision(family string) string {
 
 func (g provingGround) awaitPromotion(family string) {
 	g.t.Helper()
-	for end := time.Now().Add(servertest.Patience); g.decision(family) != "PROMOTE"; time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(end) {
-			g.t.Fatalf("%s was not promoted", family)
-		}
-	}
+	must.Eventually(g.t, family+" is promoted", func() bool { return g.decision(family) == "PROMOTE" })
 }
 
 func asNegative(o *readback.Opening) { o.Negative = true }

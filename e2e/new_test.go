@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/audit"
 	"github.com/readback/readback/receipts/pack"
@@ -30,18 +31,18 @@ func TestAVerdictOnOldOrShortLivedWorkHoldsUpOffline(t *testing.T) {
 	versions := readback.Versions{"model": "m1"}
 	agent := s.Token(t, "agent", readback.RoleAgent)
 	_, err := client.Post[readback.Standing](t.Context(), s.Admin, "/v1/registrations", rpc.RegistrationRequest{Contract: "refund", Versions: versions, Budget: 0.05})
-	check(t, err)
+	must.OK(t, err)
 	key, err := s.Admin.Bytes(t.Context(), http.MethodGet, "/v1/public-key", nil)
-	check(t, err)
+	must.OK(t, err)
 
 	work := func(request world.Request, refunds bool) readback.RunID {
 		run, err := agent.Open(t.Context(), readback.Opening{Contract: "refund", Key: request.Order, Params: request.Params(), Versions: versions})
-		check(t, err)
+		must.OK(t, err)
 		if refunds {
 			shop.Put(request)
 		}
 		_, err = agent.Claim(t.Context(), readback.ClaimRequest{Run: run.ID, Status: readback.StatusDone}, 0)
-		check(t, err)
+		must.OK(t, err)
 		return s.Finished(t, run.ID).ID
 	}
 	// holds wants the verdict of the run and of its pack, and each phrase in what `why` says.
@@ -49,9 +50,9 @@ func TestAVerdictOnOldOrShortLivedWorkHoldsUpOffline(t *testing.T) {
 		t.Helper()
 		run := s.Finished(t, id)
 		file, err := s.Admin.Bytes(t.Context(), http.MethodGet, client.RunPath(id, "/pack"), nil)
-		check(t, err)
+		must.OK(t, err)
 		found, err := pack.Verify(file, pack.Trust{Key: key})
-		check(t, err)
+		must.OK(t, err)
 		if judged := found.Newest().Judged; *run.Verdict != want || judged == nil || *judged != want {
 			t.Errorf("%s; its pack gives %v; want %s", run.Summary, judged, want)
 		}
@@ -74,17 +75,13 @@ func TestAVerdictOnOldOrShortLivedWorkHoldsUpOffline(t *testing.T) {
 	s.Restart(t)
 	clock.Advance(10 * time.Minute)
 	for _, id := range []readback.RunID{keptID, doubledID} {
-		for end := time.Now().Add(servertest.Patience); s.Finished(t, id).Lasts.EndedAt.IsZero(); time.Sleep(20 * time.Millisecond) {
-			if time.Now().After(end) {
-				t.Fatal("the run was not read again")
-			}
-		}
+		must.Eventually(t, "the run is read again", func() bool { return !s.Finished(t, id).Lasts.EndedAt.IsZero() })
 	}
 	holds(keptID, readback.Verified, "lasting shown")
 	holds(doubledID, readback.Refuted, "read again later", "superseded")
 
 	family, err := client.Get[readback.Family](t.Context(), s.Admin, "/v1/families/payments.refund")
-	check(t, err)
+	must.OK(t, err)
 	if got := family.Registrations[0]; got.Failures != 1 {
 		t.Errorf("promotion counts %d failures in %d runs", got.Failures, got.Runs)
 	}

@@ -28,6 +28,7 @@ import (
 	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/npm"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -57,21 +58,21 @@ func TestOfficialSDKsDeliverSpans(t *testing.T) {
 		run, err := agent.Open(t.Context(), readback.Opening{
 			Contract: "refund", Key: "sdk", Params: []byte(refundParams), Versions: readback.Versions{"model": "small"},
 		})
-		check(t, err)
+		must.OK(t, err)
 		overHTTP, err := otlptracehttp.New(t.Context())
-		check(t, err)
+		must.OK(t, err)
 		overGRPC, err := otlptracegrpc.New(t.Context())
-		check(t, err)
+		must.OK(t, err)
 		under := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": run.Traceparent})
 		for model, exporter := range map[string]sdktrace.SpanExporter{"small": overHTTP, "large": overGRPC} {
 			provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter))
 			_, span := provider.Tracer("test").Start(under, "chat", trace.WithAttributes(
 				attribute.String("gen_ai.request.model", model), attribute.Int("gen_ai.usage.input_tokens", 7)))
 			span.End()
-			check(t, errors.Join(provider.ForceFlush(t.Context()), provider.Shutdown(t.Context())))
+			must.OK(t, errors.Join(provider.ForceFlush(t.Context()), provider.Shutdown(t.Context())))
 		}
 		got, err := client.Get[rpc.Trace](t.Context(), agent, client.RunPath(run.ID, "/spans"))
-		check(t, err)
+		must.OK(t, err)
 		if u := got.Usage; len(got.Spans) != 2 || *u.InputTokens != 14 || u.CostUSD != nil || !slices.Equal(u.UndeclaredModels, []string{"large"}) {
 			t.Fatalf("got %+v", got)
 		}
@@ -89,14 +90,14 @@ func TestOfficialSDKsDeliverSpans(t *testing.T) {
 			"@opentelemetry/exporter-trace-otlp-http@0.301.2", "@opentelemetry/exporter-trace-otlp-proto@0.301.1"), sendFromNode)
 		node.Stderr = t.Output()
 		out, err := node.Output()
-		check(t, err)
+		must.OK(t, err)
 		ids := strings.Fields(string(out))
 		if len(ids) != 2 {
 			t.Fatalf("the script printed %q", out)
 		}
 		for _, id := range ids {
 			got, err := client.Get[rpc.Trace](t.Context(), agent, "/v1/traces/"+id)
-			check(t, err)
+			must.OK(t, err)
 			if len(got.Spans) != 1 || *got.Usage.InputTokens != 7 || got.Spans[0].Service != "shop" || got.Spans[0].Gap() != "" {
 				t.Errorf("got %+v", got)
 			}
@@ -141,7 +142,7 @@ func loadSaved(t *testing.T, folder, model string, files []savedTrace) {
 	var exposed bytes.Buffer
 	for _, want := range files {
 		data, err := os.ReadFile(filepath.Join(folder, want.file))
-		check(t, err)
+		must.OK(t, err)
 		for _, prompt := range want.prompts {
 			if !bytes.Contains(data, []byte(prompt)) {
 				t.Fatalf("%s does not have %q", want.file, prompt)
@@ -151,19 +152,19 @@ func loadSaved(t *testing.T, folder, model string, files []savedTrace) {
 		var result rpc.Imported
 		for range 2 {
 			result, err = otlp.Import(t.Context(), s.Admin.SendSpans, bytes.NewReader(data), func(int) {})
-			check(t, err)
+			must.OK(t, err)
 		}
 		var spans int
 		var tokens int64
 		for _, id := range result.Traces {
 			got, err := client.Get[rpc.Trace](t.Context(), s.Admin, "/v1/traces/"+id)
-			check(t, err)
+			must.OK(t, err)
 			spans, tokens = spans+len(got.Spans), tokens+*cmp.Or(got.Usage.InputTokens, new(int64))
 			if want.spans == 1 && !got.Spans[0].Orphan {
 				t.Error("the one span has no parent in its file, but is no orphan")
 			}
 			body, err := s.Admin.Bytes(t.Context(), http.MethodGet, "/v1/traces/"+id, nil)
-			check(t, err)
+			must.OK(t, err)
 			exposed.Write(body)
 		}
 		if result.Spans != want.spans || len(result.Remarks) > 0 || spans != want.spans || tokens != want.tokens {
@@ -176,7 +177,7 @@ func loadSaved(t *testing.T, folder, model string, files []savedTrace) {
 		t.Fatal("the search does not reach the spans' attributes")
 	}
 	exposed.WriteString(rows)
-	check(t, filepath.WalkDir(string(s.Dir), func(path string, entry fs.DirEntry, err error) error {
+	must.OK(t, filepath.WalkDir(string(s.Dir), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			var data []byte
 			data, err = os.ReadFile(path)
@@ -199,16 +200,16 @@ func everyRow(t *testing.T, options *clickhouse.Options) string {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	conn, err := clickhouse.Open(options)
-	check(t, err)
-	defer func() { check(t, conn.Close()) }()
+	must.OK(t, err)
+	defer func() { must.OK(t, conn.Close()) }()
 	var tables []struct {
 		Name string `ch:"name"`
 	}
-	check(t, conn.Select(ctx, &tables, "SELECT name FROM system.tables WHERE database = currentDatabase()"))
+	must.OK(t, conn.Select(ctx, &tables, "SELECT name FROM system.tables WHERE database = currentDatabase()"))
 	var all strings.Builder
 	for _, table := range tables {
 		var text string
-		check(t, conn.QueryRow(ctx, "SELECT arrayStringConcat(groupArray(formatRow('TSVRaw', *))) FROM `"+table.Name+"`").Scan(&text))
+		must.OK(t, conn.QueryRow(ctx, "SELECT arrayStringConcat(groupArray(formatRow('TSVRaw', *))) FROM `"+table.Name+"`").Scan(&text))
 		all.WriteString(text)
 	}
 	return all.String()

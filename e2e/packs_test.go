@@ -13,6 +13,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/pack"
 )
@@ -28,7 +29,7 @@ func TestAPackHoldsThroughRereadsRotationAndErasure(t *testing.T) {
 	get := func(by client.API, path string) []byte {
 		t.Helper()
 		data, err := by.Bytes(t.Context(), http.MethodGet, path, nil)
-		check(t, err)
+		must.OK(t, err)
 		return data
 	}
 	refusedWith := func(status int, by client.API, path string) {
@@ -46,27 +47,27 @@ func TestAPackHoldsThroughRereadsRotationAndErasure(t *testing.T) {
   checks: [{name: grew, expect: "counter.count == before.counter.count + params.by"}]}`, name, sensitive, site.URL)
 		d.Apply(t, []byte(text))
 		token, err := client.Post[rpc.NewToken](t.Context(), d.Admin, "/v1/tokens", rpc.TokenRequest{Name: name, Role: readback.RoleReviewer, Grants: []string{name}})
-		check(t, err)
+		must.OK(t, err)
 		reader := client.API{URL: d.URL, Token: token.Secret}
 		run, err := d.agent.Open(t.Context(), readback.Opening{Contract: name, Key: "k", Params: []byte(`{"by":1}`)})
-		check(t, err)
+		must.OK(t, err)
 		path, capability := client.RunPath(run.ID, "/pack"), run.Capability
 		refusedWith(http.StatusNotFound, reader, path)
 		d.Apply(t, []byte(strings.Replace(text, "==", "!=", 1)))
 
 		run, err = d.agent.Claim(t.Context(), readback.ClaimRequest{Run: run.ID, Status: readback.StatusDone}, servertest.Patience)
-		check(t, err)
+		must.OK(t, err)
 		_, err = d.Admin.Bytes(t.Context(), http.MethodPost, "/v1/log/rotations", nil)
-		check(t, err)
+		must.OK(t, err)
 		count.Add(1)
 		for _, action := range []readback.ReviewAction{readback.ReviewReread, readback.ReviewOverturn} {
 			run, err = d.review(reader, run, action, "1m")
-			check(t, err)
+			must.OK(t, err)
 		}
 
 		file := get(reader, path)
 		report, err := pack.Verify(file, trust)
-		check(t, err)
+		must.OK(t, err)
 		var got []string
 		for _, r := range report.Receipts {
 			got = append(got, fmt.Sprint(r.Predicate.Verdict, "/", r.Judged))
@@ -84,10 +85,10 @@ func TestAPackHoldsThroughRereadsRotationAndErasure(t *testing.T) {
 		}
 
 		_, err = d.Admin.Bytes(t.Context(), http.MethodDelete, client.RunPath(run.ID, "/content"), nil)
-		check(t, err)
+		must.OK(t, err)
 		file = get(d.reviewer, path)
 		report, err = pack.Verify(file, trust)
-		check(t, err)
+		must.OK(t, err)
 		if !report.Erased || len(report.Receipts) != 3 || report.Verdict != readback.Refuted || bytes.Contains(file, []byte(hiddenValue)) {
 			t.Errorf("the erased run's pack: %+v", report)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/receipts"
@@ -64,7 +65,7 @@ func (tr *trial) register(replaces int) readback.Registration {
 		Contract: tr.name, Versions: modelOne, Budget: 0.3, Replaces: replaces,
 		Gates: rpc.GateRequest{ScheduledRuns: new(0), Negatives: new(enough), Labels: new(0)},
 	})
-	check(tr.t, err)
+	must.OK(tr.t, err)
 	return *s.Registration
 }
 
@@ -115,7 +116,7 @@ func (tr *trial) batch(name string, n int, flaw func(*job)) {
 			return nil
 		})
 	}
-	check(tr.t, all.Wait())
+	must.OK(tr.t, all.Wait())
 }
 
 func flawless(*job) {}
@@ -125,7 +126,7 @@ func failing(j *job) { j.after = "wrong" }
 func (tr *trial) want(decision readback.Decision, runs int) readback.Standing {
 	tr.t.Helper()
 	family, err := client.Get[readback.Family](tr.t.Context(), tr.Admin, "/v1/families/"+tr.name)
-	check(tr.t, err)
+	must.OK(tr.t, err)
 	got := family.Matching("", modelOne)
 	if len(got) != 1 || got[0].Decision != decision || got[0].Runs != runs || (decision == readback.Hold) != (len(got[0].Missing) > 0) {
 		tr.t.Fatalf("want %s after %d runs; got %+v", decision, runs, got)
@@ -216,7 +217,7 @@ func TestDecisionsAreSignedAnnouncedAndKept(t *testing.T) {
 	first := tr.register(0)
 	tr.batch("honest", enough, flawless)
 	var announced rpc.SignedDecision
-	check(t, wire.Unmarshal(next().Data, &announced))
+	must.OK(t, wire.Unmarshal(next().Data, &announced))
 	if announced.Decision != readback.Promote || announced.Upper > first.Budget {
 		t.Fatalf("announced %+v", announced.DecisionChange)
 	}
@@ -233,18 +234,18 @@ func TestDecisionsAreSignedAnnouncedAndKept(t *testing.T) {
 	}
 
 	history, err := client.Get[rpc.History](t.Context(), tr.Admin, "/v1/families/jobs.nightly/registrations/1")
-	check(t, err)
+	must.OK(t, err)
 	if n := len(history.BadRuns); n != 12 || history.BadRuns[0].Ordinal != enough+12 || history.BadRuns[n-1].CountsAs != readback.Refuted {
 		t.Errorf("bad runs: %+v", history.BadRuns)
 	}
 	key, err := tr.Admin.Bytes(t.Context(), http.MethodGet, "/v1/public-key", nil)
-	check(t, err)
+	must.OK(t, err)
 	_, follows, err := receipts.VerifyRegistration(history.Bundle, key)
-	check(t, err)
+	must.OK(t, err)
 	var story string
 	for i := range history.Decisions {
 		d, digest, err := receipts.VerifyDecision(history.Decisions[len(history.Decisions)-1-i].Bundle, key)
-		check(t, err)
+		must.OK(t, err)
 		if d.Follows != follows {
 			t.Errorf("decision %d follows %s, want %s", i, d.Follows, follows)
 		}

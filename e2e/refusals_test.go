@@ -6,6 +6,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -54,7 +55,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	} {
 		wantProblem(t, c.call(t, "POST /v1/claims", bad.body), bad.status, bad.cause)
 		wantProblem(t, c.call(t, "readback.claims", bad.body), bad.status, bad.cause)
-		check(t, c.nats.Publish("readback.claims.root", []byte(bad.body)))
+		must.OK(t, c.nats.Publish("readback.claims.root", []byte(bad.body)))
 		wantProblem(t, answer{status: bad.status, body: string(rejected().Data)}, bad.status, bad.cause)
 	}
 	if got := c.call(t, "readback.spans", "not protobuf"); got.status != 400 {

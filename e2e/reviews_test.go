@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts"
 )
@@ -49,7 +50,7 @@ func newTicketDesk(t *testing.T) *ticketDesk {
 func (d *ticketDesk) open(by client.API, id string, negative bool) readback.Run {
 	d.t.Helper()
 	run, err := by.Open(d.t.Context(), readback.Opening{Contract: "ticket", Key: id, Params: fmt.Appendf(nil, `{"id":%q}`, id), Negative: negative})
-	check(d.t, err)
+	must.OK(d.t, err)
 	return run
 }
 
@@ -57,7 +58,7 @@ func (d *ticketDesk) finish(by client.API, run readback.Run, state string) readb
 	d.t.Helper()
 	d.tickets.Store(run.Key, state)
 	run, err := by.Claim(d.t.Context(), readback.ClaimRequest{Run: run.ID, Status: readback.StatusDone}, servertest.Patience)
-	check(d.t, err)
+	must.OK(d.t, err)
 	return run
 }
 
@@ -79,7 +80,7 @@ func (d *ticketDesk) review(by client.API, run readback.Run, action readback.Rev
 func (d *ticketDesk) reviewed(run readback.Run, action readback.ReviewAction, want readback.Verdict) readback.Run {
 	d.t.Helper()
 	got, err := d.review(d.reviewer, run, action, "1m")
-	check(d.t, err)
+	must.OK(d.t, err)
 	if *got.Verdict != want || len(got.Receipts) != len(run.Receipts)+1 {
 		d.t.Fatalf("%s of %s gave %s with %d receipts, after %d", action, run.Verdict, got.Verdict, len(got.Receipts), len(run.Receipts))
 	}
@@ -89,7 +90,7 @@ func (d *ticketDesk) reviewed(run readback.Run, action readback.ReviewAction, wa
 func (d *ticketDesk) text(by client.API, path string) string {
 	d.t.Helper()
 	data, err := by.Bytes(d.t.Context(), http.MethodGet, path, nil)
-	check(d.t, err)
+	must.OK(d.t, err)
 	return string(data)
 }
 
@@ -117,7 +118,7 @@ func TestReviews(t *testing.T) {
 
 	key := []byte(d.text(d.agent, "/v1/public-key"))
 	stated, err := receipts.Verify([]byte(d.text(d.agent, client.RunPath(verified.ID, "/receipt"))), key)
-	check(t, err)
+	must.OK(t, err)
 	if p := stated.Predicate; p.Supersedes != verified.Receipts[0].Digest || p.Review.By != "rita" || p.Review.Action != readback.ReviewOverturn || !strings.HasPrefix(p.Review.NoteDigest, "hmac-sha256:") {
 		t.Errorf("the receipt states %+v, %+v", p, p.Review)
 	}
@@ -137,7 +138,7 @@ func TestReviews(t *testing.T) {
 	}
 
 	purged := d.work("b", "closed")
-	check(t, servertest.SendToolSpan(d.URL, d.agent.Token, purged.TraceID, "purge"))
+	must.OK(t, servertest.SendToolSpan(d.URL, d.agent.Token, purged.TraceID, "purge"))
 	purged = d.Finished(t, purged.ID)
 	_, err = d.review(d.reviewer, purged, readback.ReviewOverturn, "")
 	wantRefusal(t, err, 409, "no review undoes that")
@@ -174,7 +175,7 @@ func TestReviewQueue(t *testing.T) {
 	d.finish(d.Admin, d.open(d.Admin, "negative", true), "open")
 	queue := func(query string) rpc.ReviewQueue {
 		q, err := client.Get[rpc.ReviewQueue](t.Context(), d.reviewer, "/v1/reviews/queue"+query)
-		check(t, err)
+		must.OK(t, err)
 		return q
 	}
 	all, q := queue("?limit=200").Verified.Runs, queue("?limit=1&family=ticket")

@@ -60,7 +60,7 @@ func newClinic(t *testing.T, option func(*server.Config)) *clinic {
 
 func (c *clinic) granted(name string, role readback.Role) caller {
 	token, err := client.Post[rpc.NewToken](c.t.Context(), c.Admin, "/v1/tokens", rpc.TokenRequest{Name: name, Role: role, Grants: []string{"chart"}})
-	check(c.t, err)
+	must.OK(c.t, err)
 	return caller{API: client.API{URL: c.URL, Token: token.Secret}}
 }
 
@@ -74,11 +74,11 @@ func markedOpening(contract, marker string) string {
 func (c *clinic) open(contract, marker string) readback.Run {
 	c.t.Helper()
 	run, err := client.Post[readback.Run](c.t.Context(), c.agent.API, "/v1/runs", []byte(markedOpening(contract, marker)))
-	check(c.t, err)
+	must.OK(c.t, err)
 	c.want(c.agent, "POST "+client.RunPath(run.ID, "/effects"),
 		fmt.Sprintf(`{"key":%q,"operation":"write","origin":"https://clinic.example","object":"chart/%[1]s"}`, marker), 200, "allow")
 	c.want(c.agent, "POST "+client.RunPath(run.ID, "/choices"), fmt.Sprintf(`{"key":%q,"operation":"click"}`, marker), 200, "escalate")
-	check(c.t, servertest.SendToolSpan(c.URL, c.agent.Token, run.TraceID, marker))
+	must.OK(c.t, servertest.SendToolSpan(c.URL, c.agent.Token, run.TraceID, marker))
 	return run
 }
 
@@ -127,22 +127,22 @@ func (c *clinic) hidden(by caller, run readback.Run, marker string) {
 func (c *clinic) holders(marker string) (places []string, oldParts []string) {
 	c.t.Helper()
 	ctx := c.t.Context()
-	check(c.t, c.Service.Ledger.Sync(ctx))
+	must.OK(c.t, c.Service.Ledger.Sync(ctx))
 	conn, err := clickhouse.Open(c.config.ClickHouse)
-	check(c.t, err)
+	must.OK(c.t, err)
 	defer conn.Close()
 	var tables []string
-	check(c.t, conn.QueryRow(ctx, "SELECT groupArray(name) FROM system.tables WHERE database = currentDatabase()").Scan(&tables))
+	must.OK(c.t, conn.QueryRow(ctx, "SELECT groupArray(name) FROM system.tables WHERE database = currentDatabase()").Scan(&tables))
 	for _, table := range tables {
 		var rows uint64
-		check(c.t, conn.QueryRow(ctx, "SELECT countIf(position(toString(tuple(*)), ?) > 0) FROM "+table+" SETTINGS apply_deleted_mask = 0", marker).Scan(&rows))
+		must.OK(c.t, conn.QueryRow(ctx, "SELECT countIf(position(toString(tuple(*)), ?) > 0) FROM "+table+" SETTINGS apply_deleted_mask = 0", marker).Scan(&rows))
 		if rows > 0 {
 			places = append(places, table)
 		}
 	}
-	check(c.t, conn.QueryRow(ctx, `SELECT groupArray(concat(table, '/', name, ': ', removal_state)) FROM system.parts WHERE database = currentDatabase()
+	must.OK(c.t, conn.QueryRow(ctx, `SELECT groupArray(concat(table, '/', name, ': ', removal_state)) FROM system.parts WHERE database = currentDatabase()
 		AND table IN ('runs', 'evidence', 'spans', 'edges') AND NOT active`).Scan(&oldParts))
-	check(c.t, filepath.WalkDir(c.config.Data, func(path string, _ fs.DirEntry, _ error) error {
+	must.OK(c.t, filepath.WalkDir(c.config.Data, func(path string, _ fs.DirEntry, _ error) error {
 		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(marker)) { // files come and go
 			places = append(places, path)
 		}
@@ -171,8 +171,8 @@ func (c *clinic) verifies(run readback.Run, subject string) {
 	c.t.Helper()
 	bundle, key := c.want(c.admin(), "GET "+client.RunPath(run.ID, "/receipt"), "", 200, ""), c.want(c.admin(), "GET /v1/public-key", "", 200, "")
 	verified, err := receipts.Verify([]byte(bundle), []byte(key))
-	check(c.t, err)
-	check(c.t, verified.CheckSubject([]byte(subject)))
+	must.OK(c.t, err)
+	must.OK(c.t, verified.CheckSubject([]byte(subject)))
 }
 
 func TestSensitiveContent(t *testing.T) {
@@ -207,9 +207,9 @@ func TestSensitiveContent(t *testing.T) {
 
 	keyFile := c.Dir.Path("keys/content.key")
 	key, err := os.ReadFile(keyFile)
-	check(t, err)
+	must.OK(t, err)
 	c.Close()
-	check(t, os.Remove(keyFile))
+	must.OK(t, os.Remove(keyFile))
 	quiet := c.config
 	quiet.Log = slog.New(slog.DiscardHandler)
 	if s, err := server.Start(t.Context(), quiet); err == nil {
@@ -218,7 +218,7 @@ func TestSensitiveContent(t *testing.T) {
 	} else if !strings.Contains(err.Error(), "keys/content.key") {
 		t.Errorf("with another key: %v", err)
 	}
-	check(t, os.WriteFile(keyFile, key, 0o600))
+	must.OK(t, os.WriteFile(keyFile, key, 0o600))
 	c.restart()
 	doctor.URL = c.URL
 	for _, more := range []string{"", "/subject", "/evidence/small", "/evidence/large", "/evidence/large?n=1"} {
@@ -228,7 +228,7 @@ func TestSensitiveContent(t *testing.T) {
 	c.want(c.agent, "POST /v1/runs", markedOpening("chart", marker), 200, string(run.ID))
 	c.finish(unfinished, marker)
 
-	check(t, servertest.SendToolSpan(c.URL, c.agent.Token, run.TraceID, "purge"))
+	must.OK(t, servertest.SendToolSpan(c.URL, c.agent.Token, run.TraceID, "purge"))
 	c.want(doctor, "GET "+path, "", 200, `"verdict":"REFUTED"`)
 	c.want(c.admin(), "DELETE "+path+"/content", "", 200, `"erased":true`)
 	c.hidden(doctor, run, marker)
@@ -241,7 +241,7 @@ func TestErasure(t *testing.T) {
 	run, other := c.open("plain", marker), c.finish(c.open("plain", kept), kept)
 	path := client.RunPath(run.ID, "")
 	c.want(c.admin(), "DELETE "+path+"/content", "", 409, "once it has its receipt")
-	check(t, c.Service.Store.InsertEdges(t.Context(), []prov.Edge{{
+	must.OK(t, c.Service.Store.InsertEdges(t.Context(), []prov.Edge{{
 		From: prov.KindDatum.Node(marker), Relation: "wasDerivedFrom", To: prov.KindDatum.Node("input"), By: "agent", Within: prov.KindTrace.Node(run.TraceID),
 	}}))
 	run = c.finish(run, marker)
@@ -275,9 +275,9 @@ func TestErasure(t *testing.T) {
 	c.want(c.admin(), "POST /v1/runs", markedOpening("plain", marker), 409, "another token")
 
 	// What comes late can still refute the run, and brings no content back.
-	check(t, servertest.SendToolSpan(c.URL, c.agent.Token, run.TraceID, marker))
+	must.OK(t, servertest.SendToolSpan(c.URL, c.agent.Token, run.TraceID, marker))
 	c.want(c.admin(), "POST "+path+"/reviews", reviewJSON(run, "confirm", marker), 200, "VERIFIED")
-	check(t, servertest.SendToolSpan(c.URL, c.agent.Token, run.TraceID, "purge"))
+	must.OK(t, servertest.SendToolSpan(c.URL, c.agent.Token, run.TraceID, "purge"))
 	c.want(c.admin(), "GET "+path, "", 200, `"verdict":"REFUTED"`)
 	c.verifies(run, subject)
 	if places, _ := c.holders(marker); len(places) > 0 {
@@ -354,7 +354,7 @@ func TestNothingEscapesBySideDoors(t *testing.T) {
 	c.want(c.agent, "POST /v1/runs", joining("plain", run.TraceID), 409, "use a new trace")
 
 	// This stands for a span that was on its way to the store during the first erasure.
-	check(t, c.Service.Store.InsertSpans(t.Context(), []prov.Span{{
+	must.OK(t, c.Service.Store.InsertSpans(t.Context(), []prov.Span{{
 		TraceID: run.TraceID, SpanID: "00000000000000ff", Name: marker, Sender: "agent", Start: run.OpenedAt, End: run.OpenedAt,
 	}}))
 	c.want(c.admin(), "DELETE "+path+"/content", "", 200, "erased")

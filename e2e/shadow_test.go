@@ -39,7 +39,7 @@ checks: [{name: told, expect: claim.output.moved == size(change.changed)}]`, l.u
 	report := func(id readback.RunID, moved int, want readback.Verdict) {
 		t.Helper()
 		_, err := agent.Claim(t.Context(), readback.ClaimRequest{Run: id, Status: readback.StatusDone, Output: fmt.Appendf(nil, `{"moved":%d}`, moved)}, 0)
-		check(t, err)
+		must.OK(t, err)
 		if run := l.Finished(t, id); *run.Verdict != want {
 			t.Fatalf("%s; want %s", run.Summary, want)
 		}

@@ -55,7 +55,7 @@ func (w *watchtower) apply(more string) {
 func (w *watchtower) monitor() rpc.Monitor {
 	w.t.Helper()
 	list, err := client.Get[rpc.MonitorList](w.t.Context(), w.Admin, "/v1/monitors")
-	check(w.t, err)
+	must.OK(w.t, err)
 	return list.Monitors[0]
 }
 
@@ -94,7 +94,7 @@ func (w *watchtower) register(versions readback.Versions) readback.Standing {
 	w.t.Helper()
 	s, err := client.Post[readback.Standing](w.t.Context(), w.Admin, "/v1/registrations",
 		rpc.RegistrationRequest{Contract: "tower", Versions: versions, Budget: 0.25, Gates: rpc.GateRequest{Labels: new(0)}})
-	check(w.t, err)
+	must.OK(w.t, err)
 	return s
 }
 
@@ -106,15 +106,15 @@ func (w *watchtower) extra() (readback.Run, error) {
 func (w *watchtower) counts(runs, unknown, missed, scheduled int) readback.Standing {
 	w.t.Helper()
 	family, err := client.Get[readback.Family](w.t.Context(), w.Admin, "/v1/families/tower")
-	check(w.t, err)
+	must.OK(w.t, err)
 	s := family.Registrations[0]
 	if got, want := [4]int{s.Runs, s.Unknown, s.Missed, s.Progress.ScheduledRuns}, [4]int{runs, unknown, missed, scheduled}; got != want {
 		w.t.Fatalf("runs, unknown, missed and scheduled are %v, want %v", got, want)
 	}
 	key, err := w.Admin.Bytes(w.t.Context(), http.MethodGet, "/v1/public-key", nil)
-	check(w.t, err)
+	must.OK(w.t, err)
 	report, err := audit.Audit{Key: key}.CheckServer(w.t.Context(), w.Admin)
-	check(w.t, err)
+	must.OK(w.t, err)
 	if a := report.Standings[0]; a.Runs != runs || a.Unknown != unknown || report.Missed != missed {
 		w.t.Fatalf("the audit finds %+v and %d missed", a, report.Missed)
 	}
@@ -154,9 +154,9 @@ func TestSlotsThroughRestartsAndEdits(t *testing.T) {
 	slots += " missed:2 catch_up:VERIFIED"
 	w.await(slots)
 	one, err := w.extra()
-	check(t, err)
+	must.OK(t, err)
 	two, err := w.extra()
-	check(t, err)
+	must.OK(t, err)
 	if one.ID == two.ID || two.Verdict == nil {
 		t.Fatalf("two extra slots at one instant gave %s and %s (%v)", one.ID, two.ID, two.Verdict)
 	}
@@ -175,7 +175,7 @@ func TestSlotsThroughRestartsAndEdits(t *testing.T) {
 		t.Errorf("a stopped monitor has a next slot, %v", m.Next)
 	}
 	_, err = w.extra()
-	check(t, err)
+	must.OK(t, err)
 	w.apply(nightly)
 	w.toNextSlot()
 	w.await(slots + " extra:VERIFIED scheduled:VERIFIED")
@@ -197,27 +197,27 @@ func TestSlotsWorkedByAnAgent(t *testing.T) {
 	w := newWatchtower(t)
 	agent := office{Server: w.Server}.caller(t, "shadow", readback.RoleAgent)
 	announced, err := agent.nats.SubscribeSync(rpc.SubjectSlots.For("shadow"))
-	check(t, err)
-	check(t, agent.nats.Flush())
+	must.OK(t, err)
+	must.OK(t, agent.nats.Flush())
 	w.apply("schedule: {cron: '@daily', agent: shadow, versions: {model: m1}}")
 	w.register(readback.Versions{"model": "m1"})
 
 	w.toNextSlot()
 	message, err := announced.NextMsg(servertest.Patience)
-	check(t, err)
+	must.OK(t, err)
 	var run readback.Run
-	check(t, wire.Unmarshal(message.Data, &run))
+	must.OK(t, wire.Unmarshal(message.Data, &run))
 	open, err := client.Get[rpc.RunList](t.Context(), agent.API, "/v1/runs?state=open")
-	check(t, err)
+	must.OK(t, err)
 	if len(open.Runs) != 1 || open.Runs[0].ID != run.ID {
 		t.Fatalf("the agent was told of %s, and lists %+v", run.ID, open.Runs)
 	}
 	_, err = agent.Claim(t.Context(), readback.ClaimRequest{Run: run.ID, Status: readback.StatusDone}, 0)
-	check(t, err)
+	must.OK(t, err)
 	w.await("scheduled:VERIFIED")
 
 	own, err := agent.Open(t.Context(), readback.Opening{Contract: "tower", Key: "mine", Versions: run.Versions})
-	check(t, err)
+	must.OK(t, err)
 	if own.Counting.Excluded != readback.ExcludedUnscheduled {
 		t.Errorf("the agent's own run counts as %+v", own.Counting)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/present/terminal"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/receipts/pack"
 )
@@ -70,7 +71,7 @@ func (l *lookout) extra() (readback.Run, error) {
 func (l *lookout) slot(want readback.ChangeResult) readback.Run {
 	l.t.Helper()
 	run, err := l.extra()
-	check(l.t, err)
+	must.OK(l.t, err)
 	if run.Change == nil || run.Change.Result != want {
 		l.t.Fatalf("%s; want %s", run.Summary, want)
 	}
@@ -80,14 +81,14 @@ func (l *lookout) slot(want readback.ChangeResult) readback.Run {
 func (l *lookout) call(method, path string) []byte {
 	l.t.Helper()
 	body, err := l.as().Bytes(l.t.Context(), method, path, nil)
-	check(l.t, err)
+	must.OK(l.t, err)
 	return body
 }
 
 func (l *lookout) packSays(id readback.RunID) (checked, not string) {
 	l.t.Helper()
 	found, err := pack.Verify(l.call(http.MethodGet, client.RunPath(id, "/pack")), pack.Trust{Key: l.call(http.MethodGet, "/v1/public-key")})
-	check(l.t, err)
+	must.OK(l.t, err)
 	return strings.Join(found.Checked, "\n"), strings.Join(found.NotChecked, "\n")
 }
 
@@ -95,7 +96,7 @@ func TestWatchReportsEachChangeOnce(t *testing.T) {
 	for _, more := range []string{"", "sensitive: true"} {
 		l := newLookout(t, more)
 		granted, err := client.Post[rpc.NewToken](t.Context(), l.Admin, "/v1/tokens", map[string]any{"name": "keeper", "role": "admin", "grants": []string{"tasks"}})
-		check(t, err)
+		must.OK(t, err)
 		l.secret = granted.Secret
 		l.show("essay")
 		l.slot(readback.ChangeBaseline)
@@ -108,7 +109,7 @@ func TestWatchReportsEachChangeOnce(t *testing.T) {
 		l.show("thesis")
 		agent := l.Token(t, "reader", readback.RoleAgent)
 		own, err := agent.Claim(t.Context(), readback.ClaimRequest{Opening: readback.Opening{Contract: "tasks", Key: "own"}, Status: readback.StatusDone}, servertest.Patience)
-		check(t, err)
+		must.OK(t, err)
 		if own.Change.Counts.Changed != 1 || len(own.Change.Changed) > 0 {
 			t.Errorf("an agent saw %+v", own.Change)
 		}
@@ -140,7 +141,7 @@ func TestWatchReportsEachChangeOnce(t *testing.T) {
 		for i := range runs {
 			group.Go(func() (err error) { runs[i], err = l.extra(); return err })
 		}
-		check(t, group.Wait())
+		must.OK(t, group.Wait())
 		reported := map[readback.RunID]bool{}
 		for _, r := range runs {
 			if l.Finished(t, r.ID).Change.Result == readback.Changed {
@@ -153,7 +154,7 @@ func TestWatchReportsEachChangeOnce(t *testing.T) {
 
 		calibrate := func() rpc.Calibration {
 			c, err := client.Post[rpc.Calibration](t.Context(), l.as(), "/v1/contracts/tasks/calibrate", nil)
-			check(t, err)
+			must.OK(t, err)
 			return c
 		}
 		if first, again := calibrate(), calibrate(); first.Negatives < 40 || first.Accepted > 0 || len(first.Kinds) != 3 || again.Added > 0 {
@@ -168,11 +169,7 @@ func TestWatchKeepsItsBaselinePastRetention(t *testing.T) {
 	older, baseline := l.slot(readback.ChangeBaseline), l.slot(readback.Unchanged)
 	l.list.Store(`[]`)
 	newer := l.slot(readback.ChangeUnknown)
-	for end := time.Now().Add(servertest.Patience); !l.Finished(t, older.ID).Erased || !l.Finished(t, newer.ID).Erased; time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatal("retention did not erase the runs that are no baseline")
-		}
-	}
+	must.Eventually(t, "retention has erased the runs that are no baseline", func() bool { return l.Finished(t, older.ID).Erased && l.Finished(t, newer.ID).Erased })
 	l.show("thesis")
 	if run := l.slot(readback.Changed); run.Change.Sources[0].Baseline.Run != baseline.ID {
 		t.Errorf("compared with %+v", run.Change.Sources[0].Baseline)
@@ -184,7 +181,7 @@ func TestWatchCalibrationShowsAFaultThatNothingSees(t *testing.T) {
 	l.list.Store(`[{"id":1,"name":"essay","due":null,"pad":1}]`)
 	l.slot(readback.ChangeBaseline)
 	c, err := client.Post[rpc.Calibration](t.Context(), l.as(), "/v1/contracts/tasks/calibrate", nil)
-	check(t, err)
+	must.OK(t, err)
 	if c.Accepted != 1 || c.GotThrough[0].Fault != "no pad" {
 		t.Errorf("%+v", c)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -20,14 +21,14 @@ func (tr *trial) amend(more string) {
 
 func (tr *trial) open(key, id string) readback.Run {
 	run, err := tr.Admin.Open(tr.t.Context(), readback.Opening{Contract: tr.name, Key: key, Versions: modelOne, Params: fmt.Appendf(nil, `{"id":%q,"note":""}`, id)})
-	check(tr.t, err)
+	must.OK(tr.t, err)
 	return run
 }
 
 func (tr *trial) effect(run readback.Run, q readback.EffectRequest) readback.EffectAnswer {
 	tr.t.Helper()
 	answer, err := client.Post[readback.EffectAnswer](tr.t.Context(), tr.Admin, client.RunPath(run.ID, "/effects"), q)
-	check(tr.t, err)
+	must.OK(tr.t, err)
 	return answer
 }
 
@@ -39,7 +40,7 @@ func TestPromotionIsWithheld(t *testing.T) {
 		tr.register(0)
 		tr.batch("honest", 2*enough, flawless)
 		_, err := client.Post[rpc.Calibration](t.Context(), tr.Admin, "/v1/contracts/exposed/calibrate", []byte(nil))
-		check(t, err)
+		must.OK(t, err)
 		if got := tr.want(readback.Hold, 2*enough); got.Upper > 0.3 || !strings.Contains(got.Missing[0].Text, `"fault: unseen", which got through 80 of 80`) {
 			t.Errorf("got %+v", got)
 		}

@@ -5,10 +5,10 @@ import (
 	"os"
 	"os/exec"
 	"testing"
-	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -42,7 +42,7 @@ func TestTheCommandsOnOfferWorkAsCopied(t *testing.T) {
 	jobs.Work(versions, 1, servertest.Done)
 	follow(readback.Hold, 1)
 	jobs.Work(versions, 77, servertest.Done)
-	for end := time.Now().Add(servertest.Patience); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+	for range must.Poll(t, "the family is promoted") {
 		family, err := client.Get[readback.Family](t.Context(), s.Admin, "/v1/families/jobs")
 		if err != nil || family.Registrations[0].Decision == readback.Promote {
 			break

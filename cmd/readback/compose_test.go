@@ -27,6 +27,7 @@ import (
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -68,7 +69,7 @@ func newComposeProject(t *testing.T) composeProject {
 		t.Skip("docker-compose is not on PATH; scripts/test installs it")
 	}
 	dir := t.TempDir()
-	must(t, os.CopyFS(filepath.Join(dir, "deploy"), os.DirFS("../../deploy")))
+	must.OK(t, os.CopyFS(filepath.Join(dir, "deploy"), os.DirFS("../../deploy")))
 	for _, name := range []string{"docker-compose.yml", "Dockerfile"} {
 		writeUnder(t, filepath.Join(dir, name), textOf(t, "../../"+name))
 	}
@@ -99,14 +100,14 @@ func (p composeProject) setUp(t *testing.T, args ...string) map[string]composeSe
 func textOf(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	must(t, err)
+	must.OK(t, err)
 	return string(text)
 }
 
 func writeUnder(t *testing.T, path, text string) {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	must.OK(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must.OK(t, os.WriteFile(path, []byte(text), 0o600))
 }
 
 func TestComposeIsClosedByDefault(t *testing.T) {
@@ -116,9 +117,9 @@ func TestComposeIsClosedByDefault(t *testing.T) {
 		t.Errorf("with no passwords: %v: %s", err, out)
 	}
 	mounted, err := filepath.Glob(filepath.Join(string(project), "deploy", "*.*"))
-	must(t, err)
+	must.OK(t, err)
 	for _, path := range mounted {
-		must(t, os.Chmod(path, 0o600)) // as under umask 077
+		must.OK(t, os.Chmod(path, 0o600)) // as under umask 077
 	}
 	plain := project.setUp(t)
 	all := project.setUp(t, "--marquez")
@@ -210,7 +211,7 @@ func (h *composeHost) mount(t *testing.T, service composeService) {
 		if path := h.root + volume.Target; volume.Type == "bind" {
 			writeUnder(t, path, h.here(textOf(t, volume.Source)))
 		} else {
-			must(t, os.MkdirAll(path, 0o700))
+			must.OK(t, os.MkdirAll(path, 0o700))
 		}
 	}
 }
@@ -243,12 +244,12 @@ func (h *composeHost) startClickHouse(t *testing.T, service composeService) {
 	t.Helper()
 	h.mount(t, service)
 	dir := h.root + "/var/lib/clickhouse"
-	must(t, os.CopyFS(dir+"/server.d", os.DirFS(h.root+"/etc/clickhouse-server/config.d")))
+	must.OK(t, os.CopyFS(dir+"/server.d", os.DirFS(h.root+"/etc/clickhouse-server/config.d")))
 	writeUnder(t, dir+"/users.d/user.xml", fmt.Sprintf(
 		`<clickhouse><users><%[1]s replace="replace"><password>%s</password><profile>default</profile><networks><ip>127.0.0.1</ip></networks></%[1]s></users></clickhouse>`,
 		service.Environment["CLICKHOUSE_USER"], service.Environment["CLICKHOUSE_PASSWORD"]))
 	e, err := engine.Start(t.Context(), engine.Config{Dir: dir, Library: testkit.EngineLibrary(t)})
-	must(t, err)
+	must.OK(t, err)
 	t.Cleanup(func() { _ = e.Close() })
 	h.move("clickhouse:9000", e.Options().Addr[0])
 }
@@ -260,14 +261,14 @@ func (h *composeHost) startNATS(t *testing.T, service composeService) (monitor s
 	h.mount(t, service)
 	cmd := h.command(t, service.Command)
 	_, err := cmd.StdinPipe()
-	must(t, err)
+	must.OK(t, err)
 	out, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	must.OK(t, err)
+	must.OK(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	var clients string
 	_, err = fmt.Fscan(bufio.NewReader(out), &clients, &monitor)
-	must(t, err)
+	must.OK(t, err)
 	h.move("nats:4222", clients)
 	h.move("127.0.0.1:8222", monitor)
 	h.wantHealthy(t, strings.Join(service.Healthcheck.Test, " "))
@@ -293,7 +294,7 @@ func TestComposeAsProcesses(t *testing.T) {
 		cmd := host.command(t, words)
 		cmd.Env, cmd.Stdin = append(environment(t, t.TempDir()), variablesOf(service)...), bytes.NewReader(input)
 		out, err := cmd.Output()
-		must(t, err)
+		must.OK(t, err)
 		return out
 	}
 
@@ -311,8 +312,8 @@ func TestComposeAsProcesses(t *testing.T) {
 
 	var varz natsserver.Varz
 	body, err := client.API{URL: "http://" + monitor}.Bytes(t.Context(), "GET", "/varz", nil)
-	must(t, err)
-	must(t, json.Unmarshal(body, &varz))
+	must.OK(t, err)
+	must.OK(t, json.Unmarshal(body, &varz))
 	if store := varz.JetStream.Config; store == nil || !store.SyncAlways || !strings.HasPrefix(store.StoreDir, host.root+"/var/lib/nats") || varz.MaxPayload != broker.MaxPayload {
 		t.Errorf("NATS has %+v, and payloads of %d bytes", store, varz.MaxPayload)
 	}
@@ -326,13 +327,13 @@ func TestComposeAsProcesses(t *testing.T) {
 	site := httptest.NewServer(w)
 	t.Cleanup(site.Close)
 	_, err = p.admin.Apply(t.Context(), world.RefundContract(site.URL, 0, time.Minute))
-	must(t, err)
+	must.OK(t, err)
 	// As `docker compose exec` would, with nothing but the container's variables to find the server by.
 	secret := regexp.MustCompile(`rb_\S+`).Find(inImage(services["readback"], "readback", "tokens", "create", "agent", "--role", "agent"))
 	agent := rpc.NewToken{Secret: string(secret)}
 	agent.Name = "agent"
 	run, err := linkTo(t, p, agent).claimOverNATS(claimOf(request))
-	must(t, err)
+	must.OK(t, err)
 	if run, err = p.admin.Run(t.Context(), run.ID, servertest.Patience); err != nil || run.Verdict == nil || *run.Verdict != readback.Verified {
 		t.Fatalf("want VERIFIED, got %+v: %v", run, err)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -44,9 +45,9 @@ func TestAcknowledgedClaimsOutliveKills(t *testing.T) {
 	data := t.TempDir()
 	p := startProcess(t, data)
 	_, err := p.admin.Apply(t.Context(), world.RefundContract(site.URL, 0, 10*time.Minute))
-	must(t, err)
+	must.OK(t, err)
 	agent, err := p.admin.CreateToken(t.Context(), "agent", readback.RoleAgent)
-	must(t, err)
+	must.OK(t, err)
 	var current atomic.Pointer[link]
 	current.Store(linkTo(t, p, agent))
 
@@ -87,13 +88,12 @@ func TestAcknowledgedClaimsOutliveKills(t *testing.T) {
 
 	killEngine := func() {
 		// Claims are taken while the engine is away, so it may not be back from the last kill yet.
-		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		for range must.Poll(t, "the engine is back") {
 			text, _ := os.ReadFile(filepath.Join(data, "clickhouse", "pid"))
 			if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && syscall.Kill(pid, syscall.SIGKILL) == nil {
 				return
 			}
 		}
-		t.Fatal("the engine did not come back")
 	}
 	restart := func() {
 		p.kill(t)
@@ -142,7 +142,7 @@ func TestAcknowledgedClaimsOutliveKills(t *testing.T) {
 		t.Errorf("stats are %+v with %d distinct leaves, want %+v: %v", stats, len(leaves), want, err)
 	}
 	family, err := client.Get[readback.Family](ctx, p.admin, "/v1/families/payments.refund")
-	must(t, err)
+	must.OK(t, err)
 	const refuted = (claims + 2) / 3
 	if got, want := family.Registrations[0].Counts, (readback.Counts{Runs: claims, Verified: claims - refuted, Failures: refuted, FalseDone: refuted}); got != want {
 		t.Errorf("the family counts %+v, want %+v", got, want)

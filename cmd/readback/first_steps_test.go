@@ -10,6 +10,7 @@ import (
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/cluster"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -37,7 +38,7 @@ func TestTheEmptyBoardsStepsGiveAReceipt(t *testing.T) {
 			})
 			var err error
 			s.Admin.HTTP, err = certs.Client{CA: ca.Cert}.HTTP()
-			must(t, err)
+			must.OK(t, err)
 			followFirstSteps(t, s, scheme, "READBACK_URL="+s.URL, "READBACK_TOKEN="+s.AdminToken, "READBACK_TLS_CA="+ca.Cert)
 		})
 	}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 const ownContract = `name: report
@@ -21,7 +23,7 @@ checks:
 // The builds inherit GOFLAGS and add no flag, so they share the test run's compiled dependencies.
 func TestInstalledOutsideTheCheckout(t *testing.T) {
 	root, err := filepath.Abs("../..")
-	must(t, err)
+	must.OK(t, err)
 	t.Run("go build", func(t *testing.T) {
 		t.Parallel()
 		bin := t.TempDir()
@@ -36,7 +38,7 @@ func TestInstalledOutsideTheCheckout(t *testing.T) {
 		bin, clone := t.TempDir(), t.TempDir()
 		succeeds(t, clone, nil, "git", "clone", "--quiet", "--depth=1", "file://"+root, ".")
 		succeeds(t, clone, []string{"GOBIN=" + bin}, "go", "install", "./cmd/readback")
-		must(t, os.RemoveAll(clone)) // the program may need nothing of its source
+		must.OK(t, os.RemoveAll(clone)) // the program may need nothing of its source
 		tryInstalled(t, bin)
 	})
 }
@@ -50,13 +52,13 @@ func tryInstalled(t *testing.T, bin string) {
 		}
 	}
 
-	must(t, os.WriteFile(filepath.Join(folder, "report.yaml"), []byte(ownContract), 0o600))
+	must.OK(t, os.WriteFile(filepath.Join(folder, "report.yaml"), []byte(ownContract), 0o600))
 	check := []string{"check", "report.yaml", "--file-root", folder}
 	out, err := runIn(t, folder, env, program, check...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != int(exitRefuted) || !strings.Contains(out, "REFUTED") {
 		t.Errorf("before the work: %v\n%s", err, out)
 	}
-	must(t, os.WriteFile(filepath.Join(folder, "report.txt"), []byte("signed off"), 0o600))
+	must.OK(t, os.WriteFile(filepath.Join(folder, "report.txt"), []byte("signed off"), 0o600))
 	if out := succeeds(t, folder, env, program, check...); !strings.Contains(out, "VERIFIED") {
 		t.Errorf("after the work:\n%s", out)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/internal/wire"
 )
@@ -28,7 +29,7 @@ func linkTo(t *testing.T, p *process, agent rpc.NewToken) *link {
 	t.Helper()
 	nc, err := nats.Connect(p.natsURL, nats.UserInfo(agent.Name, agent.Secret), nats.NoReconnect(),
 		nats.CustomInboxPrefix(rpc.SubjectInbox.For(agent.Name)), nats.Timeout(servertest.Patience))
-	must(t, err)
+	must.OK(t, err)
 	t.Cleanup(nc.Close)
 	l := &link{http: client.API{URL: p.admin.URL, Token: agent.Secret}, nats: nc}
 	l.ctx, l.cut = context.WithCancel(t.Context())

@@ -17,6 +17,7 @@ import (
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 // startDisplay runs an X server until the test ends, and gives its DISPLAY.
@@ -28,11 +29,11 @@ func startDisplay(t *testing.T) string {
 	}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	out, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	must.OK(t, err)
+	must.OK(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	number, err := bufio.NewReader(out).ReadString('\n')
-	must(t, err)
+	must.OK(t, err)
 	return ":" + strings.TrimSpace(number)
 }
 
@@ -62,18 +63,18 @@ func TestSigningInThroughAWindow(t *testing.T) {
 	cmd.Env = append(os.Environ(), "DISPLAY="+startDisplay(t), "WAYLAND_DISPLAY=", "READBACK_URL=")
 	cmd.Stderr = t.Output()
 	keyboard, err := cmd.StdinPipe()
-	must(t, err)
-	must(t, cmd.Start())
-	eventually(t, "the person is signed in", func() bool { return agent.Load() != nil })
+	must.OK(t, err)
+	must.OK(t, cmd.Start())
+	must.Eventually(t, "the person is signed in", func() bool { return agent.Load() != nil })
 	_, err = io.WriteString(keyboard, "\n")
-	must(t, err)
-	must(t, cmd.Wait())
+	must.OK(t, err)
+	must.OK(t, cmd.Wait())
 
 	if strings.Contains(*agent.Load(), "Headless") {
 		t.Error("there was no window")
 	}
 	saved, err := login.Load(t.Context(), secrets.Files(data), "portal")
-	must(t, err)
+	must.OK(t, err)
 	if s := saved.State; len(s.Cookies) != 1 || s.Cookies[0].Value != "secret" || !s.Cookies[0].HTTPOnly ||
 		len(s.Origins) != 1 || !slices.Equal(s.Origins[0].LocalStorage, []login.Item{{Name: "token", Value: "kept"}}) {
 		t.Errorf("got %+v", s)

@@ -17,6 +17,7 @@ import (
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/chromium/chromiumtest"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/npm"
 	"github.com/readback/readback/internal/wire"
 )
@@ -49,7 +50,7 @@ func TestManualWaitsForALateReport(t *testing.T) {
 func TestManualShowsOnlyRealCommandsAndFlags(t *testing.T) {
 	t.Parallel()
 	pages, err := filepath.Glob(checkoutTop + "/docs/*/*.md")
-	must(t, err)
+	must.OK(t, err)
 	call := regexp.MustCompile("(?m)(?:^|[`(]|[|;] )readback ([a-z][^`|;()#\n]*)")
 	root, calls := rootCommand(), 0
 	for _, page := range pages {
@@ -114,7 +115,7 @@ func TestManualDemoAndExampleAgents(t *testing.T) {
 			if example.name == "browser" {
 				chromiumtest.Need(t)
 				path, err := chromium.Find("")
-				must(t, err)
+				must.OK(t, err)
 				term.env = append(term.env, "CHROMIUM="+path)
 			}
 			if example.command == "npm start" {
@@ -126,13 +127,13 @@ func TestManualDemoAndExampleAgents(t *testing.T) {
 					t.Fatalf("want %s, got %v:\n%s", want, err, out)
 				}
 				run, err := reviewer.Run(t.Context(), readback.RunID(printedAfter(t, "run", string(out))), 0)
-				must(t, err)
+				must.OK(t, err)
 				if run.Verdict == nil || run.Verdict.String() != want || (want == "REFUTED" && !strings.Contains(run.Summary, "right amount")) {
 					t.Errorf("want %s, but the server has %v: %s", want, run.Verdict, run.Summary)
 				}
-				eventually(t, "the run has the agent's spans", func() bool {
+				must.Eventually(t, "the run has the agent's spans", func() bool {
 					trace, err := client.Get[rpc.Trace](t.Context(), reviewer, client.RunPath(run.ID, "/spans"))
-					must(t, err)
+					must.OK(t, err)
 					return len(trace.Spans) == example.spans
 				})
 			}
@@ -145,12 +146,12 @@ func installExample(t *testing.T, name string) string {
 	t.Helper()
 	source, dir := filepath.Join(checkoutTop, "examples", "agents", name), t.TempDir()
 	files, err := filepath.Glob(filepath.Join(source, "agent.*"))
-	must(t, err)
+	must.OK(t, err)
 	var text []byte
 	for _, file := range append(files, filepath.Join(source, "package.json")) {
 		text, err = os.ReadFile(file)
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, filepath.Base(file)), text, 0o600))
+		must.OK(t, err)
+		must.OK(t, os.WriteFile(filepath.Join(dir, filepath.Base(file)), text, 0o600))
 	}
 	var manifest struct {
 		Private      bool              `json:"private"`
@@ -158,11 +159,11 @@ func installExample(t *testing.T, name string) string {
 		Scripts      map[string]string `json:"scripts"`
 		Dependencies map[string]string `json:"dependencies"`
 	}
-	must(t, wire.Unmarshal(text, &manifest))
+	must.OK(t, wire.Unmarshal(text, &manifest))
 	var packages []string
 	for _, name := range slices.Sorted(maps.Keys(manifest.Dependencies)) {
 		packages = append(packages, name+"@"+manifest.Dependencies[name])
 	}
-	must(t, os.Symlink(filepath.Join(npm.Install(t, packages...), "node_modules"), filepath.Join(dir, "node_modules")))
+	must.OK(t, os.Symlink(filepath.Join(npm.Install(t, packages...), "node_modules"), filepath.Join(dir, "node_modules")))
 	return dir
 }

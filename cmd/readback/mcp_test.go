@@ -19,6 +19,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/npm"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -42,7 +43,7 @@ func TestCatalog(t *testing.T) {
 
 	t.Run("the TypeScript client", func(t *testing.T) {
 		script, err := os.ReadFile("testdata/mcp_client.mjs")
-		must(t, err)
+		must.OK(t, err)
 		node := npm.Node(t, npm.Install(t, "@modelcontextprotocol/sdk@1.32.3"), string(script))
 		node.Env = append(os.Environ(), "SERVER="+s.URL, "ADMIN="+s.AdminToken)
 		if out, err := node.CombinedOutput(); err != nil {
@@ -64,13 +65,13 @@ func TestCatalog(t *testing.T) {
 	t.Run("narrowing holds on every transport", func(t *testing.T) {
 		out, err := command("tokens", "create", "narrow", "--token", s.AdminToken, "--role=admin", "--contract=refund",
 			"--tool=open_run", "--tool=explain_run", "--tool=search_runs", "--tool=review_run").Output()
-		must(t, err)
+		must.OK(t, err)
 		narrow := client.API{URL: s.URL, Token: strings.TrimSpace(string(out))}
 		params := json.RawMessage(`{"order":"paid","cents":1,"currency":"usd","customer":"c"}`)
 		own, err := narrow.Open(t.Context(), readback.Opening{Contract: "refund", Key: "own", Params: params})
-		must(t, err)
+		must.OK(t, err)
 		other, err := s.Admin.Open(t.Context(), readback.Opening{Contract: "other", Key: "other", Params: params})
-		must(t, err)
+		must.OK(t, err)
 		capability := client.API{URL: s.URL, Token: own.Capability}
 		claim := fmt.Sprintf(`{"run":%q,"status":"done"}`, own.ID)
 		for _, c := range []struct {
@@ -112,7 +113,7 @@ func TestCatalog(t *testing.T) {
 				t.Errorf("%s: %d runs, want %d: %v", query, len(list.Runs), want, err)
 			}
 		}
-		must(t, servertest.SendToolSpan(s.URL, s.AdminToken, own.TraceID, "look"))
+		must.OK(t, servertest.SendToolSpan(s.URL, s.AdminToken, own.TraceID, "look"))
 		for _, token := range []string{narrow.Token, capability.Token} {
 			if servertest.SendToolSpan(s.URL, token, own.TraceID, "look") != nil {
 				t.Error("a span was refused from a token that may open runs")
@@ -120,11 +121,11 @@ func TestCatalog(t *testing.T) {
 		}
 
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+"/sign-in", strings.NewReader(url.Values{"token": {narrow.Token}}.Encode()))
-		must(t, err)
+		must.OK(t, err)
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		response, err := http.DefaultTransport.RoundTrip(request)
-		must(t, err)
-		must(t, response.Body.Close())
+		must.OK(t, err)
+		must.OK(t, response.Body.Close())
 		if response.StatusCode != http.StatusForbidden {
 			t.Errorf("signing in gave %s", response.Status)
 		}
@@ -132,15 +133,15 @@ func TestCatalog(t *testing.T) {
 		denied := make(chan error, 1)
 		nc, err := nats.Connect(s.NATSURL, nats.UserInfo("narrow", narrow.Token), nats.CustomInboxPrefix(rpc.SubjectInbox.For("narrow")),
 			nats.Timeout(servertest.Patience), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { denied <- err }))
-		must(t, err)
+		must.OK(t, err)
 		defer nc.Close()
 		reply, err := nc.Request(rpc.SubjectClaims.For("narrow"), []byte(claim), servertest.Patience)
-		must(t, err)
+		must.OK(t, err)
 		if status := reply.Header.Get(rpc.HeaderStatus); status != "403" {
 			t.Errorf("a claim over NATS gave %s", status)
 		}
 		_, err = nc.SubscribeSync(rpc.SubjectReceipts.For(">"))
-		must(t, err)
+		must.OK(t, err)
 		select {
 		case err := <-denied:
 			if !errors.Is(err, nats.ErrPermissionViolation) {

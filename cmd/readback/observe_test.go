@@ -38,6 +38,7 @@ import (
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/lineage/store"
 )
@@ -48,12 +49,12 @@ type scrape map[string]float64
 func scrapeOf(t *testing.T, c client.API) scrape {
 	t.Helper()
 	text, err := c.Bytes(t.Context(), http.MethodGet, "/metrics", nil)
-	must(t, err)
+	must.OK(t, err)
 	values := scrape{}
 	for line := range strings.Lines(string(text)) {
 		if cut := strings.LastIndexByte(line, ' '); line[0] != '#' {
 			values[strings.TrimPrefix(line[:cut], "readback_")], err = strconv.ParseFloat(strings.TrimSpace(line[cut:]), 64)
-			must(t, err)
+			must.OK(t, err)
 		}
 	}
 	return values
@@ -63,7 +64,7 @@ func scrapeOf(t *testing.T, c client.API) scrape {
 func awaitMetrics(t *testing.T, c client.API, want scrape) {
 	t.Helper()
 	for series, value := range want {
-		eventually(t, fmt.Sprint(series, " is ", value), func() bool {
+		must.Eventually(t, fmt.Sprint(series, " is ", value), func() bool {
 			got, present := scrapeOf(t, c)[series]
 			return present && got == value
 		})
@@ -156,11 +157,11 @@ func TestMetricsCountEachEventOnce(t *testing.T) {
 
 	for _, order := range []string{"order-paid", "order-paid", "order-unpaid", "locked"} {
 		_, err := agent.Claim(t.Context(), claimFor(order), servertest.Patience)
-		must(t, err)
+		must.OK(t, err)
 	}
 	_, err := linkTo(t, &process{natsURL: s.NATSURL}, rpc.NewToken{Token: readback.Token{Name: "some-agent"}, Secret: agent.Token}).claimOverNATS(claimFor("slow"))
-	must(t, err)
-	must(t, servertest.SendToolSpan(s.URL, agent.Token, strings.Repeat("ab", 16), "look"))
+	must.OK(t, err)
+	must.OK(t, servertest.SendToolSpan(s.URL, agent.Token, strings.Repeat("ab", 16), "look"))
 	if servertest.SendToolSpan(s.URL, prometheus.Token, strings.Repeat("ab", 16), "look") == nil {
 		t.Error("the metrics token sent spans")
 	}
@@ -171,8 +172,8 @@ func TestMetricsCountEachEventOnce(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	conn, err := grpc.NewClient("passthrough:///"+strings.TrimPrefix(s.URL, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials()))
-	must(t, err)
-	defer func() { must(t, conn.Close()) }()
+	must.OK(t, err)
+	defer func() { must.OK(t, conn.Close()) }()
 	for token, admitted := range map[string]bool{agent.Token: true, "nonsense": false} {
 		ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+token)
 		if _, err := ptraceotlp.NewGRPCClient(conn).Export(ctx, ptraceotlp.NewExportRequest()); (err == nil) != admitted {
@@ -180,7 +181,7 @@ func TestMetricsCountEachEventOnce(t *testing.T) {
 		}
 	}
 	deliveries, err := client.Get[rpc.DeliveryList](t.Context(), s.Admin, "/v1/deliveries")
-	must(t, err)
+	must.OK(t, err)
 	destination := `{destination="` + deliveries.Deliveries[0].Name + `"}`
 	awaitMetrics(t, prometheus, scrape{
 		`verdicts_total{verdict="VERIFIED"}`: 1, `verdicts_total{verdict="REFUTED"}`: 1, `verdicts_total{verdict="UNKNOWN"}`: 1, "false_dones_total": 1,
@@ -201,7 +202,7 @@ func TestMetricsCountEachEventOnce(t *testing.T) {
 		}
 	}
 	manual, err := os.ReadFile(checkoutTop + "/docs/operate/metrics.md")
-	must(t, err)
+	must.OK(t, err)
 	for series := range all {
 		if lower := strings.ToLower(series); strings.Contains(lower, "some-") || strings.Contains(lower, "order-") || strings.Contains(lower, "refund") {
 			t.Errorf("%s has a caller's text", series)
@@ -216,7 +217,7 @@ func TestMetricsCountEachEventOnce(t *testing.T) {
 	// An overturned VERIFIED is a false done, and no second verdict.
 	paid := s.Finished(t, runID("refund/order-paid"))
 	_, err = s.Admin.Bytes(t.Context(), http.MethodPost, client.RunPath(paid.ID, "/reviews"), []byte(`{"action":"overturn","note":"it bounced","receipt":"`+paid.Receipts[0].Digest+`"}`))
-	must(t, err)
+	must.OK(t, err)
 	awaitMetrics(t, prometheus, scrape{"false_dones_total": 2, `superseding_receipts_total{verdict="REFUTED"}`: 1, `verdicts_total{verdict="REFUTED"}`: 1})
 
 	// The restart cuts the slow read off. The new process counts that run, and no other.
@@ -236,7 +237,7 @@ func waitFor(t *testing.T, c client.API, claim readback.ClaimRequest) func() rea
 	return func() readback.Run {
 		t.Helper()
 		waiting.Wait()
-		must(t, err)
+		must.OK(t, err)
 		return run
 	}
 }
@@ -248,7 +249,7 @@ func outsideClickHouse(t *testing.T) string {
 
 func awaitRefusal(t *testing.T, p *process) {
 	t.Helper()
-	eventually(t, "the server is not ready", func() bool {
+	must.Eventually(t, "the server is not ready", func() bool {
 		_, err := p.admin.Bytes(t.Context(), http.MethodGet, "/readyz", nil)
 		return statusOf(err) == http.StatusServiceUnavailable
 	})
@@ -260,21 +261,21 @@ func TestASignalStopsTheServerWithoutCuttingWorkShort(t *testing.T) {
 	flags := []string{"--clickhouse", outsideClickHouse(t), "--shutdown-grace", "10m"}
 	p := startProcess(t, data, flags...)
 	_, err := p.admin.Apply(t.Context(), world.RefundContract(w.url, 0, 0))
-	must(t, err)
+	must.OK(t, err)
 	_, err = p.admin.Apply(t.Context(), bytes.Replace(world.RefundContract(w.url, 30*time.Minute, 0), []byte("name: refund\n"), []byte("name: patient\n"), 1))
-	must(t, err)
+	must.OK(t, err)
 	patient := claimFor("later")
 	patient.Contract = "patient"
 	slow, broken, settling := waitFor(t, p.admin, claimFor("slow")), waitFor(t, p.admin, claimFor("broken")), waitFor(t, p.admin, patient)
-	eventually(t, "both reads have begun", func() bool { return w.held.Load() == 2 })
+	must.Eventually(t, "both reads have begun", func() bool { return w.held.Load() == 2 })
 	awaitMetrics(t, p.admin, scrape{"runs_unfinished": 3, "runs_waiting": 2})
 
 	// The reply of 100 Continue shows that this batch has been let in.
 	batch, err := servertest.ToolSpan(strings.Repeat("cd", 16), "look")
-	must(t, err)
+	must.OK(t, err)
 	body, send := io.Pipe()
 	export, err := http.NewRequestWithContext(t.Context(), http.MethodPost, p.admin.URL+"/v1/traces", body)
-	must(t, err)
+	must.OK(t, err)
 	export.Header = http.Header{"Authorization": {"Bearer " + p.admin.Token}, "Content-Type": {"application/x-protobuf"}, "Expect": {"100-continue"}}
 	exported := make(chan string, 1)
 	go func() {
@@ -287,17 +288,17 @@ func TestASignalStopsTheServerWithoutCuttingWorkShort(t *testing.T) {
 		exported <- response.Status
 	}()
 	_, err = send.Write(batch[:10])
-	must(t, err)
+	must.OK(t, err)
 
-	must(t, p.cmd.Process.Signal(syscall.SIGTERM))
+	must.OK(t, p.cmd.Process.Signal(syscall.SIGTERM))
 	awaitRefusal(t, p)
 	for _, path := range []string{"/v1/claims", "/v1/traces"} {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, p.admin.URL+path, strings.NewReader("{}"))
-		must(t, err)
+		must.OK(t, err)
 		request.Header.Set("Authorization", "Bearer "+p.admin.Token)
 		response, err := http.DefaultClient.Do(request)
-		must(t, err)
-		must(t, response.Body.Close())
+		must.OK(t, err)
+		must.OK(t, response.Body.Close())
 		if response.StatusCode != http.StatusServiceUnavailable || response.Header.Get("Retry-After") == "" {
 			t.Errorf("%s got %s, %v", path, response.Status, response.Header)
 		}
@@ -312,11 +313,11 @@ func TestASignalStopsTheServerWithoutCuttingWorkShort(t *testing.T) {
 		}
 	}
 	_, err = send.Write(batch[10:])
-	must(t, errors.Join(err, send.Close()))
+	must.OK(t, errors.Join(err, send.Close()))
 	if status := <-exported; status != "200 OK" {
 		t.Errorf("the batch in progress got %s", status)
 	}
-	must(t, p.cmd.Wait())
+	must.OK(t, p.cmd.Wait())
 
 	p = startProcess(t, data, flags...)
 	if run, err := p.admin.Run(t.Context(), runID("refund/broken"), servertest.Patience); err != nil || run.Verdict == nil || *run.Verdict != readback.Verified {
@@ -327,11 +328,11 @@ func TestASignalStopsTheServerWithoutCuttingWorkShort(t *testing.T) {
 	}
 
 	_, err = p.admin.Claim(t.Context(), claimFor("hung"), 0)
-	must(t, err)
-	eventually(t, "the read hangs", func() bool { return w.held.Load() == 3 })
-	must(t, p.cmd.Process.Signal(syscall.SIGTERM))
+	must.OK(t, err)
+	must.Eventually(t, "the read hangs", func() bool { return w.held.Load() == 3 })
+	must.OK(t, p.cmd.Process.Signal(syscall.SIGTERM))
 	awaitRefusal(t, p)
-	eventually(t, "a second signal ends it", func() bool {
+	must.Eventually(t, "a second signal ends it", func() bool {
 		_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have ended
 		_, err := p.admin.Bytes(t.Context(), http.MethodGet, "/readyz", nil)
 		return statusOf(err) == 0
@@ -345,16 +346,16 @@ func TestAStoppedWriterHandsOver(t *testing.T) {
 	t.Parallel()
 	w, data, other := newSlowWorld(t, "paid", "hung"), t.TempDir(), t.TempDir()
 	config, err := server.NATSConfig(data)
-	must(t, err)
+	must.OK(t, err)
 	natsURL, options := startNATS(t, config).ClientURL(), testkit.ClickHouse(t)
 	first := servertest.Start(t, func(c *server.Config) { c.Data, c.NATS, c.ClickHouse = data, natsURL, options })
-	must(t, os.CopyFS(other+"/keys", os.DirFS(data+"/keys")))
+	must.OK(t, os.CopyFS(other+"/keys", os.DirFS(data+"/keys")))
 	first.Apply(t, world.RefundContract(w.url, 0, 0))
 	hung := waitFor(t, first.Admin, claimFor("hung"))
-	eventually(t, "the read hangs", func() bool { return w.held.Load() == 1 })
+	must.Eventually(t, "the read hangs", func() bool { return w.held.Load() == 1 })
 	second := servertest.Start(t, func(c *server.Config) { c.Data, c.NATS, c.ClickHouse = other, natsURL, options })
 	_, err = second.Admin.Claim(t.Context(), claimFor("paid"), servertest.Patience)
-	must(t, err)
+	must.OK(t, err)
 	awaitMetrics(t, first.Admin, scrape{"writer": 1, `verdicts_total{verdict="VERIFIED"}`: 1})
 	if all := scrapeOf(t, second.Admin); all["writer"] != 0 || all[`verdicts_total{verdict="VERIFIED"}`] != 0 || all["runs_waiting"] != 0 {
 		t.Errorf("the other server counts too: %v", all)
@@ -371,26 +372,26 @@ func TestAStoppedWriterHandsOver(t *testing.T) {
 
 	// With no successor to do it, the last writer leaves the store level and the lease free.
 	_, err = second.Admin.Claim(t.Context(), claimFor("unpaid"), servertest.Patience)
-	must(t, err)
+	must.OK(t, err)
 	second.Close()
 	password, err := os.ReadFile(second.Dir.Path(datadir.NATSPassword))
-	must(t, err)
+	must.OK(t, err)
 	nc, err := nats.Connect(natsURL, nats.UserInfo(broker.ServiceUser, strings.TrimSpace(string(password))), nats.Timeout(servertest.Patience))
-	must(t, err)
+	must.OK(t, err)
 	defer nc.Close()
 	js, err := jetstream.New(nc)
-	must(t, err)
+	must.OK(t, err)
 	leases, err := js.KeyValue(t.Context(), "readback")
-	must(t, err)
+	must.OK(t, err)
 	lease, err := leases.Get(t.Context(), "writer")
-	must(t, err)
+	must.OK(t, err)
 	journal, err := js.Stream(t.Context(), "READBACK_JOURNAL")
-	must(t, err)
+	must.OK(t, err)
 	record, err := store.Open(t.Context(), options)
-	must(t, err)
-	defer func() { must(t, record.Close()) }()
+	must.OK(t, err)
+	defer func() { must.OK(t, record.Close()) }()
 	projected, err := record.Watermark(t.Context())
-	must(t, err)
+	must.OK(t, err)
 	if last := journal.CachedInfo().State.LastSeq; len(lease.Value()) > 0 || projected != last {
 		t.Errorf("the lease is with %q, and the store has %d of %d commits", lease.Value(), projected, last)
 	}
@@ -465,24 +466,24 @@ func TestAClaimIsOneTraceAcrossAServerAndAWorker(t *testing.T) {
 	c.to.Store(&p.admin)
 	defer c.to.Store(nil)
 	_, err := p.admin.Apply(t.Context(), world.RefundContract(w.url, 0, 0))
-	must(t, err)
+	must.OK(t, err)
 	edge, err := p.admin.CreateToken(t.Context(), "edge", readback.RoleWorker)
-	must(t, err)
+	must.OK(t, err)
 	worker := exec.CommandContext(t.Context(), "readback", "worker", "--nats", p.natsURL, "--token", edge.Secret, "--otlp-endpoint", c.url,
 		"--metrics-listen", "127.0.0.1:0", "--metrics-token", "for-scrapes", "--shutdown-grace", "10m")
 	worker.Env, worker.Stderr = environment(t, t.TempDir()), t.Output()
 	out, err := worker.StdoutPipe()
-	must(t, err)
-	must(t, worker.Start())
+	must.OK(t, err)
+	must.OK(t, worker.Start())
 	line, err := bufio.NewReader(out).ReadString('\n')
-	must(t, err)
+	must.OK(t, err)
 	metrics := client.API{URL: strings.TrimSuffix(strings.TrimPrefix(line, "Metrics are at "), "/metrics\n"), Token: edge.Secret}
 	if _, err := metrics.Bytes(t.Context(), http.MethodGet, "/metrics", nil); statusOf(err) != http.StatusUnauthorized {
 		t.Errorf("a scrape with the wrong secret got %v", err)
 	}
 	metrics.Token = "for-scrapes"
 	_, err = p.admin.Claim(t.Context(), claimFor("locked"), servertest.Patience)
-	must(t, err)
+	must.OK(t, err)
 	awaitMetrics(t, metrics, scrape{`source_errors_total{reason="auth",rung="http"}`: 1, `verdicts_total{verdict="UNKNOWN"}`: 0})
 	if n := scrapeOf(t, p.admin)[`source_errors_total{reason="auth",rung="http"}`]; n != 0 {
 		t.Errorf("the server counts %v of the worker's errors", n)
@@ -490,23 +491,23 @@ func TestAClaimIsOneTraceAcrossAServerAndAWorker(t *testing.T) {
 
 	// The worker finishes the read that it has, and sends its spans as it stops.
 	slow := waitFor(t, p.admin, claimFor("slow"))
-	eventually(t, "the read has begun", func() bool { return w.held.Load() == 1 })
-	must(t, worker.Process.Signal(os.Interrupt))
+	must.Eventually(t, "the read has begun", func() bool { return w.held.Load() == 1 })
+	must.OK(t, worker.Process.Signal(os.Interrupt))
 	awaitRefusal(t, p)
 	w.release()
 	if run := slow(); run.Verdict == nil || *run.Verdict != readback.Verified || w.readsOf("slow").Load() != 1 {
 		t.Errorf("got %+v", run)
 	}
-	must(t, worker.Wait())
+	must.OK(t, worker.Wait())
 
 	const verification = "POST /v1/claims > verification"
 	for _, want := range []string{
 		"POST /v1/claims > commit", verification + " > reading > source read", verification + " > reading > source read auth",
 		verification + " > signing", verification + " > commit", "projection",
 	} {
-		eventually(t, "there is a span "+want, func() bool { return slices.Contains(c.paths(), want) })
+		must.Eventually(t, "there is a span "+want, func() bool { return slices.Contains(c.paths(), want) })
 	}
-	eventually(t, "Readback has its own spans, and they cause no more", func() bool {
+	must.Eventually(t, "Readback has its own spans, and they cause no more", func() bool {
 		before := c.passed.Load()
 		time.Sleep(time.Second)
 		return before > 0 && c.passed.Load() == before && scrapeOf(t, p.admin)[`spans_total{outcome="accepted"}`] == float64(before)

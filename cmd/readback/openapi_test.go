@@ -18,6 +18,7 @@ import (
 
 	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -42,37 +43,37 @@ func TestOpenAPI(t *testing.T) {
 
 	send := func(method, path, token, body string) (status int, mediaType, text string) {
 		request, err := http.NewRequestWithContext(t.Context(), method, s.URL+path, strings.NewReader(body))
-		must(t, err)
+		must.OK(t, err)
 		request.Header.Set("Content-Type", "application/json")
 		if token != "" {
 			request.Header.Set("Authorization", "Bearer "+token)
 		}
 		response, err := http.DefaultClient.Do(request)
-		must(t, err)
+		must.OK(t, err)
 		defer response.Body.Close()
 		data, err := io.ReadAll(response.Body)
-		must(t, err)
+		must.OK(t, err)
 		mediaType, _, err = mime.ParseMediaType(response.Header.Get("Content-Type"))
-		must(t, err)
+		must.OK(t, err)
 		return response.StatusCode, mediaType, string(data)
 	}
 	parse := func(text string) any {
 		value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
-		must(t, err)
+		must.OK(t, err)
 		return value
 	}
 	_, _, text := send("GET", "/openapi.json", "", "")
 	doc := parse(text)
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
-	must(t, compiler.AddResource("urn:readback:openapi", doc))
+	must.OK(t, compiler.AddResource("urn:readback:openapi", doc))
 	validate := func(value any, at ...string) error {
 		pointer := ""
 		for _, name := range at {
 			pointer += "/" + url.PathEscape(strings.ReplaceAll(name, "/", "~1"))
 		}
 		schema, err := compiler.Compile("urn:readback:openapi#" + pointer)
-		must(t, err)
+		must.OK(t, err)
 		return schema.Validate(value)
 	}
 

@@ -15,16 +15,17 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
 func startNATS(t *testing.T, natsConfig string) *natsserver.Server {
 	t.Helper()
 	options := new(natsserver.Options)
-	must(t, options.ProcessConfigString(natsConfig))
+	must.OK(t, options.ProcessConfigString(natsConfig))
 	options.Host, options.Port, options.StoreDir, options.NoSigs = "127.0.0.1", natsserver.RANDOM_PORT, t.TempDir(), true
 	ns, err := natsserver.NewServer(options)
-	must(t, err)
+	must.OK(t, err)
 	ns.Start()
 	t.Cleanup(func() { ns.Shutdown(); ns.WaitForShutdown() })
 	if !ns.ReadyForConnections(servertest.Patience) {
@@ -46,7 +47,7 @@ func startOutside(t *testing.T, data, natsConfig string) (_ *process, natsURL st
 	site := httptest.NewServer(w)
 	t.Cleanup(site.Close)
 	_, err := p.admin.Apply(t.Context(), world.RefundContract(site.URL, 0, time.Minute))
-	must(t, err)
+	must.OK(t, err)
 	return p, ns.ClientURL(), claimOf(request)
 }
 
@@ -56,19 +57,19 @@ func TestOutsideServers(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), "readback", "nats-config", "--data", data)
 	cmd.Env = environment(t, t.TempDir())
 	config, err := cmd.Output()
-	must(t, err)
+	must.OK(t, err)
 	p, _, claim := startOutside(t, data, string(config))
 	agent, err := p.admin.CreateToken(t.Context(), "agent", readback.RoleAgent)
-	must(t, err)
+	must.OK(t, err)
 	l := linkTo(t, p, agent)
 	run, err := l.claimOverNATS(claim)
-	must(t, err)
+	must.OK(t, err)
 	if run, err = p.admin.Run(t.Context(), run.ID, servertest.Patience); err != nil || run.Verdict == nil || *run.Verdict != readback.Verified {
 		t.Fatalf("want VERIFIED, got %+v: %v", run, err)
 	}
 
 	_, err = p.admin.Bytes(t.Context(), "DELETE", "/v1/tokens/agent", nil)
-	must(t, err)
+	must.OK(t, err)
 	_, err = l.claimOverNATS(claim)
 	if problem, ok := errors.AsType[*readback.Problem](err); !ok || problem.Status != 401 {
 		t.Errorf("a revoked token on a connection that is still open got %v", err)
@@ -82,7 +83,7 @@ func TestOpenNATSIsNotTrustedForAgents(t *testing.T) {
 		t.Errorf("agents are told to use %s", p.natsURL)
 	}
 	nc, err := nats.Connect(natsURL, nats.Timeout(servertest.Patience))
-	must(t, err)
+	must.OK(t, err)
 	defer nc.Close()
 	if _, err := nc.Request(rpc.SubjectClaims.For("admin"), []byte("{}"), servertest.Patience); !errors.Is(err, nats.ErrNoResponders) {
 		t.Errorf("a claim with no token got %v, want no responders", err)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -33,8 +34,8 @@ func startProcessWith(t *testing.T, variables []string, data string, flags ...st
 	p.cmd.Env, p.cmd.Stderr = append(environment(t, t.TempDir()), variables...), t.Output()
 	p.cmd.Cancel, p.cmd.WaitDelay = func() error { return p.cmd.Process.Signal(syscall.SIGTERM) }, servertest.Patience
 	out, err := p.cmd.StdoutPipe()
-	must(t, err)
-	must(t, p.cmd.Start())
+	must.OK(t, err)
+	must.OK(t, p.cmd.Start())
 	t.Cleanup(func() { _ = p.cmd.Wait() })
 	defer time.AfterFunc(2*servertest.Patience, func() { _ = p.cmd.Process.Kill() }).Stop()
 	for lines := bufio.NewScanner(out); lines.Scan(); {
@@ -46,7 +47,7 @@ func startProcessWith(t *testing.T, variables []string, data string, flags ...st
 			p.natsURL = value
 		case "admin token":
 			token, err := os.ReadFile(value)
-			must(t, err)
+			must.OK(t, err)
 			p.admin.Token = strings.TrimSpace(string(token))
 			return p
 		}
@@ -58,13 +59,6 @@ func startProcessWith(t *testing.T, variables []string, data string, flags ...st
 // kill is kill -9.
 func (p *process) kill(t *testing.T) {
 	t.Helper()
-	must(t, p.cmd.Process.Kill())
+	must.OK(t, p.cmd.Process.Kill())
 	_ = p.cmd.Wait() // reports the signal
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

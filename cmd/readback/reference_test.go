@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 	"github.com/readback/readback/verifiers/rungs"
 )
@@ -37,7 +38,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 			write(t, &page)
 			file := filepath.Join(checkoutTop, "docs", "reference", name)
 			if *updateReference {
-				must(t, os.WriteFile(file, []byte(page.String()), 0o600))
+				must.OK(t, os.WriteFile(file, []byte(page.String()), 0o600))
 			}
 			if textOf(t, file) != page.String() {
 				t.Errorf("%s is out of date; run: %s", name, updateCommand)
@@ -88,7 +89,7 @@ func writeCommands(t *testing.T, p *referencePage) {
 	p.paragraph("%s", prose(root.Long))
 	p.paragraph("For completion in a shell, see `readback completion --help`.")
 	runs, _, err := root.Find([]string{"runs"})
-	must(t, err)
+	must.OK(t, err)
 	var shared [][]string
 	for _, name := range sharedFlags {
 		shared = append(shared, flagRow(runs.Flag(name)))
@@ -228,9 +229,9 @@ func (s shape) fieldRows(typeOf func(shape) string) (rows [][]string) {
 
 func writeContractKeys(t *testing.T, p *referencePage) {
 	text, err := rungs.Format.Schema()
-	must(t, err)
+	must.OK(t, err)
 	var schema shape
-	must(t, json.Unmarshal(text, &schema))
+	must.OK(t, json.Unmarshal(text, &schema))
 	p.paragraph("# Contract keys")
 	p.paragraph("Required keys are in bold. A source has exactly one [rung](sources.md). Durations take the units `ms`, `s`, `m` and `h`.")
 	p.paragraph("See also the [rules of expressions](contract.md), and the [JSON Schema](../contract.schema.json) for editors.")
@@ -280,12 +281,12 @@ type openAPI struct {
 
 func writeAPI(t *testing.T, p *referencePage) {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, servertest.Start(t).URL+"/openapi.json", nil)
-	must(t, err)
+	must.OK(t, err)
 	response, err := http.DefaultClient.Do(request)
-	must(t, err)
+	must.OK(t, err)
 	defer response.Body.Close()
 	var doc openAPI
-	must(t, json.NewDecoder(response.Body).Decode(&doc))
+	must.OK(t, json.NewDecoder(response.Body).Decode(&doc))
 
 	p.paragraph("# HTTP API")
 	p.paragraph("Send a token as `Authorization: Bearer TOKEN`. [Connect an agent](../guides/connect-an-agent.md#http) has an example, and [Protocols](protocols.md#errors) the errors.")

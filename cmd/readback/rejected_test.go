@@ -13,6 +13,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -31,7 +32,7 @@ func TestOnlyRealRefusalsAreListed(t *testing.T) {
 	listed := func(want ...string) {
 		t.Helper()
 		list, err := client.Get[rpc.RejectionList](t.Context(), s.Admin, "/v1/rejected")
-		must(t, err)
+		must.OK(t, err)
 		var got []string
 		for _, r := range list.Rejected {
 			got = append(got, fmt.Sprintf("%s %s %d: %s", r.Token, r.Target, r.Status, r.Cause))
@@ -47,7 +48,7 @@ func TestOnlyRealRefusalsAreListed(t *testing.T) {
 	listed()
 
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: command("mcp")}, nil)
-	must(t, err)
+	must.OK(t, err)
 	defer session.Close()
 	for _, tool := range []string{"review_run", "PRIVATE"} {
 		if _, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: tool}); err == nil {

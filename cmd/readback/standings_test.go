@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -44,7 +45,7 @@ func TestTheBoardsOneCommandPromotesAnHonestAgentAt77Runs(t *testing.T) {
 				return err
 			})
 		}
-		must(t, runs.Wait())
+		must.OK(t, runs.Wait())
 	}
 	shell := func(script string) (string, error) {
 		return paste(t, t.TempDir(), script, "READBACK_URL="+s.URL, "READBACK_TOKEN="+s.AdminToken)
@@ -98,7 +99,7 @@ func TestFamiliesAtTheTerminal(t *testing.T) {
 
 	run("readback families", 0, `MISSING\njobs .*DEMOTE .* 23 +22 .*\njobs .*PROMOTE.*\ncalm .*model=new +HOLD .*\(descriptive\) .*\(100%\).*\ncalm .*model=good`)
 	list, err := client.Get[rpc.FamilyList](t.Context(), s.Admin, "/v1/families")
-	if must(t, err); list.Families[0].Registrations[0].Decision != readback.Demote || list.Families[1].Registrations[0].Descriptive.Refuted != 1 {
+	if must.OK(t, err); list.Families[0].Registrations[0].Decision != readback.Demote || list.Families[1].Registrations[0].Descriptive.Refuted != 1 {
 		t.Errorf("the API gives %+v", list)
 	}
 	run("readback families jobs", 0, `(?s)^DEMOTE.*23: 0 verified, 22 refuted, 0 unknown, 1 unfinished.*2 finished behind the open run `+string(open.ID)+`.*PROMOTE`)

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -31,7 +32,7 @@ const checkoutTop = "../.."
 func blocksOf(t *testing.T, page string) (blocks []pageBlock) {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(checkoutTop, page))
-	must(t, err)
+	must.OK(t, err)
 	for _, m := range fencedBlock.FindAllStringSubmatch(string(text), -1) {
 		blocks = append(blocks, pageBlock{m[1], m[2], m[3]})
 	}
@@ -63,7 +64,7 @@ func (term *console) follow(t *testing.T, blocks []pageBlock, filledIn ...string
 		text := strings.NewReplacer(filledIn...).Replace(block.text)
 		switch name := savedAs.FindStringSubmatch(block.prose); {
 		case block.language == "yaml" && name != nil:
-			must(t, os.WriteFile(filepath.Join(term.dir, name[1]), []byte(text), 0o600))
+			must.OK(t, os.WriteFile(filepath.Join(term.dir, name[1]), []byte(text), 0o600))
 		case block.language == "text":
 			for line := range strings.Lines(text) {
 				if !strings.Contains(term.shown, strings.TrimSpace(line)) {
@@ -95,7 +96,7 @@ func (term *console) enter(t *testing.T, line string) {
 		}
 		term.shown += string(out)
 		env, err := os.ReadFile(variables)
-		must(t, err)
+		must.OK(t, err)
 		term.env = strings.Split(strings.TrimSuffix(string(env), "\x00"), "\x00")
 	}
 }
@@ -118,8 +119,8 @@ func (term *console) leaveRunning(t *testing.T, line string) {
 	shell := term.command(t.Context(), line)
 	shell.Stderr = t.Output()
 	out, err := shell.StdoutPipe()
-	must(t, err)
-	must(t, shell.Start())
+	must.OK(t, err)
+	must.OK(t, shell.Start())
 	t.Cleanup(func() { _ = shell.Wait() }) // reports the Ctrl-C
 	for lines := bufio.NewScanner(out); lines.Scan(); {
 		term.shown += lines.Text() + "\n"

@@ -23,6 +23,7 @@ import (
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/cluster"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -101,7 +102,7 @@ func TestCommandsOverTLS(t *testing.T) {
   checks: [{name: there, expect: report.exists}]}`, "contracts", "apply", "-", "--data", data)
 	expect("VERIFIED", "", "exec", "report", "--data", data, "--", "/bin/sh", "-c", ":")
 	node, err := exec.LookPath("node")
-	must(t, err)
+	must.OK(t, err)
 	common := []string{"PATH=" + os.Getenv("PATH"), "NODE_PATH=" + filepath.Join(installExample(t, "typescript"), "node_modules")}
 	for _, trust := range []struct{ flags, variables []string }{
 		{flags: []string{"--data", data}},
@@ -124,7 +125,7 @@ func TestTheSchemeDecidesOnTLSToNATS(t *testing.T) {
 		nc.Close()
 		return err
 	}
-	must(t, dial(plain, "right"))
+	must.OK(t, dial(plain, "right"))
 	secure := strings.Replace(plain, "nats:", "tls:", 1)
 	for _, urls := range []string{secure, strings.ToUpper(secure), plain + ", " + secure} {
 		if err := dial(urls, "right"); !errors.Is(err, nats.ErrSecureConnWanted) {

@@ -19,6 +19,7 @@ import (
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -33,21 +34,12 @@ func startWorker(t *testing.T, s *servertest.Server, token string) *process {
 	cmd := workerCmd(t, s, token)
 	cmd.Stderr = t.Output()
 	out, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	must.OK(t, err)
+	must.OK(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	_, err = bufio.NewReader(out).ReadString('\n')
-	must(t, err)
+	must.OK(t, err)
 	return &process{cmd: cmd}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for end := time.Now().Add(servertest.Patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("still waiting until %s", what)
-		}
-	}
 }
 
 func readiness(t *testing.T, s *servertest.Server) error {
@@ -74,11 +66,11 @@ func TestAWorkerKilledMidReadLosesNothing(t *testing.T) {
 		t.Errorf("with no worker, /readyz gave %v", err)
 	}
 	run, err := s.Admin.Claim(t.Context(), claimOf(request), 0)
-	must(t, err)
+	must.OK(t, err)
 
 	edge := s.Token(t, "edge", readback.RoleWorker)
 	first := startWorker(t, s, edge.Token)
-	eventually(t, "the worker reads", func() bool { return reads.Load() == 1 })
+	must.Eventually(t, "the worker reads", func() bool { return reads.Load() == 1 })
 	first.kill(t)
 	if readiness(t, s) == nil {
 		t.Error("ready, though the only worker is dead")
@@ -87,7 +79,7 @@ func TestAWorkerKilledMidReadLosesNothing(t *testing.T) {
 	if run = s.Finished(t, run.ID); *run.Verdict != readback.Verified {
 		t.Errorf("got %+v", run)
 	}
-	eventually(t, "the server is ready", func() bool { return readiness(t, s) == nil })
+	must.Eventually(t, "the server is ready", func() bool { return readiness(t, s) == nil })
 
 	for _, path := range []string{"/v1/contracts", "/v1/public-key", "/v1/logins", "/v1/runs/" + string(run.ID)} {
 		_, err := edge.Bytes(t.Context(), http.MethodGet, path, nil)
@@ -106,7 +98,7 @@ func TestLoginsToAnOutsideNATSLapse(t *testing.T) {
 	t.Parallel()
 	data := t.TempDir()
 	config, err := server.NATSConfig(data)
-	must(t, err)
+	must.OK(t, err)
 	natsURL := startNATS(t, config).ClientURL()
 	s := servertest.Start(t, func(c *server.Config) {
 		c.Data, c.NATS, c.NATSLifetime, c.NoVerifiers = data, natsURL, 5*time.Second, true
@@ -120,27 +112,27 @@ func TestLoginsToAnOutsideNATSLapse(t *testing.T) {
 	var reconnects atomic.Int32
 	agent, err := client.Connect(natsURL, "agent", s.Token(t, "agent", readback.RoleAgent).Token,
 		nats.Timeout(servertest.Patience), nats.ReconnectHandler(func(*nats.Conn) { reconnects.Add(1) }))
-	must(t, err)
+	must.OK(t, err)
 	defer agent.Close()
 	reviewer, err := nats.Connect(natsURL, nats.UserInfo("reviewer", s.Token(t, "reviewer", readback.RoleReviewer).Token),
 		nats.Timeout(servertest.Patience), nats.ReconnectWait(50*time.Millisecond), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
-	must(t, err)
+	must.OK(t, err)
 	defer reviewer.Close()
 	revoke := func(name string) {
 		_, err := s.Admin.Bytes(t.Context(), http.MethodDelete, "/v1/tokens/"+name, nil)
-		must(t, err)
+		must.OK(t, err)
 	}
 	revoke("reviewer")
-	eventually(t, "the revoked token is off NATS", reviewer.IsClosed)
-	eventually(t, "the agent has logged in again twice", func() bool { return reconnects.Load() >= 2 })
+	must.Eventually(t, "the revoked token is off NATS", reviewer.IsClosed)
+	must.Eventually(t, "the agent has logged in again twice", func() bool { return reconnects.Load() >= 2 })
 
 	_, err = agent.Claim(t.Context(), client.Opening{Contract: "refund", Key: "k", Params: request}, readback.StatusDone, nil)
-	must(t, err)
+	must.OK(t, err)
 	if run := s.Finished(t, runID("refund/k")); *run.Verdict != readback.Verified {
 		t.Errorf("got %+v", run)
 	}
 	revoke("edge")
-	eventually(t, "the revoked worker is off the queue", func() bool { return readiness(t, s) != nil })
+	must.Eventually(t, "the revoked worker is off the queue", func() bool { return readiness(t, s) != nil })
 }
 
 func TestAWorkerReadsWithTheServersLogin(t *testing.T) {
@@ -154,17 +146,17 @@ func TestAWorkerReadsWithTheServersLogin(t *testing.T) {
 	startWorker(t, s, s.Token(t, "edge", readback.RoleWorker).Token)
 	signIn := func() {
 		_, err := s.Admin.Bytes(t.Context(), http.MethodPut, "/v1/logins/portal", w.StorageState(site.URL, world.Login{Rotates: true}))
-		must(t, err)
+		must.OK(t, err)
 	}
 	expect := func(key string, want readback.Verdict) {
 		t.Helper()
 		claim := claimOf(request)
 		claim.Key = key
 		run, err := s.Admin.Claim(t.Context(), claim, 0)
-		must(t, err)
+		must.OK(t, err)
 		run = s.Finished(t, run.ID)
 		list, err := client.Get[rpc.LoginList](t.Context(), s.Admin, "/v1/logins")
-		must(t, err)
+		must.OK(t, err)
 		if l := list.Logins[0]; *run.Verdict != want || l.RefreshedAt.IsZero() || l.ExpiredAt.IsZero() != (want == readback.Verified) {
 			t.Fatalf("%s: got %v from %+v, with %+v", key, *run.Verdict, run.Sources, l)
 		}
