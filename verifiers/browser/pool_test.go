@@ -59,7 +59,7 @@ func TestAWarmTabRemembersNothing(t *testing.T) {
 		_, _ = fmt.Fprint(w, frame+`<script src=/rows.js></script><script>
 			add(localStorage.length + sessionStorage.length + document.cookie + window.name + (history.state ?? ''));
 			const leave = () => { localStorage.x = sessionStorage.x = window.name = 'x'; document.cookie = 'x=x'; history.replaceState('x', '') };
-			done(); onpagehide = onbeforeunload = leave</script>`)
+			leave(); onpagehide = onbeforeunload = leave</script>`)
 	})
 	for i := range int64(3) {
 		version.Store(i)
