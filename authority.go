@@ -33,7 +33,7 @@ type Allowance struct {
 	Quota int `json:"quota"`
 }
 
-// EffectRequest asks leave for an effect or, with an Outcome, reports one.
+// EffectRequest asks permission for an effect or, with an Outcome, reports one.
 type EffectRequest struct {
 	// Run may be left out where the path or a capability names it.
 	Run RunID `json:"run,omitempty"`
@@ -46,7 +46,7 @@ type EffectRequest struct {
 	Outcome Status `json:"outcome,omitempty"`
 }
 
-// Permission answers an [EffectRequest]. Only PermissionAllow is leave to act.
+// Permission answers an [EffectRequest]. Only PermissionAllow lets the executor act.
 type Permission string
 
 // The permissions.

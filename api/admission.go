@@ -34,13 +34,13 @@ func (s *Server) admitted(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		ctx, leave, err := s.Admission.Enter(r.Context())
+		ctx, release, err := s.Admission.Enter(r.Context())
 		if err != nil {
 			telemetry.From(ctx).Reached(telemetry.HTTPRequests)
 			s.turnAway(w, r, refuseGRPC)
 			return
 		}
-		defer leave()
+		defer release()
 		next.ServeHTTP(w, r.WithContext(ctx))
 	})
 }

@@ -109,9 +109,9 @@ func (s *Service) await(ctx context.Context, by readback.Token, id readback.RunI
 	if wait <= 0 {
 		return s.Ledger.Record(ctx, by, id, 0)
 	}
-	leave, full := s.Admission.Wait()
+	release, full := s.Admission.Wait()
 	if full == nil {
-		defer leave()
+		defer release()
 		return s.Ledger.Record(ctx, by, id, wait)
 	}
 	r, err := s.Ledger.Record(ctx, by, id, 0)
