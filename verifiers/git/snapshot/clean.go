@@ -3,6 +3,8 @@ package snapshot
 import (
 	"context"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -103,7 +105,7 @@ func (w *walk) compare(ctx context.Context, folder string, files []file) (cleanl
 	}
 	for name, staged := range r.index {
 		switch {
-		case present[name], staged.Mode == modeSubmodule:
+		case present[name], staged.Mode == modeSubmodule && isFolder(filepath.Join(r.git.work, name)):
 		case staged.skipped:
 			// A sparse checkout looks the same as a removal that git was told to overlook.
 			worst = inDoubt
@@ -113,6 +115,11 @@ func (w *walk) compare(ctx context.Context, folder string, files []file) (cleanl
 	}
 	found, err := r.compareConverted(ctx, differing)
 	return max(worst, found), err
+}
+
+func isFolder(name string) bool {
+	info, err := os.Lstat(name)
+	return err == nil && info.IsDir()
 }
 
 // compareConverted judges files whose bytes are not those of the index. Git may have changed their line

@@ -60,8 +60,8 @@ func (s *Store) Read(ctx context.Context, folder Folder, opening *State) (State,
 	}
 	defer done()
 	w := &walk{
-		bounds: newBounds(folder.Roots, folder.Private),
-		held:   map[string]bool{}, now: rules{}, repositories: map[string]*repository{}, newlyIgnored: map[string]bool{},
+		bounds:  newBounds(folder.Roots, folder.Private),
+		tracked: paths{}, had: paths{}, now: rules{}, repositories: map[string]*repository{}, newlyIgnored: map[string]bool{},
 	}
 	if w.top, err = w.bounds.locate(folder.Path); err != nil {
 		return State{}, err
@@ -85,7 +85,7 @@ func (s *Store) Read(ctx context.Context, folder Folder, opening *State) (State,
 	state := State{Head: outer.head, Branch: outer.branch, Commits: []Commit{}}
 	var committed map[string]object
 	group, loading = errgroup.WithContext(ctx)
-	group.Go(func() (err error) { state.Tree, err = s.take(loading, w, last); return err })
+	group.Go(func() (err error) { state.Tree, err = s.take(loading, w, last, time.Now()); return err })
 	group.Go(func() (err error) {
 		if opening != nil {
 			state.Commits = outer.git.commits(loading, opening.Head, outer.head)
@@ -116,7 +116,7 @@ func (s *Store) recall(ctx context.Context, opening *State, w *walk) (err error)
 	}
 	objects, err := s.git.list(ctx, string(opening.Tree))
 	for name := range objects {
-		w.hold(name)
+		w.had.add(name)
 	}
 	return err
 }
@@ -153,8 +153,7 @@ func (s stamp) isSettled(at time.Time) bool {
 }
 
 // take walks the folder, and stores what differs from the last listing.
-func (s *Store) take(ctx context.Context, w *walk, last listing) (Tree, error) {
-	began := time.Now()
+func (s *Store) take(ctx context.Context, w *walk, last listing, began time.Time) (Tree, error) {
 	w.files = make([]file, 0, len(last.Files))
 	if err := w.visit(ctx, unix.AT_FDCWD, w.top, "", filter{}); err != nil {
 		return "", err

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // rules are the ignore rules of a whole folder, by the path of the folder that has them ("" or ending in "/").
@@ -32,7 +33,7 @@ type folderRules struct {
 var selfIgnoring = []string{".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".venv", "venv", "htmlcov"}
 
 func (s *Store) keepRules(r rules) (string, error) {
-	text, err := json.Marshal(r, json.Deterministic(true))
+	text, err := json.Marshal(r, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return "", err
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -96,4 +97,49 @@ func TestATreeOfAnotherStoreIsMissing(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
+}
+
+func TestUpdateGivesWhatCheckoutGives(t *testing.T) {
+	t.Parallel()
+	s, r := newStore(t), gittest.New(t, "same", "1", "edit", "1", "was/a/folder", "1", "file", "1", "gone/too", "1")
+	from, dir := must.Get(s.Take(t.Context(), r.Dir)), gittest.At(t, t.TempDir())
+	must.OK(t, s.Checkout(t.Context(), from, dir.Dir))
+	r.Git("rm", "-r", "--quiet", "was", "file", "gone")
+	r.Write("edit", "2", "was", "2", "file/now", "2")
+	to := must.Get(s.Take(t.Context(), r.Dir))
+	must.OK(t, s.Update(t.Context(), dir.Dir, from, to))
+	same(t, "what is at the top", len(must.Get(os.ReadDir(dir.Dir))), 4)
+	dir.Git("init", "--quiet")
+	same(t, "the tree", must.Get(s.Take(t.Context(), dir.Dir)), to)
+}
+
+func TestPruningDropsWhatIsUnusedAndKeepsTheRestWhole(t *testing.T) {
+	t.Parallel()
+	s, r, now := newStore(t), gittest.New(t, "shared", "shared"), time.Now()
+	take := func(text string, daysAgo int) Tree {
+		r.Write("own", text)
+		tree, then := must.Get(s.Take(t.Context(), r.Dir)), now.AddDate(0, 0, -daysAgo)
+		must.OK(t, os.Chtimes(s.path(treeRefs, string(tree)), then, then))
+		return tree
+	}
+	has := func(tree Tree) bool {
+		_, err := s.git.run(t.Context(), "cat-file", "-e", string(tree)+":own")
+		return err == nil
+	}
+	trees := []Tree{take("today", 0), take("last week", 5), take("last month", 30)}
+	for i, daysAgo := range []int{0, 5} { // taking the next snapshot used each
+		then := now.AddDate(0, 0, -daysAgo)
+		must.OK(t, os.Chtimes(s.path(treeRefs, string(trees[i])), then, then))
+	}
+	done := must.Get(s.use(t.Context()))
+	must.OK(t, s.Prune(t.Context(), now, 0))
+	done()
+	same(t, "while in use", has(trees[2]), true)
+	must.OK(t, s.Prune(t.Context(), now, MaxStoreBytes))
+	same(t, "by age", []bool{has(trees[0]), has(trees[1]), has(trees[2])}, []bool{true, true, false})
+	must.OK(t, s.Prune(t.Context(), now, 0))
+	same(t, "by size", []bool{has(trees[0]), has(trees[1])}, []bool{true, false})
+	must.OK(t, s.Checkout(t.Context(), trees[0], t.TempDir()))
+	same(t, "the pruned tree, taken again", must.Get(s.Take(t.Context(), r.Dir)), trees[2])
+	must.OK(t, s.Checkout(t.Context(), trees[2], t.TempDir()))
 }

@@ -41,25 +41,30 @@ type walk struct {
 	user    []byte
 	// then is nil at opening.
 	then rules
-	// held has the paths that no rule can leave out, and their folders with a final "/".
-	held map[string]bool
+	// No rule can leave out what an index tracks, or what the opening's snapshot had.
+	tracked, had paths
 
 	files []file
 	bytes int64
 	now   rules
 	// repositories has the outer one at "", and nested ones at their folders.
 	repositories map[string]*repository
-	// newlyIgnored are the files that only the opening's rules keep in.
+	// newlyIgnored are the files that git would ignore, and that only the opening keeps in.
 	newlyIgnored map[string]bool
 }
 
-func (w *walk) hold(name string) {
-	w.held[name] = true
+// paths has files, and their folders with a final "/".
+type paths map[string]bool
+
+func (p paths) has(name string, isFolder bool) bool { return p[name] || isFolder && p[name+"/"] }
+
+func (p paths) add(name string) {
+	p[name] = true
 	for end := len(name); ; {
-		if end = strings.LastIndexByte(name[:end], '/'); end < 0 || w.held[name[:end+1]] {
+		if end = strings.LastIndexByte(name[:end], '/'); end < 0 || p[name[:end+1]] {
 			return
 		}
-		w.held[name[:end+1]] = true
+		p[name[:end+1]] = true
 	}
 }
 
@@ -67,10 +72,10 @@ func (w *walk) hold(name string) {
 type filter struct{ now, then ignorer }
 
 func (w *walk) leavesOut(f filter, name string, isFolder bool) bool {
-	if isFolder && w.held[name+"/"] || w.held[name] || !f.now.ignores(name, isFolder) {
+	if w.tracked.has(name, isFolder) || !f.now.ignores(name, isFolder) {
 		return false
 	}
-	if w.then == nil || f.then.ignores(name, isFolder) {
+	if w.then == nil || !w.had.has(name, isFolder) && f.then.ignores(name, isFolder) {
 		return true
 	}
 	w.newlyIgnored[name] = true
@@ -174,7 +179,7 @@ func (w *walk) enter(ctx context.Context, folder string, names []string, f filte
 	}
 	if r := w.repositories[folder]; r != nil {
 		for name := range r.index {
-			w.hold(folder + name)
+			w.tracked.add(folder + name)
 		}
 		own.Top, texts = true, [][]byte{w.user, r.excludes()}
 	}
@@ -189,7 +194,7 @@ func (w *walk) enter(ctx context.Context, folder string, names []string, f filte
 	f.now = f.now.enter(folder, own)
 	if w.then != nil {
 		then, known := w.then[folder]
-		if !known && !w.held[folder] && slices.Contains(selfIgnoring, path.Base(folder)) {
+		if !known && !w.had[folder] && !w.tracked[folder] && slices.Contains(selfIgnoring, path.Base(folder)) {
 			then = own
 		}
 		f.then = f.then.enter(folder, then)
