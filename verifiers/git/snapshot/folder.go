@@ -30,6 +30,9 @@ type Folder struct {
 	Private []string
 }
 
+// Locate gives the folder's absolute path without links, if it may be read.
+func (f Folder) Locate() (string, error) { return newBounds(f.Roots, f.Private).locate(f.Path) }
+
 // State is a folder or a remote's ref at one moment.
 type State struct {
 	Tree Tree

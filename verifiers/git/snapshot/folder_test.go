@@ -203,7 +203,7 @@ func TestAReadingStaysWithinItsBounds(t *testing.T) {
 		}
 	}
 	r.Write("plain/x", "x")
-	if _, err := readAt(r.Path("plain")); !errors.Is(err, errNoRepository) {
+	if _, err := readAt(r.Path("plain")); !errors.Is(err, ErrNoRepository) {
 		t.Errorf("a folder within a repository: %v", err)
 	}
 }

@@ -21,13 +21,20 @@ const (
 )
 
 // Prune drops what has not been used for KeepFor, and more if the store is larger than maxBytes.
-// It does nothing while the store is in use, and others wait while it works.
+// Others wait while it works, so it does nothing while the store is in use, or if it has worked within a day.
 func (s *Store) Prune(ctx context.Context, now time.Time, maxBytes int64) error {
+	const mark = "pruned"
+	if last, err := os.Stat(s.path(mark)); err == nil && now.Sub(last.ModTime()) < keepAlways {
+		return nil
+	}
 	lock := flock.New(s.path("lock"))
 	if alone, err := lock.TryLock(); err != nil || !alone {
 		return err
 	}
 	defer func() { _ = lock.Close() }()
+	if err := s.keep(mark, nil); err != nil {
+		return err
+	}
 	for age := KeepFor; ; age = max(age/2, keepAlways) {
 		if err := s.dropUnusedSince(ctx, now.Add(-age)); err != nil {
 			return err

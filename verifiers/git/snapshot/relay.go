@@ -64,13 +64,6 @@ func (r Remote) relay(ctx context.Context, work func(url string) error) error {
 	}
 }
 
-// NotGitError is the answer of something that is no git server, such as a page for signing in.
-type NotGitError struct{ MediaType string }
-
-func (e NotGitError) Error() string {
-	return fmt.Sprintf("the address answers with %s, and not as a git server does; check the url and the credentials", cmp.Or(e.MediaType, "no media type"))
-}
-
 func (r Remote) pass(w http.ResponseWriter, request *http.Request, q Question, mediaType string) (err error) {
 	q.Header = http.Header{}
 	for _, name := range []string{"Accept", "Content-Type", "Content-Encoding", "Git-Protocol", "User-Agent"} {
@@ -87,7 +80,7 @@ func (r Remote) pass(w http.ResponseWriter, request *http.Request, q Question, m
 	}
 	defer func() { _ = answer.Body.Close() }()
 	if got, _, _ := mime.ParseMediaType(answer.Header.Get("Content-Type")); got != mediaType {
-		return NotGitError{got}
+		return fmt.Errorf("the address answers with %s: %w", cmp.Or(got, "no media type"), ErrNotGit)
 	}
 	w.Header().Set("Content-Type", mediaType)
 	// Git may hang up as soon as it has what it needs, which is no fault of the remote's.

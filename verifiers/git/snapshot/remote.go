@@ -3,15 +3,11 @@ package snapshot
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 )
-
-// ErrNoRef is the error of a remote that was read, and has no such branch or tag.
-var ErrNoRef = errors.New("the remote has no such branch or tag")
 
 // Fetch gives the state of a remote's ref: a branch, a tag, a full ref, a commit's id, or "" for the default branch.
 // Opening is the state from which commits are listed, or nil.

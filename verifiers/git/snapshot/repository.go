@@ -15,8 +15,6 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-var errNoRepository = errors.New("it is not the top of a git repository")
-
 // repository is a user's repository, seen through a stand-in: a git folder of Readback's own that links to the
 // user's objects, refs and index, and has none of their configuration, hooks, attributes or grafts.
 type repository struct {
@@ -70,7 +68,7 @@ func gitFolders(work string, bounds bounds) (own, common string, err error) {
 		_, err = os.Lstat(filepath.Join(own, "HEAD"))
 	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return "", "", fmt.Errorf("%s: %w", work, errNoRepository)
+		return "", "", fmt.Errorf("%s: %w", work, ErrNoRepository)
 	} else if err != nil {
 		return "", "", err
 	}

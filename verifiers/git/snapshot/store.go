@@ -30,6 +30,10 @@ var (
 	ErrForbidden = errors.New("it may not be read")
 	ErrTooLarge  = errors.New("it is too large for a snapshot")
 	ErrChanging  = errors.New("it changed while it was being read")
+
+	ErrNoRepository = errors.New("it is not the top of a git repository")
+	ErrNotGit       = errors.New("it is no git server, or it wants a sign-in; check the url and the token")
+	ErrNoRef        = errors.New("the remote has no such branch or tag")
 )
 
 // The store is a bare repository. Beside git's own folders it has these.

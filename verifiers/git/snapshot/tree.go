@@ -109,6 +109,16 @@ func (s *Store) steps(ctx context.Context, from, to Tree, match func(string) boo
 
 const emptyTree Tree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
+// Empty gives the tree with no files.
+func (s *Store) Empty(ctx context.Context) (Tree, error) {
+	done, err := s.use(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer done()
+	return emptyTree, s.keepTree(emptyTree)
+}
+
 // edit makes a tree from base, which may be "", without the removed paths and with the
 // files that set writes as commands of git fast-import.
 func (s *Store) edit(ctx context.Context, base Tree, removed []string, set func(io.Writer) error) (Tree, error) {

@@ -173,7 +173,7 @@ func (w *walk) enter(ctx context.Context, folder string, names []string, f filte
 		nested, err := openRepository(ctx, filepath.Join(w.top, folder), w.bounds, w.scratch)
 		if err == nil {
 			w.repositories[folder] = nested
-		} else if !errors.Is(err, errNoRepository) {
+		} else if !errors.Is(err, ErrNoRepository) {
 			return f, err
 		}
 	}
