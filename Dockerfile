@@ -7,7 +7,7 @@ RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache
 # Playwright's driver needs a newer Node.js than this Debian has.
 FROM node:24-bookworm-slim
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates chromium curl fonts-liberation \
+    && apt-get install --yes --no-install-recommends ca-certificates chromium curl fonts-liberation git \
     && rm -rf /var/lib/apt/lists/*
 # A new volume takes its owner from the folder that it is mounted on.
 RUN groupadd --gid 10001 readback \

@@ -206,6 +206,13 @@ func (c *Contract) compile(spec *contractSpec, root Place) error {
 			return err
 		}
 	}
+	for _, s := range c.ordered {
+		if !c.foundByClaim[s.Name] && slices.ContainsFunc(s.Ladder, func(step *Source) bool { return step.Rung.AtOpening }) {
+			if err := s.readAtOpening(s.Name); err != nil {
+				return err
+			}
+		}
+	}
 	if err := c.compileWatches(spec, root.At("watch")); err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ type Facts struct {
 	Params   json.RawMessage
 	// Claim is nil if none came. Expressions then see the status "none" and an empty output.
 	Claim *readback.Claim
+	// Opening is set for the reading that is made as the run opens.
+	Opening bool `json:"-"`
 	// Before is what was read when the run opened.
 	Before []readback.Evidence
 	// Baselines has the earlier reading of each watched source that has one.

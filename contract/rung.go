@@ -26,6 +26,10 @@ type Rung struct {
 	Recognised bool
 	// FixedKeys says that the contract names every key of its maps, so that none can have been left out.
 	FixedKeys bool
+	// NeverLags says that a read shows every write that was made before it, so that a failure is not worth waiting out.
+	NeverLags bool
+	// AtOpening has its sources read as a run opens, unless they need the claim, and later reads given that reading.
+	AtOpening bool
 	// HoldsNothing reports whether a value that is no list shows that nothing has landed. By default, null does.
 	HoldsNothing func(expr.Value) bool
 	// ClockLag is the most by which the times that it reads may lag Readback's clock.

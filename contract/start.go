@@ -107,11 +107,15 @@ func (c *Contract) excuseReport(j *readback.Judgement, start readback.Judgement)
 
 // nothingLanded reports whether each failed check may be waiting for a source that lags.
 func (c *Contract) nothingLanded(j, start readback.Judgement) bool {
+	mayLag := func(u expr.Use) bool {
+		s := c.sources[u.Source]
+		return u.View != expr.ViewBefore && !s.rungOf(j.Sources[slices.Index(c.ordered, s)]).Rung.NeverLags
+	}
 	landed := func(u expr.Use) bool {
 		s := c.sources[u.Source]
 		i := slices.Index(c.ordered, s)
 		asAtOpening := start.Sources[i].Value != nil && bytes.Equal(j.Sources[i].Value, start.Sources[i].Value)
-		return u.View != expr.ViewBefore && !asAtOpening && !s.holdsNothing(j.Sources)
+		return mayLag(u) && !asAtOpening && !s.holdsNothing(j.Sources)
 	}
 	for i, judged := range j.Checks {
 		if judged.Result != readback.Fail {
@@ -120,7 +124,7 @@ func (c *Contract) nothingLanded(j, start readback.Judgement) bool {
 		// A busy source changes all the time, in ways that the check does not look at.
 		then := start.Checks[i]
 		failsAsAtOpening := then.Result == readback.Fail && then.Detail == judged.Detail && slices.Equal(then.Values, judged.Values)
-		if !c.checks[i].readsOutcome() || !failsAsAtOpening && slices.ContainsFunc(c.checks[i].expect.Uses, landed) {
+		if !slices.ContainsFunc(c.checks[i].expect.Uses, mayLag) || !failsAsAtOpening && slices.ContainsFunc(c.checks[i].expect.Uses, landed) {
 			return false
 		}
 	}

@@ -81,7 +81,10 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 	values := make([]expr.Value, len(reads))
 	readOne := func(ctx context.Context, i int) (err error) {
 		page := func(reply contract.Reply) (contract.Page, error) { return a.secrets.page(reads[i], reply) }
-		values[i], err = a.readers[source.Rung.Name].Read(ctx, reading.Job{Source: source, Read: reads[i], Secrets: own, Page: page, Meter: meter, Network: pass, Hide: a.secrets.learn})
+		values[i], err = a.readers[source.Rung.Name].Read(ctx, reading.Job{
+			Source: source, Read: reads[i], Secrets: own, Page: page, Meter: meter, Network: pass, Hide: a.secrets.learn,
+			Opening: a.facts.Opening, OpenedAt: a.facts.OpenedAt, Before: a.before(source),
+		})
 		return err
 	}
 	join := func() (expr.Value, error) {
@@ -114,6 +117,13 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 		return expr.Value{}, err
 	}
 	return join()
+}
+
+func (a *attempt) before(source *contract.Source) readback.Evidence {
+	if i := slices.IndexFunc(a.facts.Before, func(e readback.Evidence) bool { return e.Name == source.Name }); i >= 0 {
+		return a.facts.Before[i]
+	}
+	return readback.Evidence{}
 }
 
 var errSourceTimeout = fmt.Errorf("the source took more than %s in all; narrow the query", sourceTimeout)

@@ -11,10 +11,12 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/adrg/xdg"
 	"github.com/jonboulle/clockwork"
 	"golang.org/x/sync/semaphore"
 
@@ -42,9 +44,11 @@ type Config struct {
 	Clock clockwork.Clock
 	// Vault keeps browser logins and rotated tokens. Without one, sources that need it are unresolved.
 	Vault secrets.Vault
-	// FileRoots lists the folders that file sources may read. DataDir is never among them.
+	// FileRoots lists the folders that file and git sources may read. DataDir is never among them.
 	FileRoots []string
 	DataDir   string
+	// CacheDir holds snapshots of repositories and the like. It defaults to a folder in the user's cache.
+	CacheDir string
 	// Chromium is the browser's executable. By default it is looked for.
 	Chromium string
 	// PageTimeout bounds one request or query to its last byte, and the wait for a rendered page to be complete.
@@ -76,9 +80,10 @@ func New(config Config) *Verifier {
 		config.Clock = clockwork.NewRealClock()
 	}
 	config.PageTimeout = cmp.Or(max(config.PageTimeout, 0), DefaultPageTimeout)
+	config.CacheDir = cmp.Or(config.CacheDir, filepath.Join(xdg.CacheHome, "readback", "sources"))
 	env := &reading.Env{
 		Clock: config.Clock, Vault: config.Vault, Timeout: config.PageTimeout, Chromium: config.Chromium,
-		FileRoots: config.FileRoots, Private: []string{config.DataDir, config.SecretsDir},
+		FileRoots: config.FileRoots, Private: []string{config.DataDir, config.SecretsDir, config.CacheDir}, CacheDir: config.CacheDir,
 	}
 	readers := map[readback.Rung]reading.Reader{}
 	for _, rung := range rungs.All {
@@ -114,6 +119,7 @@ func (v *Verifier) Read(ctx context.Context, c *contract.Contract, facts contrac
 
 // ReadBefore is Read for the sources that are used through before or diff, and those that they need.
 func (v *Verifier) ReadBefore(ctx context.Context, c *contract.Contract, facts contract.Facts) []readback.Evidence {
+	facts.Opening = true
 	later := func(s *contract.Source) bool { return !s.AtOpening }
 	return v.readAll(ctx, c, facts, slices.DeleteFunc(slices.Clone(c.Sources()), later))
 }

@@ -40,12 +40,14 @@ const (
 	Vault      = "vault"
 	NATS       = "nats"
 	ClickHouse = "clickhouse"
+	// Cache has what verifiers keep between reads, such as snapshots of repositories.
+	Cache = "cache"
 )
 
 // Managed reports whether a name at the top of the folder is a store or a server's working file.
 // Neither can be copied as a plain file, nor taken from another folder.
 func Managed(name string) bool {
-	return slices.ContainsFunc([]string{Vault, NATS, ClickHouse, FormatFile, BackupDoor, Certificate, Restored, lockFile, urlFile, restoringFile, lostAndFound},
+	return slices.ContainsFunc([]string{Vault, NATS, ClickHouse, Cache, FormatFile, BackupDoor, Certificate, Restored, lockFile, urlFile, restoringFile, lostAndFound},
 		func(managed string) bool { return strings.EqualFold(name, managed) })
 }
 

@@ -274,6 +274,7 @@ func (s *Server) startVerifiers() error {
 		return nil
 	}
 	s.config.Verifiers.Vault, s.config.Verifiers.DataDir = s.Service.Vault, string(s.Dir)
+	s.config.Verifiers.CacheDir = s.Dir.Path(datadir.Cache)
 	s.config.Verifiers.Own = s.ownTransports()
 	verifier := verifiers.New(s.config.Verifiers)
 	s.onClose(verifier.Close)

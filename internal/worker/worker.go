@@ -140,6 +140,7 @@ func (w *Worker) read(ctx context.Context, c *contract.Contract, task reading.Ta
 		return judgement, err
 	}
 	began := w.pulse.clock.Now()
+	task.Facts.Opening = task.Opening
 	if sources := w.verifier.Read(ctx, c, task.Facts); task.Opening {
 		// The start is kept as it was read, as it will be judged again with the claim.
 		judgement = c.JudgeOpening(task.Facts, sources)

@@ -47,11 +47,9 @@ var Rung = reading.Rung{
 // Snapshots gives the way to the store that an Env's readers share. The store is made at the first call.
 func Snapshots(env *reading.Env) func() (*snapshot.Store, error) {
 	return reading.Shared(env, func() func() (*snapshot.Store, error) {
-		return sync.OnceValues(func() (*snapshot.Store, error) { return snapshot.Open(storeDir(env)) })
+		return sync.OnceValues(func() (*snapshot.Store, error) { return snapshot.Open(filepath.Join(env.CacheDir, "snapshots")) })
 	})
 }
-
-func storeDir(env *reading.Env) string { return filepath.Join(env.CacheDir, "snapshots") }
 
 type reader struct {
 	env     *reading.Env
@@ -171,7 +169,7 @@ func (l *look) readFolder(ctx context.Context) (state snapshot.State, err error)
 	case !filepath.IsAbs(path):
 		path = filepath.Join(roots[0], path)
 	}
-	folder := snapshot.Folder{Path: path, Roots: l.env.FileRoots, Private: append([]string{l.env.CacheDir}, l.env.Private...)}
+	folder := snapshot.Folder{Path: path, Roots: l.env.FileRoots, Private: l.env.Private}
 	if folder.Path, err = folder.Locate(); err != nil {
 		return state, err
 	}

@@ -4,6 +4,7 @@ package reading
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
@@ -26,6 +27,11 @@ const (
 type Job struct {
 	Source *contract.Source
 	Read   *contract.Read
+	// Opening is set for the reading that is made as the run opens, at OpenedAt. Before is
+	// what that reading gave, if this is a later one of a source that is read at opening.
+	Opening  bool
+	OpenedAt time.Time
+	Before   readback.Evidence
 	// Secrets holds the source's own secrets, and no others.
 	Secrets map[string]string
 	// Page stands in for Read.Page, and keeps the contract's expressions from disguising an echoed secret.

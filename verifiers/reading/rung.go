@@ -35,6 +35,8 @@ type Env struct {
 	Timeout time.Duration
 	// FileRoots lists the folders that may be read, and Private those that never may.
 	FileRoots, Private []string
+	// CacheDir is where readers keep files between reads, each in a folder of its own. It may not be there yet.
+	CacheDir string
 	// Chromium is the browser's executable, if it is not to be looked for.
 	Chromium string
 

@@ -10,6 +10,7 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/browser"
 	"github.com/readback/readback/verifiers/file"
+	"github.com/readback/readback/verifiers/git"
 	"github.com/readback/readback/verifiers/httpapi"
 	"github.com/readback/readback/verifiers/mcp"
 	"github.com/readback/readback/verifiers/reading"
@@ -25,6 +26,7 @@ var All = []reading.Rung{
 	mcp.Rung,
 	webmcp.Rung,
 	file.Rung,
+	git.Rung,
 }
 
 // Format parses and loads contracts whose sources may use any of them.
