@@ -27,8 +27,8 @@
   tests: [TestEmptySourceCannotVerify]
 - name: all-over-nothing-passes
   file: contract/judge.go
-  old: 'j.doubtsEmpty = !c.allowEmpty'
-  new: 'j.doubtsEmpty = false'
+  old: 'j.DoubtsEmpty = !c.allowEmpty'
+  new: 'j.DoubtsEmpty = false'
   package: contract
   tests: [TestExpressions]
 - name: pending-ignored
@@ -39,44 +39,44 @@
   tests: [TestPendingAndAllowEmpty]
 - name: unchanged-with-an-unread-source
   file: contract/change.go
-  old: 'monitors.Result(change.Sources, whole)'
-  new: 'monitors.Result(change.Sources, true)'
+  old: 'monitors.CompareAll(watched, whole)'
+  new: 'monitors.CompareAll(watched, true || whole)'
   package: contract
   tests: [TestWatch]
 - name: lower-rung-compared
-  file: contract/change.go
-  old: 'case fallback > baseline.Fallback:'
+  file: monitors/compare.go
+  old: 'case w.Fallback > w.Baseline.Fallback:'
   new: 'case false:'
   package: contract
   tests: [TestWatch]
 
 # Values
 - name: order-any-texts
-  file: contract/text.go
+  file: contract/expr/text.go
   old: 'sameShape(a, b) && digitForms.MatchString(a)'
   new: 'sameShape(a, b)'
   package: contract
   tests: [TestTextsAreOrderedOnlyInKnownForms]
 - name: spellings-of-a-number-differ
-  file: contract/text.go
+  file: contract/expr/text.go
   old: 'x.mayEqual(y) {'
   new: 'x.mayEqual(y) && false {'
   package: contract
   tests: [TestTextsAreEqualByMeaning]
 - name: sets-ignore-spellings
-  file: contract/sets.go
+  file: contract/expr/sets.go
   old: 'among(s.alike[e.loose], e.value)'
   new: 'among(nil, e.value)'
   package: contract
   tests: [TestTextsAreEqualByMeaning]
 - name: guess-the-separator
-  file: contract/numeral.go
+  file: contract/expr/numeral.go
   old: 'case len(numbers) == 1:'
   new: 'case len(numbers) >= 1:'
   package: contract
   tests: [TestValues]
 - name: guess-in-a-repeated-hour
-  file: contract/zone.go
+  file: contract/expr/zone.go
   old: 'case len(found) == 1:'
   new: 'case len(found) >= 1:'
   package: contract
@@ -242,25 +242,25 @@
   package: promotion
   tests: [TestTheWorstComesFirst]
 - name: restore-trusts-old-tokens
-  file: internal/ledger/restore.go
+  file: internal/ledger/offline.go
   old: 'e.SuspendedAt = now.UTC()'
   new: '_ = now'
   package: e2e/earning
   tests: [TestARestoreBringsBackNoPromotionAndNoToken]
 - name: restore-trusts-old-counts
-  file: internal/ledger/restore.go
-  old: 'changed.trust.put(key, trustUnconfirmed)'
-  new: 'changed.trust.put(key, trustConfirmed)'
+  file: internal/ledger/offline.go
+  old: 's.families.trust.Put(key, trustUnconfirmed)'
+  new: 's.families.trust.Put(key, trustConfirmed)'
   package: e2e/earning
   tests: [TestARestoreBringsBackNoPromotionAndNoToken]
 - name: quota-off-by-one
-  file: internal/service/authority/journal.go
+  file: internal/service/authority/effectlog.go
   old: 'if left <= 0 {'
   new: 'if left < 0 {'
   package: internal/service/authority
   tests: [TestAQuotaGrantsExactlyItsNumber]
 - name: grant-after-the-deadline
-  file: internal/service/authority/journal.go
+  file: internal/service/authority/effectlog.go
   old: ' || !now.Before(r.Deadline):'
   new: ':'
   package: internal/service/authority
@@ -269,55 +269,55 @@
 # Reading sources
 - name: skip-the-last-page
   file: verifiers/httpapi/chain.go
-  old: 'if err := c.list.add(c.job.Source, request, answer.body, page); err != nil {'
-  new: 'if next == nil { return contract.List(c.list.items), nil, nil } else if err := c.list.add(c.job.Source, request, answer.body, page); err != nil {'
+  old: 'whole, err = c.list.End(reply, answer.Body, page)'
+  new: 'if c.pages > 1 { page.Items = expr.List(nil) }; whole, err = c.list.End(reply, answer.Body, page)'
   package: verifiers
   tests: [TestPagingIsAllOrNothing]
 - name: unfollowed-next-page-ignored
-  file: verifiers/httpapi/chain.go
+  file: verifiers/replies/pages.go
   old: 'checkLastPage(reply.Body, page.Items, reply.Header), '
   new: ''
   package: verifiers
   tests: [TestUnfollowedMarkers]
 - name: 404-means-absent
-  file: verifiers/httpapi/absent.go
-  old: 'slices.Contains(c.job.Source.HTTP.AbsentOn, a.status)'
-  new: 'slices.Contains(append([]int{404}, c.job.Source.HTTP.AbsentOn...), a.status)'
+  file: verifiers/httpapi/chain.go
+  old: 'slices.Contains(c.absentOn, a.Status)'
+  new: 'slices.Contains(append([]int{404}, c.absentOn...), a.Status)'
   package: verifiers
   tests: [TestHTTP]
 - name: unknown-field-is-harmless
-  file: contract/whole.go
+  file: contract/paging/survey.go
   old: 'case len(f.unknown) > 0 && !s.unpaged.is("true"):'
   new: 'case false:'
   package: verifiers
   tests: [TestNoMarkerGivesAWrongVerdict]
 - name: total-from-the-rows-counts
-  file: contract/http.go
-  old: 'h.total != nil && h.total.isStated()'
-  new: 'h.total != nil'
+  file: contract/page.go
+  old: 'x.Total != nil && x.Total.IsStated()'
+  new: 'x.Total != nil'
   package: verifiers
   tests: [TestAFirstPageNeverPassesForTheList]
 - name: unproven-size-decides
-  file: contract/unproven.go
+  file: contract/expr/unproven.go
   old: 'order > 0 || order == 0 && ('
   new: 'order >= 0 || order == 0 && ('
   package: contract
   tests: [TestAnUnprovenListDecidesOnlyWhatFurtherRowsCannotChange]
 - name: any-reply-is-recognised
-  file: contract/recognise.go
-  old: 'recognised: required ||'
-  new: 'recognised: true || required ||'
+  file: contract/lists.go
+  old: 'Recognised: required ||'
+  new: 'Recognised: true || required ||'
   package: contract
   tests: [TestAbsenceProvesSomethingOnlyInARecognisedReply]
 - name: monitor-takes-a-part
-  file: contract/change.go
+  file: monitors/reading.go
   old: 'if gap := w.gap(v); gap != nil {'
   new: 'if gap := w.gap(v); gap != nil && false {'
   package: contract
   tests: [TestAMonitorNeedsAllRowsAndFields]
 - name: cached-copy-accepted
   file: verifiers/httpapi/fresh.go
-  old: 'if step == fresh.Accept ||'
+  old: 'if step == replies.Accept ||'
   new: 'if true ||'
   package: verifiers
   tests: [TestBehindNginx]
@@ -348,27 +348,27 @@
   package: internal/ledger
   tests: [TestAKeyNamesOneRunForGood]
 - name: drop-the-fence
-  file: internal/ledger/journal.go
+  file: internal/writer/journal.go
   old: ', jetstream.WithExpectLastSequence(j.last))'
   new: ')'
   package: internal/ledger
   tests: [TestAFencedWriterAcknowledgesNothing]
 - name: acknowledge-a-failed-append
-  file: internal/ledger/writer.go
+  file: internal/writer/term.go
   old: 'w.journal.append(w.ctx, events); err != nil {'
   new: 'w.journal.append(w.ctx, events); err != nil && false {'
   package: internal/ledger
   tests: [TestAFencedWriterAcknowledgesNothing]
 - name: failed-lookup-means-new
-  file: internal/ledger/writer.go
-  old: 'c.err = errStoreAway'
+  file: internal/writer/lookup.go
+  old: 'c.err = err'
   new: 'c.err = nil'
   package: internal/ledger
   tests: [TestClaimsOutlastAStoreOutage]
 - name: failed-projection-counts
-  file: internal/ledger/projector.go
-  old: 'events.atRest()); err != nil {'
-  new: 'events.atRest()); err != nil && false {'
+  file: internal/writer/projector.go
+  old: 'events.AtRest()); err != nil {'
+  new: 'events.AtRest()); err != nil && false {'
   package: internal/ledger
   tests: [TestAFailedProjectionIsMadeAgain]
 - name: skip-settle
@@ -385,7 +385,7 @@
   tests: [TestSettleAppliesAgainWhenPendingClears]
 - name: forbidden-effect-ignored
   file: internal/ledger/effects.go
-  old: 'Forbidden: r.convictedBy(s, c),'
+  old: 'Forbidden: convictedBy(r, s, c),'
   new: 'Forbidden: false,'
   package: internal/ledger
   tests: [TestForbiddenEffects]
@@ -402,7 +402,7 @@
   package: e2e
   tests: [TestRefusalsNameTheirCause]
 - name: incomplete-read-becomes-baseline
-  file: internal/ledger/baselines.go
+  file: internal/ledger/monitors_baselines.go
   old: 'if c.Advances() {'
   new: 'if true {'
   package: e2e
@@ -417,7 +417,7 @@
 # Spans
 - name: verified-without-an-account
   file: internal/ledger/accounts.go
-  old: 'case len(own) == 0 && len(r.Journal) == 0:'
+  old: 'case len(own) == 0 && len(r.EffectLog) == 0:'
   new: 'case false:'
   package: e2e/observed
   tests: [TestAccounts]
@@ -429,12 +429,12 @@
   tests: [TestAccounts]
 - name: refused-batch-forgotten
   file: internal/ledger/accounts.go
-  old: 'entry.RefusedAt = t.now'
-  new: '_ = t.now'
+  old: 'entry.RefusedAt = t.Now'
+  new: '_ = t.Now'
   package: e2e/observed
   tests: [TestAccounts]
 - name: unnamed-tool-passes
-  file: ingest/spans_effects.go
+  file: ingest/otlp/effects.go
   old: 'case isCall && !named && len(d.stated) == 0:'
   new: 'case isCall && !named && false:'
   package: e2e/observed
@@ -446,10 +446,10 @@
   package: e2e/observed
   tests: [TestAccounts]
 - name: acknowledge-unstored-spans
-  file: ingest/spans.go
+  file: ingest/otlp/receiver.go
   old: 'if err := s.store.InsertSpans(ctx, spans); err != nil {'
   new: 'if err := s.store.InsertSpans(context.WithoutCancel(ctx), spans); err != nil && false {'
-  package: ingest
+  package: ingest/otlp
   tests: [TestSpansAreAcknowledgedOnlyAfterEveryStep]
 
 # Reviewing and refusals
@@ -466,7 +466,7 @@
   package: dashboards
   tests: [TestReviewAndAdminPages]
 - name: queue-offers-withheld-runs
-  file: lineage/reviews.go
+  file: lineage/store/reviews.go
   old: "(key != '' OR contract IN (?))"
   new: "(true OR contract IN (?))"
   package: dashboards
