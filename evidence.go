@@ -55,10 +55,12 @@ type Evidence struct {
 	Attachments []Attachment `json:"attachments,omitempty"`
 	// Location is where the read began, such as the first page's URL.
 	Location string `json:"location,omitempty"`
-	// Locations has that of every item, sorted, if for_each read at several. Location is then the first.
+	// Locations is set if there are several: that of every item of for_each, sorted, and then where redirects ended. Location is the first.
 	Locations []string `json:"locations,omitempty"`
 	// Addresses counts the locations that were read, also those that Locations has no room for.
 	Addresses int `json:"addresses,omitzero"`
+	// Redirects counts those of them that only a redirect led to.
+	Redirects int `json:"redirects,omitzero"`
 	Pages     int `json:"pages"`
 	// Items is the length of a list, 0 for an absent source and 1 for any other value.
 	Items  int       `json:"items"`

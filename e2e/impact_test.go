@@ -23,7 +23,7 @@ import (
 	"github.com/readback/readback/lineage/prov"
 )
 
-// A bank is a workshop whose site has a mirror: while it is down, only paths under /mirror answer.
+// A bank is a workshop whose site has a mirror: while it is down, only paths under /mirror answer. /moved/x redirects to /x.
 type bank struct {
 	*workshop
 	agent, reviewer client.API
@@ -35,6 +35,10 @@ func newBank(t *testing.T) *bank {
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if b.down.Load() && !strings.HasPrefix(r.URL.Path, "/mirror/") {
 			w.WriteHeader(http.StatusInternalServerError)
+			return
+		}
+		if to, moved := strings.CutPrefix(r.URL.Path, "/moved"); moved {
+			http.Redirect(w, r, to, http.StatusMovedPermanently)
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
@@ -298,6 +302,17 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 		for _, name := range []string{"gs://lake#/day/a.csv", "gs://lake/day/a.csv", "gs://lake/day", "gs://lake", "s3a://out/b"} {
 			b.wantImpact(t, name, 1, 0)
 		}
+	})
+	// This comes last: a withheld run that was redirected may have read anything.
+	t.Run("where a redirect ends", func(t *testing.T) {
+		b.apply(t, ledgerBook{name: "moved", path: "/moved/home"})
+		b.claim(t, openingOf("moved", "1", "m", "x"))
+		b.wantImpact(t, b.site+"/moved/home", 1, 0)
+		b.wantImpact(t, b.site+"/home", 1, 0)
+		b.apply(t, ledgerBook{name: "hush-moved", path: "/moved/home", sensitive: true})
+		b.claim(t, openingOf("hush-moved", "1", "m", "x"))
+		b.erase(t, b.claim(t, openingOf("moved", "2", "m", "x")).ID)
+		b.wantImpact(t, b.site+"/home", 1, 2)
 	})
 }
 

@@ -14,6 +14,9 @@ import (
 
 // addressesIn gives the addresses that a gap may hide.
 func (m *memo) addressesIn(ctx context.Context, gap prov.NodeID) ([]contract.Address, error) {
+	if strings.HasPrefix(string(gap), string(prov.UntracedRedirects)) {
+		return []contract.Address{{}}, nil
+	}
 	if addresses, known := m.gaps[gap]; known {
 		return addresses, nil
 	}

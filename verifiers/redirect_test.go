@@ -36,8 +36,8 @@ func TestEvidenceNamesWhereRedirectsEnded(t *testing.T) {
 				chromiumtest.Need(t)
 			}
 			e := trial.Read(t, v, fmt.Sprintf(c.source, want[0]), "x")
-			if !e.Resolved || e.Location != want[0] || !slices.Equal(e.AllLocations(), want) || !e.NamesEveryLocation() {
-				t.Errorf("got %s and %q; want %q. %s", e.Location, e.Locations, want, e.Detail)
+			if !e.Resolved || e.Location != want[0] || !slices.Equal(e.AllLocations(), want) || !e.NamesEveryLocation() || e.Redirects != len(want)-1 {
+				t.Errorf("got %s and %q, with %d redirects; want %q. %s", e.Location, e.Locations, e.Redirects, want, e.Detail)
 			}
 		})
 	}

@@ -51,19 +51,31 @@ var (
 	untracedSources = KindUntraced.Node("sources/")
 	// UntracedItems is for one that may lack some addresses of a for_each.
 	UntracedItems = KindUntraced.Node("items/")
+	// UntracedRedirects is for one that lacks an address to which it was redirected. The contract's text rules none out.
+	UntracedRedirects = KindUntraced.Node("redirects/")
 )
 
 // Gap gives the node that stands for what a run's record leaves out, if it may leave out any source.
 func Gap(r *readback.Run, start []readback.Evidence) (NodeID, bool) {
+	var gap NodeID
 	if r.Withheld() {
-		return untracedSources + NodeID(r.ContractDigest), true
+		gap = untracedSources
 	}
 	for _, reading := range Readings(r, start) {
-		if slices.ContainsFunc(reading.Evidence, func(e readback.Evidence) bool { return !e.NamesEveryLocation() }) {
-			return UntracedItems + NodeID(r.ContractDigest), true
+		for _, e := range reading.Evidence {
+			switch {
+			case !r.Withheld() && e.NamesEveryLocation():
+			case e.Redirects > 0:
+				gap = UntracedRedirects
+			case gap == "":
+				gap = UntracedItems
+			}
 		}
 	}
-	return "", false
+	if gap == "" {
+		return "", false
+	}
+	return gap + NodeID(r.ContractDigest), true
 }
 
 // IsOf reports whether the node is of one of the kinds. It takes every step for [KindStep], whatever its own kind.

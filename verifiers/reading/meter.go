@@ -129,7 +129,7 @@ func (m *Meter) Report(e *readback.Evidence) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	elsewhere := m.elsewhere()
-	e.Addresses, e.Pages, e.RetryAt = len(m.locations)+len(elsewhere), m.pages, m.retryAt
+	e.Addresses, e.Redirects, e.Pages, e.RetryAt = len(m.locations)+len(elsewhere), len(elsewhere), m.pages, m.retryAt
 	if len(m.locations) > 0 {
 		e.Location = m.locations[0]
 	}

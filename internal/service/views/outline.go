@@ -46,7 +46,7 @@ func OutlineSources(sources []readback.Evidence) []readback.Evidence {
 func OutlineSource(e readback.Evidence) readback.Evidence {
 	return readback.Evidence{
 		Name: e.Name, Resolved: e.Resolved, Reason: e.Reason, Detail: say.Meaning(e.Reason), Rung: e.Rung, Needs: e.Needs,
-		Pages: e.Pages, Items: e.Items, ReadAt: e.ReadAt, Millis: e.Millis, Digest: e.Digest, Whole: e.Whole, Fresh: e.Fresh,
+		Pages: e.Pages, Redirects: e.Redirects, Items: e.Items, ReadAt: e.ReadAt, Millis: e.Millis, Digest: e.Digest, Whole: e.Whole, Fresh: e.Fresh,
 		Tried: each(e.Tried, func(a readback.Attempt) readback.Attempt {
 			return readback.Attempt{Rung: a.Rung, Reason: a.Reason, Detail: say.Meaning(a.Reason)}
 		}),
