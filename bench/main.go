@@ -58,6 +58,7 @@ var benchmarks = []benchmark{
 	{name: "large/export", about: "export and audit of the full store", acrossSizes: largeStore(largeExport), byName: true},
 	{name: "large/endpoints", about: "every operation of the API on the full store", acrossSizes: largeStore(largeEndpoints), byName: true},
 	{name: "backup", about: "a backup of the running server, and its restore; runs only by name", onEachStore: backupAndRestore, byName: true},
+	{name: "code", about: "a coding agent's wait at a prompt, and its verdict beside the tests alone", once: code},
 	{name: "browser", about: "checks of a web page each second, beside plain Playwright", once: browserChecks},
 	{name: "memory", about: "memory over many checks in a browser", once: browserMemory},
 }

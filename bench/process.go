@@ -37,6 +37,7 @@ func serve(ctx context.Context, data, library string) error {
 		Log: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 	config.Verifiers.Getenv = world.Getenv
+	config.Verifiers.FileRoots, config.Verifiers.AllowCommands = []string{repositories(data)}, []string{repositories(data)}
 	s, err := server.Start(ctx, config)
 	if err != nil {
 		return err

@@ -124,6 +124,23 @@ func (sc *Compiler) OnReply(text CEL, p Place) *expr.Expression {
 	return sc.optional(text, p, sc.replying, nil)
 }
 
+// Need has the named source read before this one. It must be a single reading of the given rung.
+func (sc *Compiler) Need(name string, rung readback.Rung, p Place) {
+	const rule = "must name a %s source of this contract that has no for_each"
+	i := slices.Index(sc.expressions.Sources, name)
+	if i < 0 || i == sc.Source.index {
+		sc.Refuse(p, rule, rung)
+		return
+	}
+	sc.Source.needs = append(sc.Source.needs, i)
+	sc.Afterwards(func([]*expr.Expression, bool) error {
+		if need := sc.Source.contract.sources[i]; need.Rung.Name != rung || need.forEach != nil {
+			return p.Errorf("%s "+rule, p, rung)
+		}
+		return nil
+	})
+}
+
 // DeclarePage lets `require` see [Reply.Page].
 func (sc *Compiler) DeclarePage() { sc.replying.Slots = append(sc.replying.Slots, expr.SlotPage) }
 

@@ -115,7 +115,7 @@ func (f Format) parse(data []byte) (*Contract, error) {
 }
 
 func defaultSpec() contractSpec {
-	return contractSpec{Deadline: duration(defaultDeadline), Settle: duration(defaultSettle), Within: duration(defaultWithin)}
+	return contractSpec{Deadline: Duration(defaultDeadline), Settle: Duration(defaultSettle), Within: Duration(defaultWithin)}
 }
 
 // A step compiles one part of a contract.

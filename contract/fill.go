@@ -138,7 +138,7 @@ func fillScalar(into reflect.Value, e *element, p Place) (err error) {
 	}
 	text := strings.TrimSpace(e.text)
 	switch target := into.Addr().Interface().(type) {
-	case *duration:
+	case *Duration:
 		*target, err = parseDuration(text)
 	case *bool:
 		if *target = strings.EqualFold(text, "true"); !*target && !strings.EqualFold(text, "false") {

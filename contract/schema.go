@@ -34,7 +34,7 @@ func (defs schemas) of(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[json.RawMessage]():
 		return &jsonschema.Schema{}
-	case reflect.TypeFor[duration]():
+	case reflect.TypeFor[Duration]():
 		return &jsonschema.Schema{Types: []string{"string", "integer"}, Pattern: `^([0-9. ]+(ns|us|µs|ms|s|m|h))+$|^0$`, Maximum: new(0.0)}
 	case reflect.TypeFor[fieldType]():
 		s := &jsonschema.Schema{}

@@ -21,9 +21,9 @@ type contractSpec struct {
 	Params   map[string]fieldType  `json:"params,omitempty" about:"The name and type of each value that a run is opened with."`
 	Output   map[string]fieldType  `json:"output,omitempty" about:"The name and type of each field that a done claim must carry."`
 	Task     CEL                   `json:"task,omitempty" about:"CEL over params and run that names the piece of work. Only its first run counts towards promotion. Default: the params that the sources or checks read."`
-	Deadline duration              `json:"deadline" about:"Time from opening in which the claim must come. Default: 1h."`
-	Settle   duration              `json:"settle" about:"Wait between the claim and the deciding read. Default: 2s."`
-	Within   duration              `json:"within" about:"How long to read again while the verdict is UNKNOWN, or nothing has landed yet. Default: 1m."`
+	Deadline Duration              `json:"deadline" about:"Time from opening in which the claim must come. Default: 1h."`
+	Settle   Duration              `json:"settle" about:"Wait between the claim and the deciding read. Default: 2s."`
+	Within   Duration              `json:"within" about:"How long to read again while the verdict is UNKNOWN, or nothing has landed yet. Default: 1m."`
 	Sources  map[string]sourceSpec `json:"sources" required:"true" about:"What to read, by the names that checks use."`
 	Checks   []checkSpec           `json:"checks" about:"What must be true of the sources."`
 	Forbid   []string              `json:"forbid,omitempty" about:"Effect or tool names that refute a run. * and ? are wildcards. The last segment of a name is matched too."`
@@ -32,7 +32,7 @@ type contractSpec struct {
 	Faults   []faultSpec           `json:"faults,omitempty" about:"Changes to the evidence that would mean that the work was not done. readback calibrate replays them."`
 
 	AlreadyTrue string   `json:"already_true,omitempty" about:"Write accept to give VERIFIED even if every check already passed when the run opened. Otherwise such a run is UNKNOWN."`
-	Lasts       duration `json:"lasts,omitzero" about:"Read the sources once more this long after a VERIFIED, and supersede it unless it still holds."`
+	Lasts       Duration `json:"lasts,omitzero" about:"Read the sources once more this long after a VERIFIED, and supersede it unless it still holds."`
 
 	Watch    []watchSpec   `json:"watch,omitempty" about:"The sources to compare with their last complete read."`
 	Schedule *scheduleSpec `json:"schedule,omitzero" about:"When Readback opens a run by itself."`
@@ -79,7 +79,7 @@ type sourceSpec struct {
 	Require    []CEL          `json:"require,omitempty" about:"CEL conditions that each reply must meet."`
 	AllowEmpty bool           `json:"allow_empty,omitzero" about:"Lets an empty list take part in a VERIFIED."`
 	Unpaged    paging.Unpaged `json:"unpaged,omitzero" about:"The source has no pages: true, or the fields and headers beside its list that say nothing of further rows."`
-	MaxAge     duration       `json:"max_age,omitzero" about:"How old a cache's copy may be. Default: none is accepted."`
+	MaxAge     Duration       `json:"max_age,omitzero" about:"How old a cache's copy may be. Default: none is accepted."`
 }
 
 // CEL is an expression's source.
@@ -87,11 +87,13 @@ type CEL string
 
 const maxDuration = 366 * 24 * time.Hour
 
-type duration time.Duration
+// Duration is a length of time as a contract writes it, such as 1h30m.
+type Duration time.Duration
 
-func (d duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+// MarshalText gives the canonical form.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
 
-func parseDuration(text string) (duration, error) {
+func parseDuration(text string) (Duration, error) {
 	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
 	switch {
 	case err != nil && expr.WrittenNumber.MatchString(text):
@@ -101,5 +103,5 @@ func parseDuration(text string) (duration, error) {
 	case d < 0 || d > maxDuration:
 		return 0, fmt.Errorf("%s is not between 0s and %.0fh", text, maxDuration.Hours())
 	}
-	return duration(d), nil
+	return Duration(d), nil
 }

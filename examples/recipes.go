@@ -47,6 +47,7 @@ type File struct {
 // Recipes lists them all.
 func Recipes() []Recipe {
 	return []Recipe{
+		code,
 		github,
 		calendar,
 		pocketsmith,

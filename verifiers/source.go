@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/rungs"
 )
 
 const (
@@ -74,8 +75,11 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 	defer done()
 	whole := ctx
 	meter.NeedRoom = func() error { return NeedRoom(whole) }
-	ctx, cancel := context.WithTimeoutCause(ctx, sourceTimeout, errSourceTimeout)
-	defer cancel()
+	if !rungs.TimesItself(source.Rung.Name) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, sourceTimeout, errSourceTimeout)
+		defer cancel()
+	}
 
 	pass := a.limiter.Pass(credentials(source, own), source.Rate, meter.RetryAt)
 	values := make([]expr.Value, len(reads))
@@ -83,7 +87,7 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 		page := func(reply contract.Reply) (contract.Page, error) { return a.secrets.page(reads[i], reply) }
 		values[i], err = a.readers[source.Rung.Name].Read(ctx, reading.Job{
 			Source: source, Read: reads[i], Secrets: own, Page: page, Meter: meter, Network: pass, Hide: a.secrets.learn,
-			Opening: a.facts.Opening, OpenedAt: a.facts.OpenedAt, Before: a.before(source),
+			Opening: a.facts.Opening, OpenedAt: a.facts.OpenedAt, Before: a.before(source), Needs: needs,
 		})
 		return err
 	}

@@ -49,6 +49,10 @@ type Config struct {
 	DataDir   string
 	// CacheDir holds snapshots of repositories and the like. It defaults to a folder in the user's cache.
 	CacheDir string
+	// AllowCommands lists the folders, and the addresses of remotes, at or under which command sources may run. By default none may.
+	AllowCommands []string
+	// Toolchains lists folders that a command may read, besides those of the system and of the usual languages.
+	Toolchains []string
 	// Chromium is the browser's executable. By default it is looked for.
 	Chromium string
 	// PageTimeout bounds one request or query to its last byte, and the wait for a rendered page to be complete.
@@ -84,6 +88,7 @@ func New(config Config) *Verifier {
 	env := &reading.Env{
 		Clock: config.Clock, Vault: config.Vault, Timeout: config.PageTimeout, Chromium: config.Chromium,
 		FileRoots: config.FileRoots, Private: []string{config.DataDir, config.SecretsDir, config.CacheDir}, CacheDir: config.CacheDir,
+		AllowCommands: config.AllowCommands, Toolchains: config.Toolchains,
 	}
 	readers := map[readback.Rung]reading.Reader{}
 	for _, rung := range rungs.All {

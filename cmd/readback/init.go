@@ -68,6 +68,9 @@ func initCommand() *cobra.Command {
 
 func byService(recipe examples.Recipe, baseURLs []string) (pairs, error) {
 	var bases pairs
+	if len(recipe.Services) == 0 && len(baseURLs) > 0 {
+		return nil, fmt.Errorf("--base-url: %s reads no service", recipe.Name)
+	}
 	for _, text := range baseURLs {
 		if name, _, named := strings.Cut(text, "="); !named || strings.Contains(name, "/") {
 			text = recipe.Services[0].Name + "=" + text

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"slices"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/spf13/cobra"
@@ -17,6 +18,7 @@ import (
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/command"
 )
 
 func serveCommand() *cobra.Command {
@@ -87,6 +89,8 @@ func verifierFlags(cmd *cobra.Command, config *verifiers.Config) {
 	cmd.Flags().Var(&config.Rates, "rate", "the most requests to an origin, as https://api.example=10/s; repeat it for more")
 	cmd.Flags().StringVar(&config.SecretsDir, "secrets", "", "a folder with a file for each secret, besides the READBACK_SECRET_NAME variables")
 	cmd.Flags().StringArrayVar(&config.FileRoots, "file-root", nil, "a folder that file sources may read; repeat it for more")
+	cmd.Flags().StringArrayVar(&config.AllowCommands, "allow-commands", nil, "a folder, or a remote's address, at or under which contracts may run commands in a sandbox; repeat it for more")
+	cmd.Flags().StringArrayVar(&config.Toolchains, "toolchain", nil, "a further folder of programs or libraries that such commands may read; repeat it for more")
 	cmd.Flags().DurationVar(&config.PageTimeout, "page-timeout", verifiers.DefaultPageTimeout, "how long one request, query or rendered page may take")
 	chromiumFlag(cmd, &config.Chromium)
 	if cmd.Flags().Lookup("data") == nil {
@@ -96,9 +100,13 @@ func verifierFlags(cmd *cobra.Command, config *verifiers.Config) {
 		if config.PageTimeout <= 0 {
 			return fmt.Errorf("--page-timeout must be more than zero, and %s is not", config.PageTimeout)
 		}
-		for _, root := range config.FileRoots {
-			if info, err := os.Stat(root); err != nil || !info.IsDir() {
-				return fmt.Errorf("--file-root must be a folder that exists, and %q is not", root)
+		for flag, folders := range map[string][]string{
+			"file-root": config.FileRoots, "toolchain": config.Toolchains, "allow-commands": slices.DeleteFunc(slices.Clone(config.AllowCommands), command.IsRemote),
+		} {
+			for _, folder := range folders {
+				if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+					return fmt.Errorf("--%s must be a folder that exists, and %q is not", flag, folder)
+				}
 			}
 		}
 		if _, err := exec.LookPath(config.Chromium); config.Chromium != "" && err != nil {

@@ -18,6 +18,8 @@ type Toolchains struct {
 	Path []string
 	// Env leads the programs to their folders.
 	Env []string
+	// Landmarks are the programs and folders that change when a toolchain, or a Python package, is installed or removed.
+	Landmarks []string
 }
 
 // Only what is known to hold software is shown. A whole /etc, /opt or /usr/local may hold keys and other people's work.
@@ -52,11 +54,14 @@ func FindToolchains(ctx context.Context, further ...string) Toolchains {
 		// Cargo keeps its tokens beside these.
 		cargo, rustup := cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(home, ".cargo")), cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(home, ".rustup"))
 		t.Folders = append(t.Folders, rustup, filepath.Join(cargo, "bin"), filepath.Join(cargo, "registry"), filepath.Join(cargo, "git"))
+		t.Landmarks = append(t.Landmarks, filepath.Join(rustup, "toolchains"))
 		t.Env = append(t.Env, "CARGO_HOME="+cargo, "RUSTUP_HOME="+rustup)
 	}
 	shared = append(shared, realPaths(shared)...)
 	for program, signs := range installs {
 		for _, prefix := range prefixesOf(program) {
+			packages, _ := filepath.Glob(filepath.Join(prefix, "lib/python3*/*-packages"))
+			t.Landmarks = append(append(t.Landmarks, filepath.Join(prefix, "bin", program)), packages...)
 			holds := func(sign string) bool { found, _ := filepath.Glob(filepath.Join(prefix, sign)); return found != nil }
 			if slices.ContainsFunc(signs, holds) && !slices.ContainsFunc(shared, func(dir string) bool { return Within(prefix, dir) }) {
 				t.Folders = append(t.Folders, prefix)
@@ -69,7 +74,7 @@ func FindToolchains(ctx context.Context, further ...string) Toolchains {
 		modules := strings.TrimSpace(string(said))
 		t.Folders, t.Env = append(t.Folders, modules), append(t.Env, "GOMODCACHE="+modules)
 	}
-	t.Folders = outermost(t.Folders)
+	t.Folders, t.Landmarks = outermost(t.Folders), outermost(t.Landmarks)
 	for _, dir := range append(filepath.SplitList(os.Getenv("PATH")), "/usr/bin", "/bin") {
 		if t.has(dir) && !slices.Contains(t.Path, dir) {
 			t.Path = append(t.Path, dir)

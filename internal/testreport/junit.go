@@ -130,7 +130,7 @@ func readJUnit(text string) (tests []Test, _ error) {
 		}
 		// pytest calls every suite by its own name, and gives no class to a file that it could not load.
 		parts := slices.DeleteFunc(slices.Concat(c.Suites, []string{c.Class, c.Name}), func(part string) bool { return part == "" || part == "pytest" })
-		group := c.Class == "" && slices.Contains(c.Suites, "pytest") || strings.HasPrefix(c.Name, "/")
+		group := c.Class == "" && slices.Contains(c.Suites, "pytest")
 		tests = append(tests, Test{cmp.Or(strings.Join(slices.Compact(parts), " "), c.Name), c.Result, c.Why, group})
 	}
 	return tests, err

@@ -81,8 +81,8 @@ func readTAP(text string) (tests []Test, _ error) {
 		level.points++
 		t := tapTest(point, level.points)
 		said, length := tapDiagnostic(lines[i+1:], indent+2)
-		// Node names a file in place of its tests if it had none or failed to load, and prints the error before it.
-		if t.Group = strings.HasPrefix(t.Name, "/") || slices.Contains(said, "error: 'test failed'"); t.Group {
+		// This is all that Node says of a file that could not be loaded. It prints the error before.
+		if t.Group = slices.Contains(said, "error: 'test failed'"); t.Group {
 			said = append(comments, said...)
 		}
 		t.Why, comments = cmp.Or(t.Why, strings.Join(said, " ")), nil

@@ -43,7 +43,8 @@ const (
 )
 
 // Read gives the tests in the report's order. A whole report may have none.
-func (f Format) Read(text string) (tests []Test, err error) {
+// dir is the folder in which they ran, which is taken off the paths that they name.
+func (f Format) Read(text, dir string) (tests []Test, err error) {
 	switch text = strings.ReplaceAll(text, "\r\n", "\n"); {
 	case strings.TrimSpace(text) == "":
 		err = errors.New("there is no report")
@@ -63,6 +64,9 @@ func (f Format) Read(text string) (tests []Test, err error) {
 	seen := map[string]int{}
 	for i := range tests {
 		t := &tests[i]
+		// Node names a file in place of its tests, if it had none or could not be loaded.
+		t.Group = t.Group || strings.HasPrefix(t.Name, dir+"/")
+		t.Name, t.Why = strings.ReplaceAll(t.Name, dir+"/", ""), strings.ReplaceAll(t.Why, dir+"/", "")
 		for seen[t.Name]++; seen[t.Name] > 1; seen[t.Name]++ {
 			t.Name = fmt.Sprintf("%s #%d", t.Name, seen[t.Name])
 		}

@@ -60,12 +60,13 @@ func TestReportsAreRead(t *testing.T) {
 		{TAP, nestedTAP, "a # skip b=pass; later=skip(SKIP no network); some day=skip(TODO); sums > small=pass; sums > large=fail(error: got 3 ok 3); a # skip b #2=pass"},
 		{TAP, "TAP version 13\r\n1..1\r\nok\r\nTAP version 13\r\nnot ok 1 b\r\n1..1\r\n", "test 1=pass; b=fail"},
 		{TAP, "    ok 1 - a\n    1..1\nnot ok 1 - hook\n1..1", "hook > a=pass; [hook]=fail"},
+		{TAP, "ok 1 - /r/a.js\nok 2 - /route\n1..2", "[a.js]=pass; /route=pass"},
 		{TAP, "1..0 # no tests", ""},
 		{JUnit, pytestXML, "t.a one=pass; t.a two=fail(assert 1 == 2 t/a.py:4: AssertionError); t.a three=skip(slow); [t.b]=fail(collection failure); t.c four=flaky(late)"},
 		{JUnit, `<testsuite name="s"><testcase classname="s" name="a"/></testsuite><testsuite name="u"><testcase name="a" status="failed"/></testsuite>`, "s a=pass; u a=fail"},
 		{JUnit, "<testsuites/>", ""},
 	} {
-		tests, err := c.format.Read(c.text)
+		tests, err := c.format.Read(c.text, "/r")
 		var got []string
 		for _, test := range tests {
 			if test.Group {
@@ -82,7 +83,7 @@ func TestReportsAreRead(t *testing.T) {
 func TestAReportThatIsCutAnywhereIsRefused(t *testing.T) {
 	for format, text := range map[Format]string{Go: goJSON, TAP: nestedTAP, JUnit: pytestXML} {
 		for n := range len(strings.TrimSpace(text)) {
-			if tests, err := format.Read(text[:n]); err == nil {
+			if tests, err := format.Read(text[:n], "/r"); err == nil {
 				t.Errorf("%s\ngives %v", text[:n], tests)
 			}
 		}
@@ -96,7 +97,7 @@ func TestWhatIsNoReportIsRefused(t *testing.T) {
 		JUnit: {"passed", "<html/>", `<testcase name="a" status="odd"/>`, `<testsuite><testcase time="0"/></testsuite>`},
 	} {
 		for _, text := range texts {
-			if tests, err := format.Read(text); err == nil {
+			if tests, err := format.Read(text, "/r"); err == nil {
 				t.Errorf("%q gives %v", text, tests)
 			}
 		}

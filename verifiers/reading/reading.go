@@ -32,6 +32,8 @@ type Job struct {
 	Opening  bool
 	OpenedAt time.Time
 	Before   readback.Evidence
+	// Needs has the evidence of the sources that this one needs.
+	Needs []readback.Evidence
 	// Secrets holds the source's own secrets, and no others.
 	Secrets map[string]string
 	// Page stands in for Read.Page, and keeps the contract's expressions from disguising an echoed secret.

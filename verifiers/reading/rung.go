@@ -16,6 +16,8 @@ type Rung struct {
 	contract.Rung
 	// InBrowser has its reads counted as a run's time in a browser.
 	InBrowser bool
+	// TimesItself says that its reader bounds its own work, which may take longer than other sources are given.
+	TimesItself bool
 	// Open makes a verifier's reader of the rung. It starts nothing until there is something to read.
 	Open func(*Env) Reader
 }
@@ -37,6 +39,8 @@ type Env struct {
 	FileRoots, Private []string
 	// CacheDir is where readers keep files between reads, each in a folder of its own. It may not be there yet.
 	CacheDir string
+	// AllowCommands lists the folders and remotes on whose code a command may run, and Toolchains further folders that it may read.
+	AllowCommands, Toolchains []string
 	// Chromium is the browser's executable, if it is not to be looked for.
 	Chromium string
 

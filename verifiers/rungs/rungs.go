@@ -9,6 +9,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/browser"
+	"github.com/readback/readback/verifiers/command"
 	"github.com/readback/readback/verifiers/file"
 	"github.com/readback/readback/verifiers/git"
 	"github.com/readback/readback/verifiers/httpapi"
@@ -27,6 +28,7 @@ var All = []reading.Rung{
 	webmcp.Rung,
 	file.Rung,
 	git.Rung,
+	command.Rung,
 }
 
 // Format parses and loads contracts whose sources may use any of them.
@@ -36,6 +38,11 @@ var Format = func() (format contract.Format) {
 	}
 	return format
 }()
+
+// TimesItself reports whether a rung bounds its own reads.
+func TimesItself(name readback.Rung) bool {
+	return slices.ContainsFunc(All, func(rung reading.Rung) bool { return rung.Name == name && rung.TimesItself })
+}
 
 // InBrowser reports whether a rung's reads count as time in a browser.
 func InBrowser(name readback.Rung) bool {
