@@ -39,8 +39,8 @@ var families = []family{
 
 // Decide has each family build up a record, and prints what that has earned.
 func (d *Demo) Decide(ctx context.Context, out io.Writer) error {
-	fmt.Fprintf(out, "\nWhich agents may work unwatched? Three families are registered with an error budget of %g%%,\n", 100*budget)
-	fmt.Fprintln(out, "and no gate on scheduled runs or labels. Each works, and then its contract is tested on falsified replays.")
+	fmt.Fprintf(out, "\nWhich agents may work unwatched? Three families are registered with an error budget of %g%%.\n", 100*budget)
+	fmt.Fprintln(out, "Each works, and then its contract is tested on falsified replays.")
 	standings := make([]readback.Standing, len(families))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, f := range families {
@@ -73,9 +73,7 @@ func (d *Demo) earn(ctx context.Context, f family) (none readback.Standing, _ er
 	if _, err := d.admin.Apply(ctx, []byte(rename.Replace(string(world.RefundContract(d.WorldURL, settle, familyWithin))))); err != nil {
 		return none, err
 	}
-	if _, err := client.Post[any](ctx, d.admin, "/v1/registrations", rpc.RegistrationRequest{
-		Contract: name, Versions: versions, Budget: budget, Gates: rpc.GateRequest{ScheduledRuns: new(0), Labels: new(0)},
-	}); err != nil {
+	if _, err := client.Post[any](ctx, d.admin, "/v1/registrations", rpc.RegistrationRequest{Contract: name, Versions: versions, Budget: budget}); err != nil {
 		return none, err
 	}
 	rb, err := d.connect(ctx, f.name)
