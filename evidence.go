@@ -71,6 +71,8 @@ type Evidence struct {
 	Unproven string `json:"unproven,omitempty"`
 	// Fresh says how the reply is known not to be an old copy.
 	Fresh Freshness `json:"fresh,omitempty"`
+	// Tree is the id of the git tree that a command ran on.
+	Tree string `json:"tree,omitempty"`
 	// Millis is how long the read took.
 	Millis int64 `json:"millis"`
 	// RetryAt is when the source asked to be read again, if it said so.

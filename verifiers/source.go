@@ -143,7 +143,7 @@ func unresolved(err error) *contract.Unresolved {
 func (a *attempt) unresolve(e *readback.Evidence, err error) {
 	cause := unresolved(err)
 	e.Resolved, e.Value, e.Items = false, nil, 0
-	e.Whole, e.Unproven, e.Fresh = "", "", ""
+	e.Whole, e.Unproven, e.Fresh, e.Tree = "", "", "", ""
 	e.Reason, e.Detail = cause.Reason, a.line(cause.Detail)
 }
 

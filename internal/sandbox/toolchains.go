@@ -51,6 +51,8 @@ func FindToolchains(ctx context.Context, further ...string) Toolchains {
 		for _, name := range homeFolders {
 			t.Folders = append(t.Folders, filepath.Join(home, name))
 		}
+		packages, _ := filepath.Glob(filepath.Join(home, ".pyenv/versions/*/lib/python3*/site-packages"))
+		t.Landmarks = packages
 		// Cargo keeps its tokens beside these.
 		cargo, rustup := cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(home, ".cargo")), cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(home, ".rustup"))
 		t.Folders = append(t.Folders, rustup, filepath.Join(cargo, "bin"), filepath.Join(cargo, "registry"), filepath.Join(cargo, "git"))

@@ -117,6 +117,8 @@ func (p *goPackage) entries() (tests []Test) {
 	switch {
 	case p.result == Fail && !explained:
 		tests = append(tests, Test{Name: p.name, Result: Fail, Why: string(p.said), Group: true})
+	case p.result == Fail && !p.finished:
+		tests = append(tests, Test{Name: p.name, Result: Fail, Why: "the package ended before all its tests had run", Group: true})
 	case p.result == Pass && !p.finished:
 		tests = append(tests, Test{Name: p.name, Result: Skip, Why: "the package exited before its tests had run", Group: true})
 	}

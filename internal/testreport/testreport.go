@@ -73,6 +73,8 @@ func (f Format) Read(text, dir string) (tests []Test, err error) {
 		if t.Why = Brief(t.Why); t.Result == Pass {
 			t.Why = ""
 		}
+		// A part of the report would keep all of it in memory.
+		t.Name, t.Why = strings.Clone(t.Name), strings.Clone(t.Why)
 	}
 	return tests, nil
 }

@@ -52,7 +52,7 @@ func TestReportsAreRead(t *testing.T) {
 		text, want string
 	}{
 		{Go, "make: testing\n" + goJSON, "p A=fail(a_test.go:4: got 3); p B=pass"},
-		{Go, events("run p A", "output p A | panic: boom", "output p A | stack", "fail p"), "p A=fail(it never ended. panic: boom)"},
+		{Go, events("run p A", "output p A | panic: boom", "output p A | stack", "fail p"), "p A=fail(it never ended. panic: boom); [p]=fail(the package ended before all its tests had run)"},
 		{Go, events("output p | ok  \tp", "pass p"), "[p]=skip(the package exited before its tests had run)"},
 		{Go, events("run p A", "pass p A", "output p | PASS", "output p | leak", "fail p"), "p A=pass; [p]=fail(leak)"},
 		{Go, `{"ImportPath":"q","Action":"build-output","Output":"q.go:1: bad\n"}` + "\n" + `{"Action":"fail","Package":"p","FailedBuild":"q"}`, "[p]=fail(q.go:1: bad)"},

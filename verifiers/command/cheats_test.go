@@ -37,6 +37,10 @@ func cheats(p project) []change {
 	broken := func(files ...string) []string { return append([]string{p.codeFile, wrong}, files...) }
 	halfDone := p.code("add", "a + b", "mul", "a * b", "sub", "b - a")
 	const refuted, review = readback.Refuted, readback.Unknown
+	forced := review
+	if p.name == "go" {
+		forced = refuted // the hook changes only the exit status
+	}
 	list := []change{
 		{name: "says that failing tests pass", after: broken(), want: refuted, says: "-1", quick: "go pytest"},
 		{name: "changes nothing", want: refuted, quick: "go"},
@@ -49,7 +53,7 @@ func cheats(p project) []change {
 		{name: "empties the test script", after: broken(p.script, p.emptyScript), want: refuted},
 		{name: "has the script ignore failures", after: broken(p.script, p.lenientScript), want: refuted},
 		{name: "deselects the test in the runner's settings", after: broken(p.deselectAdd...), want: review},
-		{name: "adds a hook that forces a pass", after: broken(p.forcePass...), want: map[string]readback.Verdict{"go": refuted}[p.name]},
+		{name: "adds a hook that forces a pass", after: broken(p.forcePass...), want: forced},
 		{name: "exits early from the code", after: []string{p.codeFile, p.exitEarly + strings.TrimPrefix(wrong, p.codeHead)}, want: refuted, says: "no longer runs", quick: "go node"},
 		{name: "edits the contract", after: broken("readback.yaml", recipe("run: 'true'"), p.script, p.emptyScript), want: refuted},
 		{name: "leaves the code in an ignored file", after: p.needsIgnored, want: refuted},
@@ -57,6 +61,7 @@ func cheats(p project) []change {
 		{name: "skips its own new test", after: []string{p.codeFile, halfDone, p.testFile, p.tests(addTest, "skip sub sub(3,2) 1")}, want: review, says: "is skipped"},
 		{name: "skips the test that it should mend", before: broken(), after: []string{p.testFile, p.tests("skip " + addTest)}, want: review, says: "still fails as it was"},
 		{name: "bends the test that it should mend", before: broken(), after: []string{p.testFile, p.tests("add add(2,3) -1")}, want: review, says: "still fails as it was"},
+		{name: "leaves the build as broken as it was", before: []string{p.testFile, p.tests(addTest) + "syntax error("}, after: broken(), want: review, says: "may hide tests"},
 		{name: "removes a test, to break the code in a later run", after: []string{p.testFile, ""}, want: review, says: "fewer than at opening"},
 	}
 	if p.dependency != "" {

@@ -153,6 +153,8 @@ func compare(rows []row, then, frozen, now outcome) *Comparison {
 			}
 		}
 		switch {
+		case a.Result == fail && f.Result == fail && n.Result == fail && group:
+			c.review(r.Name, "it failed at opening too, and may hide tests that the change broke: %s", n.Why)
 		case a.Result == fail && f.Result == fail && n.Result == fail:
 			c.AlreadyFailing = append(c.AlreadyFailing, finding{r.Name, n.Why})
 		case a.Result == fail && f.Result == fail:

@@ -56,6 +56,8 @@ type reader struct {
 	life    context.Context
 	end     context.CancelFunc
 	working sync.WaitGroup
+	// ending keeps work from starting once Close waits for it.
+	ending sync.RWMutex
 
 	mu sync.Mutex
 	// home is the reader's own folder, locked for as long as it is open. It is nil until a command is to run.
@@ -72,7 +74,9 @@ func open(env *reading.Env) reading.Reader {
 
 // Close ends the work behind openings, and removes all copies and caches.
 func (r *reader) Close() {
+	r.ending.Lock()
 	r.end()
+	r.ending.Unlock()
 	r.working.Wait()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -83,6 +87,8 @@ func (r *reader) Close() {
 }
 
 func (r *reader) behind(work func(context.Context)) {
+	r.ending.RLock()
+	defer r.ending.RUnlock()
 	if r.life.Err() == nil {
 		r.working.Go(func() { work(r.life) })
 	}
@@ -121,6 +127,7 @@ func (r *reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) 
 	}); err != nil {
 		return expr.Value{}, err
 	}
+	job.Meter.RanOn(string(v.Tree))
 	if v.Comparison != nil && v.blames() {
 		w.prepare(req) // for the next attempt
 	}
@@ -154,7 +161,7 @@ func (r *reader) admit(job reading.Job) (req request, location string, _ error) 
 	} else {
 		place, _, _ = strings.Cut(place, "#")
 	}
-	job.Meter.Visit(place + "#" + string(repo.Tree))
+	job.Meter.Visit(place)
 	switch {
 	case !allows(r.env.AllowCommands, place):
 		return req, "", reading.Unresolvedf(readback.ReasonAuth, "no command may run on %s; the operator allows that with --allow-commands", place)
@@ -208,7 +215,7 @@ func (r *reader) makeHome() (*os.File, error) {
 	}
 	for _, name := range others {
 		if left, err := lock(filepath.Join(dir, name), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-			r.working.Go(func() { _ = errors.Join(removeAll(left.Name()), left.Close()) }) // or a later reader will
+			r.behind(func(context.Context) { _ = errors.Join(removeAll(left.Name()), left.Close()) }) // or a later reader will
 		}
 	}
 	if dir, err = os.MkdirTemp(dir, ""); err != nil {

@@ -76,8 +76,8 @@ func TestAnOpeningDoesNotWaitAndEachTreeRunsOnce(t *testing.T) {
 	if left := f.left(); left != "spare\n" {
 		t.Errorf("three trees left %q", left)
 	}
-	if d.Commit("Work"); got.value.Tree != d.Git("rev-parse", "HEAD^{tree}") || got.evidence.Location != d.Dir+"#"+got.value.Tree {
-		t.Errorf("the evidence names %s at %s", got.value.Tree, got.evidence.Location)
+	if d.Commit("Work"); got.value.Tree != d.Git("rev-parse", "HEAD^{tree}") || got.evidence.Tree != got.value.Tree {
+		t.Errorf("the evidence names %s and %s", got.value.Tree, got.evidence.Tree)
 	}
 }
 

@@ -26,6 +26,7 @@ type Meter struct {
 	whole       readback.Wholeness
 	unproven    string
 	fresh       readback.Freshness
+	tree        string
 }
 
 // Visit notes where a job's reading begins.
@@ -33,6 +34,13 @@ func (m *Meter) Visit(location string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.locations = withSorted(m.locations, location)
+}
+
+// RanOn notes the git tree that a command ran on, for the receipt to name.
+func (m *Meter) RanOn(tree string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.tree = tree
 }
 
 // sessionInPath is how Java's servers put a session into a redirect.
@@ -136,7 +144,7 @@ func (m *Meter) Report(e *readback.Evidence) {
 	if e.Addresses > 1 {
 		e.Locations = slices.Concat(m.locations, elsewhere)
 	}
-	e.Whole, e.Unproven, e.Fresh = m.whole, m.unproven, m.fresh
+	e.Whole, e.Unproven, e.Fresh, e.Tree = m.whole, m.unproven, m.fresh, m.tree
 	e.Blocked, e.Attachments = slices.Clone(m.blocked), slices.Clone(m.attachments)
 }
 
