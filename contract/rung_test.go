@@ -66,7 +66,7 @@ func TestARungNeedsOnlyItsDeclaration(t *testing.T) {
 		`pigeon: {lfot: a}`:                  `unknown key "lfot"; did you mean "loft"?`,
 		`pigoen: {}`:                         `did you mean "pigeon"?`,
 		`pigeon: null`:                       `sources.s.pigeon has no value`,
-		`key: item.id`:                       `or file or pigeon`,
+		`key: item.id`:                       ` or pigeon`,
 		`pigeon: {loft: a}, file: {path: a}`: `has both file and pigeon`,
 	} {
 		if _, err := parse(format, keys); !strings.Contains(fmt.Sprint(err), want) {
