@@ -17,6 +17,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/dashboards/ui"
+	"github.com/readback/readback/internal/present/code"
 	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/authority"
@@ -36,6 +37,7 @@ type runView struct {
 	Content  bool
 	Readings []sourceReading
 	Earlier  []earlierReading
+	Work     code.Work
 	Usage    rpc.Usage
 	Spans    waterfall
 	Graph    graphDrawing
@@ -71,6 +73,7 @@ func (d *Dashboard) showRun(w http.ResponseWriter, r *http.Request, by readback.
 	v, id := &runView{Run: run, Review: reviewTarget{QueuedRun: queued, last: last}, Content: authority.SeesContent(by, &run)}, string(run.ID)
 	var parts sync.WaitGroup
 	parts.Go(func() { v.Readings = d.readings(ctx, by, v, new(0)) })
+	parts.Go(func() { v.Work = d.work(ctx, by, v) })
 	parts.Go(func() { v.Earlier = d.earlierReadings(ctx, by, v) })
 	parts.Go(func() {
 		trace, err := service.GetRunSpans.Call(ctx, d.service, by, service.ByID{ID: id})

@@ -17,6 +17,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/engine/progress"
+	"github.com/readback/readback/internal/present/code"
 	"github.com/readback/readback/internal/present/terminal"
 )
 
@@ -79,13 +80,35 @@ func whyCommand() *cobra.Command {
 			if e.Trace, err = client.Get[rpc.Trace](ctx, s.API, client.RunPath(e.ID, "/spans")); err != nil {
 				return err
 			}
-			if err := show(s.output, e, func(w io.Writer, e explained) { terminal.Why(w, e.Run, e.Trace) }); err != nil {
+			if err := show(s.output, e, func(w io.Writer, e explained) {
+				terminal.Why(w, e.Run, e.Trace)
+				terminal.Code(w, e.Run, evidenceOf(ctx, s, e.Run))
+			}); err != nil {
 				return err
 			}
 			return exitWith(e.Verdict)
 		})
 	waitFlag(cmd, &wait)
 	return cmd
+}
+
+// evidenceOf fetches what is behind a run's newest receipt.
+func evidenceOf(ctx context.Context, s session, run readback.Run) code.Fetch {
+	return func(source, attachment string) ([]byte, error) {
+		data, err := s.Bytes(ctx, http.MethodGet, evidencePath(run.ID, source, attachment, false, len(run.Receipts)), nil)
+		if problem, ok := errors.AsType[*readback.Problem](err); ok && (problem.Status == http.StatusForbidden || run.Erased) {
+			return nil, nil
+		}
+		return data, err
+	}
+}
+
+func evidencePath(run readback.RunID, source, attachment string, before bool, receipt int) string {
+	path := client.RunPath(run, "/evidence/"+url.PathEscape(source))
+	if attachment != "" {
+		path += "/" + url.PathEscape(attachment)
+	}
+	return path + "?before=" + strconv.FormatBool(before) + "&n=" + strconv.Itoa(receipt)
 }
 
 func evidenceCommand() *cobra.Command {
@@ -95,11 +118,7 @@ func evidenceCommand() *cobra.Command {
 	const short = "Print all that was read from one of a run's sources"
 	cmd := calling(&cobra.Command{Use: "evidence RUN SOURCE", Short: short, Long: short + "." + runArgument, Args: arguments(2, 2)},
 		func(ctx context.Context, s session, args []string) error {
-			path := client.RunPath(runID(args[0]), "/evidence/"+url.PathEscape(args[1]))
-			if attachment != "" {
-				path += "/" + url.PathEscape(attachment)
-			}
-			value, err := s.Bytes(ctx, http.MethodGet, path+"?before="+strconv.FormatBool(before)+"&n="+strconv.Itoa(receipt), nil)
+			value, err := s.Bytes(ctx, http.MethodGet, evidencePath(runID(args[0]), args[1], attachment, before, receipt), nil)
 			if err != nil {
 				return err
 			}
