@@ -48,6 +48,7 @@ type File struct {
 func Recipes() []Recipe {
 	return []Recipe{
 		code,
+		pullRequest,
 		github,
 		calendar,
 		pocketsmith,

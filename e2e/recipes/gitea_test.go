@@ -29,16 +29,25 @@ func (f forge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.Repository.ServeHTTP(w, r)
 }
 
-func TestGitHubReviewsOnGitea(t *testing.T) {
-	const repo = "/repos/" + github.Owner + "/" + github.Name
+func TestOnGitea(t *testing.T) {
 	gitea := outside.StartGitea(t)
-	call := func(method, path string, body object) (reply object) {
+	t.Run("github", func(t *testing.T) { gitHubReviewsOn(t, gitea) })
+	t.Run("pull-request", func(t *testing.T) { pullRequestOn(t, gitea) })
+}
+
+func caller(t *testing.T, gitea *outside.Gitea) func(method, path string, body object) object {
+	return func(method, path string, body object) (reply object) {
 		t.Helper()
 		if text := gitea.Call(t, method, path, body); len(text) > 0 {
 			must.OK(t, json.Unmarshal(text, &reply))
 		}
 		return reply
 	}
+}
+
+func gitHubReviewsOn(t *testing.T, gitea *outside.Gitea) {
+	const repo = "/repos/" + github.Owner + "/" + github.Name
+	call := caller(t, gitea)
 	call("POST", "/orgs", object{"username": github.Owner})
 	call("POST", "/orgs/"+github.Owner+"/repos", object{"name": github.Name, "auto_init": true, "default_branch": "main"})
 	for login, permission := range map[string]string{"reader": "read", "writer": "write"} {

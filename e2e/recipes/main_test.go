@@ -33,7 +33,7 @@ type object = rest.Object
 
 func getenv(name string) string {
 	return map[string]string{
-		"GITHUB": github.Token, "POCKETSMITH": pocketsmith.Key, "PAY": world.ReadKey, "GOOGLE_CLIENT_ID": calendar.ClientID,
+		"GITHUB": github.Token, "FORGE": github.Token, "POCKETSMITH": pocketsmith.Key, "PAY": world.ReadKey, "GOOGLE_CLIENT_ID": calendar.ClientID,
 		"GOOGLE_CLIENT_SECRET": calendar.ClientSecret, "GOOGLE_REFRESH_TOKEN": calendar.RefreshToken,
 	}[strings.TrimPrefix(name, "READBACK_SECRET_")]
 }
@@ -86,11 +86,15 @@ type run struct {
 	facts    contract.Facts
 }
 
-func open(t *testing.T, file examples.File, params any) *run {
+func open(t *testing.T, file examples.File, params any, options ...func(*verifiers.Config)) *run {
 	t.Helper()
+	config := verifiers.Config{Getenv: getenv, Vault: secrets.Files(t.TempDir())}
+	for _, option := range options {
+		option(&config)
+	}
 	c, err := rungs.Format.Parse(file.Name, file.Text)
 	must.OK(t, err)
-	r := &run{T: t, contract: c, verifier: verifiers.New(verifiers.Config{Getenv: getenv, Vault: secrets.Files(t.TempDir())})}
+	r := &run{T: t, contract: c, verifier: verifiers.New(config)}
 	t.Cleanup(r.verifier.Close)
 	r.facts.OpenedAt = opened
 	r.facts.Params, err = c.Params(encode(t, params))

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/verifiers/command"
 	"github.com/readback/readback/verifiers/git"
 )
 
@@ -33,7 +34,7 @@ func WorkOf(sources []readback.Evidence, fetch Fetch, limits Limits) (w Work) {
 		return data
 	}
 	for _, e := range sources {
-		if !e.Resolved || e.Rung != git.Name && e.Rung != commandRung {
+		if !e.Resolved || e.Rung != git.Name && e.Rung != command.Name {
 			continue
 		}
 		if e.Value == nil {
@@ -46,7 +47,7 @@ func WorkOf(sources []readback.Evidence, fetch Fetch, limits Limits) (w Work) {
 				patch = get(e.Name, git.DiffName, "diff")
 			}
 			w.Diffs = append(w.Diffs, newDiff(e.Name, v, string(patch), limits))
-		} else if v := (report{}); e.Rung == commandRung && json.Unmarshal(e.Value, &v) == nil && v.Results != nil {
+		} else if v := (report{}); e.Rung == command.Name && json.Unmarshal(e.Value, &v) == nil && v.Results != nil {
 			w.Suites = append(w.Suites, newSuite(e.Name, v, limits))
 		}
 	}

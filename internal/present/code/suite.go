@@ -9,8 +9,6 @@ import (
 	"github.com/readback/readback/internal/present/say"
 )
 
-const commandRung = "command"
-
 // report is the part of a command source's value that is shown.
 type report struct {
 	Tree     string `json:"tree"`

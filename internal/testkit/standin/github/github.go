@@ -28,6 +28,8 @@ type Repository struct {
 	rest.Desk
 	Pull    rest.Object
 	Reviews []rest.Object
+	// Pulls are what the list of pull requests has, open or not.
+	Pulls []rest.Object
 	// Permissions are by login. Anyone else may read.
 	Permissions map[string]string
 	// CheckRuns, WorkflowRuns and Statuses are by commit, and Branches lists each branch's commits.
@@ -87,6 +89,9 @@ func (g *Repository) resource(path string, r *http.Request, page func([]rest.Obj
 	id, part, _ := strings.Cut(after, "/")
 	pull := fmt.Sprint("pulls/", g.Pull["number"])
 	switch {
+	case path == "pulls":
+		state := cmp.Or(r.URL.Query().Get("state"), "open")
+		return page(slices.DeleteFunc(slices.Clone(g.Pulls), func(p rest.Object) bool { return state != "all" && p["state"] != state }))
 	case path == pull:
 		shown := maps.Clone(g.Pull)
 		if r.Header.Get("X-GitHub-Api-Version") == "2026-03-10" {
