@@ -49,7 +49,7 @@ func (c *junitCase) result() (result Result, why string) {
 		said := part.Message + " " + telling(part.Text, part.Message)
 		switch part.XMLName.Local {
 		case "failure", "error", "rerunFailure", "rerunError":
-			return Fail, said
+			return Fail, cmp.Or(strings.TrimSpace(said), c.printed())
 		case "flakyFailure", "flakyError":
 			if result != Fail {
 				result, why = Flaky, said
@@ -61,6 +61,16 @@ func (c *junitCase) result() (result Result, why string) {
 		}
 	}
 	return result, why
+}
+
+// printed gives the test's output, which is all that Cargo says of a failure.
+func (c *junitCase) printed() (text string) {
+	for _, part := range c.Parts {
+		if strings.HasPrefix(part.XMLName.Local, "system-") {
+			text += part.Text
+		}
+	}
+	return text
 }
 
 // telling gives what a failure's text adds to its message: the last lines, where pytest names the place and the error.

@@ -64,6 +64,7 @@ func TestReportsAreRead(t *testing.T) {
 		{TAP, "1..0 # no tests", ""},
 		{JUnit, pytestXML, "t.a one=pass; t.a two=fail(assert 1 == 2 t/a.py:4: AssertionError); t.a three=skip(slow); [t.b]=fail(collection failure); t.c four=flaky(late)"},
 		{JUnit, `<testsuite name="s"><testcase classname="s" name="a"/></testsuite><testsuite name="u"><testcase name="a" status="failed"/></testsuite>`, "s a=pass; u a=fail"},
+		{JUnit, `<testcase name="a"><failure type="assert"/><system-out><![CDATA[left: 1]]></system-out></testcase>`, "a=fail(left: 1)"},
 		{JUnit, "<testsuites/>", ""},
 	} {
 		tests, err := c.format.Read(c.text, "/r")

@@ -127,7 +127,7 @@ func list(then, frozen, now outcome) *Results {
 			r.Failed = append(r.Failed, finding{name, n.Why})
 		case n.Result == flaky || f.Result == flaky:
 			r.Flaky = append(r.Flaky, finding{name, entry.Why})
-		case n.Result == pass && (f.Result == pass || f.Result == absent && a.Result == absent):
+		case n.Result == pass && (f.Result == pass || f.Result == a.Result && (a.Result == absent || a.Result == skip)):
 			r.Passed = append(r.Passed, name)
 		}
 	}

@@ -46,11 +46,21 @@ const bytecodeFolder = "__pycache__"
 
 var runnerCaches = []string{".cache", ".vite", ".vite-temp", ".vitest", ".tmp"}
 
+// cachesIn gives the runners' caches that are there now, as paths within the repository.
+func cachesIn(folder string, dependencies []string) (caches []string) {
+	for _, dependency := range dependencies {
+		for _, name := range runnerCaches {
+			if info, err := os.Lstat(filepath.Join(folder, dependency, name)); err == nil && info.IsDir() {
+				caches = append(caches, filepath.Join(dependency, name))
+			}
+		}
+	}
+	return caches
+}
+
 // installed is the state of what tests use beside the snapshot: dependency folders and toolchains. An agent can change both.
 type installed struct {
 	digest [sha256.Size]byte
-	// blank has the runners' caches, as paths within the repository.
-	blank []string
 	// changed names something that changed after the run opened, if anything did.
 	changed string
 }
@@ -99,13 +109,10 @@ func (s *survey) walk(folder, name string, top bool) error {
 	cached := false
 	for _, entry := range entries {
 		inner := filepath.Join(name, entry.Name())
-		switch isCache := top && slices.Contains(runnerCaches, entry.Name()); {
+		switch {
 		case entry.Type()&fs.ModeDir == 0:
 			s.note(inner, filepath.Join(folder, inner))
-		case isCache || entry.Name() == bytecodeFolder:
-			if isCache {
-				s.blank = append(s.blank, inner)
-			}
+		case top && slices.Contains(runnerCaches, entry.Name()) || entry.Name() == bytecodeFolder:
 			now, _ := stampOf(filepath.Join(folder, inner))
 			cached = cached || now.mayBeAfter(s.opened)
 		default:

@@ -186,6 +186,21 @@ func TestWhatIsInstalledIsWatched(t *testing.T) {
 	}
 }
 
+func TestACacheThatAppearsDuringATrialIsNotTrusted(t *testing.T) {
+	f := newFeed(t)
+	d := shellDesk(t, shellKeys+", dependencies: [modules]", verifiers.Config{Toolchains: []string{f.dir}}, "modules/a", "")
+	claim := d.open(t)
+	d.Write("code.sh", fmt.Sprintf("%s; touch started; read a < %s; [ -e modules/.cache/a ] && result=ok", bad, f.pipe.Name()))
+	got := make(chan verdict, 1)
+	go func() { got <- claim() }()
+	must.Eventually(t, "the trial has started", func() bool {
+		return must.Get(filepath.Glob(filepath.Join(d.cacheDir, "commands/*/*/copy/started"))) != nil
+	})
+	d.Write("modules/.cache/a", "")
+	f.give("1", "2", "3")
+	want(t, <-got, readback.Refuted, "broken: sum")
+}
+
 func TestWhatShowsNothingIsNeverAPass(t *testing.T) {
 	for run, says := range map[string]string{
 		"run: 'true', report: tap":                                          "there is no report",

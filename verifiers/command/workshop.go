@@ -110,7 +110,7 @@ func (s *sitting) openingTrials(ctx context.Context, twice bool) (trials []trial
 		t, err := s.recall(ctx, s.opening, len(trials) == 1)
 		if err == nil && s.cache.writer == s.opening {
 			s.dropSpare()
-			err = s.cache.keep(s.spoils)
+			err = s.cache.keep(s.spoiling())
 		}
 		if err != nil {
 			return nil, fmt.Errorf("on the tree at opening, %w", err)
@@ -120,11 +120,14 @@ func (s *sitting) openingTrials(ctx context.Context, twice bool) (trials []trial
 	return trials, nil
 }
 
-// spoils picks out the bytecode of the repository's own files. Python knows a file by its size and its time
+// spoiling picks out the bytecode of the repository's own files. Python knows a file by its size and its time
 // in seconds, which two copies may share.
-func (s *sitting) spoils(path string) bool {
-	own := filepath.Join(s.cache.dir, bytecodeVariable, s.box("").WorkDir())
-	return sandbox.Within(own, path) && !slices.ContainsFunc(s.dependencies, func(name string) bool { return sandbox.Within(filepath.Join(own, name), path) })
+func (s *sitting) spoiling() func(path string) bool {
+	own := filepath.Join(s.cache.dir, bytecodeVariable, s.box().WorkDir())
+	return func(path string) bool {
+		borrowed := func(name string) bool { return sandbox.Within(filepath.Join(own, name), path) }
+		return sandbox.Within(own, path) && !slices.ContainsFunc(s.dependencies, borrowed)
+	}
 }
 
 func (s *sitting) recall(ctx context.Context, tree snapshot.Tree, second bool) (trial, error) {
@@ -134,16 +137,31 @@ func (s *sitting) recall(ctx context.Context, tree snapshot.Tree, second bool) (
 	return s.try(ctx, tree, second)
 }
 
-func (s *sitting) box(scratch string) *sandbox.Box {
+func (s *sitting) box() *sandbox.Box {
 	return &sandbox.Box{
-		Copy: filepath.Join(s.dir, "copy"), Scratch: scratch, Origin: s.folder, Borrowed: s.dependencies, Blank: s.installed.blank,
+		Copy: filepath.Join(s.dir, "copy"), Scratch: filepath.Join(s.dir, "scratch"),
+		Origin: s.folder, Borrowed: s.dependencies, Blank: cachesIn(s.folder, s.dependencies),
 		Toolchains: s.toolchains, Private: s.env.Private, Env: environment, Limits: sandbox.Limits{Time: s.timeout},
 	}
 }
 
-// try runs the command on a new copy of a tree.
-func (s *sitting) try(ctx context.Context, tree snapshot.Tree, second bool) (t trial, err error) {
-	box, reports := s.box(filepath.Join(s.dir, "scratch")), filepath.Join(s.dir, "reports")
+// try runs the command on a new copy of a tree. A runner's cache that appeared meanwhile was not blank, so that trial does not count.
+func (s *sitting) try(ctx context.Context, tree snapshot.Tree, second bool) (trial, error) {
+	for range 3 {
+		box := s.box()
+		t, err := s.tryIn(ctx, box, tree)
+		if !slices.Equal(box.Blank, cachesIn(s.folder, s.dependencies)) {
+			continue
+		} else if err == nil {
+			s.remembered.Add(trialKey{tree, s.installed.digest, second}, t)
+		}
+		return t, err
+	}
+	return trial{}, errors.New("the dependencies keep changing while the command runs")
+}
+
+func (s *sitting) tryIn(ctx context.Context, box *sandbox.Box, tree snapshot.Tree) (t trial, err error) {
+	reports := filepath.Join(s.dir, "reports")
 	if err := s.moveSpare(ctx, tree); err != nil {
 		return t, err
 	}
@@ -156,10 +174,7 @@ func (s *sitting) try(ctx context.Context, tree snapshot.Tree, second bool) (t t
 		return t, fmt.Errorf("the build cache cannot be cleaned: %w", err)
 	}
 	box.Folders[reportsVariable] = reports
-	if t, err = runTrial(ctx, box, s.source); err == nil {
-		s.remembered.Add(trialKey{tree, s.installed.digest, second}, t)
-	}
-	return t, err
+	return runTrial(ctx, box, s.source)
 }
 
 func (w *workshop) spareDir() string { return filepath.Join(w.dir, "spare") }
