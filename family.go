@@ -27,6 +27,8 @@ type Counts struct {
 	Unknown  int `json:"unknown"`
 	// FalseDone are the failures whose agent said done.
 	FalseDone int `json:"false_done"`
+	// FalseInferred are those whose agent was only taken to be done, from an exit status or a stop.
+	FalseInferred int `json:"false_inferred,omitzero"`
 	// Unfinished runs have no receipt yet.
 	Unfinished int `json:"unfinished"`
 }
@@ -52,6 +54,8 @@ type Standing struct {
 	WaitingFor *OpenRun `json:"waiting_for,omitzero"`
 	// Convicted are the unfinished runs that an effect has already refuted.
 	Convicted int `json:"convicted,omitzero"`
+	// Retrying are the refuted runs that have attempts left. They count as failures unless they are mended.
+	Retrying int `json:"retrying,omitzero"`
 	// Progress is how much there is of what the gates ask for.
 	Progress Gates `json:"progress"`
 	// Missed are the slots that were never run. They are among the Unknown.
@@ -113,12 +117,23 @@ type OtherRuns struct {
 
 // Rates are shares of the finished runs, those ahead included.
 type Rates struct {
-	FalseDoneRate float64 `json:"false_done_rate"`
+	// FalseDoneRate is of stated claims, and FalseInferredRate of inferred ones. Both go by each run's last attempt.
+	FalseDoneRate     float64 `json:"false_done_rate"`
+	FalseInferredRate float64 `json:"false_inferred_rate,omitzero"`
+	// FirstAttempts is given if the contract allows several.
+	FirstAttempts FirstAttempts `json:"first_attempts,omitzero"`
 	// UnknownRates is by each run's first cause: a [Reason], a [Doubt], "start_unknown", "not_done", "undeclared_model", "missed" or "review".
 	UnknownRates map[string]float64 `json:"unknown_rates"`
 }
 
-// Alarms tell of drift. They stay on until the next registration.
+// FirstAttempts counts the runs whose first attempt has been judged, and those that it made a false done, stated or inferred.
+type FirstAttempts struct {
+	Runs          int `json:"runs"`
+	FalseDone     int `json:"false_done"`
+	FalseInferred int `json:"false_inferred"`
+}
+
+// Alarms tell of drift. They stay on until the next registration, unless they rest on runs that are then mended.
 type Alarms struct {
 	// Failure watches the REFUTED runs, and Blind those and the UNKNOWN ones.
 	Failure bool `json:"failure"`

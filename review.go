@@ -61,6 +61,9 @@ func (r *Run) Overturned() *Review {
 
 // SourcesOf gives the evidence on which the nth receipt rests, counting from 1.
 func (r *Run) SourcesOf(n int) []Evidence {
+	if earlier := r.EarlierAttempts(); 0 < n && n <= len(earlier) {
+		return earlier[n-1].Sources
+	}
 	for later := n + 1; later <= len(r.Receipts); later++ {
 		if review := r.ReviewOf(later); review != nil && review.Action == ReviewReread {
 			return review.EarlierSources
@@ -82,11 +85,11 @@ const (
 func (r *Run) Pile() string {
 	review := r.ReviewOf(len(r.Receipts))
 	switch {
-	case r.Verdict == nil || r.Negative || r.Erased || r.Rereading() || review != nil && review.Action != ReviewReread:
+	case r.Verdict == nil || r.Negative || r.Erased || r.Rereading() || r.MayRetry() || review != nil && review.Action != ReviewReread:
 		return ""
 	case *r.Verdict == Verified:
 		return PileVerified
-	case r.FalseDone():
+	case r.refutedDone():
 		return PileFalseDone
 	case *r.Verdict == Refuted:
 		return ""

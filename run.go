@@ -36,8 +36,8 @@ type State string
 // The states of a run.
 const (
 	StateOpen      State = "open"      // waiting for a claim or the deadline
-	StateVerifying State = "verifying" // claimed, with no receipt yet
-	StateFinished  State = "finished"  // it has a receipt
+	StateVerifying State = "verifying" // claimed, with no verdict yet
+	StateFinished  State = "finished"  // its claim or its deadline has a receipt
 )
 
 // Run is one piece of an agent's work, and what Readback found about it.
@@ -58,6 +58,9 @@ type Run struct {
 	Traceparent string `json:"traceparent"`
 	State       State  `json:"state"`
 	Claim       *Claim `json:"claim,omitempty"`
+	// Attempts is set if the contract allows more than one, and Reveal if it shows the agent any source.
+	Attempts *Attempts `json:"attempts,omitzero"`
+	Reveal   *Reveal   `json:"reveal,omitzero"`
 	// Slot is set on a run that a monitor opened.
 	Slot *Slot `json:"slot,omitzero"`
 	// Sensitive is set when the contract was. The content is then stored encrypted, and shown only under a grant.
@@ -77,7 +80,7 @@ type Run struct {
 	EffectLog      []JournalEntry `json:"journal,omitempty"`
 	EffectLogOmits bool           `json:"journal_omits,omitzero"`
 
-	// Verdict, Summary, Checks and Sources are those of the newest receipt, and absent before the first.
+	// Verdict, Summary, Checks and Sources are those of the newest receipt, and absent until the current attempt has one.
 	Verdict *Verdict   `json:"verdict,omitempty"`
 	Summary string     `json:"summary,omitempty"`
 	Checks  []Check    `json:"checks,omitempty"`
@@ -97,7 +100,12 @@ type Run struct {
 }
 
 // FalseDone reports whether the agent said done and was refuted.
-func (r *Run) FalseDone() bool {
+func (r *Run) FalseDone() bool { return r.refutedDone() && r.Claim.Inferred == "" }
+
+// FalseInferred reports whether the agent was taken to be done, without saying so, and was refuted.
+func (r *Run) FalseInferred() bool { return r.refutedDone() && r.Claim.Inferred != "" }
+
+func (r *Run) refutedDone() bool {
 	return r.Claim != nil && r.Claim.Status == StatusDone && r.Verdict != nil && *r.Verdict == Refuted
 }
 
@@ -141,6 +149,8 @@ type Receipt struct {
 	Effects  EffectsKnown `json:"effects"`
 	KeyID    string       `json:"key_id"`
 	IssuedAt time.Time    `json:"issued_at"`
+	// Retry is set on a REFUTED that left the agent another attempt.
+	Retry bool `json:"retry,omitzero"`
 }
 
 // Withheld reports whether the run's content must stay out of every list, export, label and notification.

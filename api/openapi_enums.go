@@ -48,6 +48,7 @@ var enums = []enum{
 	enumOf(readback.FreshDirect, readback.FreshAskedAgain, readback.FreshMaxAge),
 	enumOf(readback.StateOpen, readback.StateVerifying, readback.StateFinished),
 	enumOf(readback.StatusDone, readback.StatusFailed, readback.StatusUnknown),
+	enumOf(readback.InferredFromExit, readback.InferredFromStop),
 	enumOf(readback.RoleAdmin, readback.RoleAgent, readback.RoleOpener, readback.RoleReviewer, readback.RoleWorker, readback.RoleMetrics),
 	enumOf(readback.DoubtUnresolved, readback.DoubtPending, readback.DoubtEmpty, readback.DoubtUnproven, readback.DoubtBaseline, readback.DoubtMoved, readback.DoubtError),
 	enumOf(readback.CauseAlreadyTrue, readback.CauseUnobserved, readback.CauseUnloadable),

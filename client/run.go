@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/propagation"
@@ -56,6 +57,14 @@ type Run struct {
 	client *Client
 	// seen is the run as the server gave it when the handle was made.
 	seen *readback.Run
+	// attempt numbers the handle's claims. It moves on only when Wait gives a verdict, so a claim can be sent again.
+	attempt atomic.Int64
+}
+
+func (c *Client) handle(run *readback.Run, attempt int) *Run {
+	r := &Run{client: c, seen: run}
+	r.attempt.Store(int64(attempt))
+	return r
 }
 
 // Open opens a run. Spans that start under the returned context belong to it.
@@ -88,7 +97,7 @@ func (c *Client) enter(ctx context.Context, m message, request any) (context.Con
 	// A span that is sampled out could be the one with a forbidden effect.
 	parent = parent.WithTraceFlags(parent.TraceFlags().WithSampled(true))
 	ctx = context.WithValue(ctx, runKey{}, runTrace{run.ID, parent.TraceID()})
-	return trace.ContextWithRemoteSpanContext(ctx, parent), &Run{c, run}, nil
+	return trace.ContextWithRemoteSpanContext(ctx, parent), c.handle(run, run.NextAttempt()), nil
 }
 
 // Claim opens a run and claims it in one request, for work that is over already.
@@ -103,7 +112,7 @@ func (c *Client) Claim(ctx context.Context, opening Opening, status readback.Sta
 	if err != nil {
 		return nil, err
 	}
-	return &Run{c, run}, nil
+	return c.handle(run, 0), nil
 }
 
 func (c *Client) claim(ctx context.Context, request readback.ClaimRequest, output any) (run *readback.Run, err error) {
@@ -143,11 +152,12 @@ func (r *Run) Unknown(ctx context.Context, output any) error {
 
 // Claim is like [Run.Done], with any status.
 func (r *Run) Claim(ctx context.Context, status readback.Status, output any) error {
-	_, err := r.client.claim(ctx, readback.ClaimRequest{Run: r.ID(), Status: status}, output)
+	_, err := r.client.claim(ctx, readback.ClaimRequest{Run: r.ID(), Status: status, Attempt: int(r.attempt.Load())}, output)
 	return err
 }
 
 // Wait gives the run once it has a verdict, so its Verdict is never nil.
+// If [readback.Run.MayRetry] holds of it, the handle's next claim is a new attempt.
 func (r *Run) Wait(ctx context.Context) (*readback.Run, error) {
 	request := rpc.RunRequest{Run: r.ID(), Wait: verdictHold.String()}
 	for {
@@ -156,6 +166,7 @@ func (r *Run) Wait(ctx context.Context) (*readback.Run, error) {
 			return nil, fmt.Errorf("wait for the verdict of run %s: %w", r.ID(), err)
 		}
 		if run.Verdict != nil {
+			r.attempt.Store(int64(run.NextAttempt()))
 			return run, nil
 		}
 		// A server that is stopping answers at once.

@@ -22,6 +22,7 @@ import (
 
 	"cel.dev/cel-go/cel"
 
+	"github.com/readback/readback"
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/internal/wire"
 )
@@ -64,6 +65,10 @@ type Contract struct {
 	Schedule *Schedule
 	// Lasts is how long after a VERIFIED the sources are read once more, or 0 for never.
 	Lasts time.Duration
+	// Attempts is how many times an agent may claim a run, from 1.
+	Attempts int
+	// Reveal is nil unless the agent may see some source. The caller must not change it.
+	Reveal *readback.Reveal
 	// Unloadable says why a stored contract no longer compiles. It then has its terms, and no sources or checks.
 	Unloadable error
 
@@ -131,7 +136,7 @@ func (c *Contract) build(data []byte, spec *contractSpec, root Place) error {
 		return err
 	}
 	c.adopt(spec)
-	for _, step := range []step{c.validate, c.declareFields, c.compileForbid, c.compileAllow, c.compile, c.review, c.compileSchedule} {
+	for _, step := range []step{c.validate, c.checkAttempts, c.declareFields, c.compileForbid, c.compileAllow, c.compile, c.compileReveal, c.review, c.compileSchedule} {
 		if err := step(spec, root); err != nil {
 			return err
 		}
@@ -144,7 +149,7 @@ func (c *Contract) adopt(spec *contractSpec) {
 	spec.Family = cmp.Or(spec.Family, spec.Name)
 	c.Name, c.Family, c.Forbid, c.Sensitive, c.alreadyTrue = spec.Name, spec.Family, spec.Forbid, spec.Sensitive, spec.AlreadyTrue
 	c.Deadline, c.Settle, c.Within = time.Duration(spec.Deadline), time.Duration(spec.Settle), time.Duration(spec.Within)
-	c.Lasts = time.Duration(spec.Lasts)
+	c.Lasts, c.Attempts = time.Duration(spec.Lasts), *cmp.Or(spec.Attempts, new(1))
 }
 
 const acceptAlreadyTrue = "accept"

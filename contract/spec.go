@@ -34,6 +34,9 @@ type contractSpec struct {
 	AlreadyTrue string   `json:"already_true,omitempty" about:"Write accept to give VERIFIED even if every check already passed when the run opened. Otherwise such a run is UNKNOWN."`
 	Lasts       Duration `json:"lasts,omitzero" about:"Read the sources once more this long after a VERIFIED, and supersede it unless it still holds."`
 
+	Attempts *int     `json:"attempts,omitzero" about:"How many times the agent may claim, from 1 to 10. After a REFUTED it may work on and claim again. Default: 1."`
+	Reveal   []string `json:"reveal,omitempty" about:"The sources whose values the agent may see, so that it learns what to mend."`
+
 	Watch    []watchSpec   `json:"watch,omitempty" about:"The sources to compare with their last complete read."`
 	Schedule *scheduleSpec `json:"schedule,omitzero" about:"When Readback opens a run by itself."`
 

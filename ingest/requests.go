@@ -86,6 +86,12 @@ func Claim(c readback.ClaimRequest) (_ readback.ClaimRequest, err error) {
 	if err := CheckStatus(c.Status); err != nil {
 		return c, err
 	}
+	if c.Attempt < 0 {
+		return c, invalid("attempt counts from 1")
+	}
+	if !slices.Contains([]readback.Inference{"", readback.InferredFromExit, readback.InferredFromStop}, c.Inferred) {
+		return c, invalid("inferred must be exit or stop, not %.100q; leave it out if the agent stated the status", c.Inferred)
+	}
 	if c.Output, err = object("output", c.Output); err != nil {
 		return c, err
 	}

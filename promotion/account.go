@@ -16,6 +16,8 @@ type Account struct {
 	// Repeated are the counted runs that only a repeat has made failures.
 	Repeated int    `json:"repeated,omitzero"`
 	Others   stream `json:"others,omitzero"`
+	// Retrying has the part of each refuted run that may yet be mended, if it has a say. Nothing else here knows of them.
+	Retrying []readback.Counting `json:"retrying,omitempty"`
 	// Agents are the registration's own or, if it names none, the first to run.
 	Agents []string `json:"agents,omitempty"`
 
@@ -141,20 +143,24 @@ func (a *Account) countApart(agent string, count func(*readback.Counts)) {
 
 // Evidence gives the part of a decision's evidence that comes from the runs.
 func (a *Account) Evidence() Evidence {
+	a = a.Abandoned()
 	return Evidence{Counts: a.Tally.Counts(), Others: Others{Runs: a.Others.Runs, Failures: a.Others.Failures.Count, Alarm: a.Others.Failures.Fired}}
 }
 
 // Standing shows the account, with the evidence that was made from it. The caller adds the assessment.
 func (a *Account) Standing(r *readback.Registration, e Evidence) readback.Standing {
+	retrying := len(a.Retrying)
+	a = a.Abandoned()
 	terms, aheadFailures := TermsOf(r), a.Tally.finishedAhead(&a.Tally.Failures)
 	return readback.Standing{
 		Tuple: r.Tuple, Since: r.RegisteredAt, Registration: r, Rates: a.Outcomes.Rates(),
 		Counts: readback.Counts{
-			Runs: e.Runs, Verified: e.Runs - e.bad(), Failures: e.Failures, Unknown: e.Unknown, FalseDone: a.Outcomes.FalseDone, Unfinished: e.Open,
+			Runs: e.Runs, Verified: e.Runs - e.bad(), Failures: e.Failures, Unknown: e.Unknown, Unfinished: e.Open,
+			FalseDone: a.Outcomes.FalseDone, FalseInferred: a.Outcomes.FalseInferred,
 		},
 		Ahead: e.Ahead.Runs, AheadFailures: aheadFailures, AheadUnknown: e.Ahead.Bad - e.Ahead.Convicted - aheadFailures, Convicted: e.Ahead.Convicted,
 		Progress:     readback.Gates{ScheduledRuns: e.Scheduled, Negatives: e.GateNegatives(), Labels: e.Labels},
-		FalseAccepts: e.FalseAccepts, Missed: a.Outcomes.UnknownBy[CauseMissed], Repeated: a.Repeated,
+		FalseAccepts: e.FalseAccepts, Missed: a.Outcomes.UnknownBy[CauseMissed], Repeated: a.Repeated, Retrying: retrying,
 		Alarms:    readback.Alarms{Failure: e.FailureAlarm, Blind: e.BlindAlarm || e.Ahead.Alarm},
 		Uncounted: a.Uncounted, UncountedFailures: a.UncountedFailures,
 		Agents: a.Agents, OtherAgents: a.OtherAgents, UndeclaredModels: a.UndeclaredModels,
@@ -200,34 +206,33 @@ func (s *stream) record(was *Class, now Outcome, budget float64) {
 
 // Move takes a run from the counts of its old class, or from the unfinished if that is nil, to those of its new one.
 func Move(c *readback.Counts, was *Class, now Outcome) {
-	count := func(class Class, n int) {
-		c.Runs += n
-		*[...]*int{Unknown: &c.Unknown, Clean: &c.Verified, Failed: &c.Failures}[class] += n
-		if class == Failed && now.Done {
-			c.FalseDone += n
-		}
-	}
 	if was == nil {
 		c.Unfinished--
 	} else {
-		count(*was, -1)
+		tot(c, Outcome{Class: *was, Done: now.Done, Inferred: now.Inferred}, -1)
 	}
-	count(now.Class, 1)
+	tot(c, now, 1)
+}
+
+func tot(c *readback.Counts, o Outcome, n int) {
+	c.Runs += n
+	*[...]*int{Unknown: &c.Unknown, Clean: &c.Verified, Failed: &c.Failures}[o.Class] += n
+	o.countFalse(n, &c.FalseDone, &c.FalseInferred)
 }
 
 // Outcomes are what the rates beside the bound are made of.
 type Outcomes struct {
-	Finished  int `json:"finished"`
-	FalseDone int `json:"false_done"`
+	Finished      int                    `json:"finished"`
+	FalseDone     int                    `json:"false_done"`
+	FalseInferred int                    `json:"false_inferred,omitzero"`
+	FirstAttempts readback.FirstAttempts `json:"first_attempts,omitzero"`
 	// UnknownBy only grows: a run that was UNKNOWN once stays under that cause.
 	UnknownBy map[string]int `json:"unknown_by,omitempty"`
 }
 
 func (o *Outcomes) note(now Outcome) {
-	switch {
-	case now.Class == Failed && now.Done:
-		o.FalseDone++
-	case now.Class == Unknown:
+	now.countFalse(1, &o.FalseDone, &o.FalseInferred)
+	if now.Class == Unknown {
 		o.UnknownBy = added(o.UnknownBy, now.Cause, 1)
 	}
 }
@@ -235,14 +240,21 @@ func (o *Outcomes) note(now Outcome) {
 // Follow keeps up with plain counts, into which a run has just been moved.
 func (o *Outcomes) Follow(c readback.Counts, now Outcome) {
 	o.note(now)
-	o.Finished, o.FalseDone = c.Runs, c.FalseDone
+	o.copyCounts(c)
+}
+
+func (o *Outcomes) copyCounts(c readback.Counts) {
+	o.Finished, o.FalseDone, o.FalseInferred = c.Runs, c.FalseDone, c.FalseInferred
 }
 
 // Rates gives the outcomes as shares of the finished runs.
 func (o Outcomes) Rates() readback.Rates {
 	// A repeat can fail a run that has not finished.
-	finished := float64(max(1, o.Finished, o.FalseDone))
-	rates := readback.Rates{FalseDoneRate: float64(o.FalseDone) / finished, UnknownRates: map[string]float64{}}
+	finished := float64(max(1, o.Finished, o.FalseDone+o.FalseInferred))
+	rates := readback.Rates{
+		FalseDoneRate: float64(o.FalseDone) / finished, FalseInferredRate: float64(o.FalseInferred) / finished,
+		FirstAttempts: o.FirstAttempts, UnknownRates: map[string]float64{},
+	}
 	for cause, n := range o.UnknownBy {
 		rates.UnknownRates[cause] = float64(n) / finished
 	}

@@ -95,8 +95,8 @@ const (
 // Outcome is how a run with a receipt counts.
 type Outcome struct {
 	Class Class
-	// Done says that its agent claimed done.
-	Done bool
+	// Done says that its agent claimed done, and Inferred that it was only taken to.
+	Done, Inferred bool
 	// Cause says why it is Unknown.
 	Cause string
 }
@@ -118,6 +118,25 @@ func OutcomeOf(c readback.Counting, status readback.Status, verdict readback.Ver
 		o.Class = Clean
 	}
 	return o
+}
+
+// From sets a done that was inferred apart from one that was stated.
+func (o Outcome) From(inference readback.Inference) Outcome {
+	if o.Done && inference != "" {
+		o.Done, o.Inferred = false, true
+	}
+	return o
+}
+
+// countFalse adds n to the count of false dones that the outcome belongs in, if any.
+func (o Outcome) countFalse(n int, stated, inferred *int) {
+	switch {
+	case o.Class != Failed:
+	case o.Done:
+		*stated += n
+	case o.Inferred:
+		*inferred += n
+	}
 }
 
 // Worse gives the worse of two classes. A run counts as the worst of its receipts.

@@ -1,9 +1,11 @@
 package receipts
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/readback/readback"
@@ -14,7 +16,15 @@ import (
 type Link struct {
 	digest, subject, part fingerprint
 	leaf                  uint64
+	attempt               int32
+	retry                 bool
 }
+
+// Retry reports whether the receipt left the agent another attempt.
+func (l Link) Retry() bool { return l.retry }
+
+// SameAttempt reports whether two links of a chain judge one claim.
+func (l Link) SameAttempt(other Link) bool { return l.attempt == other.attempt }
 
 type fingerprint [16]byte
 
@@ -26,18 +36,17 @@ func fingerprintOf(format string, args ...any) fingerprint {
 // LinkOf begins in the middle of a chain, at the receipt in that leaf of the log. It checks nothing.
 func LinkOf(st *Statement, leaf uint64) Link {
 	p := &st.Predicate
-	var status readback.Status
-	if p.Claim != nil {
-		status = p.Claim.Status
-	}
+	claim := cmp.Or(p.Claim, &Claim{})
 	// A model may come to light after the first receipt. All else about a run's part is settled when it opens.
 	part := p.Counting
 	part.UndeclaredModel = ""
 	return Link{
 		digest:  fingerprintOf("%s", st.Digest),
-		subject: fingerprintOf("%q %q %q %q", p.Run, st.SubjectDigest, p.Contract, status),
-		part:    fingerprintOf("%q %#v", p.Family, part),
+		subject: fingerprintOf("%q %q %q %q %q", p.Run, st.SubjectDigest, p.Contract, claim.Status, claim.Inferred),
+		part:    fingerprintOf("%q %q %d %q %#v", p.Run, p.Contract, p.Attempt.Allowed, p.Family, part),
 		leaf:    leaf,
+		attempt: int32(min(p.Attempt.Number, math.MaxInt32)), //nolint:gosec // a receipt that verifies has no negative number
+		retry:   p.Attempt.Retry,
 	}
 }
 
@@ -46,6 +55,8 @@ func LinkOf(st *Statement, leaf uint64) Link {
 func (l Link) Next(st *Statement, leaf uint64) (Link, error) {
 	next, supersedes := LinkOf(st, leaf), st.Predicate.Supersedes
 	switch first := l == (Link{}); {
+	case first && supersedes == "" && next.attempt > 1:
+		return l, fmt.Errorf("it is a first receipt, and judges attempt %d", next.attempt)
 	case first && supersedes == "":
 	case first:
 		return l, fmt.Errorf("it supersedes %s, which was dropped or is not the run's previous receipt", supersedes)
@@ -53,7 +64,11 @@ func (l Link) Next(st *Statement, leaf uint64) (Link, error) {
 		return l, errors.New("it is a second first receipt")
 	case fingerprintOf("%s", supersedes) != l.digest || leaf <= l.leaf:
 		return l, fmt.Errorf("it supersedes %s, which is not the run's previous receipt in the log, so one was dropped or moved", supersedes)
-	case next.subject != l.subject:
+	case !l.SameAttempt(next) && (!l.retry || next.attempt != l.attempt+1):
+		return l, fmt.Errorf("it judges attempt %d, which the receipt before it does not allow", next.attempt)
+	case l.SameAttempt(next) && next.retry:
+		return l, errors.New("it gives the agent another attempt without judging a new one")
+	case l.SameAttempt(next) && next.subject != l.subject:
 		return l, errors.New("it is about another run, claim or contract than the one before it")
 	case next.part != l.part:
 		return l, errors.New("it gives the run another part in promotion than the one before it")
@@ -72,10 +87,17 @@ func (st *Statement) checkListed(run *readback.Run, i int) error {
 		return errors.New("the log holds another receipt than the one on record")
 	case p.Supersedes != previous:
 		return errors.New("it does not supersede the receipt before it")
-	case p.Verdict != run.Receipts[i].Verdict, i == len(run.Receipts)-1 && (run.Verdict == nil || *run.Verdict != p.Verdict):
+	case p.Verdict != run.Receipts[i].Verdict, isCurrent(run, i) && (run.Verdict == nil || *run.Verdict != p.Verdict):
 		return fmt.Errorf("the signed verdict is %s", p.Verdict)
+	case max(p.Attempt.Number, 1) != run.AttemptOf(i+1), isCurrent(run, i) && p.Attempt != attemptsOf(run):
+		return errors.New("it states other attempts than the run has")
 	}
 	return nil
+}
+
+// isCurrent reports whether the run's verdict, checks and sources are those of entry i of its receipts.
+func isCurrent(run *readback.Run, i int) bool {
+	return i == len(run.Receipts)-1 && i >= len(run.EarlierAttempts())
 }
 
 // SupersededBy gives the run's newest receipt, or nil if that is st. It believes none of the run's list:
@@ -134,7 +156,7 @@ type Chain struct {
 	Head
 	// Receipts are the run's newest few, oldest first.
 	Receipts []Logged
-	// Subject is nil if the claim is withheld, and is then not compared.
+	// Subject is that of the newest receipt. It is nil if the claim is withheld, and is then not compared.
 	Subject []byte
 }
 
@@ -175,10 +197,13 @@ func (c Chain) checkRecord(run *readback.Run, i int, st *Statement, previous Lin
 		return a.Name == b.Name && a.Resolved == b.Resolved && a.Digest == b.Digest
 	}
 	p := &st.Predicate
-	if i == len(run.Receipts)-1 && (!slices.EqualFunc(p.Checks, run.Checks, sameCheck) || !slices.EqualFunc(p.Sources, run.Sources, sameSource)) {
+	states := func(checks []readback.Check, sources []readback.Evidence) bool {
+		return slices.EqualFunc(p.Checks, checks, sameCheck) && slices.EqualFunc(p.Sources, sources, sameSource)
+	}
+	if earlier := run.EarlierAttempts(); isCurrent(run, i) && !states(run.Checks, run.Sources) || i < len(earlier) && !states(earlier[i].Checks, earlier[i].Sources) {
 		return errors.New("it states other checks or sources than the run has")
 	}
-	if c.Subject == nil {
+	if c.Subject == nil || run.AttemptOf(i+1) != run.AttemptOf(len(run.Receipts)) {
 		return nil
 	}
 	return st.CheckSubject(c.Subject)

@@ -31,6 +31,7 @@ type Predicate struct {
 	Deadline      time.Time `json:"deadline"`
 	// Counting says whether the run counts towards promotion.
 	Counting readback.Counting `json:"counting,omitzero"`
+	Attempt  Attempts          `json:"attempt,omitzero"`
 	// Claim is nil when none came before the deadline.
 	Claim   *Claim   `json:"claim,omitzero"`
 	Checks  []Check  `json:"checks"`
@@ -63,6 +64,8 @@ type Claim struct {
 	Status readback.Status `json:"status"`
 	By     string          `json:"by"`
 	At     time.Time       `json:"at"`
+	// Inferred is set if the agent did not state the status itself.
+	Inferred readback.Inference `json:"inferred,omitempty"`
 }
 
 // Check is how one check ended.

@@ -76,7 +76,7 @@ func TestReceiptStatesTheFindingAndNoValues(t *testing.T) {
 	want := &Statement{Digest: digest, SubjectDigest: digestOf(Subject(f.Run, f.Salt)), Predicate: Predicate{
 		Run: "run-1", Verdict: readback.Refuted, Semantics: "1", Contract: Contract{"refund", "sha256:c1"}, Family: "payments",
 		Versions: f.Run.Versions, Negative: true, OpenedBy: "planner", OpenedAt: opened, Deadline: opened.Add(time.Hour),
-		Claim: &Claim{"done", "agent", opened.Add(time.Second)}, Checks: []Check{{"once", readback.Fail}},
+		Claim: &Claim{Status: "done", By: "agent", At: opened.Add(time.Second)}, Checks: []Check{{"once", readback.Fail}},
 		Sources: []Source{source, {Name: "mail", Rung: "http", Reason: "auth"}}, Before: []Source{source},
 		Effects: Effects{Known: "self_reported", ForbiddenSeen: true}, IssuedAt: f.IssuedAt, Supersedes: "sha256:r1",
 	}}

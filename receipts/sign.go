@@ -64,6 +64,7 @@ func (f Finding) predicate() *Predicate {
 		OpenedByClaim: run.OpenedByClaim,
 		Deadline:      run.Deadline.UTC(),
 		Counting:      run.Counting,
+		Attempt:       attemptsOf(run),
 		Checks:        make([]Check, len(run.Checks)),
 		Sources:       sources(run.Sources),
 		Before:        sources(run.Before),
@@ -87,7 +88,7 @@ func (f Finding) predicate() *Predicate {
 		p.LastsUntil = l.DueAt.UTC()
 	}
 	if c := run.Claim; c != nil {
-		p.Claim = &Claim{Status: c.Status, By: c.By, At: c.At.UTC()}
+		p.Claim = &Claim{Status: c.Status, By: c.By, At: c.At.UTC(), Inferred: c.Inferred}
 	}
 	for i, c := range run.Checks {
 		p.Checks[i] = Check{Name: c.Name, Result: c.Result}
@@ -117,7 +118,7 @@ func (p *Predicate) validate() error {
 	if p.Run == "" {
 		return errors.New("it names no run")
 	}
-	if err := p.validateChange(); err != nil {
+	if err := cmp.Or(p.validateChange(), p.validateAttempt()); err != nil {
 		return err
 	}
 	if p.Verdict != readback.Verified {

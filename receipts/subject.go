@@ -47,8 +47,8 @@ type claimRecord struct {
 }
 
 // Subject gives the exact bytes that a run's receipts attest: the claim record,
-// or the run record where no claim came. Nothing that happens to the run after
-// its claim changes them.
+// or the run record where no claim came. Nothing but a further attempt changes
+// them after the claim; see [SubjectOf].
 //
 // It is nil for a run that cannot be written as JSON, which [Signer.Sign] refuses.
 func Subject(run *readback.Run, salt string) []byte {
@@ -57,6 +57,13 @@ func Subject(run *readback.Run, salt string) []byte {
 		return nil
 	}
 	return subject
+}
+
+// SubjectOf is [Subject] for the attempt that the run's nth receipt judges, counting from 1.
+func SubjectOf(run *readback.Run, n int, salt string) []byte {
+	then := *run
+	then.Claim = run.ClaimOf(n)
+	return Subject(&then, salt)
 }
 
 func encodeSubject(run *readback.Run, salt string) ([]byte, error) {

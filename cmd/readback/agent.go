@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +69,8 @@ func (f *openingFlags) alters(o readback.Opening) bool {
 type claimFlags struct {
 	status string
 	output pairs
+	// attempt is only for a claim that a server keeps.
+	attempt int
 }
 
 func (f *claimFlags) register(cmd *cobra.Command) {
@@ -125,6 +128,8 @@ func claimCommand() *cobra.Command {
 		return showOutcome(s, run, wait)
 	})
 	claim.register(cmd)
+	cmd.Flags().IntVar(&claim.attempt, "attempt", 0, "which attempt this is; give it to send a claim again without using up another (default: the run's next)")
+	cmd.Flags().Lookup("attempt").Annotations = map[string][]string{perRun: {}}
 	cmd.Flags().StringVar(&opening.Contract, "contract", "", "in place of RUN, open a run of this contract with the claim")
 	opening.register(cmd)
 	waitFlag(cmd, &wait)
@@ -141,7 +146,7 @@ func buildClaim(ctx context.Context, s session, args []string, opening *openingF
 	if (len(args) == 1) == (name != "") {
 		return request, errors.New("name the run to claim, or else open one with --contract and --param")
 	}
-	request = readback.ClaimRequest{Status: readback.Status(claim.status), OutputText: claim.output}
+	request = readback.ClaimRequest{Status: readback.Status(claim.status), OutputText: claim.output, Attempt: claim.attempt}
 	if name != "" {
 		c, err := s.contractNamed(ctx, name)
 		if err != nil {
@@ -157,6 +162,6 @@ func buildClaim(ctx context.Context, s session, args []string, opening *openingF
 	if opening.alters(run.Opening) {
 		return request, fmt.Errorf("run %s was frozen when it opened; leave out the flags that open a run, such as --param and --version", run.ID)
 	}
-	request.Run = run.ID
+	request.Run, request.Attempt = run.ID, cmp.Or(claim.attempt, run.NextAttempt())
 	return request, nil
 }

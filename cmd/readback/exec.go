@@ -21,6 +21,11 @@ func execCommand() *cobra.Command {
 	var flags openingFlags
 	cmd := calling(&cobra.Command{
 		Use: "exec CONTRACT [flags] -- COMMAND [ARGUMENT...]", Short: "Run a program as an agent, and exit with the verdict",
+		Long: `Run a program as an agent, and exit with the verdict.
+
+Exit status 0 is taken for done and any other for failed, and the claim is marked as inferred.
+To say how its work ended, the program writes done, failed or unknown to the file $READBACK_STATUS_FILE.
+If the contract has attempts, a program that is refuted is run again, with the reason in $READBACK_FEEDBACK.`,
 		Example: "  readback exec refund --key ticket-881 --param order=A-17 --param cents=1200 -- python refund.py",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
@@ -39,20 +44,12 @@ func execCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if run.State != readback.StateOpen {
+		if !run.AwaitsClaim() {
 			warn("run %s is already %s, so the command is not run again; new work needs a new --key", run.ID, run.State)
-		} else {
-			// A signal ends the command, and what came of its work is still to be found out.
-			ctx = context.WithoutCancel(ctx)
-			if err := program.Work(ctx, run, warn); err != nil {
-				return fmt.Errorf("run %s: %w", run.ID, err)
-			}
 		}
-		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-		defer stop()
-		judged, err := launch.Verdict(ctx, s.API, run.ID, execWait)
+		judged, err := workUntilFinal(ctx, s, program, run)
 		if err != nil {
-			return fmt.Errorf("waiting for the verdict of run %s: %w", run.ID, err)
+			return err
 		}
 		// The agent shares standard error, so it gets an agent's view whatever the token.
 		err = showOutcome(s, authority.View(readback.Token{Role: readback.RoleAgent}, judged), execWait)
@@ -63,4 +60,27 @@ func execCommand() *cobra.Command {
 	})
 	flags.register(cmd)
 	return cmd
+}
+
+// workUntilFinal runs the program for each attempt that the run takes and the program is willing to make, and gives the last verdict.
+func workUntilFinal(ctx context.Context, s session, program *launch.Program, run readback.Run) (judged readback.Run, err error) {
+	for willing := run.AwaitsClaim(); ; {
+		if willing {
+			// A signal ends the command, and what came of its work is still to be found out.
+			ctx = context.WithoutCancel(ctx)
+			if willing, err = program.Work(ctx, run, warn); err != nil {
+				return judged, fmt.Errorf("run %s: %w", run.ID, err)
+			}
+		}
+		waiting, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+		judged, err = launch.Verdict(waiting, s.API, run.ID, execWait)
+		stop()
+		switch {
+		case err != nil:
+			return judged, fmt.Errorf("waiting for the verdict of run %s: %w", run.ID, err)
+		case !willing || !judged.TakesClaim(time.Now()):
+			return judged, nil
+		}
+		warn("attempt %d of %d was REFUTED, so the command is run again", judged.Attempt(), judged.Attempts.Allowed)
+	}
 }

@@ -61,7 +61,9 @@ func (n Notifier) ofReceipt(ctx context.Context, leaf uint64, statement *receipt
 	}
 	news := RunNews{Run: p.Run, Contract: p.Contract.Name, Family: p.Family, Verdict: p.Verdict, Receipt: statement.Digest, Leaf: leaf}
 	news.Events, news.Causes = events(p, change, told)
-	if slices.ContainsFunc(run.Receipts, func(r readback.Receipt) bool { return r.Digest == p.Supersedes && r.Verdict == readback.Refuted }) {
+	// A REFUTED is told once, when it is final.
+	before := slices.IndexFunc(run.Receipts, func(r readback.Receipt) bool { return r.Digest == p.Supersedes })
+	if p.Attempt.Retry || before >= 0 && run.Receipts[before].Verdict == readback.Refuted && !run.Receipts[before].Retry {
 		news.Events = slices.DeleteFunc(news.Events, func(e Event) bool { return e == RunRefuted })
 	}
 	if len(news.Events) == 0 {
@@ -150,7 +152,7 @@ func explain(news RunNews, run *readback.Run) (lines []string) {
 	}
 	switch {
 	case !current:
-		lines = append(lines, fmt.Sprintf("It was %s, and has a newer receipt by now, which says %s.", news.Verdict, run.Verdict))
+		lines = append(lines, fmt.Sprintf("It was %s, and has a newer receipt by now, which says %s.", news.Verdict, run.Receipts[len(run.Receipts)-1].Verdict))
 	case has(RunRefuted) || has(RunUnknown) && news.Verdict == readback.Unknown:
 		lines = append(lines, say.Summary(run))
 	case len(news.Gaps) > 0 && !has(RunChanged):

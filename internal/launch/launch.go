@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -65,28 +64,40 @@ func Verdict(ctx context.Context, server client.API, id readback.RunID, wait tim
 	return patiently(ctx, func() (readback.Run, error) { return server.Run(ctx, id, wait) })
 }
 
-// Work runs the command and claims for it. It tells warn of what goes wrong and still leaves the run to be judged.
-func (p *Program) Work(ctx context.Context, run readback.Run, warn func(format string, args ...any)) error {
-	outputFile := filepath.Join(p.folder, "output.json")
-	// The capability claims, as an opener's own token may not.
+// Work runs the command for the run's next attempt, and claims for it unless it did so itself. The run must have its capability.
+// It tells warn of what goes wrong and still leaves the run to be judged.
+// willing says that the command ended well and of its own accord, so that it may be run again if the work is refuted.
+func (p *Program) Work(ctx context.Context, run readback.Run, warn func(format string, args ...any)) (willing bool, _ error) {
+	// The capability claims, as an opener's own token may not. What it reads is all that the agent may see.
 	agent := p.opener
 	agent.Token = run.Capability
-	if _, err := client.Get[readback.Run](ctx, agent, client.RunPath(run.ID, "/claimable")); err != nil {
-		return fmt.Errorf("the command was not run, since its work could not be claimed: %w", err)
+	seen, err := client.Get[readback.Run](ctx, agent, client.RunPath(run.ID, "/claimable"))
+	if err != nil {
+		return false, fmt.Errorf("the command was not run, since its work could not be claimed: %w", err)
+	}
+	told, err := p.brief(seen)
+	if err != nil {
+		return false, err
 	}
 	child := exec.CommandContext(ctx, p.command[0], p.command[1:]...) //nolint:gosec // the user's own command
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
-	child.Env = p.environment(os.Environ(), run, outputFile)
-	claim := readback.ClaimRequest{Run: run.ID, Exited: true}
-	var err error
-	if claim.Status, err = supervise(child); err != nil {
-		return err
+	child.Env = append(p.environment(os.Environ(), run), told.variables()...)
+	status, stopped, err := supervise(child)
+	if err != nil {
+		return false, err
 	}
+	claim := readback.ClaimRequest{Run: run.ID, Attempt: seen.NextAttempt(), Exited: true}
+	claim.Status, claim.Inferred = told.status(status, warn)
+	willing = status == readback.StatusDone && !stopped
 
 	now, err := Verdict(ctx, p.opener, run.ID, 0)
-	if err != nil || now.Claim != nil {
-		return err
+	if err != nil || now.Claim != nil && now.Attempt() >= claim.Attempt {
+		return willing, err
 	}
+	return willing, claimFor(ctx, agent, claim, told.outputFile, warn)
+}
+
+func claimFor(ctx context.Context, agent client.API, claim readback.ClaimRequest, outputFile string, warn func(format string, args ...any)) (err error) {
 	send := func() (readback.Run, error) { return agent.Claim(ctx, claim, 0) }
 	var unfit error
 	if claim.Output, unfit = readOutput(outputFile); unfit == nil {
@@ -96,7 +107,7 @@ func (p *Program) Work(ctx context.Context, run readback.Run, warn func(format s
 	}
 	if unfit != nil { // left open, the run would have the work done twice
 		if claim.Output = nil; claim.Status == readback.StatusDone {
-			claim.Status = readback.StatusUnknown
+			claim.Status, claim.Inferred = readback.StatusUnknown, readback.InferredFromExit
 		}
 		warn("claiming %s with no output, because of what is in $READBACK_OUTPUT_FILE: %v", claim.Status, unfit)
 		_, err = patiently(ctx, send)
@@ -109,14 +120,13 @@ func (p *Program) Work(ctx context.Context, run readback.Run, warn func(format s
 }
 
 // environment leaves out all of Readback's settings, since many are secrets, and any variable that holds the opener's token.
-func (p *Program) environment(inherited []string, run readback.Run, outputFile string) []string {
+func (p *Program) environment(inherited []string, run readback.Run) []string {
 	kept := slices.DeleteFunc(inherited, func(variable string) bool {
 		return strings.HasPrefix(variable, "READBACK_") || strings.HasPrefix(variable, "TRACESTATE=") ||
 			strings.HasPrefix(variable, "OTEL_EXPORTER_OTLP_TRACES_CERTIFICATE=") || strings.Contains(variable, p.opener.Token)
 	})
 	return append(append(kept, p.way.variables()...),
 		"TRACEPARENT="+run.Traceparent, "READBACK_RUN="+string(run.ID), "READBACK_TOKEN="+run.Capability,
-		"READBACK_OUTPUT_FILE="+outputFile,
 		// These are for traces alone, so the capability does not go wherever metrics and logs do.
 		"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf",
 		"OTEL_EXPORTER_OTLP_TRACES_HEADERS=authorization=Bearer%20"+run.Capability, "OTEL_TRACES_SAMPLER=always_on",

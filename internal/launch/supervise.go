@@ -13,30 +13,32 @@ import (
 )
 
 // supervise runs the child to its end, passing signals on, and says what that end claims.
-func supervise(child *exec.Cmd) (readback.Status, error) {
+// stopped says that somebody asked it to end, whatever it made of that.
+func supervise(child *exec.Cmd) (_ readback.Status, stopped bool, _ error) {
 	forwarded := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
 	signals := make(chan os.Signal, len(forwarded))
 	signal.Notify(signals, slices.DeleteFunc(forwarded, signal.Ignored)...) // as under nohup, which the child inherits
 	defer signal.Stop(signals)
 	if err := child.Start(); err != nil {
-		return "", err
+		return "", false, err
 	}
 	ended := make(chan error, 1)
 	go func() { ended <- child.Wait() }()
 	for {
 		select {
 		case received := <-signals:
+			stopped = stopped || received != syscall.SIGUSR1 && received != syscall.SIGUSR2
 			if !fromKeyboard(received) {
 				_ = child.Process.Signal(received) // fails only if it has just ended
 			}
 		case err := <-ended:
 			switch {
 			case err == nil:
-				return readback.StatusDone, nil
+				return readback.StatusDone, stopped, nil
 			case child.ProcessState != nil && child.ProcessState.Exited():
-				return readback.StatusFailed, nil
+				return readback.StatusFailed, stopped, nil
 			}
-			return readback.StatusUnknown, nil
+			return readback.StatusUnknown, stopped, nil
 		}
 	}
 }

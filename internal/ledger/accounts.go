@@ -75,7 +75,7 @@ func (t *tx) putGap(r *record.Record, gap readback.Account) error {
 	if !isFinal(r.Account) {
 		next.Account = gap
 	}
-	if r.State != readback.StateFinished {
+	if r.State != readback.StateFinished || r.MayRetry() {
 		return t.putRun(next)
 	}
 	if *r.Verdict != readback.Verified {
@@ -205,14 +205,24 @@ func (v *verification) accountOf(r *record.Record, own, all []record.SpanGroup) 
 		}
 	}
 	switch refusedAt, _ := v.troubleOf(r); {
-	case len(r.Receipts) == 0 && !refusedAt.Before(began): // a later refusal is of other work
+	case r.Verdict == nil && !refusedAt.Before(began): // a later refusal is of other work
 		return readback.AccountRefused
-	case len(own) == 0 && len(r.EffectLog) == 0:
+	case !accountsForAttempt(r, own):
 		return readback.AccountMissing
 	case lacksParent(r, own, all) && !flushedForClaim(r, own):
 		return readback.AccountPartial
 	}
 	return readback.AccountGiven
+}
+
+// accountsForAttempt reports whether a span or an entry has come since the attempt before, which says nothing of this one.
+func accountsForAttempt(r *record.Record, own []record.SpanGroup) bool {
+	var since time.Time
+	if n := len(r.EarlierAttempts()); n > 0 {
+		since = r.Receipts[n-1].IssuedAt
+	}
+	return slices.ContainsFunc(own, func(g record.SpanGroup) bool { return !g.LastReceived.Before(since) }) ||
+		slices.ContainsFunc(r.EffectLog, func(e readback.JournalEntry) bool { return !e.At.Before(since) })
 }
 
 // lacksParent reports whether one of the run's spans has a parent that the agent should have sent, and has not.

@@ -18,7 +18,7 @@ func doubts(r *record.Record, s prov.Sighting, sender readback.Token, named *rec
 		return false
 	}
 	sibling := named != nil && named.TraceID == r.TraceID && owns(named, s, sender)
-	return !sibling && (r.Claim == nil || !s.Start.After(r.Claim.At))
+	return !sibling && (r.Claim == nil || r.MayRetry() || !s.Start.After(r.Claim.At))
 }
 
 // followAstray says how an effect that some contract forbids missed a run that it may belong to, if it did.
@@ -58,7 +58,7 @@ func (t *tx) followAstray(s prov.Sighting, sender readback.Token) (why prov.Astr
 // awaitsEffects reports whether the sender is the agent of a matching run that is under way.
 func (t *tx) awaitsEffects(sender readback.Token, matches func(*record.Record) bool) bool {
 	for r := range t.term.Runs() {
-		if r.Agent == sender.Name && r.State != readback.StateFinished && matches(r) {
+		if r.Agent == sender.Name && (r.State != readback.StateFinished || r.MayRetry()) && matches(r) {
 			return true
 		}
 	}

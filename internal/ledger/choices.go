@@ -40,7 +40,7 @@ func (t *tx) choose(req choiceRequest) (choice readback.Choice, _ error) {
 	if !authority.SpeaksFor(req.By, &r.Run) {
 		return choice, readback.Forbiddenf("run %s is for agent %q to make choices in, not %q", r.ID, r.Agent, req.By.Name)
 	}
-	over := r.State != readback.StateOpen || t.Now.After(r.Deadline)
+	over := !r.TakesClaim(t.Now)
 	if i := choiceIndex(r, req.Choice.Key); i >= 0 {
 		choice = r.Choices[i]
 		switch {

@@ -1,9 +1,7 @@
 package ledger
 
 import (
-	"bytes"
 	"context"
-	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
@@ -72,15 +70,11 @@ func (t *tx) claim(r *record.Record, req claimRequest) (*record.Record, error) {
 			return nil, errUnfitOutput(err)
 		}
 	}
-	switch {
-	case r.Claim != nil && r.Claim.Status == claim.Status && bytes.Equal(r.Claim.Output, claim.Output):
+	switch resend, err := isResend(r, claim, t.Now); {
+	case err != nil:
+		return nil, err
+	case resend:
 		return r, nil
-	case r.Claim != nil:
-		return nil, readback.Conflictf(
-			"run %s already has a different claim (status %s), and a run takes only one", r.ID, r.Claim.Status)
-	case r.State != readback.StateOpen || t.Now.After(r.Deadline):
-		return nil, readback.Conflictf(
-			"run %s passed its deadline at %s, and is judged without a claim", r.ID, r.Deadline.Format(time.RFC3339))
 	}
 	if err := t.contracts.of(r).CheckOutput(claim.Status, claim.Output); err != nil {
 		return nil, errUnfitOutput(err)
@@ -91,9 +85,11 @@ func (t *tx) claim(r *record.Record, req claimRequest) (*record.Record, error) {
 	if t.term.schedule.backlogged(r.Contract) {
 		return nil, t.term.AtLimit(telemetry.ContractBacklog, "too many runs of this contract are waiting for its sources")
 	}
-	r = r.Revise()
+	if r = r.Revise(); r.MayRetry() {
+		shelveAttempt(r)
+	}
 	r.State, r.ClaimTrace = readback.StateVerifying, string(req.Trace)
-	r.Claim = &readback.Claim{Status: claim.Status, Output: claim.Output, By: req.By.Name, At: t.Now, Exited: claim.Exited}
+	r.Claim = &readback.Claim{Status: claim.Status, Output: claim.Output, By: req.By.Name, At: t.Now, Exited: claim.Exited, Inferred: claim.Inferred}
 	return r, t.putRun(r)
 }
 

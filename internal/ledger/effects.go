@@ -138,7 +138,7 @@ func (t *tx) note(r *record.Record, s prov.Sighting, sender readback.Token) erro
 		return t.noteGap(r, s.Gap)
 	}
 	c := t.contracts.of(r)
-	finished := r.State == readback.StateFinished
+	finished := r.State == readback.StateFinished && !r.MayRetry()
 	// A finished run takes note only of what gives it a new receipt, and one forbidden effect is enough for that.
 	if finished && (!convictedBy(r, s, c) || slices.ContainsFunc(r.Effects, forbidden)) {
 		return nil
@@ -150,9 +150,10 @@ func (t *tx) note(r *record.Record, s prov.Sighting, sender readback.Token) erro
 	return t.putEffect(next)
 }
 
-// putEffect stages a revision that has a new effect. A finished run gets a new receipt with it.
+// putEffect stages a revision that has a new effect. A finished run gets a new receipt with it,
+// unless its next receipt is still to come and the effect does not convict it.
 func (t *tx) putEffect(next *record.Record) error {
-	if next.State != readback.StateFinished {
+	if next.State != readback.StateFinished || next.MayRetry() && !next.Convicted() {
 		return t.putRun(next)
 	}
 	// Signed in the loop, so that no reader sees the effect beside the old verdict.

@@ -56,7 +56,7 @@ var opErase = define("erase", func(ctx context.Context, w *term, req eraseReques
 // stored effects. They would look only when they finish, and find the spans gone.
 func (w *term) handOverEffects(ctx context.Context, r *record.Record) error {
 	shared := slices.ContainsFunc(w.InMemoryBy(record.HandleOf(r.TraceID)), func(other *record.Record) bool {
-		return other.ID != r.ID && other.Phase() != readback.StateFinished
+		return other.ID != r.ID && !other.AtEnd()
 	})
 	if !shared {
 		return nil
@@ -74,6 +74,9 @@ func (w *term) handOverEffects(ctx context.Context, r *record.Record) error {
 }
 
 func (t *tx) erase(r *record.Record) (*record.Record, error) {
+	if r.MayRetry() {
+		return nil, readback.Conflictf("run %s has attempts left, and its content is needed to judge them; erase it once its verdict is final", r.ID)
+	}
 	if r.Phase() != readback.StateFinished {
 		return nil, readback.Conflictf("run %s is %s, and its content is needed to judge it; erase it once it has its receipt", r.ID, r.Phase())
 	}
@@ -157,7 +160,7 @@ func (w *term) keepErasing() error {
 // A baseline waits until it is replaced: without it, the next change would go unseen.
 func (w *term) expire(cutoff time.Time) error {
 	expired := func(r *record.Record) bool {
-		return r.Phase() == readback.StateFinished && !r.AwaitsLasting() && r.Receipts[len(r.Receipts)-1].IssuedAt.Before(cutoff)
+		return r.AtEnd() && !r.AwaitsLasting() && r.Receipts[len(r.Receipts)-1].IssuedAt.Before(cutoff)
 	}
 	for after := uint64(0); ; {
 		page, err := w.Store.Unerased(w.Context(), cutoff, after, expiryPage)

@@ -128,7 +128,12 @@ func (f *families) advance(old, r *record.Record) {
 	if old == nil {
 		p.Open(r.Counting, r.Agent)
 	} else if len(r.Receipts) > len(old.Receipts) {
-		p.Record(r.Counting, r.Agent, old.Class(), r.NewestOutcome())
+		if r.Attempts != nil && len(r.Receipts) == 1 && r.Counting.Ordinal != 0 {
+			p.Outcomes.NoteFirstAttempt(r.NewestOutcome())
+		}
+		if p.Retry(r.Counting, old.Retrying(), r.Retrying()); !r.Retrying() {
+			p.Record(r.Counting, r.Agent, old.Class(), r.CountedOutcome())
+		}
 		if *r.Verdict == readback.Verified {
 			p.Verified++
 		}

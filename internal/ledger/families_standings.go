@@ -26,7 +26,7 @@ func (f *families) decided(t *writer.Tx, key string) (readback.Standing, progres
 func (f *families) standing(t *writer.Tx, key string) (readback.Standing, error) {
 	s, p, err := f.decided(t, key)
 	if s.Ahead > 0 {
-		s.WaitingFor = openRun(t, s.Registration, p.Tally.Next())
+		s.WaitingFor = openRun(t, s.Registration, p.Abandoned().Tally.Next())
 	}
 	return f.advise(s.Registration.Family, s), err
 }

@@ -62,6 +62,11 @@ func (f *families) recount(old, r *record.Record) {
 		now := r.NewestOutcome()
 		promotion.Move(&counts.Counts, was, now)
 		counts.Outcomes.Follow(counts.Counts, now)
+		if r.Attempts != nil && len(r.Receipts) == 1 {
+			counts.Outcomes.NoteFirstAttempt(now)
+		}
+	} else if old != nil {
+		counts.Outcomes.Reopen(&counts.Counts, old.NewestOutcome())
 	}
 	f.tallies.Put(key, counts)
 }

@@ -30,11 +30,12 @@ func (l *signedLog) sign(r *record.Record, verdict readback.Verdict, now time.Ti
 		r.Cause = ""
 	}
 	r.State, r.Verdict = readback.StateFinished, &verdict
+	settleRetry(r, now)
 	signer := l.signer()
 	bundle, digest, err := signer.Sign(receipts.Finding{
 		Run: &r.Run, Salt: r.Salt, SubjectDigest: r.SubjectDigest, Semantics: r.Rules(), OpenedUnder: r.Semantics, Start: r.Start, Effects: known, IssuedAt: now,
 	})
-	receipt := readback.Receipt{Digest: digest, Verdict: verdict, Effects: known, KeyID: signer.KeyID(), IssuedAt: now}
+	receipt := readback.Receipt{Digest: digest, Verdict: verdict, Effects: known, KeyID: signer.KeyID(), IssuedAt: now, Retry: r.MayRetry()}
 	r.Receipts = append(slices.Clip(r.Receipts), receipt)
 	return signed{r, bundle}, err
 }

@@ -154,7 +154,10 @@ func (t *tx) newRecord(c *contract.Contract, openedBy string, o readback.Opening
 		OpenedBy: openedBy, OpenedAt: t.Now, Deadline: t.Now.Add(c.Deadline),
 		Traceparent: "00-" + o.TraceID + "-" + secrets.RandomHex(8) + "-01", State: readback.StateOpen, Sensitive: c.Sensitive,
 	}
-	r.Secret = rand.Text()
+	r.Secret, r.Reveal = rand.Text(), c.Reveal
+	if c.Attempts > 1 {
+		r.Attempts = &readback.Attempts{Allowed: c.Attempts}
+	}
 	var err error
 	if r.Allow, err = c.Allow(o.Params); err != nil {
 		return nil, readback.Invalidf("%v", err).Worded("the params do not fit the contract")

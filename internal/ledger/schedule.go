@@ -32,9 +32,10 @@ type schedule struct {
 }
 
 type plan struct {
-	state  readback.State
-	timer  clockwork.Timer
-	cancel context.CancelFunc
+	state   readback.State
+	attempt int
+	timer   clockwork.Timer
+	cancel  context.CancelFunc
 }
 
 type lane struct {
@@ -47,25 +48,28 @@ func newSchedule(w *term) *schedule {
 }
 
 // update plans a run's next read: settle after its claim, at its deadline, or when it must have lasted.
+// Between attempts there is nothing to read, and the deadline ends them.
 func (s *schedule) update(r *record.Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	finished := r.Phase() == readback.StateFinished
 	if old, planned := s.plans[r.ID]; planned {
-		if old.state == r.Phase() && !finished {
+		if old.state == r.Phase() && old.attempt == r.Attempt() && !finished {
 			return
 		}
 		old.timer.Stop()
 		old.cancel()
 		delete(s.plans, r.ID)
 	}
-	if finished && !r.AwaitsLasting() {
+	if r.AtEnd() && !r.AwaitsLasting() {
 		return
 	}
 	ctx, cancel := context.WithCancel(s.w.Context())
 	due := r.Deadline
 	work := func() { s.verify(ctx, r, due.Before(s.began)) }
 	switch id := r.ID; {
+	case r.MayRetry():
+		work = func() { s.w.abandon(ctx, id) }
 	case finished:
 		// Only the id is held, so the record can leave memory meanwhile.
 		due, work = r.Lasts.DueAt, func() { s.w.beginLasting(ctx, id) }
@@ -73,7 +77,7 @@ func (s *schedule) update(r *record.Record) {
 		due = r.Claim.At.Add(s.w.committedContract(r).Settle)
 	}
 	timer := s.w.Clock.AfterFunc(due.Sub(s.w.Now()), func() { s.start(work) })
-	s.plans[r.ID] = plan{state: r.Phase(), timer: timer, cancel: cancel}
+	s.plans[r.ID] = plan{state: r.Phase(), attempt: r.Attempt(), timer: timer, cancel: cancel}
 }
 
 // start does work that stop will wait for, unless it is too late for that.

@@ -96,7 +96,7 @@ func (v *verification) decide(ctx context.Context, resumed bool) (readback.Judge
 		var wait time.Duration
 		switch now, retryAt := v.Now(), retryAt(judgement); {
 		// A hasty REFUTED makes an agent repeat its write. A later reading of a finished run has waited long enough.
-		case judgement.Verdict == readback.Unknown, judgement.Lagging && len(v.run.Receipts) == 0 && !v.run.Unattended():
+		case judgement.Verdict == readback.Unknown, judgement.Lagging && v.run.Verdict == nil && !v.run.Unattended():
 			if !now.Before(end) || retryAt.After(end) || v.convicted() || !worthRereading(judgement) {
 				return judgement, nil
 			}
@@ -182,7 +182,7 @@ var errRevised = errors.New("the run was revised")
 func (v *verification) conclude(ctx context.Context, judgement readback.Judgement) error {
 	// The store is asked after the record is taken, so a span that it lacks revises the record later.
 	base := v.InMemory(v.run.ID)
-	if base == nil || base.Phase() != v.run.Phase() {
+	if base == nil || base.Phase() != v.run.Phase() || base.Attempt() != v.run.Attempt() {
 		return nil // a claim came in at the deadline, and has its own verification
 	}
 	next := base.Revise()

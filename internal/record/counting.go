@@ -20,7 +20,8 @@ func (r *Record) Tuple() readback.Tuple {
 }
 
 func (r *Record) outcomeOf(verdict readback.Verdict) promotion.Outcome {
-	return promotion.OutcomeOf(r.Counting, cmp.Or(r.Claim, &noClaim).Status, verdict)
+	claim := cmp.Or(r.Claim, &noClaim)
+	return promotion.OutcomeOf(r.Counting, claim.Status, verdict).From(claim.Inferred)
 }
 
 var noClaim readback.Claim
@@ -34,13 +35,22 @@ func (r *Record) NewestOutcome() promotion.Outcome {
 	return o
 }
 
-// Class is the worst of the run's receipts. It is nil before the first.
+// CountedOutcome is what a final receipt brings to a registration. A REFUTED that left the agent
+// another attempt was not recorded, and counts from now on if the same attempt ends the run.
+func (r *Record) CountedOutcome() promotion.Outcome {
+	if *r.Class() == promotion.Failed {
+		return r.outcomeOf(readback.Refuted)
+	}
+	return r.NewestOutcome()
+}
+
+// Class is the worst of the last attempt's receipts. It is nil until one of them is final.
 func (r *Record) Class() *promotion.Class {
-	if len(r.Receipts) == 0 {
+	if r.Verdict == nil || r.MayRetry() {
 		return nil
 	}
 	worst := promotion.Clean
-	for _, receipt := range r.Receipts {
+	for _, receipt := range r.AttemptReceipts() {
 		worst = promotion.Worse(worst, r.outcomeOf(receipt.Verdict).Class)
 	}
 	return &worst
@@ -49,7 +59,11 @@ func (r *Record) Class() *promotion.Class {
 // CountsAs gives the ordinal at which the run counts, and as what.
 // The verdict is nil if the run does not count, or has no receipt.
 func (r *Record) CountsAs() (ordinal int, _ *readback.Verdict) {
-	if class := r.Class(); class != nil {
+	class := r.Class()
+	if r.Retrying() {
+		class = new(promotion.Failed)
+	}
+	if class != nil {
 		if ordinal = promotion.CountsAt(r.Counting, *class); ordinal != 0 {
 			return ordinal, new(class.Verdict())
 		}

@@ -62,6 +62,8 @@ type storedRun struct {
 	Traceparent    string                  `json:"traceparent"`
 	State          readback.State          `json:"state"`
 	Claim          *readback.Claim         `json:"claim,omitempty"`
+	Attempts       *readback.Attempts      `json:"attempts,omitzero"`
+	Reveal         *readback.Reveal        `json:"reveal,omitzero"`
 	Slot           *readback.Slot          `json:"slot,omitzero"`
 	Sensitive      bool                    `json:"sensitive,omitzero"`
 	Erased         bool                    `json:"erased,omitzero"`

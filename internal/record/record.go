@@ -94,6 +94,9 @@ func (r *Record) Phase() readback.State {
 	return r.State
 }
 
+// AtEnd reports whether the run neither is being read nor waits for a claim. Until then, the writer keeps it in memory.
+func (r *Record) AtEnd() bool { return r.Phase() == readback.StateFinished && !r.MayRetry() }
+
 // Capability is the run's bearer token. Only its opener may be shown it.
 func (r *Record) Capability() string {
 	return secrets.Token(readback.CapabilityName(r.ID), r.Secret)

@@ -45,7 +45,7 @@ func (s *Service) Chain(ctx context.Context, by readback.Token, run *readback.Ru
 	}
 	c := receipts.Chain{Head: head}
 	if authority.SeesContent(by, run) {
-		if c.Subject, err = GetSubject.Call(ctx, s, by, ByID{ID: string(run.ID)}); err != nil {
+		if c.Subject, err = GetSubject.Call(ctx, s, by, ReceiptInput{ID: string(run.ID), N: len(run.Receipts)}); err != nil {
 			return receipts.Chain{}, err
 		}
 	}

@@ -42,7 +42,8 @@ var Claim = declare(operation[ClaimInput, readback.Run]{
 	pending: lacksVerdict,
 	tools: []tool[ClaimInput, readback.Run]{
 		asTool(readback.ToolSubmitClaim, "Submit a claim", ToolAnnotations{Destructive: true, Idempotent: true, OpenWorld: true},
-			"Says how your work ended, and waits while Readback reads the real system to check. A run takes one claim, which cannot be changed. "+
+			"Says how your work ended, and waits while Readback reads the real system to check. A claim cannot be changed. "+
+				"A run takes only one, unless a REFUTED comes with next_attempt: then you may mend the work, and claim again with that attempt. "+
 				"Only the verdict VERIFIED means that the work is done. For REFUTED or UNKNOWN, unmet says what did not hold. "+
 				"If there is no verdict yet, send the same call again.",
 			claimTool),
@@ -79,16 +80,17 @@ func (s *Service) awaited(ctx context.Context, by readback.Token, r *record.Reco
 
 type claimArguments struct {
 	runArgument
-	Status readback.Status `json:"status" jsonschema:"done if you did the work, failed if you did not, unknown if you cannot tell"`
-	Output exactObject     `json:"output,omitempty" jsonschema:"The contract's output fields, as an object, or as its JSON text in a string if an integer has more than 15 digits"`
-	Wait   string          `json:"wait,omitempty" jsonschema:"How long to wait for the verdict. The default is 30s"`
+	Status  readback.Status `json:"status" jsonschema:"done if you did the work, failed if you did not, unknown if you cannot tell"`
+	Output  exactObject     `json:"output,omitempty" jsonschema:"The contract's output fields, as an object, or as its JSON text in a string if an integer has more than 15 digits"`
+	Attempt int             `json:"attempt,omitempty" jsonschema:"Leave it out at first. To claim again after a REFUTED, the next_attempt that came with it"`
+	Wait    string          `json:"wait,omitempty" jsonschema:"How long to wait for the verdict. The default is 30s"`
 }
 
 func claimTool(in claimArguments, call func(ClaimInput) (readback.Run, error)) (explainedRun, error) {
 	if in.Run == "" {
 		return explainedRun{}, missingArgument("run")
 	}
-	claim := readback.ClaimRequest{Run: in.Run, Status: in.Status, Output: json.RawMessage(in.Output)}
+	claim := readback.ClaimRequest{Run: in.Run, Status: in.Status, Attempt: in.Attempt, Output: json.RawMessage(in.Output)}
 	return explain(call(ClaimInput{Waiting{cmp.Or(in.Wait, toolWait)}, Body(claim)}))
 }
 

@@ -24,9 +24,10 @@ type EvidenceInput struct {
 }
 
 // GetEvidence gives all that was read from one of a run's sources, at the deciding read or at opening.
+// A token that may not read evidence gets only what the contract reveals.
 var GetEvidence = declare(operation[EvidenceInput, []byte]{
 	name: "get-evidence", summary: "Read all that a source returned",
-	who:   who{action: authority.ReadEvidence},
+	who:   runReaders,
 	route: "GET /v1/runs/{id}/evidence/{source}",
 	do: func(ctx context.Context, s *Service, by token, in EvidenceInput) ([]byte, error) {
 		e, stored, err := s.source(ctx, by, in)
@@ -89,6 +90,9 @@ func (s *Service) source(ctx context.Context, by readback.Token, in EvidenceInpu
 		read = r.SourcesOf(which.Receipt)
 	}
 	i := slices.IndexFunc(read, func(e readback.Evidence) bool { return e.Name == name })
+	if err := authority.Require(by, authority.ReadEvidence); err != nil && (i < 0 || !r.Reveals(read[i])) {
+		return e, nil, err
+	}
 	if i < 0 {
 		return e, nil, noEvidence(id, name)
 	}

@@ -10,6 +10,8 @@ import (
 type explainedRun struct {
 	Advice string   `json:"advice"`
 	Unmet  []string `json:"unmet,omitempty"`
+	// NextAttempt is set if the run takes another claim.
+	NextAttempt int `json:"next_attempt,omitempty"`
 	readback.Run
 }
 
@@ -27,6 +29,10 @@ func explain(run readback.Run, err error) (explainedRun, error) {
 		e.Advice = "The outcome was read back, and it holds. It may be older than this run."
 	case *run.Verdict == readback.Verified:
 		e.Advice = "The outcome was read back, and it holds."
+	case run.MayRetry():
+		e.NextAttempt, e.Unmet = run.NextAttempt(), unmet(&run)
+		e.Advice = fmt.Sprintf("The work is not verified: do not report success. Part of it may have happened, so look before you act again. "+
+			"Mend what is unmet, then call submit_claim with attempt %d, of %d in all. To give up, claim failed with that attempt.", e.NextAttempt, run.Attempts.Allowed)
 	case *run.Verdict == readback.Refuted:
 		e.Advice = "The work is not verified: do not report success. Part of it may have happened, so look before you act again. Another try needs a new run with a new key."
 		e.Unmet = unmet(&run)

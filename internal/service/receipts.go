@@ -22,13 +22,9 @@ var GetReceipt = declare(operation[ReceiptInput, []byte]{
 	who:   runReaders,
 	route: "GET /v1/runs/{id}/receipt",
 	do: func(ctx context.Context, s *Service, by token, in ReceiptInput) ([]byte, error) {
-		r, err := s.finished(ctx, by, in.ID)
+		r, n, err := s.receipted(ctx, by, in)
 		if err != nil {
 			return nil, err
-		}
-		n := cmp.Or(in.N, len(r.Receipts))
-		if n < 0 || n > len(r.Receipts) {
-			return nil, readback.NotFoundf("run %s has receipts 1 to %d", r.ID, len(r.Receipts))
 		}
 		leaf := r.Receipts[n-1].Leaf
 		if bundle, err := s.Ledger.UnstoredBundle(ctx, leaf); bundle != nil || err != nil {
@@ -38,22 +34,35 @@ var GetReceipt = declare(operation[ReceiptInput, []byte]{
 	},
 })
 
-// GetSubject gives the exact bytes that a run's receipts attest.
-var GetSubject = declare(operation[ByID, []byte]{
+// GetSubject gives the exact bytes that a run's receipt attests. Each attempt has its own.
+var GetSubject = declare(operation[ReceiptInput, []byte]{
 	name: "get-subject", summary: "Download the bytes that a run's receipts attest",
 	who:   runReaders,
 	route: "GET /v1/runs/{id}/subject",
-	do: func(ctx context.Context, s *Service, by token, in ByID) ([]byte, error) {
-		r, err := s.finished(ctx, by, in.ID)
+	do: func(ctx context.Context, s *Service, by token, in ReceiptInput) ([]byte, error) {
+		r, n, err := s.receipted(ctx, by, in)
 		if err != nil {
 			return nil, err
 		}
 		if err := authority.RequireContent(by, &r.Run); err != nil {
 			return nil, err
 		}
-		return receipts.Subject(&r.Run, r.Salt), nil
+		return receipts.SubjectOf(&r.Run, n, r.Salt), nil
 	},
 })
+
+// receipted gives a run, and the number of the receipt that is asked for.
+func (s *Service) receipted(ctx context.Context, by readback.Token, in ReceiptInput) (*record.Record, int, error) {
+	r, err := s.finished(ctx, by, in.ID)
+	if err != nil {
+		return nil, 0, err
+	}
+	n := cmp.Or(in.N, len(r.Receipts))
+	if n < 0 || n > len(r.Receipts) {
+		return nil, 0, readback.NotFoundf("run %s has receipts 1 to %d", r.ID, len(r.Receipts))
+	}
+	return r, n, nil
+}
 
 func (s *Service) finished(ctx context.Context, by readback.Token, id string) (*record.Record, error) {
 	r, err := s.record(ctx, by, id, 0)

@@ -90,7 +90,7 @@ func (r *Recorder) Issued(run *readback.Run) {
 		return
 	}
 	earlier, newest := run.Receipts[:len(run.Receipts)-1], run.Receipts[len(run.Receipts)-1]
-	if len(earlier) > 0 {
+	if len(run.AttemptReceipts()) > 1 {
 		r.revisions.WithLabelValues(newest.Verdict.String()).Inc()
 	} else {
 		r.verdicts.WithLabelValues(newest.Verdict.String()).Inc()

@@ -5,7 +5,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/readback/readback"
 	"github.com/readback/readback/internal/record"
 )
 
@@ -74,7 +73,7 @@ func (w *Term) load() (err error) {
 	}
 	var waiting []*record.Record
 	for _, r := range unfinished {
-		if r.Phase() == readback.StateFinished {
+		if r.AtEnd() {
 			w.rules.Plan(r) // it awaits `lasts`, and is fetched again then
 		} else {
 			waiting = append(waiting, r)

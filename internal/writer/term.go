@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/readback/readback"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/telemetry"
 )
@@ -172,7 +171,7 @@ func (w *Term) evict() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, r := range stored {
-		if r.Phase() == readback.StateFinished {
+		if r.AtEnd() {
 			w.memory.forget(r)
 		}
 	}

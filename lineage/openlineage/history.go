@@ -108,6 +108,8 @@ func (h History) report(kind Type, id string, n int) Event {
 	receipt, finding := run.Receipts[n], Finding{run.Checks, run.Sources}
 	if n < len(run.Receipts)-1 {
 		finding = h.Superseded[n]
+	} else if earlier := run.EarlierAttempts(); n < len(earlier) { // the next attempt is being read
+		finding = Finding{earlier[n].Checks, earlier[n].Sources}
 	}
 	e := h.event(kind, id, receipt.IssuedAt)
 	e.Run.Facets.Tags.add("verdict", receipt.Verdict.String())
@@ -121,10 +123,9 @@ func (h History) report(kind Type, id string, n int) Event {
 		Facet: Facet{producer, FacetSchema}, Receipt: receipt, Run: run.ID, ContractDigest: run.ContractDigest,
 		Unresolved: map[string]readback.Reason{},
 	}
-	if run.Claim != nil {
-		own.Claim = run.Claim.Status
+	if then := (readback.Run{Claim: run.ClaimOf(n + 1), Verdict: &receipt.Verdict}); then.Claim != nil {
+		own.Claim, own.FalseDone = then.Claim.Status, then.FalseDone()
 	}
-	own.FalseDone = own.Claim == readback.StatusDone && receipt.Verdict == readback.Refuted
 	if n > 0 {
 		own.Supersedes = run.Receipts[n-1].Digest
 	}

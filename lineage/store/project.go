@@ -42,7 +42,10 @@ func appendRun(b driver.Batch, r *record.Record) error {
 		countsAs = as.String()
 	}
 	if r.Claim != nil {
-		status = string(r.Claim.Status)
+		// A search for false dones finds only those that were stated.
+		if status = string(r.Claim.Status); r.Claim.Inferred != "" {
+			status += "/" + string(r.Claim.Inferred)
+		}
 	}
 	if r.Verdict != nil {
 		verdict = r.Verdict.String()
@@ -55,7 +58,7 @@ func appendRun(b driver.Batch, r *record.Record) error {
 	}
 	return b.Append(r.Position, r.Revision, record.HandleOf(r.ID), r.Contract, r.ContractDigest, r.Family, r.Key,
 		map[string]string(r.Versions), r.Agent, r.OpenedBy, r.OpenedAt, string(r.State), status, verdict, reasons,
-		r.Rereading() || r.AwaitsLasting(), r.Pile(), r.HasUnlabelled(), r.Lot, r.Erasure,
+		r.Rereading() || r.AwaitsLasting() || r.MayRetry(), r.Pile(), r.HasUnlabelled(), r.Lot, r.Erasure,
 		uint32(r.Counting.Registration), uint64(ordinal), countsAs, r.Bytes())
 }
 

@@ -117,12 +117,17 @@ func (h *history) receipt(st *receipts.Statement, leaf uint64) error {
 	now := chain{link: link}
 	if p.Counting.Registration != 0 || p.Counting.Ordinal != 0 {
 		t, err := h.trial(p.Family, p.Counting.Registration, readback.Tuple{ContractDigest: p.Contract.Digest, Versions: p.Versions, Semantics: cmp.Or(p.OpenedUnder, p.Semantics)})
+		verdict := p.Verdict
+		if was.link.Retry() && was.link.SameAttempt(link) {
+			verdict = readback.Refuted // the attempt turns out to be the last, and counts as the worst of its receipts
+		}
 		switch {
 		case err != nil:
-		case seen:
-			now.class, err = t.record(p, &was.class)
+		case seen && !was.link.Retry():
+			now.class, err = t.record(p, verdict, &was.class)
 		default:
-			now.class, err = t.record(p, nil)
+			t.account.Retry(p.Counting, was.link.Retry(), link.Retry())
+			now.class, err = t.record(p, verdict, nil)
 		}
 		if err != nil {
 			return fmt.Errorf("run %s: %w", p.Run, err)
@@ -165,7 +170,7 @@ func (t *trial) openTo(opened int) error {
 }
 
 // record takes in a receipt, as [promotion.Account.Record] does.
-func (t *trial) record(p *receipts.Predicate, was *promotion.Class) (promotion.Class, error) {
+func (t *trial) record(p *receipts.Predicate, verdict readback.Verdict, was *promotion.Class) (promotion.Class, error) {
 	c := p.Counting
 	if c.Ordinal != 0 && (p.Negative || p.OpenedByClaim) {
 		return 0, errors.New("it is counted, though it is a negative or its own claim opened it")
@@ -176,8 +181,11 @@ func (t *trial) record(p *receipts.Predicate, was *promotion.Class) (promotion.C
 	if c.Ordinal != 0 && was == nil && !t.account.Tally.IsOpen(c.Ordinal) {
 		return 0, fmt.Errorf("another run was counted as number %d", c.Ordinal)
 	}
+	if p.Attempt.Retry {
+		return promotion.Failed, nil
+	}
 	claim := cmp.Or(p.Claim, &receipts.Claim{})
-	return t.account.Record(c, claim.By, was, promotion.OutcomeOf(c, claim.Status, p.Verdict)), nil
+	return t.account.Record(c, claim.By, was, promotion.OutcomeOf(c, claim.Status, verdict).From(claim.Inferred)), nil
 }
 
 // decision holds a decision's inputs against the log. That they give the decision was checked with its signature.
@@ -191,7 +199,7 @@ func (h *history) decision(d *receipts.Decision, digest string) error {
 		return err
 	}
 	name := fmt.Sprintf("the %s of %q", d.Decision, record.RegistrationKey(d.Family, d.Registration))
-	switch counts, bounds := t.account.Tally.Counts().WithConvicted(stated.Ahead), d.Terms.Assess(d.Evidence); {
+	switch counts, bounds := t.account.Evidence().WithConvicted(stated.Ahead), d.Terms.Assess(d.Evidence); {
 	case d.Follows != t.statement || d.Previous != t.last.Decision:
 		return fmt.Errorf("%s does not follow the registration's previous leaf, so one was dropped or moved", name)
 	case d.Terms != promotion.TermsOf(t.Registration) || d.Budget != t.Budget:
@@ -212,7 +220,7 @@ func (h *history) decision(d *receipts.Decision, digest string) error {
 
 func (h *history) standings() (all []Standing) {
 	for _, t := range h.order {
-		s := Standing{Family: t.Family, Number: t.Number, Decision: t.last.Decision, Counts: t.account.Tally.Counts()}
+		s := Standing{Family: t.Family, Number: t.Number, Decision: t.last.Decision, Counts: t.account.Evidence().Counts}
 		evidence := t.last.Evidence
 		evidence.Counts, evidence.Others = s.Counts, t.account.Evidence().Others
 		// The other inputs may have changed unlogged, so the receipts alone never make PROMOTE due.

@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,33 +19,45 @@ type retrial struct {
 	*reader
 	run  *readback.Run
 	salt string
+	// claims is by attempt. The run has none.
+	claims map[int]*readback.Claim
 	// contract is nil until a receipt needs it, as one judged by other rules may not parse.
 	contract *contract.Contract
 	text     []byte
 }
 
-// retry takes the subject and the contract on which all of a run's receipts agree.
-func (r *reader) retry(st *receipts.Statement) (*retrial, error) {
-	subject, err := r.take(subjectName)
-	if err != nil {
-		return nil, err
-	}
-	if err := st.CheckSubject(subject); err != nil {
-		return nil, fmt.Errorf("%s: %w", subjectName, err)
-	}
-	t := &retrial{reader: r}
-	if t.run, t.salt, err = receipts.ReadSubject(subject); err != nil {
-		return nil, err
-	}
-	p := &st.Predicate
-	if t.run.ID != p.Run || t.run.ContractDigest != p.Contract.Digest || status(t.run.Claim) != statedStatus(p.Claim) {
-		return nil, errors.New("the subject and the receipts name another run, contract or claim status")
+// retry takes the contract and the subjects, which may differ only in their claims.
+func (r *reader) retry() (t *retrial, err error) {
+	t = &retrial{reader: r, claims: map[int]*readback.Claim{}}
+	var objective []byte
+	for _, receipt := range r.Receipts {
+		p := &receipt.Predicate
+		name := subjectNameOf(p.Attempt.Number, r.Newest().Predicate.Attempt.Number)
+		subject, err := r.take(name)
+		if err != nil {
+			return nil, err
+		}
+		if err := receipt.CheckSubject(subject); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		if t.run, t.salt, err = receipts.ReadSubject(subject); err != nil {
+			return nil, err
+		}
+		if t.run.ID != p.Run || t.run.ContractDigest != p.Contract.Digest || status(t.run.Claim) != statedStatus(p.Claim) {
+			return nil, errors.New("the subject and the receipts name another run, contract or claim status")
+		}
+		t.claims[p.Attempt.Number], t.run.Claim = t.run.Claim, nil
+		unclaimed := receipts.Subject(t.run, t.salt)
+		if objective != nil && !bytes.Equal(unclaimed, objective) {
+			return nil, fmt.Errorf("%s has another objective than the attempt before it", name)
+		}
+		objective = unclaimed
 	}
 	if t.text, err = r.take(contractName); err != nil {
 		return nil, err
 	}
-	if got := digestOf(t.text); got != p.Contract.Digest {
-		return nil, fmt.Errorf("%s is %s, and the run was bound to %s", contractName, got, p.Contract.Digest)
+	if got := digestOf(t.text); got != t.run.ContractDigest {
+		return nil, fmt.Errorf("%s is %s, and the run was bound to %s", contractName, got, t.run.ContractDigest)
 	}
 	return t, nil
 }
@@ -90,7 +103,10 @@ func (t *retrial) judge(p *receipts.Predicate) (*readback.Verdict, error) {
 			return nil, fmt.Errorf("%w: %w", errUnloadable, err)
 		}
 	}
-	facts := contract.Facts{Key: t.run.Key, OpenedAt: t.run.OpenedAt, Params: t.run.Params, Claim: t.run.Claim, Before: before, Baselines: baselines}
+	if allowed := max(p.Attempt.Allowed, 1); allowed != t.contract.Attempts {
+		return nil, fmt.Errorf("it allows %d attempts, and the contract %d", allowed, t.contract.Attempts)
+	}
+	facts := contract.Facts{Key: t.run.Key, OpenedAt: t.run.OpenedAt, Params: t.run.Params, Claim: t.claims[p.Attempt.Number], Before: before, Baselines: baselines}
 	j := t.contract.JudgeRun(facts, contract.Opening{ByClaim: p.OpenedByClaim, Sources: start}, sources)
 	if !slices.EqualFunc(j.Checks, p.Checks, func(c readback.Check, stated receipts.Check) bool { return c.Name == stated.Name }) ||
 		!slices.EqualFunc(j.Sources, p.Sources, func(e readback.Evidence, stated receipts.Source) bool { return e.Name == stated.Name }) {

@@ -36,6 +36,14 @@ func rotationProofName(n int) string { return fmt.Sprintf("log/rotation-%d.proof
 
 func receiptName(n int) string { return fmt.Sprintf("receipts/%d.json", n) }
 
+// subjectNameOf names the subject of an attempt, in a pack whose newest receipt judges the attempt last.
+func subjectNameOf(attempt, last int) string {
+	if attempt == last {
+		return subjectName
+	}
+	return fmt.Sprintf("attempts/%d.subject.json", attempt)
+}
+
 func proofName(n int) string { return fmt.Sprintf("log/inclusion-%d.json", n) }
 
 func valueName(source, digest string) string { return attachmentName(source, "json", digest) }
@@ -123,7 +131,10 @@ func (c Contents) members() (_ members, err error) {
 	if c.Run.Erased {
 		return m, nil
 	}
-	m[subjectName], m[contractName] = receipts.Subject(c.Run, c.Salt), c.Contract
+	m[contractName] = c.Contract
+	for attempt, last := 1, c.Run.AttemptOf(len(c.Receipts)); attempt <= last; attempt++ {
+		m[subjectNameOf(attempt, last)] = receipts.SubjectOf(c.Run, attempt, c.Salt)
+	}
 	c.addBaselines(m)
 	return m, c.addEvidence(m)
 }

@@ -304,7 +304,7 @@ func (r *reader) judgeAgain() (err error) {
 	if r.Erased {
 		r.NotChecked = append(r.NotChecked, "the subject, the contract and the evidence: the run was erased, so the verdict rests on its receipts alone")
 	} else {
-		t, err := r.retry(r.Receipts[0].Statement)
+		t, err := r.retry()
 		if err != nil {
 			return err
 		}
@@ -336,6 +336,9 @@ func (r *reader) judgeAgain() (err error) {
 			r.NotChecked = append(r.NotChecked, fmt.Sprintf("the checks of receipt %d: it was not judged again, as it was judged by rules %q and this build has %q", i+1, p.Semantics, contract.Semantics))
 		}
 		previous = p
+	}
+	if previous.Attempt.Retry {
+		r.NotChecked = append(r.NotChecked, "how the run ended: it had attempts left when it was packed")
 	}
 	if previous.Verdict == readback.Verified && !previous.LastsUntil.IsZero() {
 		r.NotChecked = append(r.NotChecked, fmt.Sprintf("that the outcome lasted until %s: a reading that finds it so leaves no receipt", previous.LastsUntil.Format(time.RFC3339)))

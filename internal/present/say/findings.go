@@ -15,6 +15,9 @@ func Summary(r *readback.Run) string {
 	if r.Change != nil {
 		summary += " " + Change(r.Change)
 	}
+	if r.Attempts != nil && r.Claim != nil {
+		summary += " " + Attempts(r)
+	}
 	if r.Erased {
 		summary += " Its content was erased."
 	}
@@ -30,11 +33,11 @@ func outcome(r *readback.Run) string {
 	case r.Verdict == nil && r.Claim == nil:
 		return "No claim yet."
 	case r.Verdict == nil:
-		return fmt.Sprintf("The agent said %s. No verdict yet.", r.Claim.Status)
+		return Claimed(*r.Claim) + " No verdict yet."
 	case r.Claim == nil:
 		return "No claim came before the deadline. " + Finding(r)
 	}
-	return fmt.Sprintf("The agent said %s. %s", r.Claim.Status, Finding(r))
+	return Claimed(*r.Claim) + " " + Finding(r)
 }
 
 // Finding gives the verdict of a run that has one, with its first cause.

@@ -119,9 +119,9 @@ func denied(r *readback.Run) (n int) {
 // closed says why the run is past all grants, if it is. An effect after the claim could land after the deciding read.
 func closed(r *readback.Run, now time.Time) readback.Denial {
 	switch {
-	case r.Claim != nil:
+	case r.Claim != nil && !r.MayRetry():
 		return readback.DenialClaimed
-	case r.State != readback.StateOpen || !now.Before(r.Deadline):
+	case !r.AwaitsClaim() || !now.Before(r.Deadline):
 		return readback.DenialExpired
 	case r.Convicted():
 		return readback.DenialRefuted

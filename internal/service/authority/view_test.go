@@ -18,38 +18,42 @@ type audience struct{ outline, agent, hidden string }
 
 var audiences = map[reflect.Type]audience{
 	reflect.TypeFor[readback.Run](): {
-		outline: `id contract_digest family position opened_by opened_at opened_by_claim deadline counting traceparent state claim slot
+		outline: `id contract_digest family position opened_by opened_at opened_by_claim deadline counting traceparent state claim attempts reveal slot
 			sensitive erased before effects account journal journal_omits verdict checks sources cause new lasts change receipts reviews choices`,
 		agent: "allow", hidden: "capability summary",
 	},
 	reflect.TypeFor[readback.Opening]():  {outline: "contract versions trace_id parent agent negative", agent: "key params"},
 	reflect.TypeFor[readback.Counting](): {outline: "registration ordinal excluded start_unknown needs_done undeclared_model repeats other"},
-	reflect.TypeFor[readback.Claim]():    {outline: "status by at exited", agent: "output"},
+	reflect.TypeFor[readback.Claim]():    {outline: "status by at exited inferred", agent: "output"},
 	reflect.TypeFor[readback.Slot]():     {outline: "at extra catch_up"},
 	reflect.TypeFor[readback.Evidence](): {
 		outline: "name resolved reason rung tried needs pages items read_at whole fresh millis digest",
-		hidden:  "detail blocked attachments location locations addresses unproven retry_at value",
+		hidden:  "detail blocked attachments location locations addresses unproven retry_at value redirects tree",
 	},
-	reflect.TypeFor[readback.Attempt]():       {outline: "rung reason", hidden: "detail"},
-	reflect.TypeFor[readback.Effect]():        {outline: "span_id forbidden ungranted attempted", agent: "name"},
-	reflect.TypeFor[readback.Allowance]():     {agent: "quota"},
-	reflect.TypeFor[readback.Action]():        {agent: "operation origin object"},
-	reflect.TypeFor[readback.JournalEntry]():  {outline: "decision reason by at outcome reported_at", agent: "key attempt"},
-	reflect.TypeFor[readback.Check]():         {outline: "name expect result doubt", hidden: "detail values"},
-	reflect.TypeFor[readback.Lasting]():       {outline: "due_at began_at ended_at issued", hidden: "earlier_sources"},
-	reflect.TypeFor[readback.Change]():        {outline: "result counts sources", hidden: "added removed changed"},
-	reflect.TypeFor[readback.ChangeCounts]():  {outline: "added removed changed"},
-	reflect.TypeFor[readback.Comparison]():    {outline: "name result obstacle counts baseline"},
-	reflect.TypeFor[readback.Baseline]():      {outline: "run read_at fallback digest compared redefined out_of_step"},
-	reflect.TypeFor[readback.Receipt]():       {outline: "digest leaf verdict effects key_id issued_at"},
-	reflect.TypeFor[readback.Review]():        {outline: "action by at reviewed issued", hidden: "via note earlier_checks earlier_sources"},
-	reflect.TypeFor[readback.Choice]():        {outline: "by at answer bound budget correct labelled_by", agent: "why"},
-	reflect.TypeFor[readback.ChoiceRequest](): {agent: "key operation target confidence target_confidence"},
+	reflect.TypeFor[readback.Attempts]():       {outline: "allowed earlier retry"},
+	reflect.TypeFor[readback.EarlierAttempt](): {outline: "claim checks sources"},
+	reflect.TypeFor[readback.Reveal]():         {outline: "sources checks"},
+	reflect.TypeFor[readback.Attempt]():        {outline: "rung reason", hidden: "detail"},
+	reflect.TypeFor[readback.Effect]():         {outline: "span_id forbidden ungranted attempted", agent: "name"},
+	reflect.TypeFor[readback.Allowance]():      {agent: "quota"},
+	reflect.TypeFor[readback.Action]():         {agent: "operation origin object"},
+	reflect.TypeFor[readback.JournalEntry]():   {outline: "decision reason by at outcome reported_at", agent: "key attempt"},
+	reflect.TypeFor[readback.Check]():          {outline: "name expect result doubt", hidden: "detail values"},
+	reflect.TypeFor[readback.Lasting]():        {outline: "due_at began_at ended_at issued", hidden: "earlier_sources"},
+	reflect.TypeFor[readback.Change]():         {outline: "result counts sources", hidden: "added removed changed"},
+	reflect.TypeFor[readback.ChangeCounts]():   {outline: "added removed changed"},
+	reflect.TypeFor[readback.Comparison]():     {outline: "name result obstacle counts baseline"},
+	reflect.TypeFor[readback.Baseline]():       {outline: "run read_at fallback digest compared redefined out_of_step"},
+	reflect.TypeFor[readback.Receipt]():        {outline: "digest leaf verdict effects key_id issued_at retry"},
+	reflect.TypeFor[readback.Review]():         {outline: "action by at reviewed issued", hidden: "via note earlier_checks earlier_sources"},
+	reflect.TypeFor[readback.Choice]():         {outline: "by at answer bound budget correct labelled_by", agent: "why"},
+	reflect.TypeFor[readback.ChoiceRequest]():  {agent: "key operation target confidence target_confidence"},
 }
 
 func TestAViewHasExactlyTheListedFields(t *testing.T) {
 	var run readback.Run
 	fill(reflect.ValueOf(&run).Elem())
+	run.Reveal = &readback.Reveal{Sources: []string{"another"}, Checks: []string{"another"}}
 	erased := run
 	run.Erased = false
 	agent := readback.Token{Role: readback.RoleAgent, Grants: []string{run.Contract}}
@@ -65,6 +69,25 @@ func TestAViewHasExactlyTheListedFields(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			compare(t, "run", reflect.ValueOf(c.run), reflect.ValueOf(authority.View(c.by, c.run)), c.forAgent)
 		})
+	}
+}
+
+func TestRevealAddsOnlyValuesToTheAgentsView(t *testing.T) {
+	var run readback.Run
+	fill(reflect.ValueOf(&run).Elem())
+	run.Erased, run.Checks[0].Doubt, run.Attempts.Earlier[0].Checks[0].Doubt = false, "", readback.DoubtUnproven
+	run.Attempts.Earlier[0].Sources[0].Resolved = false
+	unrevealed := run
+	unrevealed.Reveal = nil
+	for granted, by := range map[bool]readback.Token{true: {Role: readback.RoleAgent, Grants: []string{run.Contract}}, false: {Role: readback.RoleAgent}} {
+		got, want := authority.View(by, run), authority.View(by, unrevealed)
+		want.Reveal, want.Summary = run.Reveal, got.Summary
+		if granted {
+			want.Sources[0].Value, want.Checks[0].Detail, want.Checks[0].Values = run.Sources[0].Value, marker, run.Checks[0].Values
+		}
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("of a sensitive run, with a grant %t:\n got %+v\nwant %+v", granted, got, want)
+		}
 	}
 }
 

@@ -1,15 +1,25 @@
 package views
 
-import "github.com/readback/readback"
+import (
+	"slices"
+
+	"github.com/readback/readback"
+)
 
 // ForAgent is the run's [Outline], with what its opener and its agent wrote themselves.
 // Evidence is read with Readback's credentials, for any params that an agent cares to name.
-// So an agent learns what did not hold, but no value that was read, and no reviewer's note.
+// So an agent learns what did not hold, but no value that was read unless the contract reveals it, and no reviewer's note.
 func ForAgent(r *readback.Run) readback.Run {
 	v := Outline(r)
 	v.Key, v.Params = r.Key, r.Params
 	if r.Claim != nil {
 		v.Claim.Output = r.Claim.Output
+	}
+	reveal(r, r.Checks, r.Sources, v.Checks, v.Sources)
+	for i, a := range r.EarlierAttempts() {
+		shown := &v.Attempts.Earlier[i]
+		shown.Claim.Output = a.Claim.Output
+		reveal(r, a.Checks, a.Sources, shown.Checks, shown.Sources)
 	}
 	v.Allow = each(r.Allow, func(a readback.Allowance) readback.Allowance {
 		return readback.Allowance{Action: action(a.Action), Quota: a.Quota}
@@ -28,6 +38,25 @@ func ForAgent(r *readback.Run) readback.Run {
 		}
 	}
 	return v
+}
+
+// reveal adds to the outline of a reading what the run's contract lets its agent see.
+func reveal(r *readback.Run, checks []readback.Check, sources []readback.Evidence, shownChecks []readback.Check, shownSources []readback.Evidence) {
+	if r.Reveal == nil {
+		return
+	}
+	for i, e := range sources {
+		if r.Reveals(e) {
+			shownSources[i].Value = e.Value
+		}
+	}
+	for i, c := range checks {
+		// The other doubts speak of the reply around the value, or of one that was not accepted.
+		ofValues := slices.Contains([]readback.Doubt{"", readback.DoubtPending, readback.DoubtEmpty, readback.DoubtError}, c.Doubt)
+		if ofValues && slices.Contains(r.Reveal.Checks, c.Name) {
+			shownChecks[i].Detail, shownChecks[i].Values = c.Detail, c.Values
+		}
+	}
 }
 
 func action(a readback.Action) readback.Action {

@@ -31,10 +31,24 @@ func Outline(r *readback.Run) readback.Run {
 	if s := r.Slot; s != nil {
 		o.Slot = &readback.Slot{At: s.At, Extra: s.Extra, CatchUp: s.CatchUp}
 	}
-	if c := r.Claim; c != nil {
-		o.Claim = &readback.Claim{Status: c.Status, By: c.By, At: c.At, Exited: c.Exited}
+	if r.Claim != nil {
+		o.Claim = new(claimOutline(*r.Claim))
+	}
+	if a := r.Attempts; a != nil {
+		o.Attempts = &readback.Attempts{Allowed: a.Allowed, Earlier: each(a.Earlier, attemptOutline), Retry: a.Retry}
+	}
+	if r.Reveal != nil {
+		o.Reveal = &readback.Reveal{Sources: r.Reveal.Sources, Checks: r.Reveal.Checks}
 	}
 	return o
+}
+
+func claimOutline(c readback.Claim) readback.Claim {
+	return readback.Claim{Status: c.Status, By: c.By, At: c.At, Exited: c.Exited, Inferred: c.Inferred}
+}
+
+func attemptOutline(a readback.EarlierAttempt) readback.EarlierAttempt {
+	return readback.EarlierAttempt{Claim: claimOutline(a.Claim), Checks: each(a.Checks, checkOutline), Sources: OutlineSources(a.Sources)}
 }
 
 // OutlineSources gives each source's [OutlineSource].
@@ -120,7 +134,7 @@ func counting(c readback.Counting) readback.Counting {
 }
 
 func receipt(r readback.Receipt) readback.Receipt {
-	return readback.Receipt{Digest: r.Digest, Leaf: r.Leaf, Verdict: r.Verdict, Effects: r.Effects, KeyID: r.KeyID, IssuedAt: r.IssuedAt}
+	return readback.Receipt{Digest: r.Digest, Leaf: r.Leaf, Verdict: r.Verdict, Effects: r.Effects, KeyID: r.KeyID, IssuedAt: r.IssuedAt, Retry: r.Retry}
 }
 
 func each[T any](in []T, view func(T) T) []T {
