@@ -48,6 +48,23 @@ func (v *runView) compared() []sourceReading {
 	})
 }
 
+// summaryOf stands in for the value of a source that has a card of its own.
+func (v *runView) summaryOf(e *shownEvidence) string {
+	for _, d := range v.Work.Diffs {
+		if d.Source == e.Name && !e.AtOpening {
+			return d.Summary
+		}
+	}
+	for _, s := range v.Work.Suites {
+		if s.Source == e.Name && !e.AtOpening {
+			return s.Summary
+		}
+	}
+	return ""
+}
+
+func workAnchor(source string) string { return "source-" + source }
+
 func testTone(result string) ui.Tone {
 	switch result {
 	case "pass":

@@ -170,6 +170,8 @@ func (l *look) readFolder(ctx context.Context) (state snapshot.State, err error)
 		path = filepath.Join(roots[0], path)
 	}
 	folder := snapshot.Folder{Path: path, Roots: l.env.FileRoots, Private: l.env.Private}
+	// An agent waits for the opening.
+	folder.WithoutClean = l.job.Opening && !l.job.Source.Names("clean")
 	if folder.Path, err = folder.Locate(); err != nil {
 		return state, err
 	}

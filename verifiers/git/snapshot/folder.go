@@ -28,6 +28,8 @@ type Folder struct {
 	Roots []string
 	// Private are folders that are never read, even where they lie within it.
 	Private []string
+	// WithoutClean leaves State.Clean unknown, which saves a third of the work.
+	WithoutClean bool
 }
 
 // Locate gives the folder's absolute path without links, if it may be read.
@@ -49,22 +51,32 @@ type State struct {
 
 // Take is [Store.Read] for a caller that may read anything, and wants only the tree.
 func (s *Store) Take(ctx context.Context, folder string) (Tree, error) {
-	state, err := s.Read(ctx, Folder{Path: folder, Roots: []string{"/"}, Private: []string{s.dir}}, nil)
+	state, err := s.Read(ctx, Folder{Path: folder, Roots: []string{"/"}, Private: []string{s.dir}, WithoutClean: true}, nil)
 	return state.Tree, err
 }
 
 // Read takes a snapshot of a folder as it is on disk: committed, uncommitted and untracked files, those of nested
 // repositories too, but not ignored ones. A link is kept as a link. Opening is the state with which the snapshot will
 // be compared, or nil; nothing is left out that was not ignored then.
-func (s *Store) Read(ctx context.Context, folder Folder, opening *State) (State, error) {
+func (s *Store) Read(ctx context.Context, folder Folder, opening *State) (state State, err error) {
+	// An editor may save a file just then, and an opening cannot be read later.
+	for range 3 {
+		if state, err = s.read(ctx, folder, opening); !errors.Is(err, ErrChanging) {
+			break
+		}
+	}
+	return state, err
+}
+
+func (s *Store) read(ctx context.Context, folder Folder, opening *State) (State, error) {
 	done, err := s.use(ctx)
 	if err != nil {
 		return State{}, err
 	}
 	defer done()
 	w := &walk{
-		bounds:  newBounds(folder.Roots, folder.Private),
-		tracked: paths{}, had: paths{}, now: rules{}, repositories: map[string]*repository{}, newlyIgnored: map[string]bool{},
+		bounds: newBounds(folder.Roots, folder.Private),
+		now:    rules{}, repositories: map[string]*repository{}, newlyIgnored: map[string]bool{},
 	}
 	if w.top, err = w.bounds.locate(folder.Path); err != nil {
 		return State{}, err
@@ -83,7 +95,7 @@ func (s *Store) Read(ctx context.Context, folder Folder, opening *State) (State,
 	if err := group.Wait(); err != nil {
 		return State{}, err
 	}
-	w.repositories[""] = outer
+	w.repositories[""], w.tracked = outer, make(paths, len(outer.index)*5/4)
 
 	state := State{Head: outer.head, Branch: outer.branch, Commits: []Commit{}}
 	var committed map[string]object
@@ -93,14 +105,16 @@ func (s *Store) Read(ctx context.Context, folder Folder, opening *State) (State,
 		if opening != nil {
 			state.Commits = outer.git.commits(loading, opening.Head, outer.head)
 		}
-		committed, err = outer.committed(loading)
+		if !folder.WithoutClean {
+			committed, err = outer.committed(loading)
+		}
 		return err
 	})
 	if err := group.Wait(); err != nil {
 		return State{}, err
 	}
-	if state.Rules, err = s.keepRules(w.now); err != nil {
-		return State{}, err
+	if state.Rules, err = s.keepRules(w.now); err != nil || folder.WithoutClean {
+		return state, err
 	}
 	state.Clean, err = w.isClean(ctx, committed)
 	return state, err
@@ -118,6 +132,7 @@ func (s *Store) recall(ctx context.Context, opening *State, w *walk) (err error)
 		return err
 	}
 	objects, err := s.git.list(ctx, string(opening.Tree))
+	w.had = make(paths, len(objects)*5/4)
 	for name := range objects {
 		w.had.add(name)
 	}
@@ -228,6 +243,9 @@ func (w *walk) store(f *file, to io.Writer, buffer []byte) error {
 	unchanged := func() bool { return restat() == nil && stampOf(&stat) == f.Stamp }
 	if !unchanged() {
 		return ErrChanging
+	}
+	if stat.Nlink > 1 && w.bounds.privateFiles()[f.Stamp.File] {
+		return errPrivate("this hard link")
 	}
 	hash := sha1.New()
 	fmt.Fprintf(hash, "blob %d\x00", f.Stamp.Size)

@@ -313,22 +313,33 @@ func BenchmarkRead20000Files(b *testing.B) {
 	r.Commit("All", ".gitignore", "*.log\n/build/\nnode_modules/\n")
 	r.Git("gc", "--quiet")
 	opening := read(b, s, r, nil)
-	b.Run("first sight", func(b *testing.B) {
-		for b.Loop() {
-			read(b, newStore(b), r, nil)
-		}
-	})
-	b.Run("unchanged", func(b *testing.B) {
-		for b.Loop() {
-			read(b, s, r, nil)
-		}
-	})
-	for name, since := range map[string]*State{"one file edited": nil, "one file edited, against the opening": &opening} {
-		b.Run(name, func(b *testing.B) {
+	edit := func() { r.Write("part0/package0/file0.go", time.Now().String()) }
+	for _, c := range []struct {
+		name string
+		once func()
+	}{
+		{"unchanged", func() { must.Get(s.Take(b.Context(), r.Dir)) }},
+		{"one file edited", func() { edit(); must.Get(s.Take(b.Context(), r.Dir)) }},
+		{"one file edited, with clean", func() { edit(); read(b, s, r, nil) }},
+		{"at a claim", func() { edit(); read(b, s, r, &opening) }},
+		{"first sight", func() { must.Get(newStore(b).Take(b.Context(), r.Dir)) }},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			began := processorTime()
 			for b.Loop() {
-				r.Write("part0/package0/file0.go", time.Now().String())
-				read(b, s, r, since)
+				c.once()
 			}
+			b.ReportMetric((processorTime()-began).Seconds()*1000/float64(b.N), "cpu-ms/op")
 		})
 	}
+}
+
+// processorTime counts git's too, and depends less than the clock on what else the machine does.
+func processorTime() (total time.Duration) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(who, &usage)
+		total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	return total
 }

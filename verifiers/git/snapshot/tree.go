@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 )
@@ -144,6 +146,12 @@ func (s *Store) edit(ctx context.Context, base Tree, removed []string, set func(
 	}()
 	out, err := s.git.feed(ctx, input, "fast-import", "--quiet", "--done", "--depth=0")
 	_ = input.Close()
+	if err != nil {
+		reports, _ := fs.Glob(os.DirFS(s.dir), "fast_import_crash_*")
+		for _, name := range reports {
+			_ = os.Remove(s.path(name))
+		}
+	}
 	if cause := <-written; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
 		return "", cause
 	}

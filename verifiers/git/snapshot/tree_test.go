@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -131,6 +132,7 @@ func TestPruningDropsWhatIsUnusedAndKeepsTheRestWhole(t *testing.T) {
 		then := now.AddDate(0, 0, -daysAgo)
 		must.OK(t, os.Chtimes(s.path(treeRefs, string(trees[i])), then, then))
 	}
+	must.Get(s.Empty(t.Context()))
 	done := must.Get(s.use(t.Context()))
 	must.OK(t, s.Prune(t.Context(), now, 0))
 	done()
@@ -145,4 +147,19 @@ func TestPruningDropsWhatIsUnusedAndKeepsTheRestWhole(t *testing.T) {
 	must.OK(t, s.Checkout(t.Context(), trees[0], t.TempDir()))
 	same(t, "the pruned tree, taken again", must.Get(s.Take(t.Context(), r.Dir)), trees[2])
 	must.OK(t, s.Checkout(t.Context(), trees[2], t.TempDir()))
+}
+
+func TestReadersShareAStore(t *testing.T) {
+	t.Parallel()
+	dir, r := t.TempDir(), gittest.New(t, "a", "a", "b/c", "c")
+	want := Tree(r.Git("rev-parse", "HEAD^{tree}"))
+	var readers sync.WaitGroup
+	for range 4 {
+		readers.Go(func() {
+			if tree, err := must.Get(Open(dir)).Take(t.Context(), r.Dir); tree != want || err != nil {
+				t.Errorf("got %s, %v", tree, err)
+			}
+		})
+	}
+	readers.Wait()
 }

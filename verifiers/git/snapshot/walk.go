@@ -158,7 +158,7 @@ func (w *walk) add(name, mode string, stat *unix.Stat_t) error {
 	if w.bytes += stat.Size; w.bytes > maxBytes || len(w.files) == maxFiles {
 		return fmt.Errorf("%s has more than %d files or %d GiB that git does not ignore: %w", w.top, maxFiles, maxBytes>>30, ErrTooLarge)
 	}
-	if id := identify(stat); w.bounds.private[id] || stat.Nlink > 1 && w.bounds.privateFiles()[id] {
+	if w.bounds.private[identify(stat)] {
 		return errPrivate(filepath.Join(w.top, name))
 	}
 	w.files = append(w.files, file{Path: name, Mode: mode, Stamp: stampOf(stat)})
