@@ -28,7 +28,7 @@ type Folder struct {
 	Roots []string
 	// Private are folders that are never read, even where they lie within it.
 	Private []string
-	// WithoutClean leaves State.Clean unknown, which saves a third of the work.
+	// WithoutClean leaves State.Clean unknown, which saves reading the head's tree.
 	WithoutClean bool
 }
 

@@ -280,7 +280,7 @@ promisor = true
 	// An object that is missing would be fetched from the promisor.
 	tree := gittest.At(t, r.Dir).Git("rev-parse", "HEAD^{tree}")
 	must.OK(t, os.Rename(r.Path(".git/objects/"+tree[:2]+"/"+tree[2:]), tools.Path("tree")))
-	if _, err := s.Take(t.Context(), r.Dir); err == nil {
+	if _, err := s.Read(t.Context(), Folder{Path: r.Dir, Roots: []string{r.Dir}}, nil); err == nil {
 		t.Error("a head without its tree was read")
 	}
 	if text, err := os.ReadFile(ran); err == nil {
