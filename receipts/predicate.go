@@ -86,6 +86,8 @@ type Source struct {
 	Fresh readback.Freshness `json:"fresh,omitempty"`
 	// Digest is the evidence's salted [Digest].
 	Digest string `json:"digest,omitempty"`
+	// Tree is the git tree that a command ran on. It has no salt, so a sensitive run's is left out.
+	Tree string `json:"tree,omitempty"`
 	// Tried lists the higher rungs, which did not answer.
 	Tried       []Attempt    `json:"tried,omitempty"`
 	Attachments []Attachment `json:"attachments,omitempty"`

@@ -90,6 +90,18 @@ func TestReceiptStatesTheFindingAndNoValues(t *testing.T) {
 	}
 }
 
+func TestReceiptNamesTheTestedTreeUnlessTheRunIsSensitive(t *testing.T) {
+	s, f := newSigner(), finding()
+	f.Run.Sources[0].Tree = "4b825d"
+	for sensitive, want := range map[bool]string{false: "4b825d", true: ""} {
+		f.Run.Sensitive = sensitive
+		bundle, _ := sign(t, s, f)
+		if got := must.Get(Verify(bundle, s.PublicKeyPEM())).Predicate.Sources[0].Tree; got != want {
+			t.Errorf("sensitive %v: the tree is %q", sensitive, got)
+		}
+	}
+}
+
 func TestSubjectIsFrozen(t *testing.T) {
 	const fields = `"salt":"s","run":"run-1","contract":"refund","contract_digest":"sha256:c1","key":"SECRET<é>",`
 	const opening = `"opened_by":"planner","opened_at":"2027-01-02T03:04:05.0000006Z"`

@@ -77,6 +77,11 @@ func (f Finding) predicate() *Predicate {
 		Review:   f.review(),
 		Change:   ChangeOf(run.Change),
 	}
+	if !run.Sensitive {
+		for i, e := range run.Sources {
+			p.Sources[i].Tree = e.Tree
+		}
+	}
 	p.Cause, p.New = run.Cause, run.New
 	if run.New != "" {
 		p.Start = sources(f.Start)
