@@ -15,6 +15,7 @@ import (
 
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/engine"
+	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
@@ -65,8 +66,8 @@ func TestScripts(t *testing.T) {
 			return err == nil || os.Getenv("CI") == "true", nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"server": func(ts *testscript.TestScript, _ bool, _ []string) {
-				s := servertest.Start(t)
+			"server": func(ts *testscript.TestScript, _ bool, fileRoots []string) {
+				s := servertest.Start(t, func(c *server.Config) { c.Verifiers.FileRoots = fileRoots })
 				ts.Defer(s.Close)
 				ts.Setenv("READBACK_URL", s.URL)
 				ts.Setenv("READBACK_TOKEN", s.AdminToken)

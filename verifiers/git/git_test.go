@@ -227,12 +227,13 @@ func TestARemoteBranch(t *testing.T) {
 		t.Errorf("%+v", e)
 	}
 	for _, ref := range []string{"v1", head} {
-		open(t, newVerifier(t), f.source("ref: "+ref)).want("pass", "repo.head == '"+head+"' && repo.branch == null")
+		open(t, newVerifier(t), f.source("ref: "+ref)).want("pass", "repo.head == '"+head+"' && repo.branch == null && repo.pushed")
 	}
 
 	again := open(t, v, f.source("ref: fix"))
 	repo.Git("push", "--quiet", "origin", ":fix")
 	again.want("incomplete: no such branch", "repo.changes == []")
+	open(t, v, f.source("ref: "+head)).want("fail", "repo.pushed")
 }
 
 func TestOnlyTheRemoteSaysWhatIsPushed(t *testing.T) {

@@ -213,7 +213,12 @@ func (l *look) readRemote(ctx context.Context) (state snapshot.State, err error)
 	}
 	l.at(location)
 	state, err = l.store.Fetch(ctx, remote, ref, l.opening.start())
-	l.value.Head, l.value.Pushed = orNil(state.Head), new(err == nil)
+	pushed := err == nil
+	if pushed && state.Branch == "" {
+		// A remote may hand out a commit that none of its branches has.
+		pushed, err = l.store.Pushed(ctx, remote, state.Head)
+	}
+	l.value.Head, l.value.Pushed = orNil(state.Head), &pushed
 	if !errors.Is(err, snapshot.ErrNoRef) {
 		return state, err
 	}
