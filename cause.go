@@ -7,5 +7,6 @@ type Cause string
 const (
 	CauseAlreadyTrue Cause = "already_true"
 	CauseUnobserved  Cause = "unobserved"
+	CauseIdle        Cause = "idle"
 	CauseUnloadable  Cause = "unloadable"
 )

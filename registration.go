@@ -60,9 +60,10 @@ const (
 	ExcludedUnscheduled   Exclusion = "unscheduled"
 	ExcludedOtherAgent    Exclusion = "other_agent"
 	ExcludedUnsettled     Exclusion = "unsettled"
+	ExcludedIdle          Exclusion = "idle"
 )
 
-// Counting is a run's part in promotion, settled when it opens.
+// Counting is a run's part in promotion, settled when it opens, unless it turns out idle.
 type Counting struct {
 	// Registration is the number, within the family, of the one in force for the run's tuple.
 	Registration int `json:"registration,omitzero"`

@@ -85,7 +85,7 @@ const (
 func (r *Run) Pile() string {
 	review := r.ReviewOf(len(r.Receipts))
 	switch {
-	case r.Verdict == nil || r.Negative || r.Erased || r.Rereading() || r.MayRetry() || review != nil && review.Action != ReviewReread:
+	case r.Verdict == nil || r.Negative || r.Erased || r.Rereading() || r.MayRetry() || r.Cause == CauseIdle || review != nil && review.Action != ReviewReread:
 		return ""
 	case *r.Verdict == Verified:
 		return PileVerified

@@ -101,6 +101,8 @@ type Judgement struct {
 	New Newness `json:"new,omitempty"`
 	// Lagging is set on a REFUTED that rests only on nothing having landed yet.
 	Lagging bool `json:"lagging,omitzero"`
+	// Idle is set if the contract's `idle` holds.
+	Idle bool `json:"idle,omitzero"`
 	// Change is nil unless the contract watches something.
 	Change *Change `json:"change,omitzero"`
 }

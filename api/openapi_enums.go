@@ -51,7 +51,7 @@ var enums = []enum{
 	enumOf(readback.InferredFromExit, readback.InferredFromStop),
 	enumOf(readback.RoleAdmin, readback.RoleAgent, readback.RoleOpener, readback.RoleReviewer, readback.RoleWorker, readback.RoleMetrics),
 	enumOf(readback.DoubtUnresolved, readback.DoubtPending, readback.DoubtEmpty, readback.DoubtUnproven, readback.DoubtBaseline, readback.DoubtMoved, readback.DoubtError),
-	enumOf(readback.CauseAlreadyTrue, readback.CauseUnobserved, readback.CauseUnloadable),
+	enumOf(readback.CauseAlreadyTrue, readback.CauseUnobserved, readback.CauseIdle, readback.CauseUnloadable),
 	enumOf(readback.NewShown, readback.NewAlreadyTrue, readback.NewAccepted, readback.NewUndecided, readback.NewUnread, readback.NewNeedsClaim, readback.NewOpenedByClaim),
 	enumOf(readback.AccountGiven, readback.AccountMissing, readback.AccountPartial, readback.AccountUnnamed, readback.AccountUnread,
 		readback.AccountRefused, readback.AccountStray),
@@ -64,5 +64,6 @@ var enums = []enum{
 	enumOf(readback.SlotScheduled, readback.SlotCatchUp, readback.SlotExtra, readback.SlotMissed),
 	enumOf(readback.RetiredReplaced, readback.RetiredEdited, readback.RetiredSemantics, readback.RetiredRestored),
 	enumOf(readback.ExcludedUnregistered, readback.ExcludedNegative, readback.ExcludedOpenedByClaim,
-		readback.ExcludedRepeat, readback.ExcludedAlreadyTrue, readback.ExcludedUnscheduled, readback.ExcludedOtherAgent, readback.ExcludedUnsettled),
+		readback.ExcludedRepeat, readback.ExcludedAlreadyTrue, readback.ExcludedUnscheduled, readback.ExcludedOtherAgent, readback.ExcludedUnsettled,
+		readback.ExcludedIdle),
 }

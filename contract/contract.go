@@ -83,6 +83,7 @@ type Contract struct {
 	// sources is sorted by name; ordered has each source after those that it needs.
 	sources, ordered []*Source
 	checks           []check
+	idle             []check
 	watches          []*watch
 	task             *expr.Expression
 	faults           []*Fault
@@ -225,6 +226,9 @@ func (c *Contract) compile(spec *contractSpec, root Place) error {
 		if err := c.addCheck(compiler, check, root.At("checks").At(i+1)); err != nil {
 			return err
 		}
+	}
+	if err := c.compileIdle(compiler, spec, root.At("idle")); err != nil {
+		return err
 	}
 	if err := c.compileFaults(compiler, spec.Faults, root.At("faults")); err != nil {
 		return err

@@ -35,6 +35,7 @@ type contractSpec struct {
 	Lasts       Duration `json:"lasts,omitzero" about:"Read the sources once more this long after a VERIFIED, and supersede it unless it still holds."`
 
 	Attempts *int     `json:"attempts,omitzero" about:"How many times the agent may claim, from 1 to 10. After a REFUTED it may work on and claim again. Default: 1."`
+	Idle     CEL      `json:"idle,omitempty" about:"A CEL condition that shows that nothing was done. If it holds at the first reading, and the agent only stopped or never claimed, the run is UNKNOWN and is not counted."`
 	Reveal   []string `json:"reveal,omitempty" about:"The sources whose values the agent may see, so that it learns what to mend."`
 
 	Watch    []watchSpec   `json:"watch,omitempty" about:"The sources to compare with their last complete read."`

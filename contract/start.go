@@ -29,6 +29,7 @@ func (c *Contract) JudgeRun(facts Facts, opening Opening, sources []readback.Evi
 	if j.Verdict == readback.Refuted && facts.Claim != nil && c.acceptsAlreadyTrue() {
 		c.excuseReport(&j, start)
 	}
+	j.Idle = c.isIdle(facts, sources)
 	j.Lagging = j.Verdict == readback.Refuted && !c.IsMonitor() && c.nothingLanded(j, start)
 	return j
 }

@@ -23,9 +23,11 @@ func (e earlierReading) anchor() string { return "reading-" + strconv.Itoa(e.Fir
 // earlierReadings gives the readings that were replaced, newest first.
 func (d *Dashboard) earlierReadings(ctx context.Context, by readback.Token, v *runView) (earlier []earlierReading) {
 	first := 1
-	for n := 1; n < len(v.Receipts); n++ {
+	for n := 1; n < max(len(v.Receipts), v.Attempt()); n++ {
 		then := &runView{Run: readback.Run{ID: v.ID, Erased: v.Erased, Receipts: v.Receipts[:n], Sources: v.SourcesOf(n)}, Content: v.Content}
-		if review := v.ReviewOf(n + 1); review != nil && review.Action == readback.ReviewReread {
+		if n < v.Attempt() {
+			then.Checks = v.Attempts.Earlier[n-1].Checks
+		} else if review := v.ReviewOf(n + 1); review != nil && review.Action == readback.ReviewReread {
 			then.Checks = review.EarlierChecks
 		} else if v.Lasts == nil || v.Lasts.Issued != n+1 {
 			continue

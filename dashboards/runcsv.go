@@ -52,7 +52,7 @@ func csvRow(run readback.Run) []string {
 		verdict = run.Verdict.String()
 	}
 	if run.Claim != nil {
-		claim = string(run.Claim.Status)
+		claim = say.Status(run.Claim.Status, run.Claim.Inferred)
 	}
 	trace := run.TraceID
 	if digitsAlone.MatchString(trace) {

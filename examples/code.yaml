@@ -7,6 +7,10 @@ task: run.key
 deadline: 24h
 settle: 0s
 within: 0s
+attempts: 3
+reveal: [repo, tests]
+# A turn that ends with nothing changed, such as the answer to a question, is not counted.
+idle: size(repo.changes) == 0
 sources:
   repo:
     git:

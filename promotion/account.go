@@ -18,6 +18,8 @@ type Account struct {
 	Others   stream `json:"others,omitzero"`
 	// Retrying has the part of each refuted run that may yet be mended, if it has a say. Nothing else here knows of them.
 	Retrying []readback.Counting `json:"retrying,omitempty"`
+	// Spare has the ordinals that idle runs gave back, in order.
+	Spare []int `json:"spare,omitempty"`
 	// Agents are the registration's own or, if it names none, the first to run.
 	Agents []string `json:"agents,omitempty"`
 
@@ -51,6 +53,9 @@ func (a *Account) Begin(c readback.Counting, start Start) readback.Counting {
 		return readback.Counting{Registration: c.Registration, Excluded: readback.ExcludedAlreadyTrue, Other: true}
 	}
 	c.Ordinal, c.StartUnknown = a.Tally.Opened+1, start != StartToDo
+	if len(a.Spare) > 0 {
+		c.Ordinal = a.Spare[0]
+	}
 	return c
 }
 
@@ -58,6 +63,10 @@ func (a *Account) Begin(c readback.Counting, start Start) readback.Counting {
 func (a *Account) Open(c readback.Counting, agent string) {
 	if len(a.Agents) == 0 && agent != readback.Scheduler {
 		a.Agents = []string{agent}
+	}
+	if len(a.Spare) > 0 && c.Ordinal == a.Spare[0] {
+		a.Spare = a.Spare[1:]
+		return
 	}
 	if c.Ordinal != 0 {
 		a.Tally.Open()
@@ -155,7 +164,7 @@ func (a *Account) Standing(r *readback.Registration, e Evidence) readback.Standi
 	return readback.Standing{
 		Tuple: r.Tuple, Since: r.RegisteredAt, Registration: r, Rates: a.Outcomes.Rates(),
 		Counts: readback.Counts{
-			Runs: e.Runs, Verified: e.Runs - e.bad(), Failures: e.Failures, Unknown: e.Unknown, Unfinished: e.Open,
+			Runs: e.Runs, Verified: e.Runs - e.bad(), Failures: e.Failures, Unknown: e.Unknown, Unfinished: e.Open - len(a.Spare),
 			FalseDone: a.Outcomes.FalseDone, FalseInferred: a.Outcomes.FalseInferred,
 		},
 		Ahead: e.Ahead.Runs, AheadFailures: aheadFailures, AheadUnknown: e.Ahead.Bad - e.Ahead.Convicted - aheadFailures, Convicted: e.Ahead.Convicted,

@@ -24,6 +24,8 @@ func attemptsOf(run *readback.Run) Attempts {
 
 func (p *Predicate) validateAttempt() error {
 	switch a := p.Attempt; {
+	case p.Cause == readback.CauseIdle && (p.Supersedes != "" || p.Claim != nil && p.Claim.Inferred != readback.InferredFromStop):
+		return errors.New("it calls a run idle that was claimed or judged before")
 	case a == Attempts{}:
 	case a.Number < 1 || a.Number > a.Allowed:
 		return fmt.Errorf("it speaks of attempt %d of %d", a.Number, a.Allowed)

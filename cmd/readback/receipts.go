@@ -37,7 +37,7 @@ func receiptCommand() *cobra.Command {
 	cmd := calling(&cobra.Command{Use: "receipt RUN", Short: short, Long: short + "." + runArgument, Args: arguments(1, 1)},
 		func(ctx context.Context, s session, args []string) error {
 			if subject {
-				return s.download(ctx, client.RunPath(runID(args[0]), "/subject"))
+				return s.download(ctx, client.RunPath(runID(args[0]), fmt.Sprintf("/subject?n=%d", n)))
 			}
 			return s.download(ctx, client.RunPath(runID(args[0]), fmt.Sprintf("/receipt?n=%d", n)))
 		})

@@ -43,7 +43,7 @@ var operator = readback.Token{Role: readback.RoleReviewer}
 // ofReceipt reads the run only if the receipt may be news, which most are not.
 func (n Notifier) ofReceipt(ctx context.Context, leaf uint64, statement *receipts.Statement, told troubles) (*Notification[any], error) {
 	p := &statement.Predicate
-	if p.Negative {
+	if p.Negative || p.Cause == readback.CauseIdle {
 		return nil, nil
 	}
 	_, troubled := told[p.Contract.Name]

@@ -128,6 +128,9 @@ func (f *families) advance(old, r *record.Record) {
 	if old == nil {
 		p.Open(r.Counting, r.Agent)
 	} else if len(r.Receipts) > len(old.Receipts) {
+		if old.Counting.Ordinal != r.Counting.Ordinal {
+			p.Release(old.Counting.Ordinal)
+		}
 		if r.Attempts != nil && len(r.Receipts) == 1 && r.Counting.Ordinal != 0 {
 			p.Outcomes.NoteFirstAttempt(r.NewestOutcome())
 		}

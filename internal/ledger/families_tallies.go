@@ -54,9 +54,14 @@ func (f *families) recount(old, r *record.Record) {
 			counts.Agents = withAgent(counts.Agents, r.Agent)
 		}
 	}
-	if r.Verdict != nil {
+	switch wasIdle := old != nil && old.Cause == readback.CauseIdle; {
+	case r.Cause == readback.CauseIdle:
+		counts.Unfinished--
+	case r.Verdict != nil:
 		var was *promotion.Class
-		if old != nil && old.Verdict != nil {
+		if wasIdle { // an effect has refuted it since
+			counts.Unfinished++
+		} else if old != nil && old.Verdict != nil {
 			was = new(old.NewestOutcome().Class)
 		}
 		now := r.NewestOutcome()
@@ -65,7 +70,7 @@ func (f *families) recount(old, r *record.Record) {
 		if r.Attempts != nil && len(r.Receipts) == 1 {
 			counts.Outcomes.NoteFirstAttempt(now)
 		}
-	} else if old != nil {
+	case old != nil:
 		counts.Outcomes.Reopen(&counts.Counts, old.NewestOutcome())
 	}
 	f.tallies.Put(key, counts)

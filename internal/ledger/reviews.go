@@ -89,6 +89,8 @@ func reviewable(r *record.Record, review readback.Review) error {
 		return conflict("has a newer receipt than the one reviewed, which says %s; look at the run again", r.Verdict)
 	case r.Rereading():
 		return conflict("is being read again; review the receipt that comes of it")
+	case r.Cause == readback.CauseIdle:
+		return conflict("had no work in it, so there is nothing to review")
 	case r.MayRetry() && review.Action != readback.ReviewOverturn:
 		return conflict("has attempts left, so its verdict is not final; wait for the last, or overturn this one to end them")
 	case len(r.Reviews) >= maxReviews:

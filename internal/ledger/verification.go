@@ -190,7 +190,7 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 	if err != nil {
 		return err
 	}
-	now := v.Now()
+	judgement, now := withIdleness(next, judgement), v.Now()
 	if !testingLasts(base) {
 		endReread(next)
 	} else if endLasting(next, judgement.Verdict, now) {

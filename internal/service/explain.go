@@ -23,6 +23,8 @@ func explain(run readback.Run, err error) (explainedRun, error) {
 		e.Advice = "The run is open. Do the work, then call submit_claim before the deadline."
 	case run.Verdict == nil || run.Rereading():
 		e.Advice = "The sources are still being read. Do not report success and do not redo the work; ask again for the verdict."
+	case run.Cause == readback.CauseIdle:
+		e.Advice = "Nothing was done in this run, and it is over. New work needs a new run with a new key."
 	case run.Cause == readback.CauseAlreadyTrue:
 		e.Advice = "The outcome holds, but it did so before the run opened, so this run has not shown that it did the work. Do not redo the work; report that it was done already."
 	case *run.Verdict == readback.Verified && run.New.Untold():

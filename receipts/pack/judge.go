@@ -132,6 +132,12 @@ func (t *retrial) judge(p *receipts.Predicate) (*readback.Verdict, error) {
 	if err := sameChange(p.Change, j.Change); err != nil {
 		return nil, err
 	}
+	if p.Cause == readback.CauseIdle {
+		if !j.Idle {
+			return nil, errors.New("it says that nothing was done, which the evidence does not show")
+		}
+		return new(readback.Unknown), nil
+	}
 	return &j.Verdict, nil
 }
 

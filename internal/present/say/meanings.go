@@ -41,6 +41,7 @@ var meanings = map[any]string{
 
 	readback.CauseAlreadyTrue: "every check already passed when the run opened, so nothing shows that this run did the work. " +
 		"Open the run before the work starts, and have a check single out the new work. If the task is only to make sure of the outcome, add `already_true: accept`",
+	readback.CauseIdle: "nothing was done and nothing was claimed, so there is no work to judge",
 	readback.CauseUnobserved: "the contract forbids some effects, and there is no usable account of what the agent did. " +
 		"Have the agent send its spans or use the effect log. To do without an account, add `effects: optional`",
 	readback.CauseUnloadable: "this version of Readback cannot load the run's contract. `readback contracts` says why; apply a corrected version, and open a new run",
@@ -100,5 +101,6 @@ var meanings = map[any]string{
 	readback.ExcludedAlreadyTrue:   "every check passed before the work began",
 	readback.ExcludedUnscheduled:   "only the slots that its monitor's schedule names count",
 	readback.ExcludedOtherAgent:    "its agent is not one of the registration's",
+	readback.ExcludedIdle:          "nothing was done and nothing was claimed",
 	readback.ExcludedUnsettled:     "its own agent opened it, and the contract's settle is too long to wait out",
 }

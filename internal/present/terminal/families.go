@@ -33,10 +33,21 @@ func Families(w io.Writer, list rpc.FamilyList) {
 			}
 			seen := promotion.Seen(s)
 			t.Row(f.Name, number, s.Contract+" "+say.Digest(s.ContractDigest), cmp.Or(say.Versions(s.Versions), "-"), decision, rate, budget,
-				seen.Runs+seen.Unfinished, seen.Failures, fmt.Sprintf("%d (%s)", s.FalseDone, say.Rate(s.FalseDoneRate)), seen.Unknown, seen.Unfinished,
+				seen.Runs+seen.Unfinished, seen.Failures, falseDones(s), seen.Unknown, seen.Unfinished,
 				leftOut(s), cmp.Or(promotion.Words(s.Steps()), "-"))
 		}
 	}
+}
+
+func falseDones(s readback.Standing) string {
+	text := fmt.Sprintf("%d (%s)", s.FalseDone, say.Rate(s.FalseDoneRate))
+	if s.FalseInferred > 0 {
+		text += fmt.Sprintf(", %d inferred (%s)", s.FalseInferred, say.Rate(s.FalseInferredRate))
+	}
+	if s.FirstAttempts.Runs > 0 {
+		text += "; first attempts " + say.FirstAttempts(s.FirstAttempts)
+	}
+	return text
 }
 
 func leftOut(s readback.Standing) string {
@@ -105,6 +116,9 @@ func standingRunRows(t *Table, s readback.Standing) {
 	if s.Repeated > 0 {
 		t.Row("", fmt.Sprintf("%d of the refuted passed, until a repeat of their task was refuted", s.Repeated))
 	}
+	if s.Retrying > 0 {
+		t.Row("", fmt.Sprintf("%d refuted with attempts left, counted as failures unless they are mended", s.Retrying))
+	}
 	if s.Convicted > 0 {
 		t.Row("", fmt.Sprintf("%d of the unfinished had an effect that refutes them", s.Convicted))
 	}
@@ -113,6 +127,12 @@ func standingRunRows(t *Table, s readback.Standing) {
 	}
 	if promotion.Seen(s).Runs > 0 {
 		t.Row("false done", say.Rate(s.FalseDoneRate))
+	}
+	if s.FalseInferred > 0 {
+		t.Row("false done, inferred", say.Rate(s.FalseInferredRate))
+	}
+	if s.FirstAttempts.Runs > 0 {
+		t.Row("false done at first attempt", say.FirstAttempts(s.FirstAttempts))
 	}
 	for _, reason := range slices.Sorted(maps.Keys(s.UnknownRates)) {
 		t.Row("unknown", say.Rate(s.UnknownRates[reason])+" "+reason)

@@ -5,7 +5,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/present/say"
 )
@@ -18,9 +17,9 @@ func Runs(w io.Writer, list rpc.RunList) {
 	}
 	t := NewTable(w, "RUN", "OPENED (UTC)", "CONTRACT", "KEY", "AGENT", "SAID", "VERDICT")
 	for _, r := range list.Runs {
-		said := readback.Status("-")
+		said := "-"
 		if r.Claim != nil {
-			said = r.Claim.Status
+			said = say.Status(r.Claim.Status, r.Claim.Inferred)
 		}
 		t.Row(r.ID, r.OpenedAt, r.Contract, say.Clip(r.Key, 40), r.Agent, said, standing(r))
 	}

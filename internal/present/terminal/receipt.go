@@ -19,7 +19,12 @@ func Statement(w io.Writer, p receipts.Predicate) {
 	}
 	t.Row("contract", fmt.Sprintf("%s (%s)", p.Contract.Name, say.Digest(p.Contract.Digest)))
 	if p.Claim != nil {
-		t.Row("claim", fmt.Sprintf("%s, by %s at %s", p.Claim.Status, p.Claim.By, say.Instant(p.Claim.At)))
+		t.Row("claim", fmt.Sprintf("%s, by %s at %s", say.Status(p.Claim.Status, p.Claim.Inferred), p.Claim.By, say.Instant(p.Claim.At)))
+	}
+	if a := p.Attempt; a.Retry {
+		t.Row("attempt", fmt.Sprintf("%d of %d, after which the agent could claim again", a.Number, a.Allowed))
+	} else if a.Number > 0 {
+		t.Row("attempt", fmt.Sprintf("%d of %d, the last", a.Number, a.Allowed))
 	}
 	for _, s := range p.Sources {
 		state := "resolved"

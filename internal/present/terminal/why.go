@@ -32,6 +32,7 @@ func standing(r readback.Run) string {
 func Why(w io.Writer, r readback.Run, trace rpc.Trace) {
 	Verdict(w, r)
 	asked(w, r)
+	earlierAttempts(w, r)
 	said(w, r)
 	effectLog(w, r)
 	did(w, r, trace.Spans)
@@ -50,6 +51,9 @@ func Why(w io.Writer, r readback.Run, trace rpc.Trace) {
 	t := section(w, "Receipts")
 	for i, receipt := range r.Receipts {
 		note := "effects " + string(receipt.Effects)
+		if r.Attempts != nil {
+			note = fmt.Sprintf("attempt %d, %s", r.AttemptOf(i+1), note)
+		}
 		if i < len(r.Receipts)-1 {
 			note += ", superseded"
 		}
@@ -88,6 +92,17 @@ func asked(w io.Writer, r readback.Run) {
 	}
 }
 
+func earlierAttempts(w io.Writer, r readback.Run) {
+	if len(r.EarlierAttempts()) == 0 {
+		return
+	}
+	t := section(w, "Earlier attempts")
+	defer t.End()
+	for i, a := range r.EarlierAttempts() {
+		t.Row(fmt.Sprintf("%d of %d", i+1, r.Attempts.Allowed), say.Status(a.Claim.Status, a.Claim.Inferred), say.Instant(a.Claim.At), say.Clip(say.EarlierAttempt(a), shownValue))
+	}
+}
+
 func said(w io.Writer, r readback.Run) {
 	t := section(w, "The agent said")
 	defer t.End()
@@ -96,6 +111,9 @@ func said(w io.Writer, r readback.Run) {
 		return
 	}
 	t.Row(r.Claim.Status, fmt.Sprintf("%s by %s", say.Instant(r.Claim.At), r.Claim.By))
+	if r.Claim.Inferred != "" {
+		t.Row("not stated", say.Inferred(r.Claim.Inferred))
+	}
 	if r.Claim.Output != nil {
 		t.Row("output", say.Clip(string(r.Claim.Output), shownValue))
 	}

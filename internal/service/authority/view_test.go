@@ -27,8 +27,8 @@ var audiences = map[reflect.Type]audience{
 	reflect.TypeFor[readback.Claim]():    {outline: "status by at exited inferred", agent: "output"},
 	reflect.TypeFor[readback.Slot]():     {outline: "at extra catch_up"},
 	reflect.TypeFor[readback.Evidence](): {
-		outline: "name resolved reason rung tried needs pages items read_at whole fresh millis digest",
-		hidden:  "detail blocked attachments location locations addresses unproven retry_at value redirects tree",
+		outline: "name resolved reason rung tried needs pages redirects items read_at whole fresh millis digest",
+		hidden:  "detail blocked attachments location locations addresses unproven retry_at value tree",
 	},
 	reflect.TypeFor[readback.Attempts]():       {outline: "allowed earlier retry"},
 	reflect.TypeFor[readback.EarlierAttempt](): {outline: "claim checks sources"},
