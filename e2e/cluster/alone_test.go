@@ -33,7 +33,7 @@ func TestOneServerSpeaksOnlyTLS(t *testing.T) {
 		return client.Get[rpc.Stats](t.Context(), c, "/v1/stats")
 	}
 	_, err := stats(client.API{URL: s.URL})
-	wantError(t, err, "--tls-ca")
+	wantError(t, err, "unknown authority")
 	_, err = stats(client.API{URL: strings.Replace(s.URL, "https:", "http:", 1)})
 	wantError(t, err, "use https://")
 	admin := client.API{URL: s.URL, Token: s.AdminToken, HTTP: get(certs.Client{CA: ca.Cert}.HTTP())(t)}
