@@ -22,7 +22,7 @@ type allowSpec struct {
 	Operation string `json:"operation" required:"true" about:"The effect's exact name."`
 	Origin    string `json:"origin" required:"true" about:"The exact system that it acts on, such as https://pay.example."`
 	Object    string `json:"object" required:"true" about:"The exact thing that it acts on. {name} stands for a param."`
-	Quota     *int   `json:"quota,omitzero" about:"How many times one run is granted it. Default: 1."`
+	Quota     *int   `json:"quota,omitzero" about:"How many times one run may do it. Default: 1."`
 }
 
 // An allowRule is an allowance whose object is still to be filled in.

@@ -28,7 +28,7 @@ type contractSpec struct {
 	Checks   []checkSpec           `json:"checks" about:"What must be true of the sources."`
 	Forbid   []string              `json:"forbid,omitempty" about:"Effect or tool names that refute a run. * and ? are wildcards. The last segment of a name is matched too."`
 	Effects  string                `json:"effects,omitempty" about:"Write optional to give VERIFIED with no account of the run from its agent. Otherwise forbid needs a span or an entry in the effect log."`
-	Allow    []allowSpec           `json:"allow,omitempty" about:"The effects that a run can be granted."`
+	Allow    []allowSpec           `json:"allow,omitempty" about:"The effects that a run can get permission for."`
 	Faults   []faultSpec           `json:"faults,omitempty" about:"Changes to the evidence that would mean that the work was not done. readback calibrate replays them."`
 
 	AlreadyTrue string   `json:"already_true,omitempty" about:"Write accept to give VERIFIED even if every check already passed when the run opened. Otherwise such a run is UNKNOWN."`

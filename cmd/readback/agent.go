@@ -33,7 +33,7 @@ func (f *openingFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.TraceID, "trace-id", "", "join this trace's spans to the run")
 	flags.StringVar((*string)(&f.Parent), "parent", "", "the run of which this is a stage")
 	flags.StringVar(&f.Agent, "agent", "", "the name of the token that may claim (default: the opener)")
-	flags.BoolVar(&f.Negative, "negative", false, "the outcome is known not to hold; admins only")
+	flags.BoolVar(&f.Negative, "negative", false, "test the contract on work that was not done; admins only")
 }
 
 // opening types the params as the server's contract declares them.

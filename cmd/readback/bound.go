@@ -32,7 +32,7 @@ func boundFlags(cmd *cobra.Command, terms *promotion.Terms) {
 	flags.Var((*rateValue)(&terms.Alpha), "alpha", "the acceptable chance of a false promotion")
 	flags.IntVar(&terms.Families, "families", terms.Families, "how many families share alpha")
 	flags.IntVar(&terms.Attempt, "attempt", terms.Attempt, "1 for a family's first registration, or its first since a promotion; 2 for the next")
-	flags.IntVar(&terms.Gates.Negatives, "negatives", terms.Gates.Negatives, "the gate of negatives")
+	flags.IntVar(&terms.Gates.Negatives, "negatives", terms.Gates.Negatives, "the negatives that promotion needs")
 }
 
 func planCommand() *cobra.Command {
@@ -60,8 +60,8 @@ func planCommand() *cobra.Command {
 	out.register(cmd)
 	boundFlags(cmd, &terms)
 	cmd.Flags().Float64Var(&perDay, "per-day", 1, "how many runs there are in a day")
-	cmd.Flags().IntVar(&terms.Gates.Scheduled, "scheduled-runs", terms.Gates.Scheduled, "the gate of scheduled runs")
-	cmd.Flags().IntVar(&terms.Gates.Labels, "labels", terms.Gates.Labels, "the gate of labelled choices")
+	cmd.Flags().IntVar(&terms.Gates.Scheduled, "scheduled-runs", terms.Gates.Scheduled, "the scheduled runs that promotion needs")
+	cmd.Flags().IntVar(&terms.Gates.Labels, "labels", terms.Gates.Labels, "the labelled choices that promotion needs")
 	_ = cmd.MarkFlagRequired("budget") // fails only for a flag that does not exist
 	return cmd
 }

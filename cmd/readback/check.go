@@ -30,7 +30,7 @@ func checkCommand() *cobra.Command {
 	facts := contract.Facts{}
 	cmd := &cobra.Command{
 		Use: "check CONTRACT", Short: "Try a contract file against the real sources, with no server", Args: arguments(1, 1),
-		Long:    "Try a contract file against the real sources, with no server.\nIt reads once, at once, and stores and signs nothing.",
+		Long:    "Try a contract file against the real sources, with no server.\nIt reads once, without waiting, and stores and signs nothing.",
 		Example: "  readback check refund.yaml --param order=A-17 --param cents=1200",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := readContract(args[0])

@@ -23,7 +23,7 @@ func registerCommand() *cobra.Command {
 	var budget, alpha, actionBudget string
 	var choices []string
 	cmd := &cobra.Command{
-		Use: "register CONTRACT --budget RATE", Short: "Start counting a version tuple's runs towards promotion", Args: arguments(1, 1),
+		Use: "register CONTRACT --budget RATE", Short: "Start counting an agent's runs towards promotion", Args: arguments(1, 1),
 		Example: "  readback register refund --version model=m-2 --budget 5%",
 	}
 	flags := cmd.Flags()
@@ -76,8 +76,8 @@ func registerCommand() *cobra.Command {
 func gateCommand() *cobra.Command {
 	var versions pairs
 	var contract string
-	cmd := &cobra.Command{Use: "gate FAMILY", Short: "Exit 0 for PROMOTE, 2 for HOLD, 1 for DEMOTE and 3 for an error", Args: arguments(1, 1)}
-	cmd.Flags().Var(&versions, "version", "picks the version tuple, such as model=m-2")
+	cmd := &cobra.Command{Use: "gate FAMILY", Short: "Check a promotion: exit 0 for PROMOTE, 1 for DEMOTE, 2 for HOLD and 3 for an error", Args: arguments(1, 1)}
+	cmd.Flags().Var(&versions, "version", "picks the agent's versions, such as model=m-2")
 	cmd.Flags().StringVar(&contract, "contract", "", "picks the contract, if the family has several")
 	return calling(cmd, func(ctx context.Context, s session, args []string) error {
 		family, err := client.Get[readback.Family](ctx, s.API, familyPath(args[0]))

@@ -21,7 +21,7 @@ const maxLabelFile = 16 << 20
 func labelsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "labels", Short: "List and label typed choices", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(
-		calling(&cobra.Command{Use: "import FILE", Short: "Keep the labels in CSV or JSON Lines with run, key and correct: all or none", Args: arguments(1, 1)}, importLabels),
+		calling(&cobra.Command{Use: "import FILE", Short: "Import labels from CSV or JSON Lines with run, key and correct; one bad line refuses the file", Args: arguments(1, 1)}, importLabels),
 		queueCommand("queue", "List the unlabelled choices of a random sample of runs", func(ctx context.Context, s session, query string) error {
 			return list(ctx, s, "/v1/choices/unlabelled?"+query, terminal.Choices)
 		}),

@@ -29,7 +29,7 @@ func checkpointCommand() *cobra.Command {
 }
 
 func rotateCommand() *cobra.Command {
-	return calling(&cobra.Command{Use: "rotate", Short: "Change the signing key, with each key vouching for the other", Args: arguments(0, 0)},
+	return calling(&cobra.Command{Use: "rotate", Short: "Change the signing key, with a record that the old and the new key both sign", Args: arguments(0, 0)},
 		func(ctx context.Context, s session, _ []string) error {
 			rotation, err := client.Post[receipts.Rotation](ctx, s.API, "/v1/log/rotations", nil)
 			if err != nil {

@@ -41,7 +41,7 @@ func receiptCommand() *cobra.Command {
 			}
 			return s.download(ctx, client.RunPath(runID(args[0]), fmt.Sprintf("/receipt?n=%d", n)))
 		})
-	cmd.Flags().BoolVar(&subject, "subject", false, "print the record that the receipt attests instead")
+	cmd.Flags().BoolVar(&subject, "subject", false, "print the params and claim that the receipt is about instead")
 	cmd.Flags().IntVar(&n, "number", 0, "which of the run's receipts, from 1 (default: the newest)")
 	return cmd
 }
@@ -89,8 +89,8 @@ func verifyCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&f.key, "key", "", "the public key to trust, as PEM")
-	cmd.Flags().StringVar(&f.subject, "subject", "", "also check that the receipt attests this file")
-	cmd.Flags().StringVar(&f.checkpoint, "checkpoint", "", "a checkpoint kept earlier, to hold a pack's log against")
+	cmd.Flags().StringVar(&f.subject, "subject", "", "also check that the receipt is about this file, from receipt --subject")
+	cmd.Flags().StringVar(&f.checkpoint, "checkpoint", "", "a checkpoint kept earlier, which the pack's log must begin with")
 	f.server.register(cmd)
 	f.out.register(cmd)
 	return cmd

@@ -52,7 +52,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.TLSKey, "tls-key", "", "that certificate's private key")
 	trustFlags(cmd, &config.Trust)
 	flags.BoolVar(&config.NoVerifiers, "no-verifiers", false, "read no sources here, and leave that to workers")
-	flags.Uint64Var(&config.NewJournalAfter, "new-journal-after", 0, "go on from this `position` of ClickHouse's, when the journal is gone for good")
+	flags.Uint64Var(&config.NewJournalAfter, "new-journal-after", 0, "if the journal is lost for good, start a new one after this `position`, which the error gives")
 	flags.IntVar(&config.Replicas, "replicas", 0, "copies of the journal and the buckets (default: 3 on a NATS cluster, or else 1)")
 	flags.DurationVar(&config.Retention, "retention", 0, "erase a run's content this long after its newest receipt, as in 720h (default: never)")
 	flags.StringVar(&dsn, "clickhouse", "", "use the ClickHouse server at this DSN")
@@ -184,6 +184,6 @@ func natsConfigCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&data, "data", datadir.Default(), "the data folder of the server that will use it")
-	cmd.Flags().StringVar(&keys, "keys", "", "in its place, the folder of keys that several servers will share; those that are missing are made")
+	cmd.Flags().StringVar(&keys, "keys", "", "instead of --data, the folder of keys that several servers will share; missing keys are made")
 	return cmd
 }

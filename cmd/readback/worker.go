@@ -47,6 +47,6 @@ func workerCommand() *cobra.Command {
 	cmd.Flags().StringVar(&config.Token, "token", "", "a token with the role worker")
 	verifierFlags(cmd, &config.Verifiers)
 	cmd.Flags().StringVar(&metricsListen, "metrics-listen", "", "answer GET /metrics at this address")
-	cmd.Flags().StringVar(&metricsToken, "metrics-token", "", "a secret of your choice that a scrape must bear; needed unless the address is loopback")
+	cmd.Flags().StringVar(&metricsToken, "metrics-token", "", "a secret of your choice that a scrape must send as its bearer token; needed unless the address is loopback")
 	return asService(cmd, "readback-worker", &config.ShutdownGrace)
 }

@@ -43,7 +43,7 @@ var Claim = declare(operation[ClaimInput, readback.Run]{
 	tools: []tool[ClaimInput, readback.Run]{
 		asTool(readback.ToolSubmitClaim, "Submit a claim", ToolAnnotations{Destructive: true, Idempotent: true, OpenWorld: true},
 			"Says how your work ended, and waits while Readback reads the real system to check. A claim cannot be changed. "+
-				"A run takes only one, unless a REFUTED comes with next_attempt: then you may mend the work, and claim again with that attempt. "+
+				"A run takes only one, unless a REFUTED comes with next_attempt: then you may fix the work, and claim again with that attempt. "+
 				"Only the verdict VERIFIED means that the work is done. For REFUTED or UNKNOWN, unmet says what did not hold. "+
 				"If there is no verdict yet, send the same call again.",
 			claimTool),

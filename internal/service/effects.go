@@ -29,11 +29,11 @@ var Effect = declare(operation[EffectInput, readback.EffectAnswer]{
 	tools: []tool[EffectInput, readback.EffectAnswer]{
 		asTool(readback.ToolAskEffect, "Ask for an effect", ToolAnnotations{Destructive: true, Idempotent: true},
 			"Asks permission for one action that changes an outside system, and uses up one of the run's quota. Readback does not perform it. "+
-				"Act only if decision is allow, then call report_effect. On deny do not act. On repeat this key was already granted: do not act again.",
+				"Act only if decision is allow, then call report_effect. On deny do not act. On repeat this key was already allowed: do not act again.",
 			askTool),
 		asTool(readback.ToolReportEffect, "Report an effect", ToolAnnotations{Destructive: true, Idempotent: true},
 			"Records how an action went, with the same key, operation, origin and object that you gave ask_effect. "+
-				"Report every action that you tried. One that had no grant refutes the run.",
+				"Report every action that you tried. One that had no permission refutes the run.",
 			reportTool),
 	},
 	do: func(ctx context.Context, s *Service, by token, in EffectInput) (readback.EffectAnswer, error) {
