@@ -8,6 +8,8 @@ task: run.key
 deadline: 24h
 settle: 0s
 within: 10m
+attempts: 3
+reveal: [repo, tests, pulls, statuses, check_runs]
 sources:
   repo:
     git:
