@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -11,7 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/launch"
+	"github.com/readback/readback/internal/sandbox"
 	"github.com/readback/readback/internal/service/authority"
 )
 
@@ -19,7 +22,9 @@ const execWait = 24 * time.Hour
 
 func execCommand() *cobra.Command {
 	var flags openingFlags
-	cmd := calling(&cobra.Command{
+	var unconfined bool
+	var cmd *cobra.Command
+	cmd = calling(&cobra.Command{
 		Use: "exec CONTRACT [flags] -- COMMAND [ARGUMENT...]", Short: "Run a program as an agent, and exit with the verdict",
 		Long: `Run a program as an agent, and exit with the verdict.
 
@@ -40,6 +45,11 @@ If the contract has attempts, a program that is refuted is run again, with the r
 			return err
 		}
 		defer program.Close()
+		if !unconfined {
+			if err := hideData(program, cmd.Flag("data").Value.String()); err != nil {
+				return err
+			}
+		}
 		run, err := flags.open(ctx, s, args[0])
 		if err != nil {
 			return err
@@ -59,7 +69,18 @@ If the contract has attempts, a program that is refuted is run again, with the r
 		return err
 	})
 	flags.register(cmd)
+	cmd.Flags().BoolVar(&unconfined, "unconfined", false, "do not hide the local data folders, as a command that needs sudo cannot run in the sandbox")
 	return cmd
+}
+
+// hideData hides the named folder and every other that a local server is known to use, as each has an admin token and a signing key.
+func hideData(program *launch.Program, named string) error {
+	err := program.Hide(append(datadir.Known(), named)...)
+	if errors.Is(err, sandbox.ErrUnavailable) {
+		warn("the command can read the local data folder, as %v", err)
+		return nil
+	}
+	return err
 }
 
 // workUntilFinal runs the program for each attempt that the run takes and the program is willing to make, and gives the last verdict.

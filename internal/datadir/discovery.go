@@ -40,7 +40,7 @@ func (l Local) Token() (string, error) {
 func Find(dir, url string) (Local, error) {
 	dirs := []string{dir}
 	if dir == "" {
-		dirs = announced()
+		dirs = Known()
 	}
 	var found []Local
 	for _, dir := range dirs {
@@ -81,7 +81,8 @@ func sameServer(given, announced string) bool {
 	return strings.Replace(strings.TrimRight(given, "/"), "//localhost:", "//127.0.0.1:", 1) == announced
 }
 
-func announced() []string {
+// Known gives the default folder, and those of the servers that this user has started and not stopped.
+func Known() []string {
 	dirs := []string{Default()}
 	files, _ := os.ReadDir(string(running())) // no folder means no servers
 	for _, file := range files {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/contract/expr"
+	"github.com/readback/readback/internal/sandbox"
 )
 
 const (
@@ -35,6 +37,8 @@ type Program struct {
 	// folder is private, and holds the files that the child is told of.
 	folder string
 	way    passage
+	// hidden are the folders that the child cannot see.
+	hidden []string
 }
 
 // Prepare finds the command and its way to the server, so that no run is opened for one that cannot work.
@@ -50,7 +54,29 @@ func Prepare(ctx context.Context, opener client.API, command []string) (*Program
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(folder))
 	}
-	return &Program{opener, command, folder, way}, nil
+	return &Program{opener: opener, command: command, folder: folder, way: way}, nil
+}
+
+// Hide keeps those of the folders that exist out of the command's sight. With no sandbox it hides nothing, and fails with [sandbox.ErrUnavailable].
+func (p *Program) Hide(folders ...string) error {
+	folders = slices.DeleteFunc(folders, func(folder string) bool {
+		info, err := os.Stat(folder)
+		return err != nil || !info.IsDir()
+	})
+	here, _ := os.Getwd() // with none, none is in the way
+	for _, folder := range folders {
+		if whole, _ := filepath.Abs(folder); sandbox.Within(whole, here) {
+			return fmt.Errorf("the working folder is within %s, which is to be hidden from the command", folder)
+		}
+	}
+	if len(folders) == 0 {
+		return nil
+	}
+	_, err := sandbox.Hide(nil, folders...)
+	if err == nil {
+		p.hidden = folders
+	}
+	return err
 }
 
 // Close ends the child's way to the server, and removes its files.
@@ -82,7 +108,7 @@ func (p *Program) Work(ctx context.Context, run readback.Run, warn func(format s
 	child := exec.CommandContext(ctx, p.command[0], p.command[1:]...) //nolint:gosec // the user's own command
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
 	child.Env = append(p.environment(os.Environ(), run), told.variables()...)
-	status, stopped, err := supervise(child)
+	status, stopped, err := supervise(child, p.hidden)
 	if err != nil {
 		return false, err
 	}
