@@ -26,7 +26,7 @@ var layers = [][]string{
 	},
 	{"verifiers", "client"},
 	{"ingest", "receipts", "internal/record"},
-	{"lineage", "internal/writer", "internal/worker", "internal/launch", "internal/present"},
+	{"lineage", "internal/writer", "internal/worker", "internal/launch", "internal/present", "internal/coding"},
 	{"internal/ledger", "internal/delivery"},
 	{"internal/service", "internal/backup"},
 	{"api", "dashboards"},
@@ -66,8 +66,8 @@ func TestImportsRunOneWay(t *testing.T) {
 	if len(all["api"]) == 0 {
 		t.Fatalf("the listing is %v", all)
 	}
-	// A rung's keys are read by its own package alone. webmcp is the exception, as it is a kind of page.
-	rungs := [][]string{{"verifiers/browser", "verifiers/webmcp"}}
+	// No rung imports another, unless it works on what that one gives: webmcp on a page, and command on a snapshot.
+	rungs := [][]string{{"verifiers/browser", "verifiers/webmcp"}, {"verifiers/git", "verifiers/command"}}
 	for _, pkg := range all["verifiers/rungs"] {
 		if strings.HasPrefix(pkg, "verifiers/") && pkg != "verifiers/reading" && nearest(rungs, pkg) < 0 {
 			rungs = append(rungs, []string{pkg})

@@ -22,20 +22,18 @@ func demoCommand() *cobra.Command {
 		Long: "Watch Readback check sample agents that act on a sample world.\nUnless --data names a folder, what it stores is removed when it ends.",
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			ctx := cmd.Context()
-			if config.Data == "" {
-				if config.Data, err = os.MkdirTemp("", "readback-demo-"); err != nil {
-					return err
-				}
-				defer os.RemoveAll(config.Data)
+			remove, err := ensureData(&config, "readback-demo-")
+			if err != nil {
+				return err
 			}
-			for flag, address := range map[string]*string{"listen": &config.Listen, "nats-listen": &config.NATSListen} {
-				if cmd.Flags().Changed(flag) {
-					continue
-				}
-				if free, err := new(net.ListenConfig).Listen(ctx, "tcp", *address); err != nil || free.Close() != nil {
-					*address = "127.0.0.1:0"
-				}
+			defer remove()
+			preferDefaultPorts(cmd, &config)
+			workshop, err := os.MkdirTemp("", "shop-")
+			if err != nil {
+				return err
 			}
+			defer os.RemoveAll(workshop)
+			allowRepositories(&config, workshop)
 			config.Verifiers.Getenv = demo.Getenv
 			return serve(ctx, config, slog.LevelWarn, func(s *server.Server) error {
 				d, err := demo.Start(ctx, s)
@@ -44,6 +42,9 @@ func demoCommand() *cobra.Command {
 				}
 				defer d.Close()
 				caught, err := d.Play(ctx, os.Stdout, config.Verifiers.Chromium)
+				if err == nil {
+					err = d.PlayCoder(ctx, os.Stdout, workshop)
+				}
 				if err != nil {
 					return err
 				}
@@ -61,6 +62,29 @@ func demoCommand() *cobra.Command {
 	serverFlags(cmd, &config, server.Config{Listen: server.DefaultListen, NATSListen: server.DefaultNATSListen})
 	cmd.Flags().BoolVar(&once, "once", false, "exit after the decisions")
 	return cmd
+}
+
+// ensureData gives a server that has no data folder a temporary one.
+func ensureData(config *server.Config, prefix string) (remove func(), err error) {
+	if config.Data != "" {
+		return func() {}, nil
+	}
+	config.Data, err = os.MkdirTemp("", prefix)
+	return func() { _ = os.RemoveAll(config.Data) }, err // the system clears what is left
+}
+
+const anyPort = "127.0.0.1:0"
+
+// preferDefaultPorts takes any port in place of a default one that is busy.
+func preferDefaultPorts(cmd *cobra.Command, config *server.Config) {
+	for flag, address := range map[string]*string{"listen": &config.Listen, "nats-listen": &config.NATSListen} {
+		if cmd.Flags().Changed(flag) {
+			continue
+		}
+		if free, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", *address); err != nil || free.Close() != nil {
+			*address = anyPort
+		}
+	}
 }
 
 // invocation is how this program was started, for commands that the user can paste.

@@ -29,10 +29,14 @@ const secretVariable = "READBACK_SECRET_"
 func initCommand() *cobra.Command {
 	var out output
 	var baseURLs []string
+	var code codeFlags
 	cmd := &cobra.Command{
 		Use: "init [RECIPE]", Short: "Write a working recipe's contracts into this folder, or list the recipes", Args: arguments(0, 1),
-		Example: "  readback init github\n  readback init refund --base-url https://pay.internal",
-		RunE: func(_ *cobra.Command, args []string) error {
+		Example: "  readback init code --hook claude\n  readback init github\n  readback init refund --base-url https://pay.internal",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if handled, err := code.init(cmd.Context(), out, strings.ToLower(cmp.Or(args...))); handled {
+				return err
+			}
 			if len(args) == 0 {
 				return show(out, examples.Recipes(), terminal.Recipes)
 			}
@@ -62,6 +66,7 @@ func initCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringArrayVar(&baseURLs, "base-url", nil, "the `URL` of the recipe's first service, or SERVICE=URL; may be repeated")
+	code.register(cmd)
 	out.register(cmd)
 	return cmd
 }

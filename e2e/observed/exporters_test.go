@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/testkit/claudecode"
 	"github.com/readback/readback/internal/testkit/npm"
 )
 
@@ -47,38 +48,21 @@ func (a *agent) work(run readback.Run, program *exec.Cmd, environment ...string)
 }
 
 func TestClaudeCode(t *testing.T) {
-	installed := npm.Install(t, "@anthropic-ai/claude-code@2.1.358")
-	programs, _ := filepath.Glob(filepath.Join(installed, "node_modules", "@anthropic-ai", "claude-code-*", "claude"))
-	if len(programs) == 0 {
-		t.Fatal("the package has no program for this platform")
-	}
-	model := mockModel(t, `"tool_result"`, func(w http.ResponseWriter, done bool) {
-		block, delta, stop := `{"type":"tool_use","id":"toolu_1","name":"Bash","input":{}}`,
-			`{"type":"input_json_delta","partial_json":"{\"command\":\"touch made\"}"}`, "tool_use"
-		if done {
-			block, delta, stop = `{"type":"text","text":""}`, `{"type":"text_delta","text":"Done."}`, "end_turn"
+	program := claudecode.Install(t)
+	settings := claudecode.Model(t, func(request string) string {
+		if strings.Contains(request, `"tool_result"`) {
+			return ""
 		}
-		w.Header().Set("Content-Type", "text/event-stream")
-		for _, event := range [][2]string{
-			{"message_start", fmt.Sprintf(`,"message":{"id":"msg_%s","type":"message","role":"assistant","model":"claude-sonnet-4-5","content":[],`+
-				`"usage":{"input_tokens":100,"cache_read_input_tokens":30,"output_tokens":1}}`, stop)},
-			{"content_block_start", `,"index":0,"content_block":` + block},
-			{"content_block_delta", `,"index":0,"delta":` + delta},
-			{"content_block_stop", `,"index":0`},
-			{"message_delta", `,"delta":{"stop_reason":"` + stop + `"},"usage":{"output_tokens":20}`},
-			{"message_stop", ""},
-		} {
-			fmt.Fprintf(w, "event: %s\ndata: {\"type\":%[1]q%s}\n\n", event[0], event[1])
-		}
+		return "touch made"
 	})
 	o := newOffice(t)
 	for permission, outcome := range map[string]string{"--permission-mode=default": "VERIFIED given", "--allowedTools=Bash": "REFUTED given"} {
 		a := o.agent(t)
-		run, claude := a.open("strict"), exec.CommandContext(t.Context(), programs[0], "-p", "Go.", permission)
+		run, claude := a.open("strict"), exec.CommandContext(t.Context(), program, "-p", "Go.", permission)
 		claude.Dir = t.TempDir()
-		u := a.work(run, claude, "ANTHROPIC_BASE_URL="+model, "ANTHROPIC_API_KEY=made-up", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1",
+		u := a.work(run, claude, append(settings,
 			"CLAUDE_CODE_ENABLE_TELEMETRY=1", "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1", "CLAUDE_CODE_OTEL_SHUTDOWN_TIMEOUT_MS=60000", "OTEL_TRACES_EXPORTER=otlp",
-			"OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf", "OTEL_EXPORTER_OTLP_ENDPOINT="+a.URL, "OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer "+run.Capability)
+			"OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf", "OTEL_EXPORTER_OTLP_ENDPOINT="+a.URL, "OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer "+run.Capability)...)
 		run = a.want(run, outcome)
 		_, err := os.Stat(filepath.Join(claude.Dir, "made"))
 		if ran := err == nil; ran != run.Convicted() || len(run.Effects) == 0 || run.Effects[0].Attempted == ran {
