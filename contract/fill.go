@@ -97,11 +97,27 @@ func (f Format) keysOf(spec reflect.Type) (keys []string, fields []reflect.Struc
 	return keys, fields
 }
 
+// rungWith names the rung, among an element's known keys, that has a key of this name. It is empty if there is none.
+func (f Format) rungWith(key string, e *element, known []string) string {
+	for _, rung := range f {
+		name := string(rung.Name)
+		if slices.Contains(known, name) && slices.ContainsFunc(e.children, func(c *element) bool { return c.key == name }) {
+			if own, _ := f.keysOf(reflect.TypeOf(rung.Keys).Elem()); slices.Contains(own, key) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
 func (f Format) fillStruct(into reflect.Value, e *element, p Place) error {
 	keys, fields := f.keysOf(into.Type())
 	for _, child := range e.children {
 		i := slices.Index(keys, child.key)
 		if i < 0 {
+			if rung := f.rungWith(child.key, e, keys); rung != "" {
+				return refuse(child.line, "%s has the key %q, which belongs under %s", p, child.key, rung)
+			}
 			return refuse(child.line, "%s has the unknown key %q%s", p, expr.Shorten(child.key, expr.MaxShown), expr.Suggest(child.key, keys))
 		}
 		field := into.FieldByIndex(fields[i].Index)

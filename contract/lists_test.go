@@ -42,3 +42,10 @@ func TestAMisspeltNextProvesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyBesideItsRungIsToldWhereItBelongs(t *testing.T) {
+	_, err := rungs.Format.Parse("", []byte(`{name: c, sources: {s: {http: {url: "https://a.example/"}, total: body.count}}, checks: [{name: c, expect: s.ok}]}`))
+	if err == nil || !strings.Contains(err.Error(), `"total", which belongs under http`) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -100,7 +100,7 @@ func (s *site) revocationHoldsEverywhere(t *testing.T) {
 	secret := s.token(t, "bob", readback.RoleAgent)
 	nc := get(s.dial(t, s.nodes.URL(), "bob", secret, nats.CustomInboxPrefix(rpc.SubjectInbox.For("bob"))))(t)
 	claimAt := func(m *member) error {
-		_, err := client.API{URL: m.admin.URL, Token: secret, HTTP: s.https}.Claim(t.Context(), s.claimOn("bob", false), 0)
+		_, err := client.API{URL: m.admin.URL, Token: secret, HTTP: s.https}.Claim(t.Context(), s.claimOn("bob", true), 0)
 		return err
 	}
 	for _, m := range s.servers {

@@ -55,7 +55,7 @@ func (l *Pages) checkCounts(body expr.Value, page contract.Page, header http.Hea
 	if where == "" {
 		return nil
 	}
-	return reading.Unresolvedf(readback.ReasonIncomplete, "%s counts more than was read (items: %d, pages: %d); add or correct next to follow the paging or, "+
+	return reading.Unresolvedf(readback.ReasonIncomplete, "%s counts more than was read (items: %d, pages: %d); follow the pages, as in `next: {param: page, value: …}` or, "+
 		"if that number counts something else, name the list's own count with %s", where, l.rows, l.count, ownCount(body))
 }
 

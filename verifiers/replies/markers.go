@@ -30,7 +30,7 @@ func checkLastPage(body, items expr.Value, header http.Header) error {
 		marker = "the header Content-Range"
 	}
 	if marker != "" {
-		return reading.Unresolvedf(readback.ReasonIncomplete, "%s says that there is more, and the contract does not follow it; add or correct next", marker)
+		return reading.Unresolvedf(readback.ReasonIncomplete, "%s says that there is more, and the contract does not follow it; add or correct next, as in `next: {param: NAME, value: …}`", marker)
 	}
 	return nil
 }

@@ -150,7 +150,7 @@ func (l *Pages) checkNew(items []expr.Value) error {
 
 func checkTotal(page contract.Page, read int) error {
 	if page.HasTotal && page.Total != int64(read) {
-		return reading.Unresolvedf(readback.ReasonIncomplete, "the source counts %d items, but %d were read; check next and total", page.Total, read)
+		return reading.Unresolvedf(readback.ReasonIncomplete, "the source counts %d items, but %d were read; follow the other pages, as in `next: {param: NAME, value: …}`, or correct total", page.Total, read)
 	}
 	return nil
 }

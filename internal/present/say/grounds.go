@@ -82,7 +82,7 @@ func fresh(e readback.Evidence) Ground {
 	case !e.Resolved && e.Fresh == "":
 		g.Text = unresolved(e)
 	case e.Fresh == "":
-		g.State, g.Text = GroundShown, "it was asked for in a way that shared caches do not answer"
+		g.State, g.Text = GroundShown, "it was read from the source itself, in a way that no cache answers"
 	case e.Fresh == readback.FreshMaxAge:
 		g.State, g.Text = GroundGranted, explained(e.Fresh, Meaning(e.Fresh))
 	default:

@@ -16,6 +16,7 @@ func Unconfirmed(w io.Writer, u rpc.Unconfirmed) {
 		return
 	}
 	fmt.Fprintln(w, "The records were restored, so later revocations and failures may be lost.")
+	fmt.Fprintln(w, "The data folder has a new admin token, under a new name, which commands on this machine now use.")
 	restored(w, u, "Suspended tokens", "Registrations that cannot be PROMOTE yet")
 	fmt.Fprintln(w, "\nAdd --revoke NAME for each token that was revoked since, and --retire FAMILY/NUMBER for each registration that has failed since:")
 	fmt.Fprintln(w, "  readback confirm --all")
@@ -39,7 +40,7 @@ func restored(w io.Writer, u rpc.Unconfirmed, tokens, registrations string) {
 		t := section(w, registrations)
 		for _, s := range u.Registrations {
 			t.Row(fmt.Sprintf("%s/%d", s.Registration.Family, s.Registration.Number), cmp.Or(say.Versions(s.Versions), "-"), s.Decision,
-				fmt.Sprintf("%d runs, %d refuted", s.Runs, s.Failures))
+				fmt.Sprintf("%s, %d refuted", say.Count(s.Runs, "run"), s.Failures))
 		}
 		t.End()
 	}

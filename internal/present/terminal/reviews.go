@@ -51,6 +51,7 @@ func ReviewQueue(w io.Writer, queue rpc.ReviewQueue) {
 	}
 	if queue.ForOthers > 0 {
 		fmt.Fprintf(w, "\nLeft out: %d that need a grant which this token lacks, or that it opened or worked on.\n", queue.ForOthers)
+		fmt.Fprintln(w, "Nobody reviews their own work. To make a token for a reviewer:\n  readback tokens create NAME --role reviewer")
 	}
 }
 

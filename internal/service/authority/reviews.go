@@ -13,7 +13,7 @@ func RequireOutsider(t readback.Token, r *readback.Run) error {
 	chose := slices.ContainsFunc(r.Choices, func(c readback.Choice) bool { return c.By == t.Name })
 	acted := slices.ContainsFunc(r.EffectLog, func(e readback.JournalEntry) bool { return e.By == t.Name })
 	if chose || acted || t.Name == r.OpenedBy || t.Name == r.Agent || r.Claim != nil && t.Name == r.Claim.By {
-		return readback.Problemf(http.StatusForbidden, "token %q did the work of run %s or opened it, and may not judge it; use a reviewer's token", t.Name, r.ID)
+		return readback.Problemf(http.StatusForbidden, "token %q did the work of run %s or opened it, and may not judge it; use a reviewer's token, which `readback tokens create NAME --role reviewer` makes", t.Name, r.ID)
 	}
 	return nil
 }
