@@ -225,6 +225,27 @@ func TestAttempts(t *testing.T) {
 		w.audits()
 	})
 
+	t.Run("effects are granted between attempts, and each attempt needs its own account", func(t *testing.T) {
+		w := newGarage(t, s, "observed", "forbid: [wipe], allow: [{operation: fix, origin: shop, object: '{id}', quota: 2}],")
+		ask := func(run readback.Run, key string) {
+			request := readback.EffectRequest{Key: key, Action: readback.Action{Operation: "fix", Origin: "shop", Object: run.Key}}
+			if answer := must.Get(client.Post[readback.EffectAnswer](t.Context(), w.agent(), client.RunPath(run.ID, "/effects"), request)); answer.Decision != readback.PermissionAllow {
+				t.Errorf("effect %s of %s: %+v", key, run.Key, answer)
+			}
+			clock.Advance(time.Second)
+		}
+		for id, want := range map[string]readback.Verdict{"told": readback.Verified, "untold": readback.Unknown} {
+			run := w.open(id)
+			ask(run, "first")
+			if run = w.try(run, "bent"); id == "told" {
+				ask(run, "second")
+			}
+			if run = w.try(run, "done"); *run.Verdict != want {
+				t.Errorf("%s: %s", id, run.Summary)
+			}
+		}
+	})
+
 	t.Run("an idle run gives its place to the next, and a stop is counted apart", func(t *testing.T) {
 		w := newGarage(t, s, "idle", "")
 		w.register()

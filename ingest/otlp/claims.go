@@ -74,8 +74,9 @@ func claimRequest(sent attributes) (none readback.ClaimRequest, _ error) {
 		switch field, member, flat := strings.Cut(name, "."); {
 		case name == "status" || name == "run" || name == "contract" || name == "key":
 			given = value.AsString()
+		case name == "attempt":
 		case field != "params" && field != "versions" && field != "output":
-			return none, fmt.Errorf("%.100q is unknown; a claim has status, run, contract, key, params, versions and output", key)
+			return none, fmt.Errorf("%.100q is unknown; a claim has status, attempt, run, contract, key, params, versions and output", key)
 		case flat:
 			if flattened[field] == nil {
 				flattened[field] = map[string]any{}

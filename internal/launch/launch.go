@@ -117,8 +117,13 @@ func (p *Program) Work(ctx context.Context, run readback.Run, warn func(format s
 	willing = status == readback.StatusDone && !stopped
 
 	now, err := Verdict(ctx, p.opener, run.ID, 0)
-	if err != nil || now.Claim != nil && now.Attempt() >= claim.Attempt {
+	switch {
+	case err != nil:
 		return willing, err
+	case now.MayRetry() && claim.Inferred == "": // it may have claimed by itself, and had more to say afterwards
+		claim.Attempt = now.NextAttempt()
+	case now.Claim != nil && now.Attempt() >= claim.Attempt:
+		return willing, nil
 	}
 	return willing, claimFor(ctx, agent, claim, told.outputFile, warn)
 }

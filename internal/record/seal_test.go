@@ -48,9 +48,10 @@ const clearOfEvidence = `(Name|Needs|Reason|Rung|Whole|Fresh|Digest|Tried\.(Rung
 var clearTexts = regexp.MustCompile(`^\.(Semantics|JudgedUnder|SubjectDigest|Start\.` + clearOfEvidence + `|Run\.(` + strings.Join([]string{
 	`ID|ContractDigest|Family|OpenedBy|Traceparent|State|Cause|New|Account|Counting\.(Excluded|UndeclaredModel)`,
 	`Opening\.(Contract|Versions|TraceID|Parent|Agent)`,
-	`Claim\.(Status|By)`,
-	`(Before|Sources)\.` + clearOfEvidence,
-	`Checks\.(Name|Expect|Doubt)`,
+	`(Attempts\.Earlier\.)?Claim\.(Status|By|Inferred)`,
+	`(Before|Sources|Attempts\.Earlier\.Sources)\.` + clearOfEvidence,
+	`(Attempts\.Earlier\.)?Checks\.(Name|Expect|Doubt)`,
+	`Reveal\.(Sources|Checks)`,
 	`Effects\.SpanID`,
 	`Change\.Sources\.(Name|Obstacle|Baseline\.(Run|Digest|Compared))`,
 	`EffectLog\.(Decision|Reason|By|Outcome)`,

@@ -414,10 +414,30 @@
   package: promotion
   tests: [TestOnlyARunThatMeetsEveryConditionIsClean]
 
+# Attempts
+- name: retry-after-a-final-verdict
+  file: internal/ledger/attempts.go
+  old: 'len(r.AttemptReceipts()) == 0 && r.Attempt() < attempts.Allowed &&'
+  new: 'r.Attempt() < attempts.Allowed && len(r.Reviews) == 0 &&'
+  package: e2e
+  tests: [TestAttempts]
+- name: attempts-left-hide-a-failure
+  file: promotion/retries.go
+  old: 'if len(a.Retrying) == 0 {'
+  new: 'if true {'
+  package: e2e
+  tests: [TestAttempts]
+- name: stated-done-is-idle
+  file: internal/ledger/idle.go
+  old: 'j.Idle && silent &&'
+  new: 'j.Idle && (silent || true) &&'
+  package: e2e
+  tests: [TestAttempts]
+
 # Spans
 - name: verified-without-an-account
   file: internal/ledger/accounts.go
-  old: 'case len(own) == 0 && len(r.EffectLog) == 0:'
+  old: 'case !accountsForAttempt(r, own):'
   new: 'case false:'
   package: e2e/observed
   tests: [TestAccounts]
