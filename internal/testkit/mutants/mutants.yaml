@@ -415,10 +415,10 @@
   tests: [TestOnlyARunThatMeetsEveryConditionIsClean]
 
 # Attempts
-- name: retry-after-a-final-verdict
+- name: retry-after-giving-up
   file: internal/ledger/attempts.go
-  old: 'len(r.AttemptReceipts()) == 0 && r.Attempt() < attempts.Allowed &&'
-  new: 'r.Attempt() < attempts.Allowed && len(r.Reviews) == 0 &&'
+  old: 'r.Claim.Status != readback.StatusFailed && '
+  new: 'r.Claim.Status != "" && '
   package: e2e
   tests: [TestAttempts]
 - name: attempts-left-hide-a-failure
