@@ -104,7 +104,7 @@ func (p *Project) usePytest() {
 // nodeRunners gives, for the word that names a runner in the test script, how to make it write a report.
 var nodeRunners = []struct{ word, run, report string }{
 	{"--test", "NODE_OPTIONS=--test-reporter=tap npm test", "tap"},
-	{"vitest", `npm test -- --reporter=junit --outputFile="$REPORTS/junit.xml"`, "junit"},
+	{"vitest", `npm test -- --no-cache --reporter=junit --outputFile="$REPORTS/junit.xml"`, "junit"},
 	{"mocha", `npm test -- --reporter xunit --reporter-option output="$REPORTS/junit.xml"`, "junit"},
 	{"jest", `JEST_JUNIT_OUTPUT_DIR="$REPORTS" JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true npm test -- --reporters=default --reporters=jest-junit`, "junit"},
 }

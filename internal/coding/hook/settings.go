@@ -30,6 +30,10 @@ type handler struct {
 // settings gives the agent's file with none of Readback's hooks or, given a program, with one for each event.
 // All else keeps its order and its spelling. It gives nil if nothing is left.
 func (a Agent) settings(text []byte, program string) ([]byte, error) {
+	if crlf, lf := []byte("\r\n"), []byte("\n"); bytes.Contains(text, crlf) {
+		text, err := a.settings(bytes.ReplaceAll(text, crlf, lf), program)
+		return bytes.ReplaceAll(text, lf, crlf), err
+	}
 	indent := "  "
 	if first := regexp.MustCompile(`\n([ \t]+)"`).FindSubmatch(text); first != nil {
 		indent = string(first[1])

@@ -61,6 +61,10 @@ func TestSettingsLeaveTheRestAlone(t *testing.T) {
 			t.Errorf("removing gave %s", removed)
 		}
 	}
+	crlf := strings.NewReplacer("\n", "\r\n").Replace
+	if got := must.Get(claude.settings([]byte(crlf(theirs)), "'/my tools/readback'")); string(got) != crlf(string(added)) {
+		t.Errorf("with CRLF: %q", got)
+	}
 	for _, bad := range []string{"// mine\n{}", "[]", `{"hooks": []}`, `{"hooks": {"Stop": {}}}`, `{"a": 1, "a": 2}`, "{} {}", `{"a":`} {
 		if text, err := claude.settings([]byte(bad), "readback"); err == nil {
 			t.Errorf("%s became %s", bad, text)
