@@ -150,7 +150,8 @@ func TestRoles(t *testing.T) {
 		{claims, openingJSON("WHO-claimed", `,"negative":true,"status":"done"`), [5]int{202, 403, 403, 403, 403}},
 		{[]string{"readback.runs"}, fmt.Sprintf(`{"run":%q}`, run.ID), party},
 		{[]string{"GET " + path, "GET " + path + "/receipt", "GET " + path + "/subject", "GET " + path + "/spans"}, "", party},
-		{[]string{"GET " + path + "/evidence/refunds", "GET " + path + "/pack", "GET /v1/contracts/refund", "GET /v1/families", "GET /v1/stats"}, "", readers},
+		{[]string{"GET " + path + "/evidence/refunds"}, "", [5]int{200, 200, 403, 403, 404}}, // the contract reveals nothing
+		{[]string{"GET " + path + "/pack", "GET /v1/contracts/refund", "GET /v1/families", "GET /v1/stats"}, "", readers},
 		{[]string{"GET /v1/runs", "GET /v1/runs?agent=owner", "GET /v1/traces/" + run.TraceID, "GET /v1/contracts", "GET /v1/public-key"}, "", everyone},
 		{[]string{"GET " + path + "/graph", "GET " + path + "/prov"}, "", party},
 		{[]string{"GET /v1/lineage?id=refund/k"}, "", readers},
