@@ -60,7 +60,7 @@ func demoCommand() *cobra.Command {
 		},
 	}
 	serverFlags(cmd, &config, server.Config{Listen: server.DefaultListen, NATSListen: server.DefaultNATSListen})
-	cmd.Flags().BoolVar(&once, "once", false, "exit after the decisions")
+	cmd.Flags().BoolVar(&once, "once", false, "exit when the demo ends, instead of serving on")
 	return cmd
 }
 
