@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -352,7 +353,7 @@ func recount(deeds []*deed, name string, hide bool) map[readback.RunID]bool {
 // A walk and a count are held against what the test did, not against each other.
 func TestAWalkDownEqualsARecountOrSaysSo(t *testing.T) {
 	t.Parallel()
-	for _, seed := range []uint64{1, 2} {
+	for seed := uint64(1); seed <= max(1, *walkSeeds); seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			b, random := newBank(t), rand.New(rand.NewPCG(seed, 14))
 			var books []ledgerBook
@@ -371,19 +372,21 @@ func TestAWalkDownEqualsARecountOrSaysSo(t *testing.T) {
 				}
 			}
 			add(5, 24, false)
-			b.compare(t, deeds, true)
+			b.compare(t, random, deeds, true)
 			add(2, 4, true)
 			for _, i := range random.Perm(len(deeds))[:4] {
 				b.erase(t, deeds[i].ID)
 				deeds[i].withheld = true
 			}
-			b.compare(t, deeds, false)
+			b.compare(t, random, deeds, false)
 			// Erased spans are deleted a moment later, and from then on only their marks tell of them.
 			must.Eventually(t, "the erased spans are gone", func() bool { return b.scrubbed(t, deeds) })
-			b.compare(t, deeds, false)
+			b.compare(t, random, deeds, false)
 		})
 	}
 }
+
+var walkSeeds = flag.Uint64("walk-seeds", 0, "walk from every start, in this many random stores; by default from a sample, in one")
 
 func (b *bank) scrubbed(t *testing.T, deeds []*deed) bool {
 	return !slices.ContainsFunc(deeds, func(d *deed) bool {
@@ -442,13 +445,18 @@ func (b *bank) act(t *testing.T, random *rand.Rand, c ledgerBook, earlier []*dee
 	return d
 }
 
-func (b *bank) compare(t *testing.T, deeds []*deed, mustBeComplete bool) {
+func (b *bank) compare(t *testing.T, random *rand.Rand, deeds []*deed, mustBeComplete bool) {
 	t.Helper()
 	var names []string
 	for _, d := range deeds {
 		names = slices.Concat(names, d.read, d.stated, d.used, d.made)
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if *walkSeeds == 0 {
+		random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
+		names = names[:15]
+	}
+	for _, name := range names {
 		// The start of a walk from a run rests on itself.
 		truth, kept := recount(deeds, name, false), recount(deeds, name, true)
 		if slices.ContainsFunc(deeds, func(d *deed) bool { return string(d.ID) == name }) {

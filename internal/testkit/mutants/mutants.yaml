@@ -497,3 +497,75 @@
   new: 'known := true'
   package: .
   tests: [TestAWordingKeepsOnlyOurOwnWords]
+
+# Snapshots of code
+- name: new-ignore-rule-hides-a-file
+  file: verifiers/git/snapshot/walk.go
+  old: '!w.had.has(name, isFolder) && f.then.ignores(name, isFolder)'
+  new: '!w.had.has(name, isFolder)'
+  package: verifiers/git/snapshot
+  tests: [TestNothingHidesAChange]
+- name: stamp-without-change-time
+  file: verifiers/git/snapshot/walk.go
+  old: 'Changed: stat.Ctim.Nano()'
+  new: 'Changed: stat.Mtim.Nano()'
+  package: verifiers/git/snapshot
+  tests: [TestAnEditThatKeepsSizeAndTimeIsSeen]
+- name: git-runs-in-the-users-repository
+  file: verifiers/git/snapshot/repository.go
+  old: 'group, ctx := errgroup.WithContext(ctx)'
+  new: 'r.git.dir = own; group, ctx := errgroup.WithContext(ctx)'
+  package: verifiers/git/snapshot
+  tests: [TestAReadingRunsNothingAndChangesNothing]
+- name: fetched-once-is-pushed
+  file: verifiers/git/snapshot/remote.go
+  old: 'pushed = err == nil && beyond == ""'
+  new: 'pushed = err == nil || beyond == ""'
+  package: verifiers/git
+  tests: [TestOnlyTheRemoteSaysWhatIsPushed]
+
+# Running tests
+- name: commands-run-anywhere
+  file: verifiers/command/rung.go
+  old: 'case !allows(r.env.AllowCommands, place):'
+  new: 'case false:'
+  package: verifiers/command
+  tests: [TestCommandsRunOnlyWhereTheOperatorAllows]
+- name: cache-writes-stay
+  file: verifiers/command/cache.go
+  old: 'if c.writer != "" {'
+  new: 'if false {'
+  package: verifiers/command
+  tests: [TestOnlyAnOpeningsTreeLeavesItsMarkOnTheCache]
+- name: changed-dependency-passes
+  file: verifiers/command/examine.go
+  old: 'if after.changed != "" {'
+  new: 'if false {'
+  package: verifiers/command
+  tests: [TestWhatIsInstalledIsWatched]
+- name: opening-failure-not-retried
+  file: verifiers/command/workshop.go
+  old: '(twice || trials[0].failed())'
+  new: 'twice'
+  package: verifiers/command
+  tests: [TestChanceNeitherBlamesNorExcuses]
+- name: sandbox-has-network
+  file: internal/sandbox/bubblewrap.go
+  old: '"--unshare-all", '
+  new: '"--unshare-all", "--share-net", '
+  package: internal/sandbox
+  tests: [TestALoopbackServerIsOutOfReach]
+- name: cut-tap-is-whole
+  file: internal/testreport/tap.go
+  old: 'case *l.planned != l.points:'
+  new: 'case false:'
+  package: internal/testreport
+  tests: [TestWhatIsNoReportIsRefused]
+
+# Chains of receipts
+- name: later-receipt-on-another-subject
+  file: receipts/chain.go
+  old: 'case l.SameAttempt(next) && next.subject != l.subject:'
+  new: 'case false:'
+  package: receipts
+  tests: [TestEveryCheckerKeepsEveryRuleOfAChain]
