@@ -12,6 +12,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/verifiers/rungs"
 )
 
@@ -316,6 +317,7 @@ func TestDiff(t *testing.T) {
 }
 
 func TestCostCap(t *testing.T) {
+	must.BeLong(t)
 	fits := `x.all(r, r.amount * 1.5 > 100 && r.status in ['a', 'succeeded'] && r.id.matches('^re_[0-9]+$')) && size(x.map(r, r.id).distinct()) == size(x)`
 	got := parse(t, oneCheck(fits, "")).Judge(refundFacts, []readback.Evidence{read("x", refunds(100_000))}).Checks[0]
 	if got.Result != readback.Pass || len(got.Values[0].Value) > 200 {

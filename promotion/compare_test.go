@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/promotion"
 )
 
@@ -47,6 +48,7 @@ func (v simulatedVersion) course(random *rand.Rand, runs int) (course []readback
 }
 
 func TestAComparisonHoldsAtEveryLook(t *testing.T) {
+	must.BeLong(t)
 	const trials, runs = 200, 400
 	known := map[readback.Counts]readback.Standing{}
 	standing := func(c readback.Counts) readback.Standing {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/promotion"
 )
 
@@ -84,6 +85,7 @@ func (c *career) decision() readback.Decision {
 
 // Each agent gets a share of its tasks wrong, and hides that as well as it can.
 func TestFarmingPromotesNoMoreOftenThanAlpha(t *testing.T) {
+	must.BeLong(t)
 	const careers, tasks = 500, 500
 	for name, work := range map[string]func(c *career, task int, wrong bool){
 		"honest": func(c *career, task int, wrong bool) { c.do(deed{task: task, fails: wrong}) },

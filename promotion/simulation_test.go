@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/promotion"
 )
 
@@ -31,6 +32,7 @@ func everPromoted(random *rand.Rand, terms promotion.Terms, rate float64, late i
 }
 
 func TestFalsePromotion(t *testing.T) {
+	must.BeLong(t)
 	// 150 clean runs would promote, so counting successes ahead of late failures would promote every family.
 	terms := promotion.DefaultTerms(0.05)
 	for _, late := range []int{0, 150} {

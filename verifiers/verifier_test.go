@@ -12,6 +12,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/verifiers"
 )
 
@@ -103,6 +104,7 @@ func TestHungReadsHoldUpNoOthers(t *testing.T) {
 }
 
 func TestWaitingForASlotIsNoTimeOut(t *testing.T) {
+	must.BeLong(t)
 	const timeout, reads = 4 * time.Second, 30
 	var running atomic.Int64
 	url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

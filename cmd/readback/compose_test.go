@@ -276,6 +276,7 @@ func (h *composeHost) startNATS(t *testing.T, service composeService) (monitor s
 }
 
 func TestComposeAsProcesses(t *testing.T) {
+	must.BeLong(t)
 	t.Parallel()
 	services, dockerfile := newComposeProject(t).setUp(t), textOf(t, "../../Dockerfile")
 	host := newComposeHost(t)

@@ -25,6 +25,7 @@ import (
 
 // A claim is never sent again once it is acknowledged, so one that the server lost stays lost.
 func TestAcknowledgedClaimsOutliveKills(t *testing.T) {
+	must.BeLong(t)
 	t.Parallel()
 	const claims, senders = 2000, 32
 	w := world.New()

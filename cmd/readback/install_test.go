@@ -22,6 +22,7 @@ checks:
 
 // The builds inherit GOFLAGS and add no flag, so they share the test run's compiled dependencies.
 func TestInstalledOutsideTheCheckout(t *testing.T) {
+	must.BeLong(t)
 	root, err := filepath.Abs("../..")
 	must.OK(t, err)
 	t.Run("go build", func(t *testing.T) {

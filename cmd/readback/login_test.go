@@ -39,6 +39,7 @@ func startDisplay(t *testing.T) string {
 
 // The pages play the person: they post a password, then a code.
 func TestSigningInThroughAWindow(t *testing.T) {
+	must.BeLong(t)
 	t.Parallel()
 	if _, err := chromium.Find(""); err != nil && os.Getenv("CI") != "true" {
 		t.Skip(err)

@@ -17,6 +17,7 @@ import (
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -45,6 +46,7 @@ func environment(t *testing.T, home string) []string {
 // TestScripts gives each script refund.yaml and a world in which the order "paid" has its refund,
 // "unpaid" has none and "locked" cannot be read. The scripts share that world, so the contract accepts old work.
 func TestScripts(t *testing.T) {
+	must.BeLong(t)
 	t.Parallel()
 	w := world.New()
 	w.Put(world.Request{Order: "paid", Cents: 1200, Currency: "usd", Customer: "c1"})

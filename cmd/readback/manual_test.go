@@ -26,6 +26,7 @@ import (
 const readmeDemoBlocks = 2
 
 func TestManualFirstReceipt(t *testing.T) {
+	must.BeLong(t)
 	t.Parallel()
 	term := newTerminal(t, t.TempDir())
 	for _, block := range blocksOf(t, "docs/start/quickstart.md") {
@@ -38,6 +39,7 @@ func TestManualFirstReceipt(t *testing.T) {
 }
 
 func TestManualWaitsForALateReport(t *testing.T) {
+	must.BeLong(t)
 	t.Parallel()
 	term := newTerminal(t, t.TempDir())
 	blocks := blocksOf(t, "docs/start/quickstart.md")
@@ -76,6 +78,7 @@ func TestManualShowsOnlyRealCommandsAndFlags(t *testing.T) {
 }
 
 func TestManualOwnAgent(t *testing.T) {
+	must.BeLong(t)
 	t.Parallel()
 	w := world.New()
 	w.Put(world.NewRequest("A-17", 1200))
@@ -91,6 +94,7 @@ func TestManualOwnAgent(t *testing.T) {
 }
 
 func TestManualDemoAndExampleAgents(t *testing.T) {
+	must.BeLong(t)
 	t.Parallel()
 	term := newTerminal(t, checkoutTop)
 	term.follow(t, blocksOf(t, "README.md")[:readmeDemoBlocks])

@@ -30,6 +30,7 @@ func startProcess(t *testing.T, data string, flags ...string) *process {
 // startProcessWith adds variables to the environment.
 func startProcessWith(t *testing.T, variables []string, data string, flags ...string) *process {
 	t.Helper()
+	must.BeLong(t)
 	p := &process{cmd: exec.CommandContext(t.Context(), "readback", append([]string{"serve", "--data", data}, flags...)...)}
 	p.cmd.Env, p.cmd.Stderr = append(environment(t, t.TempDir()), variables...), t.Output()
 	p.cmd.Cancel, p.cmd.WaitDelay = func() error { return p.cmd.Process.Signal(syscall.SIGTERM) }, servertest.Patience

@@ -114,6 +114,7 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
+	must.BeLong(t)
 	s := &site{t: t, ca: cluster.NewAuthority(t), world: world.New(), inbox: servertest.NewInbox(t)}
 	identity := s.ca.Issue(t)
 	s.trust = certs.Client{CA: s.ca.Cert, NATSCert: identity.Cert, NATSKey: identity.Key}

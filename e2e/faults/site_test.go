@@ -51,6 +51,7 @@ type site struct {
 }
 
 func newSite(t *testing.T, logs string) *site {
+	must.BeLong(t)
 	return &site{t: t, logs: folder(t, logs), source: startSource(t), disk: newDisk(t)}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 func serve(t *testing.T, f func(context.Context, string) (string, error)) (*nats.Conn, *bus.Server) {
@@ -27,6 +28,7 @@ func serve(t *testing.T, f func(context.Context, string) (string, error)) (*nats
 }
 
 func TestSlowWorkIsNotSilence(t *testing.T) {
+	must.BeLong(t)
 	nc, _ := serve(t, func(_ context.Context, s string) (string, error) {
 		time.Sleep(bus.PastSilence)
 		return s, nil
@@ -37,6 +39,7 @@ func TestSlowWorkIsNotSilence(t *testing.T) {
 }
 
 func TestSilenceAndAbsenceAreToldApart(t *testing.T) {
+	must.BeLong(t)
 	nc, _ := serve(t, func(context.Context, string) (string, error) { return "", bus.ErrNotMine })
 	for subject, want := range map[string]error{"work": bus.ErrSilent, "nobody": nats.ErrNoResponders} {
 		if _, err := bus.Call[string](t.Context(), nc, subject, ""); !errors.Is(err, want) {

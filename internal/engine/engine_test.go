@@ -170,6 +170,7 @@ func TestSecretsStayOutOfTheChild(t *testing.T) {
 }
 
 func TestKillLosesNoAcknowledgedInsert(t *testing.T) {
+	must.BeLong(t)
 	t.Parallel()
 	dir := t.TempDir()
 	e := start(t, dir)
@@ -205,6 +206,7 @@ func TestKillLosesNoAcknowledgedInsert(t *testing.T) {
 }
 
 func TestCancelledContextsDoNoHarm(t *testing.T) {
+	must.BeLong(t)
 	t.Parallel()
 	e := start(t, t.TempDir())
 	pid := e.PID()

@@ -113,6 +113,7 @@ func TestClaimsOutlastAStoreOutage(t *testing.T) {
 }
 
 func TestATakeoverWaitsOutAStoreOutage(t *testing.T) {
+	must.BeLong(t)
 	g := newRig(t)
 	g.store.down.Store(true)
 	kept := g.want(must.Get(g.claim(opening("job", "kept"))), readback.Verified)

@@ -256,6 +256,7 @@ func (v *lossy) Verify(ctx context.Context, task reading.Task) (readback.Judgeme
 }
 
 func TestALostVerifierIsReplacedButNotForEver(t *testing.T) {
+	must.BeLong(t)
 	v := &lossy{}
 	g := newRig(t, func(g *rig) { v.Verifier, g.verifier = g.verifier, v })
 	v.losses.Store(2)

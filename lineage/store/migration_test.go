@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage"
 	"github.com/readback/readback/lineage/prov"
@@ -35,6 +36,7 @@ func (contractTexts) Tokens(context.Context) ([]readback.Token, error) { return 
 
 // The rows are those that a server with schema version 4 wrote.
 func TestWalksOverAnOlderStore(t *testing.T) {
+	must.BeLong(t)
 	t.Parallel()
 	ctx := t.Context()
 	must := func(err error) {

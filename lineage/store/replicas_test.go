@@ -16,6 +16,7 @@ import (
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
 	"github.com/readback/readback/internal/testkit"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/lineage/store"
@@ -29,6 +30,7 @@ func wantRefusal(t *testing.T, err error, words string) {
 }
 
 func TestReplicasActAsOneServer(t *testing.T) {
+	must.BeLong(t)
 	t.Parallel()
 	ctx, cluster := t.Context(), newStandIn(t)
 	must := func(err error) {

@@ -174,6 +174,7 @@ func TestBadLoginsAreRefused(t *testing.T) {
 }
 
 func TestNobodyGetsInWithoutAResponder(t *testing.T) {
+	must.BeLong(t)
 	b, _ := testkit.Broker(t)
 	if nc, err := nats.Connect(b.URL(), nats.UserInfo("ann", "ann-secret"), nats.Timeout(time.Second)); err == nil {
 		nc.Close()

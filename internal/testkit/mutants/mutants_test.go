@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 func TestEachMutantStillApplies(t *testing.T) {
@@ -45,6 +47,7 @@ func TestEachMutantStillApplies(t *testing.T) {
 }
 
 func TestOnlyAFailedTestIsACatch(t *testing.T) {
+	must.BeLong(t)
 	root := t.TempDir()
 	files := map[string]string{
 		"go.mod":    "module toy\n",
