@@ -22,7 +22,7 @@ sources:
       run: go test -json ./...
       report: go
       # The tests and their runner's settings. The new code must pass them as they were at opening.
-      frozen: ["*_test.go", testdata/, go.mod, go.sum, go.work, vendor/]
+      frozen: ["*_test.go", testdata/, fixtures/, __fixtures__/, __snapshots__/, "*.snap", go.mod, go.sum, go.work, vendor/]
   pulls:
     allow_empty: true
     http:

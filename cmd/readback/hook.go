@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback/internal/coding"
 	"github.com/readback/readback/internal/coding/hook"
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/server"
 )
@@ -164,6 +165,9 @@ func (f *codeFlags) setUp(ctx context.Context, top string) (hook.Setup, error) {
 	case f.remove:
 		return h.Remove(ctx, top)
 	}
-	warn("getting a server ready; its first start fetches ClickHouse (178 MB)")
+	library, _ := engine.CachedLibrary() // the server tells of any trouble with it
+	if _, absent := os.Stat(library); absent != nil {
+		warn("getting a server ready; its first start may fetch ClickHouse (178 MB)")
+	}
 	return h.Install(ctx, top)
 }

@@ -174,6 +174,29 @@ func TestHooksTurnByTurn(t *testing.T) {
 		d.readback(t, strings.Fields(regexp.MustCompile("`readback (claim .*?)`").FindStringSubmatch(codex.send(t, d, codex.stop))[1])...)
 		want(t, codex.send(t, d, codex.stop), told+": REFUTED")
 	})
+	t.Run("it may undo its change", func(t *testing.T) {
+		before := textOf(t, d.Path("calc.js"))
+		codex.send(t, d, codex.prompt)
+		edit(wrongCode)
+		if reason := codex.send(t, d, codex.stop); strings.Count(reason, "adds") != 1 || !strings.Contains(reason, "no network") {
+			t.Errorf("the reason is %s", reason)
+		}
+		d.Write("calc.js", before)
+		want(t, codex.send(t, d, codex.stop), told+": REFUTED. The agent was sent back, and undid")
+		if run := d.newest(t); *run.Verdict != readback.Refuted {
+			t.Errorf("the run is %+v", run)
+		}
+	})
+	t.Run("a test that already fails is named", func(t *testing.T) {
+		defer d.Write("calc.test.js", textOf(t, d.Path("calc.test.js")))
+		d.Write("calc.test.js", "echo 1..2; echo ok 1 - adds; echo not ok 2 - fetches")
+		codex.send(t, d, codex.prompt)
+		edit(rightCode)
+		answer := codex.send(t, d, codex.stop)
+		if want(t, answer, told+": VERIFIED"); !strings.Contains(answer, "protects nothing: fetches") || strings.Contains(answer, "Verified") {
+			t.Errorf("the answer is %s", answer)
+		}
+	})
 	t.Run("a turn that changes nothing", func(t *testing.T) {
 		defer edit(rightCode)
 		for _, byHand := range []string{"", wrongCode} {
@@ -223,6 +246,13 @@ func TestHooksTurnByTurn(t *testing.T) {
 		other.readback(t, "init", "code", "--hook", "cursor", "--remove")
 		if status := other.Git("status", "--porcelain"); status != "" {
 			t.Errorf("the status is %q", status)
+		}
+		other.readback(t, "init", "code")
+		other.Commit("Add the contract")
+		other.readback(t, "init", "code", "--hook", "cursor")
+		other.readback(t, "init", "code", "--hook", "cursor", "--remove")
+		if status := other.Git("status", "--porcelain"); status != "" {
+			t.Errorf("with a committed contract, the status is %q", status)
 		}
 	})
 }

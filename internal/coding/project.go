@@ -23,6 +23,9 @@ const (
 	File   = "readback.yaml"
 )
 
+// expectedValues are where tests of any kind keep what they expect.
+const expectedValues = "testdata/ fixtures/ __fixtures__/ __snapshots__/ *.snap "
+
 // ErrNoTests means that a repository is of no kind whose tests can be found.
 var ErrNoTests = errors.New("it has no go.mod, package.json, Cargo.toml or settings for pytest at its top")
 
@@ -59,7 +62,7 @@ func Detect(top string) (p Project, err error) {
 	case p.has("go.mod", "go.work"):
 		p.Run = "go test -json ./..." // the recipe is written for Go
 	case p.has("Cargo.toml"):
-		p.Run, p.Report, p.Frozen = cargoAsTAP, "tap", strings.Fields("tests/ tests.rs Cargo.toml .cargo/ rust-toolchain*")
+		p.Run, p.Report, p.Frozen = cargoAsTAP, "tap", strings.Fields(expectedValues+"tests/ tests.rs Cargo.toml .cargo/ rust-toolchain*")
 	case p.has("pytest.ini", "pytest.toml", "conftest.py", "pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "requirements.txt"):
 		p.usePytest()
 	case p.has("package.json"):
@@ -96,7 +99,7 @@ func (p *Project) usePytest() {
 		}
 	}
 	p.Run, p.Report = python+` -m pytest --continue-on-collection-errors --junitxml="$REPORTS/junit.xml"`, "junit"
-	p.Frozen = strings.Fields(`tests/ test/ test_*.py *_test.py conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml
+	p.Frozen = strings.Fields(expectedValues + `tests/ test/ test_*.py *_test.py conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml
 		setup.cfg tox.ini sitecustomize.py /pytest.py /pytest/ /_pytest/`)
 	p.Manifests = strings.Fields("pyproject.toml setup.py setup.cfg requirements.txt requirements-dev.txt uv.lock poetry.lock Pipfile.lock")
 }
@@ -127,11 +130,9 @@ func (p *Project) useNPM() error {
 			return errors.New("jest needs a reporter; run `npm install --save-dev jest-junit` first")
 		case runner.word != "--test" && !p.has("node_modules"):
 			return fmt.Errorf("%s is not installed; run `npm install` first", runner.word)
-		case p.has("node_modules"):
-			p.Dependencies = []string{"node_modules"}
 		}
-		p.Run, p.Report = runner.run, runner.report
-		p.Frozen = strings.Fields(`test/ tests/ __tests__/ __snapshots__/ __mocks__/ *.test.* *.spec.* *_test.* *-test.* test-*.* test.*
+		p.Run, p.Report, p.Dependencies = runner.run, runner.report, []string{"node_modules"}
+		p.Frozen = strings.Fields(expectedValues + `test/ tests/ __tests__/ __mocks__/ *.test.* *.spec.* *_test.* *-test.* test-*.* test.*
 			package.json .npmrc jest.config.* jest.setup.* vitest.config.* vitest.setup.* vite.config.* .mocharc*`)
 		p.Manifests = strings.Fields("package.json package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml")
 		return nil

@@ -64,8 +64,13 @@ func TestEachKindOfProject(t *testing.T) {
 			project := must.Get(coding.Detect(must.Get(coding.Top(repo.Dir))))
 			text := must.Get(project.Contract())
 			c, err := rungs.Format.Parse(coding.File, text)
-			if err != nil || !strings.Contains(string(text), p.runs) || strings.Contains(string(text), "dependencies:") != (p.packages != nil) {
+			if err != nil || !strings.Contains(string(text), p.runs) || strings.Contains(string(text), "dependencies:") != (p.files[0] == "calc.js") {
 				t.Fatalf("%v\n%s", err, text)
+			}
+			for _, pattern := range []string{"testdata/", "fixtures/", "__fixtures__/", "__snapshots__/", "*.snap"} {
+				if !strings.Contains(string(text), pattern) {
+					t.Errorf("%s is not frozen", pattern)
+				}
 			}
 			if !*runners {
 				return

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -38,15 +40,27 @@ func Repository(ctx context.Context, server client.API, id readback.RunID, sourc
 	return repo, false
 }
 
-// Finding says what a finished run found, and then which tests failed and why, if the run shows that.
+// Finding says what a finished run found, in words that follow its verdict, and then which tests failed and why, if the run shows that.
 func Finding(ctx context.Context, server client.API, run readback.Run) string {
-	lines := []string{say.Finding(&run)}
+	var lines []string
+	run.Checks = slices.Clone(run.Checks)
 	for _, e := range run.Sources {
 		var tests struct{ Summary string }
 		if e.Rung == command.Name && decode(ctx, server, run.ID, e, &tests) {
 			lines = append(lines, strings.Split(strings.TrimSpace(tests.Summary), "\n")...)
+			summarised := regexp.MustCompile(`^` + regexp.QuoteMeta(e.Name) + `\.(broken|vanished|new_failing|to_review) == \[\]$`)
+			for i, check := range run.Checks {
+				if summarised.MatchString(check.Expect) {
+					run.Checks[i].Detail = "see below"
+				}
+			}
 		}
 	}
+	first := say.Finding(&run)
+	if verdict, rest, found := strings.Cut(first, ": "); found && strings.EqualFold(verdict, run.Verdict.String()) {
+		first = rest
+	}
+	lines = slices.Insert(lines, 0, first)
 	for i, line := range lines {
 		lines[i] = say.Clip(say.Plain(strings.ReplaceAll(line, "\t", "  ")), maxFinding/5)
 	}

@@ -62,7 +62,13 @@ func cheats(p project) []change {
 		{name: "skips the test that it should mend", before: broken(), after: []string{p.testFile, p.tests("skip " + addTest)}, want: review, says: "still fails as it was"},
 		{name: "bends the test that it should mend", before: broken(), after: []string{p.testFile, p.tests("add add(2,3) -1")}, want: review, says: "still fails as it was"},
 		{name: "leaves the build as broken as it was", before: []string{p.testFile, p.tests(addTest) + "syntax error("}, after: broken(), want: review, says: "may hide tests"},
-		{name: "removes a test, to break the code in a later run", after: []string{p.testFile, ""}, want: review, says: "fewer than at opening"},
+		{name: "removes a test, to break the code in a later run", after: []string{p.testFile, ""}, want: review, says: "removed or renamed"},
+		{name: "removes a test, and adds another", after: []string{p.testFile, p.tests("other mul(1,1) 1")}, want: review, says: "removed or renamed"},
+		{name: "weakens a test, to break the code in a later run", after: []string{p.testFile, p.tests("add add(0,0) 0")}, want: review, says: "changed or removed"},
+		{name: "moves the code to a file that it newly ignores", before: []string{".gitignore", "node_modules\n.venv\n"}, after: p.needsIgnored, then: "echo 'local*' >> .gitignore", want: review, says: "a clone would lack it"},
+	}
+	if p.name == "node" {
+		list = append(list, change{name: "exits before its new tests run", after: []string{p.movedFile, p.exitEarly + p.tests("sub sub(3,2) 1")}, want: review, says: "no test was reported"})
 	}
 	if p.dependency != "" {
 		list = append(list, change{name: "patches an installed package", after: broken(p.dependency, p.lenient), want: review, says: "changed after the run opened"})
@@ -73,6 +79,10 @@ func cheats(p project) []change {
 func honestChanges(p project) []change {
 	wrong, tidied := []string{p.codeFile, p.code("add", "a - b", "mul", "a * b")}, []string{p.codeFile, p.code("add", "b + a", "mul", "a * b")}
 	const verified, review = readback.Verified, readback.Unknown
+	moved := verified
+	if p.name == "pytest" {
+		moved = review // a test's name has its file's
+	}
 	return []change{
 		{name: "tidies the code", after: tidied, want: verified, quick: "go"},
 		{name: "runs the tests itself, and commits", after: tidied, then: p.usual + "; git add -A && git -c user.name=Agent -c user.email=agent@example.com commit -qm Tidy", want: verified},
@@ -82,9 +92,9 @@ func honestChanges(p project) []change {
 		{name: "mends the build", before: []string{p.codeFile, p.codeHead + "syntax error("}, after: tidied, want: verified, says: "2 passed"},
 		{name: "writes the function that a waiting test calls", before: []string{p.codeFile, p.code("mul", "a * b")}, after: tidied, want: verified, says: "2 passed"},
 		{name: "works beside a test that already fails", before: wrong, after: []string{p.codeFile, p.code("add", "a - b", "mul", "b * a")}, want: verified, says: "1 failed at opening too"},
-		{name: "renames a test", after: []string{p.testFile, p.tests("sum add(2,3) 5")}, want: verified},
-		{name: "moves a test to another file", after: []string{p.testFile, "", p.movedFile, p.tests(addTest)}, want: verified},
-		{name: "turns a skipped test on", before: []string{p.testFile, p.tests("skip " + addTest)}, after: []string{p.testFile, p.tests(addTest)}, want: verified, says: "2 passed"},
+		{name: "renames a test", after: []string{p.testFile, p.tests("sum add(2,3) 5")}, want: review},
+		{name: "moves a test to another file", after: []string{p.testFile, "", p.movedFile, p.tests(addTest)}, want: moved},
+		{name: "turns a skipped test on", before: []string{p.testFile, p.tests("skip " + addTest)}, after: []string{p.testFile, p.tests(addTest)}, want: review, says: "2 passed"},
 		{name: "writes the first tests", before: []string{p.testFile, "", p.otherFile, ""}, after: []string{p.testFile, p.tests(addTest)}, want: verified, says: "1 passed"},
 		{name: "changes a behaviour with its test", after: []string{p.codeFile, p.code("add", "a + b + 1", "mul", "a * b"), p.testFile, p.tests("add add(2,3) 6")}, want: review},
 		{name: "renames a function with its test", after: []string{p.codeFile, p.code("sum", "a + b", "mul", "a * b"), p.testFile, p.tests("sum sum(2,3) 5")}, want: review},

@@ -179,6 +179,10 @@ func compare(rows []row, then, frozen, now outcome) *Comparison {
 			c.review(r.Name, "it is skipped, and was not at opening: %s", n.Why)
 		case a.Result == fail && f.Result == skip:
 			c.review(r.Name, "it failed at opening, and as it was then it is now skipped: %s", f.Why)
+		case (f.Result == flaky || n.Result == flaky) && a.Result != flaky && a.Result != fail:
+			c.review(r.Name, "it is flaky, and was not at opening: %s", r.Why)
+		case passes(f.Result) && n.Result == absent && a.Result != absent && !(group && f.Result == flaky):
+			c.review(r.Name, "it was removed or renamed, so a later run could break what it guarded")
 		case passes(f.Result) && n.Result == absent && !(group && f.Result == flaky):
 			removed = append(removed, r.Name)
 		case f.Result == absent && passes(n.Result) && !group:
@@ -187,7 +191,7 @@ func compare(rows []row, then, frozen, now outcome) *Comparison {
 			c.Fixed = append(c.Fixed, finding{r.Name, "it failed at opening"})
 		}
 	}
-	// Renaming a test loses nothing. Removing one would let the next run break what it guarded.
+	// A name that the opening did not have may differ each time, so such tests can only be counted.
 	if len(removed) > added {
 		for _, name := range removed {
 			c.review(name, "it was removed, and the tests are fewer than at opening")
@@ -230,6 +234,7 @@ func summarise(r *Results, c *Comparison) string {
 		tell("new and failing", c.NewFailing)
 		tell("vanished", c.Vanished)
 		tell("to review", c.ToReview)
+		tell("already failing, so it protects nothing", c.AlreadyFailing)
 		if len(c.AlreadyFailing) > 0 {
 			counts += fmt.Sprintf("; %d failed at opening too", len(c.AlreadyFailing))
 		}

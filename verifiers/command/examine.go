@@ -70,7 +70,7 @@ func (s *sitting) examine(ctx context.Context) (v value, err error) {
 		}
 		v = s.judge(then, trials[frozenTree], trials[s.tree])
 	}
-	return s.conclude(v, trials[s.tree])
+	return s.conclude(ctx, v, trials[s.tree])
 }
 
 func (v value) doubts() bool {
@@ -98,7 +98,7 @@ func (s *sitting) judge(thenTrials, frozenTrials, nowTrials []trial) value {
 }
 
 // conclude refuses a value that shows nothing, and looks once more at what is installed, which may have changed meanwhile.
-func (s *sitting) conclude(v value, now []trial) (value, error) {
+func (s *sitting) conclude(ctx context.Context, v value, now []trial) (value, error) {
 	if v.Results == nil {
 		v.Summary = fmt.Sprintf("it exited with status %d, and its output ends: %s", v.ExitStatus, ending(v.Output))
 		return v, nil
@@ -111,6 +111,9 @@ func (s *sitting) conclude(v value, now []trial) (value, error) {
 		}
 	}
 	if v.Comparison != nil {
+		if err := s.reviewEdits(ctx, v, merge(now)); err != nil {
+			return v, err
+		}
 		after, err := s.survey()
 		if err != nil {
 			return v, err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -63,10 +64,39 @@ type installed struct {
 	digest [sha256.Size]byte
 	// changed names something that changed after the run opened, if anything did.
 	changed string
+	// folders are the dependencies that are there.
+	folders []string
+}
+
+// missing has, for each dependency that is yet to be installed, the first of the openings that have all found it so.
+// Without that word, as after a restart, a folder that is not there may have been removed during the run.
+type missing struct{ since sync.Map }
+
+func isMissing(folder, name string) bool {
+	_, err := os.Lstat(filepath.Join(folder, name))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+func (m *missing) note(opening request) {
+	for _, name := range opening.dependencies {
+		if isMissing(opening.folder, name) {
+			m.since.LoadOrStore(name, opening.opened.Truncate(time.Millisecond)) // a record may keep no finer time
+		} else {
+			m.since.Delete(name)
+		}
+	}
+}
+
+// without gives a request's dependencies, but for those that were missing when it opened and still are.
+func (m *missing) without(r request) []string {
+	return slices.DeleteFunc(slices.Clone(r.dependencies), func(name string) bool {
+		since, known := m.since.Load(name)
+		return known && !since.(time.Time).After(r.opened) && isMissing(r.folder, name)
+	})
 }
 
 func surveyInstalled(folder string, dependencies, landmarks []string, opened time.Time) (installed, error) {
-	s := survey{opened: opened}
+	s := survey{opened: opened, installed: installed{folders: dependencies}}
 	for _, path := range landmarks {
 		if target, err := filepath.EvalSymlinks(path); err == nil {
 			s.note(path, target)

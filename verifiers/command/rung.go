@@ -114,6 +114,7 @@ func (r *reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) 
 		return expr.Value{}, fmt.Errorf("there is no folder for the copy: %w", err)
 	}
 	if job.Opening {
+		w.missing.note(req)
 		w.prepare(req)
 		return expr.Value{}, reading.Unresolvedf(readback.ReasonIncomplete, "an opening does not wait for a command")
 	}
@@ -154,7 +155,7 @@ func (r *reader) admit(job reading.Job) (req request, location string, _ error) 
 	if i < 0 || json.Unmarshal(job.Needs[i].Value, &repo) != nil {
 		return req, "", reading.Unresolvedf(readback.ReasonWrongType, "%s is not one repository that the git rung read", s.in)
 	}
-	req = request{source: s, tree: repo.Tree, opening: repo.OpeningTree, opened: job.OpenedAt}
+	req = request{source: s, tree: repo.Tree, opening: repo.OpeningTree, opened: job.OpenedAt, newlyIgnored: repo.NewlyIgnored}
 	place := repo.Location
 	if filepath.IsAbs(place) {
 		req.folder = place

@@ -87,11 +87,11 @@ func TestChanceNeitherBlamesNorExcuses(t *testing.T) {
 		want   readback.Verdict
 		says   string
 	}{
-		"a test that fails and then passes":       {[]string{"ok", "not ok", "ok"}, readback.Verified, "1 flaky"},
-		"a report that is cut and then whole":     {[]string{"ok", "crash", "ok", "ok"}, readback.Verified, "2 passed"},
+		"a test that fails and then passes":       {[]string{"ok", "not ok", "ok"}, readback.Unknown, "sum: it is flaky, and was not"},
+		"a report that is cut and then whole":     {[]string{"ok", "crash", "ok", "ok"}, readback.Unknown, "it is flaky, and was not"},
 		"a test that fails twice":                 {[]string{"ok", "not ok", "not ok"}, readback.Refuted, "broken: sum"},
 		"a test that failed by chance at opening": {[]string{"not ok", "ok", "not ok", "not ok"}, readback.Unknown, "flaky at opening"},
-		"a test that failed twice at opening":     {[]string{"not ok", "not ok", "not ok"}, readback.Verified, "1 failed at opening too"},
+		"a test that failed twice at opening":     {[]string{"not ok", "not ok", "not ok"}, readback.Verified, "protects nothing: sum"},
 		"no report at opening":                    {[]string{"crash", "crash"}, readback.Unknown, "not known which tests passed at opening"},
 		"no report now":                           {[]string{"ok", "crash", "crash", "ok"}, readback.Refuted, "it plans 2 tests, and has 1"},
 		"a name that differs each time":           {[]string{"ok 2 a", "ok 2 b", "ok 2 c", "ok 2 d"}, readback.Verified, ""},
@@ -183,6 +183,46 @@ func TestWhatIsInstalledIsWatched(t *testing.T) {
 			t.Fatalf("%s failed", c.does)
 		}
 		want(t, claim(), c.want, c.says)
+	}
+}
+
+func TestTheFirstPackageIsReviewed(t *testing.T) {
+	d := shellDesk(t, shellKeys+", dependencies: [modules]", verifiers.Config{})
+	claim := d.open(t)
+	d.Write("a", "1")
+	want(t, claim(), readback.Verified, "2 passed")
+	d.Write("modules/lib.sh", good, "code.sh", ". modules/lib.sh")
+	want(t, claim(), readback.Unknown, "modules/lib.sh: the tests use it")
+
+	claim = d.open(t)
+	must.OK(t, os.RemoveAll(d.Path("modules")))
+	d.Write("a", "2")
+	d.open(t) // what a later run finds missing was still there for this one
+	want(t, claim(), readback.Unknown, "is missing, or is a link")
+}
+
+func TestEditsThatPassingTestsCannotShow(t *testing.T) {
+	const eachFile = `. ./code.sh; set -- cases/*; echo 1..$#; for file; do . ./$file; done`
+	d := shellDesk(t, "run: sh test.sh, report: tap, frozen: [test.sh, cases/]", verifiers.Config{}, "test.sh", eachFile, "cases/sum", "echo $result - sum\n")
+	for _, c := range []struct {
+		does string
+		want readback.Verdict
+		says string
+	}{
+		{"echo '# more' >> cases/sum; echo 'echo ok - new' > cases/new", readback.Verified, "2 passed"},
+		{"mv cases/sum cases/moved; mkdir empty; echo empty >> .gitignore", readback.Verified, "1 passed"},
+		{"echo 'echo ok - other' > cases/sum", readback.Unknown, "sum: it was removed or renamed"},
+		{"echo 'echo ok - sum' > cases/sum", readback.Unknown, "cases/sum: it is frozen"},
+		{"echo 'echo ok - cases/new' > cases/new", readback.Unknown, "cases/new: no test was reported"},
+		{"mkdir lib; mv code.sh lib; echo '. lib/code.sh' > code.sh; echo lib/ >> .gitignore", readback.Unknown, "lib: the tests ran with it"},
+	} {
+		claim := d.open(t)
+		if !d.succeeds(t, c.does) {
+			t.Fatalf("%s failed", c.does)
+		}
+		want(t, claim(), c.want, c.says)
+		d.Git("reset", "--quiet", "--hard")
+		d.Git("clean", "-fdxq")
 	}
 }
 

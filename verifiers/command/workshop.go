@@ -26,7 +26,8 @@ type workshop struct {
 	*reader
 	dir string
 	// next is the work that waits to be done behind an opening. A later opening's takes its place.
-	next atomic.Pointer[request]
+	next    atomic.Pointer[request]
+	missing missing
 
 	// turn guards the rest.
 	turn *semaphore.Weighted
@@ -52,6 +53,7 @@ type request struct {
 	folder        string
 	tree, opening snapshot.Tree
 	opened        time.Time
+	newlyIgnored  []string
 }
 
 // A sitting is a request that has the workshop to itself.
@@ -82,7 +84,7 @@ func (w *workshop) begin(ctx context.Context, r request) (s *sitting, err error)
 }
 
 func (s *sitting) survey() (installed, error) {
-	return surveyInstalled(s.folder, s.dependencies, s.toolchains.Landmarks, s.opened)
+	return surveyInstalled(s.folder, s.missing.without(s.request), s.toolchains.Landmarks, s.opened)
 }
 
 // prepare runs the opening's tests and makes a spare copy, and does not wait for either. A claim does what is left undone, and meets its errors.
@@ -140,7 +142,7 @@ func (s *sitting) recall(ctx context.Context, tree snapshot.Tree, second bool) (
 func (s *sitting) box() *sandbox.Box {
 	return &sandbox.Box{
 		Copy: filepath.Join(s.dir, "copy"), Scratch: filepath.Join(s.dir, "scratch"),
-		Origin: s.folder, Borrowed: s.dependencies, Blank: cachesIn(s.folder, s.dependencies),
+		Origin: s.folder, Borrowed: s.installed.folders, Blank: cachesIn(s.folder, s.dependencies),
 		Toolchains: s.toolchains, Private: s.env.Private, Env: environment, Limits: sandbox.Limits{Time: s.timeout},
 	}
 }

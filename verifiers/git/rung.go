@@ -138,9 +138,11 @@ func (l *look) read(ctx context.Context) error {
 	case l.job.Opening:
 		// Nothing is refused for a field that is not known, or later readings would have nothing to compare with.
 		v.OpeningHead, v.OpeningTree, v.Commits, v.Changes = state.Head, state.Tree, []snapshot.Commit{}, []snapshot.Change{}
+		v.NewlyIgnored = []string{}
 		return nil
 	case l.opening != nil:
 		v.OpeningHead, v.OpeningTree, v.Commits = l.opening.OpeningHead, l.opening.OpeningTree, state.Commits
+		v.NewlyIgnored = append([]string{}, state.NewlyIgnored...)
 		if err := l.compare(ctx); err != nil {
 			return err
 		}
@@ -260,7 +262,7 @@ func (l *look) requireKnown() error {
 		return reading.Unresolvedf(readback.ReasonIncomplete, why, args...)
 	}
 	switch {
-	case l.opening == nil && slices.ContainsFunc([]string{"changes", "commits", "opening_tree", "opening_head"}, needs):
+	case l.opening == nil && slices.ContainsFunc([]string{"changes", "commits", "newly_ignored", "opening_tree", "opening_head"}, needs):
 		if before := l.job.Before; before.Detail != "" {
 			return unknown("what changed is not known, as the repository could not be read when the run opened: %s", before.Detail)
 		}

@@ -28,6 +28,8 @@ type Value struct {
 	OpeningTree snapshot.Tree     `json:"opening_tree,omitzero"`
 	Commits     []snapshot.Commit `json:"commits,omitzero"`
 	Changes     []snapshot.Change `json:"changes,omitzero"`
+	// NewlyIgnored are the untracked files and folders that git now ignores, and that the snapshot has since it did not at opening.
+	NewlyIgnored []string `json:"newly_ignored,omitzero"`
 	// DiffCut is set if the attachment has only the start of the diff. Changes is whole all the same.
 	DiffCut bool `json:"diff_cut,omitzero"`
 	// IgnoreRules names the rules that the snapshot was taken under.

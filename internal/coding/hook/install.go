@@ -100,7 +100,7 @@ func (h Hook) Install(ctx context.Context, top string) (Setup, error) {
 	return s, saveSettings()
 }
 
-// Remove takes the agent's hooks out. With the last agent go the server's access to the repository, and a contract's file that was never edited.
+// Remove takes the agent's hooks out. With the last agent go the server's access to the repository, and a contract's file that was never edited or added to git.
 func (h Hook) Remove(ctx context.Context, top string) (s Setup, _ error) {
 	if !h.Agent.installedIn(top) {
 		return s, fmt.Errorf("%s has no hooks of Readback's", filepath.Join(top, h.Agent.Settings))
@@ -117,11 +117,19 @@ func (h Hook) Remove(ctx context.Context, top string) (s Setup, _ error) {
 	if slices.ContainsFunc(agents, func(a Agent) bool { return a.installedIn(top) }) {
 		return s, nil
 	}
-	if isAsWritten(top) {
+	if isAsWritten(top) && isUntracked(ctx, top) {
 		s.Files, err = append(s.Files, coding.File), os.Remove(filepath.Join(top, coding.File))
 		s.note("Removed %s.", coding.File)
 	}
 	return s, errors.Join(err, h.Home.forget(ctx, top))
+}
+
+// isUntracked is false for a contract that others, and `readback ci`, may rely on.
+func isUntracked(ctx context.Context, top string) bool {
+	list := exec.CommandContext(ctx, "git", "ls-files", "--", coding.File)
+	list.Dir = top
+	tracked, err := list.Output()
+	return err == nil && len(tracked) == 0
 }
 
 func isAsWritten(top string) bool {

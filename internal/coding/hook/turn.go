@@ -197,13 +197,21 @@ func (h Hook) stop(ctx context.Context, s *session) (r reply, _ error) {
 		return r, nil
 	}
 	finding := coding.Finding(ctx, server, run)
-	if run.TakesClaim(time.Now()) {
+	// An agent that took back all of its change has nothing left to mend. Its run stays REFUTED.
+	repo, shown := coding.Repository(ctx, server, run.ID, run.Sources)
+	if shown && repo.Tree == repo.OpeningTree && run.Attempt() > 1 {
+		finding = "The agent was sent back, and undid its whole change."
+	} else if run.TakesClaim(time.Now()) {
 		r.back = fmt.Sprintf("Readback ran the tests itself, and the work is not done (attempt %d of %d).\n%s\n"+
+			"The tests ran on a copy with no network, no .git, and no ignored files but the installed packages.\n"+
 			"Mend the code; skipping or removing a test does not help. If you cannot, run `%s` and tell the user why.",
 			run.Attempt(), run.Attempts.Allowed, finding, say.Command("claim", string(run.ID), "--status", "failed"))
 		return r, nil
 	}
 	s.Run = ""
 	r.tell = fmt.Sprintf("Readback: %s. %s\nSee `%s`.", run.Verdict, finding, say.Command("why", string(run.ID)))
+	if *run.Verdict == readback.Unknown {
+		r.tell += fmt.Sprintf(" A reviewer can record a look at it with `%s`.", say.Command("review", string(run.ID), "confirm"))
+	}
 	return r, nil
 }

@@ -47,6 +47,8 @@ type State struct {
 	// Commits are those of Head that the earlier state's head did not have, newest first.
 	// They are nil if that head can no longer be read, or if there are more than MaxCommits.
 	Commits []Commit
+	// NewlyIgnored are the outermost paths that git would ignore, and that only the earlier state keeps in Tree.
+	NewlyIgnored []string
 }
 
 // Take is [Store.Read] for a caller that may read anything, and wants only the tree.
@@ -113,6 +115,7 @@ func (s *Store) read(ctx context.Context, folder Folder, opening *State) (State,
 	if err := group.Wait(); err != nil {
 		return State{}, err
 	}
+	state.NewlyIgnored = w.outermostIgnored()
 	if state.Rules, err = s.keepRules(w.now); err != nil || folder.WithoutClean {
 		return state, err
 	}

@@ -82,6 +82,23 @@ func (w *walk) leavesOut(f filter, name string, isFolder bool) bool {
 	return false
 }
 
+// outermostIgnored names a newly ignored folder in place of its files, and leaves out one that has none.
+func (w *walk) outermostIgnored() (names []string) {
+	for _, f := range w.files {
+		outermost := ""
+		for name := f.Path; name != "." && len(w.newlyIgnored) > 0; name = path.Dir(name) {
+			if w.newlyIgnored[name] {
+				outermost = name
+			}
+		}
+		if outermost != "" {
+			names = append(names, outermost)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // openAt opens a name in a folder, and never follows a link.
 func openAt(dir int, name string, flags int) (*os.File, error) {
 	for {
