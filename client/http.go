@@ -39,7 +39,8 @@ func (t httpTransport) currentLink() (context.Context, error) {
 }
 
 func (t httpTransport) attempt(ctx context.Context, m message) ([]byte, error) {
-	method, path, contentType, body := http.MethodPost, "", "", m.body
+	var path, contentType string
+	method, body := http.MethodPost, m.body
 	switch m.subject {
 	case rpc.SubjectOpen:
 		path = "/v1/runs"

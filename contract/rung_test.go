@@ -62,7 +62,7 @@ func TestARungNeedsOnlyItsDeclaration(t *testing.T) {
 		}
 	}
 	for keys, want := range map[string]string{
-		`pigeon: {loft: "{twon}"}`:           `c.yaml:4: sources.s.pigeon.loft uses the variable "twon"; did you mean "town"?`,
+		`pigeon: {loft: "{tovn}"}`:           `c.yaml:4: sources.s.pigeon.loft uses the variable "tovn"; did you mean "town"?`,
 		`pigeon: {lfot: a}`:                  `unknown key "lfot"; did you mean "loft"?`,
 		`pigoen: {}`:                         `did you mean "pigeon"?`,
 		`pigeon: null`:                       `sources.s.pigeon has no value`,

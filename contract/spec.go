@@ -66,7 +66,7 @@ func (s *rungSpec) add(rung Rung) reflect.Value {
 
 // fallbackSpec is a lower rung. It takes from its source what it does not state.
 type fallbackSpec struct {
-	Rung    rungSpec       `json:",embed"`
+	Rung    rungSpec       `json:",embed"` //nolint:staticcheck // the JSON library has this option, and the linter does not know it
 	Vars    map[string]CEL `json:"vars,omitempty" about:"Template variables besides, or in place of, the source's."`
 	Require *[]CEL         `json:"require,omitzero" about:"Conditions in place of the source's. An empty list drops them."`
 	Rate    string         `json:"rate,omitempty" about:"A rate in place of the source's."`
@@ -74,7 +74,7 @@ type fallbackSpec struct {
 }
 
 type sourceSpec struct {
-	Rung       rungSpec       `json:",embed"`
+	Rung       rungSpec       `json:",embed"` //nolint:staticcheck // the JSON library has this option, and the linter does not know it
 	Rate       string         `json:"rate,omitempty" about:"The most requests to the origin, over all runs: 10/s, 600/m or 5000/h."`
 	Fallback   []fallbackSpec `json:"fallback,omitempty" about:"Lower rungs, tried in order while the source is unresolved."`
 	Vars       map[string]CEL `json:"vars,omitempty" about:"Further template variables, each a CEL expression."`

@@ -97,12 +97,13 @@ func (d *Dashboard) public(handle func(http.ResponseWriter, *http.Request) error
 func (d *Dashboard) signedIn(route route) http.Handler {
 	return d.public(func(w http.ResponseWriter, r *http.Request) error {
 		by, err := d.sessions.Who(r.Context(), d.session(r))
-		if errors.Is(err, sessions.ErrSignedOut) && postedNote(r) != "" {
+		switch signedOut := errors.Is(err, sessions.ErrSignedOut); {
+		case signedOut && postedNote(r) != "":
 			return errSessionEnded
-		} else if errors.Is(err, sessions.ErrSignedOut) {
+		case signedOut:
 			sendToSignIn(w, r)
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		if err := route.handle(w, r, by); err != nil {

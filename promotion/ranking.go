@@ -40,7 +40,7 @@ func WorstFirst(families []readback.Family) {
 	for i, f := range families {
 		current, past := Current(f)
 		slices.SortStableFunc(current, ByWorst)
-		families[i].Registrations = append(current, past...)
+		families[i].Registrations = slices.Concat(current, past)
 	}
 	worst := func(f readback.Family) (s readback.Standing) {
 		if len(f.Registrations) > 0 {

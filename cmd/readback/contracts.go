@@ -67,7 +67,7 @@ func applyContracts(ctx context.Context, s session, paths []string, dryRun bool)
 		contracts = append(contracts, c)
 	}
 	for _, c := range contracts {
-		applied, err := client.Post[rpc.Applied](ctx, s.API, route, []byte(c.Canonical()))
+		applied, err := client.Post[rpc.Applied](ctx, s.API, route, c.Canonical())
 		if err != nil {
 			return err
 		}

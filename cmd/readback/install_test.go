@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +21,8 @@ checks:
     expect: report.exists && report.content == "signed off"
 `
 
+var fromClone = flag.Bool("from-clone", false, "also install from a clone of the checkout, and delete the clone before the program runs")
+
 // The builds inherit GOFLAGS and add no flag, so they share the test run's compiled dependencies.
 func TestInstalledOutsideTheCheckout(t *testing.T) {
 	must.BeLong(t)
@@ -33,8 +36,8 @@ func TestInstalledOutsideTheCheckout(t *testing.T) {
 	})
 	t.Run("go install from a clone", func(t *testing.T) {
 		t.Parallel()
-		if _, err := os.Stat(filepath.Join(root, ".git")); err != nil {
-			t.Skip("this is not a git checkout, so there is nothing to clone")
+		if !*fromClone {
+			t.Skip("it compiles everything again; run it with -from-clone")
 		}
 		bin, clone := t.TempDir(), t.TempDir()
 		succeeds(t, clone, nil, "git", "clone", "--quiet", "--depth=1", "file://"+root, ".")

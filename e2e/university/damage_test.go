@@ -42,7 +42,7 @@ func TestDamageNeverHidesAChange(t *testing.T) {
 				}
 			}
 			for _, uri := range telling {
-				for _, damaged := range omissions(t, after[uri]) {
+				for _, damaged := range omissions(after[uri]) {
 					try(t.Fatalf, uri, damaged)
 				}
 			}
@@ -94,7 +94,7 @@ func decode(body []byte) (value any, ok bool) {
 }
 
 // omissions gives the reply without each of its headers, JSON fields, JSON items or lines in turn. Chance would miss some.
-func omissions(t *testing.T, reply campus.Reply) (replies []campus.Reply) {
+func omissions(reply campus.Reply) (replies []campus.Reply) {
 	for name := range reply.Header {
 		header := reply.Header.Clone()
 		header.Del(name)

@@ -110,7 +110,7 @@ func readSavedProtobuf(r *bufio.Reader, yield func(request []byte) error) error 
 			return fmt.Errorf("it is cut short, or is not OTLP protobuf: %w", err)
 		}
 		if !framed {
-			message = appendField(nil, 1, message)
+			message = asFirstField(message)
 		}
 		if err := yield(message); err != nil {
 			return err

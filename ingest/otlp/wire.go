@@ -293,7 +293,7 @@ func (a *attribute) text() string {
 
 // value decodes the value in full, as the one attribute of a request's resource.
 func (a *attribute) value() pcommon.Value {
-	traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(appendField(nil, 1, appendField(nil, 1, appendField(nil, 1, a.pair))))
+	traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(asFirstField(asFirstField(asFirstField(a.pair))))
 	if err != nil {
 		a.reader.err = fmt.Errorf("the attribute %.100q cannot be decoded: %w", a.key, err)
 		return pcommon.NewValueEmpty()
@@ -304,6 +304,7 @@ func (a *attribute) value() pcommon.Value {
 	return pcommon.NewValueEmpty()
 }
 
-func appendField(message []byte, field protowire.Number, value []byte) []byte {
-	return protowire.AppendBytes(protowire.AppendTag(message, field, protowire.BytesType), value)
+// asFirstField gives a message that has the value as its field 1, and nothing else.
+func asFirstField(value []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(nil, 1, protowire.BytesType), value)
 }

@@ -18,9 +18,10 @@ import (
 )
 
 const (
-	// Recipe is the name of the recipe, and File that of its contract at the top of a repository.
+	// Recipe is the name of the recipe.
 	Recipe = "code"
-	File   = "readback.yaml"
+	// File is the name of its contract, at the top of a repository.
+	File = "readback.yaml"
 )
 
 // expectedValues are where tests of any kind keep what they expect.

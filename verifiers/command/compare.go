@@ -144,11 +144,12 @@ func compare(rows []row, then, frozen, now outcome) *Comparison {
 		group := a.Group || f.Group || n.Group
 		// blame finds fault with the code under the old tests, unless the agent's edits of the tests make the fault go away.
 		blame := func(list *[]finding, why string) {
-			if n.Result != f.Result && passes(n.Result) {
+			switch {
+			case n.Result != f.Result && passes(n.Result):
 				c.review(r.Name, "it passes only as it was edited; as it was: %s", why)
-			} else if n.Result == absent && somePass && frozen.differs(now, r.Name) {
+			case n.Result == absent && somePass && frozen.differs(now, r.Name):
 				c.review(r.Name, "it is gone from the edited tests; as it was: %s", why)
-			} else {
+			default:
 				*list = append(*list, finding{r.Name, why})
 			}
 		}

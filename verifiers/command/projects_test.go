@@ -97,7 +97,7 @@ func python() string {
 }
 
 func pytestProject() project {
-	version := must.Get(exec.Command(python(), "-c", "import sys; print('python%d.%d' % sys.version_info[:2], end='')").Output()) //nolint:noctx // it ends at once
+	version := must.Get(exec.Command(python(), "-c", "import sys; print('python%d.%d' % sys.version_info[:2], end='')").Output())
 	dependency := filepath.Join(".venv/lib", string(version), "site-packages/same.py")
 	script := `.venv/bin/python -m pytest -q --continue-on-collection-errors --junitxml="${REPORTS:-.}/junit.xml"`
 	return project{

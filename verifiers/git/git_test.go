@@ -268,7 +268,7 @@ func TestARemoteIsHeldToTheRulesOfHTTP(t *testing.T) {
 	const advertisement = "application/x-git-upload-pack-advertisement"
 	for want, answer := range map[string]http.HandlerFunc{
 		"redirected: 302":       func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, elsewhere.URL, http.StatusFound) },
-		"wrong_type: text/html": func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "<html>Sign in</html>") },
+		"wrong_type: text/html": func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>Sign in</html>") },
 		"bad_status: 404":       http.NotFound,
 		"stale: a cache":        func(w http.ResponseWriter, r *http.Request) { w.Header().Set("X-Cache", "HIT"); f.git.ServeHTTP(w, r) },
 		"incomplete: broke off": func(w http.ResponseWriter, _ *http.Request) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -132,7 +133,7 @@ func (d *download) Read(into []byte) (int, error) {
 	if d.size += n; d.size > reading.MaxSourceBytes {
 		return 0, reading.Unresolvedf(readback.ReasonTooLarge, "the repository is larger than %d MiB; read a clone of it as a folder", reading.MaxSourceBytes>>20)
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = reading.Unresolvedf(readback.ReasonIncomplete, "the remote broke off its answer: %v", d.cause(err))
 	}
 	return n, err

@@ -66,7 +66,7 @@ func (r *reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) 
 	if err != nil {
 		return expr.Value{}, err
 	}
-	defer r.pruning.TryGo(func() error {
+	defer r.pruning.TryGo(func() error { //nolint:unparam // a failure is logged, and fails no reading
 		if err := store.Prune(context.WithoutCancel(ctx), time.Now(), snapshot.MaxStoreBytes); err != nil {
 			slog.Warn("old snapshots could not be pruned", "error", err)
 		}

@@ -91,7 +91,7 @@ type Result struct {
 
 // Check opens a run on the base and claims it on the head. The server must be allowed the repository.
 func (c Change) Check(ctx context.Context, server client.API, versions readback.Versions) (r Result, err error) {
-	if _, err := server.Apply(ctx, []byte(c.contract.Canonical())); err != nil {
+	if _, err := server.Apply(ctx, c.contract.Canonical()); err != nil {
 		return r, err
 	}
 	if r.Run, err = c.openAtBase(ctx, server, versions); err != nil {

@@ -86,7 +86,7 @@ func (h Hook) Install(ctx context.Context, top string) (Setup, error) {
 	if err != nil {
 		return s, err
 	}
-	if _, err := server.Apply(ctx, []byte(c.Canonical())); err != nil {
+	if _, err := server.Apply(ctx, c.Canonical()); err != nil {
 		return s, err
 	}
 	s.note("The contract %s is in force on %s.", c.Name, server.URL)

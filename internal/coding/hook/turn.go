@@ -122,7 +122,7 @@ func (h Hook) prompt(ctx context.Context, e event, s *session) (r reply, _ error
 	}
 	// A hook never replaces a contract, as the agent may have written the file.
 	if !slices.ContainsFunc(known.Contracts, func(c readback.Contract) bool { return c.Name == repo.Contract }) && unreadable == nil {
-		if _, err := server.Apply(ctx, []byte(inFile.Canonical())); err != nil {
+		if _, err := server.Apply(ctx, inFile.Canonical()); err != nil {
 			return r, err
 		}
 	}

@@ -77,7 +77,7 @@ func (p *Proof) Conclude(last []Surroundings, read Progress) error {
 		p.Job.Meter.Whole(readback.BasisCounted)
 		return nil
 	}
-	suspects := append(p.earlier, p.note(last, read.Rows)...)
+	suspects := slices.Concat(p.earlier, p.note(last, read.Rows))
 	basis, tolerated := p.basis(read)
 	suspects = slices.DeleteFunc(suspects, func(s suspect) bool { return s.weight <= tolerated || p.explains(s.Control) })
 	switch {
