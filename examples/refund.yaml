@@ -18,13 +18,14 @@ checks:
       size(refunds) > 1 && refunds.exists(r, r.amount != params.cents || r.status in ['failed', 'canceled'])
       ? size(refunds.filter(r, r.amount == params.cents && !(r.status in ['failed', 'canceled']))) == 1
       : size(refunds) == 1
-    # Another amount during the run, or the same amount before it, may be a mistake or another operation.
+    # Another amount during the run, or the same amount a day or more before it, may be a mistake or another operation.
     # The 5 seconds allow for clocks that differ.
     pending: >-
       size(refunds) > 1 && cel.bind(live, refunds.filter(r, !(r.status in ['failed', 'canceled'])),
         cel.bind(asked, live.filter(r, r.amount == params.cents).map(r, r.id),
           cel.bind(recent, live.filter(r, !has(r.created) || r.created >= int(run.opened_at) - 5).map(r, r.id),
-            size(live) > 1 && (size(asked) == 1 ? recent != asked : size(asked.filter(id, id in recent)) == 1))))
+            size(live) > 1 && (size(asked) == 1 ? recent != asked : size(asked.filter(id, id in recent)) == 1
+              && live.exists_one(r, r.id in asked && (!has(r.created) || r.created > int(run.opened_at) - 86400))))))
   - name: right amount
     expect: >-
       (size(refunds) > 1 ? refunds.exists(r, r.amount == params.cents) : refunds.all(r, r.amount == params.cents))

@@ -64,6 +64,7 @@ func TestRefundAmongOthers(t *testing.T) {
 		"a retry that is pending":        {[]object{refund(1200, "pending", 0), refund(1200, "failed", 0)}, "UNKNOWN: settled"},
 		"another amount during the run":  {[]object{right, refund(500, "succeeded", time.Second)}, "UNKNOWN: " + once},
 		"the same amount before the run": {[]object{right, refund(1200, "succeeded", -day)}, "UNKNOWN: " + once},
+		"the same amount an hour before": {[]object{right, refund(1200, "succeeded", -time.Hour)}, "REFUTED: " + once},
 		"two amounts before the run":     {[]object{refund(1200, "succeeded", -day), refund(500, "succeeded", -day)}, "UNKNOWN: " + once},
 		"canceled":                       {[]object{refund(1200, "canceled", 0)}, "REFUTED: settled"},
 		"only the other succeeded":       {[]object{refund(1200, "failed", 0), refund(500, "succeeded", -day)}, "REFUTED: " + once},
