@@ -6,9 +6,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/readback/readback/internal/chromium/chromiumtest"
 	"github.com/readback/readback/internal/testkit/must"
 )
 
@@ -25,7 +27,7 @@ var fromClone = flag.Bool("from-clone", false, "also install from a clone of the
 
 // The builds inherit GOFLAGS and add no flag, so they share the test run's compiled dependencies.
 func TestInstalledOutsideTheCheckout(t *testing.T) {
-	must.BeLong(t)
+	chromiumtest.Need(t)
 	root, err := filepath.Abs("../..")
 	must.OK(t, err)
 	t.Run("go build", func(t *testing.T) {
@@ -50,9 +52,12 @@ func TestInstalledOutsideTheCheckout(t *testing.T) {
 func tryInstalled(t *testing.T, bin string) {
 	program, folder, env := filepath.Join(bin, "readback"), t.TempDir(), environment(t, t.TempDir())
 	demo := succeeds(t, folder, env, program, "demo", "--once")
-	for _, word := range []string{"VERIFIED", "REFUTED", "UNKNOWN", "PROMOTE"} {
-		if !strings.Contains(demo, word) {
-			t.Errorf("the demo shows no %s:\n%s", word, demo)
+	for _, part := range []string{
+		"UNKNOWN", "PROMOTE", `5\. .*Chromium\.\n   REFUTED .*"right amount" failed`,
+		`(?s)A coding agent .*\n   REFUTED .*three items.*got 1400.*sent back.*\n   VERIFIED `,
+	} {
+		if !regexp.MustCompile(part).MatchString(demo) {
+			t.Errorf("the demo shows no %s:\n%s", part, demo)
 		}
 	}
 
