@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/readback/readback"
@@ -48,13 +49,13 @@ func outcomeOf(e readback.Evidence) string {
 	return fmt.Sprint(e.Whole, " ", e.Items)
 }
 
-// site serves what *pages holds by path and query, and anything else as text that holds the row b.
-func site(t *testing.T, pages *map[string]string) string {
+// site serves what pages holds by path and query, and anything else as text that holds the row b.
+func site(t *testing.T, pages *sync.Map) string {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		if page, ok := (*pages)[r.URL.RequestURI()]; ok {
-			_, _ = io.WriteString(w, "<!doctype html><body>"+page+"</body>")
+		if page, ok := pages.Load(r.URL.RequestURI()); ok {
+			_, _ = io.WriteString(w, fmt.Sprint("<!doctype html><body>", page, "</body>"))
 			return
 		}
 		_, _ = io.WriteString(w, "<li class=r>b</li>")
@@ -80,7 +81,7 @@ const (
 
 func TestWhatMakesAListWhole(t *testing.T) {
 	t.Parallel()
-	var pages map[string]string
+	var pages sync.Map
 	address := site(t, &pages)
 	onBothRungs(t, func(t *testing.T, r reader) {
 		for _, c := range []struct{ name, page, second, keys, beside, want, advice string }{
@@ -114,9 +115,10 @@ func TestWhatMakesAListWhole(t *testing.T) {
 			{name: "another tab", page: `<div role=tab aria-selected=true>A</div><div role=tab>B</div><p>Refunds</p>` + one, keys: refunds, beside: unpaged, want: "unproven 1"},
 			{name: "a row after ten minutes", page: one + `<script>setTimeout(() => ` + addB + `, 6e5)</script>`, keys: refunds, beside: unpaged, want: "unproven 1"},
 		} {
-			pages = map[string]string{"/refunds": c.page}
+			pages.Clear()
+			pages.Store("/refunds", c.page)
 			if c.second != "" {
-				pages["/refunds?c=x"] = c.second
+				pages.Store("/refunds?c=x", c.second)
 			}
 			if e := r.read(t, address+"/refunds", c.keys, c.beside); outcomeOf(e) != c.want || !strings.Contains(e.Unproven, c.advice) {
 				t.Errorf("%s: got %s (%s%s), want %s with %q", c.name, outcomeOf(e), e.Detail, e.Unproven, c.want, c.advice)
@@ -128,7 +130,7 @@ func TestWhatMakesAListWhole(t *testing.T) {
 func TestRowsThatAScriptHoldsBack(t *testing.T) {
 	t.Parallel()
 	chromiumtest.Need(t)
-	var pages map[string]string
+	var pages sync.Map
 	address, v := site(t, &pages), verifiers.New(verifiers.Config{})
 	defer v.Close()
 	const fetchB = `fetch('/rest').then(r => r.text()).then(row => list.innerHTML += row)`
@@ -162,7 +164,8 @@ func TestRowsThatAScriptHoldsBack(t *testing.T) {
 		{name: "pages that a script turns", html: `<button onclick="for (const row of list.children) row.hidden = !row.hidden; this.disabled = true">On</button>`,
 			script: addB + `; list.lastChild.hidden = true`, keys: `, next: {text: "On"}`, want: "paged 2"},
 	} {
-		pages = map[string]string{"/refunds": one + c.html + "<script>" + c.script + "</script>"}
+		pages.Clear()
+		pages.Store("/refunds", one+c.html+"<script>"+c.script+"</script>")
 		e := trial.Read(t, v, fmt.Sprintf("{browser: {url: %q, %s}, unpaged: true}", address+"/refunds", refunds+c.keys), "x")
 		if outcomeOf(e) != c.want {
 			t.Errorf("%s: got %s (%s%s), want %s", c.name, outcomeOf(e), e.Detail, e.Unproven, c.want)
@@ -173,7 +176,7 @@ func TestRowsThatAScriptHoldsBack(t *testing.T) {
 // Whatever the control is called and wherever it stands, the rows before it never pass for the whole list.
 func TestRowsBehindARandomControl(t *testing.T) {
 	t.Parallel()
-	var pages map[string]string
+	var pages sync.Map
 	address := site(t, &pages)
 	kinds := []string{
 		`<button type=button>%[1]s</button>`, `<a href="#">%[1]s</a>`, `<a href="?%[2]s=%[2]s">%[1]s</a>`, `<div role=button>%[1]s</div>`, `<span onclick="f()">%[1]s</span>`,
@@ -204,12 +207,14 @@ func TestRowsBehindARandomControl(t *testing.T) {
 			if beside[place] && random.IntN(2) == 0 {
 				declared = unpaged
 			}
-			pages = map[string]string{"/refunds": fmt.Sprintf(layout, slots...)}
+			pages.Clear()
+			pages.Store("/refunds", fmt.Sprintf(layout, slots...))
 			if e := r.read(t, address+"/refunds", keys, declared); outcomeOf(e) != "unproven 1" && e.Reason != readback.ReasonIncomplete {
-				t.Errorf("got %s from %s, with %s %s", outcomeOf(e), pages["/refunds"], keys, declared)
+				t.Errorf("got %s from %s, with %s %s", outcomeOf(e), fmt.Sprintf(layout, slots...), keys, declared)
 			}
 		}
-		pages = map[string]string{"/refunds": strings.ReplaceAll(layout, "%s", "")}
+		pages.Clear()
+		pages.Store("/refunds", strings.ReplaceAll(layout, "%s", ""))
 		if e := r.read(t, address+"/refunds", withNext, ""); outcomeOf(e) != "paged 1" {
 			t.Errorf("with no control, got %s: %s", outcomeOf(e), e.Unproven)
 		}
