@@ -18,7 +18,6 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
@@ -132,19 +131,7 @@ func (r *reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) 
 	if v.Comparison != nil && v.blames() {
 		w.prepare(req) // for the next attempt
 	}
-	text, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true))
-	if err == nil {
-		err = errors.Join(job.Meter.Reserve(len(text)), job.Meter.Page(len(text)))
-	}
-	if err != nil {
-		return expr.Value{}, err
-	}
-	body, err := expr.Decode(text)
-	if err != nil {
-		return expr.Value{}, reading.Unresolvedf(readback.ReasonTooLarge, "the results are refused: %v", err)
-	}
-	page, err := job.Page(contract.Reply{Body: body, Now: r.env.Clock.Now()})
-	return page.Items, err
+	return job.Whole(v, "results", r.env.Clock.Now())
 }
 
 // admit makes the request, if the operator allows commands where the git rung found the repository.

@@ -14,8 +14,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
@@ -76,19 +74,7 @@ func (r *reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) 
 	if err := look.read(ctx); err != nil {
 		return expr.Value{}, explain(err)
 	}
-	text, err := json.Marshal(look.value, jsontext.AllowInvalidUTF8(true))
-	if err == nil {
-		err = errors.Join(job.Meter.Reserve(len(text)), job.Meter.Page(len(text)))
-	}
-	if err != nil {
-		return expr.Value{}, err
-	}
-	body, err := expr.Decode(text)
-	if err != nil {
-		return expr.Value{}, reading.Unresolvedf(readback.ReasonTooLarge, "the changes are refused: %v", err)
-	}
-	page, err := job.Page(contract.Reply{Body: body, Now: r.env.Clock.Now()})
-	return page.Items, err
+	return job.Whole(look.value, "changes", r.env.Clock.Now())
 }
 
 // explain gives a snapshot's error its reason.
