@@ -301,8 +301,9 @@ func longTrace(traceID string, n int) ([]byte, error) {
 func largeTrace(t *trial, n int) {
 	var run readback.Run
 	var file []byte
-	j := t.jobs(1)[0]
+	j := t.undoneJobs(1)[0]
 	t.prepare(func() (err error) { run, err = t.agent().Open(t.ctx, j.claim.Opening); return err })
+	t.do(j)
 	t.prepare(func() (err error) { file, err = longTrace(run.TraceID, n); return err })
 	id, all, lastPart := string(run.ID), fmt.Sprint(n, " spans"), fmt.Sprint("part/", n/10)
 	t.save("trace.json", file)

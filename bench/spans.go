@@ -85,7 +85,7 @@ func startSpanRace(ctx context.Context, s *stage) (*spanRace, error) {
 
 // heat leaves both engines idle, so that neither's merges slow the other.
 func (r *spanRace) heat(ctx context.Context, ours, theirs spanTransport) (h spanHeat, err error) {
-	jobs := r.jobs((r.spans + spansPerBatch - 1) / spansPerBatch)
+	jobs := r.undoneJobs((r.spans + spansPerBatch - 1) / spansPerBatch)
 	runs, err := r.openRuns(ctx, jobs)
 	if err != nil {
 		return h, err
@@ -126,6 +126,7 @@ func (r *spanRace) openRuns(ctx context.Context, jobs []job) ([]readback.Run, er
 		runs[i], err = r.agent().Open(ctx, jobs[i].claim.Opening)
 		return err
 	})
+	r.do(jobs...)
 	return runs, err
 }
 

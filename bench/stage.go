@@ -55,6 +55,8 @@ type stage struct {
 type job struct {
 	claim readback.ClaimRequest
 	want  readback.Verdict
+	// work is the refund that the agent makes.
+	work world.Request
 }
 
 func (s *stage) open(ctx context.Context) (err error) {
@@ -124,6 +126,19 @@ func (s *stage) report(what, format string, args ...any) {
 
 // jobs does the work for n new claims in the world. The caller must send them all.
 func (s *stage) jobs(n int) []job {
+	jobs := s.undoneJobs(n)
+	s.do(jobs...)
+	return jobs
+}
+
+func (s *stage) do(jobs ...job) {
+	for _, j := range jobs {
+		s.world.Put(j.work)
+	}
+}
+
+// undoneJobs leaves the work for after the runs have opened. A wrong refund that was there at opening would look like a source's lag.
+func (s *stage) undoneJobs(n int) []job {
 	jobs := make([]job, n)
 	for i := range jobs {
 		refund := world.Request{
@@ -141,7 +156,7 @@ func (s *stage) jobs(n int) []job {
 		} else {
 			s.expected.Verified++
 		}
-		s.world.Put(refund)
+		jobs[i].work = refund
 	}
 	return jobs
 }
