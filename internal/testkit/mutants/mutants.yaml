@@ -330,7 +330,7 @@
 - name: unread-item-dropped
   file: verifiers/source.go
   old: 'if err := readOne(ctx, i); err != nil {'
-  new: 'if err := readOne(ctx, i); err != nil { values[i] = contract.List(nil) } else if false {'
+  new: 'if err := readOne(ctx, i); err != nil { values[i] = expr.List(nil) } else if false {'
   package: verifiers
   tests: [TestForEachAndDependencies]
 - name: fallback-after-an-answer
