@@ -37,20 +37,22 @@ func browserChecks(ctx context.Context, s *stage) (err error) {
 		render     bool
 		checks     int
 	}{{"rendered", "/app", true, s.pages}, {"render: false", "/page", false, s.pages * fetchedFactor}} {
-		bare, err := timeChecks(ctx, "plain Playwright on "+way.path, s.pages, p.playwright(plain, way.path))
-		if err != nil {
-			return err
-		}
 		own, err := p.readback(way.path, way.render)
 		if err != nil {
 			return err
 		}
-		t, err := timeChecks(ctx, way.name, way.checks, own)
+		all, err := s.alternate(
+			func() (timing, error) {
+				return timeChecks(ctx, "plain Playwright on "+way.path, s.pages, p.playwright(plain, way.path))
+			},
+			func() (timing, error) { return timeChecks(ctx, way.name, way.checks, own) },
+		)
 		if err != nil {
 			return err
 		}
-		s.report("plain Playwright, "+way.path, "%.1f checks/s, %s", bare.rate(), bare)
-		s.report("browser, "+way.name, "%.1f checks/s (%.1f × plain), %s", t.rate(), t.rate()/bare.rate(), t)
+		bare, ours := all[0], all[1]
+		s.report("plain Playwright, "+way.path, "%.1f checks/s, %s", bare.rates().median(), bare)
+		s.report("browser, "+way.name, "%.1f checks/s (%s), %s", ours.rates().median(), ours.rates().against(bare.rates(), "plain"), ours)
 	}
 	return nil
 }

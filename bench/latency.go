@@ -12,17 +12,17 @@ import (
 )
 
 func latency(ctx context.Context, s *stage) error {
-	bare, err := bareInserts(ctx, s)
+	sides := []side{func() (timing, error) { return bareInserts(ctx, s) }}
+	for _, over := range transports {
+		sides = append(sides, func() (timing, error) { return s.sendAll(ctx, over, s.jobs(s.samples), 1) })
+	}
+	all, err := s.alternate(sides...)
 	if err != nil {
 		return err
 	}
-	s.report("one synced ClickHouse insert", "%s", bare)
-	for _, over := range transports {
-		t, err := s.sendAll(ctx, over, s.jobs(s.samples), 1)
-		if err != nil {
-			return err
-		}
-		s.report("claim to receipt over "+over.name, "%s (%.2f × the insert)", t, t.percentile(50)/bare.percentile(50))
+	s.report("one synced ClickHouse insert", "%s", all[0])
+	for i, ours := range all[1:] {
+		s.report("claim to receipt over "+transports[i].name, "%s (%s)", ours, ours.percentiles(50).against(all[0].percentiles(50), "the insert"))
 	}
 	return nil
 }

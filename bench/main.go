@@ -64,6 +64,7 @@ var benchmarks = []benchmark{
 }
 
 type settings struct {
+	rounds                         int
 	runs, claims, senders, samples int
 	pages, memoryChecks            int
 	spans, spanSenders             int
@@ -92,6 +93,7 @@ func main() {
 }
 
 func parseArguments() (s settings, chosen []benchmark, err error) {
+	pflag.IntVar(&s.rounds, "rounds", 3, "how often Readback and a peer take turns")
 	pflag.IntVar(&s.runs, "runs", 1_000_000, "finished runs in the full store; 0 measures only the empty one")
 	pflag.IntVar(&s.claims, "claims", 20_000, "claims in each throughput measurement")
 	pflag.IntVar(&s.senders, "senders", 256, "concurrent senders")
@@ -115,8 +117,8 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 		pflag.PrintDefaults()
 	}
 	pflag.Parse()
-	if s.runs < 0 || min(s.claims, s.senders, s.samples, s.pages, s.memoryChecks) < 1 {
-		return s, nil, errors.New("--claims, --senders, --samples, --pages and --memory-checks must be at least 1, and --runs at least 0")
+	if s.runs < 0 || min(s.rounds, s.claims, s.senders, s.samples, s.pages, s.memoryChecks) < 1 {
+		return s, nil, errors.New("--rounds, --claims, --senders, --samples, --pages and --memory-checks must be at least 1, and --runs at least 0")
 	}
 	if min(s.spans, s.spanSenders) < 1 || s.soak < soakPeriods*time.Second {
 		return s, nil, errors.New("--spans and --span-senders must be at least 1, and --soak at least 10s")

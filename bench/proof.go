@@ -31,24 +31,26 @@ func inclusionProofs(ctx context.Context, s *stage) error {
 			due[i] = due[i-1] + time.Duration(s.random.ExpFloat64()*float64(pace.gap))
 		}
 		bundles := make([][]byte, len(due))
-		claim, err := claimAppender(ctx, s, bundles)
+		all, err := s.alternate(func() (timing, error) {
+			claim, err := claimAppender(ctx, s, bundles)
+			if err != nil {
+				return timing{}, err
+			}
+			return timeProofs(ctx, "Readback's proofs, "+pace.name, due, pace.senders, claim)
+		}, func() (timing, error) {
+			add, stop, err := tesseraAppender(ctx, s, bundles)
+			if err != nil {
+				return timing{}, err
+			}
+			t, err := timeProofs(ctx, "Tessera's proofs, "+pace.name, due, pace.senders, add)
+			return t, errors.Join(err, stop())
+		})
 		if err != nil {
 			return err
 		}
-		ours, err := timeProofs(ctx, "Readback's proofs, "+pace.name, due, pace.senders, claim)
-		if err != nil {
-			return err
-		}
-		add, stop, err := tesseraAppender(ctx, s, bundles)
-		if err != nil {
-			return err
-		}
-		theirs, err := timeProofs(ctx, "Tessera's proofs, "+pace.name, due, pace.senders, add)
-		if err := errors.Join(err, stop()); err != nil {
-			return err
-		}
+		ours, theirs := all[0], all[1]
 		s.report("Tessera, index to proof, "+pace.name, "%s", theirs)
-		s.report("receipt to proof, "+pace.name, "%s (%.2f × Tessera)", ours, ours.percentile(50)/theirs.percentile(50))
+		s.report("receipt to proof, "+pace.name, "%s (%s)", ours, ours.percentiles(50).against(theirs.percentiles(50), "Tessera"))
 	}
 	return s.checkStored(ctx)
 }

@@ -25,24 +25,27 @@ func spansBesideCollector(ctx context.Context, s *stage) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.peer.close()) }()
-	heats := []struct {
+	ways := []struct {
 		ours, theirs spanTransport
-		result       spanHeat
+		rates        series
 	}{{ours: spansOverHTTP, theirs: spansOverHTTP}, {ours: spansOverGRPC, theirs: spansOverGRPC}, {ours: spansOverNATS, theirs: spansOverHTTP}}
-	var best float64
-	for i := range heats {
-		h := &heats[i]
-		if h.result, err = r.heat(ctx, h.ours, h.theirs); err != nil {
-			return err
+	best := make(series, s.rounds)
+	var last spanHeat
+	for round := range best {
+		for i := range ways {
+			w := &ways[i]
+			if last, err = r.heat(ctx, w.ours, w.theirs); err != nil {
+				return err
+			}
+			s.report(fmt.Sprintf("round %d, spans over %s", round+1, w.ours.name), "%s; the Collector over %s: %s", last.ours, w.theirs.name, last.theirs)
+			// A disturbed baseline would flatter the ratio, so the round's fastest counts.
+			w.rates, best[round] = append(w.rates, last.ours.rate), max(best[round], last.theirs.rate)
 		}
-		s.report("spans to the Collector over "+h.theirs.name, "%s", h.result.theirs)
-		// A disturbed baseline would flatter the ratio, so the fastest one counts.
-		best = max(best, h.result.theirs.rate)
 	}
-	for _, h := range heats {
-		s.report("spans over "+h.ours.name, "%s (%.2f × the Collector's best)", h.result.ours, h.result.ours.rate/best)
+	s.report("spans to the Collector", "%.0f/s", best.median())
+	for _, w := range ways {
+		s.report("spans over "+w.ours.name, "%.0f/s (%s)", w.rates.median(), w.rates.against(best, "the Collector's best"))
 	}
-	last := heats[len(heats)-1].result
 	s.report("a span on disk", "%.1f B, and %.1f B for the Collector (%.2f ×), of %d B sent",
 		last.ourBytes, last.theirBytes, last.ourBytes/last.theirBytes, len(last.load.batches[0])/spansPerBatch)
 	return nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/readback/readback/api/rpc"
@@ -53,29 +52,36 @@ func traceByID(ctx context.Context, s *stage) (err error) {
 		ids[i] = heat.load.traces[s.random.IntN(len(heat.load.traces))]
 	}
 	traces := make([]rpc.Trace, len(ids))
-	ours, err := timeCalls(ctx, "traces from Readback", len(ids), 1, func(ctx context.Context, i int) (err error) {
-		traces[i], err = client.Get[rpc.Trace](ctx, s.agent(), "/v1/traces/"+ids[i])
-		return err
-	})
+	sides := []side{func() (timing, error) {
+		return timeCalls(ctx, "traces from Readback", len(ids), 1, func(ctx context.Context, i int) (err error) {
+			traces[i], err = client.Get[rpc.Trace](ctx, s.agent(), "/v1/traces/"+ids[i])
+			return err
+		})
+	}}
+	for _, query := range collectorTraceQueries {
+		sides = append(sides, func() (timing, error) {
+			found := make([][]collectorSpan, len(ids))
+			t, err := timeCalls(ctx, "traces from the Collector's table, "+query.name, len(ids), 1, func(ctx context.Context, i int) error {
+				return r.peer.conn.Select(ctx, &found[i], query.text, ids[i])
+			})
+			for i := 0; i < len(ids) && err == nil; i++ {
+				err = sameSpans(traces[i].Spans, found[i])
+			}
+			return t, err
+		})
+	}
+	all, err := s.alternate(sides...)
 	if err != nil {
 		return err
 	}
-	best := math.Inf(1)
-	for _, query := range collectorTraceQueries {
-		found := make([][]collectorSpan, len(ids))
-		theirs, err := timeCalls(ctx, "traces from the Collector's table, "+query.name, len(ids), 1, func(ctx context.Context, i int) error {
-			return r.peer.conn.Select(ctx, &found[i], query.text, ids[i])
-		})
-		for i := 0; i < len(ids) && err == nil; i++ {
-			err = sameSpans(traces[i].Spans, found[i])
+	ours, best := all[0], all[1].percentiles(50)
+	for i, theirs := range all[1:] {
+		s.report("a trace from the Collector's table, "+collectorTraceQueries[i].name, "%s", theirs)
+		if theirs.percentiles(50).median() < best.median() {
+			best = theirs.percentiles(50)
 		}
-		if err != nil {
-			return err
-		}
-		s.report("a trace from the Collector's table, "+query.name, "%s", theirs)
-		best = min(best, theirs.percentile(50))
 	}
-	s.report(fmt.Sprintf("a trace among %d spans", r.sent.spans), "%s (%.2f × the Collector's best)", ours, ours.percentile(50)/best)
+	s.report(fmt.Sprintf("a trace among %d spans", r.sent.spans), "%s (%s)", ours, ours.percentiles(50).against(best, "the Collector's best"))
 	return nil
 }
 

@@ -67,12 +67,17 @@ func (s *stage) sendAll(ctx context.Context, over transport, jobs []job, senders
 	})
 }
 
-func connectHTTP(s *stage) (sender, func(), error) {
+// pooledAgent keeps a connection for each sender.
+func (s *stage) pooledAgent() (agent client.API, disconnect func()) {
 	connections := &http.Transport{MaxIdleConnsPerHost: s.senders}
-	agent := client.API{URL: s.server.URL, Token: s.agentToken, HTTP: &http.Client{Transport: connections}}
+	return client.API{URL: s.server.URL, Token: s.agentToken, HTTP: &http.Client{Transport: connections}}, connections.CloseIdleConnections
+}
+
+func connectHTTP(s *stage) (sender, func(), error) {
+	agent, disconnect := s.pooledAgent()
 	return func(ctx context.Context, _ string, claim []byte) (outcome, error) {
 		return client.Post[outcome](ctx, agent, "/v1/claims?wait="+patience.String(), claim)
-	}, connections.CloseIdleConnections, nil
+	}, disconnect, nil
 }
 
 // connectNATS hears of verdicts by their announcements, so it is for new claims only.
