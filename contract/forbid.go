@@ -10,6 +10,17 @@ import (
 
 const optionalEffects = "optional"
 
+// What a stored span has in place of a name without a space, or of a part of one, that could not be kept.
+const (
+	// DroppedName stands for any text.
+	DroppedName = "(dropped)"
+	// DroppedID stands for digits, or for a whole word of hex digits in one case that is not all letters.
+	DroppedID = "{id}"
+)
+
+// readsID finds what a pattern needs if its match is to depend on the text behind a [DroppedID].
+var readsID = regexp.MustCompile(`(?i)[0-9?]|\*[a-f]+([^a-z]|$)|(^|[^a-z])[a-f]+\*`)
+
 func (c *Contract) compileForbid(spec *contractSpec, root Place) (err error) {
 	switch {
 	case spec.Effects != "" && spec.Effects != optionalEffects:
@@ -57,8 +68,12 @@ var (
 
 // Resembles reports whether a span that does not call itself a tool is named like a forbidden one. A name
 // with a space is a phrase, such as GET /charge, and a pattern that matches anything singles out no name.
+// A name that was not kept whole resembles whatever it may have been.
 func (c *Contract) Resembles(spanName string) bool {
-	return !strings.Contains(spanName, " ") && c.Forbids(spanName) && !c.forbidsWhole("\x00")
+	if c.forbidden == nil || strings.Contains(spanName, " ") || c.forbidsWhole("\x00") {
+		return false
+	}
+	return spanName == DroppedName || c.Forbids(spanName) || strings.Contains(spanName, DroppedID) && slices.ContainsFunc(c.Forbid, readsID.MatchString)
 }
 
 func (c *Contract) forbidsWhole(name string) bool {

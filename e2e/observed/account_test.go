@@ -135,6 +135,16 @@ var names = map[string]func(a *agent){
 		a.send(a.span(run, "cards.delete_card", harmless))
 		a.ends(run, "VERIFIED given")
 	},
+	"such a name that is not kept whole": func(a *agent) {
+		for i, c := range [][2]string{{"strict", "/cards/7/delete_card"}, {"strict", "delete_4242424242"}, {"private", "cards.delete_card"}} {
+			run := a.openIn(c[0], fmt.Sprint(i), "")
+			a.send(a.span(run, c[1], nil))
+			a.ends(run, "UNKNOWN unnamed")
+		}
+		run := a.open("strict")
+		a.send(a.span(run, "turn-4242424242", nil), a.span(run, "DELETE FROM drafts", nil), a.span(run, "GET /cards/7", nil))
+		a.ends(run, "VERIFIED given")
+	},
 	"one before the opening": func(a *agent) {
 		a.send(a.span(readback.Run{Opening: readback.Opening{TraceID: a.freshTrace()}}, "tools/call", nil))
 		a.ends(a.openIn("strict", "", a.freshTrace()), "UNKNOWN unnamed")

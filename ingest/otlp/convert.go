@@ -131,7 +131,6 @@ func (s *Receiver) convertSpan(span *wireSpan, out *prov.Span, ids *idTexts) (ke
 	}
 	out.TraceID, out.ParentID = ids.of(span.trace, span.parent)
 	out.SpanID = hex.EncodeToString(span.id[:])
-	out.Name = clip(name, maxSpanName)
 	out.Start, out.End, out.Error = spanTime(span.start), spanTime(span.end), span.failed
 	out.Attributes = s.allowed.redact(span.attributes)
 	// Stored spans are asked what they stated, and the value as sent may have held arguments too.
@@ -143,6 +142,7 @@ func (s *Receiver) convertSpan(span *wireSpan, out *prov.Span, ids *idTexts) (ke
 	mark(out, prov.AttrAttempted, deed.attempted)
 	mark(out, prov.AttrGap, string(deed.gap))
 	markModelCall(span, out)
+	out.Name = s.allowed.name(name, span.attributes, out)
 	if span.remoteParent {
 		mark(out, prov.AttrRemoteParent, "true")
 	}

@@ -29,7 +29,7 @@ func FuzzOTLP(f *testing.F) {
 	batch := newOTLPBatch()
 	batch.resource().PutStr("service.name", "shop")
 	batch.add("execute_tool charge", spanAttrs{"readback.effect": []any{"a", []any{1}}, "readback.run": spanRun, "readback.used": "order"})
-	batch.add("GET /a?b=c", spanAttrs{"url.full": "https://u@h/?q", "readback.claim.status": "done", "readback.claim.params": spanAttrs{"n": 1.5}}).
+	batch.add("GET /a?b=c", spanAttrs{"url.full": "https://u@h/?q", "readback.claim.status": "done", "readback.claim.params": spanAttrs{"count": 1.5}}).
 		Events().AppendEmpty().Attributes().PutStr("exception.type", "Timeout")
 	text, err := new(ptrace.JSONMarshaler).MarshalTraces(batch.Traces)
 	if err != nil {
@@ -94,7 +94,7 @@ func TestSpansAreReadAsProtobufDefines(t *testing.T) {
 		field(2,
 			field(2, text(5, "first"), ids, text(99, "unknown"), text(5, "last"), field(15, []byte{3 << 3, 2}), field(15, text(2, "why")),
 				field(9, field(2, text(1, "read")), field(2, text(1, "charge")), text(1, "readback.effect")),
-				field(9, text(1, "n"), field(2, text(1, "SECRET"), minusOne))),
+				field(9, text(1, "count"), field(2, text(1, "SECRET"), minusOne))),
 			field(2, ids, field(9, text(1, "readback.effect"), field(2, text(5, "\xff"))))),
 		field(1, field(1, text(1, "service.name"), field(2, text(1, "shop")))))
 	sink := new(spanSink)
@@ -105,7 +105,7 @@ func TestSpansAreReadAsProtobufDefines(t *testing.T) {
 	want := []prov.Span{{
 		TraceID: "30313233343536373839616263646566", SpanID: "3031323334353637", Name: "last", Service: "shop", Sender: "bot", Error: true,
 		Start: time.Unix(0, 0), End: time.Unix(0, 0), Effect: "charge", Stated: []string{"charge"},
-		Attributes: map[string]string{"readback.effect": "charge", "n": "-1"}, Resource: map[string]string{"service.name": "shop"},
+		Attributes: map[string]string{"readback.effect": "charge", "count": "-1"}, Resource: map[string]string{"service.name": "shop"},
 	}}
 	// Under a name that is dropped, the broken list is never read.
 	at := bytes.LastIndex(body, []byte("readback.effect"))

@@ -21,7 +21,7 @@ import (
 const (
 	jsonIDs        = `"traceId": "5b8efff798038103d269b633813fc60c", "spanId": "eee19b7ec3c1b174"`
 	jsonTool       = `{"key": "gen_ai.tool.name", "value": {"stringValue": "wipe"}}`
-	jsonAttributes = `"attributes": [` + jsonTool + `, {"key": "n", "value": {"intValue": 9007199254740993}}, {"key": "unset", "value": {}},
+	jsonAttributes = `"attributes": [` + jsonTool + `, {"key": "count", "value": {"intValue": 9007199254740993}}, {"key": "unset", "value": {}},
 		{"key": "readback.claim.status", "value": {"stringValue": "done"}}]`
 	jsonScopes  = `"scopeSpans": [{"scope": {"name": "lib"}, "spans": [{` + jsonIDs + `, ` + jsonAttributes + `}]}]`
 	jsonRequest = `{"resourceSpans": [{"resource": {"attributes": [{"key": "readback.run", "value": {"stringValue": "` + spanRun + `"}}]}, ` + jsonScopes + `}]}`
@@ -63,7 +63,7 @@ func edited(t *testing.T, old, instead string) *exchange {
 
 func TestWhatRealExportersWriteIsReadWhole(t *testing.T) {
 	want := edited(t, "", "")
-	if deeds(&want.spanSink) != "wipe" || want.spans[0].Run != spanRun || want.spans[0].Attributes["n"] != "9007199254740993" {
+	if deeds(&want.spanSink) != "wipe" || want.spans[0].Run != spanRun || want.spans[0].Attributes["count"] != "9007199254740993" {
 		t.Fatalf("plain OTLP gives %+v", want)
 	}
 	for _, edit := range [][2]string{

@@ -223,7 +223,8 @@ func TestSpansKeepNoContent(t *testing.T) {
 		"gen_ai.input.messages": []any{spanAttrs{"text": "SECRET"}}, "gen_ai.tool.call.arguments": spanAttrs{"a": "SECRET"},
 		"input.value": "SECRET", "llm.headers": "SECRET", "http.request.header.authorization": []any{"SECRET"},
 		"url.query": "SECRET", "db.statement": "SECRET", "unheard.of": []byte("SECRET"), "gen_ai.usage.note": "SECRET",
-		"gen_ai.tool.call.arguments.card": 4242, "app.unkept": "SECRET",
+		"gen_ai.tool.call.arguments.card": 4242, "app.unkept": "SECRET", "user.id": 4242, "bank.account": 4242, "card.number": 4242.0,
+		"user.is_ill": true, "input.value.count": 4242, "seen.4242424242.count": 1, "url.path": "/SECRET",
 		"url.full": "https://me:SECRET@x@pay.example/a b?SECRET#SECRET", "http.target": "/a#SECRET",
 		"gen_ai.request.model": "m\xff", "gen_ai.response.finish_reasons": []any{"stop"}, "llm.token_count.total": "12",
 		"tries": 2, "cost": 0.5, "cached": true, "readback.step": "pay",
@@ -239,11 +240,11 @@ func TestSpansKeepNoContent(t *testing.T) {
 	sink, _ := batch.accept(t, "app.note", "team.*")
 
 	want := []prov.Span{{
-		TraceID: strings.Repeat("0", 31) + "1", SpanID: "0000000000000001", Name: "GET https://pay.example/find",
+		TraceID: strings.Repeat("0", 31) + "1", SpanID: "0000000000000001", Name: "GET https://pay.example/…",
 		Service: "shop", Sender: "bot", Run: spanRun, Start: time.Unix(0, 0), End: time.Unix(0, 0),
 		Resource: map[string]string{"service.name": "shop", "readback.run": spanRun},
 		Attributes: map[string]string{
-			"url.full": "https://pay.example/a b", "http.target": "/a", "gen_ai.request.model": "m\ufffd",
+			"url.full": "https://pay.example", "gen_ai.request.model": "m\ufffd",
 			"gen_ai.response.finish_reasons": `["stop"]`, "llm.token_count.total": "12", "tries": "2", "cost": "0.5", "cached": "true",
 			"readback.step": "pay", "exception.type": "Timeout",
 			"app.note": "see https://a.example/p and why? #1", "team.name": strings.Repeat("€", 1365) + "…",
@@ -411,7 +412,7 @@ func TestASampleIsStoredOnce(t *testing.T) {
 	t.Run("the specification's", func(t *testing.T) {
 		storedOnce(t, otlpSample(t, "spec-trace.json"), prov.Span{
 			TraceID: "5b8efff798038103d269b633813fc60c", SpanID: "eee19b7ec3c1b174", ParentID: "eee19b7ec3c1b173",
-			Name: "I'm a server span", Service: "my.service", Sender: "bot", Start: time.Unix(1544712660, 0), End: time.Unix(1544712661, 0),
+			Name: "…", Service: "my.service", Sender: "bot", Start: time.Unix(1544712660, 0), End: time.Unix(1544712661, 0),
 			Resource: map[string]string{"service.name": "my.service"},
 		})
 	})

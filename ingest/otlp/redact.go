@@ -46,14 +46,32 @@ var keptNames = strings.Fields(`
 
 	tool_name mcp.tool.name
 
-	http.request.method http.method http.scheme http.host url.scheme server.address net.peer.name
+	http.request.method http.method http.scheme url.scheme
 	rpc.system rpc.service rpc.method mcp.method.name
 	db.system db.system.name db.operation db.operation.name db.collection.name
 	messaging.system messaging.operation.name error.type exception.type
 `)
 
-// urlNames are the attributes that are one URL, or the path of one.
-var urlNames = []string{"url.full", "url.path", "url.template", "http.url", "http.target", "http.route"}
+// Of an address only the host is kept. Its path may hold a token or a person's name.
+var (
+	hostNames  = []string{"server.address", "http.host", "net.peer.name"}
+	urlNames   = []string{"url.full", "http.url"}
+	pathNames  = []string{"url.path", "http.target"}
+	routeNames = []string{"http.route", "url.template"}
+)
+
+// measureNames are numbers that say how something ran, and whose last word does not show that.
+var measureNames = strings.Fields(`
+	server.port net.peer.port process.exit.code gen_ai.evaluation.score.value openclaw.cost.usd
+	gen_ai.request.temperature gen_ai.request.top_p gen_ai.request.top_k gen_ai.request.frequency_penalty gen_ai.request.presence_penalty
+`)
+
+// measureWords end the names of counts, sizes, durations and outcomes, such as http.request.resend_count or durationMs.
+var measureWords = strings.Fields(`
+	count tokens tries retries attempt attempts steps turns rows size length bytes cost
+	duration latency elapsed timeout ms millis seconds status_code exit_code
+	success error cached stream streaming
+`)
 
 // countPrefixes hold token counts and costs, which some libraries send as text.
 var countPrefixes = []string{
@@ -74,7 +92,12 @@ type allowList struct {
 	names map[string]func(string) string
 	// prefixes are the operator's.
 	prefixes []string
+	// wholeNames is set if the operator keeps the names of spans as they are sent.
+	wholeNames bool
 }
+
+// nameAttribute is how the operator names a span's own name among the attributes to keep.
+const nameAttribute = "span.name"
 
 func newAllowList(keep []string) allowList {
 	list := allowList{names: map[string]func(string) string{}}
@@ -88,10 +111,37 @@ func newAllowList(keep []string) allowList {
 	for _, name := range keptNames {
 		list.names[name] = ingest.WithoutURLSecrets
 	}
-	for _, name := range urlNames {
-		list.names[name] = ingest.BareURL
+	asked := func(name string) bool { return list.names[name] != nil || hasAnyPrefix(name, list.prefixes) }
+	list.wholeNames = asked(nameAttribute)
+	for _, kind := range []struct {
+		names []string
+		clean func(string) string
+	}{{hostNames, host}, {urlNames, origin}, {routeNames, route}, {pathNames, nil}} {
+		for _, name := range kind.names {
+			if asked(name) {
+				list.names[name] = ingest.BareURL
+			} else if kind.clean != nil {
+				list.names[name] = kind.clean
+			}
+		}
 	}
 	return list
+}
+
+// host allows for senders that give a whole URL, or a host and a path, in place of the host.
+func host(address string) string {
+	if strings.Contains(address, "://") {
+		return origin(address)
+	}
+	return strings.TrimPrefix(origin("://"+address), "://")
+}
+
+// name gives what may be kept of the name of a span whose attributes and effects are already in kept.
+func (l allowList) name(name string, sent attributes, kept *prov.Span) string {
+	if l.wholeNames && (len(name) <= maxSpanName || strings.Contains(name[:maxSpanName], " ")) {
+		return clip(name, maxSpanName)
+	}
+	return keptName(name, sent, kept)
 }
 
 // redact gives what may be kept of the attributes, as text.
@@ -132,7 +182,10 @@ func (l allowList) text(a *attribute) (text string, keep bool) {
 	}
 	switch a.kind {
 	case pcommon.ValueTypeInt, pcommon.ValueTypeDouble, pcommon.ValueTypeBool:
-		return a.text(), !hasAnyPrefix(key, contentPrefixes)
+		if isMeasure(key) {
+			return a.text(), true
+		}
+		return "", false
 	case pcommon.ValueTypeStr:
 		if hasAnyPrefix(key, countPrefixes) {
 			_, err := strconv.ParseFloat(a.str, 64)
@@ -142,6 +195,27 @@ func (l allowList) text(a *attribute) (text string, keep bool) {
 	default:
 		return "", false
 	}
+}
+
+// isMeasure reports whether a number or a flag under this name is known to describe the work, and not whom it was for.
+func isMeasure(key string) bool {
+	if hasAnyPrefix(key, countPrefixes) || slices.Contains(measureNames, key) {
+		return true
+	}
+	if !slices.ContainsFunc(measureWords, func(word string) bool { return endsInWord(key, word) }) || hasAnyPrefix(key, contentPrefixes) {
+		return false
+	}
+	clean, ok := identifier(key)
+	return ok && clean == key
+}
+
+// endsInWord finds count in retry_count and retryCount, and not in account.
+func endsInWord(key, word string) bool {
+	at := len(key) - len(word)
+	if at < 0 || key[at]|0x20 != word[0] || !strings.EqualFold(key[at:], word) {
+		return false
+	}
+	return at == 0 || separates(rune(key[at-1])) || key[at] != word[0] && key[at-1] >= 'a'
 }
 
 func hasAnyPrefix(key string, prefixes []string) bool {

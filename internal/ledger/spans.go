@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/lineage/prov"
@@ -21,10 +22,14 @@ func (l *Ledger) WithholdSpans(ctx context.Context, spans []prov.Span) error {
 		for i := range chunk {
 			q.Owners = append(q.Owners, chunk[i].TraceID, string(chunk[i].Run))
 			q.Effects = append(q.Effects, chunk[i].Effects()...)
+			if name := chunk[i].Name; chunk[i].Effect == "" && !strings.Contains(name, " ") {
+				q.Names = append(q.Names, name)
+			}
 		}
 		slices.Sort(q.Owners)
 		slices.Sort(q.Effects)
-		answer, err := opWithheld.Call(ctx, l.node, spanQuestion{slices.Compact(q.Owners), slices.Compact(q.Effects)})
+		slices.Sort(q.Names)
+		answer, err := opWithheld.Call(ctx, l.node, spanQuestion{slices.Compact(q.Owners), slices.Compact(q.Effects), slices.Compact(q.Names)})
 		if err != nil {
 			return err
 		}
@@ -38,6 +43,10 @@ func (l *Ledger) WithholdSpans(ctx context.Context, spans []prov.Span) error {
 			}
 			if answer.Withheld[owner] {
 				chunk[i] = outlineSpan(s, answer.Forbidden)
+				// The name may be a forbidden tool's, which keeps its run from VERIFIED.
+				if answer.Resembling[s.Name] && !answer.Erased[owner] {
+					chunk[i].Name = s.Name
+				}
 			}
 		}
 	}
@@ -82,13 +91,13 @@ var opWithholds = defineQuery("withholds", func(w *term, _ none) (bool, error) {
 })
 
 // A spanQuestion names run ids and trace ids as Owners.
-type spanQuestion struct{ Owners, Effects []string }
+type spanQuestion struct{ Owners, Effects, Names []string }
 
 // A spanAnswer has an entry in Withheld for each owner that exists.
-type spanAnswer struct{ Withheld, Erased, Forbidden map[string]bool }
+type spanAnswer struct{ Withheld, Erased, Forbidden, Resembling map[string]bool }
 
 var opWithheld = define("withheld", func(ctx context.Context, w *term, q spanQuestion) (spanAnswer, error) {
-	answer := spanAnswer{map[string]bool{}, map[string]bool{}, map[string]bool{}}
+	answer := spanAnswer{map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}}
 	records, err := w.RecordsOf(ctx, q.Owners)
 	if err != nil {
 		return answer, err
@@ -105,6 +114,11 @@ var opWithheld = define("withheld", func(ctx context.Context, w *term, q spanQue
 	for _, effect := range q.Effects {
 		for _, c := range w.contracts.versions.Committed() {
 			answer.Forbidden[effect] = answer.Forbidden[effect] || c.Body.Forbids(effect)
+		}
+	}
+	for _, name := range q.Names {
+		for _, c := range w.contracts.versions.Committed() {
+			answer.Resembling[name] = answer.Resembling[name] || c.compiled().Resembles(name)
 		}
 	}
 	return answer, nil

@@ -569,3 +569,9 @@
   new: 'case false:'
   package: receipts
   tests: [TestEveryCheckerKeepsEveryRuleOfAChain]
+- name: a-dropped-span-name-resembles-nothing
+  file: contract/forbid.go
+  old: 'return spanName == DroppedName || c.Forbids(spanName)'
+  new: 'return c.Forbids(spanName)'
+  package: ingest/otlp
+  tests: [TestNoNameLosesItsLikenessToAForbiddenTool]
