@@ -431,8 +431,8 @@
   file: internal/ledger/idle.go
   old: 'j.Idle && silent &&'
   new: 'j.Idle && (silent || true) &&'
-  package: e2e
-  tests: [TestAttempts]
+  package: internal/ledger
+  tests: [TestOnlyASilentAgentIsIdle]
 
 # Spans
 - name: verified-without-an-account
