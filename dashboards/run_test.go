@@ -18,6 +18,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -114,7 +115,7 @@ func notesAPI(t *testing.T, first string) (url string, notes *atomic.Value) {
 
 func TestRunPageFollowsARunFromOpeningToReview(t *testing.T) {
 	const markup = `<img src=x onerror=alert(1)>`
-	s, ctx := servertest.Start(t), t.Context()
+	s, ctx := servertest.Start(t, func(c *server.Config) { c.KeepAttributes = []string{"span.name"} }), t.Context()
 	url, notes := notesAPI(t, `[{"text":"kept"},{"text":"old"}]`)
 	s.Apply(t, fmt.Appendf(nil, `
 name: note
