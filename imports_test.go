@@ -21,6 +21,7 @@ var layers = [][]string{
 	},
 	{"contract", "monitors", "promotion"},
 	{
+		"internal/atomicfile", "internal/system",
 		"internal/bus", "internal/chromium", "internal/datadir", "internal/engine", "internal/gather", "internal/sandbox", "internal/secrets",
 		"internal/telemetry", "internal/service/activity", "internal/service/admission", "internal/worker/reading",
 	},

@@ -32,7 +32,7 @@ const (
 
 // collect runs the Collector's pipeline, from OTLP to an engine of its own, until its input ends.
 func collect(ctx context.Context, data, library string) (err error) {
-	e, err := engine.Start(ctx, engine.Config{Dir: data, Library: library})
+	e, err := engine.Start(ctx, engine.Config{Dir: data, Library: library, Public: true})
 	if err != nil {
 		return err
 	}

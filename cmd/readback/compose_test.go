@@ -248,7 +248,7 @@ func (h *composeHost) startClickHouse(t *testing.T, service composeService) {
 	writeUnder(t, dir+"/users.d/user.xml", fmt.Sprintf(
 		`<clickhouse><users><%[1]s replace="replace"><password>%s</password><profile>default</profile><networks><ip>127.0.0.1</ip></networks></%[1]s></users></clickhouse>`,
 		service.Environment["CLICKHOUSE_USER"], service.Environment["CLICKHOUSE_PASSWORD"]))
-	e, err := engine.Start(t.Context(), engine.Config{Dir: dir, Library: testkit.EngineLibrary(t)})
+	e, err := engine.Start(t.Context(), engine.Config{Dir: dir, Library: testkit.EngineLibrary(t), Public: true})
 	must.OK(t, err)
 	t.Cleanup(func() { _ = e.Close() })
 	h.move("clickhouse:9000", e.Options().Addr[0])

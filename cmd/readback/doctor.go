@@ -19,7 +19,7 @@ func doctorCommand() *cobra.Command {
 	var out output
 	var in doctor.Installation
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Check the engine, browser, keys, stores and logins, and say how to fix each", Args: arguments(0, 0),
+		Use: "doctor", Short: "Check the engine, its port and disk, the browser, keys, stores and logins, and say how to fix each", Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch client, err := t.connect(); {
 			case errors.Is(err, datadir.ErrNoServer):

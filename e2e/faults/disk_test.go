@@ -76,6 +76,7 @@ func (d *disk) mount(flags uintptr, size int64) error {
 
 // fill leaves no byte free for a while. At first, room comes and goes, so that writes fail
 // after their writer has seen that there is room. Shrinking the disk keeps the ballast small.
+// That takes it below the engine's floor at once, with inserts and merges under way.
 func (d *disk) fill(ctx context.Context, lasts time.Duration) (err error) {
 	if !canMount {
 		return errors.New("the folder is on the machine's own disk")

@@ -2,97 +2,50 @@ package engine
 
 import (
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
-	"runtime"
-	"syscall"
+)
 
-	"github.com/ebitengine/purego"
-	"github.com/gofrs/flock"
+// The hidden first arguments that make the binary a child.
+const (
+	// childCommand runs the engine. The library's path follows it, and then privateArgument or publicArgument.
+	childCommand    = "__engine"
+	privateArgument = "private"
+	publicArgument  = "public"
+	// trialCommand only finds out whether the child's network can be used.
+	trialCommand = "__network"
 )
 
 const (
-	// childCommand is the hidden first argument that makes the binary the engine. The library's path follows it.
-	childCommand = "__engine"
-	// lifelineFD is the child's end of a pipe that only its parent holds open.
+	// lifelineFD is the child's end of a line that only its parent holds open.
 	lifelineFD = 3
-	// entrySymbol is the library's main function.
-	entrySymbol = "chdb_query_cmdline"
 	// exitWriteFailed is the child's status after a write that its disk refused.
 	exitWriteFailed = 74
+	// exitDiskFilling is its status after a fall through the floor of free space.
+	exitDiskFilling = 75
 	// portPrefix starts the line of output in which the child says where it listens.
 	portPrefix = "listening on port "
-
-	// The kernel picks the port, so no other process can take it first. The last query never ends: it keeps the
-	// engine alive, and occupies the only session that the default user may have.
-	childScript = "SYSTEM START LISTEN TCP;" +
-		"SELECT concat('" + portPrefix + "', toString(getServerPort('tcp_port'))) INTO OUTFILE '/dev/stdout' APPEND FORMAT TSV;" +
-		"SELECT sleepEachRow(1) FROM system.numbers SETTINGS max_block_size=1 FORMAT Null"
 )
 
 // RunIfChild serves ClickHouse and never returns if this process was started as the engine's child.
 // It must be the first call of main, and of TestMain, in any binary that calls [Start].
 func RunIfChild() {
-	if len(os.Args) != 3 || os.Args[1] != childCommand {
+	var err error
+	switch args := os.Args[1:]; {
+	case len(args) == 1 && args[0] == trialCommand:
+		err = raiseLoopback()
+	case len(args) == 3 && args[0] == childCommand:
+		if args[2] == privateArgument {
+			err = raiseLoopback()
+		}
+		if err == nil {
+			err = serve(args[1])
+		}
+	default:
 		return
 	}
-	go dieWithParent()
-	if err := serve(os.Args[2]); err != nil {
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 	os.Exit(0)
-}
-
-// dieWithParent does not shut down in order: acknowledged inserts are on disk, and a successor may be waiting.
-func dieWithParent() {
-	_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))
-	_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
-}
-
-// serve runs the engine in the working directory until it is told to stop.
-func serve(library string) error {
-	runtime.LockOSThread()
-	syscall.Umask(0o077)
-
-	// This waits for the child of a server that was killed a moment ago.
-	folder := flock.New(childLockFile)
-	if err := folder.Lock(); err != nil {
-		return fmt.Errorf("lock the engine's folder: %w", err)
-	}
-	defer runtime.KeepAlive(folder)
-
-	handle, err := purego.Dlopen(library, purego.RTLD_NOW|purego.RTLD_GLOBAL)
-	if err != nil {
-		return fmt.Errorf("load the library: %w; %s", err, libraryHint)
-	}
-	entry, err := purego.Dlsym(handle, entrySymbol)
-	if err != nil {
-		return fmt.Errorf("%s is not libchdb: %w; %s", library, err, libraryHint)
-	}
-	if err := checkWrites(library, entry); err != nil {
-		return err
-	}
-	var run func(argc int32, argv **byte) uintptr
-	purego.RegisterFunc(&run, entry)
-
-	// Syncing a part's directory fails under a relative --path. The configuration files go by relative names,
-	// as ClickHouse would paste the folder's own name into XML.
-	data, err := filepath.Abs(dataFolder)
-	if err != nil {
-		return err
-	}
-	args := []string{
-		"clickhouse", "--path=" + data, "--config-file=" + serverFile,
-		"--listen_host=" + loopback, "--tcp_port=0", "--query", childScript,
-		"--log-level=fatal", // lower levels quote queries, and so users' data
-	}
-	argv, err := syscall.SlicePtrFromStrings(args)
-	if err != nil {
-		return err
-	}
-	run(int32(len(args)), &argv[0])
-	runtime.KeepAlive(argv)
-	return nil
 }

@@ -2,7 +2,8 @@
 // the server. Call [RunIfChild] first in main, get the library from [Library], then [Start] it.
 //
 // The engine aborts a few seconds after any failed handshake, such as a wrong login or a database that does not exist
-// yet. So it listens on a random loopback port, is reached only through [Engine.Options], and is restarted when it dies.
+// yet. So it listens in a network of its own where the system allows, and else on a random loopback port. It is reached
+// only through [Engine.Options], and is restarted when it dies.
 package engine
 
 import (
@@ -13,9 +14,11 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -23,7 +26,6 @@ import (
 )
 
 const (
-	loopback    = "127.0.0.1"
 	serviceUser = "readback"
 	dialTimeout = 30 * time.Second
 
@@ -31,18 +33,24 @@ const (
 	maxRestartDelay   = 5 * time.Second
 )
 
-var errClosed = errors.New("the engine is closed")
+var (
+	loopback  = netip.MustParseAddr("127.0.0.1")
+	errClosed = errors.New("the engine is closed")
+)
 
 // Config says where an engine lives.
 type Config struct {
 	Dir     string       // its own folder, created if need be; the file "pid" there names the child
 	Library string       // the path of libchdb; see [Library]
 	Log     *slog.Logger // nil discards
+	// Public keeps the port on this machine's loopback, for a test or benchmark that gives its address to another process.
+	Public bool
 }
 
 // Engine is a running ClickHouse that comes back after a crash.
 type Engine struct {
 	password string
+	private  *syscall.SysProcAttr // how a child gets a network of its own; nil if it gets none
 	stop     context.CancelFunc
 	closed   chan struct{}
 	closeErr error // set before closed is closed
@@ -72,7 +80,10 @@ func Start(ctx context.Context, cfg Config) (*Engine, error) {
 	if err != nil {
 		return nil, failed(err)
 	}
-	if e.current, err = spawn(ctx, cfg); err != nil {
+	if err = e.chooseNetwork(ctx, cfg); err == nil {
+		e.current, err = spawn(ctx, cfg, e.private)
+	}
+	if err != nil {
 		return nil, failed(errors.Join(err, owner.Unlock()))
 	}
 
@@ -84,6 +95,18 @@ func Start(ctx context.Context, cfg Config) (*Engine, error) {
 		e.closeErr = owner.Unlock()
 	}()
 	return e, nil
+}
+
+// chooseNetwork takes a private one if it can, and notes the outcome for [CheckPrivatePort].
+func (e *Engine) chooseNetwork(ctx context.Context, cfg Config) (err error) {
+	state := portIsPublic
+	if !cfg.Public {
+		state = portIsPrivate
+		if e.private, err = findPrivateNetwork(ctx); err != nil {
+			state = err.Error()
+		}
+	}
+	return cmp.Or(ctx.Err(), writePrivate(cfg.Dir, portFile, []byte(state)))
 }
 
 // supervise replaces each child that dies. When ctx ends, it stops the last one.
@@ -100,7 +123,7 @@ func (e *Engine) supervise(ctx context.Context, cfg Config) {
 
 		delays := backoff.NewExponentialBackOff()
 		delays.InitialInterval, delays.MaxInterval = firstRestartDelay, maxRestartDelay
-		next, err := backoff.Retry(ctx, func() (*process, error) { return spawn(ctx, cfg) },
+		next, err := backoff.Retry(ctx, func() (*process, error) { return spawn(ctx, cfg, e.private) },
 			backoff.WithBackOff(delays), backoff.WithMaxElapsedTime(0),
 			backoff.WithNotify(func(err error, _ time.Duration) { cfg.Log.Error("ClickHouse did not restart", "error", err) }))
 		if err != nil {
@@ -123,9 +146,13 @@ func (e *Engine) child() (p *process, replaced <-chan struct{}) {
 // Options returns fresh driver options that stay valid across restarts. They name no database: create one before
 // naming it in Auth.Database.
 func (e *Engine) Options() *clickhouse.Options {
-	p, _ := e.child()
+	// The number of a private port means nothing here, or is a stranger's.
+	address := "embedded"
+	if p, _ := e.child(); e.private == nil {
+		address = p.address.String()
+	}
 	return &clickhouse.Options{
-		Addr:        []string{p.address},
+		Addr:        []string{address},
 		Auth:        clickhouse.Auth{Username: serviceUser, Password: e.password},
 		DialContext: e.dial,
 		DialTimeout: dialTimeout,
@@ -146,8 +173,7 @@ func (e *Engine) dial(ctx context.Context, _ string) (net.Conn, error) {
 		default:
 			// A dial that is cancelled halfway would be a failed handshake.
 			var conn net.Conn
-			dialer := net.Dialer{Timeout: dialTimeout}
-			if conn, err = dialer.DialContext(context.WithoutCancel(ctx), "tcp", p.address); err == nil {
+			if conn, err = p.lifeline.dial(p.address, time.Now().Add(dialTimeout)); err == nil {
 				return gentleConn{conn.(*net.TCPConn)}, nil
 			}
 		}

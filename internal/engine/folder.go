@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
+
+	"github.com/readback/readback/internal/atomicfile"
 )
 
 // What the engine's folder holds.
@@ -20,6 +21,7 @@ const (
 	serverFile    = "server.xml"
 	usersFile     = "users.xml"
 	pidFile       = "pid"
+	portFile      = "port"       // says whether the port is private
 	ownerLockFile = "owner.lock" // held by the supervising process
 	childLockFile = "child.lock" // held by the child, which can outlive a killed owner by a moment
 )
@@ -63,5 +65,5 @@ func claimFolder(ctx context.Context, dir, password string) (*flock.Flock, error
 }
 
 func writePrivate(dir, name string, data []byte) error {
-	return renameio.WriteFile(filepath.Join(dir, name), data, 0o600, renameio.WithTempDir(dir), renameio.IgnoreUmask())
+	return atomicfile.WritePrivate(filepath.Join(dir, name), dir, data)
 }

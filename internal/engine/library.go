@@ -16,7 +16,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
+
+	"github.com/readback/readback/internal/atomicfile"
 )
 
 const (
@@ -28,8 +29,8 @@ const (
 // build is the npm package in which ClickHouse's makers publish the library for one platform.
 type build struct {
 	name      string
-	integrity string // the package's dist.integrity; a build without one is never fetched
-	size      int64  // packed, in bytes
+	integrity string // the package's dist.integrity; without one, npm's check against what its registry states is the only one
+	size      int64  // packed, in bytes; 0 if it is not known
 }
 
 var builds = map[string]build{
@@ -46,7 +47,7 @@ var builds = map[string]build{
 func (b build) spec() string { return b.name + "@" + libraryVersion }
 
 // Library returns the path of the ClickHouse library in the user's cache folder. The first call fetches it with npm,
-// checks it against a pinned digest and reports to progress, which may be nil. Processes may call it side by side.
+// checks it against a digest and reports to progress, which may be nil. Processes may call it side by side.
 func Library(ctx context.Context, progress io.Writer) (string, error) {
 	path, err := CachedLibrary()
 	if err != nil {
@@ -76,12 +77,8 @@ func CachedLibrary() (string, error) {
 }
 
 func checkPlatform(platform string) error {
-	b, ok := builds[platform]
-	switch {
-	case !ok:
+	if _, ok := builds[platform]; !ok {
 		return fmt.Errorf("there is no build of embedded ClickHouse for %s: %s, or use a server with --clickhouse", platform, libraryHint)
-	case b.integrity == "":
-		return fmt.Errorf("no digest is pinned for embedded ClickHouse on %s: unpack what `npm pack %s` gives and %s", platform, b.spec(), libraryHint)
 	}
 	return nil
 }
@@ -117,7 +114,11 @@ func (b build) install(ctx context.Context, path string, progress io.Writer) err
 	}
 	defer os.RemoveAll(work)
 
-	fmt.Fprintf(progress, "Fetching ClickHouse (%s, %d MB), once, into %s\n", b.spec(), b.size/megabyte, filepath.Dir(path))
+	what := b.spec()
+	if b.size > 0 {
+		what += fmt.Sprintf(", %d MB", b.size/megabyte)
+	}
+	fmt.Fprintf(progress, "Fetching ClickHouse (%s), once, into %s\n", what, filepath.Dir(path))
 	archive, err := b.download(ctx, work, progress)
 	if err != nil {
 		return err
@@ -161,8 +162,11 @@ func (b build) download(ctx context.Context, work string, progress io.Writer) (*
 	return nil, fmt.Errorf("npm pack %s wrote no archive: check npm's settings", b.spec())
 }
 
-// verify checks the archive's digest, and rewinds it.
+// verify checks the archive's digest, if one is pinned, and rewinds it.
 func (b build) verify(archive io.ReadSeeker) error {
+	if b.integrity == "" {
+		return nil
+	}
 	hash := sha512.New()
 	if _, err := io.Copy(hash, archive); err != nil {
 		return err
@@ -189,7 +193,7 @@ func unpack(archive io.Reader, work, path string) error {
 			break
 		}
 	}
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(work), renameio.WithPermissions(0o755))
+	file, err := atomicfile.CreatePrivate(path, work)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,10 @@ import (
 	"compress/gzip"
 	"crypto/sha512"
 	"encoding/base64"
+	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -26,26 +29,32 @@ type fakeNPM struct {
 	size      int64
 }
 
-// newFakeNPM serves a package whose library holds content.
-func newFakeNPM(t *testing.T, content string) fakeNPM {
+// pack makes a package whose library holds content.
+func pack(t *testing.T, content string) (_ []byte, integrity string) {
 	t.Helper()
 	var archive bytes.Buffer
 	zipper := gzip.NewWriter(&archive)
 	files := tar.NewWriter(zipper)
-	for _, file := range [][2]string{{"package/index.js", "other"}, {"package/libchdb.so", content}} {
+	for _, file := range [][2]string{{"package/package.json", `{"name": "lib", "version": "26.7.3-stable.1"}`}, {"package/libchdb.so", content}} {
 		must.OK(t, files.WriteHeader(&tar.Header{Name: file[0], Size: int64(len(file[1]))}))
 		_, err := io.WriteString(files, file[1])
 		must.OK(t, err)
 	}
 	must.OK(t, files.Close())
 	must.OK(t, zipper.Close())
+	sum := sha512.Sum512(archive.Bytes())
+	return archive.Bytes(), "sha512-" + base64.StdEncoding.EncodeToString(sum[:])
+}
 
+// newFakeNPM serves a package whose library holds content.
+func newFakeNPM(t *testing.T, content string) fakeNPM {
+	t.Helper()
+	archive, integrity := pack(t, content)
 	dir := onPath(t, `here=$(dirname "$0")
 echo "$2" >>"$here/calls"
 mkdir cache && cp "$here/package" cache/ && cp "$here/package" lib.tgz`)
-	must.OK(t, os.WriteFile(filepath.Join(dir, "package"), archive.Bytes(), 0o600))
-	sum := sha512.Sum512(archive.Bytes())
-	return fakeNPM{filepath.Join(dir, "calls"), "sha512-" + base64.StdEncoding.EncodeToString(sum[:]), int64(archive.Len())}
+	must.OK(t, os.WriteFile(filepath.Join(dir, "package"), archive, 0o600))
+	return fakeNPM{filepath.Join(dir, "calls"), integrity, int64(len(archive))}
 }
 
 // onPath makes npm run script, and returns the script's folder.
@@ -97,10 +106,42 @@ func TestLibraryWithAnotherDigestIsRefused(t *testing.T) {
 	}
 }
 
+func TestWithNoPinnedDigestTheRealNPMChecksTheRegistrys(t *testing.T) {
+	must.BeLong(t)
+	genuine, integrity := pack(t, "the library")
+	swapped, _ := pack(t, "something else")
+	for name, served := range map[string][]byte{"genuine": genuine, "swapped": swapped} {
+		t.Run(name, func(t *testing.T) {
+			registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path == "/lib.tgz" {
+					_, _ = w.Write(served)
+					return
+				}
+				fmt.Fprintf(w, `{"name": "lib", "versions": {%[1]q: {"name": "lib", "version": %[1]q, "dist": {"tarball": "http://%s/lib.tgz", "integrity": %q}}}}`,
+					"26.7.3-stable.1", r.Host, integrity)
+			}))
+			defer registry.Close()
+			t.Setenv("npm_config_registry", registry.URL)
+			t.Setenv("npm_config_noproxy", "127.0.0.1")
+			t.Setenv("npm_config_fetch_retries", "0") // it would wait for minutes
+			path := filepath.Join(t.TempDir(), "libchdb.so")
+			err := engine.Install(t.Context(), "lib", "", 0, path, io.Discard)
+			if got, absent := os.ReadFile(path); name == "genuine" && string(got) != "the library" {
+				t.Errorf("unpacked %q: %v", got, err)
+			} else if name == "swapped" {
+				wantError(t, err, "EINTEGRITY")
+				wantError(t, absent, "no such file")
+			}
+		})
+	}
+}
+
 func TestLibraryErrorsNameTheCauseAndTheSetting(t *testing.T) {
 	const flag, variable = "--engine-library", "READBACK_ENGINE_LIBRARY"
 	wantError(t, engine.CheckPlatform("plan9/386"), "plan9/386", flag, variable)
-	wantError(t, engine.CheckPlatform("darwin/arm64"), "npm pack @chdb/lib-darwin-arm64@", flag, variable)
+	for _, platform := range []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64"} {
+		must.OK(t, engine.CheckPlatform(platform))
+	}
 	if err := engine.CheckPlatform(runtime.GOOS + "/" + runtime.GOARCH); err != nil {
 		t.Skip(err)
 	}

@@ -2,12 +2,13 @@ package engine
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"runtime"
@@ -15,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/readback/readback/internal/system"
 )
 
 const (
@@ -25,30 +28,35 @@ const (
 
 // process is one life of the child.
 type process struct {
-	cmd     *exec.Cmd
-	address string
-	exited  chan struct{}
-	cause   error // why it exited; set before exited is closed
+	cmd      *exec.Cmd
+	lifeline *lifeline
+	address  netip.AddrPort // in the child's network
+	exited   chan struct{}
+	cause    error // why it exited; set before exited is closed
 }
 
-// spawn starts a child and waits until it listens.
-func spawn(ctx context.Context, cfg Config) (*process, error) {
+// spawn starts a child, in a private network unless that is nil, and waits until it listens.
+func spawn(ctx context.Context, cfg Config, private *syscall.SysProcAttr) (*process, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	childEnd, lifeline, err := os.Pipe()
+	lifeline, childEnd, err := newLifeline()
 	if err != nil {
 		return nil, err
 	}
 	defer childEnd.Close()
 
-	cmd := exec.Command(self, childCommand, cfg.Library) //nolint:noctx // it outlives ctx, until stop
+	network := privateArgument
+	if private == nil {
+		network = publicArgument
+	}
+	cmd := exec.Command(self, childCommand, cfg.Library, network) //nolint:noctx // it outlives ctx, until stop
 	cmd.Dir = cfg.Dir
 	cmd.Env = childEnvironment()
 	cmd.ExtraFiles = []*os.File{childEnd}
 	// In its own group it misses a terminal's Ctrl-C, and so stays up while the server drains.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.SysProcAttr = cmp.Or(private, system.OwnGroup())
 	output, err := cmd.StdoutPipe()
 	if err == nil {
 		cmd.Stderr = cmd.Stdout
@@ -58,16 +66,19 @@ func spawn(ctx context.Context, cfg Config) (*process, error) {
 		return nil, errors.Join(err, lifeline.Close())
 	}
 
-	p := &process{cmd: cmd, exited: make(chan struct{})}
-	port := make(chan string, 1)
+	p := &process{cmd: cmd, lifeline: lifeline, exited: make(chan struct{})}
+	port := make(chan uint16, 1)
 	go func() {
 		defer close(p.exited)
 		defer lifeline.Close()
 		// The exit status says little: a refusal to start exits with 0.
 		last := follow(output, port, cfg.Log)
 		_ = cmd.Wait()
-		if cmd.ProcessState.ExitCode() == exitWriteFailed {
+		switch cmd.ProcessState.ExitCode() {
+		case exitWriteFailed:
 			last = ": a write failed, so its disk is full or broken"
+		case exitDiskFilling:
+			last = fmt.Sprintf(": its disk is nearly full, and it stores nothing until more than %d MiB are free", Floor>>20)
 		}
 		p.cause = fmt.Errorf("the engine exited (%s)%s", cmd.ProcessState, last)
 	}()
@@ -80,7 +91,7 @@ func spawn(ctx context.Context, cfg Config) (*process, error) {
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	case number := <-port:
-		p.address = net.JoinHostPort(loopback, number)
+		p.address = netip.AddrPortFrom(loopback, number)
 		err = writePrivate(cfg.Dir, pidFile, []byte(strconv.Itoa(cmd.Process.Pid)))
 	}
 	if err != nil {
@@ -92,7 +103,7 @@ func spawn(ctx context.Context, cfg Config) (*process, error) {
 
 // childEnvironment inherits nothing, as our own environment holds secrets.
 func childEnvironment() []string {
-	env := []string{"TZ=UTC"}
+	env := []string{"TZ=UTC", fmt.Sprint("FLOOR=", Floor)} // the configuration files read FLOOR
 	if runtime.GOOS == "linux" {
 		// Without the allocator's background thread, which macOS lacks, an idle engine stays as large as its biggest query.
 		env = append(env, "JE_MALLOC_CONF=background_thread:true,dirty_decay_ms:1000")
@@ -101,12 +112,13 @@ func childEnvironment() []string {
 }
 
 // follow reads a child's output to its end, passes on the port that it announces, and returns its last lines.
-func follow(output io.Reader, port chan<- string, log *slog.Logger) string {
+func follow(output io.Reader, port chan<- uint16, log *slog.Logger) string {
 	var last []string
 	for lines := bufio.NewReader(output); ; {
 		line, err := lines.ReadString('\n')
 		line = strings.TrimSpace(line)
-		if number, ok := strings.CutPrefix(line, portPrefix); ok && port != nil {
+		var number uint16
+		if _, other := fmt.Sscanf(line, portPrefix+"%d", &number); other == nil && port != nil {
 			port <- number
 			port = nil
 		} else if line != "" {

@@ -11,26 +11,27 @@ import (
 )
 
 const (
-	megabyte     = 1_000_000
+	megabyte = 1_000_000
+	// blindStep is how much must arrive between two lines when the total is not known.
+	blindStep    = 20 * megabyte
 	progressPoll = 200 * time.Millisecond
 )
 
-// showGrowth reports how much of total has arrived in dir, until stop is called.
+// showGrowth reports how much has arrived in dir, until stop is called. A total of 0 is one that is not known.
 // It writes a whole line for each step, which reads the same in a log as on a terminal.
 func showGrowth(w io.Writer, dir string, total int64) (stop func()) {
 	quit, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
-		for shown, last := 0, false; !last; {
+		for shown, last := int64(0), false; !last; {
 			select {
 			case <-quit:
 				last = true
 			case <-time.After(progressPoll):
 			}
-			got := min(folderSize(dir), total)
-			if step := int(got * progress.Steps / total); step > shown {
+			if step, line := describe(folderSize(dir), total); step > shown {
 				shown = step
-				fmt.Fprintf(w, "  %s %d of %d MB\n", progress.Gauge(uint64(got), uint64(total)), got/megabyte, total/megabyte)
+				fmt.Fprintln(w, line)
 			}
 		}
 	}()
@@ -38,6 +39,14 @@ func showGrowth(w io.Writer, dir string, total int64) (stop func()) {
 		close(quit)
 		<-done
 	}
+}
+
+func describe(got, total int64) (step int64, line string) {
+	if total == 0 {
+		return got / blindStep, fmt.Sprintf("  %d MB", got/megabyte)
+	}
+	got = min(got, total)
+	return got * progress.Steps / total, fmt.Sprintf("  %s %d of %d MB", progress.Gauge(uint64(got), uint64(total)), got/megabyte, total/megabyte)
 }
 
 // folderSize skips what it cannot read: files come and go while npm works.

@@ -20,6 +20,10 @@
     <background_fetches_pool_size>1</background_fetches_pool_size>
     <merges_mutations_memory_usage_soft_limit>268435456</merges_mutations_memory_usage_soft_limit>
 
+    <storage_configuration>
+        <disks><default><keep_free_space_bytes from_env="FLOOR"/></default></disks>
+    </storage_configuration>
+
     <merge_tree>
         <!-- Acknowledged means kept, whatever a table's own definition leaves out. -->
         <fsync_after_insert>1</fsync_after_insert>

@@ -12,6 +12,7 @@
             <max_bytes_ratio_before_external_group_by>0</max_bytes_ratio_before_external_group_by>
             <max_bytes_ratio_before_external_sort>0</max_bytes_ratio_before_external_sort>
             <prefer_external_sort_block_bytes>2097152</prefer_external_sort_block_bytes>
+            <min_free_disk_space_for_temporary_data from_env="FLOOR"/>
             <max_threads>4</max_threads>
             <log_queries>0</log_queries>
         </service>

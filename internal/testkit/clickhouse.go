@@ -25,7 +25,7 @@ var shared struct {
 
 // ClickHouse returns options for the engine that all of a binary's tests share, with a new name in Auth.Database.
 // That database does not exist yet. Create it over a connection that names none: connecting to a database that is
-// not there aborts the engine.
+// not there aborts the engine. Other processes can reach it at Addr.
 func ClickHouse(tb testing.TB) *clickhouse.Options {
 	tb.Helper()
 	if !underMain {
@@ -34,7 +34,7 @@ func ClickHouse(tb testing.TB) *clickhouse.Options {
 	library := EngineLibrary(tb)
 	shared.once.Do(func() {
 		if shared.dir, shared.err = os.MkdirTemp("", "readback-test-engine-"); shared.err == nil {
-			shared.engine, shared.err = engine.Start(context.Background(), engine.Config{Dir: shared.dir, Library: library, Log: slog.Default()})
+			shared.engine, shared.err = engine.Start(context.Background(), engine.Config{Dir: shared.dir, Library: library, Log: slog.Default(), Public: true})
 		}
 	})
 	if shared.err != nil {

@@ -3,7 +3,6 @@ package doctor
 
 import (
 	"context"
-	"debug/elf"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,14 +10,12 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/nats-io/nats.go"
-	"golang.org/x/sys/unix"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
@@ -26,11 +23,11 @@ import (
 	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/chromium"
 	"github.com/readback/readback/internal/datadir"
-	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/certs"
 	"github.com/readback/readback/internal/secrets/login"
+	"github.com/readback/readback/internal/system"
 	"github.com/readback/readback/receipts"
 )
 
@@ -73,7 +70,10 @@ func (in Installation) Examine(ctx context.Context) (findings []Finding) {
 		name  string
 		local bool
 		run   func(context.Context) Finding
-	}{{"engine", true, in.engine}, {"browser", true, in.browser}, {"keys", true, in.keys}, {"stores", false, in.stores}, {"logins", false, in.logins}} {
+	}{
+		{"engine", true, in.engine}, {"port", true, in.port}, {"disk", true, in.disk}, {"browser", true, in.browser},
+		{"keys", true, in.keys}, {"stores", false, in.stores}, {"logins", false, in.logins},
+	} {
 		finding := found(Skipped, "", "run `readback doctor` on the server's machine")
 		if !check.local || in.Dir != "" {
 			ctx, cancel := context.WithTimeout(ctx, patience)
@@ -88,41 +88,6 @@ func (in Installation) Examine(ctx context.Context) (findings []Finding) {
 
 func found(state State, mend, format string, args ...any) Finding {
 	return Finding{State: state, Detail: fmt.Sprintf(format, args...), Mend: mend}
-}
-
-func (in Installation) engine(context.Context) Finding {
-	const mend = "name a libchdb.so of version 26.7 with --engine-library, or use a server with --clickhouse"
-	path := in.EngineLibrary
-	if in.ClickHouse != "" {
-		return found(Skipped, "", "an outside ClickHouse is used")
-	}
-	if path == "" {
-		var err error
-		path, err = engine.CachedLibrary()
-		_, absent := os.Stat(path)
-		_, noNPM := exec.LookPath("npm")
-		switch {
-		case absent != nil && in.Server != nil:
-			return found(Skipped, "", "the running server has a library of its own, or an outside ClickHouse")
-		case err != nil:
-			return found(Broken, mend, "%v", err)
-		case absent != nil && noNPM != nil:
-			return found(Broken, "install npm, or "+mend, "ClickHouse is not fetched yet, and npm is not on PATH")
-		case absent != nil:
-			return found(Warning, "`readback serve` fetches it at its first start", "ClickHouse is not fetched yet")
-		}
-	}
-	_, err := os.Stat(path)
-	if err == nil && runtime.GOOS == "linux" {
-		var library *elf.File
-		if library, err = elf.Open(path); err == nil {
-			err = library.Close()
-		}
-	}
-	if err != nil {
-		return found(Broken, "replace or delete the file, or "+mend, "%s is not a library: %v", path, err)
-	}
-	return found(OK, "", "%s", path)
 }
 
 func (in Installation) browser(ctx context.Context) Finding {
@@ -189,7 +154,7 @@ func (in Installation) stores(ctx context.Context) Finding {
 	if !in.Dir.Has("") {
 		return found(OK, "", "no server is running; the first start makes %s", in.Dir)
 	}
-	if err := unix.Access(string(in.Dir), unix.R_OK|unix.W_OK|unix.X_OK); err != nil {
+	if err := system.Usable(string(in.Dir)); err != nil {
 		return found(Broken, "run as the folder's owner, or name another with --data", "%s: %v", in.Dir, err)
 	}
 	if in.Dir.Has(datadir.FormatFile) { // Open then writes nothing

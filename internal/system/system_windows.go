@@ -1,0 +1,24 @@
+package system
+
+import (
+	"errors"
+	"os"
+	"syscall"
+)
+
+// OwnGroup starts a child in a process group of its own, which a terminal's Ctrl-C does not reach.
+func OwnGroup() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
+}
+
+// OwnSession is [OwnGroup].
+func OwnSession() *syscall.SysProcAttr { return OwnGroup() }
+
+// KillGroup ends the child alone.
+func KillGroup(leader *os.Process) error { return leader.Kill() }
+
+// Usable is asked only of a data folder, and Windows has none.
+func Usable(string) error { return errors.ErrUnsupported }
+
+// FreeSpace is asked only of a data folder, and Windows has none.
+func FreeSpace(string) (uint64, error) { return 0, errors.ErrUnsupported }
