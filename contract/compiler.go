@@ -144,6 +144,9 @@ func (sc *Compiler) Need(name string, rung readback.Rung, p Place) {
 // DeclarePage lets `require` see [Reply.Page].
 func (sc *Compiler) DeclarePage() { sc.replying.Slots = append(sc.replying.Slots, expr.SlotPage) }
 
+// DeclareElements says that the source is XML, in which a list of one looks like a single value.
+func (sc *Compiler) DeclareElements() { *sc.expressions.Elements = true }
+
 // DeclareCursor names the variable that takes [Page.Cursor]. It comes before the templates that may use it.
 func (sc *Compiler) DeclareCursor(name string) { sc.names.cursor = name }
 

@@ -33,13 +33,15 @@ type element struct {
 // refusal is an error at a line of a contract.
 type refusal struct {
 	line  int
-	cause string
+	cause error
 }
 
-func (r *refusal) Error() string { return r.cause }
+func (r *refusal) Error() string { return r.cause.Error() }
+
+func (r *refusal) Unwrap() error { return r.cause }
 
 func refuse(line int, format string, args ...any) error {
-	return &refusal{line, fmt.Sprintf(format, args...)}
+	return &refusal{line, fmt.Errorf(format, args...)}
 }
 
 func readDocument(data []byte) (*element, error) {
@@ -67,11 +69,11 @@ func readDocument(data []byte) (*element, error) {
 		case errors.Is(err, io.EOF) && root == nil:
 			return nil, errors.New("the contract is empty")
 		case errors.Is(err, io.EOF):
-			r := yamlDocument{lines: lines, runes: map[int][]rune{}}
+			r := yamlDocument{lines: lines, runes: map[int][]rune{}, limit: MaxSize}
 			return r.element(root, 0)
 		case err != nil:
 			return nil, notYAML(err, lines)
-		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
+		case isBlankDocument(&document):
 		case root != nil:
 			return nil, refuse(document.Line, "a second document starts here; keep one contract in a file")
 		default:
@@ -171,15 +173,22 @@ type yamlDocument struct {
 	lines []string
 	runes map[int][]rune
 	// size counts what has been built, aliases expanded, in about the bytes that it takes as JSON.
-	size int
+	size, limit int
+	// isData is set for a source's content, which is taken as it comes. A contract is held to what cannot be misread.
+	isData bool
 }
 
 func (r *yamlDocument) element(n *yaml.Node, depth int) (*element, error) {
+	if r.isData {
+		n = tagged(n)
+	}
 	switch r.size += 2 + len(n.Value); {
-	case r.size > MaxSize:
+	case r.size > r.limit && r.isData:
+		return nil, ErrExpansion
+	case r.size > r.limit:
 		return nil, refuse(n.Line, "with its aliases expanded, the contract is past the limit of %d bytes", MaxSize)
 	case depth > expr.MaxNesting:
-		return nil, refuse(n.Line, "%v", expr.ErrNesting)
+		return nil, refuse(n.Line, "%w", expr.ErrNesting)
 	case n.Kind == yaml.AliasNode:
 		return r.element(n.Alias, depth+1)
 	case n.Kind == yaml.ScalarNode:
@@ -209,7 +218,7 @@ func (r *yamlDocument) element(n *yaml.Node, depth int) (*element, error) {
 }
 
 func (r *yamlDocument) scalar(n *yaml.Node) (*element, error) {
-	if n.Style&yaml.TaggedStyle != 0 || n.Value != "" && tagStart.MatchString(r.textAt(n)) {
+	if !r.isData && (n.Style&yaml.TaggedStyle != 0 || n.Value != "" && tagStart.MatchString(r.textAt(n))) {
 		// YAML would drop the "!" of a negation as a tag, and turn the check around.
 		return nil, refuse(n.Line, `YAML takes a leading "!" for a tag; put the value in quotes`)
 	}
@@ -219,6 +228,7 @@ func (r *yamlDocument) scalar(n *yaml.Node) (*element, error) {
 		e.kind = expr.KindNull
 	case tag == "!!bool":
 		e.kind = expr.KindBool
+	case r.isData && !expr.JSONNumber.MatchString(n.Value):
 	case slices.Contains(yamlNumber, tag), n.Style == 0 && expr.JSONNumber.MatchString(n.Value):
 		e.kind = expr.KindNumber
 	}

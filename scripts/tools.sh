@@ -68,11 +68,11 @@ need_prov() {
 # Real servers to read from. They stay off PATH, where their own copies of git and openssl would come first.
 need_servers() {
 	local name
-	for name in nginx mailpit gitea; do
+	for name in nginx mailpit gitea minio; do
 		have "$name" && continue
 		[[ -e $tools/$name/.complete ]] || have micromamba ||
 			fail "The tests read from $name. Put it on PATH, or micromamba, which then installs it."
-		(provide "$name" from_conda_forge "$name")
+		(provide "$name" from_conda_forge "${name/minio/minio-server}")
 	done
 }
 

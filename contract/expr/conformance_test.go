@@ -22,7 +22,7 @@ import (
 // conformanceFiles are those of CEL's suite that cover what contracts offer. The others are about
 // protocol buffers, namespaces, partial evaluation, the type checker's output and extensions that are not loaded.
 var conformanceFiles = []string{
-	"basic", "bindings_ext", "comparisons", "conversions", "fields", "fp_math", "integer_math", "lists", "lists_ext", "logic",
+	"basic", "bindings_ext", "comparisons", "conversions", "encoders_ext", "fields", "fp_math", "integer_math", "lists", "lists_ext", "logic",
 	"macros", "math_ext", "optionals", "parse", "plumbing", "string", "string_ext", "timestamps",
 }
 

@@ -131,6 +131,8 @@ type Expression struct {
 	Uses        []Use
 	ReadsClaim  bool
 	ReadsChange bool
+	// elements is its compiler's, which a later source may set.
+	elements *bool
 }
 
 // Scope says what an expression may read, and what it must give.
@@ -150,6 +152,8 @@ type Compiler struct {
 	Sources, Params []string
 	Size            int
 	FieldUses       map[FieldUse]bool
+	// Elements is set to true if any source is XML: see [Machine.lone].
+	Elements *bool
 }
 
 // NewCompiler takes the sorted names of a contract's sources and params.
@@ -163,7 +167,7 @@ func NewCompiler(sources, params []string) (*Compiler, error) {
 		variables = append(variables, cel.Variable(name, cel.DynType))
 	}
 	checker, err := lib.checker.Extend(variables...)
-	return &Compiler{lib: lib, checker: checker, Sources: sources, Params: params, FieldUses: map[FieldUse]bool{}}, err
+	return &Compiler{lib: lib, checker: checker, Sources: sources, Params: params, FieldUses: map[FieldUse]bool{}, Elements: new(false)}, err
 }
 
 // Compile words its errors to follow the name of the expression's owner.
@@ -185,7 +189,7 @@ func (c *Compiler) Compile(text string, s Scope) (*Expression, error) {
 	if errs := problems.GetErrors(); len(errs) > 0 {
 		return nil, notCEL(errs)
 	}
-	b := builder{Compiler: c, scope: s, info: written.SourceInfo(), text: []rune(text), Expression: &Expression{}}
+	b := builder{Compiler: c, scope: s, info: written.SourceInfo(), text: []rune(text), Expression: &Expression{elements: c.Elements}}
 	if b.root = b.build(written.Expr()); b.err != nil {
 		return nil, b.err
 	}

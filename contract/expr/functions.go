@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"math/big"
 	"regexp"
@@ -47,6 +48,7 @@ var ownFunctions = map[string]function{
 	"optional.of":      func(_ *Machine, _ *node, args []ref.Val) ref.Val { return types.OptionalOf(args[0]) },
 	"value":            valueOfEnd,
 	"size":             size,
+	"base64.decode":    eitherAlphabet,
 	"time":             parseTime,
 	"matches":          matches,
 	"sort":             sortList(itself),
@@ -61,6 +63,16 @@ var ownFunctions = map[string]function{
 }
 
 func itself(_ *Machine, _ *node, args []ref.Val) ref.Val { return args[0] }
+
+var standardAlphabet = strings.NewReplacer("-", "+", "_", "/")
+
+// eitherAlphabet lets the library also decode the base64 that is made for URLs, as Gmail sends it.
+func eitherAlphabet(_ *Machine, _ *node, args []ref.Val) ref.Val {
+	if text, ok := args[0].(types.String); ok {
+		args[0] = types.String(standardAlphabet.Replace(string(text)))
+	}
+	return nil
+}
 
 func arithmetic(m *Machine, n *node, args []ref.Val) ref.Val {
 	if KindOf(args[0]) != KindNumber || KindOf(args[1]) != KindNumber {
@@ -165,8 +177,8 @@ func valueOfEnd(_ *Machine, n *node, args []ref.Val) ref.Val {
 	return Errorf("%s has no value", n.args[0].text)
 }
 
-func size(_ *Machine, n *node, args []ref.Val) ref.Val {
-	if err := wholeMap(n.args[0], args[0]); err != nil {
+func size(m *Machine, n *node, args []ref.Val) ref.Val {
+	if err := cmp.Or(m.lone(n.args[0], args[0]), wholeMap(n.args[0], args[0])); err != nil {
 		return err
 	}
 	if items, ok := ItemsOf(args[0]); ok {

@@ -30,7 +30,7 @@ type library struct {
 
 var loadLibrary = sync.OnceValues(func() (*library, error) {
 	checker, err := cel.NewEnv(
-		cel.OptionalTypes(), ext.Strings(), ext.Lists(), ext.Sets(), ext.Math(), ext.Bindings(),
+		cel.OptionalTypes(), ext.Strings(), ext.Lists(), ext.Sets(), ext.Math(), ext.Bindings(), ext.Encoders(ext.EncodersVersion(0)),
 		cel.CrossTypeNumericComparisons(true), cel.EagerlyValidateDeclarations(true),
 		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 		cel.Variable(anyNull, cel.DynType),

@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"cmp"
+
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 )
@@ -22,7 +24,7 @@ func (m *Machine) rangeOf(loop *node) ([]ref.Val, *Fault) {
 	n := loop.args[0]
 	v := m.eval(n)
 	m.traces[loop.id] = trace{}
-	if err := wholeMap(n, v); err != nil {
+	if err := cmp.Or(m.lone(n, v), wholeMap(n, v)); err != nil {
 		return nil, err
 	}
 	switch v := v.(type) {

@@ -40,6 +40,8 @@ type Machine struct {
 	DoubtsEmpty bool
 	// neutral has explanations state values without saying what was expected.
 	neutral bool
+	// elements is set while it evaluates an expression of a contract that reads XML.
+	elements bool
 	// reached, unless nil, gathers the lists that each node gives.
 	reached map[*node][]ref.Val
 }
@@ -63,6 +65,7 @@ func (m *Machine) Run(e *Expression) ref.Val {
 func (m *Machine) resume(e *Expression) ref.Val {
 	m.traces = slices.Grow(m.traces[:0], e.nodes)[:e.nodes]
 	clear(m.traces)
+	m.elements = e.elements != nil && *e.elements
 	m.locals, m.operands = m.locals[:0], m.operands[:0]
 	return m.eval(e.root)
 }
@@ -179,6 +182,9 @@ func (m *Machine) compare(n *node, a, b ref.Val) ref.Val {
 		return Faultf(f.Kind, "%s: %s", n.text, f)
 	}
 	if o, ok := b.(*Object); ok && n.name == operators.In {
+		if f := m.lone(n.args[1], b); f != nil {
+			return f
+		}
 		found, _ := o.Find(a)
 		if lack := recognise(o, a, found, false); lack != nil {
 			return lack
@@ -264,6 +270,9 @@ func (m *Machine) selectFrom(n *node, from, key ref.Val) ref.Val {
 	}
 	switch {
 	case n.name == "has":
+		if f := m.hollow(n, found); f != nil {
+			return f
+		}
 		return types.Bool(found != nil)
 	case optional && found == nil:
 		return types.OptionalNone

@@ -14,7 +14,7 @@ var (
 	meterWords = strings.Fields("call calls accept access time timing content usage")
 	// A header with one of these words, and none that speaks of paging, is about the exchange and not the list.
 	exchangeWords = strings.Fields(`
-		age allow alt amzn aspnet auth authenticate authentication authorization azure backend build cache cdn cf clacks connection cookie correlation cors
+		age allow alt amz amzn aspnet auth authenticate authentication authorization azure backend build cache cdn cf clacks connection cookie correlation cors
 		cross csp csrf debug deprecated deprecation digest dns edge elapsed encoding env environment envoy etag expect expires fly forwarded frame generator
 		gitea github gitlab guploader hosted idempotency ip keep kong language latency modified nel oauth origin pad permissions permitted policy pop
 		powered pragma priority protocol proxied proxy ray referrer release report reporting revision robots runtime scope scopes security served shopify
@@ -22,7 +22,7 @@ var (
 		via xss`)
 	// So is one that ends in one of these. Before another word they say nothing, as in X-Api-Bookmark.
 	exchangeEndings = strings.Fields(`
-		action agent amz api app at by client cluster colo compatible context control controller cost date dc diagnostic download duration endpoints feature
+		action agent api app at by client cluster colo compatible context control controller cost date dc diagnostic download duration endpoints feature
 		goog google handler hash hits host hostname id info instance media meta method mode ms name node odata options p path policies preference processor
 		protection proto region req request requestid resource response route selected server service session shard shardid shopid stack stage status svc
 		tag tenant tier to traceid transaction type unit user uuid version with`)

@@ -92,7 +92,12 @@ func Plain(name string) string {
 }
 
 // RoleOf gives the role of a field's name.
-func RoleOf(name string) Role { return roles[Plain(name)] }
+func RoleOf(name string) Role {
+	if name == "IsTruncated" {
+		return MoreFlag // as AWS spells it. Elsewhere it may speak of a text, and false then says nothing of the list.
+	}
+	return roles[Plain(name)]
+}
 
 // RoleAmong is RoleOf for a field that stands among others. Unless another field is the page's size, size
 // is that beside a total, and may be either that or the total beside a page's number.

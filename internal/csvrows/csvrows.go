@@ -103,10 +103,31 @@ var errWidth = errors.New("the header must be the first line, and a cell that ho
 
 func parse(text string, separator rune) (Table, error) {
 	r := reader(text, separator)
+	return tableFrom(func() (row Row, err error) {
+		if row.Cells, err = r.Read(); err == nil {
+			row.Line, _ = r.FieldPos(0)
+		}
+		return row, err
+	})
+}
+
+// FromRows is [Read] for cells that are already apart. It keeps and changes all rows but the header.
+func FromRows(rows []Row) (Table, error) {
+	return tableFrom(func() (row Row, _ error) {
+		if len(rows) == 0 {
+			return row, io.EOF
+		}
+		row, rows = rows[0], rows[1:]
+		return row, nil
+	})
+}
+
+func tableFrom(next func() (Row, error)) (Table, error) {
 	var header []string
 	var table Table
 	for {
-		cells, err := r.Read()
+		row, err := next()
+		line, cells := row.Line, row.Cells
 		switch {
 		case errors.Is(err, io.EOF) && header == nil:
 			// A failed export leaves this, and it must not pass for a table with no rows.
@@ -119,7 +140,6 @@ func parse(text string, separator rune) (Table, error) {
 		for i, cell := range cells {
 			cells[i] = strings.TrimSpace(cell)
 		}
-		line, _ := r.FieldPos(0)
 		switch {
 		case !slices.ContainsFunc(cells, func(cell string) bool { return cell != "" }):
 		case header == nil:

@@ -250,6 +250,8 @@ func (w *watch) checkStatus(r playwright.Request, status int, header http.Header
 		return reading.Unresolvedf(readback.ReasonThrottled, "%s; the site is limiting requests", what)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return w.signedOut(what)
+	case status == http.StatusNotFound && isMain(r):
+		return reading.Unresolvedf(readback.ReasonBadStatus, "%s; %s", what, w.confines.NotFoundAdvice())
 	case status >= http.StatusBadRequest:
 		return reading.Unresolvedf(readback.ReasonBadStatus, "%s, so the page may lack data", what)
 	case isMain(r) && strings.HasPrefix(header.Get("Content-Type"), "text/event-stream"):

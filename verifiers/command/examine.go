@@ -6,10 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/testreport"
 	"github.com/readback/readback/verifiers/git/snapshot"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/replies/content"
 )
 
 // value is the source's value.
@@ -20,6 +23,9 @@ type value struct {
 	*Comparison
 	*Results
 	Output string `json:"output"`
+	// Content is made of stdout.
+	Content jsontext.Value `json:"content,omitzero"`
+	stdout  []byte
 }
 
 // examine gives the value for a claim.
@@ -73,6 +79,27 @@ func (s *sitting) examine(ctx context.Context) (v value, err error) {
 	return s.conclude(ctx, v, trials[s.tree])
 }
 
+// decode reads the output. That of a command which failed may be a part, so it is null unless it shows its own end.
+func (v *value) decode(d *content.Decoder, meter *reading.Meter) error {
+	if d.Format == "" {
+		return nil
+	}
+	v.Content = jsontext.Value("null")
+	if v.ExitStatus != 0 && !d.Format.ShowsItsEnd() {
+		return nil
+	}
+	if len(v.stdout) > reading.MaxPageBytes && d.Format != content.AsBytes {
+		return reading.Unresolvedf(readback.ReasonTooLarge, "the output is larger than %d MiB", reading.MaxPageBytes>>20)
+	}
+	decoded, err := d.Decode(v.stdout, "the output", meter)
+	if err == nil {
+		v.Content = jsontext.Value(decoded.JSON())
+	} else if v.ExitStatus != 0 && meter.Reserve(len(v.stdout)) == nil {
+		return nil
+	}
+	return err
+}
+
 func (v value) doubts() bool {
 	if v.Comparison != nil {
 		return v.blames() || len(v.ToReview) > 0
@@ -82,7 +109,7 @@ func (v value) doubts() bool {
 
 func (s *sitting) judge(thenTrials, frozenTrials, nowTrials []trial) value {
 	last := nowTrials[len(nowTrials)-1]
-	v := value{Tree: s.tree, ExitStatus: last.exitStatus, Output: last.output}
+	v := value{Tree: s.tree, ExitStatus: last.exitStatus, Output: last.output, stdout: last.stdout}
 	if s.report == "" {
 		return v
 	}

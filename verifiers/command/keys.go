@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback/internal/sandbox"
 	"github.com/readback/readback/internal/testreport"
 	"github.com/readback/readback/verifiers/git"
+	"github.com/readback/readback/verifiers/replies/content"
 )
 
 const maxTimeout = time.Hour
@@ -23,6 +24,7 @@ type commandSpec struct {
 	Frozen       []string          `json:"frozen,omitempty" about:"The tests and their runner's settings, as patterns of .gitignore. The new code must pass them as they were at opening."`
 	Dependencies []string          `json:"dependencies,omitempty" about:"Folders that git ignores and the command reads, such as node_modules."`
 	Timeout      contract.Duration `json:"timeout,omitzero" about:"How long the command may run, each time. Default: 10m."`
+	content.Spec
 }
 
 // source is a compiled commandSpec.
@@ -32,6 +34,8 @@ type source struct {
 	frozen       patterns
 	dependencies []string
 	timeout      time.Duration
+	// decoder reads standard output, if it has a format.
+	decoder *content.Decoder
 }
 
 // Address knows nothing, as the location is the git source's.
@@ -49,9 +53,12 @@ func (spec *commandSpec) Compile(c *contract.Compiler, p contract.Place) any {
 		c.Refuse(p.At("report"), "is %q%s", expr.Shorten(spec.Report, expr.MaxShown), expr.Suggest(spec.Report, formats))
 	case spec.Report == "" && len(spec.Frozen) > 0:
 		c.Refuse(p, "has frozen paths, which need a `report` of the tests to compare")
+	case spec.Report != "" && spec.As != "":
+		c.Refuse(p, "has both a report and `as`; keep one, as each says what the output is")
 	case s.timeout > maxTimeout:
 		c.Refuse(p.At("timeout"), "is more than %s", maxTimeout)
 	}
+	s.decoder = spec.Decoder(c, p)
 	c.Need(spec.In, git.Name, p.At("in"))
 	for i, text := range spec.Frozen {
 		pattern, err := parsePattern(text)

@@ -131,6 +131,9 @@ func (r *reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) 
 	if v.Comparison != nil && v.blames() {
 		w.prepare(req) // for the next attempt
 	}
+	if err := v.decode(req.decoder, job.Meter); err != nil {
+		return expr.Value{}, err
+	}
 	return job.Whole(v, "results", r.env.Clock.Now())
 }
 
@@ -163,7 +166,7 @@ func (r *reader) admit(job reading.Job) (req request, location string, _ error) 
 func (r *reader) workshopFor(location string, s *source) (_ *workshop, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	key := fmt.Sprintf("%q %q %q %q", location, s.run, s.report, s.dependencies)
+	key := fmt.Sprintf("%q %q %q %q %q", location, s.run, s.report, s.dependencies, s.decoder.Format)
 	if w, ok := r.workshops.Get(key); ok {
 		return w, nil
 	}

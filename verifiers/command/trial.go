@@ -31,7 +31,9 @@ var environment = []string{"GOFLAGS=-count=1", "GOPROXY=off", "CARGO_NET_OFFLINE
 type trial struct {
 	exitStatus int
 	output     string
-	tests      []testreport.Test
+	// stdout is all of standard output, and is kept only for a source with `as`.
+	stdout []byte
+	tests  []testreport.Test
 	// cut says why there is no whole report. The only test is then theCommand.
 	cut error
 }
@@ -51,6 +53,9 @@ func runTrial(ctx context.Context, box *sandbox.Box, s *source) (t trial, err er
 		return t, err
 	}
 	if t.output = both.String(); s.report == "" {
+		if s.decoder.Format != "" {
+			t.stdout = stdout.Bytes()
+		}
 		return t, nil
 	}
 	report := stdout.String()

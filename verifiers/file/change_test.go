@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/readback/readback/verifiers/replies/content"
 )
 
 // rewritten is a file that is written again after the first read from it.
@@ -25,7 +27,7 @@ func TestChangeWhileReading(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, writeErr := f.WriteString("old")
-		if _, err := describe(rewritten{f, with}, "", nil); !errors.Is(err, errChanging) || errors.Join(writeErr, f.Close()) != nil {
+		if _, err := describe(rewritten{f, with}, &content.Decoder{}, nil); !errors.Is(err, errChanging) || errors.Join(writeErr, f.Close()) != nil {
 			t.Errorf("rewritten with %q: got %v", with, err)
 		}
 	}

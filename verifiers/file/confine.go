@@ -46,7 +46,10 @@ func absolute(path string) string {
 }
 
 // open gives neither a file nor an error if the file provably does not exist: its folder is there, and does not hold it.
-func (r *reader) open(path string) (*os.File, error) {
+func (r *reader) open(path string) (*os.File, error) { return r.openAs(path, 0) }
+
+// openAs is open for a plain file or, with fs.ModeDir, for a folder.
+func (r *reader) openAs(path string, kind fs.FileMode) (*os.File, error) {
 	dir, name, err := r.locate(path)
 	if err != nil {
 		return nil, err
@@ -91,7 +94,7 @@ func (r *reader) open(path string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := private.descend(root, strings.Split(resolved, string(filepath.Separator)), present == name)
+	f, err := private.descend(root, strings.Split(resolved, string(filepath.Separator)), present == name, kind)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +106,7 @@ func (r *reader) open(path string) (*os.File, error) {
 		}
 		return nil, nil
 	}
-	if r.isLinkedPrivately(f) {
+	if kind != fs.ModeDir && r.isLinkedPrivately(f) {
 		return nil, errors.Join(errPrivate, f.Close())
 	}
 	return f, nil
@@ -130,7 +133,7 @@ func (f folders) holds(info fs.FileInfo) bool {
 
 // descend walks a path that had no links, and opens its end if wanted. Each step is
 // checked on what was opened, so that a link put there meanwhile leads nowhere.
-func (f folders) descend(dir *os.Root, names []string, wanted bool) (*os.File, error) {
+func (f folders) descend(dir *os.Root, names []string, wanted bool, kind fs.FileMode) (*os.File, error) {
 	seen, err := dir.Lstat(names[0])
 	switch {
 	case err != nil:
@@ -147,10 +150,12 @@ func (f folders) descend(dir *os.Root, names []string, wanted bool) (*os.File, e
 		if opened, err := inner.Stat("."); err != nil || !os.SameFile(seen, opened) {
 			return nil, errChanging
 		}
-		return f.descend(inner, names[1:], wanted)
+		return f.descend(inner, names[1:], wanted, kind)
 	case !wanted:
 		return nil, nil
-	case !seen.Mode().IsRegular():
+	case kind == fs.ModeDir && !seen.IsDir():
+		return nil, reading.Unresolvedf(readback.ReasonWrongType, "%s is not a folder; for one file, write path in place of list", names[0])
+	case seen.Mode().Type() != kind:
 		return nil, reading.Unresolvedf(readback.ReasonWrongType, "%s is a folder, a pipe or a device, not a file", names[0])
 	}
 	file, err := dir.OpenFile(names[0], os.O_RDONLY|syscall.O_NONBLOCK, 0)

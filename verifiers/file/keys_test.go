@@ -8,7 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
-	"github.com/readback/readback/verifiers/replies"
+	"github.com/readback/readback/verifiers/replies/content"
 )
 
 var format = contract.Format{Rung.Rung}
@@ -34,7 +34,7 @@ func TestATestForACarriageReturnNeedsTheRawText(t *testing.T) {
 		if _, err := format.Parse("", fileContract("raw", expect)); err != nil {
 			t.Errorf("%s, as raw, gave %v", expect, err)
 		}
-		if c, err := format.Load(fileContract("text", expect)); err != nil || (c.Sources()[0].Compiled.(*source).as == replies.AsRaw) != refused {
+		if c, err := format.Load(fileContract("text", expect)); err != nil || (c.Sources()[0].Compiled.(*source).decoder.Format == content.AsRaw) != refused {
 			t.Errorf("%s, when stored, is not read as it should be: %v", expect, err)
 		}
 	}

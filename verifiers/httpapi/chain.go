@@ -55,10 +55,7 @@ func (c *chain) readPage(ctx context.Context, request contract.Request) (whole e
 		c.heed(answer, err)
 		return whole, nil, err
 	}
-	if err := c.job.Meter.Page(len(answer.Body)); err != nil {
-		return whole, nil, err
-	}
-	body, err := answer.Decode(c.job.Source)
+	body, err := c.decode(answer)
 	if err != nil {
 		c.heed(answer, err)
 		return whole, nil, err

@@ -13,10 +13,10 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/replies"
+	"github.com/readback/readback/verifiers/replies/content"
 )
 
 var defaultHeaders = http.Header{
-	"Accept":        {"application/json"},
 	"User-Agent":    {"readback"},
 	"Cache-Control": {"no-cache"},
 	"Pragma":        {"no-cache"},
@@ -27,6 +27,9 @@ type answer struct {
 	replies.Answer
 	request contract.Request
 	at      time.Time
+	// framed is set if its body is known to have come whole. digest is set if that was read as bytes; Body is then its beginning.
+	framed bool
+	digest *content.Digest
 }
 
 // exchange sends one request and reads its answer.
@@ -54,6 +57,10 @@ func (c *chain) exchange(ctx context.Context, request contract.Request) (*answer
 	if err != nil {
 		return nil, err
 	}
+	c.negotiate(req.Header)
+	if err := c.authorize(ctx, req, request.Body); err != nil {
+		return nil, err
+	}
 	began := time.Now()
 	resp, err := c.job.Network.Send(req)
 	if err != nil {
@@ -66,7 +73,7 @@ func (c *chain) exchange(ctx context.Context, request contract.Request) (*answer
 		a.Body, _ = io.ReadAll(io.LimitReader(resp.Body, replies.MaxRefusalBytes)) // the status speaks for itself if this breaks off
 		return a, nil
 	}
-	if a.Body, err = c.job.Meter.Body(resp); errors.Is(err, reading.ErrPageTooLarge) {
+	if err = c.readBody(a, resp); errors.Is(err, reading.ErrPageTooLarge) || errors.Is(err, errTooManyBytes) {
 		return nil, err
 	} else if err != nil {
 		return nil, explain(readback.ReasonIncomplete, "broke off its answer", err)
@@ -88,7 +95,5 @@ func newRequest(ctx context.Context, request contract.Request) (*http.Request, e
 	for name, values := range request.Header {
 		req.Header[http.CanonicalHeaderKey(name)] = values
 	}
-	// net/http unpacks only the compression that it asked for itself.
-	req.Header.Del("Accept-Encoding")
 	return req, nil
 }

@@ -10,11 +10,12 @@ import (
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
 	"github.com/readback/readback/verifiers/reading"
+	"github.com/readback/readback/verifiers/replies/content"
 )
 
 type httpSpec struct {
 	URL      string            `json:"url" required:"true" about:"An RFC 6570 template over params and vars."`
-	Method   string            `json:"method,omitempty" about:"GET, the default, or POST for a query API."`
+	Method   string            `json:"method,omitempty" about:"GET, the default, HEAD, or POST for a query API."`
 	Headers  map[string]string `json:"headers,omitempty" about:"Request headers. Write a secret as ${secret:NAME} and a variable as {name}."`
 	Body     json.RawMessage   `json:"body,omitzero" about:"With POST: a map or a list, sent as JSON."`
 	Items    contract.CEL      `json:"items,omitempty" about:"CEL: the part of a reply that is the source's value. Default: body."`
@@ -22,6 +23,9 @@ type httpSpec struct {
 	Total    contract.CEL      `json:"total,omitempty" about:"CEL: how many items there are on all pages together."`
 	AbsentOn []int             `json:"absent_on,omitempty" about:"Statuses that prove that the thing does not exist, and make the source null."`
 	OAuth2   *oauth2Spec       `json:"oauth2,omitzero" about:"How to get an access token."`
+	Basic    *basicSpec        `json:"basic,omitzero" about:"A user and a password for basic authentication."`
+	AWS      *awsSpec          `json:"aws,omitzero" about:"Keys with which to sign requests, by AWS Signature Version 4."`
+	content.Spec
 }
 
 type nextSpec struct {
@@ -36,6 +40,11 @@ type source struct {
 	absentOn []int
 	// credentials is set if requests carry an access token.
 	credentials *credentials
+	basic       *basicLogin
+	aws         *awsKeys
+	// head is set if only headers are read. The decoder then has no format.
+	head    bool
+	decoder *content.Decoder
 }
 
 // absenceStatuses leaves out those that speak of access, load or failure.
@@ -60,10 +69,13 @@ func (spec *httpSpec) Compile(c *contract.Compiler, p contract.Place) any {
 	}
 	x.URL, x.Headers = c.URL(spec.URL, p.At("url")), c.Headers(spec.Headers, p.At("headers"))
 	x.Method, x.Body = spec.methodAndBody(c, p)
-	s := &source{absentOn: spec.AbsentOn}
-	if spec.OAuth2 != nil {
-		s.credentials = spec.OAuth2.compile(c, x.Headers, p.At("oauth2"))
+	s := &source{absentOn: spec.AbsentOn, head: x.Method == http.MethodHead, decoder: spec.Decoder(c, p)}
+	if s.head && spec.As != "" {
+		c.Refuse(p.At("as"), "needs a body, which HEAD does not get")
+	} else if !s.head {
+		s.decoder.Format = cmp.Or(s.decoder.Format, content.AsJSON)
 	}
+	spec.compileAuthorization(c, s, p)
 	return s
 }
 
@@ -72,9 +84,9 @@ func (spec *httpSpec) methodAndBody(c *contract.Compiler, p contract.Place) (str
 	body, _ := expr.Decode(spec.Body) // Compiler.JSON says what is wrong with it
 	query, _ := body.Field("query")
 	switch kind := expr.KindOf(body.Val()); {
-	case method != http.MethodGet && method != http.MethodPost:
+	case method != http.MethodGet && method != http.MethodHead && method != http.MethodPost:
 		c.Refuse(p.At("method"), "is %s, but Readback only reads: use GET, or POST for a query", spec.Method)
-	case method == http.MethodGet && spec.Body != nil:
+	case method != http.MethodPost && spec.Body != nil:
 		c.Refuse(p.At("body"), "needs `method: POST`")
 	case !body.IsNull() && kind != expr.KindMap && kind != expr.KindList:
 		c.Refuse(p.At("body"), "must be a map or a list, which is sent as JSON")

@@ -35,7 +35,7 @@ type grant struct {
 
 var grantParams = []string{"grant_type", "client_id", "client_secret", "refresh_token", "scope"}
 
-func (spec *oauth2Spec) compile(c *contract.Compiler, headers []contract.Header, p contract.Place) *credentials {
+func (spec *oauth2Spec) compile(c *contract.Compiler, p contract.Place) *credentials {
 	u, err := url.Parse(spec.TokenURL)
 	switch {
 	case err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil || strings.ContainsAny(spec.TokenURL, "{}"):
@@ -44,40 +44,28 @@ func (spec *oauth2Spec) compile(c *contract.Compiler, headers []contract.Header,
 		c.Refuse(p, "has no client_id")
 	case spec.ClientSecret == "" && spec.RefreshToken == "":
 		c.Refuse(p, "needs a client_secret, a refresh_token or both")
-	case slices.ContainsFunc(headers, func(h contract.Header) bool { return h.Name == "Authorization" }):
-		c.Refuse(p, "sets the Authorization header, so remove that from headers")
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Params)) {
 		if slices.Contains(grantParams, name) || !contract.IsPlain(spec.Params[name]) {
 			c.Refuse(p.At("params").At(name), "cannot be set here; params holds further plain values, such as audience")
 		}
 	}
-	credential := func(key, text string, mayBePlain bool) contract.Template {
-		if !contract.IsSecret(text) && text != "" && (!mayBePlain || !contract.IsPlain(text)) {
-			c.Refuse(p.At(key), "must be written as ${secret:NAME}, as the contract is stored and shown")
-		}
-		return c.Text(text, p.At(key))
-	}
 	return &credentials{
 		spec:         spec,
-		clientID:     credential("client_id", spec.ClientID, true),
-		clientSecret: credential("client_secret", spec.ClientSecret, false),
-		refreshToken: credential("refresh_token", spec.RefreshToken, false),
+		clientID:     credential(c, spec.ClientID, true, p.At("client_id")),
+		clientSecret: credential(c, spec.ClientSecret, false, p.At("client_secret")),
+		refreshToken: credential(c, spec.RefreshToken, false, p.At("refresh_token")),
 	}
 }
 
 // with fills in the secrets, which hold the value of each of Source.Secrets.
 func (o *credentials) with(secrets map[string]string) grant {
-	fill := func(t contract.Template) string {
-		text, _ := t.Expand(nil, secrets) // only variables can fail
-		return text
-	}
 	params := url.Values{}
 	for name, value := range o.spec.Params {
 		params.Set(name, value)
 	}
 	return grant{
-		TokenURL: o.spec.TokenURL, ClientID: fill(o.clientID), ClientSecret: fill(o.clientSecret),
-		RefreshToken: fill(o.refreshToken), Scopes: o.spec.Scopes, Params: params,
+		TokenURL: o.spec.TokenURL, ClientID: fill(o.clientID, secrets), ClientSecret: fill(o.clientSecret, secrets),
+		RefreshToken: fill(o.refreshToken, secrets), Scopes: o.spec.Scopes, Params: params,
 	}
 }

@@ -18,6 +18,11 @@ const maxRedirects = 10
 func (c *chain) fetch(ctx context.Context, request contract.Request) (*answer, error) {
 	for hops := range maxRedirects + 1 {
 		a, err := c.authorized(ctx, request)
+		if err == nil && request.Method == http.MethodHead && c.isAbsence(a) {
+			// Only a body tells the source's word that a thing is absent from a proxy's.
+			request.Method = http.MethodGet
+			a, err = c.authorized(ctx, request)
+		}
 		if err != nil || !isRedirect(a.Status) {
 			if err == nil && hops > 0 {
 				c.job.Meter.Redirected(request.URL.String())

@@ -1,4 +1,4 @@
-// Package httpapi is the http rung: it reads a JSON API to the end of its pages, or says why it could not.
+// Package httpapi is the http rung: it reads an API to the end of its pages, or says why it could not.
 package httpapi
 
 import (
@@ -16,7 +16,7 @@ import (
 
 // Rung declares the rung.
 var Rung = reading.Rung{
-	Rung: contract.Rung{Name: "http", About: "Read a JSON API.", Keys: (*httpSpec)(nil)},
+	Rung: contract.Rung{Name: "http", About: "Read an API or a document over HTTP.", Keys: (*httpSpec)(nil)},
 	Open: open,
 }
 

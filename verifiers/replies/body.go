@@ -35,13 +35,15 @@ func (a Answer) AsksToSignIn() bool {
 	return a.isHTML() && signInForm.Match(a.Body[:min(len(a.Body), reading.SmallBytes)])
 }
 
+var errSignIn = reading.Unresolvedf(readback.ReasonAuth, "the source answered with a sign-in page; renew Readback's credentials for it")
+
 // Decode gives the body's JSON, unless that is itself a report of failure.
 func (a Answer) Decode(source *contract.Source) (body expr.Value, err error) {
 	switch {
 	case a.AsksToSignIn():
-		return body, reading.Unresolvedf(readback.ReasonAuth, "the source answered with a sign-in page; renew Readback's credentials for it")
+		return body, errSignIn
 	case a.isHTML():
-		return body, reading.Unresolvedf(readback.ReasonWrongType, "the source answered with HTML or XML instead of JSON; check the url and the Accept header")
+		return body, reading.Unresolvedf(readback.ReasonWrongType, "the source answered with HTML or XML instead of JSON; check the url and the Accept header, or read XML with `as: xml`")
 	case len(a.content()) == 0:
 		return body, reading.Unresolvedf(readback.ReasonWrongType, "the source answered with an empty body instead of JSON; check the url")
 	}
@@ -53,10 +55,15 @@ func (a Answer) Decode(source *contract.Source) (body expr.Value, err error) {
 	case err != nil:
 		return body, reading.Unresolvedf(readback.ReasonWrongType, "the answer cannot be used; check the url and the Accept header: %v", err)
 	}
+	return body, CheckReport(body, source)
+}
+
+// CheckReport refuses a body that says that the request failed, in whole or in part.
+func CheckReport(body expr.Value, source *contract.Source) error {
 	if name := failureFlag(body); name != "" && !source.Reads(name) {
-		return body, reported(body.JSON(), "that the request failed (if "+name+" is data, read it in a check or in require)")
+		return reported(body.JSON(), "that the request failed (if "+name+" is data, read it in a check or in require)")
 	}
-	return body, checkNoFailure(body)
+	return checkNoFailure(body)
 }
 
 // failureFields are all that a bare error report consists of.

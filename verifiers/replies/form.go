@@ -94,6 +94,12 @@ func (f Form) timeOf(text string) (ref.Val, error) {
 	return nil, errors.New("not a time such as 2026-03-01T10:00:00Z; state its layout and zone")
 }
 
+// Standard gives the form for a value that a program spelt, with a decimal point or in ISO 8601.
+func (f Form) Standard() Form {
+	f.mark, f.layout = expr.DecimalPoint, ""
+	return f
+}
+
 // IsText reports whether the form leaves a text as it is.
 func (f Form) IsText() bool { return f.as == "string" }
 

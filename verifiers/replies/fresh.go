@@ -15,8 +15,8 @@ import (
 	"github.com/readback/readback/verifiers/reading"
 )
 
-// A shared cache's copy could miss the very write in question. So a rung gives each answer to AssessFreshness and, unless
-// it is accepted, sends the request again to the Uncached address and gives both answers to ConfirmFresh.
+// A shared cache's copy could miss the very write in question. So each answer goes to AssessFreshness and, unless it is accepted,
+// the request is sent again to the Uncached address. PastCaches does that for a rung that sends its own requests.
 
 // Step is what a rung must do about a reply that may be a copy.
 type Step uint8

@@ -140,7 +140,7 @@ func isNextLink(link expr.Value) bool {
 	return next && !blank
 }
 
-func isFalse(v expr.Value) bool { return string(v.JSON()) == "false" }
+func isFalse(v expr.Value) bool { return expr.IsScalar(v.Val()) && expr.TextOf(v.Val()) == "false" }
 
 // counterIn finds page numbers or offsets that stop short of the stated end.
 func counterIn(fields []field) string {

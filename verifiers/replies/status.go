@@ -38,6 +38,9 @@ func (a Answer) CheckStatus() error {
 
 // quote gives the source's own words for the end of a detail.
 func (a Answer) quote() string {
+	if report, ok := a.xmlError(); ok {
+		return ". It said: " + report.String()
+	}
 	if len(a.Body) == 0 || a.isHTML() {
 		return ""
 	}

@@ -316,8 +316,8 @@
   package: contract
   tests: [TestAMonitorNeedsAllRowsAndFields]
 - name: cached-copy-accepted
-  file: verifiers/httpapi/fresh.go
-  old: 'if step == replies.Accept ||'
+  file: verifiers/replies/again.go
+  old: 'if step == Accept ||'
   new: 'if true ||'
   package: verifiers
   tests: [TestBehindNginx]

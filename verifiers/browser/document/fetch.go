@@ -24,8 +24,6 @@ type answer struct {
 	framing webpage.Framing
 }
 
-func (a *answer) isRefusal() bool { return a.Status/100 == 4 && !reading.Throttled(a.Status, a.Header) }
-
 func withoutQuery(u *url.URL) string { return u.Scheme + "://" + u.Host + u.Path }
 
 func (t *tab) leadsToSignIn(u *url.URL) bool {
@@ -57,31 +55,16 @@ func (t *tab) fetch(target *url.URL, ask func(*url.URL) (*answer, error)) (*answ
 func (t *tab) askFresh(ctx context.Context, target *url.URL) (*answer, error) {
 	const accept = "text/html,application/xhtml+xml"
 	first, err := t.exchange(ctx, target, accept)
-	if err != nil || first.Status >= http.StatusBadRequest {
-		return first, err
-	}
-	step, how := replies.AssessFreshness(first.Answer, t.job.Source.MaxAge)
-	if step == replies.Accept {
-		t.job.Meter.Fresh(how)
-		return first, nil
-	}
-	second, err := t.exchange(ctx, replies.Uncached(target), accept)
-	if err == nil && step == replies.Try && second.isRefusal() {
-		second, err = t.exchange(ctx, replies.Padded(target), accept)
-	}
 	if err != nil {
 		return nil, err
 	}
-	switch refused := second.isRefusal(); {
-	case refused && step == replies.Try:
-		t.job.Meter.Fresh(how)
-		return first, nil
-	case refused:
-		return nil, replies.StillCached(second.Status)
+	isEvidence := func(a *answer) bool { return a.Status < http.StatusBadRequest }
+	fresh, err := replies.PastCaches(t.job, first, http.MethodGet, target, isEvidence, func(address *url.URL) (*answer, error) { return t.exchange(ctx, address, accept) })
+	if err != nil {
+		return nil, err
 	}
-	second.url = target
-	t.job.Meter.Fresh(readback.FreshAskedAgain)
-	return second, replies.ConfirmFresh(first.Answer, second.Answer)
+	fresh.url = target
+	return fresh, nil
 }
 
 // framingOf relies on the transport, which checks the end of what it decompresses.
@@ -89,7 +72,7 @@ func framingOf(resp *http.Response) webpage.Framing {
 	switch {
 	case resp.ContentLength >= 0 || resp.Uncompressed:
 		return webpage.Sized
-	case resp.ProtoMajor > 1 || len(resp.TransferEncoding) > 0:
+	case replies.IsFramed(resp):
 		return webpage.Streamed
 	}
 	return webpage.Unframed
@@ -144,6 +127,8 @@ func (t *tab) check(a *answer) error {
 	case a.Status == http.StatusUnauthorized || a.Status == http.StatusForbidden:
 		t.forbidden = a.Status == http.StatusForbidden
 		return t.signedOut("answered " + strconv.Itoa(a.Status))
+	case a.Status == http.StatusNotFound:
+		return reading.Unresolvedf(readback.ReasonBadStatus, "%s answered 404 Not Found; %s", withoutQuery(a.url), t.spec.NotFoundAdvice())
 	case a.Status != http.StatusOK:
 		return reading.Unresolvedf(readback.ReasonBadStatus, "%s answered %d %s; check the url and the site's health", withoutQuery(a.url), a.Status, http.StatusText(a.Status))
 	}

@@ -2,12 +2,14 @@ package webpage
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/secrets/login"
 )
 
 // Confines say as whom a page is opened, and what it may reach.
@@ -37,6 +39,14 @@ func (c Confines) Allows(method string, u *url.URL) bool {
 		return false
 	}
 	return method == "GET" || method == "HEAD" || method == "POST" && !contract.HasDotSegment(u.EscapedPath()) && listed(c.AllowPost, u)
+}
+
+// NotFoundAdvice follows a page's 404, which is also how many sites hide a private page.
+func (c Confines) NotFoundAdvice() string {
+	if c.Login == "" {
+		return "check the url or, if the page is private, " + login.Renewal("NAME") + ", and name it under login"
+	}
+	return fmt.Sprintf("check the url or, if the login %q has expired or lacks access, %s", c.Login, login.Renewal(c.Login))
 }
 
 // Ignores reports whether a read can do without a request.
