@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/server/doctor"
+	"github.com/readback/readback/internal/system"
 )
 
 func doctorCommand() *cobra.Command {
@@ -22,7 +23,7 @@ func doctorCommand() *cobra.Command {
 		Use: "doctor", Short: "Check the engine, its port and disk, the browser, keys, stores and logins, and say how to fix each", Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch client, err := t.connect(); {
-			case errors.Is(err, datadir.ErrNoServer):
+			case errors.Is(err, datadir.ErrNoServer) && !system.Windows:
 				in.Dir = datadir.Dir(cmp.Or(t.data, datadir.Default()))
 			case err != nil:
 				return err

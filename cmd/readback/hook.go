@@ -18,6 +18,7 @@ import (
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/server"
+	"github.com/readback/readback/internal/system"
 )
 
 func hookCommand() *cobra.Command {
@@ -140,6 +141,8 @@ func (f *codeFlags) init(ctx context.Context, out output, recipe string) (handle
 		return false, nil
 	case recipe != coding.Recipe:
 		return true, errors.New("--hook is for the recipe code: `readback init code --hook claude`")
+	case system.Windows:
+		return true, fmt.Errorf("checking a coding agent %w", system.ErrWindows)
 	case outside != nil:
 		return true, outside
 	}

@@ -7,10 +7,10 @@ import (
 	"io"
 	"os"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/atomicfile"
 	"github.com/readback/readback/internal/engine/progress"
 	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/present/terminal"
@@ -50,7 +50,7 @@ func logCommand() *cobra.Command {
 				defer line.End()
 				return audit.Export(ctx, s.API, s, line.Show)
 			}
-			file, err := renameio.NewPendingFile(args[0])
+			file, err := atomicfile.Create(args[0], 0o600)
 			if err != nil {
 				return err
 			}
@@ -59,7 +59,7 @@ func logCommand() *cobra.Command {
 	return cmd
 }
 
-func exportLogTo(ctx context.Context, server client.API, file *renameio.PendingFile) error {
+func exportLogTo(ctx context.Context, server client.API, file atomicfile.File) error {
 	line := progress.OnTerminal(os.Stderr, "leaves exported")
 	defer line.End()
 	if err := audit.Export(ctx, server, file, line.Show); err != nil {
@@ -93,7 +93,7 @@ func auditCommand() *cobra.Command {
 				return showFailedAudit(out, err)
 			}
 			if err == nil && savePath != "" {
-				err = renameio.WriteFile(savePath, []byte(found.Signed), 0o644)
+				err = atomicfile.Write(savePath, []byte(found.Signed), 0o644)
 			}
 			if err != nil {
 				return err

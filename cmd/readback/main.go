@@ -17,6 +17,7 @@ import (
 	"github.com/readback/readback/internal/engine"
 	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/secrets/certs"
+	"github.com/readback/readback/internal/system"
 )
 
 // exitStatus ends a command that has already said all there is to say.
@@ -90,6 +91,9 @@ A command that gives a verdict exits 0 for VERIFIED, 1 for REFUTED, 2 for UNKNOW
 	root.Version = version()
 	root.InitDefaultCompletionCmd()
 	refuseUnknown(root)
+	if system.Windows {
+		refuseServerCommands(root)
+	}
 	complete(root)
 	return root
 }

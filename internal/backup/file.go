@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 
 	"filippo.io/age"
-	"github.com/google/renameio/v2"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/readback/readback/internal/atomicfile"
 	"github.com/readback/readback/internal/datadir"
 )
 
@@ -64,7 +64,7 @@ func (o Output) Save(path string, write func(io.Writer) error) (m Manifest, err 
 		return m, fmt.Errorf("%s is already there, and a backup replaces nothing; choose another name", path)
 	}
 	folder := filepath.Dir(path)
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder), renameio.WithStaticPermissions(0o600))
+	file, err := atomicfile.CreatePrivate(path, folder)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok { // it names the temporary file
 		return m, fmt.Errorf("cannot write in the folder %s: %w", folder, failed.Err)
 	} else if err != nil {

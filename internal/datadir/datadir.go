@@ -14,7 +14,9 @@ import (
 
 	"github.com/adrg/xdg"
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
+
+	"github.com/readback/readback/internal/atomicfile"
+	"github.com/readback/readback/internal/system"
 )
 
 // What the folder holds.
@@ -143,7 +145,7 @@ func (d Dir) Write(name string, data []byte) error {
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(parent), renameio.WithStaticPermissions(0o600)); err != nil {
+	if err := atomicfile.WritePrivate(path, parent, data); err != nil {
 		return err
 	}
 	return SyncFolder(parent)
@@ -151,6 +153,9 @@ func (d Dir) Write(name string, data []byte) error {
 
 // SyncFolder makes the names in a folder durable.
 func SyncFolder(path string) error {
+	if system.Windows { // which has no call for it
+		return nil
+	}
 	folder, err := os.Open(path)
 	if err != nil {
 		return err

@@ -5,9 +5,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"slices"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/sandbox"
@@ -16,7 +13,7 @@ import (
 // supervise runs the child to its end, passing signals on, and says what that end claims.
 // stopped says that somebody asked it to end, whatever it made of that.
 func supervise(cmd *exec.Cmd, hidden []string) (_ readback.Status, stopped bool, _ error) {
-	forwarded := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
+	forwarded := slices.Concat(stopSignals, otherSignals)
 	signals := make(chan os.Signal, len(forwarded))
 	signal.Notify(signals, slices.DeleteFunc(forwarded, signal.Ignored)...) // as under nohup, which the child inherits
 	defer signal.Stop(signals)
@@ -32,7 +29,7 @@ func supervise(cmd *exec.Cmd, hidden []string) (_ readback.Status, stopped bool,
 	for {
 		select {
 		case received := <-signals:
-			stopped = stopped || received != syscall.SIGUSR1 && received != syscall.SIGUSR2
+			stopped = stopped || slices.Contains(stopSignals, received)
 			if !fromKeyboard(received) {
 				_ = child.Signal(received) // fails only if it has just ended
 			}
@@ -54,12 +51,4 @@ func start(cmd *exec.Cmd, hidden []string) (*os.Process, error) {
 	}
 	err := cmd.Start()
 	return cmd.Process, err
-}
-
-// fromKeyboard reports a signal that the terminal gives the child too. To many programs, a second one means "do not clean up".
-func fromKeyboard(received os.Signal) bool {
-	return (received == syscall.SIGINT || received == syscall.SIGQUIT) && slices.ContainsFunc([]int{0, 1, 2}, func(fd int) bool {
-		foreground, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
-		return err == nil && foreground == syscall.Getpgrp()
-	})
 }

@@ -11,7 +11,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
+
+	"github.com/readback/readback/internal/system"
 )
 
 // bubblewrap confines a command in namespaces of its own, on a root that starts empty.
@@ -102,7 +103,7 @@ func (w bubblewrap) start(b *Box, argv, env []string, stdout, stderr io.Writer) 
 	n.cmd.Env, n.cmd.ExtraFiles = env, []*os.File{reporter}
 	n.cmd.Stdout, n.cmd.Stderr = stdout, io.MultiWriter(stderr, writerFunc(n.noteComplaint))
 	// A terminal's interrupt must reach only the caller, who then ends the command in order.
-	n.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	n.cmd.SysProcAttr = system.OwnGroup()
 	if err := errors.Join(n.cmd.Start(), reporter.Close()); err != nil {
 		return nil, errors.Join(unavailable(err), reports.Close())
 	}

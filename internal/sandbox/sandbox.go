@@ -17,13 +17,15 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/readback/readback/internal/system"
 )
 
 // ErrUnavailable is wrapped by an error that says how to get a working sandbox.
 var ErrUnavailable = errors.New("there is no sandbox")
 
-// A system is one operating system's way to confine a command.
-type system interface {
+// A confiner is one operating system's way to confine a command.
+type confiner interface {
 	// place gives the path at which the command finds a folder of the host. own is where a system with mounts shows it.
 	place(host, own string) string
 	// start confines argv, which is given the environment env and no other.
@@ -41,7 +43,7 @@ type process interface {
 	wait() (exitStatus int, err error)
 }
 
-func host() system {
+func host() confiner {
 	if runtime.GOOS == "darwin" {
 		return seatbelt{}
 	}
@@ -49,6 +51,9 @@ func host() system {
 }
 
 func unavailable(cause any) error {
+	if system.Windows {
+		return fmt.Errorf("%w: it %w", ErrUnavailable, system.ErrWindows)
+	}
 	return fmt.Errorf("%w: %s (%v)", ErrUnavailable, host().remedy(), cause)
 }
 

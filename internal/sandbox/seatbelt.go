@@ -10,8 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/readback/readback/internal/system"
 )
 
 // seatbelt confines a command by a profile of macOS's sandbox-exec. It has no mounts, so folders keep their paths,
@@ -94,14 +95,14 @@ func (s seatbelt) start(b *Box, argv, env []string, stdout, stderr io.Writer) (p
 	}
 	cmd := exec.Command(argv[0], argv[1:]...) //nolint:noctx // kill ends its whole group
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = b.Copy, env, stdout, stderr
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
+	cmd.SysProcAttr, cmd.WaitDelay = system.OwnSession(), time.Second
 	return group{cmd}, cmd.Start()
 }
 
 // A group is a process group. A process that leaves it is still confined, but is neither counted nor ended.
 type group struct{ cmd *exec.Cmd }
 
-func (g group) kill() { _ = syscall.Kill(-g.cmd.Process.Pid, syscall.SIGKILL) } // it may have ended
+func (g group) kill() { _ = system.KillGroup(g.cmd.Process) } // it may have ended
 
 func (g group) wait() (int, error) {
 	if err := g.cmd.Wait(); g.cmd.ProcessState == nil {

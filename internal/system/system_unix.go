@@ -18,6 +18,12 @@ func OwnSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: tru
 // KillGroup ends a child that has its own group, and all others in it.
 func KillGroup(leader *os.Process) error { return syscall.Kill(-leader.Pid, syscall.SIGKILL) }
 
+// HasOneName reports that a file is known to have no other hard link.
+func HasOneName(file os.FileInfo) bool {
+	stat, ok := file.Sys().(*syscall.Stat_t)
+	return ok && stat.Nlink < 2
+}
+
 // Usable fails unless this user can list a folder and write in it.
 func Usable(dir string) error { return unix.Access(dir, unix.R_OK|unix.W_OK|unix.X_OK) }
 

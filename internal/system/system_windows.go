@@ -17,8 +17,11 @@ func OwnSession() *syscall.SysProcAttr { return OwnGroup() }
 // KillGroup ends the child alone.
 func KillGroup(leader *os.Process) error { return leader.Kill() }
 
-// Usable is asked only of a data folder, and Windows has none.
+// HasOneName never knows that a file has no other hard link.
+func HasOneName(os.FileInfo) bool { return false }
+
+// Usable is asked only for a server, and Windows runs none.
 func Usable(string) error { return errors.ErrUnsupported }
 
-// FreeSpace is asked only of a data folder, and Windows has none.
+// FreeSpace is asked only for a server, and Windows runs none.
 func FreeSpace(string) (uint64, error) { return 0, errors.ErrUnsupported }

@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/verifiers/reading"
 )
@@ -25,12 +23,6 @@ type stamp struct {
 	inode   uint64
 	size    int64
 	changed int64 // in Unix nanoseconds
-}
-
-func stampOf(path string) (stamp, error) {
-	var s unix.Stat_t
-	err := unix.Lstat(path, &s)
-	return stamp{s.Ino, s.Size, s.Ctim.Nano()}, err
 }
 
 // mayBeAfter allows for a file system that keeps whole seconds.

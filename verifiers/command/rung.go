@@ -20,7 +20,6 @@ import (
 	"github.com/go-json-experiment/json"
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/sys/unix"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
@@ -195,7 +194,7 @@ func (r *reader) makeHome() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := lock(dir, unix.LOCK_EX)
+	all, err := lock(dir, true)
 	if err != nil {
 		return nil, err
 	}
@@ -205,23 +204,12 @@ func (r *reader) makeHome() (*os.File, error) {
 		return nil, err
 	}
 	for _, name := range others {
-		if left, err := lock(filepath.Join(dir, name), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		if left, err := lock(filepath.Join(dir, name), false); err == nil {
 			r.behind(func(context.Context) { _ = errors.Join(removeAll(left.Name()), left.Close()) }) // or a later reader will
 		}
 	}
 	if dir, err = os.MkdirTemp(dir, ""); err != nil {
 		return nil, err
 	}
-	return lock(dir, unix.LOCK_EX)
-}
-
-func lock(dir string, how int) (*os.File, error) {
-	f, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(f.Fd()), how); err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	return f, nil
+	return lock(dir, true)
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/system"
 	"github.com/readback/readback/verifiers/reading"
 )
 
@@ -174,7 +175,7 @@ func (r *reader) isLinkedPrivately(f *os.File) bool {
 	if err != nil {
 		return true
 	}
-	if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Nlink < 2 {
+	if system.HasOneName(info) {
 		return false
 	}
 	return slices.ContainsFunc(r.private, func(dir string) bool {

@@ -11,12 +11,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/readback/readback/internal/datadir"
+	"github.com/readback/readback/internal/system"
 )
 
 // What a Home holds. It is among the caches, as all of it is made again when it is needed.
@@ -192,7 +192,7 @@ func (h Home) spawn() (<-chan error, error) {
 	defer log.Close()
 	server := exec.Command(program, "hook", "serve", "--data", string(h.Dir)) //nolint:gosec,noctx // this program, which is to outlive the call
 	// An agent waits for its hook's output to close, and may end the hook's whole process group.
-	server.Dir, server.Stdout, server.Stderr, server.SysProcAttr = "/", log, log, &syscall.SysProcAttr{Setsid: true}
+	server.Dir, server.Stdout, server.Stderr, server.SysProcAttr = "/", log, log, system.OwnSession()
 	if err := server.Start(); err != nil {
 		return nil, err
 	}

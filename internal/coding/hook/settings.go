@@ -13,7 +13,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/renameio/v2"
+
+	"github.com/readback/readback/internal/atomicfile"
 )
 
 // cursorLoops is as many as a contract's attempts can be, so that the contract alone ends the loop.
@@ -145,7 +146,7 @@ func (a Agent) edit(top, program string) (save func() error, _ error) {
 		if err := os.MkdirAll(filepath.Dir(target), 0o750); err != nil {
 			return err
 		}
-		return renameio.WriteFile(target, text, 0o644)
+		return atomicfile.Write(target, text, 0o644)
 	}, nil
 }
 

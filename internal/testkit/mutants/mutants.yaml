@@ -506,7 +506,7 @@
   package: verifiers/git/snapshot
   tests: [TestNothingHidesAChange]
 - name: stamp-without-change-time
-  file: verifiers/git/snapshot/walk.go
+  file: verifiers/git/snapshot/disk_unix.go
   old: 'Changed: stat.Ctim.Nano()'
   new: 'Changed: stat.Mtim.Nano()'
   package: verifiers/git/snapshot

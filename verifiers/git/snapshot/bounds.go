@@ -6,16 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-
-	"golang.org/x/sys/unix"
 )
 
 // identity tells a file or folder under any of its names.
 type identity struct{ Device, Inode uint64 }
-
-func identify(stat *unix.Stat_t) identity {
-	return identity{uint64(stat.Dev), stat.Ino} //nolint:unconvert // the device's type differs between systems
-}
 
 // bounds say where a reading may go.
 type bounds struct {
@@ -33,8 +27,8 @@ func newBounds(within, private []string) bounds {
 		}
 	}
 	add := func(to map[identity]bool, name string) {
-		if stat := new(unix.Stat_t); unix.Stat(name, stat) == nil {
-			to[identify(stat)] = true
+		if id, err := identityOf(name); err == nil {
+			to[id] = true
 		}
 	}
 	for _, dir := range private {
@@ -76,7 +70,7 @@ func (b bounds) check(dir string) error {
 		return errOutside(dir)
 	}
 	for above := resolved; above != filepath.Dir(above); above = filepath.Dir(above) {
-		if stat := new(unix.Stat_t); unix.Stat(above, stat) != nil || b.private[identify(stat)] {
+		if id, err := identityOf(above); err != nil || b.private[id] {
 			return errPrivate(dir)
 		}
 	}

@@ -3,22 +3,18 @@ package snapshot
 import (
 	"bytes"
 	"context"
-	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/gob"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
 )
 
 // Folder is the top of a repository's work tree, and the limits of reading it.
@@ -176,7 +172,7 @@ func (s stamp) isSettled(at time.Time) bool {
 // take walks the folder, and stores what differs from the last listing.
 func (s *Store) take(ctx context.Context, w *walk, last listing, began time.Time) (Tree, error) {
 	w.files = make([]file, 0, len(last.Files))
-	if err := w.visit(ctx, unix.AT_FDCWD, w.top, "", filter{}); err != nil {
+	if err := w.visit(ctx, workingFolder, w.top, "", filter{}); err != nil {
 		return "", err
 	}
 	gone := make(map[string]*file, len(last.Files))
@@ -221,43 +217,3 @@ func (s *Store) take(ctx context.Context, w *walk, last listing, began time.Time
 }
 
 const maxLink = 4096
-
-// store writes a file as a command of git fast-import, and fills in its id.
-func (w *walk) store(f *file, to io.Writer, buffer []byte) error {
-	name := filepath.Join(w.top, f.Path)
-	var content io.Reader
-	var stat unix.Stat_t
-	restat := func() error { return unix.Lstat(name, &stat) }
-	if f.Mode == modeLink {
-		target, err := os.Readlink(name)
-		if err != nil {
-			return err
-		}
-		content = strings.NewReader(target)
-	} else {
-		opened, err := openAt(unix.AT_FDCWD, name, unix.O_NONBLOCK)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = opened.Close() }()
-		content, restat = opened, func() error { return unix.Fstat(int(opened.Fd()), &stat) }
-	}
-	// The stamp also shows that this is the file that was listed, and none that a link now leads to.
-	unchanged := func() bool { return restat() == nil && stampOf(&stat) == f.Stamp }
-	if !unchanged() {
-		return ErrChanging
-	}
-	if stat.Nlink > 1 && w.bounds.privateFiles()[f.Stamp.File] {
-		return errPrivate("this hard link")
-	}
-	hash := sha1.New()
-	fmt.Fprintf(hash, "blob %d\x00", f.Stamp.Size)
-	fmt.Fprintf(to, "M %s inline %s\ndata %d\n", f.Mode, quote(f.Path), f.Stamp.Size)
-	n, err := io.CopyBuffer(io.MultiWriter(hash, to), io.LimitReader(content, f.Stamp.Size), buffer)
-	if err == nil && (n != f.Stamp.Size || !unchanged()) {
-		err = ErrChanging
-	}
-	f.ID = hex.EncodeToString(hash.Sum(nil))
-	_, end := io.WriteString(to, "\n")
-	return errors.Join(err, end)
-}

@@ -9,7 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"syscall"
+
+	"github.com/readback/readback/internal/system"
 )
 
 // git runs git's plumbing in a repository whose configuration Readback wrote. It is the only way that this package runs git.
@@ -33,8 +34,8 @@ func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 		cmd.Dir, cmd.Env = g.work, append(cmd.Env, "GIT_WORK_TREE="+g.work)
 	}
 	// Git's own children end with it.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.SysProcAttr = system.OwnGroup()
+	cmd.Cancel = func() error { return system.KillGroup(cmd.Process) }
 	cmd.Stderr = new(bytes.Buffer)
 	return cmd
 }

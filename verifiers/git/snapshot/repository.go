@@ -96,7 +96,7 @@ func relativeTo(dir, line string) string {
 
 // readSmall reads a file of git's or of rules. It follows no link, and waits for no pipe.
 func readSmall(name string) ([]byte, error) {
-	f, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	f, err := os.OpenFile(name, os.O_RDONLY|noFollow|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,9 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
+
+	"github.com/readback/readback/internal/atomicfile"
+	"github.com/readback/readback/internal/system"
 )
 
 // Tree is the id of a git tree in a store. Equal files give equal ids, in any store.
@@ -68,6 +70,9 @@ type Store struct {
 
 // Open makes the store in dir, if it is not there yet.
 func Open(dir string) (*Store, error) {
+	if system.Windows {
+		return nil, fmt.Errorf("reading a git repository %w", system.ErrWindows)
+	}
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -93,7 +98,7 @@ func (s *Store) path(names ...string) string {
 }
 
 func (s *Store) write(name string, data []byte) error {
-	return renameio.WriteFile(s.path(name), data, 0o600, renameio.WithTempDir(s.path(scratchDir)))
+	return atomicfile.WritePrivate(s.path(name), s.path(scratchDir), data)
 }
 
 // touch notes a use, and fails with ErrMissing if there is nothing to use.

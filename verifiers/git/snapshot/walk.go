@@ -6,13 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
 
 // stamp changes whenever a file does: a program can put back a file's size and time of modification, but not its time of change.
@@ -20,10 +18,6 @@ type stamp struct {
 	File              identity
 	Size              int64
 	Modified, Changed int64
-}
-
-func stampOf(stat *unix.Stat_t) stamp {
-	return stamp{File: identify(stat), Size: stat.Size, Modified: stat.Mtim.Nano(), Changed: stat.Ctim.Nano()}
 }
 
 // file is one file or link of a folder. The walk leaves ID to be filled in.
@@ -99,87 +93,12 @@ func (w *walk) outermostIgnored() (names []string) {
 	return slices.Compact(names)
 }
 
-// openAt opens a name in a folder, and never follows a link.
-func openAt(dir int, name string, flags int) (*os.File, error) {
-	for {
-		fd, err := unix.Openat(dir, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		if err == nil {
-			return os.NewFile(uintptr(fd), name), nil
-		} else if !errors.Is(err, unix.EINTR) {
-			return nil, err
-		}
-	}
-}
-
 // problem names the path at which a call failed. What is gone, or of another kind, was listed a moment ago.
 func (w *walk) problem(name string, err error) error {
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENOTDIR) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ELOOP) || errors.Is(err, syscall.ENOTDIR) {
 		err = ErrChanging
 	}
 	return fmt.Errorf("%s: %w", filepath.Join(w.top, name), err)
-}
-
-// visit lists the folder that is called name in parent. Its path from the top is folder: "" or ending in "/".
-func (w *walk) visit(ctx context.Context, parent int, name, folder string, f filter) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	dir, err := openAt(parent, name, unix.O_DIRECTORY)
-	if err != nil {
-		return w.problem(folder, err)
-	}
-	defer func() { _ = dir.Close() }()
-	fd := int(dir.Fd())
-	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil {
-		return w.problem(folder, err)
-	} else if w.bounds.private[identify(&stat)] {
-		return nil
-	}
-	names, err := dir.Readdirnames(-1)
-	if err != nil {
-		return w.problem(folder, err)
-	}
-	if f, err = w.enter(ctx, folder, names, f); err != nil {
-		return err
-	}
-	for _, name := range names {
-		if name == ".git" {
-			continue
-		}
-		full := folder + name
-		if err := unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW); errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return w.problem(full, err)
-		}
-		switch kind := stat.Mode & unix.S_IFMT; {
-		case w.leavesOut(f, full, kind == unix.S_IFDIR):
-		case kind == unix.S_IFDIR:
-			err = w.visit(ctx, fd, name, full+"/", f)
-		case kind == unix.S_IFLNK:
-			err = w.add(full, modeLink, &stat)
-		case kind == unix.S_IFREG && stat.Mode&0o100 != 0:
-			err = w.add(full, modeExecutable, &stat)
-		case kind == unix.S_IFREG:
-			err = w.add(full, modeFile, &stat)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *walk) add(name, mode string, stat *unix.Stat_t) error {
-	if w.bytes += stat.Size; w.bytes > maxBytes || len(w.files) == maxFiles {
-		return fmt.Errorf("%s has more than %d files or %d GiB that git does not ignore: %w", w.top, maxFiles, maxBytes>>30, ErrTooLarge)
-	}
-	if w.bounds.private[identify(stat)] {
-		return errPrivate(filepath.Join(w.top, name))
-	}
-	w.files = append(w.files, file{Path: name, Mode: mode, Stamp: stampOf(stat)})
-	return nil
 }
 
 // enter reads a folder's own rules, and its repository if it is the top of one.
