@@ -50,6 +50,16 @@ need_cosign() {
 	provide cosign from_conda_forge 'cosign>=3'
 }
 
+need_release_checkers() {
+	local name
+	for name in goreleaser actionlint; do
+		have "$name" && continue
+		[[ -e $tools/$name/.complete ]] || have micromamba ||
+			fail "The release is checked with $name. Put it on PATH, or micromamba, which then installs it."
+		provide "$name" from_conda_forge "$name"
+	done
+}
+
 # Only Compose's reader is used, which needs no Docker engine.
 need_compose() {
 	have docker-compose && return

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -47,6 +48,38 @@ func TestInstalledOutsideTheCheckout(t *testing.T) {
 		must.OK(t, os.RemoveAll(clone)) // the program may need nothing of its source
 		tryInstalled(t, bin)
 	})
+}
+
+var packaged = flag.Bool("packaged", false, "build this platform's archive and Debian package with goreleaser, and run the program in each")
+
+func TestInstalledFromARelease(t *testing.T) {
+	if !*packaged {
+		t.Skip("it compiles everything again; run it with -packaged, and goreleaser and dpkg on PATH")
+	}
+	chromiumtest.Need(t)
+	platform, work := runtime.GOOS+"_"+runtime.GOARCH, t.TempDir()
+	dist, config := filepath.Join(work, "dist"), filepath.Join(work, "goreleaser.yaml")
+	oneTarget := regexp.MustCompile(`targets: .*`).ReplaceAllString(textOf(t, "../../.goreleaser.yaml"), "targets: ["+platform+"]")
+	must.OK(t, os.WriteFile(config, []byte(oneTarget+"dist: "+dist), 0o600))
+	succeeds(t, "../..", nil, "goreleaser", "release", "--snapshot", "--timeout=1h", "--config", config)
+	checked := succeeds(t, dist, nil, "sha256sum", "--check", "checksums.txt")
+	built := func(ending string) string {
+		name := regexp.MustCompile(`(?m)^(readback_.*_` + platform + ending + `): OK$`).FindStringSubmatch(checked)
+		if name == nil {
+			t.Fatalf("no %s has a checksum:\n%s", ending, checked)
+		}
+		return filepath.Join(dist, name[1])
+	}
+
+	unpacked := t.TempDir()
+	succeeds(t, unpacked, nil, "tar", "-xzf", built(".tar.gz"))
+	tryInstalled(t, unpacked)
+
+	// This root has no packages, so the machine's own stand in for the dependencies.
+	root := t.TempDir()
+	must.OK(t, os.MkdirAll(filepath.Join(root, "var/lib/dpkg"), 0o700))
+	succeeds(t, root, nil, "dpkg", "--root", root, "--log=/dev/null", "--force-not-root", "--force-bad-path", "--force-depends", "--install", built(".deb"))
+	tryInstalled(t, filepath.Join(root, "usr/bin"))
 }
 
 func tryInstalled(t *testing.T, bin string) {

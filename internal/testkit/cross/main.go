@@ -1,7 +1,8 @@
 // Command cross type-checks a program and all that it imports for other platforms, from source and with cgo off.
 //
-// That is the compiler's first half, and the only one in which Go code can be wrong for one platform and right for
-// another. It takes seconds where a build takes minutes. Usage: cross PACKAGE GOOS/GOARCH...
+// That finds what a platform lacks in seconds, where a build takes minutes. It does not assemble or link.
+//
+// Usage: cross PACKAGE TAGS GOOS_GOARCH...
 package main
 
 import (
@@ -23,8 +24,8 @@ import (
 
 func main() {
 	status := 0
-	for _, platform := range os.Args[2:] {
-		if err := check(os.Args[1], platform); err != nil {
+	for _, platform := range os.Args[3:] {
+		if err := check(os.Args[1], os.Args[2], platform); err != nil {
 			fmt.Fprintf(os.Stderr, "%s does not compile for %s:\n%v\n", os.Args[1], platform, err)
 			status = 1
 		} else {
@@ -43,8 +44,8 @@ type listed struct {
 }
 
 // list gives a program's packages, each after those that it imports.
-func list(program, goos, goarch string) (all []listed, _ error) {
-	cmd := exec.CommandContext(context.Background(), "go", "list", "-race=false", "-deps", "-json=ImportPath,Dir,Standard,GoFiles,ImportMap", program)
+func list(program, tags, goos, goarch string) (all []listed, _ error) {
+	cmd := exec.CommandContext(context.Background(), "go", "list", "-race=false", "-tags="+tags, "-deps", "-json=ImportPath,Dir,Standard,GoFiles,ImportMap", program)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "GOOS="+goos, "GOARCH="+goarch, "CGO_ENABLED=0"), os.Stderr
 	output, err := cmd.Output()
 	for decoder := json.NewDecoder(bytes.NewReader(output)); err == nil && decoder.More(); {
@@ -58,9 +59,9 @@ type importer func(path string) *types.Package
 
 func (i importer) Import(path string) (*types.Package, error) { return i(path), nil }
 
-func check(program, platform string) error {
-	goos, goarch, _ := strings.Cut(platform, "/")
-	packages, err := list(program, goos, goarch)
+func check(program, tags, platform string) error {
+	goos, goarch, _ := strings.Cut(platform, "_")
+	packages, err := list(program, tags, goos, goarch)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,12 @@
 # Unsafe edits that the tests must catch. scripts/mutants tries them; docs/contribute/testing.md explains the fields.
 
 # Judging
+- name: no-floor-of-free-space
+  file: internal/engine/process.go
+  old: 'fmt.Sprint("FLOOR=", Floor)'
+  new: '"FLOOR=0"'
+  package: internal/engine
+  tests: [TestBelowTheFloorNothingIsWrittenAndAllIsRead]
 - name: unresolved-check-passes
   file: contract/judge.go
   old: 'judged.Doubt, judged.Detail = readback.DoubtUnresolved, why'
