@@ -25,6 +25,8 @@ type Token struct {
 	SuspendedAt time.Time `json:"suspended_at,omitzero"`
 	// Grants names the sensitive contracts whose content the token may see, as far as its role allows.
 	Grants []string `json:"grants,omitempty"`
+	// Connection is set if the token is an assistant's, which got it by OAuth.
+	Connection Connection `json:"connection,omitzero"`
 	// Via holds for one call, and is never stored with the token.
 	Via Via `json:"-"`
 	Scope
@@ -32,6 +34,19 @@ type Token struct {
 
 // Suspended reports whether the token waits to be confirmed. A revoked one does not.
 func (t Token) Suspended() bool { return !t.SuspendedAt.IsZero() && t.RevokedAt.IsZero() }
+
+// Connection says which assistant holds a token, and who let it.
+type Connection struct {
+	// Client is what the assistant calls itself, and Host where its access was sent.
+	Client string `json:"client"`
+	Host   string `json:"host"`
+	// By names the token or person who consented. The connection ends with their access, or at EndsAt.
+	By     string    `json:"by"`
+	EndsAt time.Time `json:"ends_at"`
+}
+
+// Connected reports whether the token is an assistant's connection.
+func (t Token) Connected() bool { return t.Connection.By != "" }
 
 // Tool names one tool of the catalog, and with it the operation behind it on every transport.
 type Tool string

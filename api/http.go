@@ -48,7 +48,9 @@ func (s *Server) Handler() http.Handler {
 	engine.POST("/v1/traces", s.serveOTLP)
 	engine.POST("/api/v1/lineage", s.requireToken, s.serveLineage(false))
 	engine.POST("/api/v1/lineage/batch", s.requireToken, s.serveLineage(true))
-	engine.Match([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, MCPPath, s.requireToken, s.holdBody, s.serveMCP())
+	engine.Match([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, MCPPath, s.requireOwnOrigin, s.requireToken, s.holdBody, s.serveMCP())
+	engine.OPTIONS(MCPPath, s.requireOwnOrigin, func(c *gin.Context) { c.Status(http.StatusNoContent) })
+	s.serveOAuth(engine)
 	engine.POST(otlp.GRPCPath, gin.WrapH(s.Spans.GRPC(s.authenticate)))
 
 	format := huma.Format{Unmarshal: wire.Unmarshal, Marshal: func(w io.Writer, v any) error {
@@ -99,6 +101,9 @@ func (s *Server) bearer(r *http.Request) (readback.Token, error) {
 	if !strings.EqualFold(scheme, "Bearer") {
 		return readback.Token{}, readback.Problemf(http.StatusUnauthorized, "this call needs a token: send the header Authorization: Bearer TOKEN")
 	}
+	if r.URL.Path == MCPPath {
+		return s.AuthenticateForMCP(r.Context(), strings.TrimSpace(secret))
+	}
 	return s.Authenticate(r.Context(), strings.TrimSpace(secret))
 }
 
@@ -130,6 +135,9 @@ func (s *Server) refuse(c *gin.Context, err error) {
 	activity.CallOf(c.Request.Context()).Refuse(problem)
 	for name, values := range problemHeaders(problem) {
 		c.Writer.Header()[name] = values
+	}
+	if problem.Status == http.StatusUnauthorized && c.FullPath() == MCPPath {
+		c.Header("WWW-Authenticate", s.OAuth.Challenge(c.Request))
 	}
 	data, _ := wire.Marshal(problem) // text and a number always encode
 	c.Data(problem.Status, "application/problem+json", append(data, '\n'))

@@ -9,13 +9,14 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/oauth"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/service"
 )
 
 // MCPPath is where the catalog is served over Streamable HTTP.
-const MCPPath = "/mcp"
+const MCPPath = oauth.ResourcePath
 
 const mcpInstructions = "Readback checks whether your work really happened, by reading the system that it should have changed. " +
 	"Call open_run before the work and submit_claim after it. Report success only if the verdict is VERIFIED."

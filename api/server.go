@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/oauth"
 	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/service"
@@ -20,6 +21,7 @@ import (
 type Server struct {
 	*service.Service
 	Spans *otlp.Receiver
+	OAuth *oauth.Server
 
 	stopping atomic.Bool
 	// inFlight counts the calls that were let in and have no answer yet.

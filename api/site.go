@@ -22,5 +22,5 @@ func (s *Server) Beside(pages http.Handler) http.Handler {
 }
 
 var apiRoots = map[string]bool{
-	"v1": true, "api": true, "readyz": true, "healthz": true, "metrics": true, "mcp": true, "openapi.json": true, "docs": true, ".well-known": true,
+	"v1": true, "api": true, "readyz": true, "healthz": true, "metrics": true, "mcp": true, "oauth": true, "openapi.json": true, "docs": true, ".well-known": true,
 }

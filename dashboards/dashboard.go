@@ -13,6 +13,7 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/oauth"
 	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/service/sessions"
@@ -30,6 +31,7 @@ const (
 type Config struct {
 	Service  *service.Service
 	Sessions *sessions.Store
+	OAuth    *oauth.Server
 	// SecureURL is where verifiers reach this server, if it speaks TLS.
 	SecureURL string
 }
@@ -40,6 +42,7 @@ type Dashboard struct {
 	url       string
 	secureURL string
 	sessions  *sessions.Store
+	oauth     *oauth.Server
 	mux       *http.ServeMux
 }
 
@@ -53,7 +56,7 @@ type route struct {
 // New makes a dashboard.
 func New(config Config) *Dashboard {
 	d := &Dashboard{
-		service: config.Service, sessions: config.Sessions, mux: http.NewServeMux(),
+		service: config.Service, sessions: config.Sessions, oauth: config.OAuth, mux: http.NewServeMux(),
 		url: config.Sessions.URL, secureURL: strings.TrimSuffix(config.SecureURL, "/"),
 	}
 	for _, route := range append(d.routes(), route{"/", noSuchPage}) {

@@ -17,6 +17,7 @@ var navigation = []section{
 	{path: "/contracts", label: "Contracts", icon: "M3.5 2h6l3 3v9h-9zM6 8h4M6 11h4"},
 	{path: "/registrations", label: "Registrations", icon: "M3.5 14V2.5h9l-2 3 2 3h-9"},
 	{path: "/tokens", label: "Tokens", icon: "M8 10.5a3 3 0 1 1-6 0 3 3 0 0 1 6 0zM7.2 8.4L13 2.5M11 4.5l2 2", adminOnly: true},
+	{path: "/connections", label: "Connections", icon: "M6 2v3M10 2v3M4 5h8v2a4 4 0 0 1-8 0zM8 11v3"},
 	{path: "/rejected", label: "Rejected", icon: "M14 8A6 6 0 1 1 2 8a6 6 0 0 1 12 0zM3.8 3.8l8.4 8.4"},
 	{path: "/browser-access", label: "Browser access", icon: "M2 3h12v10H2zM2 6h12"},
 }

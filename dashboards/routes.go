@@ -1,5 +1,7 @@
 package dashboards
 
+import "github.com/readback/readback/api/oauth"
+
 // routes is every page and form. Each is served only to a signed-in reviewer or admin,
 // and each POST only when it comes from the dashboard's own origin.
 func (d *Dashboard) routes() []route {
@@ -11,6 +13,10 @@ func (d *Dashboard) routes() []route {
 		{"GET /tokens/{name}/revoke", d.revokeTokenPage},
 		{"POST /tokens/{name}/revoke", d.revokeToken},
 		{"POST /tokens/{name}/readmit", d.readmit},
+		{"GET " + oauth.ConsentPath, d.consentPage},
+		{"POST " + oauth.ConsentPath, d.answerConsent},
+		{"GET /connections", d.connectionsPage},
+		{"POST /connections/{name}/end", d.endConnection},
 		{"GET /rejected", d.rejectedPage},
 		{"GET /browser-access", d.browserPage},
 		{"GET /browser-access/calls", d.browserCalls},

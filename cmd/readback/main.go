@@ -76,7 +76,7 @@ A command that gives a verdict exits 0 for VERIFIED, 1 for REFUTED, 2 for UNKNOW
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	group(root, "Run Readback", demoCommand(), serveCommand(), doctorCommand(), workerCommand(), natsConfigCommand(), tokensCommand(), notifyCommand(), eraseCommand(),
+	group(root, "Run Readback", demoCommand(), serveCommand(), doctorCommand(), workerCommand(), natsConfigCommand(), tokensCommand(), connectionsCommand(), notifyCommand(), eraseCommand(),
 		backupCommand(), restoreCommand(), confirmCommand())
 	group(root, "Write contracts", initCommand(), checkCommand(), discoverCommand(), contractsCommand(), calibrateCommand(), loginCommand(), loginsCommand())
 	group(root, "Act as an agent", openCommand(), claimCommand(), execCommand(), mcpCommand())

@@ -147,7 +147,7 @@ func TestOpenAPI(t *testing.T) {
 	call(422, "GET /v1/runs?limit=many", "")
 	for path := range strings.FieldsSeq(`/readyz /v1/runs /v1/runs/{id} /v1/runs/{id}/receipt /v1/runs/{id}/pack /v1/runs/{id}/graph /v1/runs/{id}/spans
 		/v1/runs/{id}/prov /v1/runs/{id}/openlineage /v1/public-key /v1/contracts /v1/contracts/{name} /v1/contracts/{name}/versions /v1/families /v1/stats
-		/v1/tokens /v1/token-activity /v1/rejected /v1/monitors /v1/logins /v1/deliveries /v1/export /v1/reviews/queue /v1/log/checkpoint /v1/log/rotations`) {
+		/v1/tokens /v1/connections /v1/token-activity /v1/rejected /v1/monitors /v1/logins /v1/deliveries /v1/export /v1/reviews/queue /v1/log/checkpoint /v1/log/rotations`) {
 		call(200, "GET "+path, "")
 	}
 	call(200, "DELETE /v1/runs/{id}/content", "")

@@ -39,6 +39,7 @@ func TestCluster(t *testing.T) {
 	t.Run("agents keep to their subjects on every node", s.agentsKeepToTheirSubjects)
 	t.Run("a revoked token ends on every server", s.revocationHoldsEverywhere)
 	t.Run("a link and its session work once, anywhere", s.sessionsAreShared)
+	t.Run("an assistant connects across servers", s.connectionsAreShared)
 	t.Run("a server that is set up differently is refused", s.strangersAreRefused)
 	t.Run("a worker uses and rotates a shared login", s.loginsAreShared)
 	t.Run("the board shows the worst first, on any server", s.theBoardShowsTheWorstFirst)

@@ -23,7 +23,9 @@ type tokens struct{ writer.Table[tokenEntry] }
 type tokenEntry struct {
 	readback.Token
 	Hash []byte `json:"hash"`
-	// Lapse says why a capability has ended.
+	// Keys is what a connection has in place of Hash.
+	Keys connectionKeys `json:"keys,omitzero"`
+	// Lapse says why a capability, or a connection's access secret, has ended.
 	Lapse string `json:"lapse,omitempty"`
 	// ReadmittedAt is when a person who had been cut off was last let back in.
 	ReadmittedAt time.Time `json:"readmitted_at,omitzero"`
@@ -34,9 +36,11 @@ func hashSecret(secret string) []byte {
 	return sum[:]
 }
 
-var opCreateToken = defineCommand("create_token", func(t *tx, e tokenEntry) (readback.Token, error) {
+var opCreateToken = defineCommand("create_token", (*tx).createToken)
+
+func (t *tx) createToken(e tokenEntry) (readback.Token, error) {
 	if old, taken := t.tokens.Get(e.Name); taken {
-		if slices.Equal(old.Hash, e.Hash) {
+		if slices.Equal(old.Hash, e.Hash) && slices.Equal(old.Keys.Next, e.Keys.Next) {
 			return old.Token, nil
 		}
 		return readback.Token{}, readback.Conflictf(
@@ -50,7 +54,7 @@ var opCreateToken = defineCommand("create_token", func(t *tx, e tokenEntry) (rea
 	e.CreatedAt = t.Now
 	t.tokens.Put(e.Name, e)
 	return e.Token, nil
-})
+}
 
 // CreateToken makes a token. Its secret cannot be had again.
 func (l *Ledger) CreateToken(ctx context.Context, name string, role readback.Role, grants ...string) (token readback.Token, secret string, err error) {
@@ -76,6 +80,7 @@ func (ts *tokens) revoke(name string, now time.Time) readback.Token {
 	if e.RevokedAt.IsZero() {
 		e.RevokedAt = now
 		ts.Put(name, e)
+		ts.endUnbacked(name, now)
 	}
 	return e.Token
 }
@@ -87,7 +92,7 @@ func (l *Ledger) RevokeToken(ctx context.Context, name string) (readback.Token, 
 
 var opTokens = defineQuery("tokens", func(w *term, _ none) (tokens []readback.Token, _ error) {
 	for _, e := range w.tokens.Committed() {
-		tokens = append(tokens, e.Token)
+		tokens = append(tokens, e.asOf(w.Now()).Token)
 	}
 	slices.SortFunc(tokens, func(a, b readback.Token) int { return strings.Compare(a.Name, b.Name) })
 	return tokens, nil
@@ -104,7 +109,7 @@ var opToken = define("token", func(ctx context.Context, w *term, name string) (t
 	}
 	w.RLock()
 	defer w.RUnlock()
-	return w.tokens.Committed()[name], nil
+	return w.tokens.Committed()[name].asOf(w.Now()), nil
 })
 
 // Authenticate gives the live token that has this secret.
@@ -117,7 +122,9 @@ func (l *Ledger) Authenticate(ctx context.Context, secret string) (readback.Toke
 	if err != nil {
 		return readback.Token{}, err
 	}
-	if subtle.ConstantTimeCompare(e.Hash, hashSecret(secret)) != 1 {
+	if e.Connected() {
+		e = e.byAccess(hashSecret(secret), l.Clock.Now())
+	} else if subtle.ConstantTimeCompare(e.Hash, hashSecret(secret)) != 1 {
 		e = tokenEntry{}
 	}
 	return e.live()
@@ -144,6 +151,10 @@ func (e tokenEntry) live() (readback.Token, error) {
 	switch {
 	case e.Name == "":
 		return readback.Token{}, readback.Unauthenticatedf("this server does not know that token")
+	case e.Connected() && e.Lapse != "":
+		return readback.Token{}, &EndedError{e.Name, readback.Unauthenticatedf("%s", e.Lapse).Worded(e.Lapse)}
+	case e.Connected() && !e.RevokedAt.IsZero():
+		return readback.Token{}, &EndedError{e.Name, readback.Unauthenticatedf("the connection %q has ended; connect again", e.Name)}
 	case e.Lapse != "":
 		return readback.Token{}, &EndedError{e.Name, readback.Unauthenticatedf("%s", e.Lapse).Worded("the capability has ended")}
 	case !e.RevokedAt.IsZero():
@@ -177,7 +188,7 @@ func (w *term) capability(ctx context.Context, id readback.RunID) (tokenEntry, e
 	}
 	w.RLock()
 	defer w.RUnlock()
-	opener, agent := w.tokens.Committed()[r.OpenedBy].Token, w.tokens.Committed()[r.Agent].Token
+	opener, agent := w.tokens.Committed()[r.OpenedBy].asOf(w.Now()).Token, w.tokens.Committed()[r.Agent].asOf(w.Now()).Token
 	token := authority.Capability(id)
 	token.Scope = authority.Shared(opener, agent)
 	return tokenEntry{

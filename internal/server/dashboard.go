@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/readback/readback/api/oauth"
 	"github.com/readback/readback/dashboards"
 	"github.com/readback/readback/internal/service/sessions"
 )
@@ -18,7 +19,8 @@ func (s *Server) openDashboard() error {
 		Clock: s.Service.Clock, Log: s.Service.Log, Tokens: s.Service.Ledger, Used: s.Service.Activity.Used,
 	})
 	if err == nil {
-		s.Dashboard = dashboards.New(dashboards.Config{Service: s.Service, Sessions: store, SecureURL: reached})
+		s.API.OAuth = oauth.New(s.Service, s.config.PublicURL, s.URL)
+		s.Dashboard = dashboards.New(dashboards.Config{Service: s.Service, Sessions: store, OAuth: s.API.OAuth, SecureURL: reached})
 	}
 	return err
 }

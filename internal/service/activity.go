@@ -19,8 +19,17 @@ const (
 	maxRejections     = 1000
 )
 
-// Authenticate gives the live token that has this secret, and notes its use.
+// Authenticate is [Service.AuthenticateForMCP] for everywhere else, where a connection's token is no good.
 func (s *Service) Authenticate(ctx context.Context, secret string) (readback.Token, error) {
+	by, err := s.AuthenticateForMCP(ctx, secret)
+	if by.Connected() {
+		return readback.Token{}, readback.Unauthenticatedf("a token that was got by OAuth is good only at /mcp")
+	}
+	return by, err
+}
+
+// AuthenticateForMCP gives the live token that has this secret, and notes its use.
+func (s *Service) AuthenticateForMCP(ctx context.Context, secret string) (readback.Token, error) {
 	by, err := s.Ledger.Authenticate(ctx, secret)
 	if ended, ok := errors.AsType[*ledger.EndedError](err); ok {
 		activity.CallOf(ctx).From(ended.Token)

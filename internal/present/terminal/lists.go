@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/present/say"
 )
@@ -54,13 +55,28 @@ func Tokens(w io.Writer, list rpc.TokenList) {
 		} else if token.Suspended() {
 			revoked = "suspended: see `readback confirm`"
 		}
-		var scope []string
-		for _, tool := range token.Tools {
-			scope = append(scope, "tool "+string(tool))
+		t.Row(token.Name, token.Role, token.CreatedAt, revoked, strings.Join(token.Grants, ", "), narrowing(token.Scope))
+	}
+}
+
+func narrowing(scope readback.Scope) string {
+	var parts []string
+	for _, tool := range scope.Tools {
+		parts = append(parts, "tool "+string(tool))
+	}
+	for _, contract := range scope.Contracts {
+		parts = append(parts, "contract "+contract)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Connections lists the connections that have not ended.
+func Connections(w io.Writer, list rpc.TokenList) {
+	t := NewTable(w, "NAME", "ASSISTANT", "AT", "ROLE", "ALLOWED BY", "ENDS (UTC)", "NARROWED TO")
+	defer t.End()
+	for _, token := range list.Tokens {
+		if c := token.Connection; token.RevokedAt.IsZero() {
+			t.Row(token.Name, c.Client, c.Host, token.Role, c.By, c.EndsAt, narrowing(token.Scope))
 		}
-		for _, contract := range token.Contracts {
-			scope = append(scope, "contract "+contract)
-		}
-		t.Row(token.Name, token.Role, token.CreatedAt, revoked, strings.Join(token.Grants, ", "), strings.Join(scope, ", "))
 	}
 }
