@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -19,8 +20,10 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/assistant"
 	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/npm"
+	"github.com/readback/readback/internal/testkit/pagetest"
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
@@ -59,6 +62,20 @@ func TestCatalog(t *testing.T) {
 			if out, err := command("tokens", "create", "wide", "--token", s.AdminToken, flag).CombinedOutput(); err == nil {
 				t.Errorf("%s made a token: %s", flag, out)
 			}
+		}
+	})
+
+	t.Run("connections are listed and ended", func(t *testing.T) {
+		a := assistant.New(t, s.Admin)
+		got := a.Redeem(a.Code(pagetest.Visit(t, s.Admin), "agent", "refund", "open_run"), nil)
+		list := func() []byte { return must.Get(command("connections", "--token", s.AdminToken).Output()) }
+		row := regexp.MustCompile(`(mcp-desk-helper-\w+) +Desk Helper +assistant.example +agent +admin .* tool open_run, contract refund`).FindSubmatch(list())
+		if row == nil {
+			t.Fatalf("the list is %s", list())
+		}
+		must.OK(t, command("connections", "end", string(row[1]), "--token", s.AdminToken).Run())
+		if after := string(list()); a.ListTools(got.Access).Status != http.StatusUnauthorized || strings.Contains(after, "Desk Helper") {
+			t.Errorf("it has not ended: %s", after)
 		}
 	})
 

@@ -82,7 +82,7 @@ func TestOpenAPI(t *testing.T) {
 	for _, route := range s.API.Handler().(*gin.Engine).Routes() {
 		path := regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}")
 		routes[route.Method+" "+path] = true
-		ownProtocol := path == otlp.GRPCPath || path == "/mcp" && route.Method != http.MethodPost
+		ownProtocol := path == otlp.GRPCPath || path == "/mcp" && route.Method != http.MethodPost || s.API.OAuth.Routes()[route.Method+" "+path] != nil
 		if !ownProtocol && dig(doc, "paths", path, strings.ToLower(route.Method)) == nil {
 			t.Errorf("%s %s is not described", route.Method, path)
 		}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"net/http"
+	"net/url"
 	"testing"
 
 	"github.com/readback/readback/internal/testkit/assistant"
@@ -26,7 +27,7 @@ func (s *site) connectionsAreShared(t *testing.T) {
 	for _, m := range s.servers {
 		step(m, http.StatusOK, func() assistant.Reply { return a.ListTools(second.Access) })
 	}
-	step(follower, http.StatusBadRequest, func() assistant.Reply { return a.Redeem(code, nil) })
+	step(follower, http.StatusOK, func() assistant.Reply { return a.Post("/oauth/revoke", url.Values{"token": {second.Refresh}}, nil) })
 	for _, m := range s.servers {
 		step(m, http.StatusUnauthorized, func() assistant.Reply { return a.ListTools(second.Access) })
 	}

@@ -581,3 +581,9 @@
   new: 'return c.Forbids(spanName)'
   package: ingest/otlp
   tests: [TestNoNameLosesItsLikenessToAForbiddenTool]
+- name: oauth-refresh-reuse-goes-unnoticed
+  file: internal/ledger/tokens_connections.go
+  old: '!r.IsCode && t.Now.Sub(keys.TradedAt) < repeatWindow'
+  new: '!r.IsCode && t.Now.Sub(keys.TradedAt) < repeatWindow*60'
+  package: e2e/oauth
+  tests: [TestOAuth]
