@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
 
@@ -27,6 +28,9 @@ func (a Address) MayBeAt(location string) bool {
 func (f Format) Addresses(canonical []byte) (addresses []Address, _ error) {
 	type keys = map[string]json.RawMessage
 	var spec struct{ Sources map[string]keys }
+	for name, address := range Keep(canonical).Frozen() {
+		canonical = bytes.ReplaceAll(canonical, []byte("${address:"+name+"}"), []byte(address)) // no address needs escaping
+	}
 	if err := json.Unmarshal(canonical, &spec); err != nil {
 		return nil, err
 	}

@@ -69,6 +69,8 @@ type Contract struct {
 	Attempts int
 	// Reveal is nil unless the agent may see some source. The caller must not change it.
 	Reveal *readback.Reveal
+	// Deployment has the operator's addresses that it reads, or is nil. The caller must not change it.
+	Deployment Deployment
 	// Unloadable says why a stored contract no longer compiles. It then has its terms, and no sources or checks.
 	Unloadable error
 
@@ -96,7 +98,12 @@ type Contract struct {
 
 // Parse admits a new contract, in YAML or JSON. Errors start with the filename, which may be empty, and the line.
 func (f Format) Parse(filename string, data []byte) (*Contract, error) {
-	c, err := f.parse(data)
+	return f.ParseFor(nil, filename, data)
+}
+
+// ParseFor is [Format.Parse] for a contract that may use the operator's addresses.
+func (f Format) ParseFor(d Deployment, filename string, data []byte) (*Contract, error) {
+	c, err := f.parse(d, data)
 	if err == nil {
 		return c, nil
 	}
@@ -109,15 +116,19 @@ func (f Format) Parse(filename string, data []byte) (*Contract, error) {
 	if where != "" {
 		where += ": "
 	}
+	if errors.Is(err, ErrNoAddress) {
+		return nil, fmt.Errorf("%s%w", where, err)
+	}
 	return nil, errors.New(where + expr.OneLine(err.Error()))
 }
 
-func (f Format) parse(data []byte) (*Contract, error) {
-	c, spec, root := &Contract{format: f, admitting: true}, defaultSpec(), Place{lines: map[string]int{}}
-	if err := c.build(data, &spec, root); err != nil {
+func (f Format) parse(d Deployment, data []byte) (*Contract, error) {
+	c := &Contract{format: f, admitting: true}
+	spec, err := c.build(d, data)
+	if err != nil {
 		return nil, err
 	}
-	return c, c.freeze(&spec)
+	return c, c.freeze(spec)
 }
 
 func defaultSpec() contractSpec {
@@ -127,22 +138,34 @@ func defaultSpec() contractSpec {
 // A step compiles one part of a contract.
 type step func(*contractSpec, Place) error
 
-// build reads a document into spec, and compiles that.
-func (c *Contract) build(data []byte, spec *contractSpec, root Place) error {
+// build compiles a document, and gives the spec to freeze.
+func (c *Contract) build(d Deployment, data []byte) (*contractSpec, error) {
 	document, err := readDocument(data)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := c.format.fill(reflect.ValueOf(spec).Elem(), document, root); err != nil {
-		return err
+	bound, err := c.withAddresses(document, d)
+	if err != nil {
+		return nil, err
+	}
+	spec, root := new(defaultSpec()), Place{lines: map[string]int{}}
+	if err := c.format.fill(reflect.ValueOf(spec).Elem(), bound, root); err != nil {
+		return nil, err
 	}
 	c.adopt(spec)
 	for _, step := range []step{c.validate, c.checkAttempts, c.declareFields, c.compileForbid, c.compileAllow, c.compile, c.compileReveal, c.review, c.compileSchedule} {
 		if err := step(spec, root); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	if c.Deployment != nil {
+		// The references are kept, so that the contract can follow an address that changes.
+		spec = new(defaultSpec())
+		err = c.format.fill(reflect.ValueOf(spec).Elem(), document, root)
+		spec.Family = cmp.Or(spec.Family, spec.Name)
+	}
+	spec.Addresses = c.Deployment
+	return spec, err
 }
 
 // adopt takes the settings that need no compiling.

@@ -41,6 +41,8 @@ type contractSpec struct {
 	Watch    []watchSpec   `json:"watch,omitempty" about:"The sources to compare with their last complete read."`
 	Schedule *scheduleSpec `json:"schedule,omitzero" about:"When Readback opens a run by itself."`
 
+	Addresses map[string]string `json:"addresses,omitempty" about:"Set by Readback, from --address: what each ${address:NAME} stood for when the contract was applied. What a file says here is ignored."`
+
 	Sensitive bool `json:"sensitive,omitzero" about:"Encrypt the content of its runs, and show it only to tokens with a grant for this contract."`
 }
 

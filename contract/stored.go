@@ -16,8 +16,7 @@ import (
 func (f Format) Load(canonical []byte) (*Contract, error) {
 	c := stored(canonical)
 	c.format = f
-	spec, root := defaultSpec(), Place{lines: map[string]int{}}
-	if err := c.build(canonical, &spec, root); err != nil {
+	if _, err := c.build(nil, canonical); err != nil {
 		return nil, errors.New(expr.OneLine(err.Error()))
 	}
 	return c, nil
@@ -91,6 +90,7 @@ func salvage(canonical []byte) *Contract {
 	c := stored(canonical)
 	spec, root := defaultSpec(), Place{lines: map[string]int{}}
 	if document, err := readDocument(canonical); err == nil {
+		document, _ = c.withAddresses(document, nil)
 		for _, child := range document.children {
 			_ = c.format.fill(reflect.ValueOf(&spec).Elem(), &element{kind: expr.KindMap, children: []*element{child}}, root)
 		}

@@ -93,7 +93,7 @@ func parseURL(text string, names *templateNames) (*URLTemplate, error) {
 	case len(text) > maxURLSize:
 		return nil, fmt.Errorf("is longer than %d bytes", maxURLSize)
 	case match == nil:
-		return nil, errors.New("must start with http:// or https:// and a host, written out: variables and secrets may only follow the first / or ?")
+		return nil, errors.New("must start with http:// or https:// and a host, written out or as ${address:NAME}: variables and secrets may only follow the first / or ?")
 	case strings.Contains(match[1], "@"):
 		return nil, errors.New("holds a user name or password; send them in a header, as ${secret:NAME}")
 	}

@@ -38,20 +38,22 @@ var modelOne = readback.Versions{"model": "one"}
 
 func newTrial(t *testing.T, s *servertest.Server, name string) *trial {
 	tr := &trial{Server: s, t: t, name: name}
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		state, _ := tr.states.LoadOrStore(r.URL.Path[1:], "todo")
-		if state == "locked" {
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"id":%q,"state":%q}`, r.URL.Path[1:], state)
-	}))
+	site := httptest.NewServer(tr)
 	t.Cleanup(site.Close)
 	tr.url = site.URL
 	tr.apply(jobIsDone)
 	tr.batch("negative", enough, func(j *job) { j.Negative, j.after = true, "todo" })
 	return tr
+}
+
+func (tr *trial) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	state, _ := tr.states.LoadOrStore(r.URL.Path[1:], "todo")
+	if state == "locked" {
+		w.WriteHeader(http.StatusUnauthorized)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprintf(w, `{"id":%q,"state":%q}`, r.URL.Path[1:], state)
 }
 
 func (tr *trial) apply(expect string) {

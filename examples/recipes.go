@@ -53,6 +53,7 @@ func Recipes() []Recipe {
 		calendar,
 		pocketsmith,
 		refund,
+		s3,
 		university,
 	}
 }

@@ -57,6 +57,8 @@ type Predicate struct {
 type Contract struct {
 	Name   string `json:"name"`
 	Digest string `json:"digest"`
+	// Addresses has the operator's addresses that the contract read, by name. A sensitive run's are left out.
+	Addresses map[string]string `json:"addresses,omitempty"`
 }
 
 // Claim is a claim without its output.

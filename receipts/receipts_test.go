@@ -74,7 +74,7 @@ func TestReceiptStatesTheFindingAndNoValues(t *testing.T) {
 	bundle, digest := sign(t, s, f)
 	source := Source{Name: "refunds", Rung: "http", Resolved: true, ReadAt: opened.Add(time.Minute), Digest: "hmac-sha256:e1"}
 	want := &Statement{Digest: digest, SubjectDigest: digestOf(Subject(f.Run, f.Salt)), Predicate: Predicate{
-		Run: "run-1", Verdict: readback.Refuted, Semantics: "1", Contract: Contract{"refund", "sha256:c1"}, Family: "payments",
+		Run: "run-1", Verdict: readback.Refuted, Semantics: "1", Contract: Contract{Name: "refund", Digest: "sha256:c1"}, Family: "payments",
 		Versions: f.Run.Versions, Negative: true, OpenedBy: "planner", OpenedAt: opened, Deadline: opened.Add(time.Hour),
 		Claim: &Claim{Status: "done", By: "agent", At: opened.Add(time.Second)}, Checks: []Check{{"once", readback.Fail}},
 		Sources: []Source{source, {Name: "mail", Rung: "http", Reason: "auth"}}, Before: []Source{source},

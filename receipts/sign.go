@@ -20,6 +20,8 @@ type Finding struct {
 	SubjectDigest string
 	// Semantics names the rules by which the contract was judged, and OpenedUnder those in force at opening.
 	Semantics, OpenedUnder string
+	// Addresses are those that the contract was applied with.
+	Addresses map[string]string
 	// Start is the sources as they were at opening.
 	Start    []readback.Evidence
 	Effects  readback.EffectsKnown
@@ -78,6 +80,7 @@ func (f Finding) predicate() *Predicate {
 		Change:   ChangeOf(run.Change),
 	}
 	if !run.Sensitive {
+		p.Contract.Addresses = f.Addresses
 		for i, e := range run.Sources {
 			p.Sources[i].Tree = e.Tree
 		}

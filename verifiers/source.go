@@ -59,6 +59,12 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 	if i := unresolvedNeed(source, needs); i >= 0 {
 		return expr.Value{}, reading.Unresolvedf(needs[i].Reason, "it needs the source %q, which is unresolved: %s", needs[i].Name, needs[i].Detail)
 	}
+	// These secrets are for these addresses, so they go to no other.
+	if name := a.contract.Deployment.Differs(a.config.Addresses); name != "" {
+		return expr.Value{}, reading.Unresolvedf(readback.ReasonAuth,
+			"the run's contract reads %s at %s, and this verifier's --address does not, so nothing was sent; give every server and worker the same addresses, and open a new run",
+			name, a.contract.Deployment[name])
+	}
 	own, err := a.secrets.of(source)
 	if err != nil {
 		return expr.Value{}, err

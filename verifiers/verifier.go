@@ -40,6 +40,8 @@ type Config struct {
 	SecretsDir string
 	// Getenv looks up READBACK_SECRET_NAME. It defaults to os.Getenv.
 	Getenv func(string) string
+	// Addresses has what contracts call ${address:NAME}. A contract that was applied with others is not read.
+	Addresses contract.Deployment
 	// Clock stamps evidence. It defaults to the real one, by which time-outs always run.
 	Clock clockwork.Clock
 	// Vault keeps browser logins and rotated tokens. Without one, sources that need it are unresolved.

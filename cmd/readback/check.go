@@ -33,7 +33,7 @@ func checkCommand() *cobra.Command {
 		Long:    "Try a contract file against the real sources, with no server.\nIt reads once, without waiting, and stores and signs nothing.",
 		Example: "  readback check refund.yaml --param order=A-17 --param cents=1200",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := readContract(args[0])
+			c, err := readContract(args[0], config.Addresses)
 			if err != nil {
 				return err
 			}

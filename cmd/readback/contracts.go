@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"math"
 	"net/http"
 	"net/url"
@@ -58,16 +60,24 @@ func applyContracts(ctx context.Context, s session, paths []string, dryRun bool)
 	if dryRun {
 		route += "?dry_run=true"
 	}
-	var contracts []*contract.Contract
-	for _, path := range paths {
-		c, err := readContract(path)
+	texts := make([][]byte, len(paths))
+	for i, path := range paths {
+		var err error
+		if texts[i], err = readFile(path, contract.MaxSize); err != nil {
+			return err
+		}
+		if _, err = rungs.Format.Parse(path, texts[i]); errors.Is(err, contract.ErrNoAddress) {
+			// Only the server has its addresses, so only it can tell.
+			if _, err = client.Post[rpc.Applied](ctx, s.API, "/v1/contracts?dry_run=true", texts[i]); err != nil {
+				err = fmt.Errorf("%s: %w", path, err)
+			}
+		}
 		if err != nil {
 			return err
 		}
-		contracts = append(contracts, c)
 	}
-	for _, c := range contracts {
-		applied, err := client.Post[rpc.Applied](ctx, s.API, route, c.Canonical())
+	for _, text := range texts {
+		applied, err := client.Post[rpc.Applied](ctx, s.API, route, text)
 		if err != nil {
 			return err
 		}
@@ -78,10 +88,10 @@ func applyContracts(ctx context.Context, s session, paths []string, dryRun bool)
 	return nil
 }
 
-func readContract(path string) (*contract.Contract, error) {
+func readContract(path string, addresses contract.Deployment) (*contract.Contract, error) {
 	text, err := readFile(path, contract.MaxSize)
 	if err != nil {
 		return nil, err
 	}
-	return rungs.Format.Parse(path, text)
+	return rungs.Format.ParseFor(addresses, path, text)
 }

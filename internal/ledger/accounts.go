@@ -85,7 +85,7 @@ func (t *tx) putGap(r *record.Record, gap readback.Account) error {
 		return nil
 	}
 	next.Cause = readback.CauseUnobserved
-	superseding, err := t.log.sign(next, readback.Unknown, t.Now)
+	superseding, err := t.log.sign(next, t.contracts.of(next), readback.Unknown, t.Now)
 	if err != nil {
 		return err
 	}

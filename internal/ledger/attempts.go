@@ -82,7 +82,7 @@ func (w *term) abandon(ctx context.Context, id readback.RunID) {
 			if r == nil || !r.MayRetry() {
 				return none{}, nil
 			}
-			final, err := t.log.sign(r.Revise(), readback.Refuted, t.Now)
+			final, err := t.log.sign(r.Revise(), t.contracts.of(r), readback.Refuted, t.Now)
 			if err != nil {
 				return none{}, err
 			}

@@ -157,7 +157,7 @@ func (t *tx) putEffect(next *record.Record) error {
 		return t.putRun(next)
 	}
 	// Signed in the loop, so that no reader sees the effect beside the old verdict.
-	superseding, err := t.log.sign(next, *next.Verdict, t.Now)
+	superseding, err := t.log.sign(next, t.contracts.of(next), *next.Verdict, t.Now)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/receipts"
 )
@@ -13,10 +14,12 @@ import (
 type signed struct {
 	record *record.Record
 	bundle []byte
+	// contract is the run's.
+	contract *contract.Contract
 }
 
 // sign finishes an unstaged revision with a receipt. A forbidden effect overrules the verdict of the checks.
-func (l *signedLog) sign(r *record.Record, verdict readback.Verdict, now time.Time) (signed, error) {
+func (l *signedLog) sign(r *record.Record, c *contract.Contract, verdict readback.Verdict, now time.Time) (signed, error) {
 	if slices.ContainsFunc(r.Effects, forbidden) {
 		verdict = readback.Refuted
 	}
@@ -34,10 +37,11 @@ func (l *signedLog) sign(r *record.Record, verdict readback.Verdict, now time.Ti
 	signer := l.signer()
 	bundle, digest, err := signer.Sign(receipts.Finding{
 		Run: &r.Run, Salt: r.Salt, SubjectDigest: r.SubjectDigest, Semantics: r.Rules(), OpenedUnder: r.Semantics, Start: r.Start, Effects: known, IssuedAt: now,
+		Addresses: c.Deployment,
 	})
 	receipt := readback.Receipt{Digest: digest, Verdict: verdict, Effects: known, KeyID: signer.KeyID(), IssuedAt: now, Retry: r.MayRetry()}
 	r.Receipts = append(slices.Clip(r.Receipts), receipt)
-	return signed{r, bundle}, err
+	return signed{r, bundle, c}, err
 }
 
 // signAgain replaces a receipt whose key was retired while it waited for the loop.
@@ -48,5 +52,5 @@ func (l *signedLog) signAgain(s signed) (signed, error) {
 		return s, nil
 	}
 	r.Receipts = r.Receipts[:last]
-	return l.sign(r, receipt.Verdict, receipt.IssuedAt)
+	return l.sign(r, s.contract, receipt.Verdict, receipt.IssuedAt)
 }

@@ -119,7 +119,7 @@ func (t *tx) rule(r *record.Record, action readback.ReviewAction) error {
 	case action == readback.ReviewOverturn:
 		verdict = readback.Unknown
 	}
-	superseding, err := t.log.sign(r, verdict, t.Now)
+	superseding, err := t.log.sign(r, t.contracts.of(r), verdict, t.Now)
 	if err != nil {
 		return err
 	}

@@ -205,7 +205,7 @@ func (v *verification) conclude(ctx context.Context, judgement readback.Judgemen
 		next.Lasts = &readback.Lasting{DueAt: now.Add(v.contract.Lasts)}
 	}
 	signing := telemetry.Step(ctx, "signing")
-	issued, err := v.log.sign(next, judgement.Verdict, now)
+	issued, err := v.log.sign(next, v.contract, judgement.Verdict, now)
 	signing.End()
 	if err != nil {
 		return err

@@ -169,7 +169,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	for _, step := range []func() error{
 		config.OIDC.Check, s.lockFolder, s.noteRestore, s.adoptKeys, s.loadCertificates, s.checkDestinations, s.checkOpenLineage, s.listen,
 		s.startNATS, s.openVault, s.startStore, s.checkStores, s.copyRestoredLogins, s.startVerifiers, s.startLedger,
-		s.checkPeers, s.serveEvidence, s.startDeliveries, s.recordActivity, s.ensureAdmin, s.serveBackups, s.serveAgents, s.openDashboard, s.reportBacklog,
+		s.checkPeers, s.followAddresses, s.serveEvidence, s.startDeliveries, s.recordActivity, s.ensureAdmin, s.serveBackups, s.serveAgents, s.openDashboard, s.reportBacklog,
 		s.finishRestore, s.serveHTTP, s.drainOnClose,
 	} {
 		if err := step(); err != nil {

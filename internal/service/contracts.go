@@ -25,7 +25,7 @@ var ApplyContract = declare(operation[ApplyInput, rpc.Applied]{
 	route:     "POST /v1/contracts",
 	documents: map[string]string{"application/yaml": "A contract file", "application/json": "A contract, as `readback contracts schema` describes it"},
 	do: func(ctx context.Context, s *Service, by token, in ApplyInput) (applied rpc.Applied, _ error) {
-		c, err := rungs.Format.Parse("", slices.Clone(in.RawBody)) // the transport reuses its buffer
+		c, err := rungs.Format.ParseFor(s.Addresses, "", slices.Clone(in.RawBody)) // the transport reuses its buffer
 		if err != nil {
 			return applied, readback.Invalidf("%v", err).Worded("the contract is not valid")
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/service/activity"
@@ -28,6 +29,8 @@ type Service struct {
 	Store  *store.Store
 	Vault  secrets.Store
 	Clock  clockwork.Clock
+	// Addresses are frozen into the contracts that name them.
+	Addresses contract.Deployment
 	// VerifiersReady reports whether some verifier answers.
 	VerifiersReady func(context.Context) error
 	// Disconnect ends a revoked token's NATS connections, where this server can.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/readback/readback"
@@ -105,6 +106,9 @@ func (t *retrial) judge(p *receipts.Predicate) (*readback.Verdict, error) {
 	}
 	if allowed := max(p.Attempt.Allowed, 1); allowed != t.contract.Attempts {
 		return nil, fmt.Errorf("it allows %d attempts, and the contract %d", allowed, t.contract.Attempts)
+	}
+	if stated := p.Contract.Addresses; stated != nil && !maps.Equal(stated, t.contract.Deployment) {
+		return nil, errors.New("its addresses are not those of the contract")
 	}
 	facts := contract.Facts{Key: t.run.Key, OpenedAt: t.run.OpenedAt, Params: t.run.Params, Claim: t.claims[p.Attempt.Number], Before: before, Baselines: baselines}
 	j := t.contract.JudgeRun(facts, contract.Opening{ByClaim: p.OpenedByClaim, Sources: start}, sources)

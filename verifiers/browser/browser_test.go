@@ -95,7 +95,7 @@ func TestDoubtfulListsAreUnresolved(t *testing.T) {
 		"refused data":       {pages{"/": script(`fetch('/data')`) + nothing, "/data": "401 who"}, "", "readback login", readback.ReasonAuth},
 		"data is not JSON":   {pages{"/": script(`fetch('/data').then(r => r.json()).catch(() => {})`) + nothing, "/data": "<p>"}, "", "JSON", readback.ReasonWrongType},
 		"blocked data":       {pages{"/": script(`fetch('/data', {method: 'POST'}).catch(() => {})`) + nothing}, "", "allow_post", ""},
-		"missing page":       {pages{"/": "404 " + nothing}, "", "404", readback.ReasonBadStatus},
+		"missing page":       {pages{"/": "404 " + nothing}, "", "if the page is private, sign in with `readback login", readback.ReasonBadStatus},
 		"sign-in form":       {pages{"/": `<input type=password>`}, "", "sign-in form", readback.ReasonAuth},
 		"sign-in address":    {pages{"/": "-> /login", "/login": `<li>a`}, "", "/login", readback.ReasonAuth},
 		"spinner":            {pages{"/": `<ul aria-busy=true><li>a</ul>`}, "", "aria-busy", ""},
