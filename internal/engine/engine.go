@@ -80,6 +80,7 @@ func Start(ctx context.Context, cfg Config) (*Engine, error) {
 	if err != nil {
 		return nil, failed(err)
 	}
+	warnBelowFloor(cfg)
 	if err = e.chooseNetwork(ctx, cfg); err == nil {
 		e.current, err = spawn(ctx, cfg, e.private)
 	}

@@ -12,6 +12,13 @@ const Floor = 256 << 20
 
 const floorPoll = 20 * time.Millisecond
 
+// warnBelowFloor explains the refusals to come, which say only that there is not enough space.
+func warnBelowFloor(cfg Config) {
+	if free, err := system.FreeSpace(cfg.Dir); err == nil && free <= Floor {
+		cfg.Log.Warn("ClickHouse stores nothing until its disk has more room", "folder", cfg.Dir, "free_mib", free>>20, "floor_mib", Floor>>20)
+	}
+}
+
 // awaitFall returns when something else has used up half of the floor. A merge that began with room to spare may
 // still be writing then, so the engine must end. Its successor starts below the floor, writes no part, and is left alone.
 func awaitFall(dir string) {

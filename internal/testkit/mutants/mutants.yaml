@@ -1,12 +1,6 @@
 # Unsafe edits that the tests must catch. scripts/mutants tries them; docs/contribute/testing.md explains the fields.
 
 # Judging
-- name: no-floor-of-free-space
-  file: internal/engine/process.go
-  old: 'fmt.Sprint("FLOOR=", Floor)'
-  new: '"FLOOR=0"'
-  package: internal/engine
-  tests: [TestBelowTheFloorNothingIsWrittenAndAllIsRead]
 - name: unresolved-check-passes
   file: contract/judge.go
   old: 'judged.Doubt, judged.Detail = readback.DoubtUnresolved, why'
@@ -503,6 +497,14 @@
   new: 'known := true'
   package: .
   tests: [TestAWordingKeepsOnlyOurOwnWords]
+
+# The embedded engine
+- name: no-floor-of-free-space
+  file: internal/engine/process.go
+  old: 'fmt.Sprint("FLOOR=", Floor)'
+  new: '"FLOOR=0"'
+  package: internal/engine
+  tests: [TestBelowTheFloorNothingIsWrittenAndAllIsRead]
 
 # Snapshots of code
 - name: new-ignore-rule-hides-a-file
