@@ -27,7 +27,7 @@ var layers = [][]string{
 	},
 	{"verifiers", "client"},
 	{"ingest", "receipts", "internal/record"},
-	{"lineage", "internal/writer", "internal/worker", "internal/launch", "internal/present", "internal/coding"},
+	{"lineage", "internal/writer", "internal/worker", "internal/launch", "internal/present", "internal/coding", "internal/authoring"},
 	{"internal/ledger", "internal/delivery"},
 	{"internal/service", "internal/backup"},
 	{"api", "dashboards"},

@@ -141,7 +141,7 @@ func (sc *Compiler) Need(name string, rung readback.Rung, p Place) {
 	})
 }
 
-// DeclarePage lets `require` see [Reply.Page].
+// DeclarePage lets the expressions on a reply see [Reply.Page].
 func (sc *Compiler) DeclarePage() { sc.replying.Slots = append(sc.replying.Slots, expr.SlotPage) }
 
 // DeclareElements says that the source is XML, in which a list of one looks like a single value.

@@ -18,7 +18,7 @@ type Reply struct {
 	Body   expr.Value
 	Header http.Header
 	Now    time.Time
-	// Page is what `require` sees as page: see [Compiler.DeclarePage].
+	// Page is what expressions see as page: a web page's own fields, or an API page's place in its list. See [Compiler.DeclarePage].
 	Page expr.Value
 	// Request is the address and body that were sent, in which a page size may stand.
 	Request string

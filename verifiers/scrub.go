@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	redacted = "[redacted]"
+	// Redacted stands in evidence where a source repeated a secret.
+	Redacted = "[redacted]"
 	// stubLength is the shortest beginning of a secret that is taken for a shortened quote of it.
 	stubLength = 8
 )
@@ -109,7 +110,7 @@ func (s *scrubber) hide(text string, stub int) string {
 		if !hidden[i] {
 			out.WriteByte(text[i])
 		} else if i == 0 || !hidden[i-1] {
-			out.WriteString(redacted)
+			out.WriteString(Redacted)
 		}
 	}
 	return out.String()

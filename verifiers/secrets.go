@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/readback/readback"
@@ -40,6 +41,17 @@ func (c Config) loadSecrets(of *contract.Contract) *secretSet {
 		}
 	}
 	return s
+}
+
+// UnsetSecrets names those of a contract's secrets that are missing, empty or unreadable here.
+func (v *Verifier) UnsetSecrets(c *contract.Contract) (names []string) {
+	for name, s := range v.config.loadSecrets(c).byName {
+		if s.err != nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 func (c Config) lookUpSecret(name string) (string, error) {

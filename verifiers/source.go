@@ -31,6 +31,8 @@ type attempt struct {
 	contract *contract.Contract
 	facts    contract.Facts
 	secrets  *secretSet
+	// overhear, if set, sees each reply first, and ends the read with an error.
+	overhear func(contract.Reply) error
 }
 
 // readRung reads a source on one rung of its ladder.
@@ -90,7 +92,14 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 	pass := a.limiter.Pass(credentials(source, own), source.Rate, meter.RetryAt)
 	values := make([]expr.Value, len(reads))
 	readOne := func(ctx context.Context, i int) (err error) {
-		page := func(reply contract.Reply) (contract.Page, error) { return a.secrets.page(reads[i], reply) }
+		page := func(reply contract.Reply) (contract.Page, error) {
+			if a.overhear != nil {
+				if err := a.overhear(reply); err != nil {
+					return contract.Page{}, err
+				}
+			}
+			return a.secrets.page(reads[i], reply)
+		}
 		values[i], err = a.readers[source.Rung.Name].Read(ctx, reading.Job{
 			Source: source, Read: reads[i], Secrets: own, Page: page, Meter: meter, Network: pass, Hide: a.secrets.learn,
 			Opening: a.facts.Opening, OpenedAt: a.facts.OpenedAt, Before: a.before(source), Needs: needs,

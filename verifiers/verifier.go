@@ -23,6 +23,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/secrets"
+	"github.com/readback/readback/verifiers/browser"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/rungs"
 )
@@ -75,6 +76,8 @@ type Verifier struct {
 	lanes   *lanes
 	large   *semaphore.Weighted
 	limiter *reading.Limiter
+	// browsers are those that the readers share.
+	browsers *browser.Pool
 }
 
 // New makes a Verifier.
@@ -102,11 +105,12 @@ func New(config Config) *Verifier {
 		requests.UseProxy(config.Proxy)
 	}
 	return &Verifier{
-		config:  config,
-		readers: readers,
-		limiter: requests,
-		lanes:   newLanes(briskReads, maxReads, patience),
-		large:   semaphore.NewWeighted(largeReadings),
+		config:   config,
+		readers:  readers,
+		limiter:  requests,
+		lanes:    newLanes(briskReads, maxReads, patience),
+		large:    semaphore.NewWeighted(largeReadings),
+		browsers: browser.PoolOf(env),
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 type Applied struct {
 	readback.Contract
 	DryRun bool `json:"dry_run,omitzero"`
+	// UnsetSecrets names the contract's secrets that this server lacks. It cannot speak for workers.
+	UnsetSecrets []string `json:"unset_secrets,omitempty"`
 	// Retires are the registrations of the version before, as they stood. None can be PROMOTE again, even after a revert.
 	Retires []readback.Standing `json:"retires,omitempty"`
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,20 +17,22 @@ import (
 	"github.com/readback/readback/verifiers"
 )
 
-// shownByCheck is how much of each source's value a trial prints. --json prints it all.
-const shownByCheck = 2000
-
 func checkCommand() *cobra.Command {
 	var out output
 	var config verifiers.Config
 	var params pairs
 	var claim claimFlags
 	var folder string
+	var pause bool
+	var notes []string
 	facts := contract.Facts{}
 	cmd := &cobra.Command{
-		Use: "check CONTRACT", Short: "Try a contract file against the real sources, with no server", Args: arguments(1, 1),
-		Long:    "Try a contract file against the real sources, with no server.\nIt reads once, without waiting, and stores and signs nothing.",
-		Example: "  readback check refund.yaml --param order=A-17 --param cents=1200",
+		Use: "check CONTRACT [-- COMMAND...]", Short: "Try a contract file against the real sources, with no server", Args: oneThenCommand,
+		Long: `Try a contract file against the real sources, with no server.
+It reads once, without waiting, and stores and signs nothing. It shows the first rows of each source; --json has them all.
+
+A contract that uses before or diff needs the task done between two readings: give a COMMAND that does it, or --pause.`,
+		Example: "  readback check refund.yaml --param order=A-17 --param cents=1200\n  readback check refund.yaml --param order=A-18 --param cents=500 -- ./refund.sh A-18 500",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := readContract(args[0], config.Addresses)
 			if err != nil {
@@ -54,27 +55,31 @@ func checkCommand() *cobra.Command {
 			}
 			verifier := verifiers.New(config)
 			defer verifier.Close()
-			facts.OpenedAt = time.Now().UTC()
-			if c.ReadsAtOpening() {
-				facts.Before = verifier.ReadBefore(cmd.Context(), c, facts)
+			var task func() error
+			if pause || len(args) > 1 {
+				task = func() error { return doTask(cmd.Context(), args[1:], params) }
+			} else if c.ReadsAtOpening() && c.Schedule == nil {
+				notes = append(notes, "The contract compares two readings, and nothing was done between them. Add --pause to do the task there.")
 			}
-			facts.Claim = &readback.Claim{Status: request.Status, Output: request.Output, At: time.Now().UTC()}
-			judgement := c.Judge(facts, verifier.Read(cmd.Context(), c, facts))
+			judgement, err := verifier.Try(cmd.Context(), c, facts, readback.Claim{Status: request.Status, Output: request.Output}, task)
+			if err != nil {
+				return err
+			}
 			saved, err := saveAttachments(folder, judgement.Sources)
 			if err != nil {
 				return err
 			}
 			err = show(out, judgement, func(w io.Writer, j readback.Judgement) {
-				run := readback.Run{Verdict: &j.Verdict, Checks: j.Checks, Sources: j.Sources}
+				run := readback.Run{Verdict: &j.Verdict, Cause: j.Cause, Checks: j.Checks, Sources: j.Sources}
 				if run.Summary = say.Finding(&run); j.Change != nil {
 					run.Summary += " " + say.Change(j.Change)
 				}
 				terminal.Verdict(w, run)
-				terminal.Sources(w, "Read", j.Sources, shownByCheck)
+				terminal.Tried(w, c, j.Sources)
 				terminal.Change(w, j.Change)
 				terminal.Checks(w, j.Checks)
 				terminal.Grounds(w, say.SourceGrounds(j.Sources))
-				terminal.Notes(w, append(saved, hints(c, j.Sources, folder)...))
+				terminal.Notes(w, slices.Concat(notes, saved, hints(c, j.Sources, folder)))
 			})
 			if err != nil {
 				return err
@@ -85,6 +90,7 @@ func checkCommand() *cobra.Command {
 	cmd.Flags().Var(&params, "param", "one of the contract's params")
 	cmd.Flags().StringVar(&facts.Key, "key", "check", "what checks see as run.key")
 	cmd.Flags().StringVar(&folder, "save", "", "a folder in which to save screenshots and other attachments")
+	cmd.Flags().BoolVar(&pause, "pause", false, "wait for Enter between the reading at opening and the deciding one")
 	claim.register(cmd)
 	verifierFlags(cmd, &config)
 	out.register(cmd)

@@ -156,6 +156,11 @@ func loginsCommand() *cobra.Command {
 
 func awaitEnter(ctx context.Context) error {
 	fmt.Fprintln(os.Stderr, "Sign in in the window. Once you see the site itself, press Enter here to save the login, or Ctrl-C to give up.")
+	return pressEnter(ctx, "nothing was saved")
+}
+
+// pressEnter waits for a line on standard input. otherwise says what comes of there being none.
+func pressEnter(ctx context.Context, otherwise string) error {
 	pressed := make(chan error, 1)
 	go func() { // a read from a terminal cannot be cancelled, so this ends with the process
 		_, err := bufio.NewReader(os.Stdin).ReadString('\n')
@@ -164,7 +169,7 @@ func awaitEnter(ctx context.Context) error {
 	select {
 	case err := <-pressed:
 		if err != nil {
-			return fmt.Errorf("nothing was saved, as Enter was not pressed: %w", err)
+			return fmt.Errorf("%s, as Enter was not pressed: %w", otherwise, err)
 		}
 		return nil
 	case <-ctx.Done():

@@ -171,7 +171,7 @@ func (m *Machine) values(into []readback.Value, n *node, note string) []readback
 		return into
 	}
 	if decided := n.op == opAll && v == types.False || n.op == opExists && v == types.True; !decided && !IsFault(v) {
-		// No one item decided, so the last stands as a sample.
+		// No one item decided, so one stands as a sample: the first that a filter kept, or else the last.
 		if t.of > 1 {
 			note = " (" + t.position() + ")"
 		}

@@ -109,6 +109,7 @@ func (m *Machine) collect(n *node) ref.Val {
 		transform = n.args[len(n.args)-1]
 	}
 	var results []ref.Val
+	kept := -1
 	for i, v := range items {
 		if test != nil {
 			keep := asCondition(test, m.visit(n, test, items, i))
@@ -125,7 +126,13 @@ func (m *Machine) collect(n *node) ref.Val {
 				return f.inItem(i, len(items))
 			}
 		}
-		results = append(results, v)
+		if results = append(results, v); kept < 0 {
+			kept = i
+		}
+	}
+	// The traces should show an item that the test kept, and not merely the last.
+	if test != nil && transform == nil && kept >= 0 && kept != len(items)-1 {
+		m.visit(n, test, items, kept)
 	}
 	switch {
 	case gap != nil && (n.op == opSortBy || n.op == opExistsOne && len(results) < 2):

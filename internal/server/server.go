@@ -278,6 +278,7 @@ func (s *Server) startVerifiers() error {
 	s.config.Verifiers.Own = s.ownTransports()
 	verifier := verifiers.New(s.config.Verifiers)
 	s.onClose(verifier.Close)
+	s.Service.UnsetSecrets = verifier.UnsetSecrets
 	own, err := worker.Start(s.ctx, s.nats, verifier, s.config.Log)
 	if err == nil {
 		s.queue.Own = own

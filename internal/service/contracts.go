@@ -46,6 +46,9 @@ var ApplyContract = declare(operation[ApplyInput, rpc.Applied]{
 				}
 			}
 		}
+		if s.UnsetSecrets != nil {
+			applied.UnsetSecrets = s.UnsetSecrets(c)
+		}
 		if applied.DryRun = in.DryRun; in.DryRun {
 			applied.Contract = readback.Contract{Name: c.Name, Digest: c.Digest, Family: c.Family, Params: c.ParamTypes(), Output: c.OutputTypes()}
 			return applied, nil

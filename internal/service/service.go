@@ -33,6 +33,8 @@ type Service struct {
 	Addresses contract.Deployment
 	// VerifiersReady reports whether some verifier answers.
 	VerifiersReady func(context.Context) error
+	// UnsetSecrets names those of a contract's secrets that this server lacks. It is nil where only workers read.
+	UnsetSecrets func(*contract.Contract) []string
 	// Disconnect ends a revoked token's NATS connections, where this server can.
 	Disconnect func(tokenName string)
 	Log        *slog.Logger

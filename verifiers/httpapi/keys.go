@@ -58,6 +58,7 @@ func (spec *httpSpec) Compile(c *contract.Compiler, p contract.Place) any {
 			c.Refuse(p.At("absent_on"), "has %d, which cannot mean that something does not exist; use one of %v", status, absenceStatuses)
 		}
 	}
+	c.DeclarePage()
 	x := &contract.Exchange{Items: c.OnReply(spec.Items, p.At("items")), Total: c.OnReply(spec.Total, p.At("total")), Verbatim: true}
 	c.Source.Exchange, c.Source.MayBeAbsent = x, len(spec.AbsentOn) > 0
 	if next := spec.Next; next != nil {

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"maps"
 
+	"cel.dev/cel-go/common/types"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
@@ -39,6 +41,7 @@ var ErrLoop = reading.Unresolvedf(readback.ReasonIncomplete, "the pages go round
 func (l *Pages) Take(reply contract.Reply, text []byte) (contract.Page, error) {
 	l.count++
 	reply.Later, reply.EarlierRows = l.count > 1, l.rows
+	reply.Page = expr.Value{Raw: expr.ObjectOf(expr.Member{Name: "number", Value: types.Int(l.count)}, expr.Member{Name: "offset", Value: types.Int(l.rows)})}
 	page, err := l.Job.Page(reply)
 	if err != nil {
 		return page, err

@@ -9,9 +9,12 @@ import (
 	"github.com/readback/readback/internal/present/say"
 )
 
-// Applied writes a contract's version, and what it retires.
+// Applied writes a contract's version, the secrets that it lacks, and what it retires.
 func Applied(w io.Writer, a rpc.Applied) {
 	fmt.Fprintln(w, a.Name, a.Digest)
+	for _, name := range a.UnsetSecrets {
+		fmt.Fprintf(w, "The secret %s is not set on the server, so a source that needs it will be unresolved. Set READBACK_SECRET_%[1]s there, or put it in the --secrets folder.\n", say.Plain(name))
+	}
 	verb := "This edit retires"
 	if a.DryRun {
 		verb = "Nothing was applied. This edit would retire"

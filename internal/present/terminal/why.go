@@ -148,10 +148,14 @@ func did(w io.Writer, r readback.Run, spans []prov.Span) {
 }
 
 // Sources writes what was read from where and when, with up to limit characters of each value.
-func Sources(w io.Writer, title string, sources []readback.Evidence, limit int) {
+func Sources(w io.Writer, title string, all []readback.Evidence, limit int) {
+	readings(w, title, all, func(e readback.Evidence) []string { return []string{say.Clip(string(e.Value), limit)} })
+}
+
+func readings(w io.Writer, title string, all []readback.Evidence, value func(readback.Evidence) []string) {
 	t := section(w, title)
 	defer t.End()
-	for _, s := range sources {
+	for _, s := range all {
 		t.Row(s.Name, strings.TrimSpace(fmt.Sprintf("%s %s", s.Rung, s.Location)))
 		for _, location := range s.Locations[min(len(s.Locations), 1):] {
 			t.Row("", fmt.Sprintf("%s %s", s.Rung, location))
@@ -170,7 +174,9 @@ func Sources(w io.Writer, title string, sources []readback.Evidence, limit int) 
 			t.Row("", s.Detail)
 		}
 		if s.Resolved && s.Value != nil {
-			t.Row("", say.Clip(string(s.Value), limit))
+			for _, line := range value(s) {
+				t.Row("", line)
+			}
 		}
 		for _, what := range s.Blocked {
 			t.Row("", "blocked: "+what)
@@ -205,11 +211,13 @@ func Checks(w io.Writer, checks []readback.Check) {
 }
 
 // Notes writes remarks, if there are any.
-func Notes(w io.Writer, notes []string) {
+func Notes(w io.Writer, notes []string) { lines(w, "Notes", notes) }
+
+func lines(w io.Writer, title string, notes []string) {
 	if len(notes) == 0 {
 		return
 	}
-	t := section(w, "Notes")
+	t := section(w, title)
 	defer t.End()
 	for _, note := range notes {
 		t.Row(note)
