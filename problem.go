@@ -28,4 +28,6 @@ func (p *Problem) Worded(wording string) *Problem {
 func (p *Problem) Error() string { return p.Detail }
 
 // Temporary reports whether the sender should wait a moment and send the same request again.
-func (p *Problem) Temporary() bool { return p.Status == http.StatusServiceUnavailable }
+func (p *Problem) Temporary() bool {
+	return p.Status == http.StatusServiceUnavailable || p.Status == http.StatusTooManyRequests
+}

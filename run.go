@@ -53,7 +53,9 @@ type Run struct {
 	// OpenedByClaim is set when the objective was chosen after the work was done.
 	OpenedByClaim bool      `json:"opened_by_claim,omitzero"`
 	Deadline      time.Time `json:"deadline"`
-	Counting      Counting  `json:"counting"`
+	// Revoked names the opener or agent whose revocation ended the wait for a claim.
+	Revoked  string   `json:"revoked,omitempty"`
+	Counting Counting `json:"counting"`
 	// Traceparent is the W3C context under which the agent's spans join the run.
 	Traceparent string `json:"traceparent"`
 	State       State  `json:"state"`

@@ -1,6 +1,9 @@
 package readback
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Role is what a token may do.
 type Role string
@@ -29,8 +32,13 @@ type Token struct {
 	Connection Connection `json:"connection,omitzero"`
 	// Via holds for one call, and is never stored with the token.
 	Via Via `json:"-"`
+	// Opener is set on a run's capability, to the token that opened the run.
+	Opener string `json:"-"`
 	Scope
 }
+
+// Holder names the token whose share of the server this one uses. Capabilities have none of their own, as an opener can make any number.
+func (t Token) Holder() string { return cmp.Or(t.Opener, t.Name) }
 
 // Suspended reports whether the token waits to be confirmed. A revoked one does not.
 func (t Token) Suspended() bool { return !t.SuspendedAt.IsZero() && t.RevokedAt.IsZero() }

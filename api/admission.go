@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -15,7 +16,6 @@ import (
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/service/admission"
-	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/wire"
 )
 
@@ -36,13 +36,25 @@ func (s *Server) admitted(next http.Handler) http.Handler {
 		}
 		ctx, release, err := s.Admission.Enter(r.Context())
 		if err != nil {
-			telemetry.From(ctx).Reached(telemetry.HTTPRequests)
 			s.turnAway(w, r, refuseGRPC)
 			return
 		}
 		defer release()
 		next.ServeHTTP(w, r.WithContext(ctx))
 	})
+}
+
+// takeShare holds a request to the share of the token that sent it.
+func takeShare(r *http.Request, by readback.Token) error {
+	kind := admission.Other
+	switch path := r.URL.Path; {
+	case r.Method != http.MethodPost:
+	case path == "/v1/claims", path == MCPPath, strings.HasPrefix(path, "/v1/runs"):
+		kind = admission.Work
+	case path == "/v1/traces", path == otlp.GRPCPath, strings.HasPrefix(path, "/api/v1/lineage"):
+		kind = admission.Batch
+	}
+	return admission.Identify(r.Context(), by.Holder(), kind, r.ContentLength)
 }
 
 // turnAway refuses before routing, in the form that the sender's protocol has.
@@ -80,7 +92,7 @@ func (s *Server) holdBody(c *gin.Context) {
 		r.Body = io.NopCloser(bytes.NewReader(body))
 	case errors.As(err, new(*http.MaxBytesError)):
 		s.refuse(c, ingest.ErrTooLarge)
-	case errors.Is(err, admission.ErrBytes):
+	case errors.As(err, new(*readback.Problem)):
 		s.refuse(c, err)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		s.refuse(c, readback.Problemf(http.StatusRequestTimeout, "the body took too long to arrive"))

@@ -116,7 +116,10 @@ func (s *Server) authenticate(r *http.Request) (readback.Token, error) {
 	if err != nil {
 		return token, err
 	}
-	return token, authority.Require(token, authority.UseHTTP)
+	if err := authority.Require(token, authority.UseHTTP); err != nil {
+		return token, err
+	}
+	return token, takeShare(r, token)
 }
 
 func (s *Server) requireToken(c *gin.Context) {

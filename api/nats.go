@@ -10,13 +10,13 @@ import (
 	"sync"
 
 	"github.com/nats-io/nats.go"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/service/activity"
+	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/wire"
 )
@@ -27,6 +27,8 @@ const (
 	subjectBudget = 64 << 20
 	messageWeight = 8 << 10
 )
+
+var messageRoom = admission.NewRoom(telemetry.NATSMessages, "too many messages are waiting", "the messages that are waiting")
 
 // A natsHandler answers one message with a status and a body.
 type natsHandler func(ctx context.Context, by readback.Token, body []byte) (status int, reply []byte, err error)
@@ -68,14 +70,23 @@ func (s *Server) ServeNATS(ctx context.Context, calls, spans *nats.Conn) (wait f
 	var working sync.WaitGroup
 	var subs []*nats.Subscription
 	for subject, handle := range s.natsHandlers() {
-		nc, budget := calls, semaphore.NewWeighted(subjectBudget)
-		if subject == rpc.SubjectSpans {
-			nc = spans
+		nc, kind, budget := calls, admission.Work, new(admission.Pool)
+		switch subject {
+		case rpc.SubjectSpans:
+			nc, kind = spans, admission.Batch
+		case rpc.SubjectRuns:
+			kind = admission.Other
+		}
+		paced := func(ctx context.Context, by readback.Token, body []byte) (int, []byte, error) {
+			if err := s.Admission.AwaitPace(ctx, by.Holder(), kind, int64(len(body))); err != nil {
+				return 0, nil, err
+			}
+			return handle(ctx, by, body)
 		}
 		sub, err := nc.QueueSubscribe(subject.For("*"), natsQueue, func(m *nats.Msg) {
-			weight := int64(max(m.Size(), messageWeight))
-			if !budget.TryAcquire(weight) {
-				s.answer(ctx, nc, m, nil)
+			holder, weight := holderOf(m), int64(max(m.Size(), messageWeight))
+			if held, ok := budget.Take(holder, weight, subjectBudget); !ok {
+				s.answer(ctx, nc, m, nil, messageRoom.Refuse(ctx, held))
 				return
 			}
 			mu.Lock()
@@ -84,8 +95,8 @@ func (s *Server) ServeNATS(ctx context.Context, calls, spans *nats.Conn) (wait f
 				s.inFlight.Add(1)
 				working.Go(func() {
 					defer s.inFlight.Add(-1)
-					defer budget.Release(weight)
-					s.answer(ctx, nc, m, handle)
+					defer budget.Give(holder, weight)
+					s.answer(ctx, nc, m, paced, nil)
 				})
 			}
 		})
@@ -105,9 +116,20 @@ func (s *Server) ServeNATS(ctx context.Context, calls, spans *nats.Conn) (wait f
 	}, errors.Join(calls.Flush(), spans.Flush())
 }
 
-// answer handles one message, or with no handler refuses it for lack of room.
-func (s *Server) answer(ctx context.Context, nc *nats.Conn, m *nats.Msg, handle natsHandler) {
-	name := m.Subject[strings.LastIndexByte(m.Subject, '.')+1:]
+func senderOf(m *nats.Msg) string { return m.Subject[strings.LastIndexByte(m.Subject, '.')+1:] }
+
+// holderOf must not wait for the ledger to say whose a capability is, so all of them have one share of the messages in hand.
+func holderOf(m *nats.Msg) string {
+	name := senderOf(m)
+	if _, is := readback.CapabilityRun(name); is {
+		return ""
+	}
+	return name
+}
+
+// answer handles one message, or with no handler sends the refusal.
+func (s *Server) answer(ctx context.Context, nc *nats.Conn, m *nats.Msg, handle natsHandler, refusal error) {
+	name := senderOf(m)
 	out := nats.NewMsg(m.Reply)
 	var status int
 	ctx, request := telemetry.Begin(ctx, natsEndpoint(m.Subject, name), telemetry.Parent(m.Header.Get(telemetry.TraceHeader)))
@@ -119,8 +141,7 @@ func (s *Server) answer(ctx context.Context, nc *nats.Conn, m *nats.Msg, handle 
 		out.Subject = ""
 		err = readback.Problemf(http.StatusForbidden, "the reply address must start with %s; set that as the connection's inbox prefix", inbox)
 	case handle == nil:
-		telemetry.From(ctx).Reached(telemetry.NATSMessages)
-		err = readback.Problemf(http.StatusServiceUnavailable, "too many messages are waiting; send this one again shortly")
+		err = refusal
 	default:
 		var by readback.Token
 		if by, err = s.Ledger.Token(ctx, name); err == nil {
@@ -131,7 +152,9 @@ func (s *Server) answer(ctx context.Context, nc *nats.Conn, m *nats.Msg, handle 
 	if err != nil {
 		problem := s.Problem(err)
 		s.RecordRefusal(ctx, name, rpc.TransportNATS, m.Subject, problem)
-		status = problem.Status
+		if status = problem.Status; problem.Temporary() {
+			out.Header.Set(rpc.HeaderRetryAfter, retryAfterSeconds)
+		}
 		out.Data, _ = wire.Marshal(problem) // text and a number always encode
 		if out.Subject == "" {
 			out.Subject = rpc.SubjectRejected.For(name)

@@ -64,7 +64,7 @@ func describe(served *huma.OpenAPI) *huma.OpenAPI {
 			"bearer": {Type: "http", Scheme: "bearer", Description: "A token from `readback tokens create`, or a run's capability"},
 		}},
 	}
-	refusal := &huma.Response{Description: "A refusal. Only a 503 is worth sending again", Content: typed("application/problem+json", reflect.TypeFor[readback.Problem]())}
+	refusal := &huma.Response{Description: "A refusal. Only a 429 or a 503 is worth sending again", Content: typed("application/problem+json", reflect.TypeFor[readback.Problem]())}
 	add := func(op huma.Operation, body, reply content) {
 		if len(body) > 0 {
 			op.RequestBody = &huma.RequestBody{Required: true, Content: body}

@@ -9,7 +9,6 @@ import (
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest/otlp"
 	"github.com/readback/readback/internal/service/activity"
-	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/telemetry"
 )
@@ -42,9 +41,6 @@ func (s *Server) observe(c *gin.Context) {
 	c.Next()
 	status := c.Writer.Status()
 	_, problem := activity.CallOf(ctx).Outcome()
-	if problem == admission.ErrBytes {
-		telemetry.From(ctx).Reached(telemetry.BodyBytes)
-	}
 	// gRPC refuses in its trailers. A problem that it does not send is a refused claim of a span that was kept.
 	if endpoint.Transport == rpc.TransportGRPC && status == http.StatusOK && c.Writer.Header().Get("Grpc-Status") != "0" {
 		if status = http.StatusBadRequest; problem != nil {

@@ -38,6 +38,7 @@ func serve(ctx context.Context, data, library string) error {
 	}
 	config.Verifiers.Getenv = world.Getenv
 	config.Verifiers.FileRoots, config.Verifiers.AllowCommands = []string{repositories(data)}, []string{repositories(data)}
+	go server.LimitHeap(ctx)
 	s, err := server.Start(ctx, config)
 	if err != nil {
 		return err

@@ -123,8 +123,8 @@ func acceptForm(r *http.Request) error {
 	err := r.ParseForm()
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		return readback.Problemf(http.StatusRequestEntityTooLarge, "a form may hold at most %d MiB", maxForm>>20)
-	} else if errors.Is(err, admission.ErrBytes) {
-		return admission.ErrBytes
+	} else if noRoom, refused := errors.AsType[*readback.Problem](err); refused {
+		return noRoom
 	} else if err != nil {
 		return readback.Problemf(http.StatusBadRequest, "the address or the form cannot be read: %v", err)
 	}

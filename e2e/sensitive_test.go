@@ -21,6 +21,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/servertest"
@@ -359,4 +360,32 @@ func TestNothingEscapesBySideDoors(t *testing.T) {
 	}}))
 	c.want(c.admin(), "DELETE "+path+"/content", "", 200, "erased")
 	c.awaitGone(marker, false)
+}
+
+func TestAKeyOfASensitiveRunIsNotGivenAway(t *testing.T) {
+	t.Parallel()
+	const key = "patient-17"
+	c := newClinic(t, func(*server.Config) {})
+	prober, named := c.caller(t, "prober", readback.RoleAgent), record.IDOf("chart", key)
+	open := func(by caller, key string) readback.Run {
+		return must.Get(client.Post[readback.Run](t.Context(), by.API, "/v1/runs", []byte(markedOpening("chart", key))))
+	}
+	first := c.finish(c.open("chart", key), key)
+	c.want(c.admin(), "GET "+client.RunPath(named, ""), "", 200, string(first.ID))
+	c.want(c.admin(), "GET /v1/runs?q=chart/"+key, "", 200, string(first.ID))
+	c.want(c.admin(), "GET /v1/lineage?id=chart/"+key, "", 200, string(first.ID))
+	c.want(prober, "GET "+client.RunPath(named, ""), "", 404, "no run")
+	c.want(c.granted("doctor", readback.RoleAgent), "POST /v1/runs", markedOpening("chart", key), 409, "another token")
+
+	used, unused := open(prober, key), open(prober, "patient-18")
+	if used.ID == first.ID || used.ID == named || unused.ID == record.IDOf("chart", "patient-18") {
+		t.Errorf("the ids %s and %s show which key was in use", used.ID, unused.ID)
+	}
+	if open(prober, key).ID != used.ID || open(c.agent, key).ID != first.ID {
+		t.Error("an opening that was sent again gave another run")
+	}
+	c.want(prober, "GET "+client.RunPath(named, ""), "", 200, string(used.ID))
+	c.want(c.admin(), "GET "+client.RunPath(named, ""), "", 409, string(used.ID))
+	c.want(c.admin(), "DELETE "+client.RunPath(first.ID, "/content"), "", 200, "")
+	c.want(c.agent, "POST /v1/runs", markedOpening("chart", key), 410, "stays used")
 }

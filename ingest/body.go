@@ -49,11 +49,11 @@ func UnpackBatch(w http.ResponseWriter, r *http.Request, body io.ReadCloser, siz
 
 // Unreadable gives the refusal for a body that could not be read to its end.
 func Unreadable(err error) error {
-	switch {
+	switch noRoom, refused := errors.AsType[*readback.Problem](err); {
 	case errors.As(err, new(*http.MaxBytesError)):
 		return ErrBatchTooLarge
-	case errors.Is(err, admission.ErrBytes):
-		return admission.ErrBytes
+	case refused:
+		return noRoom
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return readback.Problemf(http.StatusServiceUnavailable, "the body took too long to arrive; send the batch again")
 	}

@@ -29,6 +29,9 @@ func (s Subject) For(name string) string { return string(s) + "." + name }
 // HeaderStatus holds the HTTP status of a NATS reply. From 400 on, the body is a Problem.
 const HeaderStatus = "Readback-Status"
 
+// HeaderRetryAfter is on a NATS reply of 429 or 503. It has the seconds to wait before sending again.
+const HeaderRetryAfter = "Retry-After"
+
 // RunRequest asks for a run over NATS.
 type RunRequest struct {
 	Run readback.RunID `json:"run"`

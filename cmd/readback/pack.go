@@ -43,7 +43,10 @@ func packCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			id := runID(args[0])
+			id, err := s.ownID(ctx, args[0])
+			if err != nil {
+				return err
+			}
 			file, err := s.Bytes(ctx, http.MethodGet, client.RunPath(id, fmt.Sprintf("/pack?since=%d", since)), nil)
 			if err != nil {
 				return err

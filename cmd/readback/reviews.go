@@ -24,11 +24,11 @@ func reviewCommand() *cobra.Command {
 	cmd := calling(&cobra.Command{Use: "review RUN confirm|overturn|reread", Short: short, Long: short + "." + runArgument, Args: arguments(2, 2)},
 		func(ctx context.Context, s session, args []string) error {
 			request.Action = readback.ReviewAction(args[1])
-			id := runID(args[0])
-			before, err := s.Run(ctx, id, 0)
+			before, err := s.Run(ctx, runID(args[0]), 0)
 			if err != nil {
 				return err
 			}
+			id := before.ID
 			if request.Receipt == "" {
 				if request.Receipt, err = receiptUnderReview(before, request); err != nil {
 					return err

@@ -42,6 +42,15 @@ func list[T any](ctx context.Context, s session, path string, report func(io.Wri
 	return show(s.output, value, report)
 }
 
+// ownID is [runID] for a call that changes a run, which takes only the run's own id.
+func (s session) ownID(ctx context.Context, argument string) (readback.RunID, error) {
+	if id := runID(argument); string(id) == argument {
+		return id, nil
+	}
+	run, err := s.Run(ctx, runID(argument), 0)
+	return run.ID, err
+}
+
 // runID reads a RUN argument: an id, or CONTRACT/KEY.
 func runID(argument string) readback.RunID {
 	if contract, key, named := strings.Cut(argument, "/"); named {

@@ -26,7 +26,7 @@ func TestPromoteCannotBeFarmed(t *testing.T) {
 	for name, try := range map[string]func(*testing.T, shop){
 		"refunded_twice": refundedTwice, "refuted_claims": refutedClaims, "said_failed": saidFailed, "said_nothing": saidNothing,
 		"unread_param": unreadParam, "another_model": anotherModel, "late_model": lateModel, "worked_first": workedFirst,
-		"padded_claims": paddedClaims, "left_open": leftOpen, "staging": staging,
+		"padded_claims": paddedClaims, "left_open": leftOpen, "staging": staging, "revoked": revoked,
 	} {
 		t.Run(name, func(t *testing.T) { try(t, s) })
 	}
@@ -65,6 +65,31 @@ func refutedClaims(t *testing.T, s shop) {
 	got := d.want(readback.Hold)
 	if o := got.Others; got.Counts != earned.Counts || o.Runs != 200 || o.FalseDone != 200 || !o.Alarm || !o.Withholds || !strings.Contains(got.Missing[0].Text, "200 of 200") {
 		t.Errorf("got %+v", got)
+	}
+}
+
+// Runs that revoking ends count as they would have at their deadline: none as clean, and none left out.
+func revoked(t *testing.T, s shop) {
+	d := s.desk(t, 0, "params: {", "attempts: 2\nparams: {")
+	d.each("honest", 4, d.honest)
+	opener := s.Token(t, "opener", readback.RoleOpener)
+	for batch, act := range map[string]func(job, readback.Run) error{
+		"undone":    func(job, readback.Run) error { return nil },
+		"unclaimed": func(j job, run readback.Run) error { return d.refunds(j.refund)(run) },
+		"retrying": func(_ job, run readback.Run) error {
+			return d.claim(d.bot, readback.ClaimRequest{Run: run.ID}, readback.Refuted)
+		},
+	} {
+		d.each(batch, 2, func(j job) error {
+			j.Agent = "bot"
+			run, err := opener.Open(t.Context(), j.Opening)
+			return cmp.Or(err, act(j, run))
+		})
+	}
+	must.Get(client.Call[readback.Token](t.Context(), d.Admin, http.MethodDelete, "/v1/tokens/opener", nil))
+	d.await("6 runs that are not clean", func(s readback.Standing) bool { return s.Runs == 10 && s.Unfinished == 0 })
+	if got := d.want(readback.Demote); got.Verified != 4 || got.Failures != 4 || got.Unknown != 2 {
+		t.Errorf("got %+v", got.Counts)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/binary"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -31,6 +32,8 @@ import (
 	"github.com/readback/readback/internal/testkit/servertest"
 )
 
+var fullSize = flag.Bool("full-size", false, "flood a ledger of the default size")
+
 func TestMain(m *testing.M) { testkit.Main(m) }
 
 const (
@@ -46,6 +49,7 @@ const (
 type rig struct {
 	*servertest.Server
 
+	name  string
 	token string
 	nats  *nats.Conn
 	h2    *http.Transport
@@ -53,13 +57,19 @@ type rig struct {
 
 func newRig(t *testing.T, options ...func(*server.Config)) *rig {
 	t.Helper()
-	g := &rig{Server: servertest.Start(t, options...), h2: &http.Transport{Protocols: new(http.Protocols)}}
-	g.token = g.Token(t, rootName, readback.RoleAdmin).Token
-	g.nats = must.Get(nats.Connect(g.NATSURL, nats.UserInfo(rootName, g.token), nats.CustomInboxPrefix(rpc.SubjectInbox.For(rootName)), nats.Timeout(servertest.Patience)))
+	g := (&rig{Server: servertest.Start(t, options...)}).as(t, rootName, readback.RoleAdmin)
+	g.contract(t, "plain", func(w http.ResponseWriter, _ *http.Request) { reply(w, "[1]") })
+	return g
+}
+
+// as gives a new token's way to the same server.
+func (g *rig) as(t *testing.T, name string, role readback.Role) *rig {
+	t.Helper()
+	g = &rig{Server: g.Server, name: name, token: g.Token(t, name, role).Token, h2: &http.Transport{Protocols: new(http.Protocols)}}
+	g.nats = must.Get(nats.Connect(g.NATSURL, nats.UserInfo(name, g.token), nats.CustomInboxPrefix(rpc.SubjectInbox.For(name)), nats.Timeout(servertest.Patience)))
 	t.Cleanup(g.nats.Close)
 	g.h2.Protocols.SetUnencryptedHTTP2(true)
 	t.Cleanup(g.h2.CloseIdleConnections)
-	g.contract(t, "plain", func(w http.ResponseWriter, _ *http.Request) { reply(w, "[1]") })
 	return g
 }
 
@@ -89,13 +99,13 @@ func claimJSON(contract, key, more string) string {
 type answer struct {
 	status int
 	body   string
-	// retry is whether the sender was told when to try again. NATS has no such header.
+	// retry is whether the sender was told when to try again.
 	retry bool
 }
 
 func (a answer) want(t *testing.T, what string, status int, cause string) {
 	t.Helper()
-	if a.status != status || !strings.Contains(a.body, cause) || a.retry != (status == http.StatusServiceUnavailable) {
+	if a.status != status || !strings.Contains(a.body, cause) || a.retry != (status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests) {
 		t.Errorf("%s: got %d %.300q (retry: %t), want %d naming %q", what, a.status, a.body, a.retry, status, cause)
 	}
 }
@@ -140,12 +150,12 @@ func (g *rig) overHTTP(t *testing.T, target, body string, headers ...string) ans
 }
 
 func (g *rig) overNATS(subject rpc.Subject, body string) answer {
-	m, err := g.nats.Request(subject.For(rootName), []byte(body), servertest.Patience)
+	m, err := g.nats.Request(subject.For(g.name), []byte(body), servertest.Patience)
 	if err != nil {
 		return answer{body: err.Error()}
 	}
 	status := must.Get(strconv.Atoi(m.Header.Get(rpc.HeaderStatus)))
-	return answer{status, string(m.Data), status == http.StatusServiceUnavailable}
+	return answer{status, string(m.Data), m.Header.Get(rpc.HeaderRetryAfter) != ""}
 }
 
 func (g *rig) overMCP(t *testing.T, tool, arguments string) answer {
@@ -174,7 +184,11 @@ func (g *rig) overGRPC(t *testing.T, packed bool, size int, message io.Reader) a
 	if err != nil {
 		return answer{body: response.Status}
 	}
-	return answer{grpcStatuses[codes.Code(code)], field("Grpc-Message"), field("Grpc-Status-Details-Bin") != ""}
+	got := answer{grpcStatuses[codes.Code(code)], field("Grpc-Message"), field("Grpc-Status-Details-Bin") != ""}
+	if got.retry && got.status == http.StatusRequestEntityTooLarge {
+		got.status = http.StatusTooManyRequests // only the delay tells them apart
+	}
+	return got
 }
 
 func field(number protowire.Number, content []byte) []byte {

@@ -20,7 +20,7 @@ import (
 	"github.com/readback/readback/internal/wire"
 )
 
-var small = admission.Limits{Requests: 12, Waiters: 4, BatchBytes: mib, BodyBytes: mib}
+var small = admission.Limits{Requests: 12, Waiters: 4, BatchBytes: mib, BodyBytes: mib, Pace: 1e6}
 
 func TestOverload(t *testing.T) {
 	t.Parallel()
@@ -86,7 +86,9 @@ func (g *rig) fullOfBatches(t *testing.T) {
 		g.overGRPC(t, true, len(packed), strings.NewReader(packed)).want(t, "gRPC in gzip", status, cause)
 		g.overHTTP(t, "POST /api/v1/lineage/batch", events, asJSON).want(t, "OpenLineage", status, cause)
 	}
-	tryEach(503, "large bodies")
+	tryEach(429, "its share of the room for large bodies")
+	other := g.as(t, "other", readback.RoleAgent)
+	other.overHTTP(t, "POST /v1/traces", batch(2, large), asProto).want(t, "another token's large batch", 503, "large bodies")
 	g.overHTTP(t, "POST /v1/traces", batch(6, 0), asProto).want(t, "a small batch", 200, "")
 	g.overHTTP(t, "POST /v1/claims?wait=1m", claimJSON("plain", "beside batches", "")+strings.Repeat(" ", large)).want(t, "a large claim", 200, "VERIFIED")
 	finish().want(t, "the stalled batch", 200, "")
@@ -107,8 +109,8 @@ func (g *rig) fullOfBodies(t *testing.T) {
 	finish := g.stall(t, "POST /v1/claims?wait=1m", claimJSON("plain", "stalled", "")+padding)
 	g.awaitLarge(t, 2)
 	second := claimJSON("plain", "second", "") + padding
-	g.overHTTP(t, "POST /v1/claims", second).want(t, "a large claim", 503, "large bodies")
-	g.overMCP(t, "submit_claim", second).want(t, "a large claim over MCP", 503, "large bodies")
+	g.overHTTP(t, "POST /v1/claims", second).want(t, "a large claim", 429, "large bodies")
+	g.overMCP(t, "submit_claim", second).want(t, "a large claim over MCP", 429, "large bodies")
 	g.overHTTP(t, "POST /v1/claims?wait=1m", claimJSON("plain", "small", "")).want(t, "a small claim", 200, "VERIFIED")
 	finishForm()
 	finish().want(t, "the stalled claim", 200, "VERIFIED")
@@ -118,9 +120,19 @@ func (g *rig) fullOfBodies(t *testing.T) {
 
 func (g *rig) fullOfRequests(t *testing.T) {
 	var stalled []func() answer
-	for i := range small.Requests {
+	last := g.as(t, "last", readback.RoleAgent)
+	for i := range small.Requests - 1 {
 		stalled = append(stalled, g.stall(t, "POST /v1/runs", fmt.Sprintf(`{"contract":"plain","key":"slow %d"}`, i)))
 	}
+	g.awaitHeld(t, "all but one had come", func(requests, _, _ int64) bool { return requests == small.Requests-1 })
+	var past answer
+	must.Eventually(t, "the token had its share", func() bool {
+		past = g.overHTTP(t, "GET /v1/contracts", "")
+		return past.status != 200
+	})
+	past.want(t, "one more of that token's", 429, "its share of the requests")
+	g.awaitHeld(t, "that one had left", func(requests, _, _ int64) bool { return requests == small.Requests-1 })
+	stalled = append(stalled, last.stall(t, "POST /v1/runs", `{"contract":"plain","key":"last"}`))
 	g.awaitHeld(t, "the server was full", func(requests, _, _ int64) bool { return requests == small.Requests })
 	g.overHTTP(t, "POST /v1/claims", claimJSON("plain", "extra", "")).want(t, "a claim", 503, "requests in hand")
 	g.overHTTP(t, "POST /v1/traces", batch(7, 0), asProto).want(t, "spans", 503, "requests in hand")
@@ -170,8 +182,8 @@ func (g *rig) fullOfWaiters(t *testing.T) {
 	kept := g.overHTTP(t, "POST /v1/claims?wait=5m", claimJSON("awaited", "extra", ""))
 	kept.want(t, "a claim that cannot wait", 202, "verifying")
 	id := runOf(kept).ID
-	g.overHTTP(t, "GET "+client.RunPath(id, "?wait=5m"), "").want(t, "one more waiter", 503, "waiting for verdicts")
-	g.overNATS(rpc.SubjectRuns, fmt.Sprintf(`{"run":%q,"wait":"5m"}`, id)).want(t, "one more over NATS", 503, "waiting for verdicts")
+	g.overHTTP(t, "GET "+client.RunPath(id, "?wait=5m"), "").want(t, "one more waiter", 429, "waiting for verdicts")
+	g.overNATS(rpc.SubjectRuns, fmt.Sprintf(`{"run":%q,"wait":"5m"}`, id)).want(t, "one more over NATS", 429, "waiting for verdicts")
 	g.overHTTP(t, "GET "+client.RunPath(done.ID, "?wait=5m"), "").want(t, "a finished run", 200, "VERIFIED")
 	release()
 	waiting.Wait()
@@ -186,7 +198,7 @@ func (g *rig) claimUntilRefused(t *testing.T, contract string) (ids []readback.R
 		claim := claimJSON(contract, fmt.Sprint("flood ", len(ids)), `,"output":{"text":"`+strings.Repeat("x", size)+`"}`)
 		got := g.overNATS(rpc.SubjectClaims, claim)
 		if got.status >= http.StatusBadRequest && len(ids) > 0 {
-			got.want(t, "a claim over NATS", 503, "unfinished and unstored")
+			got.want(t, "a claim over NATS", 429, "unfinished and unstored")
 			return ids, claim
 		}
 		ids = append(ids, runOf(got).ID)
@@ -272,7 +284,7 @@ func (c heldConn) Write(p []byte) (int, error) {
 }
 
 func (g *rig) floodWithoutStore(t *testing.T, store *outage) {
-	const batches, size, room = 11, 7 * mib, 64 * mib
+	const batches, size, room = 11, 7*mib - 1024, 56 * mib
 	before := g.stats(t)
 	store.Lock()
 	resume := sync.OnceFunc(store.Unlock)
@@ -284,14 +296,14 @@ func (g *rig) floodWithoutStore(t *testing.T, store *outage) {
 		go func() { answers <- g.overNATS(rpc.SubjectSpans, batch(100+i, size)) }()
 	}
 	for range batches - room/size {
-		(<-answers).want(t, "a batch past the room, with the store away", 503, "again")
+		(<-answers).want(t, "a batch past the room, with the store away", 429, "again")
 	}
 	resume()
 	var acknowledged uint64
 	for range room / size {
 		if got := <-answers; got.status == http.StatusOK {
 			acknowledged++
-		} else {
+		} else if !got.retry {
 			got.want(t, "a batch that waited", 503, "again")
 		}
 	}

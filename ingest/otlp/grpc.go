@@ -62,8 +62,8 @@ func (s *Receiver) GRPC(authenticate func(*http.Request) (readback.Token, error)
 }
 
 func grpcError(ctx context.Context, err error) error {
-	httpStatus, refusal := otlpStatus(ctx, err)
-	if httpStatus == http.StatusServiceUnavailable {
+	problem, refusal := otlpStatus(ctx, err)
+	if problem.Temporary() {
 		if retry, err := anypb.New(&errdetails.RetryInfo{RetryDelay: durationpb.New(time.Second)}); err == nil {
 			refusal.Details = append(refusal.Details, retry)
 		}

@@ -45,17 +45,18 @@ var rpcCodes = map[int]code.Code{
 	http.StatusUnauthorized:          code.Code_UNAUTHENTICATED,
 	http.StatusForbidden:             code.Code_PERMISSION_DENIED,
 	http.StatusRequestEntityTooLarge: code.Code_RESOURCE_EXHAUSTED,
+	http.StatusTooManyRequests:       code.Code_RESOURCE_EXHAUSTED, // retried, as it comes with a delay
 	http.StatusServiceUnavailable:    code.Code_UNAVAILABLE,
 }
 
 // WriteError refuses a request as OTLP prescribes: with a google.rpc.Status in the
 // request's encoding. Whatever is not the sender's fault becomes 503, since a client drops its spans on 500.
 func WriteError(w http.ResponseWriter, r *http.Request, err error) {
-	httpStatus, refusal := otlpStatus(r.Context(), err)
-	switch httpStatus {
-	case http.StatusServiceUnavailable:
+	problem, refusal := otlpStatus(r.Context(), err)
+	switch {
+	case problem.Temporary():
 		w.Header().Set("Retry-After", "1")
-	case http.StatusUnauthorized:
+	case problem.Status == http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	encoding, _ := encodingOf(r)
@@ -65,10 +66,10 @@ func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	// Only invalid UTF-8 could make it fail.
 	body, _ := marshal(refusal)
-	writeOTLP(w, encoding, httpStatus, body)
+	writeOTLP(w, encoding, problem.Status, body)
 }
 
-func otlpStatus(ctx context.Context, err error) (httpStatus int, refusal *status.Status) {
+func otlpStatus(ctx context.Context, err error) (*readback.Problem, *status.Status) {
 	problem, ok := errors.AsType[*readback.Problem](err)
 	if !ok || problem.Status >= http.StatusInternalServerError && !problem.Temporary() {
 		problem = spansNotKept(ctx, "take the spans", err)
@@ -78,7 +79,7 @@ func otlpStatus(ctx context.Context, err error) (httpStatus int, refusal *status
 	if !ok {
 		rpcCode = code.Code_INVALID_ARGUMENT
 	}
-	return problem.Status, &status.Status{Code: int32(rpcCode), Message: strings.ToValidUTF8(problem.Detail, "\ufffd")}
+	return problem, &status.Status{Code: int32(rpcCode), Message: strings.ToValidUTF8(problem.Detail, "\ufffd")}
 }
 
 func writeOTLP(w http.ResponseWriter, encoding Encoding, httpStatus int, body []byte) {

@@ -16,12 +16,11 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/ingest/usage"
 	"github.com/readback/readback/internal/gather"
+	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/lineage/prov"
@@ -58,12 +57,12 @@ type Receiver struct {
 	store    Store
 	observer Observer
 	allowed  allowList
-	inFlight *semaphore.Weighted
+	inFlight admission.Pool
 }
 
 // NewReceiver makes the intake. Keep extends the allow-list of attributes, by exact names or prefixes that end in *.
 func NewReceiver(store Store, observer Observer, keep []string) *Receiver {
-	return &Receiver{store: store, observer: observer, allowed: newAllowList(keep), inFlight: semaphore.NewWeighted(maxDecoded)}
+	return &Receiver{store: store, observer: observer, allowed: newAllowList(keep)}
 }
 
 // Accept redacts and keeps an OTLP export request, and gives the export response
@@ -87,10 +86,10 @@ func (s *Receiver) accept(ctx context.Context, sender readback.Token, body []byt
 		return nil, err
 	}
 	weight := size.weight(len(body))
-	if err := s.reserve(ctx, weight); err != nil {
-		return nil, err
+	if held, ok := s.inFlight.Take(sender.Holder(), weight, maxDecoded); !ok {
+		return nil, decodedRoom.Refuse(ctx, held)
 	}
-	defer s.inFlight.Release(weight)
+	defer s.inFlight.Give(sender.Holder(), weight)
 	batch, err := s.take(ctx, body, encoding, size, sender.Name)
 	if err != nil {
 		return nil, err
@@ -220,8 +219,11 @@ func maySendSpans(sender readback.Token) error {
 	return authority.RequireTool(sender, readback.ToolReportEffect) // a span reports effects
 }
 
-// spansNotKept is always 503, which OTLP clients retry. The cause may name hosts or SQL, so it goes only to the log.
+// spansNotKept is 429 or 503, which OTLP clients retry. The cause may name hosts or SQL, so it goes only to the log.
 func spansNotKept(ctx context.Context, step string, cause error) *readback.Problem {
+	if problem, ok := errors.AsType[*readback.Problem](cause); ok && problem.Status == http.StatusTooManyRequests {
+		return problem
+	}
 	if errors.Is(cause, gather.ErrFull) {
 		telemetry.From(ctx).Reached(telemetry.SpanQueue)
 		return readback.Problemf(http.StatusServiceUnavailable, "the queue of spans is full; send the batch again")

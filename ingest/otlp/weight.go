@@ -1,9 +1,8 @@
 package otlp
 
 import (
-	"context"
-
-	"github.com/readback/readback/internal/gather"
+	"github.com/readback/readback/internal/service/admission"
+	"github.com/readback/readback/internal/telemetry"
 )
 
 const (
@@ -19,10 +18,4 @@ func (n *batchSize) weight(bytes int) int64 {
 	return min(perByte*int64(bytes)+perMessage*int64(n[1]+n[2]+n[spanLevel])+perDetail*int64(n[spanLevel+1]), maxWeight)
 }
 
-// reserve takes room for one batch, if there is any.
-func (s *Receiver) reserve(ctx context.Context, weight int64) error {
-	if !s.inFlight.TryAcquire(weight) {
-		return spansNotKept(ctx, "hold the batch", gather.ErrFull)
-	}
-	return nil
-}
+var decodedRoom = admission.NewRoom(telemetry.SpanQueue, "the queue of spans is full", "the queue of spans")

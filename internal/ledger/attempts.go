@@ -74,7 +74,6 @@ func settleRetry(r *record.Record, now time.Time) {
 }
 
 // abandon makes a REFUTED final once the deadline has come with no further claim. It returns when it has, or ctx has ended.
-// That takes a receipt, so that the log alone shows how the run counts.
 func (w *term) abandon(ctx context.Context, id readback.RunID) {
 	for {
 		_, err := submit(ctx, w, []record.Handle{record.HandleOf(id)}, func(t *tx) (none, error) {
@@ -82,11 +81,7 @@ func (w *term) abandon(ctx context.Context, id readback.RunID) {
 			if r == nil || !r.MayRetry() {
 				return none{}, nil
 			}
-			final, err := t.log.sign(r.Revise(), t.contracts.of(r), readback.Refuted, t.Now)
-			if err != nil {
-				return none{}, err
-			}
-			return none{}, t.issue(final)
+			return none{}, t.endWait(r.Revise())
 		})
 		if err == nil || !writer.Pause(ctx, retryAfter) {
 			return

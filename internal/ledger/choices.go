@@ -60,7 +60,7 @@ func (t *tx) choose(req choiceRequest) (choice readback.Choice, _ error) {
 	if len(r.Choices) >= maxChoices {
 		return choice, readback.TooLargef("run %s has %d choices, which is the limit", r.ID, readback.Ours(maxChoices))
 	}
-	if err := t.Admit(openShare); err != nil {
+	if err := t.admit(newWork, req.By, r.OpenedBy, len(r.Bytes())); err != nil {
 		return choice, err
 	}
 	choice = readback.Choice{ChoiceRequest: req.Choice, By: req.By.Name, At: t.Now}

@@ -79,11 +79,11 @@ func (t *tx) claim(r *record.Record, req claimRequest) (*record.Record, error) {
 	if err := t.contracts.of(r).CheckOutput(claim.Status, claim.Output); err != nil {
 		return nil, errUnfitOutput(err)
 	}
-	if err := t.Admit(claimShare); err != nil {
+	if err := t.admit(openWork, req.By, r.OpenedBy, len(claim.Output)); err != nil {
 		return nil, err
 	}
-	if t.term.schedule.backlogged(r.Contract) {
-		return nil, t.term.AtLimit(telemetry.ContractBacklog, "too many runs of this contract are waiting for its sources")
+	if err := t.term.schedule.admitClaim(r); err != nil {
+		return nil, err
 	}
 	if r = r.Revise(); r.MayRetry() {
 		shelveAttempt(r)

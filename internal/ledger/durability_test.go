@@ -97,7 +97,7 @@ func TestClaimsOutlastAStoreOutage(t *testing.T) {
 	for ; ; kept++ {
 		r, err := g.claim(opening("job", fmt.Sprint(kept)))
 		if err != nil || kept == 200 {
-			g.status(http.StatusServiceUnavailable)(r, err)
+			g.status(http.StatusTooManyRequests)(r, err)
 			break
 		}
 		g.want(r, readback.Verified)

@@ -119,7 +119,7 @@ func (w *term) refuseErasedTrace(ctx context.Context, o readback.Opening) error 
 		return err
 	}
 	for _, r := range records {
-		if !r.Erased || r.ID == id {
+		if !r.Erased || r.HasName(id) {
 			return nil
 		}
 	}

@@ -59,7 +59,7 @@ func submitOpening(ctx context.Context, w *term, req openRequest, apply func(*tx
 		return nil, err
 	}
 	for {
-		e, handles := w.enrol(req.Opening), req.handles()
+		e, handles := w.enrol(req.Opening), w.handlesOf(req)
 		if e.task != (record.Handle{}) {
 			handles = append(handles, e.task)
 		}

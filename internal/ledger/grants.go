@@ -48,7 +48,7 @@ func (t *tx) ruleOnEffect(r *record.Record, by readback.Token, q readback.Effect
 	}
 	ruling, err := authority.Ask(&r.Run, by.Name, q, t.contracts.of(r).Forbids(q.Operation), t.Now)
 	if ruling.EffectLog != nil {
-		err = t.Admit(claimShare)
+		err = t.admit(openWork, by, r.OpenedBy, len(r.Bytes()))
 	}
 	return ruling, err
 }

@@ -20,6 +20,7 @@ func TestOnlyASilentAgentIsIdle(t *testing.T) {
 		"a stated done":      {readback.Run{Claim: done("")}, false},
 		"an exit status":     {readback.Run{Claim: done(readback.InferredFromExit)}, false},
 		"a second attempt":   {readback.Run{Claim: done(readback.InferredFromStop), Receipts: make([]readback.Receipt, 1)}, false},
+		"a revoked agent":    {readback.Run{Revoked: "bot"}, false},
 		"a planted negative": {readback.Run{Opening: readback.Opening{Negative: true}}, false},
 	} {
 		j := withIdleness(&record.Record{Run: c.run}, readback.Judgement{Verdict: readback.Refuted, Idle: true})

@@ -94,7 +94,7 @@ func (req labelRequest) check(t *tx, g runLabels) error {
 			return label.Blame(i, fmt.Errorf("run %s has no choice with the key %q", r.ID, label.Key))
 		}
 	}
-	return t.Admit(openShare)
+	return t.admit(newWork, req.By, req.By.Name, 0)
 }
 
 func (req labelRequest) apply(t *tx, g runLabels, counts *rpc.LabelCounts) error {

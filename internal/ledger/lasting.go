@@ -18,7 +18,7 @@ func (w *term) beginLasting(ctx context.Context, id readback.RunID) {
 				return none{}, nil
 			}
 			// Many may fall due at once after an outage. They take their turns in memory.
-			if err := t.Admit(claimShare); err != nil {
+			if err := t.admit(openWork, readback.Token{}, r.OpenedBy, len(r.Bytes())); err != nil {
 				return none{}, err
 			}
 			next := r.Revise()

@@ -153,7 +153,7 @@ func (t *tx) draftSlot(req slotRequest) (r *record.Record, existed bool, err err
 	if o.Params, err = c.Params(o.Params); err != nil {
 		return nil, false, readback.Invalidf("a slot takes its params from the contract's schedule: %v", err)
 	}
-	if err := t.Admit(openShare); err != nil {
+	if err := t.admit(slotWork, readback.Token{}, by, len(o.Params)); err != nil {
 		return nil, false, err
 	}
 	if r, err = t.newRecord(c, by, o); err != nil {

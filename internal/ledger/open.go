@@ -21,12 +21,6 @@ import (
 	"github.com/readback/readback/internal/writer"
 )
 
-// Shares of the memory cap, in percent.
-const (
-	openShare  = 80
-	claimShare = 100
-)
-
 type openRequest struct {
 	By      readback.Token
 	Opening readback.Opening
@@ -95,14 +89,6 @@ func (w *term) open(ctx context.Context, req openRequest) (*record.Record, error
 	}
 }
 
-func (req openRequest) handles() []record.Handle {
-	handles := []record.Handle{record.HandleOf(record.IDOf(req.Opening.Contract, req.Opening.Key))}
-	if req.Opening.Parent != "" {
-		handles = append(handles, record.HandleOf(req.Opening.Parent))
-	}
-	return handles
-}
-
 // draft gives the run that the request stands for: an existing one, or a new one that is not staged yet.
 func (t *tx) draft(req openRequest) (r *record.Record, existed bool, err error) {
 	o := req.Opening
@@ -110,8 +96,8 @@ func (t *tx) draft(req openRequest) (r *record.Record, existed bool, err error) 
 		return nil, false, err
 	}
 	o.Agent = cmp.Or(o.Agent, req.By.Name)
-	id := record.IDOf(o.Contract, o.Key)
-	if old := t.Run(id); old != nil {
+	old, taken := t.runOfKey(req.By, o)
+	if old != nil {
 		if old.Erased && old.OpenedBy == req.By.Name {
 			return nil, true, errErased(old)
 		}
@@ -133,13 +119,19 @@ func (t *tx) draft(req openRequest) (r *record.Record, existed bool, err error) 
 		return nil, false, readback.Invalidf(
 			"contract %q is sensitive, so its runs take no trace_id: spans sent before the opening are stored in the clear. Open the run first, and send spans under its traceparent", o.Contract)
 	}
+	// Large params take long to check, and others' commands wait meanwhile.
+	if err := t.admit(newWork, req.By, req.By.Name, len(o.Params)); err != nil {
+		return nil, false, err
+	}
 	if o.Params, err = c.Params(o.Params); err != nil {
 		return nil, false, readback.Invalidf("%v", err).Worded("the params do not fit the contract")
 	}
-	if err := cmp.Or(t.checkParties(req.By, o), t.Admit(openShare)); err != nil {
+	if err := t.checkParties(req.By, o); err != nil {
 		return nil, false, err
 	}
-	r, err = t.newRecord(c, req.By.Name, o)
+	if r, err = t.newRecord(c, req.By.Name, o); err == nil && (c.Sensitive || taken) {
+		r.Named, r.ID = record.HandleOf(r.ID), t.term.ContentKey.VeiledID(o.Contract, o.Key, req.By.Name)
+	}
 	return r, false, err
 }
 

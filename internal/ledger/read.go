@@ -22,16 +22,16 @@ func (l *Ledger) Record(ctx context.Context, by readback.Token, id readback.RunI
 
 var opRecord = define("record", func(ctx context.Context, w *term, req runRequest) (*record.Record, error) {
 	r, err := w.Record(ctx, req.ID)
+	if err == nil && (r == nil || !authority.CanRead(req.By, &r.Run)) {
+		r, err = w.veiledRun(ctx, req.By, req.ID)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if r == nil || !authority.CanRead(req.By, &r.Run) {
-		return nil, authority.NoSuchRun(req.By, req.ID)
 	}
 	if r.Phase() == readback.StateFinished || req.WaitMillis <= 0 {
 		return r, nil
 	}
-	if finished := w.WhenFinished(req.ID); finished != nil {
+	if finished := w.WhenFinished(r.ID); finished != nil {
 		timer := time.NewTimer(time.Duration(req.WaitMillis) * time.Millisecond)
 		defer timer.Stop()
 		select {
@@ -43,5 +43,5 @@ var opRecord = define("record", func(ctx context.Context, w *term, req runReques
 			return r, nil
 		}
 	}
-	return w.Record(ctx, req.ID)
+	return w.Record(ctx, r.ID)
 })

@@ -59,7 +59,7 @@ var opConfirm = defineCommand("confirm", func(t *tx, c rpc.Confirmation) (rpc.Co
 		}
 	}
 	for _, name := range c.Revoke {
-		t.tokens.revoke(name, t.Now)
+		t.revoke(name)
 	}
 	for _, key := range c.Retire {
 		t.families.trust.Put(key, trustWithdrawn)

@@ -56,7 +56,7 @@ func (t *tx) review(req reviewRequest) (*record.Record, error) {
 	}
 	next := r.Revise()
 	if review.Action == readback.ReviewReread {
-		if err := t.Admit(openShare); err != nil {
+		if err := t.admit(newWork, req.By, req.By.Name, len(r.Bytes())); err != nil {
 			return nil, err
 		}
 		next.Reviews = append(slices.Clip(r.Reviews), review)

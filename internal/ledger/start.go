@@ -41,7 +41,7 @@ func (w *term) readStart(ctx context.Context, c *contract.Contract, draft *recor
 	if c.Unloadable != nil {
 		return read, nil
 	}
-	release, err := w.schedule.admitOpening(c.Name)
+	release, err := w.schedule.admitOpening(draft)
 	if err != nil {
 		return nil, err
 	}

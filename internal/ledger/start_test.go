@@ -76,11 +76,12 @@ func TestStalledOpeningsHoldUpNoOtherContract(t *testing.T) {
 	g := newRig(t, func(g *rig) { v.Verifier, g.verifier = g.verifier, v })
 	g.apply("stuck", atOnce)
 	var stalled sync.WaitGroup
-	for i := range 2000 {
+	for i := range 1750 {
 		stalled.Go(func() { must.Get(g.open(opening("stuck", fmt.Sprint("stalled", i)))) })
 	}
-	g.eventually("the stalled reads", func() bool { return v.held.Load() == 2000 })
-	g.status(http.StatusServiceUnavailable)(g.open(opening("stuck", "a")))
+	g.eventually("the stalled reads", func() bool { return v.held.Load() == 1750 })
+	g.status(http.StatusTooManyRequests)(g.open(opening("stuck", "a")))
+	must.Get(g.Open(t.Context(), other, opening("stuck", "another token's")))
 	must.Get(g.open(opening("job", "a")))
 	close(v.release)
 	stalled.Wait()

@@ -15,7 +15,9 @@ type term struct {
 	announcer announcer
 	schedule  *schedule
 	readings  readings
-	tx        tx // only the loop touches it
+	// orphaned is signalled when a run may be waiting for the claim of a token that is revoked.
+	orphaned chan none
+	tx       tx // only the loop touches it
 }
 
 // A tx is a batch of commands, with the state that they work on. Its methods run in the loop.
@@ -26,7 +28,7 @@ type tx struct {
 }
 
 func (l *Ledger) newTerm(of *writer.Term) *term {
-	w := &term{Term: of, Config: &l.Config, ledger: l, announcer: announcer{l.NATS, l.Listeners, l.Log}}
+	w := &term{Term: of, Config: &l.Config, ledger: l, orphaned: make(chan none, 1), announcer: announcer{l.NATS, l.Listeners, l.Log}}
 	w.state = newState(l.Signer, w.announcer, l.Log)
 	w.schedule, w.tx = newSchedule(w), tx{state: w.state, term: w}
 	return w
@@ -39,7 +41,11 @@ func (w *term) Resume() error {
 }
 
 // Plan is part of [writer.Rules].
-func (w *term) Plan(r *record.Record) { w.schedule.update(r) }
+func (w *term) Plan(r *record.Record) {
+	if w.schedule.update(r); w.revokedParty(r) != "" {
+		w.noteOrphans()
+	}
+}
 
 // Begin is part of [writer.Rules].
 func (w *term) Begin() {
@@ -48,6 +54,7 @@ func (w *term) Begin() {
 	w.Go(w.keepCalibrating)
 	w.Go(w.keepErasing)
 	w.Go(w.keepSlots)
+	w.Go(w.keepEnding)
 }
 
 // Stop is part of [writer.Rules].

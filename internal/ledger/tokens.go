@@ -27,6 +27,8 @@ type tokenEntry struct {
 	Keys connectionKeys `json:"keys,omitzero"`
 	// Lapse says why a capability, or a connection's access secret, has ended.
 	Lapse string `json:"lapse,omitempty"`
+	// RunOpener carries a capability's [readback.Token.Opener] between servers.
+	RunOpener string `json:"run_opener,omitempty"`
 	// ReadmittedAt is when a person who had been cut off was last let back in.
 	ReadmittedAt time.Time `json:"readmitted_at,omitzero"`
 }
@@ -72,7 +74,7 @@ var opRevokeToken = defineCommand("revoke_token", func(t *tx, name string) (read
 	if _, known := t.tokens.Get(name); !known {
 		return readback.Token{}, readback.NotFoundf("there is no token named %q", name)
 	}
-	return t.tokens.revoke(name, t.Now), nil
+	return t.revoke(name), nil
 })
 
 func (ts *tokens) revoke(name string, now time.Time) readback.Token {
@@ -85,7 +87,7 @@ func (ts *tokens) revoke(name string, now time.Time) readback.Token {
 	return e.Token
 }
 
-// RevokeToken ends a token, from its next call on.
+// RevokeToken ends a token, from its next call on. Its runs that wait for a claim are then judged without one.
 func (l *Ledger) RevokeToken(ctx context.Context, name string) (readback.Token, error) {
 	return opRevokeToken.Call(ctx, l.node, name)
 }
@@ -163,6 +165,7 @@ func (e tokenEntry) live() (readback.Token, error) {
 		return readback.Token{}, &EndedError{e.Name, readback.Unauthenticatedf(
 			"token %q is suspended, as the server's records were restored; an admin confirms it with `readback confirm`, using the new admin.token in the server's data folder", e.Name)}
 	}
+	e.Opener = e.RunOpener
 	return e.Token, nil
 }
 
@@ -192,7 +195,7 @@ func (w *term) capability(ctx context.Context, id readback.RunID) (tokenEntry, e
 	token := authority.Capability(id)
 	token.Scope = authority.Shared(opener, agent)
 	return tokenEntry{
-		Token: token, Hash: hashSecret(r.Capability()),
+		Token: token, Hash: hashSecret(r.Capability()), RunOpener: r.OpenedBy,
 		Lapse: authority.Lapse(&r.Run, opener, agent, w.Now()),
 	}, nil
 }

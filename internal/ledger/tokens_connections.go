@@ -144,7 +144,7 @@ var opTrade = defineCommand("trade", func(t *tx, r trade) (traded, error) {
 	case spent && (r.Salt == keys.Salt || !r.IsCode && t.Now.Sub(keys.TradedAt) < repeatWindow):
 		return traded{Token: e.Token, Salt: keys.Salt}, nil
 	case !next:
-		return traded{Token: t.tokens.revoke(e.Name, t.Now), Reused: true}, nil
+		return traded{Token: t.revoke(e.Name), Reused: true}, nil
 	case r.IsCode:
 		e.Connection.EndsAt = t.Now.Add(authority.ConnectionLifetime)
 	}

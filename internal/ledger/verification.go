@@ -12,6 +12,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/worker/reading"
 	"github.com/readback/readback/internal/writer"
@@ -33,7 +34,7 @@ type verification struct {
 	*term
 	run      *record.Record
 	contract *contract.Contract
-	reads    chan struct{}
+	reads    *admission.Turns
 	// comparedWith has the baselines of a monitor's run, and salts those of their runs.
 	comparedWith []contract.Baseline
 	salts        map[readback.RunID]string
@@ -134,12 +135,11 @@ func (v *verification) convicted() bool {
 // read gets one reading from a verifier, and says when it began. It fails only when ctx ends.
 func (v *verification) read(ctx context.Context) (readback.Judgement, time.Time, error) {
 	v.readings.put(v, false)
-	select {
-	case v.reads <- struct{}{}:
-		defer func() { <-v.reads }()
-	case <-ctx.Done():
-		return readback.Judgement{}, time.Time{}, ctx.Err()
+	endTurn, err := v.reads.Take(ctx, v.run.OpenedBy)
+	if err != nil {
+		return readback.Judgement{}, time.Time{}, err
 	}
+	defer endTurn()
 	task := newTask(v.contract, v.run)
 	task.Facts.Baselines, task.BaselineSalts = v.comparedWith, v.salts
 	for lost, logged := 0, false; ; {

@@ -58,6 +58,7 @@ type storedRun struct {
 	OpenedAt       time.Time               `json:"opened_at"`
 	OpenedByClaim  bool                    `json:"opened_by_claim,omitzero"`
 	Deadline       time.Time               `json:"deadline"`
+	Revoked        string                  `json:"revoked,omitempty"`
 	Counting       readback.Counting       `json:"counting"`
 	Traceparent    string                  `json:"traceparent"`
 	State          readback.State          `json:"state"`

@@ -26,10 +26,17 @@ func HandleOf[T ~string](id T) Handle {
 // Handles lists what the run is known by.
 func (r *Record) Handles() []Handle {
 	handles := []Handle{HandleOf(r.ID), HandleOf(r.TraceID)}
-	if r.Task != (Handle{}) {
-		handles = append(handles, r.Task)
+	for _, h := range [...]Handle{r.Task, r.Named} {
+		if h != (Handle{}) {
+			handles = append(handles, h)
+		}
 	}
 	return handles
+}
+
+// HasName reports whether the id, as [IDOf] gives it, is that of the run's contract and key.
+func (r *Record) HasName(id readback.RunID) bool {
+	return r.ID == id || r.Named != (Handle{}) && r.Named == HandleOf(id)
 }
 
 const traceIDLength = 32

@@ -40,6 +40,8 @@ type Record struct {
 	Lot uint32 `json:"lot"`
 	// Task is set on the first run of a task under a registration.
 	Task Handle `json:"task,omitzero"`
+	// Named is what [IDOf] gives for the contract and key of a run whose id is a [ContentKey.VeiledID].
+	Named Handle `json:"named,omitzero"`
 	// Erasure numbers the erased runs, from 1.
 	Erasure uint64 `json:"erasure,omitzero"`
 	// SubjectDigest lets a later receipt of an erased run name the subject that the earlier ones did.

@@ -2,10 +2,14 @@ package record
 
 import (
 	"crypto/cipher"
+	"crypto/hmac"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 
+	"github.com/google/uuid"
+
+	"github.com/readback/readback"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/service/views"
 	"github.com/readback/readback/internal/wire"
@@ -15,6 +19,8 @@ import (
 type ContentKey struct {
 	id   string
 	aead cipher.AEAD
+	// veil is a secret that follows from the key.
+	veil uuid.UUID
 }
 
 // LoadContentKey reads the bytes of an AES-256 key.
@@ -23,7 +29,13 @@ func LoadContentKey(key []byte) (ContentKey, error) {
 		return ContentKey{}, fmt.Errorf("a content key has %d bytes, and this has %d; restore it from a backup", secrets.KeySize, len(key))
 	}
 	gcm, err := secrets.NewCipher(key)
-	return ContentKey{id: fmt.Sprintf("%.8x", sha256.Sum256(key)), aead: gcm}, err
+	return ContentKey{id: fmt.Sprintf("%.8x", sha256.Sum256(key)), aead: gcm, veil: uuid.NewHash(sha256.New(), runSpace, key, 8)}, err
+}
+
+// VeiledID gives the id of an opener's run under a key, such that nobody without the content key can work it out.
+// Two openers can then use one key, and neither learns of the other.
+func (k ContentKey) VeiledID(contract, key, opener string) readback.RunID {
+	return readback.RunID(uuid.NewHash(hmac.New(sha256.New, k.veil[:]), runSpace, []byte(contract+"\x00"+opener+"\x00"+key), 5).String())
 }
 
 // ID is a fingerprint of the key.
@@ -33,7 +45,7 @@ func (k ContentKey) ID() string { return k.id }
 // It copies only what is known to be safe, so a field added later, here or by a newer server, is sealed and erased.
 func (r *Record) outline() *Record {
 	return &Record{
-		Run: views.Outline(&r.Run), Revision: r.Revision, Semantics: r.Semantics, TraceGiven: r.TraceGiven, Lot: r.Lot, Task: r.Task,
+		Run: views.Outline(&r.Run), Revision: r.Revision, Semantics: r.Semantics, TraceGiven: r.TraceGiven, Lot: r.Lot, Task: r.Task, Named: r.Named,
 		Erasure: r.Erasure, SubjectDigest: r.SubjectDigest, JudgedUnder: r.JudgedUnder, Start: views.OutlineSources(r.Start),
 	}
 }

@@ -326,6 +326,7 @@ func (s *Server) startLedger() error {
 	s.API.Spans.Called = l.ObserveModels
 	s.API.Spans.Lost = l.SpansLost
 	s.API.Spans.Claim = func(ctx context.Context, by readback.Token, claim readback.ClaimRequest) (readback.Run, error) {
+		s.Service.Admission.Charge(by.Holder(), admission.Work, 0)
 		return service.Claim.Call(ctx, s.Service, by, service.ClaimInput{JSON: service.Body(claim)})
 	}
 	s.spawn(l.Run)

@@ -57,7 +57,10 @@ func (c backlog) Collect(metrics chan<- prometheus.Metric) {
 	gauge("runs_waiting", "Runs that are due, and wait for a reading or its receipt.", float64(b.Reading), nil)
 	gauge("runs_longest_wait_seconds", "How long the first of those has waited.", b.LongestWait.Seconds(), nil)
 	gauge("ledger_memory_bytes", "Unfinished and unstored records, as they count against the cap.", float64(max(b.RunBytes, b.CommitBytes)), nil)
-	gauge("ledger_memory_limit_bytes", "The cap. Openings are refused at four fifths of it.", float64(c.ledger.MaxMemory), nil)
+	gauge("ledger_memory_limit_bytes", "The cap. Agents' openings are refused at four fifths of it.", float64(c.ledger.MaxMemory), nil)
+	for token, bytes := range b.ByOpener {
+		gauge("token_memory_bytes", "The runs in memory of each token that holds a hundredth of the cap.", float64(bytes), prometheus.Labels{"token": token})
+	}
 	for _, name := range c.destinations {
 		d, labels := b.Deliveries[name], prometheus.Labels{"destination": name}
 		gauge("delivery_lag_leaves", "Leaves of the log that a destination has not reached.", float64(d.Lag), labels)

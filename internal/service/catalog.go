@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -91,5 +92,9 @@ func ToolResult(result json.RawMessage) *mcp.CallToolResult {
 
 // ToolRefusal gives an error as a result, where a model can read it and mend its call.
 func ToolRefusal(err error) *mcp.CallToolResult {
-	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: err.Error()}}, IsError: true}
+	result := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: err.Error()}}, IsError: true}
+	if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Temporary() {
+		result.Meta = mcp.Meta{"readback/status": problem.Status, "readback/retry_after": 1}
+	}
+	return result
 }

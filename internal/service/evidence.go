@@ -29,6 +29,7 @@ var GetEvidence = declare(operation[EvidenceInput, []byte]{
 	name: "get-evidence", summary: "Read all that a source returned",
 	who:   runReaders,
 	route: "GET /v1/runs/{id}/evidence/{source}",
+	wide:  true,
 	do: func(ctx context.Context, s *Service, by token, in EvidenceInput) ([]byte, error) {
 		e, stored, err := s.source(ctx, by, in)
 		switch {
@@ -54,6 +55,7 @@ var GetAttachment = declare(operation[AttachmentInput, readback.Attachment]{
 	name: "get-attachment", summary: "Download a screenshot or snapshot of a source",
 	who:       who{action: authority.ReadEvidence},
 	route:     "GET /v1/runs/{id}/evidence/{source}/{attachment}",
+	wide:      true,
 	mediaType: "*/*",
 	do: func(ctx context.Context, s *Service, by token, in AttachmentInput) (a readback.Attachment, err error) {
 		e, stored, err := s.source(ctx, by, EvidenceInput{in.ID, in.Source, in.Reading})

@@ -28,6 +28,7 @@ var Export = declare(operation[ExportInput, rpc.ExportPage]{
 	name: "export", summary: "Export a page of runs, newest first",
 	who:   anyToken,
 	route: "GET /v1/export",
+	wide:  true,
 	do: func(ctx context.Context, s *Service, by token, in ExportInput) (page rpc.ExportPage, err error) {
 		lines, known := map[rpc.ExportFormat]exporter{
 			rpc.ExportOpenLineage: s.exportEvents, rpc.ExportPROV: s.exportPROV, rpc.ExportRuns: exportRuns,

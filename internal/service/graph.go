@@ -21,13 +21,15 @@ var GetLineage = declare(operation[rpc.LineageRequest, prov.Graph]{
 	name: "get-lineage", summary: "Walk the lineage graph across runs",
 	who:   who{action: authority.ReadAll},
 	route: "GET /v1/lineage",
-	do: func(ctx context.Context, s *Service, _ token, in rpc.LineageRequest) (g prov.Graph, err error) {
+	wide:  true,
+	do: func(ctx context.Context, s *Service, by token, in rpc.LineageRequest) (g prov.Graph, err error) {
 		if in, err = ingest.Walk(in); err != nil {
 			return g, err
 		}
 		if err := s.Ledger.Sync(ctx); err != nil {
 			return g, err
 		}
+		in.ID = s.unveil(ctx, by, in.ID)
 		if g, err = lineage.NewReader(s.Store, s.Ledger).Walk(ctx, in); err != nil {
 			return g, err
 		}
@@ -40,6 +42,7 @@ var GetRunGraph = declare(operation[ByID, prov.Graph]{
 	name: "get-run-graph", summary: "Read a run's own graph",
 	who:   runReaders,
 	route: "GET /v1/runs/{id}/graph",
+	wide:  true,
 	do: func(ctx context.Context, s *Service, by token, in ByID) (g prov.Graph, err error) {
 		r, err := s.record(ctx, by, in.ID, 0)
 		if err != nil {
@@ -75,6 +78,7 @@ var GetRunPROV = declare(operation[ByID, []byte]{
 	name: "get-run-prov", summary: "Download a run's graph as PROV-JSON",
 	who:   runReaders,
 	route: "GET /v1/runs/{id}/prov",
+	wide:  true,
 	do: func(ctx context.Context, s *Service, by token, in ByID) ([]byte, error) {
 		g, err := GetRunGraph.Call(ctx, s, by, in)
 		if err != nil {

@@ -37,7 +37,7 @@ func (s *Service) affected(ctx context.Context, by readback.Token, name string) 
 	if err := s.Ledger.Sync(ctx); err != nil {
 		return nil, err
 	}
-	a, err := lineage.NewReader(s.Store, s.Ledger).Affected(ctx, name)
+	a, err := lineage.NewReader(s.Store, s.Ledger).Affected(ctx, s.unveil(ctx, by, name))
 	if err == nil {
 		a.Impact.At = at
 	}
@@ -49,6 +49,7 @@ var ListAffected = declare(operation[rpc.ImpactRequest, rpc.Impact]{
 	name: "list-affected-runs", summary: "Count and list the runs that rest on something",
 	who:   who{action: authority.ReadAll},
 	route: "GET /v1/lineage/runs",
+	wide:  true,
 	do: func(ctx context.Context, s *Service, by token, in rpc.ImpactRequest) (impact rpc.Impact, err error) {
 		if in, err = ingest.Impact(in); err != nil {
 			return impact, err

@@ -28,6 +28,7 @@ var GetOpenLineage = declare(operation[ByID, []byte]{
 	name: "get-openlineage", summary: "Read a run's OpenLineage events",
 	who:   runReaders,
 	route: "GET /v1/runs/{id}/openlineage",
+	wide:  true,
 	do: func(ctx context.Context, s *Service, by token, in ByID) ([]byte, error) {
 		r, err := s.record(ctx, by, in.ID, 0)
 		if err != nil {

@@ -31,6 +31,8 @@ type operation[In, Out any] struct {
 	documents map[string]string
 	// mediaType is that of an Out of bytes. The default is JSON's.
 	mediaType string
+	// wide marks a read that may take much memory. Only a few go on at once.
+	wide bool
 	// pending reports whether an answer came before its verdict, which makes its status 202.
 	pending func(Out) bool
 	do      func(ctx context.Context, s *Service, by token, in In) (Out, error)
@@ -42,6 +44,14 @@ type token = readback.Token
 func (op *operation[In, Out]) Call(ctx context.Context, s *Service, by readback.Token, in In) (out Out, _ error) {
 	if err := op.who.admit(by); err != nil {
 		return out, err
+	}
+	if op.wide {
+		turn, release, err := s.Admission.Query(ctx, by.Holder())
+		if err != nil {
+			return out, err
+		}
+		defer release()
+		ctx = turn
 	}
 	return op.do(ctx, s, by, in)
 }

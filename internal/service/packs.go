@@ -28,6 +28,7 @@ var GetPack = declare(operation[PackInput, []byte]{
 	name: "get-pack", summary: "Download a run's evidence pack",
 	who:       who{action: authority.ReadEvidence},
 	route:     "GET /v1/runs/{id}/pack",
+	wide:      true,
 	mediaType: "application/zip",
 	do: func(ctx context.Context, s *Service, by token, in PackInput) (file []byte, err error) {
 		for range packAttempts {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/readback/readback"
@@ -11,7 +12,6 @@ import (
 	"github.com/readback/readback/ingest"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service/authority"
-	"github.com/readback/readback/internal/telemetry"
 )
 
 // OpenRun opens a run, or gives the one that the same opening made before.
@@ -104,20 +104,29 @@ func (s *Service) record(ctx context.Context, by readback.Token, id string, wait
 	return s.await(ctx, by, run, wait)
 }
 
+// unveil gives the id of the sensitive run that a name of the form CONTRACT/KEY stands for, and any other name as it is.
+func (s *Service) unveil(ctx context.Context, by readback.Token, name string) string {
+	if contract, key, named := strings.Cut(name, "/"); named {
+		if r, err := s.Ledger.Record(ctx, by, record.IDOf(contract, key), 0); err == nil && r.Named != (record.Handle{}) {
+			return string(r.ID)
+		}
+	}
+	return name
+}
+
 // await gives a run's record. When too many callers are waiting, it gives only one that needs no wait.
 func (s *Service) await(ctx context.Context, by readback.Token, id readback.RunID, wait time.Duration) (*record.Record, error) {
 	if wait <= 0 {
 		return s.Ledger.Record(ctx, by, id, 0)
 	}
-	release, full := s.Admission.Wait()
-	if full == nil {
+	release, refuse := s.Admission.Wait(by.Holder())
+	if refuse == nil {
 		defer release()
 		return s.Ledger.Record(ctx, by, id, wait)
 	}
 	r, err := s.Ledger.Record(ctx, by, id, 0)
 	if err == nil && r.State != readback.StateFinished {
-		telemetry.From(ctx).Reached(telemetry.Waiters)
-		return nil, full
+		return nil, refuse(ctx)
 	}
 	return r, err
 }

@@ -17,6 +17,7 @@ var ListRuns = declare(operation[rpc.RunFilter, rpc.RunList]{
 	name: "list-runs", summary: "List runs, newest first",
 	who:   who{tool: readback.ToolSearchRuns},
 	route: "GET /v1/runs",
+	wide:  true,
 	tools: []tool[rpc.RunFilter, rpc.RunList]{
 		asTool(readback.ToolSearchRuns, "Search runs", readOnly,
 			"Finds the runs that you may read, newest first, without their params and checks; explain_run has those. Every filter is optional, and all must match. "+

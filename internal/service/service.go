@@ -50,7 +50,7 @@ type Service struct {
 
 // Ready reports whether claims can be kept and verified.
 func (s *Service) Ready(ctx context.Context) error {
-	if _, err := s.Ledger.PublicKey(ctx, ""); err != nil {
+	if err := s.Ledger.CheckRoom(ctx); err != nil {
 		return err
 	}
 	if err := s.Store.Ping(ctx); err != nil {

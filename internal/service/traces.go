@@ -23,6 +23,7 @@ var GetTrace = declare(operation[TraceInput, rpc.Trace]{
 	name: "get-trace", summary: "Read a trace's spans",
 	who:   anyToken,
 	route: "GET /v1/traces/{trace_id}",
+	wide:  true,
 	do: func(ctx context.Context, s *Service, by token, in TraceInput) (rpc.Trace, error) {
 		id, err := ingest.TraceID(in.ID)
 		if err != nil {
@@ -38,6 +39,7 @@ var GetRunSpans = declare(operation[ByID, rpc.Trace]{
 	name: "get-run-spans", summary: "Read a run's spans",
 	who:   runReaders,
 	route: "GET /v1/runs/{id}/spans",
+	wide:  true,
 	do: func(ctx context.Context, s *Service, by token, in ByID) (rpc.Trace, error) {
 		r, err := s.record(ctx, by, in.ID, 0)
 		if err != nil {

@@ -23,6 +23,8 @@ const (
 	HTTPRequests    Limit = "http_requests"
 	Waiters         Limit = "waiters"
 	BodyBytes       Limit = "body_bytes"
+	Queries         Limit = "queries"
+	TokenPace       Limit = "token_pace"
 )
 
 var (
@@ -70,7 +72,7 @@ func newMetrics(registry prometheus.Registerer, rungs []string) metrics {
 		m.verdicts.WithLabelValues(verdict.String())
 		m.revisions.WithLabelValues(verdict.String())
 	}
-	for _, limit := range []Limit{LedgerQueue, LedgerMemory, ContractBacklog, SpanQueue, NATSMessages, HTTPRequests, Waiters, BodyBytes} {
+	for _, limit := range []Limit{LedgerQueue, LedgerMemory, ContractBacklog, SpanQueue, NATSMessages, HTTPRequests, Waiters, BodyBytes, Queries, TokenPace} {
 		m.backPressure.WithLabelValues(string(limit))
 	}
 	for _, rung := range rungs {

@@ -14,18 +14,20 @@ type memory struct {
 	runs     map[readback.RunID]*record.Record
 	byHandle map[record.Handle][]readback.RunID
 	bytes    int
+	// byOpener parts the bytes among the tokens that opened the runs.
+	byOpener map[string]int
 	// finishing has a channel for each unfinished run that somebody waits for.
 	finishing map[readback.RunID]chan struct{}
 }
 
 func newMemory() memory {
-	return memory{runs: map[readback.RunID]*record.Record{}, byHandle: map[record.Handle][]readback.RunID{}, finishing: map[readback.RunID]chan struct{}{}}
+	return memory{byOpener: map[string]int{}, runs: map[readback.RunID]*record.Record{}, byHandle: map[record.Handle][]readback.RunID{}, finishing: map[readback.RunID]chan struct{}{}}
 }
 
 func (m *memory) keep(r *record.Record) {
 	var had []record.Handle
 	if old := m.runs[r.ID]; old != nil {
-		m.bytes -= len(old.Bytes())
+		m.count(old, -1)
 		had = old.Handles()
 	}
 	for _, h := range r.Handles() {
@@ -34,11 +36,24 @@ func (m *memory) keep(r *record.Record) {
 		}
 	}
 	m.runs[r.ID] = r
-	m.bytes += len(r.Bytes())
+	m.count(r, 1)
 	if waiters := m.finishing[r.ID]; waiters != nil && r.Phase() == readback.StateFinished {
 		close(waiters)
 		delete(m.finishing, r.ID)
 	}
+}
+
+func (m *memory) count(r *record.Record, sign int) {
+	m.bytes += sign * len(r.Bytes())
+	if m.byOpener[r.OpenedBy] += sign * len(r.Bytes()); m.byOpener[r.OpenedBy] == 0 {
+		delete(m.byOpener, r.OpenedBy)
+	}
+}
+
+// Held gives the bytes that count against the cap on memory, and those of one opener's runs. Call it from a command, or under [Term.RLock].
+func (w *Term) Held(opener string) (total, held int) {
+	_, unstored := w.projector.backlog()
+	return max(w.memory.bytes, unstored), w.memory.byOpener[opener]
 }
 
 // forget drops a record that the store has, unless it has been revised since.
@@ -47,7 +62,7 @@ func (m *memory) forget(r *record.Record) {
 		return
 	}
 	delete(m.runs, r.ID)
-	m.bytes -= len(r.Bytes())
+	m.count(r, -1)
 	for _, h := range r.Handles() {
 		m.byHandle[h] = slices.DeleteFunc(m.byHandle[h], func(id readback.RunID) bool { return id == r.ID })
 		if len(m.byHandle[h]) == 0 {

@@ -3,6 +3,7 @@ package writer
 import (
 	"context"
 	"fmt"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -185,6 +186,8 @@ type Backlog struct {
 	Commits, CommitBytes int
 	// RunBytes is the size of the unfinished runs, and of the finished ones that are not stored yet.
 	RunBytes int
+	// ByOpener has the part of that of each token that holds a hundredth of the cap.
+	ByOpener map[string]int
 }
 
 // Backlog is that of this moment.
@@ -193,6 +196,7 @@ func (w *Term) Backlog() (b Backlog) {
 	b.Commits, b.CommitBytes = w.projector.backlog()
 	w.mu.RLock()
 	defer w.mu.RUnlock()
-	b.RunBytes = w.memory.bytes
+	b.RunBytes, b.ByOpener = w.memory.bytes, maps.Clone(w.memory.byOpener)
+	maps.DeleteFunc(b.ByOpener, func(_ string, bytes int) bool { return bytes < w.config.MaxMemory/100 })
 	return b
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/record"
-	"github.com/readback/readback/internal/telemetry"
 )
 
 // A Tx is one batch of commands on its way to the journal. There is no rollback:
@@ -109,13 +108,10 @@ func (t *Tx) Full() bool { return t.size >= fullBatch }
 // AfterCommit has the loop call f once the journal has the batch.
 func (t *Tx) AfterCommit(f func()) { t.afterCommit = append(t.afterCommit, f) }
 
-// Admit refuses new work once memory is past a share of its cap.
-func (t *Tx) Admit(percent int) error {
-	w := t.term
-	if _, unstored := w.projector.backlog(); max(w.memory.bytes, unstored)+t.size > w.config.MaxMemory/100*percent {
-		return w.AtLimit(telemetry.LedgerMemory, "the ledger is holding as many unfinished and unstored runs as it can")
-	}
-	return nil
+// Held is [Term.Held], with this batch. The batch is small beside the cap, and counts as nobody's.
+func (t *Tx) Held(opener string) (total, held int) {
+	total, held = t.term.Held(opener)
+	return total + t.size, held
 }
 
 // JournalEnd is the position of the last commit before this batch.

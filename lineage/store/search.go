@@ -128,7 +128,8 @@ func (c *conditions) known(text string) {
 		// The run's page writes the name with spaces, and a key may begin with one.
 		exact, spaced := record.IDOf(contract, key), record.IDOf(strings.TrimSpace(contract), strings.TrimSpace(key))
 		c.and("position IN (SELECT position FROM run_handles WHERE handle IN (?, ?) UNION ALL SELECT position FROM runs WHERE key = ?)", string(exact), string(spaced), text)
-		c.and("(key = ? OR id IN (?, ?))", text, string(exact), string(spaced))
+		// An earlier revision may have a key that was erased since. A sensitive run has its name only as a handle.
+		c.and("(key = ? OR position IN (SELECT position FROM run_handles WHERE handle IN (?, ?)))", text, string(exact), string(spaced))
 		return
 	case handle == (record.Handle{}) && idStart.MatchString(strings.ToLower(text)):
 		c.and("(key = ? OR startsWith(toString(id), ?))", text, strings.ToLower(text))

@@ -30,6 +30,10 @@ func outcome(r *readback.Run) string {
 		return "No verdict yet."
 	case unattended:
 		return Finding(r)
+	case r.Revoked != "" && r.Verdict == nil:
+		return "Token " + r.Revoked + " was revoked before a claim came. No verdict yet."
+	case r.Revoked != "" && r.Claim == nil:
+		return "Token " + r.Revoked + " was revoked before a claim came. " + Finding(r)
 	case r.Verdict == nil && r.Claim == nil:
 		return "No claim yet."
 	case r.Verdict == nil:

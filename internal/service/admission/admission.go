@@ -1,16 +1,19 @@
 // Package admission bounds what the requests in hand may hold, so that overload
 // is answered with a refusal that the sender retries, and not with more memory.
+//
+// Each bound is shared among tokens by the rule of [Fits], so that one token cannot shut out the rest.
+// Work that can wait takes [Turns], and pace.go shares out the processors.
 package admission
 
 import (
 	"cmp"
 	"context"
 	"io"
-	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/readback/readback"
+	"github.com/readback/readback/internal/telemetry"
 )
 
 // What a server holds at once, unless its [Limits] say otherwise.
@@ -21,6 +24,9 @@ const (
 	// DefaultBatchBytes fits one batch of the largest size, and half as much beside it.
 	DefaultBatchBytes = 96 << 20
 	DefaultBodyBytes  = 32 << 20
+	// queries is how many wide reads go on at once, and queryPatience how long one waits for its turn.
+	queries       = 4
+	queryPatience = 10 * time.Second
 )
 
 // What the HTTP server allows before a request is admitted.
@@ -38,6 +44,8 @@ type Limits struct {
 	Requests, Waiters int64
 	// BatchBytes is the budget of [Batches]. BodyBytes is that of [Calls], and again that of [Forms].
 	BatchBytes, BodyBytes int64
+	// Pace is the calls a second that a busy token gets while others are at work.
+	Pace uint32
 }
 
 // A Budget is the memory that bodies of one kind share.
@@ -51,100 +59,160 @@ const (
 	budgets
 )
 
-// The refusals. Each asks the sender to try again.
 var (
-	ErrRequests = busy("the server has as many requests in hand as it can")
-	ErrWaiters  = busy("too many callers are waiting for verdicts")
-	ErrBytes    = busy("the server holds as many large bodies as it can")
+	requestRoom = NewRoom(telemetry.HTTPRequests, "the server has as many requests in hand as it can", "the requests in hand")
+	waiterRoom  = NewRoom(telemetry.Waiters, "too many callers are waiting for verdicts", "the callers waiting for verdicts")
+	bodyRoom    = NewRoom(telemetry.BodyBytes, "the server holds as many large bodies as it can", "the room for large bodies")
+	queryRoom   = NewRoom(telemetry.Queries, "", "the wide queries under way")
 )
 
-func busy(cause string) *readback.Problem {
-	return readback.Problemf(http.StatusServiceUnavailable, "%s; send the request again shortly", cause).Worded(cause)
-}
+// ErrRequests refuses a request before its sender is known.
+var ErrRequests = requestRoom.full
 
 // Capacity counts what is in hand. Its zero value has the default limits.
 type Capacity struct {
 	Limits
 
-	requests, waiters atomic.Int64
-	bytes             [budgets]atomic.Int64
-}
-
-func take(count *atomic.Int64, n, limit int64) bool {
-	for {
-		held := count.Load()
-		if held+n > limit {
-			return false
-		}
-		if count.CompareAndSwap(held, held+n) {
-			return true
-		}
-	}
+	// entered has the requests whose sender is not known too.
+	entered           atomic.Int64
+	requests, waiters Pool
+	bytes             [budgets]Pool
+	pacer             pacer
+	makeQueries       sync.Once
+	queries           *Turns
 }
 
 // Held gives the requests and the waiters in hand, and the bytes that their bodies have taken from the budgets.
 func (c *Capacity) Held() (requests, waiters, bytes int64) {
 	for i := range c.bytes {
-		bytes += c.bytes[i].Load()
+		total, _ := c.bytes[i].Held("")
+		bytes += total
 	}
-	return c.requests.Load(), c.waiters.Load(), bytes
+	waiters, _ = c.waiters.Held("")
+	return c.entered.Load(), waiters, bytes
 }
 
 // Wait admits a caller who waits for a verdict, until release is called.
-func (c *Capacity) Wait() (release func(), err error) {
-	if !take(&c.waiters, 1, cmp.Or(c.Waiters, DefaultWaiters)) {
-		return nil, ErrWaiters
+func (c *Capacity) Wait(holder string) (release func(), refuse func(context.Context) error) {
+	if held, ok := c.waiters.Take(holder, 1, cmp.Or(c.Waiters, DefaultWaiters)); !ok {
+		return nil, func(ctx context.Context) error { return waiterRoom.Refuse(ctx, held) }
 	}
-	return func() { c.waiters.Add(-1) }, nil
+	return func() { c.waiters.Give(holder, 1) }, nil
+}
+
+type queryKey struct{}
+
+// Query waits for a turn at a read that may take much memory, here or in ClickHouse. Reads under the returned context share that turn.
+func (c *Capacity) Query(ctx context.Context, holder string) (_ context.Context, release func(), err error) {
+	if ctx.Value(queryKey{}) != nil {
+		return ctx, func() {}, nil
+	}
+	c.makeQueries.Do(func() { c.queries = NewTurns(queries) })
+	waiting, cancel := context.WithTimeout(ctx, queryPatience)
+	defer cancel()
+	if release, err = c.queries.Take(waiting, holder); err != nil && ctx.Err() == nil {
+		err = queryRoom.Refuse(ctx, 1)
+	}
+	return context.WithValue(ctx, queryKey{}, true), release, err
 }
 
 // Enter admits a request. What [Hold] reads under the returned context counts until release is called.
 func (c *Capacity) Enter(ctx context.Context) (_ context.Context, release func(), err error) {
-	if !take(&c.requests, 1, cmp.Or(c.Requests, DefaultRequests)) {
-		return ctx, nil, ErrRequests
+	if c.entered.Add(1) > cmp.Or(c.Requests, DefaultRequests) {
+		c.entered.Add(-1)
+		return ctx, nil, requestRoom.Refuse(ctx, 0)
 	}
 	t := &ticket{capacity: c}
 	return context.WithValue(ctx, ticketKey{}, t), t.release, nil
 }
 
+// Identify counts the request that entered under ctx against a token's share, and holds it to the token's pace.
+// It comes before the body is read. A size of -1 is not known.
+func Identify(ctx context.Context, holder string, kind Kind, statedSize int64) error {
+	t, admitted := ctx.Value(ticketKey{}).(*ticket)
+	if !admitted || t.holder != "" {
+		return nil
+	}
+	c := t.capacity
+	if held, ok := c.requests.Take(holder, 1, cmp.Or(c.Requests, DefaultRequests)); !ok {
+		return requestRoom.Refuse(ctx, held)
+	}
+	// A body that cannot fit is refused unread, and is no work.
+	if statedSize < 0 || statedSize > c.limit(kind.budget()) {
+		statedSize = 0
+	}
+	t.holder, t.kind, t.paid = holder, kind, statedSize
+	return c.AwaitPace(ctx, holder, kind, statedSize)
+}
+
+func (k Kind) budget() Budget {
+	if k == Batch {
+		return Batches
+	}
+	return Calls
+}
+
 type ticketKey struct{}
 
-// A ticket is one request's share of the budgets.
+// A ticket is one request's part of the budgets.
 type ticket struct {
 	capacity *Capacity
+	// holder is empty until the sender is known. Paid is the size that its pace has been charged for.
+	holder string
+	kind   Kind
+	paid   int64
 
-	mu    sync.Mutex
-	held  [budgets]int64
-	ended bool
+	mu      sync.Mutex
+	held    [budgets]int64
+	read    int64
+	refusal error
 }
 
 func (t *ticket) release() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.end()
-	t.capacity.requests.Add(-1)
-}
-
-func (t *ticket) end() {
-	for budget, n := range t.held {
-		t.capacity.bytes[budget].Add(-n)
+	t.end(ErrRequests)
+	c := t.capacity
+	if t.holder != "" {
+		if t.read > t.paid {
+			c.Charge(t.holder, t.kind, t.read-t.paid)
+		}
+		c.requests.Give(t.holder, 1)
 	}
-	t.held, t.ended = [budgets]int64{}, true
+	c.entered.Add(-1)
 }
 
-// grow makes the share at least size. One that does not fit is given up whole and at
-// once, so that of many bodies that arrive together some always get through.
-func (t *ticket) grow(budget Budget, size int64) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if more := size - t.held[budget]; !t.ended && more > 0 {
-		if take(&t.capacity.bytes[budget], more, t.capacity.limit(budget)) {
-			t.held[budget] = size
-		} else {
-			t.end()
+func (t *ticket) end(refusal error) {
+	for budget, n := range t.held {
+		if n > 0 {
+			t.capacity.bytes[budget].Give(t.holder, n)
 		}
 	}
-	return !t.ended
+	t.held, t.refusal = [budgets]int64{}, refusal
+}
+
+// grow makes the ticket's part fit a body of that size. One that does not fit is given up whole and at
+// once, so that of many bodies that arrive together some always get through.
+func (t *ticket) grow(ctx context.Context, budget Budget, read, size int64) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.read = read
+	if more := size - SmallBody - t.held[budget]; t.refusal == nil && more > 0 {
+		if held, ok := t.capacity.bytes[budget].Take(t.holder, more, t.capacity.limit(budget)); ok {
+			t.held[budget] += more
+		} else {
+			t.end(t.refuse(ctx, held-t.held[budget]))
+		}
+	}
+	return t.refusal
+}
+
+// refuse takes what the token's other requests hold. A sender with no token has no share to be past.
+func (t *ticket) refuse(ctx context.Context, held int64) error {
+	if t.holder == "" {
+		held = 0
+	}
+	return bodyRoom.Refuse(ctx, held)
 }
 
 func (c *Capacity) limit(budget Budget) int64 {
@@ -154,7 +222,7 @@ func (c *Capacity) limit(budget Budget) int64 {
 	return cmp.Or(c.BodyBytes, DefaultBodyBytes)
 }
 
-// Hold counts a body against a budget as it is read, and fails with [ErrBytes] once that is spent.
+// Hold counts a body against a budget as it is read, and fails with a [*readback.Problem] once there is no room for it.
 // A stated size that would not fit fails before anything is read. Otherwise all of it is taken once
 // the body proves not to be small, so that one which has begun is not crowded out by those that come later.
 func Hold(ctx context.Context, budget Budget, body io.ReadCloser, statedSize int64) io.ReadCloser {
@@ -162,29 +230,32 @@ func Hold(ctx context.Context, budget Budget, body io.ReadCloser, statedSize int
 	if !admitted {
 		return body
 	}
-	h := &heldBody{ReadCloser: body, ticket: t, budget: budget, stated: statedSize}
-	h.refused = statedSize-SmallBody > t.capacity.limit(budget)-t.capacity.bytes[budget].Load()
+	h := &heldBody{ReadCloser: body, grow: func(read int64) error { return t.grow(ctx, budget, read, max(read, statedSize)) }}
+	if statedSize > SmallBody {
+		if total, held := t.capacity.bytes[budget].Held(t.holder); !Fits(t.capacity.limit(budget), total, held, statedSize-SmallBody) {
+			h.refusal = t.refuse(ctx, held)
+		}
+	}
 	return h
 }
 
 type heldBody struct {
 	io.ReadCloser
 
-	ticket  *ticket
-	budget  Budget
-	stated  int64
+	grow    func(read int64) error
 	read    int64
-	refused bool
+	refusal error
 }
 
 func (h *heldBody) Read(p []byte) (n int, err error) {
-	if !h.refused {
+	if h.refusal == nil {
 		n, err = h.ReadCloser.Read(p)
-		h.read += int64(n)
-		h.refused = h.read > SmallBody && !h.ticket.grow(h.budget, max(h.read, h.stated)-SmallBody)
+		if h.read += int64(n); h.read > SmallBody {
+			h.refusal = h.grow(h.read)
+		}
 	}
-	if h.refused {
-		return 0, ErrBytes
+	if h.refusal != nil {
+		return 0, h.refusal
 	}
 	return n, err
 }

@@ -30,11 +30,11 @@ func TestABodyIsReadWholeExactlyWhenItFits(t *testing.T) {
 			sent := bytes.Repeat([]byte{byte(i), 1, 2}, size)[:size]
 			stated := rapid.SampledFrom([]int64{-1, int64(size)}).Draw(t, "stated")
 			got, err := ReadAll(Hold(ctx, Batches, io.NopCloser(iotest.HalfReader(bytes.NewReader(sent))), stated))
-			if share := max(0, size-SmallBody); held+share <= limit {
+			if share := max(0, size-SmallBody); share == 0 || Fits(limit, int64(held), int64(held), int64(share)) {
 				if held += share; err != nil || !bytes.Equal(got, sent) {
 					t.Fatalf("%d bytes were read as %d: %v", size, len(got), err)
 				}
-			} else if !errors.Is(err, ErrBytes) {
+			} else if !errors.Is(err, bodyRoom.full) {
 				t.Fatalf("%d bytes beside %d: %v", size, held, err)
 			}
 			if _, _, counted := capacity.Held(); counted != int64(held) {

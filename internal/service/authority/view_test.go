@@ -18,7 +18,7 @@ type audience struct{ outline, agent, hidden string }
 
 var audiences = map[reflect.Type]audience{
 	reflect.TypeFor[readback.Run](): {
-		outline: `id contract_digest family position opened_by opened_at opened_by_claim deadline counting traceparent state claim attempts reveal slot
+		outline: `id contract_digest family position opened_by opened_at opened_by_claim deadline revoked counting traceparent state claim attempts reveal slot
 			sensitive erased before effects account journal journal_omits verdict checks sources cause new lasts change receipts reviews choices`,
 		agent: "allow", hidden: "capability summary",
 	},

@@ -20,7 +20,7 @@ func Outline(r *readback.Run) readback.Run {
 		ID:             r.ID,
 		Opening:        readback.Opening{Contract: r.Contract, Versions: r.Versions, TraceID: r.TraceID, Parent: r.Parent, Agent: r.Agent, Negative: r.Negative},
 		ContractDigest: r.ContractDigest, Family: r.Family, Position: r.Position,
-		OpenedBy: r.OpenedBy, OpenedAt: r.OpenedAt, OpenedByClaim: r.OpenedByClaim, Deadline: r.Deadline,
+		OpenedBy: r.OpenedBy, OpenedAt: r.OpenedAt, OpenedByClaim: r.OpenedByClaim, Deadline: r.Deadline, Revoked: r.Revoked,
 		Counting: counting(r.Counting), Traceparent: r.Traceparent, State: r.State, Sensitive: r.Sensitive, Erased: r.Erased,
 		Before: OutlineSources(r.Before), Sources: OutlineSources(r.Sources), Checks: each(r.Checks, checkOutline),
 		Effects: each(r.Effects, effectOutline), EffectLog: each(r.EffectLog, entryOutline), EffectLogOmits: r.EffectLogOmits,

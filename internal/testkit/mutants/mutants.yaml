@@ -589,3 +589,9 @@
   new: '!r.IsCode && t.Now.Sub(keys.TradedAt) < repeatWindow*60'
   package: e2e/oauth
   tests: [TestOAuth]
+- name: revoking-takes-idle-runs-out-of-the-counts
+  file: internal/ledger/idle.go
+  old: 'next.Revoked == "" && '
+  new: ''
+  package: internal/ledger
+  tests: [TestOnlyASilentAgentIsIdle]

@@ -1,0 +1,130 @@
+package admission
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/readback/readback/internal/telemetry"
+)
+
+// A share of memory leaves a token free to keep every processor busy, and others' claims then wait behind its own.
+// So while a quiet token is working on runs, each busy one is held to a pace. At any other time there is none.
+const (
+	// pacePerCore is the default pace, in calls a second.
+	pacePerCore = 250
+	// A body counts as one more call for so many bytes. Spans take less work for their size than JSON that goes into a run.
+	callBytes = 8 << 10
+	spanBytes = 32 << 10
+	// burst is how far a token may get ahead of its pace. One that has used less than half of it is quiet.
+	burst = time.Second
+	// company is how long a quiet token's call keeps the others to their pace.
+	company = 2 * time.Second
+	// maxDelay is the longest that a call is held. One that would need more is held as long, and then refused.
+	maxDelay = time.Second
+)
+
+// A Kind is what a call is for.
+type Kind int
+
+// The kinds of call.
+const (
+	// Work is a step of a run, such as its claim. An agent is waiting to go on.
+	Work Kind = iota
+	// Other reads, or changes the server's settings.
+	Other
+	// Batch brings spans or lineage events.
+	Batch
+)
+
+var cores = runtime.GOMAXPROCS(0)
+
+var paceRoom = NewRoom(telemetry.TokenPace, "", "the server's time while others are at work")
+
+type pacer struct {
+	mu sync.Mutex
+	// paidUntil is when each token's calls so far would have been made at its pace.
+	paidUntil map[string]time.Time
+	// quiet has the last two tokens that worked while they were quiet, so that one of them is another's.
+	quiet [2]struct {
+		holder string
+		at     time.Time
+	}
+}
+
+// cost is the time that a call takes up at the pace.
+func (c *Capacity) cost(kind Kind, size int64) time.Duration {
+	each := time.Second / time.Duration(cmp.Or(int(c.Pace), cores*pacePerCore))
+	if kind == Batch {
+		return each + each*time.Duration(size)/spanBytes
+	}
+	return each + each*time.Duration(size)/callBytes
+}
+
+// AwaitPace holds a call until the token's pace allows it.
+func (c *Capacity) AwaitPace(ctx context.Context, holder string, kind Kind, size int64) error {
+	delay := c.pacer.book(holder, kind, c.cost(kind, size), time.Now())
+	if delay <= 0 {
+		return nil
+	}
+	timer := time.NewTimer(min(delay, maxDelay))
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-timer.C:
+	}
+	if delay > maxDelay {
+		return paceRoom.Refuse(ctx, 1)
+	}
+	return nil
+}
+
+// Charge counts work that a call turned out to bring against the token's later calls.
+func (c *Capacity) Charge(holder string, kind Kind, size int64) {
+	c.pacer.mu.Lock()
+	defer c.pacer.mu.Unlock()
+	c.pacer.pay(holder, c.cost(kind, size), time.Now())
+}
+
+// book gives how long a call must wait. Past maxDelay, it is not booked.
+func (p *pacer) book(holder string, kind Kind, cost time.Duration, now time.Time) (delay time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	ahead := p.paidUntil[holder].Sub(now)
+	if kind == Work && ahead < burst/2 {
+		if p.quiet[0].holder != holder {
+			p.quiet[1] = p.quiet[0]
+		}
+		p.quiet[0].holder, p.quiet[0].at = holder, now
+	}
+	if ahead > burst && p.hasCompany(holder, now) {
+		delay = ahead - burst
+	}
+	if delay <= maxDelay {
+		p.pay(holder, cost, now)
+	}
+	return delay
+}
+
+// pay runs up no debt for what a token does alone.
+func (p *pacer) pay(holder string, cost time.Duration, now time.Time) {
+	if p.paidUntil == nil {
+		p.paidUntil = map[string]time.Time{}
+	}
+	ahead := max(p.paidUntil[holder].Sub(now), 0) + cost
+	if !p.hasCompany(holder, now) {
+		ahead = min(ahead, burst)
+	}
+	p.paidUntil[holder] = now.Add(ahead)
+}
+
+func (p *pacer) hasCompany(holder string, now time.Time) bool {
+	other := p.quiet[0]
+	if other.holder == holder {
+		other = p.quiet[1]
+	}
+	return now.Sub(other.at) < company
+}
