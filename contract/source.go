@@ -82,6 +82,9 @@ func unresolved(reason readback.Reason, format string, args ...any) error {
 	return &Unresolved{reason, expr.OneLine(fmt.Sprintf(format, args...))}
 }
 
+// AllowsEmpty reports whether the contract takes no rows at all for an answer.
+func (s *Source) AllowsEmpty() bool { return s.allowEmpty }
+
 func (s *Source) slot(v expr.View) int { return expr.SourceSlot(s.index, v) }
 
 var celWords = strings.Fields(`as break const continue else false for function if import in let loop

@@ -25,6 +25,8 @@ func TestHTTPAndFileReadContentAlike(t *testing.T) {
 		{"as: jsonl", "{\"a\":1}\r\n\r\n{\"a\":2.50}", `[{"a":1},{"a":2.5}]`},
 		{"as: jsonl", "{\"a\":1}\n{\"a\":", "wrong_type: line 2"},
 		{"as: jsonl", `[{"a":1},{"a":2}]`, "wrong_type: read it as json"},
+		{"as: jsonl", "[\n{}\n]", "wrong_type: read it as json"},
+		{"as: jsonl", "\n", "wrong_type: allow_empty"},
 		{"as: csv, columns: {n: {as: int}}", "id;n\n07;2\n", `[{"id":"07","n":2}]`},
 		{"as: yaml", "a: &x {n: 12345678901234567890.10, mode: 0755, on: no, at: 2026-03-01}\nb: {<<: *x, n: !!str 1, r: !Ref [db]}",
 			`{"a":{"at":"2026-03-01","mode":"0755","n":12345678901234567890.1,"on":"no"},"b":{"at":"2026-03-01","mode":"0755","n":"1","on":"no","r":{"!Ref":["db"]}}}`},
@@ -112,6 +114,7 @@ func TestWhatComesInADocumentsPlace(t *testing.T) {
 	origin := serve(t, site{
 		"/page": ok(page), "/login": ok(`<html><input type="password"></html>`), "/json": ok(`{"error":"no such report"}`),
 		"/xml": ok("<Error><Code>InternalError</Code><Message>Try again</Message></Error>"), "/unframed": unframed,
+		"/failed": ok("<r><success>false</success><rows/></r>"), "/blank": ok(""), "/region": reply(http.StatusMovedPermanently, "", "X-Amz-Bucket-Region: eu-west-1"),
 		"/cut": ok("id\n1\n", "Content-Length: 99"), "/proxy": reply(http.StatusNotFound, page),
 	})
 	for _, as := range []string{"text", "csv", "jsonl", "yaml", "xml", "bytes"} {
@@ -122,6 +125,9 @@ func TestWhatComesInADocumentsPlace(t *testing.T) {
 			want.check(t, readSingle(t, origin+path, "as: "+as))
 		}
 	}
+	outcome{"bad_status", "request failed"}.check(t, readSingle(t, origin+"/failed", "as: xml, lists: [rows.row], items: body.r.rows.row"))
+	outcome{"redirected", "eu-west-1"}.check(t, readSingle(t, origin+"/region", "as: xml"))
+	wantEnding(t, newVerifier(t, verifiers.Config{}), trialOf{url: origin + "/blank", http: "as: jsonl", source: "allow_empty: true", expect: "size(s) == 0"}, "VERIFIED", "")
 	outcome{"incomplete", "cut short"}.check(t, readSingle(t, origin+"/unframed", "as: csv"))
 	outcome{"wrong_type", "web page"}.check(t, readSingle(t, origin+"/page", "method: HEAD"))
 	outcome{"bad_status", "proxy"}.check(t, readSingle(t, origin+"/proxy", "method: HEAD, absent_on: [404]"))

@@ -91,10 +91,13 @@ func (c *chain) decode(a *answer) (expr.Value, error) {
 		return a.digest.Value(), c.job.Meter.Page(len(a.Body))
 	}
 	body, err := c.decoder.Decode(a.Body, "the answer", c.job.Meter)
-	if err == nil {
-		err = replies.CheckReport(body, c.job.Source)
+	if err != nil {
+		return body, err
+	} else if format == content.AsXML {
+		root, _ := body.Field(body.Names()[0])
+		return body, replies.CheckReport(root, c.job.Source.Names)
 	}
-	return body, err
+	return body, replies.CheckReport(body, c.job.Source.Reads)
 }
 
 // described is the body of an answer to HEAD. It has no field for what the headers leave out.

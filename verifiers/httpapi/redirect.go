@@ -32,6 +32,8 @@ func (c *chain) fetch(ctx context.Context, request contract.Request) (*answer, e
 		location := a.Header.Get("Location")
 		target, err := a.request.URL.Parse(location)
 		switch {
+		case location == "" && a.Header.Get("X-Amz-Bucket-Region") != "":
+			return nil, reading.Unresolvedf(readback.ReasonRedirected, "the bucket is in another region; name it in the url and under aws: %s", a.Header.Get("X-Amz-Bucket-Region"))
 		case err != nil || location == "":
 			return nil, reading.Unresolvedf(readback.ReasonRedirected, "the source answered %d with no usable Location", a.Status)
 		case replies.LeadsToSignIn(withoutQuery(c.home), withoutQuery(target)):

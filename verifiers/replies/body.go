@@ -55,12 +55,12 @@ func (a Answer) Decode(source *contract.Source) (body expr.Value, err error) {
 	case err != nil:
 		return body, reading.Unresolvedf(readback.ReasonWrongType, "the answer cannot be used; check the url and the Accept header: %v", err)
 	}
-	return body, CheckReport(body, source)
+	return body, CheckReport(body, source.Reads)
 }
 
-// CheckReport refuses a body that says that the request failed, in whole or in part.
-func CheckReport(body expr.Value, source *contract.Source) error {
-	if name := failureFlag(body); name != "" && !source.Reads(name) {
+// CheckReport refuses a body that says that the request failed, in whole or in part. isData tells the fields that the contract judges itself.
+func CheckReport(body expr.Value, isData func(field string) bool) error {
+	if name := failureFlag(body); name != "" && !isData(name) {
 		return reported(body.JSON(), "that the request failed (if "+name+" is data, read it in a check or in require)")
 	}
 	return checkNoFailure(body)

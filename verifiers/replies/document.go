@@ -40,7 +40,7 @@ func (a Answer) CheckDocument(source *contract.Source, wantsPage bool) error {
 		return reported([]byte(report.String()), "an error")
 	}
 	if body, err := expr.Decode(a.content()); err == nil {
-		return CheckReport(body, source)
+		return CheckReport(body, source.Reads)
 	}
 	return nil
 }

@@ -315,6 +315,48 @@
   new: 'if gap := w.gap(v); gap != nil && false {'
   package: contract
   tests: [TestAMonitorNeedsAllRowsAndFields]
+- name: lone-xml-element-counted
+  file: contract/expr/elements.go
+  old: 'if !m.elements ||'
+  new: 'if true ||'
+  package: verifiers
+  tests: [TestXMLListsOfAnyLength]
+- name: web-page-read-as-document
+  file: verifiers/replies/document.go
+  old: 'case page && !wantsPage:'
+  new: 'case false:'
+  package: verifiers
+  tests: [TestWhatComesInADocumentsPlace]
+- name: unframed-text-accepted
+  file: verifiers/httpapi/body.go
+  old: 'case !a.framed &&'
+  new: 'case false &&'
+  package: verifiers
+  tests: [TestWhatComesInADocumentsPlace]
+- name: aws-write-signed
+  file: verifiers/httpapi/aws.go
+  old: 'if !readingAction.MatchString(action) {'
+  new: 'if false {'
+  package: verifiers
+  tests: [TestOnlyReadsAreSignedAndOnlyForTheirOrigin]
+- name: secret-sent-to-old-address
+  file: verifiers/source.go
+  old: 'Differs(a.config.Addresses); name != ""'
+  new: 'Differs(a.config.Addresses); false'
+  package: verifiers
+  tests: [TestSecretsGoOnlyToTheVerifiersOwnAddress]
+- name: listing-skips-linked-folder
+  file: verifiers/file/list.go
+  old: 'statErr != nil || target.IsDir()'
+  new: 'statErr != nil || target == nil'
+  package: verifiers/file
+  tests: [TestListing]
+- name: uncalculated-formula-read
+  file: verifiers/replies/content/cell.go
+  old: '(w.uncalculated ||'
+  new: '(false ||'
+  package: verifiers/replies/content
+  tests: [TestWorkbooks]
 - name: cached-copy-accepted
   file: verifiers/replies/again.go
   old: 'if step == Accept ||'

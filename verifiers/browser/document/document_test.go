@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback/internal/demo/world"
 	"github.com/readback/readback/internal/secrets"
 	"github.com/readback/readback/internal/secrets/login"
+	"github.com/readback/readback/internal/testkit/trial"
 	"github.com/readback/readback/verifiers"
 	"github.com/readback/readback/verifiers/rungs"
 )
@@ -169,4 +170,12 @@ func BenchmarkPortal(b *testing.B) {
 			}
 		}
 	})
+}
+
+func TestAMissingPageMayBeAPrivateOne(t *testing.T) {
+	site, v := httptest.NewServer(http.NotFoundHandler()), verifiers.New(verifiers.Config{})
+	defer site.Close()
+	defer v.Close()
+	e := trial.Read(t, v, `{browser: {url: "`+site.URL+`/{x}", render: false, `+rows+`}}`, "private")
+	trial.Want(t, "with no login", e, "bad_status: if the page is private, sign in with `readback login NAME URL`")
 }

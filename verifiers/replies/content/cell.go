@@ -33,12 +33,10 @@ const (
 
 func (w *workbook) cellOf(c storedCell) (cell, error) {
 	switch {
-	case c.hasFormula && c.text == "" && (c.kind != "str" || !c.hasValue) && c.kind != "inlineStr":
+	case c.hasFormula && (w.uncalculated || c.text == "" && (c.kind != "str" || !c.hasValue)):
 		return cell{}, errors.New("has a formula that was never worked out; open the workbook in a spreadsheet and save it, or write values")
 	case c.text == "":
 		return cell{}, nil
-	case c.kind == "e":
-		return cell{types.String(c.text), true}, nil
 	case c.kind == "s":
 		i, err := strconv.Atoi(c.text)
 		if err != nil || i < 0 || i >= len(w.texts) {

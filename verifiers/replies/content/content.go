@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"cel.dev/cel-go/common/types"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
@@ -44,6 +45,8 @@ type Decoder struct {
 	columns []column
 	lists   []string
 	sheet   string
+	// allowEmpty takes no text at all for no rows.
+	allowEmpty bool
 }
 
 // errTooLarge marks content that is refused for a limit, and not for its form.
@@ -97,6 +100,8 @@ func (d *Decoder) decode(data []byte, grow room) (expr.Value, error) {
 	switch {
 	case err != nil || d.Format == AsText:
 		return expr.Value{Raw: types.String(text)}, err
+	case strings.TrimSpace(text) == "" && !d.allowEmpty && (d.Format == AsJSONLines || d.Format == AsYAMLStream):
+		return expr.Value{}, errors.New("it is empty, as a failed export is too; if that means no rows, add `allow_empty: true` to the source")
 	case d.Format == AsJSON:
 		return expr.Decode([]byte(text))
 	case d.Format == AsJSONLines:
@@ -115,7 +120,9 @@ func jsonLines(text string) (expr.Value, error) {
 			continue
 		}
 		row, err := expr.Decode([]byte(line))
-		if err != nil {
+		if err != nil && jsontext.Value(text).IsValid() && strings.Count(strings.TrimSpace(text), "\n") > 0 {
+			return row, errors.New("it is one value over several lines; read it as json")
+		} else if err != nil {
 			return row, fmt.Errorf("line %d must be one whole JSON value: %w", number, err)
 		}
 		rows = append(rows, row)

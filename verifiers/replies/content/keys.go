@@ -26,7 +26,7 @@ var listPath = regexp.MustCompile(`^[^\s./:@#]+\.[^\s./:@#]+$`)
 
 // Decoder checks the keys, which stand at p.
 func (spec Spec) Decoder(c *contract.Compiler, p contract.Place) *Decoder {
-	d := &Decoder{Format: Format(spec.As), lists: spec.Lists, sheet: spec.Sheet}
+	d := &Decoder{Format: Format(spec.As), lists: spec.Lists, sheet: spec.Sheet, allowEmpty: c.Source.AllowsEmpty()}
 	for _, name := range slices.Sorted(maps.Keys(spec.Columns)) {
 		d.columns = append(d.columns, column{name, spec.Columns[name].Compile(c, p.At("columns").At(name))})
 	}

@@ -29,6 +29,8 @@ type workbook struct {
 	// styles says what a number stands for, by a cell's style.
 	styles   []numberKind
 	from1904 bool
+	// uncalculated is set if the file leaves its formulas to whoever opens it. Some writers put 0 as each one's result.
+	uncalculated bool
 }
 
 type relationship struct {
@@ -72,7 +74,7 @@ func (d *Decoder) workbook(data []byte, grow room) (expr.Value, error) {
 	}
 	switch {
 	case len(filled) > 1:
-		return expr.Value{}, fmt.Errorf("it has the sheets %q; name one, as in `sheet: %s`", filled, filled[0])
+		return expr.Value{}, fmt.Errorf("it has the sheets %q; name one, as in `sheet: NAME`", filled)
 	case chosen == nil && d.sheet != "":
 		return expr.Value{}, fmt.Errorf("it has no sheet %q%s", d.sheet, expr.Suggest(d.sheet, names))
 	case chosen == nil:
@@ -92,12 +94,15 @@ func (w *workbook) open() ([]sheetEntry, []relationship, error) {
 		Settings struct {
 			From1904 bool `xml:"date1904,attr"`
 		} `xml:"workbookPr"`
+		Formulas struct {
+			Pending bool `xml:"fullCalcOnLoad,attr"`
+		} `xml:"calcPr"`
 		Sheets []sheetEntry `xml:"sheets>sheet"`
 	}
 	if err := w.unmarshal(top[i].Target, &book); err != nil {
 		return nil, nil, err
 	}
-	w.from1904 = book.Settings.From1904
+	w.from1904, w.uncalculated = book.Settings.From1904, book.Formulas.Pending
 	parts, err := w.relationships(top[i].Target)
 	for _, part := range parts {
 		switch kind := path.Base(part.Type); {

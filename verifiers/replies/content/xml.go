@@ -23,6 +23,7 @@ const (
 	// maxXMLDepth allows for a list and a map at each level.
 	maxXMLDepth    = expr.MaxNesting/2 - 1
 	maxXMLParts    = 2_000_000
+	maxNamespace   = 256
 	schemaInstance = "http://www.w3.org/2001/XMLSchema-instance"
 	xmlSpace       = " \t\r\n"
 )
@@ -172,6 +173,8 @@ func (r *xmlReader) fields(parent xml.Name, parts []xmlPart, lists []string) (re
 		switch shared := from > 0 && parts[from-1].Local == first.Local || to < len(parts) && parts[to].Local == first.Local; {
 		case shared && isList:
 			return nil, r.errorf("%s holds %s of several namespaces, which are not one list", parent.Local, first.Local)
+		case shared && len(first.Space) > maxNamespace:
+			return nil, tooLarge("a namespace that becomes part of a name may have %d bytes", maxNamespace)
 		case shared && first.Space != parent.Space:
 			m.Name = "{" + first.Space + "}" + first.Local
 		}
