@@ -46,6 +46,7 @@ func TestHTTPAndFileReadContentAlike(t *testing.T) {
 		{"as: xml", `<!DOCTYPE r [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><r>&b;</r>`, "wrong_type: declares entities"},
 		{"as: xml", `<!DOCTYPE r SYSTEM "r.dtd"><r>&b;</r>`, "wrong_type: entity"},
 		{"as: xml", strings.Repeat("<r>", 100_000), "too_large: levels deep"},
+		{"as: xml", "<r " + strings.Repeat(`a="" `, 600_000) + "/>", "too_large: attributes"},
 		{"as: jsonl", strings.Repeat("[", 100_000), "too_large: nests deeper"},
 		{"as: yaml", strings.Repeat("[", 100_000), "too_large: nests deeper"},
 		{"as: yaml", "&a [*a]", "too_large: nests deeper"},

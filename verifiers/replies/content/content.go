@@ -49,12 +49,10 @@ type Decoder struct {
 	allowEmpty bool
 }
 
-// errTooLarge marks content that is refused for a limit, and not for its form.
-var errTooLarge = errors.New("it is past a limit")
+// limitError refuses content for a limit, and not for its form.
+type limitError struct{ error }
 
-func tooLarge(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", errTooLarge, fmt.Sprintf(format, args...))
-}
+func tooLarge(format string, args ...any) error { return limitError{fmt.Errorf(format, args...)} }
 
 // Decode gives the value of some content, and counts it as a page. what names the content in a message, such as "the file".
 func (d *Decoder) Decode(data []byte, what string, meter *reading.Meter) (expr.Value, error) {
@@ -66,12 +64,13 @@ func (d *Decoder) Decode(data []byte, what string, meter *reading.Meter) (expr.V
 		}
 		return meter.Reserve(size)
 	})
+	_, limited := errors.AsType[limitError](err)
 	switch _, worded := errors.AsType[*contract.Unresolved](err); {
 	case err == nil:
 		return v, meter.Page(size)
 	case worded:
 		return v, err
-	case errors.Is(err, errTooLarge), errors.Is(err, expr.ErrNesting), errors.Is(err, contract.ErrExpansion):
+	case limited, errors.Is(err, expr.ErrNesting), errors.Is(err, contract.ErrExpansion):
 		return v, reading.Unresolvedf(readback.ReasonTooLarge, "%s is refused: %v", what, err)
 	}
 	return v, reading.Unresolvedf(readback.ReasonWrongType, "%s cannot be read as %s: %v", what, d.Format, err)

@@ -48,7 +48,8 @@ func (w *workbook) walk(name string, start func(xml.StartElement) error, end fun
 		return err
 	}
 	var text []byte
-	for tokens, depth := xmlTokens(data), 0; err == nil; {
+	tokens, err := xmlTokens(data)
+	for depth := 0; err == nil; {
 		var token xml.Token
 		if token, err = tokens.Token(); errors.Is(err, io.EOF) {
 			return nil

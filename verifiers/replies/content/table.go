@@ -1,6 +1,7 @@
 package content
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -15,6 +16,9 @@ import (
 	"github.com/readback/readback/verifiers/replies"
 )
 
+// maxLines bounds what short rows cost, which is many times their bytes.
+const maxLines = 2_000_000
+
 var numeral = regexp.MustCompile(`^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$`)
 
 // column is one that the contract gives a form.
@@ -24,6 +28,9 @@ type column struct {
 }
 
 func (d *Decoder) csv(data []byte, grow room) (expr.Value, error) {
+	if bytes.Count(data, []byte("\n")) > maxLines {
+		return expr.Value{}, tooLarge("a table may have %d lines", maxLines)
+	}
 	table, err := csvrows.Read(data)
 	if err != nil {
 		return expr.Value{}, err

@@ -162,5 +162,9 @@ func (w *workbook) unmarshal(name string, into any) error {
 	} else if len(data) > maxSettings {
 		return tooLarge("%s may have %d MiB", name, maxSettings>>20)
 	}
-	return xmlTokens(data).Decode(into)
+	tokens, err := xmlTokens(data)
+	if err != nil {
+		return err
+	}
+	return tokens.Decode(into)
 }

@@ -32,7 +32,11 @@ const (
 // children by name, its attributes as "@name" and its text as "#text". Children are a list if they repeat, or
 // if lists names them as Parent.Child.
 func XML(data []byte, lists []string) (expr.Value, error) {
-	r := xmlReader{tokens: xmlTokens(data), lists: map[string][]string{}}
+	tokens, err := xmlTokens(data)
+	if err != nil {
+		return expr.Value{}, err
+	}
+	r := xmlReader{tokens: tokens, lists: map[string][]string{}}
 	for _, path := range lists {
 		if dot := strings.LastIndexByte(path, '.'); dot > 0 {
 			r.lists[path[:dot]] = append(r.lists[path[:dot]], path[dot+1:])
@@ -71,8 +75,14 @@ func XML(data []byte, lists []string) (expr.Value, error) {
 }
 
 // xmlTokens never expands an entity but XML's own five, and fetches nothing.
-func xmlTokens(data []byte) *xml.Decoder {
+func xmlTokens(data []byte) (*xml.Decoder, error) {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what is not text fails to parse
+	// The parser holds all of a tag's attributes before any can be counted.
+	for tag := range bytes.SplitSeq(text, []byte("<")) {
+		if len(tag) > maxXMLParts && bytes.Count(tag, []byte("=")) > maxXMLParts/4 {
+			return nil, tooLarge("an element may have %d attributes", maxXMLParts/4)
+		}
+	}
 	tokens := xml.NewDecoder(bytes.NewReader(text))
 	tokens.CharsetReader = func(label string, input io.Reader) (io.Reader, error) {
 		// A byte order mark outweighs the label, and a label that could be read as it stood is not in UTF-16.
@@ -81,7 +91,7 @@ func xmlTokens(data []byte) *xml.Decoder {
 		}
 		return charset.NewReaderLabel(label, input)
 	}
-	return tokens
+	return tokens, nil
 }
 
 type xmlReader struct {
