@@ -64,12 +64,12 @@ It reads again, prints a contract, and says on standard error what that catches 
 }
 
 func (f *draftFlags) reader(cmd *cobra.Command, subject string) (_ teach.Reader, done func(), _ error) {
-	if strings.Contains(subject, "://") {
+	if strings.Contains(subject, "://") || strings.HasPrefix(subject, "${") {
 		drafter, err := f.open(subject)
 		if err != nil {
 			return nil, nil, err
 		}
-		return teach.FromAddress(drafter), drafter.Close, nil
+		return teach.FromAddress(drafter, f.config.Addresses), drafter.Close, nil
 	}
 	if slices.ContainsFunc([]string{"header", "aws", "items", "page", "login", "origin"}, cmd.Flags().Changed) {
 		return nil, nil, errors.New("a file says itself how its sources are read, so it takes only --param; an address starts with https:// or http://")
@@ -79,7 +79,7 @@ func (f *draftFlags) reader(cmd *cobra.Command, subject string) (_ teach.Reader,
 		return nil, nil, err
 	}
 	verifier := verifiers.New(f.config)
-	read, err := teach.FromFile(verifier, text, f.params)
+	read, err := teach.FromFile(verifier, f.config.Addresses, text, f.params)
 	if err != nil {
 		verifier.Close()
 		return nil, nil, fmt.Errorf("%s: %w", subject, err)

@@ -22,28 +22,41 @@ type address struct {
 	query []string
 	// fragment is kept for pages only, whose scripts may route by it.
 	fragment string
+	// known has the operator's addresses. One that starts this address is written by its name.
+	known contract.Deployment
 }
 
 // In the path, the question mark of {?order} begins no query.
 var addressParts = regexp.MustCompile(`^((?i:https?)://)(?:([^/?#]*)@)?([^/?#@{]+)((?:\{[^{}]*\}|[^?#])*)(?:\?([^#]*))?(#.*)?$`)
 
-func parseAddress(text string) (address, error) {
+func addressReference(name string) string { return "${address:" + name + "}" }
+
+func parseAddress(text string, known contract.Deployment) (address, error) {
+	for name, value := range known {
+		text = strings.Replace(text, addressReference(name), value, 1)
+	}
 	part := addressParts.FindStringSubmatch(strings.ReplaceAll(strings.TrimSpace(text), " ", "%20"))
 	if part == nil {
-		return address{}, errors.New("the address must start with https:// or http://, and name a host")
+		return address{}, errors.New("the address must start with https:// or http://, and name a host; for ${address:NAME}, give --address NAME=URL")
 	}
 	query := slices.DeleteFunc(strings.Split(part[5], "&"), func(pair string) bool { return pair == "" })
-	return address{origin: strings.ToLower(part[1]) + part[3], user: part[2], path: part[4], query: query, fragment: part[6]}, nil
+	return address{origin: strings.ToLower(part[1]) + part[3], user: part[2], path: part[4], query: query, fragment: part[6], known: known}, nil
 }
 
 func (a address) String() string {
+	start, longest := a.origin+a.path, 0
+	for _, name := range slices.Sorted(maps.Keys(a.known)) {
+		if rest, ok := strings.CutPrefix(a.origin+a.path, a.known[name]); ok && len(a.known[name]) > longest && (rest == "" || strings.Contains("/{", rest[:1])) {
+			start, longest = addressReference(name)+rest, len(a.known[name])
+		}
+	}
 	switch {
 	case len(a.query) == 0:
-		return a.origin + a.path
+		return start
 	case strings.Contains(a.path, "{?"):
-		return a.origin + a.path + "&" + strings.Join(a.query, "&")
+		return start + "&" + strings.Join(a.query, "&")
 	}
-	return a.origin + a.path + "?" + strings.Join(a.query, "&")
+	return start + "?" + strings.Join(a.query, "&")
 }
 
 func unescaped(text string) string {
@@ -161,7 +174,7 @@ func (a address) sourceName(list string) string {
 		names = append(names, list)
 	}
 	for _, segment := range slices.Backward(strings.Split(a.path, "/")) {
-		if word, _, _ := strings.Cut(segment, "{"); !strings.ContainsAny(word, "$0123456789") {
+		if word, _, _ := strings.Cut(segment, "{"); !strings.ContainsAny(word, "$0123456789") && !slices.Contains([]string{"search", "list", "query"}, word) {
 			word, _, _ = strings.Cut(word, ".")
 			names = append(names, unescaped(word))
 		}

@@ -122,14 +122,20 @@ func (t *trial) run(first contract.Reply) (Draft, error) {
 	t.key = KeyOf(t.name, rows)
 	t.whole = t.sheetOf(first)
 	t.shrink()
-	ways := t.findWay()
+	w := t.findWay()
 	totals := t.totals()
 	if t.trouble != nil {
 		return Draft{}, fmt.Errorf("while trying the list's pages: %w", t.trouble)
 	}
+	if p := t.falseTotal(); p != nil {
+		s := t.source(nil, nil)
+		e, err := t.read(t.ctx, t.name, s)
+		return t.bounded(conclude(s, e), p.String()+" counts only the rows of its own page, so a cut list would pass for a whole one; "+
+			"look up how many rows a page holds, and put that number under `require`"), err
+	}
 	var draft Draft
 	for i, total := range append(totals, nil) {
-		s := t.source(ways, total)
+		s := t.source(w, total)
 		e, err := t.read(t.ctx, t.name, s)
 		if err == nil && e.Resolved && !e.Whole.Proven() && !t.paged {
 			s, e, err = t.explainEchoes(s, e)
@@ -138,7 +144,7 @@ func (t *trial) run(first contract.Reply) (Draft, error) {
 			return Draft{}, err
 		}
 		if isWhole(e) {
-			return t.confirmed(s, e, ways), nil
+			return t.confirmed(s, e, w), nil
 		} else if i == 0 {
 			draft = conclude(s, e)
 		}
@@ -178,17 +184,27 @@ func (t *trial) confirmed(s source, e readback.Evidence, w *way) Draft {
 	case w != nil:
 		note("Confirmed " + w.shown + ".")
 	case t.paged && s.HTTP.Total == "" && e.Whole != readback.BasisPaged:
-		draft.Doubt = "the source cuts its list to the size that " + t.sizeParam + " asks for, but no way to its next page was found, and it states no total; " +
-			"look up its paging in its manual, and add `next: {param: NAME, value: …}` or `total: …` in place of `require`"
-		// The source gives this many rows at once, so only fewer are known to be all.
-		draft.source.Require = []string{fmt.Sprintf("size(%s) < %d", t.items(), e.Items)}
+		return t.bounded(draft, "the source gives other rows when it is asked for a page, but no way to its next page was found, and it states no total; "+
+			"look up its paging in its manual, and add `next: {param: NAME, value: …}` or `total: …` in place of `require`")
+	case !t.paged && e.Whole == readback.BasisCounted && e.Items > 1:
+		note("The reply's own count equals its rows, and no usual way of paging changes it.")
 	case t.paged || e.Whole == readback.BasisPaged || e.Whole == readback.BasisCounted:
 		draft.ToDo = append(draft.ToDo, "The reply says that the list ends here, but no way to a next page could be tried. "+
 			"Once it has one, the verdict is UNKNOWN until you add `next`, or draft it again.")
 	case len(s.Unpaged) > 0:
 		note("Confirmed unpaged: those fields only repeat the address, and no usual way of paging changes the reply.")
+	case e.Items == 1:
+		note("The reply shows no sign of pages. With two rows or more, further ways of paging could be tried.")
 	default:
-		note("The reply shows no sign of pages, and no usual way of paging changes it.")
+		note("The reply shows no sign of pages, and no usual way of paging gives other rows.")
+	}
+	return draft
+}
+
+// bounded keeps the verifier from taking a list for whole that may not be. The source gives this many rows at once, so only fewer are known to be all.
+func (t *trial) bounded(draft Draft, doubt string) Draft {
+	if draft.Evidence.Resolved {
+		draft.Doubt, draft.source.Require = doubt, []string{fmt.Sprintf("size(%s) < %d", t.items(), draft.Evidence.Items)}
 	}
 	return draft
 }

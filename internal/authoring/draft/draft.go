@@ -81,7 +81,7 @@ type Drafter struct {
 
 // Open checks a request, and reads nothing yet.
 func Open(config verifiers.Config, r Request) (*Drafter, error) {
-	typed, err := parseAddress(r.URL)
+	typed, err := parseAddress(r.URL, config.Addresses)
 	if err != nil {
 		return nil, err
 	}
@@ -148,12 +148,12 @@ func (d *Drafter) compile(name string, s source) (*contract.Contract, contract.F
 	if err != nil {
 		return nil, contract.Facts{}, err
 	}
-	return Compile(text, d.request.Params)
+	return Compile(d.address.known, text, d.request.Params)
 }
 
 // Compile parses a contract that was put together here, so its errors name no line.
-func Compile(text []byte, params map[string]string) (*contract.Contract, contract.Facts, error) {
-	c, err := rungs.Format.Parse("", text)
+func Compile(addresses contract.Deployment, text []byte, params map[string]string) (*contract.Contract, contract.Facts, error) {
+	c, err := rungs.Format.ParseFor(addresses, "", text)
 	if err != nil {
 		if where, what, ok := strings.Cut(err.Error(), ": "); ok && strings.HasPrefix(where, "line ") {
 			err = errors.New(what)

@@ -84,7 +84,7 @@ func drafted(t *testing.T, r draft.Request) (draft.Draft, error) {
 func counts(t *testing.T, d draft.Draft, rows int) readback.Verdict {
 	t.Helper()
 	text := fmt.Sprintf("%sname: n\nchecks: [{name: count, expect: size(%s) == %d}]\n", d.Text(), d.Evidence.Name, rows)
-	c, facts, err := draft.Compile([]byte(text), nil)
+	c, facts, err := draft.Compile(nil, []byte(text), nil)
 	if err != nil {
 		t.Fatalf("%v in\n%s", err, text)
 	}
@@ -195,6 +195,18 @@ func TestADraftReadsTheListWhenItHasGrown(t *testing.T) {
 	}
 }
 
+func TestOneRowIsEnoughWhereTheAddressCountsPages(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"pages from 0, and no marker", "pages from 1, and no marker", "an offset and a total", "an offset, and a count of the page"} {
+		address, length := site(t, 1, styles[name].reply)
+		d, err := drafted(t, draft.Request{URL: address})
+		must.OK(t, err)
+		if length.Store(23); counts(t, d, 23) != readback.Verified {
+			t.Errorf("%s:\n%s", name, d.Text())
+		}
+	}
+}
+
 func TestWhatCannotBeConfirmedIsSaid(t *testing.T) {
 	t.Parallel()
 	cut := func(beside object, size int) func(request) any {
@@ -221,7 +233,17 @@ func TestWhatCannotBeConfirmedIsSaid(t *testing.T) {
 		"a total that is not reached":       {reply: cut(object{"total": 40}, 7), doubt: "counts more than was read"},
 		"a usual size":                      {reply: cut(nil, 20), doubt: "usual page size"},
 		"no rows":                           {reply: cut(nil, 0), doubt: "empty"},
-		"a size, and no way on": {doubt: "cuts its list", reply: func(r request) any {
+		"a total that counts the page": {doubt: "counts only the rows of its own page", reply: func(r request) any {
+			r.rows = 10
+			rows, _, _ := r.page(max(r.number("page", 1)-1, 0)*7, 7)
+			r.header.Set("X-Total-Count", strconv.Itoa(len(rows)))
+			return rows
+		}},
+		"pages that overlap": {doubt: "gives other rows", reply: func(r request) any {
+			rows, _, _ := r.page((r.number("page", 1)-1)*5, 7)
+			return rows
+		}},
+		"a size, and no way on": {doubt: "gives other rows", reply: func(r request) any {
 			rows, _, _ := r.page(0, min(r.number("limit", 7), 7))
 			return rows
 		}},
@@ -271,7 +293,7 @@ func TestThrottlingIsNotTakenForAnAnswer(t *testing.T) {
 
 func TestNoSecretIsPrinted(t *testing.T) {
 	t.Parallel()
-	const key, plain = "sk9Live4Xq81mZr07TbW", "opensesame"
+	const key, plain = "sk9-Live4Xq_81mZr-07TbW", "opensesame"
 	// The server refuses a request that lacks the secret, and repeats it wherever it can.
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()

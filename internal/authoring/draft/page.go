@@ -147,7 +147,7 @@ func staysOn(home address, link *url.URL) bool {
 
 // totalOn finds where the page counts all rows. A bare number that is also the first page's own count may be just that.
 func totalOn(doc *goquery.Document, set rowSet, all int) (found target) {
-	for _, element := range doc.Find("body *").NotSelection(set.rows.Find("*").AddSelection(set.rows)).Not(unseen + ",a,button,a *,button *").EachIter() {
+	for _, element := range doc.Find("body *").NotSelection(set.rows.Find("*").AddSelection(set.rows)).Not(unseen + ",a,button,a *,button *,:has(a,button)").EachIter() {
 		if element.Children().Length() > maxInNote {
 			continue
 		}

@@ -172,13 +172,15 @@ func fieldsOf(all *goquery.Selection) map[string]target {
 		headings := first.Closest("table").Find("tr:has(th):not(:has(td))").First().Children()
 		for i, cell := range first.Children().EachIter() {
 			column := fmt.Sprintf("%s:nth-child(%d)", goquery.NodeName(cell), i+1)
-			if textOf(rows.ChildrenFiltered(column)) != "" {
+			if cells := rows.ChildrenFiltered(column); textOf(cells) != textOf(cells.Find("[datetime]")) && textOf(cells) != "" {
 				add(cmp.Or(identifier(textOf(headings.Eq(i))), identifier(strings.Join(classesOf(cell), " ")), fmt.Sprint("column_", i+1)), target{CSS: column})
 			}
 		}
 	} else {
 		addParts(rows, add)
 	}
+	// A time's text, such as "2 minutes ago", changes while the list is read.
+	add("time", target{CSS: "[datetime]", Attr: "datetime"})
 	if len(fields) == 0 {
 		fields["text"] = target{}
 	}
@@ -191,7 +193,7 @@ func fieldsOf(all *goquery.Selection) map[string]target {
 // addParts offers each element that has text of its own, by the first selector that is unique in a row.
 func addParts(rows *goquery.Selection, add func(string, target) bool) {
 	tried := map[string]bool{}
-	for _, part := range rows.Find("*").Not(unseen).Not("svg *,button,button *").EachIter() {
+	for _, part := range rows.Find("*").Not(unseen).Not("svg *,button,button *,[datetime],:has([datetime])").EachIter() {
 		if !slices.ContainsFunc(part.Contents().Nodes, func(n *html.Node) bool { return n.Type == html.TextNode && strings.TrimSpace(n.Data) != "" }) {
 			continue
 		}

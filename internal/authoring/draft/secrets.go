@@ -168,9 +168,14 @@ var (
 	word     = regexp.MustCompile(`^[A-Za-z]?[a-z]+([A-Z][a-z]{2,})*\d{0,4}$`)
 )
 
+// A text of minKey bytes in which letters and digits meet minSeams times could be a key too, however it is punctuated.
+const minKey, minSeams = 16, 4
+
+var seam = regexp.MustCompile(`[A-Za-z]\d|\d[A-Za-z]`)
+
 // isOpaque reports whether a part of an address holds something that nobody would type, as a key does.
 func isOpaque(text string) bool {
-	return slices.ContainsFunc(longWord.FindAllString(text, -1), func(run string) bool { return !word.MatchString(run) })
+	return len(text) >= minKey && len(seam.FindAllString(text, minSeams)) == minSeams || slices.ContainsFunc(longWord.FindAllString(text, -1), func(run string) bool { return !word.MatchString(run) })
 }
 
 // inAddress hides a part that is a known secret, is named like one or could be one. Params have their variables by now.

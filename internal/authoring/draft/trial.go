@@ -28,7 +28,7 @@ type trial struct {
 	sizeParam    string
 	// parts are replies that are known to hold a part of the list.
 	parts []sheet
-	// paged is set once the source has shown that it has pages.
+	// paged is set once a request for a page has brought other rows than the address does.
 	paged bool
 	// trouble is a failure that says nothing of what was asked, after which nothing more is.
 	trouble error
@@ -44,7 +44,8 @@ type sheet struct {
 
 func (t *trial) sheetOf(reply contract.Reply) sheet {
 	rows, listed := t.list.in(reply).Items()
-	s := sheet{reply: reply, listed: listed}
+	// Some servers write no rows as null.
+	s := sheet{reply: reply, listed: listed || reply.Body.IsNull()}
 	for _, row := range rows {
 		if t.key != "" {
 			row, _ = row.Field(t.key)
@@ -87,9 +88,11 @@ func (t *trial) heeded(names []string, value string) []string {
 			distinct, at = append(distinct, name), at.with(name, value)
 		}
 	}
-	if slices.Equal(t.ask(at).ids, t.small.ids) {
+	ids := t.ask(at).ids
+	if slices.Equal(ids, t.small.ids) {
 		return nil
 	}
+	t.paged = t.paged || len(ids) > 0
 	return distinct
 }
 
@@ -161,6 +164,21 @@ func (t *trial) enlarged() address {
 		return t.address.with(t.sizeParam, strconv.Itoa(size))
 	}
 	return t.address
+}
+
+// falseTotal finds a number that is named as the whole list's, and that followed the rows of each page.
+func (t *trial) falseTotal() place {
+	for _, p := range places(t.whole.reply) {
+		countsOwnRows := func(s sheet) bool {
+			n, ok := p.count(s.reply)
+			return ok && n == len(s.ids)
+		}
+		if (p.role() == paging.Total || p.role() == paging.VagueTotal) && countsOwnRows(t.whole) &&
+			slices.ContainsFunc(t.parts, func(s sheet) bool { return countsOwnRows(s) && len(s.ids) != len(t.whole.ids) }) {
+			return p
+		}
+	}
+	return nil
 }
 
 // maxTotals bounds the full readings of a list.

@@ -183,8 +183,10 @@ func (t *trial) skipsOne(names []string, value string) string {
 		s := t.ask(t.probe.with(name, value))
 		earlier := t.parts
 		t.parts = append(t.parts, s)
-		// A filter could empty a list of one row too, but would not leave its total as it was.
-		if agree(s.ids, t.whole.ids[1:]) && s.ids[0] != t.whole.ids[0] || len(t.whole.ids) == 1 && t.endsAfter(t.whole, s) && len(t.totals()) > 0 {
+		// A filter, such as start, could empty a list of one row too, but would not leave its total as it was.
+		emptied := len(t.whole.ids) == 1 && t.endsAfter(t.whole, s) && (len(t.totals()) > 0 || name != "start" && name != "from") &&
+			slices.Equal(t.ask(t.probe.with(name, "0")).ids, t.whole.ids)
+		if emptied || agree(s.ids, t.whole.ids[1:]) && s.ids[0] != t.whole.ids[0] {
 			return name
 		}
 		t.parts = earlier

@@ -62,8 +62,8 @@ var (
 	stateName = regexp.MustCompile(`(?i)^(\w*(status|state)|type|kind|currency|result|outcome)$`)
 	// stateWord is a value that the next run will have too. One with digits is likelier an id or a time.
 	stateWord = regexp.MustCompile(`^\pL[\pL _-]{0,23}$`)
-	// bookkeeping changes with every write, whatever that was.
-	bookkeeping = regexp.MustCompile(`(?i)version|revision|etag|updated|modified|edited|^(rev|seq|lock|size|.*_by)$`)
+	// bookkeeping changes with every write, whatever that was, or is no value to put in a contract.
+	bookkeeping = regexp.MustCompile(`(?i)version|revision|etag|updated|modified|edited|secret|password|token|^(rev|seq|lock|size|.*_by)$`)
 )
 
 // study works out the facts of a change.

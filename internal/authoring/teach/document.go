@@ -75,17 +75,17 @@ func (d document) paramTypes() map[string]string {
 	return types
 }
 
-func (d document) compile(params map[string]string) ([]byte, *contract.Contract, contract.Facts, error) {
+func (d document) compile(addresses contract.Deployment, params map[string]string) ([]byte, *contract.Contract, contract.Facts, error) {
 	text, err := draft.Encode(d.Node)
 	if err != nil {
 		return nil, nil, contract.Facts{}, err
 	}
-	c, facts, err := draft.Compile(text, params)
+	c, facts, err := draft.Compile(addresses, text, params)
 	return text, c, facts, err
 }
 
 // unchecked compiles a copy of the document with a check that has no say in how its sources are read.
-func (d document) unchecked(params map[string]string) (*contract.Contract, contract.Facts, error) {
+func (d document) unchecked(addresses contract.Deployment, params map[string]string) (*contract.Contract, contract.Facts, error) {
 	trial := document{&yaml.Node{Kind: yaml.MappingNode, Content: slices.Clone(d.Content)}}
 	types := map[string]string{}
 	for name := range params {
@@ -97,7 +97,7 @@ func (d document) unchecked(params map[string]string) (*contract.Contract, contr
 	}
 	trial.set("params", types, 0)
 	trial.set("checks", []check{{Name: "read", Expect: d.get("sources").keys()[0] + " != null"}}, 0)
-	_, c, facts, err := trial.compile(params)
+	_, c, facts, err := trial.compile(addresses, params)
 	return c, facts, err
 }
 

@@ -102,6 +102,12 @@ func TestOnGitea(t *testing.T) {
 		})
 	wantRows(t, wantDraft(t, at("/issues?state=all&limit=3"), secrets, "Link header", "on 3 pages"), secrets, 7)
 
+	// A timeline has pages, but its X-Total-Count counts only one.
+	gitea.Call(t, http.MethodPost, repo+"/issues/1/comments", map[string]any{"body": "Seen."})
+	if _, err := taught(t, at("/issues/1/timeline"), func() {}); err == nil || !strings.Contains(err.Error(), "counts only the rows of its own page") {
+		t.Errorf("a timeline: %v", err)
+	}
+
 	r := at("/issues?state=all")
 	shut := func(number string) {
 		gitea.Call(t, http.MethodPatch, repo+"/issues/"+number, map[string]any{"state": "closed"})

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/authoring/draft"
 	"github.com/readback/readback/verifiers"
 )
@@ -17,6 +18,8 @@ type Reading struct {
 	// Document is YAML with the key sources.
 	Document []byte
 	Evidence []readback.Evidence
+	// Addresses are the operator's, which Document may name.
+	Addresses contract.Deployment
 	// Types has the params whose type is not for the demonstration to say.
 	Types map[string]string
 }
@@ -25,7 +28,7 @@ type Reading struct {
 type Reader func(context.Context) (Reading, error)
 
 // FromAddress reads the source that a Drafter writes. A list that is still empty is drafted once it has a row.
-func FromAddress(d *draft.Drafter) Reader {
+func FromAddress(d *draft.Drafter, addresses contract.Deployment) Reader {
 	var last *draft.Draft
 	return func(ctx context.Context) (_ Reading, err error) {
 		var now draft.Draft
@@ -41,12 +44,13 @@ func FromAddress(d *draft.Drafter) Reader {
 			return Reading{}, fmt.Errorf("the source could not be confirmed: %s\nSave it with `readback draft`, settle that in the file, and teach from the file", now.Doubt)
 		}
 		last = &now
-		return Reading{Document: []byte(draft.Comments(slices.Concat(now.ToDo, now.Secrets)) + now.YAML), Evidence: []readback.Evidence{now.Evidence}}, usable(now.Evidence)
+		text := draft.Comments(slices.Concat(now.ToDo, now.Secrets)) + now.YAML
+		return Reading{Document: []byte(text), Evidence: []readback.Evidence{now.Evidence}, Addresses: addresses}, usable(now.Evidence)
 	}
 }
 
 // FromFile reads the sources of a file: a draft, or a contract whose checks are yet to be written.
-func FromFile(v *verifiers.Verifier, text []byte, params map[string]string) (Reader, error) {
+func FromFile(v *verifiers.Verifier, addresses contract.Deployment, text []byte, params map[string]string) (Reader, error) {
 	doc, err := parseDocument(text)
 	if err != nil {
 		return nil, err
@@ -55,7 +59,7 @@ func FromFile(v *verifiers.Verifier, text []byte, params map[string]string) (Rea
 		return nil, errors.New("the file has checks, faults or a watch already, which teach would replace; give it a copy without them")
 	}
 	types := doc.paramTypes()
-	c, facts, err := doc.unchecked(params)
+	c, facts, err := doc.unchecked(addresses, params)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +69,7 @@ func FromFile(v *verifiers.Verifier, text []byte, params map[string]string) (Rea
 		}
 	}
 	return func(ctx context.Context) (Reading, error) {
-		r := Reading{Document: text, Evidence: v.Read(ctx, c, facts), Types: types}
+		r := Reading{Document: text, Evidence: v.Read(ctx, c, facts), Addresses: addresses, Types: types}
 		for _, e := range r.Evidence {
 			if err := usable(e); err != nil {
 				return r, errors.Join(context.Cause(ctx), err)

@@ -111,7 +111,7 @@ func (lesson Lesson) open(r Reading) (document, *contract.Contract, error) {
 	if lesson.Name != "" || doc.get("name") == nil {
 		doc.set("name", cmp.Or(lesson.Name, doc.get("sources").keys()[0]), 0)
 	}
-	c, _, err := doc.unchecked(lesson.Params)
+	c, _, err := doc.unchecked(r.Addresses, lesson.Params)
 	return doc, c, err
 }
 
@@ -186,7 +186,7 @@ func learn(lesson Lesson, before, after Reading) (_ Learned, complete bool, err 
 	for _, write := range writers {
 		write()
 	}
-	taught, facts, err := l.assemble(doc, lesson.Params, start, after.Evidence)
+	taught, facts, err := l.assemble(doc, lesson.Params, start, after)
 	if err != nil {
 		return Learned{}, false, err
 	}
@@ -253,7 +253,7 @@ func rowsField(was, now expr.Value) string {
 }
 
 // assemble writes the contract, and gives it only if it verifies the demonstration.
-func (l *learner) assemble(doc document, params map[string]string, before, after []readback.Evidence) (*contract.Contract, contract.Facts, error) {
+func (l *learner) assemble(doc document, params map[string]string, before []readback.Evidence, after Reading) (*contract.Contract, contract.Facts, error) {
 	types := map[string]string{}
 	for _, p := range l.params {
 		types[p.name] = p.kind
@@ -268,12 +268,12 @@ func (l *learner) assemble(doc document, params map[string]string, before, after
 		if doc.set("checks", l.checks, 0); len(l.faults) > 0 {
 			doc.set("faults", l.faults, 0)
 		}
-		text, c, facts, err := doc.compile(params)
+		text, c, facts, err := doc.compile(after.Addresses, params)
 		if err != nil {
 			return nil, facts, fmt.Errorf("the checks that were learned make no contract: %w", err)
 		}
 		facts.Before, facts.Claim = c.Before(before), &readback.Claim{Status: readback.StatusDone, At: facts.OpenedAt}
-		j := c.Judge(facts, after)
+		j := c.Judge(facts, after.Evidence)
 		if j.Verdict == readback.Verified {
 			l.Contract = string(text)
 			return c, facts, nil

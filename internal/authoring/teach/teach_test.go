@@ -28,7 +28,7 @@ type world struct {
 	body atomic.Pointer[string]
 }
 
-func newWorld(t *testing.T, body string) *world {
+func newWorld(t testing.TB, body string) *world {
 	w := new(world)
 	w.set(body)
 	server := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(reply, *w.body.Load()) }))
@@ -39,12 +39,12 @@ func newWorld(t *testing.T, body string) *world {
 
 func (w *world) set(body string) { w.body.Store(&body) }
 
-func taught(t *testing.T, r draft.Request, task func()) (teach.Learned, error) {
+func taught(t testing.TB, r draft.Request, task func()) (teach.Learned, error) {
 	t.Helper()
 	d, err := draft.Open(verifiers.Config{}, r)
 	must.OK(t, err)
 	defer d.Close()
-	return teach.Teach(t.Context(), teach.Lesson{Params: r.Params}, teach.FromAddress(d), func(context.Context, teach.Reading) error {
+	return teach.Teach(t.Context(), teach.Lesson{Params: r.Params}, teach.FromAddress(d, nil), func(context.Context, teach.Reading) error {
 		task()
 		return nil
 	})
@@ -53,7 +53,7 @@ func taught(t *testing.T, r draft.Request, task func()) (teach.Learned, error) {
 // run judges work as a server would: with a reading at opening, and one after the claim.
 func run(t *testing.T, text string, with params, secrets params, work func()) readback.Judgement {
 	t.Helper()
-	c, facts, err := draft.Compile([]byte(text), with)
+	c, facts, err := draft.Compile(nil, []byte(text), with)
 	if err != nil {
 		t.Fatalf("%v in\n%s", err, text)
 	}
@@ -226,7 +226,7 @@ func TestTeachingFromAFileKeepsWhatItSays(t *testing.T) {
 	text := fmt.Sprintf("\uFEFF# Ours.\r\nname: refund\r\nwithin: 5s\r\nsources:\r\n  refunds: {http: {url: '%s{?order}'}} # the first\r\n  mails: {http: {url: '%s'}}\r\n", refunds.URL, mails.URL)
 	v, with := verifiers.New(verifiers.Config{}), params{"order": "17", "cents": "1200"}
 	defer v.Close()
-	read, err := teach.FromFile(v, []byte(text), with)
+	read, err := teach.FromFile(v, nil, []byte(text), with)
 	must.OK(t, err)
 	learned, err := teach.Teach(t.Context(), teach.Lesson{Params: with}, read, func(context.Context, teach.Reading) error {
 		refunds.set(`[{"id":1,"order":17,"amount":1200}]`)
@@ -239,7 +239,25 @@ func TestTeachingFromAFileKeepsWhatItSays(t *testing.T) {
 			t.Fatalf("want %s in %+v", part, learned)
 		}
 	}
-	if _, err := teach.FromFile(v, []byte(learned.Contract), with); err == nil || !strings.Contains(err.Error(), "has checks") {
+	if _, err := teach.FromFile(v, nil, []byte(learned.Contract), with); err == nil || !strings.Contains(err.Error(), "has checks") {
 		t.Errorf("a whole contract: %v", err)
+	}
+}
+
+func TestAnOperatorsAddressIsWrittenByItsName(t *testing.T) {
+	t.Parallel()
+	w, with := newWorld(t, `[]`), params{"order": "A-17"}
+	config := verifiers.Config{Addresses: map[string]string{"shop": strings.TrimSuffix(w.URL, "/rows"), "other": strings.TrimSuffix(w.URL, "ws")}}
+	for _, typed := range []string{w.URL, "${address:shop}/rows"} {
+		w.set(`[]`)
+		d, err := draft.Open(config, draft.Request{URL: typed, Params: with})
+		must.OK(t, err)
+		learned, err := teach.Teach(t.Context(), teach.Lesson{Params: with}, teach.FromAddress(d, config.Addresses), func(context.Context, teach.Reading) error {
+			w.set(`[{"id":1,"order":"A-17"}]`)
+			return nil
+		})
+		if d.Close(); err != nil || !strings.Contains(learned.Contract, "url: ${address:shop}/rows\n") {
+			t.Errorf("%s: %v\n%s", typed, err, learned.Contract)
+		}
 	}
 }

@@ -637,3 +637,38 @@
   new: ''
   package: internal/ledger
   tests: [TestOnlyASilentAgentIsIdle]
+
+- name: draft-declares-any-field-unpaged
+  file: internal/authoring/draft/api.go
+  old: 'text != "" && !digits.MatchString(text) && t.address.repeats(p.name(), text) {'
+  new: 'text != "" {'
+  package: internal/authoring/draft
+  tests: [TestWhatCannotBeConfirmedIsSaid]
+
+- name: draft-trusts-a-total-of-one-page
+  file: internal/authoring/draft/api.go
+  old: 'if p := t.falseTotal(); p != nil {'
+  new: 'if p := t.falseTotal(); p != nil && false {'
+  package: internal/authoring/draft
+  tests: [TestWhatCannotBeConfirmedIsSaid]
+
+- name: draft-leaves-a-paged-list-unbounded
+  file: internal/authoring/draft/api.go
+  old: 'fmt.Sprintf("size(%s) < %d"'
+  new: 'fmt.Sprintf("size(%s) <= %d"'
+  package: internal/authoring/draft
+  tests: [TestWhatCannotBeConfirmedIsSaid]
+
+- name: draft-skips-a-page
+  file: internal/authoring/draft/ways.go
+  old: 'if agree(first.ids, t.whole.ids) {'
+  new: 'if true {'
+  package: internal/authoring/draft
+  tests: [TestADraftReadsTheListWhenItHasGrown]
+
+- name: teach-finds-a-value-inside-another
+  file: internal/authoring/teach/params.go
+  old: 'after, allAfter := near([]rune(right))'
+  new: 'after, allAfter := []rune{}, right == ""'
+  package: internal/authoring/teach
+  tests: [TestLessons]
