@@ -43,6 +43,12 @@ func DecodeYAML(text string) (documents []expr.Value, _ error) {
 	}
 }
 
+// CheckSyntax refuses a text that no contract could be read from, whatever its keys.
+func CheckSyntax(data []byte) error {
+	_, err := readDocument(data)
+	return withLine(err)
+}
+
 func isBlankDocument(document *yaml.Node) bool {
 	return len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null"
 }

@@ -51,6 +51,9 @@ func FromAddress(d *draft.Drafter, addresses contract.Deployment) Reader {
 
 // FromFile reads the sources of a file: a draft, or a contract whose checks are yet to be written.
 func FromFile(v *verifiers.Verifier, addresses contract.Deployment, text []byte, params map[string]string) (Reader, error) {
+	if err := contract.CheckSyntax(text); err != nil {
+		return nil, err
+	}
 	doc, err := parseDocument(text)
 	if err != nil {
 		return nil, err

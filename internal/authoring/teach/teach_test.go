@@ -239,8 +239,10 @@ func TestTeachingFromAFileKeepsWhatItSays(t *testing.T) {
 			t.Fatalf("want %s in %+v", part, learned)
 		}
 	}
-	if _, err := teach.FromFile(v, nil, []byte(learned.Contract), with); err == nil || !strings.Contains(err.Error(), "has checks") {
-		t.Errorf("a whole contract: %v", err)
+	for want, text := range map[string]string{"has checks": learned.Contract, "line 7: a second document": text + "---\nforbid: [charge]\n", "no `sources`": "name: refund"} {
+		if _, err := teach.FromFile(v, nil, []byte(text), with); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
 	}
 }
 
