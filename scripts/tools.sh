@@ -141,18 +141,32 @@ need_playwright() {
 	export PLAYWRIGHT_GO_NPM_REGISTRY=${registry%/}
 }
 
-# unpack_chromium FOLDER: Debian's Chromium and the libraries that this machine lacks, without root.
-unpack_chromium() {
-	local folder=$1 work=$1/apt deb
+# unpack_debian PACKAGES FOLDER: the packages and the libraries that this machine lacks, under FOLDER/root.
+# It needs no root, and runs no package's scripts, so no service is set up or started.
+unpack_debian() {
+	local folder=$2 work=$2/apt deb
 	mkdir -p "$work"/{lists,archives}/partial "$folder/bin"
 	local apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o Debug::NoLocking=true)
 	"${apt[@]}" update
-	"${apt[@]}" install --yes --download-only --no-install-recommends chromium fonts-liberation >/dev/null ||
-		fail "The tests need Chromium, and apt could not download it. Install it, and put it on PATH."
+	# shellcheck disable=SC2086 # a list of names
+	"${apt[@]}" install --yes --download-only --reinstall --no-install-recommends $1 >/dev/null ||
+		fail "The tests need $1, and apt could not download that. Install it, and put it on PATH."
 	for deb in "$work"/archives/*.deb; do
 		dpkg-deb --extract "$deb" "$folder/root"
 	done
 	rm -rf "$work"
+}
+
+# The tests run these from where they are unpacked. Without apt, they skip.
+need_mail_and_mysql() {
+	have apt-get || return 0
+	(provide dovecot unpack_debian "dovecot-core dovecot-imapd")
+	(provide mariadb unpack_debian mariadb-server-core)
+}
+
+unpack_chromium() {
+	local folder=$1
+	unpack_debian "chromium fonts-liberation" "$folder"
 	cat >"$folder/fonts.conf" <<-'END'
 		<fontconfig>
 		  <dir prefix="relative">root/usr/share/fonts</dir>
