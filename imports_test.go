@@ -67,8 +67,8 @@ func TestImportsRunOneWay(t *testing.T) {
 	if len(all["api"]) == 0 {
 		t.Fatalf("the listing is %v", all)
 	}
-	// No rung imports another, unless it works on what that one gives: webmcp on a page, and command on a snapshot.
-	rungs := [][]string{{"verifiers/browser", "verifiers/webmcp"}, {"verifiers/git", "verifiers/command"}}
+	// No rung imports another, unless it works on what that one gives: webmcp on a page, command on a snapshot, and sql on a file.
+	rungs := [][]string{{"verifiers/browser", "verifiers/webmcp"}, {"verifiers/git", "verifiers/command"}, {"verifiers/file", "verifiers/sql"}}
 	for _, pkg := range all["verifiers/rungs"] {
 		if strings.HasPrefix(pkg, "verifiers/") && pkg != "verifiers/reading" && nearest(rungs, pkg) < 0 {
 			rungs = append(rungs, []string{pkg})

@@ -18,7 +18,7 @@ type sqlSpec struct {
 }
 
 var (
-	dsnStart        = regexp.MustCompile(`^(postgres|postgresql|clickhouse)://`)
+	dsnStart        = regexp.MustCompile(`^(postgres|postgresql|mysql|mariadb|sqlite|clickhouse)://`)
 	writtenPassword = regexp.MustCompile(`^\w+://[^:/@]*:[^@]+@|[?&]password=[^&]`)
 	// queryStart keeps out the statements that a read-only session still allows, such as COPY, SET and USE.
 	queryStart = regexp.MustCompile(`(?is)^(\s|\(|--[^\n]*\n|/\*([^*/]|\*+[^*/])*\*+/)*(select|with|values|table)\b`)
@@ -39,7 +39,9 @@ func (spec *sqlSpec) Compile(c *contract.Compiler, p contract.Place) any {
 	case slices.ContainsFunc(s.dsn, func(p contract.Part) bool { return p.Variable != "" }):
 		c.Refuse(p, "has a variable, but a run may not choose the database")
 	case !dsnStart.MatchString(spec.DSN) && !contract.IsSecret(spec.DSN):
-		c.Refuse(p, "must start with postgres:// or clickhouse://, or be one secret, as in ${secret:DSN}")
+		c.Refuse(p, "must start with postgres://, mysql://, sqlite:// or clickhouse://, or be one secret, as in ${secret:DSN}")
+	case strings.HasPrefix(spec.DSN, sqliteScheme) && strings.Contains(spec.DSN, "?"):
+		c.Refuse(p, "has options, but SQLite takes only a path, as in sqlite:///srv/shop.db; it is always opened read-only")
 	case writtenPassword.MatchString(s.dsnWith(nil)):
 		c.Refuse(p, "holds a password, which all who read the contract would see; write ${secret:NAME} in its place")
 	}
@@ -47,7 +49,7 @@ func (spec *sqlSpec) Compile(c *contract.Compiler, p contract.Place) any {
 		c.Refuse(p.At("query"), "must be one SELECT, as Readback only reads")
 	}
 	for _, name := range c.VariablesIn(s.query) {
-		c.Refuse(p.At("query"), "has {%s}, but nothing is pasted into a query; put it in args, and write $1 for PostgreSQL or {%[1]s:Type} for ClickHouse", name)
+		c.Refuse(p.At("query"), "has {%s}, but nothing is pasted into a query; put it in args, and write $1 for PostgreSQL, ? for MySQL and SQLite, or {%[1]s:Type} for ClickHouse", name)
 	}
 	s.args = c.JSON(spec.Args, p.At("args"), expr.KindList, expr.KindMap)
 	return s

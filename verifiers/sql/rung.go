@@ -1,8 +1,9 @@
-// Package sql is the sql rung: it runs one read-only query on PostgreSQL or ClickHouse, and gives all of its rows or none.
+// Package sql is the sql rung: it runs one read-only query on PostgreSQL, MySQL, SQLite or ClickHouse, and gives all of its rows or none.
 package sql
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -10,7 +11,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
@@ -34,14 +34,13 @@ type database interface {
 
 // Rung declares the rung.
 var Rung = reading.Rung{
-	Rung: contract.Rung{Name: "sql", About: "Query PostgreSQL or ClickHouse.", Keys: (*sqlSpec)(nil), AllOrNothing: true, Recognised: true},
+	Rung: contract.Rung{Name: "sql", About: "Query PostgreSQL, MySQL, SQLite or ClickHouse.", Keys: (*sqlSpec)(nil), AllOrNothing: true, Recognised: true},
 	Open: open,
 }
 
 // reader reads sql sources.
 type reader struct {
-	clock   clockwork.Clock
-	timeout time.Duration
+	env *reading.Env
 
 	mu        sync.Mutex
 	databases *simplelru.LRU[string, database]
@@ -49,7 +48,7 @@ type reader struct {
 }
 
 func open(env *reading.Env) reading.Reader {
-	r := &reader{clock: env.Clock, timeout: env.Timeout}
+	r := &reader{env: env}
 	// Closing waits for queries in progress. The only error is for a size below 1.
 	r.databases, _ = simplelru.NewLRU(maxDatabases, func(_ string, db database) { r.closing.Go(db.close) })
 	return r
@@ -72,9 +71,11 @@ func (r *reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) 
 	}
 	job.Meter.Visit(s.location)
 	dsn := s.dsnWith(job.Secrets)
-	address, err := url.Parse(dsn)
-	if err != nil {
-		return expr.Value{}, errDSN
+	address := &url.URL{Scheme: "sqlite"} // its path is taken as written
+	if !strings.HasPrefix(dsn, sqliteScheme) {
+		if address, err = url.Parse(dsn); err != nil {
+			return expr.Value{}, errDSN
+		}
 	}
 	done, err := job.Network.Enter(ctx, &url.URL{Scheme: address.Scheme, Host: address.Host})
 	if err != nil {
@@ -89,7 +90,7 @@ func (r *reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) 
 	timed, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) })()
-	defer time.AfterFunc(r.timeout, func() { cancel(fmt.Errorf("it took more than %s; narrow it, or add an index", r.timeout)) }).Stop()
+	defer time.AfterFunc(r.env.Timeout, func() { cancel(fmt.Errorf("it took more than %s; narrow it, or add an index", r.env.Timeout)) }).Stop()
 
 	rows := result{meter: job.Meter}
 	if err := db.query(timed, statement{s.query, args}, &rows); err != nil && timed.Err() != nil {
@@ -100,13 +101,13 @@ func (r *reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) 
 	if err := job.Meter.Page(rows.bytes); err != nil {
 		return expr.Value{}, err
 	}
-	page, err := job.Page(contract.Reply{Body: expr.List(rows.rows), Now: r.clock.Now()})
+	page, err := job.Page(contract.Reply{Body: expr.List(rows.rows), Now: r.env.Clock.Now()})
 	return page.Items, err
 }
 
 // errDSN quotes no parser, as their messages may hold the password.
 var errDSN = reading.Unresolvedf(readback.ReasonUnreachable,
-	"the dsn cannot be used; write postgres://user:password@host:5432/database or clickhouse://user:password@host:9000/database, with special characters percent-encoded")
+	"the dsn cannot be used; write sqlite://PATH, or SCHEME://user:password@host:port/database with postgres, mysql or clickhouse as the scheme and special characters percent-encoded")
 
 func (r *reader) database(dsn string) (db database, err error) {
 	r.mu.Lock()
@@ -114,13 +115,19 @@ func (r *reader) database(dsn string) (db database, err error) {
 	if db, ok := r.databases.Get(dsn); ok {
 		return db, nil
 	}
-	switch scheme, _, _ := strings.Cut(dsn, "://"); scheme {
+	switch scheme, rest, _ := strings.Cut(dsn, "://"); scheme {
 	case "postgres", "postgresql":
-		db, err = openPostgres(dsn, r.timeout)
+		db, err = openPostgres(dsn, r.env.Timeout)
 	case "clickhouse":
-		db, err = openClickHouse(dsn, r.timeout)
+		db, err = openClickHouse(dsn, r.env.Timeout)
+	case "mysql", "mariadb":
+		db, err = openMySQL(dsn, r.env.Timeout)
+	case "sqlite":
+		return &sqlite{r.env, rest}, nil
 	}
-	if db == nil || err != nil {
+	if _, ours := errors.AsType[*contract.Unresolved](err); ours {
+		return nil, err
+	} else if db == nil || err != nil {
 		return nil, errDSN
 	}
 	r.databases.Add(dsn, db)

@@ -84,11 +84,13 @@ func TestClickHouse(t *testing.T) {
 
 func TestRefusedContracts(t *testing.T) {
 	for spec, want := range map[string]string{
-		`dsn: "postgres://u:pw@h/d", query: SELECT 1`:  "holds a password",
-		`dsn: "postgres://h/{x}", query: SELECT 1`:     "has a variable",
-		`dsn: "mysql://h/d", query: SELECT 1`:          "must start with",
-		`dsn: "postgres://h/d", query: DELETE FROM t`:  "one SELECT",
-		`dsn: "postgres://h/d", query: "SELECT '{x}'"`: "put it in args",
+		`dsn: "postgres://u:pw@h/d", query: SELECT 1`:   "holds a password",
+		`dsn: "postgres://h/{x}", query: SELECT 1`:      "has a variable",
+		`dsn: "oracle://h/d", query: SELECT 1`:          "must start with",
+		`dsn: "sqlite://a.db?mode=rw", query: SELECT 1`: "only a path",
+		`dsn: "sqlite://a.db", query: VACUUM INTO 'b'`:  "one SELECT",
+		`dsn: "postgres://h/d", query: DELETE FROM t`:   "one SELECT",
+		`dsn: "postgres://h/d", query: "SELECT '{x}'"`:  "put it in args",
 	} {
 		if _, err := trial.Parse("{sql: {" + spec + "}}"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", spec, err, want)

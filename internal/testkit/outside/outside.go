@@ -27,11 +27,16 @@ func program(tb testing.TB, name string) string {
 			return path
 		}
 	}
+	missing(tb, name)
+	return ""
+}
+
+func missing(tb testing.TB, name string) {
+	tb.Helper()
 	if os.Getenv("CI") == "true" {
 		tb.Fatalf("%s is not installed", name)
 	}
 	tb.Skipf("%s is not installed; scripts/test installs it", name)
-	return ""
 }
 
 // command runs in dir, with none of the user's settings.
@@ -60,6 +65,9 @@ func serve(tb testing.TB, cmd *exec.Cmd, addresses ...string) {
 	tb.Cleanup(func() {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		<-exited
+		if output, _ := os.ReadFile(log.Name()); tb.Failed() {
+			tb.Logf("%s ended its output with: %s", cmd.Path, output[max(0, len(output)-1500):])
+		}
 	})
 	late := time.After(patience)
 	for len(addresses) > 0 {
