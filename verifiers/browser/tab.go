@@ -154,6 +154,14 @@ func (t *Tab) Settle() error {
 	return err
 }
 
+// CheckSignedIn fails if a frame has been sent to sign in, as Settle does for the page.
+func (t *Tab) CheckSignedIn(frame playwright.Frame) error {
+	if address := frame.URL(); t.watch.isSignIn(address) {
+		return t.watch.signedOut("the frame sends Readback to sign in at " + withoutQuery(address))
+	}
+	return nil
+}
+
 // paced does something that makes the page ask the site for more, within the origin's limits.
 func (t *Tab) paced(do func() error) error {
 	if pass := t.watch.job.Network; pass != nil {

@@ -25,6 +25,8 @@ type Descriptor struct {
 	// SaysReadOnly is the tool's own word, which is shown to people and grants nothing.
 	SaysReadOnly bool  `json:"says_read_only"`
 	Args         []Arg `json:"args"`
+	// Frame is the origin of the embedded frame that offers it, if the page itself does not.
+	Frame string `json:"frame,omitempty"`
 }
 
 // Arg is one property of a tool's input.

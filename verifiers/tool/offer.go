@@ -47,6 +47,9 @@ func (o Offer) Sources() string {
 		}
 		taken[name] = true
 		line("  %s:\n    %s:\n      url: %q", name, o.Rung, o.URL)
+		if d.Frame != "" {
+			line("      frame: %q", d.Frame)
+		}
 		if o.Login != "" {
 			line("      login: %q", o.Login)
 		}

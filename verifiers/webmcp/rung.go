@@ -1,14 +1,13 @@
-// Package webmcp is the webmcp rung: it calls one pinned tool that a freshly loaded page offers through document.modelContext.
+// Package webmcp is the webmcp rung: it calls one pinned tool that a freshly loaded page, or a frame in it, offers through document.modelContext.
 package webmcp
 
 import (
 	"bytes"
 	"context"
-	_ "embed"
-	"fmt"
 	"net/url"
+	"slices"
+	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/jonboulle/clockwork"
 
 	"github.com/readback/readback"
@@ -20,9 +19,6 @@ import (
 	"github.com/readback/readback/verifiers/tool"
 )
 
-//go:embed tools.js
-var script string
-
 // Rung declares the rung.
 var Rung = reading.Rung{
 	Rung:      contract.Rung{Name: "webmcp", About: "Call a tool that a page offers.", Keys: (*webMCPSpec)(nil)},
@@ -32,6 +28,7 @@ var Rung = reading.Rung{
 
 type webMCPSpec struct {
 	tool.Spec
+	Frame     string   `json:"frame,omitempty" about:"The exact origin of the embedded frame that offers the tool. Default: the page itself."`
 	Login     string   `json:"login,omitempty" about:"The name of a browser state saved by readback login."`
 	Origins   []string `json:"origins,omitempty" about:"Further origins from which the page may load."`
 	AllowPost []string `json:"allow_post,omitempty" about:"Addresses to which the page may POST a query."`
@@ -41,11 +38,20 @@ type webMCPSpec struct {
 type source struct {
 	tool.Pinned
 	confines webpage.Confines
+	// frame is the origin of the frame that offers the tool, or "" for the page.
+	frame string
 }
 
 func (spec *webMCPSpec) Compile(c *contract.Compiler, p contract.Place) any {
 	page := c.PageURL(spec.URL, p.At("url"))
-	s := &source{spec.CompileCall(c, page, p), webpage.CompileConfines(c, page, spec.Login, spec.Origins, spec.AllowPost, p)}
+	s, origins := &source{Pinned: spec.CompileCall(c, page, p)}, spec.Origins
+	if spec.Frame != "" {
+		if s.frame = webpage.ExactOrigin(spec.Frame); !strings.HasPrefix(s.frame, "http") {
+			c.Refuse(p.At("frame"), "must be an origin, written out with no path, such as https://app.example")
+		}
+		origins = append(slices.Clone(origins), s.frame)
+	}
+	s.confines = webpage.CompileConfines(c, page, spec.Login, origins, spec.AllowPost, p)
 	if c.Source.Login = spec.Login; c.UsesSecrets() {
 		c.Refuse(p, `uses a secret, which the page's scripts would see; sign in with "readback login" and name it under login`)
 	}
@@ -71,7 +77,7 @@ func (r *Reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) 
 	job.Meter.Visit(call.Location)
 	var result string
 	err = r.pool.Borrow(ctx, job, s.confines, func(tab *browser.Tab) (err error) {
-		result, err = invoke(tab, call)
+		result, err = invoke(tab, s.frame, call)
 		return err
 	})
 	if err != nil {
@@ -80,58 +86,46 @@ func (r *Reader) Read(ctx context.Context, job reading.Job) (expr.Value, error) 
 	return tool.Value(job, call, []byte(result), r.clock.Now())
 }
 
-// Tools lists a page's tools, and calls none.
+// Tools lists a page's tools and those of its frames from other origins, and calls none.
 func (r *Reader) Tools(ctx context.Context, page *url.URL, confines webpage.Confines) (offered []tool.Descriptor, err error) {
 	err = r.pool.Borrow(ctx, reading.Job{Meter: new(reading.Meter)}, confines, func(tab *browser.Tab) (err error) {
-		offered, _, err = list(tab, page, "")
-		return err
+		if err := load(tab, page); err != nil {
+			return err
+		}
+		if offered, _, err = (provider{Frame: tab.Page.MainFrame()}).list(""); err != nil {
+			return err
+		}
+		for _, origin := range frameOrigins(tab) {
+			// Most frames are no apps, and may not offer tools.
+			if frame, err := providerAt(tab, origin); err == nil && origin != confines.Origins[0] {
+				tools, _, _ := frame.list("")
+				for _, d := range tools {
+					d.Frame = origin
+					offered = append(offered, d)
+				}
+			}
+		}
+		return nil
 	})
 	return offered, err
 }
 
-// reply is what tools.js gives.
-type reply struct {
-	Unsupported bool   `json:"unsupported"`
-	List        string `json:"list"`
-	Args        string `json:"args"`
-	Changed     bool   `json:"changed"`
-	Result      string `json:"result"`
-	Thrown      string `json:"thrown"`
-}
-
-func run(tab *browser.Tab, request map[string]any) (r reply, err error) {
-	answer, err := tab.Page.Evaluate(fmt.Sprintf("async (request) => JSON.stringify(await (\n%s\n)(request))", script), request)
-	if text, _ := answer.(string); err == nil {
-		err = json.Unmarshal([]byte(text), &r)
-	}
-	if err != nil {
-		return r, reading.Unresolvedf(readback.ReasonIncomplete, "the page went away, or its tools could not be used: %v", err)
-	}
-	return r, nil
-}
-
-func list(tab *browser.Tab, page *url.URL, args string) (offered []tool.Descriptor, r reply, err error) {
+func load(tab *browser.Tab, page *url.URL) error {
 	if err := tab.Open(page); err != nil {
-		return nil, r, err
+		return err
 	}
-	if err := tab.Settle(); err != nil {
-		return nil, r, err
-	}
-	if r, err = run(tab, map[string]any{"args": args}); err != nil {
-		return nil, r, err
-	}
-	if r.Unsupported {
-		return nil, r, reading.Unresolvedf(readback.ReasonWrongType, "the page has no document.modelContext, which needs https or localhost, and a Chromium with WebMCP")
-	}
-	descriptors, err := expr.Decode([]byte(r.List))
-	if err == nil {
-		offered, err = tool.Describe(descriptors)
-	}
-	return offered, r, err
+	return tab.Settle()
 }
 
-func invoke(tab *browser.Tab, call tool.Call) (string, error) {
-	offered, listed, err := list(tab, call.URL, string(call.Body))
+func invoke(tab *browser.Tab, frame string, call tool.Call) (string, error) {
+	if err := load(tab, call.URL); err != nil {
+		return "", err
+	}
+	from, err := providerAt(tab, frame)
+	if err != nil {
+		return "", err
+	}
+	offered, listed, err := from.list(string(call.Body))
 	if err != nil {
 		return "", err
 	}
@@ -142,7 +136,7 @@ func invoke(tab *browser.Tab, call tool.Call) (string, error) {
 	if seen, err := expr.CanonicalObject([]byte(listed.Args)); err != nil || !bytes.Equal(seen, call.Body) {
 		return "", reading.Unresolvedf(readback.ReasonIncomplete, "the tool was not called, as a page would round a number in args; pass it as text")
 	}
-	r, err := run(tab, map[string]any{"approved": listed.List, "name": call.Tool, "args": string(call.Body)})
+	r, err := from.run(map[string]any{"approved": listed.List, "name": call.Tool, "args": string(call.Body)})
 	if err != nil {
 		return "", err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/testkit/trial"
 	"github.com/readback/readback/verifiers"
 	"github.com/readback/readback/verifiers/rungs"
@@ -26,10 +27,15 @@ document.modelContext.registerTool({name: 'find-orders', description: %q, annota
     posts: () => fetch('/write', {method: 'POST'}).then(() => [], () => []),
   })[x]()})</script>`
 
-func TestPageTools(t *testing.T) {
+func needChromium(t *testing.T) {
+	must.BeLong(t)
 	if _, err := exec.LookPath("chromium"); err != nil && os.Getenv("CI") != "true" {
 		t.Skip("chromium is not on PATH")
 	}
+}
+
+func TestPageTools(t *testing.T) {
+	needChromium(t)
 	var changed, written atomic.Bool
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/write" {

@@ -33,6 +33,16 @@ func OriginOf(u *url.URL) string {
 	return u.Scheme + "://" + strings.TrimSuffix(host, ":443")
 }
 
+// ExactOrigin is OriginOf for a text that names one origin and nothing more. For any other it gives "".
+func ExactOrigin(text string) string {
+	u, err := url.Parse(strings.TrimSuffix(text, "/"))
+	if err != nil || !slices.Contains([]string{"http", "https", "ws", "wss"}, u.Scheme) || u.Hostname() == "" ||
+		strings.Contains(u.Host, "*") || !strings.EqualFold(u.String(), u.Scheme+"://"+u.Host) || u.User != nil {
+		return ""
+	}
+	return OriginOf(u)
+}
+
 // Allows reports whether a request may be sent.
 func (c Confines) Allows(method string, u *url.URL) bool {
 	if !slices.Contains(c.Origins, OriginOf(u)) || c.Ignores(u) {
@@ -72,13 +82,12 @@ func CompileConfines(c *contract.Compiler, home *contract.URLTemplate, login str
 		return confines
 	}
 	for i, text := range append([]string{home.Origin()}, origins...) {
-		u, err := url.Parse(strings.TrimSuffix(text, "/"))
-		if err != nil || !slices.Contains([]string{"http", "https", "ws", "wss"}, u.Scheme) || u.Hostname() == "" ||
-			strings.Contains(u.Host, "*") || !strings.EqualFold(u.String(), u.Scheme+"://"+u.Host) || u.User != nil {
+		origin := ExactOrigin(text)
+		if origin == "" {
 			c.Refuse(p.At("origins").At(i), "must be a scheme and a host, written out, such as https://cdn.example or wss://live.example")
 			return confines
 		}
-		confines.Origins = append(confines.Origins, OriginOf(u))
+		confines.Origins = append(confines.Origins, origin)
 	}
 	for i, text := range allowPost {
 		if strings.HasPrefix(text, "/") {
