@@ -13,6 +13,7 @@ import (
 	"github.com/readback/readback/verifiers/file"
 	"github.com/readback/readback/verifiers/git"
 	"github.com/readback/readback/verifiers/httpapi"
+	"github.com/readback/readback/verifiers/imap"
 	"github.com/readback/readback/verifiers/mcp"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/sql"
@@ -27,6 +28,7 @@ var All = []reading.Rung{
 	mcp.Rung,
 	webmcp.Rung,
 	file.Rung,
+	imap.Rung,
 	git.Rung,
 	command.Rung,
 }
