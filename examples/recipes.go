@@ -51,9 +51,11 @@ func Recipes() []Recipe {
 		pullRequest,
 		github,
 		calendar,
+		mail,
 		pocketsmith,
 		refund,
 		s3,
+		sqlRow,
 		university,
 	}
 }
@@ -81,7 +83,7 @@ func (r Recipe) Render(baseURLs map[string]string) ([]File, error) {
 		if i < 0 {
 			return nil, fmt.Errorf("%s has no service %q; it reads %s", r.Name, name, strings.Join(names, ", "))
 		}
-		base, err := cleanBase(baseURLs[name])
+		base, err := cleanBase(baseURLs[name], r.Services[i])
 		if err != nil {
 			return nil, fmt.Errorf("the base URL of %s %w", name, err)
 		}
@@ -101,12 +103,14 @@ func (r Recipe) Render(baseURLs map[string]string) ([]File, error) {
 
 // cleanBase admits only what stays plain text in YAML and in a URL template. Its errors
 // leave the address out, as it may hold a password.
-func cleanBase(text string) (string, error) {
+func cleanBase(text string, of Service) (string, error) {
+	scheme, _, _ := strings.Cut(of.URL, "://")
+	plain := strings.TrimSuffix(scheme, "s")
 	text = strings.TrimRight(strings.TrimSpace(text), "/")
 	u, err := url.Parse(text)
 	switch {
-	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
-		return "", errors.New("must be an address that starts with https:// or http://")
+	case err != nil || u.Hostname() == "" || u.Scheme != plain && u.Scheme != plain+"s":
+		return "", fmt.Errorf("must be an address that starts with %ss:// or %[1]s://", plain)
 	case u.User != nil:
 		return "", errors.New("holds a user or a password; credentials belong in secrets")
 	case strings.ContainsAny(text, "?# \t\"'{},$\\"):

@@ -47,7 +47,7 @@ type Config struct {
 	Clock clockwork.Clock
 	// Vault keeps browser logins and rotated tokens. Without one, sources that need it are unresolved.
 	Vault secrets.Vault
-	// FileRoots lists the folders that file and git sources may read. DataDir is never among them.
+	// FileRoots lists the folders that file, git and SQLite sources may read. DataDir is never among them.
 	FileRoots []string
 	DataDir   string
 	// CacheDir holds snapshots of repositories and the like. It defaults to a folder in the user's cache.

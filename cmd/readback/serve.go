@@ -90,7 +90,7 @@ func verifierFlags(cmd *cobra.Command, config *verifiers.Config) {
 	cmd.Flags().Var(&config.Rates, "rate", "the most requests to an origin, as https://api.example=10/s; repeat it for more")
 	cmd.Flags().Var(&config.Addresses, "address", "what contracts call ${address:NAME}, as shop=https://shop.example/api; repeat it for more")
 	cmd.Flags().StringVar(&config.SecretsDir, "secrets", "", "a folder with a file for each secret, besides the READBACK_SECRET_NAME variables")
-	cmd.Flags().StringArrayVar(&config.FileRoots, "file-root", nil, "a folder that file and git sources may read; repeat it for more")
+	cmd.Flags().StringArrayVar(&config.FileRoots, "file-root", nil, "a folder that file, git and SQLite sources may read; repeat it for more")
 	cmd.Flags().StringArrayVar(&config.AllowCommands, "allow-commands", nil, "a folder, or a remote's address, at or under which contracts may run commands in a sandbox; repeat it for more")
 	cmd.Flags().StringArrayVar(&config.Toolchains, "toolchain", nil, "a further folder of programs or libraries that such commands may read; repeat it for more")
 	cmd.Flags().DurationVar(&config.PageTimeout, "page-timeout", verifiers.DefaultPageTimeout, "how long one request, query or rendered page may take")

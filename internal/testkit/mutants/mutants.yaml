@@ -612,6 +612,44 @@
   package: internal/testreport
   tests: [TestWhatIsNoReportIsRefused]
 
+# Databases, mail and frames
+- name: mysql-warning-ignored
+  file: verifiers/sql/mysql.go
+  old: 'return checkWarnings(ctx, conn)'
+  new: 'return nil'
+  package: verifiers/sql
+  tests: [TestMySQL]
+- name: mysql-reads-uncommitted-rows
+  file: verifiers/sql/mysql.go
+  old: 'ISOLATION LEVEL REPEATABLE READ, READ ONLY'
+  new: 'READ ONLY'
+  package: verifiers/sql
+  tests: [TestMySQL]
+- name: sqlite-log-ignored
+  file: verifiers/sql/sqlitefile.go
+  old: 'conn, _, err := connectSQLite(checked, "")'
+  new: 'conn, _, err := connectSQLite(checked, "&immutable=1")'
+  package: verifiers/sql
+  tests: [TestSQLiteFiles]
+- name: imap-search-not-counted
+  file: verifiers/imap/folder.go
+  old: 'case len(uids)+rest != int(folder.NumMessages):'
+  new: 'case rest < 0:'
+  package: verifiers/imap
+  tests: [TestDovecot]
+- name: imap-missing-message-ignored
+  file: verifiers/imap/folder.go
+  old: 'err != nil || len(wanted) == 0 {'
+  new: 'true {'
+  package: verifiers/imap
+  tests: [TestDovecot]
+- name: webmcp-frame-ignored
+  file: verifiers/webmcp/rung.go
+  old: 'invoke(tab, s.frame, call)'
+  new: 'invoke(tab, "", call)'
+  package: verifiers/webmcp
+  tests: [TestToolsOfAFrame]
+
 # Chains of receipts
 - name: later-receipt-on-another-subject
   file: receipts/chain.go

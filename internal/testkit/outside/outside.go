@@ -1,4 +1,4 @@
-// Package outside gives tests real, throwaway servers that other people wrote: nginx, Mailpit, Gitea and MinIO.
+// Package outside gives tests real, throwaway servers that other people wrote: nginx, Mailpit, Gitea, MinIO, MariaDB and Dovecot.
 // Each listens on loopback until the test ends. If its program is missing, the test is skipped, or fails when CI is true.
 package outside
 
