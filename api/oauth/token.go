@@ -45,9 +45,9 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
 	}
 	if err != nil {
 		// On invalid_grant a client throws its tokens away, which an outage must not make it do.
-		problem := *s.service.Problem(err)
+		problem := s.service.Problem(err)
 		if problem.Temporary() {
-			return &problem
+			return problem
 		}
 		return refusal{"invalid_grant", readback.Malformedf("%s", problem.Detail).Worded(problem.Wording)}
 	}
