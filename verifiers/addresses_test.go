@@ -74,3 +74,15 @@ func TestAnAddressIsPartOfTheContract(t *testing.T) {
 		}
 	}
 }
+
+func TestABaselineStaysWithItsAddress(t *testing.T) {
+	monitor := func(address string) *contract.Contract {
+		const text = "name: m\nsources: {s: {http: {url: '${address:a}/x'}, key: item.id}}\nwatch: [{source: s, fields: [state]}]"
+		return must.Get(rungs.Format.ParseFor(contract.Deployment{"a": address}, "", []byte(text)))
+	}
+	for address, want := range map[string]bool{"https://staging.example": true, "https://shop.example": false} {
+		if got := monitor(address).Continues(monitor("https://staging.example"), "s", noFacts.Params, noFacts.Params); got != want {
+			t.Errorf("at %s, the monitor continues: %t", address, got)
+		}
+	}
+}

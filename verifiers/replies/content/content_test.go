@@ -99,6 +99,22 @@ func TestWorkbooks(t *testing.T) {
 	}
 }
 
+func TestAnyNestingOfASheetsElementsEndsInRowsOrAReason(t *testing.T) {
+	tags := rapid.SampledFrom([]string{"row", `row r="9223372036854775807"`, "c", `c r="B1"`, `c t="s"`, `c s="3"`, "v", "t", "f"})
+	var elements func(t *rapid.T, depth int) string
+	elements = func(t *rapid.T, depth int) (text string) {
+		for _, tag := range rapid.SliceOfN(tags, 0, depth).Draw(t, "tags") {
+			text += "<" + tag + ">" + elements(t, depth-1) + "<v>1</v></" + strings.Fields(tag)[0] + ">"
+		}
+		return text
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		if got := read(Decoder{Format: AsXLSX}, book(elements(t, 3), nil)); got[0] != '[' && !strings.HasPrefix(got, "wrong_type") {
+			t.Error(got)
+		}
+	})
+}
+
 func TestAnArchiveIsHeldToItsStatedSize(t *testing.T) {
 	for size, want := range map[uint64]string{1 << 40: "too_large", 1: "not a valid zip"} {
 		var file bytes.Buffer

@@ -144,7 +144,7 @@ func (r *sheetReader) start(e xml.StartElement) error {
 	switch r.rich.start(e.Name.Local); e.Name.Local {
 	case "row":
 		stated, _ := strconv.Atoi(attribute(e, "r")) // it may be left out
-		r.row, r.column = sheetRow{number: max(stated, r.row.number+1)}, 0
+		r.row, r.column = sheetRow{number: max(min(stated, maxCells), r.row.number+1)}, 0
 	case "c":
 		r.stored = storedCell{place: attribute(e, "r"), kind: attribute(e, "t")}
 		r.stored.style, _ = strconv.Atoi(attribute(e, "s")) // the first is the default
@@ -184,6 +184,8 @@ func (r *sheetReader) end(name string, text []byte) error {
 			return fmt.Errorf("the cell %s %w", r.stored.place, err)
 		} else if c.value == nil || c.value == types.String("") {
 			return nil
+		} else if r.column <= len(r.row.cells) {
+			return fmt.Errorf("the cell %s holds another cell or a row", r.stored.place)
 		}
 		r.row.cells = append(append(r.row.cells, make([]cell, r.column-1-len(r.row.cells))...), c)
 		r.shared += expr.Length(c.value)
