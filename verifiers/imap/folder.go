@@ -45,12 +45,12 @@ func (q query) read(client *imapclient.Client, meter *reading.Meter) ([]message,
 	var messages []message
 	var size int64
 	for batch := range slices.Chunk(uids, fetchBatch) {
-		listed, err := client.Fetch(imap.UIDSetNum(batch...), &imap.FetchOptions{UID: true, Flags: true, InternalDate: true, RFC822Size: true}).Collect()
+		heads, err := client.Fetch(imap.UIDSetNum(batch...), &imap.FetchOptions{UID: true, Flags: true, InternalDate: true, RFC822Size: true}).Collect()
 		if err != nil {
 			return nil, err
 		}
 		byUID := map[imap.UID]*imapclient.FetchMessageBuffer{}
-		for _, m := range listed {
+		for _, m := range heads {
 			if !m.InternalDate.IsZero() {
 				byUID[m.UID] = m
 			}
@@ -104,27 +104,30 @@ func search(client *imapclient.Client, folder *imap.SelectData, criteria imap.Se
 	// A Stop of 0 stands for the last.
 	present := []imap.UIDSet{{{Start: 1, Stop: max(folder.UIDNext, 1) - 1}}}
 	criteria.UID = present
-	matching := client.UIDSearch(&criteria, nil)
-	counts := client.Caps().Has(imap.CapESearch)
-	others, err := client.UIDSearch(&imap.SearchCriteria{UID: present, Not: []imap.SearchCriteria{criteria}}, &imap.SearchOptions{ReturnCount: counts}).Wait()
+	// The second waits for the first, as their answers look alike and could come in either order.
+	found, err := client.UIDSearch(&criteria, nil).Wait()
 	if err != nil {
 		return nil, err
 	}
-	found, err := matching.Wait()
-	if err != nil {
-		return nil, err
-	}
-	uids, rest := found.AllUIDs(), int(others.Count)
-	if !counts {
-		rest = len(others.AllUIDs())
-	}
+	others, err := client.UIDSearch(&imap.SearchCriteria{UID: present, Not: []imap.SearchCriteria{criteria}}, &imap.SearchOptions{ReturnCount: client.Caps().Has(imap.CapESearch)}).Wait()
 	switch {
-	case len(uids)+rest != int(folder.NumMessages):
+	case err != nil:
+		return nil, err
+	case listed(found)+max(listed(others), int64(others.Count)) != int64(folder.NumMessages):
 		return nil, errCut
-	case len(uids) > maxMessages:
+	case listed(found) > maxMessages:
 		return nil, errTooLarge
 	}
-	return uids, nil
+	return found.AllUIDs(), nil
+}
+
+// listed counts a search's messages without spelling out its ranges, which may be of any length.
+func listed(found *imap.SearchData) (count int64) {
+	ranges, _ := found.All.(imap.UIDSet)
+	for _, r := range ranges {
+		count += int64(r.Stop) - int64(r.Start) + 1
+	}
+	return count
 }
 
 // lasting drops \Recent, which depends on who else has looked.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
@@ -40,7 +41,8 @@ var Rung = reading.Rung{
 
 // reader reads sql sources.
 type reader struct {
-	env *reading.Env
+	env         *reading.Env
+	sqliteTurns *semaphore.Weighted
 
 	mu        sync.Mutex
 	databases *simplelru.LRU[string, database]
@@ -48,7 +50,7 @@ type reader struct {
 }
 
 func open(env *reading.Env) reading.Reader {
-	r := &reader{env: env}
+	r := &reader{env: env, sqliteTurns: semaphore.NewWeighted(maxConnections)}
 	// Closing waits for queries in progress. The only error is for a size below 1.
 	r.databases, _ = simplelru.NewLRU(maxDatabases, func(_ string, db database) { r.closing.Go(db.close) })
 	return r
@@ -123,7 +125,7 @@ func (r *reader) database(dsn string) (db database, err error) {
 	case "mysql", "mariadb":
 		db, err = openMySQL(dsn, r.env.Timeout)
 	case "sqlite":
-		return &sqlite{r.env, rest}, nil
+		return &sqlite{r.env, rest, r.sqliteTurns}, nil
 	}
 	if _, ours := errors.AsType[*contract.Unresolved](err); ours {
 		return nil, err

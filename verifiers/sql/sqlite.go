@@ -13,6 +13,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/ncruces/go-sqlite3"
 	"github.com/shopspring/decimal"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
@@ -30,6 +31,8 @@ const (
 type sqlite struct {
 	env  *reading.Env
 	path string
+	// turns is shared by all SQLite files, as each query may take 256 MiB of this process.
+	turns *semaphore.Weighted
 }
 
 func (*sqlite) close() {}
@@ -48,6 +51,10 @@ func (s *sqlite) query(ctx context.Context, q statement, into *result) error {
 }
 
 func (s *sqlite) attempt(ctx context.Context, q statement, into *result) (err error) {
+	if err := s.turns.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.turns.Release(1)
 	// The library panics when a connection has used up its memory, and if a damaged file leads it out of bounds.
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -69,7 +69,9 @@ func viewSQLite(env *reading.Env, path string, read func(*sqlite3.Conn) error) e
 	case err != nil:
 		return err
 	case has["-wal"] && !has["-shm"]:
-		return reading.Unresolvedf(readback.ReasonIncomplete, "%s has a -wal file but no -shm file, which Readback does not make; open it once with its own program", path)
+		// A writer that has just come makes the one a moment before the other.
+		return errors.Join(sqlite3.BUSY,
+			reading.Unresolvedf(readback.ReasonIncomplete, "%s has a -wal file but no -shm file, which Readback does not make; open it once with its own program", path))
 	case header[modeAt] == walMode && !has["-wal"]:
 		err := read(plain)
 		if _, absent := os.Lstat(checked.Name() + "-wal"); !errors.Is(absent, fs.ErrNotExist) {
@@ -99,7 +101,9 @@ func companions(env *reading.Env, path string) (map[string]bool, error) {
 		}
 		// The path has no links left, so its folder may be spelt unlike any root.
 		f, err := file.Open(&reading.Env{FileRoots: []string{filepath.Dir(path)}, Private: env.Private}, path+suffix)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, sqlite3.BUSY // a writer has just rolled back
+		} else if err != nil {
 			return nil, err
 		}
 		if has[suffix] = f != nil; f != nil {

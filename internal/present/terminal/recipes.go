@@ -23,15 +23,17 @@ func Recipes(w io.Writer, recipes []examples.Recipe) {
 // Recipe says what was written, and what is left to do.
 func Recipe(w io.Writer, r examples.Recipe, baseURLs, secrets map[string]string) {
 	fmt.Fprintln(w, "Wrote", strings.Join(r.Files, ", "))
-	t := section(w, "It reads")
-	for _, s := range r.Services {
-		if s.URL = baseURLs[s.Name]; s.Placeholder() {
-			s.URL += " (a placeholder: put the real address in its place)"
+	if len(r.Services) > 0 {
+		t := section(w, "It reads")
+		for _, s := range r.Services {
+			if s.URL = baseURLs[s.Name]; s.Placeholder() {
+				s.URL += " (a placeholder: put the real address in its place)"
+			}
+			t.Row(s.Name, s.URL)
 		}
-		t.Row(s.Name, s.URL)
+		t.End()
 	}
-	t.End()
-	t = section(w, "Set these wherever `readback serve` or `readback check` runs")
+	t := section(w, "Set these wherever `readback serve` or `readback check` runs")
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {
 		t.Row(name, secrets[name])
 	}

@@ -633,8 +633,8 @@
   tests: [TestSQLiteFiles]
 - name: imap-search-not-counted
   file: verifiers/imap/folder.go
-  old: 'case len(uids)+rest != int(folder.NumMessages):'
-  new: 'case rest < 0:'
+  old: 'case listed(found)+max(listed(others), int64(others.Count)) != int64(folder.NumMessages):'
+  new: 'case others == nil:'
   package: verifiers/imap
   tests: [TestDovecot]
 - name: imap-missing-message-ignored
