@@ -11,6 +11,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/internal/engine"
 )
@@ -100,7 +101,7 @@ func (r *spanRace) heat(ctx context.Context, ours, theirs spanTransport) (h span
 	}
 	r.sent.add(h.load.tally)
 	if err := r.profiled("spans-"+strings.ToLower(ours.name), func() (err error) {
-		h.ours, err = timeIntake(r.server, h.load, func() error { return h.load.send(ctx, "Readback", ours, r.server.access, r.agentToken, r.spanSenders) })
+		h.ours, err = timeIntake(r.server, h.load, func() error { return r.sendUntilStored(ctx, ours, h.load) })
 		return err
 	}); err != nil {
 		return h, err
@@ -116,6 +117,18 @@ func (r *spanRace) heat(ctx context.Context, ours, theirs spanTransport) (h span
 	}
 	h.theirBytes, err = r.peer.settle(ctx)
 	return h, err
+}
+
+// sendUntilStored ends with a read, which waits until ClickHouse has every span that was acknowledged.
+func (r *spanRace) sendUntilStored(ctx context.Context, over spanTransport, load spanLoad) error {
+	if err := load.send(ctx, "Readback", over, r.server.access, r.agentToken, r.spanSenders); err != nil {
+		return err
+	}
+	last, err := client.Get[rpc.Trace](ctx, r.agent(), "/v1/traces/"+load.traces[len(load.traces)-1])
+	if err == nil && len(last.Spans) != spansPerTrace {
+		return fmt.Errorf("the last trace has %d spans of %d", len(last.Spans), spansPerTrace)
+	}
+	return err
 }
 
 func (s *stage) agent() client.API { return client.API{URL: s.server.URL, Token: s.agentToken} }

@@ -160,7 +160,7 @@ func (s *story) awaitScrub() {
 	}
 }
 
-// writeVersion keeps a folder whose newest run is only in the journal, with what a copy of it answers.
+// writeVersion keeps a folder whose newest run and span are only in the journals, with what a copy of it answers.
 func writeVersion(t *testing.T, version string) {
 	target := filepath.Join("testdata", version)
 	if !regexp.MustCompile(`^v[0-9]+$`).MatchString(version) {
@@ -180,14 +180,16 @@ func writeVersion(t *testing.T, version string) {
 	s.tell(&e)
 	must.OK(t, own.Close())
 	late := s.claim(readback.ClaimRequest{Opening: readback.Opening{Contract: "late", Key: "unprojected"}, Status: readback.StatusDone}, readback.Verified)
+	must.OK(t, servertest.SendToolSpan(s.URL, s.agent.Token, late.TraceID, "list"))
+	s.ask(late.ID, "/spans")
 	e.Checkpoint = string(get(t, s.Admin, "/v1/log/checkpoint"))
 	s.Close()
 
 	folder := tarFolder(t, config.Data)
 	var backup bytes.Buffer
 	must.OK(t, server.Backup(t.Context(), config, &backup))
-	if plain := decompress(t, backup.Bytes()); !bytes.Contains(plain, []byte("journal/")) {
-		t.Fatalf("run %s is not in the journal's tail", late.ID)
+	if plain := decompress(t, backup.Bytes()); !bytes.Contains(plain, []byte("journal/")) || !bytes.Contains(plain, []byte("\x00spans/0")) {
+		t.Fatalf("run %s or its span is not in a journal's tail", late.ID)
 	}
 	copied := start(t, embedded(t, untar(t, folder)), clockwork.NewFakeClockAt(e.At))
 	for _, path := range s.paths {

@@ -31,7 +31,7 @@ const maxSightings = 500
 
 // Store keeps spans.
 type Store interface {
-	// InsertSpans returns once the spans are durable and readable.
+	// InsertSpans returns once the spans are durable, and every later read will have them.
 	InsertSpans(ctx context.Context, spans []prov.Span) error
 	// InsertEdges does the same for the edges that they declare.
 	InsertEdges(ctx context.Context, edges []prov.Edge) error

@@ -4,7 +4,7 @@
 // fills a new folder from it. A running server hands its copy to whoever can read its folder: see [Door].
 //
 // The file is a tar archive under zstd. Its members are, in order: the manifest, the folder's files, the vault's
-// secrets, the tables in blocks, the journal's tail, and an end mark.
+// secrets, the tables in blocks, the journal's tail, the spans that wait in their journal, and an end mark.
 package backup
 
 import (
@@ -35,6 +35,7 @@ const (
 	kindSecret  = "vault"
 	kindBlock   = "tables"
 	kindJournal = "journal"
+	kindSpans   = "spans"
 
 	// digestRecord holds a digest of the member and of all before it, so none can be changed, dropped or moved.
 	digestRecord = "READBACK.sha256"

@@ -38,7 +38,7 @@ func (m member) parts() (uint64, error) {
 		return 0, nil
 	case kindBlock:
 		return store.BlockRows(m.data)
-	case kindJournal:
+	case kindJournal, kindSpans:
 		_, err := m.position()
 		return 1, err
 	}

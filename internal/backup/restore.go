@@ -94,6 +94,9 @@ func unpack(ctx context.Context, r *Reader, dir datadir.Dir, f *store.Filling) e
 		if err := f.Migrate(ctx); err != nil {
 			return err
 		}
+		if m.kind == kindSpans {
+			return replay.AddSpans(ctx, m.data)
+		}
 		position, _ := m.position() // the reader has checked it
 		return replay.Add(ctx, position, slices.Clone(m.data))
 	})

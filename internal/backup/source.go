@@ -65,7 +65,7 @@ func (s Source) Write(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	w, err := newWriter(out, Manifest{
-		Format: format, TakenAt: takenAt, Schema: snapshot.Schema, Parts: snapshot.Rows + uint64(len(tail.Commits)), LeftOut: files.leftOut,
+		Format: format, TakenAt: takenAt, Schema: snapshot.Schema, Parts: snapshot.Rows + uint64(len(tail.Commits)+len(tail.Spans)), LeftOut: files.leftOut,
 	})
 	if err != nil {
 		return err
@@ -86,6 +86,11 @@ func (s Source) Write(ctx context.Context, out io.Writer) error {
 			return err
 		}
 	}
+	for i, commit := range tail.Spans {
+		if err := w.add(fmt.Sprintf("%s/%d", kindSpans, i), commit); err != nil {
+			return err
+		}
+	}
 	return w.finish()
 }
 
@@ -94,6 +99,13 @@ func (s Source) cut(ctx context.Context, db *store.Store) (snapshot *store.Snaps
 	tail, catchUp := new(writer.Tail), func(context.Context) error { return nil }
 	if s.NATS != nil {
 		if tail, err = writer.OpenTail(ctx, s.NATS, db); err != nil {
+			return nil, nil, err
+		}
+		// From here on an erasure spoils the cut, so the spans cannot be those of a run that it has as scrubbed.
+		if err := tail.CatchUp(ctx); err != nil {
+			return nil, nil, err
+		}
+		if tail.Spans, err = writer.UnstoredSpans(ctx, s.NATS); err != nil {
 			return nil, nil, err
 		}
 		catchUp = tail.CatchUp

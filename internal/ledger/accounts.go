@@ -120,7 +120,7 @@ func (v *verification) storedSpansOf(ctx context.Context, r *record.Record) (sto
 	if bears {
 		id = r.ID
 	}
-	if stored.groups, err = v.Store.Account(ctx, id, r.TraceID); err != nil {
+	if stored.groups, err = v.account(ctx, id, r.TraceID); err != nil {
 		return stored, err
 	}
 	var ids []string

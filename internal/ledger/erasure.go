@@ -61,7 +61,7 @@ func (w *term) handOverEffects(ctx context.Context, r *record.Record) error {
 	if !shared {
 		return nil
 	}
-	groups, err := w.Store.Account(ctx, "", r.TraceID)
+	groups, err := w.account(ctx, "", r.TraceID)
 	if err != nil {
 		return err
 	}
@@ -143,6 +143,9 @@ func (w *term) keepErasing() error {
 		var err error
 		if now := w.Now(); w.Retention > 0 && now.Sub(expiredAt) >= expireEvery {
 			if err = w.expire(now.Add(-w.Retention)); err == nil {
+				err = w.expireSpans(now.Add(-w.Retention))
+			}
+			if err == nil {
 				expiredAt = now
 			}
 		}
@@ -189,6 +192,17 @@ func (w *term) expire(cutoff time.Time) error {
 	}
 }
 
+// expireSpans drops the old spans that belong to no run with content.
+func (w *term) expireSpans(cutoff time.Time) error {
+	w.RLock()
+	scrubbed := w.erasures.Committed()[""].Scrubbed
+	w.RUnlock()
+	if err := w.Sync(w.Context()); err != nil {
+		return err
+	}
+	return w.Store.ExpireSpans(w.Context(), cutoff, scrubbed)
+}
+
 func (w *term) scrub() error {
 	w.RLock()
 	count := w.erasures.Committed()[""]
@@ -196,9 +210,12 @@ func (w *term) scrub() error {
 	if count.Scrubbed == count.Ordered {
 		return nil
 	}
-	// After this no replay can bring an older revision back.
+	// After this no replay can bring an older revision back, nor a span.
 	if err := w.Sync(w.Context()); err != nil {
 		return err
+	}
+	if err := w.EmptySpanJournal(); err != nil {
+		return fmt.Errorf("emptying the journal of spans: %w", err)
 	}
 	if err := w.Store.Scrub(w.Context(), count.Scrubbed, count.Ordered); err != nil {
 		return err

@@ -39,6 +39,8 @@ type Store interface {
 	Unerased(ctx context.Context, openedBefore time.Time, after uint64, limit int) ([]*record.Record, error)
 	// Scrub deletes the content of the runs whose erasures are numbered after one number and through another.
 	Scrub(ctx context.Context, after, through uint64) error
+	// ExpireSpans deletes the spans that arrived before a time, unless they are of a run whose content has not been scrubbed.
+	ExpireSpans(ctx context.Context, before time.Time, scrubbed uint64) error
 	// EachVerified visits, oldest first, the newest runs of a contract's version that stand VERIFIED.
 	EachVerified(ctx context.Context, digest string, limit int, visit func([]*record.Record) error) error
 	// RunSpans gives the stored spans that name a run, and those of its trace that name none.
@@ -78,6 +80,8 @@ type Config struct {
 	Log   *slog.Logger
 	// MaxMemory caps the bytes of unfinished and unprojected records. Zero means DefaultMaxMemory.
 	MaxMemory int
+	// MaxSpanBacklog caps the bytes of spans that wait for the store. Zero means [writer.DefaultMaxSpanBacklog].
+	MaxSpanBacklog int
 }
 
 // DefaultMaxMemory holds about 200,000 small open runs.
@@ -100,6 +104,7 @@ func New(config Config) (_ *Ledger, err error) {
 		Server: l.Server, NATS: l.NATS, Replicas: l.Replicas, Store: l.Store, Restart: l.Restart,
 		Distrust:   func(ctx context.Context) error { return distrust(ctx, l.Store, l.Clock.Now()) },
 		ContentKey: l.ContentKey, Clock: l.Clock, Log: l.Log, MaxMemory: l.MaxMemory,
+		MaxSpanBacklog: cmp.Or(l.MaxSpanBacklog, writer.DefaultMaxSpanBacklog),
 	}, operations, l.newTerm)
 	if err != nil {
 		return nil, err

@@ -92,6 +92,9 @@ func (w *term) observeEarlierModels(ctx context.Context, r *record.Record) error
 	if !r.TraceGiven || !mayBeClean(r) || !usage.DeclaresModels(r.Versions) {
 		return nil
 	}
+	if err := w.SyncSpans(ctx); err != nil {
+		return err
+	}
 	spans, err := w.Store.RunSpans(ctx, r.ID, r.TraceID)
 	if err != nil {
 		w.Log.Warn("reading a trace's earlier spans", "run", r.ID, "cause", err)

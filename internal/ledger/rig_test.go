@@ -22,6 +22,7 @@ import (
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/record/blob"
+	"github.com/readback/readback/internal/record/spanblock"
 	"github.com/readback/readback/internal/testkit"
 	"github.com/readback/readback/internal/testkit/must"
 	"github.com/readback/readback/internal/worker"
@@ -64,6 +65,9 @@ type faultyStore struct {
 	finds atomic.Int64
 	// refusals counts the projections that met a store that was down.
 	refusals atomic.Int64
+	// noSpans refuses only the inserts of spans, which spanRefusals counts.
+	noSpans      atomic.Bool
+	spanRefusals atomic.Int64
 }
 
 func (s *faultyStore) Project(ctx context.Context, through uint64, events record.Events) error {
@@ -75,6 +79,14 @@ func (s *faultyStore) Project(ctx context.Context, through uint64, events record
 		return errors.Join(errOutage, s.Store.Project(ctx, 0, record.Events{Runs: events.Runs, Leaves: events.Leaves}))
 	}
 	return s.Store.Project(ctx, through, events)
+}
+
+func (s *faultyStore) InsertSpanBlocks(ctx context.Context, blocks []spanblock.Block) error {
+	if s.noSpans.Load() {
+		s.spanRefusals.Add(1)
+		return errOutage
+	}
+	return s.Store.InsertSpanBlocks(ctx, blocks)
 }
 
 func (s *faultyStore) Find(ctx context.Context, handles []record.Handle) ([]*record.Record, error) {
@@ -90,13 +102,14 @@ func (s *faultyStore) Find(ctx context.Context, handles []record.Handle) ([]*rec
 // A rig is a ledger on real NATS and ClickHouse, with real verifiers and a source that the test sets.
 type rig struct {
 	*ledger.Ledger
-	t        *testing.T
-	nc       *nats.Conn
-	store    *faultyStore
-	clock    *clockwork.FakeClock
-	verifier ledger.Verifier
-	memory   int
-	stop     func()
+	t           *testing.T
+	nc          *nats.Conn
+	store       *faultyStore
+	clock       *clockwork.FakeClock
+	verifier    ledger.Verifier
+	memory      int
+	spanBacklog int
+	stop        func()
 
 	url    string
 	bodies sync.Map // by path
@@ -160,7 +173,7 @@ var firstKey = must.Get(receipts.LoadSigner(must.Get(receipts.NewKey())))
 func (g *rig) newLedger(name string, store ledger.Store) *ledger.Ledger {
 	return must.Get(ledger.New(ledger.Config{
 		Server: name, NATS: g.nc, Store: store, Verifier: g.verifier, Signer: firstKey,
-		Clock: g.clock, MaxMemory: g.memory, Log: slog.New(slog.NewTextHandler(g.t.Output(), nil)),
+		Clock: g.clock, MaxMemory: g.memory, MaxSpanBacklog: g.spanBacklog, Log: slog.New(slog.NewTextHandler(g.t.Output(), nil)),
 	}))
 }
 

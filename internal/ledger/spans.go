@@ -7,8 +7,49 @@ import (
 	"strings"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/record/spanblock"
+	"github.com/readback/readback/internal/writer"
 	"github.com/readback/readback/lineage/prov"
 )
+
+// KeepSpans returns once the journal has the spans. The store has them after [Ledger.SyncSpans].
+func (l *Ledger) KeepSpans(ctx context.Context, spans []prov.Span) error {
+	blocks, err := spanblock.Encode(spans)
+	for len(blocks) > 0 && err == nil {
+		n, size := 1, len(blocks[0])
+		for ; n < len(blocks) && size+len(blocks[n]) <= writer.MaxSpanBlock; n++ {
+			size += len(blocks[n])
+		}
+		if size <= writer.MaxSpanBlock {
+			_, err = opKeepSpans.Call(ctx, l.node, blocks[:n])
+		} else { // one span of megabytes, which no message could hold
+			err = l.Store.InsertSpanBlocks(ctx, []spanblock.Block{{Received: l.Clock.Now(), Data: blocks[0]}})
+		}
+		blocks = blocks[n:]
+	}
+	return err
+}
+
+var opKeepSpans = define("keep_spans", func(ctx context.Context, w *term, blocks [][]byte) (none, error) {
+	return none{}, w.KeepSpans(ctx, blocks)
+})
+
+// SyncSpans is [Ledger.Sync] for a query that reads only spans.
+func (l *Ledger) SyncSpans(ctx context.Context) error {
+	_, err := opSyncSpans.Call(ctx, l.node, none{})
+	return err
+}
+
+var opSyncSpans = define("sync_spans", func(ctx context.Context, w *term, _ none) (none, error) { return none{}, w.SyncSpans(ctx) })
+
+// account is [Store.Account], of every span that has been acknowledged.
+func (w *term) account(ctx context.Context, run readback.RunID, traceID string) ([]record.SpanGroup, error) {
+	if err := w.SyncSpans(ctx); err != nil {
+		return nil, err
+	}
+	return w.Store.Account(ctx, run, traceID)
+}
 
 // WithholdSpans reduces, in place, the spans of sensitive and erased runs to their ids, their times and
 // the effects that can refute a run: those that they state, and those that some contract forbids.

@@ -321,7 +321,7 @@ func (s *Server) startLedger() error {
 		return err
 	}
 	s.Service.Ledger = l
-	s.API.Spans = otlp.NewReceiver(s.Service.Store, l, s.config.KeepAttributes)
+	s.API.Spans = otlp.NewReceiver(journalledSpans{s.Service.Store, l}, l, s.config.KeepAttributes)
 	s.API.Spans.Withhold = l.WithholdSpans
 	s.API.Spans.Called = l.ObserveModels
 	s.API.Spans.Lost = l.SpansLost

@@ -1,11 +1,15 @@
 package server
 
 import (
+	"context"
+
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/engine"
+	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/secrets/certs"
+	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/lineage/store"
 )
 
@@ -44,4 +48,14 @@ func (s *Server) startEngine() (_ *clickhouse.Options, err error) {
 		}
 	})
 	return e.Options(), nil
+}
+
+// journalledSpans sends spans by way of the journal, and the edges that they declare straight to the store.
+type journalledSpans struct {
+	*store.Store
+	ledger *ledger.Ledger
+}
+
+func (j journalledSpans) InsertSpans(ctx context.Context, spans []prov.Span) error {
+	return j.ledger.KeepSpans(ctx, spans)
 }

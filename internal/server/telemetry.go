@@ -53,6 +53,7 @@ func (c backlog) Collect(metrics chan<- prometheus.Metric) {
 	gauge("commands_waiting", "Commands in the writer's queue.", float64(b.Commands), nil)
 	gauge("journal_unprojected_commits", "Commits that ClickHouse does not have yet.", float64(b.Commits), nil)
 	gauge("journal_unprojected_bytes", "The size of those commits.", float64(b.CommitBytes), nil)
+	gauge("journal_unprojected_span_bytes", "Compressed spans that ClickHouse does not have yet.", float64(b.SpanBytes), nil)
 	gauge("runs_unfinished", "Runs that are open or being verified.", float64(b.Unfinished), nil)
 	gauge("runs_waiting", "Runs that are due, and wait for a reading or its receipt.", float64(b.Reading), nil)
 	gauge("runs_longest_wait_seconds", "How long the first of those has waited.", b.LongestWait.Seconds(), nil)

@@ -29,7 +29,7 @@ var GetTrace = declare(operation[TraceInput, rpc.Trace]{
 		if err != nil {
 			return rpc.Trace{}, err
 		}
-		spans, err := s.withheld(ctx)(s.Store.Trace(ctx, id))
+		spans, err := s.readSpans(ctx, func() ([]prov.Span, error) { return s.Store.Trace(ctx, id) })
 		return markCut(usage.OfTrace(visible(by, spans, by.Name)), len(spans)), err
 	},
 })
@@ -48,7 +48,7 @@ var GetRunSpans = declare(operation[ByID, rpc.Trace]{
 		if r.Erased {
 			return rpc.Trace{}, nil
 		}
-		spans, err := s.withheld(ctx)(s.Store.RunSpans(ctx, r.ID, r.TraceID))
+		spans, err := s.readSpans(ctx, func() ([]prov.Span, error) { return s.Store.RunSpans(ctx, r.ID, r.TraceID) })
 		// An opener may name any trace, so it sees only the spans of a trace that Readback made for its run.
 		sender := r.Agent
 		if r.TraceGiven {
@@ -63,17 +63,20 @@ func markCut(t rpc.Trace, read int) rpc.Trace {
 	return t
 }
 
-// withheld covers the spans that were stored before the sensitive run that they name opened, or that wait to be deleted.
-func (s *Service) withheld(ctx context.Context) func([]prov.Span, error) ([]prov.Span, error) {
-	return func(spans []prov.Span, err error) ([]prov.Span, error) {
-		if err == nil {
-			err = s.Ledger.WithholdSpans(ctx, spans)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return spans, nil
+// readSpans waits for the spans that are only in the journal. It withholds those that were
+// stored before the sensitive run that they name opened, or that wait to be deleted.
+func (s *Service) readSpans(ctx context.Context, read func() ([]prov.Span, error)) ([]prov.Span, error) {
+	if err := s.Ledger.SyncSpans(ctx); err != nil {
+		return nil, err
 	}
+	spans, err := read()
+	if err == nil {
+		err = s.Ledger.WithholdSpans(ctx, spans)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return spans, nil
 }
 
 func visible(by readback.Token, spans []prov.Span, senders ...string) []prov.Span {

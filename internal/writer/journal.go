@@ -47,12 +47,13 @@ type message struct {
 }
 
 type journal struct {
-	js       jetstream.JetStream
-	stream   jetstream.Stream
-	writer   string
-	last     uint64
-	origin   Origin
-	outgoing bytes.Buffer
+	js            jetstream.JetStream
+	stream        jetstream.Stream
+	name, subject string
+	writer        string
+	last          uint64
+	origin        Origin
+	outgoing      bytes.Buffer
 }
 
 // openJournal finds the journal's end, and checks that the journal and the store continue each other.
@@ -72,7 +73,7 @@ func openJournal(ctx context.Context, js jetstream.JetStream, c *Config) (*journ
 	if err := bus.GrowStream(ctx, js, info.Config, c.Replicas); err != nil {
 		return nil, 0, fmt.Errorf("giving the journal %d copies: %w", c.Replicas, err)
 	}
-	return &journal{js: js, stream: stream, writer: c.Server, last: info.State.LastSeq, origin: journalOrigin(info.Config.Metadata)}, watermark, nil
+	return &journal{js: js, stream: stream, name: journalStream, subject: journalSubject, writer: c.Server, last: info.State.LastSeq, origin: journalOrigin(info.Config.Metadata)}, watermark, nil
 }
 
 // createJournal begins a journal where the store ends.
@@ -87,11 +88,16 @@ func createJournal(ctx context.Context, js jetstream.JetStream, c *Config) (jets
 			return nil, fmt.Errorf("suspending what the store vouched for before the new journal: %w", err)
 		}
 	}
-	return js.CreateStream(ctx, jetstream.StreamConfig{
-		Name: journalStream, Subjects: []string{journalSubject}, Storage: jetstream.FileStorage,
-		Replicas: c.Replicas, FirstSeq: watermark + 1, Discard: jetstream.DiscardNew, DenyDelete: true,
-		Metadata: map[string]string{formatKey: journalFormat, installationKey: cmp.Or(stored.Installation, secrets.RandomHex(16)), restoreKey: stored.Restore},
-	})
+	layout := journalLayout(journalStream, journalSubject, Origin{cmp.Or(stored.Installation, secrets.RandomHex(16)), stored.Restore}, c.Replicas)
+	layout.FirstSeq = watermark + 1
+	return js.CreateStream(ctx, layout)
+}
+
+func journalLayout(name, subject string, origin Origin, replicas int) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name: name, Subjects: []string{subject}, Storage: jetstream.FileStorage, Replicas: replicas, Discard: jetstream.DiscardNew, DenyDelete: true,
+		Metadata: map[string]string{formatKey: journalFormat, installationKey: origin.Installation, restoreKey: origin.Restore},
+	}
 }
 
 // append adds the events, unless anyone else has appended since this writer last
@@ -102,15 +108,23 @@ func (j *journal) append(ctx context.Context, events record.Events) error {
 	for _, r := range events.Runs {
 		m.Runs = append(m.Runs, r.Bytes())
 	}
+	return j.publishGob(ctx, m)
+}
+
+func (j *journal) publishGob(ctx context.Context, m any) error {
 	j.outgoing.Reset()
 	if err := gob.NewEncoder(&j.outgoing).Encode(m); err != nil {
 		return err
 	}
+	return j.publish(ctx, j.outgoing.Bytes())
+}
+
+func (j *journal) publish(ctx context.Context, data []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, journalTimeout)
 	defer cancel()
-	ack, err := j.js.Publish(ctx, journalSubject, j.outgoing.Bytes(), jetstream.WithExpectLastSequence(j.last))
+	ack, err := j.js.Publish(ctx, j.subject, data, jetstream.WithExpectLastSequence(j.last))
 	if err != nil {
-		return fmt.Errorf("appending to the journal: %w", err)
+		return fmt.Errorf("appending to the journal %s: %w", j.name, err)
 	}
 	j.last = ack.Sequence
 	return nil

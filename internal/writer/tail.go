@@ -12,6 +12,7 @@ import (
 
 	"github.com/readback/readback/internal/bus"
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/record/spanblock"
 )
 
 // ErrPurged means that the journal no longer has a commit, as the store has it by now.
@@ -22,6 +23,8 @@ type Tail struct {
 	// After is the position before the first commit.
 	After   uint64
 	Commits [][]byte
+	// Spans is for what [UnstoredSpans] gives.
+	Spans [][]byte
 
 	stream jetstream.Stream
 	begun  bool
@@ -99,6 +102,9 @@ type Replay struct {
 	events   record.Events
 	held     int
 	position uint64
+
+	spans     []spanblock.Block
+	spanBytes int
 }
 
 // Add takes the next commit.
@@ -115,10 +121,25 @@ func (r *Replay) Add(ctx context.Context, position uint64, commit []byte) error 
 	return r.Flush(ctx)
 }
 
+// AddSpans stores a commit that [UnstoredSpans] gave.
+func (r *Replay) AddSpans(ctx context.Context, commit []byte) error {
+	c, err := decodeSpanCommit(commit)
+	if err != nil {
+		return fmt.Errorf("a commit of spans: %w", err)
+	}
+	r.spans = append(r.spans, c.Blocks...)
+	if r.spanBytes += len(commit); r.spanBytes < spanInsert {
+		return nil
+	}
+	return r.Flush(ctx)
+}
+
 // Flush projects what was added.
 func (r *Replay) Flush(ctx context.Context) error {
-	if r.held == 0 {
-		return nil
+	spans := r.spans
+	r.spans, r.spanBytes = nil, 0
+	if err := r.Store.InsertSpanBlocks(ctx, spans); err != nil || r.held == 0 {
+		return err
 	}
 	chunk := r.events.Newest()
 	r.events, r.held = record.Events{}, 0

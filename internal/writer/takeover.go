@@ -53,6 +53,9 @@ func (w *Term) takeOver(js jetstream.JetStream) error {
 	}
 	w.journal = journal
 	w.projector = newProjector(w.config.Store, journal, w.config.Log)
+	if err := w.takeOverSpans(js); err != nil {
+		return err
+	}
 	return w.load()
 }
 

@@ -35,6 +35,7 @@ type Term struct {
 	lease     *lease
 	journal   *journal
 	projector *projector
+	spans     *spanProjector
 	known     *knownHandles
 	storeAway atomic.Bool
 
@@ -188,12 +189,17 @@ type Backlog struct {
 	RunBytes int
 	// ByOpener has the part of that of each token that holds a hundredth of the cap.
 	ByOpener map[string]int
+	// SpanBytes are in the journal of spans and not yet in the store.
+	SpanBytes int
 }
 
 // Backlog is that of this moment.
 func (w *Term) Backlog() (b Backlog) {
 	b.Commands = len(w.queue)
 	b.Commits, b.CommitBytes = w.projector.backlog()
+	w.spans.mu.Lock()
+	b.SpanBytes = w.spans.bytes
+	w.spans.mu.Unlock()
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	b.RunBytes, b.ByOpener = w.memory.bytes, maps.Clone(w.memory.byOpener)

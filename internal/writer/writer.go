@@ -5,6 +5,7 @@
 // applies the waiting commands to a [Tx], appends what they staged to the journal as one
 // message, and only then replies. The append names the sequence that it expects, which
 // fences off a writer that has been replaced. A projector then carries the journal to the [Store].
+// Spans go the same way, past the loop and through a journal of their own; see spans.go.
 //
 // The writer holds runs, leaves and the rows of each [Table] without knowing what they
 // mean. That is for its [Rules], which package ledger has. Start at term.go.
@@ -22,6 +23,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/record/spanblock"
 )
 
 // Store is the lasting record, into which the journal is projected.
@@ -29,6 +31,8 @@ type Store interface {
 	// Project keeps the events, and then the journal position that they reach.
 	// It must be harmless to project events again.
 	Project(ctx context.Context, through uint64, events record.Events) error
+	// InsertSpanBlocks keeps spans. It must be harmless to insert them again.
+	InsertSpanBlocks(ctx context.Context, blocks []spanblock.Block) error
 	// Watermark is the journal position up to which everything is projected.
 	Watermark(ctx context.Context) (uint64, error)
 	// Entries gives the newest body of every entry.
@@ -71,6 +75,8 @@ type Config struct {
 	Log   *slog.Logger
 	// MaxMemory caps the bytes of unfinished and unprojected records.
 	MaxMemory int
+	// MaxSpanBacklog caps the bytes of spans that wait in their journal.
+	MaxSpanBacklog int
 }
 
 // Node is one server's way to the writer, whichever server that is.

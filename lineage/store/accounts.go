@@ -11,6 +11,12 @@ import (
 	"github.com/readback/readback/lineage/prov"
 )
 
+const (
+	// maxWaitingAccounts keeps a query's text under ClickHouse's max_query_size.
+	maxWaitingAccounts = 2048
+	accountTimeout     = 30 * time.Second
+)
+
 type accountKey struct {
 	run   readback.RunID
 	trace string
@@ -24,7 +30,7 @@ func (s *Store) Account(ctx context.Context, run readback.RunID, traceID string)
 		return nil, err
 	}
 	key := accountKey{run, traceID}
-	accounts, err := s.spans.lookups.Do(ctx, key, 1)
+	accounts, err := s.accounts.Do(ctx, key, 1)
 	if err != nil {
 		return nil, fmt.Errorf("read the effects of trace %s: %w", traceID, err)
 	}
@@ -32,8 +38,10 @@ func (s *Store) Account(ctx context.Context, run readback.RunID, traceID string)
 }
 
 // selectGroups gives a span one row for each of its effects, for its attempt and for its gap, or else a blank one.
-const selectGroups = `
-	WITH JSONExtractString(attributes, '` + prov.AttrEffect + `') AS said,
+// A copy of a span is not a later arrival.
+var selectGroups = `
+	WITH $1 AS given, $2 AS named, %s AS wanted,
+		JSONExtractString(attributes, '` + prov.AttrEffect + `') AS said,
 		JSONExtractString(attributes, '` + prov.AttrAttempted + `') AS tried,
 		JSONExtractString(attributes, '` + prov.AttrGap + `') AS lacks
 	SELECT lower(hex(trace_id)) AS trace, run, sender, seen.1 AS effect, toBool(seen.2) AS attempted, seen.3 AS gap,
@@ -42,10 +50,10 @@ const selectGroups = `
 		groupUniqArray(span_id) AS ids, groupUniqArrayIf(toString(name), effect = '') AS names,
 		groupUniqArrayIf(parent_id, parent_id != 0 AND NOT JSONHas(attributes, '` + prov.AttrRemoteParent + `')) AS parents,
 		groupUniqArrayIf(parent_id, parent_id != 0 AND JSONHas(attributes, '` + prov.AttrRemoteParent + `')) AS remote_parents,
-		max(received) AS last_received
+		arrayMax(minMap([span_id], [received]).2) AS last_received
 	FROM spans LEFT ARRAY JOIN arrayFilter(x -> x.1 != '' OR x.3 != '',
 		arrayConcat(arrayMap(e -> (e, 0, ''), effects), [(tried, 1, ''), ('', 0, lacks)])) AS seen
-	WHERE trace_id IN (SELECT toFixedString(unhex(arrayJoin(?)), 16)%s)
+	WHERE ` + inTraces(traceSet("wanted")) + `
 	GROUP BY trace_id, run, sender, seen
 	ORDER BY first_start, attempted, effect, run, sender`
 
@@ -66,19 +74,19 @@ type groupRow struct {
 	LastReceived  time.Time `ch:"last_received"`
 }
 
-func (t *spanQueues) accounts(ctx context.Context, keys []accountKey) (map[accountKey][]record.SpanGroup, error) {
+func (s *Store) readAccounts(ctx context.Context, keys []accountKey) (map[accountKey][]record.SpanGroup, error) {
 	var traces, runs []string
 	for _, key := range keys {
 		if traces = append(traces, key.trace); key.run != "" {
 			runs = append(runs, string(key.run))
 		}
 	}
-	named, args := "", []any{traces}
+	wanted := "arrayDistinct(given)"
 	if len(runs) > 0 {
-		named, args = " UNION ALL SELECT trace_id FROM spans WHERE run IN ?", append(args, runs)
+		wanted = "arrayConcat(given, (SELECT groupUniqArray(hex(trace_id)) FROM spans WHERE " + namingRuns("arrayJoin(named)", "") + "))"
 	}
 	var rows []groupRow
-	if err := t.conn.Select(onOneThread(ctx), &rows, fmt.Sprintf(selectGroups, named), args...); err != nil {
+	if err := s.conn.Select(onOneThread(ctx), &rows, fmt.Sprintf(selectGroups, wanted), traces, runs); err != nil {
 		return nil, err
 	}
 	byTrace, naming := map[string][]record.SpanGroup{}, map[readback.RunID][]string{}

@@ -28,12 +28,11 @@ func (s *Store) Unerased(ctx context.Context, openedBefore time.Time, after uint
 // Scrub deletes all that is stored of the content of the runs whose erasures are numbered after one number and
 // through another. It rewrites the parts: a lightweight DELETE would only hide the rows.
 func (s *Store) Scrub(ctx context.Context, after, through uint64) error {
-	erased := func(expression string) string {
-		return fmt.Sprintf("(SELECT %s FROM runs WHERE erasure > %d AND erasure <= %d)", expression, after, through)
-	}
+	fromErased := fmt.Sprintf(" FROM runs WHERE erasure > %d AND erasure <= %d", after, through)
+	erased := func(expression string) string { return "(SELECT " + expression + fromErased + ")" }
 	const id, trace = "toString(id)", "JSONExtractString(record, 'run', 'trace_id')"
 	nodes := fmt.Sprintf("arrayJoin([concat('%s', %s), concat('%s', %s)])", prov.KindRun.Node(""), id, prov.KindTrace.Node(""), trace)
-	inTrace := "trace_id IN " + erased("toFixedString(unhex("+trace+"), 16)")
+	inTrace := inTraces(erased("toFixedString(unhex(" + trace + "), 16)"))
 	// A span that names a run which does not exist belongs to its trace.
 	named := "SELECT run FROM spans WHERE " + inTrace
 	strays := named + " AND run NOT IN (SELECT toString(id) FROM runs WHERE toString(id) IN (" + named + "))"
@@ -44,7 +43,7 @@ func (s *Store) Scrub(ctx context.Context, after, through uint64) error {
 	strayEdges := fmt.Sprintf("within IN (SELECT concat('%s', run) FROM (%s)) AND (%s OR %s)", prov.KindRun.Node(""), strays, stepOf("node"), stepOf("other"))
 	// The run's own OpenLineage events may have been sent back in.
 	jobRuns := erased(fmt.Sprintf("concat('%s', %s)", prov.JobRunNode(""), id))
-	spanEdges, spans := "within IN "+erased(nodes)+" OR "+strayEdges, "run IN "+erased(id)+" OR "+inTrace+" AND run IN ("+strays+")"
+	spanEdges, spans := "within IN "+erased(nodes)+" OR "+strayEdges, namingRuns(id, fromErased)+" OR "+inTrace+" AND run IN ("+strays+")"
 	if err := s.markUntraced(ctx, spanEdges, spans); err != nil {
 		return err
 	}
@@ -52,15 +51,26 @@ func (s *Store) Scrub(ctx context.Context, after, through uint64) error {
 		{"runs", "erasure = 0 AND position IN " + erased("position")},
 		{"run_links", fmt.Sprintf("startsWith(node, '%s') AND position IN %s", prov.KindSource.Node(""), erased("position"))},
 		{"evidence", "run IN " + erased("id")},
-		// Edges go first, as the stray ones are found by their spans.
 		{"edges", spanEdges + " OR node IN " + jobRuns + " OR other IN " + jobRuns},
-		{"spans", spans},
 	} {
 		if err := s.conn.Exec(ctx, "ALTER TABLE "+rows.table+" DELETE WHERE "+rows.condition+" SETTINGS mutations_sync = 2"); err != nil {
 			return fmt.Errorf("deleting erased content from %s: %w", rows.table, err)
 		}
 	}
+	// Spans go last, as the stray edges are found by them.
+	if err := s.deleteByPartition(ctx, "spans", spans); err != nil {
+		return fmt.Errorf("deleting erased content from spans: %w", err)
+	}
 	return nil
+}
+
+// deleteByPartition rewrites the parts that have rows which meet a condition. The other partitions are not touched.
+func (s *Store) deleteByPartition(ctx context.Context, table, condition string) error {
+	partitions, err := collect(ctx, s.conn, column[string], "SELECT DISTINCT toString(_partition_id) FROM "+table+" WHERE "+condition)
+	for i := 0; i < len(partitions) && err == nil; i++ {
+		err = s.conn.Exec(ctx, fmt.Sprintf("ALTER TABLE %s DELETE IN PARTITION ID '%s' WHERE %s SETTINGS mutations_sync = 2", table, partitions[i], condition))
+	}
+	return err
 }
 
 // markUntraced leaves the marks of the edges and spans that meet the conditions, before those are deleted.

@@ -54,7 +54,7 @@ func Fill(ctx context.Context, options *clickhouse.Options, schema int64, fill f
 
 func (s *Store) ownTables(ctx context.Context) ([]string, error) {
 	return collect(ctx, s.conn, column[string], "SELECT name FROM system.tables WHERE database = currentDatabase() AND has(?, name) ORDER BY name",
-		append(slices.Clip(tableNames()), unfinishedTable))
+		append(slices.Clip(tableNames()), unfinishedTable, spanIndexer))
 }
 
 func (s *Store) dropRecords(ctx context.Context) error {

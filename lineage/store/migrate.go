@@ -12,8 +12,12 @@ import (
 	"math"
 	"reflect"
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
 
+	chproto "github.com/ClickHouse/ch-go/proto"
+	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/pressly/goose/v3"
 )
@@ -28,7 +32,7 @@ var migrations embed.FS
 
 // tableNames gives every table that the migrations create.
 var tableNames = sync.OnceValue(func() []string {
-	created := regexp.MustCompile(`CREATE TABLE IF NOT EXISTS (\w+)`)
+	created := regexp.MustCompile(`(?:CREATE TABLE IF NOT EXISTS|RENAME TABLE IF EXISTS \w+ TO) (\w+)`)
 	names := []string{versionTable}
 	files, _ := fs.Glob(migrations, "migrations/*.sql") // embedded files cannot fail
 	for _, file := range files {
@@ -37,7 +41,8 @@ var tableNames = sync.OnceValue(func() []string {
 			names = append(names, string(match[1]))
 		}
 	}
-	return names
+	slices.Sort(names)
+	return slices.Compact(names)
 })
 
 // newestSchema stands for the last migration, whichever that is.
@@ -81,7 +86,12 @@ func (sqlConn) Begin() (sqldriver.Tx, error)                      { return nil, 
 func (sqlConn) Close() error                                      { return nil }
 
 func (c sqlConn) ExecContext(ctx context.Context, query string, args []sqldriver.NamedValue) (sqldriver.Result, error) {
-	return sqldriver.ResultNoRows, c.conn.Exec(ctx, query, plainValues(args)...)
+	err := c.conn.Exec(ctx, query, plainValues(args)...)
+	// RENAME has no IF NOT EXISTS.
+	if refusal, ok := errors.AsType[*clickhouse.Exception](err); ok && refusal.Code == int32(chproto.ErrTableAlreadyExists) && strings.Contains(query, "RENAME TABLE") {
+		err = nil
+	}
+	return sqldriver.ResultNoRows, err
 }
 
 func (c sqlConn) QueryContext(ctx context.Context, query string, args []sqldriver.NamedValue) (sqldriver.Rows, error) {

@@ -41,14 +41,13 @@ type ModelCall struct {
 
 // ModelCalls covers the spans that name one of the runs, and those of the traces that name none.
 func (s *Store) ModelCalls(ctx context.Context, ids, traces []string) ([]ModelCall, error) {
-	// Each half of the union has an index of its own, which OR would not use.
 	return collect(ctx, s.conn, func(rows driver.Rows) (call ModelCall, err error) {
 		var within string
 		err = rows.Scan(&within, &call.Model, &call.Sender)
 		call.Within = prov.NodeID(within)
 		return call, err
-	}, `SELECT DISTINCT concat(?, lower(hex(trace_id))), arrayJoin(models), sender FROM spans
-			WHERE trace_id IN (SELECT toFixedString(unhex(arrayJoin(?)), 16)) AND run = ''
-		UNION ALL SELECT DISTINCT concat(?, run), arrayJoin(models), sender FROM spans WHERE run IN (?)`,
+	}, `WITH $2 AS traces, $4 AS ids SELECT * FROM (
+		SELECT DISTINCT concat($1, lower(hex(trace_id))), arrayJoin(models), sender FROM spans WHERE run = '' AND `+inTraces(traceSet("traces"))+`
+		UNION ALL SELECT DISTINCT concat($3, run), arrayJoin(models), sender FROM spans WHERE `+namingRuns("arrayJoin(CAST(ids, 'Array(String)'))", "")+")",
 		string(prov.KindTrace.Node("")), traces, string(prov.RunNode("")), ids)
 }

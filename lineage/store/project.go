@@ -83,7 +83,7 @@ func (s *Store) Watermark(ctx context.Context) (position uint64, err error) {
 
 // Entries gives the newest body of each of the writer's entries.
 func (s *Store) Entries(ctx context.Context) ([]record.Entry, error) {
-	return collect(ctx, s.conn, scanEntry, "SELECT kind, key, body FROM entries FINAL WHERE kind NOT IN (?, ?)", watermarkKind, record.CaseKind)
+	return collect(ctx, s.conn, scanEntry, "SELECT kind, key, body FROM entries FINAL WHERE kind NOT IN (?, ?, ?)", watermarkKind, movedKind, record.CaseKind)
 }
 
 func scanEntry(rows driver.Rows) (e record.Entry, err error) {

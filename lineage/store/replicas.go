@@ -121,6 +121,9 @@ func (r *replicas) settle(ctx context.Context) error {
 		return errors.New("its tables are missing from system.replicas")
 	}
 	r.path.Store(&path)
+	if err := r.syncFetches(ctx); err != nil {
+		return err
+	}
 	for host, address := range r.options.Addr {
 		l, err := r.newLane(int64(host))
 		if err != nil {
@@ -131,6 +134,23 @@ func (r *replicas) settle(ctx context.Context) error {
 		if errors.Is(err, errOtherData) {
 			return fmt.Errorf("%s: %w. Name only hosts of one shard of one Replicated database", address, err)
 		}
+	}
+	return nil
+}
+
+// syncFetches has every table sync the parts that it fetches, as those count towards a quorum. ClickHouse Cloud fetches none.
+func (r *replicas) syncFetches(ctx context.Context) error {
+	const setting = "min_compressed_bytes_to_fsync_after_fetch"
+	if r.engine != replicatedDatabase {
+		return nil
+	}
+	tables, err := collect(ctx, r, column[string],
+		"SELECT name FROM system.tables WHERE database = currentDatabase() AND has(?, name) AND position(engine_full, ?) = 0", tableNames(), setting)
+	for i := 0; i < len(tables) && err == nil; i++ {
+		err = r.Exec(ctx, "ALTER TABLE "+tables[i]+" MODIFY SETTING "+setting+" = 1, min_rows_to_fsync_after_merge = 1")
+	}
+	if err != nil {
+		return fmt.Errorf("setting %s: %w", setting, err)
 	}
 	return nil
 }
@@ -253,7 +273,7 @@ func withReplicatedEngine(statement string) string {
 func (r *replicas) Exec(ctx context.Context, query string, args ...any) error {
 	tables := tablesIn(query)
 	switch {
-	case strings.Contains(query, "CREATE "):
+	case strings.Contains(query, "CREATE "), strings.Contains(query, "RENAME TABLE "):
 		query, tables = withReplicatedEngine(query), nil
 	case strings.HasPrefix(query, "ALTER ") && strings.Contains(query, "SELECT "):
 		return r.mutate(ctx, tables, query, args)

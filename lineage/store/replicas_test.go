@@ -47,6 +47,11 @@ func TestReplicasActAsOneServer(t *testing.T) {
 		if !cluster.replicated[table] {
 			t.Errorf("%s is not replicated", table)
 		}
+		var definition string
+		must(cluster.admin.QueryRow(ctx, "SHOW CREATE TABLE "+cluster.database("c")+"."+table).Scan(&definition))
+		if !strings.Contains(definition, "min_compressed_bytes_to_fsync_after_fetch = 1") {
+			t.Errorf("%s does not sync the parts that it fetches", table)
+		}
 	}
 	opened := func(position uint64) readback.Run {
 		run := readback.Run{Position: position, Opening: readback.Opening{Contract: "c", Key: fmt.Sprint(position)}}

@@ -3,8 +3,8 @@ package store
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"fmt"
-	"iter"
 	"net/http"
 	"slices"
 	"strconv"
@@ -14,100 +14,41 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/readback/readback"
-	"github.com/readback/readback/internal/gather"
-	"github.com/readback/readback/internal/record"
+	"github.com/readback/readback/internal/record/spanblock"
+	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage/prov"
 )
 
 const (
 	// MaxTraceSpans is the most spans that one read gives. An account is never cut short.
 	MaxTraceSpans = 100_000
+	// maxRecounted is the most rows among which a count looks for copies.
+	maxRecounted = 2_000_000
 
-	maxWaitingSpans = 200_000
-	spanBlockRows   = 1000
-	// maxWaitingTraces keeps a lookup's text under ClickHouse's max_query_size.
-	maxWaitingTraces = 2048
-	spanFlushTimeout = 30 * time.Second
-	// An insert costs ClickHouse as much as 4,000 more rows in it, and its part is yet to be merged.
-	spanLinger     = 30 * time.Millisecond
-	spanLingerRows = 16_384
+	// spanColumnNames is the order of [scanSpan].
+	spanColumnNames = "trace_id, span_id, parent_id, sender, run, effects, name, service, start, nanos, error, attributes, resource"
+	// spanIdentity is the same in the copies of a span, of which the first to arrive counts. It holds
+	// the sender, the run and the effects, so that nobody replaces another's span or takes an effect back.
+	spanIdentity = "trace_id, span_id, sender, run, effects"
 )
 
-// spanQueues holds the queues in which callers share inserts and lookups.
-type spanQueues struct {
-	conn    driver.Conn
-	inserts *gather.Group[*spanColumns, struct{}]
-	lookups *gather.Group[accountKey, map[accountKey][]record.SpanGroup]
+// Spans are stored by their arrival, which span_index gives for each trace and run. So every search goes through these conditions.
+
+// inTraces holds for the spans of the traces whose 16 bytes are in a set, given as SQL.
+func inTraces(set string) string { return arrivedWith(set) + " AND trace_id IN " + set }
+
+// namingRuns holds for the spans that name a run whose id is given, as text, by an expression and any clauses that follow it.
+func namingRuns(id, from string) string {
+	return arrivedWith("(SELECT MD5("+id+")"+from+")") + " AND run IN (SELECT " + id + from + ")"
 }
 
-func newSpanQueues(conn driver.Conn) *spanQueues {
-	t := &spanQueues{conn: conn}
-	t.inserts = gather.NewLingering(maxWaitingSpans, spanFlushTimeout, gather.Linger{Time: spanLinger, Weight: spanLingerRows}, t.insert)
-	t.lookups = gather.New(maxWaitingTraces, spanFlushTimeout, t.accounts)
-	return t
+func arrivedWith(handles string) string {
+	return "received IN (SELECT received FROM span_index WHERE handle IN " + handles + ")"
 }
 
-// InsertSpans returns once the spans are durable and readable. Concurrent calls
-// share one insert; when too many spans wait, the error is [gather.ErrFull].
-func (s *Store) InsertSpans(ctx context.Context, spans []prov.Span) error {
-	if len(spans) == 0 {
-		return nil
-	}
-	// Whatever can be wrong with a span is found here, where it fails only its own caller.
-	columns, err := newSpanColumns(spans)
-	if err == nil {
-		_, err = s.spans.inserts.Do(ctx, columns, len(spans))
-	}
-	if err != nil {
-		return fmt.Errorf("insert spans: %w", err)
-	}
-	return nil
-}
-
-func (t *spanQueues) insert(ctx context.Context, parts iter.Seq[*spanColumns]) (none struct{}, err error) {
-	// Reads and merges pass over copies anyway.
-	ctx = clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"optimize_on_insert": 0}))
-	batch, err := t.conn.PrepareBatch(ctx, spansTable.insertStatement())
-	if err != nil {
-		return none, err
-	}
-	for part := range parts {
-		for i, column := range part.inOrder() {
-			if err := batch.Column(i).Append(column); err != nil {
-				_ = batch.Abort()
-				return none, err
-			}
-		}
-		// The driver's buffers stay small, and ClickHouse reads while more arrives. It joins the blocks into one part.
-		if batch.Rows() >= spanBlockRows {
-			if err := flushOrAbort(ctx, batch); err != nil {
-				return none, err
-			}
-		}
-	}
-	return none, batch.Send()
-}
-
-// flushOrAbort returns when ctx ends. The driver's Flush does not, while a frozen server takes no more bytes.
-func flushOrAbort(ctx context.Context, batch driver.Batch) error {
-	flushed := make(chan error)
-	go func() {
-		err := batch.Flush()
-		if err != nil {
-			_ = batch.Abort()
-		}
-		select {
-		case flushed <- err:
-		case <-ctx.Done():
-			_ = batch.Abort()
-		}
-	}()
-	select {
-	case err := <-flushed:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+// traceSet is for [inTraces], from an array of ids in hex.
+func traceSet(array string) string {
+	return "(SELECT toFixedString(unhex(arrayJoin(" + array + ")), 16))"
 }
 
 // Trace gives a trace's spans by their start. A span that was sent again appears once.
@@ -115,7 +56,7 @@ func (s *Store) Trace(ctx context.Context, traceID string) ([]prov.Span, error) 
 	if _, err := canonicalTraceID(traceID); err != nil {
 		return nil, err
 	}
-	return s.readSpans(ctx, selectSpans(isTrace), traceID)
+	return s.readSpans(ctx, inTraces(firstTrace), traceID)
 }
 
 // RunSpans gives, by their start, the spans of the run's trace that name no other run, and those of any trace that name this one.
@@ -126,25 +67,19 @@ func (s *Store) RunSpans(ctx context.Context, run readback.RunID, traceID string
 	if run == "" {
 		return nil, readback.Problemf(http.StatusBadRequest, "name the run whose spans to read")
 	}
-	// Each half of the union has an index of its own, which OR would not use.
-	return s.readSpans(ctx, selectSpans(isTrace+" AND run = ''")+" UNION ALL "+selectSpans("run = ?"), traceID, string(run))
+	return s.readSpans(ctx, arrivedWith("("+firstTrace+", MD5($2))")+" AND (run = $2 OR run = '' AND trace_id = "+firstTrace+")", traceID, string(run))
 }
 
-const isTrace = "trace_id = toFixedString(unhex(?), 16)"
-
-// selectSpans takes the first copy of each span, as a merge will.
-func selectSpans(condition string) string {
-	return "SELECT " + spanColumnNames + " FROM spans WHERE " + condition +
-		" ORDER BY received LIMIT 1 BY trace_id, span_id, sender, run, effects LIMIT " + strconv.Itoa(MaxTraceSpans)
-}
+const firstTrace = "(toFixedString(unhex($1), 16))"
 
 // onOneThread suits a read of a few granules, which takes less time than starting threads for it.
 func onOneThread(ctx context.Context) context.Context {
 	return clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"max_threads": 1}))
 }
 
-func (s *Store) readSpans(ctx context.Context, query string, args ...any) ([]prov.Span, error) {
-	rows, err := s.conn.Query(onOneThread(ctx), query, args...)
+func (s *Store) readSpans(ctx context.Context, condition string, args ...any) ([]prov.Span, error) {
+	rows, err := s.conn.Query(onOneThread(ctx), "SELECT "+spanColumnNames+" FROM spans WHERE "+condition+
+		" ORDER BY received LIMIT 1 BY "+spanIdentity+" LIMIT "+strconv.Itoa(MaxTraceSpans), args...)
 	if err != nil {
 		return nil, fmt.Errorf("read spans: %w", err)
 	}
@@ -161,7 +96,7 @@ func (s *Store) readSpans(ctx context.Context, query string, args ...any) ([]pro
 		return nil, fmt.Errorf("read spans: %w", err)
 	}
 	slices.SortFunc(spans, byStart)
-	return spans[:min(len(spans), MaxTraceSpans)], nil
+	return spans, nil
 }
 
 // byStart puts the longer of two spans that start together first, as it may be the other's parent.
@@ -172,11 +107,58 @@ func byStart(a, b prov.Span) int {
 	return cmp.Or(cmp.Compare(a.SpanID, b.SpanID), cmp.Compare(a.Sender, b.Sender), cmp.Compare(a.Effect, b.Effect))
 }
 
-// CountSpans counts the stored spans. A span that was sent again counts once.
-func (s *Store) CountSpans(ctx context.Context) (uint64, error) {
-	var n uint64
-	if err := s.conn.QueryRow(ctx, "SELECT count() FROM spans FINAL").Scan(&n); err != nil {
+func scanSpan(rows driver.Rows) (prov.Span, error) {
+	var (
+		span                               prov.Span
+		traceID, run, attributes, resource string
+		spanID, parentID                   uint64
+		effects                            []string
+		nanos                              int64
+	)
+	err := rows.Scan(&traceID, &spanID, &parentID, &span.Sender, &run, &effects, &span.Name, &span.Service,
+		&span.Start, &nanos, &span.Error, &attributes, &resource)
+	if err != nil {
+		return span, err
+	}
+	span.TraceID, span.SpanID, span.Run = hex.EncodeToString([]byte(traceID)), formatSpanID(spanID), readback.RunID(run)
+	span.End = span.Start.Add(time.Duration(nanos))
+	if parentID != 0 {
+		span.ParentID = formatSpanID(parentID)
+	}
+	if len(effects) > 0 {
+		span.Effect = effects[0]
+	}
+	if len(effects) > 1 {
+		span.OtherEffects = effects[1:]
+	}
+	if span.Attributes, err = decodeAttributes(attributes); err != nil {
+		return span, err
+	}
+	span.Resource, err = decodeAttributes(resource)
+	return span, err
+}
+
+func decodeAttributes(text string) (attributes map[string]string, err error) {
+	if text != "" {
+		err = wire.Unmarshal([]byte(text), &attributes)
+	}
+	return attributes, err
+}
+
+// CountSpans counts the stored spans. Among up to maxRecounted, one that was sent again counts once.
+func (s *Store) CountSpans(ctx context.Context) (n uint64, err error) {
+	if err = s.conn.QueryRow(ctx, "SELECT count() FROM spans").Scan(&n); err == nil && n <= maxRecounted {
+		err = s.conn.QueryRow(ctx, "SELECT uniqExact(cityHash64("+spanIdentity+")) FROM spans").Scan(&n)
+	}
+	if err != nil {
 		return 0, fmt.Errorf("count spans: %w", err)
 	}
 	return n, nil
 }
+
+func canonicalTraceID(text string) (string, error) {
+	id, err := spanblock.ParseTraceID(text)
+	return hex.EncodeToString(id), err
+}
+
+func formatSpanID(id uint64) string { return fmt.Sprintf("%016x", id) }

@@ -132,6 +132,11 @@ func (c *standInConn) Exec(ctx context.Context, query string, args ...any) error
 	case strings.Contains(query, "CREATE TABLE"):
 		c.replicated[after("EXISTS")] = strings.Contains(query, "ENGINE = Replicated")
 		return c.everywhere(ctx, strings.Replace(query, "ENGINE = Replicated", "ENGINE = ", 1))
+	case strings.Contains(query, "RENAME TABLE"):
+		c.replicated[after(" TO ")] = c.replicated[after("IF EXISTS")]
+		return c.everywhere(ctx, query)
+	case strings.Contains(query, "CREATE MATERIALIZED VIEW"), strings.Contains(query, "MODIFY SETTING"):
+		return c.everywhere(ctx, query)
 	case strings.HasPrefix(query, "ALTER TABLE"):
 		if strings.Contains(query, "SELECT") && c.settings["allow_nondeterministic_mutations"] != 1 {
 			return errors.New("a mutation with a subquery is nondeterministic")

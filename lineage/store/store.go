@@ -4,7 +4,8 @@
 // tables.go names the columns that each insert gives.
 //
 // Rows are never updated in place. Each table is a ReplacingMergeTree whose key
-// is the row's identity, so projecting the same journal twice changes nothing.
+// is the row's identity, so projecting the same journal twice changes nothing. Spans
+// are the exception: they are kept in the order of arrival, and reads pass over copies.
 package store
 
 import (
@@ -14,6 +15,9 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/readback/readback/internal/gather"
+	"github.com/readback/readback/internal/record"
 )
 
 // DefaultDatabase is used when the connection's options name none.
@@ -23,7 +27,8 @@ const DefaultDatabase = "readback"
 type Store struct {
 	conn     driver.Conn
 	database string
-	spans    *spanQueues
+	// accounts lets concurrent verdicts share a query.
+	accounts *gather.Group[accountKey, map[accountKey][]record.SpanGroup]
 }
 
 // Open creates the database if it is missing and migrates it. A database that a
@@ -62,13 +67,18 @@ func dial(ctx context.Context, connect connector, options *clickhouse.Options) (
 	if err != nil {
 		return nil, fmt.Errorf("ClickHouse database %q: %w", named.Auth.Database, err)
 	}
-	return &Store{conn: conn, database: named.Auth.Database, spans: newSpanQueues(conn)}, nil
+	s := &Store{conn: conn, database: named.Auth.Database}
+	s.accounts = gather.New(maxWaitingAccounts, accountTimeout, s.readAccounts)
+	return s, nil
 }
 
 func (s *Store) migrateTo(ctx context.Context, version int64) error {
 	err := migrate(ctx, s.conn, version)
 	if r, replicated := s.conn.(*replicas); replicated && err == nil {
 		err = r.settle(ctx)
+	}
+	if err == nil && version == newestSchema {
+		err = s.moveSpans(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("ClickHouse database %q: %w", s.database, err)

@@ -19,7 +19,7 @@ var (
 	logTable        = table{"log", "leaf, kind, run_position, registration, hashes, bundle"}
 	entriesTable    = table{"entries", "kind, key, journal_position, body"}
 	evidenceTable   = table{"evidence", "run, digest, part, data"}
-	spansTable      = table{"spans", spanColumnNames}
+	spansTable      = table{"spans", spanColumnNames + ", models, received"}
 	edgesTable      = table{"edges", "node, up, other, relation, asserter, by_admin, within"}
 	rejectionsTable = table{"rejections", "hour, token, transport, target, status, cause, process, calls, first_at, last_at"}
 	tokenUsesTable  = table{"token_uses", "token, minute"}

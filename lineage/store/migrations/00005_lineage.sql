@@ -1,13 +1,6 @@
 -- +goose NO TRANSACTION
 -- +goose Up
 
--- The models that a span names. Inserts give the column; the default works it out for the spans that are stored already.
-ALTER TABLE spans ADD COLUMN IF NOT EXISTS models Array(String) DEFAULT arrayDistinct(arrayMap(a -> trimBoth(a.2), arrayFilter(
-    a -> trimBoth(a.2) != '' AND has(['gen_ai.response.model', 'llm.response.model_name', 'ai.response.model', 'llm.model_name', 'gen_ai.request.model',
-        'llm.request.model_name', 'ai.model.id', 'openclaw.model', 'embedding.model_name', 'reranker.model_name'], a.1),
-    JSONExtractKeysAndValues(attributes, 'String')))) CODEC(ZSTD(1));
-ALTER TABLE spans ADD INDEX IF NOT EXISTS by_model models TYPE bloom_filter(0.01) GRANULARITY 8;
-
 -- Joins runs to their spans without reading their records.
 ALTER TABLE runs ADD COLUMN IF NOT EXISTS trace String MATERIALIZED JSONExtractString(record, 'run', 'trace_id') CODEC(ZSTD);
 
@@ -63,7 +56,5 @@ WITH id -> extractGroups(id, '(?is)^(source:https?://[^/]*)(.*)$') AS parts,
 SELECT canonical(node) AS near, up, canonical(other) AS far, relation, asserter, by_admin, within FROM edges
 WHERE (near != node OR far != other) AND near != far;
 
--- These go on in the background. Until they end, the new columns are worked out as they are read.
+-- This goes on in the background. Until it ends, the new column is worked out as it is read.
 ALTER TABLE runs MATERIALIZE COLUMN trace;
-ALTER TABLE spans MATERIALIZE COLUMN models;
-ALTER TABLE spans MATERIALIZE INDEX by_model;
