@@ -242,6 +242,9 @@ func TestTheEngineAcceptsTheReplicatedSchema(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		if strings.Contains(file, "00002") { // it is renamed later, and a path here cannot hold {uuid}
+			text = []byte(strings.Replace(string(text), "EXISTS spans", "EXISTS spans_v1", 1))
+		}
 		for statement := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(string(text)), ";"), ";\n") {
 			if strings.Contains(statement, "CREATE ") { // without Keeper, a table takes no change
 				execAll(t, conn, store.WithReplicatedEngine(statement))
@@ -252,7 +255,7 @@ func TestTheEngineAcceptsTheReplicatedSchema(t *testing.T) {
 	var all, replicated []string
 	err = conn.QueryRow(t.Context(), `SELECT groupArray(name), groupArrayIf(name, startsWith(engine, 'Replicated'))
 		FROM system.tables WHERE database = currentDatabase() AND engine != 'MaterializedView'`).Scan(&all, &replicated)
-	known := slices.Sorted(slices.Values(store.TableNames()[1:]))
+	known := slices.DeleteFunc(slices.Clone(store.TableNames()), func(name string) bool { return name == "migrations" })
 	if slices.Sort(all); err != nil || !slices.Equal(all, known) || len(replicated) != len(all) {
 		t.Errorf("the tables are %v, the replicated ones %v, and those that reads catch up on %v; %v", all, replicated, known, err)
 	}

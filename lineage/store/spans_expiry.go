@@ -18,11 +18,10 @@ func (s *Store) ExpireSpans(ctx context.Context, before time.Time, scrubbed uint
 	// A finished run that joined a trace over a day later does not hold its older spans back.
 	from := fmt.Sprintf(" FROM runs FINAL WHERE (erasure = 0 OR erasure > %d) AND (toUnixTimestamp64Second(opened_at) < %d OR state != '%s' OR rereading)",
 		scrubbed, before.Add(day).Unix(), readback.StateFinished)
-	traces := "(SELECT toFixedString(unhex(trace), 16)" + from + ")"
-	err := s.expire(ctx, "spans", before, "trace_id IN "+traces+" OR run IN (SELECT toString(id)"+from+")")
+	err := s.expire(ctx, "spans", before, "trace_id IN (SELECT toFixedString(unhex(trace), 16)"+from+") OR run IN (SELECT toString(id)"+from+")")
 	if err == nil {
 		month := before.AddDate(0, 0, 1-before.Day())
-		err = s.expire(ctx, "span_index", month, "handle IN "+traces+" OR handle IN (SELECT MD5(toString(id))"+from+")")
+		err = s.expire(ctx, "span_index", month, "handle IN (SELECT arrayJoin([trace_id, MD5(run)]) FROM spans WHERE "+receivedBefore(month)+")")
 	}
 	if err != nil {
 		return fmt.Errorf("expiring spans: %w", err)
@@ -30,9 +29,13 @@ func (s *Store) ExpireSpans(ctx context.Context, before time.Time, scrubbed uint
 	return nil
 }
 
+func receivedBefore(t time.Time) string {
+	return fmt.Sprintf("received < toDateTime64(%d, 6, 'UTC')", t.Unix())
+}
+
 // expire drops the parts from before the start of a partition. Only those that have a row to keep are rewritten instead.
 func (s *Store) expire(ctx context.Context, table string, before time.Time, kept string) error {
-	old := fmt.Sprintf("received < toDateTime64(%d, 6, 'UTC')", before.Unix())
+	old := receivedBefore(before)
 	// Most calls find nothing, and then need not ask which runs there are.
 	if some, err := collect(ctx, s.conn, column[uint8], "SELECT 1 FROM "+table+" WHERE "+old+" LIMIT 1"); err != nil || len(some) == 0 {
 		return err

@@ -133,7 +133,7 @@ func (c *standInConn) Exec(ctx context.Context, query string, args ...any) error
 		c.replicated[after("EXISTS")] = strings.Contains(query, "ENGINE = Replicated")
 		return c.everywhere(ctx, strings.Replace(query, "ENGINE = Replicated", "ENGINE = ", 1))
 	case strings.Contains(query, "RENAME TABLE"):
-		c.replicated[after(" TO ")] = c.replicated[after("IF EXISTS")]
+		c.replicated[strings.TrimSuffix(after(" TO "), ";")] = c.replicated[after("IF EXISTS")]
 		return c.everywhere(ctx, query)
 	case strings.Contains(query, "CREATE MATERIALIZED VIEW"), strings.Contains(query, "MODIFY SETTING"):
 		return c.everywhere(ctx, query)
