@@ -284,7 +284,7 @@ func (c heldConn) Write(p []byte) (int, error) {
 }
 
 func (g *rig) floodWithoutStore(t *testing.T, store *outage) {
-	const batches, size, room = 11, 7*mib - 1024, 56 * mib
+	const batches, size = 11, 7*mib - 1024
 	before := g.stats(t)
 	store.Lock()
 	resume := sync.OnceFunc(store.Unlock)
@@ -295,21 +295,19 @@ func (g *rig) floodWithoutStore(t *testing.T, store *outage) {
 	for i := range batches {
 		go func() { answers <- g.overNATS(rpc.SubjectSpans, batch(100+i, size)) }()
 	}
-	for range batches - room/size {
-		(<-answers).want(t, "a batch past the room, with the store away", 429, "again")
-	}
-	resume()
+	// The journal takes what there is room for, and no sender waits for the store.
 	var acknowledged uint64
-	for range room / size {
+	for range batches {
 		if got := <-answers; got.status == http.StatusOK {
 			acknowledged++
-		} else if !got.retry {
-			got.want(t, "a batch that waited", 503, "again")
+		} else {
+			got.want(t, "a batch past the room", 429, "again")
 		}
 	}
+	resume()
 	g.wantResumed(t, ids, refused)
 	after := g.stats(t)
-	if kept := after.Spans - before.Spans; acknowledged == 0 || kept < acknowledged {
+	if kept := after.Spans - before.Spans; acknowledged == 0 || kept != acknowledged {
 		t.Errorf("%d spans were acknowledged and %d kept", acknowledged, kept)
 	}
 	if kept := after.Receipts - before.Receipts; kept != uint64(len(ids)+1) {

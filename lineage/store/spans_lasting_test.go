@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -52,9 +54,11 @@ func TestSpansExpireAndAreErasedByThePart(t *testing.T) {
 			t.Fatalf("traces %v are found, and %d stored; want %v", got, rows, want)
 		}
 	}
-	newestParts := func() (names []string) {
-		must.OK(t, conn.QueryRow(ctx, "SELECT groupUniqArray(toString(_part)) FROM spans WHERE received >= '2027-02-03'").Scan(&names))
-		return names
+	// A part that a mutation leaves alone gets a new name, with links to the same files.
+	newestFile := func() os.FileInfo {
+		var part string
+		must.OK(t, conn.QueryRow(ctx, "SELECT path FROM system.parts WHERE database = currentDatabase() AND active AND partition = '2027-02-03'").Scan(&part))
+		return must.Get(os.Stat(filepath.Join(part, "data.bin")))
 	}
 	naming := spanNo(4, 1)
 	naming.Run = storeRun(2, day(0), readback.StateFinished, 0)
@@ -63,7 +67,7 @@ func TestSpansExpireAndAreErasedByThePart(t *testing.T) {
 	insertAt(t, db, day(0), spanNo(1, 1))
 	insertAt(t, db, day(1), spanNo(1, 2), spanNo(2, 1), spanNo(3, 1), naming, spanNo(5, 1))
 	insertAt(t, db, day(5), spanNo(6, 1))
-	untouched := newestParts()
+	untouched := newestFile()
 
 	// Runs that have their content keep their spans, and so does one that is yet to be scrubbed.
 	must.OK(t, db.ExpireSpans(ctx, day(5).Add(time.Hour), 0))
@@ -73,11 +77,11 @@ func TestSpansExpireAndAreErasedByThePart(t *testing.T) {
 	storeRun(2, day(0), readback.StateFinished, 2)
 	must.OK(t, db.Scrub(ctx, 1, 2))
 	wantTraces(3, 6)
-	if now := newestParts(); !slices.Equal(now, untouched) {
-		t.Errorf("another day's parts were %v, and are now %v", untouched, now)
+	if !os.SameFile(untouched, newestFile()) {
+		t.Error("another day's part was rewritten")
 	}
-	storeRun(3, day(9), readback.StateFinished, 0)
-	must.OK(t, db.ExpireSpans(ctx, day(40), 2))
+	storeRun(3, day(9), readback.StateFinished, 3)
+	must.OK(t, db.ExpireSpans(ctx, day(40), 3))
 	wantTraces()
 	var indexed uint64
 	if must.OK(t, conn.QueryRow(ctx, "SELECT count() FROM span_index").Scan(&indexed)); indexed > 0 {
@@ -126,7 +130,7 @@ func TestReleasedSpansSurviveAKillAfterEveryStatement(t *testing.T) {
 	defer conn.Close()
 	// The traces are 0 to 24, and ff…ff. Trace 7 names a run.
 	must.OK(t, conn.Exec(ctx, `INSERT INTO spans (trace_id, span_id, sender, run, effects, attributes, received)
-		SELECT if(number < 250, unhex(leftPad(hex(number % 25), 32, '0')), unhex(repeat('f', 32))), number + 1, 'a', if(number % 25 = 7, 'r', ''), ['pay'],
+		SELECT if(number < 250, unhex(leftPad(hex(number % 25), 32, '0')), unhex(repeat('f', 32))), number + 1, 'a', if(number % 25 = 7 AND number < 250, 'r', ''), ['pay'],
 			'{"llm.model_name":"m"}', toDateTime('2026-12-30') + number % 3 * 86400 FROM numbers(260)`))
 	const sum = "SELECT sum(cityHash64(*)) FROM (SELECT DISTINCT trace_id, span_id, sender, run, effects, attributes, toUnixTimestamp64Milli(received) FROM spans)"
 	var before, after, left uint64
