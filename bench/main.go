@@ -38,7 +38,7 @@ type benchmark struct {
 	byName bool
 }
 
-var benchmarks = []benchmark{
+var benchmarks = append([]benchmark{
 	{name: "claims", about: "claims verified, signed and stored each second, from many senders", onEachStore: claims},
 	{name: "latency", about: "claim to receipt, one at a time", onEachStore: latency},
 	{name: "old", about: "repeating an old key, and reading an old run", onEachStore: oldRuns},
@@ -49,7 +49,6 @@ var benchmarks = []benchmark{
 	{name: "proof", about: "receipt to inclusion proof, beside Tessera", once: inclusionProofs},
 	{name: "soak", about: "memory under claims, spans and reads; runs only by name", once: soak, byName: true},
 	{name: "scale", about: "why, a decision and lineage walks, on the full store and a tenth of it", acrossSizes: scale},
-	{name: "overload", about: "peak memory and refusals under floods; runs only by name", once: overload, byName: true},
 	{name: "large/source", about: "commands and pages on a source of 100,000 items", once: largeInput("items", 100_000, largeSource), byName: true},
 	{name: "large/open", about: "opening, listing, restarting and expiring 10,000 open runs", once: largeInput("open runs", 10_000, largeOpen), byName: true},
 	{name: "large/contracts", about: "commands, pages and MCP with 1,000 contracts", once: largeInput("contracts", 1000, largeContracts), byName: true},
@@ -61,7 +60,7 @@ var benchmarks = []benchmark{
 	{name: "code", about: "a coding agent's wait at a prompt, and its verdict beside the tests alone", once: code},
 	{name: "browser", about: "checks of a web page each second, beside plain Playwright", once: browserChecks},
 	{name: "memory", about: "memory over many checks in a browser", once: browserMemory},
-}
+}, fairBenchmarks()...)
 
 type settings struct {
 	rounds                         int
@@ -103,7 +102,7 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 	pflag.IntVar(&s.spanSenders, "span-senders", spanSenders, "concurrent senders of spans")
 	pflag.IntVar(&s.spans, "spans", 1_024_000, "spans in each measurement of them")
 	pflag.DurationVar(&s.soak, "soak", 20*time.Minute, "how long soak lasts, which is added to --timeout")
-	pflag.DurationVar(&s.flood, "flood", 20*time.Second, "how long each flood of overload lasts")
+	pflag.DurationVar(&s.flood, "flood", 20*time.Second, "how long each flood of fair lasts")
 	pflag.Uint64Var(&s.seed, "seed", 0, "repeat the inputs of an earlier run (default: a fresh seed)")
 	pflag.DurationVar(&s.timeout, "timeout", time.Hour, "give up after this long")
 	pflag.StringVar(&s.profiles, "cpuprofile", "", "a `folder` for CPU profiles of the server, one for each throughput measurement")
@@ -112,7 +111,7 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 	pflag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "Usage: go -C bench run . [flags] [name...]")
 		for _, b := range benchmarks {
-			fmt.Fprintf(os.Stderr, "  %-16s %s\n", b.name, b.about)
+			fmt.Fprintf(os.Stderr, "  %-18s %s\n", b.name, b.about)
 		}
 		pflag.PrintDefaults()
 	}

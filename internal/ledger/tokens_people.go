@@ -18,6 +18,7 @@ var opNotePerson = defineCommand("note_person", func(t *tx, person readback.Toke
 	e.Role = person.Role
 	t.tokens.Put(e.Name, e)
 	t.tokens.endUnbacked(e.Name, t.Now)
+	t.AfterCommit(t.term.noteOrphans)
 	return e, nil
 })
 
