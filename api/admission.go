@@ -57,6 +57,13 @@ func takeShare(r *http.Request, by readback.Token) error {
 	return admission.Identify(r.Context(), by.Holder(), kind, r.ContentLength)
 }
 
+// hangUpIfCrowded keeps a token that is past its share from holding all the connections.
+func (s *Server) hangUpIfCrowded(c *gin.Context, refusal *readback.Problem) {
+	if refusal.Status == http.StatusTooManyRequests && s.Admission.Crowded() {
+		c.Header("Connection", "close")
+	}
+}
+
 // turnAway refuses before routing, in the form that the sender's protocol has.
 func (s *Server) turnAway(w http.ResponseWriter, r *http.Request, refuseGRPC http.Handler) {
 	problem := admission.ErrRequests

@@ -90,7 +90,9 @@ func (s *Server) serveReady(c *gin.Context) {
 func (s *Server) serveOTLP(c *gin.Context) {
 	sender, err := s.authenticate(c.Request)
 	if err != nil {
-		otlp.WriteError(c.Writer, c.Request, s.Problem(err))
+		problem := s.Problem(err)
+		s.hangUpIfCrowded(c, problem)
+		otlp.WriteError(c.Writer, c.Request, problem)
 		return
 	}
 	s.Spans.Serve(c.Writer, c.Request, sender)
@@ -136,6 +138,7 @@ func (s *Server) requireToken(c *gin.Context) {
 func (s *Server) refuse(c *gin.Context, err error) {
 	problem := s.Problem(err)
 	activity.CallOf(c.Request.Context()).Refuse(problem)
+	s.hangUpIfCrowded(c, problem)
 	for name, values := range problemHeaders(problem) {
 		c.Writer.Header()[name] = values
 	}

@@ -78,7 +78,7 @@ func (s *Server) ServeNATS(ctx context.Context, calls, spans *nats.Conn) (wait f
 			kind = admission.Other
 		}
 		paced := func(ctx context.Context, by readback.Token, body []byte) (int, []byte, error) {
-			if err := s.Admission.AwaitPace(ctx, by.Holder(), kind, int64(len(body))); err != nil {
+			if err := s.Admission.Pace.Admit(ctx, by.Holder(), kind, int64(len(body))); err != nil {
 				return 0, nil, err
 			}
 			return handle(ctx, by, body)

@@ -45,11 +45,14 @@ func (f flood) run(ctx context.Context, s *stage) error {
 	if err != nil {
 		return err
 	}
+	agent, leave := s.pooledAgent()
+	defer leave()
+	agent.Token = other.Secret
 	send, disconnect, err := f.connect(ctx, s)
 	if err != nil {
 		return err
 	}
-	usual, err := s.claimSteadily(ctx, other.Secret, usualFor)
+	usual, err := s.claimSteadily(ctx, agent, usualFor)
 	if err != nil {
 		return err
 	}
@@ -67,7 +70,7 @@ func (f flood) run(ctx context.Context, s *stage) error {
 		time.Sleep(s.flood / 2)
 		alone = counts.taken.Load()
 		return s.profiled("fair-"+f.name, func() (err error) {
-			flooded, err = s.claimSteadily(ctx, other.Secret, s.flood/2)
+			flooded, err = s.claimSteadily(ctx, agent, s.flood/2)
 			return err
 		})
 	})
@@ -113,10 +116,7 @@ func (s *stage) applyFloodContracts(ctx context.Context) (mendSources, closeSour
 }
 
 // claimSteadily times claims to their receipts, one at a time. A claim that is refused is an error, and is not sent again.
-func (s *stage) claimSteadily(ctx context.Context, token string, length time.Duration) (t timing, _ error) {
-	agent, disconnect := s.pooledAgent()
-	defer disconnect()
-	agent.Token = token
+func (s *stage) claimSteadily(ctx context.Context, agent client.API, length time.Duration) (t timing, _ error) {
 	for t.began = time.Now(); time.Since(t.began) < length; time.Sleep(claimEvery) {
 		j, began := s.jobs(1)[0], time.Now()
 		o, err := client.Post[outcome](ctx, agent, "/v1/claims?wait="+patience.String(), j.claim)

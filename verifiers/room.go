@@ -34,12 +34,15 @@ type room struct {
 // WithRoom runs work, which reads a contract's sources and uses what it read. If that turns out to be large
 // while there is no room, work is stopped, and run again from the start when there is. A reading that waits
 // thus holds no bytes, slots or connections, and none of its time-outs run.
+//
+// Large readings keep the processors busy too. While other contracts are being read, a contract's are held to a pace.
 func (v *Verifier) WithRoom(ctx context.Context, c *contract.Contract, work func(context.Context) error) error {
 	if ctx.Value(roomKey{}) != nil {
 		return work(ctx)
 	}
 	r := &room{verifier: v, key: laneKey{contractDigest: c.Digest}}
 	defer r.leave()
+	v.pace.Note(c.Digest)
 	ctx = context.WithValue(ctx, roomKey{}, r)
 	first, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
@@ -63,7 +66,7 @@ func NeedRoom(ctx context.Context) error {
 	defer r.mu.Unlock()
 	if r.lane == nil && !r.refused {
 		r.lane = r.verifier.lanes.join(r.key)
-		if r.lane.large.TryAcquire(1) {
+		if r.verifier.pace.Delay(r.key.contractDigest) == 0 && r.lane.large.TryAcquire(1) {
 			if r.held = r.verifier.large.TryAcquire(1); !r.held {
 				r.lane.large.Release(1)
 			}
@@ -81,7 +84,11 @@ func (r *room) await(ctx context.Context) error {
 	if err := r.lane.large.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	if err := r.verifier.large.Acquire(ctx, 1); err != nil {
+	err := r.verifier.pace.Await(ctx, r.key.contractDigest)
+	if err == nil {
+		err = r.verifier.large.Acquire(ctx, 1)
+	}
+	if err != nil {
 		r.lane.large.Release(1)
 		return err
 	}

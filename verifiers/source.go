@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/contract/expr"
+	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/rungs"
 )
@@ -83,6 +84,11 @@ func (a *attempt) readValue(ctx context.Context, source *contract.Source, step i
 	defer done()
 	whole := ctx
 	meter.NeedRoom = func() error { return NeedRoom(whole) }
+	defer func() {
+		if size := meter.Size(); size >= reading.SmallBytes {
+			a.pace.Charge(a.contract.Digest, admission.Batch, int64(size))
+		}
+	}()
 	if !rungs.TimesItself(source.Rung.Name) {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, sourceTimeout, errSourceTimeout)

@@ -23,6 +23,7 @@ import (
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/secrets"
+	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/verifiers/browser"
 	"github.com/readback/readback/verifiers/reading"
 	"github.com/readback/readback/verifiers/rungs"
@@ -37,6 +38,8 @@ const (
 
 // Config says where a Verifier finds its secrets and the time. The zero value is ready for use.
 type Config struct {
+	// Pace is that of [admission.Pacer], for large readings.
+	Pace uint32
 	// SecretsDir is an optional folder with one file per secret. The environment comes first.
 	SecretsDir string
 	// Getenv looks up READBACK_SECRET_NAME. It defaults to os.Getenv.
@@ -75,6 +78,7 @@ type Verifier struct {
 	readers map[readback.Rung]reading.Reader
 	lanes   *lanes
 	large   *semaphore.Weighted
+	pace    *admission.Pacer
 	limiter *reading.Limiter
 	// browsers are those that the readers share.
 	browsers *browser.Pool
@@ -110,6 +114,7 @@ func New(config Config) *Verifier {
 		limiter:  requests,
 		lanes:    newLanes(briskReads, maxReads, patience),
 		large:    semaphore.NewWeighted(largeReadings),
+		pace:     &admission.Pacer{Calls: config.Pace},
 		browsers: browser.PoolOf(env),
 	}
 }

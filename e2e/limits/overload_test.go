@@ -20,12 +20,12 @@ import (
 	"github.com/readback/readback/internal/wire"
 )
 
-var small = admission.Limits{Requests: 12, Waiters: 4, BatchBytes: mib, BodyBytes: mib, Pace: 1e6}
+var small = admission.Limits{Requests: 12, Waiters: 4, BatchBytes: mib, BodyBytes: mib}
 
 func TestOverload(t *testing.T) {
 	t.Parallel()
 	var store outage
-	g := newRig(t, store.install, func(c *server.Config) { c.Limits, c.MaxMemory = small, mib })
+	g := newRig(t, store.install, func(c *server.Config) { c.Limits, c.MaxMemory, c.Pace = small, mib, 1e6 })
 	for _, part := range []struct {
 		name string
 		run  func(*testing.T)

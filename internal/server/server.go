@@ -91,6 +91,8 @@ type Config struct {
 	KeepAttributes []string
 	// Limits bound the requests in hand.
 	Limits admission.Limits
+	// Pace is the calls a second that a busy token gets while quiet ones are at work. Zero means the default.
+	Pace uint32
 	// MaxMemory is the ledger's cap. Zero means its default.
 	MaxMemory int
 	// Retention is how long a run keeps its content after its newest receipt. Zero means for good.
@@ -162,7 +164,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	}
 	s := &Server{config: config, Service: &service.Service{Log: config.Log, Clock: config.Clock}}
 	s.API = &api.Server{Service: s.Service}
-	s.Service.Admission.Limits = config.Limits
+	s.Service.Admission.Limits, s.Service.Admission.Pace.Calls, s.config.Verifiers.Pace = config.Limits, config.Pace, config.Pace
 	s.ctx, s.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, func() { s.fail(ctx.Err()) })()
 	// Ports come before the engine, so that a busy one is reported before any download.
@@ -326,7 +328,7 @@ func (s *Server) startLedger() error {
 	s.API.Spans.Called = l.ObserveModels
 	s.API.Spans.Lost = l.SpansLost
 	s.API.Spans.Claim = func(ctx context.Context, by readback.Token, claim readback.ClaimRequest) (readback.Run, error) {
-		s.Service.Admission.Charge(by.Holder(), admission.Work, 0)
+		s.Service.Admission.Pace.Charge(by.Holder(), admission.Work, 0)
 		return service.Claim.Call(ctx, s.Service, by, service.ClaimInput{JSON: service.Body(claim)})
 	}
 	s.spawn(l.Run)
@@ -353,7 +355,9 @@ func (s *Server) serveHTTP() error {
 		Handler:     s.API.Beside(s.Dashboard), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
 	}
-	server.MaxHeaderBytes = admission.MaxHeaderBytes
+	open := newConnections(admission.MaxConnections)
+	s.spawn(func(ctx context.Context) error { return open.shed(ctx, time.Second) })
+	server.MaxHeaderBytes, server.ConnState = admission.MaxHeaderBytes, open.track
 	server.Protocols = new(http.Protocols)
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true) // for OTLP/gRPC

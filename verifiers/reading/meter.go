@@ -99,6 +99,13 @@ func (m *Meter) Page(size int) error {
 	return nil
 }
 
+// Size is the bytes of the pages so far.
+func (m *Meter) Size() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.bytes
+}
+
 // RetryAt notes when the source wants to be read again. The latest time counts.
 func (m *Meter) RetryAt(at time.Time) {
 	m.mu.Lock()

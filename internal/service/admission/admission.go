@@ -19,19 +19,19 @@ import (
 // What a server holds at once, unless its [Limits] say otherwise.
 const (
 	// Waiters are fewer than requests, so that they cannot shut out the claims that they wait for.
-	DefaultRequests = 10_000
-	DefaultWaiters  = 8_000
+	DefaultRequests = 8_000
+	DefaultWaiters  = 4_000
 	// DefaultBatchBytes fits one batch of the largest size, and half as much beside it.
 	DefaultBatchBytes = 96 << 20
 	DefaultBodyBytes  = 32 << 20
 	// queries is how many wide reads go on at once, and queryPatience how long one waits for its turn.
-	queries       = 4
+	queries       = 3
 	queryPatience = 10 * time.Second
 )
 
 // What the HTTP server allows before a request is admitted.
 const (
-	MaxConnections = 12_000
+	MaxConnections = 8_000
 	MaxHeaderBytes = 32 << 10
 )
 
@@ -44,8 +44,6 @@ type Limits struct {
 	Requests, Waiters int64
 	// BatchBytes is the budget of [Batches]. BodyBytes is that of [Calls], and again that of [Forms].
 	BatchBytes, BodyBytes int64
-	// Pace is the calls a second that a busy token gets while others are at work.
-	Pace uint32
 }
 
 // A Budget is the memory that bodies of one kind share.
@@ -72,12 +70,12 @@ var ErrRequests = requestRoom.full
 // Capacity counts what is in hand. Its zero value has the default limits.
 type Capacity struct {
 	Limits
+	Pace Pacer
 
 	// entered has the requests whose sender is not known too.
-	entered           atomic.Int64
+	entered, stalled  atomic.Int64
 	requests, waiters Pool
 	bytes             [budgets]Pool
-	pacer             pacer
 	makeQueries       sync.Once
 	queries           *Turns
 }
@@ -110,10 +108,21 @@ func (c *Capacity) Query(ctx context.Context, holder string) (_ context.Context,
 	c.makeQueries.Do(func() { c.queries = NewTurns(queries) })
 	waiting, cancel := context.WithTimeout(ctx, queryPatience)
 	defer cancel()
-	if release, err = c.queries.Take(waiting, holder); err != nil && ctx.Err() == nil {
-		err = queryRoom.Refuse(ctx, 1)
+	endTurn, err := c.queries.Take(waiting, holder)
+	if err == nil {
+		if err = c.Pace.Await(waiting, holder); err != nil {
+			endTurn()
+		}
 	}
-	return context.WithValue(ctx, queryKey{}, true), release, err
+	if err != nil {
+		return ctx, nil, cmp.Or(ctx.Err(), error(queryRoom.Refuse(ctx, 1)))
+	}
+	// Its time counts against the token's pace, which slows only those who make several at once.
+	began := time.Now()
+	return context.WithValue(ctx, queryKey{}, true), func() {
+		c.Pace.spend(holder, time.Since(began))
+		endTurn()
+	}, nil
 }
 
 // Enter admits a request. What [Hold] reads under the returned context counts until release is called.
@@ -135,6 +144,7 @@ func Identify(ctx context.Context, holder string, kind Kind, statedSize int64) e
 	}
 	c := t.capacity
 	if held, ok := c.requests.Take(holder, 1, cmp.Or(c.Requests, DefaultRequests)); !ok {
+		t.stall(ctx)
 		return requestRoom.Refuse(ctx, held)
 	}
 	// A body that cannot fit is refused unread, and is no work.
@@ -142,8 +152,22 @@ func Identify(ctx context.Context, holder string, kind Kind, statedSize int64) e
 		statedSize = 0
 	}
 	t.holder, t.kind, t.paid = holder, kind, statedSize
-	return c.AwaitPace(ctx, holder, kind, statedSize)
+	return c.Pace.Admit(ctx, holder, kind, statedSize)
 }
+
+// stall puts off a refusal, as a sender who is refused at once may only ask again. Meanwhile the request is not in hand.
+func (t *ticket) stall(ctx context.Context) {
+	c := t.capacity
+	if c.stalled.Add(1) <= cmp.Or(c.Requests, DefaultRequests)/8 {
+		c.entered.Add(-1)
+		_ = sleep(ctx, maxDelay) // it is refused either way
+		c.entered.Add(1)
+	}
+	c.stalled.Add(-1)
+}
+
+// Crowded reports whether a refused sender should lose its connection, so that another can have one.
+func (c *Capacity) Crowded() bool { return c.entered.Load() > cmp.Or(c.Requests, DefaultRequests)/2 }
 
 func (k Kind) budget() Budget {
 	if k == Batch {
@@ -175,7 +199,7 @@ func (t *ticket) release() {
 	c := t.capacity
 	if t.holder != "" {
 		if t.read > t.paid {
-			c.Charge(t.holder, t.kind, t.read-t.paid)
+			c.Pace.Charge(t.holder, t.kind, t.read-t.paid)
 		}
 		c.requests.Give(t.holder, 1)
 	}

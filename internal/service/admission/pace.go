@@ -14,10 +14,10 @@ import (
 // So while a quiet token is working on runs, each busy one is held to a pace. At any other time there is none.
 const (
 	// pacePerCore is the default pace, in calls a second.
-	pacePerCore = 250
+	pacePerCore = 150
 	// A body counts as one more call for so many bytes. Spans take less work for their size than JSON that goes into a run.
 	callBytes = 8 << 10
-	spanBytes = 32 << 10
+	spanBytes = 64 << 10
 	// burst is how far a token may get ahead of its pace. One that has used less than half of it is quiet.
 	burst = time.Second
 	// company is how long a quiet token's call keeps the others to their pace.
@@ -43,7 +43,11 @@ var cores = runtime.GOMAXPROCS(0)
 
 var paceRoom = NewRoom(telemetry.TokenPace, "", "the server's time while others are at work")
 
-type pacer struct {
+// A Pacer keeps the busy among its holders to their pace. Its zero value has the default one.
+type Pacer struct {
+	// Calls is the pace, in calls a second.
+	Calls uint32
+
 	mu sync.Mutex
 	// paidUntil is when each token's calls so far would have been made at its pace.
 	paidUntil map[string]time.Time
@@ -55,42 +59,62 @@ type pacer struct {
 }
 
 // cost is the time that a call takes up at the pace.
-func (c *Capacity) cost(kind Kind, size int64) time.Duration {
-	each := time.Second / time.Duration(cmp.Or(int(c.Pace), cores*pacePerCore))
+func (p *Pacer) cost(kind Kind, size int64) time.Duration {
+	each := time.Second / time.Duration(cmp.Or(int(p.Calls), cores*pacePerCore))
 	if kind == Batch {
 		return each + each*time.Duration(size)/spanBytes
 	}
 	return each + each*time.Duration(size)/callBytes
 }
 
-// AwaitPace holds a call until the token's pace allows it.
-func (c *Capacity) AwaitPace(ctx context.Context, holder string, kind Kind, size int64) error {
-	delay := c.pacer.book(holder, kind, c.cost(kind, size), time.Now())
-	if delay <= 0 {
+// Admit holds a call until the holder's pace allows it, or else refuses it.
+func (p *Pacer) Admit(ctx context.Context, holder string, kind Kind, size int64) error {
+	delay := p.book(holder, kind, p.cost(kind, size), time.Now())
+	if err := sleep(ctx, min(delay, maxDelay)); err != nil || delay <= maxDelay {
+		return err
+	}
+	return paceRoom.Refuse(ctx, 1)
+}
+
+// Note counts a step of a run that is not held back, as its holder's sign of being at work.
+func (p *Pacer) Note(holder string) { p.book(holder, Work, 0, time.Now()) }
+
+// Delay is how long the holder must wait before more work.
+func (p *Pacer) Delay(holder string) time.Duration { return p.book(holder, Other, 0, time.Now()) }
+
+// Await waits until the holder's earlier work is paid for, or the others have left. It fails when ctx ends.
+func (p *Pacer) Await(ctx context.Context, holder string) error {
+	for {
+		delay := p.Delay(holder)
+		if err := sleep(ctx, min(delay, maxDelay)); err != nil || delay <= maxDelay {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
 		return nil
 	}
-	timer := time.NewTimer(min(delay, maxDelay))
-	defer timer.Stop()
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-timer.C:
+	case <-time.After(d):
+		return nil
 	}
-	if delay > maxDelay {
-		return paceRoom.Refuse(ctx, 1)
-	}
-	return nil
 }
 
-// Charge counts work that a call turned out to bring against the token's later calls.
-func (c *Capacity) Charge(holder string, kind Kind, size int64) {
-	c.pacer.mu.Lock()
-	defer c.pacer.mu.Unlock()
-	c.pacer.pay(holder, c.cost(kind, size), time.Now())
+// Charge counts work that a call turned out to bring against the holder's later calls.
+func (p *Pacer) Charge(holder string, kind Kind, size int64) { p.spend(holder, p.cost(kind, size)) }
+
+func (p *Pacer) spend(holder string, cost time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pay(holder, cost, time.Now())
 }
 
 // book gives how long a call must wait. Past maxDelay, it is not booked.
-func (p *pacer) book(holder string, kind Kind, cost time.Duration, now time.Time) (delay time.Duration) {
+func (p *Pacer) book(holder string, kind Kind, cost time.Duration, now time.Time) (delay time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	ahead := p.paidUntil[holder].Sub(now)
@@ -103,14 +127,14 @@ func (p *pacer) book(holder string, kind Kind, cost time.Duration, now time.Time
 	if ahead > burst && p.hasCompany(holder, now) {
 		delay = ahead - burst
 	}
-	if delay <= maxDelay {
+	if cost > 0 && delay <= maxDelay {
 		p.pay(holder, cost, now)
 	}
 	return delay
 }
 
 // pay runs up no debt for what a token does alone.
-func (p *pacer) pay(holder string, cost time.Duration, now time.Time) {
+func (p *Pacer) pay(holder string, cost time.Duration, now time.Time) {
 	if p.paidUntil == nil {
 		p.paidUntil = map[string]time.Time{}
 	}
@@ -121,7 +145,7 @@ func (p *pacer) pay(holder string, cost time.Duration, now time.Time) {
 	p.paidUntil[holder] = now.Add(ahead)
 }
 
-func (p *pacer) hasCompany(holder string, now time.Time) bool {
+func (p *Pacer) hasCompany(holder string, now time.Time) bool {
 	other := p.quiet[0]
 	if other.holder == holder {
 		other = p.quiet[1]

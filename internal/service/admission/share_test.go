@@ -75,9 +75,9 @@ func TestABusyTokenIsPacedOnlyBesideAQuietOne(t *testing.T) {
 		"one that has gone home": {Work, time.Hour, false},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			capacity := Capacity{Limits: Limits{Pace: pace}}
+			pacer := Pacer{Calls: pace}
 			send := func(ctx context.Context, holder string, kind Kind, every time.Duration) (taken int) {
-				for ; capacity.AwaitPace(ctx, holder, kind, 0) == nil && ctx.Err() == nil; taken++ {
+				for ; pacer.Admit(ctx, holder, kind, 0) == nil && ctx.Err() == nil; taken++ {
 					select {
 					case <-time.After(every):
 					case <-ctx.Done():
