@@ -3,6 +3,7 @@ package terminal
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/readback/readback"
@@ -187,6 +188,8 @@ func readings(w io.Writer, title string, all []readback.Evidence, value func(rea
 	}
 }
 
+var cutList = regexp.MustCompile(`^\[\{.*… \(([\d,]+ items?)\)$`)
+
 // Checks writes each check's expression with the values that it met.
 func Checks(w io.Writer, checks []readback.Check) {
 	if len(checks) == 0 {
@@ -202,6 +205,10 @@ func Checks(w io.Writer, checks []readback.Check) {
 		t.Row(result, c.Name)
 		t.Row("", "  "+strings.Join(strings.Fields(c.Expect), " "))
 		for _, v := range c.Values {
+			// The start of a list that was cut short explains nothing that passed, and the fields that were read follow.
+			if count := cutList.FindStringSubmatch(v.Value); count != nil && c.Result == readback.Pass {
+				v.Value = count[1]
+			}
 			t.Row("", fmt.Sprintf("    %s = %s", v.Expr, v.Value))
 		}
 		if c.Result != readback.Pass {
