@@ -50,6 +50,10 @@ var floods = []flood{
 	{"nats-batches", "7 MiB batches over NATS", 64, floodOfSpans(spansOverNATS, agentSpans(7*mebibyte))},
 	{"bare-spans", "batches of 500,000 bare spans", 64, floodOfSpans(spansOverHTTP, func(*stage) ([]byte, error) { return bareSpans(500_000), nil })},
 	{"large-spans", "batches of 100 spans of 500 KB", 64, floodOfSpans(spansOverHTTP, func(s *stage) ([]byte, error) { return largeSpans(s, 100) })},
+	{"same-spans", "batches of 100 spans of 500 KB, all alike", 64, floodOfSpans(spansOverHTTP, func(s *stage) ([]byte, error) {
+		one, err := largeSpans(s, 1)
+		return bytes.Repeat(one, 100), err
+	})},
 	{"bombs", "gzip bombs", 256, floodOfBombs},
 	{"traces", "reads of a trace of 100,000 spans", 64, floodOfReads(func(*stage) ([]byte, error) { return longTrace(floodTrace, 100_000) }, 1)},
 	{"large-traces", "reads of a trace of 500 MB", 64, floodOfReads(func(s *stage) ([]byte, error) { return largeSpans(s, 100) }, 10)},

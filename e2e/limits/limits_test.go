@@ -59,6 +59,7 @@ func TestInputPastALimit(t *testing.T) {
 	t.Run("files", func(t *testing.T) { g.largeFiles(t, files) })
 	t.Run("runs", g.crowdedRuns)
 	t.Run("spans", g.crowdedSpans)
+	t.Run("large trace", g.largeTrace)
 	t.Run("import", g.largeImports)
 	t.Run("packs", g.packBombs)
 	g.overHTTP(t, "POST /v1/claims?wait=1m", claimJSON("plain", "afterwards", "")).want(t, "a good claim", 200, "VERIFIED")

@@ -12,9 +12,11 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
 	"github.com/readback/readback/ingest"
+	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/testkit/must"
 )
 
@@ -87,5 +89,26 @@ func (g *rig) largeFiles(t *testing.T, root string) {
 		must.Get(0, os.Truncate(path, c.limit*mib+1))
 		g.Apply(t, fmt.Appendf(nil, "{name: %s, settle: 0s, within: 0s, sources: {s: {file: {path: %q%s}}}, checks: [{name: c, expect: s.exists}]}", name, path, c.as))
 		g.wantUnknown(t, name, fmt.Sprintf("larger than %d MiB", c.limit))
+	}
+}
+
+// The spans share their resource, so little is sent.
+func (g *rig) largeTrace(t *testing.T) {
+	const spans = 120
+	traces := ptrace.NewTraces()
+	resource := traces.ResourceSpans().AppendEmpty()
+	for i := range 120 {
+		resource.Resource().Attributes().PutStr(fmt.Sprint("readback.note", i), strings.Repeat("x", 4000))
+	}
+	list, id := resource.ScopeSpans().AppendEmpty().Spans(), pcommon.TraceID{0x77}
+	for i := range byte(spans) {
+		span := list.AppendEmpty()
+		span.SetTraceID(id)
+		span.SetSpanID(pcommon.SpanID{1, i})
+	}
+	g.overHTTP(t, "POST /v1/traces", string(must.Get(new(ptrace.ProtoMarshaler).MarshalTraces(traces))), asProto).want(t, "the batch", 200, "")
+	got := must.Get(service.GetTrace.Call(t.Context(), g.Service, readback.Token{Role: readback.RoleAdmin}, service.TraceInput{ID: id.String()}))
+	if !got.Cut || len(got.Spans) < 100 || len(got.Spans) == spans {
+		t.Errorf("%d spans, cut: %t", len(got.Spans), got.Cut)
 	}
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -96,7 +97,9 @@ func (w *term) observeEarlierModels(ctx context.Context, r *record.Record) error
 		return err
 	}
 	spans, err := w.Store.RunSpans(ctx, r.ID, r.TraceID)
-	if err != nil {
+	if problem, refused := errors.AsType[*readback.Problem](err); refused && !problem.Temporary() {
+		return err
+	} else if err != nil {
 		w.Log.Warn("reading a trace's earlier spans", "run", r.ID, "cause", err)
 		return writer.ErrStoreAway
 	}

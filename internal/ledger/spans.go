@@ -22,7 +22,7 @@ func (l *Ledger) KeepSpans(ctx context.Context, spans []prov.Span) error {
 			size += len(blocks[n])
 		}
 		if size <= writer.MaxSpanBlock {
-			_, err = opKeepSpans.Call(ctx, l.node, blocks[:n])
+			_, err = opKeepSpans.Call(ctx, l.node, spanBlocks{spans[0].Sender, blocks[:n]})
 		} else { // one span of megabytes, which no message could hold
 			err = l.Store.InsertSpanBlocks(ctx, []spanblock.Block{{Received: l.Clock.Now(), Data: blocks[0]}})
 		}
@@ -31,8 +31,20 @@ func (l *Ledger) KeepSpans(ctx context.Context, spans []prov.Span) error {
 	return err
 }
 
-var opKeepSpans = define("keep_spans", func(ctx context.Context, w *term, blocks [][]byte) (none, error) {
-	return none{}, w.KeepSpans(ctx, blocks)
+type spanBlocks struct {
+	Sender string
+	Blocks [][]byte
+}
+
+var opKeepSpans = define("keep_spans", func(ctx context.Context, w *term, sent spanBlocks) (none, error) {
+	// A capability's spans count against its run's opener.
+	if id, is := readback.CapabilityRun(sent.Sender); is {
+		sent.Sender = ""
+		if r := w.InMemory(id); r != nil {
+			sent.Sender = r.OpenedBy
+		}
+	}
+	return none{}, w.KeepSpans(ctx, sent.Sender, sent.Blocks)
 })
 
 // SyncSpans is [Ledger.Sync] for a query that reads only spans.

@@ -57,7 +57,7 @@ func TestSpansInTheJournal(t *testing.T) {
 			break
 		}
 	}
-	if g.status(http.StatusServiceUnavailable)(nil, err); taken < 10 {
+	if g.status(http.StatusTooManyRequests)(nil, err); taken < 10 {
 		t.Fatalf("only %d spans were taken", taken)
 	}
 	g.stop()

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/readback/readback"
@@ -29,8 +30,8 @@ var GetTrace = declare(operation[TraceInput, rpc.Trace]{
 		if err != nil {
 			return rpc.Trace{}, err
 		}
-		spans, err := s.readSpans(ctx, func() ([]prov.Span, error) { return s.Store.Trace(ctx, id) })
-		return markCut(usage.OfTrace(visible(by, spans, by.Name)), len(spans)), err
+		spans, cut, err := s.readSpans(ctx, func() ([]prov.Span, error) { return s.Store.Trace(ctx, id) })
+		return markCut(usage.OfTrace(visible(by, spans, by.Name)), cut), err
 	},
 })
 
@@ -48,35 +49,34 @@ var GetRunSpans = declare(operation[ByID, rpc.Trace]{
 		if r.Erased {
 			return rpc.Trace{}, nil
 		}
-		spans, err := s.readSpans(ctx, func() ([]prov.Span, error) { return s.Store.RunSpans(ctx, r.ID, r.TraceID) })
+		spans, cut, err := s.readSpans(ctx, func() ([]prov.Span, error) { return s.Store.RunSpans(ctx, r.ID, r.TraceID) })
 		// An opener may name any trace, so it sees only the spans of a trace that Readback made for its run.
 		sender := r.Agent
 		if r.TraceGiven {
 			sender = by.Name
 		}
-		return markCut(usage.OfRun(&r.Run, visible(by, spans, sender, readback.CapabilityName(r.ID))), len(spans)), err
+		return markCut(usage.OfRun(&r.Run, visible(by, spans, sender, readback.CapabilityName(r.ID))), cut), err
 	},
 })
 
-func markCut(t rpc.Trace, read int) rpc.Trace {
-	t.Cut = read == store.MaxTraceSpans
+func markCut(t rpc.Trace, cut bool) rpc.Trace {
+	t.Cut = cut
 	return t
 }
 
 // readSpans waits for the spans that are only in the journal. It withholds those that were
 // stored before the sensitive run that they name opened, or that wait to be deleted.
-func (s *Service) readSpans(ctx context.Context, read func() ([]prov.Span, error)) ([]prov.Span, error) {
-	if err := s.Ledger.SyncSpans(ctx); err != nil {
-		return nil, err
+func (s *Service) readSpans(ctx context.Context, read func() ([]prov.Span, error)) (spans []prov.Span, cut bool, err error) {
+	if err = s.Ledger.SyncSpans(ctx); err == nil {
+		spans, err = read()
 	}
-	spans, err := read()
-	if err == nil {
+	if cut = errors.Is(err, store.ErrLargeTrace); cut || err == nil {
 		err = s.Ledger.WithholdSpans(ctx, spans)
 	}
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	return spans, nil
+	return spans, cut || len(spans) == store.MaxTraceSpans, nil
 }
 
 func visible(by readback.Token, spans []prov.Span, senders ...string) []prov.Span {

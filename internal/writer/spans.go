@@ -11,6 +11,7 @@ import (
 
 	"github.com/readback/readback/internal/gather"
 	"github.com/readback/readback/internal/record/spanblock"
+	"github.com/readback/readback/internal/service/admission"
 	"github.com/readback/readback/internal/telemetry"
 )
 
@@ -47,6 +48,8 @@ type spanProjector struct {
 	// The follower's lock guards these.
 	bytes    int
 	inMemory map[uint64]spanCommit
+	// sent has what each sender has added since the store last kept up. What an earlier writer left is nobody's.
+	sent map[string]int
 	// waitingSince is when the store last took spans, or had none to take.
 	waitingSince time.Time
 }
@@ -67,7 +70,7 @@ func (w *Term) takeOverSpans(js jetstream.JetStream) error {
 	}
 	p := &spanProjector{
 		follower: newFollower(j, watermark, w.config.Log), term: w, failed: make(chan error, 1),
-		bytes: int(left.Bytes), inMemory: map[uint64]spanCommit{}, waitingSince: time.Now(),
+		bytes: int(left.Bytes), inMemory: map[uint64]spanCommit{}, sent: map[string]int{}, waitingSince: time.Now(),
 	}
 	p.appends = gather.New(spansInMemory, journalTimeout, p.append)
 	w.spans = p
@@ -84,15 +87,16 @@ func (w *Term) takeOverSpans(js jetstream.JetStream) error {
 }
 
 // KeepSpans returns once the journal has the blocks, each of at most [MaxSpanBlock] bytes. Concurrent calls share one sync.
-func (w *Term) KeepSpans(ctx context.Context, blocks [][]byte) error {
+func (w *Term) KeepSpans(ctx context.Context, sender string, blocks [][]byte) error {
 	p, size := w.spans, 0
 	for _, block := range blocks {
 		size += len(block)
 	}
 	p.intake.RLock()
 	defer p.intake.RUnlock()
-	if !p.awaitRoom(ctx, size) {
-		return w.AtLimit(telemetry.SpanQueue, "the journal holds as many spans as it can until ClickHouse takes them")
+	p.awaitStore(ctx)
+	if err := p.takeRoom(sender, size); err != nil {
+		return err
 	}
 	_, err := p.appends.Do(ctx, blocks, size)
 	if errors.Is(err, gather.ErrFull) {
@@ -101,8 +105,22 @@ func (w *Term) KeepSpans(ctx context.Context, blocks [][]byte) error {
 	return err
 }
 
-// awaitRoom holds a sender back for one insert if the store is at work and behind.
-func (p *spanProjector) awaitRoom(ctx context.Context, size int) bool {
+var backlogRoom = admission.NewRoom(telemetry.SpanQueue,
+	"the journal holds as many spans as it can until ClickHouse takes them", "the spans that wait for ClickHouse")
+
+func (p *spanProjector) takeRoom(sender string, size int) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	held := int64(min(p.sent[sender], p.bytes))
+	if !admission.Fits(int64(p.term.config.MaxSpanBacklog), int64(p.bytes), held, int64(size)) {
+		return backlogRoom.Refuse(p.term.ctx, held)
+	}
+	p.sent[sender] += size
+	return nil
+}
+
+// awaitStore holds a sender back for one insert if the store is at work and behind.
+func (p *spanProjector) awaitStore(ctx context.Context) {
 	p.mu.Lock()
 	bytes, moved, patience := p.bytes, p.moved, spanStall-time.Since(p.waitingSince)
 	p.mu.Unlock()
@@ -113,7 +131,6 @@ func (p *spanProjector) awaitRoom(ctx context.Context, size int) bool {
 		case <-ctx.Done():
 		}
 	}
-	return bytes+size <= p.term.config.MaxSpanBacklog
 }
 
 // append gives each block a time of arrival that no other has, which is what the store finds it by.
@@ -189,6 +206,9 @@ func (p *spanProjector) project(ctx context.Context) error {
 	}
 	if p.bytes -= size; through == p.committed {
 		p.bytes = 0 // what an earlier writer left was counted with NATS's own headers
+	}
+	if p.bytes <= spanLag {
+		clear(p.sent)
 	}
 	p.waitingSince = time.Now()
 	select {

@@ -22,6 +22,8 @@ import (
 const (
 	// MaxTraceSpans is the most spans that one read gives. An account is never cut short.
 	MaxTraceSpans = 100_000
+	// maxTraceBytes bounds the text of one read.
+	maxTraceBytes = 48 << 20
 	// maxRecounted is the most rows among which a count looks for copies.
 	maxRecounted = 2_000_000
 
@@ -31,6 +33,9 @@ const (
 	// the sender, the run and the effects, so that nobody replaces another's span or takes an effect back.
 	spanIdentity = "trace_id, span_id, sender, run, effects"
 )
+
+// ErrLargeTrace comes with the first spans of a read whose text is more than one read gives.
+var ErrLargeTrace = readback.TooLargef("the trace's spans hold more than %d MiB; use a new trace", readback.Ours(maxTraceBytes>>20))
 
 // Spans are stored by their arrival, which span_index gives for each trace and run. So every search goes through these conditions.
 
@@ -78,6 +83,8 @@ func onOneThread(ctx context.Context) context.Context {
 }
 
 func (s *Store) readSpans(ctx context.Context, condition string, args ...any) ([]prov.Span, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	rows, err := s.conn.Query(onOneThread(ctx), "SELECT "+spanColumnNames+" FROM spans WHERE "+condition+
 		" ORDER BY received LIMIT 1 BY "+spanIdentity+" LIMIT "+strconv.Itoa(MaxTraceSpans), args...)
 	if err != nil {
@@ -85,10 +92,15 @@ func (s *Store) readSpans(ctx context.Context, condition string, args ...any) ([
 	}
 	defer func() { _ = rows.Close() }() // Err reports the same
 	var spans []prov.Span
-	for rows.Next() {
-		span, err := scanSpan(rows)
+	for room := maxTraceBytes; rows.Next(); {
+		span, size, err := scanSpan(rows)
 		if err != nil {
 			return nil, fmt.Errorf("read spans: %w", err)
+		}
+		if room -= size; room < 0 {
+			cancel() // or closing would read the rest
+			slices.SortFunc(spans, byStart)
+			return spans, ErrLargeTrace
 		}
 		spans = append(spans, span)
 	}
@@ -107,7 +119,7 @@ func byStart(a, b prov.Span) int {
 	return cmp.Or(cmp.Compare(a.SpanID, b.SpanID), cmp.Compare(a.Sender, b.Sender), cmp.Compare(a.Effect, b.Effect))
 }
 
-func scanSpan(rows driver.Rows) (prov.Span, error) {
+func scanSpan(rows driver.Rows) (_ prov.Span, size int, _ error) {
 	var (
 		span                               prov.Span
 		traceID, run, attributes, resource string
@@ -118,7 +130,11 @@ func scanSpan(rows driver.Rows) (prov.Span, error) {
 	err := rows.Scan(&traceID, &spanID, &parentID, &span.Sender, &run, &effects, &span.Name, &span.Service,
 		&span.Start, &nanos, &span.Error, &attributes, &resource)
 	if err != nil {
-		return span, err
+		return span, size, err
+	}
+	size = len(attributes) + len(resource)
+	for _, effect := range effects {
+		size += len(effect)
 	}
 	span.TraceID, span.SpanID, span.Run = hex.EncodeToString([]byte(traceID)), formatSpanID(spanID), readback.RunID(run)
 	span.End = span.Start.Add(time.Duration(nanos))
@@ -132,10 +148,10 @@ func scanSpan(rows driver.Rows) (prov.Span, error) {
 		span.OtherEffects = effects[1:]
 	}
 	if span.Attributes, err = decodeAttributes(attributes); err != nil {
-		return span, err
+		return span, size, err
 	}
 	span.Resource, err = decodeAttributes(resource)
-	return span, err
+	return span, size, err
 }
 
 func decodeAttributes(text string) (attributes map[string]string, err error) {

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// spanFlushRows keeps the driver's buffers small, and lets ClickHouse read while more arrives.
-	spanFlushRows = 2048
+	// These keep the driver's buffers small, and let ClickHouse read while more arrives.
+	spanFlushRows  = 2048
+	spanFlushBytes = 4 << 20
 	// spanPartBytes is how much of an insert ClickHouse holds in memory, to write as one part.
 	spanPartBytes = 48 << 20
 )
@@ -56,7 +57,8 @@ func sendSpanBlocks(ctx context.Context, batch driver.Batch, blocks []spanblock.
 			_ = batch.Abort()
 			return err
 		}
-		if batch.Rows() >= spanFlushRows {
+		if batch.Rows() >= spanFlushRows || rows.bytes >= spanFlushBytes {
+			rows.bytes = 0
 			if err := flushOrAbort(ctx, batch); err != nil {
 				return err
 			}
@@ -68,6 +70,8 @@ func sendSpanBlocks(ctx context.Context, batch driver.Batch, blocks []spanblock.
 // spanRows hands a block's columns to the driver, and keeps its memory for the next.
 type spanRows struct {
 	spanblock.Columns
+	// bytes counts the texts since the last flush. A block holds each only once, so its size says little of that.
+	bytes int
 	texts []string
 	times []time.Time
 	// boxed has each text that was wanted as an interface, or as a list.
@@ -91,7 +95,7 @@ func (r *spanRows) appendTo(batch driver.Batch, block spanblock.Block) error {
 	texts := func(column []spanblock.Text) {
 		r.texts = r.texts[:0]
 		for _, text := range column {
-			r.texts = append(r.texts, table[text])
+			r.texts, r.bytes = append(r.texts, table[text]), r.bytes+len(table[text])
 		}
 		next(r.texts)
 	}
@@ -105,7 +109,7 @@ func (r *spanRows) appendTo(batch driver.Batch, block spanblock.Block) error {
 	// The driver takes the values of LowCardinality and Array columns one at a time, so each distinct one is made once.
 	each := func(column []spanblock.Text, made []any, value func(string) any) {
 		for i := 0; i < len(column) && err == nil; i++ {
-			if made[column[i]] == nil {
+			if r.bytes += len(table[column[i]]); made[column[i]] == nil {
 				made[column[i]] = value(table[column[i]])
 			}
 			if err == nil {

@@ -4,6 +4,7 @@
 package content
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"cel.dev/cel-go/common/types"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/contract"
@@ -133,10 +135,13 @@ func jsonLines(text string) (expr.Value, error) {
 }
 
 const (
-	// maxYAML is lower than the limit of a page, as the parser takes yamlGrowth times a text's size.
-	maxYAML    = 4 << 20
+	// maxYAML is lower than the limit of a page, as the parser takes up to 240 times a text's size, and the value yamlGrowth times.
+	maxYAML    = 1 << 20
 	yamlGrowth = 16
 )
+
+// parsingYAML has the bytes of text that the whole process is parsing.
+var parsingYAML = semaphore.NewWeighted(maxYAML)
 
 func yamlDocuments(text string, stream bool, grow room) (expr.Value, error) {
 	if len(text) > maxYAML {
@@ -145,6 +150,9 @@ func yamlDocuments(text string, stream bool, grow room) (expr.Value, error) {
 	if err := grow(yamlGrowth * len(text)); err != nil {
 		return expr.Value{}, err
 	}
+	// A wait is only for others' parsing, which nothing can stop either.
+	_ = parsingYAML.Acquire(context.Background(), int64(len(text)))
+	defer parsingYAML.Release(int64(len(text)))
 	documents, err := contract.DecodeYAML(text)
 	switch {
 	case err != nil:
