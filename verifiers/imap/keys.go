@@ -37,7 +37,7 @@ func (spec *imapSpec) Address() string { return strings.TrimSuffix(spec.URL, "/"
 
 func (spec *imapSpec) Compile(c *contract.Compiler, p contract.Place) any {
 	s := &source{folder: c.Text(spec.Folder, p.At("folder")), search: map[string]contract.Template{}}
-	keys := append(slices.Sorted(maps.Keys(headers)), "body", "since")
+	keys := slices.Concat(slices.Sorted(maps.Keys(headers)), []string{"body", "since"})
 	for _, key := range slices.Sorted(maps.Keys(spec.Search)) {
 		if !slices.Contains(keys, key) {
 			c.Refuse(p.At("search").At(key), "is not known; search by %s", strings.Join(keys, ", "))

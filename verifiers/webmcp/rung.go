@@ -49,7 +49,7 @@ func (spec *webMCPSpec) Compile(c *contract.Compiler, p contract.Place) any {
 		if s.frame = webpage.ExactOrigin(spec.Frame); !strings.HasPrefix(s.frame, "http") {
 			c.Refuse(p.At("frame"), "must be an origin, written out with no path, such as https://app.example")
 		}
-		origins = append(slices.Clone(origins), s.frame)
+		origins = slices.Concat(origins, []string{s.frame})
 	}
 	s.confines = webpage.CompileConfines(c, page, spec.Login, origins, spec.AllowPost, p)
 	if c.Source.Login = spec.Login; c.UsesSecrets() {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,7 +30,7 @@ func (d debian) path(name string) string { return filepath.Join(string(d), name)
 
 // command runs one of the packages' programs in dir, with their libraries and none of the user's settings.
 func (d debian) command(tb testing.TB, dir, program string, args ...string) *exec.Cmd {
-	libraries := append(must.Get(filepath.Glob(d.path("usr/lib/*"))), must.Get(filepath.Glob(d.path("lib/*")))...)
+	libraries := slices.Concat(must.Get(filepath.Glob(d.path("usr/lib/*"))), must.Get(filepath.Glob(d.path("lib/*"))))
 	cmd := exec.CommandContext(context.WithoutCancel(tb.Context()), d.path(program), args...)
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "LD_LIBRARY_PATH=" + strings.Join(libraries, ":")}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
