@@ -47,11 +47,11 @@ func newSite(t *testing.T) *site {
 
 func TestOAuth(t *testing.T) {
 	s := newSite(t)
+	t.Run("strangers store nothing", s.strangersStoreNothing)
 	t.Run("the TypeScript SDK connects through Chromium", s.typeScriptConnects)
 	t.Run("the Go SDK connects by a document", s.goConnects)
 	t.Run("discovery names the address that was used", s.discovery)
 	t.Run("a foreign origin is refused", s.foreignOrigins)
-	t.Run("strangers store nothing", s.strangersStoreNothing)
 	t.Run("a bad registration is refused", s.badRegistrations)
 	t.Run("a bad request reaches neither consent nor the assistant", s.badRequests)
 	t.Run("a person gives no more than they have", s.limitsOfConsent)
@@ -59,7 +59,6 @@ func TestOAuth(t *testing.T) {
 	t.Run("a confidential client needs its secret", s.confidentialClients)
 	t.Run("a token is good only at /mcp", s.audience)
 	t.Run("a connection can be ended", s.endings)
-	t.Run("refresh tokens rotate", s.rotation)
 	t.Run("a connection outlasts a restart, but not its time", s.lifetime)
 }
 

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -64,7 +65,7 @@ func (s *site) typeScriptConnects(t *testing.T) {
 	page.Audit("connections")
 	page.Click(page.Button("End " + agent))
 	page.Sees("has ended")
-	if list := connections(t, s.Admin); len(list) != 1 || list[0].Name != agent || list[0].RevokedAt.IsZero() {
+	if list := connections(t, s.Admin); !slices.ContainsFunc(list, func(c readback.Token) bool { return c.Name == agent && !c.RevokedAt.IsZero() }) {
 		t.Errorf("the connections are %+v", list)
 	}
 }

@@ -139,7 +139,8 @@ func (s *site) endings(t *testing.T) {
 	}
 }
 
-func (s *site) rotation(t *testing.T) {
+func TestRefreshTokensRotate(t *testing.T) {
+	s := newSite(t)
 	a, first := s.connect(t, s.Admin)
 	want(t, assistant.New(t, s.Admin).Refresh(first.Refresh), 400, "invalid_grant")
 	want(t, a.Refresh(secrets.Token(nameOf(first), "GUESS.GUESS")), 400, "invalid_grant")

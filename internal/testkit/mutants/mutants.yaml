@@ -668,7 +668,7 @@
   old: '!r.IsCode && t.Now.Sub(keys.TradedAt) < repeatWindow'
   new: '!r.IsCode && t.Now.Sub(keys.TradedAt) < repeatWindow*60'
   package: e2e/oauth
-  tests: [TestOAuth]
+  tests: [TestRefreshTokensRotate]
 - name: revoking-takes-idle-runs-out-of-the-counts
   file: internal/ledger/idle.go
   old: 'next.Revoked == "" && '
