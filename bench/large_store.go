@@ -252,41 +252,49 @@ func (c *lineCounter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func largeExport(t *trial, _ int) {
-	// Each step also notes the most memory that the command was seen to hold.
-	long := func(line string, check func(out *bytes.Buffer, lines int) error) {
-		var peak int
-		var out bytes.Buffer
-		var lines lineCounter
-		words, to := strings.Fields(line), io.Writer(&out)
-		if words[0] == "export" {
-			to = &lines
-		}
-		t.once("readback "+line, inProportion, func() error {
-			return t.profiled(words[0]+"-"+words[2], func() (err error) {
-				if peak, err = t.run(to, words...); err != nil {
-					return err
-				}
-				return check(&out, int(lines))
-			})
-		})
-		if t.err == nil {
-			t.laps[len(t.laps)-1].note = fmt.Sprint(peak>>10, " MiB")
-		}
+// long times a command once, and notes the most memory that it was seen to hold.
+func (t *trial) long(line string, check func(out *bytes.Buffer, lines int) error) {
+	var peak int
+	var out bytes.Buffer
+	var lines lineCounter
+	words, to := strings.Fields(line), io.Writer(&out)
+	if words[0] == "export" {
+		to = &lines
 	}
+	t.once("readback "+line, inProportion, func() error {
+		return t.profiled(words[0]+"-"+words[2], func() (err error) {
+			if peak, err = t.run(to, words...); err != nil {
+				return err
+			}
+			return check(&out, int(lines))
+		})
+	})
+	if t.err == nil {
+		t.laps[len(t.laps)-1].note = fmt.Sprint(peak>>10, " MiB")
+	}
+}
+
+func (t *trial) exports(format string) {
+	runs := t.expected.Runs + t.elsewhere
+	t.long("export --format "+format, func(_ *bytes.Buffer, lines int) error {
+		// A run has two events, and one more for each later receipt.
+		if lines < runs || format != "openlineage" && lines != runs || format == "openlineage" && lines < 2*runs {
+			return fmt.Errorf("it wrote %d lines for %d runs", lines, runs)
+		}
+		return nil
+	})
+}
+
+func largePROV(t *trial, _ int) { t.exports("prov") }
+
+func largeExport(t *trial, _ int) {
 	runs := t.expected.Runs + t.elsewhere
 	for _, format := range []string{"runs", "openlineage", "prov"} {
-		long("export --format "+format, func(_ *bytes.Buffer, lines int) error {
-			// A run has two events, and one more for each later receipt.
-			if lines < runs || format != "openlineage" && lines != runs || format == "openlineage" && lines < 2*runs {
-				return fmt.Errorf("it wrote %d lines for %d runs", lines, runs)
-			}
-			return nil
-		})
+		t.exports(format)
 	}
 	t.prepare(t.saveKey)
-	long("log export log.jsonl", func(*bytes.Buffer, int) error { return nil }) // the audit checks it
-	long("audit log.jsonl --key key.pem --json", func(out *bytes.Buffer, _ int) error {
+	t.long("log export log.jsonl", func(*bytes.Buffer, int) error { return nil }) // the audit checks it
+	t.long("audit log.jsonl --key key.pem --json", func(out *bytes.Buffer, _ int) error {
 		var found audit.Report
 		err := wire.Unmarshal(out.Bytes(), &found)
 		if err == nil && (found.Runs != runs || found.Receipts != runs+t.reviews) {

@@ -49,12 +49,14 @@ var benchmarks = append([]benchmark{
 	{name: "proof", about: "receipt to inclusion proof, beside Tessera", once: inclusionProofs},
 	{name: "soak", about: "memory under claims, spans and reads; runs only by name", once: soak, byName: true},
 	{name: "scale", about: "why, a decision and lineage walks, on the full store and a tenth of it", acrossSizes: scale},
+	{name: "fill", about: "only filling the full store and its tenth, for --stores; runs only by name", acrossSizes: onlyFill, byName: true},
 	{name: "large/source", about: "commands and pages on a source of 100,000 items", once: largeInput("items", 100_000, largeSource), byName: true},
 	{name: "large/open", about: "opening, listing, restarting and expiring 10,000 open runs", once: largeInput("open runs", 10_000, largeOpen), byName: true},
 	{name: "large/contracts", about: "commands, pages and MCP with 1,000 contracts", once: largeInput("contracts", 1000, largeContracts), byName: true},
 	{name: "large/trace", about: "commands and pages on a trace of 50,000 spans", once: largeInput("spans", 50_000, largeTrace), byName: true},
 	{name: "large/labels", about: "recording and importing 10,000 labels", once: largeInput("labels", 10_000, largeLabels), byName: true},
 	{name: "large/export", about: "export and audit of the full store", acrossSizes: largeStore(largeExport), byName: true},
+	{name: "prov", about: "only the PROV export of large/export", acrossSizes: largeStore(largePROV), byName: true},
 	{name: "large/endpoints", about: "every operation of the API on the full store", acrossSizes: largeStore(largeEndpoints), byName: true},
 	{name: "backup", about: "a backup of the running server, and its restore; runs only by name", onEachStore: backupAndRestore, byName: true},
 	{name: "code", about: "a coding agent's wait at a prompt, and its verdict beside the tests alone", once: code},
@@ -71,6 +73,7 @@ type settings struct {
 	seed                           uint64
 	timeout                        time.Duration
 	profiles, library, command     string
+	stores                         string
 }
 
 func main() {
@@ -106,6 +109,7 @@ func parseArguments() (s settings, chosen []benchmark, err error) {
 	pflag.Uint64Var(&s.seed, "seed", 0, "repeat the inputs of an earlier run (default: a fresh seed)")
 	pflag.DurationVar(&s.timeout, "timeout", time.Hour, "give up after this long")
 	pflag.StringVar(&s.profiles, "cpuprofile", "", "a `folder` for CPU profiles of the server, one for each throughput measurement")
+	pflag.StringVar(&s.stores, "stores", "", "a `folder` in which filled stores are kept, and found again by later runs")
 	pflag.StringVar(&s.library, "engine-library", os.Getenv("READBACK_ENGINE_LIBRARY"), "a libchdb.so to embed, so that none is fetched")
 	pflag.StringVar(&s.command, "command", "", "the absolute path of a readback command to time, so that none is built")
 	pflag.Usage = func() {
@@ -167,7 +171,10 @@ func measureAll(ctx context.Context, s settings, table io.Writer, chosen []bench
 		if err := store.open(ctx); err != nil {
 			return fmt.Errorf("preparing the %s store: %w", store.label(), err)
 		}
-		return work(store)
+		if !store.isKept() {
+			return work(store)
+		}
+		return errors.Join(work(store), store.keep())
 	}
 	var each, across []benchmark
 	for _, b := range chosen {

@@ -53,7 +53,7 @@ func scale(ctx context.Context, tenth, full *stage) error {
 		{min(full.samples, wholeSamples), []question{{"counting what rests on a source that every run read", countFromSource}}},
 	} {
 		for _, q := range group.questions {
-			if err := askBoth(ctx, tenth, full, q, group.samples); err != nil {
+			if err := full.profiled(q.name, func() error { return askBoth(ctx, tenth, full, q, group.samples) }); err != nil {
 				return err
 			}
 		}
@@ -65,6 +65,7 @@ func scale(ctx context.Context, tenth, full *stage) error {
 func askBoth(ctx context.Context, tenth, full *stage, q question, samples int) error {
 	fmt.Fprintln(os.Stderr, q.name)
 	var times [2]timing
+	spent := full.server.cpuTime()
 	for range samples {
 		for n, s := range []*stage{tenth, full} {
 			began := time.Now()
@@ -74,6 +75,7 @@ func askBoth(ctx context.Context, tenth, full *stage, q question, samples int) e
 			times[n].sorted = append(times[n].sorted, time.Since(began))
 		}
 	}
+	fmt.Fprintf(os.Stderr, "  %.1f ms of the server's CPU\n", (full.server.cpuTime()-spent).Seconds()*1000/float64(samples))
 	slices.Sort(times[0].sorted)
 	slices.Sort(times[1].sorted)
 	full.report(q.name, "%s", growth(times[0].percentile(50), times[1].percentile(50), scaleGoal))

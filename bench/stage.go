@@ -60,11 +60,20 @@ type job struct {
 }
 
 func (s *stage) open(ctx context.Context) (err error) {
-	if s.dir, err = os.MkdirTemp("", "readback-bench-"); err != nil {
-		return err
-	}
 	s.random = rand.New(rand.NewPCG(s.seed, uint64(s.filled)))
 	s.world = world.New()
+	var filled bool
+	if s.isKept() {
+		filled, err = s.recall()
+	} else {
+		s.dir, err = os.MkdirTemp("", "readback-bench-")
+	}
+	if err != nil {
+		return err
+	}
+	if filled {
+		return s.start(ctx)
+	}
 	s.site = httptest.NewServer(s.world)
 	if err := s.start(ctx); err != nil {
 		return err
@@ -88,6 +97,9 @@ func (s *stage) close() error {
 	err := s.stop()
 	if s.site != nil {
 		s.site.Close()
+	}
+	if s.isKept() {
+		return err
 	}
 	return errors.Join(err, os.RemoveAll(s.dir))
 }
