@@ -211,6 +211,8 @@ func measureAll(ctx context.Context, s settings, table io.Writer, chosen []bench
 }
 
 func measureSizes(ctx context.Context, tenth, full *stage, chosen []benchmark) error {
+	tenth.server.awaitRest(ctx)
+	full.server.awaitRest(ctx)
 	for _, b := range chosen {
 		if err := b.acrossSizes(ctx, tenth, full); err != nil {
 			return fmt.Errorf("%s: %w", b.name, err)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -63,3 +64,11 @@ func (p *process) pid() pid { return pid(strconv.Itoa(p.cmd.Process.Pid)) }
 
 // cpuTime includes the engine's.
 func (p *process) cpuTime() time.Duration { return time.Duration(p.pid().sum(pid.ticks)) * clockTick }
+
+// awaitRest keeps out of the measurements what a server does once it has started, such as calibrating its contracts.
+func (p *process) awaitRest(ctx context.Context) {
+	const window, resting = 3 * time.Second, 100 * time.Millisecond
+	for spent := -window; p.cpuTime()-spent > resting && ctx.Err() == nil; time.Sleep(window) {
+		spent = p.cpuTime()
+	}
+}

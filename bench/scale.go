@@ -116,12 +116,13 @@ func askDecision(ctx context.Context, s *stage) error {
 	for verdict := range c.samples {
 		addCounts(&want, countOf(verdict))
 	}
-	// No negatives were tried, so nothing is promoted; and fewer runs fail than the budget allows.
+	// Fewer runs fail than the budget allows. Whether that is PROMOTE depends on how many there are.
 	if !slices.ContainsFunc(family.Registrations, func(got readback.Standing) bool {
 		return got.Registration != nil && got.Registration.Number == c.registration && got.Counts == want &&
-			got.Decision == readback.Hold && got.UpperObserved > float64(want.Failures)/float64(want.Runs) && got.UpperObserved < 1
+			(got.Decision == readback.Promote) == (len(got.Missing) == 0) && got.Decision != readback.Demote &&
+			got.UpperObserved > float64(want.Failures)/float64(want.Runs) && got.UpperObserved < 1
 	}) {
-		return fmt.Errorf("registration %d of %s should be HOLD with %+v; got %+v", c.registration, c.family, want, family.Registrations)
+		return fmt.Errorf("registration %d of %s should not be DEMOTE, and have %+v; got %+v", c.registration, c.family, want, family.Registrations)
 	}
 	return nil
 }
