@@ -16,7 +16,7 @@ const module = "github.com/readback/readback"
 var layers = [][]string{
 	{"."},
 	{
-		"api/rpc", "lineage/prov", "examples", "internal/present/say", "internal/wire", "internal/csvrows", "internal/testreport",
+		"api/rpc", "lineage/prov", "examples", "internal/present/say", "internal/wire", "internal/csvrows", "internal/parallel", "internal/testreport",
 		"internal/service/views", "internal/service/authority",
 	},
 	{"contract", "monitors", "promotion"},

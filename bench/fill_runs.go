@@ -174,6 +174,9 @@ func (f *filler) signedRun(i, ordinal int) (*record.Record, record.Leaf, error) 
 	if hasParent(i) {
 		r.Parent = f.filledID(i - lanes)
 	}
+	for above := i; hasParent(above); above -= lanes {
+		r.Ancestors = append(r.Ancestors, r.Position-uint64(i-above+lanes))
+	}
 	r.TraceID, r.Salt, r.Secret = noise[32:], receipts.NewSalt(), receipts.NewSalt()
 	r.Traceparent = "00-" + r.TraceID + "-" + noise[16:32] + "-01"
 	handle := record.HandleOf(r.ID)

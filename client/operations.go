@@ -4,11 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
-	"maps"
 	"net/http"
-	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -93,32 +89,6 @@ func (a API) SendSpans(ctx context.Context, batch []byte) ([]byte, error) {
 		}
 		return reply, backoff.Permanent(err)
 	}, backoff.WithMaxElapsedTime(busyPatience))
-}
-
-// ExportPageSize is how many runs [API.Export] holds in memory at once.
-const ExportPageSize = 200
-
-// Export gives every run that the query matches, a page at a time, newest first. An error ends it.
-// To go on after one, set the query's "before" to the Next of the last page.
-// If a run's graph is cut, the error comes after all the pages.
-func (a API) Export(ctx context.Context, query url.Values) iter.Seq2[rpc.ExportPage, error] {
-	return func(yield func(rpc.ExportPage, error) bool) {
-		query := maps.Clone(query)
-		query.Set("limit", strconv.Itoa(ExportPageSize))
-		var runs int
-		var cut []readback.RunID
-		for more := true; more; {
-			page, err := Get[rpc.ExportPage](ctx, a, "/v1/export?"+query.Encode())
-			if !yield(page, err) || err != nil {
-				return
-			}
-			query.Set("before", strconv.FormatUint(page.Next, 10))
-			runs, cut, more = runs+page.Runs, append(cut, page.Cut...), page.Next != 0
-		}
-		if len(cut) > 0 {
-			yield(rpc.ExportPage{}, fmt.Errorf("all %d runs were written, but the graphs of %d are too large to be whole, first that of %s; readback:cut marks where", runs, len(cut), cut[0]))
-		}
-	}
 }
 
 // RereadAll has every run that rests on something read again, a batch at a time, and adds up what came of it.

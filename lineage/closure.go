@@ -182,7 +182,7 @@ func (c *closure) leads(ctx context.Context, nodes []prov.NodeID, direction prov
 		return nil, nil
 	}
 	room := maxClosureEdges - c.edges
-	leads, err := c.store.Leads(ctx, nodes, direction, nil, room+1)
+	leads, err := c.store.Leads(ctx, nodes, direction, room+1)
 	if err != nil {
 		return nil, err
 	}

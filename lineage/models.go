@@ -51,13 +51,10 @@ func (m *memo) callers(ctx context.Context, nodes []prov.NodeID, before uint64, 
 
 // modelEdges leads from each run to the models that its spans name and its versions do not.
 func (m *memo) modelEdges(ctx context.Context, runs []*readback.Run) (edges []prov.Edge, _ error) {
-	runs = slices.DeleteFunc(slices.Clone(runs), (*readback.Run).Withheld)
-	for chunk := range slices.Chunk(runs, store.MaxModelCallRuns) {
-		if err := m.fetchCalls(ctx, chunk); err != nil {
-			return nil, err
-		}
+	if err := m.fetchCalls(ctx, runs); err != nil {
+		return nil, err
 	}
-	for _, r := range runs {
+	for _, r := range withContent(runs) {
 		for _, home := range homes(r) {
 			for _, e := range m.calls[home] {
 				if e.From = prov.RunNode(r.ID); partyOf(r).spokenForBy(e) && e.To != prov.ModelNode(r.Versions["model"]) {
@@ -69,7 +66,20 @@ func (m *memo) modelEdges(ctx context.Context, runs []*readback.Run) (edges []pr
 	return edges, nil
 }
 
+func withContent(runs []*readback.Run) []*readback.Run {
+	return slices.DeleteFunc(slices.Clone(runs), (*readback.Run).Withheld)
+}
+
 func (m *memo) fetchCalls(ctx context.Context, runs []*readback.Run) error {
+	for chunk := range slices.Chunk(withContent(runs), store.MaxModelCallRuns) {
+		if err := m.fetchFewCalls(ctx, chunk); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *memo) fetchFewCalls(ctx context.Context, runs []*readback.Run) error {
 	var ids, traces []string
 	for _, r := range runs {
 		if _, known := m.calls[prov.RunNode(r.ID)]; !known {

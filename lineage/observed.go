@@ -29,7 +29,7 @@ func (o *observation) link(from prov.NodeID, relation prov.Relation, to prov.Nod
 // observe derives a run's nodes and edges. The id of each node that is part of the run begins with the run's.
 // start is what the ledger read at opening besides r.Before.
 func observe(r *readback.Run, start []readback.Evidence) observation {
-	var o observation
+	o := observation{make([]prov.Node, 0, usualRun/3), make([]prov.Edge, 0, usualRun)}
 	id := string(r.ID)
 	self := prov.Node{ID: prov.RunNode(r.ID), Run: r.ID, Label: runName(r), Status: string(r.State), At: r.OpenedAt}
 	if r.Verdict != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/record"
@@ -38,14 +39,25 @@ func (m *memo) originOf(ctx context.Context, name string, direction prov.Directi
 	for _, c := range named.Versions {
 		guessed = append(guessed, prov.KindContract.Node(c.Digest))
 	}
-	if o.nodes, err = m.onRecord(ctx, guessed); err != nil {
+	guesses := slices.Compact(slices.Sorted(slices.Values(guessed)))
+	var parts, stored, found []prov.NodeID
+	var asking errgroup.Group
+	asking.Go(func() (err error) {
+		parts, err = m.partsOfRuns(ctx, guesses)
+		return err
+	})
+	asking.Go(func() (err error) {
+		stored, err = m.named(ctx, guesses)
+		return err
+	})
+	asking.Go(func() (err error) {
+		found, err = m.beneath(ctx, name, beneath)
+		return err
+	})
+	if err := asking.Wait(); err != nil {
 		return o, err
 	}
-	found, err := m.beneath(ctx, name, beneath)
-	if err != nil {
-		return o, err
-	}
-	if o.nodes = slices.Compact(slices.Sorted(slices.Values(append(o.nodes, found...)))); len(o.nodes) > 0 {
+	if o.nodes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(parts, stored, found)))); len(o.nodes) > 0 {
 		return o, nil
 	}
 	if direction == prov.Down && len(named.Versions) > 0 { // nothing rests on a contract that has no runs
@@ -140,9 +152,8 @@ func (m *memo) beneath(ctx context.Context, name string, prefixes []string) (fou
 	return found, nil
 }
 
-// onRecord gives those of a few nodes that are parts of a run, or that a run, a span or an asserted edge names.
-func (m *memo) onRecord(ctx context.Context, nodes []prov.NodeID) (known []prov.NodeID, _ error) {
-	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
+// partsOfRuns gives those of a few nodes that are in the record of a run that one of them is part of.
+func (m *memo) partsOfRuns(ctx context.Context, nodes []prov.NodeID) (known []prov.NodeID, _ error) {
 	var handles []record.Handle
 	for _, id := range nodes {
 		if run, ok := owner(id); ok {
@@ -150,21 +161,22 @@ func (m *memo) onRecord(ctx context.Context, nodes []prov.NodeID) (known []prov.
 		}
 	}
 	records, err := m.find(ctx, handles)
-	if err != nil {
-		return nil, err
-	}
 	for _, r := range records {
 		for _, n := range observe(&r.Run, r.Start).nodes {
-			if i := slices.Index(nodes, n.ID); i >= 0 {
-				known, nodes = append(known, n.ID), slices.Delete(nodes, i, i+1)
+			if slices.Contains(nodes, n.ID) {
+				known = append(known, n.ID)
 			}
 		}
 	}
-	stored, err := m.store.Named(ctx, nodes)
+	return known, err
+}
+
+// named gives those of a few nodes that a run, a span or an asserted edge names.
+func (m *memo) named(ctx context.Context, nodes []prov.NodeID) ([]prov.NodeID, error) {
+	known, err := m.store.Named(ctx, nodes)
 	if err != nil {
 		return nil, err
 	}
-	known = append(known, stored...)
 	for _, id := range nodes {
 		if model, ok := id.Model(); ok && !slices.Contains(known, id) {
 			if called, err := m.store.Called(ctx, model); err != nil {

@@ -2,8 +2,6 @@ package lineage
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/record"
@@ -13,40 +11,35 @@ import (
 // RunGraphs gives each run's own graph: its record, and the steps that its spans declared with what they used and generated.
 // view gives a run as the caller may see it, and sees says whose assertions the caller may see for it.
 func (reader Reader) RunGraphs(ctx context.Context, records []*record.Record, view func(readback.Run) readback.Run, sees func(r *record.Record, asserter string) bool) ([]prov.Graph, error) {
-	m, runs := reader.newMemo(), make([]readback.Run, len(records))
+	m, runs := reader.newMemo(), make([]*readback.Run, len(records))
 	for i, r := range records {
-		m.byPosition[r.Position], runs[i] = r, view(r.Run)
+		m.remember(r)
+		runs[i] = new(view(r.Run))
 	}
-	if len(runs) > 1 {
-		// Drawing them all as one leaves in the memo what each will ask for, at the cost of one run's queries.
-		if _, err := m.drawRuns(ctx, runs, func(string) bool { return true }); err != nil {
-			return nil, err
-		}
+	if err := m.foreseeOwnGraphs(ctx, runs); err != nil {
+		return nil, err
 	}
 	graphs := make([]prov.Graph, len(runs))
-	for i := range runs {
-		w, err := m.drawRuns(ctx, runs[i:i+1], func(asserter string) bool { return sees(records[i], asserter) })
+	for i, r := range runs {
+		clear(m.expected) // each graph ends where it does, so nothing beyond is wanted
+		w, err := m.drawRun(ctx, r, func(asserter string) bool { return sees(records[i], asserter) })
 		if err != nil {
 			return nil, err
 		}
-		graphs[i] = w.graph([]prov.NodeID{prov.RunNode(runs[i].ID)}, "")
+		graphs[i] = w.graph([]prov.NodeID{prov.RunNode(r.ID)}, "")
 	}
 	return graphs, nil
 }
 
-func (m *memo) drawRuns(ctx context.Context, runs []readback.Run, sees func(asserter string) bool) (*walk, error) {
-	w := m.newWalk(prov.Up)
-	var start []prov.NodeID
-	for i := range runs {
-		w.take(&runs[i], nil)
-		start = append(start, prov.RunNode(runs[i].ID))
+func (m *memo) drawRun(ctx context.Context, r *readback.Run, sees func(asserter string) bool) (*walk, error) {
+	w, start := m.newWalk(prov.Up), []prov.NodeID{prov.RunNode(r.ID)}
+	own := observe(r, nil)
+	w.read[r.ID], w.runs[start[0]] = r, []*readback.Run{r}
+	w.describe(own.nodes)
+	for _, e := range own.edges {
+		w.draw(e)
 	}
-	for _, edges := range w.observed {
-		for _, e := range edges {
-			w.draw(e)
-		}
-	}
-	models, err := w.modelEdges(ctx, slices.Collect(maps.Values(w.read)))
+	models, err := w.modelEdges(ctx, []*readback.Run{r})
 	if err != nil {
 		return nil, err
 	}

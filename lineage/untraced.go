@@ -6,9 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/readback/readback/contract"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/lineage/prov"
+	"github.com/readback/readback/lineage/store"
 	"github.com/readback/readback/verifiers/rungs"
 )
 
@@ -44,12 +47,21 @@ func (m *memo) untraced(ctx context.Context, nodes []prov.NodeID, limit int) ([]
 			}
 		}
 	}
-	readers, err := m.mayHaveRead(ctx, locations, limit)
-	if err != nil || len(marks) == 0 {
-		return readers, err
+	if len(marks) == 0 {
+		return nil, nil
 	}
-	leads, err := m.store.Leads(ctx, slices.Collect(maps.Keys(marks)), prov.Down, nil, limit*len(marks))
-	if err != nil {
+	var readers []uint64
+	var leads []store.Lead
+	var asking errgroup.Group
+	asking.Go(func() (err error) {
+		readers, err = m.mayHaveRead(ctx, locations, limit)
+		return err
+	})
+	asking.Go(func() (err error) {
+		leads, err = m.store.Leads(ctx, slices.Collect(maps.Keys(marks)), prov.Down, limit*len(marks))
+		return err
+	})
+	if err := asking.Wait(); err != nil {
 		return nil, err
 	}
 	handles := make([]record.Handle, len(leads))

@@ -27,11 +27,15 @@ type walk struct {
 	observed map[prov.NodeID][]prov.Edge
 	// veiled has the nodes that lead on by edges which are withheld.
 	veiled map[prov.NodeID]bool
+	// foreseen has the runs that have been fetched for, and observations what their records add, whether or not they are reached.
+	foreseen     map[prov.NodeID]bool
+	observations map[readback.RunID]observation
 }
 
 func (m *memo) newWalk(direction prov.Direction) *walk {
 	return &walk{
 		drawing: newDrawing(), memo: m, direction: direction, veiled: map[prov.NodeID]bool{},
+		foreseen: map[prov.NodeID]bool{}, observations: map[readback.RunID]observation{},
 		runs: map[prov.NodeID][]*readback.Run{}, read: map[readback.RunID]*readback.Run{}, observed: map[prov.NodeID][]prov.Edge{},
 	}
 }
@@ -50,6 +54,9 @@ func (reader Reader) Walk(ctx context.Context, request rpc.LineageRequest) (prov
 	}
 	var next uint64
 	for depth, level := 0, start; len(level) > 0; depth++ {
+		if err := w.foresee(ctx, level, request.Depth+1-depth); err != nil {
+			return prov.Graph{}, err
+		}
 		oldest, err := w.readLinked(ctx, level, request.Before, request.Limit)
 		if err != nil {
 			return prov.Graph{}, err
@@ -199,12 +206,26 @@ func (w *walk) take(r *readback.Run, start []readback.Evidence) {
 		return
 	}
 	w.read[r.ID], w.runs[prov.RunNode(r.ID)] = r, []*readback.Run{r}
-	o := observe(r, start)
+	o := w.observe(r, start)
 	w.describe(o.nodes)
 	for _, e := range o.edges {
 		near, _ := ends(e, w.direction)
 		w.observed[near] = append(w.observed[near], e)
 	}
+}
+
+func (w *walk) observe(r *readback.Run, start []readback.Evidence) observation {
+	o, known := w.observations[r.ID]
+	if !known {
+		o = observe(r, start)
+		w.observations[r.ID] = o
+		for _, e := range o.edges {
+			if _, far := ends(e, w.direction); far.Kind() != prov.KindRun { // foresee has a run's turn
+				w.expect(far, w.direction)
+			}
+		}
+	}
+	return o
 }
 
 // lookUp fills in w.runs for runs and traces.
@@ -250,7 +271,7 @@ func (w *walk) readLinked(ctx context.Context, level []prov.NodeID, before uint6
 	if len(shared) == 0 {
 		return 0, nil
 	}
-	positions, err := w.store.Linked(ctx, shared, before, limit+1)
+	positions, err := w.linked(ctx, shared, before, limit+1)
 	if err != nil {
 		return 0, err
 	}

@@ -36,15 +36,16 @@ func exportCommand() *cobra.Command {
 // writeExport prints whole pages, and counts their runs.
 func writeExport(out io.Writer, pages iter.Seq2[rpc.ExportPage, error], line *progress.Line) (runs int, _ error) {
 	var next uint64
+	var text bytes.Buffer
 	for page, err := range pages {
 		if err != nil && next != 0 {
 			return runs, fmt.Errorf("the export stopped after %d runs; add --before %d for the rest: %w", runs, next, err)
 		} else if err != nil {
 			return runs, err
 		}
-		var text bytes.Buffer
 		for _, line := range page.Lines {
-			fmt.Fprintln(&text, say.PlainJSON(string(line)))
+			text.WriteString(say.PlainJSON(string(line)))
+			text.WriteByte('\n')
 		}
 		if _, err := text.WriteTo(out); err != nil {
 			return runs, err

@@ -15,6 +15,13 @@
             <min_free_disk_space_for_temporary_data from_env="FLOOR"/>
             <max_threads>4</max_threads>
             <log_queries>0</log_queries>
+            <!-- Most queries read a few granules, and these would cost them a third of their time. -->
+            <local_filesystem_read_method>pread</local_filesystem_read_method>
+            <use_query_condition_cache>0</use_query_condition_cache>
+            <send_profile_events>0</send_profile_events>
+            <log_processors_profiles>0</log_processors_profiles>
+            <query_profiler_real_time_period_ns>0</query_profiler_real_time_period_ns>
+            <query_profiler_cpu_time_period_ns>0</query_profiler_cpu_time_period_ns>
         </service>
     </profiles>
     <users>

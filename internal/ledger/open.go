@@ -147,6 +147,9 @@ func (t *tx) newRecord(c *contract.Contract, openedBy string, o readback.Opening
 		Traceparent: "00-" + o.TraceID + "-" + secrets.RandomHex(8) + "-01", State: readback.StateOpen, Sensitive: c.Sensitive,
 	}
 	r.Secret, r.Reveal = rand.Text(), c.Reveal
+	if o.Parent != "" {
+		r.Ancestors = t.Run(o.Parent).AncestorsOfStages()
+	}
 	if c.Attempts > 1 {
 		r.Attempts = &readback.Attempts{Allowed: c.Attempts}
 	}

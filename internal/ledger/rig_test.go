@@ -276,7 +276,7 @@ func (g *rig) stored(runs, leaves uint64) {
 		g.t.Fatalf("stored %+v, want %d runs and %d receipts", stats, runs, leaves)
 	}
 	numbered := map[uint64]bool{}
-	for _, r := range must.Get(g.store.Runs(g.t.Context(), rpc.RunFilter{Limit: int(runs)}, "")) {
+	for _, r := range must.Get(g.store.Records(g.t.Context(), must.Get(g.store.Search(g.t.Context(), rpc.RunFilter{Limit: int(runs)}, "")))) {
 		for _, receipt := range r.Receipts {
 			numbered[receipt.Leaf] = true
 		}

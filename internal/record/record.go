@@ -34,6 +34,8 @@ type Record struct {
 	Start []readback.Evidence `json:"start,omitempty"`
 	// TraceGiven is set when the opener named the trace, which may then have older spans.
 	TraceGiven bool `json:"trace_given,omitzero"`
+	// Ancestors has the positions of the run's parent and of those above it, nearest first. It only speeds up walks, and may be cut short.
+	Ancestors []uint64 `json:"ancestors,omitempty"`
 	// Secret is the random part of the run's capability. The salt cannot serve, as the subject shows it.
 	Secret string `json:"secret,omitempty"`
 	// Lot is random and shown to nobody. The runs with the lowest are offered to reviewers.
@@ -56,6 +58,14 @@ type Record struct {
 	unknown *Unknown
 	// sealed is what is stored in place of a sensitive run's whole record.
 	sealed *Record
+}
+
+// MaxAncestors is the most that a record lists.
+const MaxAncestors = 16
+
+// AncestorsOfStages gives the Ancestors of a stage of this run.
+func (r *Record) AncestorsOfStages() []uint64 {
+	return append([]uint64{r.Position}, r.Ancestors[:min(len(r.Ancestors), MaxAncestors-1)]...)
 }
 
 // Decode reads what [Record.Bytes] gave. It keeps data.

@@ -46,7 +46,7 @@ func (k ContentKey) ID() string { return k.id }
 func (r *Record) outline() *Record {
 	return &Record{
 		Run: views.Outline(&r.Run), Revision: r.Revision, Semantics: r.Semantics, TraceGiven: r.TraceGiven, Lot: r.Lot, Task: r.Task, Named: r.Named,
-		Erasure: r.Erasure, SubjectDigest: r.SubjectDigest, JudgedUnder: r.JudgedUnder, Start: views.OutlineSources(r.Start),
+		Erasure: r.Erasure, SubjectDigest: r.SubjectDigest, JudgedUnder: r.JudgedUnder, Start: views.OutlineSources(r.Start), Ancestors: r.Ancestors,
 	}
 }
 

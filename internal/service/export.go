@@ -8,14 +8,20 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/parallel"
 	"github.com/readback/readback/internal/service/authority"
 	"github.com/readback/readback/internal/service/views"
 	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/lineage"
 	"github.com/readback/readback/lineage/openlineage"
+	"github.com/readback/readback/lineage/prov"
 )
 
+// exportPageBytes of records end a page early.
+const exportPageBytes = 8 << 20
+
 // An exporter gives the lines of a page of runs, and names the runs of which they hold only a part.
-type exporter func(ctx context.Context, by readback.Token, records []*record.Record) (lines []any, cut []readback.RunID, _ error)
+type exporter func(ctx context.Context, by readback.Token, records []*record.Record) (lines []json.RawMessage, cut []readback.RunID, _ error)
 
 // ExportInput picks the runs, and the form of their lines.
 type ExportInput struct {
@@ -39,37 +45,29 @@ var Export = declare(operation[ExportInput, rpc.ExportPage]{
 		if err := s.Ledger.Sync(ctx); err != nil {
 			return page, err
 		}
-		records, next, err := s.search(ctx, by, in.RunFilter)
+		records, next, err := s.search(ctx, by, in.RunFilter, exportPageBytes)
 		if err != nil {
 			return page, err
 		}
 		if len(records) == 0 {
 			return page, s.checkNames(ctx, by, in.RunFilter)
 		}
-		values, cut, err := lines(ctx, by, records)
-		if err != nil {
+		if page.Lines, page.Cut, err = lines(ctx, by, records); err != nil {
 			return page, err
 		}
-		for _, value := range values {
-			line, err := wire.Marshal(value)
-			if err != nil {
-				return page, err
-			}
-			page.Lines = append(page.Lines, line)
-		}
-		page.Runs, page.Cut, page.Next = len(records), cut, next
+		page.Runs, page.Next = len(records), next
 		return page, nil
 	},
 })
 
-func exportRuns(_ context.Context, by readback.Token, records []*record.Record) (lines []any, cut []readback.RunID, _ error) {
-	for _, r := range records {
-		lines = append(lines, authority.View(by, views.Shareable(&r.Run)))
-	}
-	return lines, cut, nil
+func exportRuns(_ context.Context, by readback.Token, records []*record.Record) (lines []json.RawMessage, _ []readback.RunID, err error) {
+	lines, err = parallel.Map(records, func(r *record.Record) (json.RawMessage, error) {
+		return wire.Marshal(authority.View(by, views.Shareable(&r.Run)))
+	})
+	return lines, nil, err
 }
 
-func (s *Service) exportPROV(ctx context.Context, by readback.Token, records []*record.Record) (lines []any, cut []readback.RunID, _ error) {
+func (s *Service) exportPROV(ctx context.Context, by readback.Token, records []*record.Record) (lines []json.RawMessage, cut []readback.RunID, _ error) {
 	graphs, err := s.runGraphs(ctx, by, records)
 	if err != nil {
 		return nil, nil, err
@@ -78,16 +76,12 @@ func (s *Service) exportPROV(ctx context.Context, by readback.Token, records []*
 		if !g.Complete {
 			cut = append(cut, records[i].ID)
 		}
-		document, err := encodePROV(g)
-		if err != nil {
-			return nil, nil, err
-		}
-		lines = append(lines, json.RawMessage(document))
 	}
-	return lines, cut, nil
+	lines, err = parallel.Map(graphs, func(g prov.Graph) (json.RawMessage, error) { return lineage.PROV(g), nil })
+	return lines, cut, err
 }
 
-func (s *Service) exportEvents(ctx context.Context, by readback.Token, records []*record.Record) (lines []any, cut []readback.RunID, _ error) {
+func (s *Service) exportEvents(ctx context.Context, by readback.Token, records []*record.Record) (lines []json.RawMessage, cut []readback.RunID, _ error) {
 	var handles []record.Handle
 	for _, r := range records {
 		if r.Parent != "" {
@@ -104,7 +98,11 @@ func (s *Service) exportEvents(ctx context.Context, by readback.Token, records [
 			return nil, nil, err
 		}
 		for _, event := range openlineage.Events(h) {
-			lines = append(lines, event)
+			line, err := wire.Marshal(event)
+			if err != nil {
+				return nil, nil, err
+			}
+			lines = append(lines, line)
 		}
 	}
 	return lines, cut, nil

@@ -5,8 +5,6 @@ import (
 	"path"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/ingest"
@@ -84,13 +82,9 @@ var GetRunPROV = declare(operation[ByID, []byte]{
 		if err != nil {
 			return nil, err
 		}
-		return encodePROV(g)
+		return lineage.PROV(g), nil
 	},
 })
-
-func encodePROV(g prov.Graph) ([]byte, error) {
-	return json.Marshal(lineage.PROV(g), json.Deterministic(true))
-}
 
 // stateDecisions gives each decision among the graphs' nodes its standing, which only the writer knows.
 func (s *Service) stateDecisions(ctx context.Context, graphs ...prov.Graph) error {

@@ -3,6 +3,8 @@ package service
 import (
 	"cmp"
 	"context"
+	"math"
+	"slices"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
@@ -54,8 +56,12 @@ func (s *Service) checkNames(ctx context.Context, by readback.Token, filter rpc.
 	return err
 }
 
+// searchBatch is how many records are read before their size is looked at.
+const searchBatch = 200
+
 // search gives a page of the stored runs that the token may read, and where the next begins if there may be one.
-func (s *Service) search(ctx context.Context, by readback.Token, filter rpc.RunFilter) (records []*record.Record, next uint64, err error) {
+// The page ends early once its records are over some bytes.
+func (s *Service) search(ctx context.Context, by readback.Token, filter rpc.RunFilter, bytes int) (records []*record.Record, next uint64, err error) {
 	if filter, err = ingest.Filter(filter, s.Clock.Now()); err != nil {
 		return nil, 0, err
 	}
@@ -63,15 +69,31 @@ func (s *Service) search(ctx context.Context, by readback.Token, filter rpc.RunF
 	if authority.Can(by, authority.ReadAll) {
 		party = ""
 	}
-	if records, err = s.Store.Runs(ctx, filter, party, by.Contracts...); len(records) == filter.Limit {
-		next = records[len(records)-1].Position
+	positions, err := s.Store.Search(ctx, filter, party, by.Contracts...)
+	if err != nil {
+		return nil, 0, err
 	}
-	return records, next, err
+	if len(positions) == filter.Limit {
+		next = positions[len(positions)-1]
+	}
+	for batch := range slices.Chunk(positions, searchBatch) {
+		if bytes < 0 {
+			return records, records[len(records)-1].Position, nil
+		}
+		more, err := s.Store.Records(ctx, batch)
+		if err != nil {
+			return nil, 0, err
+		}
+		for _, r := range more {
+			records, bytes = append(records, r), bytes-len(r.Bytes())
+		}
+	}
+	return records, next, nil
 }
 
 // StoredRuns is [ListRuns] for those who poll. It does not hurry the projection, so it may be half a second behind.
 func (s *Service) StoredRuns(ctx context.Context, by readback.Token, filter rpc.RunFilter) (rpc.RunList, error) {
-	records, next, err := s.search(ctx, by, filter)
+	records, next, err := s.search(ctx, by, filter, math.MaxInt)
 	list := rpc.RunList{Next: next}
 	for _, r := range records {
 		run := authority.View(by, views.Shareable(&r.Run))

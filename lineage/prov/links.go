@@ -16,6 +16,14 @@ func LeadsToRuns(id NodeID, direction Direction) bool {
 	}
 }
 
+// MayLeadOn reports whether an edge that is [Edge.Assertable] can lead on from the node.
+func MayLeadOn(id NodeID, direction Direction) bool {
+	return direction == Down || id.IsOf(resting)
+}
+
+// resting are the kinds of node that can be said to rest on another.
+var resting = []NodeKind{KindRun, KindTrace, KindStep, KindDatum, KindDataset, KindSource, KindJob, KindJobRun}
+
 // Links gives the shared nodes that lead to a run, by which the store indexes it. Start is what was read at its opening.
 func Links(r *readback.Run, start []readback.Evidence) []NodeID {
 	var own []NodeID

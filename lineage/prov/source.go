@@ -34,6 +34,9 @@ var (
 
 // canonicalURL must agree with the migration that respells stored sources.
 func canonicalURL(location string) string {
+	if isPlain(location) {
+		return location
+	}
 	parts := webAddress.FindStringSubmatch(location)
 	if parts == nil {
 		return location
@@ -43,4 +46,12 @@ func canonicalURL(location string) string {
 		path = decoded
 	}
 	return origin + strings.ReplaceAll(path, " ", "%20")
+}
+
+// isPlain reports an address that has nothing to respell, as most have. It spares them the regular expressions.
+func isPlain(location string) bool {
+	scheme, rest, _ := strings.Cut(location, "://")
+	host, _, _ := strings.Cut(rest, "/")
+	return (scheme == "http" || scheme == "https") && !strings.ContainsAny(rest, "% ") &&
+		host == strings.ToLower(host) && !strings.HasSuffix(host, ":80") && !strings.HasSuffix(host, ":443")
 }

@@ -50,7 +50,7 @@ func (s *Store) AllLinked(ctx context.Context, nodes []prov.NodeID, limit int) (
 	if len(nodes) == 0 {
 		return work, nil
 	}
-	ctx, among, args, err := amongNodes(ctx, nodes)
+	ctx, where, err := among(ctx, "node", nodes)
 	if err != nil {
 		return nil, err
 	}
@@ -60,13 +60,13 @@ func (s *Store) AllLinked(ctx context.Context, nodes []prov.NodeID, limit int) (
 		err := rows.Scan(&position, &more)
 		work[position] = more
 		return err
-	}, "SELECT position, toBool(max(NOT startsWith(node, 'source:'))) FROM run_links WHERE "+among+" GROUP BY position ORDER BY position DESC LIMIT ?", append(args, limit)...)
+	}, "SELECT position, toBool(max(NOT startsWith(node, 'source:'))) FROM run_links WHERE "+where.text+" GROUP BY position ORDER BY position DESC LIMIT ?", append(where.args, limit)...)
 }
 
 // UsedParts gives the receipts, claims and evidence that any span has used. Few spans do.
 func (s *Store) UsedParts(ctx context.Context) ([]prov.NodeID, error) {
 	return collect(ctx, s.conn, scanNode,
-		"SELECT DISTINCT node FROM edges WHERE startsWith(node, 'receipt:') OR startsWith(node, 'claim:') OR startsWith(node, 'evidence:')")
+		"SELECT DISTINCT node FROM edges WHERE startsWith(shelf, 'receipt:') OR startsWith(shelf, 'claim:') OR startsWith(shelf, 'evidence:')")
 }
 
 func scanNode(rows driver.Rows) (prov.NodeID, error) {
@@ -77,17 +77,17 @@ func scanNode(rows driver.Rows) (prov.NodeID, error) {
 // Named gives those of a few nodes that an asserted edge names, or that lead to a run.
 func (s *Store) Named(ctx context.Context, nodes []prov.NodeID) (known []prov.NodeID, _ error) {
 	for chunk := range slices.Chunk(nodes, readApart) {
-		ctx, among, args, err := amongNodes(ctx, chunk)
+		ctx, where, err := edgesOf(ctx, chunk)
 		if err != nil {
 			return nil, err
 		}
-		query := "SELECT DISTINCT node FROM edges WHERE " + among
+		query, args := "SELECT DISTINCT node FROM edges WHERE "+where.text, where.args
 		for _, id := range chunk {
 			if prov.LeadsToRuns(id, prov.Up) || prov.LeadsToRuns(id, prov.Down) {
 				query, args = query+" UNION ALL SELECT node FROM run_links WHERE node = ? LIMIT 1", append(args, string(id))
 			}
 		}
-		found, err := collect(ctx, s.conn, scanNode, query+" SETTINGS max_block_size = 256", args...)
+		found, err := collect(onOneThread(ctx), s.conn, scanNode, query+" SETTINGS max_block_size = 256", args...)
 		if err != nil {
 			return nil, err
 		}
@@ -98,14 +98,14 @@ func (s *Store) Named(ctx context.Context, nodes []prov.NodeID) (known []prov.No
 
 // Beneath gives up to limit of the nodes that begin with a prefix, and of the datasets and jobs that have a name.
 func (s *Store) Beneath(ctx context.Context, prefix, name string, limit int) ([]prov.NodeID, error) {
-	return collect(ctx, s.conn, scanNode, `SELECT DISTINCT node FROM (
+	return collect(onOneThread(ctx), s.conn, scanNode, `SELECT DISTINCT node FROM (
 		SELECT node FROM run_links WHERE startsWith(node, ?)
-		UNION ALL SELECT node FROM edges WHERE startsWith(node, ?)
-			OR (startsWith(node, 'dataset:') OR startsWith(node, 'job:')) AND endsWith(node, ?)
+		UNION ALL SELECT shelf FROM edges WHERE startsWith(shelf, ?)
+			OR (startsWith(shelf, 'dataset:') OR startsWith(shelf, 'job:')) AND endsWith(shelf, ?)
 		) LIMIT ?`, prefix, prefix, "#"+name, limit)
 }
 
 // Gaps gives every [prov.Gap] that a run has.
 func (s *Store) Gaps(ctx context.Context) ([]prov.NodeID, error) {
-	return collect(ctx, s.conn, scanNode, "SELECT DISTINCT node FROM run_links WHERE startsWith(node, ?)", string(prov.KindUntraced.Node("")))
+	return collect(onOneThread(ctx), s.conn, scanNode, "SELECT DISTINCT node FROM run_links WHERE startsWith(node, ?)", string(prov.KindUntraced.Node("")))
 }

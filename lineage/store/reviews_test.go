@@ -30,7 +30,7 @@ func BenchmarkSearchAtAMillionRuns(b *testing.B) {
 		filter.Limit = 50
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				if runs, err := db.Runs(b.Context(), filter, ""); err != nil || len(runs) != 1 {
+				if runs, err := db.Search(b.Context(), filter, ""); err != nil || len(runs) != 1 {
 					b.Fatalf("got %d runs, %v", len(runs), err)
 				}
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/parallel"
 	"github.com/readback/readback/internal/record"
 )
 
@@ -30,7 +31,7 @@ func (s *Store) Positions(ctx context.Context, handles []record.Handle) (positio
 		for i, h := range chunk {
 			ids[i] = h.String()
 		}
-		found, err := collect(ctx, s.conn, column[uint64], "SELECT position FROM run_handles WHERE handle IN (?)", ids)
+		found, err := collect(onOneThread(ctx), s.conn, column[uint64], "SELECT position FROM run_handles WHERE handle IN (?)", ids)
 		if err != nil {
 			return nil, err
 		}
@@ -53,22 +54,18 @@ func (s *Store) Records(ctx context.Context, positions []uint64) (all []*record.
 	slices.Sort(positions)
 	slices.Reverse(positions)
 	for chunk := range slices.Chunk(slices.Compact(positions), inListLength) {
-		records, err := collect(ctx, s.conn, scanRecord,
+		texts, err := collect(onOneThread(ctx), s.conn, column[[]byte],
 			"SELECT record FROM runs WHERE position IN (?) ORDER BY position DESC, revision DESC LIMIT 1 BY position", chunk)
+		if err != nil {
+			return nil, err
+		}
+		records, err := parallel.Map(texts, record.Decode)
 		if err != nil {
 			return nil, err
 		}
 		all = append(all, records...)
 	}
 	return all, nil
-}
-
-func scanRecord(rows driver.Rows) (*record.Record, error) {
-	text, err := column[string](rows)
-	if err != nil {
-		return nil, err
-	}
-	return record.Decode([]byte(text))
 }
 
 // EachHandle visits the handles of all stored runs.

@@ -37,7 +37,11 @@ func wantListed(t *testing.T, db *store.Store, filter rpc.RunFilter, party strin
 	if filter.Limit == 0 {
 		filter.Limit = 100
 	}
-	records, err := db.Runs(t.Context(), filter, party)
+	positions, err := db.Search(t.Context(), filter, party)
+	if err != nil {
+		t.Fatal(err)
+	}
+	records, err := db.Records(t.Context(), positions)
 	var got []uint64
 	for _, r := range records {
 		got = append(got, r.Position)

@@ -13,11 +13,11 @@ import (
 	"github.com/readback/readback/internal/record"
 )
 
-// Runs gives the newest runs that pass a checked filter. A party, if not empty, must be the agent or the opener of each.
+// Search gives the positions of the newest runs that pass a checked filter. A party, if not empty, must be the agent or the opener of each.
 //
 // Merging revisions costs far more than reading columns, so it first finds the rows of any revision
 // that match, and then merges only those runs to see whether they still do.
-func (s *Store) Runs(ctx context.Context, filter rpc.RunFilter, party string, contracts ...string) ([]*record.Record, error) {
+func (s *Store) Search(ctx context.Context, filter rpc.RunFilter, party string, contracts ...string) ([]uint64, error) {
 	where, err := runConditions(filter, party)
 	if err != nil {
 		return nil, err
@@ -41,6 +41,12 @@ func (s *Store) Runs(ctx context.Context, filter rpc.RunFilter, party string, co
 			break
 		}
 		start, exhausted := rows[len(rows)-1], len(rows) < batch
+		if where.text == "" { // every revision matches
+			if positions, end = append(positions, slices.Compact(rows)...), start; exhausted {
+				break
+			}
+			continue
+		}
 		query, args := "SELECT position FROM runs FINAL WHERE "+matching, slices.Concat([]any{start, end}, where.args)
 		if len(rows) <= inListLength {
 			query, args = query+" AND position IN (?)", append(args, rows)
@@ -53,7 +59,7 @@ func (s *Store) Runs(ctx context.Context, filter rpc.RunFilter, party string, co
 			break
 		}
 	}
-	return s.Records(ctx, positions)
+	return positions[:min(len(positions), filter.Limit)], nil
 }
 
 // conditions is the rest of a WHERE clause, with its arguments.

@@ -24,6 +24,9 @@ func Plain(text string) string {
 
 // PlainJSON is [Plain] for JSON, whose own rules escape only the controls below the space. The value stays the same.
 func PlainJSON(text string) string {
+	if isBelowDelete(text) { // as nearly all of an export is
+		return text
+	}
 	var out strings.Builder
 	for _, r := range text {
 		if r > ' ' && drivesTerminal(r) {
@@ -33,6 +36,15 @@ func PlainJSON(text string) string {
 		}
 	}
 	return out.String()
+}
+
+func isBelowDelete(text string) bool {
+	for i := range len(text) {
+		if text[i] >= unicode.MaxASCII {
+			return false
+		}
+	}
+	return true
 }
 
 func drivesTerminal(r rune) bool {
