@@ -19,7 +19,7 @@ const (
 	// laterPageSize is the most that a server gives. It gives fewer if the runs are large.
 	laterPageSize = 1000
 	// pagesAhead are asked for while one is in hand.
-	pagesAhead = 3
+	pagesAhead = 2
 )
 
 // Export gives every run that the query matches, a page at a time, newest first. An error ends it.

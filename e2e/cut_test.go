@@ -9,8 +9,11 @@ import (
 	"time"
 
 	"github.com/readback/readback"
+	"github.com/readback/readback/api/rpc"
+	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/service"
 	"github.com/readback/readback/internal/testkit/must"
+	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage/prov"
 	"github.com/readback/readback/lineage/store"
 )
@@ -44,6 +47,24 @@ func TestWhatIsCutSaysSo(t *testing.T) {
 		}
 		if !strings.Contains(out.String(), "node:datum/little") {
 			t.Error("the small run lost its edges beside the large one")
+		}
+	})
+	t.Run("a page of large runs", func(t *testing.T) {
+		const count, size = 205, 45_000
+		var records []*record.Record
+		for i := range count {
+			run := readback.Run{ID: record.IDOf("wide", fmt.Sprint(i)), Position: uint64(1000 + i), Opening: readback.Opening{
+				Contract: "wide", Key: strings.Repeat("k", size), TraceID: fmt.Sprintf("%032x", i+1),
+			}}
+			records = append(records, must.Get(record.Decode(must.Get(wire.Marshal(record.Record{Run: run})))))
+		}
+		must.OK(t, w.Service.Store.Project(t.Context(), 0, record.Events{Runs: records}))
+		in := service.ExportInput{Format: rpc.ExportPROV, RunFilter: rpc.RunFilter{Contract: "wide", Limit: 1000}}
+		for _, want := range []rpc.ExportPage{{Runs: 200, Next: 1005}, {Runs: 5}} {
+			page, err := service.Export.Call(t.Context(), w.Service, readback.Token{Role: readback.RoleAdmin}, in)
+			if in.Before = page.Next; err != nil || page.Runs != want.Runs || page.Next != want.Next {
+				t.Errorf("%d runs, and more before %d: %v; want %+v", page.Runs, page.Next, err, want)
+			}
 		}
 	})
 	t.Run("a trace", func(t *testing.T) {

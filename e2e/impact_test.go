@@ -149,6 +149,21 @@ func TestWalksLeaveNoRunOut(t *testing.T) {
 		b.apply(t, c)
 	}
 
+	t.Run("stages record their ancestors", func(t *testing.T) {
+		b.apply(t, ledgerBook{name: "stage", path: "/stage"})
+		var parent readback.Run
+		var want []uint64
+		for i := range 3 {
+			opening := openingOf("stage", fmt.Sprint(i), "m", "x")
+			opening.Parent = parent.ID
+			parent = b.claim(t, opening)
+			want = slices.Insert(want, 0, parent.Position)
+		}
+		b.wantImpact(t, "stage/0", 3, 0)
+		if got := must.Get(b.Service.Store.RunAt(t.Context(), parent.Position)).Ancestors; !slices.Equal(got, want[1:]) {
+			t.Errorf("got %v, want %v", got, want[1:])
+		}
+	})
 	t.Run("every address of a for_each", func(t *testing.T) {
 		first := b.claim(t, openingOf("each", "1", "m", "A", "B"))
 		b.claim(t, openingOf("each", "2", "m", "B", "C"))

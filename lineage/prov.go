@@ -44,7 +44,9 @@ func PROV(g prov.Graph) []byte {
 	for i := range g.Edges {
 		records = append(records, provRecord{sort: string(g.Edges[i].Relation), name: "_:e" + strconv.Itoa(i+1), edge: &g.Edges[i]})
 	}
-	slices.SortFunc(records, func(a, b provRecord) int { return cmp.Or(strings.Compare(a.sort, b.sort), strings.Compare(a.name, b.name)) })
+	slices.SortFunc(records, func(a, b provRecord) int {
+		return cmp.Or(strings.Compare(a.sort, b.sort), strings.Compare(a.name, b.name))
+	})
 	w := append(make(provWriter, 0, 256*len(records)), '{')
 	for i, r := range records {
 		if i == 0 || r.sort != records[i-1].sort {

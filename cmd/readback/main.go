@@ -81,7 +81,7 @@ A command that gives a verdict exits 0 for VERIFIED, 1 for REFUTED, 2 for UNKNOW
 	group(root, "Write contracts", initCommand(), draftCommand(), teachCommand(), checkCommand(), discoverCommand(), contractsCommand(), calibrateCommand(), loginCommand(), loginsCommand())
 	group(root, "Act as an agent", openCommand(), claimCommand(), execCommand(), mcpCommand())
 	group(root, "Check a coding agent", hookCommand(), ciCommand())
-	group(root, "Review", runsCommand(), exportCommand(), whyCommand(), evidenceCommand(), lineageCommand(), affectedCommand(), reviewCommand(), labelsCommand(), workflowCommand())
+	group(root, "Review", runsCommand(), exportCommand(), sqlCommand(), whyCommand(), evidenceCommand(), lineageCommand(), affectedCommand(), reviewCommand(), labelsCommand(), workflowCommand())
 	group(root, "Monitor", monitorsCommand())
 	group(root, "Read traces", importCommand(), traceCommand())
 	group(root, "Promote", registerCommand(), familiesCommand(), gateCommand())

@@ -27,6 +27,7 @@ import (
 
 const (
 	serviceUser = "readback"
+	viewerUser  = "viewer"
 	dialTimeout = 30 * time.Second
 
 	firstRestartDelay = 50 * time.Millisecond
@@ -158,6 +159,12 @@ func (e *Engine) Options() *clickhouse.Options {
 		DialContext: e.dial,
 		DialTimeout: dialTimeout,
 	}
+}
+
+// AsViewer turns an engine's [Engine.Options] into those of a user who may only read the views of the database "readback", within bounds.
+func AsViewer(options clickhouse.Options) *clickhouse.Options {
+	options.Auth.Username = viewerUser
+	return &options
 }
 
 // dial connects to the current child, whatever address the driver knows, and waits out a restart.

@@ -23,6 +23,25 @@
             <query_profiler_real_time_period_ns>0</query_profiler_real_time_period_ns>
             <query_profiler_cpu_time_period_ns>0</query_profiler_cpu_time_period_ns>
         </service>
+        <!-- For people's own SQL. docs/reference/sql.md states these bounds. -->
+        <viewer>
+            <profile>service</profile>
+            <readonly>1</readonly>
+            <allow_ddl>0</allow_ddl>
+            <max_execution_time>30</max_execution_time>
+            <max_memory_usage>268435456</max_memory_usage>
+            <max_temporary_data_on_disk_size_for_query>1073741824</max_temporary_data_on_disk_size_for_query>
+            <max_threads>1</max_threads>
+            <max_block_size>2048</max_block_size>
+            <!-- A row that is missing from an outer join is NULL, as in any other SQL, and not a verdict of ''. -->
+            <join_use_nulls>1</join_use_nulls>
+            <describe_compact_output>1</describe_compact_output>
+            <print_pretty_type_names>0</print_pretty_type_names>
+            <date_time_output_format>iso</date_time_output_format>
+            <output_format_json_quote_64bit_integers>0</output_format_json_quote_64bit_integers>
+            <output_format_json_escape_forward_slashes>0</output_format_json_escape_forward_slashes>
+            <output_format_json_validate_utf8>1</output_format_json_validate_utf8>
+        </viewer>
     </profiles>
     <users>
         <default>
@@ -35,9 +54,17 @@
             </grants>
         </default>
         <readback>
-            <password_sha256_hex>%x</password_sha256_hex>
+            <password_sha256_hex>%[1]x</password_sha256_hex>
             <networks><ip>127.0.0.1</ip></networks>
             <profile>service</profile>
         </readback>
+        <viewer>
+            <password_sha256_hex>%[1]x</password_sha256_hex>
+            <networks><ip>127.0.0.1</ip></networks>
+            <profile>viewer</profile>
+            <grants>
+                <query>GRANT SELECT ON readback.view_*</query>
+            </grants>
+        </viewer>
     </users>
 </clickhouse>

@@ -21,6 +21,13 @@ func (s *Server) startStore() (err error) {
 		return certs.Explain(err)
 	}
 	s.onClose(func() { _ = s.Service.Store.Close() }) // nothing is buffered
+	if s.config.ClickHouse != nil {
+		return nil
+	}
+	if s.Service.Views, err = s.Service.Store.OpenViews(engine.AsViewer(*s.clickHouse)); err != nil {
+		return err
+	}
+	s.onClose(func() { _ = s.Service.Views.Close() })
 	return nil
 }
 

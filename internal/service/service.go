@@ -27,8 +27,10 @@ import (
 type Service struct {
 	Ledger *ledger.Ledger
 	Store  *store.Store
-	Vault  secrets.Store
-	Clock  clockwork.Clock
+	// Views is nil with an outside ClickHouse.
+	Views *store.Views
+	Vault secrets.Store
+	Clock clockwork.Clock
 	// Addresses are frozen into the contracts that name them.
 	Addresses contract.Deployment
 	// VerifiersReady reports whether some verifier answers.

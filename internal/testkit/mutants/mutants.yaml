@@ -710,3 +710,17 @@
   new: 'after, allAfter := []rune{}, right == ""'
   package: internal/authoring/teach
   tests: [TestLessons]
+
+- name: export-trusts-a-guessed-page
+  file: client/export.go
+  old: 'if len(asked) == 0 || asked[0].before != next {'
+  new: 'if len(asked) == 0 || next == 0 {'
+  package: client
+  tests: [TestAnExportHasEachRunOnceHoweverPagesEnd]
+
+- name: part-of-a-shelf-passes-for-all
+  file: lineage/store/edges.go
+  old: 'if err != nil || len(leads) > limit {'
+  new: 'if err != nil {'
+  package: lineage/store
+  tests: [TestFetchingAheadSavesQueriesAndChangesNoGraph]
