@@ -41,13 +41,15 @@ type ModelCall struct {
 
 // ModelCalls covers the spans that name one of the runs, and those of the traces that name none.
 func (s *Store) ModelCalls(ctx context.Context, ids, traces []string) ([]ModelCall, error) {
-	return collect(ctx, s.conn, func(rows driver.Rows) (call ModelCall, err error) {
+	// One pass over the spans takes a third of the time of a union.
+	const handles = "(SELECT arrayJoin(arrayConcat(arrayMap(t -> toFixedString(unhex(t), 16), traces), arrayMap(id -> MD5(id), ids))))"
+	return collect(onOneThread(ctx), s.conn, func(rows driver.Rows) (call ModelCall, err error) {
 		var within string
 		err = rows.Scan(&within, &call.Model, &call.Sender)
 		call.Within = prov.NodeID(within)
 		return call, err
-	}, `WITH $2 AS traces, $4 AS ids SELECT * FROM (
-		SELECT DISTINCT concat($1, lower(hex(trace_id))), arrayJoin(models), sender FROM spans WHERE run = '' AND `+inTraces(traceSet("traces"))+`
-		UNION ALL SELECT DISTINCT concat($3, run), arrayJoin(models), sender FROM spans WHERE `+namingRuns("arrayJoin(CAST(ids, 'Array(String)'))", "")+")",
+	}, `WITH $2 AS traces, $4 AS ids
+		SELECT DISTINCT if(run = '', concat($1, lower(hex(trace_id))), concat($3, run)), arrayJoin(models), sender FROM spans
+		WHERE `+arrivedWith(handles)+` AND if(run = '', trace_id IN `+traceSet("traces")+`, run IN (SELECT arrayJoin(ids)))`,
 		string(prov.KindTrace.Node("")), traces, string(prov.RunNode("")), ids)
 }

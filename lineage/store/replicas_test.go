@@ -245,6 +245,9 @@ func TestTheEngineAcceptsTheReplicatedSchema(t *testing.T) {
 		if strings.Contains(file, "00002") { // it is renamed later, and a path here cannot hold {uuid}
 			text = []byte(strings.Replace(string(text), "EXISTS spans", "EXISTS spans_v1", 1))
 		}
+		if strings.Contains(file, "00003") {
+			text = []byte(strings.Replace(string(text), "EXISTS edges", "EXISTS edges_v1", 1))
+		}
 		for statement := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(string(text)), ";"), ";\n") {
 			if strings.Contains(statement, "CREATE ") { // without Keeper, a table takes no change
 				execAll(t, conn, store.WithReplicatedEngine(statement))
@@ -254,7 +257,7 @@ func TestTheEngineAcceptsTheReplicatedSchema(t *testing.T) {
 	// A view would hide from a read which tables it must catch up on.
 	var all, replicated []string
 	err = conn.QueryRow(t.Context(), `SELECT groupArray(name), groupArrayIf(name, startsWith(engine, 'Replicated'))
-		FROM system.tables WHERE database = currentDatabase() AND engine != 'MaterializedView'`).Scan(&all, &replicated)
+		FROM system.tables WHERE database = currentDatabase() AND NOT endsWith(engine, 'View')`).Scan(&all, &replicated)
 	known := slices.DeleteFunc(slices.Clone(store.TableNames()), func(name string) bool { return name == "migrations" })
 	if slices.Sort(all); err != nil || !slices.Equal(all, known) || len(replicated) != len(all) {
 		t.Errorf("the tables are %v, the replicated ones %v, and those that reads catch up on %v; %v", all, replicated, known, err)

@@ -18,7 +18,7 @@ import (
 const snapshotConns = 64
 
 // direct are the tables that are written without the journal. Any other is taken to be projected from it.
-var direct = []string{"evidence", "spans_v1", "spans", "edges", "rejections", "token_uses"}
+var direct = []string{"evidence", "spans_v1", "spans", "edges_v1", "edges", "rejections", "token_uses"}
 
 // Snapshot is every table as it was at about one moment. ClickHouse fixes a query's parts when the query begins,
 // so a snapshot is one open query for each table, and holds up no insert, merge or erasure.

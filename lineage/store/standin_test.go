@@ -135,7 +135,7 @@ func (c *standInConn) Exec(ctx context.Context, query string, args ...any) error
 	case strings.Contains(query, "RENAME TABLE"):
 		c.replicated[strings.TrimSuffix(after(" TO "), ";")] = c.replicated[after("IF EXISTS")]
 		return c.everywhere(ctx, query)
-	case strings.Contains(query, "CREATE MATERIALIZED VIEW"), strings.Contains(query, "MODIFY SETTING"):
+	case strings.Contains(query, " VIEW "), strings.Contains(query, "TRUNCATE TABLE"), strings.Contains(query, "MODIFY SETTING"):
 		return c.everywhere(ctx, query)
 	case strings.HasPrefix(query, "ALTER TABLE"):
 		if strings.Contains(query, "SELECT") && c.settings["allow_nondeterministic_mutations"] != 1 {
