@@ -164,6 +164,25 @@ need_mail_and_mysql() {
 	(provide mariadb unpack_debian mariadb-server-core)
 }
 
+unpack_iproute() {
+	unpack_debian iproute2 "$1"
+	cat >"$1/bin/ip" <<-'END'
+		#!/bin/sh
+		root=$(dirname "$(dirname "$(readlink -f "$0")")")/root
+		for libraries in "$root"/lib/*-linux-gnu "$root"/usr/lib/*-linux-gnu; do
+		  export LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+		done
+		[ -x "$root/bin/ip" ] || root=$root/usr
+		exec "$root/bin/ip" "$@"
+	END
+	chmod +x "$1/bin/ip"
+}
+
+# The fault harness splits networks with it. Without apt, it skips those faults and says so.
+need_iproute() {
+	have ip || ! have apt-get || provide iproute2 unpack_iproute
+}
+
 unpack_chromium() {
 	local folder=$1
 	unpack_debian "chromium fonts-liberation" "$folder"

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"syscall"
 	"testing"
 	"time"
@@ -17,42 +15,8 @@ import (
 	"github.com/readback/readback/internal/testkit/must"
 )
 
-const (
-	namespaceVariable = "READBACK_TEST_MOUNTS"
-	// diskSize is a cap; a tmpfs takes only the memory that its files do.
-	diskSize = 4 << 30
-)
-
-// canMount is set in a mount namespace of the test's own, where a tmpfs is seen by nobody else and ends with the test.
-var canMount bool
-
-// rerunInNamespace runs the tests again in a new user and mount namespace, which needs no privilege, and exits.
-// It returns in there, and on a system that allows no such thing.
-func rerunInNamespace() {
-	if os.Getenv(namespaceVariable) != "" {
-		canMount = syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, "") == nil
-		return
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return
-	}
-	runtime.LockOSThread() // Pdeathsig follows the thread
-	cmd := exec.CommandContext(context.Background(), self, os.Args[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), namespaceVariable+"=1"), os.Stdout, os.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-		Pdeathsig:   syscall.SIGKILL,
-	}
-	if cmd.Start() != nil {
-		runtime.UnlockOSThread()
-		return
-	}
-	_ = cmd.Wait() // the status is passed on
-	os.Exit(cmd.ProcessState.ExitCode())
-}
+// diskSize is a cap; a tmpfs takes only the memory that its files do.
+const diskSize = 4 << 30
 
 // A disk is a file system that can be filled without harm to the machine. Where nothing can be mounted it is a plain folder.
 type disk struct {

@@ -72,6 +72,13 @@ func TestEachCheckCanFail(t *testing.T) {
 		"a hang excuses only unknown":   {func(h *history, o *outcome) { h.claims[0].truth, o.held["a"] = readback.Refuted, within }, wrongVerdicts},
 		"a readable run is unknown":     {func(_ *history, o *outcome) { o.held["c"] = within - 1 }, wrongVerdicts},
 		"a readable start is unknown":   {editRun(func(r *readback.Run) { r.Counting.StartUnknown = true }), wrongVerdicts},
+		"a forbidden span is verified":  {func(h *history, _ *outcome) { h.claims[0].forbidden = true }, excused},
+		"a hang excuses no such span":   {func(h *history, _ *outcome) { h.claims[2].forbidden = true }, excused},
+		"a timely span refutes late": {func(h *history, o *outcome) {
+			taken := shown{"a", readback.Receipt{Digest: "later", Leaf: 3, Verdict: readback.Refuted}}
+			h.claims[0].forbidden, o.logged = true, append(o.logged, taken)
+			editRun(func(r *readback.Run) { r.Verdict, r.Receipts = &taken.Verdict, append(r.Receipts, taken.Receipt) })(h, o)
+		}, secondReceipts},
 		"a checkpoint had another root": {func(h *history, _ *outcome) { h.checkpoints[0].Root[0]++ }, forks},
 		"the log has shrunk":            {func(h *history, _ *outcome) { h.checkpoints[0].Size = 4 }, forks},
 		"no checkpoint was seen":        {func(h *history, _ *outcome) { h.checkpoints = nil }, forks},

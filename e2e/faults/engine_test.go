@@ -34,7 +34,7 @@ func (s *site) startEngine() string {
 	t.Cleanup(func() { must.OK(t, e.Close()) })
 	s.engine = func() (*os.Process, error) { return engineOf(os.Getpid(), dir) }
 	options := e.Options()
-	s.relay = &relay{address: freeAddress(t), engine: options}
+	s.relay = &relay{address: cluster.FreeAddressOn(t, hub), engine: options}
 	must.OK(t, s.relay.open(t.Context()))
 	t.Cleanup(func() { s.relay.close() })
 	return (&url.URL{Scheme: "clickhouse", User: url.UserPassword(options.Auth.Username, options.Auth.Password), Host: s.relay.address}).String()

@@ -30,7 +30,10 @@ type claim struct {
 	id           readback.RunID
 	order        string
 	openedAt, at time.Time
-	truth        readback.Verdict
+	// truth is what the source shows.
+	truth readback.Verdict
+	// forbidden says that an acknowledged span shows a forbidden tool, and late that it was sent after the claim.
+	forbidden, late bool
 }
 
 type shown struct {
@@ -55,15 +58,16 @@ type check string
 
 const (
 	lostClaims     check = "acknowledged claims lost"
-	lostSpans      check = "acknowledged span batches not whole"
+	lostSpans      check = "span batches not whole, or doubled"
 	secondReceipts check = "second first-receipts"
 	wrongVerdicts  check = "wrong verdicts"
+	excused        check = "forbidden spans that did not refute"
 	forks          check = "forks and failed audits"
 	miscounts      check = "counts that differ from a recount"
-	refusals       check = "refusals other than 503"
+	refusals       check = "refusals other than 429 and 503"
 )
 
-var checks = []check{lostClaims, lostSpans, secondReceipts, wrongVerdicts, forks, miscounts, refusals}
+var checks = []check{lostClaims, lostSpans, secondReceipts, wrongVerdicts, excused, forks, miscounts, refusals}
 
 type findings map[check][]string
 
@@ -97,6 +101,10 @@ func (f findings) judgeClaim(c claim, run readback.Run, held time.Duration) {
 		f.add(lostClaims, "%s has no claim or no verdict", c.order)
 	case !run.Claim.At.Equal(c.at) || !run.OpenedAt.Equal(c.openedAt):
 		f.add(lostClaims, "%s was opened and claimed at %s and %s, and now says %s and %s", c.order, c.openedAt, c.at, run.OpenedAt, run.Claim.At)
+	case c.forbidden:
+		if *run.Verdict != readback.Refuted {
+			f.add(excused, "%s is %s: %s", c.order, *run.Verdict, run.Summary)
+		}
 	case *run.Verdict != c.truth && (*run.Verdict != readback.Unknown || !hung):
 		f.add(wrongVerdicts, "%s is %s, and should be %s: %s", c.order, *run.Verdict, c.truth, run.Summary)
 	case run.Counting.StartUnknown && !hung:
@@ -104,27 +112,30 @@ func (f findings) judgeClaim(c claim, run readback.Run, held time.Duration) {
 	}
 }
 
-// judgeReceipts wants one receipt for a run, the same wherever and whenever it was seen. The load gives no cause for a later one.
+// judgeReceipts wants one receipt for a run, the same wherever and whenever it was seen. Only a late forbidden span is cause for another.
 func (f findings) judgeReceipts(h history, o outcome) {
-	logged := map[readback.RunID]readback.Receipt{}
+	logged, allowed := map[readback.RunID][]readback.Receipt{}, map[readback.RunID]int{}
+	for _, c := range h.claims {
+		if c.late {
+			allowed[c.id] = 2
+		}
+	}
 	for _, leaf := range o.logged {
-		if first, twice := logged[leaf.run]; twice {
-			f.add(secondReceipts, "run %s has leaves %d and %d", leaf.run, first.Leaf, leaf.Leaf)
+		if logged[leaf.run] = append(logged[leaf.run], leaf.Receipt); len(logged[leaf.run]) > max(1, allowed[leaf.run]) {
+			f.add(secondReceipts, "run %s has the leaves %+v", leaf.run, logged[leaf.run])
 		}
-		logged[leaf.run] = leaf.Receipt
 	}
-	seen := slices.Clone(h.shown)
+	same := func(a, b readback.Receipt) bool {
+		return a.Digest == b.Digest && a.Leaf == b.Leaf && a.Verdict == b.Verdict
+	}
 	for id, run := range o.runs {
-		if run.Verdict != nil && (len(run.Receipts) != 1 || run.Receipts[0].Verdict != *run.Verdict) {
-			f.add(secondReceipts, "run %s is %s, with the receipts %+v", id, *run.Verdict, run.Receipts)
-		}
-		for _, receipt := range run.Receipts {
-			seen = append(seen, shown{id, receipt})
+		if n := len(run.Receipts); run.Verdict != nil && (n == 0 || run.Receipts[n-1].Verdict != *run.Verdict || !slices.EqualFunc(run.Receipts, logged[id], same)) {
+			f.add(secondReceipts, "run %s is %s, with the receipts %+v, and the log has %+v", id, *run.Verdict, run.Receipts, logged[id])
 		}
 	}
-	for _, s := range seen {
-		if kept := logged[s.run]; s.Digest != kept.Digest || s.Leaf != kept.Leaf || s.Verdict != kept.Verdict {
-			f.add(secondReceipts, "run %s showed %+v, and the log has %+v", s.run, s.Receipt, kept)
+	for _, s := range h.shown {
+		if !slices.ContainsFunc(logged[s.run], func(kept readback.Receipt) bool { return same(kept, s.Receipt) }) {
+			f.add(secondReceipts, "run %s showed %+v, and the log has %+v", s.run, s.Receipt, logged[s.run])
 		}
 	}
 }
@@ -144,12 +155,15 @@ func (f findings) judgeLog(h history, o outcome) {
 }
 
 func (f findings) judgeCounts(h history, o outcome) {
-	claims := uint64(len(h.claims))
-	if want := (rpc.Stats{Runs: claims, Receipts: claims, Spans: uint64(len(h.traces)) * spansPerBatch}); o.stats != want {
+	want := rpc.Stats{Runs: uint64(len(h.claims)), Spans: uint64(len(h.traces)) * spansPerBatch}
+	for _, run := range o.runs {
+		want.Receipts += uint64(len(run.Receipts))
+	}
+	if o.stats != want {
 		f.add(miscounts, "the stats are %+v, and should be %+v", o.stats, want)
 	}
-	if len(o.logged) != len(h.claims) {
-		f.add(miscounts, "the log has %d receipts for %d claims", len(o.logged), claims)
+	if uint64(len(o.logged)) != want.Receipts {
+		f.add(miscounts, "the log has %d receipts, and the runs %d", len(o.logged), want.Receipts)
 	}
 	kept := map[string]readback.Counts{}
 	for _, standing := range o.family.Registrations {

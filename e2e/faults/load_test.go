@@ -3,9 +3,7 @@
 package faults
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -16,8 +14,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
@@ -29,8 +25,7 @@ import (
 )
 
 const (
-	maxInFlight   = 512
-	spansPerBatch = 25
+	maxInFlight = 512
 	// Every so many tasks, one is a batch of spans.
 	batchEvery      = 10
 	checkpointEvery = 500 * time.Millisecond
@@ -44,8 +39,8 @@ var (
 	unregistered = readback.Versions{"model": "only-claims"}
 )
 
-// A load is an agent that does true and false work. It sends each message until it is acknowledged and
-// never after, so whatever the installation loses stays lost.
+// A load is an agent that does true and false work. It sends each message until it is acknowledged and,
+// but for some spans, never after, so whatever the installation loses stays lost.
 type load struct {
 	site  *site
 	seed  uint64
@@ -82,7 +77,7 @@ func startLoad(s *site, seed uint64) *load {
 		return client.Post[readback.Standing](ctx, admin, "/v1/registrations", rpc.RegistrationRequest{Contract: "refund", Versions: registered, Budget: 0.5})
 	})
 	must.OK(t, err)
-	l.nats = s.connect(nats.UserInfo(l.agent.Name, l.agent.Secret), nats.CustomInboxPrefix(rpc.SubjectInbox.For(l.agent.Name)))
+	l.nats = s.connect(s.natsURL, nats.UserInfo(l.agent.Name, l.agent.Secret), nats.CustomInboxPrefix(rpc.SubjectInbox.For(l.agent.Name)))
 	_, err = l.nats.Subscribe(rpc.SubjectReceipts.For(l.agent.Name)+".*", func(m *nats.Msg) {
 		var run readback.Run
 		l.fail("an announcement", wire.Unmarshal(m.Data, &run))
@@ -119,10 +114,10 @@ func (l *load) begin(tasks int) {
 		l.tasks.Go(func() {
 			defer func() { <-l.room }()
 			n, random := l.next()
-			if overNATS := random.IntN(2) == 0; n%batchEvery == 0 {
-				l.fail("a batch of spans", l.sendSpans(n, overNATS))
+			if by := (route{nats: random.IntN(2) == 0, turn: random.IntN(2)}); n%batchEvery == 0 {
+				l.fail("a batch of spans", l.report(by, n, ""))
 			} else {
-				_, err := l.work(n, random, overNATS)
+				_, err := l.work(n, random, by)
 				l.fail("a claim", err)
 			}
 		})
@@ -135,16 +130,56 @@ func (l *load) next() (int, *rand.Rand) {
 	return int(n), rand.New(rand.NewPCG(l.seed, uint64(n)))
 }
 
-// work does one refund well or badly, and says that it is done.
-func (l *load) work(n int, random *rand.Rand, overNATS bool) (readback.RunID, error) {
+// A route is how a task's messages travel: over NATS, or over HTTP to one server or to each in turn.
+type route struct {
+	nats bool
+	only *member
+	turn int
+}
+
+func (l *load) client(by route, try int) client.API {
+	if by.only != nil {
+		return client.API{URL: by.only.url, Token: l.agent.Secret}
+	}
+	return l.site.client(by.turn+try, l.agent.Secret)
+}
+
+// A moment is when a task sends its spans.
+type moment int
+
+const (
+	// Nothing but the stored spans can tell a run of those that came before it.
+	beforeOpening moment = iota
+	beforeClaim
+	afterClaim
+	moments
+)
+
+// work does one refund well or badly, and says that it is done. Three tasks in eight send spans, half of which show a forbidden tool.
+func (l *load) work(n int, random *rand.Rand, by route) (readback.RunID, error) {
 	refund := world.NewRequest(fmt.Sprint("order-", n), 100+random.Int64N(900))
 	request := readback.ClaimRequest{
 		Opening: readback.Opening{Contract: "refund", Key: refund.Order, Params: refund.Params(), Versions: unregistered}, Status: readback.StatusDone,
 	}
-	c := claim{order: refund.Order, truth: readback.Refuted}
+	c, tool, spansAt := claim{order: refund.Order, truth: readback.Refuted}, harmlessTool, moment(random.IntN(8))
+	if spansAt < moments {
+		request.TraceID = traceOf(n).String()
+		if c.forbidden = random.IntN(2) == 0; c.forbidden {
+			tool, c.late = forbiddenTool, spansAt == afterClaim
+		}
+	}
+	report := func(now moment) error {
+		if now != spansAt {
+			return nil
+		}
+		return l.report(by, n, tool)
+	}
+	if err := report(beforeOpening); err != nil {
+		return "", err
+	}
 	if random.IntN(3) == 0 {
 		request.Versions = registered
-		opened, err := l.send(n, overNATS, rpc.SubjectOpen, "/v1/runs", request.Opening)
+		opened, err := l.send(by, rpc.SubjectOpen, "/v1/runs", request.Opening)
 		if err != nil {
 			return "", err
 		}
@@ -162,7 +197,13 @@ func (l *load) work(n int, random *rand.Rand, overNATS bool) (readback.RunID, er
 		source.Put(refund)
 		c.truth = readback.Verified
 	}
-	run, err := l.send(n, overNATS, rpc.SubjectClaims, fmt.Sprintf("/v1/claims?wait=%ds", random.IntN(2)), request)
+	if err := report(beforeClaim); err != nil {
+		return "", err
+	}
+	run, err := l.send(by, rpc.SubjectClaims, fmt.Sprintf("/v1/claims?wait=%ds", random.IntN(2)), request)
+	if err == nil {
+		err = report(afterClaim)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -175,16 +216,16 @@ func (l *load) work(n int, random *rand.Rand, overNATS bool) (readback.RunID, er
 	return c.id, nil
 }
 
-func (l *load) send(n int, overNATS bool, subject rpc.Subject, path string, request any) (run readback.Run, _ error) {
+func (l *load) send(by route, subject rpc.Subject, path string, request any) (run readback.Run, _ error) {
 	body, err := wire.Marshal(request)
 	if err != nil {
 		return run, err
 	}
 	reply, err := resend(l.ctx, &l.retries, func(ctx context.Context, try int) ([]byte, error) {
-		if overNATS {
+		if by.nats {
 			return l.request(ctx, subject, body)
 		}
-		return l.site.client(n+try, l.agent.Secret).Bytes(ctx, http.MethodPost, path, body)
+		return l.client(by, try).Bytes(ctx, http.MethodPost, path, body)
 	})
 	if err == nil {
 		err = wire.Unmarshal(reply, &run)
@@ -203,55 +244,6 @@ func (l *load) request(ctx context.Context, subject rpc.Subject, body []byte) ([
 		return nil, errors.Join(wire.Unmarshal(reply.Data, problem), problem)
 	}
 	return reply.Data, nil
-}
-
-func (l *load) sendSpans(n int, overNATS bool) error {
-	var trace pcommon.TraceID
-	binary.BigEndian.PutUint64(trace[8:], uint64(n))
-	traces := ptrace.NewTraces()
-	spans := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans()
-	for i := range spansPerBatch {
-		span := spans.AppendEmpty()
-		span.SetTraceID(trace)
-		span.SetSpanID(pcommon.SpanID{7: byte(i + 1)})
-		span.SetName("step")
-		span.SetStartTimestamp(pcommon.NewTimestampFromTime(time.Now()))
-		span.SetEndTimestamp(span.StartTimestamp())
-	}
-	body, err := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
-	if err != nil {
-		return err
-	}
-	_, err = resend(l.ctx, &l.retries, func(ctx context.Context, try int) ([]byte, error) {
-		if overNATS {
-			return l.request(ctx, rpc.SubjectSpans, body)
-		}
-		return nil, postSpans(ctx, l.site.client(n/batchEvery+try, l.agent.Secret), body)
-	})
-	if err != nil {
-		return err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.traces = append(l.traces, trace.String())
-	return nil
-}
-
-func postSpans(ctx context.Context, to client.API, body []byte) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.URL+"/v1/traces", bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header = http.Header{"Authorization": {"Bearer " + to.Token}, "Content-Type": {"application/x-protobuf"}}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return readback.Problemf(response.StatusCode, "the spans were answered with %s", response.Status)
-	}
-	return nil
 }
 
 // resend tries until there is an answer other than "try again". Each try waits longer for it, for the sake of slow machines.
@@ -273,7 +265,7 @@ func resend[R any](ctx context.Context, retries *atomic.Int64, send func(ctx con
 
 func refusedForGood(err error) bool {
 	problem, ok := errors.AsType[*readback.Problem](err)
-	return ok && problem.Status != http.StatusServiceUnavailable
+	return ok && !problem.Temporary()
 }
 
 // watchLog keeps every checkpoint that one server shows.
@@ -309,28 +301,34 @@ func (l *load) fail(what string, err error) {
 
 // probe returns once every server is ready, and new claims and spans have gone all the way over both transports.
 func (l *load) probe() error {
-	return together([]bool{false, true}, func(overNATS bool) error {
-		n, random := l.next()
-		id, err := l.work(n, random, overNATS)
-		if err != nil {
+	servers := l.site.servers
+	return together([]route{{only: servers[0]}, {only: servers[len(servers)-1], nats: true}}, func(by route) error {
+		if err := l.seeThrough(by); err != nil {
 			return err
 		}
-		_, err = resend(l.ctx, nil, func(ctx context.Context, _ int) ([]byte, error) {
-			server := l.site.client(0, l.site.admin)
-			if overNATS {
-				server = l.site.client(1, l.site.admin)
-			}
-			run, err := finished(ctx, server, id)
-			if l.saw(run); err != nil {
-				return nil, err
-			}
-			return server.Bytes(ctx, http.MethodGet, "/readyz", nil)
+		_, err := resend(l.ctx, nil, func(ctx context.Context, try int) ([]byte, error) {
+			return l.client(by, try).Bytes(ctx, http.MethodGet, "/readyz", nil)
 		})
 		if err != nil {
 			return err
 		}
-		return l.sendSpans(n, overNATS)
+		n, _ := l.next()
+		return l.report(by, n, "")
 	})
+}
+
+// seeThrough returns once a new claim has its verdict.
+func (l *load) seeThrough(by route) error {
+	n, random := l.next()
+	id, err := l.work(n, random, by)
+	if err != nil {
+		return err
+	}
+	run, err := resend(l.ctx, nil, func(ctx context.Context, try int) (readback.Run, error) {
+		return finished(ctx, l.client(by, try), id)
+	})
+	l.saw(run)
+	return err
 }
 
 // finish waits for every task to be acknowledged, and gives all that the agent was told.

@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	faultCount = flag.Int("faults", 0, "how many faults to draw; without it, each kind happens once")
+	faultCount = flag.Int("faults", 0, "how many faults to draw; without it, a short script is played")
 	seed       = flag.Uint64("seed", 1, "picks the faults, their times and the load")
 	logFolder  = flag.String("logs", "", "a folder in which to keep the processes' logs")
 )

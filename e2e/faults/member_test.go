@@ -65,6 +65,8 @@ var verifierConfig = verifiers.Config{Getenv: world.Getenv, PageTimeout: pageTim
 // A member is one process of an installation, through all its lives.
 type member struct {
 	name    string
+	host    *host
+	url     string // a server's
 	log     *os.File
 	spawn   func(context.Context) (*child.Process, error)
 	turn    turn
@@ -72,9 +74,15 @@ type member struct {
 }
 
 // join adds a member, which is not started yet.
-func join[S any](s *site, name string, role child.Role[S], settings S) *member {
-	m := &member{name: name, log: s.openLog(name)}
-	m.spawn = func(ctx context.Context) (*child.Process, error) { return role.Start(ctx, settings, m.log) }
+func join[S any](s *site, name string, on *host, role child.Role[S], settings S) *member {
+	m := &member{name: name, host: on, log: s.openLog(name)}
+	m.spawn = func(ctx context.Context) (p *child.Process, err error) {
+		err = on.do(func() (err error) {
+			p, err = role.Start(ctx, settings, m.log)
+			return err
+		})
+		return p, err
+	}
 	s.members = append(s.members, m)
 	s.t.Cleanup(func() {
 		if p := m.process.Load(); p != nil {

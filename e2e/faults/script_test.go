@@ -19,8 +19,8 @@ type kind struct {
 	// The fault lasts from least to most seconds. A killed process stays down that long.
 	least, most float64
 	// aim picks the victim. The strike follows a burst of load, and so meets work in every stage.
-	aim        func(context.Context, *site) (strike, error)
-	needsMount bool
+	aim                func(context.Context, *site) (strike, error)
+	needsMount, splits bool
 }
 
 type strike func(ctx context.Context, lasts time.Duration) error
@@ -31,7 +31,7 @@ func at(pick func(*site) strike) func(context.Context, *site) (strike, error) {
 
 func atLeader(pick func(node) strike) func(context.Context, *site) (strike, error) {
 	return func(ctx context.Context, s *site) (strike, error) {
-		n, err := s.leader(ctx)
+		n, err := s.leader(ctx, s.nodes...)
 		return pick(n), err
 	}
 }
@@ -45,7 +45,7 @@ var (
 		return s.writer(ctx).pause, nil
 	}}
 	killStandby = &kind{name: "kill -9 of the other server", most: 3, aim: func(ctx context.Context, s *site) (strike, error) {
-		return s.servers[1-slices.Index(s.servers, s.writer(ctx))].kill, nil
+		return s.otherServer(s.writer(ctx)).kill, nil
 	}}
 	killWorker  = &kind{name: "kill -9 of the worker", most: 3, aim: at(func(s *site) strike { return s.worker.kill })}
 	pauseWorker = &kind{name: "worker paused", least: 4.5, most: 8, aim: at(func(s *site) strike { return s.worker.pause })}
@@ -90,8 +90,9 @@ func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Se
 
 // A script says what can happen to a layout.
 type script struct {
-	// brief has each kind once.
+	// brief is the short run. A long one draws from its kinds and from the rest.
 	brief []episode
+	rest  []*kind
 	// outage keeps ClickHouse away for over a minute, in the middle of which the writer dies.
 	outage episode
 }
@@ -102,10 +103,11 @@ var finale = episode{once(killAll, 0, 0)}
 var (
 	clusterScript = script{
 		brief: []episode{
-			{once(pauseWriter, 0, 4.5), once(killWorker, 0, 0), once(killEngine, 0.5, 0), once(hangSource, 0, 6.5), once(fillEngine, 3, 2)},
+			{once(cutWriter, 0, 0), once(killWorker, 0, 0), once(killEngine, 0.5, 0), once(hangSource, 0, 6.5), once(fillEngine, 3, 2)},
 			{once(engineAway, 0, 3), once(killWriter, 0.5, 2), once(pauseWorker, 0, 4.5), once(killLeader, 1, 0)},
 			{once(fillLeader, 0, 2), once(pauseEngine, 0, 3), once(killStandby, 0, 0), once(pauseLeader, 2, 4.5)},
 		},
+		rest:   []*kind{pauseWriter, muteWriter, deafWriter, cutStandby, cutWorker, writerInMinority, cutLeader, deafLeader, noMajority},
 		outage: episode{once(engineAway, 0, 65), once(killWriter, 30, 1)},
 	}
 	embeddedScript = script{
@@ -119,11 +121,13 @@ var (
 	}
 )
 
-func (f fault) impossible() bool { return f.needsMount && !canMount }
+func (f fault) leftOut() bool {
+	return f.needsMount && !canMount || f.splits && noSplits != nil
+}
 
 func (sc script) short() (plan []episode) {
 	for _, e := range sc.brief {
-		plan = append(plan, slices.DeleteFunc(slices.Clone(e), fault.impossible))
+		plan = append(plan, slices.DeleteFunc(slices.Clone(e), fault.leftOut))
 	}
 	return append(plan, finale)
 }
@@ -136,7 +140,11 @@ func (sc script) draw(random *rand.Rand, count int) []episode {
 		var e episode
 		for range min(left, 1+random.IntN(3)) {
 			if len(deck) == 0 {
-				deck = slices.DeleteFunc(slices.Concat(sc.brief...), fault.impossible)
+				deck = slices.Concat(sc.brief...)
+				for _, k := range sc.rest {
+					deck = append(deck, fault{kind: k})
+				}
+				deck = slices.DeleteFunc(deck, fault.leftOut)
 				random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 			}
 			f := once(deck[0].kind, float64(len(e))*1.5*random.Float64(), deck[0].least+(deck[0].most-deck[0].least)*random.Float64())
@@ -153,8 +161,10 @@ func (s *site) suffer(plan []episode) *tally {
 	if !canMount {
 		s.t.Log("no disk is filled: this system lets a process mount nothing, even in a user namespace of its own")
 	}
-	ctx, counts, diary := s.t.Context(), new(tally), s.openLog("faults")
-	note := func(what string) { _, _ = fmt.Fprintln(diary, time.Now().Format(time.RFC3339Nano), what) } // only an aid
+	if noSplits != nil && s.nodes != nil {
+		s.t.Log("no network is split:", noSplits)
+	}
+	ctx, counts := s.t.Context(), new(tally)
 	must.OK(s.t, s.load.probe())
 	for _, e := range plan {
 		must.OK(s.t, together(e, func(f fault) error {
@@ -163,9 +173,11 @@ func (s *site) suffer(plan []episode) *tally {
 			if err == nil {
 				s.load.burst()
 				sleep(ctx, f.lead)
-				note("begins: " + f.name)
+				s.note("begins: " + f.name)
+				began := time.Now()
 				err = strike(ctx, f.lasts)
-				note("ends: " + f.name)
+				counts.struck(f.kind, time.Since(began))
+				s.note("ends: " + f.name)
 			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", f.name, err)
@@ -176,7 +188,7 @@ func (s *site) suffer(plan []episode) *tally {
 		if err := errors.Join(together(s.members, (*member).alive), s.load.probe()); err != nil {
 			s.t.Fatalf("the site did not recover: %v", err)
 		}
-		note("recovered")
+		s.note("recovered")
 		counts.survived(e, time.Since(began))
 	}
 	must.OK(s.t, together(s.members, (*member).alive))

@@ -9,15 +9,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
-	"github.com/readback/readback/internal/bus/broker"
 	"github.com/readback/readback/internal/datadir"
 	"github.com/readback/readback/internal/server"
 	"github.com/readback/readback/internal/testkit"
@@ -29,12 +28,12 @@ import (
 type site struct {
 	t       *testing.T
 	logs    string
+	diary   *os.File
 	source  *source
 	load    *load
 	members []*member
 
 	servers []*member
-	urls    []string
 	natsURL string
 	admin   string // the token
 	// disk holds ClickHouse's files and, in the embedded layout, all others.
@@ -47,22 +46,28 @@ type site struct {
 	worker    *member
 	nodes     []node
 	relay     *relay
-	jetStream jetstream.JetStream
+	splitTurn turn
 }
 
 func newSite(t *testing.T, logs string) *site {
 	must.BeLong(t)
-	return &site{t: t, logs: folder(t, logs), source: startSource(t), disk: newDisk(t)}
+	s := &site{t: t, logs: folder(t, logs), source: startSource(t), disk: newDisk(t)}
+	s.diary = s.openLog("faults")
+	return s
+}
+
+func (s *site) note(what string) {
+	_, _ = fmt.Fprintln(s.diary, time.Now().Format(time.RFC3339Nano), what) // only an aid
 }
 
 func (s *site) startEmbedded() {
 	settings := serverSettings{
-		Data: filepath.Join(s.disk.dir, "data"), NATSListen: freeAddress(s.t), EngineLibrary: testkit.EngineLibrary(s.t),
+		Data: filepath.Join(s.disk.dir, "data"), NATSListen: cluster.FreeAddressOn(s.t, loopback.address), EngineLibrary: testkit.EngineLibrary(s.t),
 	}
 	s.natsURL = "nats://" + settings.NATSListen
-	only := s.startServer("server", settings)
+	server := s.startServer("server", loopback, settings)
 	s.engine = func() (*os.Process, error) {
-		return engineOf(only.process.Load().PID(), filepath.Join(settings.Data, "clickhouse"))
+		return engineOf(server.process.Load().PID(), filepath.Join(settings.Data, "clickhouse"))
 	}
 }
 
@@ -71,28 +76,24 @@ func (s *site) startCluster() {
 	data := folder(t, t.TempDir(), "server-1")
 	config, err := server.NATSConfig(data)
 	must.OK(t, err)
-	s.joinNodes(config)
-	must.OK(t, together(s.members, func(m *member) error { return m.start(ctx) }))
-	settings := serverSettings{Data: data, NATS: s.natsURL, Replicas: len(s.nodes), ClickHouse: s.startEngine()}
-
 	password, err := os.ReadFile(filepath.Join(data, "keys", "nats-password"))
 	must.OK(t, err)
-	s.jetStream, err = jetstream.New(s.connect(nats.UserInfo(broker.ServiceUser, string(password))))
-	must.OK(t, err)
+	s.startNodes(config, string(password))
+	settings := serverSettings{Data: data, NATS: s.natsURL, Replicas: len(s.nodes), ClickHouse: s.startEngine()}
 
-	s.startServer("server-1", settings)
+	s.startServer("server-1", newHost(t), settings)
 	settings.Data = filepath.Join(t.TempDir(), "server-2")
 	must.OK(t, os.CopyFS(filepath.Join(settings.Data, "keys"), os.DirFS(filepath.Join(data, "keys"))))
-	s.startServer("server-2", settings)
-	s.worker = join(s, "worker", workerRole, workerSettings{NATS: s.natsURL, Token: s.token("worker", readback.RoleWorker).Secret})
+	s.startServer("server-2", newHost(t), settings)
+	s.worker = join(s, "worker", newHost(t), workerRole, workerSettings{NATS: s.natsURL, Token: s.token("worker", readback.RoleWorker).Secret})
 	must.OK(t, s.worker.start(ctx))
 }
 
-func (s *site) startServer(name string, settings serverSettings) *member {
-	settings.Listen = freeAddress(s.t)
-	m := join(s, name, serverRole, settings)
+func (s *site) startServer(name string, on *host, settings serverSettings) *member {
+	settings.Listen = cluster.FreeAddressOn(s.t, on.address)
+	m := join(s, name, on, serverRole, settings)
 	must.OK(s.t, m.start(s.t.Context()))
-	s.servers, s.urls = append(s.servers, m), append(s.urls, "http://"+settings.Listen)
+	s.servers, m.url = append(s.servers, m), "http://"+settings.Listen
 	if s.admin == "" {
 		token, err := os.ReadFile(filepath.Join(settings.Data, datadir.AdminToken))
 		must.OK(s.t, err)
@@ -103,7 +104,7 @@ func (s *site) startServer(name string, settings serverSettings) *member {
 
 // client calls one of the servers, which take turns as n grows.
 func (s *site) client(n int, token string) client.API {
-	return client.API{URL: s.urls[n%len(s.urls)], Token: token}
+	return client.API{URL: s.servers[n%len(s.servers)].url, Token: token}
 }
 
 // token names each try anew, as the secret of one whose reply was lost cannot be had.
@@ -116,8 +117,8 @@ func (s *site) token(name string, role readback.Role) rpc.NewToken {
 }
 
 // connect gives a connection that comes back whatever happens.
-func (s *site) connect(options ...nats.Option) *nats.Conn {
-	nc, err := nats.Connect(s.natsURL, append(options,
+func (s *site) connect(url string, options ...nats.Option) *nats.Conn {
+	nc, err := nats.Connect(url, append(options,
 		nats.MaxReconnects(-1), nats.ReconnectWait(resendAfter), nats.RetryOnFailedConnect(true), nats.IgnoreAuthErrorAbort(),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...)
 	must.OK(s.t, err)
@@ -127,15 +128,15 @@ func (s *site) connect(options ...nats.Option) *nats.Conn {
 
 // writer is the server that holds the lease or, while NATS cannot tell, the first.
 func (s *site) writer(ctx context.Context) *member {
-	if s.jetStream == nil {
-		return s.servers[0]
+	if m, _ := s.leaseHolder(ctx); m != nil {
+		return m
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
-	defer cancel()
-	if kv, err := s.jetStream.KeyValue(ctx, "readback"); err == nil {
-		if lease, err := kv.Get(ctx, "writer"); err == nil && strings.Contains(string(lease.Value()), s.servers[1].name) {
-			return s.servers[1]
-		}
+	return s.servers[0]
+}
+
+func (s *site) otherServer(m *member) *member {
+	if m == s.servers[0] {
+		return s.servers[1]
 	}
 	return s.servers[0]
 }
@@ -147,5 +148,3 @@ func together[T any](items []T, do func(T) error) error {
 	}
 	return all.Wait()
 }
-
-func freeAddress(t *testing.T) string { return cluster.FreeAddresses(t, 1)[0] }

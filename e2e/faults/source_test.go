@@ -5,6 +5,7 @@ package faults
 import (
 	"context"
 	"hash/crc32"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/readback/readback/internal/demo/world"
+	"github.com/readback/readback/internal/testkit/must"
 )
 
 const (
@@ -37,7 +39,10 @@ type source struct {
 
 func startSource(t *testing.T) *source {
 	s := &source{World: world.New(), held: map[string]time.Duration{}}
-	site := httptest.NewServer(s)
+	listener, err := net.Listen("tcp", hub+":0")
+	must.OK(t, err)
+	site := &httptest.Server{Listener: listener, Config: &http.Server{Handler: s}}
+	site.Start()
 	t.Cleanup(site.Close)
 	s.url = site.URL
 	return s

@@ -3,16 +3,21 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/readback/readback"
 )
 
 // A tally is the figures of a run, for its report.
 type tally struct {
-	kinds    map[string]kindTally
+	mu       sync.Mutex // for faults that overlap
+	kinds    map[string]*kindTally
 	figures  map[string]int
 	findings findings
 }
@@ -26,16 +31,24 @@ type kindTally struct {
 // The figures, in the order in which they are printed.
 var figures = []string{
 	"faults", "claims acknowledged", "VERIFIED", "REFUTED", "UNKNOWN", "spans acknowledged",
+	"runs with a forbidden span", "VERIFIED taken back",
 	"messages sent again", "receipts seen on the way", "checkpoints seen on the way",
 }
 
-func (t *tally) survived(e episode, recovery time.Duration) {
+func (t *tally) struck(k *kind, took time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if t.kinds == nil {
-		t.kinds = map[string]kindTally{}
+		t.kinds = map[string]*kindTally{}
 	}
+	kept := cmp.Or(t.kinds[k.name], new(kindTally))
+	t.kinds[k.name] = &kindTally{kept.faults + 1, max(kept.longest, took), kept.slowestRecovery}
+}
+
+func (t *tally) survived(e episode, recovery time.Duration) {
 	for _, f := range e {
 		k := t.kinds[f.name]
-		t.kinds[f.name] = kindTally{k.faults + 1, max(k.longest, f.lasts), max(k.slowestRecovery, recovery)}
+		k.slowestRecovery = max(k.slowestRecovery, recovery)
 	}
 }
 
@@ -47,7 +60,15 @@ func (t *tally) count(h history, o outcome, f findings) {
 	for _, k := range t.kinds {
 		t.figures["faults"] += k.faults
 	}
+	for _, c := range h.claims {
+		if c.forbidden {
+			t.figures["runs with a forbidden span"]++
+		}
+	}
 	for _, run := range o.runs {
+		if len(run.Receipts) > 1 && run.Receipts[0].Verdict == readback.Verified {
+			t.figures["VERIFIED taken back"]++
+		}
 		if run.Verdict != nil {
 			t.figures[run.Verdict.String()]++
 		}

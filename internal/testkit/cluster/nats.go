@@ -65,20 +65,25 @@ type NATS []*Node
 // routes and clients use TLS, and each must show a certificate of that authority.
 func StartNATS(tb testing.TB, readbackConfig string, ca *Authority) NATS {
 	tb.Helper()
-	nodes := PlanNATS(tb, readbackConfig, ca, tb.TempDir(), tb.TempDir(), tb.TempDir())
+	nodes := PlanNATS(tb, readbackConfig, ca, Place{Loopback, tb.TempDir()}, Place{Loopback, tb.TempDir()}, Place{Loopback, tb.TempDir()})
 	for _, n := range nodes {
 		n.Start(tb)
 	}
 	return nodes
 }
 
-// PlanNATS configures a node for each folder, as [StartNATS] does, and starts none.
-func PlanNATS(tb testing.TB, readbackConfig string, ca *Authority, folders ...string) NATS {
+// A Place is where a node listens, and where it keeps its files.
+type Place struct{ IP, Folder string }
+
+// PlanNATS configures a node for each place, as [StartNATS] does, and starts none.
+func PlanNATS(tb testing.TB, readbackConfig string, ca *Authority, places ...Place) NATS {
 	tb.Helper()
 	must.BeLong(tb)
-	nodes := make(NATS, len(folders))
-	addresses := FreeAddresses(tb, 2*len(nodes))
-	clients, routes := addresses[:len(nodes)], addresses[len(nodes):]
+	nodes := make(NATS, len(places))
+	var clients, routes []string
+	for _, place := range places {
+		clients, routes = append(clients, FreeAddressOn(tb, place.IP)), append(routes, FreeAddressOn(tb, place.IP))
+	}
 	scheme, secure := "nats://", ""
 	if ca != nil {
 		pair := ca.Issue(tb, Loopback)
@@ -87,7 +92,7 @@ func PlanNATS(tb testing.TB, readbackConfig string, ca *Authority, folders ...st
 	for i := range nodes {
 		n := &Node{Name: fmt.Sprint("n", i+1), URL: scheme + clients[i]}
 		n.Config = fmt.Sprintf("%s\nserver_name: %s\nlisten: %q\nstore_dir: %q\n%s\ncluster {\nname: readback\nlisten: %q\nroutes: [\"nats://%s\"]\n%[5]s\n}\n",
-			readbackConfig, n.Name, clients[i], folders[i], secure, routes[i], strings.Join(routes, `", "nats://`))
+			readbackConfig, n.Name, clients[i], places[i].Folder, secure, routes[i], strings.Join(routes, `", "nats://`))
 		nodes[i] = n
 	}
 	return nodes
@@ -132,6 +137,12 @@ func FreeAddresses(tb testing.TB, n int) (addresses []string) {
 		}
 	}
 	return addresses
+}
+
+// FreeAddressOn has a port of [FreeAddresses], for a process that may be in another network namespace.
+func FreeAddressOn(tb testing.TB, ip string) string {
+	tb.Helper()
+	return ip + strings.TrimPrefix(FreeAddresses(tb, 1)[0], Loopback)
 }
 
 func listen(tb testing.TB) net.Listener {
