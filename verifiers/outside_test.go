@@ -109,6 +109,16 @@ func TestGiteasLists(t *testing.T) {
 	wantEnding(t, v, trialOf{url: url + "/issues/1", expect: "size(s.labels) == 1"}, "UNKNOWN", "`unpaged: [html_url, ")
 	wantEnding(t, v, trialOf{url: url + "/issues/1", source: "unpaged: true", expect: "size(s.labels) == 1"}, "VERIFIED declared", "")
 	wantEnding(t, v, trialOf{url: url + "/issues/9", http: "absent_on: [404]", expect: "s == null"}, "VERIFIED", "")
+	// A timeline's total counts only the page that it comes with. This one has a label and 30 comments.
+	for i := range 30 {
+		gitea.Call(t, http.MethodPost, repo+"/issues/2/comments", map[string]any{"body": fmt.Sprint("comment ", i)})
+	}
+	for query, rows := range map[string]int{"?page=1": 30, "?page=1&limit=7": 7} {
+		timeline, cut := url+"/issues/2/timeline"+query, fmt.Sprint("size(s) == ", rows)
+		wantEnding(t, v, trialOf{url: timeline, expect: cut}, "UNKNOWN", "may count only that page")
+		wantEnding(t, v, trialOf{url: timeline, http: `total: "headers['x-total-count']"`, expect: cut}, "UNKNOWN", "may count only that page")
+	}
+	wantEnding(t, v, trialOf{url: url + "/issues/2/timeline?page=1&limit=50", expect: "size(s) == 31"}, "VERIFIED counted", "")
 	gone := outside.NginxCache(t, gitea.URL, "return 404;")
 	wantEnding(t, v, trialOf{url: gone + "/api/v1" + repo + "/issues/1", http: "absent_on: [404]", expect: "s == null"}, "UNKNOWN", "proxy")
 }

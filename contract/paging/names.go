@@ -188,6 +188,7 @@ func IsUsualSize(rows int) bool { return rows > 0 && rows%50 == 0 || slices.Cont
 
 var (
 	numberAsked = regexp.MustCompile(`([A-Za-z][\w-]*)\]?\\?["']?\s*[:=/ ]\s*\\?"?(\d{1,9})\b`)
+	pageAsked   = regexp.MustCompile(`(?i)\b(page([_-]?(no|num|number|index))?|offset|skip)\\?["']?\s*[:=]\s*\\?"?\d`)
 	sizeWords   = strings.Fields("limit per perpage size pagesize pagelen max maxresults top take first last count rows num n length batch results")
 )
 

@@ -44,7 +44,7 @@ type Findings struct {
 func (t Terms) Prove(c Chunk) (found Findings) {
 	m := c.Machine
 	s := &survey{
-		m: m, top: "body", unpaged: t.Unpaged, params: m.Globals[expr.SlotParams], asked: SizesAsked(c.Request),
+		m: m, top: "body", unpaged: t.Unpaged, params: m.Globals[expr.SlotParams], asked: SizesAsked(c.Request), request: c.Request,
 		earlier: c.EarlierRows, later: c.Later, counted: c.Counted, follows: c.Follows,
 	}
 	s.headers, _ = m.Globals[expr.SlotHeaders].(*expr.Object)

@@ -71,8 +71,9 @@ type survey struct {
 	// headers is nil where they are not known.
 	headers *expr.Object
 	params  ref.Val
-	// asked has the page sizes that the request names.
-	asked []int
+	// asked has the page sizes that the request names. The request's text is empty where it is not known.
+	asked   []int
+	request string
 	// earlier counts the rows on the pages before this one. later is set if there was such a page.
 	earlier int
 	later   bool
@@ -230,6 +231,10 @@ func (s *survey) conclude(f signsMet, list measure, path string) expr.Proof {
 	case short != nil && (!s.counted || !s.later && (filled || usual)):
 		return expr.Unproven("%s is %s, but %s has %s; follow the pages with next, and name the source's own count, as in `total: %[1]s`",
 			short.path, expr.Show(short.value), path, expr.ItemCount(list.all))
+	case (s.counted || f.first[signCounts] != nil) && marker == nil && !s.saysItEnds(f) && (filled || usual && pageAsked.MatchString(s.request)):
+		// Some servers, such as Gitea for an issue's timeline, state a page's own rows as the total.
+		return expr.Unproven("%s is a full page of %s, and its total may count only that page; follow the pages with `next: {param: NAME, value: page.number + 1}`, or ask for more",
+			path, expr.ItemCount(list.rows))
 	case s.counted && (marker == nil || !marker.insists()):
 		return expr.Proof{Basis: readback.BasisCounted}
 	case f.first[signEnds] != nil && (marker == nil || !marker.insists()):
@@ -259,6 +264,11 @@ func (s *survey) conclude(f signsMet, list measure, path string) expr.Proof {
 		return expr.Proof{Basis: readback.BasisDeclared}
 	}
 	return expr.Proof{Basis: readback.BasisPlain}
+}
+
+// saysItEnds reports whether anything but a count speaks of where the list ends.
+func (s *survey) saysItEnds(f signsMet) bool {
+	return s.later || s.follows != nil || f.first[signEnds] != nil || f.first[signNoToken] != nil || s.unpaged.is("true")
 }
 
 // insists tells a marker that says outright that there is more from one, such as a cursor, that a last page may carry too.
