@@ -1,6 +1,9 @@
 package ledger
 
 import (
+	"context"
+	"time"
+
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/record"
 )
@@ -15,4 +18,10 @@ func (l *Ledger) Holds(id readback.RunID) bool {
 func (l *Ledger) Indexed() bool {
 	w, writing := l.node.Writing()
 	return writing && !w.MayHave(record.Handle{1})
+}
+
+// Sweep has the writer sweep the evidence that was stored before a time.
+func (l *Ledger) Sweep(ctx context.Context, before time.Time) error {
+	w, _ := l.node.Writing()
+	return w.sweep(ctx, before)
 }

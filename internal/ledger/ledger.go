@@ -35,6 +35,10 @@ type Store interface {
 	// Cases gives those of the entries of [record.CaseKind] that are stored, and whether each was accepted.
 	Cases(ctx context.Context, keys []string) (map[string]bool, error)
 	blob.Parts
+	// StoredEvidence lists what was stored from one time until before another, for the first so many runs whose ids follow one.
+	StoredEvidence(ctx context.Context, since, before time.Time, after readback.RunID, runs int) ([]blob.Stored, error)
+	// DeleteEvidence deletes pieces, as far as they were stored before a time.
+	DeleteEvidence(ctx context.Context, pieces []blob.Stored, before time.Time) error
 	// Unerased gives the first finished runs after a position that opened before a time and still have their content.
 	Unerased(ctx context.Context, openedBefore time.Time, after uint64, limit int) ([]*record.Record, error)
 	// Scrub deletes the content of the runs whose erasures are numbered after one number and through another.

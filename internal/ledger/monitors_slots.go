@@ -105,6 +105,7 @@ func (w *term) openSlot(ctx context.Context, req slotRequest) (*record.Record, e
 		if err != nil || unread == nil {
 			return r, err
 		}
+		defer w.unsettled.hold(r.ID)()
 		// A source that is unresolved here does not stop the slot: its receipt is how anyone learns of it.
 		if read, err = w.readStart(ctx, unread, r); err != nil {
 			return nil, err

@@ -80,6 +80,7 @@ func (w *term) open(ctx context.Context, req openRequest) (*record.Record, error
 			waited = wait
 		}
 		// The read happens outside the loop. The draft is then made again, as anything may have changed.
+		defer w.unsettled.hold(r.ID)()
 		if read, err = w.readStart(ctx, unread, r); err != nil {
 			return nil, err
 		}

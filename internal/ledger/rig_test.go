@@ -107,6 +107,7 @@ type rig struct {
 	store       *faultyStore
 	clock       *clockwork.FakeClock
 	verifier    ledger.Verifier
+	contentKey  record.ContentKey
 	memory      int
 	spanBacklog int
 	stop        func()
@@ -172,7 +173,7 @@ var firstKey = must.Get(receipts.LoadSigner(must.Get(receipts.NewKey())))
 
 func (g *rig) newLedger(name string, store ledger.Store) *ledger.Ledger {
 	return must.Get(ledger.New(ledger.Config{
-		Server: name, NATS: g.nc, Store: store, Verifier: g.verifier, Signer: firstKey,
+		Server: name, NATS: g.nc, Store: store, Verifier: g.verifier, Signer: firstKey, ContentKey: g.contentKey,
 		Clock: g.clock, MaxMemory: g.memory, MaxSpanBacklog: g.spanBacklog, Log: slog.New(slog.NewTextHandler(g.t.Output(), nil)),
 	}))
 }

@@ -21,6 +21,7 @@ type state struct {
 	cursors  writer.Table[record.Cursor] // by follower
 	senders  writer.Table[senderEntry]   // by token name
 	erasures writer.Table[erasures]      // one row
+	sweeps   writer.Table[sweeps]        // one row
 }
 
 func newState(firstKey *receipts.Signer, a announcer, log *slog.Logger) *state {
@@ -62,5 +63,6 @@ func (s *state) Tables() writer.Tables {
 		"cursor":            &s.cursors,
 		"sender":            &s.senders,
 		record.ErasuresKind: &s.erasures,
+		"sweeps":            &s.sweeps,
 	}
 }

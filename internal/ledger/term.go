@@ -15,6 +15,7 @@ type term struct {
 	announcer announcer
 	schedule  *schedule
 	readings  readings
+	unsettled unsettled
 	// orphaned is signalled when a run may be waiting for the claim of a token that is revoked.
 	orphaned chan none
 	tx       tx // only the loop touches it
@@ -53,6 +54,7 @@ func (w *term) Begin() {
 	w.Go(w.keepDeciding)
 	w.Go(w.keepCalibrating)
 	w.Go(w.keepErasing)
+	w.Go(w.keepSweeping)
 	w.Go(w.keepSlots)
 	w.Go(w.keepEnding)
 }

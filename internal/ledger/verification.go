@@ -54,6 +54,7 @@ func newTask(c *contract.Contract, r *record.Record) reading.Task {
 func (v *verification) finish(ctx context.Context, resumed bool) {
 	ctx, end := v.observe(ctx)
 	defer end()
+	defer v.unsettled.hold(v.run.ID)()
 	if v.takeBaselines(ctx) != nil {
 		return
 	}

@@ -23,7 +23,7 @@ func HandleOf[T ~string](id T) Handle {
 	return h
 }
 
-// Handles lists what the run is known by.
+// Handles lists what the run is known by. No revision may add one, as the writer's saved filters would lack it.
 func (r *Record) Handles() []Handle {
 	handles := []Handle{HandleOf(r.ID), HandleOf(r.TraceID)}
 	for _, h := range [...]Handle{r.Task, r.Named} {

@@ -8,6 +8,7 @@
 package record
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -80,6 +81,12 @@ func Decode(data []byte) (*Record, error) {
 
 // Bytes is the record as it is journalled and stored.
 func (r *Record) Bytes() []byte { return r.encoded }
+
+// Mentions reports whether a digest is anywhere in a record that is not sealed, even in a member that a newer server wrote.
+func (r *Record) Mentions(digest string) (bool, error) {
+	plain, err := r.unknown.Marshal(r.stored())
+	return bytes.Contains(plain, []byte(digest)), err
+}
 
 // Rules names the rules by which the run's checks were last judged.
 func (r *Record) Rules() string { return cmp.Or(r.JudgedUnder, r.Semantics) }

@@ -17,7 +17,7 @@ func (w *Term) begin(js jetstream.JetStream) error {
 		return err
 	}
 	w.Go(func() error { return w.projector.run(w.ctx) })
-	w.Go(func() error { return w.known.load(w.ctx, w.config.Store, w.config.Log) })
+	w.Go(func() error { return w.known.keep(w.ctx, w.projector.sync, w.config.Log) })
 	first := func(*Tx) error {
 		w.rules.Begin()
 		return nil

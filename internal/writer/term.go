@@ -54,7 +54,7 @@ type command struct {
 }
 
 func newTerm(ctx context.Context, config *Config, lease *lease) *Term {
-	w := &Term{config: config, lease: lease, known: newKnownHandles(), queue: make(chan *command, queueLength), memory: newMemory()}
+	w := &Term{config: config, lease: lease, known: newKnownHandles(config.Store, filterRuns), queue: make(chan *command, queueLength), memory: newMemory()}
 	w.group, w.ctx = errgroup.WithContext(ctx)
 	return w
 }
@@ -140,6 +140,7 @@ func (w *Term) commit(commands []*command) ([]*command, error) {
 		}
 		w.projector.add(w.journal.last, events, t.size)
 		w.remember(events.Runs)
+		w.known.reach(t.opened)
 	}
 	for _, c := range commands[:n] {
 		close(c.done)
@@ -159,7 +160,7 @@ func (w *Term) remember(records []*record.Record) {
 	}
 	w.mu.Unlock()
 	for _, r := range records {
-		w.known.add(r.Handles()...)
+		w.known.add(r.Position, r.Handles()...)
 		w.rules.Plan(r)
 	}
 }

@@ -24,6 +24,8 @@ type Tx struct {
 	leaves      []record.Leaf
 	size        int
 	afterCommit []func()
+	// opened is the position of the batch's last new run.
+	opened uint64
 }
 
 func newTx(w *Term) *Tx {
@@ -84,6 +86,7 @@ func (t *Tx) StageRun(r *record.Record, limit int) error {
 	}
 	if t.Run(r.ID) == nil {
 		t.index(r)
+		t.opened = r.Position
 	}
 	if _, used := sealedWith.Get(""); r.Sensitive && !used {
 		sealedWith.Put("", key.ID())

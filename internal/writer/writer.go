@@ -41,8 +41,12 @@ type Store interface {
 	Unfinished(ctx context.Context) ([]*record.Record, error)
 	// Find gives the runs that are known by any of the handles.
 	Find(ctx context.Context, handles []record.Handle) ([]*record.Record, error)
-	// EachHandle visits the handles of all runs.
-	EachHandle(ctx context.Context, visit func(record.Handle)) error
+	// EachHandle visits the handles of the runs after a position.
+	EachHandle(ctx context.Context, after uint64, visit func(position uint64, h record.Handle)) error
+	// SaveHandleFilter keeps a filter that has the handles of the runs from one position through another.
+	SaveHandleFilter(ctx context.Context, first, through uint64, filter []byte) error
+	// HandleFilter gives the one from that position that reaches furthest, or nothing.
+	HandleFilter(ctx context.Context, first uint64) (through uint64, filter []byte, err error)
 }
 
 // Rules gives meaning to what one term writes. Its methods are called in this order.

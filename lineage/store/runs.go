@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/internal/parallel"
@@ -66,16 +64,6 @@ func (s *Store) Records(ctx context.Context, positions []uint64) (all []*record.
 		all = append(all, records...)
 	}
 	return all, nil
-}
-
-// EachHandle visits the handles of all stored runs.
-func (s *Store) EachHandle(ctx context.Context, visit func(record.Handle)) error {
-	var h record.Handle
-	return each(ctx, s.conn, func(rows driver.Rows) error {
-		err := rows.Scan(&h)
-		visit(h)
-		return err
-	}, "SELECT handle FROM run_handles SETTINGS max_threads = 1")
 }
 
 // Leaf gives the signed bytes at an index of the log.

@@ -37,7 +37,7 @@ type tableInfo struct {
 	rows          uint64
 }
 
-// dataTables lists the tables that hold records, with the columns that an insert names. Inserting spans fills their index.
+// dataTables lists the tables that hold records, with the columns that an insert names. Inserting spans fills their index, and a writer makes its filters again.
 func (s *Store) dataTables(ctx context.Context) ([]tableInfo, error) {
 	return collect(ctx, s.conn, func(rows driver.Rows) (t tableInfo, err error) {
 		var columns []string
@@ -47,7 +47,7 @@ func (s *Store) dataTables(ctx context.Context) ([]tableInfo, error) {
 	}, `SELECT t.name, ifNull(t.total_rows, 0), c.names FROM system.tables AS t JOIN (
 			SELECT table, groupArray(name) AS names FROM system.columns WHERE database = currentDatabase() AND default_kind IN ('', 'DEFAULT') GROUP BY table
 		) AS c ON c.table = t.name
-		WHERE t.database = currentDatabase() AND t.engine LIKE '%MergeTree' AND has(?, t.name) AND t.name NOT IN (?, 'span_index')`, tableNames(), versionTable)
+		WHERE t.database = currentDatabase() AND t.engine LIKE '%MergeTree' AND has(?, t.name) AND t.name NOT IN (?, 'span_index', 'handle_filters')`, tableNames(), versionTable)
 }
 
 func quoteNames(names []string) string {

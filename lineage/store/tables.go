@@ -15,10 +15,11 @@ var (
 	runsTable = table{"runs", "position, revision, id, contract, contract_digest, family, key, versions, agent, opened_by, opened_at, " +
 		"state, claim_status, verdict, reasons, rereading, pile, unlabelled, lot, erasure, registration, ordinal, counts_as, record"}
 	handlesTable    = table{"run_handles", "handle, position"}
+	filtersTable    = table{"handle_filters", "first, through, filter"}
 	linksTable      = table{"run_links", "node, position"}
 	logTable        = table{"log", "leaf, kind, run_position, registration, hashes, bundle"}
 	entriesTable    = table{"entries", "kind, key, journal_position, body"}
-	evidenceTable   = table{"evidence", "run, digest, part, data"}
+	evidenceTable   = table{"evidence", "run, digest, part, data, written"}
 	spansTable      = table{"spans", spanColumnNames + ", models, received"}
 	edgesTable      = table{"edges", "node, up, other, relation, asserter, by_admin, within"}
 	rejectionsTable = table{"rejections", "hour, token, transport, target, status, cause, process, calls, first_at, last_at"}

@@ -30,6 +30,7 @@ func TestEveryInsertWorksAfterAColumnIsAdded(t *testing.T) {
 	if err := errors.Join(
 		db.Project(ctx, 2, record.Events{Leaves: []record.Leaf{{Kind: record.LeafReceipt, Bundle: []byte("{}")}}}),
 		db.PutPart(ctx, blob.Part{Run: record.IDOf("refund", "k"), Digest: "d", Data: []byte("x")}),
+		db.SaveHandleFilter(ctx, 0, 1, []byte("x")),
 		db.InsertSpans(ctx, []prov.Span{spanNo(1, 1)}),
 		db.InsertEdges(ctx, []prov.Edge{{From: prov.KindDatum.Node("a"), Relation: prov.WasDerivedFrom, To: prov.KindDatum.Node("b"), By: "bot"}}),
 		db.SaveRejections(ctx, uuid.New(), []rpc.RefusedCalls{{Count: 1, First: now, Last: now}}),

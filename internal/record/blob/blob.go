@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/receipts"
@@ -27,6 +28,13 @@ type Part struct {
 	Digest string
 	Index  uint16
 	Data   []byte
+}
+
+// Stored is a value or an attachment that has parts, and when the first of them was stored.
+type Stored struct {
+	Run     readback.RunID
+	Digest  string
+	Written time.Time
 }
 
 // Parts is where they are kept: the store itself, or a server that is asked over NATS.

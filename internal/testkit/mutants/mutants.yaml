@@ -724,3 +724,17 @@
   new: 'if err != nil {'
   package: lineage/store
   tests: [TestFetchingAheadSavesQueriesAndChangesNoGraph]
+
+- name: sweep-takes-a-reading-in-hand
+  file: internal/ledger/verification.go
+  old: 'defer v.unsettled.hold(v.run.ID)()'
+  new: ''
+  package: internal/ledger
+  tests: [TestTheEvidenceOfARetriedReadIsSweptAndNoOther]
+
+- name: saved-filter-passes-for-more
+  file: internal/writer/known.go
+  old: 'k.store.EachHandle(ctx, k.saved,'
+  new: 'k.store.EachHandle(ctx, k.saved+1,'
+  package: internal/writer
+  tests: [TestANewWriterKnowsEveryRunAndReadsOnlyTheNewest]
