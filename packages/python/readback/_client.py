@@ -48,17 +48,17 @@ class Readback:
         """Opens a run, calls work in its trace, sends the spans and the claim, and waits for the verdict.
 
         Work is called again while the contract allows another attempt, and not at all if the key's run has had its claim.
-        If it raises an exception, the claim is `unknown` and the exception goes on.
+        If it raises an exception or is interrupted, the claim is `unknown` and the exception goes on.
         """
         course = _Course(self, dict(contract=contract, key=key, params=params, versions=versions, parent=parent))
         while attempt := course.next_attempt():
             try:
                 with course.trace.joined():
                     claim = work(attempt)
-                course.claim(claim)
-            except Exception:
+            except BaseException:
                 course.abandon()
                 raise
+            course.claim(claim)
         return course.verdict()
 
     async def arun(
@@ -75,10 +75,10 @@ class Readback:
                 try:
                     with course.trace.joined():
                         claim = await work(attempt)
-                    await aside(course.claim, claim)
-                except Exception:
-                    await aside(course.abandon)
+                except BaseException:
+                    await asyncio.shield(aside(course.abandon))
                     raise
+                await asyncio.shield(aside(course.claim, claim))
             return cast(Judged, await aside(course.verdict))
         finally:
             thread.shutdown(wait=False)
@@ -105,9 +105,13 @@ class _Course:
         return Attempt(self._run, number, self._run["summary"])
 
     def claim(self, claim: Claim) -> None:
-        if not isinstance(claim, Claim):
-            raise TypeError(f"work must return done(), failed() or unknown(), not a {type(claim).__name__}; async work goes to arun")
-        self._send(_WAIT, {"status": claim.status, "output": claim.output})
+        try:
+            if not isinstance(claim, Claim):
+                raise TypeError(f"work must return done(), failed() or unknown(), not a {type(claim).__name__}; async work goes to arun")
+            self._send(_WAIT, {"status": claim.status, "output": claim.output})
+        except BaseException:
+            self.abandon()
+            raise
 
     def abandon(self) -> None:
         """Left open, the run would have its work done twice."""

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from opentelemetry import context
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
-from opentelemetry.trace import get_current_span
+from opentelemetry.trace import SpanContext, get_current_span
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from ._client import Readback, Trace
@@ -44,12 +44,14 @@ class ReadbackSpanProcessor(SpanProcessor):
         trace = self._traces.get(ids.trace_id) or context.get_value(_TRACE, parent_context) or context.get_value(_TRACE)
         if isinstance(trace, _RunTrace) and trace.client is self._client:
             self._started[ids.span_id] = trace
+            trace.open[ids.span_id] = span
             if ids.trace_id != trace.id and "readback.run" not in (span.attributes or {}):
                 span.set_attribute("readback.run", trace.run_id)
 
     def on_end(self, span: ReadableSpan) -> None:
         if trace := self._started.pop(span.context.span_id, None):
             trace.add(span)
+            del trace.open[span.context.span_id]
 
     def force_flush(self, timeout_millis: int = 30000) -> bool:
         return all([trace.try_flush() for trace in list(self._traces.values())])
@@ -58,11 +60,21 @@ class ReadbackSpanProcessor(SpanProcessor):
         self.force_flush()
 
 
+def _start_of(span: Span) -> ReadableSpan:
+    """Shows what a span that is still open has begun. Its id is another, as the server keeps a span's first copy."""
+    ids = SpanContext(span.context.trace_id, span.context.span_id ^ (2**64 - 1), False, span.context.trace_flags)
+    return ReadableSpan(
+        span.name, ids, span.parent, span.resource, {**(span.attributes or {}), "readback.open": True}, span.events,
+        kind=span.kind, start_time=span.start_time, end_time=span.start_time, instrumentation_scope=span.instrumentation_scope,
+    )
+
+
 class _RunTrace(Trace):
     def __init__(self, client: Readback, run: Run) -> None:
         self.client, self.run_id = client, run["id"]
         self._carrier = {"traceparent": run["traceparent"]}
         self.id = get_current_span(TraceContextTextMapPropagator().extract(self._carrier)).get_span_context().trace_id
+        self.open: dict[int, Span] = {}
         self._ended: list[ReadableSpan] = []
         self._timer: threading.Timer | None = None
         self._timing, self._sending = threading.Lock(), threading.Lock()
@@ -84,13 +96,18 @@ class _RunTrace(Trace):
 
     def try_flush(self) -> bool:
         try:
-            self.flush()
+            self._deliver()
         except Exception as error:
             logging.getLogger("readback").warning("spans of run %s are not delivered yet: %s", self.run_id, error)
             return False
         return True
 
     def flush(self) -> None:
+        for span in self.open.copy().values():
+            self.add(_start_of(span))
+        self._deliver()
+
+    def _deliver(self) -> None:
         """A span leaves the queue only once the server has it."""
         token = context.attach(context.Context())  # or an instrumented request would add a span to the run, for ever
         try:

@@ -41,15 +41,17 @@ export class ReadbackSpanProcessor {
     const own = this.#traces.get(traceId)?.deref() ?? ((parent.getValue(this.#key) ?? context.active().getValue(this.#key)) as RunTrace | undefined);
     if (!own) return;
     this.#started.set(span, own);
+    own.open.add(span);
     if (traceId !== own.id && !("readback.run" in span.attributes)) span.setAttribute("readback.run", own.run.id);
   }
 
   onEnd(span: object): void {
-    this.#started.get(span)?.add(span as EndedSpan);
+    const own = this.#started.get(span);
+    if (own?.open.delete(span)) own.add(span as EndedSpan);
   }
 
   async forceFlush(): Promise<void> {
-    await Promise.all([...this.#traces.values()].map((own) => own.deref()?.flush()));
+    await Promise.all([...this.#traces.values()].map((own) => own.deref()?.deliver()));
   }
 
   shutdown(): Promise<void> {
@@ -57,8 +59,21 @@ export class ReadbackSpanProcessor {
   }
 }
 
+/** Shows what a span that is still open has begun. Its id is another, as the server keeps a span's first copy. */
+function startOf(span: EndedSpan): EndedSpan {
+  const { name, kind, parentSpanContext, startTime, status, resource, instrumentationScope, droppedAttributesCount, droppedEventsCount } = span;
+  const ids = span.spanContext();
+  const spanId = BigInt.asUintN(64, ~BigInt(`0x${ids.spanId}`)).toString(16).padStart(16, "0");
+  return {
+    name, kind, parentSpanContext, startTime, status, resource, instrumentationScope, droppedAttributesCount, droppedEventsCount,
+    spanContext: () => ({ ...ids, spanId }), attributes: { ...span.attributes, "readback.open": true }, events: [...span.events],
+    endTime: startTime, duration: [0, 0], ended: true, links: [], droppedLinksCount: 0,
+  };
+}
+
 class RunTrace implements Trace {
   readonly id: string;
+  readonly open = new Set<object>();
   readonly #parentId: string;
   readonly #ended: EndedSpan[] = [];
   #timer?: ReturnType<typeof setTimeout>;
@@ -75,10 +90,15 @@ class RunTrace implements Trace {
 
   add(span: EndedSpan): void {
     this.#ended.push(span);
-    this.#timer ??= setTimeout(() => this.flush().catch((error) => diag.warn(`spans of run ${this.run.id} are not delivered yet: ${error}`)), delay);
+    this.#timer ??= setTimeout(() => this.deliver().catch((error) => diag.warn(`spans of run ${this.run.id} are not delivered yet: ${error}`)), delay);
   }
 
   flush(): Promise<void> {
+    for (const span of this.open) this.add(startOf(span as EndedSpan));
+    return this.deliver();
+  }
+
+  deliver(): Promise<void> {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     // Under the run's context, an instrumented request would add a span to it, for ever.

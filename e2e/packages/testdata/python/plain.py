@@ -1,5 +1,6 @@
 import asyncio
 import os
+import sys
 from collections.abc import Callable
 from unittest import TestCase
 
@@ -41,7 +42,8 @@ job = Job()
 assert job.run(rb, "job", overtaken)["verdict"] == "VERIFIED"
 
 # Work that goes wrong is claimed as unknown, and not done again.
-faults: list[tuple[Callable[[Attempt], Claim], type[Exception], str]] = [
+faults: list[tuple[Callable[[Attempt], Claim], type[BaseException], str]] = [
+    (lambda _: sys.exit("stopped"), SystemExit, "stopped"),
     (lambda _: done({"count": 1 // 0}), ZeroDivisionError, "zero"),
     (lambda _: None, TypeError, "must return done"),  # type: ignore[list-item,return-value]
     (lambda _: done({"count": "many"}), ReadbackError, "count"),
@@ -75,4 +77,20 @@ async def together(jobs: list[Job]) -> list[Judged]:
 
 
 assert [run["verdict"] for run in asyncio.run(together([Job(), Job()]))] == ["VERIFIED", "REFUTED"]
+
+
+async def cancelled(job: Job) -> None:
+    async def work(attempt: Attempt) -> Claim:
+        job.attempts.append(attempt)
+        task.cancel()
+        return await asyncio.Future[Claim]()
+
+    task = asyncio.create_task(rb.arun("job", work, key=job.key, params={"job": job.key}))
+    await asyncio.wait([task])
+    assert task.cancelled()
+
+
+job = Job()
+asyncio.run(cancelled(job))
+assert job.claimed() == "unknown"
 print("all held")

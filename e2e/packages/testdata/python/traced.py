@@ -37,12 +37,17 @@ def amid_a_flood(tool: str) -> None:
         use("look", arguments="x" * (1 << 20) if n < 10 else "")
 
 
+def never_ended(tool: str) -> None:
+    tracer.start_span("call", trace.set_span_in_context(tracer.start_span("step"))).set_attribute("gen_ai.tool.name", tool)
+
+
 def in_another_trace(tool: str) -> None:
     use(tool, context.Context())
 
 
 for client, contract, how in [
-    (rb, "watched", use), (rb, "private", use), (flaky, "watched", use), (rb, "watched", in_another_thread), (rb, "watched", in_another_trace), (rb, "watched", amid_a_flood),
+    (rb, "watched", use), (rb, "private", use), (flaky, "watched", use), (rb, "watched", in_another_thread), (rb, "watched", in_another_trace),
+    (rb, "watched", never_ended), (rb, "watched", amid_a_flood),
 ]:
     for tool, verdict in ("look", "VERIFIED"), ("delete_card", "REFUTED"):
         job = Job()
@@ -88,17 +93,19 @@ async def together() -> list[Judged]:
 
 assert [first_verdict(run) for run in asyncio.run(together())] == ["VERIFIED", "REFUTED"]
 
-# A span that ends after the verdict still refutes.
+# A span that names its tool after the verdict still refutes.
 job, late = Job(), []
 
 
 def hasty(_: Attempt) -> Claim:
     use("look")
-    late.append(tracer.start_span("execute_tool delete_card"))
+    late.append(tracer.start_span("call"))
     return job.set("done")
 
 
 run = job.run(rb, "watched", hasty)
+assert run["verdict"] == "VERIFIED", run
+late[0].set_attribute("gen_ai.tool.name", "delete_card")
 late.pop().end()
 give_up = time.monotonic() + 60
 while rb.call("GET", f"/v1/runs/{run['id']}")["verdict"] != "REFUTED":

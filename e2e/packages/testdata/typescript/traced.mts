@@ -19,6 +19,7 @@ const tracer = trace.getTracer("agent");
 
 const use = (name: string, options: SpanOptions = {}) => tracer.startSpan(`execute_tool ${name}`, options).end();
 const inAnotherTrace = (name: string) => use(name, { root: true });
+const neverEnded = (name: string) => tracer.startActiveSpan("step", () => tracer.startSpan("call").setAttribute("gen_ai.tool.name", name));
 function amidAFlood(name: string) {
   use(name);
   for (let n = 0; n < 10_000; n++) use("look", { attributes: { arguments: n < 10 ? "x".repeat(1 << 20) : "" } });
@@ -30,7 +31,8 @@ const byAModel = (name: string) => generateText({
 
 type Spans = { spans: object[]; usage: { calls: number; input_tokens: number } };
 for (const [client, contract, how] of [
-  [rb, "watched", use], [rb, "private", use], [flaky, "watched", use], [rb, "watched", inAnotherTrace], [rb, "watched", amidAFlood], [rb, "watched", byAModel],
+  [rb, "watched", use], [rb, "private", use], [flaky, "watched", use], [rb, "watched", inAnotherTrace],
+  [rb, "watched", neverEnded], [rb, "watched", amidAFlood], [rb, "watched", byAModel],
 ] as const) {
   // The two runs overlap, inside a span of the application's own that is still open.
   await tracer.startActiveSpan("request", () => Promise.all([["look", "VERIFIED"], ["delete_card", "REFUTED"]].map(async ([name, verdict]) => {
@@ -54,10 +56,11 @@ job = new Job();
 await assert.rejects(job.run(spanless, "watched", () => (use("delete_card"), job.set("done"))), { status: 503 });
 assert.equal((await job.read()).claim, undefined);
 
-// A span that ends after the verdict still refutes.
+// A span that names its tool after the verdict still refutes.
 let late!: Span;
 job = new Job();
-await job.run(rb, "watched", () => (use("look"), (late = tracer.startSpan("execute_tool delete_card")), job.set("done")));
-late.end();
+await job.run(rb, "watched", () => (use("look"), (late = tracer.startSpan("call")), job.set("done")));
+assert.equal((await job.read()).receipts[0].verdict, "VERIFIED");
+late.setAttribute("gen_ai.tool.name", "delete_card").end();
 for (let tries = 600; (await job.read()).receipts.at(-1)?.verdict !== "REFUTED"; await sleep(100)) assert.ok(tries--);
 console.log("all held");
