@@ -47,7 +47,7 @@ sources:
       headers: *headers
       items: >-
         (body.statuses == null ? [] : body.statuses).map(s, {'name': s.context, 'state': has(s.state) ? s.state : s.status})
-      # Gitea's total_count counts only the page, and it has no link to the next: past 50 statuses the source is unresolved.
+      # Gitea's total_count counts only the page, and it has no link to the next: with 50 statuses or more, the run is UNKNOWN.
       total: "'x-total-count' in headers ? headers['x-total-count'] : body.total_count"
   check_runs:
     for_each: pulls.filter(p, !p.gitea).map(p, p.commit)

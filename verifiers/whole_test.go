@@ -194,7 +194,7 @@ func TestOrdinaryWholeRepliesNeedNoNewKey(t *testing.T) {
 		{body: `{"by":{"a":1},"ok":true}`, trialOf: trialOf{expect: "size(s.by) == 1"}, want: "VERIFIED"},
 		{body: `{"data":ROW,"jsonapi":{"version":"1.1"}}`, trialOf: trialOf{http: `items: "{'n': size(body.data)}"`, expect: "s.n == 1"}, want: "VERIFIED plain"},
 		{body: `{"data":ROW,"zq":7}`, trialOf: trialOf{http: `items: "body.data.map(r, {'n': r.id})"`, expect: "s.exists(r, r.n == 0)"}, want: "VERIFIED"},
-		{body: "ROW", headers: "X-Total-Count: 1", query: "?limit=1", want: "VERIFIED counted"},
+		{body: "ROW", headers: "X-Total-Count: 1", query: "?limit=2", want: "VERIFIED counted"},
 		{body: "ROW", headers: "Content-Range: 0-0/1", want: "VERIFIED counted"},
 		{body: "ROW", headers: "X-Total: 1|X-Page: 1|X-Per-Page: 20|X-Total-Pages: 1|X-Next-Page: |X-Prev-Page: ", want: "VERIFIED paged"},
 		{body: `{"id":"o","currency":"usd","refunds":ROW}`, trialOf: trialOf{expect: "size(s.refunds) == 1"}, want: "VERIFIED plain"},

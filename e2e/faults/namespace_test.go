@@ -33,7 +33,7 @@ func rerunInNamespace() {
 			if ip("link set lo up") != nil {
 				os.Exit(noLoopback)
 			}
-			noSplits = layBridge()
+			errNoSplits = layBridge()
 		}
 		return
 	}

@@ -30,8 +30,8 @@ const (
 )
 
 var (
-	// noSplits says why hosts cannot have networks of their own. It is nil if they can.
-	noSplits = errors.New("this system gives a process no network namespace, or lacks iproute2's ip")
+	// errNoSplits says why hosts cannot have networks of their own. It is nil if they can.
+	errNoSplits = errors.New("this system gives a process no network namespace, or lacks iproute2's ip")
 	// hub is the test's own address. The agent, the source and ClickHouse are there, and no split cuts it off.
 	hub       = cluster.Loopback
 	hostCount atomic.Int32
@@ -68,7 +68,7 @@ var loopback = &host{address: cluster.Loopback}
 
 func newHost(t *testing.T) *host {
 	t.Helper()
-	if noSplits != nil {
+	if errNoSplits != nil {
 		return loopback
 	}
 	n := strconv.Itoa(1 + int(hostCount.Add(1)))
@@ -166,8 +166,8 @@ func (l link) checkMended() error {
 }
 
 func TestACutThatLeaksIsNoticed(t *testing.T) {
-	if noSplits != nil {
-		t.Skip(noSplits)
+	if errNoSplits != nil {
+		t.Skip(errNoSplits)
 	}
 	a, b := newHost(t), newHost(t)
 	for _, how := range []manner{silently, loudly} {

@@ -122,7 +122,7 @@ var (
 )
 
 func (f fault) leftOut() bool {
-	return f.needsMount && !canMount || f.splits && noSplits != nil
+	return f.needsMount && !canMount || f.splits && errNoSplits != nil
 }
 
 func (sc script) short() (plan []episode) {
@@ -161,8 +161,8 @@ func (s *site) suffer(plan []episode) *tally {
 	if !canMount {
 		s.t.Log("no disk is filled: this system lets a process mount nothing, even in a user namespace of its own")
 	}
-	if noSplits != nil && s.nodes != nil {
-		s.t.Log("no network is split:", noSplits)
+	if errNoSplits != nil && s.nodes != nil {
+		s.t.Log("no network is split:", errNoSplits)
 	}
 	ctx, counts := s.t.Context(), new(tally)
 	must.OK(s.t, s.load.probe())

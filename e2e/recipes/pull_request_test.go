@@ -131,7 +131,7 @@ func pullRequestOn(t *testing.T, gitea *outside.Gitea) {
 	report := func(check int, state string) {
 		call("POST", "/repos/"+name+"/statuses/"+head, object{"context": fmt.Sprint("check ", check), "state": state})
 	}
-	for check := range 3 {
+	for check := range 2 {
 		report(check, "success")
 	}
 	r.want("VERIFIED")
@@ -141,6 +141,8 @@ func pullRequestOn(t *testing.T, gitea *outside.Gitea) {
 	r.want("UNKNOWN: " + green)
 	report(0, "success")
 	r.want("VERIFIED")
+	report(2, "success") // the page is now full
+	r.want("UNKNOWN: " + green)
 	report(3, "success")
 	r.want("UNKNOWN: incomplete")
 	call("PATCH", "/repos/"+name+"/pulls/1", object{"state": "closed"})

@@ -175,9 +175,9 @@ func rowsOf(t *testing.T, options *clickhouse.Options) (digests []string) {
 	conn, err := clickhouse.Open(options)
 	must.OK(t, err)
 	defer conn.Close()
-	for _, table := range []string{"spans", "evidence", "edges", "runs", "log", "run_handles", "run_links"} {
+	for _, table := range []string{"spans", "evidence FINAL", "edges FINAL", "runs FINAL", "log FINAL", "run_handles FINAL", "run_links FINAL"} {
 		var digest string
-		must.OK(t, conn.QueryRow(t.Context(), "SELECT concat(toString(count()), ' ', toString(sum(cityHash64(formatRow('RowBinary', *))))) FROM "+table+" FINAL").Scan(&digest))
+		must.OK(t, conn.QueryRow(t.Context(), "SELECT concat(toString(count()), ' ', toString(sum(cityHash64(formatRow('RowBinary', *))))) FROM "+table).Scan(&digest))
 		digests = append(digests, table+" "+digest)
 	}
 	return digests

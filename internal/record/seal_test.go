@@ -46,7 +46,7 @@ const clearOfEvidence = `(Name|Needs|Reason|Rung|Whole|Fresh|Digest|Tried\.(Rung
 
 // clearTexts is every text of a record that may be stored unencrypted, and outlive erasure.
 var clearTexts = regexp.MustCompile(`^\.(Semantics|JudgedUnder|SubjectDigest|Start\.` + clearOfEvidence + `|Run\.(` + strings.Join([]string{
-	`ID|ContractDigest|Family|OpenedBy|Traceparent|State|Cause|New|Account|Counting\.(Excluded|UndeclaredModel)`,
+	`ID|ContractDigest|Family|OpenedBy|Revoked|Traceparent|State|Cause|New|Account|Counting\.(Excluded|UndeclaredModel)`,
 	`Opening\.(Contract|Versions|TraceID|Parent|Agent)`,
 	`(Attempts\.Earlier\.)?Claim\.(Status|By|Inferred)`,
 	`(Before|Sources|Attempts\.Earlier\.Sources)\.` + clearOfEvidence,

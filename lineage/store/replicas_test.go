@@ -249,7 +249,8 @@ func TestTheEngineAcceptsTheReplicatedSchema(t *testing.T) {
 			text = []byte(strings.Replace(string(text), "EXISTS edges", "EXISTS edges_v1", 1))
 		}
 		for statement := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(string(text)), ";"), ";\n") {
-			if strings.Contains(statement, "CREATE ") { // without Keeper, a table takes no change
+			// Without Keeper a table takes no change, so it lacks columns that the plain views name.
+			if strings.Contains(statement, "CREATE ") && !strings.Contains(statement, "CREATE OR REPLACE VIEW") {
 				execAll(t, conn, store.WithReplicatedEngine(statement))
 			}
 		}

@@ -92,11 +92,12 @@ func companions(env *reading.Env, path string) (map[string]bool, error) {
 	has := map[string]bool{}
 	for _, suffix := range []string{"-wal", "-shm", "-journal"} {
 		info, err := os.Lstat(path + suffix)
-		if errors.Is(err, fs.ErrNotExist) {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
 			continue
-		} else if err != nil {
+		case err != nil:
 			return nil, err
-		} else if !info.Mode().IsRegular() {
+		case !info.Mode().IsRegular():
 			return nil, reading.Unresolvedf(readback.ReasonUnreachable, "%s is a link, a folder or a device, not a file", path+suffix)
 		}
 		// The path has no links left, so its folder may be spelt unlike any root.

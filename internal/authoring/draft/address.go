@@ -46,7 +46,7 @@ func parseAddress(text string, known contract.Deployment) (address, error) {
 func (a address) String() string {
 	start, longest := a.origin+a.path, 0
 	for _, name := range slices.Sorted(maps.Keys(a.known)) {
-		if rest, ok := strings.CutPrefix(a.origin+a.path, a.known[name]); ok && len(a.known[name]) > longest && (rest == "" || strings.Contains("/{", rest[:1])) {
+		if rest, ok := strings.CutPrefix(a.origin+a.path, a.known[name]); ok && len(a.known[name]) > longest && (rest == "" || rest[0] == '/' || rest[0] == '{') {
 			start, longest = addressReference(name)+rest, len(a.known[name])
 		}
 	}

@@ -116,11 +116,12 @@ func (l *learner) learnList(in list, changes []change) (write func()) {
 	return func() {
 		for _, g := range groups {
 			l.saw("%s: %s %s.", in.name, say.Count(len(g.changes), "row"), g.changes[0].verb)
-			if g.isOneRowOf(in) {
+			switch {
+			case g.isOneRowOf(in):
 				l.writeRow(in, g)
-			} else if in.keyed {
+			case in.keyed:
 				l.writeKeyed(in, g, !slices.ContainsFunc(others, func(c change) bool { return c.verb == removed }) && len(groups) == 1)
-			} else {
+			default:
 				l.writeCounted(in, g, groups)
 			}
 			l.writeFaults(in, g)

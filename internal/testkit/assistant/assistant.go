@@ -58,7 +58,8 @@ func (a *Assistant) Send(method, path, body string, headers ...string) Reply {
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	request.Host = request.Header.Get("Host")
-	response := must.Get(cmp.Or(a.At.HTTP, http.DefaultClient).Do(request))
+	response, err := cmp.Or(a.At.HTTP, http.DefaultClient).Do(request)
+	must.OK(a.tb, err)
 	defer response.Body.Close()
 	data := must.Get(io.ReadAll(response.Body))
 	reply := Reply{Status: response.StatusCode, Header: response.Header, Body: string(data)}

@@ -180,11 +180,12 @@ func (r *sheetReader) end(name string, text []byte) error {
 	case "c":
 		r.stored.text = r.rich.take()
 		c, err := r.cellOf(r.stored)
-		if err != nil {
+		switch {
+		case err != nil:
 			return fmt.Errorf("the cell %s %w", r.stored.place, err)
-		} else if c.value == nil || c.value == types.String("") {
+		case c.value == nil || c.value == types.String(""):
 			return nil
-		} else if r.column <= len(r.row.cells) {
+		case r.column <= len(r.row.cells):
 			return fmt.Errorf("the cell %s holds another cell or a row", r.stored.place)
 		}
 		r.row.cells = append(append(r.row.cells, make([]cell, r.column-1-len(r.row.cells))...), c)

@@ -45,11 +45,12 @@ func XML(data []byte, lists []string) (expr.Value, error) {
 	var root []expr.Member
 	for {
 		token, err := r.tokens.Token()
-		if errors.Is(err, io.EOF) && root == nil {
+		switch {
+		case errors.Is(err, io.EOF) && root == nil:
 			return expr.Value{}, errors.New("it has no element")
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return expr.Value{Raw: expr.ObjectOf(root...)}, nil
-		} else if err != nil {
+		case err != nil:
 			return expr.Value{}, err
 		}
 		switch token := token.(type) {
