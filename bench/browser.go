@@ -27,11 +27,17 @@ func browserChecks(ctx context.Context, s *stage) (err error) {
 		return err
 	}
 	defer p.close()
-	plain, err := chromium.Launch(ctx, chromium.Options{})
+	plain, err := chromium.Launch(ctx, chromium.Options{Stock: true})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, plain.Stop()) }()
+	// Any script could start Chromium as Readback does, so that is timed too.
+	tuned, err := chromium.Launch(ctx, chromium.Options{})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, tuned.Stop()) }()
 	for _, way := range []struct {
 		name, path string
 		render     bool
@@ -45,14 +51,19 @@ func browserChecks(ctx context.Context, s *stage) (err error) {
 			func() (timing, error) {
 				return timeChecks(ctx, "plain Playwright on "+way.path, s.pages, p.playwright(plain, way.path))
 			},
+			func() (timing, error) {
+				return timeChecks(ctx, "tuned Playwright on "+way.path, s.pages, p.playwright(tuned, way.path))
+			},
 			func() (timing, error) { return timeChecks(ctx, way.name, way.checks, own) },
 		)
 		if err != nil {
 			return err
 		}
-		bare, ours := all[0], all[1]
+		bare, lean, ours := all[0], all[1], all[2]
 		s.report("plain Playwright, "+way.path, "%.1f checks/s, %s", bare.rates().median(), bare)
-		s.report("browser, "+way.name, "%.1f checks/s (%s), %s", ours.rates().median(), ours.rates().against(bare.rates(), "plain"), ours)
+		s.report("tuned Playwright, "+way.path, "%.1f checks/s, %s", lean.rates().median(), lean)
+		s.report("browser, "+way.name, "%.1f checks/s (%s; %s), %s", ours.rates().median(),
+			ours.rates().against(bare.rates(), "plain"), ours.rates().against(lean.rates(), "tuned"), ours)
 	}
 	return nil
 }

@@ -37,6 +37,13 @@ var (
 		"--disable-background-networking", "--disable-component-update", "--disable-domain-reliability", "--disable-sync", "--no-pings",
 		"--enable-features=WebMCP,WebMCPTesting,CDPScreenshotNewSurface",
 	}
+	// These cost time and serve no page: two hidden pages for each window's address bar, a spare process, and a new frame for each document.
+	costlyFeatures = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,RenderDocument"
+	// Chromium heeds only the last --disable-features, so ours must repeat Playwright's. A test compares the two.
+	playwrightsFeatures = "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,DialMediaRouteProvider,GlobalMediaControls," +
+		"HttpsUpgrades,LensOverlay,MediaRouter,PaintHolding,ThirdPartyStoragePartitioning,BlockOriginHeaderModificationOnRedirect," +
+		"AvoidCorsURLLoaderRestartOnRedirect,Translate,AutoDeElevate,OptimizationHints,NetworkTimeServiceQuerying,AimEnabled," +
+		"msForceBrowserSignIn,msEdgeUpdateLaunchServicesPreferredVersion"
 )
 
 // Options say how to start Chromium. The zero value finds it on PATH and shows no window.
@@ -45,6 +52,8 @@ type Options struct {
 	Path string
 	// Window shows the browser, for a person to use.
 	Window bool
+	// Stock leaves on the features that only cost time, as a plain Playwright script would.
+	Stock bool
 	// Switches are added to the command line.
 	Switches []string
 }
@@ -100,6 +109,9 @@ func Launch(ctx context.Context, options Options) (*Browser, error) {
 		ExecutablePath: &path, Headless: new(!options.Window), Args: slices.Concat(switches, options.Switches),
 		// Chromium refuses its sandbox to root.
 		ChromiumSandbox: new(os.Geteuid() != 0),
+	}
+	if !options.Stock {
+		launch.Args = append(launch.Args, "--disable-features="+playwrightsFeatures+","+costlyFeatures)
 	}
 	browser, err := driver.Chromium.Launch(launch)
 	if err != nil && *launch.ChromiumSandbox {
