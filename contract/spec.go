@@ -84,7 +84,7 @@ type sourceSpec struct {
 	Key        CEL            `json:"key,omitempty" about:"CEL on item: a row's identity."`
 	Require    []CEL          `json:"require,omitempty" about:"CEL conditions that each reply must meet."`
 	AllowEmpty bool           `json:"allow_empty,omitzero" about:"Lets an empty list take part in a VERIFIED."`
-	Unpaged    paging.Unpaged `json:"unpaged,omitzero" about:"The source has no pages: true, or the fields and headers beside its list that say nothing of further rows."`
+	Unpaged    paging.Unpaged `json:"unpaged,omitzero" about:"The source has no pages: true, or the fields and headers beside its list that say nothing of further rows. item.NAME says so only of that list in each row."`
 	MaxAge     Duration       `json:"max_age,omitzero" about:"How old a cache's copy may be. Default: none is accepted."`
 }
 

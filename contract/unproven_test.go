@@ -97,6 +97,11 @@ func TestAMonitorNeedsAllRowsAndFields(t *testing.T) {
 		{readback.BasisUnproven, rows, "", readback.ReasonUnproven},
 		{readback.BasisPlain, `[{"id":1,"due":["a"],"zq":7}]`, "", readback.ReasonUnproven},
 		{readback.BasisPlain, `[{"id":1,"due":["a"],"zq":7}]`, "unpaged: [zq]", ""},
+		{readback.BasisPlain, `[{"id":1,"due":["a"],"zq":7}]`, "unpaged: [item.due]", ""},
+		{readback.BasisPlain, `[{"id":1,"due":["a"],"zq":7}]`, "unpaged: [item.other]", readback.ReasonUnproven},
+		{readback.BasisPlain, `[{"id":1,"due":["a"],"cursor":"x"}]`, "unpaged: [item.due]", readback.ReasonUnproven},
+		{readback.BasisPlain, `[{"id":1,"due":[{"due":["a"],"zq":7}]}]`, "unpaged: [item.due]", readback.ReasonUnproven},
+		{readback.BasisUnproven, `[{"id":1,"due":["a"]}]`, "unpaged: [item.due]", readback.ReasonUnproven},
 		{readback.BasisPlain, `[{"id":1,"due":"a"},{"id":2,"dueAt":"b"},{"id":3,"dueAt":null}]`, "", readback.ReasonWrongType},
 		{readback.BasisPlain, `[{"id":1,"due":"a"},{"id":2,"note":"b"},{"id":3}]`, "", ""},
 	} {

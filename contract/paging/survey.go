@@ -206,7 +206,7 @@ func (s *survey) note(f *signsMet, n neighbour, sign sign, vague bool) {
 // prove says how a list is known to be whole. outer gives the proof of a list that it is in a row of.
 func (s *survey) prove(list measure, w *way, parts []string, outer func(*way) expr.Proof) (expr.Proof, signsMet) {
 	f, enclosing := s.look(list, w, parts)
-	p := s.conclude(f, list, w.path(s.top))
+	p := s.conclude(f, list, w)
 	if enclosing != nil && (p.Basis == readback.BasisPlain || p.Basis == readback.BasisDeclared) {
 		if above := outer(enclosing); above.Basis == readback.BasisUnproven {
 			return expr.Unproven("%s", above.Advice), f
@@ -215,7 +215,8 @@ func (s *survey) prove(list measure, w *way, parts []string, outer func(*way) ex
 	return p, f
 }
 
-func (s *survey) conclude(f signsMet, list measure, path string) expr.Proof {
+func (s *survey) conclude(f signsMet, list measure, w *way) expr.Proof {
+	path, unpaged := w.path(s.top), s.unpaged.covers(w)
 	holes, short, marker := f.first[signHoles], f.first[signShort], f.first[signMarker]
 	full := f.first[signFull]
 	filled, usual := slices.Contains(s.asked, list.rows), IsUsualSize(list.rows)
@@ -254,10 +255,10 @@ func (s *survey) conclude(f signsMet, list measure, path string) expr.Proof {
 		return expr.Unproven("%s is %s, so %s is a full page; follow the pages with %s, or ask for more", full.path, expr.Show(full.value), path, s.howToPage(nil))
 	case filled && f.first[signNoToken] == nil:
 		return expr.Unproven("%s has %s, which is as many as the request asks for; follow the pages with %s, or ask for more", path, expr.ItemCount(list.rows), s.howToPage(nil))
-	case len(f.unknown) > 0 && !s.unpaged.is("true"):
+	case len(f.unknown) > 0 && !unpaged:
 		return expr.Unproven("%s could point to further rows of %s. If the source has pages, follow them with %s; if it has none, add %s",
 			namesOf(f.unknown), path, s.howToPage(&f.unknown[0]), s.unpaged.with(f.unknown))
-	case usual && f.first[signNoToken] == nil && !s.unpaged.is("true"):
+	case usual && f.first[signNoToken] == nil && !unpaged:
 		return expr.Unproven("%s has %s, which is a usual page size. If the source has pages, follow them with %s; if it has none, add `unpaged: true` to the source",
 			path, expr.ItemCount(list.rows), s.howToPage(nil))
 	case f.named || len(f.unknown) > 0 || usual && f.first[signNoToken] == nil:

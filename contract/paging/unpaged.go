@@ -11,10 +11,26 @@ import (
 
 // Unpaged is a contract's word that a source has no pages: `true`, or the names of the
 // fields and headers that stand beside its lists and say nothing of further rows.
+// A name such as item.to speaks only of that list in each row.
 type Unpaged []string
 
-// Declared reports whether the contract says so, in either form.
-func (u Unpaged) Declared() bool { return len(u) > 0 && !u.is("false") }
+// InEachRow starts the name of a list that each row has.
+const InEachRow = "item."
+
+// Declared reports whether the contract says so of the source's own list, in either form.
+func (u Unpaged) Declared() bool {
+	return !u.is("false") && slices.ContainsFunc(u, func(name string) bool { return !strings.HasPrefix(name, InEachRow) })
+}
+
+// covers reports whether the list that a way leads to has no pages, whatever stands beside it.
+func (u Unpaged) covers(w *way) bool {
+	var names []string
+	for ; w != nil && expr.KindOf(w.within) != expr.KindList; w = w.outer {
+		names = slices.Insert(names, 0, w.name)
+	}
+	inOwnRow := w != nil && !w.outer.inRow()
+	return u.is("true") || inOwnRow && slices.Contains(u, InEachRow+strings.Join(names, "."))
+}
 
 func (u Unpaged) is(word string) bool { return len(u) == 1 && strings.EqualFold(u[0], word) }
 
@@ -39,7 +55,7 @@ func (u Unpaged) with(more []neighbour) string {
 		return "`unpaged: true` to the source"
 	}
 	var names []string
-	if u.Declared() && !u.is("true") {
+	if !u.is("false") && !u.is("true") {
 		names = slices.Clone(u)
 	}
 	for _, n := range more {
