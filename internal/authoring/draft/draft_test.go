@@ -225,14 +225,18 @@ func TestWhatCannotBeConfirmedIsSaid(t *testing.T) {
 		doubt string
 	}{
 		"a cursor for an unknown parameter": {reply: cut(object{"zz": "r7"}, 7), doubt: "body.zz could point to further rows"},
-		"a known marker, likewise":          {reply: cut(object{"next_cursor": "r7"}, 7), doubt: "body.next_cursor"},
-		"a cursor that is in the address":   {reply: cut(object{"zz": "abc"}, 7), query: "?tag=abc", doubt: "body.zz"},
-		"a number that is in the address":   {reply: cut(object{"pp": "7"}, 7), query: "?pp=7", doubt: "body.pp"},
-		"an echo beside a cursor":           {reply: cut(object{"zz": "r7", "tag": "abc"}, 7), query: "?tag=abc", doubt: "body.zz"},
-		"an echo, at a usual size":          {reply: cut(object{"tag": "abc"}, 20), query: "?tag=abc", doubt: "body.tag"},
-		"a total that is not reached":       {reply: cut(object{"total": 40}, 7), doubt: "counts more than was read"},
-		"a usual size":                      {reply: cut(nil, 20), doubt: "usual page size"},
-		"no rows":                           {reply: cut(nil, 0), doubt: "empty"},
+		"a filter that brings other rows": {doubt: "body.folder", reply: func(r request) any {
+			rows, _, _ := r.page(r.number("folder", 0), 7)
+			return object{"data": rows, "folder": ifMore(!r.Has("folder"), "r30")}
+		}},
+		"a known marker, likewise":        {reply: cut(object{"next_cursor": "r7"}, 7), doubt: "body.next_cursor"},
+		"a cursor that is in the address": {reply: cut(object{"zz": "abc"}, 7), query: "?tag=abc", doubt: "body.zz"},
+		"a number that is in the address": {reply: cut(object{"pp": "7"}, 7), query: "?pp=7", doubt: "body.pp"},
+		"an echo beside a cursor":         {reply: cut(object{"zz": "r7", "tag": "abc"}, 7), query: "?tag=abc", doubt: "body.zz"},
+		"an echo, at a usual size":        {reply: cut(object{"tag": "abc"}, 20), query: "?tag=abc", doubt: "body.tag"},
+		"a total that is not reached":     {reply: cut(object{"total": 40}, 7), doubt: "counts more than was read"},
+		"a usual size":                    {reply: cut(nil, 20), doubt: "usual page size"},
+		"no rows":                         {reply: cut(nil, 0), doubt: "empty"},
 		"a total that counts the page": {doubt: "counts only the rows of its own page", reply: func(r request) any {
 			r.rows = 10
 			rows, _, _ := r.page(max(r.number("page", 1)-1, 0)*7, 7)
@@ -315,6 +319,10 @@ func TestNoSecretIsPrinted(t *testing.T) {
 		"token ${secret:PAY}":                     {URL: "/rows", Headers: []string{"Authorization: token ${secret:PAY}"}, Environ: []string{"READBACK_SECRET_PAY=" + plain}},
 		"?q=${secret:PAY}":                        {URL: "/rows?q=" + plain, Environ: []string{"READBACK_SECRET_PAY=" + plain}},
 		"?api_key=${secret:API_KEY}":              {URL: "/rows?api_key=" + plain},
+		"?pw=${secret:PW}":                        {URL: "/rows?pw=" + plain},
+		"?passphrase=${secret:PASSPHRASE}":        {URL: "/rows?passphrase=" + plain},
+		"?key2=${secret:KEY2}":                    {URL: "/rows?key2=" + plain},
+		"/token/${secret:PATH}/rows":              {URL: "/token/" + plain + "/rows"},
 		"?k=${secret:K}":                          {URL: "/rows?k=" + key},
 		"/${secret:PATH}/rows":                    {URL: "/" + key + "/rows"},
 		"${secret:PASSWORD}":                      {URL: "ann:" + plain + "@/rows"},
@@ -331,6 +339,19 @@ func TestNoSecretIsPrinted(t *testing.T) {
 		if !strings.Contains(d.YAML, want) || refusal == nil || strings.Contains(all, key) || strings.Contains(all, plain) {
 			t.Errorf("want %s, and no secret, in\n%s", want, all)
 		}
+	}
+}
+
+func TestASecretInsideAValueIsNotPrinted(t *testing.T) {
+	t.Parallel()
+	address, _ := site(t, 1, func(request) any { return []object{{"id": 1}} })
+	for _, typed := range []string{"?db=postgres://ann:opensesame@db/shop", "?q=state:open,token:opensesame", ";jsessionid=opensesame"} {
+		if d, err := drafted(t, draft.Request{URL: address + typed}); err != nil || strings.Contains(d.Text(), "opensesame") {
+			t.Errorf("%s: got %v and\n%s", typed, err, d.Text())
+		}
+	}
+	if _, err := drafted(t, draft.Request{URL: address + "#access_token=opensesame", Page: true}); err == nil || !strings.Contains(err.Error(), "could be a secret") {
+		t.Errorf("in a page's fragment: %v", err)
 	}
 }
 

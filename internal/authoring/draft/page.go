@@ -22,7 +22,7 @@ func (d *Drafter) draftPage(ctx context.Context) (Draft, error) {
 	s := source{Browser: page{
 		URL: d.address.String() + d.address.fragment, Login: d.request.Login, Origins: d.request.Origins, Items: body, Fields: map[string]target{"text": {}},
 	}}
-	if strings.Contains(s.Browser.URL, "${secret:") || isOpaque(d.address.fragment) {
+	if strings.Contains(s.Browser.URL, "${secret:") || holdsSecret(d.address.fragment) {
 		return Draft{}, errors.New("a part of the page's address could be a secret, which a page cannot keep; if it is none, give it as a --param")
 	}
 	c, facts, err := d.compile(name, s)

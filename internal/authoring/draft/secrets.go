@@ -162,7 +162,12 @@ func (s *secrets) inHeaders(lines []string) (map[string]string, error) {
 }
 
 var (
-	secretName = regexp.MustCompile(`(?i)(key|token|secret|sig|signature|pass|passwd|password|pwd|auth|authorization|credentials?|jwt|session|sid|hmac)$|^(code|appid)$`)
+	secretName = regexp.MustCompile(`(?i)(key|token|secret|sig|signature|pass(wd|word|phrase|code)?|pwd?|psk|auth|authorization|bearer|cred(ential)?s?|jwt|session|sid|hmac|otp)[\d\[\]]*$` +
+		`|^(code|appid|pin)$|(access|auth|session|security)[_-]?(code|id|pin)$`)
+	// innerSecret is a password in another address, or a named secret among other text, as in ;token=… or {"key":"…"}.
+	innerSecret = regexp.MustCompile(`(?i)://[^/@]*:[^/@]+@|(api_?key|token|secret|pass(wd|word|phrase)|pwd|sessionid)["']?[=:].`)
+	// beforeSecret is a segment of a path that says what the next one is.
+	beforeSecret = regexp.MustCompile(`(?i)^((api|access)[_-]?)?(key|token|secret|password)$`)
 	// longWord could be a key if it is more than words: see isOpaque.
 	longWord = regexp.MustCompile(`[A-Za-z0-9]{16,}|(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})`)
 	word     = regexp.MustCompile(`^[A-Za-z]?[a-z]+([A-Z][a-z]{2,})*\d{0,4}$`)
@@ -178,18 +183,21 @@ func isOpaque(text string) bool {
 	return len(text) >= minKey && len(seam.FindAllString(text, minSeams)) == minSeams || slices.ContainsFunc(longWord.FindAllString(text, -1), func(run string) bool { return !word.MatchString(run) })
 }
 
+func holdsSecret(text string) bool { return isOpaque(text) || innerSecret.MatchString(text) }
+
 // inAddress hides a part that is a known secret, is named like one or could be one. Params have their variables by now.
 func (s *secrets) inAddress(a address) address {
 	const orParam = ". If that is no secret, give it as a --param"
 	segments := strings.Split(a.path, "/")
 	for i, segment := range segments {
+		named := i > 0 && i < len(segments)-1 && segment != "" && beforeSecret.MatchString(segments[i-1])
 		value, err := url.PathUnescape(segment)
 		if err != nil {
 			value = segment
 		}
 		if known := s.known(value); known != "" {
 			segments[i] = known
-		} else if !strings.Contains(segment, "{") && isOpaque(value) {
+		} else if !strings.Contains(segment, "{") && (named || holdsSecret(value)) {
 			segments[i] = s.keep(value, "path", fmt.Sprintf("segment %d of the address's path%s", i, orParam))
 		}
 	}
@@ -200,7 +208,7 @@ func (s *secrets) inAddress(a address) address {
 		case strings.Contains(pair, "{"):
 		case !paired && (isOpaque(name) || s.known(name) != ""):
 			a.query[i] = s.keep(name, "key", "the word in the address's query")
-		case value != "" && (secretName.MatchString(name) || isOpaque(value) || s.known(value) != ""):
+		case value != "" && (secretName.MatchString(name) || holdsSecret(value) || s.known(value) != ""):
 			a.query[i] = written + "=" + s.keep(value, name, "the value of "+name+" in the address"+orParam)
 		}
 	}

@@ -108,6 +108,10 @@ func (t *trial) byMarker() *way {
 			others = append(others, p)
 		}
 	}
+	// Only rows that are known to come next tell a cursor from a filter, such as the name of a folder, which brings other rows too.
+	if len(t.small.ids) >= len(t.whole.ids) {
+		others = nil
+	}
 	all := slices.Concat(markers, others)
 	for i, p := range all[:min(len(all), maxMarkers)] {
 		value, text := p.optional(t.list), p.in(t.small.reply).ArgText()
