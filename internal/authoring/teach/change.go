@@ -24,7 +24,7 @@ type change struct {
 	row, was expr.Value
 	// marks are facts that can say which row it is, and outcomes those that only say what became of it.
 	marks, outcomes []fact
-	// touched names the row's own fields that got a value.
+	// touched names the row's own fields that the task decided.
 	touched []string
 }
 
@@ -62,6 +62,8 @@ var (
 	stateName = regexp.MustCompile(`(?i)^(\w*(status|state)|type|kind|currency|result|outcome)$`)
 	// stateWord is a value that the next run will have too. One with digits is likelier an id or a time.
 	stateWord = regexp.MustCompile(`^\pL[\pL _-]{0,23}$`)
+	// audience is a field that says who gets a mail or an invitation.
+	audience = regexp.MustCompile(`(?i)^((to|b?cc)[_-]?(recipients|addrs|address(es)?|emails?|list)?|recipients|attendees|guests|invitees)$`)
 	// bookkeeping changes with every write, whatever that was, or is no value to put in a contract.
 	bookkeeping = regexp.MustCompile(`(?i)version|revision|etag|updated|modified|edited|secret|password|token|^(rev|seq|lock|size|.*_by)$`)
 )
@@ -82,11 +84,15 @@ func (l *learner) study(c *change) {
 			c.touched = append(c.touched, one.path[0].name)
 		}
 	}
+	if c.verb == added {
+		c.touched = c.row.Names() // the next run may fill in what this one left empty
+	}
 	for _, p := range l.params {
 		held, how := p.holders(fresh)
 		kept, keptHow := p.holders(same)
 		into := &c.marks
-		if keptHow < how {
+		// A new field, such as a label's id, may have the value by chance, where one that stayed has the param's name too.
+		if keptHow < how || keptHow == how && len(kept) > 0 && p.resembles(kept[0].path) && !p.resembles(held[0].path) {
 			held, how = kept, keptHow
 		} else if c.verb == changed {
 			into = &c.outcomes
@@ -108,6 +114,9 @@ func (l *learner) study(c *change) {
 		}
 	}
 	c.outcomes = append(c.outcomes, lengths(*c)...)
+	if c.verb == added {
+		c.outcomes = append(c.outcomes, otherRecipients(c.row, nil, c.facts())...)
+	}
 }
 
 func isWord(l leaf) bool {
@@ -165,13 +174,46 @@ func lengths(c change) (facts []fact) {
 			continue
 		}
 		list, _ := at.at(c.row)
-		test := func(field, _ string) string { return fmt.Sprintf("size(%s) == %d", field, list.Count()) }
+		length := lengthOf(at, list)
 		if was, _ := at.at(c.was); was.IsList() {
-			test = func(field, former string) string {
+			length.test = func(field, former string) string {
 				return fmt.Sprintf("size(%s) == size(%s)%s", field, former, plus(list.Count()-was.Count()))
 			}
 		}
-		facts = append(facts, fact{path: at, test: test, ifUnproven: "A further entry in " + at.String()})
+		facts = append(facts, length)
+	}
+	return facts
+}
+
+// lengthOf holds a list to its length. A null or an empty text, as APIs write for no entries, must stay that.
+func lengthOf(at path, list expr.Value) fact {
+	f := fact{path: at, counts: true, wrong: func(field string) string { return field + " + ['one more']" }}
+	switch {
+	case list.IsList():
+		f.test = func(field, _ string) string { return fmt.Sprintf("size(%s) == %d", field, list.Count()) }
+		if list.Count() > 0 {
+			f.wrong = func(field string) string { return field + " + [" + field + "[0]]" }
+		}
+	case list.IsNull():
+		f.test, f.wrong = func(field, _ string) string { return field + " == null" }, func(string) string { return "['one more']" }
+	default:
+		f.test, f.wrong = func(field, _ string) string { return field + " == ''" }, otherText
+	}
+	return f
+}
+
+// otherRecipients counts the fields of a new row that name its audience and hold no param, so that a blind copy is noticed.
+func otherRecipients(v expr.Value, at path, known []fact) (facts []fact) {
+	for _, name := range v.Names() {
+		inner, _ := v.Field(name)
+		to := append(slices.Clip(at), step{name: name})
+		switch kind := expr.KindOf(inner.Val()); {
+		case kind == expr.KindMap:
+			facts = append(facts, otherRecipients(inner, to, known)...)
+		case !audience.MatchString(name) || slices.ContainsFunc(known, func(f fact) bool { return slices.Equal(f.path, to) }):
+		case inner.IsList(), inner.IsNull(), kind == expr.KindText && inner.ArgText() == "":
+			facts = append(facts, lengthOf(to, inner))
+		}
 	}
 	return facts
 }

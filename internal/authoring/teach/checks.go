@@ -143,16 +143,35 @@ func (g group) condition() string {
 	return g.picks("r")
 }
 
-// describe gives the distinct conditions that the group's rows meet, and how many meet each.
-func (g group) describe() (texts []string, counts map[string]int) {
-	counts = map[string]int{}
+// describe gives a check for each distinct condition that the group's rows meet. expect words it, given how many meet it.
+// The lengths of their lists get a second check, as that one may have to be left out.
+func (g group) describe(expect func(condition string, rows int) string) (checks []check) {
+	rows := map[string]int{}
 	for _, c := range g.changes {
-		text := conditions(slices.DeleteFunc(c.facts(), func(f fact) bool { return f.ifUnproven != "" }), "r", "r._before", 0)
-		if counts[text]++; counts[text] == 1 && text != "" && text != g.condition() {
-			texts = append(texts, text)
+		values := slices.DeleteFunc(c.facts(), func(f fact) bool { return f.counts })
+		described := []check{{Name: "right values", Expect: conditions(values, "r", "r._before", 0)}}
+		if lists := counted(c.facts()); len(lists) > 0 {
+			described = append(described, check{Name: "nothing else in its lists", Expect: conditions(c.facts(), "r", "r._before", 0), counted: lists, inRows: true})
+		}
+		for _, k := range described {
+			if rows[k.Expect]++; rows[k.Expect] == 1 && k.Expect != "" && k.Expect != g.condition() {
+				checks = append(checks, k)
+			}
 		}
 	}
-	return texts, counts
+	for i, k := range checks {
+		checks[i].Expect = expect(k.Expect, rows[k.Expect])
+	}
+	return checks
+}
+
+func counted(facts []fact) (lists []string) {
+	for _, f := range facts {
+		if f.counts {
+			lists = append(lists, fieldName(f))
+		}
+	}
+	return lists
 }
 
 func times(n int) string {
@@ -189,7 +208,9 @@ func (l *learner) writeRow(in list, g group) {
 func (l *learner) writeValues(in list, g group, rows, former string) {
 	for _, facts := range byField(g.changes[0].facts()) {
 		if text := conditions(facts, "r", former, 0); text != g.condition() {
-			l.check(in.name, checkOf(facts, rows+".all(r, "+text+")"))
+			k := checkOf(facts, rows+".all(r, "+text+")")
+			k.inRows = true
+			l.check(in.name, k)
 		}
 	}
 }
@@ -206,10 +227,9 @@ func (l *learner) writeKeyed(in list, g group, alone bool) {
 		l.miss("A further row %s in %s with another %s, as other runs may share the list. If none does, add the check `%s`.", first.verb, in.name, g.mark.path, whole)
 	}
 	if len(g.changes) > 1 {
-		texts, counts := g.describe()
-		for _, text := range texts {
-			// A row that is described in less detail may count for another too.
-			l.check(in.name, check{Name: "right values", Expect: fmt.Sprintf("size(%s) >= %d", filtered(all, text), counts[text])})
+		// A row that is described in less detail may count for another too.
+		for _, k := range g.describe(func(text string, n int) string { return fmt.Sprintf("size(%s) >= %d", filtered(all, text), n) }) {
+			l.check(in.name, k)
 		}
 		return
 	}
@@ -218,8 +238,8 @@ func (l *learner) writeKeyed(in list, g group, alone bool) {
 
 // writeCounted checks a list with no key by how many of its rows are alike.
 func (l *learner) writeCounted(in list, g group, all []group) {
-	count := func(name, condition string, by int) {
-		l.check(in.name, check{Name: name, Expect: fmt.Sprintf("size(%s) == size(%s)%s", filtered(in.name, condition), filtered("before."+in.name, condition), plus(by))})
+	grew := func(condition string, by int) string {
+		return fmt.Sprintf("size(%s) == size(%s)%s", filtered(in.name, condition), filtered("before."+in.name, condition), plus(by))
 	}
 	signs, verb := map[verb]int{added: 1, removed: -1}, g.changes[0].verb
 	sign, name, net := signs[verb], string(verb)+" "+times(len(g.changes)), 0
@@ -230,13 +250,12 @@ func (l *learner) writeCounted(in list, g group, all []group) {
 		}
 	}
 	if net == sign*len(g.changes) {
-		count(name, g.condition(), net)
+		l.check(in.name, check{Name: name, Expect: grew(g.condition(), net)})
 	} else if verb == added {
-		count("right number of rows", g.condition(), net)
+		l.check(in.name, check{Name: "right number of rows", Expect: grew(g.condition(), net)})
 	}
-	texts, counts := g.describe()
-	for _, text := range texts {
-		count("right values", text, sign*counts[text])
+	for _, k := range g.describe(func(text string, n int) string { return grew(text, sign*n) }) {
+		l.check(in.name, k)
 	}
 }
 
@@ -273,7 +292,7 @@ func byField(facts []fact) (fields [][]fact) {
 		names, _ := f.path.names()
 		i := slices.IndexFunc(fields, func(others []fact) bool {
 			other, _ := others[0].path.names()
-			return slices.Equal(names, other) && others[0].ifUnproven == f.ifUnproven
+			return slices.Equal(names, other) && others[0].counts == f.counts
 		})
 		if i < 0 {
 			i, fields = len(fields), append(fields, nil)
@@ -289,8 +308,8 @@ func fieldName(f fact) string {
 }
 
 func checkOf(facts []fact, expect string) check {
-	if f := facts[0]; f.ifUnproven != "" {
-		return check{Name: "nothing else in " + fieldName(f), Expect: expect, ifUnproven: f.ifUnproven}
+	if f := facts[0]; f.counts {
+		return check{Name: "nothing else in " + fieldName(f), Expect: expect, counted: counted(facts)}
 	}
 	return check{Name: "right " + fieldName(facts[0]), Expect: expect}
 }
@@ -331,7 +350,14 @@ func (l *learner) alter(source, where string, facts []fact) {
 		names, _ := f.path.names()
 		// A fault's field is a path with dots, which cannot name a field that has one.
 		if f.wrong != nil && !slices.ContainsFunc(names, func(name string) bool { return name == "" || strings.Contains(name, ".") }) {
-			l.fault(source, fault{Name: "wrong " + fieldName(f), Alter: source, Where: where, Field: strings.Join(names, "."), To: spoiled(field, expr.Path("item", names...), len(names))})
+			name := "wrong "
+			if f.counts {
+				name = "one more in "
+			}
+			l.fault(source, fault{
+				Name: name + fieldName(f), Alter: source, Where: where, Field: strings.Join(names, "."),
+				To: spoiled(field, expr.Path("item", names...), len(names)), counted: counted(field),
+			})
 		}
 	}
 }

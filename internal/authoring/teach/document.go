@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/readback/readback/contract"
+	"github.com/readback/readback/contract/paging"
 	"github.com/readback/readback/internal/authoring/draft"
 )
 
@@ -65,6 +66,30 @@ func (d document) set(key string, value any, style yaml.Style) {
 	}
 }
 
+// declareWhole says that these lists in each row of a source have no pages, and reports whether that is news.
+// Without it they cannot be counted, and any number of further entries would pass.
+func (d document) declareWhole(source string, lists []string) (undo func(), added bool) {
+	keys := d.get("sources").get(source)
+	var names []string
+	if had := keys.get("unpaged"); had != nil && had.Decode(&names) != nil {
+		names = []string{had.Value}
+	}
+	if len(names) == 1 && strings.EqualFold(names[0], "true") {
+		return nil, false
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.EqualFold(name, "false") })
+	for _, list := range lists {
+		if name := paging.InEachRow + list; !slices.Contains(names, name) {
+			names, added = append(names, name), true
+		}
+	}
+	former := slices.Clone(keys.Content)
+	if added {
+		keys.set("unpaged", names, yaml.FlowStyle)
+	}
+	return func() { keys.Content = former }, added
+}
+
 func (d document) paramTypes() map[string]string {
 	types := map[string]string{}
 	if params := d.get("params"); params != nil {
@@ -104,8 +129,11 @@ func (d document) unchecked(addresses contract.Deployment, params map[string]str
 type check struct {
 	Name   string `yaml:"name"`
 	Expect string `yaml:"expect"`
-	// ifUnproven is what the contract misses without a check that may be left out, as the list that it counts may be unproven.
-	ifUnproven string
+	// counted has the lists inside a row that the check counts. It is left out if they cannot be known to be whole.
+	counted []string
+	// source is the one that it reads, and inRows says that those lists are in its rows.
+	source string
+	inRows bool
 }
 
 type fault struct {
@@ -115,6 +143,8 @@ type fault struct {
 	Where     string `yaml:"where,omitempty"`
 	Field     string `yaml:"field,omitempty"`
 	To        string `yaml:"to,omitempty"`
+	// counted is as for the check that notices the fault.
+	counted []string
 }
 
 // MarshalYAML keeps a fault on one line.

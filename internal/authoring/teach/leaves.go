@@ -102,8 +102,8 @@ type fact struct {
 	amongOthers bool
 	// openEnded is set if the test holds whatever is added to the end of a text.
 	openEnded bool
-	// ifUnproven is as for a check.
-	ifUnproven string
+	// counts is set if the test is of how many entries the field has.
+	counts bool
 }
 
 // conditions writes facts about a row. Those about one element of a list must hold of one element.

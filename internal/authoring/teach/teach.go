@@ -150,6 +150,7 @@ func (l *learner) name(source, name string, taken func(string) bool) string {
 }
 
 func (l *learner) check(source string, k check) {
+	k.source, _, _ = strings.Cut(source, ".")
 	k.Name = l.name(source, k.Name, func(name string) bool {
 		return slices.ContainsFunc(l.checks, func(o check) bool { return o.Name == name })
 	})
@@ -261,11 +262,12 @@ func (l *learner) assemble(doc document, params map[string]string, before []read
 	if len(types) > 0 {
 		doc.set("params", types, yaml.FlowStyle)
 	}
+	var declared *declaration
 	for {
 		if len(l.checks) == 0 {
 			return nil, contract.Facts{}, errNothing
 		}
-		if doc.set("checks", l.checks, 0); len(l.faults) > 0 {
+		if doc.set("checks", l.checks, 0); len(l.faults) > 0 || doc.get("faults") != nil {
 			doc.set("faults", l.faults, 0)
 		}
 		text, c, facts, err := doc.compile(after.Addresses, params)
@@ -274,17 +276,41 @@ func (l *learner) assemble(doc document, params map[string]string, before []read
 		}
 		facts.Before, facts.Claim = c.Before(before), &readback.Claim{Status: readback.StatusDone, At: facts.OpenedAt}
 		j := c.Judge(facts, after.Evidence)
+		i := slices.IndexFunc(j.Checks, func(k readback.Check) bool { return k.Result != readback.Pass })
+		if declared != nil && declared.check == i {
+			declared.undo()
+		} else if declared != nil {
+			k := l.checks[declared.check]
+			l.miss("An entry of %s that %s does not show. To count that list, the contract says in `unpaged` that it has no pages.", strings.Join(k.counted, " or "), k.source)
+			declared = nil
+		}
 		if j.Verdict == readback.Verified {
 			l.Contract = string(text)
 			return c, facts, nil
 		}
-		i := slices.IndexFunc(j.Checks, func(k readback.Check) bool { return k.Result != readback.Pass })
-		if i < 0 || l.checks[i].ifUnproven == "" {
+		if i < 0 || len(l.checks[i].counted) == 0 {
 			return nil, facts, fmt.Errorf("the checks that were learned do not verify the demonstration itself: %s", finding(j))
 		}
-		l.miss("%s, as that list is not known to be whole. If it is, add `unpaged: true` to the source, and the check `%s`.", l.checks[i].ifUnproven, l.checks[i].Expect)
-		l.checks = slices.Delete(l.checks, i, i+1)
+		k := l.checks[i]
+		if declared == nil && k.inRows {
+			if undo, added := doc.declareWhole(k.source, k.counted); added {
+				declared = &declaration{i, undo}
+				continue
+			}
+		}
+		l.miss("A further entry in %s, as that list is not known to be whole. Add the check `%s`, and `readback check` says what it needs.", strings.Join(k.counted, " or "), k.Expect)
+		l.checks, declared = slices.Delete(l.checks, i, i+1), nil
+		l.faults = slices.DeleteFunc(l.faults, func(f fault) bool {
+			source, _, _ := strings.Cut(f.Alter, ".")
+			return source == k.source && len(f.counted) > 0 && slices.Contains(k.counted, f.counted[0])
+		})
 	}
+}
+
+// A declaration is an addition to unpaged, which stays only if it decides the check that it was made for.
+type declaration struct {
+	check int
+	undo  func()
 }
 
 func finding(j readback.Judgement) string {

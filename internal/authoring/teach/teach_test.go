@@ -102,6 +102,38 @@ func TestLessons(t *testing.T) {
 			right: []string{`[{"id":2,"lines":[{"sku":"fee","n":1},{"sku":"ink","n":2}]}]`},
 			wrong: []string{`[{"id":2,"lines":[{"sku":"ink","n":3},{"sku":"pen","n":2}]}]`, `[{"id":2,"lines":[{"sku":"ink","n":2},{"sku":"pen","n":2},{"sku":"fee","n":1}]}]`},
 		},
+		"a mail to one more": {
+			before: `[]`, after: `[{"ID":"a","Subject":"A-17","Snippet":"Hi","To":[{"Address":"ann@x"}],"Cc":null,"Bcc":[],"Tags":[]}]`,
+			params: params{"order": "A-17", "to": "ann@x"}, later: params{"order": "B", "to": "bob@x"}, start: `[]`,
+			right: []string{`[{"ID":"b","Subject":"B","Snippet":"Ho","To":[{"Address":"bob@x"}],"Cc":null,"Bcc":[],"Tags":["new"]}]`},
+			wrong: []string{
+				`[{"ID":"b","Subject":"B","Snippet":"Ho","To":[{"Address":"bob@x"},{"Address":"eve@x"}],"Cc":null,"Bcc":[]}]`,
+				`[{"ID":"b","Subject":"B","Snippet":"Ho","To":[{"Address":"bob@x"}],"Cc":[{"Address":"eve@x"}],"Bcc":[]}]`,
+				`[{"ID":"b","Subject":"B","Snippet":"Ho","To":[{"Address":"bob@x"}],"Cc":null,"Bcc":[{"Address":"eve@x"}]}]`,
+			},
+			misses: "other fields of rows: Snippet, Tags",
+		},
+		"two mails, and one to one more": {
+			before: `[]`, after: `[{"id":1,"order":"A-17","zz":"p","mail":{"to":["ann@x"],"cc":""}},{"id":2,"order":"A-17","zz":"q","mail":{"to":["ann@x"],"cc":""}}]`,
+			params: params{"order": "A-17", "to": "ann@x"}, later: params{"order": "B", "to": "bob@x"}, start: `[]`,
+			right: []string{`[{"id":3,"order":"B","zz":"r","mail":{"to":["bob@x"],"cc":""}},{"id":4,"order":"B","zz":"s","mail":{"to":["bob@x"],"cc":""}}]`},
+			wrong: []string{
+				`[{"id":3,"order":"B","zz":"r","mail":{"to":["bob@x"],"cc":""}},{"id":4,"order":"B","zz":"s","mail":{"to":["bob@x","eve@x"],"cc":""}}]`,
+				`[{"id":3,"order":"B","zz":"r","mail":{"to":["bob@x"],"cc":""}},{"id":4,"order":"B","zz":"s","mail":{"to":["bob@x"],"cc":"eve@x"}}]`,
+			},
+			misses: "An entry of mail.to or mail.cc that rows does not show",
+		},
+		"a mail with no key, to one more": {
+			before: `[]`, after: `[{"order":"A-17","zz":"p","to":["ann@x"]}]`, params: params{"order": "A-17", "to": "ann@x"}, later: params{"order": "B", "to": "bob@x"}, start: `[]`,
+			right: []string{`[{"order":"B","zz":"q","to":["bob@x"]}]`},
+			wrong: []string{`[{"order":"B","zz":"q","to":["bob@x","eve@x"]}]`},
+		},
+		"a label among others": {
+			before: `[{"id":5,"number":41,"zz":"p","labels":[]}]`, after: `[{"id":5,"number":41,"zz":"p","labels":[{"id":41,"name":"bug"}]}]`,
+			params: params{"number": "41", "label": "bug"}, later: params{"number": "42", "label": "ui"}, start: `[{"id":6,"number":42,"zz":"q","labels":[{"name":"old"}]}]`,
+			right: []string{`[{"id":6,"number":42,"zz":"q","labels":[{"name":"old"},{"name":"ui"}]}]`},
+			wrong: []string{`[{"id":6,"number":42,"zz":"q","labels":[{"name":"ui"}]}]`, `[{"id":6,"number":42,"zz":"q","labels":[{"name":"old"},{"name":"ui"},{"name":"bug"}]}]`},
+		},
 		"a row that changes": {
 			before: `[{"id":5,"number":41,"state":"open","closed_at":null,"updated_at":"a1","comments":2},{"id":6,"number":42,"state":"open","closed_at":null,"updated_at":"a1","comments":0}]`,
 			after:  `[{"id":5,"number":41,"state":"closed","closed_at":"2027-01-02T10:00:00Z","updated_at":"a2","comments":3},{"id":6,"number":42,"state":"open","closed_at":null,"updated_at":"a3","comments":0}]`,
@@ -164,6 +196,16 @@ func TestLessons(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAListThatMayGoOnIsNotDeclaredWhole(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `[]`)
+	learned, err := taught(t, draft.Request{URL: w.URL, Params: params{"order": "A-17", "to": "ann@x"}}, func() { w.set(`[{"id":1,"order":"A-17","to":["ann@x"],"size":1,"to_cursor":"q"}]`) })
+	must.OK(t, err)
+	if strings.Contains(learned.Contract, "unpaged") || !learned.Sound() || !strings.Contains(strings.Join(learned.Misses, "\n"), "A further entry in to") {
+		t.Errorf("%+v", learned)
 	}
 }
 
