@@ -18,10 +18,11 @@ sources:
       folder: \Sent
       search: {subject: "{subject}", since: "{since}"}
 checks:
-  # The search also finds longer subjects. Of those, a forward or a reply counts, and "Invoice 12" for "Invoice 1" does not.
+  # A subject that holds this one counts too, as a forward's does. "Invoice 12" does not hold "Invoice 1".
   - name: sent exactly once
     expect: >-
-      cel.bind(mails, diff.sent.added.filter(m, m.subject == params.subject || m.subject.endsWith(': ' + params.subject)),
+      cel.bind(mails, diff.sent.added.filter(m, m.subject == params.subject
+          || m.subject.lowerAscii().replace(params.subject.lowerAscii(), '\n').matches(r'(^|[^\pL\pN])\n($|[^\pL\pN])')),
         size(mails) == 1 && mails.all(m, m.subject == params.subject && !('\\Draft' in m.flags)))
     # If the server has numbered its messages anew, old ones look new.
     pending: size(diff.sent.removed) > 0
