@@ -178,9 +178,13 @@ func underColumns(header, cells []string) ([]string, error) {
 	}
 	kept := cells[:0]
 	for i, cell := range cells {
-		if i < len(header) && header[i] != "" {
+		switch {
+		case i < len(header) && header[i] != "":
 			kept = append(kept, cell)
-		} else if cell != "" {
+		case cell == "":
+		case i == 0:
+			return nil, fmt.Errorf("the first column has no name; if it holds row numbers, as pandas and R write, name it or leave it out; if not, %w", errWidth)
+		default:
 			return nil, fmt.Errorf("cell %d stands under no column name; %w", i+1, errWidth)
 		}
 	}

@@ -18,7 +18,7 @@ func TestAsPeopleSaveIt(t *testing.T) {
 	for text, want := range map[string]string{
 		"a,b\n1,2": clean, "\uFEFFa;b\r\n1;2\r\n": clean, "a\tb\r1\t2\r": clean, "sep=;\na;b\n1;2\n": clean, "\n a, b,\n,,\n1, \"2\",\n\n": clean,
 		"\xff\xfea\x00,\x00b\x00\n\x001\x00,\x002\x00": clean, "a\n1\n": "[a][1]",
-		"Report\na,b\n1,2": "line 2", "Report\na;b\n1;2": "line 2", "Report,\na,b\n1,2": "line 2", "a,b\n1": "cut short",
+		"Report\na,b\n1,2": "line 2", "Report\na;b\n1;2": "line 2", "Report,\na,b\n1,2": "line 2", "a,b\n1": "cut short", ",a,b\n0,1,2": "row numbers",
 		"\n": "not even a header", "a,a\n1,2": "two columns", "a,b;c\n1,2;3": "more than one way", "a,b\n\xe9,2": "UTF-8", "a,b\n1,2\na,b": "repeats the header",
 	} {
 		table, err := csvrows.Read([]byte(text))
