@@ -31,3 +31,9 @@ func (p *Problem) Error() string { return p.Detail }
 func (p *Problem) Temporary() bool {
 	return p.Status == http.StatusServiceUnavailable || p.Status == http.StatusTooManyRequests
 }
+
+// Final reports whether the request itself was refused, so that it is no use to send it again.
+// A fault of the server or of a proxy is neither final nor [Problem.Temporary].
+func (p *Problem) Final() bool {
+	return p.Status < http.StatusInternalServerError && !p.Temporary()
+}

@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/protobuf/proto"
 
@@ -20,7 +23,8 @@ import (
 const protobuf = "application/x-protobuf"
 
 // API is one token at a server's HTTP address. It reaches every operation, through its methods
-// or [Get], [Post] and [Call]. Unlike a [Client], it does not send a request again unless a method says so.
+// or [Get], [Post] and [Call]. It waits out a 429 for up to a minute. Unlike a [Client],
+// it does not wait for a server that is away, unless a method says so.
 type API struct {
 	URL, Token string
 	HTTP       *http.Client // nil means the default
@@ -28,7 +32,30 @@ type API struct {
 
 // Bytes sends a request and gives the reply's body. A refusal is a [*readback.Problem].
 func (a API) Bytes(ctx context.Context, method, path string, body []byte) ([]byte, error) {
-	return a.send(ctx, method, path, "", body)
+	return a.sendWhile(ctx, pastShare, method, path, "", body)
+}
+
+// busyPatience is how long a request is sent again to a server that has no room for it.
+const busyPatience = time.Minute
+
+func pastShare(p *readback.Problem) bool { return p.Status == http.StatusTooManyRequests }
+
+// sendWhile sends a request again for as long as its refusal is a busy one.
+func (a API) sendWhile(ctx context.Context, busy func(*readback.Problem) bool, method, path, contentType string, body []byte) ([]byte, error) {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.MaxInterval = longestPause
+	var last error
+	reply, err := backoff.Retry(ctx, func() (reply []byte, _ error) {
+		reply, last = a.send(ctx, method, path, contentType, body)
+		if problem, ok := errors.AsType[*readback.Problem](last); ok && busy(problem) {
+			return nil, last
+		}
+		return reply, backoff.Permanent(last)
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(busyPatience))
+	if err != nil && !errors.Is(err, last) {
+		return nil, fmt.Errorf("%w; the last try met: %w", err, last)
+	}
+	return reply, last
 }
 
 func (a API) send(ctx context.Context, method, path, contentType string, body []byte) ([]byte, error) {

@@ -14,7 +14,7 @@ import (
 
 func TestAWaitOutlastsARestartAndNotARefusal(t *testing.T) {
 	t.Parallel()
-	for status, outlasted := range map[int]bool{http.StatusServiceUnavailable: true, http.StatusUnauthorized: false} {
+	for status, outlasted := range map[int]bool{http.StatusServiceUnavailable: true, http.StatusTooManyRequests: true, http.StatusUnauthorized: false} {
 		var calls atomic.Int32
 		site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			switch calls.Add(1) {
@@ -34,9 +34,27 @@ func TestAWaitOutlastsARestartAndNotARefusal(t *testing.T) {
 	}
 }
 
+func TestACallWaitsForItsTokensShare(t *testing.T) {
+	t.Parallel()
+	for status, wantCalls := range map[int]int32{http.StatusTooManyRequests: 2, http.StatusServiceUnavailable: 1, http.StatusConflict: 1} {
+		var calls atomic.Int32
+		site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if calls.Add(1) == 1 {
+				w.WriteHeader(status)
+			}
+			_, _ = io.WriteString(w, `{}`)
+		}))
+		t.Cleanup(site.Close)
+		_, err := client.API{URL: site.URL}.Claim(t.Context(), readback.ClaimRequest{}, 0)
+		if calls.Load() != wantCalls || (err == nil) != (wantCalls > 1) {
+			t.Errorf("a %d led to %d calls, and %v", status, calls.Load(), err)
+		}
+	}
+}
+
 func TestAnAgentOverHTTPSendsAgainUntilItIsAnsweredOrRefused(t *testing.T) {
 	t.Parallel()
-	for status, wantCalls := range map[int]int32{http.StatusServiceUnavailable: 3, http.StatusBadGateway: 3, http.StatusConflict: 1} {
+	for status, wantCalls := range map[int]int32{http.StatusServiceUnavailable: 3, http.StatusTooManyRequests: 3, http.StatusBadGateway: 3, http.StatusConflict: 1} {
 		var calls atomic.Int32
 		site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			if calls.Add(1) < 3 {

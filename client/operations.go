@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"github.com/readback/readback"
 	"github.com/readback/readback/api/rpc"
 )
@@ -56,7 +54,7 @@ func (a API) await(ctx context.Context, run readback.Run, end time.Time) (readba
 			run = newer
 			continue
 		}
-		if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Status < http.StatusInternalServerError {
+		if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Final() {
 			return run, err
 		}
 		select {
@@ -77,18 +75,9 @@ func waitQuery(wait time.Duration) string {
 	return fmt.Sprintf("?wait=%dms", max(0, min(wait, longestPoll).Milliseconds()))
 }
 
-// busyPatience is how long SendSpans waits for a server that says it is busy.
-const busyPatience = time.Minute
-
 // SendSpans sends an OTLP export request in protobuf, again while the server is busy, and gives the response.
 func (a API) SendSpans(ctx context.Context, batch []byte) ([]byte, error) {
-	return backoff.Retry(ctx, func() ([]byte, error) {
-		reply, err := a.send(ctx, http.MethodPost, "/v1/traces", protobuf, batch)
-		if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Temporary() {
-			return nil, problem
-		}
-		return reply, backoff.Permanent(err)
-	}, backoff.WithMaxElapsedTime(busyPatience))
+	return a.sendWhile(ctx, (*readback.Problem).Temporary, http.MethodPost, "/v1/traces", protobuf, batch)
 }
 
 // RereadAll has every run that rests on something read again, a batch at a time, and adds up what came of it.

@@ -80,7 +80,7 @@ func model(w http.ResponseWriter, r *http.Request) {
 		"choices":[{"index":0,"finish_reason":%[1]q,"message":{"role":"assistant",%s}}]}`, stop, message)
 }
 
-// badProxy stands before the server. Under /flaky it refuses a request, then loses its reply, and then lets one through.
+// badProxy stands before the server. Under /flaky it refuses a request with 503 and with 429, then loses its reply, and then lets one through.
 // Under /spanless it takes no spans, and under /moved it redirects.
 func (s *site) badProxy() http.Handler {
 	server := httputil.NewSingleHostReverseProxy(must.Get(url.Parse(s.URL)))
@@ -91,7 +91,7 @@ func (s *site) badProxy() http.Handler {
 		r.URL.Path = "/" + path
 		mu.Lock()
 		tries[fault+path]++
-		try := tries[fault+path] % 3
+		try := tries[fault+path] % 4
 		mu.Unlock()
 		switch {
 		case fault == "moved":
@@ -99,6 +99,8 @@ func (s *site) badProxy() http.Handler {
 		case fault == "flaky" && try == 1, fault == "spanless" && path == "v1/traces":
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case fault == "flaky" && try == 2:
+			w.WriteHeader(http.StatusTooManyRequests)
+		case fault == "flaky" && try == 3:
 			server.ServeHTTP(httptest.NewRecorder(), r)
 			panic(http.ErrAbortHandler)
 		default:

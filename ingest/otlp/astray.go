@@ -13,7 +13,7 @@ import (
 
 // refuse gives err back, once the ledger knows that the sender's spans are lost. A batch that the sender is told to send again is not.
 func (s *Receiver) refuse(ctx context.Context, sender readback.Token, err error) error {
-	if problem, ok := errors.AsType[*readback.Problem](err); !ok || problem.Temporary() || problem.Status >= http.StatusInternalServerError {
+	if problem, ok := errors.AsType[*readback.Problem](err); !ok || !problem.Final() {
 		return err
 	}
 	if failure := s.noteLoss(ctx, sender); failure != nil {

@@ -131,7 +131,7 @@ func (s *Receiver) keepClaims(ctx context.Context, sender readback.Token, claims
 		group.Go(func() error {
 			for _, c := range inOrder {
 				_, err := s.Claim(ctx, sender, c.request)
-				if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Status < http.StatusInternalServerError && !problem.Temporary() {
+				if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Final() {
 					c.refusal = problem
 				} else if err != nil {
 					return err

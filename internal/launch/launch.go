@@ -186,7 +186,7 @@ func readOutput(path string) ([]byte, error) {
 func patiently(ctx context.Context, call func() (readback.Run, error)) (readback.Run, error) {
 	return backoff.Retry(ctx, func() (readback.Run, error) {
 		run, err := call()
-		if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Status < http.StatusInternalServerError {
+		if problem, ok := errors.AsType[*readback.Problem](err); ok && problem.Final() {
 			err = backoff.Permanent(err)
 		}
 		return run, err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"slices"
 	"time"
@@ -186,7 +185,7 @@ func (h Hook) stop(ctx context.Context, s *session) (r reply, _ error) {
 			return r, err
 		}
 		run, err = server.Run(ctx, s.Run, 10*time.Second)
-		if problem, refused := errors.AsType[*readback.Problem](err); refused && problem.Status < http.StatusInternalServerError {
+		if problem, refused := errors.AsType[*readback.Problem](err); refused && problem.Final() {
 			return r, err
 		} else if err != nil && pause(ctx, time.Second) != nil {
 			return r, fmt.Errorf("run %s has no verdict yet: %w", s.Run, err)

@@ -29,7 +29,7 @@ class Trace:
 class Readback:
     """A server, and an agent's token. They default to READBACK_URL and READBACK_TOKEN.
 
-    A request is sent again for `patience` seconds while the server is away. Threads and tasks may share one client.
+    A request is sent again for `patience` seconds while the server is away or busy. Threads and tasks may share one client.
     """
 
     def __init__(self, url: str | None = None, token: str | None = None, *, patience: float = 60) -> None:

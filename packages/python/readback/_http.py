@@ -8,7 +8,7 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
 
 _REPLY_TIMEOUT = 90
-_AWAY = (502, 503, 504)  # Readback answers 503, and a proxy in front of it the others
+_TEMPORARY = (429, 502, 503, 504)  # Readback answers 429 or 503, and a proxy in front of it the others
 
 
 class ReadbackError(Exception):
@@ -37,7 +37,7 @@ class Transport:
             except ReadbackError as error:
                 give_up = give_up or time.monotonic() + self._patience
                 untrusted = isinstance(error.__cause__, ssl.SSLCertVerificationError)
-                if error.status not in (None, *_AWAY) or untrusted or time.monotonic() >= give_up:
+                if error.status not in (None, *_TEMPORARY) or untrusted or time.monotonic() >= give_up:
                     raise
             time.sleep(pause * random.uniform(1, 1.5))
             pause = min(2 * pause, 1)

@@ -11,7 +11,7 @@ export interface Settings {
   url?: string;
   /** An agent's token. Defaults to READBACK_TOKEN. */
   token?: string;
-  /** For how many milliseconds a request is sent again while the server is away. Defaults to a minute. */
+  /** For how many milliseconds a request is sent again while the server is away or busy. Defaults to a minute. */
   patience?: number;
 }
 

@@ -1,8 +1,8 @@
 // Sends a request until it is answered. Every request to Readback is safe to send again.
 
 const replyTimeout = 90_000;
-/** Readback answers 503, and a proxy in front of it the others. */
-const away = [undefined, 502, 503, 504];
+/** Readback answers 429 or 503, and a proxy in front of it the others. */
+const temporary = [undefined, 429, 502, 503, 504];
 
 /** Readback refused a request with this HTTP status, or could not be reached, and there is no status. */
 export class ReadbackError extends Error {
@@ -33,7 +33,7 @@ export class Transport {
         return await this.#sendOnce(method, path, body);
       } catch (error) {
         giveUp ??= performance.now() + this.#patience;
-        if (!(error instanceof ReadbackError && away.includes(error.status)) || performance.now() >= giveUp) throw error;
+        if (!(error instanceof ReadbackError && temporary.includes(error.status)) || performance.now() >= giveUp) throw error;
       }
       await sleep(pause * (1 + Math.random() / 2));
     }
