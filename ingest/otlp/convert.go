@@ -138,7 +138,7 @@ func (s *Receiver) convertSpan(span *wireSpan, out *prov.Span, ids *idTexts) (ke
 		out.Attributes[prov.AttrEffect] = clip(string(encoded(out.Stated)), maxAttributeValue)
 	}
 	out.Declared = declarationOf(span.attributes)
-	mark(out, attrException, clip(ingest.WithoutURLSecrets(span.exception), maxSpanName))
+	mark(out, attrException, clip(s.allowed.names[attrException](span.exception), maxSpanName))
 	mark(out, prov.AttrAttempted, deed.attempted)
 	mark(out, prov.AttrGap, string(deed.gap))
 	markModelCall(span, out)

@@ -170,6 +170,21 @@ func isWords(part string) bool {
 	return len(part) <= maxPart && digits <= maxDigits && numbers <= 1 && (len(part) <= short || (upper+digits)*3 <= len(part))
 }
 
+// errorType keeps the name of a type, such as *url.Error or Python's <class 'KeyError'>, and no message after it.
+func errorType(text string) string {
+	text = strings.TrimSpace(text)
+	if name, ok := strings.CutPrefix(text, "<class '"); ok {
+		text = strings.TrimSuffix(name, "'>")
+	}
+	if end := strings.IndexFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`("'{=`, r) }); end >= 0 {
+		text = text[:end] + " " + elided
+	}
+	if strings.Contains(text, "@") || strings.Contains(text, "://") || strings.HasPrefix(text, "/") {
+		return elided
+	}
+	return strings.TrimSpace(text)
+}
+
 // origin gives a URL's scheme and host, or "" for other text. It does not parse, as a malformed URL has a host too.
 func origin(url string) string {
 	scheme, rest, isURL := strings.Cut(url, "://")

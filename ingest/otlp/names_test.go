@@ -65,6 +65,28 @@ func TestSpanNamesKeepOnlyTheOperation(t *testing.T) {
 	}
 }
 
+func TestAnErrorsTypeKeepsNoMessage(t *testing.T) {
+	for sent, want := range map[string]string{
+		"404":                              "404",
+		"*net/url.Error":                   "*net/url.Error",
+		"Net::ReadTimeout":                 "Net::ReadTimeout",
+		"<class 'openai.RateLimitError'>":  "openai.RateLimitError",
+		"Error: ann@example.com not found": "Error: …",
+		"KeyError('ann')":                  "KeyError …",
+		"ann@example.com is unknown":       "…",
+		"https://h.example/reset/s3cr3t":   "…",
+	} {
+		for _, name := range []string{"error.type", "exception.type"} {
+			if got := keptSpan(t, "pay", spanAttrs{name: sent}).Attributes[name]; got != want {
+				t.Errorf("%s %q is kept as %q, want %q", name, sent, got, want)
+			}
+			if got := keptSpan(t, "pay", spanAttrs{name: sent}, name).Attributes[name]; got != sent {
+				t.Errorf("the operator keeps %s, yet %q became %q", name, sent, got)
+			}
+		}
+	}
+}
+
 func TestTheOperatorMayKeepMore(t *testing.T) {
 	sent := spanAttrs{"url.full": "https://h.example/a?q=1", "url.path": "/a", "user.id": 7, "server.address": "u:p@h.example/a", "retryCount": 2}
 	for want, keep := range map[string][]string{

@@ -49,7 +49,7 @@ var keptNames = strings.Fields(`
 	http.request.method http.method http.scheme url.scheme
 	rpc.system rpc.service rpc.method mcp.method.name
 	db.system db.system.name db.operation db.operation.name db.collection.name
-	messaging.system messaging.operation.name error.type exception.type
+	messaging.system messaging.operation.name
 `)
 
 // Of an address only the host is kept. Its path may hold a token or a person's name.
@@ -59,6 +59,9 @@ var (
 	pathNames  = []string{"url.path", "http.target"}
 	routeNames = []string{"http.route", "url.template"}
 )
+
+// errorNames should hold a type's name, but some senders give the whole message.
+var errorNames = []string{"error.type", attrException}
 
 // measureNames are numbers that say how something ran, and whose last word does not show that.
 var measureNames = strings.Fields(`
@@ -113,6 +116,13 @@ func newAllowList(keep []string) allowList {
 	}
 	asked := func(name string) bool { return list.names[name] != nil || hasAnyPrefix(name, list.prefixes) }
 	list.wholeNames = asked(nameAttribute)
+	for _, name := range errorNames {
+		if asked(name) {
+			list.names[name] = ingest.ProseWithoutURLSecrets
+		} else {
+			list.names[name] = errorType
+		}
+	}
 	for _, kind := range []struct {
 		names []string
 		clean func(string) string
