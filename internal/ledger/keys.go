@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/readback/readback"
 	"github.com/readback/readback/internal/record"
@@ -74,5 +75,9 @@ func (w *term) veiledRun(ctx context.Context, by readback.Token, id readback.Run
 	case 1:
 		return w.Record(ctx, readable[0])
 	}
-	return nil, readback.Conflictf("several tokens opened a run under that key; name one by its id: %s", readable)
+	ids := make([]string, len(readable))
+	for i, id := range readable {
+		ids[i] = string(id)
+	}
+	return nil, readback.Conflictf("several tokens opened a run under that key; name one by its id: %s", strings.Join(ids, ", "))
 }

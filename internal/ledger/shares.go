@@ -28,7 +28,7 @@ const (
 const smallRun = 1 << 10
 
 var memoryRoom = admission.NewRoom(telemetry.LedgerMemory,
-	"the ledger is holding as many unfinished and unstored runs as it can", "the unfinished and unstored runs")
+	"the ledger is holding as many unfinished and unstored runs as it can", "the unfinished and unstored runs, where an open run counts until it is claimed")
 
 // admit refuses work that would add so many bytes to an opener's runs.
 func (t *tx) admit(l level, by readback.Token, opener string, bytes int) error {
