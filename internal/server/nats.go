@@ -119,10 +119,16 @@ func (s *Server) connectNATS(name string) (nc *nats.Conn, err error) {
 	} else {
 		nc, err = s.dialNATS(options)
 	}
-	if err == nil {
-		s.onClose(nc.Close)
+	if err != nil {
+		return nil, err
 	}
-	return nc, err
+	s.onClose(nc.Close)
+	// Workers and agents follow when their logins expire, as no server is left at that node to renew them.
+	s.spawn(func(ctx context.Context) error {
+		broker.StayWithMajority(ctx, nc, broker.AskMajorityEvery, s.config.Log)
+		return nil
+	})
+	return nc, nil
 }
 
 // checkSync refuses an outside NATS that is known to acknowledge what a power cut would lose.
