@@ -68,6 +68,7 @@ func Connect(url, name, token string, options ...nats.Option) (*Client, error) {
 		nats.CustomInboxPrefix(rpc.SubjectInbox.For(name)),
 		nats.ReconnectBufSize(-1), // requests are sent again anyway, and a buffer would pile up their copies
 		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectOnFlusherError(), // each ping would otherwise wait its minute behind a write that is stuck
 		c.watchConnection,
 	)
 	conn, err := nats.Connect(url, all...)

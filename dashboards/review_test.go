@@ -285,10 +285,10 @@ func onlyWhatCanWorkIsOffered(t *testing.T, d *doorway, family string, colleague
 		secret = d.done(d.open("secret", fmt.Sprint("private-", i)), state)
 	}
 	p := openDesk(t, d.reviewer, "/review?limit=1&family="+family)
-	p.Sees("plain", "1 waiting", "Left out: 4 runs for another reviewer")
 	if n, err := p.Locator(".queue-item").Count(); err != nil || n != 1 {
-		t.Errorf("the queue has %d items: %v", n, err)
+		t.Fatalf("the queue has %d items: %v", n, err)
 	}
+	p.Sees("plain", "1 waiting", "Left out: 4 runs for another reviewer")
 	p.Go(pageOfRun(secret))
 	p.offers(p.Locator("#review"), "")
 	p.Sees("has no grant", "the newest receipt")

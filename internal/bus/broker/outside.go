@@ -20,6 +20,8 @@ const (
 	// By default a client takes minutes to leave a node that has hung, or whose machine is gone.
 	pingEvery   = 2 * time.Second
 	missedPings = 3
+	// A write that is stuck holds up the pings too. This is as long as NATS itself waits for one.
+	longestWrite = 10 * time.Second
 )
 
 // ErrUnknowable means that NATS does not tell its settings.
@@ -28,6 +30,7 @@ var ErrUnknowable = errors.New("NATS does not show its settings")
 // Lasting is the option of a connection that moves on from a silent node and never gives up.
 func Lasting(o *nats.Options) error {
 	o.MaxReconnect, o.PingInterval, o.MaxPingsOut = -1, pingEvery, missedPings
+	o.FlusherTimeout, o.ReconnectOnFlusherError = longestWrite, true
 	o.IgnoreAuthErrorAbort = true // while no server can answer its callouts, NATS refuses every login
 	return nil
 }
