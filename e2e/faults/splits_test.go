@@ -80,7 +80,8 @@ var (
 	})
 )
 
-// splitKind's faults take turns, as one could keep another from ever having its effect. All other faults overlap with them.
+// splitKind's faults take turns, as one could keep another from ever having its effect. All other faults overlap with them,
+// unless they strike the server that is cut off.
 func splitKind(name string, how manner, plan func(cast) split) *kind {
 	return &kind{name: name, least: 2, most: 10, splits: true, aim: at(func(s *site) strike {
 		return func(ctx context.Context, lasts time.Duration) error {
@@ -91,6 +92,10 @@ func splitKind(name string, how manner, plan func(cast) split) *kind {
 			}
 			p := plan(c)
 			s.note("the writer is " + c.writer.name + " and the leader " + c.leader.name)
+			// A server that is killed meanwhile could not start again without NATS, and so would never say 503.
+			if p.stranded != nil {
+				defer p.stranded.turn.take()()
+			}
 			s.load.burst()
 			return cut(p.links, how, func() error {
 				end := time.Now().Add(lasts)
@@ -161,7 +166,7 @@ func (l *load) isRefusedBy(server *member) error {
 		case answered && problem.Status == http.StatusServiceUnavailable:
 			l.tasks.Go(func() { l.fail("a batch of spans", l.sendSpans(route{turn: n}, b, 1)) })
 			return nil
-		case !sleep(ctx, resendAfter): // another fault may have killed it
+		case !sleep(ctx, resendAfter):
 			return fmt.Errorf("%s is cut off, and does not say 503: %w", server.name, err)
 		}
 	}

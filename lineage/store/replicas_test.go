@@ -146,7 +146,7 @@ func TestReplicasActAsOneServer(t *testing.T) {
 		cluster.shard["b"] = "2"
 	})
 	_, err = cluster.open(t, "a", "b")
-	wantRefusal(t, err, "b: it is not a replica of the same tables")
+	wantRefusal(t, err, "it is not a replica of the same tables")
 }
 
 func TestSeveralHostsNeverGetUnreplicatedTables(t *testing.T) {

@@ -126,6 +126,9 @@ var errLargeResult = readback.Invalidf("the answer is over %d rows or %d MiB; ad
 // afterCause begins the part of a message that quotes the query as it was run, or lists all that the parser would take.
 var afterCause = regexp.MustCompile(`(?s)[.:,]? ?(In scope SELECT|in scope SELECT|[Ww]hile executing|Expected one of|In function formatQuery).*`)
 
+// suggestion may follow that part.
+var suggestion = regexp.MustCompile(`\. Maybe you meant: \[[\w', .]*\]`)
+
 // explainRefusal makes what the engine says of a query the caller's problem.
 func explainRefusal(err error) error {
 	refusal, ok := errors.AsType[*clickhouse.Exception](err)
@@ -142,5 +145,5 @@ func explainRefusal(err error) error {
 	case chproto.ErrMemoryLimitExceeded, chproto.ErrTooManyRowsOrBytes:
 		return readback.Invalidf("the query needs too much memory or disk; narrow it, for instance by opened_at or started_at")
 	}
-	return readback.Invalidf("the query failed: %.1000s", afterCause.ReplaceAllString(refusal.Message, ""))
+	return readback.Invalidf("the query failed: %.1000s", afterCause.ReplaceAllStringFunc(refusal.Message, suggestion.FindString))
 }
