@@ -287,7 +287,7 @@
   tests: [TestHTTP]
 - name: unknown-field-is-harmless
   file: contract/paging/survey.go
-  old: 'case len(f.unknown) > 0 && !s.unpaged.is("true"):'
+  old: 'case len(f.unknown) > 0 && !unpaged:'
   new: 'case false:'
   package: verifiers
   tests: [TestNoMarkerGivesAWrongVerdict]
