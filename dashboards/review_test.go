@@ -131,7 +131,6 @@ func TestReviewAndAdminPages(t *testing.T) {
 		"keyboard":  queueIsWorkedByKeyboard,
 		"refused":   func(t *testing.T, d *doorway, f string) { refusalsKeepTheNote(t, d, f, colleague) },
 		"plain":     func(t *testing.T, d *doorway, f string) { reviewsWorkWithoutScript(t, d, f, colleague) },
-		"possible":  func(t *testing.T, d *doorway, f string) { onlyWhatCanWorkIsOffered(t, d, f, colleague) },
 		"long":      longPilesContinue,
 		"choices":   choicesShowTheirRun,
 		"reread":    runPageKeepsEarlierReadings,
@@ -277,7 +276,11 @@ func reviewsWorkWithoutScript(t *testing.T, d *doorway, family string, colleague
 	}
 }
 
-func onlyWhatCanWorkIsOffered(t *testing.T, d *doorway, family string, colleague client.API) {
+func TestOnlyWhatCanWorkIsOffered(t *testing.T) {
+	const family = "possible"
+	d := newDoorway(t)
+	colleague := d.Token(t, "colleague", readback.RoleReviewer)
+	d.contract(family, "")
 	d.contract("secret", "sensitive: true\nfamily: "+family)
 	plain := d.done(d.open(family, "plain"), "open")
 	var secret readback.RunID

@@ -532,7 +532,7 @@
   old: "(key != '' OR contract IN (?))"
   new: "(true OR contract IN (?))"
   package: dashboards
-  tests: [TestReviewAndAdminPages]
+  tests: [TestOnlyWhatCanWorkIsOffered]
 - name: wording-keeps-the-senders-text
   file: wording.go
   old: 'known := false'
