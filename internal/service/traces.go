@@ -76,7 +76,7 @@ func (s *Service) readSpans(ctx context.Context, read func() ([]prov.Span, error
 	if err != nil {
 		return nil, false, err
 	}
-	return spans, cut || len(spans) == store.MaxTraceSpans, nil
+	return spans, cut, nil
 }
 
 func visible(by readback.Token, spans []prov.Span, senders ...string) []prov.Span {

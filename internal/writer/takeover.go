@@ -9,7 +9,7 @@ import (
 )
 
 // replayChunk bounds how much of the journal's tail is held in memory at once.
-const replayChunk = 16 << 20
+const replayChunk = 8 << 20
 
 // begin takes over, starts the term's own work, and commits the first command of its rules.
 func (w *Term) begin(js jetstream.JetStream) error {

@@ -27,15 +27,15 @@ const (
 	// maxRecounted is the most rows among which a count looks for copies.
 	maxRecounted = 2_000_000
 
-	// spanColumnNames is the order of [scanSpan].
+	// spanColumnNames is the order of [scanSpan], which takes received after them.
 	spanColumnNames = "trace_id, span_id, parent_id, sender, run, effects, name, service, start, nanos, error, attributes, resource"
 	// spanIdentity is the same in the copies of a span, of which the first to arrive counts. It holds
 	// the sender, the run and the effects, so that nobody replaces another's span or takes an effect back.
 	spanIdentity = "trace_id, span_id, sender, run, effects"
 )
 
-// ErrLargeTrace comes with the first spans of a read whose text is more than one read gives.
-var ErrLargeTrace = readback.TooLargef("the trace's spans hold more than %d MiB; use a new trace", readback.Ours(maxTraceBytes>>20))
+// ErrLargeTrace comes with the spans that fit, when there are more than one read gives.
+var ErrLargeTrace = readback.TooLargef("the trace has more than %d spans, or %d MiB of them; use a new trace", readback.Ours(MaxTraceSpans), readback.Ours(maxTraceBytes>>20))
 
 // Spans are stored by their arrival, which span_index gives for each trace and run. So every search goes through these conditions.
 
@@ -82,33 +82,61 @@ func onOneThread(ctx context.Context) context.Context {
 	return clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"max_threads": 1}))
 }
 
-func (s *Store) readSpans(ctx context.Context, condition string, args ...any) ([]prov.Span, error) {
+// readSpans takes the rows as they are stored, a few at a time, and picks the first copies itself.
+// To sort them, ClickHouse would hold a block of every part.
+func (s *Store) readSpans(ctx context.Context, condition string, args ...any) (spans []prov.Span, _ error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	rows, err := s.conn.Query(onOneThread(ctx), "SELECT "+spanColumnNames+" FROM spans WHERE "+condition+
-		" ORDER BY received LIMIT 1 BY "+spanIdentity+" LIMIT "+strconv.Itoa(MaxTraceSpans), args...)
+	rows, err := s.conn.Query(onOneThread(ctx), "SELECT "+spanColumnNames+", received FROM spans WHERE "+condition+" SETTINGS max_block_size = 64", args...)
 	if err != nil {
 		return nil, fmt.Errorf("read spans: %w", err)
 	}
 	defer func() { _ = rows.Close() }() // Err reports the same
-	var spans []prov.Span
-	for room := maxTraceBytes; rows.Next(); {
-		span, size, err := scanSpan(rows)
+	defer func() { slices.SortFunc(spans, byStart) }()
+	type kept struct {
+		index, size int
+		received    time.Time
+	}
+	copies, room := map[spanKey]kept{}, maxTraceBytes
+	for rows.Next() {
+		span, received, size, err := scanSpan(rows)
 		if err != nil {
 			return nil, fmt.Errorf("read spans: %w", err)
 		}
-		if room -= size; room < 0 {
+		key := keyOf(&span)
+		earlier, seen := copies[key]
+		if seen && !received.Before(earlier.received) {
+			continue
+		}
+		if room -= size - earlier.size; room < 0 || !seen && len(spans) == MaxTraceSpans {
 			cancel() // or closing would read the rest
-			slices.SortFunc(spans, byStart)
 			return spans, ErrLargeTrace
 		}
-		spans = append(spans, span)
+		if seen {
+			spans[earlier.index] = span
+		} else {
+			earlier.index, spans = len(spans), append(spans, span)
+		}
+		copies[key] = kept{earlier.index, size, received}
 	}
 	if err := rows.Err(); err != nil {
 		return nil, fmt.Errorf("read spans: %w", err)
 	}
-	slices.SortFunc(spans, byStart)
 	return spans, nil
+}
+
+// A spanKey is the [spanIdentity] of a span that was read.
+type spanKey struct {
+	trace, span, sender, effect, otherEffects string
+	run                                       readback.RunID
+}
+
+func keyOf(s *prov.Span) spanKey {
+	key := spanKey{trace: s.TraceID, span: s.SpanID, sender: s.Sender, effect: s.Effect, run: s.Run}
+	for _, effect := range s.OtherEffects {
+		key.otherEffects += strconv.Quote(effect)
+	}
+	return key
 }
 
 // byStart puts the longer of two spans that start together first, as it may be the other's parent.
@@ -119,7 +147,7 @@ func byStart(a, b prov.Span) int {
 	return cmp.Or(cmp.Compare(a.SpanID, b.SpanID), cmp.Compare(a.Sender, b.Sender), cmp.Compare(a.Effect, b.Effect))
 }
 
-func scanSpan(rows driver.Rows) (_ prov.Span, size int, _ error) {
+func scanSpan(rows driver.Rows) (_ prov.Span, received time.Time, size int, _ error) {
 	var (
 		span                               prov.Span
 		traceID, run, attributes, resource string
@@ -128,9 +156,9 @@ func scanSpan(rows driver.Rows) (_ prov.Span, size int, _ error) {
 		nanos                              int64
 	)
 	err := rows.Scan(&traceID, &spanID, &parentID, &span.Sender, &run, &effects, &span.Name, &span.Service,
-		&span.Start, &nanos, &span.Error, &attributes, &resource)
+		&span.Start, &nanos, &span.Error, &attributes, &resource, &received)
 	if err != nil {
-		return span, size, err
+		return span, received, size, err
 	}
 	size = len(attributes) + len(resource)
 	for _, effect := range effects {
@@ -148,10 +176,10 @@ func scanSpan(rows driver.Rows) (_ prov.Span, size int, _ error) {
 		span.OtherEffects = effects[1:]
 	}
 	if span.Attributes, err = decodeAttributes(attributes); err != nil {
-		return span, size, err
+		return span, received, size, err
 	}
 	span.Resource, err = decodeAttributes(resource)
-	return span, size, err
+	return span, received, size, err
 }
 
 func decodeAttributes(text string) (attributes map[string]string, err error) {

@@ -100,6 +100,38 @@ func TestSpansResentCountOnceAndReplaceNothing(t *testing.T) {
 	}
 }
 
+func TestTheFirstCopyOfASpanCountsWhereverItIsStored(t *testing.T) {
+	db, _ := spanStore(t)
+	first := spanNo(1, 1)
+	first.Effect, first.OtherEffects = "read", []string{"a", "b"}
+	renamed, joined := first, first
+	renamed.Name, joined.Name, joined.OtherEffects = "renamed", "joined", []string{"ab"}
+	joined.End = joined.End.Add(-time.Millisecond)
+	noon := time.Now().UTC().Truncate(24 * time.Hour).Add(12 * time.Hour)
+	insertAt(t, db, noon.Add(time.Second), renamed, joined)
+	insertAt(t, db, noon, first)
+	insertAt(t, db, noon.Add(2*time.Second), renamed)
+	wantRead(t, first, joined)(db.Trace(t.Context(), first.TraceID))
+}
+
+func TestALargeTraceIsCutAndCopiesTakeNoRoom(t *testing.T) {
+	db, _ := spanStore(t)
+	spans := make([]prov.Span, 49)
+	for i := range spans {
+		spans[i] = spanNo(1, i+1)
+		spans[i].Attributes = map[string]string{"k": strings.Repeat("x", 1<<20-100)}
+	}
+	insertSpans(t, db, spans[:48]...)
+	insertSpans(t, db, spans[:8]...)
+	if got, err := db.Trace(t.Context(), traceNo(1)); len(got) != 48 || err != nil {
+		t.Errorf("%d spans, %v; want all 48", len(got), err)
+	}
+	insertSpans(t, db, spans[48])
+	if got, err := db.Trace(t.Context(), traceNo(1)); len(got) != 48 || !errors.Is(err, store.ErrLargeTrace) {
+		t.Errorf("%d spans, %v; want 48, and to hear that there are more", len(got), err)
+	}
+}
+
 func TestSpansWithWildTimesAreKept(t *testing.T) {
 	db, _ := spanStore(t)
 	spans := []prov.Span{spanNo(1, 1), spanNo(1, 2)}

@@ -7,6 +7,7 @@ RENAME TABLE IF EXISTS spans TO spans_v1;
 -- Spans in the order of their arrival, so that an insert sorts nothing and a day expires by dropping its parts.
 -- No partition or key depends on start, which is the sender's word. A span that is sent again is stored again, and reads take the first copy.
 -- An erasure rewrites the parts that have the run's spans, so none grows past 1 GiB. Parts are merged by the dozen, as each merge writes every row again.
+-- A merge holds a granule of each part, so granules are small in bytes too.
 -- Inserts give the models that a span names; the default works them out for the spans that are moved.
 CREATE TABLE IF NOT EXISTS spans (
     trace_id   FixedString(16) CODEC(LZ4),
@@ -33,7 +34,7 @@ PARTITION BY toDate(received)
 ORDER BY received
 SETTINGS old_parts_lifetime = 5, cleanup_delay_period = 2, max_cleanup_delay_period = 5, cleanup_delay_period_random_add = 1,
     merge_selector_base = 40, max_bytes_to_merge_at_max_space_in_pool = 1073741824, min_bytes_for_wide_part = 134217728,
-    min_rows_to_fsync_after_merge = 1, index_granularity = 2048, fsync_after_insert = 1, fsync_part_directory = 1;
+    min_rows_to_fsync_after_merge = 1, index_granularity = 2048, index_granularity_bytes = 1048576, fsync_after_insert = 1, fsync_part_directory = 1;
 
 -- When the spans of a trace arrived, and those that name a run. The handle is the trace's id, or the MD5 of the run's.
 -- A search reads a granule of every part, so partitions are long.
