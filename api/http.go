@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"time"
@@ -53,13 +52,7 @@ func (s *Server) Handler() http.Handler {
 	s.serveOAuth(engine)
 	engine.POST(otlp.GRPCPath, gin.WrapH(s.Spans.GRPC(s.authenticate)))
 
-	format := huma.Format{Unmarshal: wire.Unmarshal, Marshal: func(w io.Writer, v any) error {
-		data, err := wire.Marshal(v)
-		if err == nil {
-			_, err = w.Write(append(data, '\n'))
-		}
-		return err
-	}}
+	format := huma.Format{Unmarshal: wire.Unmarshal, Marshal: wire.Write}
 	api := humagin.NewWithGroup(engine, engine.Group("", s.requireToken, s.holdBody), huma.Config{
 		OpenAPI:       &huma.OpenAPI{OpenAPI: "3.1.0", Info: &huma.Info{Title: "Readback", Version: "1"}},
 		Formats:       map[string]huma.Format{"application/json": format, "json": format},

@@ -68,6 +68,17 @@ func (s *Server) acceptSpans(ctx context.Context, by readback.Token, body []byte
 func (s *Server) ServeNATS(ctx context.Context, calls, spans *nats.Conn) (wait func(), err error) {
 	var mu sync.Mutex // orders the last message before the wait for it
 	var working sync.WaitGroup
+	begin := func(work func()) {
+		mu.Lock()
+		defer mu.Unlock()
+		if ctx.Err() == nil {
+			s.inFlight.Add(1)
+			working.Go(func() {
+				defer s.inFlight.Add(-1)
+				work()
+			})
+		}
+	}
 	var subs []*nats.Subscription
 	for subject, handle := range s.natsHandlers() {
 		nc, kind, budget := calls, admission.Work, new(admission.Pool)
@@ -85,19 +96,20 @@ func (s *Server) ServeNATS(ctx context.Context, calls, spans *nats.Conn) (wait f
 		}
 		sub, err := nc.QueueSubscribe(subject.For("*"), natsQueue, func(m *nats.Msg) {
 			holder, weight := holderOf(m), int64(max(m.Size(), messageWeight))
-			if held, ok := budget.Take(holder, weight, subjectBudget); !ok {
-				s.answer(ctx, nc, m, nil, messageRoom.Refuse(ctx, held))
-				return
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			if ctx.Err() == nil {
-				s.inFlight.Add(1)
-				working.Go(func() {
-					defer s.inFlight.Add(-1)
+			switch held, ok := budget.Take(holder, weight, subjectBudget); {
+			case ok:
+				begin(func() {
 					defer budget.Give(holder, weight)
 					s.answer(ctx, nc, m, paced, nil)
 				})
+			case weight > messageWeight:
+				m.Data = nil
+				begin(func() {
+					admission.PutOff(ctx, weight)
+					s.answer(ctx, nc, m, nil, messageRoom.Refuse(ctx, held))
+				})
+			default:
+				s.answer(ctx, nc, m, nil, messageRoom.Refuse(ctx, held))
 			}
 		})
 		if err != nil {

@@ -5,6 +5,8 @@
 package wire
 
 import (
+	"io"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -20,6 +22,9 @@ var options = json.JoinOptions(
 
 // Marshal encodes v, with map keys in order.
 func Marshal(v any) ([]byte, error) { return json.Marshal(v, options) }
+
+// Write is [Marshal] for a message that may be large, and ends it with a newline.
+func Write(w io.Writer, v any) error { return json.MarshalEncode(jsontext.NewEncoder(w, options), v, options) }
 
 // Unmarshal decodes data into v.
 func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, options) }

@@ -11,7 +11,6 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/readback/readback/internal/telemetry"
 )
@@ -23,10 +22,8 @@ const (
 	DefaultWaiters  = 4_000
 	// DefaultBatchBytes fits one batch of the largest size, and half as much beside it.
 	DefaultBatchBytes = 96 << 20
-	DefaultBodyBytes  = 32 << 20
-	// queries is how many wide reads go on at once, and queryPatience how long one waits for its turn.
-	queries       = 3
-	queryPatience = 10 * time.Second
+	// DefaultBodyBytes is also how much can be ahead of a small command in the writer's queue.
+	DefaultBodyBytes = 16 << 20
 )
 
 // What the HTTP server allows before a request is admitted.
@@ -61,7 +58,6 @@ var (
 	requestRoom = NewRoom(telemetry.HTTPRequests, "the server has as many requests in hand as it can", "the requests in hand")
 	waiterRoom  = NewRoom(telemetry.Waiters, "too many callers are waiting for verdicts", "the callers waiting for verdicts")
 	bodyRoom    = NewRoom(telemetry.BodyBytes, "the server holds as many large bodies as it can", "the room for large bodies")
-	queryRoom   = NewRoom(telemetry.Queries, "", "the wide queries under way")
 )
 
 // ErrRequests refuses a request before its sender is known.
@@ -77,7 +73,7 @@ type Capacity struct {
 	requests, waiters Pool
 	bytes             [budgets]Pool
 	makeQueries       sync.Once
-	queries           *Turns
+	queries, replies  *Turns
 }
 
 // Held gives the requests and the waiters in hand, and the bytes that their bodies have taken from the budgets.
@@ -96,33 +92,6 @@ func (c *Capacity) Wait(holder string) (release func(), refuse func(context.Cont
 		return nil, func(ctx context.Context) error { return waiterRoom.Refuse(ctx, held) }
 	}
 	return func() { c.waiters.Give(holder, 1) }, nil
-}
-
-type queryKey struct{}
-
-// Query waits for a turn at a read that may take much memory, here or in ClickHouse. Reads under the returned context share that turn.
-func (c *Capacity) Query(ctx context.Context, holder string) (_ context.Context, release func(), err error) {
-	if ctx.Value(queryKey{}) != nil {
-		return ctx, func() {}, nil
-	}
-	c.makeQueries.Do(func() { c.queries = NewTurns(queries) })
-	waiting, cancel := context.WithTimeout(ctx, queryPatience)
-	defer cancel()
-	endTurn, err := c.queries.Take(waiting, holder)
-	if err == nil {
-		if err = c.Pace.Await(waiting, holder); err != nil {
-			endTurn()
-		}
-	}
-	if err != nil {
-		return ctx, nil, cmp.Or(ctx.Err(), error(queryRoom.Refuse(ctx, 1)))
-	}
-	// Its time counts against the token's pace, which slows only those who make several at once.
-	began := time.Now()
-	return context.WithValue(ctx, queryKey{}, true), func() {
-		c.Pace.spend(holder, time.Since(began))
-		endTurn()
-	}, nil
 }
 
 // Enter admits a request. What [Hold] reads under the returned context counts until release is called.
@@ -190,9 +159,12 @@ type ticket struct {
 	held    [budgets]int64
 	read    int64
 	refusal error
+
+	reply replyPlace
 }
 
 func (t *ticket) release() {
+	t.reply.leave()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.end(ErrRequests)

@@ -24,6 +24,10 @@ const (
 	company = 2 * time.Second
 	// maxDelay is the longest that a call is held. One that would need more is held as long, and then refused.
 	maxDelay = time.Second
+	// Calls that are held go on together, on a beat. They then share commits, and leave the server idle in between.
+	beat = 100 * time.Millisecond
+	// refusedBytes is how much one sender who waits for answers may have refused each second.
+	refusedBytes = 2 << 20
 )
 
 // A Kind is what a call is for.
@@ -69,8 +73,9 @@ func (p *Pacer) cost(kind Kind, size int64) time.Duration {
 
 // Admit holds a call until the holder's pace allows it, or else refuses it.
 func (p *Pacer) Admit(ctx context.Context, holder string, kind Kind, size int64) error {
-	delay := p.book(holder, kind, p.cost(kind, size), time.Now())
-	if err := sleep(ctx, min(delay, maxDelay)); err != nil || delay <= maxDelay {
+	now := time.Now()
+	delay := p.book(holder, kind, p.cost(kind, size), now)
+	if err := sleep(ctx, now.Add(min(delay, maxDelay)).Truncate(beat).Sub(now)); err != nil || delay <= maxDelay {
 		return err
 	}
 	return paceRoom.Refuse(ctx, 1)
@@ -90,6 +95,12 @@ func (p *Pacer) Await(ctx context.Context, holder string) error {
 			return err
 		}
 	}
+}
+
+// PutOff waits before the refusal of a message that could not be refused unread, so that its sender
+// cannot keep the processors busy with copying it again and again.
+func PutOff(ctx context.Context, size int64) {
+	_ = sleep(ctx, time.Second*time.Duration(size)/refusedBytes) // it is refused either way
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -58,6 +59,37 @@ func TestALongQueueLeavesAnotherTokenATurn(t *testing.T) {
 		}
 		if len(turns.queues) != 0 || !turns.all.TryAcquire(16) {
 			t.Errorf("%v are left", turns.queues)
+		}
+	})
+}
+
+func TestRepliesThatAreNotTakenHoldUpOnlyTheirOwnToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c Capacity
+		// Each request reads three times, as a page does, and is then left unsent.
+		request := func(holder string) (sent func(), err error) {
+			ctx, sent, err := c.Enter(t.Context())
+			for i := 0; i < 3 && err == nil; i++ {
+				var read func()
+				if _, read, err = c.Query(ctx, holder); err == nil {
+					read()
+				}
+			}
+			return sent, err
+		}
+		var sent func()
+		for _, holder := range []string{"slow", "slow", "also slow", "also slow", "other", "other"} {
+			var err error
+			if sent, err = request(holder); err != nil {
+				t.Fatalf("%s: %v", holder, err)
+			}
+		}
+		if _, err := request("other"); !errors.Is(err, queryRoom.past) {
+			t.Errorf("a third unsent reply: %v", err)
+		}
+		sent()
+		if _, err := request("other"); err != nil {
+			t.Errorf("after one was sent: %v", err)
 		}
 	})
 }

@@ -24,8 +24,20 @@ type queue struct {
 }
 
 // NewTurns takes the number of turns, which is at least two.
-func NewTurns(n int64) *Turns {
-	return &Turns{all: semaphore.NewWeighted(n), each: n - max(1, n/8), queues: map[string]*queue{}}
+func NewTurns(n int64) *Turns { return newTurns(n, n-max(1, n/8)) }
+
+func newTurns(all, each int64) *Turns {
+	return &Turns{all: semaphore.NewWeighted(all), each: each, queues: map[string]*queue{}}
+}
+
+// wanted counts the turns that a token has or waits for.
+func (t *Turns) wanted(holder string) int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if q := t.queues[holder]; q != nil {
+		return q.members
+	}
+	return 0
 }
 
 // Take waits for a turn, which lasts until end is called. It fails when ctx ends.
