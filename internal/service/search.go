@@ -91,7 +91,7 @@ func (s *Service) search(ctx context.Context, by readback.Token, filter rpc.RunF
 	return records, next, nil
 }
 
-// StoredRuns is [ListRuns] for those who poll. It does not hurry the projection, so it may be half a second behind.
+// StoredRuns is [ListRuns] for those who poll. It does not hurry the projection, so it may be up to two seconds behind.
 func (s *Service) StoredRuns(ctx context.Context, by readback.Token, filter rpc.RunFilter) (rpc.RunList, error) {
 	records, next, err := s.search(ctx, by, filter, math.MaxInt)
 	list := rpc.RunList{Next: next}

@@ -10,7 +10,10 @@ import (
 const (
 	// An insert costs about the same for one row as for a thousand, so a
 	// projection gathers for a while unless a query is waiting for it.
+	// Under load it gathers for longer: restFactor times as long as the last one took.
 	projectEvery   = 500 * time.Millisecond
+	longestRest    = 2 * time.Second
+	restFactor     = 10
 	projectTimeout = time.Minute
 	projectRetry   = 250 * time.Millisecond
 	syncTimeout    = 10 * time.Second
@@ -46,6 +49,7 @@ func (f *follower) follow(ctx context.Context, purgeEvery time.Duration, project
 		case <-ctx.Done():
 			return nil // what is left stays in the journal, for the next writer
 		}
+		began := time.Now()
 		projecting, cancel := context.WithTimeout(ctx, projectTimeout)
 		err := project(projecting)
 		cancel()
@@ -57,6 +61,7 @@ func (f *follower) follow(ctx context.Context, purgeEvery time.Duration, project
 			Pause(ctx, projectRetry)
 			continue
 		}
+		tick.Reset(min(max(projectEvery, restFactor*time.Since(began)), longestRest))
 		if failing {
 			f.log.Info("ClickHouse is taking writes again", "journal", f.journal.name)
 			failing = false

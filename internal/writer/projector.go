@@ -3,44 +3,58 @@ package writer
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/readback/readback/internal/record"
 )
 
-const purgeEvery = 5 * time.Second
+const (
+	purgeEvery = 5 * time.Second
+	// projectedShare is the part of the cap on memory that one projection takes, and that sets one off early.
+	projectedShare = 4
+	// Small records are replaced by later revisions, and share a projection with their receipts. Those past
+	// largeRecord fill one insert, of which ClickHouse holds several copies, so they weigh more.
+	largeRecord, largeFactor = 64 << 10, 4
+)
 
 // A projector carries committed events to the store.
 type projector struct {
 	*follower
 	store Store
+	// fullWeight is as much as one projection takes.
+	fullWeight int
 	// advanced tells the writer that takeStored has something.
 	advanced chan struct{}
 
 	// The follower's lock guards these.
-	commits []commit
-	bytes   int
-	stored  []*record.Record
+	commits       []commit
+	bytes, weight int
+	stored        []*record.Record
 }
 
 type commit struct {
-	position uint64
-	events   record.Events
-	size     int
+	position     uint64
+	events       record.Events
+	size, weight int
 }
 
-func newProjector(store Store, j *journal, log *slog.Logger) *projector {
-	return &projector{follower: newFollower(j, j.last, log), store: store, advanced: make(chan struct{}, 1)}
+func newProjector(c *Config, j *journal) *projector {
+	return &projector{follower: newFollower(j, j.last, c.Log), store: c.Store, fullWeight: max(1, c.MaxMemory/projectedShare), advanced: make(chan struct{}, 1)}
 }
 
 func (p *projector) add(position uint64, events record.Events, size int) {
+	weight := size
+	for _, r := range events.Runs {
+		if n := len(r.Bytes()); n > largeRecord {
+			weight += n * (largeFactor - 1)
+		}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.commits = append(p.commits, commit{position, events, size})
-	p.committed = position
-	if p.bytes += size; p.bytes >= replayChunk {
+	p.commits = append(p.commits, commit{position, events, size, weight})
+	p.committed, p.bytes = position, p.bytes+size
+	if p.weight += weight; p.weight >= p.fullWeight {
 		signal(p.hurry)
 	}
 }
@@ -66,10 +80,10 @@ func (p *projector) project(ctx context.Context) error {
 	commits := p.commits
 	p.mu.Unlock()
 	var events record.Events
-	n, size := 0, 0
-	for ; n < len(commits) && size < replayChunk; n++ {
+	n, size, weight := 0, 0, 0
+	for ; n < len(commits) && weight < p.fullWeight; n++ {
 		events.Extend(commits[n].events)
-		size += commits[n].size
+		size, weight = size+commits[n].size, weight+commits[n].weight
 	}
 	if n == 0 {
 		return nil
@@ -83,7 +97,7 @@ func (p *projector) project(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	clear(p.commits[:n])
-	p.commits, p.bytes = p.commits[n:], p.bytes-size
+	p.commits, p.bytes, p.weight = p.commits[n:], p.bytes-size, p.weight-weight
 	p.stored = append(p.stored, events.Runs...)
 	p.advance(through)
 	signal(p.advanced)

@@ -9,7 +9,7 @@ import (
 )
 
 // replayChunk bounds how much of the journal's tail is held in memory at once.
-const replayChunk = 8 << 20
+const replayChunk = 16 << 20
 
 // begin takes over, starts the term's own work, and commits the first command of its rules.
 func (w *Term) begin(js jetstream.JetStream) error {
@@ -52,7 +52,7 @@ func (w *Term) takeOver(js jetstream.JetStream) error {
 		return fmt.Errorf("projecting the journal's tail: %w", err)
 	}
 	w.journal = journal
-	w.projector = newProjector(w.config.Store, journal, w.config.Log)
+	w.projector = newProjector(w.config, journal)
 	if err := w.takeOverSpans(js); err != nil {
 		return err
 	}
