@@ -127,7 +127,6 @@ func TestReviewAndAdminPages(t *testing.T) {
 	d := newDoorway(t)
 	colleague := d.Token(t, "colleague", readback.RoleReviewer)
 	for family, run := range map[string]func(*testing.T, *doorway, string){
-		"stray":     strayKeysSignNothing,
 		"keyboard":  queueIsWorkedByKeyboard,
 		"refused":   func(t *testing.T, d *doorway, f string) { refusalsKeepTheNote(t, d, f, colleague) },
 		"plain":     func(t *testing.T, d *doorway, f string) { reviewsWorkWithoutScript(t, d, f, colleague) },
@@ -148,7 +147,10 @@ func TestReviewAndAdminPages(t *testing.T) {
 	}
 }
 
-func strayKeysSignNothing(t *testing.T, d *doorway, family string) {
+func TestStrayKeysSignNothing(t *testing.T) {
+	const family = "stray"
+	d := newDoorway(t)
+	d.contract(family, "")
 	unknown := d.done(d.open(family, "first"), "")
 	for i, state := range []string{"", "open", "shut"} {
 		d.done(d.open(family, fmt.Sprint(i)), state)

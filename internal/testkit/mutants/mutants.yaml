@@ -520,13 +520,13 @@
   old: 'button.dataset.picked = "";'
   new: 'button.click();'
   package: dashboards
-  tests: [TestReviewAndAdminPages]
+  tests: [TestStrayKeysSignNothing]
 - name: undo-leaves-the-count-running
   file: dashboards/static/review.js
   old: 'clearTimeout(timer);'
   new: 'void timer;'
   package: dashboards
-  tests: [TestReviewAndAdminPages]
+  tests: [TestStrayKeysSignNothing]
 - name: queue-offers-withheld-runs
   file: lineage/store/reviews.go
   old: "(key != '' OR contract IN (?))"
