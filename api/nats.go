@@ -102,10 +102,10 @@ func (s *Server) ServeNATS(ctx context.Context, calls, spans *nats.Conn) (wait f
 					defer budget.Give(holder, weight)
 					s.answer(ctx, nc, m, paced, nil)
 				})
-			case weight > messageWeight:
+			case s.Admission.Pace.MayPutOff():
 				m.Data = nil
 				begin(func() {
-					admission.PutOff(ctx, weight)
+					s.Admission.Pace.PutOff(ctx, weight)
 					s.answer(ctx, nc, m, nil, messageRoom.Refuse(ctx, held))
 				})
 			default:

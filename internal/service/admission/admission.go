@@ -124,12 +124,12 @@ func Identify(ctx context.Context, holder string, kind Kind, statedSize int64) e
 	return c.Pace.Admit(ctx, holder, kind, statedSize)
 }
 
-// stall puts off a refusal, as a sender who is refused at once may only ask again. Meanwhile the request is not in hand.
+// stall puts off a refusal. Meanwhile the request is not in hand.
 func (t *ticket) stall(ctx context.Context) {
 	c := t.capacity
 	if c.stalled.Add(1) <= cmp.Or(c.Requests, DefaultRequests)/8 {
 		c.entered.Add(-1)
-		_ = sleep(ctx, maxDelay) // it is refused either way
+		c.Pace.PutOff(ctx, 0)
 		c.entered.Add(1)
 	}
 	c.stalled.Add(-1)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/readback/readback/internal/telemetry"
@@ -14,7 +15,7 @@ import (
 // So while a quiet token is working on runs, each busy one is held to a pace. At any other time there is none.
 const (
 	// pacePerCore is the default pace, in calls a second.
-	pacePerCore = 150
+	pacePerCore = 100
 	// A body counts as one more call for so many bytes. Spans take less work for their size than JSON that goes into a run.
 	callBytes = 8 << 10
 	spanBytes = 64 << 10
@@ -22,12 +23,10 @@ const (
 	burst = time.Second
 	// company is how long a quiet token's call keeps the others to their pace.
 	company = 2 * time.Second
-	// maxDelay is the longest that a call is held. One that would need more is held as long, and then refused.
+	// maxDelay is the longest that a call is held. One that would need more is refused, after [Pacer.PutOff].
 	maxDelay = time.Second
 	// Calls that are held go on together, on a beat. They then share commits, and leave the server idle in between.
 	beat = 100 * time.Millisecond
-	// refusedBytes is how much one sender who waits for answers may have refused each second.
-	refusedBytes = 2 << 20
 )
 
 // A Kind is what a call is for.
@@ -52,6 +51,9 @@ type Pacer struct {
 	// Calls is the pace, in calls a second.
 	Calls uint32
 
+	// putOff counts the refusals that are waiting.
+	putOff atomic.Int64
+
 	mu sync.Mutex
 	// paidUntil is when each token's calls so far would have been made at its pace.
 	paidUntil map[string]time.Time
@@ -75,10 +77,11 @@ func (p *Pacer) cost(kind Kind, size int64) time.Duration {
 func (p *Pacer) Admit(ctx context.Context, holder string, kind Kind, size int64) error {
 	now := time.Now()
 	delay := p.book(holder, kind, p.cost(kind, size), now)
-	if err := sleep(ctx, now.Add(min(delay, maxDelay)).Truncate(beat).Sub(now)); err != nil || delay <= maxDelay {
-		return err
+	if delay <= maxDelay {
+		return sleep(ctx, now.Add(delay).Truncate(beat).Sub(now))
 	}
-	return paceRoom.Refuse(ctx, 1)
+	p.PutOff(ctx, 0)
+	return cmp.Or(ctx.Err(), error(paceRoom.Refuse(ctx, 1)))
 }
 
 // Note counts a step of a run that is not held back, as its holder's sign of being at work.
@@ -95,12 +98,6 @@ func (p *Pacer) Await(ctx context.Context, holder string) error {
 			return err
 		}
 	}
-}
-
-// PutOff waits before the refusal of a message that could not be refused unread, so that its sender
-// cannot keep the processors busy with copying it again and again.
-func PutOff(ctx context.Context, size int64) {
-	_ = sleep(ctx, time.Second*time.Duration(size)/refusedBytes) // it is refused either way
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

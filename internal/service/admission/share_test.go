@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -128,4 +129,29 @@ func TestABusyTokenIsPacedOnlyBesideAQuietOne(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheMoreAreRefusedTheLongerEachWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var pacer Pacer
+		wait := func(size int64) time.Duration {
+			began := time.Now()
+			pacer.PutOff(t.Context(), size)
+			return time.Since(began)
+		}
+		beside := func(others int) time.Duration {
+			crowd, leave := context.WithCancel(t.Context())
+			defer synctest.Wait()
+			defer leave()
+			for range others {
+				go pacer.PutOff(crowd, 0)
+			}
+			synctest.Wait()
+			return wait(0)
+		}
+		got := []time.Duration{wait(0), wait(7 << 20), beside(1000), beside(5000), beside(maxPutOff), wait(0)}
+		if want := []time.Duration{time.Second, 4 * time.Second, 3 * time.Second, longestPutOff, 0, time.Second}; !slices.Equal(got, want) {
+			t.Errorf("they waited %v, want %v", got, want)
+		}
+	})
 }
