@@ -22,6 +22,7 @@ import (
 	"github.com/readback/readback/api"
 	"github.com/readback/readback/api/rpc"
 	"github.com/readback/readback/client"
+	"github.com/readback/readback/internal/present/say"
 	"github.com/readback/readback/internal/record"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/lineage/prov"
@@ -305,7 +306,7 @@ func largeTrace(t *trial, n int) {
 	t.prepare(func() (err error) { run, err = t.agent().Open(t.ctx, j.claim.Opening); return err })
 	t.do(j)
 	t.prepare(func() (err error) { file, err = longTrace(run.TraceID, n); return err })
-	id, all, lastPart := string(run.ID), fmt.Sprint(n, " spans"), fmt.Sprint("part/", n/10)
+	id, all, lastPart := string(run.ID), say.Count(n, "span"), fmt.Sprint("part/", n/10)
 	t.save("trace.json", file)
 	t.once("readback import", inProportion, func() error { return t.prints(all, "import", "trace.json", "--token", t.agentToken) })
 	t.once("readback claim --wait", steady, func() error { return t.prints("VERIFIED", "claim", id, "--token", t.agentToken, "--wait") })

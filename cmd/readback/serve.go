@@ -61,7 +61,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.PublicURL, "public-url", "", "where people reach this server, for signing in and the links in notifications (default: the HTTP address)")
 	flags.StringVar(&config.OpenLineage, "openlineage", "", "post every run's OpenLineage events to the consumer at this URL, such as Marquez")
 	flags.StringVar(&config.OpenLineageKey, "openlineage-key", "", "that consumer's API key, sent as a bearer token")
-	flags.Uint32Var(&config.Pace, "token-pace", 0, "the `calls` a second that a busy token gets while quiet ones are at work (default: 150 for each core)")
+	flags.Uint32Var(&config.Pace, "token-pace", 0, "the `calls` a second that a busy token gets while quiet ones are at work (default: 100 for each core)")
 	flags.StringSliceVar(&config.KeepAttributes, "keep-attribute", nil, "also keep this attribute of spans, or with span.name their whole names; a trailing * matches any ending")
 	return asService(cmd, "readback", &config.ShutdownGrace)
 }
