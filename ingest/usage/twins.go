@@ -1,8 +1,8 @@
 package usage
 
 import (
-	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/readback/readback/lineage/prov"
@@ -91,5 +91,15 @@ func sameCall(a, b *node) bool {
 		return true
 	}
 	// An instrumentor gives its spans the same attributes.
-	return !maps.EqualFunc(first, second, func(string, string) bool { return true })
+	return first.hasKeyBeyond(second) || second.hasKeyBeyond(first)
+}
+
+// hasKeyBeyond passes over Readback's own attributes, which the agent sets and no instrumentor does.
+func (a attributes) hasKeyBeyond(other attributes) bool {
+	for key := range a {
+		if _, has := other[key]; !has && !strings.HasPrefix(key, "readback.") {
+			return true
+		}
+	}
+	return false
 }

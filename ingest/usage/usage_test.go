@@ -51,6 +51,7 @@ func TestRepeatsCountOnce(t *testing.T) {
 		"one response":             {spans("a - x m=x in=5 gen_ai.response.id=1", "b - x m=x in=5 gen_ai.response.id=1"), "1 calls 5 in"},
 		"two responses":            {spans("a - x m=x in=5 gen_ai.response.id=1 k=1", "b - x m=x in=5 gen_ai.response.id=2"), "2 calls 10 in"},
 		"the same call made twice": {spans("a r x m=x in=5", "b r x m=x in=5"), "2 calls 10 in"},
+		"one of them with lineage": {spans("a r x m=x in=5", "b r x m=x in=5 readback.used=doc"), "2 calls 10 in"},
 		"other tokens":             {spans("a r x m=x in=5", "b r x m=x in=6 k=1"), "2 calls 11 in"},
 		"Claude Code":              {spans("a - claude_code.llm_request input_tokens=100 cache_read_tokens=30 cache_creation_tokens=5 cost_usd=0.25"), "1 calls 135 in $0.25"},
 		"OpenInference":            {spans("a - x openinference.span.kind=LLM llm.token_count.prompt=3 llm.cost.prompt=1 llm.cost.completion=2"), "1 calls 3 in $3"},
