@@ -24,7 +24,9 @@ var options = json.JoinOptions(
 func Marshal(v any) ([]byte, error) { return json.Marshal(v, options) }
 
 // Write is [Marshal] for a message that may be large, and ends it with a newline.
-func Write(w io.Writer, v any) error { return json.MarshalEncode(jsontext.NewEncoder(w, options), v, options) }
+func Write(w io.Writer, v any) error {
+	return json.MarshalEncode(jsontext.NewEncoder(w, options), v, options)
+}
 
 // Unmarshal decodes data into v.
 func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, options) }
